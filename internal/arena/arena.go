@@ -1,0 +1,122 @@
+// Package arena hands out slices from memory that is reused from request to
+// request, so that serving makes no garbage.
+package arena
+
+import (
+	"sync"
+	"unsafe"
+)
+
+// Arena is a bump allocator for one goroutine at a time. A nil Arena allocates
+// from the heap.
+type Arena struct {
+	words slab[uint64]
+	typed []resetter // by Kind
+}
+
+type resetter interface{ reset(wipe bool) }
+
+var pool = sync.Pool{New: func() any { return new(Arena) }}
+
+// Get returns an empty arena.
+func Get() *Arena { return pool.Get().(*Arena) }
+
+// Release gives the arena back. Nothing taken from it may be used again.
+func (a *Arena) Release() {
+	a.Reset()
+	pool.Put(a)
+}
+
+// Reset takes back everything handed out.
+func (a *Arena) Reset() {
+	a.words.reset(false)
+	for _, s := range a.typed {
+		if s != nil {
+			s.reset(true)
+		}
+	}
+}
+
+// Dirty returns n elements with arbitrary contents. T must hold no pointers, as
+// the collector does not see them here: use a Kind for those.
+func Dirty[T any](a *Arena, n int) []T {
+	if a == nil || n == 0 {
+		return make([]T, n)
+	}
+	var zero T
+	words := a.words.take((n*int(unsafe.Sizeof(zero)) + 7) / 8)
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(words))), n)
+}
+
+// Make is Dirty with the elements zeroed.
+func Make[T any](a *Arena, n int) []T {
+	out := Dirty[T](a, n)
+	clear(out)
+	return out
+}
+
+// Clone copies a slice without pointers into the arena.
+func Clone[T any](a *Arena, from []T) []T {
+	out := Dirty[T](a, len(from))
+	copy(out, from)
+	return out
+}
+
+// Kind allocates elements that hold pointers.
+type Kind[T any] struct{ index int }
+
+var kinds int
+
+// NewKind registers T. Call it only to initialise a package variable.
+func NewKind[T any]() Kind[T] {
+	kinds++
+	return Kind[T]{kinds - 1}
+}
+
+// Strings allocates string headers.
+var Strings = NewKind[string]()
+
+// Make returns n zero elements.
+func (k Kind[T]) Make(a *Arena, n int) []T {
+	if a == nil || n == 0 {
+		return make([]T, n)
+	}
+	if a.typed == nil {
+		a.typed = make([]resetter, kinds)
+	}
+	if a.typed[k.index] == nil {
+		a.typed[k.index] = new(slab[T])
+	}
+	return a.typed[k.index].(*slab[T]).take(n)
+}
+
+// New returns one zero element.
+func (k Kind[T]) New(a *Arena) *T { return &k.Make(a, 1)[0] }
+
+// retainedBytes bounds what one outsized request leaves behind in a slab.
+const retainedBytes = 8 << 20
+
+// slab is one block that doubles until a whole request fits. Outgrown blocks
+// live on through the slices that point into them.
+type slab[T any] struct {
+	block []T
+	used  int
+}
+
+func (s *slab[T]) take(n int) []T {
+	if n > len(s.block)-s.used {
+		s.block, s.used = make([]T, max(n, 2*len(s.block), 64)), 0
+	}
+	s.used += n
+	return s.block[s.used-n : s.used : s.used]
+}
+
+func (s *slab[T]) reset(wipe bool) {
+	var zero T
+	if len(s.block)*int(unsafe.Sizeof(zero)) > retainedBytes {
+		s.block = nil
+	} else if wipe {
+		clear(s.block[:s.used])
+	}
+	s.used = 0
+}

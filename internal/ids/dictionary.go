@@ -1,0 +1,143 @@
+package ids
+
+import (
+	"cmp"
+	"encoding/binary"
+	"hash/maphash"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+// entry is an id of up to seven bytes behind its length, or a longer one's length
+// and place in the heap. Read as big-endian numbers, entries sort as their ids do,
+// except for long ids of one length.
+type entry [8]byte
+
+const (
+	inlineBytes = 7
+	longFlag    = 1 << 63
+	offsetBits  = 40
+)
+
+func (e *entry) number() uint64 { return binary.BigEndian.Uint64(e[:]) }
+
+var seed = maphash.MakeSeed()
+
+// Snapshot is a dictionary as it was at one moment. It needs no lock: the
+// dictionary only writes past the ends of its slices, or to slots, where a handle
+// newer than the snapshot is passed over.
+type Snapshot struct {
+	entries []entry
+	heap    []byte
+	slots   []atomic.Uint32 // open addressing; a handle plus one
+}
+
+// Len counts the ids. Their handles are 0 to Len-1.
+func (s *Snapshot) Len() int { return len(s.entries) }
+
+// Bytes is the memory that the dictionary takes.
+func (s *Snapshot) Bytes() int { return 8*cap(s.entries) + cap(s.heap) + 4*len(s.slots) }
+
+// ID returns the id that h stands for.
+func (s *Snapshot) ID(h Handle) string {
+	e := &s.entries[h]
+	if e[0] <= inlineBytes {
+		return unsafe.String(&e[1], e[0])
+	}
+	n := e.number() &^ longFlag
+	return unsafe.String(&s.heap[n&(1<<offsetBits-1)], n>>offsetBits)
+}
+
+// Find returns the handle of an id.
+func (s *Snapshot) Find(id string) (Handle, bool) {
+	if len(s.slots) == 0 {
+		return 0, false
+	}
+	mask := uint64(len(s.slots) - 1)
+	for i := maphash.String(seed, id) & mask; ; i = (i + 1) & mask {
+		slot := s.slots[i].Load()
+		if slot == 0 {
+			return 0, false
+		}
+		if int(slot) <= len(s.entries) && s.ID(Handle(slot-1)) == id {
+			return Handle(slot - 1), true
+		}
+	}
+}
+
+// Compare orders two handles by their ids.
+func (s *Snapshot) Compare(a, b Handle) int {
+	x, y := s.entries[a].number(), s.entries[b].number()
+	if x&longFlag == 0 || x>>offsetBits != y>>offsetBits {
+		return cmp.Compare(x, y)
+	}
+	return strings.Compare(s.ID(a), s.ID(b))
+}
+
+// add appends an id that Find does not know.
+func (s *Snapshot) add(id string) Handle {
+	var e entry
+	if len(id) <= inlineBytes {
+		e[0] = byte(copy(e[1:], id))
+	} else {
+		binary.BigEndian.PutUint64(e[:], longFlag|uint64(len(id))<<offsetBits|uint64(len(s.heap)))
+		s.heap = append(s.heap, id...)
+	}
+	h := Handle(len(s.entries))
+	s.entries = append(s.entries, e)
+	if 3*len(s.entries) > 2*len(s.slots) {
+		s.slots = make([]atomic.Uint32, max(64, 2*len(s.slots)))
+		for old := range h {
+			s.place(old)
+		}
+	}
+	s.place(h)
+	return h
+}
+
+func (s *Snapshot) place(h Handle) {
+	mask := uint64(len(s.slots) - 1)
+	i := maphash.String(seed, s.ID(h)) & mask
+	for s.slots[i].Load() != 0 {
+		i = (i + 1) & mask
+	}
+	s.slots[i].Store(uint32(h) + 1)
+}
+
+// Dictionary gives ids their handles, and never takes one back: dead handles are
+// reclaimed by warming the tables against a new dictionary. The zero Dictionary
+// is empty, and it is safe for concurrent use.
+type Dictionary struct {
+	mu  sync.Mutex
+	now Snapshot
+}
+
+// Add returns the handle of an id of at most MaxBytes, copying the id if it is new.
+func (d *Dictionary) Add(id string) Handle {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if h, ok := d.now.Find(id); ok {
+		return h
+	}
+	return d.now.add(id)
+}
+
+// Snapshot returns the dictionary as it is now.
+func (d *Dictionary) Snapshot() Snapshot {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.now
+}
+
+// reset empties a dictionary that no one reads any more.
+func (d *Dictionary) reset() {
+	const retainedSlots = 1 << 12
+	if len(d.now.slots) > retainedSlots {
+		d.now = Snapshot{}
+	} else if len(d.now.entries) > 0 {
+		clear(d.now.slots)
+		d.now.entries, d.now.heap = d.now.entries[:0], d.now.heap[:0]
+	}
+}

@@ -1,0 +1,43 @@
+// Package limits holds the bounds on what one request or source row may ask for.
+package limits
+
+import "github.com/trawl/trawl/internal/fault"
+
+// Limits is the limits section of trawl.yaml.
+type Limits struct {
+	RequestBytes    int `yaml:"request_bytes" doc:"The size of a request or update batch."`
+	Nodes           int `yaml:"nodes" doc:"The nodes of a DAG, after templates are expanded."`
+	TemplateDepth   int `yaml:"template_depth" doc:"How deep templates nest."`
+	ExpressionBytes int `yaml:"expression_bytes" doc:"The length of an expression."`
+	ExpressionDepth int `yaml:"expression_depth" doc:"How deep an expression nests."`
+	Limit           int `yaml:"limit" doc:"The limit, offset or any other count that a node is given."`
+	TimeoutMS       int `yaml:"timeout_ms" doc:"The timeout_ms of a request or node."`
+	Entries         int `yaml:"entries" doc:"The entries read and candidates made by one request."`
+	ANNTriggers     int `yaml:"ann_triggers" doc:"The triggers of one ann node."`
+	ReorderInputs   int `yaml:"reorder_inputs" doc:"The candidates given to scatter or diversify."`
+	Dimensions      int `yaml:"dimensions" doc:"The length of a vector."`
+	RowBytes        int `yaml:"row_bytes" doc:"The size of a source row."`
+}
+
+// Default returns the limits that hold where trawl.yaml sets none.
+func Default() Limits {
+	return Limits{
+		RequestBytes:    16 << 20,
+		Nodes:           4096,
+		TemplateDepth:   8,
+		ExpressionBytes: 8 << 10,
+		ExpressionDepth: 64,
+		Limit:           100_000,
+		TimeoutMS:       10_000,
+		Entries:         10_000_000,
+		ANNTriggers:     1024,
+		ReorderInputs:   5000,
+		Dimensions:      4096,
+		RowBytes:        16 << 20,
+	}
+}
+
+// Exceeded refuses what is past a limit, naming the setting that raises it.
+func Exceeded(what, setting string, limit int) error {
+	return fault.New(fault.TooLarge, "%s is past the limit of %d (limits.%s)", what, limit, setting)
+}

@@ -1,0 +1,22 @@
+package table
+
+import (
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/ids"
+)
+
+// Call is what a table needs from the request that reads it. What a table returns
+// lies in Arena or in the table's own memory: read-only, and valid until the
+// request ends.
+type Call struct {
+	Arena *arena.Arena
+	IDs   *ids.Space
+	Meter Meter
+}
+
+// Meter stops work that has run out of time or read too much.
+type Meter interface {
+	// Spend counts entries read, perhaps none, and checks the deadline. Long loops
+	// call it every few thousand steps and return its error.
+	Spend(entries int) error
+}

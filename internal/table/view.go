@@ -1,0 +1,56 @@
+package table
+
+import (
+	"slices"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/ids"
+)
+
+// Catalog is what a DAG is checked and compiled against. It never changes, and
+// plans are cached by its address, so releases that agree in all this share one.
+type Catalog struct {
+	Names   []string // of the tables; elsewhere a table is its place here
+	Schemas []*Schema
+	Models  map[string]Model
+}
+
+// Model scores candidates from their features.
+type Model interface {
+	Features() []string
+	// Predict takes a column for each feature, with NaN for a missing value.
+	Predict(features [][]float64, out []float64)
+}
+
+// Find returns the place of a table, which must be of one of the given kinds.
+func (c *Catalog) Find(name string, kinds ...Kind) (int, error) {
+	i := slices.Index(c.Names, name)
+	if i < 0 {
+		return 0, fault.Unknown("table", name, c.Names)
+	}
+	if kind := c.Schemas[i].Kind; !slices.Contains(kinds, kind) {
+		needed := string(kinds[0])
+		for _, other := range kinds[1:] {
+			needed += " or " + string(other)
+		}
+		return 0, fault.Bad("table %q is %s, but a %s table is needed", name, kind, needed)
+	}
+	return i, nil
+}
+
+// View is every table of one release at one moment, pinned for one request.
+type View interface {
+	Catalog() *Catalog
+	IDs() ids.Snapshot
+
+	// Each takes the place in the catalog of a table of its kind.
+	Rows(table int) Rows
+	Lists(table int) Lists
+	Vectors(table int) Vectors
+
+	// Remote reports whether reading the table may wait on the network.
+	Remote(table int) bool
+
+	// Unpin ends the request's use of the view.
+	Unpin()
+}

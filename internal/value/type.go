@@ -1,0 +1,74 @@
+// Package value holds the field types, single values of them, and columns.
+package value
+
+import (
+	"slices"
+
+	"github.com/trawl/trawl/internal/fault"
+)
+
+// Type is a field type. Files record its name, never its number.
+type Type uint8
+
+// The types. Null is the type of nil, and Empty that of [], which fits any list.
+const (
+	Null Type = iota
+	Bool
+	Int
+	Float
+	Time
+	String
+	Text
+	Strings
+	Ints
+	Floats
+	Empty
+)
+
+var typeNames = []string{"null", "bool", "int", "float", "time", "string", "text", "strings", "ints", "floats", "empty list"}
+
+// TypeNames lists the types that a field or parameter can have.
+func TypeNames() []string { return slices.Clone(typeNames[Bool:Empty]) }
+
+// ParseType finds the type of a field or parameter by its name.
+func ParseType(name string) (Type, error) {
+	if i := slices.Index(typeNames[Bool:Empty], name); i >= 0 {
+		return Bool + Type(i), nil
+	}
+	return Null, fault.Unknown("type", name, TypeNames())
+}
+
+func (t Type) String() string { return typeNames[t] }
+
+// MarshalText writes the type's name.
+func (t Type) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
+
+// UnmarshalText reads a type's name.
+func (t *Type) UnmarshalText(name []byte) (err error) {
+	*t, err = ParseType(string(name))
+	return err
+}
+
+// IsNumber reports whether t mixes with the other numbers in expressions.
+func (t Type) IsNumber() bool { return t == Int || t == Float || t == Time }
+
+// IsString reports whether t is string or text, which differ only in their index.
+func (t Type) IsString() bool { return t == String || t == Text }
+
+// IsList reports whether t is a list.
+func (t Type) IsList() bool { return t >= Strings }
+
+// Element returns the type of a list's elements, and any other type itself.
+func (t Type) Element() Type {
+	switch t {
+	case Strings:
+		return String
+	case Ints:
+		return Int
+	case Floats:
+		return Float
+	case Empty:
+		return Null
+	}
+	return t
+}
