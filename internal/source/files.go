@@ -1,0 +1,110 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// File is one file of a source, on this machine or elsewhere.
+type File interface {
+	Name() string // shown in messages; its extension tells the format
+	Size() int64
+	Open(ctx context.Context) (Content, error)
+}
+
+// Content is an open file. Parquet is read with ReadAt alone, all else with Read.
+type Content interface {
+	io.Reader
+	io.ReaderAt
+	io.Closer
+}
+
+type localFile struct {
+	path string
+	size int64
+}
+
+func (f localFile) Name() string                          { return f.path }
+func (f localFile) Size() int64                           { return f.size }
+func (f localFile) Open(context.Context) (Content, error) { return os.Open(f.path) }
+
+// Hidden reports whether a slash-separated path inside a source folder is skipped,
+// as _SUCCESS and all below _temporary are.
+func Hidden(path string) bool {
+	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool {
+		return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".")
+	})
+}
+
+// List finds the files that paths, globs and folders stand for, each file once:
+// pattern by pattern, and within one in name order. A relative pattern starts at dir.
+func List(dir string, patterns ...string) ([]File, error) {
+	var files []File
+	seen := map[string]bool{}
+	for _, pattern := range patterns {
+		found, err := expand(dir, pattern)
+		if err != nil {
+			return nil, fmt.Errorf("source %s: %w", pattern, err)
+		}
+		slices.SortFunc(found, func(a, b localFile) int { return strings.Compare(a.path, b.path) })
+		for _, f := range found {
+			if !seen[f.path] {
+				seen[f.path] = true
+				files = append(files, f)
+			}
+		}
+	}
+	return files, nil
+}
+
+var globEscapes = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
+
+func expand(dir, pattern string) (found []localFile, err error) {
+	if filepath.IsAbs(pattern) {
+		dir = ""
+	}
+	literal := filepath.Join(dir, pattern)
+	paths := []string{literal}
+	if _, err := os.Stat(literal); errors.Is(err, fs.ErrNotExist) {
+		if paths, err = filepath.Glob(filepath.Join(globEscapes.Replace(dir), pattern)); err != nil {
+			return nil, err
+		}
+		if !Hidden(filepath.Base(pattern)) {
+			paths = slices.DeleteFunc(paths, func(path string) bool { return Hidden(filepath.Base(path)) })
+		}
+	}
+	for _, path := range paths {
+		if found, err = walk(found, path); err != nil {
+			return nil, err
+		}
+	}
+	if len(found) == 0 {
+		return nil, fmt.Errorf("no file matches %s", literal)
+	}
+	return found, nil
+}
+
+// walk follows links, which filepath.WalkDir does not; the system ends a loop of them.
+func walk(found []localFile, path string) ([]localFile, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		return append(found, localFile{path, info.Size()}), nil
+	}
+	entries, err := os.ReadDir(path)
+	for _, entry := range entries {
+		if err == nil && !Hidden(entry.Name()) {
+			found, err = walk(found, filepath.Join(path, entry.Name()))
+		}
+	}
+	return found, err
+}

@@ -1,0 +1,77 @@
+package source
+
+import (
+	"fmt"
+
+	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// Input is some files and how to read them. Its methods read on the caller's
+// goroutine, file after file, and stop at the first error that a callback returns.
+type Input struct {
+	Files    []File
+	Options  Options
+	Limits   limits.Limits
+	Progress func(bytes int64) // unless nil, told of each further stretch read; they add up to Size
+}
+
+// Size adds up the sizes of the files.
+func (in Input) Size() (bytes int64) {
+	for _, f := range in.Files {
+		bytes += f.Size()
+	}
+	return bytes
+}
+
+// Role is what a column is read as.
+type Role uint8
+
+// The roles. In each of them an empty cell gives null.
+const (
+	Field  Role = iota // a value of Column.Type
+	ID                 // a trimmed string; with Column.Type Int, that of the whole number
+	Score              // a finite float, from a number or from a time as seconds
+	Vector             // Record.Vector; its place in Record.Values stays null
+)
+
+// Column is a column to read. Several may have the same Name.
+type Column struct {
+	Name     string // in the files
+	Role     Role
+	Type     value.Type
+	Split    string // what separates the elements of a list in one cell
+	As       string // its name in Options.Where, if not Name
+	Optional bool   // a file may lack it
+}
+
+// Origin is where a record starts.
+type Origin struct {
+	File  string
+	Line  int64 // from 1
+	IsRow bool  // Line counts rows, in a format that has no lines
+}
+
+func (o Origin) String() string {
+	if o.IsRow {
+		return fmt.Sprintf("%s, row %d", o.File, o.Line)
+	}
+	return fmt.Sprintf("%s, line %d", o.File, o.Line)
+}
+
+// Record is one row of a file. It and all that it points to are valid until the
+// callback returns: clone what you keep.
+type Record struct {
+	Origin
+	Values []value.Value // one for each wanted column
+	Vector []float32
+}
+
+// Report is what a reading met.
+type Report struct {
+	Rows     int64    // passed on
+	Filtered int64    // left out by where
+	Bad      int64    // skipped under max_bad_rows
+	FirstBad []string // the messages of the first few of those
+	Dim      int      // the length of a dense table's vectors, if known
+}
