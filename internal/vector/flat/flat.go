@@ -1,0 +1,100 @@
+// Package flat lays out arrays of numbers in one block of bytes and reads them back in place. Each array is a
+// little-endian uint64 length in bytes, padding to a cache line, the elements, and padding to a cache line.
+package flat
+
+import (
+	"encoding/binary"
+	"errors"
+	"unsafe"
+)
+
+const line = 64
+
+// ErrDamaged says that an index is not what Build wrote.
+var ErrDamaged = errors.New("the vector index is damaged")
+
+// Number is an element of an array.
+type Number interface {
+	~uint8 | ~int8 | ~uint32 | ~float32 | ~float64
+}
+
+// Cast views the whole elements of s as another type. s must be aligned for it.
+func Cast[To, From Number](s []From) []To {
+	n := len(s) * int(unsafe.Sizeof(From(0))) / int(unsafe.Sizeof(To(0)))
+	if n == 0 {
+		return nil
+	}
+	return unsafe.Slice((*To)(unsafe.Pointer(&s[0])), n)
+}
+
+// Make returns n zeros that start on a cache line.
+func Make[T Number](n int) []T {
+	size := n * int(unsafe.Sizeof(T(0)))
+	b := make([]byte, size+line)
+	skip := int(-uintptr(unsafe.Pointer(&b[0])) % line)
+	return Cast[T](b[skip : skip+size])
+}
+
+// RoundUp returns the least multiple of unit that is not below n.
+func RoundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
+
+// Writer collects arrays. It copies nothing until Bytes.
+type Writer struct{ arrays [][]byte }
+
+// Put adds an array.
+func Put[T Number](w *Writer, s []T) { w.arrays = append(w.arrays, Cast[byte](s)) }
+
+// Bytes returns the block.
+func (w *Writer) Bytes() []byte {
+	size := 0
+	for _, a := range w.arrays {
+		size += line + RoundUp(len(a), line)
+	}
+	out := Make[byte](size)
+	rest := out
+	for _, a := range w.arrays {
+		binary.LittleEndian.PutUint64(rest, uint64(len(a)))
+		copy(rest[line:], a)
+		rest = rest[line+RoundUp(len(a), line):]
+	}
+	return out
+}
+
+// Reader takes arrays from a block, in the order in which they were put.
+type Reader struct {
+	rest   []byte
+	failed bool
+}
+
+// NewReader reads block, which must be aligned to 8 bytes.
+func NewReader(block []byte) (*Reader, error) {
+	if uintptr(unsafe.Pointer(unsafe.SliceData(block)))%8 != 0 {
+		return nil, errors.New("the vector index is not aligned in memory")
+	}
+	return &Reader{rest: block}, nil
+}
+
+// Take returns the next array if it has n elements. Otherwise it returns nil, and the reader has failed.
+func Take[T Number](r *Reader, n int) []T {
+	room := len(r.rest)/line*line - line
+	width := int(unsafe.Sizeof(T(0)))
+	if r.failed || room < 0 || n < 0 || n > room/width || binary.LittleEndian.Uint64(r.rest) != uint64(n*width) {
+		r.failed = true
+		return nil
+	}
+	array := r.rest[line : line+n*width]
+	r.rest = r.rest[line+RoundUp(n*width, line):]
+	return Cast[T](array)
+}
+
+// Failed reports whether any Take has failed.
+func (r *Reader) Failed() bool { return r.failed }
+
+// AllBelow reports whether every element of s is below limit.
+func AllBelow(s []uint32, limit int) bool {
+	var most uint32
+	for _, v := range s {
+		most = max(most, v)
+	}
+	return len(s) == 0 || int(most) < limit
+}

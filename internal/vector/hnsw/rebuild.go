@@ -1,0 +1,76 @@
+package hnsw
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/trawl/trawl/internal/vector/parallel"
+	"github.com/trawl/trawl/internal/vector/quant"
+)
+
+// Rebuild returns a graph over codes that keeps the links of old. Row i was oldRow[i] in old, or is new if that is
+// negative.
+func Rebuild(old *Graph, codes *quant.Codes, oldRow []int32, ef int, progress func(done int)) *Graph {
+	newRow := slices.Repeat([]int32{-1}, old.codes.Len())
+	var added []uint32
+	seed := uint64(old.entry)
+	for row, was := range oldRow {
+		if was < 0 {
+			added = append(added, uint32(row))
+			seed = seed*31 + uint64(row)
+		} else {
+			newRow[was] = int32(row)
+		}
+	}
+	rng := rand.New(rand.NewPCG(seed, uint64(len(old.upper))))
+	b := newBuilder(codes, old.m, ef, func(row int) int {
+		if was := oldRow[row]; was >= 0 {
+			return old.height(uint32(was))
+		}
+		return drawHeight(rng, old.m)
+	})
+	parallel.For(len(b.workers), len(oldRow), func(w, row int) {
+		if was := oldRow[row]; was >= 0 {
+			for layer := range old.height(uint32(was)) + 1 {
+				b.carry(&b.workers[w], old, newRow, uint32(was), layer)
+			}
+		}
+	})
+	for row, was := range oldRow {
+		if was >= 0 {
+			if b.size == 0 || b.height(uint32(row)) > b.height(b.entry) {
+				b.entry = uint32(row)
+			}
+			b.size++
+		}
+	}
+	b.insert(added, rng, progress)
+	return b.Graph
+}
+
+// carry copies one list of links from old. A link to a removed row goes instead to the nearest of that row's own
+// neighbours, which keeps the direction that it covered.
+func (b *builder) carry(w *worker, old *Graph, newRow []int32, was uint32, layer int) {
+	row, links := uint32(newRow[was]), old.links(was, layer)
+	w.chosen = w.chosen[:0]
+	for _, to := range links {
+		if newRow[to] >= 0 {
+			w.chosen = append(w.chosen, uint32(newRow[to]))
+		}
+	}
+	for _, gone := range links {
+		if newRow[gone] >= 0 {
+			continue
+		}
+		w.rows = w.rows[:0]
+		for _, next := range old.links(gone, layer) {
+			if to := newRow[next]; to >= 0 && next != was && !slices.Contains(w.chosen, uint32(to)) {
+				w.rows = append(w.rows, uint32(to))
+			}
+		}
+		if len(w.rows) > 0 {
+			w.chosen = append(w.chosen, b.sortFrom(w, row, w.rows)[0].Row())
+		}
+	}
+	b.setLinks(row, layer, w.chosen)
+}

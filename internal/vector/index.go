@@ -1,0 +1,172 @@
+package vector
+
+import (
+	"fmt"
+
+	"github.com/trawl/trawl/internal/vector/flat"
+	"github.com/trawl/trawl/internal/vector/hnsw"
+	"github.com/trawl/trawl/internal/vector/quant"
+	"github.com/trawl/trawl/internal/vector/rank"
+)
+
+const (
+	magic         = 0x43455654 // "TVEC"
+	formatVersion = 1
+	// exactRows is the most rows that are always searched exactly. A table of no more gets no index.
+	exactRows = 1024
+)
+
+// Index searches a set of vectors. It borrows them and its block of bytes, and is safe for concurrent use.
+type Index struct {
+	spec    Spec
+	vectors []float32
+	rows    int
+	codes   *quant.Codes // nil if every search is exact
+	graph   *hnsw.Graph
+	tuning  tuning
+}
+
+// Len returns the number of rows.
+func (x *Index) Len() int { return x.rows }
+
+func (x *Index) vector(row int) []float32 { return x.vectors[row*x.spec.Dim:][:x.spec.Dim] }
+
+func newIndex(spec Spec, vectors []float32) (*Index, error) {
+	if err := spec.Check(); err != nil {
+		return nil, err
+	}
+	rows := len(vectors) / max(spec.Dim, 1)
+	if rows*spec.Dim != len(vectors) {
+		return nil, fmt.Errorf("%d numbers do not make vectors of %d", len(vectors), spec.Dim)
+	}
+	if rows >= rank.MaxRows {
+		return nil, fmt.Errorf("%d vectors in one part; the limit is %d", rows, rank.MaxRows-1)
+	}
+	return &Index{spec: spec.withDefaults(), vectors: vectors, rows: rows}, nil
+}
+
+func (x *Index) indexed() bool { return x.spec.Kind != None && x.rows > exactRows }
+
+// Build indexes finite vectors, which lie end to end, on all cores. The result does not depend on how many there are.
+// progress, if not nil, gets the number of rows done, on the calling goroutine.
+func Build(spec Spec, vectors []float32, progress func(done int)) ([]byte, error) {
+	x, err := newIndex(spec, vectors)
+	if err != nil {
+		return nil, err
+	}
+	return x.build(nil, nil, progress), nil
+}
+
+// Rebuild is Build for vectors that are mostly those of old, whose work it keeps. Row i was row oldRow[i] of old, or
+// is new or changed if that is -1.
+func Rebuild(old *Index, vectors []float32, oldRow []int32, progress func(done int)) ([]byte, error) {
+	x, err := newIndex(old.spec, vectors)
+	if err != nil {
+		return nil, err
+	}
+	if len(oldRow) != x.rows {
+		return nil, fmt.Errorf("%d vectors come with %d old rows", x.rows, len(oldRow))
+	}
+	kept, taken := 0, make([]bool, old.rows)
+	for _, was := range oldRow {
+		if was < 0 {
+			continue
+		}
+		if int(was) >= old.rows || taken[was] {
+			return nil, fmt.Errorf("old row %d does not exist or is given twice", was)
+		}
+		taken[was] = true
+		kept++
+	}
+	if !old.indexed() || 3*kept < 2*old.rows { // too little is left to repair
+		old = nil
+	}
+	return x.build(old, oldRow, progress), nil
+}
+
+func (x *Index) build(old *Index, oldRow []int32, progress func(done int)) []byte {
+	if progress == nil {
+		progress = func(int) {}
+	}
+	if x.indexed() {
+		x.buildGraph(old, oldRow, progress)
+		x.calibrate()
+	}
+	progress(x.rows)
+	return x.encode()
+}
+
+func (x *Index) encodeAfresh() {
+	x.codes = quant.Encode(quant.Train(x.spec.geometry(), x.vectors), x.vectors, nil, nil)
+}
+
+func (x *Index) buildGraph(old *Index, oldRow []int32, progress func(done int)) {
+	x.encodeAfresh() // links do not depend on the codes' space, so it can follow the data
+	if old == nil {
+		x.graph = hnsw.Build(x.codes, x.spec.M, x.spec.EfConstruction, progress)
+	} else {
+		x.graph = hnsw.Rebuild(old.graph, x.codes, oldRow, x.spec.EfConstruction, progress)
+	}
+}
+
+func (x *Index) header() [6]uint32 {
+	s := x.spec
+	return [...]uint32{magic, formatVersion, uint32(s.Metric), uint32(s.Kind), uint32(s.Dim), uint32(x.rows)}
+}
+
+func (x *Index) encode() []byte {
+	var w flat.Writer
+	header := x.header()
+	flat.Put(&w, header[:])
+	if x.indexed() {
+		x.tuning.write(&w)
+		x.codes.Space.Write(&w)
+		x.codes.Write(&w)
+		x.graph.Write(&w)
+	}
+	return w.Bytes()
+}
+
+// Open reads in place what Build made from the same spec and vectors. blob should start on a 64-byte boundary.
+// Damaged bytes give an error or worse answers, but never a read out of bounds.
+func Open(spec Spec, vectors []float32, blob []byte) (*Index, error) {
+	x, err := newIndex(spec, vectors)
+	if err != nil {
+		return nil, err
+	}
+	r, err := flat.NewReader(blob)
+	if err != nil {
+		return nil, err
+	}
+	want := x.header()
+	switch header := flat.Take[uint32](r, len(want)); {
+	case r.Failed() || header[0] != magic:
+		return nil, flat.ErrDamaged
+	case header[1] != formatVersion:
+		return nil, fmt.Errorf("the vector index has format %d; this program reads format %d", header[1], formatVersion)
+	case [len(want)]uint32(header) != want:
+		return nil, fmt.Errorf("the vector index was not built as %s under %s for %d vectors of %d",
+			spec.Kind, spec.Metric, x.rows, spec.Dim)
+	}
+	if x.indexed() {
+		if err := x.read(r); err != nil {
+			return nil, err
+		}
+	}
+	return x, nil
+}
+
+func (x *Index) read(r *flat.Reader) (err error) {
+	if x.tuning, err = readTuning(r); err != nil {
+		return err
+	}
+	space, err := quant.ReadSpace(r, x.spec.geometry())
+	if err != nil {
+		return err
+	}
+	if x.codes, err = quant.ReadCodes(r, space, x.rows); err != nil {
+		return err
+	}
+	x.graph, err = hnsw.Read(r, x.codes)
+	return err
+}

@@ -1,0 +1,147 @@
+package quant
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/vector/flat"
+	"github.com/trawl/trawl/internal/vector/parallel"
+)
+
+const (
+	storedRange = 63 // a stored code is within ±storedRange of zeroCode
+	zeroCode    = 64
+	queryRange  = 127
+)
+
+// Codes is one record for each point: a byte for each dimension, on the point's own scale, and a simd.Trailer.
+type Codes struct {
+	*Space
+	records []byte
+	stride  int
+}
+
+func (s *Space) stride() int { return flat.RoundUp(s.Dim+simd.TrailerSize, simd.Line) }
+
+// NewCodes makes room for n records.
+func NewCodes(s *Space, n int) *Codes {
+	return &Codes{Space: s, records: flat.Make[byte](n * s.stride()), stride: s.stride()}
+}
+
+// Encode codes vectors on all cores. If old is not nil it has the same space, and row i is copied from its row
+// oldRow[i] unless that is negative.
+func Encode(s *Space, vectors []float32, old *Codes, oldRow []int32) *Codes {
+	c := NewCodes(s, len(vectors)/s.Dim)
+	points := make([]Point, parallel.Workers())
+	parallel.For(len(points), c.Len(), func(worker, row int) {
+		if old != nil && oldRow[row] >= 0 {
+			copy(c.record(row), old.record(int(oldRow[row])))
+			return
+		}
+		s.Place(vectors[row*s.Dim:][:s.Dim], &points[worker])
+		c.Set(row, &points[worker])
+	})
+	return c
+}
+
+// Len returns the number of records.
+func (c *Codes) Len() int { return len(c.records) / c.stride }
+
+// Stride returns the size of a record in bytes.
+func (c *Codes) Stride() int { return c.stride }
+
+func (c *Codes) record(row int) []byte { return c.records[row*c.stride:][:c.stride] }
+
+// Set codes p as a row.
+func (c *Codes) Set(row int, p *Point) {
+	record := c.record(row)
+	step, sum, square := round(p.Narrow, storedRange, zeroCode, record)
+	t := simd.Trailer{Sum: sum, Scale: step, Wide: p.Wide}
+	if !c.Product {
+		t.Bias = square
+	}
+	*simd.TrailerOf(record) = t
+}
+
+// round writes v as zero plus whole numbers within ±limit. It returns their step, their sum, and the squared length
+// of the vector that they stand for.
+func round(v []float32, limit float32, zero int32, codes []byte) (step float32, sum int32, square float32) {
+	var most uint32
+	for _, x := range v {
+		most = max(most, math.Float32bits(x)&^(1<<31))
+	}
+	step = max(math.Float32frombits(most)/limit, 1e-18)
+	inverse, squares := 1/step, int32(0)
+	codes = codes[:len(v)]
+	for d, x := range v {
+		code := int32(x*inverse+128.5) - 128
+		codes[d] = byte(code + zero)
+		sum += code
+		squares += code * code
+	}
+	return step, sum, step * step * float32(squares)
+}
+
+// Query is a point prepared for Distances.
+type Query = simd.CodeQuery
+
+// Prepare makes q measure from p.
+func (c *Codes) Prepare(p *Point, q *Query) {
+	codes := c.clear(q)
+	step, sum, square := round(p.Narrow, queryRange, 0, codes)
+	c.finish(q, &simd.Trailer{Sum: sum, Scale: step, Bias: square, Wide: p.Wide})
+}
+
+// PrepareRow makes q measure from a stored row.
+func (c *Codes) PrepareRow(row uint32, q *Query) {
+	const zeros, signs = 0x0101010101010101 * zeroCode, 0x8080808080808080
+	record, codes := c.record(int(row)), c.clear(q)
+	for d := 0; d < c.Dim; d += 8 { // subtract zeroCode from eight codes at once
+		binary.LittleEndian.PutUint64(codes[d:], (binary.LittleEndian.Uint64(record[d:])|signs-zeros)^signs)
+	}
+	clear(codes[c.Dim:])
+	c.finish(q, simd.TrailerOf(record))
+}
+
+func (c *Codes) clear(q *Query) []byte {
+	if cap(q.Codes) < c.stride {
+		q.Codes = flat.Make[int8](c.stride)
+	}
+	q.Codes = q.Codes[:c.stride]
+	clear(q.Codes[c.Dim:])
+	return flat.Cast[byte](q.Codes)
+}
+
+func (c *Codes) finish(q *Query, t *simd.Trailer) {
+	q.Offset = zeroCode * t.Sum
+	q.Wide = simd.WideTerm{Count: len(c.Wide)}
+	if c.Product {
+		q.Scale, q.Bias = -t.Scale, 0
+		for i := range c.Wide {
+			q.Wide.Linear[i] = -t.Wide[i]
+		}
+		return
+	}
+	q.Scale, q.Bias = -2*t.Scale, t.Bias
+	for i := range c.Wide {
+		q.Wide.Point[i], q.Wide.Square[i] = t.Wide[i], 1
+	}
+}
+
+// Distances estimates the distance from q to each of rows, which must be below Len.
+func (c *Codes) Distances(q *Query, rows []uint32, out []float32) {
+	simd.CodeDistances(q, c.records, rows, out)
+}
+
+// Write adds the records to w.
+func (c *Codes) Write(w *flat.Writer) { flat.Put(w, c.records) }
+
+// ReadCodes reads n records that Write wrote.
+func ReadCodes(r *flat.Reader, s *Space, n int) (*Codes, error) {
+	c := &Codes{Space: s, records: flat.Take[byte](r, n*s.stride()), stride: s.stride()}
+	if r.Failed() {
+		return nil, flat.ErrDamaged
+	}
+	return c, nil
+}

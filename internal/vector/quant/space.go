@@ -1,0 +1,182 @@
+// Package quant turns vectors into one-byte codes, and estimates distances from them.
+//
+// A Space first maps vectors to points: centred, scaled to about unit length, and with any oversized dimensions set
+// aside, since those would leave the others no precision. Cosine becomes the Euclidean distance between unit vectors.
+package quant
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/vector/flat"
+)
+
+const (
+	trainingRows = 511
+	// oversized is how many times the mean square of the smaller dimensions marks a dimension as wide.
+	oversized = 16
+	// farthest bounds coordinates, so that sums of their squares fit a float32.
+	farthest = 1e15
+)
+
+// Geometry says how vectors are compared.
+type Geometry struct {
+	Dim     int
+	Unit    bool // scale each vector to length 1 first
+	Product bool // the distance is minus the dot product, not the squared Euclidean distance
+}
+
+// Space maps vectors to points.
+type Space struct {
+	Geometry
+	Wide   []uint32 // dimensions kept as float32
+	centre []float64
+	gain   float64
+}
+
+// Point is a vector in a Space. Narrow has zeros in the wide dimensions.
+type Point struct {
+	Narrow []float32
+	Wide   [simd.Wide]float32
+}
+
+// Train fits a space to a sample of vectors, of which there is at least one. It uses medians, so that a few
+// extreme rows do not spoil it for the rest.
+func Train(g Geometry, vectors []float32) *Space {
+	s := &Space{Geometry: g, centre: make([]float64, g.Dim), gain: 1}
+	sample := s.sample(vectors)
+	column := make([]float64, len(sample))
+	squares, lengths := make([]float64, g.Dim), make([]float64, len(sample))
+	for d := range g.Dim {
+		for i, v := range sample {
+			column[i] = v[d]
+		}
+		if !g.Product { // a shift would change the order of dot products between rows
+			s.centre[d] = median(column)
+		}
+		for i, v := range sample {
+			x := v[d] - s.centre[d]
+			squares[d] += x * x
+			lengths[i] += x * x
+		}
+	}
+	if lengths = slices.DeleteFunc(lengths, func(x float64) bool { return x == 0 }); len(lengths) > 0 {
+		s.gain = 1 / math.Sqrt(median(lengths))
+	}
+	s.Wide = wideDimensions(squares)
+	return s
+}
+
+func (s *Space) sample(vectors []float32) [][]float64 {
+	n := len(vectors) / s.Dim
+	rng := rand.New(rand.NewPCG(1, uint64(n)))
+	sample := make([][]float64, trainingRows)
+	for i := range sample {
+		v := vectors[rng.IntN(n)*s.Dim:][:s.Dim]
+		scale := inverseLength(v, s.Unit)
+		sample[i] = make([]float64, s.Dim)
+		for d, x := range v {
+			sample[i][d] = float64(x) * scale
+		}
+	}
+	return sample
+}
+
+func median(s []float64) float64 {
+	slices.Sort(s)
+	return s[len(s)/2]
+}
+
+func wideDimensions(squares []float64) []uint32 {
+	dims := make([]uint32, len(squares))
+	for d := range dims {
+		dims[d] = uint32(d)
+	}
+	if len(dims) <= simd.Wide {
+		return dims
+	}
+	slices.SortStableFunc(dims, func(a, b uint32) int { return cmp.Compare(squares[b], squares[a]) })
+	for count := simd.Wide; count > 0; count-- {
+		rest := 0.0
+		for _, d := range dims[count:] {
+			rest += squares[d]
+		}
+		if squares[dims[count-1]] > oversized*rest/float64(len(dims)-count) {
+			return dims[:count]
+		}
+	}
+	return nil
+}
+
+// inverseLength returns what scales v to length 1 if that is wanted and possible, and otherwise 1.
+func inverseLength(v []float32, wanted bool) float64 {
+	if wanted {
+		if square := simd.Dot(v, v); square > 0 {
+			return 1 / math.Sqrt(square)
+		}
+	}
+	return 1
+}
+
+// Place sets p to the point of a stored vector.
+func (s *Space) Place(v []float32, p *Point) {
+	s.place(v, inverseLength(v, s.Unit), s.gain, p)
+}
+
+// PlaceQuery sets p to the point of a query. It returns the slope of distance against similarity: up to a constant,
+// a row's distance is -slope times its similarity.
+func (s *Space) PlaceQuery(v []float32, p *Point) (slope float64) {
+	if s.Product { // the query's length changes no order, so it may be on any scale
+		scale := inverseLength(v, true)
+		s.place(v, scale, 1, p)
+		return scale * s.gain
+	}
+	s.Place(v, p)
+	if s.Unit {
+		return 2 * s.gain * s.gain
+	}
+	return s.gain * s.gain
+}
+
+func (s *Space) place(v []float32, scale, gain float64, p *Point) {
+	p.Narrow = slices.Grow(p.Narrow[:0], s.Dim)[:s.Dim]
+	narrow, centre := p.Narrow[:len(v)], s.centre[:len(v)]
+	for d, x := range v {
+		y := (float64(x)*scale - centre[d]) * gain
+		if math.Abs(y) > farthest {
+			y = math.Copysign(farthest, y)
+		}
+		narrow[d] = float32(y)
+	}
+	p.Wide = [simd.Wide]float32{}
+	for i, d := range s.Wide {
+		p.Wide[i], narrow[d] = narrow[d], 0
+	}
+}
+
+// Write adds the space to w.
+func (s *Space) Write(w *flat.Writer) {
+	flat.Put(w, []uint32{uint32(len(s.Wide))})
+	flat.Put(w, s.Wide)
+	flat.Put(w, []float64{s.gain})
+	flat.Put(w, s.centre)
+}
+
+// ReadSpace reads what Write wrote.
+func ReadSpace(r *flat.Reader, g Geometry) (*Space, error) {
+	count := flat.Take[uint32](r, 1)
+	if r.Failed() || count[0] > simd.Wide {
+		return nil, flat.ErrDamaged
+	}
+	s := &Space{Geometry: g, Wide: flat.Take[uint32](r, int(count[0]))}
+	gain := flat.Take[float64](r, 1)
+	s.centre = flat.Take[float64](r, g.Dim)
+	if r.Failed() || !flat.AllBelow(s.Wide, g.Dim) {
+		return nil, flat.ErrDamaged
+	}
+	s.gain = gain[0]
+	return s, nil
+}

@@ -1,0 +1,115 @@
+package vector
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"sync"
+
+	"github.com/trawl/trawl/internal/vector/hnsw"
+	"github.com/trawl/trawl/internal/vector/quant"
+	"github.com/trawl/trawl/internal/vector/rank"
+)
+
+// Hit is a row and its Similarity to the query.
+type Hit struct {
+	Row   uint32
+	Score float64
+}
+
+// Options narrow or tune a search. The zero value searches all rows with the calibrated effort.
+type Options struct {
+	Allow   []uint64    // bit row%64 of word row/64 is set if the row may be a hit; nil allows all
+	Allowed int         // how many rows Allow has, or 0 to have them counted; it affects only the plan
+	Exact   bool        // compare the query with every allowed vector
+	Ef      int         // HNSW: the candidates to keep while walking
+	Nprobe  int         // IVF: the lists to scan
+	Stop    func() bool // polled in long loops; once it is true the search ends with PlanStopped and no hits
+}
+
+// Plan is the way in which a search was answered.
+type Plan uint8
+
+// The plans.
+const (
+	PlanExact   Plan = iota // every allowed float32 vector
+	PlanScan                // the codes of every allowed row
+	PlanHNSW                // the graph
+	PlanIVF                 // the nearest lists
+	PlanStopped             // no answer
+)
+
+func (p Plan) String() string { return [...]string{"exact", "scan", "hnsw", "ivf", "stopped"}[p] }
+
+// search is the state of one search, and memory that the next one reuses.
+type search struct {
+	*Index
+	scorer Scorer
+	k      int
+	limits rank.Limits
+
+	point  quant.Point
+	query  quant.Query
+	slope  float64 // see quant.Space.PlaceQuery
+	walker hnsw.Walker
+	top    rank.Top
+	hits   []Hit
+
+	batch     [batchRows + 64]uint32
+	distances [batchRows + 64]float32
+	scores    [batchRows + 64]float64
+}
+
+var searches = sync.Pool{New: func() any { return new(search) }}
+
+// Search appends to dst the k allowed rows most similar to query, by score descending and then by row. It gives fewer
+// only if fewer are allowed. query must be finite and as long as the vectors.
+func (x *Index) Search(query []float32, k int, o Options, dst []Hit) ([]Hit, Plan) {
+	if k = min(k, x.rows); k <= 0 {
+		return dst, PlanExact
+	}
+	if len(query) != x.spec.Dim {
+		panic("vector: the query's length is not the index's")
+	}
+	s := searches.Get().(*search) //nolint:errcheck,forcetypeassert // the pool holds nothing else
+	s.Index, s.scorer, s.k = x, NewScorer(x.spec.Metric, query), k
+	s.limits = rank.Limits{Allow: o.Allow, Stop: o.Stop}
+	plan := s.run(query, &o)
+	if s.limits.Stopped() {
+		plan = PlanStopped
+	} else {
+		dst = append(dst, s.hits...)
+	}
+	s.Index, s.scorer, s.limits = nil, Scorer{}, rank.Limits{}
+	searches.Put(s)
+	return dst, plan
+}
+
+// allowed returns how many rows pass the filter.
+func (x *Index) allowed(o *Options) int {
+	if o.Allow == nil {
+		return x.rows
+	}
+	count := o.Allowed
+	if count <= 0 {
+		count = 0
+		for _, word := range o.Allow {
+			count += bits.OnesCount64(word)
+		}
+	}
+	return min(count, x.rows)
+}
+
+// keepBest sorts the hits and keeps k.
+func (s *search) keepBest() {
+	slices.SortFunc(s.hits, func(a, b Hit) int {
+		switch {
+		case a.Score > b.Score:
+			return -1
+		case a.Score < b.Score:
+			return 1
+		}
+		return cmp.Compare(a.Row, b.Row)
+	})
+	s.hits = s.hits[:min(len(s.hits), s.k)]
+}

@@ -1,0 +1,56 @@
+package vector
+
+import (
+	"math"
+
+	"github.com/trawl/trawl/internal/simd"
+)
+
+// Similarity returns the dot product, the cosine or minus the squared distance of two vectors of one length. It is
+// finite for finite vectors, symmetric, and the same to the bit on every machine. A cosine with zeros is 0.
+func Similarity(m Metric, a, b []float32) float64 { return NewScorer(m, a).Score(b) }
+
+// Scorer is Similarity with one query and many vectors.
+type Scorer struct {
+	metric Metric
+	query  []float32
+	square float64
+}
+
+// NewScorer returns a scorer that borrows query.
+func NewScorer(m Metric, query []float32) Scorer {
+	s := Scorer{metric: m, query: query}
+	if m == Cosine {
+		s.square = simd.Dot(query, query)
+	}
+	return s
+}
+
+// Score returns the similarity of v to the query.
+func (s Scorer) Score(v []float32) float64 {
+	switch s.metric {
+	case Dot:
+		return simd.Dot(s.query, v)
+	case L2:
+		return 0 - simd.SquaredDistance(s.query, v) // plain negation would give -0
+	default:
+		dot, square := simd.DotNorm(s.query, v)
+		if dot == 0 {
+			return 0
+		}
+		return max(-1, min(1, dot/math.Sqrt(s.square*square)))
+	}
+}
+
+// ScoreRows sets out[i] to the similarity of row rows[i] of vectors, which lie end to end.
+func (s Scorer) ScoreRows(vectors []float32, rows []uint32, out []float64) {
+	dim := len(s.query)
+	ahead := 1 + 512/max(dim, 64) // keep about 2 KiB on its way from memory
+	next := 0
+	for i, row := range rows {
+		for ; next < min(len(rows), i+ahead+1); next++ {
+			simd.Prefetch(vectors[int(rows[next])*dim:][:min(dim, 128)])
+		}
+		out[i] = s.Score(vectors[int(row)*dim:][:dim])
+	}
+}
