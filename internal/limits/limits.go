@@ -10,7 +10,7 @@ type Limits struct {
 	TemplateDepth   int `yaml:"template_depth" doc:"How deep templates nest."`
 	ExpressionBytes int `yaml:"expression_bytes" doc:"The length of an expression."`
 	ExpressionDepth int `yaml:"expression_depth" doc:"How deep an expression nests."`
-	Limit           int `yaml:"limit" doc:"The limit, offset or any other count that a node is given."`
+	Limit           int `yaml:"limit" doc:"The limit, offset or ef of a node."`
 	TimeoutMS       int `yaml:"timeout_ms" doc:"The timeout_ms of a request or node."`
 	Entries         int `yaml:"entries" doc:"The entries read and candidates made by one request."`
 	ANNTriggers     int `yaml:"ann_triggers" doc:"The triggers of one ann node."`

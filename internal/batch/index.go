@@ -1,0 +1,84 @@
+package batch
+
+import (
+	"math/bits"
+
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/ids"
+)
+
+// Index numbers distinct handles from 0 in order of arrival. It is sized to one
+// node's work and so stays in cache, which an array over all handles would not.
+type Index struct {
+	slots []uint32     // open addressing: a place in ids, or 0
+	ids   []ids.Handle // from 1
+	used  uint32
+	shift uint8
+}
+
+// NewIndex makes an index for at most so many distinct handles.
+func NewIndex(a *arena.Arena, most int) Index {
+	// A sparse table makes collisions, the one branch in AddAll, rare. It pays only
+	// while the table fits in cache.
+	const sparseUpTo = 1 << 15
+	width := bits.Len(uint(most)) + 1
+	if most < sparseUpTo {
+		width++
+	}
+	return Index{
+		slots: arena.Make[uint32](a, 1<<width),
+		ids:   arena.Dirty[ids.Handle](a, most+2),
+		shift: uint8(32 - width),
+	}
+}
+
+// IndexOf numbers a batch's candidates by their rows.
+func IndexOf(a *arena.Arena, b *Batch) Index {
+	index := NewIndex(a, b.Len())
+	index.AddAll(b.IDs, arena.Dirty[int32](a, b.Len()))
+	return index
+}
+
+// Len counts the distinct handles.
+func (x *Index) Len() int { return int(x.used) }
+
+// IDs returns the distinct handles, by number.
+func (x *Index) IDs() []ids.Handle { return x.ids[1 : x.used+1] }
+
+const goldenRatio = 0x9E3779B1
+
+// AddAll adds the handles that are new, and writes each one's number to places.
+func (x *Index) AddAll(handles []ids.Handle, places []int32) {
+	slots, known, next, shift := x.slots, x.ids, x.used+1, x.shift&31
+	places = places[:len(handles)]
+	for i, h := range handles {
+		// With the handle already in the next free place, a new one and an old one
+		// take the same path.
+		known[next] = h
+		at := uint32(h) * goldenRatio >> shift
+		for {
+			place := slots[at]
+			fresh := uint32(one(place == 0))
+			place |= next & -fresh
+			if known[place] == h {
+				slots[at], places[i] = place, int32(place-1)
+				next += fresh
+				break
+			}
+			at = (at + 1) & uint32(len(slots)-1)
+		}
+	}
+	x.used = next - 1
+}
+
+// Find returns the number of a handle, or -1. The zero Index holds none.
+func (x *Index) Find(h ids.Handle) int {
+	if x.used == 0 {
+		return -1
+	}
+	for at := uint32(h) * goldenRatio >> (x.shift & 31); ; at = (at + 1) & uint32(len(x.slots)-1) {
+		if place := x.slots[at]; place == 0 || x.ids[place] == h {
+			return int(place) - 1
+		}
+	}
+}

@@ -1,0 +1,29 @@
+package query
+
+import (
+	"context"
+
+	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/sched"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// Runner plans and runs requests. It is safe for concurrent use.
+type Runner interface {
+	// Run answers a request from a view, calling respond unless it fails. It unpins
+	// the view exactly once, perhaps after it returns: a node that has run out of
+	// time can outlive the response.
+	Run(ctx context.Context, request *Request, view table.View, respond func(*Result) error) error
+
+	// Close waits for the requests under way and stops the workers.
+	Close()
+}
+
+// Options configures a Runner.
+type Options struct {
+	Limits  limits.Limits
+	Workers int // 0 is one for each core
+
+	// Scheduler, unless nil, replaces the grouped one, for benchmarks to compare.
+	Scheduler sched.Scheduler
+}

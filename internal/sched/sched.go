@@ -1,0 +1,68 @@
+// Package sched runs the nodes of many graphs on a few workers. It knows nothing of
+// what a node does.
+package sched
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// Graph is the order in which nodes may run. It is shared by all its executions.
+type Graph struct {
+	Roots      []int32
+	Successors [][]int32
+	Inputs     []int32 // for each node, how many it waits for
+	Size       int     // how many nodes run
+}
+
+// Work is what an execution does.
+type Work interface {
+	// Run runs a node on a worker. If it reports that the node is suspended, the
+	// node ends with a call to the scheduler's Resume.
+	Run(node int32, worker int) (suspended bool)
+
+	// Done is called once, after the last node or, if shed, instead of the first.
+	Done(shed bool)
+}
+
+// Scheduler runs executions.
+type Scheduler interface {
+	// Submit starts an execution, or sheds it if it would wait longer than patience.
+	Submit(e *Execution, patience time.Duration)
+
+	// Resume ends a suspended node. It is not called from a worker.
+	Resume(e *Execution, node int32)
+
+	// Workers counts the workers, which are numbered from 0.
+	Workers() int
+
+	// Close stops the workers. Every execution must be done.
+	Close()
+}
+
+// Execution is one run of a graph. It can be submitted again once it is done.
+type Execution struct {
+	Graph *Graph
+	Work  Work
+
+	pending   []int32      // for each node, its inputs that have not ended; atomic
+	remaining atomic.Int32 // nodes that have not ended
+	shedAfter time.Time    // zero unless it had to queue
+}
+
+func (e *Execution) reset() {
+	e.pending = append(e.pending[:0], e.Graph.Inputs...)
+	e.remaining.Store(int32(e.Graph.Size))
+	e.shedAfter = time.Time{}
+}
+
+// release counts a node's end in its successors, and appends those now ready.
+func (e *Execution) release(node int32, ready []int32) []int32 {
+	inputs := e.Graph.Inputs
+	for _, next := range e.Graph.Successors[node] {
+		if inputs[next] == 1 || atomic.AddInt32(&e.pending[next], -1) == 0 {
+			ready = append(ready, next)
+		}
+	}
+	return ready
+}
