@@ -1,0 +1,70 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/trawl/trawl/internal/fault"
+)
+
+// CatchUp returns once all that the topic held at the call has been applied. It
+// gives up, as unavailable, when it has made no progress for as long as patience.
+func (r *Reader) CatchUp(ctx context.Context, patience time.Duration) error {
+	waiting, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	stalled := time.AfterFunc(patience, giveUp)
+	defer stalled.Stop()
+
+	ends, cause := r.awaitEnds(waiting)
+	behind := int64(-1)
+	for waiting.Err() == nil {
+		now, moved := r.distance(ends)
+		if now == 0 {
+			return nil
+		}
+		if now != behind {
+			behind = now
+			stalled.Reset(patience)
+		}
+		select {
+		case <-moved:
+		case <-time.After(retryAfter): // a fetch that finds nothing moves nothing
+		case <-waiting.Done():
+		}
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	cause = cmp.Or(r.Status().Error, cause, "the brokers do not answer")
+	return fault.New(fault.Unavailable, "topic %q could not be read for %v: %s", r.topic.name, patience, cause)
+}
+
+// awaitEnds asks for the ends of the partitions until it has them or ctx is done.
+func (r *Reader) awaitEnds(ctx context.Context) (ends map[int]int64, lastFailure string) {
+	for ctx.Err() == nil {
+		ends, err := r.topic.ends(ctx)
+		if err == nil {
+			return ends, ""
+		}
+		if ctx.Err() == nil {
+			lastFailure = err.Error()
+		}
+		sleep(ctx, retryAfter)
+	}
+	return nil, lastFailure
+}
+
+// distance counts the offsets still to be applied before ends.
+func (r *Reader) distance(ends map[int]int64) (behind int64, moved <-chan struct{}) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for partition, end := range ends {
+		offset := r.offsets[partition]
+		if known := r.ends[partition]; offset > max(end, known) {
+			behind++ // a saved offset past the end, which the fetcher is about to find out
+		}
+		behind += max(0, end-offset)
+	}
+	return behind, r.moved
+}

@@ -1,0 +1,57 @@
+// Package updatelog keeps the updates of tables that have no Kafka topic, in one
+// bbolt file in data_dir.
+//
+// A record is one batch of one table. Its stamp, the time of writing in microseconds,
+// is made to rise strictly, so it is both the record's position and what --as-of is
+// compared with. One process owns the log; others reach it through the owner's socket,
+// or open the file for a moment when there is no owner.
+package updatelog
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+)
+
+// Record is one acknowledged batch.
+type Record struct {
+	Stamp    int64
+	Previous int64 // the stamp of the table's record before it, or 0
+	Data     []byte
+}
+
+// Page is some records of a table, with what is needed to trust a place in it.
+type Page struct {
+	Log     string // the log's name; empty if there is no log yet
+	Records []Record
+	More    bool
+
+	Trimmed int64 // records up to this stamp are gone
+	Missing bool  // the place names this log, at a record that it never had
+}
+
+// bounds is the extent of a table's records, kept apart from them to show their loss.
+type bounds struct{ last, trimmed int64 }
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func stampKey(stamp int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(stamp)) }
+
+// seal puts a checksum of key and value before a value made of a stamp and some data.
+func seal(key []byte, stamp int64, data []byte) []byte {
+	value := make([]byte, 4, 12+len(data))
+	value = append(binary.BigEndian.AppendUint64(value, uint64(stamp)), data...)
+	binary.BigEndian.PutUint32(value, checksum(key, value[4:]))
+	return value
+}
+
+// unseal undoes seal. The data is borrowed from value.
+func unseal(key, value []byte) (stamp int64, data []byte, ok bool) {
+	if len(value) < 12 || binary.BigEndian.Uint32(value) != checksum(key, value[4:]) {
+		return 0, nil, false
+	}
+	return int64(binary.BigEndian.Uint64(value[4:])), value[12:], true
+}
+
+func checksum(key, rest []byte) uint32 {
+	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, rest)
+}
