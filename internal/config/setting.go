@@ -1,0 +1,45 @@
+package config
+
+import (
+	"reflect"
+	"strings"
+	"time"
+)
+
+var durationType = reflect.TypeFor[time.Duration]()
+
+// setting is a field of a config struct, as its tags describe it.
+type setting struct {
+	name     string
+	typ      reflect.Type
+	doc      string
+	choices  []string
+	kinds    []string // of table that have it; none means all
+	required bool
+	short    bool // a bare value in place of the map stands for this setting
+}
+
+func settingsOf(t reflect.Type) (all []setting) {
+	for field := range t.Fields() {
+		name, option, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		if option == "inline" {
+			all = append(all, settingsOf(field.Type)...)
+		} else if name != "-" && name != "" {
+			all = append(all, setting{
+				name: name, typ: field.Type, doc: field.Tag.Get("doc"),
+				choices: tagList(field, "choices"), kinds: tagList(field, "kinds"),
+				required: field.Tag.Get("required") != "", short: field.Tag.Get("short") != "",
+			})
+		}
+	}
+	return all
+}
+
+func tagList(field reflect.StructField, tag string) []string {
+	return strings.FieldsFunc(field.Tag.Get(tag), func(r rune) bool { return r == ',' })
+}
+
+// element returns the setting that an element, or what a pointer points to, is read as.
+func (s setting) element() setting {
+	return setting{typ: s.typ.Elem(), choices: s.choices}
+}

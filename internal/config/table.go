@@ -1,0 +1,102 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// Table is the settings of one table. A kinds tag confines a setting to those kinds.
+type Table struct {
+	Kind   table.Kind       `yaml:"kind" required:"true" choices:"kv,kvv,dense" doc:"kv: a row of fields per key. kvv: a list of scored entries per key. dense: a vector per key."`
+	Source []string         `yaml:"source" doc:"Paths, globs, folders or s3:// prefixes. With none, the table starts empty and is filled by updates."`
+	Key    string           `yaml:"key" required:"true" doc:"The column of the key."`
+	Fields map[string]Field `yaml:"fields" doc:"The fields of a row or entry, by name. Other columns are ignored."`
+
+	Invert []string `yaml:"invert" kinds:"kv" doc:"The fields that get an inverted index."`
+
+	Value string `yaml:"value" kinds:"kvv" doc:"The column of an entry's id."`
+	Score string `yaml:"score" kinds:"kvv" doc:"The number or time column that orders a list. With none, every score is 1."`
+	Keep  int    `yaml:"keep" kinds:"kvv" doc:"The longest list. The worst entries go, and do not come back."`
+
+	Vector string       `yaml:"vector" kinds:"dense" doc:"The column of the vector."`
+	Dim    int          `yaml:"dim" kinds:"dense" doc:"The length of the vectors. Default: that of the first."`
+	Metric table.Metric `yaml:"metric" kinds:"dense" choices:"cosine,dot,l2" doc:"How vectors are compared. Default: cosine."`
+	ANN    ANN          `yaml:"ann" kinds:"dense" doc:"The index for approximate search. Default: none."`
+
+	Mode       string  `yaml:"mode" choices:"memory,disk" doc:"memory: resident and warmed before it serves (the default). disk: paged in on demand."`
+	Duplicates string  `yaml:"duplicates" choices:"last,first,error,sum,max" doc:"What a repeated key does; in kvv, a repeated key and value, which alone takes sum and max. Default: last."`
+	Version    string  `yaml:"version" doc:"An int or time field. The row with the higher version wins, in sources and updates alike."`
+	TTL        *TTL    `yaml:"ttl" doc:"Drops old rows or entries at a build and whenever updates are folded in."`
+	Shard      string  `yaml:"shard" choices:"key,none" doc:"In a cluster, key splits the table (the default) and none copies it to every node."`
+	Stream     *Stream `yaml:"stream" doc:"The Kafka topic of the table's updates."`
+
+	source.Options `yaml:",inline"`
+
+	Schema table.Schema `yaml:"-"`
+}
+
+// Field is a field's settings. A bare name stands for its type.
+type Field struct {
+	Type   string `yaml:"type" required:"true" short:"true" choices:"bool,int,float,time,string,text,strings,ints,floats" doc:"The type of the field."`
+	Column string `yaml:"column" doc:"Its column in sources and updates. Default: its name."`
+	Split  string `yaml:"split" doc:"What separates the elements of a list in one cell."`
+}
+
+// ANN is a vector index's settings. A bare name stands for its type.
+type ANN struct {
+	Type           string `yaml:"type" required:"true" short:"true" choices:"none,hnsw,ivf" doc:"The kind of index."`
+	M              int    `yaml:"m" doc:"hnsw: the links of a vector in each upper layer."`
+	EfConstruction int    `yaml:"ef_construction" doc:"hnsw: the width of the search that finds those links."`
+	Lists          int    `yaml:"lists" doc:"ivf: how many clusters the vectors of a part fall into."`
+}
+
+// TTL says when rows expire.
+type TTL struct {
+	Field string        `yaml:"field" required:"true" doc:"A time field."`
+	After time.Duration `yaml:"after" required:"true" doc:"How long after that time a row expires, such as 720h."`
+}
+
+// Stream is where a table's updates come from.
+type Stream struct {
+	Topic string `yaml:"topic" required:"true" doc:"The name of the topic."`
+}
+
+// Topic returns the topic of the table's stream, or "" if it uses the local log.
+func (t *Table) Topic() string {
+	if t.Stream == nil {
+		return ""
+	}
+	return t.Stream.Topic
+}
+
+// complete fills in the defaults and the schema, whose fields come in the given order.
+func (t *Table) complete(fields []string) error {
+	t.Mode, t.Shard = cmp.Or(t.Mode, "memory"), cmp.Or(t.Shard, "key")
+	t.Schema = table.Schema{
+		Kind: t.Kind, Key: t.Key, Value: t.Value, Score: t.Score, Vector: t.Vector,
+		Duplicates: cmp.Or(t.Duplicates, "last"), Version: t.Version, Keep: t.Keep, Dim: t.Dim,
+		TTL: (*table.TTL)(t.TTL),
+	}
+	if t.Kind == table.Dense {
+		t.Schema.Metric = cmp.Or(t.Metric, table.Cosine)
+	}
+	if t.ANN.Type != "none" {
+		t.Schema.ANN = table.ANN(t.ANN)
+	}
+	for _, name := range fields {
+		f := t.Fields[name]
+		typ, err := value.ParseType(f.Type)
+		if err != nil {
+			return err
+		}
+		t.Schema.Fields = append(t.Schema.Fields, table.Field{
+			Name: name, Type: typ, Column: cmp.Or(f.Column, name), Split: f.Split, Invert: slices.Contains(t.Invert, name),
+		})
+	}
+	return nil
+}

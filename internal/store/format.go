@@ -1,0 +1,76 @@
+package store
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/trawl/trawl/internal/table"
+)
+
+// Format is the version of the manifests that this code writes, and the newest it reads.
+const Format = 1
+
+var digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+func encode(m *Manifest) ([]byte, error) {
+	body, err := json.MarshalIndent(m, "", "  ")
+	return seal(body), err
+}
+
+// seal wraps a body in one fixed way, so that no byte of a manifest is unchecked.
+func seal(body []byte) []byte {
+	return fmt.Appendf(nil, `{"format": %d, "sha256": "%x", "manifest": %s}`+"\n", Format, sha256.Sum256(body), body)
+}
+
+func decode(data []byte) (*Manifest, error) {
+	var envelope struct {
+		Format   int             `json:"format"`
+		Manifest json.RawMessage `json:"manifest"`
+	}
+	if err := json.Unmarshal(data, &envelope); err != nil {
+		return nil, fmt.Errorf("it is damaged: %w", err)
+	}
+	if envelope.Format > Format {
+		return nil, fmt.Errorf("it has format version %d, and this trawl reads up to version %d; use a newer trawl", envelope.Format, Format)
+	}
+	if !bytes.Equal(data, seal(envelope.Manifest)) {
+		return nil, errors.New("it is damaged: its checksum does not match")
+	}
+	m := new(Manifest)
+	if err := json.Unmarshal(envelope.Manifest, m); err != nil {
+		return nil, fmt.Errorf("it is damaged: %w", err)
+	}
+	return m, m.validate()
+}
+
+// validate refuses what would lead a reader outside the store or past its slices.
+func (m *Manifest) validate() error {
+	for name, t := range m.Tables {
+		if len(t.Parts) == 0 || !slices.Contains([]table.Kind{table.KV, table.KVV, table.Dense}, t.Schema.Kind) {
+			return fmt.Errorf("table %q has no parts or an unknown kind", name)
+		}
+		for i, part := range t.Parts {
+			if part.Number != i {
+				return fmt.Errorf("table %q lacks part %d", name, i)
+			}
+		}
+	}
+	for _, object := range m.Objects() {
+		if !digestPattern.MatchString(object.SHA256) || object.Bytes < 0 {
+			return fmt.Errorf("%q of %d bytes is not an object", object.SHA256, object.Bytes)
+		}
+	}
+	return nil
+}
+
+// same reports whether a and b would be stored alike.
+func same[V any](a, b V) bool {
+	x, errA := json.Marshal(a)
+	y, errB := json.Marshal(b)
+	return errA == nil && errB == nil && bytes.Equal(x, y)
+}

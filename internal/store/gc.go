@@ -1,0 +1,115 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// What GC keeps.
+const (
+	KeepReleases = 5
+	KeepFor      = 24 * time.Hour
+)
+
+// Collected is what GC did.
+type Collected struct {
+	Releases []int       // removed
+	Objects  int         // removed
+	Bytes    int64       // of those objects
+	Kept     []*Manifest // oldest first
+}
+
+// GC removes what was written more than KeepFor before now, except for the newest
+// KeepReleases releases and the objects that any remaining release needs.
+func (s *Store) GC(ctx context.Context, now time.Time) (*Collected, error) {
+	done, cutoff := new(Collected), now.Add(-KeepFor)
+	for {
+		before := len(done.Releases) + done.Objects
+		err := s.files.hold(ctx, collector, func(ctx context.Context) error {
+			if err := s.dropReleases(ctx, cutoff, done); err != nil {
+				return err
+			}
+			return sweep(ctx, s.files, objectsDir, cutoff, done)
+		})
+		if err == nil {
+			return done, s.TrimCache(ctx, cutoff, done.Kept...)
+		}
+		// A lease on a bucket may run out before the work does.
+		if !errors.Is(err, context.DeadlineExceeded) || before == len(done.Releases)+done.Objects {
+			return nil, err
+		}
+	}
+}
+
+// dropReleases removes the oldest first and leaves no gap, which Latest relies on.
+func (s *Store) dropReleases(ctx context.Context, cutoff time.Time, done *Collected) error {
+	files, err := s.files.list(ctx, releasesDir)
+	if err != nil {
+		return err
+	}
+	var numbers []int
+	old := 0
+	for _, f := range files { // in name order, which is the order of their numbers
+		if n, ok := releaseNumber(f.name); ok {
+			if old == len(numbers) && f.modified.Before(cutoff) {
+				old++
+			}
+			numbers = append(numbers, n)
+		}
+	}
+	old = max(0, min(old, len(numbers)-KeepReleases))
+	done.Kept = nil
+	for _, n := range numbers[old:] {
+		m, err := s.Read(ctx, n)
+		if err != nil {
+			return fmt.Errorf("gc cannot tell what a release that it keeps needs: %w", err)
+		}
+		done.Kept = append(done.Kept, m)
+	}
+	for _, n := range numbers[:old] {
+		if err := s.files.remove(ctx, manifestName(n)); err != nil {
+			return err
+		}
+		done.Releases = append(done.Releases, n)
+	}
+	return nil
+}
+
+// sweep removes the old files of a folder that no kept release needs.
+func sweep(ctx context.Context, from backend, dir string, cutoff time.Time, done *Collected) error {
+	needed := map[string]bool{}
+	for _, m := range done.Kept {
+		for _, object := range m.Objects() {
+			needed[object.SHA256] = true
+		}
+	}
+	files, err := from.list(ctx, dir)
+	if err != nil {
+		return err
+	}
+	for _, f := range files {
+		foreign := dir == objectsDir && !digestPattern.MatchString(f.name)
+		if foreign || needed[f.name] || !f.modified.Before(cutoff) {
+			continue
+		}
+		if err := from.remove(ctx, dir+"/"+f.name); err != nil {
+			return err
+		}
+		done.Objects++
+		done.Bytes += f.bytes
+	}
+	return nil
+}
+
+// TrimCache removes this machine's copies of a bucket's objects that were fetched
+// before cutoff and that none of the given releases needs, and the scratch files that
+// interrupted commands left a day ago. A file that is mapped stays readable.
+func (s *Store) TrimCache(ctx context.Context, cutoff time.Time, keep ...*Manifest) error {
+	err := sweep(ctx, s.local, scratchDir, time.Now().Add(-KeepFor), new(Collected))
+	if err != nil || !s.remote {
+		return err
+	}
+	return sweep(ctx, s.local, objectsDir, cutoff, &Collected{Kept: keep})
+}

@@ -1,0 +1,109 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+)
+
+// ErrConflict marks a change to something that another publisher has changed meanwhile.
+var ErrConflict = errors.New("nothing was published; run the command again")
+
+// Guard may refuse to let next follow current.
+type Guard func(current, next *Manifest) error
+
+// Publish makes the next release from want, a changed clone of base. If others have
+// published since base, it makes the same changes to their release, or fails with
+// ErrConflict. The guard, unless nil, sees each attempt.
+func (s *Store) Publish(ctx context.Context, base, want *Manifest, guard Guard) (*Manifest, error) {
+	for current := base; ; {
+		next, err := rebase(base, want, current)
+		if err == nil && guard != nil {
+			err = guard(current, next)
+		}
+		if err != nil {
+			return nil, err
+		}
+		err = s.files.hold(ctx, publisher, func(ctx context.Context) error { return s.append(ctx, current, next) })
+		if err == nil {
+			return next, nil
+		} else if !errors.Is(err, fs.ErrExist) {
+			return nil, fmt.Errorf("publishing release %d: %w", next.Release, err)
+		}
+		if current, err = s.Current(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func rebase(base, want, current *Manifest) (*Manifest, error) {
+	theirs := current.Changes(base)
+	clashes := slices.DeleteFunc(want.Changes(base), func(name string) bool { return !slices.Contains(theirs, name) })
+	clashes = slices.DeleteFunc(want.Changes(current), func(name string) bool { return !slices.Contains(clashes, name) })
+	if len(clashes) > 0 {
+		return nil, fmt.Errorf("%s changed meanwhile (the release was %d and is now %d): %w",
+			strings.Join(clashes, ", "), base.Release, current.Release, ErrConflict)
+	}
+	next := current.Clone()
+	next.Release, next.Created, next.Cause = current.Release+1, time.Now().UTC(), want.Cause
+	carry(next.Tables, base.Tables, want.Tables)
+	carry(next.DAGs, base.DAGs, want.DAGs)
+	carry(next.Models, base.Models, want.Models)
+	return next, next.validate()
+}
+
+// carry makes in into the changes that lead from base to want.
+func carry[V any](into, base, want map[string]V) {
+	for _, name := range changed("", base, want) {
+		if entry, kept := want[name]; kept {
+			into[name] = entry
+		} else {
+			delete(into, name)
+		}
+	}
+}
+
+// append creates the manifest of next, or fails with fs.ErrExist if current is not
+// current. No gc runs meanwhile, so the objects that it finds stay.
+func (s *Store) append(ctx context.Context, current, next *Manifest) error {
+	// Being absent is not enough for a number that gc has freed.
+	if latest, err := s.Latest(ctx); err != nil {
+		return err
+	} else if latest != current.Release {
+		return fs.ErrExist
+	}
+	inUse := current.Objects()
+	for _, object := range next.Objects() {
+		if slices.Contains(inUse, object) {
+			continue
+		}
+		if found, err := s.files.exists(ctx, object.Name()); err != nil {
+			return err
+		} else if !found {
+			return fmt.Errorf("%s is no longer in the store", object.Name())
+		}
+	}
+	data, err := encode(next)
+	if err != nil {
+		return err
+	}
+	name := manifestName(next.Release)
+	if err = s.files.create(ctx, name, data); err == nil || !s.remote {
+		return err
+	}
+	// S3 may have lost its answer, so that the retry met our own manifest; and it
+	// answers 409 rather than 412 to the loser of a close race.
+	stored, readErr := s.readFile(ctx, name)
+	switch {
+	case readErr != nil:
+		return err
+	case bytes.Equal(stored, data):
+		return nil
+	}
+	return fs.ErrExist
+}

@@ -1,0 +1,10 @@
+// Command trawl builds, serves and queries tables for recommendations.
+package main
+
+import (
+	"os"
+
+	"github.com/trawl/trawl/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }
