@@ -1,0 +1,229 @@
+package expr
+
+import (
+	"math"
+	"slices"
+
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// evaluator runs nodes for one or more rows. It keeps the first error and goes
+// on with nulls.
+//
+// Its columns follow three rules. One of length 1 stands for every row, so
+// scalars take the same loops and are worked out once. A float column marks null
+// by NaN and holds no infinity. A float column longer than 1 belongs to whoever
+// asked for it, who may overwrite it.
+type evaluator struct {
+	arena *arena.Arena
+	env   Env
+	rows  int
+	err   error
+}
+
+func (e *evaluator) eval(n *node) value.Column {
+	switch n.op {
+	case opConstant:
+		return *n.constant
+	case opScalar, opColumn, opLookup:
+		return e.load(n)
+	case opEqual, opLess, opAtMost:
+		return boolColumn(e.compare(n))
+	case opIsNull:
+		x := e.eval(n.args[0])
+		return boolColumn(e.nullRows(&x))
+	case opIn:
+		return boolColumn(e.in(n))
+	case opNot, opAnd, opOr:
+		return boolColumn(e.logic(n))
+	case opCoalesce:
+		return e.coalesce(n)
+	case opChoose:
+		return e.choose(n)
+	case opList:
+		return e.list(n)
+	case opLen:
+		return e.length(n)
+	case opOverlap:
+		return e.overlap(n)
+	case opConcat:
+		return e.concat(n)
+	case opBucket:
+		return e.bucket(n)
+	case opDate:
+		return e.date(n)
+	}
+	if n.typ == value.Int {
+		return e.intArithmetic(n)
+	}
+	return floatColumn(e.floatArithmetic(n))
+}
+
+// result evaluates n into a column that marks nulls as other packages expect.
+func (e *evaluator) result(n *node) value.Column {
+	out := e.eval(n)
+	if out.Type == value.Float && slices.ContainsFunc(out.Floats, math.IsNaN) {
+		out.Null = e.nullRows(&out)
+	}
+	return out
+}
+
+func (e *evaluator) value(n *node) value.Value {
+	out := e.result(n)
+	return out.At(0)
+}
+
+func (e *evaluator) fail(err error, t value.Type) value.Column {
+	if e.err == nil {
+		e.err = err
+	}
+	return e.null(t)
+}
+
+func (e *evaluator) load(n *node) value.Column {
+	if n.typ == value.Null || e.err != nil {
+		return e.null(n.typ)
+	}
+	c, rows, err := e.fetch(n)
+	if err != nil {
+		return e.fail(err, n.typ)
+	}
+	if c.Type == value.Text {
+		c.Type = value.String
+	}
+	if common, ok := unify(c.Type, n.typ); c.Len != rows || !ok || common != n.typ {
+		return e.fail(fault.New(fault.Internal, "slot %d holds %d of %s, not %d of %s", n.slot, c.Len, c.Type, rows, n.typ), n.typ)
+	}
+	if c.Type != value.Float {
+		return e.cast(c, n.typ)
+	}
+	out := arena.Dirty[float64](e.arena, c.Len)
+	for i, f := range c.Floats[:len(out)] {
+		out[i] = finite(f)
+	}
+	fillWhere(out, c.Null, math.NaN())
+	return floatColumn(out)
+}
+
+// fetch asks the environment for a column, and says how long it should be.
+func (e *evaluator) fetch(n *node) (c value.Column, rows int, err error) {
+	switch n.op {
+	case opColumn:
+		c, err = e.env.Column(n.slot)
+		return c, e.rows, err
+	case opLookup:
+		keys := e.eval(n.args[0])
+		if keys.Type == value.Null {
+			return keys, keys.Len, nil
+		}
+		if c, err = e.env.Lookup(n.slot, keys); err == nil && c.Len == keys.Len && keys.Null != nil {
+			c.Null = e.anyNull(c.Len, c.Null, keys.Null)
+		}
+		return c, keys.Len, err
+	}
+	v, err := e.env.Scalar(n.slot)
+	c = value.NewColumn(e.arena, v.Type(), 1)
+	c.Set(0, v)
+	return c, 1, err
+}
+
+// null returns a null of the given type.
+func (e *evaluator) null(t value.Type) value.Column {
+	if t == value.Float {
+		return floatColumn(repeat(e.arena, math.NaN(), 1))
+	}
+	out := value.NewColumn(e.arena, t, 1)
+	out.Null[0] = true
+	return out
+}
+
+// as evaluates n as a type that unify allows for it.
+func (e *evaluator) as(n *node, t value.Type) value.Column { return e.cast(e.eval(n), t) }
+
+func (e *evaluator) cast(c value.Column, t value.Type) value.Column {
+	switch {
+	case c.Type == t:
+		return c
+	case c.Type == value.Null:
+		return e.null(t)
+	case t == value.Float:
+		return floatColumn(e.toFloats(&c))
+	}
+	lists := value.Values.Make(e.arena, c.Len)
+	for i, list := range c.Lists {
+		switch t {
+		case value.Strings:
+			lists[i] = value.OfStrings(nil)
+		case value.Ints:
+			lists[i] = value.OfInts(nil)
+		default:
+			lists[i] = value.OfFloats(intsToFloats(e.arena, list.Ints()))
+		}
+	}
+	return value.Column{Type: t, Len: c.Len, Null: c.Null, Lists: lists}
+}
+
+func (e *evaluator) nullRows(c *value.Column) []bool {
+	if c.Type == value.Null {
+		return repeat(e.arena, true, 1)
+	}
+	if c.Null != nil {
+		return c.Null
+	}
+	out := arena.Make[bool](e.arena, c.Len)
+	if c.Type == value.Float {
+		for i, f := range c.Floats {
+			out[i] = math.IsNaN(f)
+		}
+	}
+	return out
+}
+
+// anyNull returns n fresh flags, set where either operand's are.
+func (e *evaluator) anyNull(n int, x, y []bool) []bool {
+	out := arena.Make[bool](e.arena, n)
+	fillWhere(out, x, true)
+	fillWhere(out, y, true)
+	return out
+}
+
+func boolColumn(b []bool) value.Column {
+	return value.Column{Type: value.Bool, Len: len(b), Bools: b}
+}
+
+func floatColumn(f []float64) value.Column {
+	return value.Column{Type: value.Float, Len: len(f), Floats: f}
+}
+
+// stride returns the mask m for which s[i&m] is row i, be s a scalar or not.
+func stride[T any](s []T) int {
+	if len(s) == 1 {
+		return 0
+	}
+	return -1
+}
+
+func repeat[T bool | float64](a *arena.Arena, v T, n int) []T {
+	out := arena.Dirty[T](a, n)
+	for i := range out {
+		out[i] = v
+	}
+	return out
+}
+
+// fillWhere writes v to the marked rows. Marks may be nil, or one for all rows.
+func fillWhere[T any](out []T, marks []bool, v T) {
+	if len(marks) == 1 && marks[0] {
+		for i := range out {
+			out[i] = v
+		}
+		return
+	}
+	for i, marked := range marks {
+		if marked {
+			out[i] = v
+		}
+	}
+}

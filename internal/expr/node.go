@@ -1,0 +1,103 @@
+package expr
+
+import "github.com/trawl/trawl/internal/value"
+
+type op uint8
+
+const (
+	opConstant op = iota
+	opScalar
+	opColumn
+	opLookup
+	opAdd
+	opSubtract
+	opMultiply
+	opDivide
+	opMin
+	opMax
+	opPow
+	opAbs
+	opLog
+	opExp
+	opSqrt
+	opEqual
+	opLess
+	opAtMost
+	opIsNull
+	opIn
+	opNot
+	opAnd
+	opOr
+	opCoalesce
+	opChoose
+	opList
+	opLen
+	opOverlap
+	opConcat
+	opBucket
+	opDate
+)
+
+// node is one step of a compiled expression.
+type node struct {
+	op     op
+	typ    value.Type
+	varies bool // by candidate
+	args   []*node
+
+	constant *value.Column // one long
+
+	// What opScalar, opColumn and opLookup read.
+	kind               Kind
+	slot, table, field int
+}
+
+// all yields n and everything under it.
+func (n *node) all(yield func(*node) bool) { n.walk(yield) }
+
+func (n *node) walk(yield func(*node) bool) bool {
+	if !yield(n) {
+		return false
+	}
+	for _, arg := range n.args {
+		if !arg.walk(yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// The tests of an operand's type, all of which Null passes.
+
+func isCondition(t value.Type) bool { return t == value.Null || t == value.Bool }
+func isNumber(t value.Type) bool    { return t == value.Null || t.IsNumber() }
+func isList(t value.Type) bool      { return t == value.Null || t.IsList() }
+func isKey(t value.Type) bool       { return t == value.Null || t == value.String || t == value.Int }
+func isElement(t value.Type) bool   { return isNumber(t) || t == value.String }
+
+// unify finds the type that holds the values of two others.
+func unify(a, b value.Type) (value.Type, bool) {
+	switch {
+	case a == b || b == value.Null || b == value.Empty && a.IsList():
+		return a, true
+	case a == value.Null || a == value.Empty && b.IsList():
+		return b, true
+	case a.IsNumber() && b.IsNumber():
+		return value.Float, true
+	case a.IsList() && b.IsList() && a != value.Strings && b != value.Strings:
+		return value.Floats, true
+	}
+	return value.Null, false
+}
+
+func listOf(element value.Type) value.Type {
+	switch element {
+	case value.Null:
+		return value.Empty
+	case value.String:
+		return value.Strings
+	case value.Int:
+		return value.Ints
+	}
+	return value.Floats
+}
