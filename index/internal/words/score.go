@@ -24,6 +24,7 @@ type Scorer struct {
 	words      []string
 	idfs       []float64
 	meanLength float64
+	once       [64]float64 // by length, the share of a word that a short row holds once: most postings are such
 }
 
 // NewScorer prepares a query, which comes from Distinct. In a table with no words yet, the mean length counts as 1.
@@ -35,6 +36,9 @@ func NewScorer(query []string, stats Stats) (*Scorer, error) {
 	if stats.Rows > 0 && stats.Length > 0 {
 		s.meanLength = float64(stats.Length) / float64(stats.Rows)
 	}
+	for length := range s.once {
+		s.once[length] = s.share(1, uint32(length))
+	}
 	for i, n := range stats.WordRows {
 		if n < 0 || n > stats.Rows {
 			return nil, fmt.Errorf("the statistics have %q in %d of %d rows", query[i], n, stats.Rows)
@@ -44,11 +48,18 @@ func NewScorer(query []string, stats Stats) (*Scorer, error) {
 	return s, nil
 }
 
-// weight is what one word adds to the score of a row of that length. The conversion forbids a fused
-// multiply-add, which would round differently from one machine or call site to another.
+// weight is what one word adds to the score of a row of that length. The conversions, here and in share,
+// forbid fused multiply-adds, which would round differently from one machine or call site to another.
 func (s *Scorer) weight(idf float64, frequency, length uint32) float64 {
-	f := float64(frequency)
-	return idf * f / (f + float64(saturation*(1-lengthWeight+lengthWeight*float64(length)/s.meanLength)))
+	if frequency == 1 && length < uint32(len(s.once)) {
+		return float64(idf * s.once[length])
+	}
+	return float64(idf * s.share(float64(frequency), length))
+}
+
+// share is the part of its idf that a word earns by occurring f times.
+func (s *Scorer) share(f float64, length uint32) float64 {
+	return f / (f + float64(saturation*(1-lengthWeight+lengthWeight*float64(length)/s.meanLength)))
 }
 
 // Score returns, to the bit, the score that Search gives a row with this text, and whether it holds a word of the query.
