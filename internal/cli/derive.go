@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/spf13/cobra"
+
+	"github.com/trawl/trawl/internal/derive"
+	"github.com/trawl/trawl/internal/source"
+)
+
+func init() { register(deriveCommand) }
+
+func deriveCommand(a *app) *cobra.Command {
+	var o derive.Options
+	cmd := &cobra.Command{
+		Use:   "derive --events FILES --user COL --item COL --out DIR",
+		Short: "Turn a log of who had what into the sources of a recommender",
+		Long: `Derive writes Parquet sources for the tables history, audience, similar, popular,
+item_vectors and user_vectors. It also writes a trawl.yaml and the DAGs feed and
+popular, unless they exist. COL:int reads an id such as 17850.0 as 17850.`,
+		Example: `  trawl derive --events purchases.csv --user customer --item sku --time bought_at \
+    --where 'quantity > 0' --items products.csv --out shop`,
+		// A shell turns --events *.csv into one value and further arguments.
+		Args: func(_ *cobra.Command, more []string) error {
+			for _, arg := range more {
+				if _, err := source.List(".", arg); err != nil {
+					return fmt.Errorf("%q is neither a flag nor a file of events; does the value before it need quotes?", arg)
+				}
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, more []string) error {
+			o.Events, o.Step = append(o.Events, more...), func(doing string) { a.note("%s", doing) }
+			if err := o.Validate(); err != nil {
+				return usageError{err}
+			}
+			report, err := derive.Run(cmd.Context(), o)
+			if err != nil {
+				return withReadingFlag(err)
+			}
+			return a.reportDerived(o, report)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVar(&o.Events, "events", nil, "the log: `FILES` as a path, glob or folder; may be repeated")
+	flags.StringVar(&o.User, "user", "", "the `COL` of the user's id")
+	flags.StringVar(&o.Item, "item", "", "the `COL` of the item's id")
+	flags.StringVar(&o.Time, "time", "", "the `COL` of the event's time (default: later rows are later)")
+	flags.StringVar(&o.Weight, "weight", "", "the `COL` of the event's weight (default: 1 each)")
+	flags.StringVar(&o.Reading.Where, "where", "", "use only the events that pass this `EXPR`")
+	flags.StringVar(&o.Items, "items", "", "a catalogue `FILE` with the --item column; its fields come back with the feed")
+	flags.Float64Var(&o.Holdout, "holdout", 0, "keep this `FRACTION` of the events, the latest, out, in DIR/holdout.csv")
+	flags.StringVar(&o.Similarity, "similarity", derive.DefaultSimilarity, "the `MEASURE` of similar: cosine or jaccard")
+	flags.IntVar(&o.Neighbours, "neighbours", derive.DefaultNeighbours, "keep `N` similar items for each item")
+	flags.StringVar(&o.Out, "out", "", "the `DIR` to write to")
+	flags.StringVar(&o.Reading.Decimal, "decimal", "", "the decimal `MARK` of numbers such as 1,234: . or ,")
+	flags.StringVar(&o.Reading.DateOrder, "date-order", "", "the `ORDER` of dates such as 03/04/2011: dmy or mdy")
+	flags.StringVar(&o.Reading.TimeUnit, "time-unit", "", "the `UNIT` of a time that is a bare number: s, ms or us")
+	addReadingFlags(cmd, &o.Reading)
+	requireFlags(cmd, "events", "user", "item", "out")
+	return cmd
+}
+
+func requireFlags(cmd *cobra.Command, names ...string) {
+	for _, name := range names {
+		cobra.CheckErr(cmd.MarkFlagRequired(name))
+	}
+}
+
+// addReadingFlags adds the reading settings that matter even to a file of ids alone.
+func addReadingFlags(cmd *cobra.Command, o *source.Options) {
+	flags := cmd.Flags()
+	flags.StringVar(&o.Format, "format", "", "the `FORMAT`, in place of the extension: csv, tsv, jsonl, json or parquet")
+	flags.StringVar(&o.Encoding, "encoding", "", "the `ENCODING` of text that is not UTF-8, such as windows-1252")
+	flags.StringSliceVar(&o.Columns, "columns", nil, "the `NAMES` of the columns, separated by commas, if there is no header")
+	flags.IntVar(&o.MaxBadRows, "max-bad-rows", 0, "skip and report up to `N` unreadable rows")
+}
+
+// withReadingFlag adds the flag to a message that names a table's reading setting.
+func withReadingFlag(err error) error {
+	for _, setting := range []string{"date_order", "time_unit", "decimal", "encoding", "columns", "format", "max_bad_rows"} {
+		if strings.Contains(err.Error(), setting) {
+			return fmt.Errorf("%w (here, the setting %s is the flag --%s)", err, setting, strings.ReplaceAll(setting, "_", "-"))
+		}
+	}
+	return err
+}
+
+func (a *app) reportDerived(o derive.Options, r *derive.Report) error {
+	for _, left := range []struct {
+		count int64
+		why   string
+	}{{r.Filtered, "fail --where"}, {r.NoUser, "have no user"}, {r.NoItem, "have no item"}, {r.BadRows, "cannot be read"}} {
+		if left.count > 0 {
+			a.note("left out %d of the rows: they %s", left.count, left.why)
+		}
+	}
+	for _, note := range r.Notes {
+		a.note("note: %s", note)
+	}
+	err := a.print(r, func(w io.Writer) {
+		fmt.Fprintf(w, "Derived from %d events of %d users and %d items, with %d more held out:\n", r.Events, r.Users, r.Items, r.HeldOut)
+		for _, path := range r.Written {
+			fmt.Fprintln(w, " ", path)
+		}
+	})
+	config := filepath.Join(o.Out, "trawl.yaml")
+	a.note("Next:\n  %s", shellquote.Join("trawl", "build", "-c", config))
+	a.note("  %s", shellquote.Join("trawl", "query", "-c", config, "--dag", "feed", "-p", "user="+r.ExampleUser))
+	if r.HeldOut > 0 {
+		a.note("  %s", shellquote.Join("trawl", "eval", "-c", config, "--dag", "feed", "--holdout", filepath.Join(o.Out, "holdout.csv")))
+	}
+	return err
+}

@@ -1,0 +1,54 @@
+package derive
+
+import (
+	"bytes"
+	"embed"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"text/template"
+
+	"github.com/trawl/trawl/internal/table"
+)
+
+// The files are templates, not encoded values, as people will read and edit them.
+//
+//go:embed templates
+var templateFiles embed.FS
+
+// deployment is what the config and the DAGs depend on.
+type deployment struct {
+	Timed        bool
+	DecimalUsers bool          // every user id is like 17850.0
+	Catalogue    *table.Schema // nil without --items
+}
+
+// write stages the config and the DAGs, but none that exists: those are the user's.
+func (d deployment) write(out *folder, report *Report) error {
+	templates, err := template.ParseFS(templateFiles, "templates/*")
+	if err != nil {
+		return err
+	}
+	for _, name := range []string{"trawl.yaml", "dags/feed.json", "dags/popular.json"} {
+		var text bytes.Buffer
+		if err := templates.ExecuteTemplate(&text, filepath.Base(name)+".tmpl", d); err != nil {
+			return err
+		}
+		path := filepath.Join(out.dir, name)
+		existing, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = out.write(name, func(w io.Writer) error {
+				_, err := text.WriteTo(w)
+				return err
+			})
+		} else if err == nil && !bytes.Equal(existing, text.Bytes()) {
+			report.note("kept %s, which differs from what these flags would write; delete it to get a new one", path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package derive
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// idColumn reads "COL" or "COL:int".
+func idColumn(flag string) source.Column {
+	name, whole := strings.CutSuffix(flag, ":int")
+	column := source.Column{Name: name, Role: source.ID, Type: value.String, As: fieldName(name)}
+	if whole {
+		column.Type = value.Int
+	}
+	return column
+}
+
+// openInput lists the files, and sees that none of them gets overwritten.
+func openInput(patterns []string, reading source.Options, out *folder) (source.Input, error) {
+	files, err := source.List(".", patterns...)
+	for _, file := range files {
+		out.inputs = append(out.inputs, file.Name())
+	}
+	return source.Input{Files: files, Options: reading, Limits: limits.Default()}, err
+}
+
+// unknownTime stands for an empty time until the log's earliest is known.
+const unknownTime = math.MaxInt64
+
+// eventReader collects records whose first two values are the user and the item.
+type eventReader struct {
+	log              eventLog
+	timeAt, weightAt int // places in a record; 0 for none
+	noTime, noWeight int
+	report           *Report
+}
+
+func readEvents(ctx context.Context, o Options, out *folder, report *Report) (*eventLog, error) {
+	in, err := openInput(o.Events, o.Reading, out)
+	if err != nil {
+		return nil, err
+	}
+	r := eventReader{report: report}
+	columns := []source.Column{idColumn(o.User), idColumn(o.Item)}
+	if o.Time != "" {
+		r.timeAt, columns = len(columns), append(columns, source.Column{Name: o.Time, Type: value.Time, As: fieldName(o.Time)})
+	}
+	if o.Weight != "" {
+		r.weightAt, columns = len(columns), append(columns, source.Column{Name: o.Weight, Type: value.Float, As: fieldName(o.Weight)})
+	}
+	if columns, err = withWhereColumns(ctx, in, columns); err != nil {
+		return nil, err
+	}
+	read, err := in.Records(ctx, columns, r.add)
+	if err != nil {
+		return nil, err
+	}
+	report.Filtered = read.Filtered
+	report.noteBadRows(read)
+	if len(r.log.events) == 0 {
+		return nil, fmt.Errorf("no events to derive from: %d fail --where, %d have no user, %d have no item and %d are bad rows",
+			report.Filtered, report.NoUser, report.NoItem, report.BadRows)
+	}
+	r.fillGaps(o)
+	return &r.log, nil
+}
+
+func (r *Report) noteBadRows(read source.Report) {
+	r.BadRows += read.Bad
+	for _, cause := range read.FirstBad {
+		r.note("skipped %s", cause)
+	}
+}
+
+func (r *eventReader) add(record *source.Record) error {
+	user, item := record.Values[0], record.Values[1]
+	switch {
+	case user.IsNull():
+		r.report.NoUser++
+		return nil
+	case item.IsNull():
+		r.report.NoItem++
+		return nil
+	}
+	e := event{user: r.log.users.number(user.Str()), item: r.log.items.number(item.Str()), time: int64(len(r.log.events)), weight: 1}
+	if r.timeAt > 0 {
+		if e.time = record.Values[r.timeAt].Int(); record.Values[r.timeAt].IsNull() {
+			e.time = unknownTime
+			r.noTime++
+		}
+	}
+	if r.weightAt > 0 {
+		if weight := record.Values[r.weightAt]; weight.IsNull() {
+			r.noWeight++
+		} else {
+			e.weight = weight.Float()
+		}
+	}
+	r.log.events = append(r.log.events, e)
+	return nil
+}
+
+// fillGaps keeps the events with no time, since the user has had those items too.
+func (r *eventReader) fillGaps(o Options) {
+	if r.noWeight > 0 {
+		r.report.note("%d of the events have no %s, and weigh 1", r.noWeight, o.Weight)
+	}
+	if r.noTime == 0 {
+		return
+	}
+	r.report.note("%d of the events have no %s, and count as the oldest", r.noTime, o.Time)
+	earliest := int64(unknownTime)
+	for _, e := range r.log.events {
+		earliest = min(earliest, e.time)
+	}
+	if earliest == unknownTime {
+		earliest = 0
+	}
+	for i, e := range r.log.events {
+		if e.time == unknownTime {
+			r.log.events[i].time = earliest
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package derive
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/parser"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// withWhereColumns adds the columns that the input's where names. No config gives
+// their types, so each is read as what it is compared with, or else as it looks.
+func withWhereColumns(ctx context.Context, in source.Input, columns []source.Column) ([]source.Column, error) {
+	if in.Options.Where == "" {
+		return columns, nil
+	}
+	tree, err := parser.Parse(in.Options.Where)
+	if err != nil {
+		return nil, fmt.Errorf("--where: %w", err)
+	}
+	uses := columnUses{types: map[string]value.Type{}, times: timeColumns(columns)}
+	ast.Walk(&tree.Node, uses)
+	in.Options.Where = ""
+	offered, err := in.Describe(ctx, columns[0].Name, columns[1].Name)
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(offered))
+	for i, column := range offered {
+		names[i] = fieldName(column.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(uses.types)) {
+		at := slices.Index(names, name)
+		if at < 0 {
+			at = slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(name, other) })
+		}
+		if at < 0 {
+			return nil, fmt.Errorf("--where: %w", fault.Unknown("column", name, names))
+		}
+		column := offered[at]
+		if t := uses.types[name]; t != value.Null {
+			column = source.Column{Name: column.Name, Type: t}
+		}
+		column.As = name
+		// The time and the weight keep their types, and so does an id that is compared with nothing.
+		taken := slices.IndexFunc(columns, func(c source.Column) bool { return c.As == name })
+		if taken < 0 || (columns[taken].Role == source.ID && uses.types[name] != value.Null) {
+			columns = append(columns, column)
+		}
+	}
+	return columns, nil
+}
+
+func timeColumns(columns []source.Column) (names []string) {
+	for _, column := range columns {
+		if column.Type == value.Time {
+			names = append(names, column.As)
+		}
+	}
+	return names
+}
+
+// columnUses finds the names in an expression and the type that its use gives each, if any.
+type columnUses struct {
+	types map[string]value.Type
+	times []string
+}
+
+// Visit meets each node after its children.
+func (u columnUses) Visit(node *ast.Node) {
+	switch n := (*node).(type) {
+	case *ast.IdentifierNode:
+		if _, met := u.types[n.Value]; !met {
+			u.types[n.Value] = value.Null
+		}
+	case *ast.CallNode:
+		delete(u.types, n.Callee.String())
+	case *ast.BinaryNode:
+		if n.Operator == "in" {
+			u.use(n.Left, u.typeOf(n.Right))
+		} else if slices.Contains([]string{"==", "!=", "<", "<=", ">", ">=", "??"}, n.Operator) {
+			u.use(n.Left, u.typeOf(n.Right))
+			u.use(n.Right, u.typeOf(n.Left))
+		}
+	}
+}
+
+func (u columnUses) use(node ast.Node, t value.Type) {
+	if name, ok := node.(*ast.IdentifierNode); ok && t != value.Null {
+		u.types[name.Value] = t
+	}
+}
+
+// typeOf returns the type of a literal or of a list's first element; Null if it cannot tell.
+func (u columnUses) typeOf(node ast.Node) value.Type {
+	switch n := node.(type) {
+	case *ast.IntegerNode, *ast.FloatNode:
+		return value.Float
+	case *ast.StringNode:
+		return value.String
+	case *ast.BoolNode:
+		return value.Bool
+	case *ast.UnaryNode:
+		return u.typeOf(n.Node)
+	case *ast.ArrayNode:
+		if len(n.Nodes) > 0 {
+			return u.typeOf(n.Nodes[0])
+		}
+	case *ast.BuiltinNode:
+		if n.Name == "date" || n.Name == "now" {
+			return value.Time
+		}
+	case *ast.IdentifierNode:
+		if slices.Contains(u.times, n.Value) {
+			return value.Time
+		}
+	}
+	return value.Null
+}
