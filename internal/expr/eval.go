@@ -1,8 +1,10 @@
 package expr
 
 import (
+	"bytes"
 	"math"
 	"slices"
+	"unsafe"
 
 	"github.com/trawl/trawl/internal/arena"
 	"github.com/trawl/trawl/internal/fault"
@@ -96,6 +98,9 @@ func (e *evaluator) load(n *node) value.Column {
 	if common, ok := unify(c.Type, n.typ); c.Len != rows || !ok || common != n.typ {
 		return e.fail(fault.New(fault.Internal, "slot %d holds %d of %s, not %d of %s", n.slot, c.Len, c.Type, rows, n.typ), n.typ)
 	}
+	if !anySet(c.Null) {
+		c.Null = nil // most columns have no nulls, and then no loop looks for them
+	}
 	if c.Type != value.Float {
 		return e.cast(c, n.typ)
 	}
@@ -187,6 +192,10 @@ func (e *evaluator) anyNull(n int, x, y []bool) []bool {
 	fillWhere(out, x, true)
 	fillWhere(out, y, true)
 	return out
+}
+
+func anySet(marks []bool) bool {
+	return bytes.IndexByte(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(marks))), len(marks)), 1) >= 0
 }
 
 func boolColumn(b []bool) value.Column {

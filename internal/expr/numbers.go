@@ -134,6 +134,9 @@ func (e *evaluator) intArithmetic(n *node) value.Column {
 	binaryInts(n.op, out, null, x.Ints, y.Ints)
 	fillWhere(null, x.Null, true)
 	fillWhere(null, y.Null, true)
+	if !anySet(null) {
+		null = nil
+	}
 	return value.Column{Type: value.Int, Len: rows, Null: null, Ints: out}
 }
 

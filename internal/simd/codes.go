@@ -25,15 +25,41 @@ func TrailerOf(record []byte) *Trailer {
 	return (*Trailer)(unsafe.Pointer(&record[len(record)-TrailerSize]))
 }
 
-// WideTerm measures the dimensions kept as float32: with d = x - Point, each adds d × (d×Square + Linear).
+// WideTerm measures the dimensions kept as float32: with d = x - point, each adds d × (d×square + linear).
 type WideTerm struct {
-	Point, Square, Linear [Wide]float32
-	Count                 int // dimensions in use; the rest have zeros
+	parts [3][Wide]float32 // point, square, linear
+	count int
+}
+
+// SquaredDistanceTo returns the term that measures the squared distance to point, of at most Wide dimensions.
+func SquaredDistanceTo(point []float32) WideTerm {
+	w := WideTerm{count: len(point)}
+	for i, x := range point {
+		w.parts[0][i], w.parts[1][i] = x, 1
+	}
+	return w
+}
+
+// MinusDotWith returns the term that measures minus the dot product with point, of at most Wide dimensions.
+func MinusDotWith(point []float32) WideTerm {
+	w := WideTerm{count: len(point)}
+	for i, x := range point {
+		w.parts[2][i] = -x
+	}
+	return w
+}
+
+// Of returns the term for x.
+func (w *WideTerm) Of(x *[Wide]float32) (sum float32) {
+	for i := range w.count {
+		sum += w.at(i, x[i])
+	}
+	return sum
 }
 
 func (w *WideTerm) at(i int, x float32) float32 {
-	d := x - w.Point[i]
-	return d * (d*w.Square[i] + w.Linear[i])
+	d := x - w.parts[0][i]
+	return d * (d*w.parts[1][i] + w.parts[2][i])
 }
 
 // CodeQuery is a vector prepared for CodeDistances. Its distance to a record r is
@@ -61,11 +87,7 @@ func codeDistancesGo(q *CodeQuery, records []byte, rows []uint32, out []float32)
 	for i, row := range rows {
 		record := records[int(row)*stride:][:stride]
 		t := TrailerOf(record)
-		d := q.Bias + t.Bias + q.Scale*t.Scale*float32(dotCodesGo(codes, record)-q.Offset)
-		for w := range q.Wide.Count {
-			d += q.Wide.at(w, t.Wide[w])
-		}
-		out[i] = d
+		out[i] = q.Bias + t.Bias + q.Scale*t.Scale*float32(dotCodesGo(codes, record)-q.Offset) + q.Wide.Of(&t.Wide)
 	}
 }
 

@@ -1,3 +1,5 @@
+//go:build !amd64
+
 package simd
 
 func detect() level { return portable }
@@ -13,3 +15,11 @@ func codeDistances(q *CodeQuery, records []byte, rows []uint32, out []float32) {
 }
 
 func prefetch(*byte, int) {}
+
+func fillTables(query, words []float32, span int, scale float32, tables []byte) {
+	fillTablesGo(query, words, span, scale, tables)
+}
+
+func scanBlocks(q *BlockQuery, blocks []byte, visits []Visit, bound float32, out []float32, masks []uint32) {
+	scanBlocksGo(q, blocks, visits, bound, out, masks)
+}

@@ -15,6 +15,9 @@ import (
 // Format is the version of the manifests that this code writes, and the newest it reads.
 const Format = 1
 
+// ErrDamaged marks a manifest that is not as it was written.
+var ErrDamaged = errors.New("it is damaged")
+
 var digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 func encode(m *Manifest) ([]byte, error) {
@@ -33,17 +36,17 @@ func decode(data []byte) (*Manifest, error) {
 		Manifest json.RawMessage `json:"manifest"`
 	}
 	if err := json.Unmarshal(data, &envelope); err != nil {
-		return nil, fmt.Errorf("it is damaged: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	if envelope.Format > Format {
 		return nil, fmt.Errorf("it has format version %d, and this trawl reads up to version %d; use a newer trawl", envelope.Format, Format)
 	}
 	if !bytes.Equal(data, seal(envelope.Manifest)) {
-		return nil, errors.New("it is damaged: its checksum does not match")
+		return nil, fmt.Errorf("%w: its checksum does not match", ErrDamaged)
 	}
 	m := new(Manifest)
 	if err := json.Unmarshal(envelope.Manifest, m); err != nil {
-		return nil, fmt.Errorf("it is damaged: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return m, m.validate()
 }

@@ -13,12 +13,13 @@ import (
 
 // Manifest is one release. The zero value is release 0, what an empty store holds.
 type Manifest struct {
-	Release int               `json:"release"`
-	Created time.Time         `json:"created"`
-	Cause   string            `json:"cause"` // the command that published it
-	Tables  map[string]Table  `json:"tables"`
-	DAGs    map[string]string `json:"dags"` // JSON text, by name
-	Models  map[string]Object `json:"models"`
+	Release  int               `json:"release"`
+	Created  time.Time         `json:"created"`
+	Cause    string            `json:"cause"`              // the command that published it
+	Restores int               `json:"restores,omitempty"` // the release that a rollback took from
+	Tables   map[string]Table  `json:"tables"`
+	DAGs     map[string]string `json:"dags"` // JSON text, by name
+	Models   map[string]Object `json:"models"`
 }
 
 // Table is one table of a release.
@@ -32,6 +33,9 @@ type Table struct {
 
 	Built time.Time    `json:"built"`
 	Parts []table.Part `json:"parts"` // all of them, by number, with no Path
+
+	// SourceRows is how many rows or entries its last build from a source held.
+	SourceRows int64 `json:"source_rows"`
 
 	// Place is what the parts hold of the table's updates. BuiltAt is the Place of
 	// its last build, where a rebuild starts again: a snapshot moves only Place.
@@ -58,15 +62,13 @@ func (t Table) Size() (rows, entries, bytes int64) {
 
 // ServesAs reports whether a node that has loaded t may keep it in place of other.
 func (t Table) ServesAs(other Table) bool {
-	t.Built, t.BuiltAt = other.Built, other.BuiltAt
+	t.Built, t.BuiltAt, t.SourceRows = other.Built, other.BuiltAt, other.SourceRows
 	return same(t, other)
 }
 
-// Clone returns a manifest whose maps can be changed. It shares the slices in them.
+// Clone returns the contents of m in maps that can be changed. It shares the slices in them.
 func (m *Manifest) Clone() *Manifest {
-	out := *m
-	out.Tables, out.DAGs, out.Models = cloned(m.Tables), cloned(m.DAGs), cloned(m.Models)
-	return &out
+	return &Manifest{Release: m.Release, Tables: cloned(m.Tables), DAGs: cloned(m.DAGs), Models: cloned(m.Models)}
 }
 
 func cloned[V any](from map[string]V) map[string]V {

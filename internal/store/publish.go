@@ -42,15 +42,16 @@ func (s *Store) Publish(ctx context.Context, base, want *Manifest, guard Guard) 
 }
 
 func rebase(base, want, current *Manifest) (*Manifest, error) {
-	theirs := current.Changes(base)
-	clashes := slices.DeleteFunc(want.Changes(base), func(name string) bool { return !slices.Contains(theirs, name) })
-	clashes = slices.DeleteFunc(want.Changes(current), func(name string) bool { return !slices.Contains(clashes, name) })
+	theirs, unlike := current.Changes(base), want.Changes(current)
+	clashes := slices.DeleteFunc(want.Changes(base), func(name string) bool {
+		return !slices.Contains(theirs, name) || !slices.Contains(unlike, name)
+	})
 	if len(clashes) > 0 {
 		return nil, fmt.Errorf("%s changed meanwhile (the release was %d and is now %d): %w",
 			strings.Join(clashes, ", "), base.Release, current.Release, ErrConflict)
 	}
 	next := current.Clone()
-	next.Release, next.Created, next.Cause = current.Release+1, time.Now().UTC(), want.Cause
+	next.Release, next.Created, next.Cause, next.Restores = current.Release+1, time.Now().UTC(), want.Cause, want.Restores
 	carry(next.Tables, base.Tables, want.Tables)
 	carry(next.DAGs, base.DAGs, want.DAGs)
 	carry(next.Models, base.Models, want.Models)
@@ -77,16 +78,8 @@ func (s *Store) append(ctx context.Context, current, next *Manifest) error {
 	} else if latest != current.Release {
 		return fs.ErrExist
 	}
-	inUse := current.Objects()
-	for _, object := range next.Objects() {
-		if slices.Contains(inUse, object) {
-			continue
-		}
-		if found, err := s.files.exists(ctx, object.Name()); err != nil {
-			return err
-		} else if !found {
-			return fmt.Errorf("%s is no longer in the store", object.Name())
-		}
+	if err := s.checkKept(ctx, current, next); err != nil {
+		return err
 	}
 	data, err := encode(next)
 	if err != nil {
@@ -96,14 +89,32 @@ func (s *Store) append(ctx context.Context, current, next *Manifest) error {
 	if err = s.files.create(ctx, name, data); err == nil || !s.remote {
 		return err
 	}
-	// S3 may have lost its answer, so that the retry met our own manifest; and it
-	// answers 409 rather than 412 to the loser of a close race.
-	stored, readErr := s.readFile(ctx, name)
-	switch {
-	case readErr != nil:
-		return err
-	case bytes.Equal(stored, data):
+	// If S3's answer was lost, the client's retry met our own manifest.
+	if stored, readErr := s.readFile(ctx, name); readErr == nil && bytes.Equal(stored, data) {
 		return nil
 	}
-	return fs.ErrExist
+	return err
+}
+
+// checkKept looks for what next needs and current does not protect from gc. That
+// includes a restored release, since the update log is kept as far back as it is.
+func (s *Store) checkKept(ctx context.Context, current, next *Manifest) error {
+	var needed []string
+	if next.Restores > 0 {
+		needed = append(needed, manifestName(next.Restores))
+	}
+	inUse := current.Objects()
+	for _, object := range next.Objects() {
+		if !slices.Contains(inUse, object) {
+			needed = append(needed, object.Name())
+		}
+	}
+	for _, name := range needed {
+		if found, err := s.files.exists(ctx, name); err != nil {
+			return err
+		} else if !found {
+			return fmt.Errorf("%s is no longer in the store", name)
+		}
+	}
+	return nil
 }

@@ -147,7 +147,7 @@ func (s *Store) Read(ctx context.Context, release int) (*Manifest, error) {
 		m, err = decode(data)
 	}
 	if err == nil && m.Release != release {
-		err = fmt.Errorf("it holds release %d", m.Release)
+		err = fmt.Errorf("%w: it holds release %d", ErrDamaged, m.Release)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the manifest of release %d (%s): %w", release, manifestName(release), err)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/value"
 )
 
@@ -77,6 +78,14 @@ type ANN struct {
 // Field returns the place of a field in Fields, or -1.
 func (s *Schema) Field(name string) int {
 	return slices.IndexFunc(s.Fields, func(f Field) bool { return f.Name == name })
+}
+
+// FindField is Field with an error that names the table and the nearest field.
+func (s *Schema) FindField(table, name string) (int, error) {
+	if i := s.Field(name); i >= 0 {
+		return i, nil
+	}
+	return 0, fault.Unknown(table+" field", name, s.FieldNames())
 }
 
 // FieldNames lists the fields.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/trawl/trawl/internal/vector/flat"
 	"github.com/trawl/trawl/internal/vector/hnsw"
+	"github.com/trawl/trawl/internal/vector/ivf"
 	"github.com/trawl/trawl/internal/vector/quant"
 	"github.com/trawl/trawl/internal/vector/rank"
 )
@@ -14,6 +15,8 @@ const (
 	formatVersion = 1
 	// exactRows is the most rows that are always searched exactly. A table of no more gets no index.
 	exactRows = 1024
+	// maxRows leaves room in a rank.Key for the empty slots of IVF blocks.
+	maxRows = rank.MaxRows / 2
 )
 
 // Index searches a set of vectors. It borrows them and its block of bytes, and is safe for concurrent use.
@@ -23,7 +26,8 @@ type Index struct {
 	rows    int
 	codes   *quant.Codes // nil if every search is exact
 	graph   *hnsw.Graph
-	tuning  tuning
+	lists   *ivf.Lists
+	effort  effort // what finds calibrationK hits
 }
 
 // Len returns the number of rows.
@@ -39,8 +43,8 @@ func newIndex(spec Spec, vectors []float32) (*Index, error) {
 	if rows*spec.Dim != len(vectors) {
 		return nil, fmt.Errorf("%d numbers do not make vectors of %d", len(vectors), spec.Dim)
 	}
-	if rows >= rank.MaxRows {
-		return nil, fmt.Errorf("%d vectors in one part; the limit is %d", rows, rank.MaxRows-1)
+	if rows > maxRows {
+		return nil, fmt.Errorf("%d vectors in one part; the limit is %d", rows, maxRows)
 	}
 	return &Index{spec: spec.withDefaults(), vectors: vectors, rows: rows}, nil
 }
@@ -89,7 +93,11 @@ func (x *Index) build(old *Index, oldRow []int32, progress func(done int)) []byt
 		progress = func(int) {}
 	}
 	if x.indexed() {
-		x.buildGraph(old, oldRow, progress)
+		if x.spec.Kind == HNSW {
+			x.buildGraph(old, oldRow, progress)
+		} else {
+			x.buildLists(old, oldRow, progress)
+		}
 		x.calibrate()
 	}
 	progress(x.rows)
@@ -109,6 +117,17 @@ func (x *Index) buildGraph(old *Index, oldRow []int32, progress func(done int)) 
 	}
 }
 
+func (x *Index) buildLists(old *Index, oldRow []int32, progress func(done int)) {
+	if old != nil {
+		x.codes = quant.Encode(old.codes.Space, x.vectors, old.codes, oldRow)
+		x.lists = ivf.Rebuild(old.lists, x.codes, x.vectors, oldRow)
+	}
+	if x.lists == nil {
+		x.encodeAfresh()
+		x.lists = ivf.Build(x.codes, x.vectors, x.spec.Lists, progress)
+	}
+}
+
 func (x *Index) header() [6]uint32 {
 	s := x.spec
 	return [...]uint32{magic, formatVersion, uint32(s.Metric), uint32(s.Kind), uint32(s.Dim), uint32(x.rows)}
@@ -119,10 +138,14 @@ func (x *Index) encode() []byte {
 	header := x.header()
 	flat.Put(&w, header[:])
 	if x.indexed() {
-		x.tuning.write(&w)
+		flat.Put(&w, []uint32{uint32(x.effort.depth), uint32(x.effort.lists)})
 		x.codes.Space.Write(&w)
 		x.codes.Write(&w)
-		x.graph.Write(&w)
+		if x.spec.Kind == HNSW {
+			x.graph.Write(&w)
+		} else {
+			x.lists.Write(&w)
+		}
 	}
 	return w.Bytes()
 }
@@ -156,10 +179,12 @@ func Open(spec Spec, vectors []float32, blob []byte) (*Index, error) {
 	return x, nil
 }
 
-func (x *Index) read(r *flat.Reader) (err error) {
-	if x.tuning, err = readTuning(r); err != nil {
-		return err
+func (x *Index) read(r *flat.Reader) error {
+	stored := flat.Take[uint32](r, 2)
+	if r.Failed() {
+		return flat.ErrDamaged
 	}
+	x.effort = effort{depth: float64(stored[0]), lists: float64(stored[1])}
 	space, err := quant.ReadSpace(r, x.spec.geometry())
 	if err != nil {
 		return err
@@ -167,6 +192,10 @@ func (x *Index) read(r *flat.Reader) (err error) {
 	if x.codes, err = quant.ReadCodes(r, space, x.rows); err != nil {
 		return err
 	}
-	x.graph, err = hnsw.Read(r, x.codes)
+	if x.spec.Kind == HNSW {
+		x.graph, err = hnsw.Read(r, x.codes)
+	} else {
+		x.lists, err = ivf.Read(r, x.codes)
+	}
 	return err
 }

@@ -1,16 +1,39 @@
 package vector
 
-import "math"
+import (
+	"math"
+
+	"github.com/trawl/trawl/internal/vector/rank"
+)
 
 const (
 	// Codes pay only if they spare most of the allowed rows from being scored exactly.
 	minRowsPerHit = 4
 	minScanRows   = 256
-	// walkCost is how many rows a scan covers in the time that a walk spends on each row that it keeps in view.
-	walkCost = 32
-	// maxWalk bounds the rows in view, which a walk keeps in a sorted array.
-	maxWalk = 1 << 14
+
+	// Costs are counted in rows of a scan of codes.
+	walkCost      = 24  // for each candidate of a walk
+	rankCost      = 0.5 // for each IVF centroid
+	listedRowCost = 0.4 // for each row of a probed list
+	candidateCost = 8   // for each IVF candidate
+
+	// maxWalk bounds a walk's candidates, which it keeps in a sorted array.
+	maxWalk = 1 << 15
 )
+
+// effort is how hard an index is searched.
+type effort struct {
+	depth float64 // candidates kept: ef, or the rows that IVF measures again by their one-byte codes
+	lists float64 // IVF's nprobe
+}
+
+// scaled returns the effort that finds factor times as many rows. Further rows cost less each.
+func (e effort) scaled(factor float64) effort {
+	if factor == 1 {
+		return e
+	}
+	return effort{depth: e.depth * math.Pow(factor, 0.8), lists: e.lists * math.Sqrt(max(factor, 1))}
+}
 
 // run chooses a plan and leaves its answer in s.hits. Each plan that cannot answer hands over to a surer one.
 func (s *search) run(query []float32, o *Options) Plan {
@@ -18,10 +41,12 @@ func (s *search) run(query []float32, o *Options) Plan {
 	if s.codes != nil && !o.Exact && allowed > max(minScanRows, minRowsPerHit*s.k) {
 		s.slope = s.codes.PlaceQuery(query, &s.point)
 		s.codes.Prepare(&s.point, &s.query)
-		if s.tryGraph(o.Ef, allowed) {
+		switch {
+		case s.graph != nil && s.tryIndex(o, allowed):
 			return PlanHNSW
-		}
-		if s.tryScan(allowed) {
+		case s.lists != nil && s.tryIndex(o, allowed):
+			return PlanIVF
+		case s.tryScan(allowed):
 			return PlanScan
 		}
 	}
@@ -29,36 +54,91 @@ func (s *search) run(query []float32, o *Options) Plan {
 	return PlanExact
 }
 
-// scaleEffort turns an effort that suits calibrationK hits into one for s.k. Further hits cost less each.
-func (s *search) scaleEffort(effort int) int {
-	if s.k <= calibrationK {
-		return effort
+// firstEffort returns the effort for k hits with no filter, and whether the caller chose it.
+func (s *search) firstEffort(o *Options) (e effort, chosen bool) {
+	e = s.effort.scaled(float64(s.k) / calibrationK)
+	switch {
+	case s.graph != nil && o.Ef > 0:
+		return effort{depth: float64(max(o.Ef, s.k))}, true
+	case s.graph != nil: // fewer hits are hardly easier to walk to
+		e.depth = max(e.depth, s.effort.depth)
+	case o.Nprobe > 0:
+		e.lists, chosen = float64(o.Nprobe), true
 	}
-	return int(float64(effort) * math.Pow(float64(s.k)/calibrationK, 0.75))
+	e.depth = max(e.depth, 1.5*float64(s.k))
+	return e, chosen
 }
 
-// tryGraph walks the graph unless a scan would be quicker. A walk passes through rows that the filter refuses until
-// it has ef that pass, so it widens by itself, and gives up when it has cost as much as the scan would.
-func (s *search) tryGraph(ef, allowed int) bool {
-	if ef <= 0 {
-		ef = max(s.scaleEffort(s.tuning.effort), s.k+s.k/4)
+// tryIndex answers from the index, unless a scan would cost less. The index knows nothing of filters: if the k-th
+// allowed row is the n-th nearest of all, then a search good enough for n rows has found the k, however the filter
+// lies among the vectors. So it guesses n from the share of rows allowed, and searches again while it guessed too low.
+func (s *search) tryIndex(o *Options, allowed int) bool {
+	first, chosen := s.firstEffort(o)
+	k, budget := float64(s.k), float64(allowed)
+	for n := k * float64(s.rows) / float64(allowed); !s.stop.Now(); {
+		e := first.scaled(n / k)
+		if n > k {
+			e.depth = max(e.depth, 2*n)
+		}
+		if budget -= s.cost(e); budget < 0 {
+			return false
+		}
+		found := s.candidates(e)
+		passing, reached := s.keepAllowed(found)
+		switch {
+		case len(passing) < s.k: // go by the share of the candidates that passed
+			n = max(2*n, float64(len(found))*k/(float64(len(passing))+k/4))
+		case float64(reached) > 1.5*n:
+			n = 1.2 * float64(reached)
+		case s.rescore(passing) || chosen:
+			return true
+		default:
+			n *= 3
+		}
 	}
-	ef = min(max(ef, s.k), s.rows)
-	s.limits.Budget = min(allowed/walkCost, maxWalk)
-	if inView := ef * s.rows / allowed; inView > s.limits.Budget {
-		return false
+	return false
+}
+
+func (s *search) cost(e effort) float64 {
+	switch {
+	case s.lists != nil:
+		lists := float64(s.lists.Count())
+		return lists*rankCost + min(1, e.lists/lists)*float64(s.rows)*listedRowCost + e.depth*candidateCost
+	case e.depth > maxWalk:
+		return math.Inf(1)
+	default:
+		return e.depth * walkCost
 	}
-	found := s.graph.Search(&s.walker, &s.query, ef, &s.limits)
-	if len(found) < ef {
-		return false
+}
+
+// candidates searches the index, with no filter.
+func (s *search) candidates(e effort) []rank.Key {
+	if s.graph != nil {
+		return s.graph.Search(&s.walker, &s.query, int(e.depth), s.stop)
 	}
-	s.rescore(found)
-	return true
+	nprobe := max(1, int(min(e.lists, float64(s.lists.Count()))))
+	return s.lists.Search(&s.prober, &s.point, &s.query, nprobe, int(e.depth), s.stop)
+}
+
+// keepAllowed drops the keys that the filter refuses. It also returns how many keys it took to reach k allowed ones.
+func (s *search) keepAllowed(keys []rank.Key) (passing []rank.Key, reached int) {
+	if s.allow == nil {
+		return keys, s.k
+	}
+	passing = keys[:0]
+	for i, key := range keys {
+		if word := int(key.Row() / 64); word < len(s.allow) && s.allow[word]>>(key.Row()%64)&1 != 0 {
+			if passing = append(passing, key); len(passing) == s.k {
+				reached = i + 1
+			}
+		}
+	}
+	return passing, reached
 }
 
 // tryScan scans the codes, keeping more candidates each time that they prove too coarse to settle the answer.
 func (s *search) tryScan(allowed int) bool {
-	for depth := s.k + s.k/2 + errorSamples; depth < allowed/2; depth *= 8 {
+	for depth := 2*s.k + errorSamples; depth < allowed/2; depth *= 8 {
 		if s.rescore(s.scanCodes(depth)) {
 			return true
 		}

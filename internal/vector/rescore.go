@@ -19,7 +19,7 @@ const (
 func (s *search) rescore(candidates []rank.Key) (settled bool) {
 	s.hits = s.hits[:0]
 	var errs spread
-	for done, end := 0, min(len(candidates), max(s.k, errorSamples)); done < end && !s.limits.Stopped(); {
+	for done, end := 0, min(len(candidates), max(s.k, errorSamples)); done < end && !s.stop.Now(); {
 		keys := candidates[done:min(end, done+batchRows)]
 		for i, key := range keys {
 			s.batch[i] = key.Row()
@@ -34,7 +34,8 @@ func (s *search) rescore(candidates []rank.Key) (settled bool) {
 		}
 		s.keepBest()
 		reach := errs.mean + errorMargin*errs.deviation() - s.slope*s.hits[len(s.hits)-1].Score
-		for end < min(len(candidates), done+done/2) && float64(candidates[end].Distance()) <= reach {
+		reach -= 1e-9 * math.Abs(reach) // duplicates of the last hit cannot beat it
+		for end < min(len(candidates), done+done/2) && float64(candidates[end].Distance()) < reach {
 			end++
 		}
 		settled = end < len(candidates)

@@ -13,11 +13,11 @@ const batchRows = 512
 
 // batches yields the allowed rows in order.
 func (s *search) batches(yield func(rows []uint32) bool) {
-	words, allow := (s.rows+63)/64, s.limits.Allow
+	words, allow := (s.rows+63)/64, s.allow
 	if allow != nil {
 		words = min(words, len(allow))
 	}
-	for w := 0; w < words && !s.limits.Stopped(); {
+	for w := 0; w < words && !s.stop.Now(); {
 		count := 0
 		for ; w < words && count < batchRows; w++ {
 			word := uint64(math.MaxUint64)

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/trawl/trawl/internal/vector/hnsw"
+	"github.com/trawl/trawl/internal/vector/ivf"
 	"github.com/trawl/trawl/internal/vector/quant"
 	"github.com/trawl/trawl/internal/vector/rank"
 )
@@ -46,12 +47,14 @@ type search struct {
 	*Index
 	scorer Scorer
 	k      int
-	limits rank.Limits
+	allow  []uint64
+	stop   rank.Stop
 
 	point  quant.Point
 	query  quant.Query
 	slope  float64 // see quant.Space.PlaceQuery
 	walker hnsw.Walker
+	prober ivf.Prober
 	top    rank.Top
 	hits   []Hit
 
@@ -71,16 +74,16 @@ func (x *Index) Search(query []float32, k int, o Options, dst []Hit) ([]Hit, Pla
 	if len(query) != x.spec.Dim {
 		panic("vector: the query's length is not the index's")
 	}
-	s := searches.Get().(*search) //nolint:errcheck,forcetypeassert // the pool holds nothing else
+	s := searches.Get().(*search)
 	s.Index, s.scorer, s.k = x, NewScorer(x.spec.Metric, query), k
-	s.limits = rank.Limits{Allow: o.Allow, Stop: o.Stop}
+	s.allow, s.stop = o.Allow, o.Stop
 	plan := s.run(query, &o)
-	if s.limits.Stopped() {
+	if s.stop.Now() {
 		plan = PlanStopped
 	} else {
 		dst = append(dst, s.hits...)
 	}
-	s.Index, s.scorer, s.limits = nil, Scorer{}, rank.Limits{}
+	s.Index, s.scorer, s.allow, s.stop = nil, Scorer{}, nil, nil
 	searches.Put(s)
 	return dst, plan
 }

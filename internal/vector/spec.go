@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/trawl/trawl/internal/vector/hnsw"
+	"github.com/trawl/trawl/internal/vector/ivf"
 	"github.com/trawl/trawl/internal/vector/quant"
 )
 
@@ -39,7 +40,6 @@ const (
 const (
 	MaxDim            = 1 << 16
 	MaxEfConstruction = 4096
-	MaxLists          = 1 << 16
 )
 
 var (
@@ -87,7 +87,7 @@ func (s Spec) Check() error {
 		{"dim", s.Dim, 0, MaxDim},
 		{"m", s.M, 2, hnsw.MaxM},
 		{"ef_construction", s.EfConstruction, 1, MaxEfConstruction},
-		{"lists", s.Lists, 0, MaxLists},
+		{"lists", s.Lists, 0, ivf.MaxLists},
 	} {
 		if c.value < c.least || c.value > c.most {
 			return fmt.Errorf("%s is %d; it must be from %d to %d", c.name, c.value, c.least, c.most)

@@ -8,36 +8,25 @@ import (
 	"github.com/trawl/trawl/internal/vector/rank"
 )
 
-// Flags of a key in a walk's pool.
 const (
-	expanded rank.Key = 1 << iota
-	refused           // the row fails the filter: the walk goes through it but does not count it
+	// expanded flags a key in the pool whose links have been followed.
+	expanded rank.Key = 1
+	// pollEvery is how many rows a walk expands between looks at Stop.
+	pollEvery = 64
 )
-
-// pollEvery is how many rows a walk expands between looks at its limits.
-const pollEvery = 16
 
 // Walker is the reusable memory of one search at a time.
 type Walker struct {
-	pool      []rank.Key // nearest first, ending at the ef-th row that passes once there are that many
-	passing   int
-	cursor    int      // no key before this place is unexpanded
-	seen      []uint64 // bitset, all zeros between walks
-	trail     []uint32 // the rows in seen
+	pool      []rank.Key // the nearest rows so far, in order
+	cursor    int        // no key before this place is unexpanded
+	seen      []uint64   // bitset, all zeros between walks
+	trail     []uint32   // the rows in seen
 	distances [2 * MaxM]float32
 }
 
-// Search returns up to ef rows near q that pass the filter, nearest first, valid until w is next used. It returns nil
-// if it was stopped, or had to keep more rows in view than the budget.
-func (g *Graph) Search(w *Walker, q *quant.Query, ef int, limits *rank.Limits) []rank.Key {
-	found := w.walk(g, q, w.descend(g, q, 0), 0, ef, limits)
-	kept := found[:0]
-	for _, key := range found {
-		if key&refused == 0 {
-			kept = append(kept, key)
-		}
-	}
-	return kept
+// Search returns up to ef rows near q, nearest first, valid until w is next used.
+func (g *Graph) Search(w *Walker, q *quant.Query, ef int, stop rank.Stop) []rank.Key {
+	return w.walk(g, q, w.descend(g, q, 0), 0, ef, stop)
 }
 
 // descend goes greedily from the entry through the layers above the given one, and returns the row that it reaches.
@@ -59,17 +48,17 @@ func (w *Walker) descend(g *Graph, q *quant.Query, to int) rank.Key {
 }
 
 // walk searches one layer best first.
-func (w *Walker) walk(g *Graph, q *quant.Query, start rank.Key, layer, ef int, limits *rank.Limits) []rank.Key {
+func (w *Walker) walk(g *Graph, q *quant.Query, start rank.Key, layer, ef int, stop rank.Stop) []rank.Key {
 	if words := (g.codes.Len() + 63) / 64; len(w.seen) < words {
 		w.seen = make([]uint64, words)
 	}
 	defer w.forget()
-	w.pool, w.trail, w.passing, w.cursor = w.pool[:0], w.trail[:0], 0, 0
+	w.pool, w.trail, w.cursor = w.pool[:0], w.trail[:0], 0
 	w.visit([]uint32{start.Row()})
-	bound := w.admit(start, ef, limits.Allow)
+	bound := w.admit(start, ef)
 	for steps := 1; w.advance(); steps++ {
-		if steps%pollEvery == 0 && (len(w.pool) > limits.Budget || limits.Stopped()) {
-			return nil
+		if steps%pollEvery == 0 && stop.Now() {
+			break
 		}
 		w.pool[w.cursor] |= expanded
 		fresh := w.visit(g.list(w.pool[w.cursor].Row(), layer))
@@ -84,7 +73,7 @@ func (w *Walker) walk(g *Graph, q *quant.Query, start rank.Key, layer, ef int, l
 		}
 		for i, row := range fresh[:near] {
 			if w.distances[i] < bound {
-				bound = w.admit(rank.NewKey(w.distances[i], row), ef, limits.Allow)
+				bound = w.admit(rank.NewKey(w.distances[i], row), ef)
 			}
 		}
 	}
@@ -127,28 +116,18 @@ func (w *Walker) forget() {
 }
 
 // admit puts key into the pool, and returns the distance that the next key must beat.
-func (w *Walker) admit(key rank.Key, ef int, allow rank.Filter) float32 {
-	if allow.Has(key.Row()) {
-		w.passing++
-	} else {
-		key |= refused
-	}
+func (w *Walker) admit(key rank.Key, ef int) float32 {
 	at := place(w.pool, key)
-	pool := append(w.pool, 0) //nolint:gocritic // stored below, after trimming
-	copy(pool[at+1:], pool[at:])
-	pool[at] = key
+	if len(w.pool) < ef {
+		w.pool = append(w.pool, 0)
+	}
+	copy(w.pool[at+1:], w.pool[at:])
+	w.pool[at] = key
 	w.cursor = min(w.cursor, at)
-	if w.passing < ef {
-		w.pool = pool
+	if len(w.pool) < ef {
 		return math.MaxFloat32
 	}
-	last := len(pool) - 1
-	for w.passing > ef || pool[last]&refused != 0 {
-		w.passing -= rank.Bit(pool[last]&refused == 0)
-		last--
-	}
-	w.pool = pool[:last+1]
-	return pool[last].Distance()
+	return w.pool[ef-1].Distance()
 }
 
 // place returns how many of the sorted keys are below key. Unlike slices.BinarySearch it has no branch to mispredict.

@@ -115,18 +115,16 @@ func (c *Codes) clear(q *Query) []byte {
 
 func (c *Codes) finish(q *Query, t *simd.Trailer) {
 	q.Offset = zeroCode * t.Sum
-	q.Wide = simd.WideTerm{Count: len(c.Wide)}
-	if c.Product {
-		q.Scale, q.Bias = -t.Scale, 0
-		for i := range c.Wide {
-			q.Wide.Linear[i] = -t.Wide[i]
-		}
-		return
+	if wide := t.Wide[:len(c.Wide)]; c.Product {
+		q.Scale, q.Bias, q.Wide = -t.Scale, 0, simd.MinusDotWith(wide)
+	} else {
+		q.Scale, q.Bias, q.Wide = -2*t.Scale, t.Bias, simd.SquaredDistanceTo(wide)
 	}
-	q.Scale, q.Bias = -2*t.Scale, t.Bias
-	for i := range c.Wide {
-		q.Wide.Point[i], q.Wide.Square[i] = t.Wide[i], 1
-	}
+}
+
+// WideTerm returns the part of the distance from q to a row that lies in the wide dimensions.
+func (c *Codes) WideTerm(q *Query, row uint32) float32 {
+	return q.Wide.Of(&simd.TrailerOf(c.record(int(row))).Wide)
 }
 
 // Distances estimates the distance from q to each of rows, which must be below Len.

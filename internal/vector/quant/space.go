@@ -76,7 +76,7 @@ func (s *Space) sample(vectors []float32) [][]float64 {
 	sample := make([][]float64, trainingRows)
 	for i := range sample {
 		v := vectors[rng.IntN(n)*s.Dim:][:s.Dim]
-		scale := inverseLength(v, s.Unit)
+		scale := s.Weight(v)
 		sample[i] = make([]float64, s.Dim)
 		for d, x := range v {
 			sample[i][d] = float64(x) * scale
@@ -111,26 +111,31 @@ func wideDimensions(squares []float64) []uint32 {
 	return nil
 }
 
-// inverseLength returns what scales v to length 1 if that is wanted and possible, and otherwise 1.
-func inverseLength(v []float32, wanted bool) float64 {
-	if wanted {
-		if square := simd.Dot(v, v); square > 0 {
-			return 1 / math.Sqrt(square)
-		}
+// Weight returns what v is multiplied by before it is compared.
+func (g Geometry) Weight(v []float32) float64 {
+	if g.Unit {
+		return inverseLength(v)
+	}
+	return 1
+}
+
+func inverseLength(v []float32) float64 {
+	if square := simd.Dot(v, v); square > 0 {
+		return 1 / math.Sqrt(square)
 	}
 	return 1
 }
 
 // Place sets p to the point of a stored vector.
 func (s *Space) Place(v []float32, p *Point) {
-	s.place(v, inverseLength(v, s.Unit), s.gain, p)
+	s.place(v, s.Weight(v), s.gain, p)
 }
 
 // PlaceQuery sets p to the point of a query. It returns the slope of distance against similarity: up to a constant,
 // a row's distance is -slope times its similarity.
 func (s *Space) PlaceQuery(v []float32, p *Point) (slope float64) {
 	if s.Product { // the query's length changes no order, so it may be on any scale
-		scale := inverseLength(v, true)
+		scale := inverseLength(v)
 		s.place(v, scale, 1, p)
 		return scale * s.gain
 	}

@@ -1,4 +1,4 @@
-// Package rank holds what the indexes share: candidates ordered by estimated distance, and the terms of a search.
+// Package rank holds what the indexes share: candidates ordered by estimated distance.
 package rank
 
 import (
@@ -7,20 +7,20 @@ import (
 )
 
 // MaxRows is the most rows that a Key can tell apart.
-const MaxRows = 1 << 30
+const MaxRows = 1 << 31
 
-// Key is a distance and a row packed so that keys order as integers. The two lowest bits are free for flags.
+// Key is a distance and a row packed so that keys order as integers. The lowest bit is free for a flag.
 type Key uint64
 
 // NewKey packs a distance and a row.
 func NewKey(distance float32, row uint32) Key {
 	bits := math.Float32bits(distance)
 	bits ^= uint32(int32(bits)>>31) | 1<<31
-	return Key(bits)<<32 | Key(row)<<2
+	return Key(bits)<<32 | Key(row)<<1
 }
 
 // Row returns the key's row.
-func (k Key) Row() uint32 { return uint32(k) >> 2 }
+func (k Key) Row() uint32 { return uint32(k) >> 1 }
 
 // Distance returns the key's distance.
 func (k Key) Distance() float32 {
@@ -28,24 +28,11 @@ func (k Key) Distance() float32 {
 	return math.Float32frombits(bits ^ (uint32(int32(^bits)>>31) | 1<<31))
 }
 
-// Filter is a bitset of the rows that pass. Nil passes all; rows beyond its end do not pass.
-type Filter []uint64
+// Stop tells a long loop that its caller has lost interest. It may be nil.
+type Stop func() bool
 
-// Has reports whether row passes.
-func (f Filter) Has(row uint32) bool {
-	word := int(row >> 6)
-	return f == nil || word < len(f) && f[word]>>(row&63)&1 != 0
-}
-
-// Limits says which rows a search may return and when it should give up.
-type Limits struct {
-	Allow  Filter
-	Budget int         // work, in the index's own unit, past which a scan is the better plan
-	Stop   func() bool // may be nil
-}
-
-// Stopped reports whether the caller has lost interest.
-func (l *Limits) Stopped() bool { return l.Stop != nil && l.Stop() }
+// Now reports whether to stop.
+func (s Stop) Now() bool { return s != nil && s() }
 
 // Least moves the k least keys to the front, the greatest of them last, and returns them. If there are fewer it
 // returns all, in any order.
@@ -108,7 +95,7 @@ func (t *Top) Reset(k int) {
 	t.keys, t.k, t.Bound = t.keys[:0], k, float32(math.Inf(1))
 }
 
-// Add offers a candidate that is nearer than Bound.
+// Add offers a candidate.
 func (t *Top) Add(distance float32, row uint32) {
 	t.keys = append(t.keys, NewKey(distance, row))
 	if len(t.keys) >= 2*t.k {

@@ -1,0 +1,182 @@
+package dag
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// arguments reads a node's arguments, or those of an object among them, for its
+// operator. It implements op.Compiler.
+type arguments struct {
+	scope    *scope
+	node     *node
+	declared []op.Arg
+	given    object
+	input    columns // of the first input
+}
+
+func (a *arguments) arg(name string) *op.Arg {
+	return &a.declared[slices.IndexFunc(a.declared, func(arg op.Arg) bool { return arg.Name == name })]
+}
+
+func (a *arguments) Refuse(err error) { refuse(err) }
+
+func (a *arguments) Given(name string) bool { return a.given[name] != nil }
+
+func (a *arguments) Operand(name string) *op.Operand {
+	return a.operand(a.arg(name), a.scope.term(name, a.given[name]))
+}
+
+func (a *arguments) operand(arg *op.Arg, t *op.Term) *op.Operand {
+	c, o := a.scope.compiler, &op.Operand{Arg: arg, Term: t}
+	if !t.Reads(op.Parameter) && !t.Reads(op.First) {
+		return &op.Operand{Arg: arg, Constant: must(c.constants.Resolve(o))}
+	}
+	if !arg.Type.Accepts(t.Type) {
+		refuse(fault.Bad("%s is given a value of type %s, but needs %s", arg.Name, t.Type, arg.Type))
+	}
+	o.Slot = c.operands
+	c.operands++
+	if t.Reads(op.First) {
+		a.node.dependOn(t)
+		a.node.operands = append(a.node.operands, o)
+	} else {
+		c.bound = append(c.bound, boundOperand{a.node.name, o})
+	}
+	return o
+}
+
+func (n *needs) dependOn(t *op.Term) {
+	if t.Kind == op.First {
+		n.after = append(n.after, t.Node)
+	}
+	for _, part := range t.Parts {
+		n.dependOn(part)
+	}
+}
+
+func (a *arguments) Names(name string) []string {
+	raw, within := a.scope.structure(name, a.given[name])
+	list, isList := raw.([]any)
+	if isList && within != nil {
+		list = slices.Clone(list)
+		for i := range list {
+			list[i], _ = within.structure(name, list[i])
+		}
+		raw = list
+	}
+	names := must(namesOf(name, raw))
+	if arg := a.arg(name); len(names) == 0 && arg.Required {
+		refuse(misfit(name, raw, arg.Type))
+	}
+	if isList && names == nil {
+		return []string{}
+	}
+	return names
+}
+
+func (a *arguments) Name(name string) string {
+	raw, _ := a.scope.structure(name, a.given[name])
+	text, ok := raw.(string)
+	if arg := a.arg(name); !ok && (raw != nil || arg.Required) {
+		refuse(misfit(name, raw, arg.Type))
+	}
+	return text
+}
+
+func (a *arguments) Table(name string) op.Table {
+	given := a.Name(name)
+	if given == "" && !a.arg(name).Required {
+		return op.Table{}
+	}
+	return a.table(given, a.arg(name).Kinds)
+}
+
+func (a *arguments) Tables(name string) []op.Table {
+	var tables []op.Table
+	for _, given := range a.Names(name) {
+		tables = append(tables, a.table(given, a.arg(name).Kinds))
+	}
+	return tables
+}
+
+func (a *arguments) table(name string, kinds []table.Kind) op.Table {
+	i := must(a.scope.catalog.Find(name, kinds...))
+	a.node.tables = append(a.node.tables, i)
+	return op.Table{Name: name, Index: i, Schema: a.scope.catalog.Schemas[i]}
+}
+
+func (a *arguments) Model(name string) table.Model {
+	given, models := a.Name(name), a.scope.catalog.Models
+	if models[given] == nil {
+		refuse(fault.Unknown("model", given, keysOf(models)))
+	}
+	return models[given]
+}
+
+func (a *arguments) Nodes(name string) []int {
+	names := must(namesOf(name, a.given[name]))
+	if arg := a.arg(name); arg.Type == op.NodeName && a.Given(name) && len(names) != 1 {
+		refuse(misfit(name, a.given[name], arg.Type))
+	}
+	var nodes []int
+	for _, given := range names {
+		nodes = append(nodes, a.scope.node(given).index)
+	}
+	a.node.after = append(a.node.after, nodes...)
+	return nodes
+}
+
+func (a *arguments) Objects(name string) []op.Compiler {
+	var objects []op.Compiler
+	for _, item := range listOf(a.given[name]) {
+		inner := *a
+		inner.declared, inner.given = a.arg(name).Items, must(objectOf("an element of "+name, item))
+		if err := checkArgs(inner.given, inner.declared); err != nil {
+			refuse(fmt.Errorf("in %s: %w", name, err))
+		}
+		objects = append(objects, &inner)
+	}
+	return objects
+}
+
+func (a *arguments) Expression(name string, sees op.Sees) *op.Expr {
+	arg, raw := a.arg(name), a.given[name]
+	if raw == nil {
+		if raw = arg.Default; raw == nil {
+			return nil
+		}
+	}
+	return a.expression(name, arg.Type, raw, sees)
+}
+
+func (a *arguments) Expressions(name string, sees op.Sees) map[string]*op.Expr {
+	given, compiled := must(objectOf(name, a.given[name])), map[string]*op.Expr{}
+	for _, key := range keysOf(given) {
+		compiled[key] = a.expression(name+"."+key, a.arg(name).Type, given[key], sees)
+	}
+	return compiled
+}
+
+func (a *arguments) expression(what string, want op.ArgType, raw any, sees op.Sees) *op.Expr {
+	names := &resolver{needs: &a.node.needs, sees: sees}
+	if sees.Input {
+		names.columns = a.input
+	} else if sees.Made {
+		names.columns = a.node.columns
+	}
+	return a.scope.expression(what, want, raw, names)
+}
+
+func (a *arguments) Makes(name string, t value.Type) *op.Column {
+	if t == value.Text {
+		t = value.String
+	}
+	a.node.columns = a.node.columns.with(name, t)
+	return a.scope.column(name)
+}

@@ -1,0 +1,107 @@
+package dag
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// Each cache's budget, in rough bytes.
+const (
+	cacheBytes       = 128 << 20
+	bytesPerTextByte = 16
+	bytesPerNode     = 4 << 10
+)
+
+// planCache keeps plans by DAG, catalog, the parameters' types, and the values of
+// those that decide the structure. Other values are bound when the plan runs.
+type planCache struct {
+	operators []*op.Declaration
+	limits    *limits.Limits
+	documents *otter.Cache[string, *cachedDocument]
+	plans     *otter.Cache[planKey, *plan]
+}
+
+type cachedDocument struct {
+	*document
+	weight uint32
+
+	// Which parameters any plan so far has read as structure. One shows only once a
+	// template that uses it is chosen, so the marks grow; each key records them.
+	structural []atomic.Bool
+}
+
+type planKey struct {
+	document  *cachedDocument
+	catalog   *table.Catalog
+	signature string
+}
+
+func newPlanCache(operators []*op.Declaration, bounds *limits.Limits) *planCache {
+	return &planCache{
+		operators: operators,
+		limits:    bounds,
+		documents: otter.Must(&otter.Options[string, *cachedDocument]{
+			MaximumWeight: cacheBytes,
+			Weigher:       func(_ string, d *cachedDocument) uint32 { return d.weight },
+		}),
+		plans: otter.Must(&otter.Options[planKey, *plan]{
+			MaximumWeight: cacheBytes,
+			Weigher: func(key planKey, p *plan) uint32 {
+				return key.document.weight + uint32(len(key.signature)*bytesPerTextByte+len(p.nodes)*bytesPerNode)
+			},
+		}),
+	}
+}
+
+func (c *planCache) document(text string) (*cachedDocument, error) {
+	if cached, ok := c.documents.GetIfPresent(text); ok {
+		return cached, nil
+	}
+	doc, err := parseDocument(text, c.operators)
+	if err != nil {
+		return nil, err
+	}
+	cached, _ := c.documents.SetIfAbsent(text, &cachedDocument{
+		document:   doc,
+		weight:     uint32(min(len(text)*bytesPerTextByte, cacheBytes)),
+		structural: make([]atomic.Bool, len(doc.params)),
+	})
+	return cached, nil
+}
+
+func (c *planCache) plan(doc *cachedDocument, catalog *table.Catalog, bindings []binding) (*plan, error) {
+	if cached, ok := c.plans.GetIfPresent(doc.key(catalog, bindings)); ok {
+		return cached, nil
+	}
+	p, err := compile(doc.document, catalog, c.limits, slices.Clone(bindings))
+	if err != nil {
+		return nil, err
+	}
+	for _, param := range p.structural {
+		doc.structural[param].Store(true)
+	}
+	c.plans.Set(doc.key(catalog, bindings), p)
+	return p, nil
+}
+
+func (d *cachedDocument) key(catalog *table.Catalog, bindings []binding) planKey {
+	const notData, structure, end = 0xfd, 0xfe, 0xff // no type, and never in UTF-8
+	signature := make([]byte, 0, 128)
+	for i := range bindings {
+		switch b := &bindings[i]; {
+		case d.structural[i].Load():
+			signature = append(b.appendJSON(append(signature, structure, byte(b.value.Type()))), end)
+		case b.notData != nil:
+			signature = append(signature, notData)
+		default:
+			signature = append(signature, byte(max(d.params[i].Type, b.value.Type())))
+		}
+	}
+	return planKey{d, catalog, string(signature)}
+}

@@ -1,0 +1,157 @@
+package dag
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// compiler makes one plan. It compiles a node when something first names it, which
+// puts the nodes in order and finds cycles.
+type compiler struct {
+	*plan
+	doc      *document
+	catalog  *table.Catalog
+	limits   *limits.Limits
+	bindings []binding
+
+	byName    map[string]*node
+	columns   map[string]*op.Column
+	path      []string // the nodes being compiled, outermost first
+	size      int      // nodes after expansion
+	constants *op.Context
+}
+
+// refusal carries an error up through operators' Compile functions, which would
+// otherwise test for one after every argument.
+type refusal struct{ error }
+
+func refuse(err error) {
+	if err != nil {
+		panic(refusal{err})
+	}
+}
+
+func must[T any](v T, err error) T {
+	refuse(err)
+	return v
+}
+
+// attempt runs part of a compilation and returns its refusal, if any.
+func attempt(part func()) (err error) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case refusal:
+			err = r.error
+		default:
+			panic(r)
+		}
+	}()
+	part()
+	return nil
+}
+
+// errUnknown ends the check of a node whose structure only a request can tell.
+var errUnknown = errors.New("a parameter has no value")
+
+func compile(doc *document, catalog *table.Catalog, bounds *limits.Limits, bindings []binding) (*plan, error) {
+	c := &compiler{
+		plan: new(plan), doc: doc, catalog: catalog, limits: bounds, bindings: bindings,
+		byName: map[string]*node{}, columns: map[string]*op.Column{}, constants: op.NewContext(),
+	}
+	// Constant terms read nothing of a request, but do meter their work.
+	c.constants.Join(&op.Request{Limits: bounds, Deadline: time.Now().Add(time.Hour)}, nil)
+	err := attempt(func() {
+		top := c.newScope(nil, "", &doc.body)
+		top.compileAll()
+		c.compileOutputs(top)
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.schedule()
+	return c.plan, nil
+}
+
+func (s *scope) compileAll() {
+	for _, spec := range s.body.nodes {
+		s.compiled(spec)
+	}
+	for _, name := range keysOf(s.body.definitions) {
+		if err := attempt(func() { s.checkDefinition(name) }); err != nil {
+			refuse(fmt.Errorf("definition %s%s: %w", s.prefix, name, err))
+		}
+	}
+}
+
+// target is what a node's id stands for: a node of the plan, or instances.
+type target struct {
+	node      *node
+	instances []instance
+}
+
+// compiled returns the target of one of the scope's own nodes.
+func (s *scope) compiled(spec *nodeSpec) *target {
+	name := s.prefix + spec.id
+	if t, begun := s.targets[spec]; t != nil {
+		return t
+	} else if begun {
+		cycle := append(slices.Clone(s.path[slices.Index(s.path, name):]), name)
+		refuse(fault.At(name, fault.Bad("the nodes form a cycle: %s", strings.Join(cycle, " needs "))))
+	}
+	s.targets[spec], s.path = nil, append(s.path, name)
+	t := new(target)
+	err := attempt(func() {
+		if spec.operator == nil {
+			t.instances = s.expand(spec)
+		} else {
+			t.node = s.compileNode(name, spec)
+		}
+	})
+	if err != nil {
+		refuse(fault.At(name, err))
+	}
+	s.targets[spec], s.path = t, s.path[:len(s.path)-1]
+	return t
+}
+
+func (s *scope) compileNode(name string, spec *nodeSpec) *node {
+	n := &node{name: name, operator: spec.operator, gates: s.gates}
+	n.add(s.gateNeeds)
+	declared := slices.Concat(spec.operator.Args, op.Common)
+	if limit := spec.operator.Limit; limit > 0 {
+		declared[slices.IndexFunc(declared, func(a op.Arg) bool { return a.Name == op.Limit.Name })].Default = min(limit, s.limits.Limit)
+	}
+	args := &arguments{scope: s, node: n, declared: declared, given: spec.args}
+	args.compileInputs()
+	n.offset, n.limit = args.Operand(op.Offset.Name), args.Operand(op.Limit.Name)
+	n.optional, n.timeout = args.Operand(op.Optional.Name), args.Operand(op.Timeout.Name)
+	if n.timeout.Term == nil {
+		must(nodeTimeout(n.timeout.Constant, s.limits))
+	}
+	n.when = args.Expression(op.When.Name, op.Sees{})
+	err := attempt(func() { n.run = spec.operator.Compile(args) })
+	if errors.Is(err, errUnknown) {
+		n.columns.open = true
+	} else {
+		refuse(err)
+	}
+	n.index, s.nodes, s.byName[name] = len(s.nodes), append(s.nodes, n), n
+	return n
+}
+
+// column returns the plan's one record of whether a column is read.
+func (c *compiler) column(name string) *op.Column {
+	if c.columns[name] == nil {
+		c.columns[name] = &op.Column{Name: name}
+	}
+	return c.columns[name]
+}

@@ -1,0 +1,36 @@
+// Package dag checks DAGs, expands their templates, compiles them to cached plans
+// and runs those on the scheduler. It knows nothing of table formats or of any one
+// operator. Programs use it through package engine.
+package dag
+
+import (
+	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/sched"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// New starts a runner with the given operators.
+func New(operators []*op.Declaration, options query.Options) query.Runner {
+	r := &runner{limits: options.Limits, scheduler: options.Scheduler}
+	if r.scheduler == nil {
+		r.scheduler = sched.NewGrouped(options.Workers)
+	}
+	r.plans = newPlanCache(operators, &r.limits)
+	for range r.scheduler.Workers() {
+		r.contexts = append(r.contexts, op.NewContext())
+	}
+	return r
+}
+
+// Check finds all that is wrong with a DAG whatever the request. Parameters have
+// their defaults; what hangs on one that has none is checked per request.
+func Check(operators []*op.Declaration, catalog *table.Catalog, bounds limits.Limits, text string) error {
+	doc, err := parseDocument(text, operators)
+	if err != nil {
+		return err
+	}
+	_, err = compile(doc, catalog, &bounds, doc.defaultBindings())
+	return err
+}

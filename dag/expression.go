@@ -1,0 +1,161 @@
+package dag
+
+import (
+	"fmt"
+
+	"github.com/trawl/trawl/internal/expr"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// resolver gives the names in one expression their sources.
+type resolver struct {
+	needs    *needs
+	sees     op.Sees
+	columns  columns
+	anyEntry bool // for a definition checked on its own
+	sources  []op.Source
+	slots    map[op.Source]int
+}
+
+func (s *scope) expression(what string, want op.ArgType, raw any, r *resolver) *op.Expr {
+	r.slots = map[op.Source]int{}
+	source := must(sourceOf(what, raw))
+	program, err := expr.Compile(source, namesIn{s, r}, *s.limits)
+	if err != nil {
+		refuse(fmt.Errorf("%s: %w", what, err))
+	}
+	if !want.Accepts(program.Type()) {
+		refuse(fault.Bad("%s is `%.80s`, of type %s, but needs %s", what, source, program.Type(), want))
+	}
+	return op.NewExpr(program, r.sources, s.catalog)
+}
+
+// checkDefinition finds the faults that a definition would have wherever it is used.
+func (s *scope) checkDefinition(name string) {
+	s.expression("its expression", op.AnyExpression, s.body.definitions[name],
+		&resolver{needs: new(needs), sees: op.InputCandidates, columns: columns{open: true}, anyEntry: true})
+}
+
+// namesIn resolves names as written in one scope. It implements expr.Scope.
+type namesIn struct {
+	scope *scope
+	*resolver
+}
+
+func (n namesIn) IsNode(name string) bool { return n.scope.isNode(name) }
+
+func (n namesIn) Resolve(ref expr.Ref) (b expr.Binding, err error) {
+	if owner := n.scope.owner(ref.Name); ref.Kind == expr.Dollar && owner != nil {
+		if definition, ok := owner.body.definitions[ref.Name]; ok {
+			return expr.Binding{Definition: definition, Scope: namesIn{owner, n.resolver}}, nil
+		}
+	}
+	err = attempt(func() {
+		source := n.source(ref)
+		source.Kind = ref.Kind
+		if source.Type == value.Text {
+			source.Type = value.String
+		}
+		slot, known := n.slots[source]
+		if !known {
+			slot = len(n.sources)
+			n.slots[source], n.sources = slot, append(n.sources, source)
+		}
+		b = expr.Binding{Type: source.Type, Slot: slot, Table: source.Table, Field: source.Field}
+	})
+	return b, err
+}
+
+func (n namesIn) source(ref expr.Ref) op.Source {
+	switch ref.Kind {
+	case expr.Now:
+		return op.Source{Type: value.Time}
+	case expr.Dollar:
+		return n.termSource(n.scope.parameter(ref.Name))
+	case expr.NodeFirst:
+		return n.termSource(n.scope.first(ref.Owner, ref.Name))
+	case expr.NodeValues:
+		source := n.termSource(n.scope.first(ref.Owner, ref.Name))
+		if source.Type == value.Bool {
+			refuse(fault.Bad("values($%s.%s) would be a list of bools, and there is no such type", ref.Owner, ref.Name))
+		}
+		source.Node, source.Column, source.Type = source.Term.Node, ref.Name, listType(source.Type)
+		return source
+	case expr.NodeLen:
+		return op.Source{Type: value.Int, Node: n.node(ref.Owner)}
+	case expr.NodeLookup:
+		return op.Source{Type: value.Float, Node: n.node(ref.Owner)}
+	case expr.EntryScore, expr.EntryField:
+		return n.entry(ref)
+	}
+	return n.candidate(ref)
+}
+
+func (n namesIn) termSource(t *op.Term) op.Source {
+	n.needs.dependOn(t)
+	return op.Source{Type: t.Type, Term: t}
+}
+
+func (n namesIn) node(name string) int {
+	index := n.scope.node(name).index
+	n.needs.after = append(n.needs.after, index)
+	return index
+}
+
+func (n namesIn) entry(ref expr.Ref) op.Source {
+	switch {
+	case n.sees.Entry == nil && !n.anyEntry:
+		refuse(fault.Bad("there is no list entry here; only the where of x2i sees one"))
+	case ref.Kind == expr.EntryScore:
+		return op.Source{Type: value.Float}
+	case n.anyEntry:
+		return op.Source{}
+	}
+	field := must(n.sees.Entry.FindField("entry", ref.Name))
+	return op.Source{Type: n.sees.Entry.Fields[field].Type, Field: field}
+}
+
+func (n namesIn) candidate(ref expr.Ref) op.Source {
+	need := func(seen bool, what string) {
+		switch {
+		case !n.sees.Candidate:
+			refuse(fault.Bad("%s belongs to a candidate, and there is none here; read a parameter or $node.column", what))
+		case !seen:
+			refuse(fault.Bad("%s is not known yet here; use a filter or score node after this one", what))
+		}
+	}
+	switch ref.Kind {
+	case expr.ID:
+		need(true, "id")
+		return op.Source{Type: value.String}
+	case expr.Score:
+		need(n.sees.Score, "score")
+		return op.Source{Type: value.Float}
+	case expr.Position:
+		need(n.sees.Input, "position")
+		return op.Source{Type: value.Int}
+	case expr.Channel:
+		need(n.sees.Input, fmt.Sprintf("channel(%q)", ref.Name))
+		return op.Source{Type: value.Float, Node: n.scope.channel(ref.Name)}
+	case expr.Column:
+		need(true, ref.Name)
+		return op.Source{Type: n.scope.columnType(n.columns, ref.Name), Column: ref.Name}
+	case expr.Exists:
+		need(true, "exists("+ref.Owner+")")
+		return op.Source{Type: value.Bool, Table: n.table(ref.Owner, table.KV, table.KVV, table.Dense)}
+	}
+	need(true, ref.Owner+"."+ref.Name)
+	t := n.table(ref.Owner, table.KV)
+	schema := n.scope.catalog.Schemas[t]
+	field := must(schema.FindField(ref.Owner, ref.Name))
+	return op.Source{Type: schema.Fields[field].Type, Table: t, Field: field}
+}
+
+func (n namesIn) table(name string, kinds ...table.Kind) int {
+	t := must(n.scope.catalog.Find(name, kinds...))
+	n.needs.tables = append(n.needs.tables, t)
+	return t
+}

@@ -1,0 +1,126 @@
+package dag
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/sched"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// plan is a DAG expanded, checked and compiled. It holds no view, and any number of
+// requests run it at once.
+type plan struct {
+	nodes   []*node // each after all that it depends on
+	graph   sched.Graph
+	outputs []output
+	fetches []tableFields // the table fields returned with each candidate
+
+	operands   int            // how many are not constant
+	bound      []boundOperand // those known before any node runs
+	structural []int          // the parameters whose values the plan depends on
+
+	runs sync.Pool
+}
+
+type boundOperand struct {
+	node string
+	*op.Operand
+}
+
+// node is one step of a plan.
+type node struct {
+	index    int
+	name     string
+	operator *op.Declaration
+	run      op.Run
+	inputs   []op.Input
+
+	offset, limit, optional, timeout *op.Operand
+
+	gates    []*op.Expr    // the "when" of each instance that the node is in
+	when     *op.Expr      // nil if it always runs
+	operands []*op.Operand // those that read other nodes
+
+	needs
+	columns columns
+}
+
+// needs is what a node, or an instance's "when", reads.
+type needs struct {
+	after  []int // nodes
+	tables []int
+}
+
+func (n *needs) add(other needs) {
+	n.after, n.tables = append(n.after, other.after...), append(n.tables, other.tables...)
+}
+
+// columns is the columns of a node's output. Nodes share types until one adds to it.
+type columns struct {
+	types map[string]value.Type
+	open  bool // a parameter with no value hides what they are
+}
+
+// clash is the type of a column to which a node's inputs give types that do not mix.
+const clash = value.Type(255)
+
+func (c columns) with(name string, t value.Type) columns {
+	types := map[string]value.Type{}
+	maps.Copy(types, c.types)
+	types[name] = t
+	return columns{types, c.open}
+}
+
+func (c columns) union(other columns) columns {
+	if len(c.types) == 0 {
+		return columns{other.types, c.open || other.open}
+	}
+	types := maps.Clone(c.types)
+	for name, t := range other.types {
+		types[name] = mix(types[name], t)
+	}
+	return columns{types, c.open || other.open}
+}
+
+func mix(a, b value.Type) value.Type {
+	switch {
+	case a == clash || b == clash:
+		return clash
+	case a == b || b == value.Null || b == value.Empty && a.IsList():
+		return a
+	case a == value.Null || a == value.Empty && b.IsList():
+		return b
+	case a.IsNumber() && b.IsNumber():
+		return value.Float
+	}
+	return clash
+}
+
+// schedule makes the graph of the nodes that some output depends on.
+func (p *plan) schedule() {
+	runs := make([]bool, len(p.nodes))
+	for _, out := range p.outputs {
+		runs[out.node.index] = true
+	}
+	p.graph = sched.Graph{Successors: make([][]int32, len(p.nodes)), Inputs: make([]int32, len(p.nodes))}
+	// Going backwards lists later nodes first, and workers take from the end.
+	for _, n := range slices.Backward(p.nodes) {
+		if !runs[n.index] {
+			continue
+		}
+		n.after = slices.Compact(slices.Sorted(slices.Values(n.after)))
+		n.tables = slices.Compact(slices.Sorted(slices.Values(n.tables)))
+		for _, earlier := range n.after {
+			runs[earlier] = true
+			p.graph.Successors[earlier] = append(p.graph.Successors[earlier], int32(n.index))
+		}
+		if len(n.after) == 0 {
+			p.graph.Roots = append(p.graph.Roots, int32(n.index))
+		}
+		p.graph.Inputs[n.index] = int32(len(n.after))
+		p.graph.Size++
+	}
+}

@@ -1,0 +1,142 @@
+package dag
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/batch"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/sched"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// run is one request's way through a plan, in memory that later requests reuse.
+// Its caller and its nodes each hold it, and the last to let go frees it.
+type run struct {
+	op.Request
+	runner    *runner
+	plan      *plan
+	execution sched.Execution
+	holders   atomic.Int32
+
+	caller *op.Context
+	arenas []*arena.Arena // one for each worker, so that none is shared; then the caller's
+
+	notes []note // by node
+	noted atomic.Bool
+
+	outcome chan error // takes one value, from whoever sets Stopped first
+	timer   *time.Timer
+	result  query.Result
+}
+
+// note is what the response says of a node.
+type note struct {
+	degraded error
+	dropped  int
+}
+
+func (r *runner) newRun(p *plan, view table.View, bindings []binding) *run {
+	next, _ := p.runs.Get().(*run)
+	if next == nil {
+		next = &run{
+			runner: r, plan: p, caller: op.NewContext(), outcome: make(chan error, 1), timer: time.NewTimer(time.Hour),
+			arenas: make([]*arena.Arena, len(r.contexts)+1), notes: make([]note, len(p.nodes)),
+		}
+		next.Limits, next.execution.Graph, next.execution.Work = &r.limits, &p.graph, next
+		next.Params, next.Operands = make([]value.Value, len(bindings)), make([]value.Value, p.operands)
+		next.Outputs = make([]*batch.Batch, len(p.nodes))
+	}
+	next.View = view
+	next.Space.Reset(view.IDs())
+	for i := range bindings {
+		// A node that outlives the response must not read the caller's memory.
+		next.Params[i] = bindings[i].value.Clone()
+	}
+	next.holders.Store(1)
+	return next
+}
+
+func (r *run) arena(user int) *arena.Arena {
+	if r.arenas[user] == nil {
+		r.arenas[user] = arena.Get()
+	}
+	return r.arenas[user]
+}
+
+func (r *run) callerContext() *op.Context {
+	r.caller.Join(&r.Request, r.arena(len(r.arenas)-1))
+	return r.caller
+}
+
+// execute runs the nodes, and returns when all have ended, one has failed, or time
+// is up.
+func (r *run) execute(ctx context.Context, patience time.Duration) error {
+	r.holders.Add(1)
+	r.timer.Reset(time.Until(r.Deadline))
+	defer r.timer.Stop()
+	r.runner.scheduler.Submit(&r.execution, patience)
+	select {
+	case err := <-r.outcome:
+		return r.settle(err)
+	case <-r.timer.C:
+		r.end(op.ErrRequestTimeout)
+	case <-ctx.Done():
+		r.end(fault.From(ctx.Err()))
+	}
+	return r.settle(<-r.outcome)
+}
+
+// settle lets the caller go on reading tables after a success.
+func (r *run) settle(err error) error {
+	if err == nil {
+		r.Stopped.Store(false)
+	}
+	return err
+}
+
+// end gives the caller the outcome, unless it has one, and stops the other nodes.
+func (r *run) end(outcome error) {
+	if r.Stopped.CompareAndSwap(false, true) {
+		r.outcome <- outcome
+	}
+}
+
+// Done implements sched.Work.
+func (r *run) Done(shed bool) {
+	if shed {
+		r.end(errOverloaded)
+	} else {
+		r.end(nil)
+	}
+	r.release()
+}
+
+func (r *run) release() {
+	if r.holders.Add(-1) > 0 {
+		return
+	}
+	for i, a := range r.arenas {
+		if a != nil {
+			a.Release()
+			r.arenas[i] = nil
+		}
+	}
+	if r.noted.Swap(false) {
+		clear(r.notes)
+	}
+	r.View.Unpin()
+	r.View, r.result = nil, query.Result{}
+	r.Space.Reset(ids.Snapshot{})
+	r.Stopped.Store(false)
+	r.Spent.Store(0)
+	runner := r.runner
+	r.plan.runs.Put(r)
+	runner.open.RUnlock()
+}

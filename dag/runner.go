@@ -1,0 +1,100 @@
+package dag
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/sched"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// runner implements query.Runner.
+type runner struct {
+	limits    limits.Limits
+	plans     *planCache
+	scheduler sched.Scheduler
+	contexts  []*op.Context // one for each worker
+
+	// Each run holds a read lock until its last node ends, and Close takes the write
+	// lock for good. Runs only try for it, so none ever waits.
+	open    sync.RWMutex
+	closing sync.Once
+}
+
+// patienceShare is the part of its time that a request may expect to spend queued.
+// Past that it is shed, while its caller can still try elsewhere.
+const patienceShare = 4
+
+var (
+	errOverloaded = fault.New(fault.Overloaded, "the node is past its capacity, and shed this request")
+	errClosed     = fault.New(fault.Unavailable, "the node is shutting down")
+)
+
+func (r *runner) Close() {
+	r.closing.Do(func() {
+		r.open.Lock()
+		r.scheduler.Close()
+	})
+}
+
+func (r *runner) Run(ctx context.Context, request *query.Request, view table.View, respond func(*query.Result) error) error {
+	began := time.Now()
+	run, timeout, err := r.prepare(ctx, request, view)
+	if err != nil {
+		view.Unpin()
+		return err
+	}
+	defer run.release()
+	run.Now, run.Deadline = cmp.Or(request.Now, began).UnixMicro(), began.Add(timeout)
+	x := run.callerContext()
+	for _, bound := range run.plan.bound {
+		if run.Operands[bound.Slot], err = x.Resolve(bound.Operand); err != nil {
+			return fault.At(bound.node, err)
+		}
+	}
+	if err := run.execute(ctx, timeout/patienceShare); err != nil {
+		return err
+	}
+	if err := run.collect(x); err != nil {
+		return err
+	}
+	return respond(&run.result)
+}
+
+// prepare finds a request's plan and readies a run of it, which then owns the view.
+func (r *runner) prepare(ctx context.Context, request *query.Request, view table.View) (*run, time.Duration, error) {
+	longest := time.Duration(r.limits.TimeoutMS) * time.Millisecond
+	timeout := cmp.Or(request.Timeout, min(query.DefaultTimeout, longest))
+	if timeout > longest {
+		return nil, 0, limits.Exceeded(fmt.Sprintf("timeout_ms %d", timeout.Milliseconds()), "timeout_ms", r.limits.TimeoutMS)
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		timeout = min(timeout, time.Until(deadline))
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, 0, fault.From(err)
+	}
+	doc, err := r.plans.document(request.DAG)
+	if err != nil {
+		return nil, 0, err
+	}
+	bindings, err := doc.bind(request.Params, make([]binding, 0, 8))
+	if err != nil {
+		return nil, 0, err
+	}
+	p, err := r.plans.plan(doc, view.Catalog(), bindings)
+	if err != nil {
+		return nil, 0, err
+	}
+	if !r.open.TryRLock() {
+		return nil, 0, errClosed
+	}
+	return r.newRun(p, view, bindings), timeout, nil
+}

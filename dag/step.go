@@ -1,0 +1,147 @@
+package dag
+
+import (
+	"errors"
+	"log/slog"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/trawl/trawl/internal/batch"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// Run implements sched.Work.
+func (r *run) Run(index int32, worker int) (suspended bool) {
+	if r.Stopped.Load() {
+		return false
+	}
+	n := r.plan.nodes[index]
+	if len(n.tables) > 0 && slices.ContainsFunc(n.tables, r.View.Remote) {
+		go r.runSuspended(n)
+		return true
+	}
+	x := r.runner.contexts[worker]
+	x.Join(&r.Request, r.arena(worker))
+	r.step(x, n)
+	return false
+}
+
+// runSuspended runs a node that may wait on the network, so that no worker does.
+// Its goroutine is the continuation, and its results live on the heap.
+func (r *run) runSuspended(n *node) {
+	x := op.NewContext()
+	x.Join(&r.Request, nil)
+	r.step(x, n)
+	r.runner.scheduler.Resume(&r.execution, int32(n.index))
+}
+
+func (r *run) step(x *op.Context, n *node) {
+	x.Node, x.Inputs, x.Dropped, x.NodeDeadline = n.index, n.inputs, 0, time.Time{}
+	out, err := r.attempt(x, n)
+	x.Temp.Reset()
+	switch {
+	case err == nil && x.Dropped > 0:
+		r.note(n, note{dropped: x.Dropped})
+	case err == nil:
+	case r.Value(n.optional).Bool() && !errors.Is(err, op.ErrRequestTimeout):
+		r.note(n, note{degraded: err})
+		out = r.cut(x, n, r.passedOn(x, n))
+	default:
+		r.end(fault.At(n.name, err))
+	}
+	r.Outputs[n.index] = out
+}
+
+func (r *run) note(n *node, what note) {
+	r.notes[n.index] = what
+	r.noted.Store(true)
+}
+
+// attempt makes a node's output, or fails that node alone, even by a panic.
+func (r *run) attempt(x *op.Context, n *node) (out *batch.Batch, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			slog.Error("an operator panicked", "node", n.name, "cause", cause, "stack", string(debug.Stack()))
+			err = fault.New(fault.Internal, "%s failed unexpectedly: %v", n.operator.Name, cause)
+		}
+	}()
+	for _, gate := range n.gates {
+		if open, err := x.Holds(gate); !open {
+			return batch.None, err
+		}
+	}
+	if err := r.resolveOperands(x, n); err != nil {
+		return nil, err
+	}
+	if n.when != nil {
+		if holds, err := x.Holds(n.when); !holds {
+			return r.cut(x, n, r.passedOn(x, n)), err
+		}
+	}
+	if timeout := r.Value(n.timeout); !timeout.IsNull() {
+		allowed, err := nodeTimeout(timeout, r.Limits)
+		if err != nil {
+			return nil, err
+		}
+		x.NodeDeadline = time.Now().Add(allowed)
+	}
+	x.Need = min(r.Count(n.offset)+r.Count(n.limit), op.All)
+	if out, err = n.run(x); err != nil {
+		return nil, err
+	}
+	if n.operator.Recall && out.Len() > 0 {
+		out.SetChannel(n.index)
+	}
+	if !x.NodeDeadline.IsZero() && time.Until(x.NodeDeadline) < 0 {
+		return nil, op.ErrNodeTimeout
+	}
+	return r.cut(x, n, out), r.Charge(out.Len())
+}
+
+// resolveOperands evaluates the arguments that read other nodes. One that is wrong
+// takes its default, as an optional node is still cut after it fails.
+func (r *run) resolveOperands(x *op.Context, n *node) (first error) {
+	for _, o := range n.operands {
+		v, err := x.Resolve(o)
+		if err != nil {
+			v, _ = o.Arg.Check(value.Value{}, r.Limits)
+			first = err
+		}
+		r.Operands[o.Slot] = v
+	}
+	return first
+}
+
+func nodeTimeout(ms value.Value, bounds *limits.Limits) (time.Duration, error) {
+	switch {
+	case ms.IsNull():
+		return 0, nil
+	case ms.Float() <= 0:
+		return 0, fault.Bad("timeout_ms is %s, but needs a number above 0", ms)
+	case ms.Float() > float64(bounds.TimeoutMS):
+		return 0, limits.Exceeded("timeout_ms "+ms.String(), "timeout_ms", bounds.TimeoutMS)
+	}
+	return query.Milliseconds(ms.Float()), nil
+}
+
+// passedOn is the output of a node that is skipped.
+func (r *run) passedOn(x *op.Context, n *node) *batch.Batch {
+	if n.operator.Recall || len(n.inputs) == 0 {
+		return batch.None
+	}
+	return x.In()
+}
+
+func (r *run) cut(x *op.Context, n *node, out *batch.Batch) *batch.Batch {
+	from := min(r.Count(n.offset), out.Len())
+	to := min(from+r.Count(n.limit), out.Len())
+	if to-from == out.Len() {
+		return out
+	}
+	return out.Slice(x.Arena, from, to)
+}

@@ -1,0 +1,141 @@
+package dag
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/op"
+)
+
+var subgraphArgs = []op.Arg{
+	{Name: "template", Type: op.Name, Required: true},
+	{Name: "each", Type: op.Objects, Required: true},
+}
+
+// instance is one use of a template, as the merge that takes it sees it.
+type instance struct {
+	output        *node
+	weight, quota *op.Term // nil leaves them to the merge
+}
+
+// expand compiles the instances of a subgraph node into the plan.
+func (s *scope) expand(spec *nodeSpec) []instance {
+	inputs := must(namesOf("in", spec.args["in"]))
+	if len(inputs) > 1 {
+		refuse(misfit("in", spec.args["in"], "one node"))
+	}
+	input := ""
+	for _, input = range inputs {
+		s.node(input)
+	}
+
+	var template *body
+	var each any
+	var within *scope
+	err := attempt(func() {
+		template = s.template(spec)
+		each, within = s.structure("each", spec.args["each"])
+	})
+	if errors.Is(err, errUnknown) {
+		return s.checkTemplate(template, s.prefix+spec.id)
+	}
+	refuse(err)
+
+	var instances []instance
+	taken := map[string]bool{}
+	for _, item := range listOf(each) {
+		keys := must(objectOf("an instance", item, "name", "params", "in", "when", "weight", "quota"))
+		name := instanceName(within, keys, taken)
+		path := s.prefix + spec.id + "/" + name
+		if err := attempt(func() { instances = append(instances, s.instantiate(template, path, input, keys)) }); err != nil {
+			refuse(fault.At(path, err))
+		}
+	}
+	return instances
+}
+
+func instanceName(within *scope, keys object, taken map[string]bool) string {
+	if keys == nil {
+		refuse(misfit("an instance", nil, "an object"))
+	}
+	raw, _ := within.structure("an instance's name", keys["name"])
+	name, _ := raw.(string)
+	if !namePattern.MatchString(strings.ReplaceAll(name, "-", "_")) {
+		refuse(misfit("an instance's name", raw, "letters, digits, _ and -"))
+	}
+	if taken[name] {
+		refuse(fault.Bad("two instances are named %q", name))
+	}
+	taken[name] = true
+	return name
+}
+
+// template finds a subgraph node's template, and checks that it may nest here.
+func (s *scope) template(spec *nodeSpec) *body {
+	name := (&arguments{scope: s, declared: subgraphArgs, given: spec.args}).Name("template")
+	template := s.doc.templates[name]
+	if template == nil {
+		refuse(fault.Unknown("template", name, keysOf(s.doc.templates)))
+	}
+	depth := 0
+	for at := s; at != nil; at = at.parent {
+		if depth++; at.body == template {
+			refuse(fault.Bad("the template %q uses itself, in a circle", name))
+		}
+	}
+	if depth > s.limits.TemplateDepth {
+		refuse(limits.Exceeded("the nesting of templates", "template_depth", s.limits.TemplateDepth))
+	}
+	return template
+}
+
+func (s *scope) instantiate(template *body, path, input string, keys object) instance {
+	inner := s.newScope(s, path+"/", template)
+	inner.input, inner.given = input, must(objectOf("params", keys["params"]))
+	if keys["in"] != nil {
+		var ok bool
+		if inner.input, ok = keys["in"].(string); !ok {
+			refuse(misfit("in", keys["in"], "one node"))
+		}
+		s.node(inner.input)
+	}
+	for _, name := range keysOf(inner.given) {
+		if template.param(name) < 0 {
+			refuse(fault.Unknown("parameter", name, template.paramNames()))
+		}
+	}
+	for _, p := range template.params {
+		if _, given := inner.given[p.Name]; p.Required && !given {
+			refuse(fault.Bad("the parameter %q is required", p.Name))
+		}
+	}
+	inner.gates = s.gates
+	inner.gateNeeds.add(s.gateNeeds)
+	if keys["when"] != nil {
+		gate := s.expression("when", op.Condition, keys["when"], &resolver{needs: &inner.gateNeeds})
+		inner.gates = append(slices.Clip(s.gates), gate)
+	}
+	inner.compileAll()
+	one := instance{output: inner.node(template.last())}
+	if keys["weight"] != nil {
+		one.weight = s.term("weight", keys["weight"])
+	}
+	if keys["quota"] != nil {
+		one.quota = s.term("quota", keys["quota"])
+	}
+	return one
+}
+
+// checkTemplate checks what it can of a template whose instances a request will give.
+func (s *scope) checkTemplate(template *body, path string) []instance {
+	if template == nil {
+		return nil
+	}
+	inner := s.newScope(s, path+"/*/", template)
+	inner.hidden = true
+	inner.compileAll()
+	return []instance{{output: inner.node(template.last())}}
+}

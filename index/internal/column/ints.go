@@ -1,0 +1,205 @@
+// Package column stores the values of one field in the sections of a part, as narrowly as loses nothing.
+//
+// Writers spool their values and choose an encoding when they have seen all. Readers check every offset
+// and code when they open, so that reading cannot fail. docs/format.md draws the bytes.
+package column
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+
+	"github.com/trawl/trawl/index/internal/partfile"
+	"github.com/trawl/trawl/index/internal/spool"
+)
+
+const (
+	intsHead = 32 // count, base, step, width and form
+	intsTail = 8  // so that any code is read by one load of eight bytes
+	// A code of up to widestShifted bits fits those eight bytes wherever it starts.
+	widestShifted = 57
+	mostValues    = math.MaxUint32
+)
+
+// Pick asks for the value of a row to be put at a place in the output.
+type Pick struct{ Row, At uint32 }
+
+// Ints is whole numbers, each base + step × a code of width bits.
+type Ints struct {
+	codes       []byte
+	base, step  int64
+	width, mask uint64
+	count       int
+}
+
+// OpenInts reads a section.
+func OpenInts(f *partfile.File, name string) (Ints, error) {
+	n, _, err := openInts(f, name)
+	return n, err
+}
+
+func openInts(f *partfile.File, name string) (n Ints, form uint32, err error) {
+	data := f.Section(name)
+	if len(data) < intsHead+intsTail {
+		return n, 0, partfile.Damaged("section %q is missing or short", name)
+	}
+	head := partfile.View[uint64](data[:intsHead])
+	count, width := head[0], head[3]&math.MaxUint32
+	if count > mostValues || width > widestShifted && width != 64 || uint64(len(data)) != intsHead+(count*width+7)/8+intsTail {
+		return n, 0, partfile.Damaged("section %q disagrees with its header", name)
+	}
+	n = Ints{codes: data[intsHead:], count: int(count), base: int64(head[1]), step: int64(head[2]), width: width, mask: 1<<width - 1}
+	return n, uint32(head[3] >> 32), nil
+}
+
+// Len counts the numbers.
+func (n *Ints) Len() int { return n.count }
+
+// At returns number i.
+func (n *Ints) At(i uint32) int64 {
+	bit := uint64(i) * n.width
+	return n.base + n.step*int64(binary.LittleEndian.Uint64(n.codes[bit>>3:])>>(bit&7)&n.mask)
+}
+
+// Span returns numbers i and i+1 of a list of starts.
+func (n *Ints) Span(i uint32) (from, to int64) { return n.At(i), n.At(i + 1) }
+
+func (n *Ints) gather(picks []Pick, out []int64) {
+	local := *n // so that the loop keeps it in registers
+	for _, p := range picks {
+		out[p.At] = local.At(p.Row)
+	}
+}
+
+func (n *Ints) gatherBools(picks []Pick, out []bool) {
+	local := *n
+	for _, p := range picks {
+		out[p.At] = local.At(p.Row) != 0
+	}
+}
+
+// OpenStarts reads a section that cuts total items into runs: from 0, never falling, up to total.
+func OpenStarts(f *partfile.File, name string, total int) (Ints, error) {
+	starts, err := OpenInts(f, name)
+	if err != nil {
+		return starts, err
+	}
+	ok := starts.count > 0 && starts.At(0) == 0 && starts.At(uint32(starts.count-1)) == int64(total)
+	for i := 1; ok && starts.width > 0 && i < starts.count; i++ {
+		ok = starts.At(uint32(i-1)) <= starts.At(uint32(i))
+	}
+	if !ok {
+		return starts, partfile.Damaged("section %q does not rise from 0 to %d", name, total)
+	}
+	return starts, nil
+}
+
+// below reports whether all the numbers are from 0 to limit-1.
+func (n *Ints) below(limit int) bool {
+	count := n.count
+	if n.width == 0 {
+		count = min(count, 1)
+	}
+	for i := range uint32(count) {
+		if uint64(n.At(i)) >= uint64(limit) {
+			return false
+		}
+	}
+	return true
+}
+
+// layout finds the base, step and width that hold some numbers.
+type layout struct {
+	seen               bool
+	first, least, most int64
+	step               uint64
+}
+
+func (l *layout) add(n int64) {
+	if !l.seen {
+		*l = layout{seen: true, first: n, least: n, most: n}
+	}
+	l.least, l.most = min(l.least, n), max(l.most, n)
+	if l.step != 1 {
+		for gap := uint64(max(n, l.first) - min(n, l.first)); gap != 0; {
+			l.step, gap = gap, l.step%gap
+		}
+	}
+}
+
+func (l *layout) width() int {
+	width := bits.Len64(uint64(l.most-l.least) / max(l.step, 1))
+	if width > widestShifted {
+		return 64
+	}
+	return width
+}
+
+// pack writes the spooled words as a section, each as the number that convert makes of it.
+func pack(w *partfile.Writer, name string, words *spool.Spool, l layout, width int, form uint32, convert func(uint64) int64) {
+	step := max(l.step, 1)
+	w.Section(name, partfile.Bytes([]uint64{uint64(words.Len() / 8), uint64(l.least), step, uint64(width) | uint64(form)<<32}))
+	var pending uint64
+	var used int
+	var out []uint64
+	for chunk := range words.Chunks {
+		out = out[:0]
+		for _, word := range partfile.View[uint64](chunk) {
+			code := uint64(convert(word) - l.least)
+			if step > 1 {
+				code /= step
+			}
+			pending |= code << used
+			if used += width; used >= 64 {
+				used -= 64
+				out, pending = append(out, pending), code>>(width-used)
+			}
+		}
+		w.Append(partfile.Bytes(out))
+	}
+	w.Append(partfile.Bytes([]uint64{pending, 0})[:(used+7)/8+intsTail])
+}
+
+// IntWriter collects whole numbers.
+type IntWriter struct {
+	words  *spool.Spool
+	layout layout
+}
+
+// NewIntWriter returns a writer that spools in g.
+func NewIntWriter(g *spool.Group) *IntWriter { return &IntWriter{words: g.New()} }
+
+// Add appends a number.
+func (n *IntWriter) Add(number int64) {
+	n.layout.add(number)
+	appendWord(n.words, uint64(number))
+}
+
+func appendWord(s *spool.Spool, word uint64) {
+	var data [8]byte
+	binary.LittleEndian.PutUint64(data[:], word)
+	s.Append(data[:])
+}
+
+// All yields the numbers added.
+func (n *IntWriter) All(yield func(int64) bool) {
+	for chunk := range n.words.Chunks {
+		for _, number := range partfile.View[int64](chunk) {
+			if !yield(number) {
+				return
+			}
+		}
+	}
+}
+
+// Write writes the section.
+func (n *IntWriter) Write(w *partfile.Writer, name string) {
+	pack(w, name, n.words, n.layout, n.layout.width(), 0, func(word uint64) int64 { return int64(word) })
+}
+
+// NewStartsWriter returns a writer for OpenStarts, to which the end of each run is added.
+func NewStartsWriter(g *spool.Group) *IntWriter {
+	starts := NewIntWriter(g)
+	starts.Add(0)
+	return starts
+}

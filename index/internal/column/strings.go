@@ -1,0 +1,152 @@
+package column
+
+import (
+	"unsafe"
+
+	"github.com/trawl/trawl/index/internal/partfile"
+	"github.com/trawl/trawl/index/internal/spool"
+	"github.com/trawl/trawl/internal/ids"
+)
+
+// mostDictionaryBytes bounds the memory that a writer spends on finding repeats.
+const mostDictionaryBytes = 96 << 20
+
+// Strings is a list of strings: either its Terms themselves, or a code into them for each.
+type Strings struct {
+	starts Ints
+	bytes  []byte
+	codes  Ints
+	coded  bool
+}
+
+// OpenStrings reads the sections under a name.
+func OpenStrings(f *partfile.File, name string) (s Strings, err error) {
+	s.bytes = f.Section(name + ".bytes")
+	if s.starts, err = OpenStarts(f, name+".starts", len(s.bytes)); err != nil {
+		return s, err
+	}
+	if s.coded = f.Section(name+".codes") != nil; !s.coded {
+		return s, nil
+	}
+	if s.codes, err = OpenInts(f, name+".codes"); err == nil && !s.codes.below(s.Terms()) {
+		err = partfile.Damaged("section %q has a code with no string", name+".codes")
+	}
+	return s, err
+}
+
+// Len counts the strings.
+func (s *Strings) Len() int {
+	if s.coded {
+		return s.codes.count
+	}
+	return s.Terms()
+}
+
+// Terms counts the strings that are stored.
+func (s *Strings) Terms() int { return s.starts.count - 1 }
+
+// Term returns a stored string, which lies in the mapped file.
+func (s *Strings) Term(code uint32) string {
+	return partfile.Text(s.bytes[s.starts.At(code):s.starts.At(code+1)])
+}
+
+// Code returns which term string i is.
+func (s *Strings) Code(i uint32) uint32 {
+	if s.coded {
+		return uint32(s.codes.At(i))
+	}
+	return i
+}
+
+// At returns string i.
+func (s *Strings) At(i uint32) string { return s.Term(s.Code(i)) }
+
+func (s *Strings) gather(picks []Pick, out []string) {
+	// Codes first, so that their cache misses overlap instead of each waiting for a term.
+	var codes [128]uint32
+	for len(picks) > 0 {
+		block := picks[:min(len(picks), len(codes))]
+		for i, p := range block {
+			codes[i] = p.Row
+			if s.coded {
+				codes[i] = uint32(s.codes.At(p.Row))
+			}
+		}
+		for i, p := range block {
+			out[p.At] = partfile.Text(s.bytes[s.starts.At(codes[i]):s.starts.At(codes[i]+1)])
+		}
+		picks = picks[len(block):]
+	}
+}
+
+// StringWriter collects strings.
+type StringWriter struct {
+	starts *IntWriter
+	bytes  *spool.Spool
+
+	// While codes is not nil, the strings are only there and in the dictionary.
+	codes      *IntWriter
+	dictionary *ids.Dictionary
+	terms      int
+	mostTerms  int
+}
+
+// NewStringWriter returns a writer that stores repeats once, if there are at most that many distinct strings.
+func NewStringWriter(g *spool.Group, mostTerms int) *StringWriter {
+	s := &StringWriter{starts: NewStartsWriter(g), bytes: g.New(), mostTerms: mostTerms}
+	if mostTerms > 0 {
+		s.codes, s.dictionary = NewIntWriter(g), new(ids.Dictionary)
+	}
+	return s
+}
+
+// Add appends a string.
+func (s *StringWriter) Add(text string) {
+	if s.codes != nil && len(text) > ids.MaxBytes {
+		s.spellOut()
+	}
+	if s.codes == nil {
+		s.store(text)
+		return
+	}
+	code := int(s.dictionary.Add(text))
+	if s.codes.Add(int64(code)); code == s.terms {
+		s.terms++
+		if known := s.dictionary.Snapshot(); s.terms > s.mostTerms || known.Bytes() > mostDictionaryBytes {
+			s.spellOut()
+		}
+	}
+}
+
+func (s *StringWriter) store(text string) {
+	s.bytes.Append(unsafe.Slice(unsafe.StringData(text), len(text)))
+	s.starts.Add(s.bytes.Len())
+}
+
+// spellOut gives up the dictionary.
+func (s *StringWriter) spellOut() {
+	known := s.dictionary.Snapshot()
+	for code := range s.codes.All {
+		s.store(known.ID(ids.Handle(code)))
+	}
+	s.codes, s.dictionary = nil, nil
+}
+
+// Write writes the sections under a name.
+func (s *StringWriter) Write(w *partfile.Writer, name string) {
+	if s.codes != nil && 2*int64(s.terms) > s.codes.words.Len()/8 {
+		s.spellOut()
+	}
+	if s.codes != nil {
+		s.codes.Write(w, name+".codes")
+		known := s.dictionary.Snapshot()
+		for code := range ids.Handle(s.terms) {
+			s.store(known.ID(code))
+		}
+	}
+	s.starts.Write(w, name+".starts")
+	w.Begin(name + ".bytes")
+	for chunk := range s.bytes.Chunks {
+		w.Append(chunk)
+	}
+}

@@ -1,0 +1,105 @@
+// Package trie is a persistent map from small numbers to pointers: an edit copies the paths that it changes,
+// each once, and leaves every earlier map as it was.
+package trie
+
+import "unsafe"
+
+const (
+	levelBits = 5
+	fanout    = 1 << levelBits
+)
+
+// node points to nodes or, on the lowest level, to values.
+type node [fanout]unsafe.Pointer
+
+// Map is an immutable map. The zero Map is empty.
+type Map[T any] struct {
+	root  *node
+	shift uint // of the key's bits that choose among the root's children
+}
+
+// Empty reports whether nothing was ever set.
+func (m Map[T]) Empty() bool { return m.root == nil }
+
+// Get returns the value of a key, or nil.
+func (m Map[T]) Get(key uint32) *T {
+	if key>>m.shift >= fanout {
+		return nil
+	}
+	n := m.root
+	for shift := m.shift; n != nil; shift -= levelBits {
+		child := n[key>>(shift&31)%fanout]
+		if shift == 0 {
+			return (*T)(child)
+		}
+		n = (*node)(child)
+	}
+	return nil
+}
+
+// All yields the keys in ascending order, with their values.
+func (m Map[T]) All(yield func(uint32, *T) bool) {
+	if m.root != nil {
+		walk(m.root, 0, m.shift, yield)
+	}
+}
+
+func walk[T any](n *node, first uint32, shift uint, yield func(uint32, *T) bool) bool {
+	for i, child := range n {
+		switch key := first | uint32(i)<<shift; {
+		case child == nil:
+		case shift == 0:
+			if !yield(key, (*T)(child)) {
+				return false
+			}
+		case !walk((*node)(child), key, shift-levelBits, yield):
+			return false
+		}
+	}
+	return true
+}
+
+// Editor makes a new Map from an old one. Its Map must not be shared before the last Set.
+type Editor[T any] struct {
+	Map[T]
+	shared *node // the old root, at the same height; a node that differs from the old one in its place is the editor's own
+}
+
+// Edit starts from m.
+func (m Map[T]) Edit() Editor[T] { return Editor[T]{m, m.root} }
+
+// Set gives a key its value.
+func (e *Editor[T]) Set(key uint32, value *T) {
+	for key>>e.shift >= fanout {
+		e.root, e.shared, e.shift = raise(e.root), raise(e.shared), e.shift+levelBits
+	}
+	e.root = own(e.root, e.shared)
+	n, shared := e.root, e.shared
+	for shift := e.shift; shift > 0; shift -= levelBits {
+		i := key >> shift % fanout
+		if shared != nil {
+			shared = (*node)(shared[i])
+		}
+		child := own((*node)(n[i]), shared)
+		n[i], n = unsafe.Pointer(child), child
+	}
+	n[key%fanout] = unsafe.Pointer(value)
+}
+
+func raise(n *node) *node {
+	if n == nil {
+		return nil
+	}
+	return &node{unsafe.Pointer(n)}
+}
+
+func own(n, shared *node) *node {
+	switch n {
+	case nil:
+		return new(node)
+	case shared:
+		clone := *n
+		return &clone
+	}
+	return n
+}

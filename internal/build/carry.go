@@ -1,0 +1,108 @@
+package build
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/trawl/trawl/index"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// A table with no source exists only in its parts and in the log after their place.
+// So a build keeps both, and under a new schema rewrites the parts from themselves.
+
+const conversionAdvice = "with no source to rebuild it from, export it and build that file as its source with --as-of"
+
+func (j *tableJob) planCarry() error {
+	j.next.Place, j.next.BuiltAt, j.next.SourceRows = j.last.Place, j.last.BuiltAt, j.last.SourceRows
+	from, to := &j.last.Schema, &j.next.Schema
+	if to.Kind == table.Dense && to.Dim == 0 {
+		to.Dim = from.Dim
+	}
+	if j.fitsLastParts() {
+		return nil
+	}
+	if rows, _, _ := j.last.Size(); rows > 0 {
+		if err := convertible(from, to); err != nil {
+			return fault.Bad("%v; %s", err, conversionAdvice)
+		}
+	}
+	if from.Version != "" && !j.last.Place.Equal(j.last.BuiltAt) {
+		return j.guard.object("converting table %s forgets the versions of the rows that were deleted before its snapshot, "+
+			"so an old update that arrives late could bring one back", j.report.Name)
+	}
+	return nil
+}
+
+func (j *tableJob) fitsLastParts() bool {
+	return len(j.last.Parts) == j.config.Parts && reflect.DeepEqual(j.last.Schema, j.next.Schema)
+}
+
+func convertible(from, to *table.Schema) error {
+	if from.Kind != to.Kind {
+		return fmt.Errorf("it holds %s rows, which cannot become %s", from.Kind, to.Kind)
+	}
+	if from.Dim != to.Dim {
+		return fmt.Errorf("it holds vectors of %d dimensions, which cannot become %d", from.Dim, to.Dim)
+	}
+	for _, f := range to.Fields {
+		if i := from.Field(f.Name); i >= 0 {
+			was := from.Fields[i].Type
+			if fits := was == f.Type || was.IsString() && f.Type.IsString() || was == value.Int && f.Type == value.Float; !fits {
+				return fmt.Errorf("its field %s holds %s values, which cannot become %s", f.Name, was, f.Type)
+			}
+		}
+	}
+	return nil
+}
+
+func (j *tableJob) carry(ctx context.Context) error {
+	switch {
+	case len(j.last.Parts) == 0:
+		j.report.Outcome = "created"
+		return j.write(ctx, func(table.Builder) error { return nil })
+	case j.fitsLastParts():
+		j.report.Outcome, j.next.Parts, j.next.Built = "kept", j.last.Parts, j.last.Built
+		return nil
+	}
+	j.report.Outcome = "converted"
+	files, err := j.store.Fetch(ctx, j.last.Parts)
+	if err != nil {
+		return err
+	}
+	old, err := index.Open(ctx, table.OpenOptions{Schema: &j.last.Schema, Parts: len(files), Files: files, Disk: true, Dictionary: ids.NewDictionary()})
+	if err != nil {
+		return err
+	}
+	defer old.Release()
+	return j.write(ctx, func(parts table.Builder) error { return old.Each(ctx, j.converter(parts)) })
+}
+
+// converter matches fields by name. A new field is null.
+func (j *tableJob) converter(parts table.Builder) func(*table.Row) error {
+	to := &j.next.Schema
+	fields := make([]value.Value, len(to.Fields))
+	at := table.Origin{File: fmt.Sprintf("release %d", j.base.Release)}
+	return func(old *table.Row) error {
+		if to.Metric == table.Cosine && !slices.ContainsFunc(old.Vector, func(x float32) bool { return x != 0 }) {
+			return fault.Bad("the vector of %q is zero, which has no cosine; %s", old.Key, conversionAdvice)
+		}
+		for i, f := range to.Fields {
+			if was := j.last.Schema.Field(f.Name); was >= 0 {
+				fields[i] = old.Fields[was]
+			}
+			if f.Type == value.Float && !fields[i].IsNull() {
+				fields[i] = value.OfFloat(fields[i].Float())
+			}
+		}
+		row := *old
+		row.Fields = fields
+		at.Line++
+		return parts.Add(&row, at)
+	}
+}

@@ -1,0 +1,48 @@
+package build
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/trawl/trawl/dag"
+	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/operators"
+)
+
+// Checked names what Check found sound.
+type Checked struct {
+	Tables []string `json:"tables"`
+	DAGs   []string `json:"dags"`
+	Models []string `json:"models"`
+}
+
+// Check checks the models and stored DAGs against the config's tables, and reports
+// every DAG that fails. It reads no source and no release.
+func Check(cfg *config.Config) (*Checked, error) {
+	checked := &Checked{Tables: cfg.TableNames(), DAGs: []string{}, Models: []string{}}
+	catalog := &table.Catalog{Names: checked.Tables, Models: map[string]table.Model{}}
+	for _, name := range catalog.Names {
+		catalog.Schemas = append(catalog.Schemas, &cfg.Tables[name].Schema)
+	}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Models)) {
+		_, model, err := readModel(name, cfg.Models[name])
+		if err != nil {
+			return nil, err
+		}
+		catalog.Models[name], checked.Models = model, append(checked.Models, name)
+	}
+	paths, err := listDAGs(cfg.DAGs)
+	failures := []error{err}
+	for _, name := range slices.Sorted(maps.Keys(paths)) {
+		if text, err := readDAG(name, paths[name]); err != nil {
+			failures = append(failures, err)
+		} else if err := dag.Check(operators.All(), catalog, cfg.Limits, text); err != nil {
+			failures = append(failures, fmt.Errorf("DAG %s (%s): %w", name, paths[name], err))
+		}
+		checked.DAGs = append(checked.DAGs, name)
+	}
+	return checked, errors.Join(failures...)
+}

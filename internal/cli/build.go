@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/trawl/trawl/internal/build"
+	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/table"
+)
+
+func init() { register(buildCommand) }
+
+func buildCommand(a *app) *cobra.Command {
+	var options build.Options
+	var asOf string
+	command := &cobra.Command{
+		Use:   "build [NAME...]",
+		Short: "Build tables, DAGs and models, and publish a release",
+		Long: `Builds what is named, or everything, and publishes a release in which the rest is
+unchanged. A NAME is a table, dags, dags/NAME, models or models/NAME.
+
+A build that fails publishes nothing. Without --force, neither does one that breaks
+a stored DAG or in which a table loses more than half its rows.`,
+		Example: "  trawl build\n  trawl build items dags/feed\n  trawl build history --as-of 2026-03-01T04:00:00Z",
+		RunE: func(cmd *cobra.Command, names []string) (err error) {
+			options.Names = names
+			if cmd.Flags().Changed("as-of") {
+				if options.AsOf, err = parseAsOf(asOf); err != nil {
+					return err
+				}
+			}
+			cfg, err := a.loadConfig()
+			if err != nil {
+				return err
+			}
+			report, err := a.build(cmd.Context(), cfg, options)
+			if err != nil {
+				return err
+			}
+			return a.print(report, func(w io.Writer) { writeReport(w, report) })
+		},
+	}
+	command.Flags().StringVar(&asOf, "as-of", "", "the sources hold every update made before this `TIME` (RFC 3339, a date, or now)")
+	command.Flags().BoolVar(&options.Force, "force", false, "publish what the guards would refuse")
+	return command
+}
+
+// parseAsOf takes a time with no zone as UTC, as sources do.
+func parseAsOf(text string) (time.Time, error) {
+	if text == "now" {
+		return time.Now(), nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateOnly} {
+		if at, err := time.Parse(layout, text); err == nil {
+			return at, nil
+		}
+	}
+	return time.Time{}, usagef("--as-of %q is not a time such as 2026-03-01T04:00:00Z, a date such as 2026-03-01, or now", text)
+}
+
+// build runs a build under progress bars, and logs what it skipped or forced.
+func (a *app) build(ctx context.Context, cfg *config.Config, options build.Options) (*build.Report, error) {
+	bars := a.progress()
+	options.Progress = bars.show
+	report, err := build.Run(ctx, cfg, options)
+	bars.clear()
+	if err == nil {
+		a.warn(report)
+	}
+	return report, err
+}
+
+func (a *app) warn(report *build.Report) {
+	for _, t := range report.Tables {
+		for _, message := range t.FirstBad {
+			a.note("warning: table %s skipped a bad row: %s", t.Name, safe(message))
+		}
+		if more := t.BadRows - int64(len(t.FirstBad)); more > 0 {
+			a.note("warning: table %s skipped %d more", t.Name, more)
+		}
+	}
+	for _, warning := range report.Warnings {
+		a.note("warning: %s", warning)
+	}
+}
+
+func writeReport(w io.Writer, report *build.Report) {
+	if len(report.Tables) > 0 {
+		var g grid
+		g.add("TABLE", "KIND", "ROWS", "ENTRIES", "SIZE", "REPLAYS UPDATES FROM", "NOTES")
+		for _, t := range report.Tables {
+			entries := ""
+			if t.Kind == table.KVV {
+				entries = humanize.Comma(t.Entries)
+			}
+			g.add(t.Name, t.Kind, humanize.Comma(t.Rows), entries, byteSize(t.Bytes), t.ReplaysFrom, tableNotes(t))
+		}
+		g.write(w)
+		fmt.Fprintln(w)
+	}
+	fmt.Fprintf(w, "Published release %d", report.Release)
+	if report.Restores > 0 {
+		fmt.Fprintf(w, ", from release %d", report.Restores)
+	}
+	fmt.Fprintln(w, ".")
+	if len(report.Changed) > 0 {
+		fmt.Fprintln(w, "Changed:", strings.Join(report.Changed, ", "))
+	}
+	if len(report.Removed) > 0 {
+		fmt.Fprintln(w, "Removed:", strings.Join(report.Removed, ", "))
+	}
+}
+
+func tableNotes(t build.TableReport) string {
+	var notes []string
+	if t.Outcome != "built" {
+		notes = append(notes, "no source: "+t.Outcome)
+	}
+	for _, count := range []struct {
+		what string
+		n    int64
+	}{{"duplicates", t.Duplicates}, {"left out", t.LeftOut}, {"expired", t.Expired}, {"bad rows", t.BadRows}} {
+		if count.n > 0 {
+			notes = append(notes, count.what+": "+humanize.Comma(count.n))
+		}
+	}
+	return strings.Join(notes, ", ")
+}
+
+func byteSize(bytes int64) string { return humanize.IBytes(uint64(bytes)) }

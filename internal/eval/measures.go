@@ -1,0 +1,101 @@
+package eval
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/trawl/trawl/internal/query"
+)
+
+// Report is the measures at K. Recall, NDCG and HitRate are means over Users.
+type Report struct {
+	DAG      string             `json:"dag"`
+	K        int                `json:"k"`
+	Recall   float64            `json:"recall"`
+	NDCG     float64            `json:"ndcg"`
+	HitRate  float64            `json:"hit_rate"`
+	Coverage *float64           `json:"coverage"` // nil with no catalogue
+	Channels map[string]float64 `json:"channels"` // the share of Hits that each found; several may find one
+	Hits     int                `json:"hits"`
+
+	Users      int    `json:"users"`
+	ColdUsers  int    `json:"cold_users"`  // those of Users with no history
+	NothingNew int    `json:"nothing_new"` // the users left out, as their history holds all their held-out items
+	ShortPages int    `json:"short_pages"`
+	Degraded   int    `json:"degraded"`
+	History    string `json:"history"`
+	Catalogue  string `json:"catalogue"`
+}
+
+// outcome is how one user's page did.
+type outcome struct {
+	wanted, hits   int
+	ndcg           float64
+	page           []string
+	channelHits    map[string]int
+	cold, degraded bool
+}
+
+func discount(place int) float64 { return 1 / math.Log2(float64(place+2)) }
+
+func (o *outcome) judge(page *query.Output, wanted map[string]bool, k int) {
+	o.wanted, o.channelHits = len(wanted), map[string]int{}
+	var gain, ideal float64
+	for place, id := range page.IDs[:min(k, len(page.IDs))] {
+		o.page = append(o.page, strings.Clone(id))
+		hit := 0
+		if wanted[id] {
+			hit, o.hits, gain = 1, o.hits+1, gain+discount(place)
+		}
+		for _, channel := range page.Channels {
+			if !math.IsNaN(channel.Scores[place]) {
+				o.channelHits[channel.Name] += hit
+			}
+		}
+	}
+	for place := range min(k, len(wanted)) {
+		ideal += discount(place)
+	}
+	o.ndcg = gain / ideal
+}
+
+func count(is bool) int {
+	if is {
+		return 1
+	}
+	return 0
+}
+
+// summarise adds the outcomes up in order, and lists the items that were recommended.
+func summarise(outcomes []outcome, o Options) (*Report, []string) {
+	r := &Report{DAG: o.DAG, K: o.K, History: o.History, Catalogue: o.Catalogue, Channels: map[string]float64{}}
+	recommended := map[string]bool{}
+	for _, out := range outcomes {
+		if out.wanted == 0 {
+			r.NothingNew++
+			continue
+		}
+		r.Users++
+		r.Hits += out.hits
+		r.Recall += float64(out.hits) / float64(out.wanted)
+		r.NDCG += out.ndcg
+		r.HitRate += float64(count(out.hits > 0))
+		r.ColdUsers += count(out.cold)
+		r.ShortPages += count(len(out.page) < o.K)
+		r.Degraded += count(out.degraded)
+		for name, hits := range out.channelHits {
+			r.Channels[name] += float64(hits)
+		}
+		for _, id := range out.page {
+			recommended[id] = true
+		}
+	}
+	users := float64(max(1, r.Users))
+	r.Recall, r.NDCG, r.HitRate = r.Recall/users, r.NDCG/users, r.HitRate/users
+	for name := range r.Channels {
+		r.Channels[name] /= float64(max(1, r.Hits))
+	}
+	return r, slices.Collect(maps.Keys(recommended))
+}

@@ -1,0 +1,177 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/stream"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// lines yields the lines of a batch that hold anything, with their numbers.
+func lines(batch []byte) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		number := 0
+		for line := range bytes.Lines(bytes.TrimPrefix(batch, []byte("\uFEFF"))) {
+			number++
+			if line = bytes.TrimSpace(line); len(line) > 0 && !yield(number, line) {
+				return
+			}
+		}
+	}
+}
+
+// stored is an update as the log or the topic has it.
+type stored struct {
+	stream.Message       // from the log, Offset is the line of the batch
+	stamp          int64 // of the log's record; 0 from a topic
+}
+
+// decoded is updates that are ready to apply, each with what it was read from.
+type decoded struct {
+	updates []table.Update
+	from    []stored
+}
+
+// decode reads stored updates, and dead-letters those that do not fit the schema.
+func (t *liveTable) decode(all []stored) decoded {
+	decoder := t.decoders.Get().(*source.Decoder)
+	defer t.decoders.Put(decoder)
+	d := decoded{updates: make([]table.Update, 0, len(all)), from: all[:0]}
+	for _, s := range all {
+		read, text := decoder.Decode, s.Value
+		if s.Value == nil {
+			read, text = decoder.DecodeKey, s.Key
+		}
+		if update, err := read(text); err != nil {
+			t.deadLetter(s, err)
+		} else {
+			d.updates, d.from = append(d.updates, update), append(d.from, s)
+		}
+	}
+	return d
+}
+
+// applyLocked moves the state past some updates, and dead-letters those that the table
+// refuses. After an error the state is as it was.
+func (t *liveTable) applyLocked(d decoded) error {
+	state := t.state
+	state.Retain()
+	accepted := d.updates[:0]
+	for next := 0; next < len(d.updates); {
+		end := len(d.updates)
+		if at, refusal := state.Check(d.updates[next:]); refusal != nil {
+			end = next + at
+			t.deadLetter(d.from[end], refusal)
+		}
+		var err error
+		if state, err = step(state, d.updates[next:end]); err != nil {
+			return fmt.Errorf("applying updates to table %s: %w", t.name, err)
+		}
+		accepted, next = append(accepted, d.updates[next:end]...), end+1
+	}
+	t.state.Release()
+	t.state = state
+	t.unfolded.Add(int64(len(accepted)))
+	for _, b := range t.backlogs {
+		b.updates = append(b.updates, accepted...)
+	}
+	return nil
+}
+
+// step trades a reference to a state for one to the state after some updates.
+func step(state table.Snapshot, updates []table.Update) (table.Snapshot, error) {
+	if len(updates) == 0 {
+		return state, nil
+	}
+	defer state.Release()
+	return state.Apply(updates)
+}
+
+// replay applies what the local log has past the table's place, and publishes it. A
+// table with a topic may have such records from before it had one. The caller holds
+// t.mu, or is the only one who knows t.
+func (t *liveTable) replay(ctx context.Context) error {
+	for more := true; more; {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		page, err := t.node.log.Read(t.name, t.place)
+		if err != nil || len(page.Records) == 0 {
+			return err
+		}
+		var all []stored
+		for _, record := range page.Records {
+			for number, line := range lines(record.Data) {
+				all = append(all, stored{stream.Message{Value: line, Offset: int64(number)}, record.Stamp})
+			}
+		}
+		t.log, more = page.Log, page.More
+		if err := t.applyLogged(t.decode(all), page.Records[len(page.Records)-1].Stamp); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *liveTable) applyLogged(d decoded, stamp int64) error {
+	if err := t.applyLocked(d); err != nil {
+		return err
+	}
+	t.place.Log, t.place.Stamp = t.log, stamp
+	t.node.publish(nil, t)
+	return nil
+}
+
+// follow starts to apply the table's topic.
+func (t *liveTable) follow() error {
+	topic, err := t.node.topic(t.entry.Topic)
+	if err != nil {
+		return err
+	}
+	from := t.place.Offsets
+	if t.place.Topic != t.entry.Topic {
+		if from = nil; t.place.Topic != "" {
+			t.warn("topic", "the release's place lies in topic %q, so topic %q is read from its start", t.place.Topic, t.entry.Topic)
+		}
+	}
+	t.reader = topic.Follow(from, t.node.Logger.With("table", t.name), t.applyMessages)
+	return nil
+}
+
+func (t *liveTable) applyMessages(messages []stream.Message, offsets map[int]int64) error {
+	all := make([]stored, len(messages))
+	for i, m := range messages {
+		all[i].Message = m
+	}
+	d := t.decode(all)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.retired {
+		return nil
+	}
+	if err := t.applyLocked(d); err != nil {
+		return err
+	}
+	t.place.Topic, t.place.Offsets = t.entry.Topic, offsets
+	t.node.publish(nil, t)
+	return nil
+}
+
+// serveBehind says, until the table has caught up with its topic, that it has not.
+func (t *liveTable) serveBehind(cause error) {
+	t.warn("behind", "serving without the latest updates, so deleted rows may show: %v", cause)
+	t.background.Go(func() {
+		for t.life.Err() == nil {
+			if t.reader.CatchUp(t.life, time.Minute) == nil {
+				t.node.Logger.Info("caught up with the stream", "table", t.name)
+				t.warnings.set("behind", "")
+				return
+			}
+		}
+	})
+}

@@ -1,0 +1,109 @@
+package node
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// deadLetterBytes is the size at which a table's file becomes TABLE.1.jsonl, in place
+// of the last that did.
+const deadLetterBytes = 64 << 20
+
+// letter is an update that could not be applied. Text that is not UTF-8 goes in the
+// base64 fields, so that nothing of it is lost.
+type letter struct {
+	From        string    `json:"from"`
+	Key         string    `json:"key,omitempty"`
+	Value       string    `json:"value,omitempty"`
+	KeyBase64   []byte    `json:"key_base64,omitempty"`
+	ValueBase64 []byte    `json:"value_base64,omitempty"`
+	Cause       string    `json:"cause"`
+	Time        time.Time `json:"time"`
+}
+
+// identity is the same for an update however often it is replayed.
+func (l *letter) identity() uint64 { return xxhash.Sum64String(l.From + l.Key + l.Value) }
+
+func (t *liveTable) deadLetter(s stored, cause error) {
+	if t.deadLetters.Add(1) == 1 {
+		t.node.Logger.Warn("an update cannot be applied; a serving node keeps it and any more in data_dir/dead-letters", "table", t.name, "error", cause)
+	}
+	if t.node.deadLetters == nil {
+		return
+	}
+	l := &letter{Cause: cause.Error(), Time: time.Now().UTC()}
+	if s.stamp != 0 {
+		l.From = fmt.Sprintf("log record %d, line %d", s.stamp, s.Offset)
+	} else {
+		l.From = fmt.Sprintf("topic %s, partition %d, offset %d", t.entry.Topic, s.Partition, s.Offset)
+	}
+	if utf8.Valid(s.Key) && utf8.Valid(s.Value) {
+		l.Key, l.Value = string(s.Key), string(s.Value)
+	} else {
+		l.KeyBase64, l.ValueBase64 = s.Key, s.Value
+	}
+	if err := t.node.deadLetters.keep(t.name, l); err != nil {
+		t.warn("dead letters", "a dead letter could not be kept: %v", err)
+	}
+}
+
+// deadLetters is a JSON Lines file for each table.
+type deadLetters struct {
+	dir  string
+	mu   sync.Mutex
+	kept map[string]map[uint64]bool // by table, the identities in its file
+}
+
+func newDeadLetters(dataDir string) *deadLetters {
+	return &deadLetters{dir: filepath.Join(dataDir, "dead-letters"), kept: map[string]map[uint64]bool{}}
+}
+
+func (d *deadLetters) keep(name string, l *letter) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	path := filepath.Join(d.dir, name+".jsonl")
+	if d.kept[name] == nil {
+		d.kept[name] = identitiesIn(path)
+	}
+	if d.kept[name][l.identity()] {
+		return nil
+	}
+	if err := os.MkdirAll(d.dir, 0o750); err != nil {
+		return err
+	}
+	if info, err := os.Stat(path); err == nil && info.Size() >= deadLetterBytes {
+		if err := os.Rename(path, filepath.Join(d.dir, name+".1.jsonl")); err != nil {
+			return err
+		}
+		clear(d.kept[name])
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o640)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(json.NewEncoder(file).Encode(l), file.Close())
+	d.kept[name][l.identity()] = err == nil
+	return err
+}
+
+// identitiesIn passes over what it cannot read: at worst a letter is kept twice.
+func identitiesIn(path string) map[uint64]bool {
+	found := map[uint64]bool{}
+	data, _ := os.ReadFile(path)
+	for line := range bytes.Lines(data) {
+		var l letter
+		if json.Unmarshal(line, &l) == nil {
+			found[l.identity()] = true
+		}
+	}
+	return found
+}

@@ -1,0 +1,63 @@
+package node
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/hex"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/trawl/trawl/internal/query"
+)
+
+// answer completes a result on its way to the caller. It is pooled, with its method
+// value, because a closure would cost each request an allocation.
+type answer struct {
+	release string
+	began   time.Time
+	emit    func(*query.Result) error
+	finish  func(*query.Result) error
+}
+
+var answers = sync.Pool{New: func() any {
+	a := new(answer)
+	a.finish = a.complete
+	return a
+}}
+
+func (a *answer) complete(r *query.Result) error {
+	r.Release, r.Shards, r.Answered = a.release, 1, 1
+	r.TraceID, r.Took = newTraceID(), time.Since(a.began)
+	return a.emit(r)
+}
+
+func newTraceID() string {
+	var raw [8]byte
+	var text [16]byte
+	binary.BigEndian.PutUint64(raw[:], rand.Uint64())
+	hex.Encode(text[:], raw[:])
+	return string(text[:])
+}
+
+// Query runs a request on the current view, filling in req.DAG if it names a stored
+// one. The result is valid only during emit.
+func (n *Node) Query(ctx context.Context, req *query.Request, emit func(*query.Result) error) error {
+	began := time.Now()
+	view, err := n.Pin()
+	if err != nil {
+		return err
+	}
+	if req.Name != "" {
+		if req.DAG, err = view.DAG(req.Name); err != nil {
+			view.Unpin()
+			return err
+		}
+	}
+	a := answers.Get().(*answer)
+	a.release, a.began, a.emit = view.Release(), began, emit
+	err = n.runner.Run(ctx, req, view, a.finish)
+	a.emit = nil
+	answers.Put(a)
+	return err
+}

@@ -1,0 +1,244 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/store"
+)
+
+const (
+	pollEvery = 500 * time.Millisecond
+
+	// A release that failed is tried again after firstRetry, then ever less often.
+	firstRetry, lastRetry = 2 * time.Second, 5 * time.Minute
+)
+
+// Failure is why the store's current release does not serve.
+type Failure struct {
+	Release string    `json:"release,omitempty"` // empty if the store could not be read
+	Error   string    `json:"error"`
+	At      time.Time `json:"at"`
+}
+
+// Reload loads the store's current release now, and returns when it serves. If ctx
+// ends first, the load goes on.
+func (n *Node) Reload(ctx context.Context) error {
+	if n.Role == Guest {
+		return n.loadCurrent(ctx)
+	}
+	done := make(chan error, 1)
+	for reloads := n.reloads; ; reloads = nil {
+		select {
+		case reloads <- done:
+		case err := <-done:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-n.life.Done():
+			return errClosed
+		}
+	}
+}
+
+// Ready returns nil once queries get whole answers, and until then the reason.
+func (n *Node) Ready() error {
+	if n.current.Load() != nil {
+		return nil
+	}
+	return n.whyNotReady()
+}
+
+func (n *Node) whyNotReady() error {
+	loading, failure := int(n.loading.Load()), n.failure.Load()
+	switch {
+	case n.life.Err() != nil:
+		return errClosed
+	case loading != 0:
+		return fault.New(fault.Unavailable, "release %s is loading and catching up with its updates", releaseName(loading))
+	case failure != nil:
+		return fault.New(fault.Unavailable, "%s", failure.Error)
+	}
+	return fault.New(fault.Unavailable, "the node is starting")
+}
+
+func (n *Node) followReleases() {
+	poll := time.NewTicker(pollEvery)
+	defer poll.Stop()
+	tried, retry, retryAt := -1, firstRetry, time.Time{}
+	for asker := chan error(nil); ; {
+		latest, err := n.store.Latest(n.life)
+		if err != nil || latest != tried {
+			retry = firstRetry
+		}
+		if asker != nil || err != nil || latest != tried || (n.failure.Load() != nil && time.Now().After(retryAt)) {
+			err = n.loadCurrent(n.life)
+			tried, retryAt, retry = latest, time.Now().Add(retry), min(2*retry, lastRetry)
+		}
+		if asker != nil {
+			asker <- err
+		}
+		select {
+		case asker = <-n.reloads:
+		case <-poll.C:
+			asker = nil
+		case <-n.life.Done():
+			return
+		}
+	}
+}
+
+// loadCurrent swaps to the store's current release, and records why if it cannot.
+func (n *Node) loadCurrent(ctx context.Context) error {
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	defer n.loading.Store(0)
+	failure := new(Failure)
+	manifest, err := n.store.Current(ctx)
+	if err == nil && manifest.Release == 0 {
+		err = errNoRelease
+	} else if err == nil {
+		failure.Release = releaseName(manifest.Release)
+		if err = n.swapTo(ctx, manifest); err != nil {
+			err = fmt.Errorf("release %s failed to load: %w", failure.Release, err)
+		}
+	}
+	if err == nil {
+		n.failure.Store(nil)
+		return nil
+	}
+	failure.Error, failure.At = err.Error(), time.Now().UTC()
+	if before := n.failure.Swap(failure); n.Role == Serving && ctx.Err() == nil && (before == nil || before.Error != failure.Error) {
+		n.Logger.Warn(failure.Error)
+	}
+	return err
+}
+
+func (n *Node) swapTo(ctx context.Context, manifest *store.Manifest) error {
+	old := noRelease()
+	if view := n.current.Load(); view != nil {
+		old = view.release
+	}
+	if manifest.Release == old.manifest.Release && manifest.Created.Equal(old.manifest.Created) {
+		return nil
+	}
+	began := time.Now()
+	n.loading.Store(int64(manifest.Release))
+	next, err := n.load(ctx, manifest, old)
+	if err != nil {
+		return err
+	}
+	coming, going := next.without(old), old.without(next)
+	if err := n.handOver(ctx, next, coming, going); err != nil {
+		closeTables(coming)
+		return err
+	}
+	closeTables(going)
+	if n.Role == Serving {
+		n.Logger.Info("serving", "release", next.name, "tables_loaded", len(coming), "took", time.Since(began).Round(time.Millisecond))
+		n.tidy(ctx, old, next)
+	}
+	return nil
+}
+
+// handOver catches the coming tables up and publishes their release. The going ones
+// take updates until the last stretch and are held still for it, so that nothing which
+// they have shown is missing from the tables that replace them.
+func (n *Node) handOver(ctx context.Context, next *release, coming, going []*liveTable) error {
+	const shortRound, mostRounds = 100 * time.Millisecond, 8
+	following := slices.DeleteFunc(slices.Clone(coming), func(t *liveTable) bool { return t.reader == nil })
+	for round, took := 0, shortRound; took >= shortRound && round < mostRounds; round++ {
+		began := time.Now()
+		var err error
+		if following, err = n.catchUpStreams(ctx, following); err != nil {
+			return err
+		}
+		for _, t := range coming {
+			t.mu.Lock()
+			err = errors.Join(err, t.replay(ctx))
+			t.mu.Unlock()
+		}
+		if err != nil {
+			return err
+		}
+		took = time.Since(began)
+	}
+
+	streamed := func(t *liveTable) bool { return t.reader != nil }
+	logged := func(t *liveTable) bool { return t.reader == nil }
+	defer lockTables(slices.DeleteFunc(slices.Clone(going), logged))()
+	if _, err := n.catchUpStreams(ctx, following); err != nil {
+		return err
+	}
+	defer lockTables(slices.DeleteFunc(slices.Clone(going), streamed))()
+	defer lockTables(coming)()
+	return n.finishSwap(ctx, next, coming, going)
+}
+
+func (n *Node) finishSwap(ctx context.Context, next *release, coming, going []*liveTable) error {
+	// A guest's batch that reaches the log after this replay waits here to be applied,
+	// and so finds the new tables even if no old one has its table's name.
+	n.arriving.Lock()
+	defer n.arriving.Unlock()
+	for _, t := range coming {
+		if err := t.replay(ctx); err != nil {
+			return err
+		}
+	}
+	n.publish(next, coming...)
+	for _, t := range going {
+		t.retired = true
+	}
+	return nil
+}
+
+// catchUpStreams returns the tables that have caught up. A serving node goes on without
+// the others, which say so in its status.
+func (n *Node) catchUpStreams(ctx context.Context, tables []*liveTable) (caughtUp []*liveTable, err error) {
+	outcomes := make([]error, len(tables))
+	var waiting sync.WaitGroup
+	for i, t := range tables {
+		waiting.Go(func() { outcomes[i] = t.reader.CatchUp(ctx, n.StreamPatience) })
+	}
+	waiting.Wait()
+	for i, t := range tables {
+		switch {
+		case outcomes[i] == nil:
+			caughtUp = append(caughtUp, t)
+		case n.Role == Guest || ctx.Err() != nil:
+			return nil, fmt.Errorf("table %s: %w", t.name, outcomes[i])
+		default:
+			t.serveBehind(outcomes[i])
+		}
+	}
+	return caughtUp, nil
+}
+
+func lockTables(tables []*liveTable) (unlock func()) {
+	for _, t := range tables {
+		t.mu.Lock()
+	}
+	return func() {
+		for _, t := range tables {
+			t.mu.Unlock()
+		}
+	}
+}
+
+// tidy frees the disk of what neither the new release nor a rollback to the old needs.
+func (n *Node) tidy(ctx context.Context, old, next *release) {
+	if old.manifest.Release == 0 {
+		return
+	}
+	err := errors.Join(
+		n.checkpoints.keepTables(slices.Concat(old.catalog.Names, next.catalog.Names)),
+		n.store.TrimCache(ctx, time.Now().Add(-time.Hour), old.manifest, next.manifest))
+	if err != nil {
+		n.Logger.Warn("old files in data_dir could not be removed", "error", err)
+	}
+}

@@ -1,0 +1,124 @@
+package node
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/table"
+)
+
+var (
+	errClosed    = fault.New(fault.Unavailable, "the node has been closed")
+	errNoRelease = fault.New(fault.Unavailable, "the store has no release yet: run `trawl build`")
+)
+
+// View is every table of one release at one moment. It stays valid, through any
+// updates and swaps, until it is unpinned.
+type View struct {
+	pins    atomic.Int64 // one is the node's, while the view is current
+	release *release
+	states  []table.Snapshot // by place in the catalog
+	ids     ids.Snapshot
+}
+
+// Pin returns the current view, which the caller must unpin.
+func (n *Node) Pin() (*View, error) {
+	for {
+		v := n.current.Load()
+		if v == nil {
+			return nil, n.whyNotReady()
+		}
+		// At zero the view is being freed, and a newer one is current already.
+		if pins := v.pins.Load(); pins > 0 && v.pins.CompareAndSwap(pins, pins+1) {
+			return v, nil
+		}
+	}
+}
+
+// Unpin implements table.View.
+func (v *View) Unpin() {
+	if v.pins.Add(-1) == 0 {
+		for _, state := range v.states {
+			state.Release()
+		}
+	}
+}
+
+// Catalog implements table.View.
+func (v *View) Catalog() *table.Catalog { return v.release.catalog }
+
+// IDs implements table.View.
+func (v *View) IDs() ids.Snapshot { return v.ids }
+
+// Rows implements table.View.
+func (v *View) Rows(i int) table.Rows { return v.states[i].Rows() }
+
+// Lists implements table.View.
+func (v *View) Lists(i int) table.Lists { return v.states[i].Lists() }
+
+// Vectors implements table.View.
+func (v *View) Vectors(i int) table.Vectors { return v.states[i].Vectors() }
+
+// Remote implements table.View.
+func (v *View) Remote(int) bool { return false }
+
+// Release returns the name of the view's release.
+func (v *View) Release() string { return v.release.name }
+
+// DAG returns the JSON of a stored DAG.
+func (v *View) DAG(name string) (string, error) {
+	text, ok := v.release.manifest.DAGs[name]
+	if !ok {
+		return "", notFound("stored DAG", name, sortedKeys(v.release.manifest.DAGs))
+	}
+	return text, nil
+}
+
+// find returns the place of a table.
+func (v *View) find(name string) (int, error) {
+	i := slices.Index(v.Catalog().Names, name)
+	if i < 0 {
+		return 0, notFound("table", name, sortedKeys(v.release.manifest.Tables))
+	}
+	return i, nil
+}
+
+func notFound(what, name string, known []string) error {
+	return fault.New(fault.NotFound, "%v", fault.Unknown(what, name, known))
+}
+
+// publish makes a view in which the given tables, which the caller has locked, are as
+// they are now, and the rest as they were. With no next release the current one stays,
+// and a table that does not serve in it changes nothing.
+func (n *Node) publish(next *release, locked ...*liveTable) {
+	n.publishing.Lock()
+	old := n.current.Load()
+	if next == nil {
+		if old == nil || !slices.Contains(old.release.tables, locked[0]) {
+			n.publishing.Unlock()
+			return
+		}
+		next = old.release
+	}
+	v := &View{release: next, states: make([]table.Snapshot, len(next.tables))}
+	for i, t := range next.tables {
+		switch {
+		case slices.Contains(locked, t):
+			v.states[i] = t.state
+		case next == old.release:
+			v.states[i] = old.states[i]
+		default:
+			v.states[i] = old.states[slices.Index(old.release.tables, t)]
+		}
+		v.states[i].Retain()
+	}
+	v.ids = next.dictionary.Snapshot()
+	v.pins.Store(1)
+	n.current.Store(v)
+	n.publishing.Unlock()
+	if old != nil {
+		old.Unpin()
+	}
+}

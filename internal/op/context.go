@@ -1,0 +1,162 @@
+package op
+
+import (
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/batch"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// Request is what the nodes of one request share.
+type Request struct {
+	View     table.View
+	Space    ids.Space
+	Limits   *limits.Limits
+	Now      int64 // microseconds
+	Deadline time.Time
+	Params   []value.Value
+	Operands []value.Value
+	Outputs  []*batch.Batch // by node, once it has ended
+
+	Stopped atomic.Bool // no one waits for the answer any more
+	Spent   atomic.Int64
+}
+
+// Context is one node's run. What it returns must lie in Arena, which lasts as long
+// as the request; Temp is emptied when the node ends.
+type Context struct {
+	table.Call
+	*Request
+	Temp *arena.Arena
+
+	Node         int
+	Inputs       []Input
+	Need         int       // offset plus limit
+	NodeDeadline time.Time // zero unless the node has its own
+	Dropped      int       // candidates lost to a null or infinite score
+
+	unchecked int // entries since the clock was read
+	brief     *arena.Arena
+	env       env
+}
+
+// NewContext makes a context to be used for one node after another.
+func NewContext() *Context {
+	x := &Context{Temp: new(arena.Arena), brief: new(arena.Arena)}
+	x.Meter, x.env.x = x, x
+	return x
+}
+
+// Join points the context at a request.
+func (x *Context) Join(r *Request, memory *arena.Arena) {
+	x.Request, x.IDs, x.Arena = r, &r.Space, memory
+}
+
+// The errors of work that was stopped.
+var (
+	ErrRequestTimeout = fault.New(fault.Timeout, "the request ran past its deadline (timeout_ms)")
+	ErrNodeTimeout    = fault.New(fault.Timeout, "it ran past its own timeout_ms")
+)
+
+// Spend implements table.Meter. It reads the clock after every few thousand
+// entries, and whenever it is given none.
+func (x *Context) Spend(entries int) error {
+	const entriesPerCheck = 4096
+	if err := x.Charge(entries); err != nil {
+		return err
+	}
+	if x.unchecked += entries; entries > 0 && x.unchecked < entriesPerCheck {
+		return nil
+	}
+	x.unchecked = 0
+	switch {
+	case x.Stopped.Load() || time.Until(x.Deadline) < 0:
+		return ErrRequestTimeout
+	case !x.NodeDeadline.IsZero() && time.Until(x.NodeDeadline) < 0:
+		return ErrNodeTimeout
+	}
+	return nil
+}
+
+// Charge counts entries against the request's limit, without a look at the clock.
+func (r *Request) Charge(entries int) error {
+	if entries > 0 && r.Spent.Add(int64(entries)) > int64(r.Limits.Entries) {
+		return r.TooManyEntries()
+	}
+	return nil
+}
+
+// TooManyEntries is the error of a request past its limit of entries.
+func (r *Request) TooManyEntries() error {
+	return limits.Exceeded("the count of entries read and candidates made", "entries", r.Limits.Entries)
+}
+
+// In returns the candidates of the node's first input.
+func (x *Context) In() *batch.Batch { return x.Outputs[x.Inputs[0].Node] }
+
+// Briefly runs one round of a long loop with an Arena that the next round reuses.
+func (x *Context) Briefly(round func() error) error {
+	lasting := x.Arena
+	defer func() { x.Arena = lasting }()
+	x.brief.Reset()
+	x.Arena = x.brief
+	return round()
+}
+
+// Column returns id, score or a named column of some candidates.
+func (x *Context) Column(b *batch.Batch, name string, t value.Type) value.Column {
+	switch name {
+	case "id":
+		return x.idColumn(b.IDs)
+	case "score":
+		return value.Column{Type: value.Float, Len: b.Len(), Floats: b.Scores}
+	}
+	return b.Column(x.Arena, name, t, len(x.Outputs))
+}
+
+func (x *Context) idColumn(handles []ids.Handle) value.Column {
+	text := arena.Strings.Make(x.Arena, len(handles))
+	for i, h := range handles {
+		text[i] = x.IDs.ID(h)
+	}
+	return value.Column{Type: value.String, Len: len(text), Strings: text}
+}
+
+// Key returns the handle of a value used as a key. What cannot be an id, null
+// included, gets the handle of the empty string, which matches nothing.
+func (x *Context) Key(v value.Value) ids.Handle {
+	id, _ := v.ID()
+	if len(id) > ids.MaxBytes {
+		id = ""
+	}
+	return x.IDs.Handle(id)
+}
+
+// DropUnusable counts the new scores that are null or infinite, and makes them NaN.
+func (x *Context) DropUnusable(scores []float64) {
+	for i, score := range scores {
+		if !(math.Abs(score) <= math.MaxFloat64) {
+			scores[i] = math.NaN()
+			x.Dropped++
+		}
+	}
+}
+
+// Rank returns the places of the best k scores, leaving out NaN.
+func (x *Context) Rank(handles []ids.Handle, scores []float64, k int) []int32 {
+	return batch.Rank(x.Temp, x.IDs, handles, scores, k)
+}
+
+// Rescore returns the candidates that are needed, sorted by new scores, which it
+// may change.
+func (x *Context) Rescore(b *batch.Batch, scores []float64) *batch.Batch {
+	x.DropUnusable(scores)
+	return b.Pick(x.Arena, x.Rank(b.IDs, scores, x.Need), scores)
+}

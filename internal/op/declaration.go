@@ -1,0 +1,106 @@
+// Package op is the interface between the planner and the operators. An operator
+// declares its arguments once; the checks, the JSON Schema and the reference page
+// all come from that declaration.
+package op
+
+import (
+	"github.com/trawl/trawl/internal/batch"
+	"github.com/trawl/trawl/internal/expr"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// Declaration describes an operator.
+type Declaration struct {
+	Name, Doc string
+	Recall    bool // it starts new candidates, with itself as their channel
+	Inputs    Arity
+	Limit     int // the default limit; 0 keeps all
+	Args      []Arg
+
+	// Compile reads a node's arguments once, when its plan is made.
+	Compile func(Compiler) Run
+}
+
+// Run makes a node's candidates; a recall operator returns a new batch. It may
+// stop at the first Need of them, and the planner cuts what is over. Many requests
+// call one Run at once.
+type Run func(*Context) (*batch.Batch, error)
+
+// Arity says what an operator takes as "in".
+type Arity uint8
+
+// The arities.
+const (
+	OneInput Arity = iota
+	NoInput
+	OptionalInput
+	TwoInputs
+	WeightedInputs // any number, each with a weight and quota; subgraphs too
+)
+
+// Compiler hands an operator its node's arguments, already checked against the
+// declaration. A method that meets a wrong DAG does not return: like Refuse, it
+// ends the compilation.
+type Compiler interface {
+	Given(arg string) bool
+	Operand(arg string) *Operand
+	Table(arg string) Table
+	Tables(arg string) []Table
+	Model(arg string) table.Model
+	Name(arg string) string
+	Names(arg string) []string
+	Nodes(arg string) []int
+	Objects(arg string) []Compiler
+
+	// Expression returns nil for an argument that is absent and has no default.
+	Expression(arg string, sees Sees) *Expr
+	Expressions(arg string, sees Sees) map[string]*Expr
+
+	// Makes declares a column of the node's output.
+	Makes(name string, t value.Type) *Column
+
+	Refuse(err error)
+}
+
+// Table is a table that a node reads.
+type Table struct {
+	Name   string
+	Index  int
+	Schema *table.Schema
+}
+
+// Column is a column that a node makes.
+type Column struct {
+	Name string
+	// Wanted tells, once the plan is whole, whether anything reads the column.
+	Wanted bool
+}
+
+// Input is one of a node's inputs.
+type Input struct {
+	Node          int
+	Weight, Quota *Operand // under WeightedInputs
+}
+
+// Sees says what an expression may read besides parameters and other nodes.
+type Sees struct {
+	Candidate bool          // id and table fields
+	Score     bool          // score
+	Made      bool          // the columns that this node has declared
+	Input     bool          // the input's position, columns and channels
+	Entry     *table.Schema // entry.score and entry.FIELD
+}
+
+// InputCandidates is all that is known of the candidates of a node's input.
+var InputCandidates = Sees{Candidate: true, Score: true, Input: true}
+
+// Source is where the value of a name in an expression comes from.
+type Source struct {
+	Kind         expr.Kind
+	Type         value.Type
+	Column       string
+	Node         int // -1 for a channel that does not exist
+	Table, Field int
+	Term         *Term // for Dollar
+}

@@ -1,0 +1,139 @@
+package op
+
+import (
+	"slices"
+
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/batch"
+	"github.com/trawl/trawl/internal/expr"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// Expr is a compiled expression, with the sources of the names in it.
+type Expr struct {
+	*expr.Program
+	catalog *table.Catalog
+	sources []Source // by slot
+	fetches []fetch
+}
+
+// fetch is all that an expression reads of one table, so that it takes one call.
+type fetch struct {
+	table  int
+	fields []int
+}
+
+// NewExpr joins a program to the sources that its slots stand for.
+func NewExpr(program *expr.Program, sources []Source, catalog *table.Catalog) *Expr {
+	e := &Expr{Program: program, catalog: catalog, sources: sources}
+	for _, source := range e.Sources(expr.Field, expr.Exists) {
+		i := e.fetchOf(source.Table)
+		if i < 0 {
+			i, e.fetches = len(e.fetches), append(e.fetches, fetch{table: source.Table})
+		}
+		if source.Kind == expr.Field {
+			e.fetches[i].fields = append(e.fetches[i].fields, source.Field)
+		}
+	}
+	return e
+}
+
+func (e *Expr) fetchOf(table int) int {
+	return slices.IndexFunc(e.fetches, func(f fetch) bool { return f.table == table })
+}
+
+// Sources lists what the expression reads, of the given kinds.
+func (e *Expr) Sources(kinds ...expr.Kind) []Source {
+	var found []Source
+	for _, slot := range e.Slots() {
+		if slices.Contains(kinds, e.sources[slot].Kind) {
+			found = append(found, e.sources[slot])
+		}
+	}
+	return found
+}
+
+// Clauses returns the operands of the top-level &&.
+func (e *Expr) Clauses() []*Expr {
+	var clauses []*Expr
+	for _, clause := range e.Program.Clauses() {
+		clauses = append(clauses, NewExpr(clause, e.sources, e.catalog))
+	}
+	return clauses
+}
+
+// Indexed returns the kv table whose indexes can decide the expression, if any.
+func (e *Expr) Indexed() (int, bool) {
+	t, ok := e.Table()
+	return t, ok && len(e.fetches) == 1 && e.catalog.Schemas[t].Kind == table.KV
+}
+
+// Subject is the candidates, entries or rows that an expression is evaluated for.
+type Subject struct {
+	Len     int
+	IDs     []ids.Handle
+	Scores  []float64      // score, or entry.score
+	Batch   *batch.Batch   // columns and channels
+	Entries []value.Column // entry.FIELD, by the field's place in its schema
+
+	// Rows of a search come with their own table's fields, and with ids on demand.
+	Block      table.Block
+	BlockTable int
+}
+
+// Of makes a batch's candidates a subject.
+func Of(b *batch.Batch) Subject {
+	return Subject{Len: b.Len(), IDs: b.IDs, Scores: b.Scores, Batch: b}
+}
+
+// OfIDs makes bare ids a subject.
+func OfIDs(handles []ids.Handle) Subject { return Subject{Len: len(handles), IDs: handles} }
+
+// Handles returns the subject's ids.
+func (s *Subject) Handles(x *Context) []ids.Handle {
+	if s.IDs == nil && s.Block != nil {
+		s.IDs = s.Block.Handles(&x.Call)
+	}
+	return s.IDs
+}
+
+// Eval evaluates an expression for each of a subject.
+func (x *Context) Eval(e *Expr, s Subject) (value.Column, error) {
+	return e.Eval(x.Arena, x.bind(e, s), s.Len)
+}
+
+// Test evaluates a condition. The result is read-only.
+func (x *Context) Test(e *Expr, s Subject) ([]bool, error) {
+	return e.Test(x.Arena, x.bind(e, s), s.Len)
+}
+
+// Numbers evaluates a number into a new slice, with NaN for null.
+func (x *Context) Numbers(e *Expr, s Subject) ([]float64, error) {
+	return e.Numbers(x.Arena, x.bind(e, s), s.Len)
+}
+
+// Holds evaluates a condition that reads no candidate.
+func (x *Context) Holds(e *Expr) (bool, error) {
+	v, err := e.Value(x.Arena, x.bind(e, Subject{}))
+	return v.Bool(), err
+}
+
+// Predicate gives an Indexed expression the form that a table takes.
+func (x *Context) Predicate(e *Expr) (*table.Predicate, error) {
+	return e.Predicate(x.Arena, x.bind(e, Subject{}))
+}
+
+func (x *Context) bind(e *Expr, s Subject) *env {
+	x.env.expression, x.env.subject = e, s
+	x.env.fetched = fetchedKind.Make(x.Arena, len(e.fetches))
+	return &x.env
+}
+
+var fetchedKind = arena.NewKind[fetched]()
+
+type fetched struct {
+	found   []bool
+	columns []value.Column
+}

@@ -1,0 +1,185 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"   //nolint:revive,staticcheck // see main.go
+	. "github.com/mmcloughlin/avo/operand" //nolint:revive,staticcheck // see main.go
+	"github.com/mmcloughlin/avo/reg"
+)
+
+const (
+	group     = 4  // rows measured together
+	rowsAhead = 16 // rows being prefetched
+
+	// Where simd.Trailer's fields are, from the end of a record.
+	trailerScale = -24 // Bias follows
+	trailerWide  = -16
+)
+
+// multiplyAdd prepares a step that adds, to each dword of sum, four products of unsigned and signed bytes. The step
+// may overwrite unsigned.
+type multiplyAdd func(w width) func(unsigned, signed, sum reg.VecVirtual)
+
+func widenAndAdd(w width) func(unsigned, signed, sum reg.VecVirtual) {
+	ones := w.splat(0x00010001)
+	return func(unsigned, signed, sum reg.VecVirtual) {
+		VPMADDUBSW(signed, unsigned, unsigned)
+		VPMADDWD(ones, unsigned, unsigned)
+		VPADDD(unsigned, sum, sum)
+	}
+}
+
+func dotAndAdd(width) func(unsigned, signed, sum reg.VecVirtual) {
+	return func(unsigned, signed, sum reg.VecVirtual) { VPDPBUSD(signed, unsigned, sum) }
+}
+
+// rowList is the registers that step through the rows of a call.
+type rowList struct{ records, stride, at, last, fetched reg.Register }
+
+func codeDistances(name string, w width, prepare multiplyAdd) {
+	begin("codeDistances"+name, "func(codes []int8, offset int32, scale, bias float32, wide *[3][4]float32, "+
+		"wideCount int, records []byte, rows []uint32, out []float32)")
+	codes, out := base("codes"), base("out")
+	l := rowList{base("records"), length("codes"), base("rows"), length("rows"), base("rows")}
+	LEAQ(Mem{Base: l.at, Index: l.last, Scale: 4, Disp: -4}, l.last)
+	offset, scale, bias := broadcast("offset", XMM()), broadcast("scale", XMM()), broadcast("bias", XMM())
+	step := prepare(w)
+
+	Label("group")
+	l.prefetch()
+	records := l.nextGroup()
+	sums, at := w.zeros(group), GP64()
+	XORQ(at, at)
+	Label("chunk")
+	query := w.whole()
+	VMOVUPS(Mem{Base: codes, Index: at, Scale: 1}, query)
+	for i, record := range records {
+		v := w.whole()
+		VMOVUPS(Mem{Base: record, Index: at, Scale: 1}, v)
+		step(v, query, sums[i])
+	}
+	ADDQ(Imm(uint64(w.bytes)), at)
+	CMPQ(at, l.stride)
+	JB(LabelRef("chunk"))
+
+	dots := sumEach(w, sums)
+	VPSUBD(offset, dots, dots)
+	VCVTDQ2PS(dots, dots)
+	trailer := func(i, field int) Mem { return Mem{Base: records[i], Index: l.stride, Scale: 1, Disp: field} }
+	distances := applyTrailers(trailer, dots, scale, bias)
+	addWide(trailer, distances)
+
+	ADDQ(Imm(group*4), l.at)
+	CMPQ(l.at, l.last)
+	JA(LabelRef("final"))
+	VMOVUPS(distances, Mem{Base: out})
+	ADDQ(Imm(group*4), out)
+	JMP(LabelRef("group"))
+
+	Label("final")
+	masks, mask := GP64(), XMM()
+	LEAQ(ramp, masks)
+	SUBQ(l.last, l.at) // 4 bytes if the group was full, 16 if it had one row
+	VMOVUPS(Mem{Base: masks, Index: l.at, Scale: 1, Disp: 64 - group*4 - 4}, mask)
+	VMASKMOVPS(distances, mask, Mem{Base: out})
+	end()
+}
+
+// ahead returns the address of the row n places on, or of the last row if that is nearer.
+func (l rowList) ahead(n int) reg.Register {
+	p := GP64()
+	LEAQ(Mem{Base: l.at, Disp: 4 * n}, p)
+	CMPQ(p, l.last)
+	CMOVQHI(l.last, p)
+	return p
+}
+
+func (l rowList) record(row reg.Register) reg.Register {
+	p := GP64()
+	MOVL(Mem{Base: row}, p.As32())
+	IMULQ(l.stride, p)
+	ADDQ(l.records, p)
+	return p
+}
+
+func (l rowList) prefetch() {
+	limit := l.ahead(rowsAhead - 1)
+	JMP(LabelRef("fetchmore"))
+	Label("fetchrow")
+	record, stop := l.record(l.fetched), GP64()
+	LEAQ(Mem{Base: record, Index: l.stride, Scale: 1}, stop)
+	Label("fetchline")
+	PREFETCHT0(Mem{Base: record})
+	ADDQ(Imm(line), record)
+	CMPQ(record, stop)
+	JB(LabelRef("fetchline"))
+	ADDQ(Imm(4), l.fetched)
+	Label("fetchmore")
+	CMPQ(l.fetched, limit)
+	JBE(LabelRef("fetchrow"))
+}
+
+// nextGroup returns the addresses of four records. The last row stands in for any beyond it.
+func (l rowList) nextGroup() []reg.Register {
+	records := []reg.Register{l.record(l.at)}
+	for i := 1; i < group; i++ {
+		records = append(records, l.record(l.ahead(i)))
+	}
+	return records
+}
+
+// sumEach returns the totals of four registers of dwords.
+func sumEach(w width, sums []reg.VecVirtual) reg.Register {
+	merge := func(low, high func(...Op), a, b reg.VecVirtual) reg.VecVirtual {
+		t := w.whole()
+		low(b, a, t)
+		high(b, a, a)
+		VPADDD(t, a, a)
+		return a
+	}
+	all := merge(VPUNPCKLQDQ, VPUNPCKHQDQ,
+		merge(VPUNPCKLDQ, VPUNPCKHDQ, sums[0], sums[1]),
+		merge(VPUNPCKLDQ, VPUNPCKHDQ, sums[2], sums[3]))
+	w.foldTo128(all, VPADDD)
+	return all.AsX()
+}
+
+func applyTrailers(trailer func(i, field int) Mem, dots, scale, bias reg.Register) reg.Register {
+	first, second, scales, biases := XMM(), XMM(), XMM(), XMM()
+	for i, pair := range []reg.Register{first, second} {
+		VMOVSD(trailer(2*i, trailerScale), pair)
+		VMOVHPS(trailer(2*i+1, trailerScale), pair, pair)
+	}
+	VSHUFPS(Imm(0b10_00_10_00), second, first, scales)
+	VSHUFPS(Imm(0b11_01_11_01), second, first, biases)
+	VMULPS(scale, scales, scales)
+	VMULPS(dots, scales, scales)
+	VADDPS(bias, biases, biases)
+	VADDPS(scales, biases, biases)
+	return biases
+}
+
+func addWide(trailer func(i, field int) Mem, distances reg.Register) {
+	CMPQ(param("wideCount"), Imm(0))
+	JE(LabelRef("narrow"))
+	wide := param("wide")
+	var terms [group]reg.Register
+	for i := range terms {
+		d, t := XMM(), XMM()
+		VMOVUPS(trailer(i, trailerWide), d)
+		wideTerm(d, t, func(part int) Op { return Mem{Base: wide, Disp: 16 * part} })
+		terms[i] = t
+	}
+	VHADDPS(terms[1], terms[0], terms[0])
+	VHADDPS(terms[3], terms[2], terms[2])
+	VHADDPS(terms[2], terms[0], terms[0])
+	VADDPS(terms[0], distances, distances)
+	Label("narrow")
+}
+
+// wideTerm sets term to simd.WideTerm of x, which it overwrites. part gives the point, the square and the linear factor.
+func wideTerm(x, term reg.Register, part func(int) Op) {
+	VSUBPS(part(0), x, x)
+	VMULPS(part(1), x, term)
+	VADDPS(part(2), term, term)
+	VMULPS(x, term, term)
+}

@@ -1,0 +1,98 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strings"
+
+	"gocloud.dev/blob"
+
+	"github.com/trawl/trawl/internal/source"
+)
+
+// Source is the objects that an s3:// source stands for, in name order.
+type Source struct {
+	Files []source.File
+	io.Closer
+}
+
+// OpenSource lists an object, a folder or a glob in a bucket, by the rules for local
+// files. Each is downloaded into scratch while it is read.
+func OpenSource(ctx context.Context, location, scratch string) (*Source, error) {
+	b, pattern, err := openBucket(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	address, _, _ := strings.Cut(location, "?")
+	prefix := pattern[:strings.IndexAny(pattern+"*", "*[")]
+	listed, err := listPrefix(ctx, b, prefix)
+	s := &Source{Closer: b}
+	for _, f := range listed {
+		if key := prefix + f.name; selects(pattern, key) {
+			s.Files = append(s.Files, sourceFile{b, strings.TrimSuffix(address, pattern), key, f.bytes, scratch})
+		}
+	}
+	if err == nil && len(s.Files) == 0 {
+		err = fmt.Errorf("no object is, matches or lies under %q", pattern)
+	}
+	if err != nil {
+		b.Close()
+		return nil, fmt.Errorf("source %s: %w", address, err)
+	}
+	return s, nil
+}
+
+// selects reports whether the pattern names the key, or a folder in which it is not hidden.
+func selects(pattern, key string) bool {
+	wanted := strings.FieldsFunc(pattern, func(r rune) bool { return r == '/' })
+	for _, want := range wanted {
+		var name string
+		name, key, _ = strings.Cut(key, "/")
+		if matches, _ := path.Match(want, name); want != name && (!matches || name == "" || source.Hidden(name)) {
+			return false
+		}
+	}
+	return !source.Hidden(key)
+}
+
+type sourceFile struct {
+	blobs     *blob.Bucket
+	root, key string
+	size      int64
+	scratch   string
+}
+
+func (f sourceFile) Name() string { return strings.TrimSuffix(f.root, "/") + "/" + f.key }
+func (f sourceFile) Size() int64  { return f.size }
+
+// Open takes one whole copy, since Parquet's many small reads would each be a request.
+func (f sourceFile) Open(ctx context.Context) (source.Content, error) {
+	local, err := os.CreateTemp(f.scratch, "")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(local.Name())
+	if err := f.download(ctx, local); err != nil {
+		local.Close()
+		return nil, err
+	}
+	return local, nil
+}
+
+func (f sourceFile) download(ctx context.Context, to *os.File) error {
+	r, err := f.blobs.NewReader(ctx, f.key, nil)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if size, err := io.Copy(to, r); err != nil {
+		return err
+	} else if size != f.size {
+		return fmt.Errorf("%s changed during the build", f.Name())
+	}
+	_, err = to.Seek(0, io.SeekStart)
+	return err
+}

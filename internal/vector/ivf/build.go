@@ -1,0 +1,167 @@
+package ivf
+
+import (
+	"math"
+	"slices"
+
+	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/vector/flat"
+	"github.com/trawl/trawl/internal/vector/parallel"
+	"github.com/trawl/trawl/internal/vector/quant"
+	"github.com/trawl/trawl/internal/vector/rank"
+)
+
+const (
+	minListRows = 32
+	// A row that fits badly strains the model like several that fit well, up to maxStrain.
+	maxStrain = 8
+	// assignRows is how many rows are assigned between reports of progress.
+	assignRows = 1 << 14
+)
+
+// Build indexes vectors, whose codes are given, in count lists, or if that is 0 in a number that suits them.
+// It calls progress with the share of the work done, in rows, from the calling goroutine.
+func Build(codes *quant.Codes, vectors []float32, count int, progress func(done int)) *Lists {
+	n := codes.Len()
+	if count == 0 {
+		count = min(MaxLists, int(3*math.Sqrt(float64(n))))
+	}
+	b := &builder{&model{space: codes.Space}, vectors, make([]worker, parallel.Workers())}
+	b.train(max(1, min(count, n/minListRows)), func(share float64) { progress(int(share * float64(n/2))) })
+	var lists []uint32
+	for rows := range slices.Chunk(sequence(n), assignRows) {
+		some, _ := b.assign(rows)
+		lists = append(lists, some...)
+		progress(n/2 + len(lists)*2/5)
+	}
+	l := b.arrange(codes, lists)
+	b.fill(l, b.encode)
+	return l
+}
+
+// Rebuild indexes vectors with the model of old, whose space codes must share. Row i was oldRow[i] in old, or is new
+// if that is negative. It returns nil if the rows have changed so much since training that the model is stale.
+func Rebuild(old *Lists, codes *quant.Codes, vectors []float32, oldRow []int32) *Lists {
+	b := &builder{old.model, vectors, make([]worker, parallel.Workers())}
+	oldList, oldSlot := old.locate()
+	lists := make([]uint32, len(oldRow))
+	var added []uint32
+	for row, was := range oldRow {
+		if was >= 0 {
+			lists[row] = oldList[was]
+		} else {
+			added = append(added, uint32(row))
+		}
+	}
+	addedLists, misfits := b.assign(added)
+	strain := float64(old.strain)
+	for i, row := range added {
+		lists[row] = addedLists[i]
+		strain += float64(min(maxStrain, max(1, misfits[i]/max(b.misfit, 1e-18))))
+	}
+	if half := float64(b.trained) / 2; strain > half || float64(len(oldRow)) < half {
+		return nil
+	}
+	l := b.arrange(codes, lists)
+	l.strain = float32(strain)
+	b.fill(l, func(w *worker, row uint32, list int, block []byte, place int) {
+		if was := oldRow[row]; was >= 0 {
+			old.copySlot(int(oldSlot[was]), block, place)
+		} else {
+			b.encode(w, row, list, block, place)
+		}
+	})
+	return l
+}
+
+// locate returns each row's list and slot.
+func (l *Lists) locate() (lists, slots []uint32) {
+	lists, slots = make([]uint32, l.codes.Len()), make([]uint32, l.codes.Len())
+	for list := range l.sizes {
+		rows, slot := l.members(list)
+		for i, row := range rows {
+			lists[row], slots[row] = uint32(list), uint32(slot+i)
+		}
+	}
+	return lists, slots
+}
+
+// arrange gives each row a slot in its list. The blocks are left empty.
+func (b *builder) arrange(codes *quant.Codes, lists []uint32) *Lists {
+	l := &Lists{model: b.model, codes: codes, sizes: make([]uint32, b.count())}
+	for _, list := range lists {
+		l.sizes[list]++
+	}
+	blocks := l.placeLists()
+	l.rows, l.blocks = make([]uint32, blocks*simd.BlockRows), flat.Make[byte](blocks*l.blockSize())
+	clear(l.sizes)
+	for row, list := range lists {
+		l.rows[l.first[list]*simd.BlockRows+l.sizes[list]] = uint32(row)
+		l.sizes[list]++
+	}
+	return l
+}
+
+// fill has write fill each row's place in its block.
+func (b *builder) fill(l *Lists, write func(w *worker, row uint32, list int, block []byte, place int)) {
+	parallel.For(len(b.workers), b.count(), func(worker, list int) {
+		rows, slot := l.members(list)
+		for i, row := range rows {
+			write(&b.workers[worker], row, list, l.block((slot+i)/simd.BlockRows), i%simd.BlockRows)
+		}
+	})
+}
+
+// offset sets w.unit to the direction from a list's centroid to a row, and returns the distance.
+func (b *builder) offset(w *worker, row uint32, list int) float32 {
+	w.unit = rank.Resize(w.unit, b.book.dim())
+	clear(w.unit)
+	centroid := b.centroid(list).Narrow
+	for d, x := range b.place(w, row).Narrow {
+		w.unit[d] = x - centroid[d]
+	}
+	length := math.Sqrt(simd.Dot(w.unit, w.unit))
+	inverse := float32(1 / max(length, 1e-18))
+	for d := range w.unit {
+		w.unit[d] *= inverse
+	}
+	return float32(length)
+}
+
+// encode writes a row's codes. With c the centroid, r the offset and r' its approximation by scaled words,
+//
+//	|q - c - r|² ≈ |q - c|² + (|r|² + 2c·r') - 2q·r'
+//
+// The middle term is stored as the bias and the last needs one set of tables for all lists. The scale makes r' reach
+// as far along r as r does, without which near rows would seem farther than they are.
+func (b *builder) encode(w *worker, row uint32, list int, block []byte, place int) {
+	length, book := b.offset(w, row, list), &b.book
+	centroid := b.centroid(list).Narrow
+	var along, withCentroid float32
+	for s := range book.subspaces {
+		word := book.nearest(s, w.unit)
+		simd.SetCode(block, s, place, byte(word))
+		for d := s * book.span; d < min(len(centroid), (s+1)*book.span); d++ {
+			along += book.words[d*simd.Words+word] * w.unit[d]
+			withCentroid += book.words[d*simd.Words+word] * centroid[d]
+		}
+	}
+	scale := length / max(along, 0.25)
+	simd.Column(block, book.subspaces, simd.ScaleColumn)[place] = scale
+	if !b.space.Product {
+		simd.Column(block, book.subspaces, simd.BiasColumn)[place] = length*length + 2*scale*withCentroid
+	}
+	for i := range b.space.Wide {
+		simd.Column(block, book.subspaces, simd.FirstWideColumn+i)[place] = w.point.Wide[i]
+	}
+}
+
+func (l *Lists) copySlot(slot int, to []byte, place int) {
+	from, subspaces := l.block(slot/simd.BlockRows), l.book.subspaces
+	for s := range subspaces {
+		simd.SetCode(to, s, place, simd.Code(from, s, slot%simd.BlockRows))
+	}
+	for column := range simd.FirstWideColumn + len(l.space.Wide) {
+		simd.Column(to, subspaces, column)[place] = simd.Column(from, subspaces, column)[slot%simd.BlockRows]
+	}
+}

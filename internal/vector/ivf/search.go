@@ -1,0 +1,101 @@
+package ivf
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/vector/flat"
+	"github.com/trawl/trawl/internal/vector/quant"
+	"github.com/trawl/trawl/internal/vector/rank"
+)
+
+// scanStep is how many blocks are scanned against one bound.
+const scanStep = 8
+
+// Prober is the reusable memory of one search at a time.
+type Prober struct {
+	top       rank.Top
+	padded    []float32
+	query     simd.BlockQuery
+	visits    []simd.Visit
+	occupied  []uint32 // for each visit, a mask of the slots that hold a row
+	rows      []uint32
+	distances []float32
+	masks     [scanStep]uint32
+}
+
+// Search scans the nprobe lists nearest to a point, of which q is the prepared form. It returns the depth rows that
+// seem nearest, sorted by the distances of their one-byte codes, valid until p is next used.
+func (l *Lists) Search(p *Prober, point *quant.Point, q *quant.Query, nprobe, depth int, stop rank.Stop) []rank.Key {
+	l.planVisits(p, q, nprobe)
+	l.prepare(p, point, q)
+	l.scan(p, depth, stop)
+	keys := p.top.Keys()
+	p.rows = rank.Resize(p.rows, len(keys))
+	for i, key := range keys {
+		p.rows[i] = l.rows[key.Row()]
+	}
+	p.distances = rank.Resize(p.distances, len(keys))
+	l.codes.Distances(q, p.rows, p.distances)
+	for i, row := range p.rows {
+		keys[i] = rank.NewKey(p.distances[i], row)
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+// planVisits lists the blocks of the nearest lists, nearest first so that the bound tightens early.
+func (l *Lists) planVisits(p *Prober, q *quant.Query, nprobe int) {
+	p.distances = rank.Resize(p.distances, l.count())
+	l.probes.Distances(q, l.everyList, p.distances)
+	p.top.Reset(nprobe)
+	p.top.Offer(p.distances, l.everyList)
+	nearest := p.top.Keys()
+	slices.Sort(nearest)
+	p.visits, p.occupied = p.visits[:0], p.occupied[:0]
+	for _, key := range nearest {
+		list := key.Row()
+		base := key.Distance() - l.probes.WideTerm(q, list) // blocks have the rows' own wide dimensions
+		for block, left := l.first[list], int(l.sizes[list]); left > 0; block, left = block+1, left-simd.BlockRows {
+			p.visits = append(p.visits, simd.Visit{Block: block, Base: base})
+			p.occupied = append(p.occupied, math.MaxUint32>>max(0, simd.BlockRows-left))
+		}
+	}
+}
+
+func (l *Lists) prepare(p *Prober, point *quant.Point, q *quant.Query) {
+	p.padded = rank.Resize(p.padded, l.book.dim())
+	clear(p.padded[copy(p.padded, point.Narrow):])
+	if p.query.Tables == nil {
+		p.query.Tables = flat.Make[byte](simd.MaxSubspaces * simd.Words)
+	}
+	p.query.Tables, p.query.Wide = p.query.Tables[:l.book.subspaces*simd.Words], q.Wide
+	l.book.fill(p.padded, &p.query)
+	if l.space.Product {
+		p.query.Scale *= -1
+	} else {
+		p.query.Scale *= -2
+	}
+}
+
+// scan leaves the nearest slots in p.top.
+func (l *Lists) scan(p *Prober, depth int, stop rank.Stop) {
+	p.top.Reset(depth)
+	p.distances = rank.Resize(p.distances, scanStep*simd.BlockRows)
+	for at := 0; at < len(p.visits); at += scanStep {
+		if at%(8*scanStep) == 0 && stop.Now() {
+			return
+		}
+		masks := p.masks[:min(scanStep, len(p.visits)-at)]
+		simd.ScanBlocks(&p.query, l.blocks, p.visits[at:], p.top.Bound, p.distances, masks)
+		for i, mask := range masks {
+			slot := p.visits[at+i].Block * simd.BlockRows
+			for mask &= p.occupied[at+i]; mask != 0; mask &= mask - 1 {
+				place := bits.TrailingZeros32(mask)
+				p.top.Add(p.distances[i*simd.BlockRows+place], slot+uint32(place))
+			}
+		}
+	}
+}

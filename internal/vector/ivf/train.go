@@ -1,0 +1,128 @@
+package ivf
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/vector/parallel"
+	"github.com/trawl/trawl/internal/vector/quant"
+	"github.com/trawl/trawl/internal/vector/rank"
+)
+
+const (
+	samplesPerList = 96
+	listRounds     = 8
+)
+
+// worker is the memory of one building goroutine.
+type worker struct {
+	point     quant.Point
+	query     quant.Query
+	distances []float32
+	unit      []float32
+}
+
+// builder holds the vectors being indexed.
+type builder struct {
+	*model
+	vectors []float32
+	workers []worker
+}
+
+// place returns the point of a row, in w's memory.
+func (b *builder) place(w *worker, row uint32) *quant.Point {
+	b.space.Place(b.vectors[int(row)*b.space.Dim:][:b.space.Dim], &w.point)
+	return &w.point
+}
+
+// train learns count centroids by k-means on a sample, and then the codebook for offsets from them.
+func (b *builder) train(count int, progress func(share float64)) {
+	sample := sequence(len(b.vectors) / b.space.Dim)
+	b.trained = float32(len(sample))
+	rng := rand.New(rand.NewPCG(3, uint64(len(sample))))
+	rng.Shuffle(len(sample), func(i, j int) { sample[i], sample[j] = sample[j], sample[i] })
+	sample = sample[:min(len(sample), count*samplesPerList)]
+
+	b.everyList = sequence(count)
+	b.centroids = make([]float32, count*(b.space.Dim+simd.Wide))
+	b.moveCentroids(sample[:count], b.everyList, rng)
+	for round := range listRounds {
+		part := sample[:max(count, len(sample)>>((listRounds-1-round)/3))] // early rounds are rough anyway
+		lists, _ := b.assign(part)
+		b.moveCentroids(part, lists, rng)
+		progress(float64(round+1) / listRounds)
+	}
+	b.probes = b.codeCentroids(b.space)
+
+	sample = sample[:min(len(sample), wordSamples)]
+	lists, misfits := b.assign(sample)
+	slices.Sort(misfits)
+	b.misfit = misfits[len(misfits)/2]
+	b.book = newCodebook(b.space.Dim)
+	units := make([][]float32, len(sample))
+	for i, row := range sample {
+		b.offset(&b.workers[0], row, int(lists[i]))
+		units[i] = slices.Clone(b.workers[0].unit)
+	}
+	b.book.train(units)
+}
+
+func (m *model) codeCentroids(space *quant.Space) *quant.Codes {
+	codes := quant.NewCodes(space, m.count())
+	for list := range m.count() {
+		c := m.centroid(list)
+		codes.Set(list, &c)
+	}
+	return codes
+}
+
+// assign returns each row's nearest centroid and its squared distance from it. Nearness is Euclidean under every
+// metric, since that keeps the offsets short.
+func (b *builder) assign(rows []uint32) (lists []uint32, misfits []float32) {
+	euclidean := *b.space
+	euclidean.Product = false
+	centroids := b.codeCentroids(&euclidean)
+	lists, misfits = make([]uint32, len(rows)), make([]float32, len(rows))
+	parallel.For(len(b.workers), len(rows), func(worker, i int) {
+		w := &b.workers[worker]
+		w.distances = rank.Resize(w.distances, b.count())
+		centroids.Prepare(b.place(w, rows[i]), &w.query)
+		centroids.Distances(&w.query, b.everyList, w.distances)
+		best, least := 0, w.distances[0]
+		for list, d := range w.distances {
+			if d < least {
+				best, least = list, d
+			}
+		}
+		lists[i], misfits[i] = uint32(best), least
+	})
+	return lists, misfits
+}
+
+// moveCentroids moves each centroid to the mean of its rows. One that has none restarts at a random row.
+func (b *builder) moveCentroids(rows, lists []uint32, rng *rand.Rand) {
+	members := make([][]uint32, b.count())
+	for i, row := range rows {
+		members[lists[i]] = append(members[lists[i]], row)
+	}
+	for list := range members {
+		if members[list] == nil {
+			members[list] = []uint32{rows[rng.IntN(len(rows))]}
+		}
+	}
+	dim := b.space.Dim
+	parallel.For(len(b.workers), b.count(), func(worker, list int) {
+		centroid, share := b.centroids[list*(dim+simd.Wide):][:dim+simd.Wide], 1/float32(len(members[list]))
+		clear(centroid)
+		for _, row := range members[list] {
+			p := b.place(&b.workers[worker], row)
+			for d, x := range p.Narrow {
+				centroid[d] += x * share
+			}
+			for d, x := range p.Wide {
+				centroid[dim+d] += x * share
+			}
+		}
+	})
+}

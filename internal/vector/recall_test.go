@@ -1,0 +1,95 @@
+package vector
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+var (
+	rowsFlag = flag.Int("rows", 3000, "rows for TestRecallPromise; more make the planner lean on the index")
+	dimFlag  = flag.Int("dim", 12, "dimensions for TestRecallPromise")
+	seedFlag = flag.Uint64("seed", 1, "seed for TestRecallPromise")
+)
+
+// shape is a kind of data, with the queries that it gets.
+type shape struct {
+	name          string
+	rows, queries source
+}
+
+func shapes(rng *rand.Rand, dim int) []shape {
+	plain, clusters := gaussian(rng, dim), clustered(rng, dim, 0.4)
+	oversized := altered(clusters, func(v []float32) { v[3] *= 1000 })
+	shifted := altered(plain, func(v []float32) { v[3] += 500 })
+	uneven := altered(plain, func(v []float32) { scale(v, math.Exp(rng.NormFloat64())) })
+	tight := clustered(rng, dim, 0.01)
+	few := draw(plain, 200)
+	return []shape{
+		{"gaussian", plain, plain},
+		{"strange queries", clusters, plain},
+		{"oversized dimension", oversized, oversized},
+		{"shifted dimension", shifted, shifted},
+		{"uneven lengths", uneven, uneven},
+		{"tight clusters", tight, tight},
+		{"duplicates", func() []float32 { return few[rng.IntN(1+rng.IntN(200))*dim:][:dim] }, plain},
+	}
+}
+
+func filters(rows int) map[string]filter {
+	return map[string]filter{
+		"none":             nil,
+		"70%":              func(_ int, row uint32) bool { return row%10 < 7 },
+		"20%":              func(_ int, row uint32) bool { return row%5 == 0 },
+		"1%":               func(_ int, row uint32) bool { return row%100 == 0 },
+		"not the first 8":  func(place int, _ uint32) bool { return place >= 8 },
+		"not the first 60": func(place int, _ uint32) bool { return place >= 60 },
+		"not the first 1%": func(place int, _ uint32) bool { return place >= rows/100 },
+		"the far half":     func(place int, _ uint32) bool { return place >= rows/2 },
+		"far, a few near":  func(place int, _ uint32) bool { return place >= rows/10 || place%20 == 0 },
+	}
+}
+
+func TestRecallPromise(t *testing.T) {
+	rng := rand.New(rand.NewPCG(*seedFlag, 0))
+	used := map[Plan]int{}
+	for _, shape := range shapes(rng, *dimFlag) {
+		vectors, queries := draw(shape.rows, *rowsFlag), draw(shape.queries, 30)
+		for _, metric := range metrics {
+			for _, kind := range indexes {
+				t.Run(fmt.Sprint(shape.name, "/", metric, "/", kind), func(t *testing.T) {
+					x := mustBuild(t, Spec{Metric: metric, Dim: *dimFlag, Kind: kind}, vectors)
+					recalls, plans := measureRecalls(t, x, queries, filters(x.rows))
+					for name, recall := range recalls {
+						if recall < 0.95 {
+							t.Errorf("filter %q: recall %.3f", name, recall)
+						}
+					}
+					t.Logf("effort %v, recall %.3f, plans %v", x.effort, recalls["none"], plans)
+					for plan, count := range plans {
+						used[plan] += count
+					}
+				})
+			}
+		}
+	}
+	t.Log(used)
+}
+
+// measureRecalls returns the mean recall@20 under each filter, and how often each plan ran.
+func measureRecalls(t *testing.T, x *Index, queries []float32, filters map[string]filter) (map[string]float64, map[Plan]int) {
+	recalls, plans := map[string]float64{}, map[Plan]int{}
+	for query := range slices.Chunk(queries, x.spec.Dim) {
+		all := ranking(x, query)
+		for name, f := range filters {
+			o, want := f.apply(all, 20)
+			got, plan := x.Search(query, 20, o, nil)
+			recalls[name] += checkedRecall(t, x, query, o, got, want) / float64(len(queries)/x.spec.Dim)
+			plans[plan]++
+		}
+	}
+	return recalls, plans
+}
