@@ -1,0 +1,258 @@
+// Package cell turns what a file holds in one place into an id, a score, a vector
+// or a value of a field's type. No cell is read by looking at another row.
+package cell
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+	"unsafe"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/trawl/trawl/internal/value"
+)
+
+// Kind is how a format holds a value.
+type Kind uint8
+
+// The kinds.
+const (
+	Absent Kind = iota // the row does not mention the column
+	Null
+	Typed  // Text, from a CSV file, where it may stand for anything
+	String // Text, from a format that has other kinds too
+	Number // Text, with a decimal point and no grouping
+	Array  // Text, in valid JSON
+	Object // Text, in valid JSON
+	Bool   // Int, 0 or 1
+	Int    // Int
+	Time   // Int, in microseconds
+	Float  // Float
+	List   // Items
+)
+
+// Cell is one value as its file holds it.
+type Cell struct {
+	Kind  Kind
+	Text  string
+	Int   int64
+	Float float64
+	Items []Cell
+}
+
+// IsText reports whether the cell is text that may need parsing.
+func (c *Cell) IsText() bool { return c.Kind == Typed || c.Kind == String }
+
+// IsEmpty reports whether the cell is null to any type but a string.
+func (c *Cell) IsEmpty() bool {
+	return c.Kind <= Null || (c.Kind == String && strings.TrimSpace(c.Text) == "") ||
+		(c.Kind == Float && math.IsNaN(c.Float))
+}
+
+// String writes the cell as text.
+func (c *Cell) String() string {
+	switch c.Kind {
+	case Bool:
+		return strconv.FormatBool(c.Int != 0)
+	case Int:
+		return strconv.FormatInt(c.Int, 10)
+	case Time:
+		return strings.Trim(value.OfTime(c.Int).String(), `"`)
+	case Float:
+		return strconv.FormatFloat(c.Float, 'f', -1, 64)
+	case List:
+		items := make([]string, len(c.Items))
+		for i := range c.Items {
+			items[i] = c.Items[i].String()
+		}
+		return "[" + strings.Join(items, ", ") + "]"
+	}
+	return c.Text
+}
+
+// Quote shows users' text in a message: escaped, and cut short.
+func Quote(text string) string {
+	const longest = 80
+	if utf8.RuneCountInString(text) > longest {
+		text = string([]rune(text[:min(len(text), 4*longest)])[:longest]) + "…"
+	}
+	return strconv.Quote(text)
+}
+
+// Ambiguous is the error for what could be read two ways. It names the setting
+// that settles it, and is never a row to skip.
+type Ambiguous string
+
+func (a Ambiguous) Error() string { return string(a) }
+
+// IsAmbiguous reports whether err is or wraps an Ambiguous.
+func IsAmbiguous(err error) bool {
+	_, ok := errors.AsType[Ambiguous](err)
+	return ok
+}
+
+// Each error goes on from the cell's text in a message.
+var (
+	errNotString   = errors.New("is not a string")
+	errNotUTF8     = errors.New("is not UTF-8 text")
+	errNotBool     = errors.New("is not a bool, such as true, no or 1")
+	errNotID       = errors.New("is not an id, which is text or a whole number")
+	errNotScore    = errors.New("is neither a number nor a time")
+	errSpreadsheet = errors.New("is an id that a spreadsheet has rounded; export the column again as text")
+)
+
+// Parser reads cells. What it returns borrows from the cell and from the parser,
+// until Reset.
+type Parser struct {
+	Decimal, DateOrder, TimeUnit string // the table's settings
+	Dimensions                   int    // limits.dimensions
+	Semicolons                   bool   // in a file separated by them, 1.234 may be a whole number
+
+	clock   int // the clock layout to try first
+	bytes   []byte
+	strings []string
+	ints    []int64
+	floats  []float64
+	vector  []float32
+}
+
+// Reset lets the parser reuse its memory.
+func (p *Parser) Reset() {
+	p.bytes, p.strings, p.ints, p.floats = p.bytes[:0], p.strings[:0], p.ints[:0], p.floats[:0]
+}
+
+// Value reads a cell as a value of type t. Split separates the elements of a list.
+func (p *Parser) Value(c *Cell, t value.Type, split string) (value.Value, error) {
+	if t.IsString() {
+		return stringValue(c, t)
+	}
+	if c.IsEmpty() {
+		return value.Value{}, nil
+	}
+	switch t {
+	case value.Bool:
+		return p.boolValue(c)
+	case value.Int:
+		return p.intValue(c)
+	case value.Float:
+		return p.floatValue(c)
+	case value.Time:
+		return p.timeValue(c)
+	}
+	return p.listValue(c, t, split)
+}
+
+// stringValue keeps a string exactly, as it may name an id. Text is prose, so its
+// spaces and accents are made plain.
+func stringValue(c *Cell, t value.Type) (value.Value, error) {
+	switch {
+	case c.Kind != String && c.IsEmpty():
+		return value.Value{}, nil
+	case c.Kind == Array || c.Kind == Object || c.Kind == List:
+		return value.Value{}, errNotString
+	case c.Kind == String && !utf8.ValidString(c.Text):
+		return value.Value{}, errNotUTF8
+	case t == value.Text:
+		return value.OfString(norm.NFC.String(strings.ReplaceAll(strings.TrimSpace(c.String()), "\u00a0", " "))), nil
+	}
+	return value.OfString(c.String()), nil
+}
+
+func (p *Parser) boolValue(c *Cell) (value.Value, error) {
+	if c.Kind == Bool {
+		return value.OfBool(c.Int != 0), nil
+	}
+	if c.IsText() {
+		text := strings.TrimSpace(c.Text)
+		for i, word := range [...]string{"false", "true", "no", "yes", "f", "t", "n", "y"} {
+			if strings.EqualFold(text, word) {
+				return value.OfBool(i%2 == 1), nil
+			}
+		}
+	}
+	n, err := p.intValue(c)
+	if err != nil || n.IsNull() || (n.Int() != 0 && n.Int() != 1) {
+		return value.Value{}, errNotBool
+	}
+	return value.OfBool(n.Int() == 1), nil
+}
+
+// ID reads a cell as an id, which is empty if the cell is. With asInt it must be
+// a whole number, and is written as one.
+func (p *Parser) ID(c *Cell, asInt bool) (string, error) {
+	switch {
+	case c.IsEmpty():
+		return "", nil
+	case c.Kind == Typed && rounded(c.Text):
+		return "", errSpreadsheet
+	case asInt || c.Kind == Int:
+		n, err := p.intValue(c)
+		if err != nil || n.IsNull() {
+			return "", err
+		}
+		start := len(p.bytes)
+		p.bytes = strconv.AppendInt(p.bytes, n.Int(), 10)
+		return Borrow(p.bytes[start:]), nil
+	case c.Kind == Typed:
+		return c.Text, nil
+	case c.Kind == String && !utf8.ValidString(c.Text):
+		return "", errNotUTF8
+	case c.Kind == String || c.Kind == Time || c.Kind == Bool:
+		return strings.TrimSpace(c.String()), nil
+	case c.Kind == Float && c.Float == math.Trunc(c.Float) && !math.IsInf(c.Float, 0):
+		return strconv.FormatFloat(c.Float, 'f', 0, 64), nil
+	case c.Kind == Number:
+		if digits, ok := whole(c.Text); ok {
+			return digits, nil
+		}
+	}
+	return "", errNotID
+}
+
+// rounded recognises 1.2E+11, as spreadsheets show twelve digits or more.
+func rounded(text string) bool {
+	n := len(text)
+	if n < 5 || text[n-4:n-2] != "E+" || !isDigits(text[:1]) {
+		return false
+	}
+	fraction := text[1 : n-4]
+	if fraction != "" {
+		if fraction[0] != '.' && fraction[0] != ',' || !isDigits(fraction[1:]) {
+			return false
+		}
+		fraction = fraction[1:]
+	}
+	exponent, err := strconv.Atoi(text[n-2:])
+	return err == nil && exponent >= 11 && len(fraction) < exponent
+}
+
+// Score reads a cell as a finite float, or null. A time gives its seconds. Declared
+// is the type of a field of the same column, if there is one.
+func (p *Parser) Score(c *Cell, declared value.Type) (value.Value, error) {
+	if c.IsEmpty() {
+		return value.Value{}, nil
+	}
+	if declared != value.Time && c.Kind != Time && strings.IndexByte(c.Text, ':') < 0 {
+		v, err := p.floatValue(c)
+		if err == nil && v.IsNull() {
+			err = errNotFinite
+		}
+		if !errors.Is(err, errNotNumber) {
+			return v, err
+		}
+	}
+	v, err := p.timeValue(c)
+	if errors.Is(err, errNotTime) {
+		err = errNotScore
+	}
+	if err != nil || v.IsNull() {
+		return value.Value{}, err
+	}
+	return value.OfFloat(v.Float()), nil
+}
+
+// Borrow views bytes as a string, which is valid until they change.
+func Borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

@@ -1,0 +1,148 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// Encoder writes rows as JSON objects that Rows and Decoder read back the same.
+// It is safe for concurrent use.
+type Encoder struct {
+	shape   *shape
+	members []member
+	ascii   bool
+}
+
+// member is one source column, which several of a shape's columns may read.
+type member struct {
+	prefix []byte // the quoted name and a colon
+	column int    // the one that is written
+}
+
+// NewEncoder makes an encoder for a table. If the table names an encoding, its rows
+// are written in ASCII, which reads the same under that encoding.
+func NewEncoder(schema *table.Schema, options Options) *Encoder {
+	e := &Encoder{shape: newShape(schema), ascii: options.Encoding != ""}
+	columns := e.shape.columns
+	for i, column := range columns {
+		same := slices.IndexFunc(e.members, func(m member) bool { return columns[m.column].Name == column.Name })
+		if same < 0 {
+			e.members = append(e.members, member{append(value.OfString(column.Name).AppendJSON(nil), ':'), i})
+		} else if column.loss() < columns[e.members[same].column].loss() {
+			e.members[same].column = i
+		}
+	}
+	return e
+}
+
+// loss ranks ways to read one cell: the others can be had from the one that loses least.
+func (c Column) loss() int {
+	order := []value.Type{
+		value.String, value.Text, value.Int, value.Float, value.Time, value.Bool, value.Strings, value.Ints, value.Floats,
+	}
+	switch c.Role {
+	case ID:
+		return -1
+	case Field:
+		return slices.Index(order, c.Type)
+	}
+	return len(order)
+}
+
+// AppendRow appends a row, with no line ending.
+func (e *Encoder) AppendRow(dst []byte, row *table.Row) []byte {
+	return e.AppendUpdate(dst, &table.Update{Row: *row})
+}
+
+// AppendUpdate appends an update, with no line ending.
+func (e *Encoder) AppendUpdate(dst []byte, u *table.Update) []byte {
+	start := len(dst)
+	dst = append(dst, '{')
+	for _, m := range e.members {
+		if e.carries(u, m.column) {
+			dst = append(e.appendColumn(append(dst, m.prefix...), &u.Row, m.column), ',')
+		}
+	}
+	dst = dst[:len(dst)-1]
+	if u.Op != table.Upsert {
+		dst = append(append(append(dst, `,"_op":"`...), opNames[u.Op]...), '"')
+	}
+	if u.Op == table.Replace {
+		dst = append(dst, `,"_entries":[`...)
+		for i := range u.Entries {
+			if i > 0 {
+				dst = append(dst, ',')
+			}
+			dst = e.AppendRow(dst, &u.Entries[i])
+		}
+		dst = append(dst, ']')
+	}
+	if e.ascii {
+		dst = appendASCII(dst[:start], string(dst[start:]))
+	}
+	return append(dst, '}')
+}
+
+func (e *Encoder) carries(u *table.Update, column int) bool {
+	s := e.shape
+	switch field := column - s.fields; {
+	case column == 0 || u.Op == table.Upsert:
+		return true
+	case u.Op == table.Replace:
+		return false
+	case column == s.value:
+		return u.Value != ""
+	case column == s.score:
+		return u.ScoreGiven
+	case column == s.vector:
+		return u.Vector != nil
+	case u.Op == table.Patch:
+		return u.Given[field]
+	default:
+		return field < len(u.Fields) && !u.Fields[field].IsNull()
+	}
+}
+
+func (e *Encoder) appendColumn(dst []byte, row *table.Row, column int) []byte {
+	switch column {
+	case 0:
+		return value.OfString(row.Key).AppendJSON(dst)
+	case e.shape.value:
+		return value.OfString(row.Value).AppendJSON(dst)
+	case e.shape.score:
+		return value.OfFloat(row.Score).AppendJSON(dst)
+	case e.shape.vector:
+		dst = append(dst, '[')
+		for i, f := range row.Vector {
+			if i > 0 {
+				dst = append(dst, ',')
+			}
+			dst = strconv.AppendFloat(dst, float64(f), 'g', -1, 32)
+		}
+		return append(dst, ']')
+	}
+	v := row.Fields[column-e.shape.fields]
+	if e.shape.columns[column].Name == e.shape.schema.Score && (v.Type() == value.Int || v.Type() == value.Float) && v.Float() != row.Score {
+		v = value.OfFloat(row.Score) // duplicates were summed; one column cannot hold both, and the order matters more
+	}
+	return v.AppendJSON(dst)
+}
+
+func appendASCII(dst []byte, json string) []byte {
+	for _, r := range json {
+		if r < utf8.RuneSelf {
+			dst = append(dst, byte(r))
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			dst = fmt.Appendf(dst, `\u%04x`, unit)
+		}
+	}
+	return dst
+}

@@ -1,0 +1,120 @@
+package formats
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/source/cell"
+)
+
+// mostOthers bounds the names that are remembered without being asked for.
+const mostOthers = 1000
+
+// Columns is the columns wanted from all files of a source, and what was seen of them.
+type Columns struct {
+	Names []string
+	All   bool // whether the other columns that files have are added to Names
+
+	required []bool
+	seen     []bool
+	others   []string
+	exact    []bool // for the JSON object being read: which cells had the very name
+}
+
+// Add asks for a column, and returns its place among a row's cells.
+func (c *Columns) Add(name string, required bool) int {
+	i := slices.Index(c.Names, name)
+	if i < 0 {
+		i = len(c.Names)
+		c.Names, c.required, c.seen = append(c.Names, name), append(c.required, false), append(c.seen, false)
+	}
+	c.required[i] = c.required[i] || required
+	return i
+}
+
+// Unseen explains that no file had column i, or returns nil if one had.
+func (c *Columns) Unseen(i int) error {
+	switch {
+	case c.seen[i]:
+		return nil
+	case len(c.others) == 0:
+		return fmt.Errorf("unknown column %q", c.Names[i])
+	}
+	return unknownColumn(c.Names[i], c.others)
+}
+
+// unknownColumn suggests among names from a file, escaped for a terminal.
+func unknownColumn(name string, names []string) error {
+	var shown []string
+	for _, other := range names[:min(len(names), mostOthers)] {
+		if quoted := cell.Quote(other); other != "" {
+			shown = append(shown, quoted[1:len(quoted)-1])
+		}
+	}
+	return fault.Unknown("column", name, shown)
+}
+
+// alike reports whether two names differ only in letter case and spaces around them.
+func alike(a, b string) bool { return strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b)) }
+
+// missing lists the required columns that a header lacks.
+func (c *Columns) missing(header []string) (names []string) {
+	for i, name := range c.Names {
+		if c.required[i] && !slices.ContainsFunc(header, func(other string) bool { return alike(name, other) }) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// locate finds each column in a header, or -1 for an optional one that it lacks.
+func (c *Columns) locate(header []string) ([]int, error) {
+	if names := c.missing(header); names != nil {
+		return nil, unknownColumn(names[0], header)
+	}
+	for _, name := range header {
+		c.find(name)
+	}
+	places := make([]int, len(c.Names))
+	for i, name := range c.Names {
+		same := alike
+		if slices.Contains(header, name) {
+			same = func(a, b string) bool { return a == b }
+		}
+		places[i] = -1
+		for place, other := range header {
+			if !same(name, other) {
+				continue
+			}
+			if places[i] < 0 {
+				places[i] = place
+			} else if c.required[i] || !c.All {
+				return nil, fmt.Errorf("columns %d and %d are both named %q; rename one", places[i]+1, place+1, name)
+			} else {
+				places[i] = -1 // no table could name it, so it is not offered
+				break
+			}
+		}
+		c.seen[i] = c.seen[i] || places[i] >= 0
+	}
+	return places, nil
+}
+
+// find returns the place of the column that a file's name stands for, or -1.
+func (c *Columns) find(name string) (place int, exact bool) {
+	if i := slices.Index(c.Names, name); i >= 0 {
+		return i, true
+	}
+	if i := slices.IndexFunc(c.Names, func(other string) bool { return alike(name, other) }); i >= 0 {
+		return i, false
+	}
+	if c.All && name != "" && len(c.Names) < mostOthers {
+		return c.Add(strings.Clone(name), false), true
+	}
+	if len(c.others) < mostOthers && slices.Contains(c.seen, false) && !slices.Contains(c.others, name) {
+		c.others = append(c.others, strings.Clone(name))
+	}
+	return -1, false
+}

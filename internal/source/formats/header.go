@@ -1,0 +1,113 @@
+package formats
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// headerLines is how far down a file its header may be.
+const headerLines = 100
+
+// header is what the top of a CSV file says about its rows.
+type header struct {
+	separator byte
+	names     []string // up to the last column that has one
+	width     int      // with the nameless columns after that
+	firstRow  []byte   // in a file with no header, the row that showed the separator
+}
+
+// findHeader reads up to the first row that holds all required columns. It returns
+// io.EOF for a file that may be blank and is.
+func findHeader(f *File, lines *lines, tabs bool, columns *Columns) (header, error) {
+	search := headerSearch{separators: ",;\t|", columns: columns, fewestMissing: len(columns.Names) + 1}
+	if tabs {
+		search.separators = "\t,;|"
+	}
+	for tried := 0; tried < headerLines; {
+		bytes, err := lines.next()
+		if errors.Is(err, io.EOF) {
+			if tried == 0 && (f.MayBeBlank || f.Header != nil) {
+				return header{}, io.EOF
+			}
+			break
+		} else if err != nil {
+			return header{}, err
+		}
+		line := string(bytes)
+		if hint, ok := strings.CutPrefix(strings.Trim(line, `"`), "sep="); ok && tried == 0 && len(hint) == 1 && hint != "\x00" {
+			search.separators = hint // Excel's line
+		} else if strings.Trim(line, ",;|\t ") == "" {
+			continue
+		} else if f.Header != nil {
+			return search.headerless(f.Header, line), nil
+		} else if tried++; search.try(line) {
+			return search.best, nil
+		}
+	}
+	return header{}, search.failure()
+}
+
+type headerSearch struct {
+	separators    string
+	columns       *Columns
+	open          string // earlier lines, from one that left a quote open
+	best          header
+	fewestMissing int
+}
+
+// try reports whether a line is the header, or ends one whose names have line breaks.
+func (s *headerSearch) try(line string) bool {
+	if s.consider(s.open+line) || (s.open != "" && s.consider(line)) {
+		return true
+	}
+	if s.open += line + "\n"; strings.Count(s.open, `"`)%2 == 0 {
+		s.open = ""
+	}
+	return false
+}
+
+func (s *headerSearch) consider(text string) bool {
+	for _, separator := range []byte(s.separators) {
+		fields := splitLine(text, separator)
+		names := fields[:trimAll(fields)]
+		missing := len(s.columns.missing(names))
+		if missing < s.fewestMissing || (missing == s.fewestMissing && len(names) > len(s.best.names)) {
+			s.best, s.fewestMissing = header{separator: separator, names: names, width: len(fields)}, missing
+		}
+	}
+	return s.fewestMissing == 0 && len(s.best.names) > 0
+}
+
+func (s *headerSearch) failure() error {
+	if len(s.best.names) == 0 {
+		return errors.New("the file is empty: it has no header")
+	}
+	missing := s.columns.missing(s.best.names)
+	err := unknownColumn(missing[0], s.best.names)
+	if slices.Equal(missing, s.columns.missing(nil)) {
+		return fmt.Errorf("%w (if the file has no header, name its columns in the table's columns setting)", err)
+	}
+	return err
+}
+
+// headerless picks the separator that gives the first row a cell for each name, or
+// failing that, the most cells.
+func (s *headerSearch) headerless(names []string, line string) header {
+	h, most := header{names: names, width: len(names), firstRow: []byte(line)}, -1
+	for _, separator := range []byte(s.separators) {
+		n := len(splitLine(line, separator))
+		if n == 0 { // the row may go on in the next line
+			n = len(splitLine(line+`"`, separator))
+		}
+		if n > most || n == len(names) {
+			h.separator, most = separator, n
+		}
+		if n == len(names) {
+			break
+		}
+	}
+	return h
+}

@@ -1,0 +1,159 @@
+package formats
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/trawl/trawl/internal/source/cell"
+)
+
+// CheckObject says why text is not one JSON object, if it is not.
+func CheckObject(text []byte) error {
+	if !json.Valid(text) {
+		var raw json.RawMessage
+		return fmt.Errorf("the row is not valid JSON: %w: %s", json.Unmarshal(text, &raw), cell.Quote(cell.Borrow(text)))
+	}
+	if bytes.TrimSpace(text)[0] != '{' {
+		return fmt.Errorf("the row is not a JSON object: %s", cell.Quote(cell.Borrow(text)))
+	}
+	return nil
+}
+
+// Object reads a valid JSON object into cells, which it reuses and returns.
+func (c *Columns) Object(cells []cell.Cell, text string) ([]cell.Cell, error) {
+	cells = slices.Grow(cells[:0], len(c.Names))[:len(c.Names)]
+	c.exact = slices.Grow(c.exact[:0], len(c.Names))[:len(c.Names)]
+	clear(cells)
+	clear(c.exact)
+	err := cell.Members(text, func(key string, member cell.Cell) error {
+		i, exact := c.find(key)
+		if i == len(cells) {
+			cells, c.exact = append(cells, cell.Cell{}), append(c.exact, false)
+		}
+		switch {
+		case i < 0, c.exact[i] && !exact:
+		case cells[i].Kind != cell.Absent && c.exact[i] == exact:
+			return fmt.Errorf("the row has the key %q twice", c.Names[i])
+		default:
+			cells[i], c.exact[i], c.seen[i] = member, exact, true
+		}
+		return nil
+	})
+	return cells, err
+}
+
+// readJSON goes by how the text starts, as tools give either layout either extension.
+func readJSON(f *File, text io.Reader, columns *Columns, visit Visitor) error {
+	buffered := bufio.NewReader(text)
+	start, err := buffered.Peek(buffered.Size())
+	if ignoreEOF(err) != nil {
+		return unreadable(err)
+	}
+	if bytes.IndexByte(start[:min(len(start), 2)], 0) >= 0 {
+		return errEncoding
+	}
+	var row Row
+	object := func(text []byte, line int64) error {
+		if row.Line, row.Bad = line, CheckObject(text); row.Bad == nil {
+			row.Cells, row.Bad = columns.Object(row.Cells, cell.Borrow(text))
+		}
+		return visit(&row)
+	}
+	start = bytes.TrimSpace(start)
+	if array := bytes.HasPrefix(start, []byte("[")); array || bytes.HasPrefix(start, []byte("{\n")) || bytes.HasPrefix(start, []byte("{\r")) {
+		stream := &jsonStream{from: buffered, limit: f.Limits.RowBytes, line: 1}
+		return stream.read(array, object)
+	}
+	for lines := newLines(buffered, f.Limits.RowBytes); ; {
+		line, err := lines.next()
+		if err != nil {
+			return ignoreEOF(err)
+		}
+		if line = bytes.TrimSpace(line); len(line) > 0 {
+			if err := object(line, lines.number); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// jsonStream reads objects that may span lines. It stands between the decoder and
+// the text, to count lines and to bound a row.
+type jsonStream struct {
+	from    io.Reader
+	limit   int
+	pending bytes.Buffer // read, but not yet decoded
+	offset  int64        // of the start of pending
+	line    int64        // likewise
+}
+
+func (s *jsonStream) Read(p []byte) (int, error) {
+	if s.pending.Len() > s.limit+bufferBytes { // leaves room for the space between rows
+		return 0, rowTooLong(s.limit)
+	}
+	n, err := s.from.Read(p)
+	s.pending.Write(p[:n])
+	return n, err
+}
+
+func (s *jsonStream) read(array bool, object func(text []byte, line int64) error) error {
+	decoder := json.NewDecoder(s)
+	if array {
+		if _, err := decoder.Token(); err != nil {
+			return s.failure(decoder, err)
+		}
+	}
+	var text json.RawMessage
+	for decoder.More() {
+		if err := decoder.Decode(&text); err != nil {
+			return s.failure(decoder, err)
+		}
+		s.advance(decoder.InputOffset() - int64(len(text)))
+		if len(text) > s.limit {
+			return &LineError{s.line, rowTooLong(s.limit)}
+		}
+		if !utf8.Valid(text) {
+			return &LineError{s.line, errEncoding}
+		}
+		if err := object(text, s.line); err != nil {
+			return err
+		}
+		s.advance(decoder.InputOffset())
+	}
+	if array {
+		if _, err := decoder.Token(); err != nil {
+			return s.failure(decoder, err)
+		}
+	}
+	_, err := decoder.Token()
+	if err == nil {
+		err = errors.New("more JSON follows the end of the array")
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return s.failure(decoder, err)
+}
+
+func (s *jsonStream) advance(offset int64) {
+	s.line += int64(bytes.Count(s.pending.Next(int(offset-s.offset)), []byte("\n")))
+	s.offset = offset
+}
+
+// failure blames the line on which the row starts.
+func (s *jsonStream) failure(decoder *json.Decoder, err error) error {
+	s.advance(decoder.InputOffset())
+	s.advance(s.offset + int64(s.pending.Len()-len(bytes.TrimLeft(s.pending.Bytes(), " \t\r\n"))))
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	} else if _, ok := errors.AsType[*json.SyntaxError](err); ok {
+		err = fmt.Errorf("the text from here on is not valid JSON: %w", err)
+	}
+	return &LineError{s.line, unreadable(err)}
+}

@@ -1,0 +1,111 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// Rows reads the checked rows of a table, each valid until the callback returns.
+// What needs other rows, such as duplicates and versions, is left to the caller.
+func (in Input) Rows(ctx context.Context, schema *table.Schema, each func(*table.Row, Origin) error) (Report, error) {
+	s, shape := in.newScan(), newShape(schema)
+	l := newLayout(shape.columns, &s.columns)
+	var row table.Row
+	s.report.Dim = schema.Dim
+	err := s.records(ctx, l, func(record *Record) error {
+		row = shape.row(record)
+		if empty := shape.firstEmpty(record); empty >= 0 {
+			if unseen := s.columns.Unseen(l.places[empty]); unseen != nil {
+				return s.refuse(fmt.Errorf("%w: %w", shape.emptyError(empty), unseen))
+			}
+			return s.refuse(shape.emptyError(empty))
+		}
+		if err := shape.checkVector(row.Vector, s.report.Dim); err != nil {
+			return s.refuse(err)
+		}
+		s.report.Dim = len(row.Vector)
+		s.report.Rows++
+		return each(&row, record.Origin)
+	})
+	return s.report, err
+}
+
+// shape is the columns of a schema: the key, then such of value, score and vector
+// as it has, then its fields.
+type shape struct {
+	schema               *table.Schema
+	columns              []Column
+	value, score, vector int // places in columns, or -1
+	fields               int // the place of the first
+}
+
+func newShape(schema *table.Schema) *shape {
+	s := &shape{schema: schema, value: -1, score: -1, vector: -1}
+	s.add(schema.Key, ID, value.Int)
+	if schema.Kind == table.KVV {
+		s.value = s.add(schema.Value, ID, value.Int)
+	}
+	if schema.Score != "" {
+		s.score = s.add(schema.Score, Score, value.Time)
+	}
+	if schema.Kind == table.Dense {
+		s.vector = s.add(schema.Vector, Vector, value.Null)
+	}
+	s.fields = len(s.columns)
+	for _, field := range schema.Fields {
+		s.columns = append(s.columns, Column{Name: field.Column, Type: field.Type, Split: field.Split, As: field.Name})
+	}
+	return s
+}
+
+// add gives the column the type t if a field declares it so.
+func (s *shape) add(name string, role Role, t value.Type) int {
+	if !slices.ContainsFunc(s.schema.Fields, func(f table.Field) bool { return f.Column == name && f.Type == t }) {
+		t = value.Null
+	}
+	s.columns = append(s.columns, Column{Name: name, Role: role, Type: t})
+	return len(s.columns) - 1
+}
+
+// row borrows from the record.
+func (s *shape) row(record *Record) table.Row {
+	row := table.Row{Key: record.Values[0].Str(), Vector: record.Vector, Fields: record.Values[s.fields:]}
+	if s.value >= 0 {
+		row.Value, row.Score = record.Values[s.value].Str(), 1
+	}
+	if s.score >= 0 {
+		row.Score = record.Values[s.score].Float()
+	}
+	return row
+}
+
+// firstEmpty finds a column that a whole row needs and the record lacks, or -1.
+func (s *shape) firstEmpty(record *Record) int {
+	for i := range s.fields {
+		if record.Values[i].IsNull() && (i != s.vector || record.Vector == nil) {
+			return i
+		}
+	}
+	return -1
+}
+
+func (s *shape) emptyError(column int) error {
+	what := [...]string{ID: "id", Score: "score", Vector: "vector"}[s.columns[column].Role]
+	return fmt.Errorf("column %q: the %s is empty", s.columns[column].Name, what)
+}
+
+// checkVector takes any length while dim is 0.
+func (s *shape) checkVector(vector []float32, dim int) error {
+	switch {
+	case vector == nil:
+	case dim != 0 && len(vector) != dim:
+		return fmt.Errorf("column %q: the vector has %d numbers, but the table's have %d", s.schema.Vector, len(vector), dim)
+	case s.schema.Metric == table.Cosine && !slices.ContainsFunc(vector, func(f float32) bool { return f != 0 }):
+		return fmt.Errorf("column %q: the vector is all zeros, so it has no cosine with any other", s.schema.Vector)
+	}
+	return nil
+}

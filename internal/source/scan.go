@@ -1,0 +1,132 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/source/cell"
+	"github.com/trawl/trawl/internal/source/formats"
+)
+
+// keptBadRows is how many skipped rows a report describes.
+const keptBadRows = 5
+
+// scan is one pass over an input.
+type scan struct {
+	Input
+	columns formats.Columns
+	parser  cell.Parser
+	intKeys bool
+	report  Report
+	at      Origin
+}
+
+func (in Input) newScan() *scan { return &scan{Input: in, parser: in.Options.parser(in.Limits)} }
+
+// run visits the cells of every row. The visitor hands a row's faults to refuse.
+func (s *scan) run(ctx context.Context, visit func([]cell.Cell) error) error {
+	for _, file := range s.Files {
+		if err := s.readFile(ctx, file, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *scan) readFile(ctx context.Context, file File, visit func([]cell.Cell) error) error {
+	const rowsPerCheck = 1024
+	content, err := file.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	counted := &countedContent{Content: content, ctx: ctx, left: file.Size(), progress: s.Progress}
+	s.at = Origin{File: file.Name()}
+	var stopped error // by the visitor, whose errors are complete
+	rows := 0
+	err = formats.Read(&formats.File{
+		Name: file.Name(), Size: file.Size(), Content: counted, Format: s.Options.Format, Encoding: s.Options.Encoding,
+		Header: s.Options.Columns, MayBeBlank: len(s.Files) > 1, IntKeys: s.intKeys, Limits: s.Limits,
+	}, &s.columns, func(row *formats.Row) error {
+		s.at.Line, s.at.IsRow, s.parser.Semicolons = row.Line, row.IsRow, row.Semicolons
+		s.parser.Reset()
+		if row.Bad != nil {
+			stopped = s.refuse(row.Bad)
+		} else {
+			stopped = visit(row.Cells)
+		}
+		if rows++; stopped == nil && rows%rowsPerCheck == 0 {
+			stopped = ctx.Err()
+		}
+		return stopped
+	})
+	if err == nil || stopped != nil {
+		counted.count(counted.left)
+		return stopped
+	}
+	if located, ok := errors.AsType[*formats.LineError](err); ok {
+		return fmt.Errorf("%s: %w", Origin{File: file.Name(), Line: located.Line}, err)
+	}
+	return fmt.Errorf("%s: %w%s", file.Name(), err, s.keyHint())
+}
+
+// keyHint goes on every fault in a graph, as keys of the wrong type look like damage.
+func (s *scan) keyHint() string {
+	switch {
+	case s.Options.Format != "coder-hnsw":
+		return ""
+	case s.intKeys:
+		return " (its keys were read as Go's int, since the key is declared int)"
+	}
+	return " (its keys were read as strings; if they are Go's int, declare the key int under fields)"
+}
+
+// refuse skips the current row as bad if it may, and else returns the error that ends the scan.
+func (s *scan) refuse(cause error) error {
+	err := fmt.Errorf("%s: %w%s", s.at, cause, s.keyHint())
+	if cell.IsAmbiguous(cause) || fault.From(cause).Code == fault.TooLarge || s.Options.MaxBadRows == 0 {
+		return err
+	}
+	if s.report.Bad == int64(s.Options.MaxBadRows) {
+		return fmt.Errorf("%w (one bad row more than max_bad_rows, which is %d)", err, s.Options.MaxBadRows)
+	}
+	if s.report.Bad++; len(s.report.FirstBad) < keptBadRows {
+		s.report.FirstBad = append(s.report.FirstBad, err.Error())
+	}
+	return nil
+}
+
+// countedContent reports progress, and stops reading when its context ends.
+type countedContent struct {
+	Content
+	ctx      context.Context
+	left     int64
+	progress func(int64)
+}
+
+func (c *countedContent) Read(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := c.Content.Read(p)
+	c.count(int64(n))
+	return n, err
+}
+
+func (c *countedContent) ReadAt(p []byte, offset int64) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := c.Content.ReadAt(p, offset)
+	c.count(int64(n))
+	return n, err
+}
+
+func (c *countedContent) count(n int64) {
+	if n = min(n, c.left); n > 0 && c.progress != nil {
+		c.progress(n)
+	}
+	c.left -= n
+}

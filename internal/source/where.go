@@ -1,0 +1,128 @@
+package source
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/expr"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// CheckWhere checks a table's where setting without reading any file.
+func CheckWhere(schema *table.Schema, where string, lim limits.Limits) error {
+	f, err := newFilter(where, newShape(schema).columns, lim)
+	f.close()
+	return err
+}
+
+// filter is a where setting, compiled against some columns. It is its own
+// expr.Scope and expr.Env: a slot is the place of a column, and one past them is now().
+type filter struct {
+	all     []Column
+	columns []int // those that it reads
+	program *expr.Program
+	arena   *arena.Arena
+	inputs  []value.Column // for each slot that it reads, a column of one value
+	now     value.Value
+}
+
+// newFilter returns nil if there is no condition.
+func newFilter(where string, columns []Column, lim limits.Limits) (*filter, error) {
+	if where == "" {
+		return nil, nil
+	}
+	f := &filter{all: columns, inputs: make([]value.Column, len(columns)), now: value.OfTime(time.Now().UnixMicro())}
+	var err error
+	if f.program, err = expr.Compile(where, f, lim); err != nil {
+		return nil, fmt.Errorf("where: %w", err)
+	}
+	if t := f.program.Type(); t != value.Bool {
+		return nil, fault.Bad("where: %q is of type %s, but must be a condition", where, t)
+	}
+	f.arena = arena.Get()
+	for _, slot := range f.program.Slots() {
+		if slot < len(columns) {
+			f.columns = append(f.columns, slot)
+			f.inputs[slot] = value.NewColumn(nil, columns[slot].typeInWhere(), 1)
+		}
+	}
+	return f, nil
+}
+
+func (f *filter) close() {
+	if f != nil {
+		f.arena.Release()
+	}
+}
+
+func (c Column) typeInWhere() value.Type {
+	switch {
+	case c.Role == Score:
+		return value.Float
+	case c.Role == ID && c.Type == value.Int:
+		return value.Int
+	case c.Role == ID || c.Type == value.Text:
+		return value.String
+	}
+	return c.Type
+}
+
+func (f *filter) test(values []value.Value) (bool, error) {
+	for _, slot := range f.columns {
+		v := values[slot]
+		if v.Type() == value.String && f.inputs[slot].Type == value.Int {
+			n, _ := strconv.ParseInt(v.Str(), 10, 64) // an id that was read as an int
+			v = value.OfInt(n)
+		}
+		f.inputs[slot].Set(0, v)
+	}
+	f.arena.Reset()
+	passes, err := f.program.Test(f.arena, f, 1)
+	return err == nil && passes[0], err
+}
+
+func (f *filter) Resolve(ref expr.Ref) (expr.Binding, error) {
+	name := ref.Name
+	switch ref.Kind {
+	case expr.Now:
+		return expr.Binding{Type: value.Time, Slot: len(f.all)}, nil
+	case expr.ID:
+		name = "id"
+	case expr.Score:
+		name = "score"
+	case expr.Position:
+		name = "position"
+	case expr.Column:
+	default:
+		return expr.Binding{}, fault.Bad("only the row's own fields and id columns can be read here, by their bare names")
+	}
+	slot, names := -1, make([]string, 0, len(f.all))
+	for i, column := range f.all {
+		if column.Role == Vector {
+			continue
+		}
+		names = append(names, cmp.Or(column.As, column.Name))
+		if names[len(names)-1] == name && (slot < 0 || column.Role == Field) {
+			slot = i
+		}
+	}
+	if slot < 0 {
+		return expr.Binding{}, fmt.Errorf("%w (a column must be declared under fields to be read here)", fault.Unknown("field", name, names))
+	}
+	return expr.Binding{Type: f.all[slot].typeInWhere(), Slot: slot}, nil
+}
+
+func (f *filter) IsNode(string) bool                    { return false }
+func (f *filter) Scalar(int) (value.Value, error)       { return f.now, nil }
+func (f *filter) Column(slot int) (value.Column, error) { return f.inputs[slot], nil }
+
+func (f *filter) Lookup(int, value.Column) (value.Column, error) {
+	return value.Column{}, errors.ErrUnsupported // Resolve binds no lookup
+}
