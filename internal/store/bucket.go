@@ -33,10 +33,18 @@ func IsS3(location string) bool { return strings.HasPrefix(location, "s3://") }
 func openBucket(ctx context.Context, location string) (b *blob.Bucket, path string, err error) {
 	address, settings, _ := strings.Cut(location, "?")
 	name, path, _ := strings.Cut(strings.TrimPrefix(address, "s3://"), "/")
-	if strings.Contains(name, "@") {
+	if strings.ContainsAny(name, ":@") {
 		return nil, "", errors.New("an s3:// address takes no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	}
-	b, err = blob.DefaultURLMux().OpenBucketURL(ctx, &url.URL{Scheme: "s3", Host: name, RawQuery: settings})
+	query, err := url.ParseQuery(settings)
+	if err != nil {
+		return nil, "", fmt.Errorf("the settings of %s: %w", address, err)
+	}
+	// Otherwise the AWS client logs a line for each read from a server that sends no checksum.
+	if validation := "response_checksum_validation"; !query.Has(validation) {
+		query.Set(validation, "when_required")
+	}
+	b, err = blob.DefaultURLMux().OpenBucketURL(ctx, &url.URL{Scheme: "s3", Host: name, RawQuery: query.Encode()})
 	if err != nil {
 		return nil, "", fmt.Errorf("opening %s: %w", address, err)
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
 )
 
 // Format is the version of the manifests that this code writes, and the newest it reads.
@@ -56,6 +57,9 @@ func (m *Manifest) validate() error {
 	for name, t := range m.Tables {
 		if len(t.Parts) == 0 || !slices.Contains([]table.Kind{table.KV, table.KVV, table.Dense}, t.Schema.Kind) {
 			return fmt.Errorf("table %q has no parts or an unknown kind", name)
+		}
+		if slices.ContainsFunc(t.Schema.Fields, func(f table.Field) bool { return f.Type == value.Null }) {
+			return fmt.Errorf("table %q has a field with no type", name)
 		}
 		for i, part := range t.Parts {
 			if part.Number != i {
