@@ -146,6 +146,9 @@ func (j *tableJob) buildFromSource(ctx context.Context) error {
 			return parts.Add(row, table.Origin{File: at.File, Line: at.Line})
 		})
 		j.report.LeftOut, j.report.BadRows, j.report.FirstBad = read.Filtered, read.Bad, read.FirstBad
+		for _, warning := range read.Warnings {
+			j.guard.warn("table %s: %s", j.report.Name, warning)
+		}
 		return err
 	})
 	j.report.Outcome = "built"

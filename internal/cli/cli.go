@@ -1,6 +1,8 @@
 // Package cli is the trawl command. Each subcommand is a file that registers itself.
 package cli
 
+//go:generate go test . -run ^TestCommandsPage$ -count=1 -update
+
 import (
 	"context"
 	"errors"

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"time"
@@ -27,9 +28,7 @@ It is safe beside running builds and nodes.`,
 			if err != nil {
 				return err
 			}
-			if dataDir != "" {
-				cfg.DataDir = dataDir
-			}
+			cfg.DataDir = cmp.Or(dataDir, cfg.DataDir)
 			done, err := build.GC(cmd.Context(), cfg, time.Now())
 			if err != nil {
 				return err
@@ -40,6 +39,6 @@ It is safe beside running builds and nodes.`,
 			})
 		},
 	}
-	command.Flags().StringVar(&dataDir, "data-dir", "", "the node's `DIR`, in place of the config's data_dir")
+	dataDirFlag(command, &dataDir)
 	return command
 }

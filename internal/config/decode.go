@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -48,7 +50,7 @@ func (d *document) has(path string) bool {
 
 func (d *document) decode(data []byte, c *Config) error {
 	var root yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder := yaml.NewDecoder(bytes.NewReader(respellJSON(data)))
 	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 		return d.wrongf("", "the file is empty; it needs tables")
 	} else if err != nil {
@@ -70,6 +72,21 @@ func (d *document) decode(data []byte, c *Config) error {
 		return d.wrong("", err)
 	}
 	return nil
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// respellJSON rewrites a JSON file's strings without the two escapes that the YAML
+// library lacks: \/ and surrogate pairs.
+func respellJSON(data []byte) []byte {
+	if !json.Valid(bytes.TrimPrefix(data, []byte("\ufeff"))) {
+		return data
+	}
+	return jsonString.ReplaceAllFunc(data, func(quoted []byte) []byte {
+		var s string
+		_ = json.Unmarshal(quoted, &s) // the whole file is valid
+		return strconv.AppendQuote(nil, s)
+	})
 }
 
 // read returns a checked copy of n with no alias, variable or short form left in it.
