@@ -75,7 +75,7 @@ func (j *tableJob) carry(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	old, err := index.Open(ctx, table.OpenOptions{Schema: &j.last.Schema, Parts: len(files), Files: files, Disk: true, Dictionary: ids.NewDictionary()})
+	old, err := index.Open(ctx, table.OpenOptions{Schema: &j.last.Schema, Parts: len(files), Files: files, Disk: true, Dictionary: new(ids.Dictionary)})
 	if err != nil {
 		return err
 	}
