@@ -45,6 +45,16 @@ func (g Guest) Append(batch Batch) (Record, error) {
 	return reply.Record, err
 }
 
+// DescribeOwner returns what the log's owner says of itself, or nil if none is reached.
+func (g Guest) DescribeOwner() ([]byte, error) {
+	var reply Reply
+	sent, err := g.askOwner("Describe", new(Call), &reply)
+	if !sent {
+		return nil, nil
+	}
+	return reply.Text, err
+}
+
 // Close implements Log.
 func (Guest) Close() error { return nil }
 
@@ -116,7 +126,7 @@ func (g Guest) useFile(readOnly bool, use func(service) error) error {
 	if err != nil {
 		return err
 	}
-	err = use(service{f, func(batch Batch) (Record, error) {
+	err = use(service{file: f, append: func(batch Batch) (Record, error) {
 		one := &pending{Batch: batch}
 		err := f.write([]*pending{one})
 		return one.record, err

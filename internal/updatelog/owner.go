@@ -104,9 +104,6 @@ func (o *Owner) Append(batch Batch) (Record, error) {
 // Read implements Log.
 func (o *Owner) Read(table string, from place.Place) (Page, error) { return o.file.read(table, from) }
 
-// Name tells this log from every other.
-func (o *Owner) Name() string { return o.file.name }
-
 // Close gives up the data_dir.
 func (o *Owner) Close() error {
 	if o.socket != nil {

@@ -26,12 +26,28 @@ type Reply struct {
 	Page    Page
 	Record  Record
 	Dropped int
+	Text    []byte
+}
+
+// Host is the node that owns a log.
+type Host interface {
+	// Appended hears of a guest's record, which is acknowledged when it returns.
+	Appended(table string, record Record) error
+
+	// Describe answers Guest.DescribeOwner.
+	Describe() ([]byte, error)
 }
 
 // service does guests' calls, in the form that net/rpc needs.
 type service struct {
 	file   *file
 	append func(Batch) (Record, error)
+	host   Host // nil when a guest has opened the file itself
+}
+
+func (s service) Describe(_ *Call, reply *Reply) (err error) {
+	reply.Text, err = s.host.Describe()
+	return err
 }
 
 func (s service) Read(call *Call, reply *Reply) (err error) {
@@ -56,16 +72,15 @@ type socket struct {
 	serving sync.WaitGroup
 }
 
-// Share lets other processes use the log, through a socket beside it. A guest's
-// append is acknowledged only when appended has returned.
-func (o *Owner) Share(appended func(table string, record Record) error) error {
+// Share lets other processes use the log, through a socket beside it.
+func (o *Owner) Share(host Host) error {
 	server := rpc.NewServer()
-	err := server.RegisterName("Log", service{o.file, func(batch Batch) (Record, error) {
+	err := server.RegisterName("Log", service{file: o.file, host: host, append: func(batch Batch) (Record, error) {
 		record, err := o.Append(batch)
 		if err != nil {
 			return Record{}, err
 		}
-		return record, appended(batch.Table, record)
+		return record, host.Appended(batch.Table, record)
 	}})
 	if err != nil {
 		return err

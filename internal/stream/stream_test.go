@@ -1,0 +1,304 @@
+package stream
+
+import (
+	"crypto/tls"
+	"encoding/pem"
+	"fmt"
+	"log/slog"
+	"net/http/httptest"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testenv"
+)
+
+const patience = 30 * time.Second
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func startBroker(t *testing.T, partitions int32, options ...kfake.Opt) (*kfake.Cluster, *Config) {
+	t.Parallel()
+	broker := must(kfake.NewCluster(append(options, kfake.NumBrokers(1), kfake.SeedTopics(partitions, "t"))...))
+	t.Cleanup(broker.Close)
+	return broker, &Config{Brokers: broker.ListenAddrs()}
+}
+
+func open(t *testing.T, config *Config) *Topic {
+	topic := must(Open(config, "t"))
+	t.Cleanup(topic.Close)
+	return topic
+}
+
+func produce(t *testing.T, topic *Topic, values ...string) {
+	t.Helper()
+	var messages []Message
+	for _, v := range values {
+		messages = append(messages, Message{Key: []byte("k"), Value: []byte(v)})
+	}
+	check(t, topic.Produce(t.Context(), messages))
+}
+
+// follower is a reader with all that it has read.
+type follower struct {
+	*Reader
+	t        *testing.T
+	mu       sync.Mutex
+	messages []Message
+}
+
+func follow(t *testing.T, topic *Topic, from map[int]int64) *follower {
+	f := &follower{t: t}
+	f.Reader = topic.Follow(from, slog.New(slog.DiscardHandler), func(messages []Message, _ map[int]int64) error {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.messages = append(f.messages, messages...)
+		return nil
+	})
+	t.Cleanup(f.Stop)
+	return f
+}
+
+func (f *follower) caughtUp() []Message {
+	f.t.Helper()
+	check(f.t, f.CatchUp(f.t.Context(), patience))
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.messages)
+}
+
+func (f *follower) expect(want ...string) {
+	f.t.Helper()
+	var got []string
+	for _, m := range f.caughtUp() {
+		got = append(got, string(m.Value))
+	}
+	if !slices.Equal(got, want) {
+		f.t.Fatalf("read %q, want %q", got, want)
+	}
+}
+
+func (f *follower) expectGap(words string) {
+	f.t.Helper()
+	if s := f.Status(); s.GapCount != 1 || !strings.Contains(s.Gaps[0], words) || s.Lag != 0 {
+		f.t.Fatalf("the status is %+v, want one gap that says %q", s, words)
+	}
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("never saw %s", what)
+		}
+	}
+}
+
+func TestReadingStartsInsideABatch(t *testing.T) {
+	_, config := startBroker(t, 1)
+	topic := open(t, config)
+	produce(t, topic, "a", "b", "c")
+	f := follow(t, topic, map[int]int64{0: 2})
+	f.expect("c")
+	produce(t, topic, "d")
+	f.expect("c", "d")
+}
+
+func TestKeysGoWhereJavaWouldPutThem(t *testing.T) {
+	_, config := startBroker(t, 7)
+	topic := open(t, config)
+	var messages []Message
+	for i := range 200 {
+		messages = append(messages, Message{Key: fmt.Append(nil, i)})
+	}
+	check(t, topic.Produce(t.Context(), messages))
+	read, java := follow(t, topic, nil).caughtUp(), kgo.StickyKeyPartitioner(nil).ForTopic("t")
+	if len(read) != len(messages) {
+		t.Fatalf("read %d messages", len(read))
+	}
+	for _, m := range read {
+		if want := java.Partition(&kgo.Record{Key: m.Key}, 7); m.Partition != want || m.Value != nil {
+			t.Errorf("%+v belongs in partition %d, with no value", m, want)
+		}
+	}
+}
+
+func TestAMessageTooLargeIsRefusedByName(t *testing.T) {
+	_, config := startBroker(t, 1)
+	err := open(t, config).Produce(t.Context(), []Message{{Key: []byte("big"), Value: make([]byte, messageBytes)}})
+	if err == nil || fault.From(err).Code != fault.TooLarge || !strings.Contains(err.Error(), `"big"`) {
+		t.Fatal(err)
+	}
+}
+
+func TestRetentionLeavesAGap(t *testing.T) {
+	broker, config := startBroker(t, 1)
+	topic := open(t, config)
+	produce(t, topic, "a", "b")
+	produce(t, topic, "c")
+	check(t, broker.DeleteRecords("t", 0, 2))
+	f := follow(t, topic, map[int]int64{0: 1})
+	f.expect("c")
+	f.expectGap("offsets 1 to 1")
+}
+
+func TestASavedOffsetPastTheEndStartsOver(t *testing.T) {
+	_, config := startBroker(t, 1)
+	topic := open(t, config)
+	produce(t, topic, "a")
+	f := follow(t, topic, map[int]int64{0: 50, 3: 9})
+	f.expect("a")
+	f.expectGap("offset 50 lay past its end")
+}
+
+func TestATopicIsRecreatedUnderTheReader(t *testing.T) {
+	broker, config := startBroker(t, 1)
+	topic := open(t, config)
+	produce(t, topic, "a", "b")
+	f := follow(t, topic, nil)
+	f.expect("a", "b")
+	check(t, broker.DeleteTopic("t"))
+	eventually(t, "an error", func() bool { return f.Status().Error != "" })
+	check(t, broker.CreateTopic("t", 1, nil))
+	eventually(t, "a recovery", func() bool { s := f.Status(); return s.Error == "" && s.GapCount > 0 })
+	produce(t, open(t, config), "c")
+	f.expect("a", "b", "c")
+	f.expectGap("recreated")
+}
+
+func TestNewPartitionsAreRead(t *testing.T) {
+	_, config := startBroker(t, 1)
+	f := follow(t, open(t, config), nil)
+	f.expect()
+	client := must(kgo.NewClient(kgo.SeedBrokers(config.Brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner())))
+	defer client.Close()
+	request := kmsg.NewPtrCreatePartitionsRequest()
+	request.Topics = []kmsg.CreatePartitionsRequestTopic{{Topic: "t", Count: 2}}
+	must(request.RequestWith(t.Context(), client))
+	check(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "t", Partition: 1, Value: []byte("a")}).FirstErr())
+	eventually(t, "the new partition's record", func() bool { return len(f.caughtUp()) > 0 })
+	f.expect("a")
+}
+
+func TestTransactionMarkersDoNotStallTheReader(t *testing.T) {
+	_, config := startBroker(t, 1)
+	client := must(kgo.NewClient(kgo.SeedBrokers(config.Brokers...), kgo.TransactionalID("x")))
+	defer client.Close()
+	for _, v := range []string{"a", "b"} {
+		check(t, client.BeginTransaction())
+		check(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "t", Value: []byte(v)}).FirstErr())
+		check(t, client.EndTransaction(t.Context(), kgo.TryCommit))
+	}
+	follow(t, open(t, config), nil).expect("a", "b")
+}
+
+func TestABrokerGoesAwayAndReturns(t *testing.T) {
+	t.Parallel()
+	address, dir := testbin.FreeAddress(t), t.TempDir()
+	start := func() *kfake.Cluster {
+		port := int(netip.MustParseAddrPort(address).Port())
+		return must(kfake.NewCluster(kfake.Ports(port), kfake.DataDir(dir), kfake.SeedTopics(1, "t")))
+	}
+	broker, config := start(), &Config{Brokers: []string{address}}
+	topic := open(t, config)
+	produce(t, topic, "a")
+	f := follow(t, topic, nil)
+	f.expect("a")
+	broker.Close()
+	eventually(t, "an error", func() bool { return f.Status().Error != "" })
+	if err := f.CatchUp(t.Context(), 100*time.Millisecond); err == nil || fault.From(err).Code != fault.Unavailable {
+		t.Fatalf("catching up with no broker: %v", err)
+	}
+	defer start().Close()
+	produce(t, open(t, config), "b")
+	f.expect("a", "b")
+	eventually(t, "a recovery", func() bool { return f.Status().Error == "" })
+}
+
+func TestPlaceAt(t *testing.T) {
+	_, config := startBroker(t, 2)
+	client := must(kgo.NewClient(kgo.SeedBrokers(config.Brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner())))
+	defer client.Close()
+	noon := time.Now().Add(-time.Hour)
+	for _, r := range []struct{ partition, minutes int32 }{{0, -2}, {0, 1}, {0, 2}, {1, -3}, {1, -1}} {
+		at := noon.Add(time.Duration(r.minutes) * time.Minute)
+		check(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "t", Partition: r.partition, Timestamp: at}).FirstErr())
+	}
+	if got := must(PlaceAt(t.Context(), config, "t", noon)); got.Topic != "t" || got.Offsets[0] != 1 || got.Offsets[1] != 2 {
+		t.Fatalf("got %+v", got)
+	}
+}
+
+func TestTLSAndSASL(t *testing.T) {
+	site := httptest.NewTLSServer(nil) // for its certificate, which names 127.0.0.1
+	site.Close()
+	ca := filepath.Join(t.TempDir(), "ca.pem")
+	check(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}), 0o600))
+	for _, mechanism := range []string{"plain", "scram-sha-256", "scram-sha-512"} {
+		t.Run(mechanism, func(t *testing.T) {
+			_, config := startBroker(t, 1, kfake.TLS(&tls.Config{Certificates: site.TLS.Certificates}),
+				kfake.EnableSASL(), kfake.Superuser(strings.ToUpper(mechanism), "me", "secret"))
+			config.TLS, config.SASL = &TLS{CA: ca}, &SASL{Mechanism: mechanism, Username: "me", Password: "secret"}
+			topic := open(t, config)
+			produce(t, topic, "a")
+			follow(t, topic, nil).expect("a")
+
+			config.SASL.Password = "mistaken"
+			if _, err := PlaceAt(t.Context(), config, "t", time.Now()); err == nil || strings.Contains(err.Error(), "mistaken") {
+				t.Fatalf("with the wrong password: %v", err)
+			}
+		})
+	}
+}
+
+// kcat is librdkafka, so both its broker and its producer are independent of ours.
+func TestAgainstKcat(t *testing.T) {
+	t.Parallel()
+	kcat := testenv.Program(t, "kcat")
+	broker := testbin.Start(t, exec.Command(kcat, "-b", "", "-X", "test.mock.num.brokers=1", "-C", "-t", "t", "-u", "-f", "read %s\n"))
+	var address string
+	broker.Await(func() bool {
+		address = regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(broker.Log())
+		return address != ""
+	})
+	for _, codec := range []string{"none", "gzip", "snappy", "lz4", "zstd"} {
+		producer := exec.CommandContext(t.Context(), kcat, "-b", address, "-P", "-t", "t", "-K:", "-Z", "-z", codec, "-X", "partitioner=murmur2")
+		producer.Stdin = strings.NewReader("k:" + strings.Repeat(codec, 99) + "\nk:\n")
+		if out, err := producer.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+	}
+	topic := open(t, &Config{Brokers: []string{address}})
+	produce(t, topic, "ours")
+	var want []string
+	for _, codec := range []string{"none", "gzip", "snappy", "lz4", "zstd"} {
+		want = append(want, strings.Repeat(codec, 99), "")
+	}
+	follow(t, topic, nil).expect(append(want, "ours")...)
+	broker.Await(func() bool { return strings.Contains(broker.Log(), "read ours") })
+}
