@@ -86,6 +86,10 @@ func suits(parser *cell.Parser, c *cell.Cell, t value.Type) bool {
 		if c.Kind == cell.String || code || (t == value.Int && (c.Kind == cell.Float || strings.ContainsAny(c.Text, ".,"))) {
 			return false
 		}
+	case value.Bool:
+		if c.Kind == cell.String {
+			return false
+		}
 	case value.Time:
 		if _, err := parser.Value(c, value.Float, ""); err == nil {
 			return false

@@ -76,9 +76,7 @@ func expand(dir, pattern string) (found []localFile, err error) {
 		if paths, err = filepath.Glob(filepath.Join(globEscapes.Replace(dir), pattern)); err != nil {
 			return nil, err
 		}
-		if !Hidden(filepath.Base(pattern)) {
-			paths = slices.DeleteFunc(paths, func(path string) bool { return Hidden(filepath.Base(path)) })
-		}
+		paths = slices.DeleteFunc(paths, func(path string) bool { return wildcardHides(literal, path) })
 	}
 	for _, path := range paths {
 		if found, err = walk(found, path); err != nil {
@@ -89,6 +87,16 @@ func expand(dir, pattern string) (found []localFile, err error) {
 		return nil, fmt.Errorf("no file matches %s", literal)
 	}
 	return found, nil
+}
+
+// wildcardHides reports whether a glob came upon a hidden name that it did not ask for.
+func wildcardHides(pattern, path string) bool {
+	for ; pattern != filepath.Dir(pattern); pattern, path = filepath.Dir(pattern), filepath.Dir(path) {
+		if Hidden(filepath.Base(path)) && !Hidden(filepath.Base(pattern)) {
+			return true
+		}
+	}
+	return false
 }
 
 // walk follows links, which filepath.WalkDir does not; the system ends a loop of them.

@@ -73,6 +73,6 @@ type Report struct {
 	Filtered int64    // left out by where
 	Bad      int64    // skipped under max_bad_rows
 	FirstBad []string // the messages of the first few of those
-	Warnings []string // about columns that no row of a JSON source has
+	Warnings []string // likely mistakes, such as a column that no row of a JSON source has
 	Dim      int      // the length of a dense table's vectors, if known
 }

@@ -3,7 +3,6 @@ package source
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/source/cell"
@@ -45,6 +44,7 @@ func (s *scan) records(ctx context.Context, l *layout, each func(*Record) error)
 		if err := l.readChecked(&s.parser, cells, l.every, record); err != nil {
 			return s.refuse(err)
 		}
+		s.warnOfSpreadsheets(l, cells, record)
 		record.Origin = s.at
 		return each(record)
 	})
@@ -52,14 +52,6 @@ func (s *scan) records(ctx context.Context, l *layout, each func(*Record) error)
 		s.warnOfUnseen(l)
 	}
 	return err
-}
-
-func (s *scan) warnOfUnseen(l *layout) {
-	for i, column := range l.columns {
-		if err := s.columns.Unseen(l.places[i]); err != nil && !column.Optional && slices.Index(l.places, l.places[i]) == i {
-			s.report.Warnings = append(s.report.Warnings, fmt.Sprintf("no row has %q, so it is always null: %v", column.Name, err))
-		}
-	}
 }
 
 // layout ties columns to the cells of a row.

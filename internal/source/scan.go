@@ -21,6 +21,8 @@ type scan struct {
 	intKeys bool
 	report  Report
 	at      Origin
+
+	warnedOfTotal, warnedOfSerial bool
 }
 
 func (in Input) newScan() *scan { return &scan{Input: in, parser: in.Options.parser(in.Limits)} }

@@ -14,7 +14,7 @@ import (
 // parquetReader reads only the wanted columns, side by side.
 type parquetReader struct {
 	file    *File
-	groups  []format.RowGroup
+	groups  []rowGroup
 	columns []*parquetColumn // nil for one that the file lacks
 	left    int64            // rows, in the current group
 	row     Row
@@ -51,15 +51,18 @@ func damaged(err error) error {
 
 func (r *parquetReader) open(columns *Columns) (err error) {
 	defer survive(&err)
-	file, err := parquet.OpenFile(r.file.Content, r.file.Size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	footer, err := readFooter(r.file)
 	if err != nil {
 		return damaged(err)
 	}
-	decoders, err := pageDecoders(file.Metadata())
+	tops, err := topColumns(footer.Schema)
 	if err != nil {
 		return damaged(err)
 	}
-	tops := file.Root().Columns()
+	decoders, err := topColumns(footer.physical())
+	if err != nil {
+		return damaged(err)
+	}
 	header := make([]string, len(tops))
 	for i, top := range tops {
 		header[i] = top.Name()
@@ -68,13 +71,13 @@ func (r *parquetReader) open(columns *Columns) (err error) {
 	if err != nil {
 		return err
 	}
-	r.groups = file.Metadata().RowGroups
+	r.groups = footer.Groups
 	r.columns, r.row.Cells = make([]*parquetColumn, len(places)), make([]cell.Cell, len(places))
 	for i, place := range places {
 		if place < 0 {
 			continue
 		}
-		r.columns[i] = newParquetColumn(tops[place], decoders[place], file.Metadata().Schema)
+		r.columns[i] = newParquetColumn(tops[place], decoders[place], footer.Schema)
 		if r.columns[i] == nil && (columns.required[i] || !columns.All) {
 			return fmt.Errorf("column %q is a struct, a map or a list of lists, for which there is no field type", header[place])
 		}
@@ -90,7 +93,7 @@ func (r *parquetReader) next() (more bool, err error) {
 		}
 		for _, c := range r.columns {
 			if c != nil {
-				c.start(r.file, &r.groups[0].Columns[c.index].MetaData)
+				c.start(r.file, &r.groups[0].Columns[c.index].Chunk)
 			}
 		}
 		r.left, r.groups = r.groups[0].NumRows, r.groups[1:]

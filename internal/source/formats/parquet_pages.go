@@ -2,13 +2,11 @@ package formats
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
-	"slices"
 	"unsafe"
 
 	"github.com/klauspost/compress/snappy"
@@ -23,7 +21,7 @@ import (
 // a header claims, and grows its buffer without end on a damaged LZ4 page.
 type pages struct {
 	decoder    *parquet.Column
-	chunk      *format.ColumnMetaData
+	chunk      *chunk
 	from       *bufio.Reader
 	largest    int // page, in bytes or values
 	fileSize   int64
@@ -31,28 +29,7 @@ type pages struct {
 	current    parquet.ValueReader
 }
 
-// pageDecoders returns the top columns of an empty file with the same physical
-// schema. Having no codec, they decode pages that are already decompressed.
-func pageDecoders(metadata *format.FileMetaData) ([]*parquet.Column, error) {
-	schema := slices.Clone(metadata.Schema)
-	for i, e := range schema {
-		schema[i] = format.SchemaElement{
-			Name: e.Name, Type: e.Type, TypeLength: e.TypeLength, RepetitionType: e.RepetitionType, NumChildren: e.NumChildren,
-		}
-	}
-	footer, err := thrift.Marshal(new(thrift.CompactProtocol), &format.FileMetaData{Version: metadata.Version, Schema: schema})
-	if err != nil {
-		return nil, err
-	}
-	empty := slices.Concat([]byte("PAR1"), footer, binary.LittleEndian.AppendUint32(nil, uint32(len(footer))), []byte("PAR1"))
-	file, err := parquet.OpenFile(bytes.NewReader(empty), int64(len(empty)))
-	if err != nil {
-		return nil, err
-	}
-	return file.Root().Columns(), nil
-}
-
-func (p *pages) start(f *File, chunk *format.ColumnMetaData) {
+func (p *pages) start(f *File, chunk *chunk) {
 	const readBytes, largestPage = 1 << 20, 256 << 20 // few reads, as a file may be far away
 	offset := chunk.DataPageOffset
 	if chunk.DictionaryPageOffset > 0 && (chunk.DictionaryPageOffset < offset || offset == 0) {

@@ -1,0 +1,47 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trawl/trawl/internal/source/cell"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// warnOfUnseen reports likely typos, which in JSON no header shows up.
+func (s *scan) warnOfUnseen(l *layout) {
+	for i, column := range l.columns {
+		if err := s.columns.Unseen(l.places[i]); err != nil && !column.Optional && slices.Index(l.places, l.places[i]) == i {
+			s.report.Warnings = append(s.report.Warnings, fmt.Sprintf("no row has %q, so it is always null: %v", column.Name, err))
+		}
+	}
+}
+
+// warnOfSpreadsheets reports, once each, two things in CSV that the rules read one
+// way and a spreadsheet may have meant another.
+func (s *scan) warnOfSpreadsheets(l *layout, cells []cell.Cell, record *Record) {
+	const firstSerial, lastSerial = 18264, 73050 // the years 1950 to 2099, as days since 1900
+	for i := range l.columns {
+		c, v := &cells[l.places[i]], record.Values[i]
+		switch {
+		case c.Kind != cell.Typed:
+		case l.columns[i].Role == ID && !s.warnedOfTotal && isTotal(c.Text):
+			s.warnedOfTotal = true
+			s.warn(l.blame(cells, i, errors.New("was read as an id; if this is a row of totals, delete it or leave it out with where")))
+		case v.Type() == value.Time && !s.warnedOfSerial && s.Options.TimeUnit == "" &&
+			v.Float() >= firstSerial && v.Float() <= lastSerial && !strings.Contains(c.Text, ":"):
+			s.warnedOfSerial = true
+			s.warn(l.blame(cells, i, errors.New("was read as seconds since 1970; if it is a spreadsheet's day number, save the column as dates")))
+		}
+	}
+}
+
+func isTotal(id string) bool {
+	return (len(id) == 5 && strings.EqualFold(id, "total")) || (len(id) == 11 && strings.EqualFold(id, "grand total"))
+}
+
+func (s *scan) warn(about error) {
+	s.report.Warnings = append(s.report.Warnings, fmt.Sprintf("%s: %v", s.at, about))
+}
