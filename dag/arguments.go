@@ -28,6 +28,13 @@ func (a *arguments) Refuse(err error) { refuse(err) }
 
 func (a *arguments) Given(name string) bool { return a.given[name] != nil }
 
+func (a *arguments) Mentions(name string) bool {
+	_, present := a.given[name]
+	return present
+}
+
+func (a *arguments) Inputs() []op.Input { return a.node.inputs }
+
 func (a *arguments) Operand(name string) *op.Operand {
 	return a.operand(a.arg(name), a.scope.term(name, a.given[name]))
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/limits"
@@ -67,8 +66,8 @@ func compile(doc *document, catalog *table.Catalog, bounds *limits.Limits, bindi
 		plan: new(plan), doc: doc, catalog: catalog, limits: bounds, bindings: bindings,
 		byName: map[string]*node{}, columns: map[string]*op.Column{}, constants: op.NewContext(),
 	}
-	// Constant terms read nothing of a request, but do meter their work.
-	c.constants.Join(&op.Request{Limits: bounds, Deadline: time.Now().Add(time.Hour)}, nil)
+	// Constant terms read nothing of a request, but their size is bounded all the same.
+	c.constants.Join(&op.Request{Limits: bounds}, nil)
 	err := attempt(func() {
 		top := c.newScope(nil, "", &doc.body)
 		top.compileAll()

@@ -22,7 +22,7 @@ type Batch struct {
 	skip int32
 
 	channel int32 // one more than the recall node whose scores these are
-	union   *Union
+	union   *union
 }
 
 // Column is a named column, a value for each candidate.
@@ -36,7 +36,7 @@ var (
 	Batches = arena.NewKind[*Batch]()
 	Columns = arena.NewKind[Column]()
 	batches = arena.NewKind[Batch]()
-	unions  = arena.NewKind[Union]()
+	unions  = arena.NewKind[union]()
 )
 
 // None has no candidates.
@@ -80,31 +80,4 @@ func (b *Batch) Pick(a *arena.Arena, rows []int32, scores []float64) *Batch {
 	out := New(a, Gather(a, b.IDs, rows), Gather(a, scores, rows))
 	out.from, out.rows = b, arena.Clone(a, rows)
 	return out
-}
-
-// Gather returns the elements at the given places. T must hold no pointers.
-func Gather[T any](a *arena.Arena, from []T, rows []int32) []T {
-	out := arena.Dirty[T](a, len(rows))
-	for i, row := range rows {
-		out[i] = from[row]
-	}
-	return out
-}
-
-// Where returns the first places, at most limit, at which keep is true.
-func Where(a *arena.Arena, keep []bool, limit int) []int32 {
-	rows, n := arena.Dirty[int32](a, len(keep)), 0
-	for i, kept := range keep {
-		rows[n] = int32(i)
-		n += one(kept)
-	}
-	return rows[:min(n, limit)]
-}
-
-// one compiles to a flag move, which keeps unpredictable branches out of loops.
-func one(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
 }

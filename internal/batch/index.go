@@ -32,10 +32,10 @@ func NewIndex(a *arena.Arena, most int) Index {
 	}
 }
 
-// IndexOf numbers a batch's candidates by their rows.
-func IndexOf(a *arena.Arena, b *Batch) Index {
-	index := NewIndex(a, b.Len())
-	index.AddAll(b.IDs, arena.Dirty[int32](a, b.Len()))
+// IndexOf makes an index of the given handles.
+func IndexOf(a *arena.Arena, handles []ids.Handle) Index {
+	index := NewIndex(a, len(handles))
+	index.AddAll(handles, arena.Dirty[int32](a, len(handles)))
 	return index
 }
 

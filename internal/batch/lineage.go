@@ -135,12 +135,3 @@ func (b *Batch) Channels(a *arena.Arena, byNode [][]float64, most int) bool {
 	}
 	return most >= 0
 }
-
-// Repeat returns n copies of v. T must hold no pointers.
-func Repeat[T any](a *arena.Arena, v T, n int) []T {
-	out := arena.Dirty[T](a, n)
-	for i := range out {
-		out[i] = v
-	}
-	return out
-}

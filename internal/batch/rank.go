@@ -31,6 +31,16 @@ func Rank(temp *arena.Arena, space *ids.Space, handles []ids.Handle, scores []fl
 	return rows
 }
 
+// Sorted reports whether candidates are in the one order already.
+func Sorted(space *ids.Space, handles []ids.Handle, scores []float64) bool {
+	for i := 1; i < len(scores); i++ {
+		if scores[i-1] < scores[i] || scores[i-1] == scores[i] && space.Compare(handles[i-1], handles[i]) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
 type ranked struct {
 	key uint64
 	row int32

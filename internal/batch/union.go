@@ -2,11 +2,9 @@ package batch
 
 import "github.com/trawl/trawl/internal/arena"
 
-// Union records which rows of several inputs each distinct id came from. The
+// union records which rows of several inputs each distinct id came from. The
 // inputs' rows are numbered through, one input after another.
-type Union struct {
-	Places []int32 // for each input row, the place of its id in the batch
-
+type union struct {
 	inputs  []*Batch
 	first   []int32  // for each id, its earliest input row
 	origins []origin // for each input row
@@ -20,30 +18,32 @@ type origin struct {
 
 // Unite returns the distinct ids of the inputs in order of first appearance, with
 // the columns and channels of every input that holds them, and scores of zero.
-// node is the plan node that asks, which may do so only once.
-func Unite(a, temp *arena.Arena, node int, inputs []*Batch) (*Batch, *Union) {
+// It also gives each input row's place among them. node is the plan node that
+// asks, which may do so only once.
+func Unite(a, temp *arena.Arena, node int, inputs []*Batch) (*Batch, []int32) {
 	total := 0
 	for _, in := range inputs {
 		total += in.Len()
 	}
 	u := unions.New(a)
 	u.inputs, u.node = inputs, node
-	u.Places, u.origins = arena.Dirty[int32](a, total), arena.Dirty[origin](a, total)
+	u.origins = arena.Dirty[origin](a, total)
+	places := arena.Dirty[int32](temp, total)
 	index, at := NewIndex(temp, total), 0
 	for _, in := range inputs {
-		index.AddAll(in.IDs, u.Places[at:])
+		index.AddAll(in.IDs, places[at:])
 		at += in.Len()
 	}
 	u.first = arena.Make[int32](a, index.Len())
 	for input := len(inputs) - 1; input >= 0; input-- {
 		for row := inputs[input].Len() - 1; row >= 0; row-- {
 			at--
-			place := u.Places[at]
+			place := places[at]
 			u.origins[at] = origin{int32(input), int32(row), u.first[place]}
 			u.first[place] = int32(at)
 		}
 	}
 	b := New(a, arena.Clone(a, index.IDs()), arena.Make[float64](a, index.Len()))
 	b.union = u
-	return b, u
+	return b, places
 }

@@ -42,7 +42,7 @@ type Context struct {
 	NodeDeadline time.Time // zero unless the node has its own
 	Dropped      int       // candidates lost to a null or infinite score
 
-	unchecked int // entries since the clock was read
+	unchecked int // steps since the clock was read
 	brief     *arena.Arena
 	env       env
 }
@@ -65,14 +65,19 @@ var (
 	ErrNodeTimeout    = fault.New(fault.Timeout, "it ran past its own timeout_ms")
 )
 
-// Spend implements table.Meter. It reads the clock after every few thousand
-// entries, and whenever it is given none.
+// Spend implements table.Meter.
 func (x *Context) Spend(entries int) error {
-	const entriesPerCheck = 4096
 	if err := x.Charge(entries); err != nil {
 		return err
 	}
-	if x.unchecked += entries; entries > 0 && x.unchecked < entriesPerCheck {
+	return x.Work(entries)
+}
+
+// Work stops a loop that is past its deadline. It reads the clock after every few
+// thousand steps, and whenever it is given none.
+func (x *Context) Work(steps int) error {
+	const stepsPerCheck = 8192
+	if x.unchecked += steps; steps > 0 && x.unchecked < stepsPerCheck {
 		return nil
 	}
 	x.unchecked = 0

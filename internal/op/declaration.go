@@ -43,7 +43,9 @@ const (
 // declaration. A method that meets a wrong DAG does not return: like Refuse, it
 // ends the compilation.
 type Compiler interface {
-	Given(arg string) bool
+	Given(arg string) bool    // it is there and not null
+	Mentions(arg string) bool // it is there
+	Inputs() []Input
 	Operand(arg string) *Operand
 	Table(arg string) Table
 	Tables(arg string) []Table
@@ -60,6 +62,7 @@ type Compiler interface {
 	// Makes declares a column of the node's output.
 	Makes(name string, t value.Type) *Column
 
+	// Refuse ends the compilation, unless err is nil.
 	Refuse(err error)
 }
 

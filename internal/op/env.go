@@ -38,11 +38,7 @@ func (v *env) Scalar(slot int) (value.Value, error) {
 
 // flatten makes one list of type t from a column's values or elements.
 func flatten(a *arena.Arena, column value.Column, t value.Type) value.Value {
-	n := 0
-	for i := range column.Len {
-		n += column.At(i).Len()
-	}
-	flat, at := value.NewColumn(a, t.Element(), n), 0
+	flat, at := value.NewColumn(a, t.Element(), column.Elements()), 0
 	for i := range column.Len {
 		list := column.At(i)
 		for j := range list.Len() {
@@ -132,7 +128,7 @@ func (v *env) fetch(t int, fields []int) (got fetched, err error) {
 func (v *env) Lookup(slot int, keys value.Column) (value.Column, error) {
 	x := v.x
 	node := x.Outputs[v.expression.sources[slot].Node]
-	index, out := batch.IndexOf(x.Arena, node), value.NewColumn(x.Arena, value.Float, keys.Len)
+	index, out := batch.IndexOf(x.Arena, node.IDs), value.NewColumn(x.Arena, value.Float, keys.Len)
 	for i := range keys.Len {
 		if row := index.Find(x.Key(keys.At(i))); row >= 0 {
 			out.Floats[i] = node.Scores[row]

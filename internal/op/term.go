@@ -71,7 +71,7 @@ func (x *Context) Evaluate(t *Term, gap value.Value) (value.Value, error) {
 		if v.IsNull() {
 			v = gap
 		}
-		if err := x.Spend(v.Len()); err != nil {
+		if err := x.Charge(v.Len()); err != nil {
 			return v, err
 		}
 		for i := range v.Len() {

@@ -63,6 +63,15 @@ func (c *Column) At(i int) Value {
 	return c.Lists[i]
 }
 
+// Elements counts the values that are not null, and a list as its elements.
+func (c *Column) Elements() int {
+	n := 0
+	for i := range c.Len {
+		n += c.At(i).Len()
+	}
+	return n
+}
+
 // Set fills place i of a column from NewColumn. A float column takes any number.
 func (c *Column) Set(i int, v Value) {
 	c.Null[i] = v.IsNull()

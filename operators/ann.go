@@ -1,0 +1,145 @@
+package operators
+
+import (
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/batch"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+var annOp = &op.Declaration{
+	Name: "ann",
+	Doc: "Gives the rows nearest to `vector`, or to the vectors of the input candidates (the triggers), sorted. The score is " +
+		"the dot product, the cosine or minus the squared distance, from the float32 vectors. Triggers with no vector are left out.",
+	Recall: true,
+	Inputs: op.OptionalInput,
+	Limit:  recallLimit,
+	Args: withCriteria(
+		tableArg("The vectors to search.", table.Dense), vectorArg, fromArg,
+		op.Arg{Name: "combine", Type: op.Choice, Choices: []string{"max", "mean"}, Default: "max",
+			Doc: "`max` searches once for each trigger, keeps each id's best similarity (times the trigger's score if `weighted`, " +
+				"except under `l2`) and names that trigger in the column `trigger`. `mean` searches once, with the mean of the " +
+				"triggers' vectors, which under `cosine` are first scaled to length 1."},
+		weightedArg,
+		op.Arg{Name: "per_trigger", Type: op.Count, Doc: "Under `max`, how many rows each trigger finds. Without it, `offset` plus `limit`."},
+		op.Arg{Name: "exact", Type: op.Flag, Default: false, Doc: "Compare every row that passes, and use no index."},
+		op.Arg{Name: "ef", Type: op.Count, Min: 1, Limited: true, Doc: "The width of an HNSW search. Without it, what the build measured to be enough."},
+		op.Arg{Name: "nprobe", Type: op.Count, Min: 1, Doc: "How many IVF lists to scan. Without it, what the build measured to be enough."},
+	),
+	Compile: func(c op.Compiler) op.Run {
+		n := &annNode{
+			vectorQuery: compileVectorQuery(c, "in"), criteria: compileCriteria(c, op.Sees{Candidate: true}),
+			combine: c.Operand("combine"), perTrigger: c.Operand("per_trigger"),
+			exact: c.Operand("exact"), ef: c.Operand("ef"), nprobe: c.Operand("nprobe"),
+			trigger: c.Makes("trigger", value.String),
+		}
+		return n.run
+	},
+}
+
+type annNode struct {
+	*vectorQuery
+	criteria                               *criteria
+	combine, perTrigger, exact, ef, nprobe *op.Operand
+	trigger                                *op.Column
+}
+
+var (
+	nearestKind   = arena.NewKind[table.Nearest]()
+	conditionKind = arena.NewKind[table.Condition]()
+)
+
+func (n *annNode) run(x *op.Context) (_ *batch.Batch, err error) {
+	queries := table.VectorKind.Make(x.Temp, 1)
+	switch {
+	case n.vector != nil:
+		queries[0], err = n.given(x)
+	case x.In().Len() > x.Limits.ANNTriggers:
+		err = limits.Exceeded("the count of triggers", "ann_triggers", x.Limits.ANNTriggers)
+	case x.Value(n.combine).Str() == "mean":
+		queries[0], err = n.mean(x, x.In())
+	default:
+		return n.eachTrigger(x, x.In())
+	}
+	if err != nil || queries[0] == nil {
+		return batch.None, err
+	}
+	hits, err := n.nearest(x, queries, x.Need)
+	if err != nil || hits == nil {
+		return batch.None, err
+	}
+	return batchOf(x, hits[0]), nil
+}
+
+func (n *annNode) eachTrigger(x *op.Context, triggers *batch.Batch) (*batch.Batch, error) {
+	queries, rows, err := n.ofTriggers(x, triggers)
+	if err != nil {
+		return nil, err
+	}
+	// A row outside a trigger's best Need cannot be among the best Need of all.
+	hits, err := n.nearest(x, queries, min(x.Count(n.perTrigger), x.Need))
+	if err != nil {
+		return nil, err
+	}
+	lists := table.ListKind.Make(x.Temp, len(hits))
+	for i := range hits {
+		lists[i].Values, lists[i].Wide = splitHits(x.Temp, hits[i])
+	}
+	t := newTally(x, lists, nil, false, true)
+	for i := range lists {
+		weight := 1.0
+		if x.Value(n.weighted).Bool() && n.table.Schema.Metric != table.L2 {
+			weight = triggers.Scores[rows[i]]
+		}
+		t.add(&lists[i], weight, rows[i])
+	}
+	return t.best(x, &sieve{}, n.trigger, triggers.IDs)
+}
+
+// nearest returns nil if nothing can be found.
+func (n *annNode) nearest(x *op.Context, queries [][]float32, k int) (_ [][]table.Hit, err error) {
+	vectors := x.View.Vectors(n.table.Index)
+	if len(queries) == 0 || k == 0 || vectors.Dim() == 0 {
+		return nil, nil
+	}
+	ask := nearestKind.New(x.Temp)
+	ask.Queries, ask.K, ask.Exact = queries, k, x.Value(n.exact).Bool()
+	ask.Ef, ask.Nprobe = int(x.Value(n.ef).Int()), int(x.Value(n.nprobe).Int())
+	if ask.Exclude, err = n.criteria.excludedIDs(x); err != nil {
+		return nil, err
+	}
+	ask.Where = conditionKind.Make(x.Temp, len(n.criteria.indexed))
+	for i, group := range n.criteria.indexed {
+		ask.Where[i].Table = x.View.Rows(group.table)
+		if ask.Where[i].Predicate, err = allOf(x, group.clauses); err != nil {
+			return nil, err
+		}
+	}
+	if n.criteria.rest != nil {
+		rest := sieve{clauses: n.criteria.rest}
+		ask.Keep = func(rows []ids.Handle) (pass []bool, err error) {
+			err = x.Briefly(func() (err error) {
+				pass, err = rest.test(x, op.OfIDs(rows))
+				return err
+			})
+			return pass, err
+		}
+	}
+	return vectors.Nearest(&x.Call, ask)
+}
+
+func splitHits(a *arena.Arena, hits []table.Hit) ([]ids.Handle, []float64) {
+	handles, scores := arena.Dirty[ids.Handle](a, len(hits)), arena.Dirty[float64](a, len(hits))
+	for i, hit := range hits {
+		handles[i], scores[i] = hit.ID, hit.Score
+	}
+	return handles, scores
+}
+
+func batchOf(x *op.Context, hits []table.Hit) *batch.Batch {
+	handles, scores := splitHits(x.Arena, hits)
+	return batch.New(x.Arena, handles, scores)
+}

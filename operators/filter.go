@@ -1,0 +1,16 @@
+package operators
+
+import (
+	"github.com/trawl/trawl/internal/batch"
+	"github.com/trawl/trawl/internal/op"
+)
+
+var filterOp = &op.Declaration{
+	Name: "filter",
+	Doc:  "Keeps the candidates that pass.",
+	Args: withCriteria(),
+	Compile: func(c op.Compiler) op.Run {
+		cr := compileCriteria(c, op.InputCandidates)
+		return func(x *op.Context) (*batch.Batch, error) { return cr.keep(x, x.In()) }
+	},
+}

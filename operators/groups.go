@@ -1,0 +1,86 @@
+package operators
+
+import (
+	"hash/maphash"
+	"math/bits"
+
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/batch"
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// groups numbers the distinct values that an expression gives some candidates, and
+// counts those held. A null is in no group, and a list in that of each element.
+type groups struct {
+	ends    []int32 // for each candidate, where its groups end in members
+	members []int32
+	held    []int32 // for each group
+}
+
+var groupSeed = maphash.MakeSeed()
+
+func groupBy(x *op.Context, by *op.Expr, b *batch.Batch) (groups, error) {
+	column, err := x.Eval(by, op.Of(b))
+	if err != nil {
+		return groups{}, err
+	}
+	total := column.Elements()
+	if err := x.Work(total + 1); err != nil {
+		return groups{}, err
+	}
+	g := groups{ends: arena.Dirty[int32](x.Temp, column.Len+1), members: arena.Dirty[int32](x.Temp, total)[:0]}
+	slots := arena.Make[int32](x.Temp, 2<<bits.Len(uint(total))) // a group plus one
+	values, lastMember := value.Values.Make(x.Temp, total)[:0], arena.Make[int32](x.Temp, total)
+	g.ends[0] = 0
+	for i := range column.Len {
+		for list, j := column.At(i), 0; j < list.Len(); j++ {
+			v := list.At(j)
+			at := hashOf(v) & uint64(len(slots)-1)
+			for slots[at] != 0 && !sameScalar(values[slots[at]-1], v) {
+				at = (at + 1) & uint64(len(slots)-1)
+			}
+			if slots[at] == 0 {
+				values = append(values, v)
+				slots[at] = int32(len(values))
+			}
+			if group := slots[at] - 1; lastMember[group] != int32(i+1) {
+				lastMember[group], g.members = int32(i+1), append(g.members, group)
+			}
+		}
+		g.ends[i+1] = int32(len(g.members))
+	}
+	g.held = arena.Make[int32](x.Temp, len(values))
+	return g, nil
+}
+
+func hashOf(v value.Value) uint64 {
+	if v.Type() == value.String {
+		return maphash.String(groupSeed, v.Str())
+	}
+	return maphash.Comparable(groupSeed, v.Float())
+}
+
+// sameScalar compares two values of one type, taking -0 for 0.
+func sameScalar(a, b value.Value) bool {
+	if a.Type() == value.String {
+		return a.Str() == b.Str()
+	}
+	return a.Int() == b.Int() && a.Float() == b.Float() && a.Bool() == b.Bool()
+}
+
+// full reports whether any group of a candidate is held most times already.
+func (g *groups) full(candidate int32, most int) bool {
+	for _, group := range g.members[g.ends[candidate]:g.ends[candidate+1]] {
+		if int(g.held[group]) >= most {
+			return true
+		}
+	}
+	return false
+}
+
+func (g *groups) hold(candidate, change int32) {
+	for _, group := range g.members[g.ends[candidate]:g.ends[candidate+1]] {
+		g.held[group] += change
+	}
+}

@@ -1,0 +1,72 @@
+package operators
+
+import (
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/batch"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/value"
+)
+
+var itemsOp = &op.Declaration{
+	Name:   "items",
+	Doc:    "Makes candidates of the given ids, in their order. Of a repeated id the first counts. `where` also sees `score`.",
+	Recall: true,
+	Inputs: op.NoInput,
+	Args: withCriteria(
+		op.Arg{Name: "ids", Type: op.IDs, Required: true, Gap: value.OfString(""), Doc: "The ids. They need not be in any table."},
+		op.Arg{Name: "scores", Type: op.Numbers, Gap: value.OfInt(1), Doc: "A score for each id. Without it, each scores 1."},
+	),
+	Compile: func(c op.Compiler) op.Run {
+		given, scores := c.Operand("ids"), c.Operand("scores")
+		if given.Term == nil && scores.Term == nil {
+			c.Refuse(checkItems(given.Constant, scores.Constant))
+		}
+		cr := compileCriteria(c, op.Sees{Candidate: true, Score: true})
+		return func(x *op.Context) (*batch.Batch, error) {
+			given, scores := x.Value(given), x.Value(scores)
+			if err := checkItems(given, scores); err != nil {
+				return nil, err
+			}
+			handles, rows := distinctKeys(x, given.Strings())
+			if scores.IsNull() {
+				return cr.keep(x, batch.New(x.Arena, handles, batch.Repeat(x.Arena, 1.0, len(handles))))
+			}
+			return cr.keep(x, batch.New(x.Arena, handles, batch.Gather(x.Arena, scores.Floats(), rows)))
+		}
+	},
+}
+
+func checkItems(given, scores value.Value) error {
+	if !given.IsNull() && !scores.IsNull() && given.Len() != scores.Len() {
+		return fault.Bad("there are %d ids but %d scores; give one score for each id", given.Len(), scores.Len())
+	}
+	for _, id := range given.Strings() {
+		if len(id) > ids.MaxBytes {
+			return fault.Bad("the id %.20q… has %d bytes; an id has %d at most", id, len(id), ids.MaxBytes)
+		}
+	}
+	return nil
+}
+
+// distinctKeys returns the handles of those keys that can be ids, each once, and
+// the place at which each first stands.
+func distinctKeys(x *op.Context, keys []string) ([]ids.Handle, []int32) {
+	all, rows := arena.Dirty[ids.Handle](x.Arena, len(keys))[:0], arena.Dirty[int32](x.Temp, len(keys))[:0]
+	for i, key := range keys {
+		if key != "" && len(key) <= ids.MaxBytes {
+			all, rows = append(all, x.IDs.Handle(key)), append(rows, int32(i))
+		}
+	}
+	index, places := batch.NewIndex(x.Temp, len(all)), arena.Dirty[int32](x.Temp, len(all))
+	index.AddAll(all, places)
+	n := int32(0)
+	for i, place := range places {
+		if place == n {
+			all[n], rows[n] = all[i], rows[i]
+			n++
+		}
+	}
+	return all[:n], rows[:n]
+}

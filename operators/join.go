@@ -1,0 +1,73 @@
+package operators
+
+import (
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/batch"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/table"
+)
+
+var onArg = op.Arg{Name: "on", Type: op.KeyExpression, Doc: "The key to look up. Without it, the candidate's id."}
+
+var joinOp = &op.Declaration{
+	Name: "join",
+	Doc:  "Adds the fields of a row as columns, null where there is no row.",
+	Args: []op.Arg{
+		tableArg("The rows.", table.KV), onArg,
+		{Name: "fields", Type: op.Names, Doc: "The fields to add. Without it, all."},
+		{Name: "prefix", Type: op.Name, Doc: "What goes before each field's name to make its column's."},
+		{Name: "required", Type: op.Flag, Default: false, Doc: "Drop the candidates that have no row."},
+	},
+	Compile: func(c op.Compiler) op.Run {
+		t, on, required := c.Table("table"), c.Expression("on", op.InputCandidates), c.Operand("required")
+		columns := joinedColumns(c, t)
+		return func(x *op.Context) (*batch.Batch, error) {
+			in, required := x.In(), x.Value(required).Bool()
+			if !required {
+				in = in.Head(x.Arena, x.Need)
+			}
+			keys, err := keysOn(x, on, in)
+			if err != nil {
+				return nil, err
+			}
+			found, values, err := x.View.Rows(t.Index).Fetch(&x.Call, keys, columns.wanted(x))
+			if err != nil {
+				return nil, err
+			}
+			out := in.Slice(x.Arena, 0, in.Len())
+			columns.attach(x, out, values)
+			if required {
+				out = out.Pick(x.Arena, batch.Where(x.Temp, found, x.Need), out.Scores)
+			}
+			return out, nil
+		}
+	},
+}
+
+func joinedColumns(c op.Compiler, t op.Table) fieldColumns {
+	names, prefix := c.Names("fields"), c.Name("prefix")
+	if names == nil {
+		return allFieldColumns(c, t.Schema, prefix)
+	}
+	var columns fieldColumns
+	for _, name := range names {
+		i, err := t.Schema.FindField(t.Name, name)
+		c.Refuse(err)
+		columns = append(columns, fieldColumn{c.Makes(prefix+name, t.Schema.Fields[i].Type), i})
+	}
+	return columns
+}
+
+// keysOn returns each candidate's key: its id, unless on gives another.
+func keysOn(x *op.Context, on *op.Expr, in *batch.Batch) ([]ids.Handle, error) {
+	if on == nil {
+		return in.IDs, nil
+	}
+	values, err := x.Eval(on, op.Of(in))
+	keys := arena.Dirty[ids.Handle](x.Temp, values.Len)
+	for i := range keys {
+		keys[i] = x.Key(values.At(i))
+	}
+	return keys, err
+}

@@ -1,0 +1,56 @@
+package operators
+
+import (
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/batch"
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/table"
+)
+
+var listOp = &op.Declaration{
+	Name:   "list",
+	Doc:    "Gives one key's entries, best first. Their fields become columns. `where` also sees `score` and those columns.",
+	Recall: true,
+	Inputs: op.NoInput,
+	Args: withCriteria(
+		tableArg("The table to read.", table.KVV),
+		op.Arg{Name: "key", Type: op.ID, Required: true, Doc: "The key whose list it is."},
+	),
+	Compile: func(c op.Compiler) op.Run {
+		t, key := c.Table("table"), c.Operand("key")
+		columns := allFieldColumns(c, t.Schema, "")
+		cr := compileCriteria(c, op.Sees{Candidate: true, Score: true, Made: true})
+		return func(x *op.Context) (out *batch.Batch, err error) {
+			keys, fields := batch.Repeat(x.Temp, x.Key(x.Value(key)), 1), columns.wanted(x)
+			most := op.All
+			if cr.passesAll() {
+				most = max(x.Need, 1)
+			}
+			err = widen(x.Need, most, func(first int) (bool, error) {
+				lists, err := x.View.Lists(t.Index).Fetch(&x.Call, keys, first, fields)
+				if err != nil {
+					return false, err
+				}
+				list := &lists[0]
+				all := batch.New(x.Arena, list.Values, entryScores(x.Arena, list))
+				columns.attach(x, all, list.Fields)
+				if out, err = cr.keep(x, all); err != nil {
+					return false, err
+				}
+				return out.Len() >= x.Need || all.Len() == list.Total, nil
+			})
+			return out, err
+		}
+	},
+}
+
+// entryScores returns a list's scores, which are read-only.
+func entryScores(a *arena.Arena, list *table.List) []float64 {
+	switch {
+	case list.Wide != nil:
+		return list.Wide[:len(list.Values)]
+	case list.Narrow != nil:
+		return convert[float64](a, list.Narrow[:len(list.Values)])
+	}
+	return batch.Repeat(a, 1.0, len(list.Values))
+}

@@ -1,0 +1,34 @@
+// Package operators holds the operators of a DAG, one to a file: its arguments,
+// checks and run. Programs use them through package engine.
+package operators
+
+import (
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// All returns the operators, in the order of the reference page.
+func All() []*op.Declaration {
+	return []*op.Declaration{
+		itemsOp, getOp, listOp, x2iOp, searchOp, annOp, walkOp,
+		filterOp, joinOp, scoreOp, similarityOp, modelOp, normalizeOp, sortOp, mergeOp,
+		capOp, scatterOp, diversifyOp, pinOp, sampleOp, gatherOp,
+	}
+}
+
+// recallLimit is the default limit of the operators that could return a whole table.
+const recallLimit = 100
+
+func tableArg(doc string, kinds ...table.Kind) op.Arg {
+	return op.Arg{Name: "table", Type: op.TableName, Kinds: kinds, Required: true, Doc: doc}
+}
+
+// widen calls try with the first few of total things, then with ever more, until it
+// is satisfied. It saves evaluating a long list of which only the top is needed.
+func widen(need, total int, try func(first int) (satisfied bool, err error)) error {
+	for first := min(total, need+need/2+16); ; first = min(total, 4*first) {
+		if satisfied, err := try(first); err != nil || satisfied || first == total {
+			return err
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package operators
+
+import (
+	"math"
+
+	"github.com/trawl/trawl/internal/batch"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+var searchOp = &op.Declaration{
+	Name: "search",
+	Doc: "Gives the rows that pass `where` and hold at least one word of `text`, sorted. A row scores 1 or, with `text`, " +
+		"BM25 (k1 1.2, b 0.75) summed over the distinct words, with the statistics of the table's last build or snapshot.",
+	Recall: true,
+	Inputs: op.NoInput,
+	Limit:  recallLimit,
+	Args: withCriteria(
+		tableArg("The rows.", table.KV),
+		op.Arg{Name: "text", Type: op.Text, Doc: "Words to look for in `field`."},
+		op.Arg{Name: "field", Type: op.Name, Doc: "A `text` field that the table inverts."},
+		op.Arg{Name: "by", Type: op.NumberExpression, Doc: "The score to sort by. It sees the row's own as `score`."},
+		op.Arg{Name: "after", Type: op.Position, Doc: "The last candidate of the page before: only rows that sort after it are given."},
+	),
+	Compile: func(c op.Compiler) op.Run {
+		n := &searchNode{
+			table: c.Table("table"), text: c.Operand("text"), after: c.Operand("after"),
+			by: c.Expression("by", op.Sees{Candidate: true, Score: true}),
+		}
+		if c.Given("text") || c.Given("field") {
+			n.field = wordsField(c, n.table)
+		}
+		all := compileCriteria(c, op.Sees{Candidate: true})
+		n.others = &criteria{rest: all.rest, exclude: all.exclude}
+		for _, group := range all.indexed {
+			if group.table == n.table.Index {
+				n.own = append(n.own, group.clauses...)
+			} else {
+				n.others.indexed = append(n.others.indexed, group)
+			}
+		}
+		if n.others.rest != nil || n.others.indexed != nil {
+			n.others.where = all.where
+		}
+		return n.run
+	},
+}
+
+func wordsField(c op.Compiler, t op.Table) int {
+	if !c.Given("field") {
+		c.Refuse(fault.Bad(`text needs "field", the text field of %s to search`, t.Name))
+	}
+	i, err := t.Schema.FindField(t.Name, c.Name("field"))
+	c.Refuse(err)
+	if field := t.Schema.Fields[i]; field.Type != value.Text {
+		c.Refuse(fault.Bad("the field %s.%s is of type %s, but searching words needs text", t.Name, field.Name, field.Type))
+	} else if !field.Invert {
+		c.Refuse(fault.Bad("searching words needs the field %s.%s listed under invert", t.Name, field.Name))
+	}
+	return i
+}
+
+type searchNode struct {
+	table       op.Table
+	text, after *op.Operand
+	field       int
+	by          *op.Expr
+	own         []*op.Expr // the clauses that the table decides itself
+	others      *criteria
+}
+
+func (n *searchNode) run(x *op.Context) (_ *batch.Batch, err error) {
+	if x.Need == 0 {
+		return batch.None, nil
+	}
+	text := x.Value(n.text)
+	search := &table.Search{K: x.Need, HasText: !text.IsNull(), Text: text.Str(), Field: n.field, Rescores: n.by != nil}
+	if after, ok := op.PositionOf(x.Value(n.after)); ok {
+		search.After = &table.Position{Score: after.Score, ID: after.ID}
+	}
+	if n.own != nil {
+		if search.Where, err = allOf(x, n.own); err != nil {
+			return nil, err
+		}
+	}
+	if n.by != nil || !n.others.passesAll() {
+		// How many rows will be judged is not known; a few pages is the least.
+		s, err := n.others.sieve(x, 16*x.Need)
+		if err != nil {
+			return nil, err
+		}
+		search.Judge = func(block table.Block, scores []float64) error {
+			rows := op.Subject{Len: len(scores), Scores: scores, Block: block, BlockTable: n.table.Index}
+			return x.Briefly(func() error { return n.judge(x, &s, rows) })
+		}
+	}
+	hits, err := x.View.Rows(n.table.Index).Search(&x.Call, search)
+	return batchOf(x, hits), err
+}
+
+func (n *searchNode) judge(x *op.Context, s *sieve, rows op.Subject) error {
+	pass, err := s.test(x, rows)
+	if err != nil {
+		return err
+	}
+	if n.by != nil {
+		scores, err := x.Numbers(n.by, rows)
+		if err != nil {
+			return err
+		}
+		for i, score := range scores {
+			if pass[i] && math.IsNaN(score) {
+				x.Dropped++
+			}
+		}
+		copy(rows.Scores, scores)
+	}
+	dropFailed(rows.Scores, pass)
+	return nil
+}

@@ -1,0 +1,95 @@
+package operators
+
+import (
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/batch"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/table"
+)
+
+var walkOp = &op.Declaration{
+	Name: "walk",
+	Doc: "Walks a graph from the input candidates. At each hop every id hands its score out among its first entries, " +
+		"and what each id receives is summed; the result is sorted. `where` and `exclude` apply to the last hop.",
+	Recall: true,
+	Limit:  recallLimit,
+	Args: withCriteria(
+		op.Arg{Name: "path", Type: op.TableNames, Kinds: []table.Kind{table.KVV}, Required: true, Doc: "The edges of each hop."},
+		op.Arg{Name: "fanout", Type: op.Count, Default: 100, Doc: "How many entries of each list share in its key's score."},
+		op.Arg{Name: "beam", Type: op.Count, Default: 1000, Doc: "How many of a hop's best ids go on to the next."},
+		op.Arg{Name: "weighted", Type: op.Flag, Default: false, Doc: "Share in proportion to the entries' scores, among those above 0, instead of equally."},
+	),
+	Compile: func(c op.Compiler) op.Run {
+		n := &walkNode{
+			path: c.Tables("path"), fanout: c.Operand("fanout"), beam: c.Operand("beam"), weighted: c.Operand("weighted"),
+			criteria: compileCriteria(c, op.Sees{Candidate: true}),
+		}
+		return n.run
+	},
+}
+
+type walkNode struct {
+	path                   []op.Table
+	fanout, beam, weighted *op.Operand
+	criteria               *criteria
+}
+
+func (n *walkNode) run(x *op.Context) (*batch.Batch, error) {
+	handles, scores, last := x.In().IDs, x.In().Scores, len(n.path)-1
+	if x.Count(n.fanout) == 0 {
+		return batch.None, nil
+	}
+	for _, edges := range n.path[:last] {
+		t, err := n.hop(x, edges, handles, scores)
+		if err != nil {
+			return nil, err
+		}
+		handles, scores = t.totals()
+		x.DropUnusable(scores)
+		rows := x.Rank(handles, scores, x.Count(n.beam))
+		handles, scores = batch.Gather(x.Temp, handles, rows), batch.Gather(x.Temp, scores, rows)
+	}
+	t, err := n.hop(x, n.path[last], handles, scores)
+	if err != nil {
+		return nil, err
+	}
+	s, err := n.criteria.sieve(x, t.index.Len())
+	if err != nil {
+		return nil, err
+	}
+	return t.best(x, &s, nil, nil)
+}
+
+func (n *walkNode) hop(x *op.Context, edges op.Table, from []ids.Handle, scores []float64) (tally, error) {
+	lists, err := x.View.Lists(edges.Index).Fetch(&x.Call, from, x.Count(n.fanout), nil)
+	if err != nil {
+		return tally{}, err
+	}
+	t, weighted := newTally(x, lists, nil, true, false), x.Value(n.weighted).Bool()
+	for i := range lists {
+		if err := x.Work(len(lists[i].Values) + 1); err != nil {
+			return t, err
+		}
+		if weighted {
+			shares := weightedShares(x.Temp, &lists[i], scores[i])
+			t.add(&shares, 1, 0)
+		} else {
+			t.add(&table.List{Values: lists[i].Values}, scores[i]/float64(len(lists[i].Values)), 0)
+		}
+	}
+	return t, nil
+}
+
+// weightedShares divides a score among a list's entries above 0, which come first.
+func weightedShares(a *arena.Arena, list *table.List, score float64) table.List {
+	count, total := 0, 0.0
+	for ; count < len(list.Values) && list.Score(count) > 0; count++ {
+		total += list.Score(count)
+	}
+	shares := arena.Dirty[float64](a, count)
+	for i := range shares {
+		shares[i] = score * list.Score(i) / total
+	}
+	return table.List{Values: list.Values[:count], Wide: shares}
+}
