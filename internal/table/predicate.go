@@ -2,6 +2,7 @@ package table
 
 import (
 	"encoding/binary"
+	"math"
 
 	"github.com/trawl/trawl/internal/value"
 )
@@ -36,10 +37,23 @@ func (p *Predicate) AppendKey(dst []byte) []byte {
 		dst = binary.AppendUvarint(dst, uint64(n))
 	}
 	for _, v := range p.Values {
-		dst = append(v.AppendJSON(dst), ',')
+		dst = appendValueKey(dst, v)
 	}
 	for i := range p.Children {
 		dst = p.Children[i].AppendKey(dst)
 	}
 	return dst
+}
+
+func appendValueKey(dst []byte, v value.Value) []byte {
+	dst = append(dst, byte(v.Type()))
+	switch v.Type() {
+	case value.Int, value.Time:
+		return binary.AppendVarint(dst, v.Int())
+	case value.Float:
+		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(v.Float()))
+	case value.String:
+		return append(binary.AppendUvarint(dst, uint64(len(v.Str()))), v.Str()...)
+	}
+	return append(v.AppendJSON(dst), ',')
 }

@@ -8,16 +8,22 @@ import (
 	"github.com/trawl/trawl/internal/ids"
 )
 
-// State is how far some tables have come: for each, the rows that updates have changed, in order. Two logs
-// of one table under one key are such that one starts with the other.
-type State [][]uint32
+// Change is a row that an update changed, with its key's handle if the table keeps one.
+type Change struct {
+	Slot   uint32
+	Handle ids.Handle
+}
+
+// State is how far some tables have come: for each, its changes in order. Two logs of one table under one key
+// are such that one starts with the other, so a set can be patched forwards and backwards.
+type State [][]Change
 
 func (s State) equal(other State) bool {
-	return slices.EqualFunc(s, other, func(a, b []uint32) bool { return len(a) == len(b) })
+	return slices.EqualFunc(s, other, func(a, b []Change) bool { return len(a) == len(b) })
 }
 
 // between returns the changes that one log has and the other lacks.
-func between(a, b []uint32) []uint32 {
+func between(a, b []Change) []Change {
 	if len(a) < len(b) {
 		return b[len(a):]
 	}

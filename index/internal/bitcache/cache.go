@@ -31,8 +31,8 @@ type Recipe struct {
 	Ranges []int    // if not nil, word offsets that cut the set into ranges to count
 
 	Build func(e *Editor) error
-	// Patch decides again the given rows of one of the state's tables.
-	Patch func(e *Editor, table int, rows []uint32)
+	// Patch decides again the changed rows of one of the state's tables.
+	Patch func(e *Editor, table int, changes []Change)
 }
 
 type entry struct {

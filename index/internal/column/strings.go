@@ -42,6 +42,9 @@ func (s *Strings) Len() int {
 	return s.Terms()
 }
 
+// Coded reports whether the strings are codes. If not, string i is term i.
+func (s *Strings) Coded() bool { return s.coded }
+
 // Terms counts the strings that are stored.
 func (s *Strings) Terms() int { return s.starts.count - 1 }
 

@@ -1,0 +1,167 @@
+package index
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/trawl/trawl/index/internal/bitcache"
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// allowed returns the slots of the parts whose indexed vector stands, and whose key passes those conditions that
+// are on tables of this process. It returns nil while demand has not made that worth its cost.
+func (t dense) allowed(conditions []table.Condition, demand int) (*bitcache.Bits, error) {
+	var keyBuffer [keyBytes]byte
+	var stateBuffer [4][]bitcache.Change
+	key := binary.LittleEndian.AppendUint64(append(keyBuffer[:0], ofVectorSlots), t.line.serial)
+	state, cost := append(stateBuffer[:0], t.log), int(t.changedKeys)
+	for _, c := range conditions {
+		if other, ok := c.Table.(kv); ok {
+			key, state = other.appendKey(key, c.Predicate), append(state, other.log)
+			if cost += other.cost(c.Predicate); t.joinsByHandle(other.snapshot) {
+				cost += int(t.partSlots) / mappedPerTest
+			} else {
+				cost += int(t.partSlots)
+			}
+		}
+	}
+	bits, worthMaking := t.cache.Find(key, state, demand, cost)
+	if !worthMaking {
+		return bits, nil
+	}
+	return t.cache.Make(key, state, demand, t.newJoin(conditions).recipe(cost))
+}
+
+// joinsByHandle reports whether the keys of s are found in other without their ids.
+func (s *snapshot) joinsByHandle(other *snapshot) bool {
+	return !s.disk && other.slotOf != nil && s.dictionary == other.dictionary
+}
+
+// side is a table of a join.
+type side struct {
+	*snapshot
+	known   ids.Snapshot
+	matcher matcher
+}
+
+// slotIn returns the slot that another table has for the key of one of these slots.
+func (s *side) slotIn(other *side, slot uint32) uint32 {
+	if !s.joinsByHandle(other.snapshot) {
+		return other.find(&other.known, s.key(&s.known, slot))
+	}
+	h, _ := s.heldHandle(slot)
+	if found := other.warmSlot(h); found != noSlot {
+		return found
+	}
+	return other.addedSlot(h)
+}
+
+// join is a dense table, and then the kv tables of its conditions.
+type join []side
+
+func (t dense) newJoin(conditions []table.Condition) join {
+	j := join{{snapshot: t.snapshot, known: t.dictionary.Snapshot()}}
+	for _, c := range conditions {
+		if other, ok := c.Table.(kv); ok {
+			j = append(j, side{other.snapshot, other.dictionary.Snapshot(), compile(c.Predicate)})
+		}
+	}
+	return j
+}
+
+func (j join) recipe(cost int) *bitcache.Recipe {
+	r := &bitcache.Recipe{Cost: cost, Ranges: j[0].wordCuts, Build: j.build, Patch: j.patch}
+	for _, s := range j {
+		r.Owners = append(r.Owners, s.serial)
+	}
+	return r
+}
+
+func (j join) build(e *bitcache.Editor) error {
+	vectors := &j[0]
+	e.Bits = vectors.everyPartSlot(nil)
+	for slot, c := range vectors.changes.All {
+		e.Put(slot, slot < vectors.partSlots && row{change: c}.indexed())
+	}
+	for i := 1; i < len(j); i++ {
+		passing, err := j[i].passingSlots(&j[i].matcher)
+		if err != nil {
+			return err
+		}
+		withoutRow := j[i].matcher.passesRow(nil, row{})
+		for _, p := range vectors.parts {
+			for slot := p.first; slot < p.first+uint32(p.rows); slot++ {
+				passes := withoutRow
+				if theirs := vectors.slotIn(&j[i], slot); theirs != noSlot {
+					passes = hasBit(passing, theirs)
+				}
+				e.Bits[slot/64] &^= bitOf(!passes) << (slot % 64)
+			}
+		}
+	}
+	return nil
+}
+
+func (j join) patch(e *bitcache.Editor, changed int, changes []bitcache.Change) {
+	vectors := &j[0]
+	for _, c := range changes {
+		slot := c.Slot
+		if from := &j[changed]; changed > 0 && int(slot) < from.slotCount() {
+			slot = from.slotIn(vectors, slot)
+		} else if changed > 0 {
+			known := from.dictionary.Snapshot() // a later snapshot added the key, perhaps just now
+			slot = vectors.find(&vectors.known, known.ID(c.Handle))
+		}
+		if slot >= vectors.partSlots {
+			continue
+		}
+		passes := vectors.rowAt(slot).indexed()
+		for i := 1; passes && i < len(j); i++ {
+			passes = j[i].matcher.passesRow(nil, j[i].rowAt(vectors.slotIn(&j[i], slot)))
+		}
+		e.Put(slot, passes)
+	}
+}
+
+// everyPartSlot returns a bitset of the slots that the parts have rows in.
+func (f *files) everyPartSlot(a *arena.Arena) []uint64 {
+	slots := arena.Dirty[uint64](a, len(f.placeOf))
+	for i := range slots {
+		slots[i] = math.MaxUint64
+	}
+	for _, p := range f.parts {
+		if p.rows%64 != 0 {
+			slots[(int(p.first)+p.rows)/64] >>= 64 - p.rows%64
+		}
+	}
+	return slots
+}
+
+// decide tells which keys pass a condition, asking only what any table.Rows answers.
+func decide(c *table.Call, condition table.Condition, keys []ids.Handle) ([]bool, error) {
+	passing := arena.Dirty[bool](c.Arena, len(keys))
+	set, err := condition.Table.Match(c, condition.Predicate, len(keys))
+	if err != nil {
+		return nil, err
+	}
+	if set != nil {
+		for i, h := range keys {
+			passing[i] = set.Has(h)
+		}
+		return passing, nil
+	}
+	m := compile(condition.Predicate)
+	fields := m.addFields(nil)
+	found, columns, err := condition.Table.Fetch(c, keys, fields)
+	if err != nil {
+		return nil, err
+	}
+	for i := range keys {
+		passing[i] = m.passes(found[i], func(field int) value.Value { return columns[slices.Index(fields, field)].At(i) })
+	}
+	return passing, nil
+}

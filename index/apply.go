@@ -1,0 +1,267 @@
+package index
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/trawl/trawl/index/internal/bitcache"
+	"github.com/trawl/trawl/index/internal/trie"
+	"github.com/trawl/trawl/index/internal/words"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+func (s *snapshot) Check(batch []table.Update) (int, error) {
+	dim := s.dim
+	for i := range batch {
+		if err := s.checkUpdate(&batch[i], &dim); err != nil {
+			return i, err
+		}
+	}
+	return 0, nil
+}
+
+func (r *rules) checkUpdate(u *table.Update, dim *int) error {
+	if err := checkID("key", u.Key); err != nil {
+		return err
+	}
+	switch {
+	case u.Op == table.Delete:
+		return nil
+	case u.Op != table.Upsert && r.versionField >= 0:
+		return fault.Bad("a table with a version takes no patch or replace")
+	case u.Op == table.Replace && r.Kind != table.KVV:
+		return fault.Bad("only a kvv table takes replace")
+	case u.Op == table.Replace:
+		for i := range u.Entries {
+			if err := r.checkRow(&u.Entries[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	case r.Kind != table.Dense || u.Op == table.Patch && (u.Vector == nil || *dim == 0):
+		return r.checkRow(&u.Row) // with no dim there is no row to patch
+	}
+	return cmp.Or(r.checkRow(&u.Row), checkVector(u.Vector, dim))
+}
+
+// applier makes the next snapshot, which it embeds, and which no one else sees until it is done.
+type applier struct {
+	*snapshot
+	changing trie.Editor[change]
+	adding   trie.Editor[uint32]
+}
+
+func (s *snapshot) Apply(batch []table.Update) (table.Snapshot, error) {
+	if i, err := s.Check(batch); err != nil {
+		return nil, fmt.Errorf("update %d: %w", i+1, err)
+	}
+	if s.slotCount()+len(batch) > mostSlots {
+		return nil, fault.New(fault.TooLarge, "a table is past the limit of %d keys on one node; add shards", mostSlots)
+	}
+	next := *s
+	if !s.line.head.CompareAndSwap(int64(len(s.log)), -1) {
+		next.branch() // another snapshot has followed s, and appended to its slices
+	}
+	a := applier{&next, s.changes.Edit(), s.addedSlots.Edit()}
+	if s.Kind == table.KVV {
+		a.applyToLists(batch)
+	} else {
+		for i := range batch {
+			a.applyToRow(&batch[i])
+		}
+	}
+	next.line.head.Store(int64(len(next.log)))
+	next.Retain()
+	return &next, nil
+}
+
+// target is a key that an update is about to change.
+type target struct {
+	key  string
+	slot uint32 // noSlot if it has none yet
+	row
+	gone tombstones // shared with older snapshots
+}
+
+// locateKey reports false for a key of a part that is not held here.
+func (a *applier) locateKey(key string) (target, bool) {
+	home := a.home(key)
+	if home == nil && len(a.parts) > 0 {
+		return target{}, false
+	}
+	known := a.dictionary.Snapshot()
+	t := target{key: key, slot: a.find(&known, key)}
+	if t.row = a.rowAt(t.slot); t.change != nil {
+		t.gone = t.change.gone
+	} else if home != nil {
+		t.gone = home.gone.of(key)
+	}
+	return t, true
+}
+
+// claim gives the target a slot, if it has none.
+func (a *applier) claim(t *target) {
+	if t.slot == noSlot {
+		h := a.dictionary.Add(t.key)
+		t.slot, a.added = uint32(a.slotCount()), append(a.added, h)
+		a.adding.Set(uint32(h), new(t.slot))
+		a.addedSlots = a.adding.Map
+	}
+}
+
+func (a *applier) put(t *target, c *change) {
+	a.claim(t)
+	if t.change == nil {
+		a.changedKeys++
+	} else {
+		a.heldBytes -= t.change.size()
+	}
+	a.heldBytes += c.size() + int64(unsafe.Sizeof(bitcache.Change{}))
+	a.rowCount += int64(bitOf(c.live)) - int64(bitOf(t.exists()))
+	a.entryCount += row{change: c}.entries(a.Kind) - t.entries(a.Kind)
+	a.changing.Set(t.slot, c)
+	h, _ := a.heldHandle(t.slot)
+	a.changes, a.log = a.changing.Map, append(a.log, bitcache.Change{Slot: t.slot, Handle: h})
+}
+
+func (r row) entries(kind table.Kind) int64 {
+	switch {
+	case kind != table.KVV || !r.exists():
+		return int64(bitOf(r.exists()))
+	case r.change != nil:
+		return int64(len(r.change.list.values))
+	}
+	from, to := r.part.lists.Span(r.number)
+	return to - from
+}
+
+// size estimates the memory that a change holds, less its vector, which the restatements count.
+func (c *change) size() int64 {
+	size := int(unsafe.Sizeof(*c)) + len(c.gone)*int(unsafe.Sizeof(tombstone{})) + valuesSize(c.fields)
+	if l := c.list; l != nil {
+		size += int(unsafe.Sizeof(*l)) + 4*len(l.values) + 4*len(l.narrow) + 8*len(l.wide) + valuesSize(l.fields)
+	}
+	return int64(size)
+}
+
+func valuesSize(values []value.Value) int {
+	size := len(values) * int(unsafe.Sizeof(value.Value{}))
+	for _, v := range values {
+		size += len(v.Str()) + 8*len(v.Ints()) + 8*len(v.Floats())
+		for _, s := range v.Strings() {
+			size += int(unsafe.Sizeof(s)) + len(s)
+		}
+	}
+	return size
+}
+
+func (a *applier) applyToRow(u *table.Update) {
+	if a.Kind == table.Dense && u.Op == table.Upsert {
+		a.dim = len(u.Vector) // also from keys held elsewhere, so that shards agree
+	}
+	t, held := a.locateKey(u.Key)
+	if !held {
+		return
+	}
+	if u.Op == table.Delete {
+		a.deleteRow(&t, u)
+		return
+	}
+	if version := a.version(u.Fields); u.Op == table.Patch && !t.exists() || t.gone.refuse("", version) || version < a.rowVersion(t.row) {
+		return
+	}
+	c := &change{live: true, fields: make([]value.Value, len(a.Fields)), vector: u.Vector}
+	if u.Op == table.Patch {
+		for i := range c.fields {
+			c.fields[i] = t.field(nil, i)
+		}
+	}
+	a.setFields(c.fields, u)
+	a.restate(&t, c)
+	a.put(&t, c)
+}
+
+func (r *rules) rowVersion(current row) int64 {
+	if r.versionField < 0 {
+		return noVersion
+	}
+	if v := current.field(nil, r.versionField); !v.IsNull() {
+		return v.Int()
+	}
+	return noVersion
+}
+
+// setFields copies the fields that an update gives.
+func (r *rules) setFields(fields []value.Value, u *table.Update) {
+	for i, v := range u.Fields {
+		if u.Op != table.Patch || i < len(u.Given) && u.Given[i] {
+			fields[i] = own(r.Fields[i].Type, v)
+		}
+	}
+}
+
+// own copies a value, and gives it the very type that a part would give back.
+func own(t value.Type, v value.Value) value.Value {
+	switch {
+	case v.IsNull():
+		return v
+	case t == value.Float:
+		return value.OfFloat(v.Float())
+	case t == value.Strings:
+		return value.OfStrings(v.Clone().Strings())
+	case t == value.Ints:
+		return value.OfInts(slices.Clone(v.Ints()))
+	case t == value.Floats:
+		return value.OfFloats(slices.Clone(v.Floats()))
+	}
+	return v.Clone()
+}
+
+// restate notes a new vector or text. Most updates bring neither, and the index goes on serving their row.
+func (a *applier) restate(t *target, c *change) {
+	same := t.exists()
+	if a.Kind == table.Dense {
+		if same = same && (c.vector == nil || slices.Equal(c.vector, t.vector())); same {
+			c.vector = t.vector()
+		} else {
+			c.vector = slices.Clone(c.vector)
+		}
+	} else if c.vector = nil; len(a.texts) == 0 {
+		return
+	}
+	for _, field := range a.texts {
+		same = same && c.fields[field].Str() == t.field(nil, field).Str()
+	}
+	if same {
+		if t.change != nil {
+			c.restated = t.change.restated
+		}
+		return
+	}
+	a.claim(t)
+	r := restatement{slot: t.slot, vector: c.vector}
+	for _, field := range a.texts {
+		for _, word := range words.Distinct(c.fields[field].Str()) {
+			r.words.add(word)
+		}
+	}
+	a.restated = append(a.restated, r)
+	a.heldBytes += int64(unsafe.Sizeof(r)) + 4*int64(len(r.vector))
+	c.restated = uint32(len(a.restated))
+}
+
+func (a *applier) deleteRow(t *target, u *table.Update) {
+	version, given := a.givenVersion(u.Fields)
+	current := a.rowVersion(t.row)
+	switch {
+	case !given && !t.exists(), given && (version < current || t.gone.refuse("", version)):
+	case a.versionField < 0:
+		a.put(t, new(change))
+	default:
+		a.put(t, &change{gone: tombstones{{version: max(version, current)}}})
+	}
+}

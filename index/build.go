@@ -1,0 +1,103 @@
+package index
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trawl/trawl/index/internal/sorter"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// builder sorts a source's rows by part and key, and then writes each part.
+type builder struct {
+	*rules
+	output table.Output
+	wanted []bool // by part
+	sorter *sorter.Sorter
+	dim    int
+	added  int64
+	files  []string // that origins name
+
+	record   []byte
+	lastKey  []byte // with its part, as sources often bring a list's entries together
+	lastPart int
+}
+
+func newBuilder(o table.BuildOptions) (*builder, error) {
+	r, err := newRules(o.Schema, o.Parts)
+	if err != nil {
+		return nil, err
+	}
+	b := &builder{rules: r, output: o.Output, dim: r.Dim, wanted: slices.Repeat([]bool{o.Only == nil}, o.Parts)}
+	for _, number := range o.Only {
+		if number < 0 || number >= o.Parts {
+			return nil, fault.Bad("there is no part %d among %d", number, o.Parts)
+		}
+		b.wanted[number] = true
+	}
+	b.sorter = sorter.New(o.Dir, o.Parts, cmp.Or(o.MemoryBytes, defaultBuildBytes), workers(o.Workers))
+	return b, nil
+}
+
+func (b *builder) Add(row *table.Row, at table.Origin) error {
+	if err := b.check(row); err != nil {
+		return fmt.Errorf("%s: %w", place(at), err)
+	}
+	if string(b.lastKey) != row.Key {
+		b.lastKey, b.lastPart = append(b.lastKey[:0], row.Key...), ids.Part(row.Key, b.partCount)
+	}
+	if !b.wanted[b.lastPart] {
+		return nil
+	}
+	b.record = appendRow(b.record[:0], b.Schema, row)
+	if b.Duplicates == refuseRepeats {
+		if len(b.files) == 0 || b.files[len(b.files)-1] != at.File {
+			b.files = append(b.files, strings.Clone(at.File))
+		}
+		b.record = binary.AppendVarint(binary.AppendUvarint(b.record, uint64(len(b.files)-1)), at.Line)
+	}
+	b.added++
+	return b.sorter.Add(b.lastPart, row.Key, b.record)
+}
+
+func (b *builder) check(row *table.Row) error {
+	err := cmp.Or(checkID("key", row.Key), b.checkRow(row))
+	if err == nil && b.Kind == table.Dense {
+		return checkVector(row.Vector, &b.dim)
+	}
+	return err
+}
+
+func place(at table.Origin) string { return fmt.Sprintf("%s:%d", at.File, at.Line) }
+
+func (b *builder) Finish(ctx context.Context) (*table.Built, error) {
+	defer b.Close()
+	if err := b.sorter.Seal(); err != nil {
+		return nil, err
+	}
+	var numbers []int
+	for number, wanted := range b.wanted {
+		if wanted {
+			numbers = append(numbers, number)
+		}
+	}
+	out := newOutput(b.rules, b.output, b.dim, b.added)
+	return out.run(ctx, numbers, func(ctx context.Context, number int) (table.Part, error) {
+		w := out.newPart(ctx, number)
+		defer w.close()
+		r := resolver{builder: b, writer: w}
+		if err := b.sorter.Each(number, r.addKey); err != nil {
+			return table.Part{}, err
+		}
+		out.duplicates.Add(r.duplicates)
+		return w.finish()
+	})
+}
+
+func (b *builder) Close() { b.sorter.Close() }

@@ -1,0 +1,126 @@
+package index
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/trawl/trawl/index/internal/partfile"
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// appendRow encodes a row, less its key, for the time that it spends in the sorter.
+func appendRow(dst []byte, s *table.Schema, row *table.Row) []byte {
+	switch s.Kind {
+	case table.KVV:
+		dst = appendFloat(appendText(dst, row.Value), row.Score)
+	case table.Dense:
+		dst = append(dst, partfile.Bytes(row.Vector)...)
+	}
+	for i, v := range row.Fields {
+		// One more than the number of elements, and 0 for a null.
+		if v.IsNull() {
+			dst = append(dst, 0)
+			continue
+		}
+		dst = binary.AppendUvarint(dst, uint64(v.Len()+1))
+		for j := range v.Len() {
+			dst = appendElement(dst, s.Fields[i].Type.Element(), v.At(j))
+		}
+	}
+	return dst
+}
+
+func appendElement(dst []byte, t value.Type, v value.Value) []byte {
+	switch {
+	case t.IsString():
+		return appendText(dst, v.Str())
+	case t == value.Float:
+		return appendFloat(dst, v.Float())
+	case v.Bool():
+		return binary.AppendVarint(dst, 1)
+	}
+	return binary.AppendVarint(dst, v.Int())
+}
+
+func appendText(dst []byte, s string) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(s))), s...)
+}
+
+func appendFloat(dst []byte, f float64) []byte {
+	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(f))
+}
+
+// decoder reads what appendRow wrote. Its rows borrow from the bytes and the arena.
+type decoder struct {
+	rest  []byte
+	arena *arena.Arena
+}
+
+func (d *decoder) take(n int) []byte {
+	taken := d.rest[:n]
+	d.rest = d.rest[n:]
+	return taken
+}
+
+func (d *decoder) count() int {
+	n, size := binary.Uvarint(d.rest)
+	d.rest = d.rest[size:]
+	return int(n)
+}
+
+func (d *decoder) int() int64 {
+	n, size := binary.Varint(d.rest)
+	d.rest = d.rest[size:]
+	return n
+}
+
+func (d *decoder) float() float64 {
+	return math.Float64frombits(binary.LittleEndian.Uint64(d.take(8)))
+}
+
+func (d *decoder) text() string { return partfile.Text(d.take(d.count())) }
+
+func (d *decoder) row(s *table.Schema, dim int, row *table.Row) {
+	switch s.Kind {
+	case table.KVV:
+		row.Value, row.Score = d.text(), d.float()
+	case table.Dense:
+		row.Vector = arena.Dirty[float32](d.arena, dim)
+		copy(partfile.Bytes(row.Vector), d.take(4*dim))
+	}
+	row.Fields = value.Values.Make(d.arena, len(s.Fields))
+	for i := range row.Fields {
+		if n := d.count(); n > 0 {
+			row.Fields[i] = d.value(s.Fields[i].Type, n-1)
+		}
+	}
+}
+
+func (d *decoder) value(t value.Type, elements int) value.Value {
+	switch t {
+	case value.Bool:
+		return value.OfBool(d.int() != 0)
+	case value.Int:
+		return value.OfInt(d.int())
+	case value.Time:
+		return value.OfTime(d.int())
+	case value.Float:
+		return value.OfFloat(d.float())
+	case value.Strings:
+		return value.OfStrings(fill(arena.Strings.Make(d.arena, elements), d.text))
+	case value.Ints:
+		return value.OfInts(fill(arena.Dirty[int64](d.arena, elements), d.int))
+	case value.Floats:
+		return value.OfFloats(fill(arena.Dirty[float64](d.arena, elements), d.float))
+	}
+	return value.OfString(d.text())
+}
+
+func fill[T any](list []T, next func() T) []T {
+	for i := range list {
+		list[i] = next()
+	}
+	return list
+}

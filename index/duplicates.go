@@ -1,0 +1,130 @@
+package index
+
+import (
+	"cmp"
+	"fmt"
+	"hash/maphash"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// The values of duplicates, but for "last".
+const (
+	keepFirst     = "first"
+	refuseRepeats = "error"
+	sumScores     = "sum"
+	maxScore      = "max"
+)
+
+var valueSeed = maphash.MakeSeed()
+
+// resolver turns the source rows of each key into its one row, or its list.
+type resolver struct {
+	*builder
+	writer     *partWriter
+	duplicates int64
+
+	arena   arena.Arena
+	rows    []table.Row
+	origins []table.Origin // of rows, under refuseRepeats
+	byValue []uint32       // open addressing; a place in rows plus one
+}
+
+func (r *resolver) addKey(key string, encoded []byte) error {
+	r.arena.Reset()
+	r.rows, r.origins = r.rows[:0], r.origins[:0]
+	r.growIndex(min(len(encoded)/8, 256))
+	// What has expired must not count towards a score; under the other policies it still replaces what it follows.
+	combines := r.Duplicates == sumScores || r.Duplicates == maxScore
+	read := 0
+	for d := (decoder{encoded, &r.arena}); len(d.rest) > 0; read++ {
+		row, at := table.Row{Key: key}, table.Origin{}
+		d.row(r.Schema, r.dim, &row)
+		if r.Duplicates == refuseRepeats {
+			at = table.Origin{File: r.files[d.count()], Line: d.int()}
+		}
+		if combines && r.writer.expiry.drops(&row) {
+			r.writer.expired++
+		} else if err := r.addRow(&row, at); err != nil {
+			return err
+		}
+	}
+	if len(r.rows) > 1 {
+		slices.SortFunc(r.rows, byScore)
+	}
+	r.writer.add(r.rows, -1)
+	return r.writer.advance(read)
+}
+
+// growIndex makes room for n distinct values.
+func (r *resolver) growIndex(n int) {
+	if r.Kind != table.KVV {
+		n = 1
+	}
+	size := 2 << bits.Len(uint(n))
+	r.byValue = slices.Grow(r.byValue[:0], size)[:size]
+	clear(r.byValue)
+	for i := range r.rows {
+		*r.find(r.rows[i].Value) = uint32(i + 1)
+	}
+}
+
+func (r *resolver) find(id string) *uint32 {
+	mask := uint64(len(r.byValue) - 1)
+	for i := maphash.String(valueSeed, id) & mask; ; i = (i + 1) & mask {
+		if at := &r.byValue[i]; *at == 0 || r.rows[*at-1].Value == id {
+			return at
+		}
+	}
+}
+
+func (r *resolver) addRow(row *table.Row, at table.Origin) error {
+	known := r.find(row.Value)
+	if *known == 0 {
+		r.rows = append(r.rows, *row)
+		if r.Duplicates == refuseRepeats {
+			r.origins = append(r.origins, at)
+		}
+		if *known = uint32(len(r.rows)); 2*len(r.rows) > len(r.byValue) {
+			r.growIndex(2 * len(r.rows))
+		}
+		return nil
+	}
+	r.duplicates++
+	if r.Duplicates == refuseRepeats {
+		return fault.Bad("%s is at %s and again at %s, and duplicates is error", describe(row), place(r.origins[*known-1]), place(at))
+	}
+	kept := &r.rows[*known-1]
+	sum := kept.Score + row.Score
+	if r.replaces(row, kept) {
+		*kept = *row
+	}
+	if r.Duplicates == sumScores {
+		if kept.Score = sum; math.IsInf(sum, 0) {
+			return fault.Bad("the scores of %s add up to more than a float holds", describe(row))
+		}
+	}
+	return nil
+}
+
+func (r *resolver) replaces(later, earlier *table.Row) bool {
+	if order := cmp.Compare(r.version(later.Fields), r.version(earlier.Fields)); order != 0 {
+		return order > 0
+	}
+	if r.Duplicates == maxScore {
+		return later.Score >= earlier.Score
+	}
+	return r.Duplicates != keepFirst || r.versionField >= 0
+}
+
+func describe(row *table.Row) string {
+	if row.Value != "" {
+		return fmt.Sprintf("key %q with value %q", row.Key, row.Value)
+	}
+	return fmt.Sprintf("key %q", row.Key)
+}

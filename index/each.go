@@ -1,0 +1,122 @@
+package index
+
+import (
+	"context"
+	"slices"
+
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// keyed is a slot with its key.
+type keyed struct {
+	key  string
+	slot uint32
+}
+
+// walker reads whole keys in order, for an export or a fold.
+type walker struct {
+	*snapshot
+	known   ids.Snapshot
+	scratch arena.Arena
+	rows    []table.Row
+}
+
+func (s *snapshot) newWalker() *walker { return &walker{snapshot: s, known: s.dictionary.Snapshot()} }
+
+func (w *walker) keyedSlot(slot uint32) keyed { return keyed{w.key(&w.known, slot), slot} }
+
+// inOrder yields the slots of some parts, and some added ones, in the order of their keys.
+func (w *walker) inOrder(parts []*part, added []keyed, yield func(keyed) error) error {
+	lastFirst := func(a, b keyed) int { return ids.Compare(b.key, a.key) }
+	slices.SortFunc(added, lastFirst)
+	var heads []keyed // the next slot of each part, and the next added one
+	push := func(k keyed) {
+		at, _ := slices.BinarySearchFunc(heads, k, lastFirst)
+		heads = slices.Insert(heads, at, k)
+	}
+	pushAdded := func() {
+		if n := len(added) - 1; n >= 0 {
+			push(added[n])
+			added = added[:n]
+		}
+	}
+	pushAdded()
+	for _, p := range parts {
+		if p.rows > 0 {
+			push(w.keyedSlot(p.first))
+		}
+	}
+	for len(heads) > 0 {
+		k := heads[len(heads)-1]
+		heads = heads[:len(heads)-1]
+		if err := yield(k); err != nil {
+			return err
+		}
+		if k.slot >= w.partSlots {
+			pushAdded()
+		} else if p := w.partOf(k.slot); int(k.slot+1-p.first) < p.rows {
+			push(w.keyedSlot(k.slot + 1))
+		}
+	}
+	return nil
+}
+
+// read returns a key's row or entries, if any. They are valid until the next call.
+func (w *walker) read(k keyed) []table.Row {
+	w.scratch.Reset()
+	w.rows = w.rows[:0]
+	switch r := w.rowAt(k.slot); {
+	case !r.exists():
+	case w.Kind == table.KVV && r.part != nil:
+		w.readEntries(k.key, r.part, r.number)
+	case w.Kind == table.KVV:
+		l, width := r.change.list, len(w.Fields)
+		for i, h := range l.values {
+			w.rows = append(w.rows, table.Row{Key: k.key, Value: w.known.ID(h), Score: l.score(i), Fields: l.fields[i*width:][:width]})
+		}
+	case r.part != nil:
+		w.rows = append(w.rows, table.Row{Key: k.key, Vector: r.vector(), Fields: w.partFields(r.part, r.number)})
+	default:
+		w.rows = append(w.rows, table.Row{Key: k.key, Vector: r.vector(), Fields: r.change.fields})
+	}
+	return w.rows
+}
+
+func (w *walker) partFields(p *part, row uint32) []value.Value {
+	fields := value.Values.Make(&w.scratch, len(w.Fields))
+	p.readFields(&w.scratch, row, fields)
+	return fields
+}
+
+func (w *walker) readEntries(key string, p *part, row uint32) {
+	from, to := p.lists.Span(row)
+	for i := uint32(from); i < uint32(to); i++ {
+		entry := table.Row{Key: key, Score: p.scores.At(i), Fields: w.partFields(p, i)}
+		if w.disk {
+			entry.Value = p.values.At(i)
+		} else {
+			entry.Value = w.known.ID(w.valueHandles[p.place][i]) // the file's ids stay out of memory
+		}
+		w.rows = append(w.rows, entry)
+	}
+}
+
+func (s *snapshot) Each(ctx context.Context, visit func(*table.Row) error) error {
+	w := s.newWalker()
+	added := make([]keyed, len(s.added))
+	for i := range added {
+		added[i] = w.keyedSlot(s.partSlots + uint32(i))
+	}
+	return w.inOrder(s.parts, added, func(k keyed) error {
+		rows := w.read(k)
+		for i := range rows {
+			if err := visit(&rows[i]); err != nil {
+				return err
+			}
+		}
+		return ctx.Err()
+	})
+}

@@ -1,0 +1,218 @@
+package index
+
+import (
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// applyToLists takes each key's updates together, so that its list is copied once.
+func (a *applier) applyToLists(batch []table.Update) {
+	following := make([]int, len(batch)) // the next update of the same key, or 0
+	first := make(map[string]int, len(batch))
+	for i := len(batch) - 1; i >= 0; i-- {
+		following[i], first[batch[i].Key] = first[batch[i].Key], i
+	}
+	e := listEditor{applier: a, width: len(a.Fields)}
+	for i := range batch {
+		if first[batch[i].Key] != i {
+			continue
+		}
+		t, held := a.locateKey(batch[i].Key)
+		if !held {
+			continue
+		}
+		e.load(&t)
+		e.apply(&batch[i])
+		for next := following[i]; next != 0; next = following[next] {
+			e.apply(&batch[next])
+		}
+		if e.dirty {
+			a.put(&t, e.seal())
+		}
+	}
+}
+
+// listEditor holds one list at a time, in the one order, while updates change it.
+type listEditor struct {
+	*applier
+	width  int // fields to an entry
+	values []ids.Handle
+	scores []float64
+	fields []value.Value
+	gone   tombstones
+	dirty  bool
+}
+
+func (e *listEditor) load(t *target) {
+	e.truncate(0)
+	e.gone, e.dirty = slices.Clone(t.gone), false
+	if t.part != nil {
+		from, to := t.part.lists.Span(t.number)
+		e.loadPart(t.part, uint32(from), int(to-from))
+	} else if t.exists() {
+		l := t.change.list
+		e.values, e.scores, e.fields = append(e.values, l.values...), append(e.scores, l.wide...), append(e.fields, l.fields...)
+		for _, score := range l.narrow {
+			e.scores = append(e.scores, float64(score))
+		}
+	}
+}
+
+func (e *listEditor) loadPart(p *part, from uint32, n int) {
+	e.scores, e.fields = slices.Grow(e.scores, n)[:n], slices.Grow(e.fields, n*e.width)[:n*e.width]
+	p.scores.Read(from, e.scores)
+	for i := 0; i < n && e.width > 0; i++ {
+		p.readFields(nil, from+uint32(i), e.fieldsOf(i))
+	}
+	if !e.disk {
+		e.values = append(e.values, e.valueHandles[p.place][from:][:n]...)
+		return
+	}
+	for i := range uint32(n) {
+		e.values = append(e.values, e.dictionary.Add(p.values.At(from+i)))
+	}
+}
+
+func (e *listEditor) seal() *change {
+	c := &change{live: len(e.values) > 0, gone: e.gone}
+	if !c.live {
+		return c
+	}
+	c.list = &list{values: slices.Clone(e.values), fields: slices.Clone(e.fields)}
+	if slices.ContainsFunc(e.scores, func(score float64) bool { return float64(float32(score)) != score }) {
+		c.list.wide = slices.Clone(e.scores)
+		return c
+	}
+	c.list.narrow = make([]float32, len(e.scores))
+	for i, score := range e.scores {
+		c.list.narrow[i] = float32(score)
+	}
+	return c
+}
+
+func (e *listEditor) fieldsOf(i int) []value.Value { return e.fields[i*e.width:][:e.width] }
+
+func (e *listEditor) truncate(n int) {
+	e.values, e.scores, e.fields = e.values[:n], e.scores[:n], e.fields[:n*e.width]
+}
+
+// position returns where a value is in the list, or -1.
+func (e *listEditor) position(id string) int {
+	known := e.dictionary.Snapshot()
+	if h, ok := known.Find(id); ok {
+		return slices.Index(e.values, h)
+	}
+	return -1
+}
+
+func (e *listEditor) remove(i int) {
+	e.values, e.scores = slices.Delete(e.values, i, i+1), slices.Delete(e.scores, i, i+1)
+	e.fields, e.dirty = slices.Delete(e.fields, i*e.width, (i+1)*e.width), true
+}
+
+// insert adds an entry that is not in the list, and then applies keep.
+func (e *listEditor) insert(id string, score float64, fields []value.Value) {
+	known := e.dictionary.Snapshot()
+	at := sort.Search(len(e.values), func(i int) bool {
+		return e.scores[i] < score || e.scores[i] == score && ids.Compare(known.ID(e.values[i]), id) > 0
+	})
+	if e.Keep > 0 && at >= e.Keep {
+		return
+	}
+	e.values, e.scores = slices.Insert(e.values, at, e.dictionary.Add(id)), slices.Insert(e.scores, at, score)
+	e.fields, e.dirty = slices.Insert(e.fields, at*e.width, fields...), true
+	if e.Keep > 0 {
+		e.truncate(min(len(e.values), e.Keep))
+	}
+}
+
+func (e *listEditor) apply(u *table.Update) {
+	switch {
+	case u.Op == table.Replace:
+		e.replace(u.Entries)
+	case u.Op == table.Delete && u.Value == "":
+		e.deleteList(u)
+	case u.Op == table.Delete:
+		e.deleteEntry(u)
+	default:
+		e.set(u)
+	}
+}
+
+func (e *listEditor) set(u *table.Update) {
+	at, version := e.position(u.Value), e.version(u.Fields)
+	if at < 0 && u.Op == table.Patch || at >= 0 && version < e.version(e.fieldsOf(at)) || e.gone.refuse(u.Value, version) {
+		return
+	}
+	score, fields := u.Score, make([]value.Value, e.width)
+	if at >= 0 {
+		if copy(fields, e.fieldsOf(at)); u.Op == table.Patch && !u.ScoreGiven {
+			score = e.scores[at]
+		}
+		e.remove(at)
+	}
+	e.setFields(fields, u)
+	e.insert(u.Value, score, fields)
+}
+
+func (e *listEditor) replace(entries []table.Row) {
+	e.dirty = e.dirty || len(e.values) > 0
+	e.truncate(0)
+	entries = slices.Clone(entries)
+	slices.Reverse(entries) // so that the last of a repeated value is the one that stays
+	slices.SortStableFunc(entries, func(a, b table.Row) int { return strings.Compare(a.Value, b.Value) })
+	entries = slices.CompactFunc(entries, func(a, b table.Row) bool { return a.Value == b.Value })
+	slices.SortFunc(entries, byScore)
+	fields := make([]value.Value, e.width)
+	for _, entry := range entries {
+		e.setFields(fields, &table.Update{Row: entry})
+		e.insert(entry.Value, entry.Score, fields)
+	}
+}
+
+func (e *listEditor) deleteEntry(u *table.Update) {
+	version, given := e.givenVersion(u.Fields)
+	if at := e.position(u.Value); at >= 0 {
+		current := e.version(e.fieldsOf(at))
+		if given && version < current {
+			return
+		}
+		version = max(version, current)
+		e.remove(at)
+	} else if !given {
+		return
+	}
+	e.bury(strings.Clone(u.Value), version)
+}
+
+// deleteList removes the entries that are no newer than the delete. With no version it takes the newest one's.
+func (e *listEditor) deleteList(u *table.Update) {
+	version, given := e.givenVersion(u.Fields)
+	if !given && len(e.values) == 0 {
+		return
+	}
+	kept := 0
+	for i := range e.values {
+		if current := e.version(e.fieldsOf(i)); !given {
+			version = max(version, current)
+		} else if current > version {
+			e.values[kept], e.scores[kept] = e.values[i], e.scores[i]
+			copy(e.fieldsOf(kept), e.fieldsOf(i))
+			kept++
+		}
+	}
+	e.dirty = e.dirty || kept < len(e.values)
+	e.truncate(kept)
+	e.bury("", version)
+}
+
+func (e *listEditor) bury(id string, version int64) {
+	if e.versionField >= 0 && !e.gone.refuse(id, version) {
+		e.gone, e.dirty = e.gone.with(id, version), true
+	}
+}

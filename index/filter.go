@@ -1,0 +1,168 @@
+package index
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/trawl/trawl/index/internal/bitcache"
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// The first byte of a cache key says what its set holds.
+const (
+	ofHandles     = 'h' // the ids that pass a predicate
+	ofSlots       = 's' // the slots that have a row which passes
+	ofVectorSlots = 'v' // the slots whose indexed vector stands, and whose key passes some conditions
+
+	keyBytes = 256 // that a key can have and stay on the stack
+)
+
+// Costs are counted in tests of one row by its handle. So many rows are worth one such test when they are:
+const (
+	invertedPerTest = 64 // read off an inverted index
+	scannedPerTest  = 4  // scanned in order
+	mappedPerTest   = 8  // taken from slots to handles, or to the slots of another memory table
+)
+
+func (s *snapshot) appendKey(key []byte, p *table.Predicate) []byte {
+	return p.AppendKey(binary.LittleEndian.AppendUint64(key, s.line.serial))
+}
+
+// cost estimates the work of passingSlots.
+func (s *snapshot) cost(p *table.Predicate) int { return s.partsCost(p) + int(s.changedKeys) }
+
+func (s *snapshot) partsCost(p *table.Predicate) int {
+	cost := int(s.partSlots) / invertedPerTest
+	if p.Test > table.Exists && (p.Test == table.NotNull || !s.hasInverted(p.Field)) {
+		cost = int(s.partSlots) / scannedPerTest
+	}
+	for i := range p.Children {
+		cost += s.partsCost(&p.Children[i])
+	}
+	return cost
+}
+
+// passingSlots returns the slots whose key passes, whether or not it has a row. It does not watch the deadline:
+// were it abandoned, requests with short deadlines would start it again for ever.
+func (s *snapshot) passingSlots(m *matcher) ([]uint64, error) {
+	e := bitcache.Editor{Set: ids.Set{Bits: make([]uint64, wordsFor(s.slotCount()))}}
+	for _, p := range s.parts {
+		if err := m.evaluate(s.rules, p, p.bitsOf(e.Bits)); err != nil {
+			return nil, err
+		}
+	}
+	for slot, c := range s.changes.All {
+		e.Put(slot, m.passesRow(nil, row{change: c}))
+	}
+	return e.Bits, nil
+}
+
+// Match gives no set for a disk table, whose keys have no lasting handles.
+func (t kv) Match(_ *table.Call, p *table.Predicate, tests int) (*ids.Set, error) {
+	if t.disk {
+		return nil, nil
+	}
+	var buffer [keyBytes]byte
+	key, state := t.appendKey(append(buffer[:0], ofHandles), p), bitcache.State{t.log}
+	cost := t.cost(p) + t.slotCount()/mappedPerTest + int(t.endHandle)/(64*invertedPerTest)
+	bits, worthMaking := t.cache.Find(key, state, tests, cost)
+	var err error
+	if worthMaking {
+		bits, err = t.cache.Make(key, state, tests, t.handlesRecipe(compile(p), cost))
+	}
+	if bits == nil {
+		return nil, err
+	}
+	return &bits.Set, nil
+}
+
+func (t kv) handlesRecipe(m matcher, cost int) *bitcache.Recipe {
+	build := func(e *bitcache.Editor) error {
+		slots, err := t.passingSlots(&m)
+		if err != nil {
+			return err
+		}
+		e.Rest = m.passesRow(nil, row{})
+		rest := bitcache.Word(e.Rest)
+		e.Bits = slices.Repeat([]uint64{rest}, wordsFor(int(t.endHandle)))
+		for _, p := range t.parts {
+			passing := p.bitsOf(slots)
+			for row, h := range t.handlesOf(p) {
+				e.Bits[h/64] ^= (passing[row/64] ^ rest) >> (row % 64) & 1 << (h % 64)
+			}
+		}
+		for i, h := range t.added {
+			e.Put(uint32(h), hasBit(slots, t.partSlots+uint32(i)))
+		}
+		return nil
+	}
+	patch := func(e *bitcache.Editor, _ int, changes []bitcache.Change) {
+		for _, c := range changes {
+			e.Put(uint32(c.Handle), m.passesRow(nil, t.rowAt(c.Slot)))
+		}
+	}
+	return &bitcache.Recipe{Owners: []uint64{t.serial}, Cost: cost, Build: build, Patch: patch}
+}
+
+// rowFilter decides a search's Where. It tests row after row until that has cost as much as a bitset would.
+type rowFilter struct {
+	kv
+	where   *table.Predicate
+	matcher *matcher
+	bits    *bitcache.Bits // nil until the cache has one
+	all     bool           // whether every slot of a part passes
+}
+
+func (t kv) newRowFilter(where *table.Predicate) rowFilter {
+	if where == nil {
+		return rowFilter{kv: t, where: &anyRow, all: t.changes.Empty()}
+	}
+	return rowFilter{kv: t, where: where}
+}
+
+var anyRow = table.Predicate{Test: table.And}
+
+func (f *rowFilter) compiled() *matcher {
+	if f.matcher == nil {
+		f.matcher = &matcher{test: table.And, children: []matcher{{test: table.Exists}, compile(f.where)}}
+	}
+	return f.matcher
+}
+
+// expect announces so many tests, and gets the bitset if it is there or has become worth making.
+func (f *rowFilter) expect(tests int) (err error) {
+	if f.all || f.bits != nil {
+		return nil
+	}
+	var buffer [keyBytes]byte
+	key, state, cost := f.appendKey(append(buffer[:0], ofSlots), f.where), bitcache.State{f.log}, f.cost(f.where)
+	var worthMaking bool
+	if f.bits, worthMaking = f.cache.Find(key, state, tests, cost); worthMaking {
+		f.bits, err = f.cache.Make(key, state, tests, f.slotsRecipe(f.compiled(), cost))
+	}
+	return err
+}
+
+func (t kv) slotsRecipe(m *matcher, cost int) *bitcache.Recipe {
+	return &bitcache.Recipe{
+		Owners: []uint64{t.serial}, Cost: cost,
+		Build: func(e *bitcache.Editor) (err error) {
+			e.Bits, err = t.passingSlots(m)
+			return err
+		},
+		Patch: func(e *bitcache.Editor, _ int, changes []bitcache.Change) {
+			for _, c := range changes {
+				e.Put(c.Slot, m.passesRow(nil, t.rowAt(c.Slot)))
+			}
+		},
+	}
+}
+
+func (f *rowFilter) passes(a *arena.Arena, slot uint32) bool {
+	if f.bits != nil {
+		return f.bits.Has(ids.Handle(slot))
+	}
+	return f.all || f.compiled().passesRow(a, f.rowAt(slot))
+}

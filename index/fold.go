@@ -1,0 +1,90 @@
+package index
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/trawl/trawl/internal/table"
+)
+
+// partChanges is the share of the overlay that belongs to one part.
+type partChanges struct {
+	any   bool
+	added []keyed
+	gone  []goneID
+}
+
+func (s *snapshot) Fold(ctx context.Context, o table.FoldOptions) (*table.Built, error) {
+	if len(s.parts) == 0 && s.changedKeys > 0 {
+		return nil, errors.New("a table that was opened with no parts cannot be folded")
+	}
+	changes, numbers := s.changesByPart(), make([]int, len(s.parts))
+	for i, p := range s.parts {
+		numbers[i] = p.info.Number
+	}
+	out := newOutput(s.rules, o.Output, s.dim, s.entryCount)
+	return out.run(ctx, numbers, func(ctx context.Context, number int) (table.Part, error) {
+		p := s.byNumber[number]
+		recounts := o.RefreshWords && slices.ContainsFunc(p.texts, func(t textIndex) bool { return t.carried != nil })
+		if !changes[p.place].any && !recounts && !p.hasExpired(s.expiryAt(o.Now)) {
+			out.reportWritten(int64(p.entries))
+			out.reportIndexed(int64(p.entries))
+			return p.info, nil
+		}
+		w := out.newPart(ctx, number)
+		defer w.close()
+		w.old, w.oldWords = p, !o.RefreshWords
+		if err := s.newWalker().rewrite(p, &changes[p.place], w); err != nil {
+			return table.Part{}, err
+		}
+		return w.finish()
+	})
+}
+
+func (s *snapshot) changesByPart() []partChanges {
+	byPart, w := make([]partChanges, len(s.parts)), s.newWalker()
+	for slot, c := range s.changes.All {
+		k := w.keyedSlot(slot)
+		var changes *partChanges
+		if slot < s.partSlots {
+			changes = &byPart[s.placeOf[slot/64]]
+		} else {
+			changes = &byPart[s.home(k.key).place]
+			changes.added = append(changes.added, k)
+		}
+		changes.any = true
+		for _, t := range c.gone {
+			changes.gone = append(changes.gone, goneID{k.key, t})
+		}
+	}
+	return byPart
+}
+
+func (p *part) hasExpired(e expiry) bool {
+	for i := 0; e.field >= 0 && i < p.entries; i++ {
+		if e.passed(p.columns[e.field].At(nil, uint32(i))) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *walker) rewrite(p *part, changes *partChanges, out *partWriter) error {
+	out.gone = changes.gone
+	for i := range p.gone.versions.Len() {
+		// A change holds all that is left of its key's tombstones.
+		if id := p.gone.at(i); w.rowAt(w.find(&w.known, id.key)).change == nil {
+			out.gone = append(out.gone, id)
+		}
+	}
+	return w.inOrder([]*part{p}, changes.added, func(k keyed) error {
+		oldRow := int32(-1)
+		if k.slot < w.partSlots && w.rowAt(k.slot).indexed() {
+			oldRow = int32(k.slot - p.first)
+		}
+		rows := w.read(k)
+		out.add(rows, oldRow)
+		return out.advance(len(rows))
+	})
+}

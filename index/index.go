@@ -1,0 +1,68 @@
+// Package index holds Trawl's tables: it builds their parts, serves them where they are mapped, lays updates
+// over them, and folds those into new parts. docs/format.md describes the files.
+//
+// Inside the package a key is known by its slot. The rows of the opened parts take the first slots, part after
+// part, each part starting at a multiple of 64 so that one bitset covers them all; keys that updates add take the
+// slots after those. A slot keeps its key for as long as the parts are open, and the overlay maps slots to
+// what has become of them.
+//
+// The functions take types that only this module can name: programs use packages engine and sdk.
+package index
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/trawl/trawl/index/internal/bitcache"
+	"github.com/trawl/trawl/index/internal/partfile"
+	"github.com/trawl/trawl/internal/table"
+)
+
+const (
+	defaultCacheBytes = 256 << 20
+	defaultBuildBytes = 256 << 20
+)
+
+// NewBuilder starts the build of a table.
+func NewBuilder(o table.BuildOptions) (table.Builder, error) {
+	b, err := newBuilder(o)
+	if err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// Open checks and maps some parts of a table, and warms them unless it is a disk table.
+func Open(ctx context.Context, o table.OpenOptions) (table.Snapshot, error) {
+	f, err := openFiles(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	b, err := newBase(ctx, f, o.Dictionary)
+	if err != nil {
+		return nil, err
+	}
+	return newSnapshot(b), nil
+}
+
+// Verify checks every byte of a part's file against its description.
+func Verify(ctx context.Context, p table.Part) error {
+	size, checksum, err := partfile.Checksum(ctx, p.Path)
+	switch {
+	case err != nil:
+		return err
+	case size != p.Bytes:
+		err = partfile.Damaged("it has %d bytes, not %d", size, p.Bytes)
+	case checksum != p.Checksum:
+		err = partfile.Damaged("its checksum is %s, not %s", checksum, p.Checksum)
+	default:
+		return nil
+	}
+	return fmt.Errorf("%s: %w", p.Path, err)
+}
+
+// NewCache makes the filter cache that the tables of a node share.
+func NewCache(o table.CacheOptions) table.FilterCache {
+	return bitcache.New(cmp.Or(o.Bytes, defaultCacheBytes))
+}

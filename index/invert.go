@@ -1,0 +1,92 @@
+package index
+
+import (
+	"strings"
+
+	"github.com/trawl/trawl/index/internal/invert"
+	"github.com/trawl/trawl/index/internal/partfile"
+	"github.com/trawl/trawl/index/internal/words"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// fieldIndexer builds the inverted index of one field from its rows, in order.
+type fieldIndexer interface {
+	add(row uint32, v value.Value)
+	Build(rows int) ([]byte, error)
+}
+
+func newFieldIndexer(r *rules, field int) fieldIndexer {
+	switch t := r.Fields[field].Type; {
+	case !r.inverts(field):
+		return nil
+	case t == value.Text:
+		return new(wordIndexer)
+	case t.Element() == value.String:
+		return new(termIndexer)
+	}
+	return new(keyIndexer)
+}
+
+type wordIndexer struct{ builder words.Builder }
+
+func (x *wordIndexer) add(_ uint32, v value.Value) { x.builder.Add(v.Str()) }
+
+func (x *wordIndexer) Build(int) ([]byte, error) { return x.builder.Build() }
+
+type termIndexer struct{ invert.TermBuilder }
+
+func (x *termIndexer) add(row uint32, v value.Value) {
+	for i := range v.Len() {
+		x.Add(row, strings.Clone(v.At(i).Str()))
+	}
+}
+
+type keyIndexer struct{ invert.KeyBuilder }
+
+func (x *keyIndexer) add(row uint32, v value.Value) {
+	for i := range v.Len() {
+		x.Add(row, orderedKey(v.At(i)))
+	}
+}
+
+// orderedKey turns a bool, number or time into a key that orders as it does.
+func orderedKey(v value.Value) uint64 {
+	switch v.Type() {
+	case value.Bool:
+		return invert.BoolKey(v.Bool())
+	case value.Float:
+		return invert.FloatKey(v.Float())
+	}
+	return invert.IntKey(v.Int())
+}
+
+func (w *partWriter) writeIndex(file *partfile.Writer, field int, head *description) error {
+	if w.indexes[field] == nil {
+		return nil
+	}
+	blob, err := w.indexes[field].Build(int(w.info.Rows))
+	if err != nil {
+		return err
+	}
+	w.indexes[field] = nil
+	f := w.Fields[field]
+	file.Section(indexSection(f), blob)
+	if f.Type != value.Text {
+		return nil
+	}
+	var text textIndex
+	if w.oldWords {
+		text = w.old.texts[field]
+		totals := text.totals()
+		head.Fields[field].Carried = &totals
+		text.writeCounts(file, w.spools, f)
+	} else if text.Index, err = words.Open(blob); err != nil {
+		return err
+	}
+	if w.info.Words == nil {
+		w.info.Words = map[string]table.WordTotals{}
+	}
+	w.info.Words[f.Name] = text.totals()
+	return nil
+}

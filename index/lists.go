@@ -1,0 +1,118 @@
+package index
+
+import (
+	"github.com/trawl/trawl/index/internal/column"
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+const (
+	// prefetchedEntries is how much of each list is asked of memory before the caller reads any of them.
+	prefetchedEntries = 32
+	// meterEvery is how many rows or entries a request's loop takes between calls of its meter.
+	meterEvery = 4096
+)
+
+// list is a key's entries in the overlay, best first. Scores are held as in table.List.
+type list struct {
+	values []ids.Handle
+	narrow []float32
+	wide   []float64
+	fields []value.Value // entry after entry
+}
+
+func (l *list) score(i int) float64 {
+	if l.narrow != nil {
+		return float64(l.narrow[i])
+	}
+	return l.wide[i]
+}
+
+// kvv is a snapshot as table.Lists.
+type kvv struct{ *snapshot }
+
+// Fetch counts no entries: the caller knows how many of them it reads.
+func (t kvv) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([]table.List, error) {
+	lists := table.ListKind.Make(c.Arena, len(keys))
+	unmetered := 0
+	for i, slot := range t.slots(c.Arena, c.IDs, keys) {
+		switch r := t.rowAt(slot); {
+		case r.part != nil:
+			from, to := r.part.lists.Span(r.number)
+			lists[i].Total = int(to - from)
+			t.readPart(c, r.part, uint32(from), min(first, int(to-from)), fields, &lists[i])
+		case r.exists():
+			lists[i].Total = len(r.change.list.values)
+			t.readChanged(c.Arena, r.change.list, min(first, lists[i].Total), fields, &lists[i])
+		default:
+			lists[i].Fields = t.newColumns(c.Arena, fields, 0)
+		}
+		if unmetered += len(lists[i].Values); unmetered >= meterEvery {
+			if err := spend(c, 0); err != nil {
+				return nil, err
+			}
+			unmetered = 0
+		}
+	}
+	return lists, nil
+}
+
+func (t kvv) newColumns(a *arena.Arena, fields []int, n int) []value.Column {
+	if len(fields) == 0 {
+		return nil
+	}
+	columns := value.Columns.Make(a, len(fields))
+	for i, field := range fields {
+		columns[i] = value.NewColumn(a, t.Fields[field].Type, n)
+	}
+	return columns
+}
+
+func (t kvv) readPart(c *table.Call, p *part, from uint32, n int, fields []int, out *table.List) {
+	if t.disk {
+		out.Values = arena.Dirty[ids.Handle](c.Arena, n)
+		for i := range out.Values {
+			out.Values[i] = c.IDs.Handle(p.values.At(from + uint32(i)))
+		}
+	} else {
+		out.Values = t.valueHandles[p.place][from:][:n:n]
+		simd.Prefetch(out.Values[:min(n, prefetchedEntries)])
+	}
+	switch scores := &p.scores; {
+	case scores.Singles != nil:
+		out.Narrow = scores.Singles[from:][:n:n]
+		simd.Prefetch(out.Narrow[:min(n, prefetchedEntries)])
+	case scores.Doubles != nil:
+		out.Wide = scores.Doubles[from:][:n:n]
+		simd.Prefetch(out.Wide[:min(n, prefetchedEntries)])
+	case !scores.AllOnes():
+		out.Wide = arena.Dirty[float64](c.Arena, n)
+		scores.Read(from, out.Wide)
+	}
+	if out.Fields = t.newColumns(c.Arena, fields, n); out.Fields != nil {
+		picks := column.Run(c.Arena, from, n)
+		for i, field := range fields {
+			p.columns[field].Gather(c.Arena, picks, &out.Fields[i])
+			out.Fields[i] = withoutEmptyNulls(out.Fields[i])
+		}
+	}
+}
+
+func (t kvv) readChanged(a *arena.Arena, l *list, n int, fields []int, out *table.List) {
+	out.Values = l.values[:n:n]
+	if l.narrow != nil {
+		out.Narrow = l.narrow[:n:n]
+	} else {
+		out.Wide = l.wide[:n:n]
+	}
+	out.Fields = t.newColumns(a, fields, n)
+	for i, field := range fields {
+		for entry := range n {
+			out.Fields[i].Set(entry, l.fields[entry*len(t.Fields)+field])
+		}
+		out.Fields[i] = withoutEmptyNulls(out.Fields[i])
+	}
+}

@@ -1,0 +1,86 @@
+package index
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/vector"
+)
+
+// mostWriters bounds the parts written at once, as each may hold a dictionary of values.
+const mostWriters = 6
+
+// output is what the parts of one build or fold share.
+type output struct {
+	*rules
+	table.Output
+	dim   int
+	total int64
+
+	duplicates, expired atomic.Int64
+
+	mu               sync.Mutex // for the callbacks, and what they are told
+	written, indexed int64
+}
+
+func newOutput(r *rules, o table.Output, dim int, total int64) *output {
+	return &output{rules: r, Output: o, dim: dim, total: total}
+}
+
+func workers(asked int) int {
+	if asked > 0 {
+		return asked
+	}
+	return runtime.GOMAXPROCS(0)
+}
+
+// run writes parts side by side.
+func (o *output) run(ctx context.Context, numbers []int, write func(context.Context, int) (table.Part, error)) (*table.Built, error) {
+	limit := min(workers(o.Workers), mostWriters)
+	if o.spec.Kind != vector.None {
+		limit = 1 // one vector index takes all cores
+	}
+	parts := make([]table.Part, len(numbers))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(limit)
+	for i, number := range numbers {
+		group.Go(func() (err error) {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if parts[i], err = write(ctx, number); err != nil || o.PartDone == nil {
+				return err
+			}
+			o.mu.Lock()
+			defer o.mu.Unlock()
+			return o.PartDone(parts[i])
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return &table.Built{Parts: parts, Duplicates: o.duplicates.Load(), Expired: o.expired.Load(), Dim: o.dim}, nil
+}
+
+func (o *output) reportWritten(n int64) { o.report("write", &o.written, n) }
+
+func (o *output) reportIndexed(n int64) {
+	if o.spec.Kind != vector.None {
+		o.report("index", &o.indexed, n)
+	}
+}
+
+func (o *output) report(stage string, done *int64, n int64) {
+	if o.Progress == nil {
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	*done += n
+	o.Progress(stage, *done, o.total)
+}

@@ -1,0 +1,163 @@
+package index
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/trawl/trawl/index/internal/bitcache"
+	"github.com/trawl/trawl/index/internal/trie"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// When it is time to fold. A fold costs in proportion to the table, so the bounds grow with it.
+const (
+	foldBytes, foldBytesShare     = 64 << 20, 2
+	foldVectors, foldVectorsShare = 2048, 128
+	foldTexts, foldTextsShare     = 16384, 32
+)
+
+// change is what updates have made of a key. Once its batch is applied it never changes.
+type change struct {
+	live     bool   // whether the key has a row or list
+	restated uint32 // its place in snapshot.restated, plus one; 0 while its part's index holds for it
+	fields   []value.Value
+	vector   []float32
+	list     *list
+	gone     tombstones
+}
+
+// restatement is a vector, or some texts, that no part has indexed. It is void once its slot has changed them again.
+type restatement struct {
+	slot   uint32
+	vector []float32
+	words  signature
+}
+
+// line is a run of snapshots, each made from the one before. They share their growing slices, and cached filters.
+type line struct {
+	serial uint64
+	head   atomic.Int64 // the length of the last one's log
+}
+
+// snapshot is a base with an overlay of updates.
+type snapshot struct {
+	*base
+	line       *line
+	changes    trie.Map[change] // by slot
+	log        []bitcache.Change
+	added      []ids.Handle     // the keys of the slots from partSlots on
+	addedSlots trie.Map[uint32] // by handle
+	restated   []restatement
+
+	dim                    int
+	rowCount, entryCount   int64
+	changedKeys, heldBytes int64
+}
+
+func newSnapshot(b *base) *snapshot {
+	s := &snapshot{base: b, line: &line{serial: serials.Add(1)}, dim: b.builtDim}
+	for _, p := range b.parts {
+		s.rowCount += int64(p.rows)
+		s.entryCount += int64(p.entries)
+	}
+	return s
+}
+
+// branch starts a new line at s, which must not have been shared yet.
+func (s *snapshot) branch() {
+	s.line = &line{serial: serials.Add(1)}
+	s.line.head.Store(int64(len(s.log)))
+	s.log, s.added, s.restated = slices.Clip(s.log), slices.Clip(s.added), slices.Clip(s.restated)
+}
+
+func (s *snapshot) Rows() table.Rows {
+	if s.Kind != table.KV {
+		return nil
+	}
+	return kv{s}
+}
+
+func (s *snapshot) Lists() table.Lists {
+	if s.Kind != table.KVV {
+		return nil
+	}
+	return kvv{s}
+}
+
+func (s *snapshot) Vectors() table.Vectors {
+	if s.Kind != table.Dense {
+		return nil
+	}
+	return dense{s}
+}
+
+func (s *snapshot) Stats() table.Stats {
+	mostRestated := max(foldTexts, s.rowCount/foldTextsShare)
+	if s.Kind == table.Dense {
+		mostRestated = max(foldVectors, s.rowCount/foldVectorsShare)
+	}
+	return table.Stats{
+		Rows: s.rowCount, Entries: s.entryCount, Dim: s.dim,
+		FileBytes: s.fileBytes, WarmBytes: s.warmBytes, ChangedKeys: s.changedKeys, OverlayBytes: s.heldBytes,
+		ShouldFold: s.heldBytes > max(foldBytes, s.fileBytes/foldBytesShare) || int64(len(s.restated)) > mostRestated,
+	}
+}
+
+func (s *snapshot) MarkHandles(used []uint64) {
+	mark := func(handles []ids.Handle) {
+		for _, h := range handles {
+			if int(h/64) < len(used) {
+				used[h/64] |= 1 << (h % 64)
+			}
+		}
+	}
+	if !s.disk {
+		for _, p := range s.parts {
+			mark(s.handlesOf(p))
+		}
+	}
+	for _, values := range s.valueHandles {
+		mark(values)
+	}
+	mark(s.added)
+	for _, c := range s.changes.All {
+		if c.list != nil {
+			mark(c.list.values)
+		}
+	}
+}
+
+func (s *snapshot) Rewarm(ctx context.Context, d *ids.Dictionary) (table.Snapshot, error) {
+	b, err := newBase(ctx, s.files, d)
+	if err != nil {
+		return nil, err
+	}
+	known := s.dictionary.Snapshot()
+	translate := func(old []ids.Handle) []ids.Handle {
+		handles := make([]ids.Handle, len(old))
+		for i, h := range old {
+			handles[i] = d.Add(known.ID(h))
+		}
+		return handles
+	}
+	next := *s
+	next.base, next.added, next.log = b, translate(s.added), nil
+	next.branch()
+	slots := trie.Map[uint32]{}.Edit()
+	for i, h := range next.added {
+		slots.Set(uint32(h), new(s.partSlots+uint32(i)))
+	}
+	changes := s.changes.Edit()
+	for slot, c := range s.changes.All {
+		if c.list != nil {
+			changed, entries := *c, *c.list
+			changed.list, entries.values = &entries, translate(entries.values)
+			changes.Set(slot, &changed)
+		}
+	}
+	next.addedSlots, next.changes = slots.Map, changes.Map
+	return &next, nil
+}

@@ -1,0 +1,182 @@
+package index
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/trawl/trawl/index/internal/column"
+	"github.com/trawl/trawl/index/internal/partfile"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/table"
+)
+
+const (
+	// Arrays from this size on lie outside the Go heap, whose size sets how much garbage may pile up.
+	offHeapBytes = 64 << 10
+	// A table gets an array from handles to slots unless that is both this long and this much longer than the table.
+	longSpan, sparseSpan = 1 << 16, 32
+	// checkEvery is how many steps a background loop takes between looks at its context.
+	checkEvery = 1 << 16
+)
+
+// serials names bases and lines in the filter cache.
+var serials atomic.Uint64
+
+// base is a table's files under the handles of one dictionary. All the snapshots on it share its count of references.
+type base struct {
+	*files
+	dictionary *ids.Dictionary
+	serial     uint64
+
+	// What a memory table warms.
+	keyHandles   []ids.Handle   // by slot
+	valueHandles [][]ids.Handle // by place of part, and entry
+	slotOf       []uint32       // by handle less firstHandle; nil where the hash indexes serve
+	firstHandle  ids.Handle
+	endHandle    ids.Handle
+	mappings     [][]byte
+	warmBytes    int64
+
+	_    [64]byte // keeps the count off the cache lines that requests read
+	refs atomic.Int64
+}
+
+func newBase(ctx context.Context, f *files, d *ids.Dictionary) (*base, error) {
+	b := &base{files: f, dictionary: d, serial: serials.Add(1)}
+	f.bases.Add(1)
+	b.Retain()
+	if !f.disk {
+		if err := b.warm(ctx); err != nil {
+			b.Release()
+			return nil, err
+		}
+	}
+	for _, p := range f.parts {
+		p.file.Settle(b.keepsResident)
+	}
+	return b, nil
+}
+
+func (b *base) Retain() { b.refs.Add(1) }
+
+func (b *base) Release() {
+	if refs := b.refs.Add(-1); refs > 0 {
+		return
+	} else if refs < 0 {
+		panic("index: a table was released more often than retained")
+	}
+	b.cache.Drop(b.serial)
+	for _, m := range b.mappings {
+		_ = unix.Munmap(m) // fails only for what is not a mapping
+	}
+	if b.bases.Add(-1) == 0 {
+		b.close()
+	}
+}
+
+// keepsResident leaves out the sections that the warm arrays stand in for.
+func (b *base) keepsResident(section string) bool {
+	switch name, _, _ := strings.Cut(section, "."); name {
+	case valuesSection:
+		return false
+	case keysSection, hashSection:
+		return !b.disk && b.slotOf == nil
+	}
+	return !b.disk
+}
+
+// allocate returns n zeros that last as long as the base.
+func allocate[T ~uint32](b *base, n int) ([]T, error) {
+	b.warmBytes += 4 * int64(n)
+	if 4*n < offHeapBytes {
+		return make([]T, n), nil
+	}
+	data, err := unix.Mmap(-1, 0, 4*n, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	if err != nil {
+		return nil, fmt.Errorf("allocating %d bytes to warm a table: %w", 4*n, err)
+	}
+	b.mappings = append(b.mappings, data)
+	return partfile.View[T](data), nil
+}
+
+func (b *base) warm(ctx context.Context) (err error) {
+	if b.keyHandles, err = allocate[ids.Handle](b, int(b.partSlots)); err != nil {
+		return err
+	}
+	for _, p := range b.parts {
+		if err := b.intern(ctx, &p.keys, b.keyHandles[p.first:][:p.rows]); err != nil {
+			return err
+		}
+	}
+	if err := b.mapHandles(); err != nil || b.Kind != table.KVV {
+		return err
+	}
+	b.valueHandles = make([][]ids.Handle, len(b.parts))
+	for i, p := range b.parts {
+		if b.valueHandles[i], err = allocate[ids.Handle](b, p.entries); err != nil {
+			return err
+		}
+		if err := b.intern(ctx, &p.values, b.valueHandles[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// intern sets out to the handles of some ids.
+func (b *base) intern(ctx context.Context, from *column.Strings, out []ids.Handle) error {
+	terms := out
+	if from.Coded() {
+		terms = make([]ids.Handle, from.Terms())
+	}
+	for code := range terms {
+		if code%checkEvery == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		terms[code] = b.dictionary.Add(from.Term(uint32(code)))
+	}
+	if from.Coded() {
+		for i := range out {
+			out[i] = terms[from.Code(uint32(i))]
+		}
+	}
+	return nil
+}
+
+func (b *base) handlesOf(p *part) []ids.Handle { return b.keyHandles[p.first:][:p.rows] }
+
+func (b *base) mapHandles() (err error) {
+	first := ids.Handle(math.MaxUint32)
+	for _, p := range b.parts {
+		for _, h := range b.handlesOf(p) {
+			first, b.endHandle = min(first, h), max(b.endHandle, h+1)
+		}
+	}
+	b.firstHandle = min(first, b.endHandle)
+	span := int(b.endHandle - b.firstHandle)
+	if span > max(longSpan, sparseSpan*int(b.partSlots)) {
+		return nil
+	}
+	if b.slotOf, err = allocate[uint32](b, span); err != nil {
+		return err
+	}
+	for _, p := range b.parts {
+		for row, h := range b.handlesOf(p) {
+			b.slotOf[h-b.firstHandle] = p.first + uint32(row) + 1
+		}
+	}
+	return nil
+}
+
+// warmSlot reads slotOf, which holds each slot plus one, so that its zeros give noSlot.
+func (b *base) warmSlot(h ids.Handle) uint32 {
+	if i := int(h - b.firstHandle); i < len(b.slotOf) {
+		return b.slotOf[i] - 1
+	}
+	return noSlot
+}
