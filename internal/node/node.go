@@ -9,6 +9,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"sync"
@@ -122,7 +123,7 @@ func (n *Node) startServing() error {
 	if err := n.checkpoints.clearScratch(); err != nil {
 		return err
 	}
-	if err := owner.Share(func(name string, record updatelog.Record) error { return n.advance(name, record, nil) }); err != nil {
+	if err := owner.Share(host{n}); err != nil {
 		n.Logger.Warn("while this node runs, query, push and export need --server, and snapshot and gc cannot read its log", "error", err)
 	}
 	n.background.Go(n.followReleases)
@@ -132,6 +133,15 @@ func (n *Node) startServing() error {
 	n.background.Go(n.renewWhenDue)
 	return nil
 }
+
+// host is the node as the guests of its log meet it.
+type host struct{ *Node }
+
+func (h host) Appended(name string, record updatelog.Record) error {
+	return h.advance(name, record, nil)
+}
+
+func (h host) Describe() ([]byte, error) { return json.Marshal(h.Status()) }
 
 // Close stops the node and gives up its data_dir. Views that are pinned stay valid.
 func (n *Node) Close() error { return n.close() }

@@ -40,6 +40,25 @@ func newTraceID() string {
 	return string(text[:])
 }
 
+// DAG returns the JSON of a stored DAG of the current release.
+func (n *Node) DAG(name string) (string, error) {
+	view, err := n.Pin()
+	if err != nil {
+		return "", err
+	}
+	defer view.Unpin()
+	return view.DAG(name)
+}
+
+// AppendAnswer runs a request, and appends the JSON of its result.
+func (n *Node) AppendAnswer(ctx context.Context, dst []byte, req *query.Request) ([]byte, error) {
+	err := n.Query(ctx, req, func(r *query.Result) error {
+		dst = r.AppendJSON(dst)
+		return nil
+	})
+	return dst, err
+}
+
 // Query runs a request on the current view, filling in req.DAG if it names a stored
 // one. The result is valid only during emit.
 func (n *Node) Query(ctx context.Context, req *query.Request, emit func(*query.Result) error) error {

@@ -7,10 +7,10 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/trawl/trawl/internal/build"
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/store"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/trees"
 )
 
 // release is a loaded manifest. It never changes, though its tables do.
@@ -77,31 +77,15 @@ func (n *Node) load(ctx context.Context, manifest *store.Manifest, old *release)
 
 // loadCatalog keeps the old catalog if it can, because plans are cached by its address.
 func (n *Node) loadCatalog(ctx context.Context, manifest *store.Manifest, old *release) (*table.Catalog, error) {
-	catalog := &table.Catalog{Models: map[string]table.Model{}}
-	for _, name := range sortedKeys(manifest.Tables) {
-		if n.Only == "" || n.Only == name {
-			schema := manifest.Tables[name].Schema
-			catalog.Names, catalog.Schemas = append(catalog.Names, name), append(catalog.Schemas, &schema)
-		}
+	if n.Only != "" {
+		manifest = manifest.Clone()
+		maps.DeleteFunc(manifest.Tables, func(name string, _ store.Table) bool { return name != n.Only })
 	}
-	if slices.Equal(catalog.Names, old.catalog.Names) && reflect.DeepEqual(catalog.Schemas, old.catalog.Schemas) &&
-		maps.Equal(manifest.Models, old.manifest.Models) {
+	sameSchema := func(a, b store.Table) bool { return reflect.DeepEqual(a.Schema, b.Schema) }
+	if maps.EqualFunc(manifest.Tables, old.manifest.Tables, sameSchema) && maps.Equal(manifest.Models, old.manifest.Models) {
 		return old.catalog, nil
 	}
-	for name, object := range manifest.Models {
-		if old.manifest.Models[name] == object {
-			catalog.Models[name] = old.catalog.Models[name]
-			continue
-		}
-		data, err := n.store.Bytes(ctx, object)
-		if err == nil {
-			catalog.Models[name], err = trees.Parse(data)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("model %s: %w", name, err)
-		}
-	}
-	return catalog, nil
+	return build.Catalog(ctx, n.store, manifest)
 }
 
 func closeTables(tables []*liveTable) {

@@ -3,8 +3,8 @@ package node
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/trawl/trawl/internal/fault"
@@ -58,7 +58,7 @@ func (t *liveTable) snapshot(ctx context.Context, entry store.Table) (store.Tabl
 	if at.Equal(entry.Place) && entry.Schema.TTL == nil {
 		return entry, nil
 	}
-	scratch, err := os.MkdirTemp("", "trawl-snapshot-")
+	scratch, err := t.node.store.Scratch()
 	if err != nil {
 		return entry, err
 	}
@@ -67,30 +67,12 @@ func (t *liveTable) snapshot(ctx context.Context, entry store.Table) (store.Tabl
 	if err != nil {
 		return entry, err
 	}
-	for i, part := range built.Parts {
-		if !t.inRelease(part) {
-			if err := t.node.putPart(ctx, part); err != nil {
-				return entry, err
-			}
-		}
+	if err := t.node.store.PutParts(ctx, slices.DeleteFunc(slices.Clone(built.Parts), t.inRelease)); err != nil {
+		return entry, err
+	}
+	for i := range built.Parts {
 		built.Parts[i].Path = ""
 	}
 	entry.Parts, entry.Place, entry.Schema.Dim = built.Parts, at, built.Dim
 	return entry, nil
-}
-
-func (n *Node) putPart(ctx context.Context, part table.Part) error {
-	file, err := os.Open(part.Path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	object, err := n.store.Put(ctx, func(w io.Writer) error {
-		_, err := io.Copy(w, file)
-		return err
-	})
-	if err == nil && object != store.ObjectOf(part) {
-		err = fmt.Errorf("%s does not match its checksum", part.Path)
-	}
-	return err
 }

@@ -1,11 +1,13 @@
 package node
 
 import (
+	"encoding/json"
 	"sync"
 	"time"
 
 	"github.com/trawl/trawl/internal/stream"
 	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/updatelog"
 )
 
 // Status is the body of GET /v1/status.
@@ -53,6 +55,16 @@ func (n *Node) Status() Status {
 		s.Tables = append(s.Tables, t.status(view.states[i].Stats(), manifest.Tables[t.name].Built))
 	}
 	return s
+}
+
+// StatusAt returns the status of the node that owns a data_dir, or nil if none does.
+func StatusAt(dataDir string) (*Status, error) {
+	text, err := updatelog.Guest(dataDir).DescribeOwner()
+	if text == nil {
+		return nil, err
+	}
+	s := new(Status)
+	return s, json.Unmarshal(text, s)
 }
 
 func (t *liveTable) status(stats table.Stats, built time.Time) TableStatus {

@@ -101,7 +101,7 @@ func (n *Node) loadCurrent(ctx context.Context) error {
 	failure := new(Failure)
 	manifest, err := n.store.Current(ctx)
 	if err == nil && manifest.Release == 0 {
-		err = errNoRelease
+		err = ErrNoRelease
 	} else if err == nil {
 		failure.Release = releaseName(manifest.Release)
 		if err = n.swapTo(ctx, manifest); err != nil {

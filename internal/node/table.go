@@ -127,22 +127,23 @@ func (t *liveTable) restore(ctx context.Context) error {
 	return nil
 }
 
-// openStored finds and verifies parts, in the store or among checkpoints, and opens them.
-func (t *liveTable) openStored(ctx context.Context, parts []table.Part, dim int) (err error) {
-	parts = slices.Clone(parts)
-	for i := range parts {
-		part := &parts[i]
-		if t.inRelease(*part) {
-			part.Path, err = t.node.store.Path(ctx, store.ObjectOf(*part))
-		} else {
-			part.Path = t.node.checkpoints.partPath(t.name, *part)
-			err = index.Verify(ctx, *part)
-		}
-		if err != nil {
-			return fmt.Errorf("part %d: %w", part.Number, err)
-		}
+// openStored opens parts that lie in the store or among the checkpoints. Opening checks
+// their sections; a checkpoint's file must also be the one that it names.
+func (t *liveTable) openStored(ctx context.Context, parts []table.Part, dim int) error {
+	inCheckpoint := func(part table.Part) bool { return !t.inRelease(part) }
+	files, err := t.node.store.Fetch(ctx, slices.DeleteFunc(slices.Clone(parts), inCheckpoint))
+	if err != nil {
+		return err
 	}
-	state, err := t.open(ctx, parts, dim)
+	for _, part := range slices.DeleteFunc(slices.Clone(parts), t.inRelease) {
+		part.Path = t.node.checkpoints.partPath(t.name, part)
+		if err := index.Verify(ctx, part); err != nil {
+			return err
+		}
+		files = append(files, part)
+	}
+	slices.SortFunc(files, func(a, b table.Part) int { return a.Number - b.Number })
+	state, err := t.open(ctx, files, dim)
 	if err == nil {
 		t.state = state
 	}

@@ -9,10 +9,10 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-var (
-	errClosed    = fault.New(fault.Unavailable, "the node has been closed")
-	errNoRelease = fault.New(fault.Unavailable, "the store has no release yet: run `trawl build`")
-)
+// ErrNoRelease is why a node over an empty store does not serve.
+var ErrNoRelease = fault.New(fault.Unavailable, "the store has no release yet: run `trawl build`")
+
+var errClosed = fault.New(fault.Unavailable, "the node has been closed")
 
 // View is every table of one release at one moment. It stays valid, through any
 // updates and swaps, until it is unpinned.
