@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/value"
 )
 
 // DefaultTimeout is the deadline of a request that gives none.
@@ -28,6 +29,9 @@ type Request struct {
 	Timeout time.Duration // 0 is DefaultTimeout
 	Now     time.Time     // zero is the clock's time
 	Partial bool
+
+	Debug *Debug   // nil for no trace
+	Why   []string // the ids to explain
 }
 
 // DecodeJSON reads one JSON value, keeping its numbers exact.
@@ -61,6 +65,27 @@ var requestKeys = map[string]func(*Request, json.RawMessage) error{
 	},
 	"params":  func(r *Request, raw json.RawMessage) error { return DecodeJSON(raw, &r.Params) },
 	"partial": func(r *Request, raw json.RawMessage) error { return DecodeJSON(raw, &r.Partial) },
+	"debug": func(r *Request, raw json.RawMessage) error {
+		if string(raw) == "false" {
+			return nil
+		}
+		r.Debug = &Debug{Candidates: DefaultTraceCandidates}
+		decoder := json.NewDecoder(bytes.NewReader(raw))
+		decoder.DisallowUnknownFields()
+		if string(raw) != "true" && (decoder.Decode(r.Debug) != nil || r.Debug.Candidates < 0) {
+			return fault.Bad(`%.80s is not true, false or {"candidates": N}`, raw)
+		}
+		return nil
+	},
+	"why": func(r *Request, raw json.RawMessage) error {
+		var given any
+		if err := DecodeJSON(raw, &given); err != nil {
+			return err
+		}
+		list, err := (&Param{Type: value.Strings}).Value(given)
+		r.Why = list.Strings()
+		return err
+	},
 	"now": func(r *Request, raw json.RawMessage) error {
 		if r.Now.UnmarshalJSON(raw) != nil {
 			return fault.Bad("%s is not an RFC 3339 time", raw)

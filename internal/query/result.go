@@ -16,6 +16,8 @@ type Result struct {
 	Outputs  []Output
 	Degraded []fault.Error // the optional nodes that failed
 	Warnings []string
+	Trace    *Trace               // if asked for
+	Why      map[string][]Verdict // by id, if asked for
 
 	// The engine fills in the rest.
 	Release          string
@@ -60,6 +62,14 @@ func (r *Result) AppendJSON(dst []byte) []byte {
 		dst = append(separate(dst), cause...)
 	}
 	dst = value.OfStrings(r.Warnings).AppendJSON(append(dst, `],"warnings":`...))
+	if r.Trace != nil {
+		trace, _ := json.Marshal(r.Trace) // scores are finite
+		dst = append(append(dst, `,"trace":`...), trace...)
+	}
+	if r.Why != nil {
+		why, _ := json.Marshal(r.Why) // strings and ints
+		dst = append(append(dst, `,"why":`...), why...)
+	}
 	dst = value.OfString(r.TraceID).AppendJSON(append(dst, `,"trace_id":`...))
 	dst = strconv.AppendFloat(append(dst, `,"took_ms":`...), r.Took.Seconds()*1000, 'f', 3, 64)
 	return append(dst, '}')
