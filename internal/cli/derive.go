@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
@@ -82,14 +84,18 @@ func addReadingFlags(cmd *cobra.Command, o *source.Options) {
 	flags.IntVar(&o.MaxBadRows, "max-bad-rows", 0, "skip and report up to `N` unreadable rows")
 }
 
-// withReadingFlag adds the flag to a message that names a table's reading setting.
+var tableSetting = regexp.MustCompile(`the table's (date_order|time_unit|decimal|encoding|columns|format)( setting)?`)
+
+// withReadingFlag names the flag where a message names a table's reading setting.
 func withReadingFlag(err error) error {
-	for _, setting := range []string{"date_order", "time_unit", "decimal", "encoding", "columns", "format", "max_bad_rows"} {
-		if strings.Contains(err.Error(), setting) {
-			return fmt.Errorf("%w (here, the setting %s is the flag --%s)", err, setting, strings.ReplaceAll(setting, "_", "-"))
-		}
+	setting := tableSetting.FindStringSubmatch(err.Error())
+	if setting == nil {
+		return err
 	}
-	return err
+	if strings.HasPrefix(err.Error(), "--items:") && (setting[1] == "format" || setting[1] == "columns") {
+		return fmt.Errorf("%w; derive has no such setting for the catalogue, which needs an extension and a header", err)
+	}
+	return errors.New(strings.ReplaceAll(err.Error(), setting[0], "--"+strings.ReplaceAll(setting[1], "_", "-")))
 }
 
 func (a *app) reportDerived(o derive.Options, r *derive.Report) error {

@@ -19,7 +19,12 @@ func tryDemo(t *testing.T, p *testbin.Project, flags ...string) (output, answer 
 	demo := testbin.Start(t, p.Command(append([]string{"demo", "--http", "127.0.0.1:0"}, flags...)...))
 	demo.Await(func() bool { return curlLine.MatchString(demo.Log()) })
 	suggested := curlLine.FindStringSubmatch(demo.Log())
-	status, answer, err := testbin.Call(http.MethodPost, suggested[1], suggested[2])
+	var status int
+	var err error
+	demo.Await(func() bool {
+		status, answer, err = testbin.Call(http.MethodPost, suggested[1], suggested[2])
+		return status != http.StatusServiceUnavailable
+	})
 	if status != http.StatusOK {
 		t.Fatalf("the suggested request gave %d, %s, %v", status, answer, err)
 	}

@@ -79,7 +79,7 @@ func copyCatalogue(ctx context.Context, o Options, log *eventLog, out *folder, r
 			_, err := w.Write(line)
 			return err
 		})
-		report.noteBadRows(read)
+		report.noteReading(read)
 		return err
 	})
 	if noID > 0 {

@@ -2,9 +2,12 @@ package derive
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/source"
@@ -62,20 +65,26 @@ func readEvents(ctx context.Context, o Options, out *folder, report *Report) (*e
 		return nil, err
 	}
 	report.Filtered = read.Filtered
-	report.noteBadRows(read)
+	report.noteReading(read)
 	if len(r.log.events) == 0 {
-		return nil, fmt.Errorf("no events to derive from: %d fail --where, %d have no user, %d have no item and %d are bad rows",
+		counts := fmt.Sprintf("no events to derive from: of the rows, %d fail --where, %d have no user, %d have no item and %d are bad",
 			report.Filtered, report.NoUser, report.NoItem, report.BadRows)
+		return nil, errors.New(strings.Join(append([]string{counts}, report.Notes...), "\n"))
 	}
 	r.fillGaps(o)
+	if o.Time != "" && !slices.ContainsFunc(r.log.events, func(e event) bool { return time.UnixMicro(e.time).UTC().Year() != 1970 }) {
+		report.note("every %s is in 1970, as a bare number counts seconds; if they are a spreadsheet's dates or the like, "+
+			"their order is still right, and the sources need no more", o.Time)
+	}
 	return &r.log, nil
 }
 
-func (r *Report) noteBadRows(read source.Report) {
+func (r *Report) noteReading(read source.Report) {
 	r.BadRows += read.Bad
 	for _, cause := range read.FirstBad {
 		r.note("skipped %s", cause)
 	}
+	r.Notes = append(r.Notes, read.Warnings...)
 }
 
 func (r *eventReader) add(record *source.Record) error {

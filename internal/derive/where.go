@@ -2,6 +2,7 @@ package derive
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -27,8 +28,7 @@ func withWhereColumns(ctx context.Context, in source.Input, columns []source.Col
 	}
 	uses := columnUses{types: map[string]value.Type{}, times: timeColumns(columns)}
 	ast.Walk(&tree.Node, uses)
-	in.Options.Where = ""
-	offered, err := in.Describe(ctx, columns[0].Name, columns[1].Name)
+	offered, err := uses.offeredColumns(ctx, in, columns[:2])
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +56,31 @@ func withWhereColumns(ctx context.Context, in source.Input, columns []source.Col
 		}
 	}
 	return columns, nil
+}
+
+// offeredColumns lists columns of the files, those that the expression names among them.
+// Describe reads every row, so it is spared where the names and their types are plain.
+func (u columnUses) offeredColumns(ctx context.Context, in source.Input, idColumns []source.Column) ([]source.Column, error) {
+	in.Options.Where = ""
+	var named []source.Column
+	for _, name := range slices.Sorted(maps.Keys(u.types)) {
+		if t := u.types[name]; t != value.Null {
+			named = append(named, source.Column{Name: name, Type: t})
+		}
+	}
+	if len(named) == len(u.types) {
+		found := errors.New("a row has them all")
+		read, err := in.Records(ctx, slices.Concat(idColumns, named), func(r *source.Record) error {
+			if slices.ContainsFunc(r.Values[len(idColumns):], value.Value.IsNull) {
+				return nil
+			}
+			return found
+		})
+		if errors.Is(err, found) || (err == nil && read.Rows == 0) {
+			return named, nil
+		}
+	}
+	return in.Describe(ctx, idColumns[0].Name, idColumns[1].Name)
 }
 
 func timeColumns(columns []source.Column) (names []string) {

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/spf13/cobra"
+
+	"github.com/trawl/trawl/internal/build"
+	"github.com/trawl/trawl/internal/demo"
+	"github.com/trawl/trawl/internal/query"
+)
+
+func init() { register(demoCommand) }
+
+func demoCommand(a *app) *cobra.Command {
+	var dir, address string
+	command := &cobra.Command{
+		Use:   "demo",
+		Short: "Make up a small shop, recommend from it, and serve it",
+		Long: `Demo generates a synthetic shop, derives and builds a recommender from its purchases,
+prints one customer's history and recommendations, and serves until it is interrupted.
+
+Without --dir it works in a temporary folder, which it removes. DIR must be new, empty or
+an earlier demo's; there it keeps the catalogue, log, config and DAGs as you edited them.`,
+		Example: "  trawl demo\n  trawl demo --dir shop --http 127.0.0.1:8080",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if _, _, err := net.SplitHostPort(address); err != nil {
+				return usagef("%q is not HOST:PORT", address)
+			}
+			if dir == "" {
+				if dir, err = os.MkdirTemp("", "trawl-demo-"); err != nil {
+					return err
+				}
+				defer os.RemoveAll(dir)
+			}
+			return a.demo(cmd.Context(), dir, address)
+		},
+	}
+	command.Flags().StringVar(&dir, "dir", "", "the `DIR` to keep the shop in")
+	command.Flags().StringVar(&address, "http", "127.0.0.1:7700", "the `ADDR` for HTTP")
+	return command
+}
+
+func (a *app) demo(ctx context.Context, dir, address string) error {
+	shop, err := demo.Prepare(ctx, dir)
+	if err != nil {
+		return err
+	}
+	a.note("This shop is synthetic: %d made-up purchases of %d products by %d customers, in %s", shop.Events, shop.Items, shop.Users, dir)
+	a.configPath = filepath.Join(dir, "trawl.yaml")
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return err
+	}
+	if _, err := a.build(ctx, cfg, build.Options{}); err != nil {
+		return err
+	}
+	request := fmt.Sprintf(`{"dag": "feed", "params": {"user": %q, "k": 10}}`, shop.ExampleUser)
+	if err := a.showCustomer(ctx, shop.ExampleUser, request); err != nil {
+		return err
+	}
+	return serve(ctx, cfg, serveFlags{http: address, listening: func(url string) {
+		a.note("\nServing until Ctrl-C. In another terminal, try:\n  curl %s/v1/query -H 'Content-Type: application/json' -d %s",
+			url, shellquote.Join(request))
+	}}, a.stderr)
+}
+
+const demoHistory = `{"params": {"user": {}}, "fields": ["items.title", "items.category", "items.price"],
+	"nodes": [{"id": "page", "op": "list", "table": "history", "key": "$user"}]}`
+
+// showCustomer writes tables even to a pipe, unless --json is given: the demo is for people.
+func (a *app) showCustomer(ctx context.Context, user, feedRequest string) error {
+	feed, err := query.ParseRequest([]byte(feedRequest))
+	if err != nil {
+		return err
+	}
+	n, err := a.openGuest(ctx, "", "")
+	if err != nil {
+		return err
+	}
+	defer n.Close()
+	var history, page json.RawMessage
+	if history, err = n.AppendAnswer(ctx, nil, &query.Request{DAG: demoHistory, Params: map[string]any{"user": user}}); err != nil {
+		return err
+	}
+	if page, err = n.AppendAnswer(ctx, nil, feed); err != nil {
+		return err
+	}
+	if a.json {
+		return a.print(map[string]any{"user": user, "history": history, "feed": page}, nil)
+	}
+	if err := writeProducts(a.stdout, "Customer "+safe(user)+" has bought:", history); err != nil {
+		return err
+	}
+	return writeProducts(a.stdout, "Trawl recommends:", page)
+}
+
+func writeProducts(w io.Writer, heading string, response []byte) error {
+	var answer struct {
+		Results struct {
+			Page []struct {
+				ID     string
+				Fields map[string]json.RawMessage
+			}
+		}
+	}
+	if err := json.Unmarshal(response, &answer); err != nil {
+		return err
+	}
+	var g grid
+	for _, c := range answer.Results.Page {
+		g.add("", c.ID, fieldCell(c.Fields["items.title"]), fieldCell(c.Fields["items.category"]), fieldCell(c.Fields["items.price"]))
+	}
+	fmt.Fprintf(w, "\n%s\n", heading)
+	g.write(w)
+	return nil
+}
