@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/table"
+)
+
+func init() { register(pushCommand) }
+
+const pushBatchBytes = 1 << 20
+
+func pushCommand(a *app) *cobra.Command {
+	var flags targetFlags
+	var format string
+	command := &cobra.Command{
+		Use:   "push TABLE FILE",
+		Short: "Send the rows of a file as updates",
+		Long: `Push reads a file as build would read the table's source, with an optional _op column. It
+checks the whole file first, so a bad row sends nothing, and then sends it in batches. Without
+--server the updates go to the table's topic or to the log in data_dir, and a node that is
+running there applies them at once.`,
+		Example: "  trawl push items new-prices.csv\n  trawl push items changes.jsonl --server http://127.0.0.1:7700",
+		Args:    cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			p, err := a.planPush(args[0], args[1], format)
+			if err != nil {
+				return err
+			}
+			return a.push(cmd.Context(), p, flags)
+		},
+	}
+	command.Flags().StringVar(&format, "format", "", "the file's `FORMAT`, in place of its extension")
+	flags.addTo(command)
+	return command
+}
+
+// pushing is a file on its way to a table.
+type pushing struct {
+	table  string
+	schema *table.Schema
+	input  source.Input
+
+	batch   []byte
+	first   source.Origin // of the batch
+	applied int
+}
+
+func (a *app) planPush(name, path, format string) (*pushing, error) {
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	t := cfg.Tables[name]
+	if t == nil {
+		return nil, fault.Unknown("table", name, cfg.TableNames())
+	}
+	p := &pushing{table: name, schema: &t.Schema, input: source.Input{Options: t.Options, Limits: cfg.Limits}}
+	p.input.Options.Format = format
+	if err := p.input.Options.Validate(); err != nil {
+		return nil, usageError{err}
+	}
+	p.input.Files, err = source.List(".", path)
+	return p, err
+}
+
+func (a *app) push(ctx context.Context, p *pushing, flags targetFlags) error {
+	bars := a.progress()
+	defer bars.clear()
+	read := func(stage string, each func([]byte, source.Origin) error) (source.Report, error) {
+		var done int64
+		p.input.Progress = func(bytes int64) {
+			done += bytes
+			bars.show(stage, done, p.input.Size())
+		}
+		return p.input.UpdateLines(ctx, p.schema, each)
+	}
+	report, err := read("checking", func([]byte, source.Origin) error { return nil })
+	if err != nil {
+		return err
+	}
+	tables, err := a.openTarget(ctx, flags, p.table)
+	if err != nil {
+		return err
+	}
+	defer tables.Close()
+	_, err = read("sending", func(line []byte, at source.Origin) error { return p.add(ctx, tables, line, at) })
+	if err == nil {
+		err = p.send(ctx, tables)
+	}
+	if err != nil {
+		return fmt.Errorf("after %d of %d updates were applied: %w", p.applied, report.Rows, err)
+	}
+	bars.clear()
+	for _, bad := range report.FirstBad {
+		a.note("skipped: %s", bad)
+	}
+	outcome := map[string]int64{"applied": int64(p.applied), "filtered": report.Filtered, "bad": report.Bad}
+	return a.print(outcome, func(w io.Writer) {
+		fmt.Fprintf(w, "Updates applied to %s: %d. Left out by where: %d. Bad rows skipped: %d.\n", p.table, p.applied, report.Filtered, report.Bad)
+	})
+}
+
+func (p *pushing) add(ctx context.Context, tables target, line []byte, at source.Origin) error {
+	if len(p.batch)+len(line) >= min(pushBatchBytes, p.input.Limits.RequestBytes) {
+		if err := p.send(ctx, tables); err != nil {
+			return err
+		}
+	}
+	if len(p.batch) == 0 {
+		p.first = at
+	}
+	p.batch = append(append(p.batch, line...), '\n')
+	return nil
+}
+
+func (p *pushing) send(ctx context.Context, tables target) error {
+	applied, err := tables.Update(ctx, p.table, p.batch)
+	if err != nil {
+		return fmt.Errorf("the batch that starts at %s: %w", p.first, err)
+	}
+	p.batch, p.applied = p.batch[:0], p.applied+applied
+	return nil
+}

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trawl/trawl/internal/access"
+	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/node"
+	"github.com/trawl/trawl/internal/server"
+)
+
+func init() { register(serveCommand) }
+
+type serveFlags struct {
+	http, rpc, dataDir string
+	insecure           bool
+	listening          func(url string) // unless nil, is called once the port is taken
+}
+
+func serveCommand(a *app) *cobra.Command {
+	var flags serveFlags
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the current release, and follow new ones",
+		Long: `Serve answers queries and takes updates until it is interrupted, and then finishes the
+requests that have begun. It notices a new release within two seconds, and swaps to it with
+no failed request. With no release yet it stays up, and is not ready.
+
+TRAWL_QUERY_TOKEN guards queries, and TRAWL_ADMIN_TOKEN everything.`,
+		Example: "  trawl serve\n  TRAWL_ADMIN_TOKEN=$(cat admin.token) trawl serve --http 0.0.0.0:7700",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			for _, address := range []string{flags.http, flags.rpc} {
+				if _, _, err := net.SplitHostPort(address); err != nil {
+					return usagef("%q is not HOST:PORT", address)
+				}
+			}
+			cfg, err := a.loadConfig()
+			if err != nil {
+				return err
+			}
+			return serve(cmd.Context(), cfg, flags, a.stderr)
+		},
+	}
+	command.Flags().StringVar(&flags.http, "http", "127.0.0.1:7700", "the `ADDR` for HTTP")
+	command.Flags().StringVar(&flags.rpc, "rpc", "127.0.0.1:7701", "the `ADDR` for RPC")
+	command.Flags().BoolVar(&flags.insecure, "insecure", false, "listen beyond loopback with no admin token")
+	dataDirFlag(command, &flags.dataDir)
+	return command
+}
+
+func dataDirFlag(command *cobra.Command, dir *string) {
+	command.Flags().StringVar(dir, "data-dir", "", "the node's own `DIR`, in place of data_dir")
+}
+
+// serve runs a node until ctx ends.
+func serve(ctx context.Context, cfg *config.Config, flags serveFlags, stderr io.Writer) (err error) {
+	cfg.DataDir = cmp.Or(flags.dataDir, cfg.DataDir)
+	logger, tokens := slog.New(slog.NewTextHandler(stderr, nil)), access.FromEnvironment()
+	n, err := node.Open(ctx, node.Options{Config: cfg, Logger: logger})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, n.Close()) }()
+	s, err := server.Listen(n, server.Options{Address: flags.http, Tokens: tokens, Insecure: flags.insecure})
+	if err != nil {
+		return err
+	}
+	logger.Info("listening", "url", s.URL())
+	if tokens.Admin == "" && (tokens.Query != "" || cfg.InlineDAGs != "") {
+		logger.Warn("without " + access.AdminVariable + ", updates, status and inline DAGs have no guard of their own")
+	}
+	if flags.listening != nil {
+		flags.listening(s.URL())
+	}
+	return s.Serve(ctx)
+}

@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trawl/trawl/internal/access"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/node"
+	"github.com/trawl/trawl/internal/query"
+)
+
+// target is the tables that a command works on: in this process, or on a server.
+type target interface {
+	dag(ctx context.Context, name string) (string, error)
+	query(ctx context.Context, request []byte) ([]byte, error)
+	Update(ctx context.Context, table string, batch []byte) (int, error)
+	Export(ctx context.Context, table string, w io.Writer) error
+	Close() error
+}
+
+type targetFlags struct{ server, dataDir string }
+
+func (f *targetFlags) addTo(command *cobra.Command) {
+	command.Flags().StringVar(&f.server, "server", "", "the `URL` of a node to ask, with the token in TRAWL_ADMIN_TOKEN or TRAWL_QUERY_TOKEN")
+	dataDirFlag(command, &f.dataDir)
+}
+
+// openTarget loads, unless there is a server, the one table named or else all.
+func (a *app) openTarget(ctx context.Context, f targetFlags, only string) (target, error) {
+	if f.server != "" {
+		return f.remote()
+	}
+	n, err := a.openGuest(ctx, f.dataDir, only)
+	return localTarget{n}, err
+}
+
+// openGuest loads the current release, with its updates, whether or not a node serves it.
+func (a *app) openGuest(ctx context.Context, dataDir, only string) (*node.Node, error) {
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	cfg.DataDir = cmp.Or(dataDir, cfg.DataDir)
+	logger := slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	return node.Open(ctx, node.Options{Config: cfg, Role: node.Guest, Only: only, Logger: logger})
+}
+
+type localTarget struct{ *node.Node }
+
+func (l localTarget) dag(_ context.Context, name string) (string, error) { return l.DAG(name) }
+
+func (l localTarget) query(ctx context.Context, request []byte) ([]byte, error) {
+	parsed, err := query.ParseRequest(request)
+	if err != nil {
+		return nil, err
+	}
+	return l.AppendAnswer(ctx, nil, parsed)
+}
+
+// remoteTarget is a node's URL.
+type remoteTarget string
+
+func (f targetFlags) remote() (remoteTarget, error) {
+	if f.dataDir != "" {
+		return "", usagef("--data-dir does not go with --server")
+	}
+	address := f.server
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	if u, err := url.Parse(address); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return "", usagef("--server needs a URL such as http://127.0.0.1:7700")
+	}
+	return remoteTarget(strings.TrimRight(address, "/")), nil
+}
+
+// call copies the body of a successful response to w.
+func (r remoteTarget) call(ctx context.Context, method, path string, body []byte, w io.Writer) error {
+	request, err := http.NewRequestWithContext(ctx, method, string(r)+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	if tokens := access.FromEnvironment(); tokens != (access.Tokens{}) {
+		request.Header.Set("Authorization", "Bearer "+cmp.Or(tokens.Admin, tokens.Query))
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		var refusal struct{ Error *fault.Error }
+		if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&refusal) != nil || refusal.Error == nil {
+			return fmt.Errorf("%s answered %s", request.URL.Redacted(), response.Status)
+		}
+		return refusal.Error
+	}
+	if _, err := io.Copy(w, response.Body); err != nil {
+		return fmt.Errorf("the answer of %s is incomplete: %w", request.URL.Redacted(), err)
+	}
+	return nil
+}
+
+func (r remoteTarget) fetch(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	var answer bytes.Buffer
+	err := r.call(ctx, method, path, body, &answer)
+	return answer.Bytes(), err
+}
+
+func (r remoteTarget) dag(ctx context.Context, name string) (string, error) {
+	text, err := r.fetch(ctx, http.MethodGet, "/v1/dags/"+url.PathEscape(name), nil)
+	return string(text), err
+}
+
+func (r remoteTarget) query(ctx context.Context, request []byte) ([]byte, error) {
+	return r.fetch(ctx, http.MethodPost, "/v1/query", request)
+}
+
+func (r remoteTarget) Update(ctx context.Context, table string, batch []byte) (int, error) {
+	text, err := r.fetch(ctx, http.MethodPost, "/v1/tables/"+url.PathEscape(table)+"/updates", batch)
+	if err != nil {
+		return 0, err
+	}
+	var answer struct{ Applied int }
+	err = json.Unmarshal(text, &answer)
+	return answer.Applied, err
+}
+
+func (r remoteTarget) Export(ctx context.Context, table string, w io.Writer) error {
+	return r.call(ctx, http.MethodGet, "/v1/tables/"+url.PathEscape(table)+"/rows", nil, w)
+}
+
+func (remoteTarget) Close() error { return nil }

@@ -1,0 +1,114 @@
+package server
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/trawl/trawl/internal/access"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/node"
+	"github.com/trawl/trawl/internal/query"
+)
+
+func (s *Server) query(w http.ResponseWriter, req *http.Request) error {
+	buffer, err := s.readBody(w, req)
+	if err != nil {
+		return err
+	}
+	defer recycle(buffer)
+	request, err := query.ParseRequest(buffer.Bytes())
+	if err != nil {
+		return err
+	}
+	if request.Name == "" && s.node.Config.InlineDAGs == "admin" {
+		if err := s.Tokens.Check(req.Header.Get("Authorization"), access.Admin); err != nil {
+			return fmt.Errorf("under inline_dags: admin, name a stored DAG, or else %w", err)
+		}
+	}
+	buffer.Reset()
+	answer, err := s.node.AppendAnswer(req.Context(), buffer.AvailableBuffer(), request)
+	if err != nil {
+		return err
+	}
+	answer = append(answer, '\n')
+	send(w, http.StatusOK, answer)
+	buffer.Grow(len(answer)) // so that the next answer fits
+	return nil
+}
+
+func (s *Server) dag(w http.ResponseWriter, req *http.Request) error {
+	text, err := s.node.DAG(req.PathValue("name"))
+	if err == nil {
+		send(w, http.StatusOK, []byte(text))
+	}
+	return err
+}
+
+func (s *Server) update(w http.ResponseWriter, req *http.Request) error {
+	size := int64(s.node.Config.Limits.RequestBytes)
+	if req.ContentLength >= 0 {
+		size = min(size, req.ContentLength)
+	}
+	if !s.batchBytes.TryAcquire(size) {
+		return fault.New(fault.Overloaded, "the node has too many updates in hand, and shed this batch")
+	}
+	defer s.batchBytes.Release(size)
+	batch, err := s.readBody(w, req)
+	if err != nil {
+		return err
+	}
+	defer recycle(batch)
+	applied, err := s.node.Update(req.Context(), req.PathValue("table"), batch.Bytes())
+	if err != nil {
+		return err
+	}
+	return sendJSON(w, http.StatusOK, map[string]int{"applied": applied})
+}
+
+func (s *Server) export(w http.ResponseWriter, req *http.Request) error {
+	setType(w, "application/x-ndjson")
+	out := &timedWriter{ResponseWriter: w}
+	err := s.node.Export(req.Context(), req.PathValue("table"), out)
+	if err != nil && out.begun {
+		// Breaking the connection is the one way left to say that the table is not whole.
+		s.node.Logger.Warn("an export was cut short", "error", err)
+		panic(http.ErrAbortHandler)
+	}
+	return err
+}
+
+func (s *Server) reload(w http.ResponseWriter, req *http.Request) error {
+	if err := s.node.Reload(req.Context()); err != nil {
+		return err
+	}
+	return sendJSON(w, http.StatusOK, map[string]string{"release": s.node.Status().Release})
+}
+
+// member is a node that answers for this one's tables. Alone, a node lists itself.
+type member struct {
+	URL     string `json:"url"`
+	Release string `json:"release"`
+}
+
+func (s *Server) status(w http.ResponseWriter, _ *http.Request) error {
+	status := s.node.Status()
+	return sendJSON(w, http.StatusOK, struct {
+		node.Status
+		Members []member `json:"members"`
+	}{status, []member{{s.URL(), status.Release}}})
+}
+
+func (s *Server) health(w http.ResponseWriter, _ *http.Request) error {
+	return sendJSON(w, http.StatusOK, map[string]bool{"ok": true})
+}
+
+func (s *Server) readiness(w http.ResponseWriter, req *http.Request) error {
+	err := s.node.Ready()
+	if err == nil {
+		return s.health(w, req)
+	}
+	if s.admit(access.Admin, req) != nil { // the cause may name files and hosts
+		return fault.New(fault.Unavailable, "the node is not ready; /v1/status says why")
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+package server
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"runtime/debug"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/limits"
+)
+
+var statuses = map[fault.Code]int{
+	fault.BadRequest:   http.StatusBadRequest,
+	fault.Unauthorized: http.StatusUnauthorized,
+	fault.NotFound:     http.StatusNotFound,
+	fault.TooLarge:     http.StatusRequestEntityTooLarge,
+	fault.Overloaded:   http.StatusTooManyRequests,
+	fault.Internal:     http.StatusInternalServerError,
+	fault.Unavailable:  http.StatusServiceUnavailable,
+	fault.Timeout:      http.StatusGatewayTimeout,
+}
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// recycle leaves a rare large buffer to the garbage collector.
+func recycle(buffer *bytes.Buffer) {
+	if buffer.Cap() <= 2<<20 {
+		buffer.Reset()
+		buffers.Put(buffer)
+	}
+}
+
+// readBody returns a buffer to recycle.
+func (s *Server) readBody(w http.ResponseWriter, req *http.Request) (*bytes.Buffer, error) {
+	most := s.node.Config.Limits.RequestBytes
+	if req.ContentLength > int64(most) {
+		return nil, limits.Exceeded("the size of the request", "request_bytes", most)
+	}
+	if encoding := req.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+		return nil, fault.Bad("Content-Encoding %.40q is not supported: send the body uncompressed", encoding)
+	}
+	body := buffers.Get().(*bytes.Buffer)
+	_, err := body.ReadFrom(http.MaxBytesReader(w, req.Body, int64(most)))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, limits.Exceeded("the size of the request", "request_bytes", most)
+	} else if err != nil {
+		return nil, fault.Bad("reading the request: %v", err)
+	}
+	return body, nil
+}
+
+func setType(w http.ResponseWriter, contentType string) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+}
+
+// timedWriter gives up on a client that stops reading.
+type timedWriter struct {
+	http.ResponseWriter
+	begun bool
+}
+
+func (w *timedWriter) Write(data []byte) (int, error) {
+	w.begun = true
+	if err := http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(transferTimeout)); err != nil {
+		return 0, err
+	}
+	return w.ResponseWriter.Write(data)
+}
+
+func send(w http.ResponseWriter, status int, body []byte) {
+	setType(w, "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.WriteHeader(status)
+	_, _ = (&timedWriter{ResponseWriter: w}).Write(body) // a client that has gone hears nothing
+}
+
+func sendJSON(w http.ResponseWriter, status int, body any) error {
+	text, err := json.Marshal(body)
+	if err == nil {
+		send(w, status, append(text, '\n'))
+	}
+	return err
+}
+
+func sendError(w http.ResponseWriter, status int, cause *fault.Error) {
+	_ = sendJSON(w, status, map[string]*fault.Error{"error": cause}) // strings cannot fail
+}
+
+func (s *Server) fail(w http.ResponseWriter, req *http.Request, err error) {
+	cause := fault.From(err)
+	switch cause.Code {
+	case fault.Unauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case fault.Internal:
+		s.node.Logger.Error("a request failed", "route", req.Pattern, "error", err)
+	}
+	sendError(w, statuses[cause.Code], cause)
+}
+
+func (s *Server) recoverPanic(w http.ResponseWriter, req *http.Request) {
+	cause := recover()
+	if err, _ := cause.(error); errors.Is(err, http.ErrAbortHandler) {
+		panic(cause)
+	}
+	if cause != nil {
+		s.node.Logger.Error("panic", "stack", string(debug.Stack()))
+		s.fail(w, req, fault.New(fault.Internal, "panic: %v", cause))
+	}
+}

@@ -1,0 +1,93 @@
+package server
+
+import (
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+
+	"github.com/trawl/trawl/internal/access"
+	"github.com/trawl/trawl/internal/fault"
+)
+
+// route is one call of the API. A handler that returns an error has written nothing.
+type route struct {
+	method, path string
+	needs        access.Rights
+	handle       func(*Server, http.ResponseWriter, *http.Request) error
+}
+
+var routes = []route{
+	{http.MethodPost, "/v1/query", access.Query, (*Server).query},
+	{http.MethodGet, "/v1/dags/{name}", access.Query, (*Server).dag},
+	{http.MethodPost, "/v1/tables/{table}/updates", access.Admin, (*Server).update},
+	{http.MethodGet, "/v1/tables/{table}/rows", access.Query | access.Admin, (*Server).export},
+	{http.MethodPost, "/v1/reload", access.Admin, (*Server).reload},
+	{http.MethodGet, "/v1/status", access.Admin, (*Server).status},
+	{http.MethodGet, "/healthz", access.Open, (*Server).health},
+	{http.MethodGet, "/readyz", access.Open, (*Server).readiness},
+}
+
+func (s *Server) handler() http.Handler {
+	mux, methods := http.NewServeMux(), map[string][]string{}
+	var calls []string
+	for _, r := range routes {
+		mux.HandleFunc(r.method+" "+r.path, func(w http.ResponseWriter, req *http.Request) { s.serve(r, w, req) })
+		methods[r.path], calls = append(methods[r.path], r.method), append(calls, r.method+" "+r.path)
+	}
+	for path, list := range methods {
+		allowed := strings.Join(list, ", ")
+		mux.HandleFunc(path, func(w http.ResponseWriter, req *http.Request) {
+			w.Header().Set("Allow", allowed)
+			sendError(w, http.StatusMethodNotAllowed, fault.From(fault.Bad("%s takes %s, not %s", path, allowed, req.Method)))
+		})
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, req *http.Request) {
+		s.fail(w, req, fault.New(fault.NotFound, "there is no route %.200q; the routes are %s", req.URL.Path, strings.Join(calls, ", ")))
+	})
+	return mux
+}
+
+func (s *Server) serve(r route, w http.ResponseWriter, req *http.Request) {
+	defer s.recoverPanic(w, req)
+	err := s.admit(r.needs, req)
+	if err == nil {
+		err = r.handle(s, w, req)
+	}
+	if err != nil {
+		s.fail(w, req, err)
+	}
+}
+
+func (s *Server) admit(needs access.Rights, req *http.Request) error {
+	if needs == access.Open {
+		return nil
+	}
+	if fromOtherOrigin(req) {
+		return fault.New(fault.Unauthorized, "a web page of another origin may not call this node")
+	}
+	// A page can make its own name lead to loopback, and so become the node's origin.
+	if s.Tokens.Admin == "" && !s.Insecure && !cannotBeRebound(req.Host) {
+		return fault.New(fault.Unauthorized, "without %s this node answers only as localhost or an IP address, not as %.200q", access.AdminVariable, req.Host)
+	}
+	return s.Tokens.Check(req.Header.Get("Authorization"), needs)
+}
+
+var origins = http.NewCrossOriginProtection()
+
+// fromOtherOrigin holds a GET to the same rule as a POST: an export is not cheap.
+func fromOtherOrigin(req *http.Request) bool {
+	if req.Method != http.MethodPost {
+		req = req.Clone(req.Context())
+		req.Method = http.MethodPost
+	}
+	return origins.Check(req) != nil
+}
+
+func cannotBeRebound(host string) bool {
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	_, err := netip.ParseAddr(strings.Trim(host, "[]"))
+	return err == nil || strings.EqualFold(host, "localhost")
+}
