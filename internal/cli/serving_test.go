@@ -10,7 +10,7 @@ import (
 	"github.com/trawl/trawl/internal/testbin"
 )
 
-func pricesProject(t *testing.T) *testbin.Project {
+func servedProject(t *testing.T) *testbin.Project {
 	t.Parallel()
 	p := testbin.New(t, map[string]string{
 		"trawl.yaml": "tables: {t: {kind: kv, source: t.csv, key: id, fields: {price: float}}}",
@@ -30,7 +30,7 @@ func expectOutput(t *testing.T, p *testbin.Project, want string, args ...string)
 }
 
 func TestCommandsSeeUpdatesWithAndWithoutAServer(t *testing.T) {
-	p := pricesProject(t)
+	p := servedProject(t)
 	p.Env = []string{"TRAWL_ADMIN_TOKEN=secret"}
 	p.Write("request.json", "\uFEFF"+`{"dag": "get", "params": {"key": "b"}, "timeout_ms": 9000}`)
 	price := 10
@@ -64,7 +64,7 @@ func TestCommandsSeeUpdatesWithAndWithoutAServer(t *testing.T) {
 }
 
 func TestPushSendsNothingOfAFileWithABadRow(t *testing.T) {
-	p := pricesProject(t)
+	p := servedProject(t)
 	p.Write("changes.csv", "id,price\n"+strings.Repeat("c,3\n", 100_000)+"d,cheap\n")
 	p.Refused([]string{"push", "t", "changes.csv"}, "changes.csv", "100002", "cheap")
 	var status node.Status
@@ -74,7 +74,7 @@ func TestPushSendsNothingOfAFileWithABadRow(t *testing.T) {
 }
 
 func TestServingCommandsRefuseWrongCalls(t *testing.T) {
-	p := pricesProject(t)
+	p := servedProject(t)
 	p.Refused([]string{"serve", "--http", "0.0.0.0:0"}, "TRAWL_ADMIN_TOKEN", "--insecure")
 	p.Refused([]string{"query", "--dag", "got"}, `"get"`)
 	p.Refused([]string{"query", "--dag", "get", "-p", "kee=a"}, "kee")
