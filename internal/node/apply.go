@@ -2,6 +2,7 @@ package node
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -93,32 +94,40 @@ func step(state table.Snapshot, updates []table.Update) (table.Snapshot, error) 
 }
 
 // replay applies what the local log has past the table's place, and publishes it. A
-// table with a topic may have such records from before it had one. The caller holds
-// t.mu, or is the only one who knows t.
-func (t *liveTable) replay(ctx context.Context) error {
-	for more := true; more; {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		page, err := t.node.log.Read(t.name, t.place)
-		if err != nil || len(page.Records) == 0 {
-			return err
-		}
-		var all []stored
-		for _, record := range page.Records {
-			for number, line := range lines(record.Data) {
-				all = append(all, stored{stream.Message{Value: line, Offset: int64(number)}, record.Stamp})
-			}
-		}
-		t.log, more = page.Log, page.More
-		if err := t.applyLogged(t.decode(all), page.Records[len(page.Records)-1].Stamp); err != nil {
-			return err
-		}
+// table with a topic may have such records from before it had one.
+func (t *liveTable) replay(ctx context.Context) (err error) {
+	for more := true; more && err == nil; {
+		t.mu.Lock()
+		more, err = t.replayPageLocked()
+		t.mu.Unlock()
+		err = cmp.Or(err, ctx.Err())
 	}
-	return nil
+	return err
 }
 
-func (t *liveTable) applyLogged(d decoded, stamp int64) error {
+func (t *liveTable) replayLocked() (err error) {
+	for more := true; more && err == nil; {
+		more, err = t.replayPageLocked()
+	}
+	return err
+}
+
+func (t *liveTable) replayPageLocked() (more bool, err error) {
+	page, err := t.node.log.Read(t.name, t.place)
+	if err != nil || len(page.Records) == 0 {
+		return false, err
+	}
+	var all []stored
+	for _, record := range page.Records {
+		for number, line := range lines(record.Data) {
+			all = append(all, stored{stream.Message{Value: line, Offset: int64(number)}, record.Stamp})
+		}
+	}
+	t.log = page.Log
+	return page.More, t.applyLoggedLocked(t.decode(all), page.Records[len(page.Records)-1].Stamp)
+}
+
+func (t *liveTable) applyLoggedLocked(d decoded, stamp int64) error {
 	if err := t.applyLocked(d); err != nil {
 		return err
 	}
@@ -127,8 +136,11 @@ func (t *liveTable) applyLogged(d decoded, stamp int64) error {
 	return nil
 }
 
-// follow starts to apply the table's topic.
-func (t *liveTable) follow() error {
+// follow starts to apply the table's topic, after anything in the local log.
+func (t *liveTable) follow(ctx context.Context) error {
+	if err := t.replay(ctx); err != nil {
+		return err
+	}
 	topic, err := t.node.topic(t.entry.Topic)
 	if err != nil {
 		return err

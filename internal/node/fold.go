@@ -73,39 +73,55 @@ func (b *backlog) shorten(next table.Snapshot) (_ table.Snapshot, err error) {
 	return next, err
 }
 
+// foldWhenDue also folds the tables of a release that is catching up, so that a long
+// replay takes bounded memory and need not start over after a restart.
 func (n *Node) foldWhenDue(kinds ...table.Kind) {
 	for n.wait(time.Second) {
-		for _, t := range n.dueToFold(kinds) {
-			began := time.Now()
-			err := t.fold(t.life)
-			t.restUntil = time.Now().Add(foldRest * time.Since(began))
-			if err == nil {
-				t.warnings.set("fold", "")
-			} else if !errors.Is(err, errRetired) && t.life.Err() == nil {
-				t.warn("fold", "updates could not be folded, so memory and the time to restart grow: %v", err)
-				t.restUntil = t.restUntil.Add(foldRetryAfter)
+		var tables []*liveTable
+		if view := n.current.Load(); view != nil {
+			tables = view.release.tables
+		}
+		if coming := n.coming.Load(); coming != nil {
+			tables = slices.Concat(tables, coming.tables)
+		}
+		for _, t := range tables {
+			if slices.Contains(kinds, t.entry.Schema.Kind) && t.dueToFold() {
+				t.foldAndRest()
 			}
 		}
 	}
 }
 
-func (n *Node) dueToFold(kinds []table.Kind) (due []*liveTable) {
-	view, err := n.Pin()
+func (t *liveTable) dueToFold() bool {
+	unfolded, age := t.unfolded.Load(), time.Since(time.Unix(0, t.foldedAt.Load()))
+	switch {
+	case time.Now().Before(t.restUntil):
+		return false
+	case t.entry.Schema.TTL != nil && age >= expireEvery:
+		return true
+	case unfolded == 0:
+		return false
+	case unfolded >= foldAfterUpdates || age >= foldAfter:
+		return true
+	}
+	state, _, err := t.retain()
 	if err != nil {
-		return nil
+		return false
 	}
-	defer view.Unpin()
-	for i, t := range view.release.tables {
-		if !slices.Contains(kinds, t.entry.Schema.Kind) || time.Now().Before(t.restUntil) {
-			continue
-		}
-		unfolded, age := t.unfolded.Load(), time.Since(time.Unix(0, t.foldedAt.Load()))
-		if unfolded >= foldAfterUpdates || (unfolded > 0 && (age >= foldAfter || view.states[i].Stats().ShouldFold)) ||
-			(t.entry.Schema.TTL != nil && age >= expireEvery) {
-			due = append(due, t)
-		}
+	defer state.Release()
+	return state.Stats().ShouldFold
+}
+
+func (t *liveTable) foldAndRest() {
+	began := time.Now()
+	err := t.fold(t.life)
+	t.restUntil = time.Now().Add(foldRest * time.Since(began))
+	if err == nil {
+		t.warnings.set("fold", "")
+	} else if !errors.Is(err, errRetired) && t.life.Err() == nil {
+		t.warn("fold", "updates could not be folded, so memory and the time to restart grow: %v", err)
+		t.restUntil = t.restUntil.Add(foldRetryAfter)
 	}
-	return due
 }
 
 // fold writes the table with its updates as new parts, checkpoints them, and serves

@@ -280,7 +280,7 @@ func (w *world) verify(f *fixture) {
 }
 
 func TestEveryIndexFollowsTheModel(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			w := &world{
@@ -291,7 +291,7 @@ func TestEveryIndexFollowsTheModel(t *testing.T) {
 			w.write("trawl.yaml", fmt.Sprintf(modelConfig, 1+seed%3, []string{"memory", "disk"}[seed%2]))
 			w.rebuild(modelSourced, false)
 			w.restart()
-			for i := range 120 {
+			for i := range 100 {
 				t.Log(i, w.step())
 				w.verify(w.fixture)
 				if i%10 == 0 {

@@ -66,8 +66,9 @@ type Node struct {
 	checkpoints *checkpoints
 	deadLetters *deadLetters // nil in a guest
 
-	current    atomic.Pointer[View] // nil until a release serves
-	loading    atomic.Int64         // the release being loaded, or 0
+	current    atomic.Pointer[View]    // nil until a release serves
+	coming     atomic.Pointer[release] // while one catches up
+	loading    atomic.Int64            // the release being loaded, or 0
 	failure    atomic.Pointer[Failure]
 	reloads    chan chan error
 	changing   sync.Mutex   // held to replace the release or its dictionary

@@ -150,43 +150,25 @@ func (n *Node) swapTo(ctx context.Context, manifest *store.Manifest) error {
 // take updates until the last stretch and are held still for it, so that nothing which
 // they have shown is missing from the tables that replace them.
 func (n *Node) handOver(ctx context.Context, next *release, coming, going []*liveTable) error {
-	const shortRound, mostRounds = 100 * time.Millisecond, 8
-	following := slices.DeleteFunc(slices.Clone(coming), func(t *liveTable) bool { return t.reader == nil })
-	for round, took := 0, shortRound; took >= shortRound && round < mostRounds; round++ {
-		began := time.Now()
-		var err error
-		if following, err = n.catchUpStreams(ctx, following); err != nil {
-			return err
-		}
-		for _, t := range coming {
-			t.mu.Lock()
-			err = errors.Join(err, t.replay(ctx))
-			t.mu.Unlock()
-		}
-		if err != nil {
-			return err
-		}
-		took = time.Since(began)
+	n.coming.Store(next)
+	defer n.coming.Store(nil)
+	following, err := n.drawNear(ctx, coming)
+	if err != nil {
+		return err
 	}
-
-	streamed := func(t *liveTable) bool { return t.reader != nil }
-	logged := func(t *liveTable) bool { return t.reader == nil }
-	defer lockTables(slices.DeleteFunc(slices.Clone(going), logged))()
+	streamed, logged := byFeed(going)
+	defer lockTables(streamed)()
 	if _, err := n.catchUpStreams(ctx, following); err != nil {
 		return err
 	}
-	defer lockTables(slices.DeleteFunc(slices.Clone(going), streamed))()
-	defer lockTables(coming)()
-	return n.finishSwap(ctx, next, coming, going)
-}
+	defer lockTables(slices.Concat(logged, coming))()
 
-func (n *Node) finishSwap(ctx context.Context, next *release, coming, going []*liveTable) error {
-	// A guest's batch that reaches the log after this replay waits here to be applied,
-	// and so finds the new tables even if no old one has its table's name.
+	// A batch that reaches the log after this replay waits to be applied, and so finds
+	// the new tables even if no old one has its table's name.
 	n.arriving.Lock()
 	defer n.arriving.Unlock()
 	for _, t := range coming {
-		if err := t.replay(ctx); err != nil {
+		if err := t.replayLocked(); err != nil {
 			return err
 		}
 	}
@@ -195,6 +177,37 @@ func (n *Node) finishSwap(ctx context.Context, next *release, coming, going []*l
 		t.retired = true
 	}
 	return nil
+}
+
+// drawNear catches tables up, over and over, until that takes little time. It returns
+// those that are following a topic that can be read.
+func (n *Node) drawNear(ctx context.Context, tables []*liveTable) (following []*liveTable, err error) {
+	const shortRound, mostRounds = 100 * time.Millisecond, 8
+	following, _ = byFeed(tables)
+	for round, took := 0, shortRound; took >= shortRound && round < mostRounds; round++ {
+		began := time.Now()
+		for _, t := range tables {
+			if err := t.replay(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if following, err = n.catchUpStreams(ctx, following); err != nil {
+			return nil, err
+		}
+		took = time.Since(began)
+	}
+	return following, nil
+}
+
+func byFeed(tables []*liveTable) (streamed, logged []*liveTable) {
+	for _, t := range tables {
+		if t.reader != nil {
+			streamed = append(streamed, t)
+		} else {
+			logged = append(logged, t)
+		}
+	}
+	return streamed, logged
 }
 
 // catchUpStreams returns the tables that have caught up. A serving node goes on without

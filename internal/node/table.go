@@ -52,8 +52,8 @@ type liveTable struct {
 	restUntil time.Time // no fold starts earlier; for the folding goroutine alone
 }
 
-// loadTable opens a table from its checkpoint or else its release, replays the local
-// log, and starts to follow its topic.
+// loadTable opens a table from its checkpoint or else its release, and starts to follow
+// its topic. It has yet to catch up.
 func (n *Node) loadTable(ctx context.Context, name string, entry store.Table, dictionary *ids.Dictionary) (*liveTable, error) {
 	t := &liveTable{node: n, name: name, entry: entry, dictionary: dictionary, place: entry.Place}
 	t.held = slices.DeleteFunc(slices.Clone(entry.Parts), func(p table.Part) bool {
@@ -73,13 +73,11 @@ func (n *Node) loadTable(ctx context.Context, name string, entry store.Table, di
 		}
 	}
 	t.life, t.stop = context.WithCancel(n.life)
-	err := t.replay(ctx)
-	if err == nil && entry.Topic != "" {
-		err = t.follow()
-	}
-	if err != nil {
-		t.close()
-		return nil, err
+	if entry.Topic != "" {
+		if err := t.follow(ctx); err != nil {
+			t.close()
+			return nil, err
+		}
 	}
 	return t, nil
 }

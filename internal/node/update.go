@@ -137,7 +137,7 @@ func (t *liveTable) advance(record updatelog.Record, c *checked) (done bool, err
 	case held >= record.Stamp:
 		return true, nil
 	case c != nil && c.by == t && t.log != "" && held >= record.Previous:
-		return true, t.applyLogged(c.decoded, record.Stamp)
+		return true, t.applyLoggedLocked(c.decoded, record.Stamp)
 	}
-	return true, t.replay(context.Background())
+	return true, t.replayLocked()
 }

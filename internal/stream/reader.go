@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// fetchEvery spaces a partition's fetches while it keeps up, so that a fast topic
-	// is read in batches and not record by record.
-	fetchEvery = 4 * time.Millisecond
+	// Partitions that keep up all fetch on the same beat. A fast topic is then read in
+	// batches and with few wake-ups, which cost more than its records do.
+	fetchEvery = 10 * time.Millisecond
 	retryAfter = 250 * time.Millisecond
 	keptGaps   = 16
 
@@ -99,7 +99,6 @@ func (r *Reader) fetchPartition(ctx context.Context, partition int) {
 	offset := r.offsets[partition]
 	r.mu.Unlock()
 	for ctx.Err() == nil {
-		began := time.Now()
 		f, err := r.topic.fetch(ctx, partition, offset)
 		r.note(ctx, partition, err)
 		if err != nil {
@@ -118,7 +117,7 @@ func (r *Reader) fetchPartition(ctx context.Context, partition int) {
 			}
 		}
 		if !moved || f.next >= f.end {
-			sleep(ctx, fetchEvery-time.Since(began))
+			sleep(ctx, fetchEvery-time.Duration(time.Now().UnixNano())%fetchEvery)
 		}
 	}
 	r.mu.Lock()
@@ -212,9 +211,6 @@ func (r *Reader) Status() Status {
 }
 
 func sleep(ctx context.Context, d time.Duration) {
-	if d <= 0 {
-		return
-	}
 	select {
 	case <-time.After(d):
 	case <-ctx.Done():
