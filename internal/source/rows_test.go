@@ -96,6 +96,8 @@ func TestRefusals(t *testing.T) {
 		{"t.csv", "i\x00d\x00\n\x00", price, fatal, "encoding"},
 		{"t.csv", "a,1\nb,2\n", price, fatal, "columns setting"},
 		{"t.csv", "Title\nid;prize\n", price, fatal, `unknown column "price"; did you mean "prize"?`},
+		{"t.csv", "idd,prize\n1,a|b|c|d\n", price, fatal, `did you mean "idd"?`},
+		{"t.parquet", "PAR1\x29\xfc\xff\xff\xff\xff\x07\x07\x00\x00\x00PAR1", price, fatal, "claims more than"},
 		{"t.csv", "id,price,price\n", price, fatal, `columns 2 and 3 are both named "price"`},
 		{"t.csv", "", price, fatal, "empty"},
 		{"t.xlsx", "PK", price, fatal, "format"},

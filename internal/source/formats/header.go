@@ -69,13 +69,17 @@ func (s *headerSearch) try(line string) bool {
 	return false
 }
 
+// consider keeps the row that lacks the fewest columns, for a message to offer. Of
+// equals it keeps the first with several cells, split so as to give the most.
 func (s *headerSearch) consider(text string) bool {
+	mayWiden := len(s.best.names) < 2
 	for _, separator := range []byte(s.separators) {
 		fields := splitLine(text, separator)
 		names := fields[:trimAll(fields)]
 		missing := len(s.columns.missing(names))
-		if missing < s.fewestMissing || (missing == s.fewestMissing && len(names) > len(s.best.names)) {
+		if missing < s.fewestMissing || (mayWiden && missing == s.fewestMissing && len(names) > len(s.best.names)) {
 			s.best, s.fewestMissing = header{separator: separator, names: names, width: len(fields)}, missing
+			mayWiden = true
 		}
 	}
 	return s.fewestMissing == 0 && len(s.best.names) > 0

@@ -51,7 +51,48 @@ func readFooter(f *File) (*footer, error) {
 		return nil, err
 	}
 	var ft footer
-	return &ft, thrift.NewDecoder(new(thrift.CompactProtocol).NewReaderFromBytes(data)).Decode(&ft)
+	return &ft, decodeThrift(bytes.NewReader(data), length, &ft)
+}
+
+var errClaim = errors.New("it claims more than the file holds")
+
+func decodeThrift(from io.Reader, most int64, into any) error {
+	return thrift.NewDecoder(boundedThrift{new(thrift.CompactProtocol).NewReader(from), most}).Decode(into)
+}
+
+// boundedThrift checks lengths, which the decoder would allocate unseen.
+type boundedThrift struct {
+	protocol
+	most int64
+}
+
+// protocol lets the interface be embedded, as it has a method of its own name.
+type protocol = thrift.Reader
+
+func (b boundedThrift) ReadList() (thrift.List, error) {
+	list, err := b.protocol.ReadList()
+	if int64(list.Size) > b.most {
+		return list, errClaim
+	}
+	return list, err
+}
+
+func (b boundedThrift) ReadBytes() ([]byte, error) {
+	n, err := b.ReadLength()
+	if err != nil {
+		return nil, err
+	}
+	if int64(n) > b.most {
+		return nil, errClaim
+	}
+	data := make([]byte, n)
+	_, err = io.ReadFull(b.Reader(), data)
+	return data, err
+}
+
+func (b boundedThrift) ReadString() (string, error) {
+	data, err := b.ReadBytes()
+	return string(data), err
 }
 
 // physical returns the schema with no annotations, some of which the library cannot decode.

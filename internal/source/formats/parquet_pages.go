@@ -11,7 +11,6 @@ import (
 
 	"github.com/klauspost/compress/snappy"
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
 )
@@ -66,13 +65,13 @@ func (p *pages) read(values []parquet.Value) (int, error) {
 // nextPage gives each page fresh memory, as a row's strings may lie in two pages.
 func (p *pages) nextPage() error {
 	var h format.PageHeader
-	if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(p.from)).Decode(&h); err != nil {
+	if err := decodeThrift(p.from, p.fileSize, &h); err != nil {
 		return err
 	}
 	v1, v2, dictionary := &h.DataPageHeader.V, &h.DataPageHeaderV2.V, &h.DictionaryPageHeader.V
 	if int64(h.CompressedPageSize) > p.fileSize || int64(max(v1.NumValues, v2.NumValues)) > p.chunk.NumValues ||
 		dictionary.NumValues/8 > h.UncompressedPageSize {
-		return errors.New("a page claims more than its file holds")
+		return errClaim
 	}
 	if int(max(h.UncompressedPageSize, v1.NumValues, v2.NumValues)) > p.largest {
 		return fmt.Errorf("a page holds over %d bytes, which is more than limits.row_bytes allows", p.largest)
