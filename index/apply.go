@@ -174,7 +174,7 @@ func (a *applier) applyToRow(u *table.Update) {
 	if version := a.version(u.Fields); u.Op == table.Patch && !t.exists() || t.gone.refuse("", version) || version < a.rowVersion(t.row) {
 		return
 	}
-	c := &change{live: true, fields: make([]value.Value, len(a.Fields)), vector: u.Vector}
+	c := &change{live: true, fields: make([]value.Value, len(a.Fields)), vector: u.Vector, gone: t.gone}
 	if u.Op == table.Patch {
 		for i := range c.fields {
 			c.fields[i] = t.field(nil, i)

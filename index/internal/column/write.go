@@ -11,7 +11,8 @@ const mostFieldTerms = 1 << 18
 
 // Writer collects the values of a field.
 type Writer struct {
-	nulls    *IntWriter
+	count    int
+	nulls    *IntWriter // empty until the first null
 	lists    *IntWriter
 	elements int64
 
@@ -43,7 +44,7 @@ func NewWriter(g *spool.Group, t value.Type) *Writer {
 
 // Add appends a value of the writer's type, or a null.
 func (c *Writer) Add(v value.Value) {
-	c.nulls.Add(bit(v.IsNull()))
+	c.addNull(v.IsNull())
 	switch {
 	case c.lists != nil:
 		for i := range v.Len() {
@@ -58,6 +59,17 @@ func (c *Writer) Add(v value.Value) {
 			c.latest = v
 			c.addOwed()
 		}
+	}
+}
+
+func (c *Writer) addNull(null bool) {
+	if null && !c.nulls.layout.seen {
+		for range c.count {
+			c.nulls.Add(0)
+		}
+	}
+	if c.count++; null || c.nulls.layout.seen {
+		c.nulls.Add(bit(null))
 	}
 }
 
@@ -89,7 +101,7 @@ func bit(b bool) int64 {
 // Write writes the sections under a name.
 func (c *Writer) Write(w *partfile.Writer, name string) {
 	c.addOwed()
-	if c.nulls.layout.most > 0 {
+	if c.nulls.layout.seen {
 		c.nulls.Write(w, name+".nulls")
 	}
 	if c.lists != nil {

@@ -27,7 +27,7 @@ const (
 	headSize    = 16
 	trailerSize = 16
 	alignment   = 64
-	readSize    = 1 << 20
+	readSize    = 128 << 10
 )
 
 // ErrDamaged is wrapped by the errors that stored bytes cause.

@@ -1,0 +1,163 @@
+package index
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+var itemSchema = &table.Schema{Kind: table.KV, Fields: []table.Field{
+	{Name: "stock", Type: value.Int}, {Name: "price", Type: value.Float}, {Name: "category", Type: value.String},
+}}
+
+// item n has n%100 in stock.
+func item(n int) table.Row {
+	return table.Row{Key: strconv.Itoa(n), Fields: []value.Value{
+		value.OfInt(int64(n % 100)), value.OfFloat(float64(n%9973) / 100), value.OfString(vocabulary[n%len(vocabulary)]),
+	}}
+}
+
+func counted[T any](n int, of func(int) T) []T {
+	list := make([]T, n)
+	for i := range list {
+		list[i] = of(i)
+	}
+	return list
+}
+
+func stockFrom(least int64) *table.Predicate {
+	return &table.Predicate{Test: table.Between, Values: []value.Value{value.OfInt(least), value.OfInt(math.MaxInt64)}}
+}
+
+func setStock(n int, stock int64) table.Update {
+	u := table.Update{Op: table.Patch, Row: item(n), Given: []bool{true, false, false}}
+	u.Fields[0] = value.OfInt(stock)
+	return u
+}
+
+func openItems(t testing.TB, n, parts int) (table.Snapshot, table.OpenOptions) {
+	o := table.OpenOptions{Schema: itemSchema, Parts: parts, Dictionary: new(ids.Dictionary), Cache: NewCache(table.CacheOptions{})}
+	return openRows(t, o, counted(n, item)), o
+}
+
+func TestFiltersAreCachedOnlyOnceTheyPay(t *testing.T) {
+	s, o := openItems(t, 20_000, 2)
+	c := newCall(o.Dictionary)
+	for least := range int64(90) {
+		hits := must(s.Rows().Search(c, &table.Search{K: 2, Where: stockFrom(least)}))
+		expect(t, "the first rows", positions(c, hits), []table.Position{{Score: 1, ID: fmt.Sprint(least)}, {Score: 1, ID: fmt.Sprint(least + 1)}})
+		if must(s.Rows().Match(c, stockFrom(least), 500)) != nil || o.Cache.Bytes() > 0 {
+			t.Fatal("a filter that was used once caused a scan")
+		}
+	}
+	inStock, requests := stockFrom(1), 1
+	for must(s.Rows().Match(c, inStock, 500)) == nil && requests < 100 {
+		requests++
+	}
+	if requests < 5 || requests > 40 {
+		t.Errorf("a filter of 20,000 rows was built after %d requests of 500 tests", requests)
+	}
+	rows := applied(t, s, setStock(7, 0)).Rows()
+	if set := must(rows.Match(c, inStock, 1)); set == nil || set.Has(c.IDs.Handle("7")) {
+		t.Error("the set did not follow an update")
+	}
+	if allocs := testing.AllocsPerRun(10, func() { must(rows.Match(c, inStock, 1)) }); allocs > 0 {
+		t.Errorf("a cached filter takes %v allocations", allocs)
+	}
+}
+
+func TestReadersSeeWholeBatches(t *testing.T) {
+	s, o := openItems(t, 2000, 3)
+	var current atomic.Pointer[table.Snapshot]
+	var readers sync.WaitGroup
+	current.Store(new(s))
+	for range 3 {
+		readers.Go(func() {
+			for view := current.Load(); view != nil; view = current.Load() {
+				c := newCall(o.Dictionary)
+				if hits := must((*view).Rows().Search(c, &table.Search{K: 100, Where: stockFrom(99)})); len(hits) != 20 {
+					t.Errorf("%d rows pass, want 20", len(hits))
+					return
+				}
+			}
+		})
+	}
+	for n := range 300 { // each batch moves the stock from one key to a new one
+		from, to := 99, table.Update{Row: item(10099 + 100*n)}
+		if n > 0 {
+			from = 9999 + 100*n
+		}
+		s = applied(t, s, setStock(from, 0), to)
+		current.Store(new(s))
+	}
+	current.Store(nil)
+	readers.Wait()
+}
+
+type budget struct{ left int }
+
+var errSpent = errors.New("spent")
+
+func (b *budget) Spend(entries int) error {
+	if b.left -= entries; b.left < 0 {
+		return errSpent
+	}
+	return nil
+}
+
+func TestSearchIsMeteredAndStopsEarly(t *testing.T) {
+	s, o := openItems(t, 20_000, 2)
+	c := newCall(o.Dictionary)
+	c.Meter = &budget{200}
+	must(s.Rows().Search(c, &table.Search{K: 10}))
+	if _, err := s.Rows().Search(c, &table.Search{K: 10, Rescores: true}); !errors.Is(err, errSpent) {
+		t.Errorf("a scan past its budget gave %v", err)
+	}
+}
+
+func TestIndexedVectorsGiveFullAndGoodPages(t *testing.T) {
+	const rows, k = 5000, 20
+	items, o := openItems(t, rows, 2)
+	d := newDice(1, 0)
+	random := func() []float32 { return fill(make([]float32, 8), func() float32 { return float32(d.NormFloat64()) }) }
+	point := func(n int) table.Row { return table.Row{Key: strconv.Itoa(n), Vector: random()} }
+	o.Schema = &table.Schema{Kind: table.Dense, ANN: table.ANN{Type: "hnsw", EfConstruction: 40}}
+	changed := applied(t, openRows(t, o, counted(rows, point)), counted(300, func(n int) table.Update {
+		return table.Update{Op: pick(d, table.Upsert, table.Delete), Row: point(19 * n)}
+	})...)
+	o.Files = must(changed.Fold(t.Context(), table.FoldOptions{Output: table.Output{Dir: t.TempDir()}})).Parts
+	folded := must(Open(t.Context(), o))
+	defer folded.Release()
+
+	c := newCall(o.Dictionary)
+	for i, n := range []table.Nearest{
+		{},
+		{Where: []table.Condition{{Table: items.Rows(), Predicate: stockFrom(10)}}},
+		{Where: []table.Condition{{Table: items.Rows(), Predicate: stockFrom(99)}}},
+		{Where: []table.Condition{{Table: remote{items.Rows()}, Predicate: stockFrom(98)}}},
+		{Keep: keepByID(c, func(id string) bool { return ids.Hash(id)%3 == 0 }), Exclude: []ids.Handle{1, 2, 3}},
+	} {
+		n.K, n.Queries, n.Exact = k, fill(make([][]float32, 10), random), true
+		exact := must(changed.Vectors().Nearest(c, &n))
+		n.Exact = false
+		for _, s := range []table.Snapshot{changed, folded} {
+			found := 0
+			for q, hits := range must(s.Vectors().Nearest(c, &n)) {
+				expect(t, "hits", []int{len(hits)}, []int{k})
+				found += len(slices.DeleteFunc(hits, func(h table.Hit) bool { return !slices.Contains(exact[q], h) }))
+			}
+			if found < 10*k*95/100 {
+				t.Errorf("filter %d: %d of the %d nearest were found", i, found, 10*k)
+			}
+		}
+	}
+}
