@@ -26,6 +26,8 @@ func (a *arguments) arg(name string) *op.Arg {
 
 func (a *arguments) Refuse(err error) { refuse(err) }
 
+func (a *arguments) Explains(explain op.Explain) { a.node.explain = explain }
+
 func (a *arguments) Given(name string) bool { return a.given[name] != nil }
 
 func (a *arguments) Mentions(name string) bool {

@@ -143,7 +143,10 @@ func (s *scope) compileNode(name string, spec *nodeSpec) *node {
 	} else {
 		refuse(err)
 	}
-	n.index, s.nodes, s.byName[name] = len(s.nodes), append(s.nodes, n), n
+	n.after = slices.Compact(slices.Sorted(slices.Values(n.after)))
+	n.tables = slices.Compact(slices.Sorted(slices.Values(n.tables)))
+	n.index, s.byName[name] = len(s.nodes), n
+	s.nodes, s.names = append(s.nodes, n), append(s.names, name)
 	return n
 }
 

@@ -2,6 +2,7 @@ package dag
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/trawl/trawl/internal/expr"
 	"github.com/trawl/trawl/internal/fault"
@@ -45,6 +46,13 @@ type namesIn struct {
 	*resolver
 }
 
+var labels = map[expr.Kind]string{
+	expr.ID: "id", expr.Score: "score", expr.Position: "position", expr.Column: "NAME", expr.Field: "OWNER.NAME",
+	expr.Exists: "exists(OWNER)", expr.Channel: `channel("NAME")`, expr.EntryScore: "entry.score",
+	expr.EntryField: "entry.NAME", expr.Dollar: "$NAME", expr.NodeFirst: "$OWNER.NAME", expr.NodeLen: "len($OWNER)",
+	expr.NodeValues: "values($OWNER.NAME)", expr.Now: "now()",
+}
+
 func (n namesIn) IsNode(name string) bool { return n.scope.isNode(name) }
 
 func (n namesIn) Resolve(ref expr.Ref) (b expr.Binding, err error) {
@@ -55,7 +63,7 @@ func (n namesIn) Resolve(ref expr.Ref) (b expr.Binding, err error) {
 	}
 	err = attempt(func() {
 		source := n.source(ref)
-		source.Kind = ref.Kind
+		source.Kind, source.Label = ref.Kind, strings.NewReplacer("OWNER", ref.Owner, "NAME", ref.Name).Replace(labels[ref.Kind])
 		if source.Type == value.Text {
 			source.Type = value.String
 		}

@@ -14,6 +14,7 @@ import (
 // requests run it at once.
 type plan struct {
 	nodes   []*node // each after all that it depends on
+	names   []string
 	graph   sched.Graph
 	outputs []output
 	fetches []tableFields // the table fields returned with each candidate
@@ -36,6 +37,7 @@ type node struct {
 	name     string
 	operator *op.Declaration
 	run      op.Run
+	explain  op.Explain // may be nil
 	inputs   []op.Input
 
 	offset, limit, optional, timeout *op.Operand
@@ -111,8 +113,6 @@ func (p *plan) schedule() {
 		if !runs[n.index] {
 			continue
 		}
-		n.after = slices.Compact(slices.Sorted(slices.Values(n.after)))
-		n.tables = slices.Compact(slices.Sorted(slices.Values(n.tables)))
 		for _, earlier := range n.after {
 			runs[earlier] = true
 			p.graph.Successors[earlier] = append(p.graph.Successors[earlier], int32(n.index))

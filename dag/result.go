@@ -80,7 +80,7 @@ var (
 
 // collect gathers the answer once every node has ended.
 func (r *run) collect(x *op.Context) error {
-	r.result = query.Result{Outputs: outputKind.Make(x.Arena, len(r.plan.outputs))}
+	r.result.Outputs = outputKind.Make(x.Arena, len(r.plan.outputs))
 	for i, out := range r.plan.outputs {
 		b, to := r.Outputs[out.node.index], &r.result.Outputs[i]
 		to.Node, to.IDs, to.Scores = out.node.name, x.Column(b, "id", value.String).Strings, b.Scores

@@ -31,6 +31,8 @@ type run struct {
 	notes []note // by node
 	noted atomic.Bool
 
+	records []record // by node; nil unless the request asks for debug or why
+
 	outcome chan error // takes one value, from whoever sets Stopped first
 	timer   *time.Timer
 	result  query.Result
@@ -51,7 +53,7 @@ func (r *runner) newRun(p *plan, view table.View, bindings []binding) *run {
 		}
 		next.Limits, next.execution.Graph, next.execution.Work = &r.limits, &p.graph, next
 		next.Params, next.Operands = make([]value.Value, len(bindings)), make([]value.Value, p.operands)
-		next.Outputs = make([]*batch.Batch, len(p.nodes))
+		next.Outputs, next.NodeNames = make([]*batch.Batch, len(p.nodes)), p.names
 	}
 	next.View = view
 	next.Space.Reset(view.IDs())
@@ -132,7 +134,7 @@ func (r *run) release() {
 		clear(r.notes)
 	}
 	r.View.Unpin()
-	r.View, r.result = nil, query.Result{}
+	r.View, r.records, r.result = nil, nil, query.Result{}
 	r.Space.Reset(ids.Snapshot{})
 	r.Stopped.Store(false)
 	r.Spent.Store(0)

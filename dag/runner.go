@@ -53,19 +53,37 @@ func (r *runner) Run(ctx context.Context, request *query.Request, view table.Vie
 	}
 	defer run.release()
 	run.Now, run.Deadline = cmp.Or(request.Now, began).UnixMicro(), began.Add(timeout)
-	x := run.callerContext()
-	for _, bound := range run.plan.bound {
-		if run.Operands[bound.Slot], err = x.Resolve(bound.Operand); err != nil {
-			return fault.At(bound.node, err)
+	if request.Debug != nil || request.Why != nil {
+		run.records = make([]record, len(run.plan.nodes))
+	}
+	err = run.answer(ctx, timeout/patienceShare, request.Why)
+	if request.Debug != nil {
+		if run.result.Trace = run.trace(began, request.Debug.Candidates); err != nil {
+			return &query.TracedError{Err: err, Trace: run.result.Trace}
 		}
 	}
-	if err := run.execute(ctx, timeout/patienceShare); err != nil {
-		return err
-	}
-	if err := run.collect(x); err != nil {
+	if err != nil {
 		return err
 	}
 	return respond(&run.result)
+}
+
+// answer fills in the run's result.
+func (r *run) answer(ctx context.Context, patience time.Duration, why []string) (err error) {
+	x := r.callerContext()
+	for _, bound := range r.plan.bound {
+		if r.Operands[bound.Slot], err = x.Resolve(bound.Operand); err != nil {
+			return fault.At(bound.node, err)
+		}
+	}
+	if err := r.execute(ctx, patience); err != nil {
+		return err
+	}
+	if err := r.collect(x); err != nil || why == nil {
+		return err
+	}
+	r.result.Why, err = r.why(x, why)
+	return err
 }
 
 // prepare finds a request's plan and readies a run of it, which then owns the view.
@@ -74,6 +92,9 @@ func (r *runner) prepare(ctx context.Context, request *query.Request, view table
 	timeout := cmp.Or(request.Timeout, min(query.DefaultTimeout, longest))
 	if timeout > longest {
 		return nil, 0, limits.Exceeded(fmt.Sprintf("timeout_ms %d", timeout.Milliseconds()), "timeout_ms", r.limits.TimeoutMS)
+	}
+	if len(request.Why) > query.MaxWhy {
+		return nil, 0, fault.New(fault.TooLarge, "why asks about %d ids, past the limit of %d", len(request.Why), query.MaxWhy)
 	}
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout = min(timeout, time.Until(deadline))

@@ -27,7 +27,7 @@ func (r *run) Run(index int32, worker int) (suspended bool) {
 	}
 	x := r.runner.contexts[worker]
 	x.Join(&r.Request, r.arena(worker))
-	r.step(x, n)
+	r.step(x, n, worker)
 	return false
 }
 
@@ -36,25 +36,35 @@ func (r *run) Run(index int32, worker int) (suspended bool) {
 func (r *run) runSuspended(n *node) {
 	x := op.NewContext()
 	x.Join(&r.Request, nil)
-	r.step(x, n)
+	r.step(x, n, -1)
 	r.runner.scheduler.Resume(&r.execution, int32(n.index))
 }
 
-func (r *run) step(x *op.Context, n *node) {
+func (r *run) step(x *op.Context, n *node, worker int) {
+	if r.records != nil {
+		r.records[n.index].start, r.records[n.index].worker = time.Now(), worker
+	}
 	x.Node, x.Inputs, x.Dropped, x.NodeDeadline = n.index, n.inputs, 0, time.Time{}
 	out, err := r.attempt(x, n)
 	x.Temp.Reset()
+	fatal := err != nil && (!r.Value(n.optional).Bool() || errors.Is(err, op.ErrRequestTimeout))
 	switch {
-	case err == nil && x.Dropped > 0:
-		r.note(n, note{dropped: x.Dropped})
-	case err == nil:
-	case r.Value(n.optional).Bool() && !errors.Is(err, op.ErrRequestTimeout):
+	case fatal:
+		out = nil
+	case err != nil:
 		r.note(n, note{degraded: err})
 		out = r.cut(x, n, r.passedOn(x, n))
-	default:
-		r.end(fault.At(n.name, err))
+	case x.Dropped > 0:
+		r.note(n, note{dropped: x.Dropped})
 	}
 	r.Outputs[n.index] = out
+	if r.records != nil {
+		r.records[n.index].end, r.records[n.index].err = time.Now(), err
+		r.records[n.index].ended.Store(true)
+	}
+	if fatal {
+		r.end(fault.At(n.name, err))
+	}
 }
 
 func (r *run) note(n *node, what note) {
@@ -70,18 +80,17 @@ func (r *run) attempt(x *op.Context, n *node) (out *batch.Batch, err error) {
 			err = fault.New(fault.Internal, "%s failed unexpectedly: %v", n.operator.Name, cause)
 		}
 	}()
-	for _, gate := range n.gates {
-		if open, err := x.Holds(gate); !open {
-			return batch.None, err
-		}
-	}
-	if err := r.resolveOperands(x, n); err != nil {
-		return nil, err
+	wrongOperand := r.resolveOperands(x, n)
+	if open, err := n.gatesOpen(x); !open {
+		return r.skip(n, batch.None), err
 	}
 	if n.when != nil {
 		if holds, err := x.Holds(n.when); !holds {
-			return r.cut(x, n, r.passedOn(x, n)), err
+			return r.skip(n, r.cut(x, n, r.passedOn(x, n))), err
 		}
+	}
+	if wrongOperand != nil {
+		return nil, wrongOperand
 	}
 	if timeout := r.Value(n.timeout); !timeout.IsNull() {
 		allowed, err := nodeTimeout(timeout, r.Limits)
@@ -90,7 +99,7 @@ func (r *run) attempt(x *op.Context, n *node) (out *batch.Batch, err error) {
 		}
 		x.NodeDeadline = time.Now().Add(allowed)
 	}
-	x.Need = min(r.Count(n.offset)+r.Count(n.limit), op.All)
+	x.Need = r.need(n)
 	if out, err = n.run(x); err != nil {
 		return nil, err
 	}
@@ -102,6 +111,24 @@ func (r *run) attempt(x *op.Context, n *node) (out *batch.Batch, err error) {
 	}
 	return r.cut(x, n, out), r.Charge(out.Len())
 }
+
+func (n *node) gatesOpen(x *op.Context) (bool, error) {
+	for _, gate := range n.gates {
+		if open, err := x.Holds(gate); !open {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (r *run) skip(n *node, out *batch.Batch) *batch.Batch {
+	if r.records != nil {
+		r.records[n.index].skipped = true
+	}
+	return out
+}
+
+func (r *run) need(n *node) int { return min(r.Count(n.offset)+r.Count(n.limit), op.All) }
 
 // resolveOperands evaluates the arguments that read other nodes. One that is wrong
 // takes its default, as an optional node is still cut after it fails.

@@ -6,6 +6,7 @@ import (
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/value"
 )
@@ -36,6 +37,7 @@ var annOp = &op.Declaration{
 			exact: c.Operand("exact"), ef: c.Operand("ef"), nprobe: c.Operand("nprobe"),
 			trigger: c.Makes("trigger", value.String),
 		}
+		c.Explains(n.explain)
 		return n.run
 	},
 }
@@ -52,8 +54,9 @@ var (
 	conditionKind = arena.NewKind[table.Condition]()
 )
 
-func (n *annNode) run(x *op.Context) (_ *batch.Batch, err error) {
-	queries := table.VectorKind.Make(x.Temp, 1)
+// queries returns the vectors to search for. Under max, rows tells each one's trigger.
+func (n *annNode) queries(x *op.Context) (queries [][]float32, rows []int32, err error) {
+	queries = table.VectorKind.Make(x.Temp, 1)
 	switch {
 	case n.vector != nil:
 		queries[0], err = n.given(x)
@@ -62,10 +65,21 @@ func (n *annNode) run(x *op.Context) (_ *batch.Batch, err error) {
 	case x.Value(n.combine).Str() == "mean":
 		queries[0], err = n.mean(x, x.In())
 	default:
-		return n.eachTrigger(x, x.In())
+		return n.ofTriggers(x, x.In())
 	}
-	if err != nil || queries[0] == nil {
+	if queries[0] == nil {
+		return nil, nil, err
+	}
+	return queries, nil, err
+}
+
+func (n *annNode) run(x *op.Context) (*batch.Batch, error) {
+	queries, rows, err := n.queries(x)
+	if err != nil || len(queries) == 0 {
 		return batch.None, err
+	}
+	if rows != nil {
+		return n.eachTrigger(x, queries, rows)
 	}
 	hits, err := n.nearest(x, queries, x.Need)
 	if err != nil || hits == nil {
@@ -74,11 +88,21 @@ func (n *annNode) run(x *op.Context) (_ *batch.Batch, err error) {
 	return batchOf(x, hits[0]), nil
 }
 
-func (n *annNode) eachTrigger(x *op.Context, triggers *batch.Batch) (*batch.Batch, error) {
-	queries, rows, err := n.ofTriggers(x, triggers)
-	if err != nil {
-		return nil, err
+func (n *annNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error) {
+	if queries, _, err := n.queries(x); err != nil || len(queries) == 0 {
+		return op.Verdict(query.Absent, "was not looked for, because there is no vector to search with"), err
 	}
+	if own, err := x.View.Vectors(n.table.Index).Fetch(&x.Call, []ids.Handle{id}); err != nil || own[0] == nil {
+		return op.Verdict(query.Absent, "has no vector in %s", n.table.Name), err
+	}
+	if verdict, err := n.criteria.explainID(x, id); err != nil || verdict.Outcome != "" {
+		return verdict, err
+	}
+	return op.Verdict(query.Cut, "is not among the nearest %d (per_trigger) of any trigger", x.Count(n.perTrigger)), nil
+}
+
+func (n *annNode) eachTrigger(x *op.Context, queries [][]float32, rows []int32) (*batch.Batch, error) {
+	triggers := x.In()
 	// A row outside a trigger's best Need cannot be among the best Need of all.
 	hits, err := n.nearest(x, queries, min(x.Count(n.perTrigger), x.Need))
 	if err != nil {
@@ -102,11 +126,11 @@ func (n *annNode) eachTrigger(x *op.Context, triggers *batch.Batch) (*batch.Batc
 // nearest returns nil if nothing can be found.
 func (n *annNode) nearest(x *op.Context, queries [][]float32, k int) (_ [][]table.Hit, err error) {
 	vectors := x.View.Vectors(n.table.Index)
-	if len(queries) == 0 || k == 0 || vectors.Dim() == 0 {
+	if k == 0 || vectors.Dim() == 0 {
 		return nil, nil
 	}
 	ask := nearestKind.New(x.Temp)
-	ask.Queries, ask.K, ask.Exact = queries, k, x.Value(n.exact).Bool()
+	ask.Queries, ask.K, ask.Exact = queries, k, x.Exhaustive || x.Value(n.exact).Bool()
 	ask.Ef, ask.Nprobe = int(x.Value(n.ef).Int()), int(x.Value(n.nprobe).Int())
 	if ask.Exclude, err = n.criteria.excludedIDs(x); err != nil {
 		return nil, err

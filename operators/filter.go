@@ -10,7 +10,8 @@ var filterOp = &op.Declaration{
 	Doc:  "Keeps the candidates that pass.",
 	Args: withCriteria(),
 	Compile: func(c op.Compiler) op.Run {
-		cr := compileCriteria(c, op.InputCandidates)
-		return func(x *op.Context) (*batch.Batch, error) { return cr.keep(x, x.In()) }
+		return sifted(c, op.InputCandidates, "is not in the input", func(x *op.Context, cr *criteria) (*batch.Batch, error) {
+			return cr.keep(x, x.In())
+		})
 	},
 }

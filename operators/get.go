@@ -25,8 +25,8 @@ var getOp = &op.Declaration{
 			compileLookup = vectorLookup
 		}
 		find := compileLookup(c, t)
-		cr := compileCriteria(c, op.Sees{Candidate: true, Score: true, Made: true})
-		return func(x *op.Context) (*batch.Batch, error) {
+		sees, absence := op.Sees{Candidate: true, Score: true, Made: true}, "is not among the keys given, or has no row in "+t.Name
+		return sifted(c, sees, absence, func(x *op.Context, cr *criteria) (*batch.Batch, error) {
 			handles, _ := distinctKeys(x, x.Value(keys).Strings())
 			asked := batch.New(x.Arena, handles, batch.Repeat(x.Arena, 1.0, len(handles)))
 			found, err := find(x, asked)
@@ -35,7 +35,7 @@ var getOp = &op.Declaration{
 			}
 			out := asked.Pick(x.Arena, batch.Where(x.Temp, found, len(found)), asked.Scores)
 			return cr.keep(x, out)
-		}
+		})
 	},
 }
 

@@ -23,8 +23,8 @@ var itemsOp = &op.Declaration{
 		if given.Term == nil && scores.Term == nil {
 			c.Refuse(checkItems(given.Constant, scores.Constant))
 		}
-		cr := compileCriteria(c, op.Sees{Candidate: true, Score: true})
-		return func(x *op.Context) (*batch.Batch, error) {
+		sees := op.Sees{Candidate: true, Score: true}
+		return sifted(c, sees, "is not among the ids given", func(x *op.Context, cr *criteria) (*batch.Batch, error) {
 			given, scores := x.Value(given), x.Value(scores)
 			if err := checkItems(given, scores); err != nil {
 				return nil, err
@@ -34,7 +34,7 @@ var itemsOp = &op.Declaration{
 				return cr.keep(x, batch.New(x.Arena, handles, batch.Repeat(x.Arena, 1.0, len(handles))))
 			}
 			return cr.keep(x, batch.New(x.Arena, handles, batch.Gather(x.Arena, scores.Floats(), rows)))
-		}
+		})
 	},
 }
 

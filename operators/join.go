@@ -1,10 +1,13 @@
 package operators
 
 import (
+	"slices"
+
 	"github.com/trawl/trawl/internal/arena"
 	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -22,6 +25,17 @@ var joinOp = &op.Declaration{
 	Compile: func(c op.Compiler) op.Run {
 		t, on, required := c.Table("table"), c.Expression("on", op.InputCandidates), c.Operand("required")
 		columns := joinedColumns(c, t)
+		c.Explains(func(x *op.Context, id ids.Handle) (query.Verdict, error) {
+			keys, err := keysOn(x, on, x.In())
+			if err != nil || !x.Value(required).Bool() {
+				return query.Verdict{}, err
+			}
+			key := keys[slices.Index(x.In().IDs, id):][:1]
+			if found, _, err := x.View.Rows(t.Index).Fetch(&x.Call, key, nil); err != nil || found[0] {
+				return query.Verdict{}, err
+			}
+			return op.Verdict(query.Filtered, "was dropped because %s has no row for the key %q", t.Name, x.IDs.ID(key[0])), nil
+		})
 		return func(x *op.Context) (*batch.Batch, error) {
 			in, required := x.In(), x.Value(required).Bool()
 			if !required {

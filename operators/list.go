@@ -3,6 +3,7 @@ package operators
 import (
 	"github.com/trawl/trawl/internal/arena"
 	"github.com/trawl/trawl/internal/batch"
+	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -19,15 +20,15 @@ var listOp = &op.Declaration{
 	Compile: func(c op.Compiler) op.Run {
 		t, key := c.Table("table"), c.Operand("key")
 		columns := allFieldColumns(c, t.Schema, "")
-		cr := compileCriteria(c, op.Sees{Candidate: true, Score: true, Made: true})
-		return func(x *op.Context) (out *batch.Batch, err error) {
+		sees, absence := op.Sees{Candidate: true, Score: true, Made: true}, "is not in this key's list in "+t.Name
+		return sifted(c, sees, absence, func(x *op.Context, cr *criteria) (out *batch.Batch, err error) {
 			keys, fields := batch.Repeat(x.Temp, x.Key(x.Value(key)), 1), columns.wanted(x)
 			most := op.All
 			if cr.passesAll() {
 				most = max(x.Need, 1)
 			}
 			err = widen(x.Need, most, func(first int) (bool, error) {
-				lists, err := x.View.Lists(t.Index).Fetch(&x.Call, keys, first, fields)
+				lists, err := fetchLists(x, t, keys, first, fields)
 				if err != nil {
 					return false, err
 				}
@@ -40,8 +41,21 @@ var listOp = &op.Declaration{
 				return out.Len() >= x.Need || all.Len() == list.Total, nil
 			})
 			return out, err
-		}
+		})
 	},
+}
+
+// fetchLists reads the first entries of some lists, and counts them as read.
+func fetchLists(x *op.Context, t op.Table, keys []ids.Handle, first int, fields []int) ([]table.List, error) {
+	lists, err := x.View.Lists(t.Index).Fetch(&x.Call, keys, first, fields)
+	if err != nil {
+		return nil, err
+	}
+	entries := 0
+	for i := range lists {
+		entries += len(lists[i].Values)
+	}
+	return lists, x.Charge(entries)
 }
 
 // entryScores returns a list's scores, which are read-only.

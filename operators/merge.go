@@ -2,11 +2,14 @@ package operators
 
 import (
 	"math"
+	"slices"
 
 	"github.com/trawl/trawl/internal/arena"
 	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/query"
 )
 
 var mergeOp = &op.Declaration{
@@ -26,6 +29,7 @@ var mergeOp = &op.Declaration{
 		for _, input := range c.Inputs() {
 			c.Refuse(checkMerge(method.Constant.Str(), k.Constant.Float(), input.Weight.Constant.Float()))
 		}
+		c.Explains(explainQuota)
 		return func(x *op.Context) (*batch.Batch, error) {
 			m := merging{method: x.Value(method).Str(), k: x.Value(k).Float()}
 			if err := m.unite(x); err != nil {
@@ -38,6 +42,22 @@ var mergeOp = &op.Declaration{
 			return x.Rescore(m.all, m.all.Scores), nil
 		}
 	},
+}
+
+// explainQuota gives the verdict that stands if no limit cut the id.
+func explainQuota(x *op.Context, id ids.Handle) (verdict query.Verdict, _ error) {
+	for _, input := range x.Inputs {
+		name, quota := x.NodeNames[input.Node], x.Count(input.Quota)
+		switch position := slices.Index(x.Outputs[input.Node].IDs, id) + 1; {
+		case position == 0:
+		case position > quota:
+			verdict = op.Verdict(query.Cut, "is at position %d in %s, past that input's quota of %d", position, name, quota)
+			verdict.Position = position
+		case x.Value(input.Weight).Float() == 0:
+			verdict = op.Verdict(query.Cut, "comes from %s, whose weight is 0", name)
+		}
+	}
+	return verdict, nil
 }
 
 // checkMerge passes the zeros that stand for values not yet known.

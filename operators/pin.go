@@ -4,7 +4,9 @@ import (
 	"github.com/trawl/trawl/internal/arena"
 	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/value"
 )
 
@@ -17,6 +19,9 @@ var pinOp = &op.Declaration{
 	Compile: func(c op.Compiler) op.Run {
 		positions := c.Operand("positions")
 		c.Refuse(checkPositions(positions.Constant))
+		c.Explains(func(x *op.Context, _ ids.Handle) (query.Verdict, error) {
+			return op.Verdict(query.Cut, "is not among the first %d pinned candidates, one for each position", x.Value(positions).Len()), nil
+		})
 		return func(x *op.Context) (*batch.Batch, error) {
 			if err := checkPositions(x.Value(positions)); err != nil {
 				return nil, err

@@ -3,11 +3,14 @@ package operators
 import (
 	"math"
 	"regexp"
+	"slices"
 
 	"github.com/trawl/trawl/internal/arena"
 	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/value"
 )
 
@@ -26,6 +29,15 @@ var scoreOp = &op.Declaration{
 		if as == nil && !op.NumberExpression.Accepts(e.Type()) {
 			c.Refuse(fault.Bad("expr is `%.80s`, of type %s, but a score needs a number", e.Source(), e.Type()))
 		}
+		if as == nil {
+			c.Explains(func(x *op.Context, id ids.Handle) (query.Verdict, error) {
+				row := slices.Index(x.In().IDs, id)
+				if scores, err := x.Numbers(e, op.Of(x.In())); err != nil || !math.IsNaN(scores[row]) {
+					return query.Verdict{}, err
+				}
+				return nullScore(x, e, op.Of(x.In()), row)
+			})
+		}
 		return func(x *op.Context) (*batch.Batch, error) {
 			in := as.input(x)
 			if as != nil {
@@ -39,6 +51,11 @@ var scoreOp = &op.Declaration{
 			return x.Rescore(in, scores), nil
 		}
 	},
+}
+
+func nullScore(x *op.Context, e *op.Expr, subject op.Subject, row int) (query.Verdict, error) {
+	readings, err := x.Readings(e, subject, row)
+	return op.Verdict(query.Filtered, "was dropped because its score, `%s`, is null%s", e.Source(), readings), err
 }
 
 // destination is the column that takes a scoring operator's values; nil is the score.

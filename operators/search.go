@@ -5,7 +5,9 @@ import (
 
 	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/value"
 )
@@ -33,6 +35,7 @@ var searchOp = &op.Declaration{
 			n.field = wordsField(c, n.table)
 		}
 		all := compileCriteria(c, op.Sees{Candidate: true})
+		n.all = all
 		n.others = &criteria{rest: all.rest, exclude: all.exclude}
 		for _, group := range all.indexed {
 			if group.table == n.table.Index {
@@ -44,6 +47,7 @@ var searchOp = &op.Declaration{
 		if n.others.rest != nil || n.others.indexed != nil {
 			n.others.where = all.where
 		}
+		c.Explains(n.explain)
 		return n.run
 	},
 }
@@ -68,7 +72,7 @@ type searchNode struct {
 	field       int
 	by          *op.Expr
 	own         []*op.Expr // the clauses that the table decides itself
-	others      *criteria
+	all, others *criteria
 }
 
 func (n *searchNode) run(x *op.Context) (_ *batch.Batch, err error) {
@@ -119,4 +123,39 @@ func (n *searchNode) judge(x *op.Context, s *sieve, rows op.Subject) error {
 	}
 	dropFailed(rows.Scores, pass)
 	return nil
+}
+
+func (n *searchNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error) {
+	rows, row := x.View.Rows(n.table.Index), op.Subject{Len: 1, IDs: []ids.Handle{id}, Scores: []float64{1}}
+	if found, _, err := rows.Fetch(&x.Call, row.IDs, nil); err != nil || !found[0] {
+		return op.Verdict(query.Absent, "has no row in %s", n.table.Name), err
+	}
+	if text := x.Value(n.text); !text.IsNull() {
+		hits, err := rows.Search(&x.Call, &table.Search{K: 1, HasText: true, Text: text.Str(), Field: n.field, Judge: only(x, id)})
+		if err != nil || len(hits) == 0 {
+			return op.Verdict(query.Absent, "has none of the words %.80s in its %s", text, n.table.Schema.Fields[n.field].Name), err
+		}
+		row.Scores[0] = hits[0].Score
+	}
+	if verdict, err := n.all.explain(x, row, 0); err != nil || verdict.Outcome != "" {
+		return verdict, err
+	}
+	if n.by != nil {
+		if scores, err := x.Numbers(n.by, row); err != nil || math.IsNaN(scores[0]) {
+			return nullScore(x, n.by, row, 0)
+		}
+	}
+	return op.Verdict(query.Cut, "belongs to an earlier page: it does not sort after %s", x.Value(n.after)), nil
+}
+
+// only makes a judge that passes one id alone.
+func only(x *op.Context, id ids.Handle) func(table.Block, []float64) error {
+	return func(block table.Block, scores []float64) error {
+		for i, h := range block.Handles(&x.Call) {
+			if h != id {
+				scores[i] = math.NaN()
+			}
+		}
+		return nil
+	}
 }

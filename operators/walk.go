@@ -5,6 +5,7 @@ import (
 	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -25,6 +26,7 @@ var walkOp = &op.Declaration{
 			path: c.Tables("path"), fanout: c.Operand("fanout"), beam: c.Operand("beam"), weighted: c.Operand("weighted"),
 			criteria: compileCriteria(c, op.Sees{Candidate: true}),
 		}
+		c.Explains(n.explain)
 		return n.run
 	},
 }
@@ -36,21 +38,7 @@ type walkNode struct {
 }
 
 func (n *walkNode) run(x *op.Context) (*batch.Batch, error) {
-	handles, scores, last := x.In().IDs, x.In().Scores, len(n.path)-1
-	if x.Count(n.fanout) == 0 {
-		return batch.None, nil
-	}
-	for _, edges := range n.path[:last] {
-		t, err := n.hop(x, edges, handles, scores)
-		if err != nil {
-			return nil, err
-		}
-		handles, scores = t.totals()
-		x.DropUnusable(scores)
-		rows := x.Rank(handles, scores, x.Count(n.beam))
-		handles, scores = batch.Gather(x.Temp, handles, rows), batch.Gather(x.Temp, scores, rows)
-	}
-	t, err := n.hop(x, n.path[last], handles, scores)
+	t, err := n.walk(x)
 	if err != nil {
 		return nil, err
 	}
@@ -61,8 +49,31 @@ func (n *walkNode) run(x *op.Context) (*batch.Batch, error) {
 	return t.best(x, &s, nil, nil)
 }
 
+func (n *walkNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error) {
+	if t, err := n.walk(x); err != nil || t.index.Find(id) < 0 {
+		return op.Verdict(query.Absent, "is not reached by the walk, within its fanout and beam"), err
+	}
+	return n.criteria.explainID(x, id)
+}
+
+// walk returns the sums of the last hop.
+func (n *walkNode) walk(x *op.Context) (tally, error) {
+	handles, scores, last := x.In().IDs, x.In().Scores, len(n.path)-1
+	for _, edges := range n.path[:last] {
+		t, err := n.hop(x, edges, handles, scores)
+		if err != nil {
+			return t, err
+		}
+		handles, scores = t.totals()
+		x.DropUnusable(scores)
+		rows := x.Rank(handles, scores, x.Count(n.beam))
+		handles, scores = batch.Gather(x.Temp, handles, rows), batch.Gather(x.Temp, scores, rows)
+	}
+	return n.hop(x, n.path[last], handles, scores)
+}
+
 func (n *walkNode) hop(x *op.Context, edges op.Table, from []ids.Handle, scores []float64) (tally, error) {
-	lists, err := x.View.Lists(edges.Index).Fetch(&x.Call, from, x.Count(n.fanout), nil)
+	lists, err := fetchLists(x, edges, from, x.Count(n.fanout), nil)
 	if err != nil {
 		return tally{}, err
 	}

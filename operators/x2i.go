@@ -1,11 +1,14 @@
 package operators
 
 import (
+	"slices"
+
 	"github.com/trawl/trawl/internal/arena"
 	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/expr"
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/value"
 )
@@ -35,6 +38,7 @@ var x2iOp = &op.Declaration{
 				n.entryFields = append(n.entryFields, source.Field)
 			}
 		}
+		c.Explains(n.explain)
 		return n.run
 	},
 }
@@ -66,7 +70,7 @@ func (n *x2iNode) run(x *op.Context) (*batch.Batch, error) {
 	if !judgeLast {
 		lists, err = n.passingEntries(x, keys, perTrigger)
 	} else if excluded, err = n.criteria.excludedIDs(x); err == nil {
-		lists, err = x.View.Lists(n.table.Index).Fetch(&x.Call, keys, perTrigger, nil)
+		lists, err = fetchLists(x, n.table, keys, perTrigger, nil)
 	}
 	if err != nil {
 		return nil, err
@@ -120,7 +124,7 @@ func (n *x2iNode) passingEntries(x *op.Context, keys []ids.Handle, most int) ([]
 	}
 	passing, short := table.ListKind.Make(x.Temp, len(keys)), batch.Sequence(x.Temp, len(keys))
 	err = widen(most, op.All, func(first int) (bool, error) {
-		lists, err := x.View.Lists(n.table.Index).Fetch(&x.Call, batch.Gather(x.Temp, keys, short), first, n.entryFields)
+		lists, err := fetchLists(x, n.table, batch.Gather(x.Temp, keys, short), first, n.entryFields)
 		if err != nil {
 			return false, err
 		}
@@ -169,4 +173,29 @@ func (n *x2iNode) entriesOf(x *op.Context, lists []table.List) op.Subject {
 		all.IDs, all.Scores = append(all.IDs, list.Values...), append(all.Scores, entryScores(x.Temp, list)...)
 	}
 	return all
+}
+
+func (n *x2iNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error) {
+	verdict := op.Verdict(query.Absent, "is in none of the lists in %s that the %d triggers lead to", n.table.Name, x.In().Len())
+	keys, _, err := n.keys(x, x.In())
+	if err != nil {
+		return verdict, err
+	}
+	lists, err := fetchLists(x, n.table, keys, op.All, n.entryFields)
+	if err != nil {
+		return verdict, err
+	}
+	for i := range lists {
+		row := slices.Index(lists[i].Values, id)
+		if row < 0 {
+			continue
+		}
+		if verdict, err = n.criteria.explain(x, n.entriesOf(x, lists[i:i+1]), row); err != nil || verdict.Outcome == "" {
+			break
+		}
+	}
+	if perTrigger := x.Count(n.perTrigger); verdict.Outcome == "" && perTrigger < op.All {
+		verdict = op.Verdict(query.Cut, "is not among the first %d entries (per_trigger) of any trigger's list", perTrigger)
+	}
+	return verdict, err
 }

@@ -25,6 +25,8 @@ type Request struct {
 	Operands []value.Value
 	Outputs  []*batch.Batch // by node, once it has ended
 
+	NodeNames []string
+
 	Stopped atomic.Bool // no one waits for the answer any more
 	Spent   atomic.Int64
 }
@@ -40,6 +42,7 @@ type Context struct {
 	Inputs       []Input
 	Need         int       // offset plus limit
 	NodeDeadline time.Time // zero unless the node has its own
+	Exhaustive   bool      // the run is for an explanation, and must miss nothing
 	Dropped      int       // candidates lost to a null or infinite score
 
 	unchecked int // steps since the clock was read

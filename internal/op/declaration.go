@@ -62,6 +62,9 @@ type Compiler interface {
 	// Makes declares a column of the node's output.
 	Makes(name string, t value.Type) *Column
 
+	// Explains gives the node an account of the ids that it drops or does not find.
+	Explains(Explain)
+
 	// Refuse ends the compilation, unless err is nil.
 	Refuse(err error)
 }
@@ -101,6 +104,7 @@ var InputCandidates = Sees{Candidate: true, Score: true, Input: true}
 // Source is where the value of a name in an expression comes from.
 type Source struct {
 	Kind         expr.Kind
+	Label        string // as written
 	Type         value.Type
 	Column       string
 	Node         int // -1 for a channel that does not exist

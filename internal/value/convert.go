@@ -85,6 +85,12 @@ func ofElements(n int, at func(int) any) (Value, error) {
 		}
 		elements = append(elements, v)
 	}
+	for i, v := range elements {
+		// The score in [score, id] need not be whole.
+		if f := v.Float(); list == Strings && v.typ == Float && f != math.Trunc(f) {
+			elements[i] = OfString(v.String())
+		}
+	}
 	return convertList(list, len(elements), func(i int) Value { return elements[i] })
 }
 

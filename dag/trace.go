@@ -1,0 +1,69 @@
+package dag
+
+import (
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/query"
+)
+
+// record is what a node did, kept only for a request that asks for debug or why.
+type record struct {
+	start, end time.Time
+	worker     int
+	skipped    bool
+	err        error
+	ended      atomic.Bool // the rest may be read; a failed request leaves nodes running
+}
+
+// trace describes the nodes that have ended so far.
+func (r *run) trace(began time.Time, candidates int) *query.Trace {
+	micros := func(t time.Time) float64 { return float64(t.Sub(began).Nanoseconds()) / 1000 }
+	trace := &query.Trace{Nodes: make([]query.NodeTrace, len(r.plan.nodes))}
+	for i, n := range r.plan.nodes {
+		t, record := &trace.Nodes[i], &r.records[i]
+		*t = r.describe(n)
+		if !record.ended.Load() {
+			continue
+		}
+		t.Status, t.Worker, t.StartUS, t.EndUS = query.StatusOK, record.worker, micros(record.start), micros(record.end)
+		t.WaitUS = t.StartUS
+		for _, earlier := range n.after {
+			t.WaitUS = min(t.WaitUS, micros(record.start)-micros(r.records[earlier].end))
+		}
+		if record.err != nil {
+			t.Status, t.Error = query.StatusFailed, fault.From(fault.At(n.name, record.err))
+		} else if record.skipped {
+			t.Status = query.StatusSkipped
+		}
+		if out := r.Outputs[i]; out != nil {
+			t.Count = out.Len()
+			// All the nodes together show no more than one node may return.
+			for row := range min(t.Count, candidates, max(query.DefaultTraceCandidates, r.Limits.Limit/len(r.plan.nodes))) {
+				t.Candidates = append(t.Candidates, query.TraceCandidate{ID: strings.Clone(r.Space.ID(out.IDs[row])), Score: out.Scores[row]})
+			}
+		}
+	}
+	return trace
+}
+
+// describe gives what the plan alone says of a node.
+func (r *run) describe(n *node) query.NodeTrace {
+	t := query.NodeTrace{ID: n.name, Op: n.operator.Name, Status: query.StatusNotRun, Inputs: []string{}, Candidates: []query.TraceCandidate{}}
+	for _, input := range n.inputs {
+		t.Inputs = append(t.Inputs, r.plan.nodes[input.Node].name)
+	}
+	for _, earlier := range n.after {
+		if !slices.ContainsFunc(n.inputs, func(input op.Input) bool { return input.Node == earlier }) {
+			t.Reads = append(t.Reads, r.plan.nodes[earlier].name)
+		}
+	}
+	for _, table := range n.tables {
+		t.Tables = append(t.Tables, r.View.Catalog().Names[table])
+	}
+	return t
+}

@@ -1,0 +1,57 @@
+package operators
+
+import (
+	"slices"
+
+	"github.com/trawl/trawl/internal/batch"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/query"
+)
+
+// explain tells why one row of a subject does not pass; if it does, the verdict has
+// no outcome.
+func (cr *criteria) explain(x *op.Context, subject op.Subject, row int) (query.Verdict, error) {
+	for _, node := range cr.exclude {
+		if slices.Contains(x.Outputs[node].IDs, subject.IDs[row]) {
+			return op.Verdict(query.Excluded, "is left out because the node %s has it", x.NodeNames[node]), nil
+		}
+	}
+	if cr.where == nil {
+		return query.Verdict{}, nil
+	}
+	for _, clause := range cr.where.Clauses() {
+		holds, err := x.Test(clause, subject)
+		if err != nil {
+			return query.Verdict{}, err
+		}
+		if holds[row] {
+			continue
+		}
+		readings, err := x.Readings(clause, subject, row)
+		return op.Verdict(query.Filtered, "fails the condition `%s`%s", clause.Source(), readings), err
+	}
+	return query.Verdict{}, nil
+}
+
+// explainID is explain for criteria that see only ids and table fields.
+func (cr *criteria) explainID(x *op.Context, id ids.Handle) (query.Verdict, error) {
+	return cr.explain(x, op.OfIDs([]ids.Handle{id}), 0)
+}
+
+// sifted completes an operator that finds candidates and keeps those that pass.
+// absence says what it means that an id is not found.
+func sifted(c op.Compiler, sees op.Sees, absence string, find func(*op.Context, *criteria) (*batch.Batch, error)) op.Run {
+	cr := compileCriteria(c, sees)
+	c.Explains(func(x *op.Context, id ids.Handle) (query.Verdict, error) {
+		all, err := find(x, &criteria{})
+		if err != nil {
+			return query.Verdict{}, err
+		}
+		if row := slices.Index(all.IDs, id); row >= 0 {
+			return cr.explain(x, op.Of(all), row)
+		}
+		return op.Verdict(query.Absent, "%s", absence), nil
+	})
+	return func(x *op.Context) (*batch.Batch, error) { return find(x, cr) }
+}
