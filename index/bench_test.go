@@ -20,10 +20,11 @@ func BenchmarkItems(b *testing.B) {
 	s, o := openItems(b, benchItems, 1)
 	d, c, inStock := newDice(1, 0), newCall(o.Dictionary), stockFrom(1)
 	keys := fill(make([]ids.Handle, 1<<20), func() ids.Handle { return ids.Handle(d.IntN(benchItems)) })
+	fields := everyField(itemSchema)
 	fetch := func(b *testing.B) {
 		for b.Loop() {
 			c.Arena.Reset()
-			_, _, err := s.Rows().Fetch(c, keys[d.IntN(len(keys)-1000):][:1000], []int{0, 1, 2})
+			_, _, err := s.Rows().Fetch(c, keys[d.IntN(len(keys)-1000):][:1000], fields)
 			check(err)
 		}
 	}
@@ -69,8 +70,9 @@ func BenchmarkLists(b *testing.B) {
 	b.Run("build 5 million", func(b *testing.B) {
 		for b.Loop() {
 			builder := must(NewBuilder(table.BuildOptions{Output: table.Output{Dir: dir}, Schema: o.Schema, Parts: 1}))
+			var row table.Row
 			for i := range benchLists * benchListSize {
-				row := entry(i / benchListSize)
+				row = entry(i / benchListSize)
 				check(builder.Add(&row, table.Origin{}))
 			}
 			o.Files = must(builder.Finish(b.Context())).Parts

@@ -57,7 +57,7 @@ func (r *resolver) addKey(key string, encoded []byte) error {
 	if len(r.rows) > 1 {
 		slices.SortFunc(r.rows, byScore)
 	}
-	r.writer.add(r.rows, -1)
+	r.writer.add(r.rows, nil, -1)
 	return r.writer.advance(read)
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/trawl/trawl/internal/arena"
 	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/simd"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/value"
 )
@@ -22,6 +23,10 @@ type walker struct {
 	known   ids.Snapshot
 	scratch arena.Arena
 	rows    []table.Row
+
+	// In a fold of lists, unless nil: what the writer has noted of each handle, and of the values of rows.
+	notes    []uint32
+	rowNotes []*uint32
 }
 
 func (s *snapshot) newWalker() *walker { return &walker{snapshot: s, known: s.dictionary.Snapshot()} }
@@ -67,16 +72,17 @@ func (w *walker) inOrder(parts []*part, added []keyed, yield func(keyed) error) 
 // read returns a key's row or entries, if any. They are valid until the next call.
 func (w *walker) read(k keyed) []table.Row {
 	w.scratch.Reset()
-	w.rows = w.rows[:0]
+	w.rows, w.rowNotes = w.rows[:0], w.rowNotes[:0]
 	switch r := w.rowAt(k.slot); {
 	case !r.exists():
 	case w.Kind == table.KVV && r.part != nil:
 		w.readEntries(k.key, r.part, r.number)
 	case w.Kind == table.KVV:
 		l, width := r.change.list, len(w.Fields)
-		for i, h := range l.values {
-			w.rows = append(w.rows, table.Row{Key: k.key, Value: w.known.ID(h), Score: l.score(i), Fields: l.fields[i*width:][:width]})
+		for i := range l.values {
+			w.rows = append(w.rows, table.Row{Key: k.key, Score: l.score(i), Fields: l.fields[i*width:][:width]})
 		}
+		w.setValues(l.values)
 	case r.part != nil:
 		w.rows = append(w.rows, table.Row{Key: k.key, Vector: r.vector(), Fields: w.partFields(r.part, r.number)})
 	default:
@@ -97,10 +103,23 @@ func (w *walker) readEntries(key string, p *part, row uint32) {
 		entry := table.Row{Key: key, Score: p.scores.At(i), Fields: w.partFields(p, i)}
 		if w.disk {
 			entry.Value = p.values.At(i)
-		} else {
-			entry.Value = w.known.ID(w.valueHandles[p.place][i]) // the file's ids stay out of memory
 		}
 		w.rows = append(w.rows, entry)
+	}
+	if !w.disk {
+		w.setValues(w.valueHandles[p.place][from:to]) // the file's ids stay out of memory
+	}
+}
+
+func (w *walker) setValues(handles []ids.Handle) {
+	for i, h := range handles {
+		w.rows[i].Value = w.known.ID(h)
+	}
+	if w.notes != nil {
+		for _, h := range handles {
+			simd.Prefetch(w.notes[h : h+1])
+			w.rowNotes = append(w.rowNotes, &w.notes[h])
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/internal/arena"
 	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/simd"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/value"
 )
@@ -28,7 +29,12 @@ type changedRow struct {
 	at     int
 }
 
-var changedRows = arena.NewKind[changedRow]()
+const prefetchedFields = 8
+
+var (
+	changedRows = arena.NewKind[changedRow]()
+	changeLists = arena.NewKind[*change]()
+)
 
 // located is some slots sorted by where their rows lie, once for all the fields that are read.
 type located struct {
@@ -42,28 +48,44 @@ type located struct {
 func (s *snapshot) locate(a *arena.Arena, slots []uint32) located {
 	l := located{found: arena.Make[bool](a, len(slots)), ends: arena.Make[int32](a, len(s.parts))}
 	picks, n := arena.Dirty[column.Pick](a, len(slots)), 0
-	changes, unchanged := s.changes, s.changes.Empty()
+	changes := s.changesAt(a, slots)
 	for i, slot := range slots {
-		if slot == noSlot {
-			continue
-		}
-		if !unchanged {
-			if c := changes.Get(slot); c != nil {
-				if l.found[i] = c.live; c.live {
-					if l.changed == nil {
-						l.changed = changedRows.Make(a, len(slots)-i)[:0]
-					}
-					l.changed = append(l.changed, changedRow{c.fields, i})
-				}
-				continue
-			}
-		}
-		l.found[i], picks[n] = true, column.Pick{Row: slot, At: uint32(i)}
-		n++
+		l.found[i], picks[n] = slot != noSlot && (changes == nil || changes[i] == nil), column.Pick{Row: slot, At: uint32(i)}
+		n += int(bitOf(l.found[i]))
+	}
+	if changes != nil {
+		l.addChanged(a, changes, len(slots)-n)
 	}
 	l.missing = n+len(l.changed) < len(slots)
 	l.picks = s.groupByPart(a, picks[:n], l.ends)
 	return l
+}
+
+// changesAt returns each slot's change or nil, or no slice if the overlay is empty.
+func (s *snapshot) changesAt(a *arena.Arena, slots []uint32) []*change {
+	if s.changes.Empty() {
+		return nil
+	}
+	changes := changeLists.Make(a, len(slots))
+	s.changes.GetAll(slots, changes)
+	return changes
+}
+
+func (l *located) addChanged(a *arena.Arena, changes []*change, most int) {
+	places, n := arena.Dirty[int32](a, most+1), 0
+	for i, c := range changes {
+		places[n] = int32(i)
+		n += int(bitOf(c != nil))
+	}
+	l.changed = changedRows.Make(a, n)[:0]
+	for _, i := range places[:n] {
+		if c := changes[i]; c.live {
+			l.found[i], l.changed = true, append(l.changed, changedRow{c.fields, int(i)})
+		}
+	}
+	for _, c := range l.changed {
+		simd.Prefetch(c.fields[:min(len(c.fields), prefetchedFields)])
+	}
 }
 
 // groupByPart turns picks of slots into picks of rows, by a counting sort, and fills ends.

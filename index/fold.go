@@ -71,6 +71,9 @@ func (p *part) hasExpired(e expiry) bool {
 }
 
 func (w *walker) rewrite(p *part, changes *partChanges, out *partWriter) error {
+	if w.Kind == table.KVV && !w.disk && p.entries > w.known.Len()/sparseSpan {
+		w.notes = make([]uint32, w.known.Len())
+	}
 	out.gone = changes.gone
 	for i := range p.gone.versions.Len() {
 		// A change holds all that is left of its key's tombstones.
@@ -84,7 +87,7 @@ func (w *walker) rewrite(p *part, changes *partChanges, out *partWriter) error {
 			oldRow = int32(k.slot - p.first)
 		}
 		rows := w.read(k)
-		out.add(rows, oldRow)
+		out.add(rows, w.rowNotes, oldRow)
 		return out.advance(len(rows))
 	})
 }

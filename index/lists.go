@@ -71,6 +71,12 @@ func (t kvv) newColumns(a *arena.Arena, fields []int, n int) []value.Column {
 	return columns
 }
 
+// prefetched returns the first n entries, and starts to load them.
+func prefetched[T any](entries []T, n int) []T {
+	simd.Prefetch(entries[:min(n, prefetchedEntries)])
+	return entries[:n:n]
+}
+
 func (t kvv) readPart(c *table.Call, p *part, from uint32, n int, fields []int, out *table.List) {
 	if t.disk {
 		out.Values = arena.Dirty[ids.Handle](c.Arena, n)
@@ -78,16 +84,13 @@ func (t kvv) readPart(c *table.Call, p *part, from uint32, n int, fields []int, 
 			out.Values[i] = c.IDs.Handle(p.values.At(from + uint32(i)))
 		}
 	} else {
-		out.Values = t.valueHandles[p.place][from:][:n:n]
-		simd.Prefetch(out.Values[:min(n, prefetchedEntries)])
+		out.Values = prefetched(t.valueHandles[p.place][from:], n)
 	}
 	switch scores := &p.scores; {
 	case scores.Singles != nil:
-		out.Narrow = scores.Singles[from:][:n:n]
-		simd.Prefetch(out.Narrow[:min(n, prefetchedEntries)])
+		out.Narrow = prefetched(scores.Singles[from:], n)
 	case scores.Doubles != nil:
-		out.Wide = scores.Doubles[from:][:n:n]
-		simd.Prefetch(out.Wide[:min(n, prefetchedEntries)])
+		out.Wide = prefetched(scores.Doubles[from:], n)
 	case !scores.AllOnes():
 		out.Wide = arena.Dirty[float64](c.Arena, n)
 		scores.Read(from, out.Wide)
@@ -102,11 +105,11 @@ func (t kvv) readPart(c *table.Call, p *part, from uint32, n int, fields []int, 
 }
 
 func (t kvv) readChanged(a *arena.Arena, l *list, n int, fields []int, out *table.List) {
-	out.Values = l.values[:n:n]
+	out.Values = prefetched(l.values, n)
 	if l.narrow != nil {
-		out.Narrow = l.narrow[:n:n]
+		out.Narrow = prefetched(l.narrow, n)
 	} else {
-		out.Wide = l.wide[:n:n]
+		out.Wide = prefetched(l.wide, n)
 	}
 	out.Fields = t.newColumns(a, fields, n)
 	for i, field := range fields {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/index/internal/partfile"
@@ -63,25 +62,27 @@ func (o *output) newPart(ctx context.Context, number int) *partWriter {
 
 func (w *partWriter) close() { w.spools.Close() }
 
-// add writes a key's row, or its entries in order, less what ttl and keep drop. oldRow is where the old part has
-// this very vector, or -1.
-func (w *partWriter) add(rows []table.Row, oldRow int32) {
-	if w.expiry.field >= 0 {
-		before := len(rows)
-		rows = slices.DeleteFunc(rows, func(row table.Row) bool { return w.expiry.drops(&row) })
-		w.expired += int64(before - len(rows))
+// add writes a key's row, or its entries in order, less what ttl and keep drop. A fold may know more: the note of
+// each entry's value, and where the old part has this very vector, or else -1.
+func (w *partWriter) add(rows []table.Row, notes []*uint32, oldRow int32) {
+	kept := 0
+	for i := range rows {
+		if w.expiry.drops(&rows[i]) {
+			w.expired++
+		} else if w.Keep == 0 || kept < w.Keep {
+			note := new(uint32)
+			if i < len(notes) {
+				note = notes[i]
+			}
+			w.addRow(&rows[i], note)
+			kept++
+		}
 	}
-	if len(rows) == 0 {
+	if kept == 0 {
 		return
-	}
-	if w.Keep > 0 {
-		rows = rows[:min(len(rows), w.Keep)]
 	}
 	w.keys.Add(rows[0].Key)
 	w.hashes.Add(int64(keyHash(ids.Hash(rows[0].Key))))
-	for i := range rows {
-		w.addRow(&rows[i])
-	}
 	w.info.Rows++
 	switch {
 	case w.Kind == table.KVV:
@@ -91,10 +92,10 @@ func (w *partWriter) add(rows []table.Row, oldRow int32) {
 	}
 }
 
-func (w *partWriter) addRow(row *table.Row) {
+func (w *partWriter) addRow(row *table.Row, note *uint32) {
 	switch w.Kind {
 	case table.KVV:
-		w.values.Add(row.Value)
+		w.values.AddNoted(row.Value, note)
 		w.scores.Add(row.Score)
 	case table.Dense:
 		w.vectors.Append(partfile.Bytes(row.Vector))

@@ -104,7 +104,11 @@ func NewStringWriter(g *spool.Group, mostTerms int) *StringWriter {
 }
 
 // Add appends a string.
-func (s *StringWriter) Add(text string) {
+func (s *StringWriter) Add(text string) { s.AddNoted(text, new(uint32)) }
+
+// AddNoted is Add for a caller that keeps a note, 0 at first, for each distinct string. It spares looking a
+// repeat up.
+func (s *StringWriter) AddNoted(text string, note *uint32) {
 	if s.codes != nil && len(text) > ids.MaxBytes {
 		s.spellOut()
 	}
@@ -112,7 +116,10 @@ func (s *StringWriter) Add(text string) {
 		s.store(text)
 		return
 	}
-	code := int(s.dictionary.Add(text))
+	if *note == 0 {
+		*note = uint32(s.dictionary.Add(text)) + 1
+	}
+	code := int(*note - 1)
 	if s.codes.Add(int64(code)); code == s.terms {
 		s.terms++
 		if known := s.dictionary.Snapshot(); s.terms > s.mostTerms || known.Bytes() > mostDictionaryBytes {

@@ -12,6 +12,8 @@ const (
 // node points to nodes or, on the lowest level, to values.
 type node [fanout]unsafe.Pointer
 
+var empty node
+
 // Map is an immutable map. The zero Map is empty.
 type Map[T any] struct {
 	root  *node
@@ -35,6 +37,26 @@ func (m Map[T]) Get(key uint32) *T {
 		n = (*node)(child)
 	}
 	return nil
+}
+
+// GetAll sets out to the value of each key, or nil. It takes all the keys down one level before the next, so that
+// their cache misses overlap.
+func (m Map[T]) GetAll(keys []uint32, out []*T) {
+	at := unsafe.Slice((*unsafe.Pointer)(unsafe.Pointer(unsafe.SliceData(out))), len(out))[:len(keys)]
+	for i, key := range keys {
+		if at[i] = unsafe.Pointer(m.root); key>>m.shift >= fanout {
+			at[i] = nil
+		}
+	}
+	for shift := int(m.shift); shift >= 0; shift -= levelBits {
+		for i, key := range keys {
+			n := (*node)(at[i])
+			if n == nil {
+				n = &empty
+			}
+			at[i] = n[key>>(shift&31)%fanout]
+		}
+	}
 }
 
 // All yields the keys in ascending order, with their values.

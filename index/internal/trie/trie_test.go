@@ -24,7 +24,9 @@ func TestEveryVersionKeepsItsContents(t *testing.T) {
 			t.Fatalf("version %d differs from its model", i)
 		}
 		for key := range models[i] {
-			if m.Get(key) != models[i][key] || m.Get(^key) != models[i][^key] {
+			var all [2]*int
+			m.GetAll([]uint32{key, ^key}, all[:])
+			if want := [2]*int{models[i][key], models[i][^key]}; all != want || [2]*int{m.Get(key), m.Get(^key)} != want {
 				t.Fatalf("version %d has the wrong value for %d or %d", i, key, ^key)
 			}
 		}
