@@ -225,3 +225,14 @@ func TestEverySettingIsDocumented(t *testing.T) {
 		}
 	}
 }
+
+func TestTheExamplesInTheDocsLoad(t *testing.T) {
+	for _, name := range []string{"tables.md", "releases.md"} {
+		page, _ := os.ReadFile(filepath.Join(testenv.Root(), "docs", name))
+		_, example, _ := strings.Cut(string(page), "```yaml\n")
+		example, _, _ = strings.Cut(example, "```")
+		if _, err := load(t, t.TempDir(), example); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

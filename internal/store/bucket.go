@@ -19,12 +19,7 @@ import (
 	"gocloud.dev/gcerrors"
 )
 
-const (
-	leasesDir = "leases"
-	// A holder stops work after leaseTime. Others wait twice as long, which leaves
-	// time for a request that was on its way.
-	leaseTime = time.Minute
-)
+const leasesDir = "leases"
 
 // IsS3 reports whether a location names a bucket.
 func IsS3(location string) bool { return strings.HasPrefix(location, "s3://") }
@@ -52,14 +47,22 @@ func openBucket(ctx context.Context, location string) (b *blob.Bucket, path stri
 }
 
 // bucket is a store in S3.
-type bucket struct{ blobs *blob.Bucket }
+type bucket struct {
+	blobs *blob.Bucket
+	// A holder stops work after leaseTime. Others wait twice as long, which leaves
+	// time for a request that was on its way.
+	leaseTime time.Duration
+}
 
 func openBucketStore(ctx context.Context, location string) (bucket, error) {
 	b, prefix, err := openBucket(ctx, location)
+	if err != nil {
+		return bucket{}, err
+	}
 	if prefix = strings.Trim(prefix, "/"); prefix != "" {
 		b = blob.PrefixedBucket(b, prefix+"/")
 	}
-	return bucket{b}, err
+	return bucket{b, time.Minute}, nil
 }
 
 // asFileError gives the two errors that callers act on the form that files give them.
@@ -138,7 +141,7 @@ func (b bucket) hold(ctx context.Context, as role, work func(context.Context) er
 }
 
 func (b bucket) tryHold(ctx context.Context, as role, work func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, leaseTime)
+	ctx, cancel := context.WithTimeout(ctx, b.leaseTime)
 	defer cancel()
 	name := string(as) + "-" + uuid.NewString()
 	if err := b.blobs.WriteAll(ctx, leasesDir+"/"+name, []byte(as), nil); err != nil {
@@ -154,7 +157,7 @@ func (b bucket) tryHold(ctx context.Context, as role, work func(context.Context)
 		return errors.New("the bucket does not list an object that was just written, which a release store needs")
 	}
 	for _, lease := range leases {
-		if leases[own].modified.Sub(lease.modified) > 2*leaseTime { // by the bucket's clock alone
+		if leases[own].modified.Sub(lease.modified) > 2*b.leaseTime { // by the bucket's clock alone
 			b.dropLease(ctx, lease.name)
 		} else if !strings.HasPrefix(lease.name, string(as)) {
 			return errContended

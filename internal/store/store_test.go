@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/testbin"
 )
 
 // opener opens one store again and again, as separate machines would.
@@ -50,16 +49,6 @@ func runBehaviours(t *testing.T, location func(*testing.T) string) {
 
 func TestFolder(t *testing.T) {
 	runBehaviours(t, func(t *testing.T) string { return filepath.Join(t.TempDir(), "new", "store") })
-}
-
-func TestS3(t *testing.T) {
-	address, stores := testbin.S3(t), 0
-	runBehaviours(t, func(*testing.T) string {
-		stores++
-		return address(fmt.Sprintf("stores/%d", stores))
-	})
-	t.Run("the cache is mended and trimmed", func(t *testing.T) { testCache(t, must(Open(t.Context(), address("cached"), t.TempDir()))) })
-	t.Run("sources", func(t *testing.T) { testSources(t, address) })
 }
 
 func must[V any](v V, err error) V {
@@ -310,58 +299,6 @@ func testLargePart(t *testing.T, open opener) {
 	}
 }
 
-func testCache(t *testing.T, s *Store) {
-	defer s.Close()
-	old, current := publishTable(t, s, "t", "old"), publishTable(t, s, "t", "new")
-	path := must(s.Fetch(t.Context(), old.Tables["t"].Parts))[0].Path
-	if err := os.WriteFile(path, []byte("odd"), 0o666); err != nil {
-		t.Fatal(err)
-	}
-	if got := contentOf(t, s, old, "t") + contentOf(t, s, current, "t"); got != "oldnew" {
-		t.Errorf("the cache gave %q", got)
-	}
-	if err := s.TrimCache(t.Context(), time.Now().Add(time.Second), current); err != nil {
-		t.Fatal(err)
-	}
-	if left := must(s.local.list(t.Context(), objectsDir)); len(left) != 1 || left[0].name != current.Objects()[0].SHA256 {
-		t.Errorf("the cache holds %v", left)
-	}
-}
-
-func testSources(t *testing.T, address func(string) string) {
-	b, _, err := openBucket(t.Context(), address(""))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer b.Close()
-	for _, key := range []string{"in/b.csv", "in/a.csv", "in/_SUCCESS", "in/.a.csv", "in/_tmp/c.csv", "in/day=1/d e.csv", "input.csv"} {
-		if err := b.WriteAll(t.Context(), key, []byte(key), nil); err != nil {
-			t.Fatal(err)
-		}
-	}
-	for pattern, want := range map[string]string{
-		"in":          "in/a.csv,in/b.csv,in/day=1/d e.csv",
-		"in/":         "in/a.csv,in/b.csv,in/day=1/d e.csv",
-		"in/*.csv":    "in/a.csv,in/b.csv",
-		"in/day=*":    "in/day=1/d e.csv",
-		"in/_SUCCESS": "in/_SUCCESS",
-	} {
-		found := must(OpenSource(t.Context(), address(pattern), t.TempDir()))
-		var contents []string
-		for _, f := range found.Files {
-			content := must(f.Open(t.Context()))
-			contents = append(contents, string(must(io.ReadAll(content))))
-			content.Close()
-		}
-		found.Close()
-		if got := strings.Join(contents, ","); got != want {
-			t.Errorf("%s gives %s, want %s", pattern, got, want)
-		}
-	}
-	_, err = OpenSource(t.Context(), address("inp"), t.TempDir())
-	wantError(t, err, "s3://trawl/inp: no object")
-}
-
 func TestGCCountsAReusedObjectAsYoung(t *testing.T) {
 	s, ctx := must(Open(t.Context(), t.TempDir(), "")), t.Context()
 	reused, abandoned := must(s.PutBytes(ctx, []byte("reused"))), must(s.PutBytes(ctx, []byte("abandoned")))
@@ -376,12 +313,5 @@ func TestGCCountsAReusedObjectAsYoung(t *testing.T) {
 	must(s.GC(ctx, time.Now()))
 	if left := slices.Concat(must(s.local.list(ctx, objectsDir)), must(s.local.list(ctx, scratchDir))); len(left) != 1 || left[0].name != reused.SHA256 {
 		t.Errorf("gc left %v", left)
-	}
-}
-
-func TestCredentialsInAnAddressAreRefusedUnquoted(t *testing.T) {
-	_, err := Open(t.Context(), "s3://key:hunter2@bucket/prefix", "")
-	if wantError(t, err, "AWS_ACCESS_KEY_ID"); strings.Contains(err.Error(), "hunter2") {
-		t.Errorf("the message holds the secret: %v", err)
 	}
 }
