@@ -4,15 +4,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/trawl/trawl/internal/access"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/node"
+	"github.com/trawl/trawl/internal/rpc"
 	"github.com/trawl/trawl/internal/server"
 )
 
@@ -73,6 +76,16 @@ func serve(ctx context.Context, cfg *config.Config, flags serveFlags, stderr io.
 	if err != nil {
 		return err
 	}
+	servers, ctx := errgroup.WithContext(ctx)
+	if flags.rpc != "" {
+		calls, err := rpc.Listen(rpc.Node{Query: n.Query, Update: n.Update, Status: s.Status},
+			rpc.Options{Address: flags.rpc, Tokens: tokens, Insecure: flags.insecure, Config: cfg, Logger: logger})
+		if err != nil {
+			return fmt.Errorf("--rpc: %w", err)
+		}
+		logger.Info("listening", "rpc", calls.Addr())
+		servers.Go(func() error { return calls.Serve(ctx) })
+	}
 	logger.Info("listening", "url", s.URL())
 	if tokens.Admin == "" && (tokens.Query != "" || cfg.InlineDAGs != "") {
 		logger.Warn("without " + access.AdminVariable + ", updates, status and inline DAGs have no guard of their own")
@@ -80,5 +93,6 @@ func serve(ctx context.Context, cfg *config.Config, flags serveFlags, stderr io.
 	if flags.listening != nil {
 		flags.listening(s.URL())
 	}
-	return s.Serve(ctx)
+	servers.Go(func() error { return s.Serve(ctx) })
+	return servers.Wait()
 }

@@ -90,12 +90,17 @@ type member struct {
 	Release string `json:"release"`
 }
 
-func (s *Server) status(w http.ResponseWriter, _ *http.Request) error {
+// Status returns the body of GET /v1/status.
+func (s *Server) Status() any {
 	status := s.node.Status()
-	return sendJSON(w, http.StatusOK, struct {
+	return struct {
 		node.Status
 		Members []member `json:"members"`
-	}{status, []member{{s.URL(), status.Release}}})
+	}{status, []member{{s.URL(), status.Release}}}
+}
+
+func (s *Server) status(w http.ResponseWriter, _ *http.Request) error {
+	return sendJSON(w, http.StatusOK, s.Status())
 }
 
 func (s *Server) health(w http.ResponseWriter, _ *http.Request) error {

@@ -1,0 +1,95 @@
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/trawl/trawl/internal/access"
+	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/wire"
+)
+
+// Node is what the public service calls.
+type Node struct {
+	Query  func(ctx context.Context, request *query.Request, emit func(*query.Result) error) error
+	Update func(ctx context.Context, table string, lines []byte) (int, error)
+	Status func() any // the body of GET /v1/status
+}
+
+// The update batches in hand may add up to so many of the largest.
+const batchesInHand = 16
+
+// public is the service of sdk/trawl.fbs.
+type public struct {
+	node       Node
+	config     *config.Config
+	batchBytes *semaphore.Weighted
+}
+
+func (s *Server) handlePublic(node Node) {
+	p := &public{node, s.Config, semaphore.NewWeighted(batchesInHand * int64(s.Config.Limits.RequestBytes))}
+	s.Handle(wire.QueryMethod, access.Query, p.query)
+	s.Handle(wire.UpdateMethod, access.Admin, p.update)
+	s.Handle(wire.StatusMethod, access.Admin, p.status)
+}
+
+func (p *public) checkSize(request []byte) error {
+	if most := p.config.Limits.RequestBytes; len(request) > most {
+		return limits.Exceeded("the size of the request", "request_bytes", most)
+	}
+	return nil
+}
+
+func (p *public) query(ctx context.Context, x *Exchange) error {
+	if err := p.checkSize(x.Request); err != nil {
+		return err
+	}
+	request, patience, err := wire.DecodeQuery(x.Request)
+	if err != nil {
+		return err
+	}
+	if request.Name == "" && p.config.InlineDAGs == "admin" && x.NotAdmin != nil {
+		return fmt.Errorf("under inline_dags: admin, name a stored DAG, or else %w", x.NotAdmin)
+	}
+	if patience != 0 && patience < cmp.Or(request.Timeout, query.DefaultTimeout) {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
+	// The replies are sent later, so that a slow reader keeps no release in memory.
+	return p.node.Query(ctx, request, func(r *query.Result) error {
+		x.Replies = wire.EncodeResult(x.Replies, r)
+		return nil
+	})
+}
+
+func (p *public) update(ctx context.Context, x *Exchange) error {
+	table, lines, err := wire.DecodeUpdate(x.Request)
+	if err = cmp.Or(err, p.checkSize(lines)); err != nil {
+		return err
+	}
+	if !p.batchBytes.TryAcquire(int64(len(lines))) {
+		return fault.New(fault.Overloaded, "the node has too many updates in hand, and shed this batch")
+	}
+	defer p.batchBytes.Release(int64(len(lines)))
+	applied, err := p.node.Update(ctx, table, lines)
+	if err == nil {
+		x.Replies = append(x.Replies, wire.EncodeApplied(applied))
+	}
+	return err
+}
+
+func (p *public) status(_ context.Context, x *Exchange) error {
+	text, err := json.Marshal(p.node.Status())
+	if err == nil {
+		x.Replies = append(x.Replies, wire.EncodeStatus(text))
+	}
+	return err
+}

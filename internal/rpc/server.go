@@ -1,0 +1,150 @@
+// Package rpc is a node's gRPC server.
+//
+// Every call is an exchange: a request, then its replies. A stream may carry one
+// exchange after another, which spares each the cost of opening a stream; a unary
+// call is a stream with one.
+package rpc
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"path"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
+
+	"github.com/trawl/trawl/internal/access"
+	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/wire"
+)
+
+const (
+	drainTimeout = 25 * time.Second
+
+	// Fixed windows spare the pings with which gRPC would size them.
+	streamWindow, connectionWindow = 1 << 20, 16 << 20
+
+	// envelopeBytes lets a request just past the limit in, to be refused in our own words.
+	envelopeBytes = 64 << 10
+)
+
+// Options describes a server.
+type Options struct {
+	Address  string
+	Tokens   access.Tokens
+	Insecure bool           // listens beyond loopback with no admin token
+	Config   *config.Config // for limits, tls and inline_dags
+	Logger   *slog.Logger
+}
+
+// Server answers gRPC for one node.
+type Server struct {
+	Options
+	listener net.Listener
+	grpc     *grpc.Server
+	methods  map[string]method // by full name
+	draining chan struct{}
+}
+
+type method struct {
+	needs  access.Rights
+	handle Handler
+}
+
+// Listen takes the address, ready for Handle and Serve.
+func Listen(node Node, o Options) (*Server, error) {
+	s := &Server{Options: o, methods: map[string]method{}, draining: make(chan struct{})}
+	options := []grpc.ServerOption{
+		grpc.ForceServerCodecV2(wire.Codec{}), grpc.InTapHandle(s.admit),
+		grpc.MaxRecvMsgSize(o.Config.Limits.RequestBytes + envelopeBytes), grpc.MaxHeaderListSize(64 << 10),
+		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow),
+		grpc.ConnectionTimeout(10 * time.Second),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+	}
+	if files := o.Config.TLS; files != nil {
+		pair, err := tls.LoadX509KeyPair(files.Cert, files.Key)
+		if err != nil {
+			return nil, fmt.Errorf("tls: %w", err)
+		}
+		options = append(options, grpc.Creds(credentials.NewServerTLSFromCert(&pair)))
+	}
+	var err error
+	if s.listener, err = o.Tokens.Listen(o.Address, o.Insecure); err != nil {
+		return nil, err
+	}
+	s.grpc = grpc.NewServer(options...)
+	s.handlePublic(node)
+	return s, nil
+}
+
+// Addr is where the server listens.
+func (s *Server) Addr() string { return s.listener.Addr().String() }
+
+// Handle adds a method of any service, such as "/trawl.v1.Trawl/Query", before Serve.
+func (s *Server) Handle(name string, needs access.Rights, handle Handler) {
+	s.methods[name] = method{needs, handle}
+}
+
+// admit checks a stream's token before any of its messages is read.
+func (s *Server) admit(ctx context.Context, info *tap.Info) (context.Context, error) {
+	m, ok := s.methods[info.FullMethodName]
+	if !ok {
+		return ctx, status.Errorf(codes.Unimplemented, "this node has no call %.200q", info.FullMethodName)
+	}
+	if err := s.Tokens.Check(authorization(info.Header), m.needs); err != nil {
+		return ctx, status.Error(codes.Unauthenticated, err.Error())
+	}
+	return ctx, nil
+}
+
+func authorization(header metadata.MD) string { return strings.Join(header["authorization"], ",") }
+
+func (s *Server) register() {
+	services := map[string][]grpc.StreamDesc{}
+	for name, m := range s.methods {
+		service := path.Base(path.Dir(name))
+		services[service] = append(services[service], grpc.StreamDesc{
+			StreamName: path.Base(name), ClientStreams: true, ServerStreams: true,
+			Handler: func(_ any, stream grpc.ServerStream) error { return s.serveStream(name, m.handle, stream) },
+		})
+	}
+	for name, streams := range services {
+		s.grpc.RegisterService(&grpc.ServiceDesc{ServiceName: name, Streams: streams}, nil)
+	}
+}
+
+// Serve answers until ctx ends, and then finishes the requests that have begun.
+func (s *Server) Serve(ctx context.Context) error {
+	s.register()
+	failed := make(chan error, 1)
+	go func() { failed <- s.grpc.Serve(s.listener) }()
+	select {
+	case err := <-failed:
+		s.grpc.Stop()
+		return err
+	case <-ctx.Done():
+	}
+	close(s.draining)
+	cutOff := time.AfterFunc(drainTimeout, func() {
+		s.Logger.Warn("cutting off the calls that are still running", "after", drainTimeout)
+		s.grpc.Stop()
+	})
+	defer cutOff.Stop()
+	s.grpc.GracefulStop()
+	if err := <-failed; !errors.Is(err, grpc.ErrServerStopped) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"io"
+	"runtime/debug"
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/trawl/trawl/internal/access"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/wire"
+)
+
+// Handler answers one request by appending to the exchange's Replies, or returns an
+// error, which is then the only reply. ctx ends when the caller gives up.
+type Handler func(ctx context.Context, x *Exchange) error
+
+// Exchange is a request and its replies.
+type Exchange struct {
+	Request []byte // the handler may keep it
+	Replies []*wire.Builder
+
+	// NotAdmin is the refusal of a caller who lacks the admin token, or nil.
+	NotAdmin error
+}
+
+// stream is the server's end of a stream.
+type stream struct {
+	grpc.ServerStream
+	server   *Server
+	method   string
+	handle   Handler
+	exchange Exchange
+
+	busy   sync.Mutex
+	closed bool
+}
+
+var errDraining = status.Error(codes.Unavailable, "the node is shutting down")
+
+// serveStream always answers a stream's first request. It waits for later ones on
+// another goroutine, since only its own return can end an idle stream for a drain.
+func (s *Server) serveStream(method string, handle Handler, transport grpc.ServerStream) error {
+	st := &stream{ServerStream: transport, server: s, method: method, handle: handle}
+	header, _ := metadata.FromIncomingContext(transport.Context())
+	st.exchange.NotAdmin = s.Tokens.Check(authorization(header), access.Admin)
+	err := st.next()
+	if err == nil {
+		ended := make(chan error, 1)
+		go func() { ended <- st.rest() }()
+		select {
+		case err = <-ended:
+		case <-s.draining:
+			err = st.close()
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+func (st *stream) rest() (err error) {
+	for err == nil {
+		err = st.next()
+	}
+	return err
+}
+
+// close waits for the exchange under way, and lets no other begin.
+func (st *stream) close() error {
+	st.busy.Lock()
+	defer st.busy.Unlock()
+	st.closed = true
+	return errDraining
+}
+
+func (st *stream) next() error {
+	x := &st.exchange
+	if err := st.RecvMsg(&x.Request); err != nil {
+		return err
+	}
+	st.busy.Lock()
+	defer st.busy.Unlock()
+	if st.closed {
+		return errDraining
+	}
+	if err := st.answer(); err != nil {
+		if fault.From(err).Code == fault.Internal {
+			st.server.Logger.Error("a call failed", "method", st.method, "error", err)
+		}
+		x.Replies = append(x.Replies[:0], wire.EncodeQueryFailure(err))
+	}
+	for _, reply := range x.Replies {
+		if err := st.SendMsg(reply); err != nil {
+			return err
+		}
+	}
+	clear(x.Replies)
+	x.Request, x.Replies = nil, x.Replies[:0]
+	return nil
+}
+
+func (st *stream) answer() (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			st.server.Logger.Error("panic", "stack", string(debug.Stack()))
+			err = fault.New(fault.Internal, "panic: %v", cause)
+		}
+	}()
+	return st.handle(st.Context(), &st.exchange)
+}

@@ -1,0 +1,66 @@
+package wire
+
+import "github.com/trawl/trawl/internal/wire/fb"
+
+// The slots of the messages of Update and Status.
+const (
+	updateTable, updateLines = 0, 1
+	updateApplied            = 1
+	statusJSON               = 1
+)
+
+// EncodeUpdate writes an UpdateRequest.
+func EncodeUpdate(table string, lines []byte) []byte {
+	b := NewBuilder()
+	linesAt, tableAt := PutVector(b, lines), b.PutString(table)
+	fb.UpdateRequestStart(b.Builder)
+	fb.UpdateRequestAddTableName(b.Builder, tableAt)
+	fb.UpdateRequestAddLines(b.Builder, linesAt)
+	b.Finish(fb.UpdateRequestEnd(b.Builder))
+	return b.Take()
+}
+
+// DecodeUpdate reads an UpdateRequest.
+func DecodeUpdate(message []byte) (table string, lines []byte, err error) {
+	t := Root(message)
+	return t.String(updateTable), Vector[byte](t, updateLines), t.Err()
+}
+
+// EncodeApplied writes an UpdateReply.
+func EncodeApplied(applied int) *Builder {
+	b := NewBuilder()
+	fb.UpdateReplyStart(b.Builder)
+	fb.UpdateReplyAddApplied(b.Builder, uint32(applied))
+	b.Finish(fb.UpdateReplyEnd(b.Builder))
+	return b
+}
+
+// DecodeApplied reads an UpdateReply.
+func DecodeApplied(message []byte) (int, error) {
+	t := Root(message)
+	return int(Scalar[uint32](t, updateApplied)), t.ReplyErr()
+}
+
+// EncodeStatusRequest writes a StatusRequest.
+func EncodeStatusRequest() []byte {
+	b := NewBuilder()
+	fb.StatusRequestStart(b.Builder)
+	b.Finish(fb.StatusRequestEnd(b.Builder))
+	return b.Take()
+}
+
+// EncodeStatus writes a StatusReply.
+func EncodeStatus(json []byte) *Builder {
+	b := NewBuilder()
+	text := b.CreateByteString(json)
+	fb.StatusReplyStart(b.Builder)
+	fb.StatusReplyAddJson(b.Builder, text)
+	b.Finish(fb.StatusReplyEnd(b.Builder))
+	return b
+}
+
+// DecodeStatus reads a StatusReply.
+func DecodeStatus(message []byte) (json []byte, err error) {
+	t := Root(message)
+	return Vector[byte](t, statusJSON), t.ReplyErr()
+}

@@ -1,0 +1,161 @@
+package wire
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/wire/fb"
+)
+
+// The slots of a QueryRequest.
+const (
+	requestStored = iota
+	requestDAG
+	requestParams
+	requestJSONParams
+	requestTimeout
+	requestPatience
+	requestNow
+	requestPartial
+	requestDebug
+	requestWhy
+)
+
+// EncodeQuery writes a QueryRequest. Patience is how long the caller will wait, or 0.
+func EncodeQuery(r *query.Request, patience time.Duration) ([]byte, error) {
+	b := NewBuilder()
+	params, jsonParams, err := b.putParams(r.Params)
+	if err != nil {
+		b.Release()
+		return nil, err
+	}
+	stored, dag, why := b.PutString(r.Name), b.PutString(r.DAG), b.PutStrings(r.Why)
+	fb.QueryRequestStart(b.Builder)
+	fb.QueryRequestAddTimeoutNs(b.Builder, int64(r.Timeout))
+	fb.QueryRequestAddPatienceNs(b.Builder, int64(patience))
+	if !r.Now.IsZero() {
+		fb.QueryRequestAddNow(b.Builder, r.Now.UnixMicro())
+	}
+	if r.Debug != nil {
+		fb.QueryRequestAddDebug(b.Builder, uint32(min(r.Debug.Candidates, math.MaxInt32)))
+	}
+	fb.QueryRequestAddStored(b.Builder, stored)
+	fb.QueryRequestAddDag(b.Builder, dag)
+	fb.QueryRequestAddParams(b.Builder, params)
+	fb.QueryRequestAddJsonParams(b.Builder, jsonParams)
+	fb.QueryRequestAddWhy(b.Builder, why)
+	fb.QueryRequestAddPartial(b.Builder, r.Partial)
+	b.Finish(fb.QueryRequestEnd(b.Builder))
+	return b.Take(), nil
+}
+
+// putParams writes plain values as columns, and the rest as one JSON object.
+func (b *Builder) putParams(params map[string]any) (columns, object Offset, err error) {
+	plain := make([]Offset, 0, 8)
+	var rest map[string]json.RawMessage
+	for name, given := range params {
+		if v, ok := plainValue(given); ok {
+			plain = append(plain, b.PutValue(name, v))
+			continue
+		}
+		if rest == nil {
+			rest = map[string]json.RawMessage{}
+		}
+		if rest[name], err = json.Marshal(given); err != nil {
+			return 0, 0, fault.Bad("parameter %q: %v", name, err)
+		}
+	}
+	if rest != nil {
+		text, _ := json.Marshal(rest) // each part is JSON already
+		object = b.CreateByteString(text)
+	}
+	return b.PutEach(len(plain), func(i int) Offset { return plain[i] }), object, nil
+}
+
+func plainValue(given any) (value.Value, bool) {
+	switch given := given.(type) {
+	case json.RawMessage:
+		return value.Value{}, false
+	case []float64:
+		return value.OfFloats(given), true
+	case []float32:
+		wide := make([]float64, len(given))
+		for i, f := range given {
+			wide[i] = float64(f)
+		}
+		return value.OfFloats(wide), true
+	}
+	v, err := value.Of(given)
+	return v, err == nil
+}
+
+// DecodeQuery reads a QueryRequest, which borrows from the message.
+func DecodeQuery(message []byte) (r *query.Request, patience time.Duration, err error) {
+	t := Root(message)
+	r = &query.Request{
+		Name: t.String(requestStored), Timeout: Scalar[time.Duration](t, requestTimeout),
+		DAG:     strings.Clone(t.String(requestDAG)), // the plan cache keeps it, and should not keep the message
+		Partial: t.Bool(requestPartial), Why: t.Strings(requestWhy),
+	}
+	if t.Has(requestNow) {
+		r.Now = time.UnixMicro(Scalar[int64](t, requestNow))
+	}
+	if t.Has(requestDebug) {
+		r.Debug = &query.Debug{Candidates: int(Scalar[uint32](t, requestDebug))}
+	}
+	patience = Scalar[time.Duration](t, requestPatience)
+	r.Params, err = readParams(t)
+	switch {
+	case t.Err() != nil:
+		err = t.Err()
+	case (r.Name == "") == (r.DAG == ""):
+		err = fault.Bad("the request needs a stored DAG's name or a DAG, and not both")
+	case r.Timeout < 0 || patience < 0:
+		err = fault.Bad("the request's timeout is below 0")
+	}
+	return r, patience, err
+}
+
+type param struct {
+	name  string
+	value value.Value
+}
+
+func readParam(t Table) param {
+	c := ReadColumn(t)
+	if !t.Require(c.Len == 1) {
+		return param{}
+	}
+	return param{c.Name, c.At(nil, 0)}
+}
+
+func readParams(t Table) (map[string]any, error) {
+	params := map[string]any{}
+	if text := Vector[byte](t, requestJSONParams); text != nil {
+		var decoded map[string]any
+		if err := query.DecodeJSON(text, &decoded); err != nil {
+			return nil, fault.Bad("json_params: %v", err)
+		}
+		if decoded != nil {
+			params = decoded
+		}
+	}
+	for _, p := range Tables(t, requestParams, readParam) {
+		if _, twice := params[p.name]; twice {
+			return nil, fault.Bad("the parameter %.200q is given twice", p.name)
+		}
+		if notFinite(p.value.Float()) || slices.ContainsFunc(p.value.Floats(), notFinite) {
+			return nil, fault.Bad("parameter %.200q: a number is not finite", p.name)
+		}
+		params[p.name] = p.value
+	}
+	return params, nil
+}
+
+func notFinite(f float64) bool { return math.IsNaN(f) || math.IsInf(f, 0) }

@@ -1,0 +1,156 @@
+package wire
+
+import (
+	"encoding/json"
+	"errors"
+	"math"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/wire/fb"
+)
+
+// chunkBytes is about how large a chunk is: enough to be worth a goroutine, and little
+// enough to stay in a core's cache along with the structs that it fills.
+const chunkBytes = 128 << 10
+
+// piece is the candidates of an output that make one chunk.
+type piece struct {
+	*query.Output
+	from, to int
+}
+
+// EncodeResult appends the QueryReply messages of a result: one if it is small.
+func EncodeResult(replies []*Builder, r *query.Result) []*Builder {
+	total := 0
+	for i := range r.Outputs {
+		total += size(&r.Outputs[i])
+	}
+	if total <= chunkBytes {
+		return append(replies, encodeLast(r, r.Outputs))
+	}
+	pieces := split(r.Outputs)
+	chunks := make([]*Builder, len(pieces))
+	InParallel(len(pieces), func(i int) {
+		b := NewBuilder()
+		one := b.PutEach(1, func(int) Offset { return b.putChunk(pieces[i]) })
+		fb.QueryReplyStart(b.Builder)
+		fb.QueryReplyAddChunks(b.Builder, one)
+		fb.QueryReplyAddMore(b.Builder, true)
+		b.Finish(fb.QueryReplyEnd(b.Builder))
+		chunks[i] = b
+	})
+	return append(append(replies, chunks...), encodeLast(r, nil))
+}
+
+// size estimates an output's bytes from a few of its candidates.
+func size(o *query.Output) int {
+	const samples, width = 4, 8
+	n, sampled := len(o.IDs), 0
+	for s := range min(n, samples) {
+		i := s * n / min(n, samples)
+		sampled += len(o.IDs[i]) + 3*width
+		for f := range o.Fields {
+			v := o.Fields[f].Values.At(i)
+			sampled += len(v.Str()) + width*max(v.Len(), 1)
+		}
+	}
+	return sampled * max(n, samples) / samples
+}
+
+func split(outputs []query.Output) (pieces []piece) {
+	const mostRows = 2048 // bounds the harm of a low estimate
+	for i := range outputs {
+		o := &outputs[i]
+		n := len(o.IDs)
+		count := max(1, min(n, size(o)/chunkBytes+1), n/mostRows)
+		for c := range count {
+			pieces = append(pieces, piece{o, c * n / count, (c + 1) * n / count})
+		}
+	}
+	return pieces
+}
+
+func encodeLast(r *query.Result, outputs []query.Output) *Builder {
+	b := NewBuilder()
+	chunks := b.PutEach(len(outputs), func(i int) Offset { return b.putChunk(piece{&outputs[i], 0, len(outputs[i].IDs)}) })
+	degraded := b.PutEach(len(r.Degraded), func(i int) Offset { return b.PutFailure(&r.Degraded[i]) })
+	release, warnings, traceID := b.PutString(r.Release), b.PutStrings(r.Warnings), b.PutString(r.TraceID)
+	var trace, why Offset
+	if r.Trace != nil {
+		trace = b.putJSON(r.Trace)
+	}
+	if r.Why != nil {
+		why = b.putJSON(r.Why)
+	}
+	fb.QueryReplyStart(b.Builder)
+	fb.QueryReplyAddTookNs(b.Builder, int64(r.Took))
+	fb.QueryReplyAddChunks(b.Builder, chunks)
+	fb.QueryReplyAddRelease(b.Builder, release)
+	fb.QueryReplyAddShards(b.Builder, uint32(r.Shards))
+	fb.QueryReplyAddAnswered(b.Builder, uint32(r.Answered))
+	fb.QueryReplyAddDegraded(b.Builder, degraded)
+	fb.QueryReplyAddWarnings(b.Builder, warnings)
+	fb.QueryReplyAddTraceId(b.Builder, traceID)
+	fb.QueryReplyAddTrace(b.Builder, trace)
+	fb.QueryReplyAddWhy(b.Builder, why)
+	b.Finish(fb.QueryReplyEnd(b.Builder))
+	return b
+}
+
+// EncodeQueryFailure writes the QueryReply of an error, with its trace if it has one.
+func EncodeQueryFailure(err error) *Builder {
+	traced, ok := errors.AsType[*query.TracedError](err)
+	if !ok {
+		return EncodeFailure(err)
+	}
+	b := NewBuilder()
+	failure, trace := b.PutFailure(fault.From(err)), b.putJSON(traced.Trace)
+	fb.QueryReplyStart(b.Builder)
+	fb.QueryReplyAddFailure(b.Builder, failure)
+	fb.QueryReplyAddTrace(b.Builder, trace)
+	b.Finish(fb.QueryReplyEnd(b.Builder))
+	return b
+}
+
+func (b *Builder) putJSON(v any) Offset {
+	text, _ := json.Marshal(v) // traces and verdicts hold strings and finite numbers
+	return b.CreateByteString(text)
+}
+
+func (b *Builder) putChunk(p piece) Offset {
+	fields := b.PutEach(len(p.Fields), func(i int) Offset {
+		values := p.Fields[i].Values.Slice(p.from, p.to)
+		return b.PutColumn(p.Fields[i].Name, &values)
+	})
+	channels := b.PutEach(len(p.Channels), func(i int) Offset {
+		return b.putChannel(p.Channels[i].Name, p.Channels[i].Scores[p.from:p.to])
+	})
+	ids := b.PutColumn("", &value.Column{Type: value.String, Len: p.to - p.from, Strings: p.IDs[p.from:p.to]})
+	node, scores := b.PutString(p.Node), PutVector(b, p.Scores[p.from:p.to])
+	fb.ChunkStart(b.Builder)
+	fb.ChunkAddNode(b.Builder, node)
+	fb.ChunkAddFirst(b.Builder, uint32(p.from))
+	fb.ChunkAddIds(b.Builder, ids)
+	fb.ChunkAddScores(b.Builder, scores)
+	fb.ChunkAddChannels(b.Builder, channels)
+	fb.ChunkAddFields(b.Builder, fields)
+	return fb.ChunkEnd(b.Builder)
+}
+
+func (b *Builder) putChannel(name string, all []float64) Offset {
+	rows, scores := b.counts[:0], b.floats[:0]
+	for row, score := range all {
+		if !math.IsNaN(score) {
+			rows, scores = append(rows, uint32(row)), append(scores, score)
+		}
+	}
+	b.counts, b.floats = rows, scores
+	nameAt, rowsAt, scoresAt := b.CreateString(name), PutVector(b, rows), PutVector(b, scores)
+	fb.ChannelStart(b.Builder)
+	fb.ChannelAddName(b.Builder, nameAt)
+	fb.ChannelAddRows(b.Builder, rowsAt)
+	fb.ChannelAddScores(b.Builder, scoresAt)
+	return fb.ChannelEnd(b.Builder)
+}

@@ -1,0 +1,85 @@
+package sdk
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/rpc/client"
+	"github.com/trawl/trawl/internal/wire"
+)
+
+// Update sends a batch of updates to a table, and needs the admin token. Each is written
+// as JSON, so it may be a struct, a map or a [json.RawMessage]: a row with the column
+// names of the table's source, and "_op" unless it is an upsert. An error that names
+// "line N" is about the Nth.
+//
+// The batch is applied whole or not at all, and is on disk and visible when Update
+// returns; for a table with a stream, it is in the topic. It goes to one node, and is
+// never sent twice: after [ErrUnavailable] or [ErrTimeout] it may have been applied.
+func (c *Client) Update(ctx context.Context, table string, updates ...any) error {
+	var lines bytes.Buffer
+	encoder := json.NewEncoder(&lines)
+	encoder.SetEscapeHTML(false)
+	for i, update := range updates {
+		if err := encoder.Encode(update); err != nil {
+			return public(ctx, fault.Bad("line %d: %v", i+1, err))
+		}
+	}
+	request := wire.EncodeUpdate(table, lines.Bytes())
+	err := c.pool.Try(ctx, func(conn *client.Conn) (bool, error) {
+		sent, err := conn.CallOnce(ctx, wire.UpdateMethod, request, func(reply []byte) (bool, error) {
+			_, err := wire.DecodeApplied(reply)
+			return false, err
+		})
+		return !sent, err
+	})
+	if err != nil {
+		return public(ctx, err)
+	}
+	return nil
+}
+
+// Status is what a node serves.
+type Status struct {
+	Release string        `json:"release"` // empty until one serves
+	Ready   bool          `json:"ready"`
+	Tables  []TableStatus `json:"tables"`
+	DAGs    []string      `json:"dags"` // the names of the stored ones
+
+	// JSON is the whole body of GET /v1/status, which tells more.
+	JSON json.RawMessage `json:"-"`
+
+	_ struct{}
+}
+
+// TableStatus is one table of a [Status].
+type TableStatus struct {
+	Name  string    `json:"name"`
+	Kind  string    `json:"kind"`
+	Rows  int64     `json:"rows"`
+	Built time.Time `json:"built"`
+
+	_ struct{}
+}
+
+// Status asks one of the nodes what it serves, and needs the admin token.
+func (c *Client) Status(ctx context.Context) (*Status, error) {
+	status := new(Status)
+	err := c.pool.Try(ctx, func(conn *client.Conn) (bool, error) {
+		_, err := conn.CallOnce(ctx, wire.StatusMethod, wire.EncodeStatusRequest(), func(reply []byte) (_ bool, err error) {
+			status.JSON, err = wire.DecodeStatus(reply)
+			return false, err
+		})
+		return true, err
+	})
+	if err == nil {
+		err = json.Unmarshal(status.JSON, status)
+	}
+	if err != nil {
+		return nil, public(ctx, err)
+	}
+	return status, nil
+}

@@ -1,0 +1,59 @@
+// Package sdk is the Go client of Trawl.
+//
+// Make one [Client] and share it. [Client.Query] runs a stored DAG, or one that package
+// [github.com/trawl/trawl/sdk/graph] has built, and [Response.Decode] puts the
+// candidates straight into your own structs. A call that fails returns an [*Error].
+package sdk
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/rpc/client"
+)
+
+// Config says how to reach Trawl.
+type Config struct {
+	// Addresses holds HOST:PORT of the --rpc port of one or more nodes that give the
+	// same answers.
+	Addresses []string
+
+	// Token is the nodes' query token or, for updates and status, their admin token.
+	Token string
+
+	// TLS is nil for nodes that serve without it. An empty config trusts the system's roots.
+	TLS *tls.Config
+
+	_ struct{} // fields must be named, so that more can be added
+}
+
+// Client calls Trawl. It is safe for concurrent use. It spreads calls over the nodes
+// that it is connected to, and connects again to those that it loses.
+type Client struct{ pool *client.Pool }
+
+// New returns a client that connects in the background, so no node needs to be up yet.
+func New(config Config) (*Client, error) {
+	c := &Client{client.NewPool(client.Credentials{Token: config.Token, TLS: config.TLS})}
+	if err := c.connect(config); err != nil {
+		_ = c.Close() // the first error says more
+		return nil, public(context.Background(), err)
+	}
+	return c, nil
+}
+
+func (c *Client) connect(config Config) error {
+	if len(config.Addresses) == 0 {
+		return fault.Bad("the config has no addresses")
+	}
+	for _, address := range config.Addresses {
+		if _, port, err := net.SplitHostPort(address); err != nil || port == "" || port[0] == '/' {
+			return fault.Bad("%q is not HOST:PORT, such as 127.0.0.1:7701", address)
+		}
+	}
+	return c.pool.SetAddresses(config.Addresses)
+}
+
+// Close ends the connections. Calls under way, and later ones, fail with [ErrUnavailable].
+func (c *Client) Close() error { return c.pool.Close() }
