@@ -94,6 +94,17 @@ func applied(t testing.TB, s table.Snapshot, batch ...table.Update) table.Snapsh
 	return next
 }
 
+func TestRowsWithNoFields(t *testing.T) {
+	o := table.OpenOptions{Schema: &table.Schema{Kind: table.KV}, Parts: 2, Dictionary: new(ids.Dictionary)}
+	s := openRows(t, o, []table.Row{{Key: "a"}, {Key: "b"}, {Key: "b"}})
+	s = applied(t, s, table.Update{Row: table.Row{Key: "c"}}, table.Update{Op: table.Delete, Row: table.Row{Key: "a"}})
+	expect(t, "the rows", contents(t, s), []string{show(table.Row{Key: "b"}), show(table.Row{Key: "c"})})
+	c := newCall(o.Dictionary)
+	found, _, err := s.Rows().Fetch(c, []ids.Handle{c.IDs.Handle("a"), c.IDs.Handle("b"), c.IDs.Handle("c")}, nil)
+	check(err)
+	expect(t, "found", found, []bool{false, true, true})
+}
+
 func TestBatchAppliesWholeOrNotAtAll(t *testing.T) {
 	s := openRows(t, table.OpenOptions{Schema: &table.Schema{Kind: table.Dense}, Parts: 1, Dictionary: new(ids.Dictionary)}, nil)
 	batch := []table.Update{{Row: table.Row{Key: "a", Vector: []float32{1, 2}}}, {Row: table.Row{Key: "b", Vector: []float32{1}}}}

@@ -13,6 +13,8 @@ import (
 // appendRow encodes a row, less its key, for the time that it spends in the sorter.
 func appendRow(dst []byte, s *table.Schema, row *table.Row) []byte {
 	switch s.Kind {
+	case table.KV:
+		dst = append(dst, 0) // so that a row with no fields is not nothing
 	case table.KVV:
 		dst = appendFloat(appendText(dst, row.Value), row.Score)
 	case table.Dense:
@@ -84,6 +86,8 @@ func (d *decoder) text() string { return partfile.Text(d.take(d.count())) }
 
 func (d *decoder) row(s *table.Schema, dim int, row *table.Row) {
 	switch s.Kind {
+	case table.KV:
+		d.take(1)
 	case table.KVV:
 		row.Value, row.Score = d.text(), d.float()
 	case table.Dense:

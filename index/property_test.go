@@ -156,17 +156,21 @@ func (w *world) check() {
 }
 
 func (w *world) checkContents(s subject) {
-	var got, want []string
+	var want []string
 	for _, row := range slices.SortedFunc(maps.Values(s.model.rows), inExportOrder) {
 		want = append(want, show(row))
 	}
-	check(s.Each(w.Context(), func(row *table.Row) error {
-		got = append(got, show(*row))
-		return nil
-	}))
-	expect(w, "Each of "+string(s.model.schema.Kind), got, want)
+	expect(w, "Each of "+string(s.model.schema.Kind), contents(w, s), want)
 	stats := s.Stats()
 	expect(w, "Stats", []int64{stats.Rows, stats.Entries}, []int64{int64(len(s.model.keys())), int64(len(want))})
+}
+
+func contents(t testing.TB, s table.Snapshot) (rows []string) {
+	check(s.Each(t.Context(), func(row *table.Row) error {
+		rows = append(rows, show(*row))
+		return nil
+	}))
+	return rows
 }
 
 func everyField(s *table.Schema) []int {
