@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"text/template"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -27,7 +29,7 @@ type deployment struct {
 
 // write stages the config and the DAGs, but none that exists: those are the user's.
 func (d deployment) write(out *folder, report *Report) error {
-	templates, err := template.ParseFS(templateFiles, "templates/*")
+	templates, err := template.New("").Funcs(template.FuncMap{"yaml": yamlScalar}).ParseFS(templateFiles, "templates/*")
 	if err != nil {
 		return err
 	}
@@ -51,4 +53,10 @@ func (d deployment) write(out *folder, report *Report) error {
 		}
 	}
 	return nil
+}
+
+// yamlScalar quotes a name that YAML would take for something else, such as null.
+func yamlScalar(name string) (string, error) {
+	text, err := yaml.Marshal(name)
+	return string(bytes.TrimSpace(text)), err
 }

@@ -13,7 +13,7 @@ import (
 )
 
 const config = `tables:
-  items: {kind: kv, source: items.csv, key: item}
+  items: {kind: kv, source: items.csv, key: item, fields: {item: int}}
   history: {kind: kvv, source: history.csv, key: user, value: item}
   picks: {kind: kvv, source: picks.csv, key: user, value: item, score: score}
 `
@@ -104,6 +104,9 @@ func TestFiguresMatchASeparateCount(t *testing.T) {
 			var r eval.Report
 			p.JSON(&r, "eval", "--dag", "picks", "--holdout", "holdout.csv", "-k", fmt.Sprint(k),
 				"-p", `fixed=["500","3","7"]`, fmt.Sprint("--repeats=", repeats))
+			if r.Coverage == nil {
+				t.Fatalf("no coverage: %+v", r)
+			}
 			want := plainCount(users, []int{500, 3, 7}, k, repeats)
 			for name, got := range map[string]float64{
 				"recall": r.Recall, "ndcg": r.NDCG, "hit_rate": r.HitRate, "coverage": *r.Coverage,
