@@ -14,12 +14,20 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/gofrs/flock"
+
 	"github.com/trawl/trawl/internal/testenv"
 )
 
 // build asks the go command for the binary, which keeps it in the build cache: test
 // packages share one link, and there is nothing to clean up.
 var build = sync.OnceValues(func() (string, error) {
+	// Another test process must not run the file while the go command still writes it.
+	lock := flock.New(filepath.Join(os.TempDir(), fmt.Sprintf("trawl-testbin-%d.lock", os.Getuid())))
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer lock.Close()
 	var stderr bytes.Buffer
 	command := exec.Command("go", "tool", "-n", "trawl")
 	command.Dir, command.Stderr = testenv.Root(), &stderr
