@@ -3,7 +3,9 @@ package vector
 import (
 	"math"
 	"math/rand/v2"
+	"sync/atomic"
 
+	"github.com/trawl/trawl/internal/vector/ivf"
 	"github.com/trawl/trawl/internal/vector/parallel"
 )
 
@@ -11,44 +13,48 @@ const (
 	calibrationK = 20
 	// calibrationRecall leaves a margin over the promised 0.95 for queries unlike the samples.
 	calibrationRecall = 0.98
-	samplesOfAKind    = 48
+	trialQueries      = 64
 	effortStep        = 1.3
 )
 
-// sample is a made-up query, and the score that its hits should reach.
-type sample struct {
-	query []float32
-	floor float64
+// trial is a set of made-up queries. Each asks for k hits and is judged on the last calibrationK of them.
+type trial struct {
+	k             int
+	queries       [trialQueries][]float32
+	worst, utmost [trialQueries]float64 // the range of scores that those hits should have
 }
 
-// calibrate sets the default effort to about the least that reaches calibrationRecall on each of three kinds of query:
-// a row, as for similar items; the mean of a few, as for a user's history; and one that lies far from all rows.
+// calibrate sets the default effort to about the least that reaches calibrationRecall on three kinds of query: one
+// far from all rows; the mean of a few, as for a user's history; and a row, as for similar items. The last looks
+// past the nearest rows, as a filter may make it.
 func (x *Index) calibrate() {
 	x.effort = effort{depth: 2 * calibrationK}
 	if x.lists != nil {
 		x.effort.lists = 4
 	}
 	rng := rand.New(rand.NewPCG(4, uint64(x.rows)))
-	for _, draw := range []func(*rand.Rand) []float32{x.drawScrambled, x.drawMean, x.drawRow} {
-		samples := x.drawSamples(rng, draw)
-		// This ends: with enough effort the planner scans, as it did for the floors.
-		for recall := x.recall(samples, x.effort); recall < calibrationRecall; {
-			recall = x.raiseEffort(samples)
+	for _, t := range []*trial{
+		x.newTrial(rng, x.drawScrambled, calibrationK),
+		x.newTrial(rng, x.drawMean, calibrationK),
+		x.newTrial(rng, x.drawRow, 3*calibrationK),
+	} {
+		// With enough effort the planner scans, as newTrial did.
+		for recall := x.recall(t, x.effort); recall < calibrationRecall && x.effort.depth < float64(x.rows); {
+			recall = x.raiseEffort(t, recall)
 		}
 	}
 }
 
-// raiseEffort takes one step, in IVF along whichever setting helps more, and returns the new recall.
-func (x *Index) raiseEffort(samples []sample) float64 {
+// raiseEffort takes one step, in IVF along one setting if that brings most of the gain, and returns the new recall.
+func (x *Index) raiseEffort(t *trial, before float64) float64 {
 	e := x.effort
-	x.effort = effort{math.Ceil(e.depth * effortStep), math.Ceil(e.lists * effortStep)}
-	both := x.recall(samples, x.effort)
+	x.effort = effort{math.Ceil(e.depth * effortStep), math.Ceil(min(e.lists*effortStep, ivf.MaxLists))}
+	both := x.recall(t, x.effort)
 	if x.lists == nil {
 		return both
 	}
-	before := x.recall(samples, e)
 	for _, one := range []effort{{e.depth, x.effort.lists}, {x.effort.depth, e.lists}} {
-		if recall := x.recall(samples, one); recall > before && recall-before >= 0.75*(both-before) {
+		if recall := x.recall(t, one); recall > before && recall-before >= 0.7*(both-before) {
 			x.effort = one
 			return recall
 		}
@@ -56,36 +62,36 @@ func (x *Index) raiseEffort(samples []sample) float64 {
 	return both
 }
 
-func (x *Index) drawSamples(rng *rand.Rand, draw func(*rand.Rand) []float32) []sample {
-	samples := make([]sample, samplesOfAKind)
-	for i := range samples {
-		samples[i].query = draw(rng)
+func (x *Index) newTrial(rng *rand.Rand, draw func(*rand.Rand) []float32, k int) *trial {
+	t := &trial{k: k}
+	for i := range t.queries {
+		t.queries[i] = draw(rng)
 	}
-	x.searchAll(samples, effort{depth: float64(x.rows)}, func(i int, hits []Hit) { samples[i].floor = hits[len(hits)-1].Score })
-	return samples
+	x.runTrial(t, effort{depth: float64(x.rows)}, func(i int, hits []Hit) {
+		t.worst[i], t.utmost[i] = hits[k-1].Score, hits[k-calibrationK].Score
+	})
+	return t
 }
 
-func (x *Index) recall(samples []sample, e effort) float64 {
-	var found [samplesOfAKind]int
-	x.searchAll(samples, e, func(i int, hits []Hit) {
+func (x *Index) recall(t *trial, e effort) float64 {
+	var total atomic.Int64
+	x.runTrial(t, e, func(i int, hits []Hit) {
+		found := 0
 		for _, hit := range hits {
-			if !(hit.Score < samples[i].floor) { //nolint:staticcheck // a NaN must not keep calibrate going
-				found[i]++
+			if t.worst[i] <= hit.Score && hit.Score <= t.utmost[i] {
+				found++
 			}
 		}
+		total.Add(int64(min(found, calibrationK)))
 	})
-	total := 0
-	for _, n := range found {
-		total += n
-	}
-	return float64(total) / (samplesOfAKind * calibrationK)
+	return float64(total.Load()) / (trialQueries * calibrationK)
 }
 
-func (x *Index) searchAll(samples []sample, e effort, take func(i int, hits []Hit)) {
-	trial := *x
-	trial.effort = e
-	parallel.For(parallel.Workers(), len(samples), func(_, i int) {
-		hits, _ := trial.Search(samples[i].query, calibrationK, Options{}, nil)
+func (x *Index) runTrial(t *trial, e effort, take func(i int, hits []Hit)) {
+	tuned := *x
+	tuned.effort = e
+	parallel.For(parallel.Workers(), trialQueries, func(_, i int) {
+		hits, _ := tuned.Search(t.queries[i], t.k, Options{}, nil)
 		take(i, hits)
 	})
 }

@@ -104,17 +104,24 @@ func (x *Index) build(old *Index, oldRow []int32, progress func(done int)) []byt
 	return x.encode()
 }
 
-func (x *Index) encodeAfresh() {
-	x.codes = quant.Encode(quant.Train(x.spec.geometry(), x.vectors), x.vectors, nil, nil)
+func (x *Index) encodeAfresh(g quant.Geometry) *quant.Codes {
+	return quant.Encode(quant.Train(g, x.vectors), x.vectors, nil, nil)
 }
 
 func (x *Index) buildGraph(old *Index, oldRow []int32, progress func(done int)) {
-	x.encodeAfresh() // links do not depend on the codes' space, so it can follow the data
-	if old == nil {
-		x.graph = hnsw.Build(x.codes, x.spec.M, x.spec.EfConstruction, progress)
-	} else {
-		x.graph = hnsw.Rebuild(old.graph, x.codes, oldRow, x.spec.EfConstruction, progress)
+	x.codes = x.encodeAfresh(x.spec.geometry()) // links do not depend on the codes' space, so it can follow the data
+	linking := x.codes
+	if x.spec.Metric == Dot {
+		// Linking by dot product would lead only to the longest rows. Euclidean neighbours after inversion in the
+		// unit sphere lead to them too, and also reach the rest.
+		linking = x.encodeAfresh(quant.Geometry{Dim: x.spec.Dim, Invert: true})
 	}
+	if old == nil {
+		x.graph = hnsw.Build(linking, x.spec.M, x.spec.EfConstruction, progress)
+	} else {
+		x.graph = hnsw.Rebuild(old.graph, linking, oldRow, x.spec.EfConstruction, progress)
+	}
+	x.graph.Use(x.codes)
 }
 
 func (x *Index) buildLists(old *Index, oldRow []int32, progress func(done int)) {
@@ -123,7 +130,7 @@ func (x *Index) buildLists(old *Index, oldRow []int32, progress func(done int)) 
 		x.lists = ivf.Rebuild(old.lists, x.codes, x.vectors, oldRow)
 	}
 	if x.lists == nil {
-		x.encodeAfresh()
+		x.codes = x.encodeAfresh(x.spec.geometry())
 		x.lists = ivf.Build(x.codes, x.vectors, x.spec.Lists, progress)
 	}
 }

@@ -17,6 +17,9 @@ const (
 	listedRowCost = 0.4 // for each row of a probed list
 	candidateCost = 8   // for each IVF candidate
 
+	// headroom covers the luck of which rows a filter passes.
+	headroom = 1.3
+
 	// maxWalk bounds a walk's candidates, which it keeps in a sorted array.
 	maxWalk = 1 << 15
 )
@@ -39,7 +42,7 @@ func (e effort) scaled(factor float64) effort {
 func (s *search) run(query []float32, o *Options) Plan {
 	allowed := s.allowed(o)
 	if s.codes != nil && !o.Exact && allowed > max(minScanRows, minRowsPerHit*s.k) {
-		s.slope = s.codes.PlaceQuery(query, &s.point)
+		s.gauge = s.codes.PlaceQuery(query, &s.point)
 		s.codes.Prepare(&s.point, &s.query)
 		switch {
 		case s.graph != nil && s.tryIndex(o, allowed):
@@ -75,7 +78,11 @@ func (s *search) firstEffort(o *Options) (e effort, chosen bool) {
 func (s *search) tryIndex(o *Options, allowed int) bool {
 	first, chosen := s.firstEffort(o)
 	k, budget := float64(s.k), float64(allowed)
-	for n := k * float64(s.rows) / float64(allowed); !s.stop.Now(); {
+	n := k
+	if allowed < s.rows {
+		n *= headroom * float64(s.rows) / float64(allowed)
+	}
+	for !s.stop.Now() {
 		e := first.scaled(n / k)
 		if n > k {
 			e.depth = max(e.depth, 2*n)
@@ -88,7 +95,7 @@ func (s *search) tryIndex(o *Options, allowed int) bool {
 		switch {
 		case len(passing) < s.k: // go by the share of the candidates that passed
 			n = max(2*n, float64(len(found))*k/(float64(len(passing))+k/4))
-		case float64(reached) > 1.5*n:
+		case float64(reached) > 1.1*n:
 			n = 1.2 * float64(reached)
 		case s.rescore(passing) || chosen:
 			return true

@@ -27,20 +27,28 @@ func (s *search) rescore(candidates []rank.Key) (settled bool) {
 		s.scorer.ScoreRows(s.vectors, s.batch[:len(keys)], s.scores[:])
 		for i, key := range keys {
 			s.hits = append(s.hits, Hit{key.Row(), s.scores[i]})
-			errs.add(float64(key.Distance()) + s.slope*s.scores[i])
+			errs.add(float64(key.Distance()) - s.gauge.Distance(s.scores[i]))
 		}
 		if done += len(keys); done < end {
 			continue
 		}
 		s.keepBest()
-		reach := errs.mean + errorMargin*errs.deviation() - s.slope*s.hits[len(s.hits)-1].Score
-		reach -= 1e-9 * math.Abs(reach) // duplicates of the last hit cannot beat it
-		for end < min(len(candidates), done+done/2) && float64(candidates[end].Distance()) < reach {
+		reach := s.reach(&errs)
+		for end < min(len(candidates), done+done/2) && float64(candidates[end].Distance()) <= reach {
 			end++
 		}
 		settled = end < len(candidates)
 	}
 	return settled
+}
+
+// reach returns how far a row may seem, by its codes, and yet beat the last hit. The errors seen so far understate
+// that when the hits are much alike, so it is never less than what rounding should give.
+func (s *search) reach(seen *spread) float64 {
+	last := s.hits[len(s.hits)-1]
+	distance := s.gauge.Distance(last.Score)
+	mean, deviation := s.codes.Error(&s.query, last.Row, distance)
+	return distance + max(seen.mean+errorMargin*seen.deviation(), mean+errorMargin*deviation)
 }
 
 // spread is a running mean and deviation.

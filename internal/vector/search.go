@@ -52,7 +52,7 @@ type search struct {
 
 	point  quant.Point
 	query  quant.Query
-	slope  float64 // see quant.Space.PlaceQuery
+	gauge  quant.Gauge
 	walker hnsw.Walker
 	prober ivf.Prober
 	top    rank.Top

@@ -1,4 +1,4 @@
-// Package hnsw is a hierarchical navigable small-world graph (Malkov and Yashunin, 2016) over quantised vectors, held
+// Package hnsw is a hierarchical navigable small-world graph over quantised vectors, held
 // in flat arrays.
 package hnsw
 
@@ -22,6 +22,9 @@ type Graph struct {
 	first  []uint32 // a row's lists in upper are first[row] up to first[row+1], one for each layer from 1
 	upper  []uint32 // lists of m links
 }
+
+// Use makes searches measure by other codes of the same rows.
+func (g *Graph) Use(codes *quant.Codes) { g.codes = codes }
 
 // height returns the top layer that row is on.
 func (g *Graph) height(row uint32) int { return int(g.first[row+1] - g.first[row]) }

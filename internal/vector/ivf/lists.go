@@ -1,5 +1,5 @@
 // Package ivf is an inverted file: rows are grouped around k-means centroids, and each keeps its offset from its
-// centroid as 4-bit product codes, which SIMD shuffles scan 32 rows at a time (André, Kermarrec and Le Scouarnec, 2015).
+// centroid as 4-bit product codes, which SIMD shuffles scan 32 rows at a time.
 package ivf
 
 import (

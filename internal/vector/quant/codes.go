@@ -84,7 +84,10 @@ func round(v []float32, limit float32, zero int32, codes []byte) (step float32, 
 }
 
 // Query is a point prepared for Distances.
-type Query = simd.CodeQuery
+type Query struct {
+	simd.CodeQuery
+	step, square float32 // of the narrow dimensions
+}
 
 // Prepare makes q measure from p.
 func (c *Codes) Prepare(p *Point, q *Query) {
@@ -114,7 +117,7 @@ func (c *Codes) clear(q *Query) []byte {
 }
 
 func (c *Codes) finish(q *Query, t *simd.Trailer) {
-	q.Offset = zeroCode * t.Sum
+	q.Offset, q.step, q.square = zeroCode*t.Sum, t.Scale, t.Bias
 	if wide := t.Wide[:len(c.Wide)]; c.Product {
 		q.Scale, q.Bias, q.Wide = -t.Scale, 0, simd.MinusDotWith(wide)
 	} else {
@@ -129,7 +132,22 @@ func (c *Codes) WideTerm(q *Query, row uint32) float32 {
 
 // Distances estimates the distance from q to each of rows, which must be below Len.
 func (c *Codes) Distances(q *Query, rows []uint32, out []float32) {
-	simd.CodeDistances(q, c.records, rows, out)
+	simd.CodeDistances(&q.CodeQuery, c.records, rows, out)
+}
+
+// Error returns the mean and the standard deviation by which rounding puts Distances off, for a row at a distance.
+// Rounding to a step errs in each dimension with a variance of step²/12.
+func (c *Codes) Error(q *Query, row uint32, distance float64) (mean, deviation float64) {
+	t := simd.TrailerOf(c.record(int(row)))
+	dim, step, queryStep := float64(c.Dim), float64(t.Scale), float64(q.step)
+	float32Error := 2e-7 * math.Abs(distance)
+	if c.Product {
+		square := dim * step * step * storedRange * storedRange / 4 // the row's, roughly
+		return 0, math.Sqrt((float64(q.square)*step*step+square*queryStep*queryStep)/12) + float32Error
+	}
+	variance := (step*step + queryStep*queryStep) / 12
+	narrow := max(0, distance-float64(q.Wide.Of(&t.Wide)))
+	return dim * variance, math.Sqrt(4*narrow*variance+2*dim*variance*variance) + float32Error
 }
 
 // Write adds the records to w.

@@ -26,6 +26,7 @@ const (
 type Geometry struct {
 	Dim     int
 	Unit    bool // scale each vector to length 1 first
+	Invert  bool // divide each vector by its squared length first
 	Product bool // the distance is minus the dot product, not the squared Euclidean distance
 }
 
@@ -113,10 +114,15 @@ func wideDimensions(squares []float64) []uint32 {
 
 // Weight returns what v is multiplied by before it is compared.
 func (g Geometry) Weight(v []float32) float64 {
-	if g.Unit {
+	switch {
+	case g.Unit:
 		return inverseLength(v)
+	case g.Invert:
+		inverse := inverseLength(v)
+		return inverse * inverse
+	default:
+		return 1
 	}
-	return 1
 }
 
 func inverseLength(v []float32) float64 {
@@ -131,19 +137,25 @@ func (s *Space) Place(v []float32, p *Point) {
 	s.place(v, s.Weight(v), s.gain, p)
 }
 
-// PlaceQuery sets p to the point of a query. It returns the slope of distance against similarity: up to a constant,
-// a row's distance is -slope times its similarity.
-func (s *Space) PlaceQuery(v []float32, p *Point) (slope float64) {
+// Gauge converts a row's similarity to a query into its distance in the space.
+type Gauge struct{ offset, slope float64 }
+
+// Distance returns the distance that goes with a similarity.
+func (g Gauge) Distance(similarity float64) float64 { return g.offset - g.slope*similarity }
+
+// PlaceQuery sets p to the point of a query.
+func (s *Space) PlaceQuery(v []float32, p *Point) Gauge {
 	if s.Product { // the query's length changes no order, so it may be on any scale
 		scale := inverseLength(v)
 		s.place(v, scale, 1, p)
-		return scale * s.gain
+		return Gauge{slope: scale * s.gain}
 	}
 	s.Place(v, p)
+	square := s.gain * s.gain
 	if s.Unit {
-		return 2 * s.gain * s.gain
+		return Gauge{offset: 2 * square, slope: 2 * square}
 	}
-	return s.gain * s.gain
+	return Gauge{slope: square}
 }
 
 func (s *Space) place(v []float32, scale, gain float64, p *Point) {
