@@ -1,0 +1,78 @@
+package batch
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/value"
+)
+
+func TestRankAgreesWithSorting(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	draws := []func() float64{
+		r.Float64, r.NormFloat64, func() float64 { return 1 }, func() float64 { return float64(r.IntN(4)) },
+		func() float64 { return math.Float64frombits(r.Uint64()) },
+		func() float64 {
+			return []float64{0, math.Copysign(0, -1), math.NaN(), 1e300, 1 + r.Float64()*1e-14}[r.IntN(5)]
+		},
+	}
+	for round := range 300 {
+		var space ids.Space
+		n, draw := r.IntN(1<<r.IntN(12)), draws[round%len(draws)]
+		handles, scores, want := make([]ids.Handle, n), make([]float64, n), []int32{}
+		for i, number := range r.Perm(n) {
+			if handles[i], scores[i] = space.Handle(fmt.Sprint(number*number*977)), draw(); !math.IsNaN(scores[i]) {
+				want = append(want, int32(i))
+			}
+		}
+		slices.SortFunc(want, func(a, b int32) int {
+			return cmp.Or(cmp.Compare(scores[b], scores[a]), ids.Compare(space.ID(handles[a]), space.ID(handles[b])))
+		})
+		k := r.IntN(2 + 2*n>>r.IntN(8))
+		if got := Rank(nil, &space, handles, scores, k); !slices.Equal(got, want[:min(k, len(want))]) {
+			t.Fatalf("round %d: the best %d of %d are %v, want %v", round, k, n, got, want[:min(k, len(want))])
+		}
+	}
+}
+
+func TestIndexNumbersHandlesInOrderOfArrival(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	for range 200 {
+		handles, want := make([]ids.Handle, r.IntN(500)), map[ids.Handle]int{}
+		for i := range handles {
+			handles[i] = ids.Handle(r.Uint32N(300) * 0x00c0ffee)
+		}
+		index, places := NewIndex(nil, len(handles)), make([]int32, len(handles))
+		index.AddAll(handles, places)
+		for i, h := range handles {
+			if _, seen := want[h]; !seen {
+				want[h] = len(want)
+			}
+			if int(places[i]) != want[h] || index.Find(h) != want[h] || index.IDs()[want[h]] != h {
+				t.Fatalf("handle %d is at %d, found at %d, want %d", h, places[i], index.Find(h), want[h])
+			}
+		}
+		if index.Len() != len(want) || index.Find(1) != -1 {
+			t.Fatalf("%d handles, want %d; an absent one is at %d", index.Len(), len(want), index.Find(1))
+		}
+	}
+}
+
+func TestLineageThroughManyDiamondsIsWalkedOnce(t *testing.T) {
+	const merges = 200 // 2^200 paths lead back
+	b := New(nil, []ids.Handle{7}, []float64{2.5})
+	b.SetChannel(0)
+	for node := range merges {
+		b, _ = Unite(nil, nil, node+1, []*Batch{b, b.Slice(nil, 0, 1)})
+	}
+	channels := make([][]float64, merges+1)
+	column := b.Column(nil, "absent", value.Int, merges+1)
+	if !b.Channels(nil, channels, 10) || !slices.Equal(channels[0], []float64{2.5}) || !column.IsNull(0) {
+		t.Errorf("got channel %v and column %v", channels[0], column.At(0))
+	}
+}
