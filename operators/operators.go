@@ -2,6 +2,8 @@
 // checks and run. Programs use them through package engine.
 package operators
 
+//go:generate go run ./internal/reference ..
+
 import (
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/table"

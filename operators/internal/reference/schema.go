@@ -1,0 +1,150 @@
+package main
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/value"
+)
+
+type schema = map[string]any
+
+func ref(name string) schema { return schema{"$ref": "#/definitions/" + name} }
+
+func ofType(types ...string) schema {
+	if len(types) == 1 {
+		return schema{"type": types[0]}
+	}
+	return schema{"type": types}
+}
+
+func anyOf(choices ...schema) schema { return schema{"anyOf": choices} }
+
+// oneOrList is for the places where a single value stands for a list of one.
+func oneOrList(item schema) schema { return anyOf(item, schema{"type": "array", "items": item}) }
+
+func mapOf(item schema) schema { return schema{"type": "object", "additionalProperties": item} }
+
+func object(properties schema, required ...string) schema {
+	s := schema{"type": "object", "properties": properties, "additionalProperties": false}
+	if required != nil {
+		s["required"] = required
+	}
+	return s
+}
+
+func described(s schema, doc string) schema {
+	s = maps.Clone(s)
+	s["description"] = doc
+	return s
+}
+
+var (
+	text       = ofType("string")
+	expression = ofType("string", "number", "boolean", "null")
+)
+
+func argSchema(arg op.Arg) schema {
+	var s schema
+	switch arg.Type {
+	case op.Count:
+		s = anyOf(schema{"type": "integer", "minimum": arg.Min}, ref("reference"))
+	case op.Number:
+		s = anyOf(ofType("number"), ref("reference"))
+	case op.Counts, op.Numbers:
+		s = oneOrList(anyOf(ofType("number"), ref("reference")))
+	case op.Flag:
+		s = anyOf(ofType("boolean"), ref("reference"))
+	case op.Choice:
+		s = anyOf(schema{"enum": arg.Choices}, ref("reference"))
+	case op.Text, op.ID:
+		s = ofType("string", "number", "null")
+	case op.IDs, op.Position:
+		s = oneOrList(ofType("string", "number", "null"))
+	case op.TableName, op.ModelName, op.Name, op.NodeName:
+		s = ofType("string", "null")
+	case op.TableNames, op.Names, op.NodeNames:
+		s = oneOrList(ofType("string", "null"))
+	case op.Objects:
+		s = oneOrList(argsSchema(arg.Items, schema{}))
+	case op.NumberExpressions:
+		s = mapOf(expression)
+	default:
+		s = expression
+	}
+	if s = described(s, arg.Doc); arg.Default != nil {
+		s["default"] = arg.Default
+	}
+	return s
+}
+
+func argsSchema(args []op.Arg, properties schema, required ...string) schema {
+	for _, arg := range args {
+		if properties[arg.Name] = argSchema(arg); arg.Required {
+			required = append(required, arg.Name)
+		}
+	}
+	return object(properties, required...)
+}
+
+func operatorSchema(d *op.Declaration) schema {
+	properties, required := schema{"id": text, "op": text}, []string{"in"}
+	switch d.Inputs {
+	case op.NoInput:
+		required = nil
+	case op.OptionalInput:
+		properties["in"], required = oneOrList(text), nil
+	case op.WeightedInputs:
+		properties["in"] = oneOrList(anyOf(text, argsSchema([]op.Arg{op.Weight, op.Quota}, schema{"node": text}, "node")))
+	default:
+		properties["in"] = oneOrList(text)
+	}
+	return described(argsSchema(slices.Concat(d.Args, op.Common), properties, required...), d.Doc)
+}
+
+func subgraphSchema() schema {
+	instance := argsSchema([]op.Arg{op.When, op.Weight, op.Quota}, schema{"name": text, "in": text, "params": ofType("object")}, "name")
+	return described(object(schema{
+		"id": text, "op": text, "in": oneOrList(text), "template": text, "each": anyOf(ref("reference"), oneOrList(instance)),
+	}, "template", "each"), "Expands a template once for each instance. Only a merge may name it.")
+}
+
+func nodeSchema(declarations []*op.Declaration) schema {
+	var names []string
+	var cases []schema
+	add := func(name string, s schema) {
+		names = append(names, name)
+		cases = append(cases, schema{"if": schema{"properties": schema{"op": schema{"const": name}}, "required": []string{"op"}}, "then": s})
+	}
+	for _, d := range declarations {
+		add(d.Name, operatorSchema(d))
+	}
+	add("subgraph", subgraphSchema())
+	return schema{"type": "object", "required": []string{"id", "op"}, "properties": schema{"op": schema{"enum": names}}, "allOf": cases}
+}
+
+func dagSchema(declarations []*op.Declaration) []byte {
+	body := schema{
+		"params": described(mapOf(object(schema{"type": schema{"enum": value.TypeNames()}, "default": schema{}})),
+			"The parameters. One with no default is required."),
+		"define": described(mapOf(expression), "Expressions that others can use as $name."),
+		"nodes":  schema{"type": "array", "minItems": 1, "items": ref("node")},
+	}
+	top := maps.Clone(body)
+	maps.Copy(top, schema{
+		"$schema":   text,
+		"outputs":   described(oneOrList(text), "The nodes to return. Without it, the last one."),
+		"fields":    described(oneOrList(text), "The table fields and columns to return with each candidate."),
+		"templates": described(mapOf(object(body, "nodes")), "Pieces of DAG that subgraph nodes expand."),
+	})
+	s := object(top, "nodes")
+	s["$schema"], s["title"] = "http://json-schema.org/draft-07/schema#", "A Trawl DAG"
+	s["definitions"] = schema{
+		"node":      nodeSchema(declarations),
+		"reference": schema{"type": []string{"string", "null"}, "pattern": `^\$`, "description": "$parameter or $node.column"},
+	}
+	encoded, _ := json.MarshalIndent(s, "", " ") // maps, strings and numbers cannot fail
+	return append(encoded, '\n')
+}
