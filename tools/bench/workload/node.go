@@ -1,0 +1,104 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/trawl/trawl/sdk"
+)
+
+// Binary returns the path of the checkout's trawl command, which the go command builds
+// and keeps. The working directory must be within the checkout.
+var Binary = sync.OnceValues(func() (string, error) {
+	root, err := goOutput("list", "-m", "-f", "{{.Dir}}", "github.com/trawl/trawl")
+	if err != nil {
+		return "", err
+	}
+	return goOutput("-C", root, "tool", "-n", "trawl")
+})
+
+func goOutput(args ...string) (string, error) {
+	command := exec.Command("go", args...)
+	command.Env, command.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	out, err := command.Output()
+	return strings.TrimSpace(string(out)), err
+}
+
+// Node is a running trawl serve, and a client of it.
+type Node struct {
+	*Process
+	Client   *sdk.Client
+	URL, RPC string
+	dir      string
+}
+
+// Serve starts the real binary on a config, with an empty data_dir and on free loopback
+// ports, and waits until it is ready.
+func Serve(ctx context.Context, config string, flags ...string) (_ *Node, err error) {
+	binary, errBinary := Binary()
+	address, errHTTP := FreeAddress()
+	rpc, errRPC := FreeAddress()
+	if err := errors.Join(errBinary, errHTTP, errRPC); err != nil {
+		return nil, err
+	}
+	n := &Node{URL: "http://" + address, RPC: rpc}
+	if n.dir, err = os.MkdirTemp("", "trawl-bench-node"); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			os.RemoveAll(n.dir)
+		}
+	}()
+	args := append([]string{"serve", "-c", config, "--http", address, "--rpc", rpc, "--data-dir", filepath.Join(n.dir, "data")}, flags...)
+	if n.Process, err = Start(exec.Command(binary, args...), filepath.Join(n.dir, "log")); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	err = n.Await(ctx, func() error {
+		_, err := n.Call(ctx, http.MethodGet, "/readyz")
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if n.Client, err = sdk.New(sdk.Config{Addresses: []string{rpc}}); err != nil {
+		n.Stop()
+	}
+	return n, err
+}
+
+// Call returns the body of an HTTP route that takes none.
+func (n *Node) Call(ctx context.Context, method, path string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, n.URL+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, body)
+	}
+	return body, err
+}
+
+// Close stops the node and removes its data_dir.
+func (n *Node) Close() {
+	n.Client.Close()
+	n.Stop()
+	os.RemoveAll(n.dir)
+}
