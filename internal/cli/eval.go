@@ -105,6 +105,8 @@ func (a *app) eval(ctx context.Context, f evalFlags) error {
 	}
 	if report.ColdUsers == report.Users {
 		a.note("warning: no held-out user is in the table %s; are their ids written the same way?", report.History)
+	} else if report.Hits == 0 {
+		a.note("warning: no page holds a held-out item; are the items' ids written the same way?")
 	}
 	return a.print(report, func(w io.Writer) { writeEvaluation(w, report) })
 }

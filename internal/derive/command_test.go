@@ -97,7 +97,7 @@ func TestWhereReadsAColumnAsWhatItIsComparedWith(t *testing.T) {
 func TestOddColumnsOfTheCatalogueBecomeFields(t *testing.T) {
 	p := testbin.New(t, map[string]string{
 		"log.csv":   smallLog,
-		"items.csv": "sku,Product Name,price (£),price (€),in,2nd,null,色\npot,\"A \"\"big\"\" ${POT}\",10,11.5,007,x,y,青\n",
+		"items.csv": "sku,Product Name,price (£),price (€),in,2nd,null,色\npot,\"A \"\"big\"\" ${POT}\",10,11.5,007,x,z,青\n",
 	})
 	if result := p.Run(deriveArgs("--items", "items.csv")...); !strings.Contains(result.Stderr, "4 of the log's items") {
 		t.Errorf("the items that the catalogue lacks are not reported:\n%s", result.Stderr)
@@ -105,7 +105,7 @@ func TestOddColumnsOfTheCatalogueBecomeFields(t *testing.T) {
 	p.Run("build")
 	want := map[string]any{
 		"items.Product_Name": `A "big" ${POT}`, "items.price": 10.0, "items.price_2": 11.5,
-		"items.field_in": "007", "items.field_2nd": "x", "items.null": "y", "items.色": "青",
+		"items.field_in": "007", "items.field_2nd": "x", "items.null": "z", "items.色": "青",
 	}
 	if first := feed(p, "1")[0]; first.ID != "pot" || !reflect.DeepEqual(first.Fields, want) {
 		t.Errorf("got %+v, want pot with %v", first, want)
