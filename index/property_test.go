@@ -1,6 +1,7 @@
 package index
 
 import (
+	"flag"
 	"fmt"
 	"maps"
 	"math"
@@ -32,8 +33,10 @@ type world struct {
 	predicates []table.Predicate // few, so that their cached sets are patched
 }
 
+var seeds = flag.Uint64("seeds", 8, "how many runs to hold to the model; eight cover both part counts in every mix of modes")
+
 func TestTablesFollowTheModel(t *testing.T) {
-	for seed := range uint64(16) {
+	for seed := range *seeds {
 		parts, disk := []int{1, 8}[seed%2], seed/2%4
 		t.Run(fmt.Sprintf("seed=%d,parts=%d", seed, parts), func(t *testing.T) {
 			t.Parallel()
