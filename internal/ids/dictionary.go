@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"hash/maphash"
+	"math/bits"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -23,7 +24,26 @@ const (
 
 func (e *entry) number() uint64 { return binary.BigEndian.Uint64(e[:]) }
 
-var seed = maphash.MakeSeed()
+func shortKey(id string) uint64 {
+	key := uint64(len(id)) << 56
+	for i := range len(id) {
+		key |= uint64(id[i]) << (48 - 8*i)
+	}
+	return key
+}
+
+func longKey(length, at int) uint64 { return longFlag | uint64(length)<<offsetBits | uint64(at) }
+
+var (
+	seed      = maphash.MakeSeed()
+	shortSeed = maphash.String(seed, "short")
+)
+
+func hashShort(key uint64) uint64 {
+	high, low := bits.Mul64(key^shortSeed, 0x9e3779b97f4a7c15)
+	high, low = bits.Mul64(high^low, 0xd6e8feb86659fd93)
+	return high ^ low
+}
 
 // Snapshot is a dictionary as it was at one moment. It needs no lock: the
 // dictionary only writes past the ends of its slices, or to slots, where a handle
@@ -52,6 +72,9 @@ func (s *Snapshot) ID(h Handle) string {
 
 // Find returns the handle of an id.
 func (s *Snapshot) Find(id string) (Handle, bool) {
+	if len(id) <= inlineBytes {
+		return s.findShort(shortKey(id))
+	}
 	if len(s.slots) == 0 {
 		return 0, false
 	}
@@ -62,6 +85,22 @@ func (s *Snapshot) Find(id string) (Handle, bool) {
 			return 0, false
 		}
 		if int(slot) <= len(s.entries) && s.ID(Handle(slot-1)) == id {
+			return Handle(slot - 1), true
+		}
+	}
+}
+
+func (s *Snapshot) findShort(key uint64) (Handle, bool) {
+	if len(s.slots) == 0 {
+		return 0, false
+	}
+	mask := uint64(len(s.slots) - 1)
+	for i := hashShort(key) & mask; ; i = (i + 1) & mask {
+		slot := s.slots[i].Load()
+		if slot == 0 {
+			return 0, false
+		}
+		if int(slot) <= len(s.entries) && s.entries[slot-1].number() == key {
 			return Handle(slot - 1), true
 		}
 	}
@@ -82,7 +121,7 @@ func (s *Snapshot) add(id string) Handle {
 	if len(id) <= inlineBytes {
 		e[0] = byte(copy(e[1:], id))
 	} else {
-		binary.BigEndian.PutUint64(e[:], longFlag|uint64(len(id))<<offsetBits|uint64(len(s.heap)))
+		binary.BigEndian.PutUint64(e[:], longKey(len(id), len(s.heap)))
 		s.heap = append(s.heap, id...)
 	}
 	h := Handle(len(s.entries))
@@ -99,7 +138,10 @@ func (s *Snapshot) add(id string) Handle {
 
 func (s *Snapshot) place(h Handle) {
 	mask := uint64(len(s.slots) - 1)
-	i := maphash.String(seed, s.ID(h)) & mask
+	i := hashShort(s.entries[h].number()) & mask
+	if s.entries[h][0] > inlineBytes {
+		i = maphash.String(seed, s.ID(h)) & mask
+	}
 	for s.slots[i].Load() != 0 {
 		i = (i + 1) & mask
 	}
