@@ -15,7 +15,7 @@ var ErrDamaged = errors.New("the vector index is damaged")
 
 // Number is an element of an array.
 type Number interface {
-	~uint8 | ~int8 | ~uint32 | ~float32 | ~float64
+	~uint8 | ~int8 | ~uint32 | ~uint64 | ~float32 | ~float64
 }
 
 // Cast views the whole elements of s as another type. s must be aligned for it.

@@ -1,0 +1,163 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/coder/hnsw"
+	"golang.org/x/sys/unix"
+
+	"github.com/trawl/trawl/internal/vector"
+)
+
+// setting is one way to run an engine.
+type setting struct {
+	effort   int // ef or nprobe; 0 is Trawl's default
+	refine   int // Faiss's k_factor
+	filtered bool
+}
+
+// engine is a built index.
+type engine struct {
+	family, name string
+	build        float64 // seconds on all cores, where that is compared
+	maxEffort    int
+	refines      []int
+	plain        bool // it runs with no filter
+	filters      bool
+	// run answers every query, and returns the thread's CPU seconds and k rows for each.
+	run   func(setting) (float64, []int64, error)
+	close func()
+}
+
+// timeQueries is run for an engine in this process.
+func timeQueries(search func(q int, found []int64)) (float64, []int64, error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	found := slices.Repeat([]int64{-1}, queryCount*k)
+	var start, end unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &start); err != nil {
+		return 0, nil, err
+	}
+	for q := range queryCount {
+		search(q, found[q*k:])
+	}
+	err := unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &end)
+	return float64(end.Nano()-start.Nano()) / 1e9, found, err
+}
+
+func startTrawl(s *set, kind vector.Kind) (*engine, error) {
+	start := time.Now()
+	x, err := s.index(kind)
+	e := &engine{family: "trawl", name: kind.String(), build: time.Since(start).Seconds(), maxEffort: 2048, plain: true, filters: true}
+	e.run = func(with setting) (float64, []int64, error) {
+		o := s.options(with.filtered)
+		o.Ef, o.Nprobe = with.effort, with.effort
+		var hits []vector.Hit
+		return timeQueries(func(q int, found []int64) {
+			hits, _ = x.Search(s.query(q), k, o, hits[:0])
+			for i, hit := range hits {
+				found[i] = int64(hit.Row)
+			}
+		})
+	}
+	return e, err
+}
+
+func startCoder(s *set) (*engine, error) {
+	g := hnsw.NewGraph[int]()
+	if s.metric == vector.L2 {
+		g.Distance = hnsw.EuclideanDistance
+	}
+	saved, err := cached(s.name+".coder", func() ([]byte, error) {
+		for row := range s.rows {
+			g.Add(hnsw.MakeNode(row, s.base[row*s.dim:][:s.dim]))
+		}
+		var b bytes.Buffer
+		err := g.Export(&b)
+		return b.Bytes(), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	e := &engine{family: "coder", name: "hnsw", maxEffort: 512, plain: true}
+	e.run = func(with setting) (float64, []int64, error) {
+		g.EfSearch = max(k, with.effort)
+		return timeQueries(func(q int, found []int64) {
+			for i, node := range g.Search(s.query(q), k) {
+				found[i] = int64(node.Key)
+			}
+		})
+	}
+	return e, g.Import(bytes.NewReader(saved))
+}
+
+// startPeer runs peer/peer.cpp for e.
+func startPeer(s *set, e *engine) (*engine, error) {
+	metric := map[vector.Metric]string{vector.Cosine: "ip", vector.L2: "l2"}[s.metric]
+	cmd := exec.Command("./peer", e.name, s.name, fmt.Sprint(s.dim), metric, fmt.Sprint(runtime.GOMAXPROCS(0)))
+	cmd.Stderr = os.Stderr
+	in, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	pipe, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	out := bufio.NewReader(pipe)
+	e.close = func() {
+		in.Close()
+		_ = cmd.Wait() // a peer that failed has already failed a read
+	}
+	e.run = func(with setting) (seconds float64, found []int64, err error) {
+		fmt.Fprintln(in, with.effort, with.refine, map[bool]int{true: 1}[with.filtered])
+		found = make([]int64, queryCount*k)
+		_, err = fmt.Fscan(out, &seconds)
+		for i := 0; i < len(found) && err == nil; i++ {
+			_, err = fmt.Fscan(out, &found[i])
+		}
+		return seconds, found, err
+	}
+	if _, err := fmt.Fscan(out, &e.build); err != nil {
+		return nil, fmt.Errorf("building %s: %w", e.name, err)
+	}
+	if e.family == "faiss" { // its indexes are cached
+		e.build = 0
+	}
+	return e, nil
+}
+
+// starters returns what builds each engine of a family.
+func starters(s *set, family string) (list []func() (*engine, error)) {
+	peer := func(e engine) {
+		e.family = family
+		list = append(list, func() (*engine, error) { return startPeer(s, &e) })
+	}
+	switch family {
+	case "trawl":
+		for _, kind := range []vector.Kind{vector.HNSW, vector.IVF} {
+			list = append(list, func() (*engine, error) { return startTrawl(s, kind) })
+		}
+	case "hnswlib":
+		peer(engine{name: "hnswlib", maxEffort: 2048, plain: true})
+	case "faiss":
+		for _, name := range s.fastScans {
+			peer(engine{name: name, maxEffort: 512, refines: []int{2, 4, 8, 16}, plain: true})
+		}
+		peer(engine{name: "IVF256,Flat", maxEffort: 256, filters: true})
+		peer(engine{name: "Flat", maxEffort: 1, filters: true})
+	case "coder":
+		list = append(list, func() (*engine, error) { return startCoder(s) })
+	}
+	return list
+}
