@@ -3,7 +3,6 @@ package vector
 import (
 	"math"
 	"math/rand/v2"
-	"sync/atomic"
 
 	"github.com/trawl/trawl/internal/vector/ivf"
 	"github.com/trawl/trawl/internal/vector/parallel"
@@ -25,7 +24,7 @@ type trial struct {
 }
 
 // calibrate sets the default effort to about the least that reaches calibrationRecall on three kinds of query: one
-// far from all rows; the mean of a few, as for a user's history; and a row, as for similar items. The last looks
+// far from all rows; the mean of a few, as for a user's history; and a row, as for similar items. The last also looks
 // past the nearest rows, as a filter may make it.
 func (x *Index) calibrate() {
 	x.effort = effort{depth: 2 * calibrationK}
@@ -36,13 +35,17 @@ func (x *Index) calibrate() {
 	for _, t := range []*trial{
 		x.newTrial(rng, x.drawScrambled, calibrationK),
 		x.newTrial(rng, x.drawMean, calibrationK),
+		x.newTrial(rng, x.drawRow, calibrationK),
 		x.newTrial(rng, x.drawRow, 3*calibrationK),
+		x.newTrial(rng, x.drawScrambled, calibrationK), // the hardest kind again, lest the first have passed by luck
 	} {
 		// With enough effort the planner scans, as newTrial did.
 		for recall := x.recall(t, x.effort); recall < calibrationRecall && x.effort.depth < float64(x.rows); {
 			recall = x.raiseEffort(t, recall)
 		}
 	}
+	// A list that is missed can take a whole answer with it, too rarely for the trials to be sure of seeing it.
+	x.effort.lists = math.Ceil(x.effort.lists * effortStep)
 }
 
 // raiseEffort takes one step, in IVF along one setting if that brings most of the gain, and returns the new recall.
@@ -73,18 +76,21 @@ func (x *Index) newTrial(rng *rand.Rand, draw func(*rand.Rand) []float32, k int)
 	return t
 }
 
+// recall returns the mean recall less its standard error, which is large where queries fail outright or not at all.
 func (x *Index) recall(t *trial, e effort) float64 {
-	var total atomic.Int64
+	var found [trialQueries]int
 	x.runTrial(t, e, func(i int, hits []Hit) {
-		found := 0
 		for _, hit := range hits {
 			if t.worst[i] <= hit.Score && hit.Score <= t.utmost[i] {
-				found++
+				found[i]++
 			}
 		}
-		total.Add(int64(min(found, calibrationK)))
 	})
-	return float64(total.Load()) / (trialQueries * calibrationK)
+	var recalls spread
+	for _, count := range found {
+		recalls.add(min(1, float64(count)/calibrationK))
+	}
+	return recalls.mean - recalls.deviation()/math.Sqrt(trialQueries)
 }
 
 func (x *Index) runTrial(t *trial, e effort, take func(i int, hits []Hit)) {

@@ -10,8 +10,10 @@ import (
 )
 
 var (
-	rowsFlag = flag.Int("rows", 3000, "rows for TestRecallPromise; more make the planner lean on the index")
+	rowsFlag = flag.Int("rows", 2500, "rows for TestRecallPromise; more make the planner lean on the index")
 	dimFlag  = flag.Int("dim", 12, "dimensions for TestRecallPromise")
+	efFlag   = flag.Int("ef-construction", 24, "for TestRecallPromise; a poor graph is quick to build and harder to search")
+	allFlag  = flag.Bool("all", false, "run TestRecallPromise on each shape under every metric, not one")
 	seedFlag = flag.Uint64("seed", 1, "seed for TestRecallPromise")
 )
 
@@ -56,12 +58,15 @@ func filters(rows int) map[string]filter {
 func TestRecallPromise(t *testing.T) {
 	rng := rand.New(rand.NewPCG(*seedFlag, 0))
 	used := map[Plan]int{}
-	for _, shape := range shapes(rng, *dimFlag) {
-		vectors, queries := draw(shape.rows, *rowsFlag), draw(shape.queries, 30)
+	for i, shape := range shapes(rng, *dimFlag) {
+		vectors, queries := draw(shape.rows, *rowsFlag), draw(shape.queries, 60)
 		for _, metric := range metrics {
+			if !*allFlag && metric != metrics[i%len(metrics)] {
+				continue
+			}
 			for _, kind := range indexes {
 				t.Run(fmt.Sprint(shape.name, "/", metric, "/", kind), func(t *testing.T) {
-					x := mustBuild(t, Spec{Metric: metric, Dim: *dimFlag, Kind: kind}, vectors)
+					x := mustBuild(t, Spec{Metric: metric, Dim: *dimFlag, Kind: kind, EfConstruction: *efFlag}, vectors)
 					recalls, plans := measureRecalls(t, x, queries, filters(x.rows))
 					for name, recall := range recalls {
 						if recall < 0.95 {
@@ -76,7 +81,11 @@ func TestRecallPromise(t *testing.T) {
 			}
 		}
 	}
-	t.Log(used)
+	for _, plan := range []Plan{PlanExact, PlanScan, PlanHNSW, PlanIVF} {
+		if used[plan] == 0 {
+			t.Errorf("the plan %s never ran", plan)
+		}
+	}
 }
 
 // measureRecalls returns the mean recall@20 under each filter, and how often each plan ran.

@@ -32,7 +32,7 @@ type builder struct {
 type worker struct {
 	Walker
 	query, other quant.Query
-	keys         []rank.Key
+	keys, spare  []rank.Key
 	rows, chosen []uint32
 	apart        []float32
 }

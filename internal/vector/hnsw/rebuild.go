@@ -48,28 +48,33 @@ func Rebuild(old *Graph, codes *quant.Codes, oldRow []int32, ef int, progress fu
 	return b.Graph
 }
 
-// carry copies one list of links from old. A link to a removed row goes instead to the nearest of that row's own
-// neighbours, which keeps the direction that it covered.
+// carry copies one list of links from old. If some led to removed rows, it chooses afresh among the rest and the
+// removed rows' own neighbours, and fills up with the nearest of them to as many links as there were.
 func (b *builder) carry(w *worker, old *Graph, newRow []int32, was uint32, layer int) {
 	row, links := uint32(newRow[was]), old.links(was, layer)
-	w.chosen = w.chosen[:0]
-	for _, to := range links {
-		if newRow[to] >= 0 {
-			w.chosen = append(w.chosen, uint32(newRow[to]))
-		}
-	}
-	for _, gone := range links {
-		if newRow[gone] >= 0 {
-			continue
-		}
-		w.rows = w.rows[:0]
-		for _, next := range old.links(gone, layer) {
-			if to := newRow[next]; to >= 0 && next != was && !slices.Contains(w.chosen, uint32(to)) {
-				w.rows = append(w.rows, uint32(to))
+	w.rows = w.rows[:0]
+	offer := func(from []uint32) {
+		for _, to := range from {
+			if newRow[to] >= 0 && to != was {
+				w.rows = append(w.rows, uint32(newRow[to]))
 			}
 		}
-		if len(w.rows) > 0 {
-			w.chosen = append(w.chosen, b.sortFrom(w, row, w.rows)[0].Row())
+	}
+	if offer(links); len(w.rows) == len(links) {
+		b.setLinks(row, layer, w.rows)
+		return
+	}
+	for _, to := range links {
+		if newRow[to] < 0 {
+			offer(old.links(to, layer))
+		}
+	}
+	candidates := slices.Compact(b.sortFrom(w, row, w.rows))
+	w.spare = append(w.spare[:0], candidates...)
+	b.choose(w, candidates, len(b.list(row, layer)))
+	for _, key := range w.spare {
+		if len(w.chosen) < len(links) && !slices.Contains(w.chosen, key.Row()) {
+			w.chosen = append(w.chosen, key.Row())
 		}
 	}
 	b.setLinks(row, layer, w.chosen)
