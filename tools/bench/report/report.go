@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"text/tabwriter"
 )
@@ -41,4 +42,10 @@ func CacheDir(name string) (string, error) {
 	}
 	dir := filepath.Join(root, "trawl-bench", name)
 	return dir, os.MkdirAll(dir, 0o755)
+}
+
+// Median returns the middle of some samples.
+func Median(samples []float64) float64 {
+	sorted := slices.Sorted(slices.Values(samples))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }

@@ -1,0 +1,3 @@
+.PHONY: bench-dag
+bench-dag:
+	@go -C tools/bench run ./dag
