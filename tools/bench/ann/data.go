@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/trawl/trawl/internal/vector"
 	"github.com/trawl/trawl/internal/vector/flat"
@@ -65,9 +66,10 @@ func cached[T flat.Number](path string, compute func() ([]T, error)) ([]T, error
 }
 
 func (s *set) load() (err error) {
+	read := sync.OnceValues(func() ([]float32, error) { return s.read(s.rows + queryCount) })
 	part := func(from, to int) func() ([]float32, error) {
 		return func() ([]float32, error) {
-			all, err := s.read(s.rows + queryCount)
+			all, err := read()
 			if err != nil {
 				return nil, err
 			}
