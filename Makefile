@@ -5,7 +5,10 @@ VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo de
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 MODULE    := github.com/trawl/trawl
 
-.PHONY: trawl demo test lint generate dist clean
+GO_MODULES   = $(dir $(shell git ls-files '*go.mod'))
+PYTHON_FILES = $(shell git ls-files '*.py')
+
+.PHONY: trawl demo test lint lint-go lint-python generate dist clean
 
 trawl:
 	go build -o trawl ./tools/trawl
@@ -17,12 +20,15 @@ demo: trawl
 test:
 	go test $(TESTFLAGS) ./...
 
-# Needs golangci-lint.
-lint:
-	go vet ./...
-	golangci-lint run ./...
-	go -C tools/bench vet ./...
-	cd tools/bench && golangci-lint run ./...
+# Needs golangci-lint, ruff and mypy.
+lint: lint-go lint-python
+
+lint-go:
+	for module in $(GO_MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...) || exit; done
+
+lint-python:
+	ruff check --no-cache $(PYTHON_FILES)
+	for file in $(PYTHON_FILES); do mypy --strict --ignore-missing-imports --cache-dir=/dev/null $$file || exit; done
 
 # Needs flatc 25.12.19.
 generate:
