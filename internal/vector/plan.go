@@ -9,7 +9,7 @@ import (
 const (
 	// Codes pay only if they spare most of the allowed rows from being scored exactly.
 	minRowsPerHit = 4
-	minScanRows   = 256
+	minScanRows   = 64
 
 	// Costs are counted in rows of a scan of codes.
 	walkCost      = 24  // for each candidate of a walk
