@@ -109,3 +109,5 @@ require (
 )
 
 tool github.com/trawl/trawl/tools/trawl
+
+ignore ./internal/console/web

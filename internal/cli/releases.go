@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,18 +12,6 @@ import (
 )
 
 func init() { register(releasesCommand) }
-
-type releaseSummary struct {
-	Release int       `json:"release"`
-	Current bool      `json:"current"`
-	Created time.Time `json:"created,omitzero"`
-	Cause   string    `json:"cause"`
-	Tables  int       `json:"tables"`
-	DAGs    int       `json:"dags"`
-	Models  int       `json:"models"`
-	Bytes   int64     `json:"bytes"`
-	Error   string    `json:"error,omitempty"` // why its manifest cannot be read
-}
 
 func releasesCommand(a *app) *cobra.Command {
 	return &cobra.Command{
@@ -40,7 +26,7 @@ func releasesCommand(a *app) *cobra.Command {
 				return err
 			}
 			defer s.Close()
-			releases, err := summariseReleases(cmd.Context(), s)
+			releases, err := s.Summaries(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -57,25 +43,7 @@ func (a *app) openStore(ctx context.Context) (*store.Store, error) {
 	return store.Open(ctx, cfg.Store, cfg.DataDir)
 }
 
-func summariseReleases(ctx context.Context, s *store.Store) ([]releaseSummary, error) {
-	numbers, err := s.Releases(ctx)
-	releases := []releaseSummary{}
-	for _, n := range slices.Backward(numbers) {
-		r := releaseSummary{Release: n, Current: len(releases) == 0}
-		if m, err := s.Read(ctx, n); err != nil {
-			r.Error = err.Error()
-		} else {
-			r.Created, r.Cause, r.Tables, r.DAGs, r.Models = m.Created, m.Cause, len(m.Tables), len(m.DAGs), len(m.Models)
-			for _, object := range m.Objects() {
-				r.Bytes += object.Bytes
-			}
-		}
-		releases = append(releases, r)
-	}
-	return releases, cmp.Or(err, ctx.Err())
-}
-
-func writeReleases(w io.Writer, releases []releaseSummary) {
+func writeReleases(w io.Writer, releases []store.Summary) {
 	if len(releases) == 0 {
 		fmt.Fprintln(w, "The store has no release yet; trawl build publishes one.")
 		return

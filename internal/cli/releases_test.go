@@ -55,7 +55,7 @@ func walkLifeCycle(t *testing.T, p *testbin.Project) {
 	if p.JSON(&collected, "gc"); collected != (build.Collected{Kept: 3}) {
 		t.Errorf("gc did %+v", collected)
 	}
-	var list struct{ Releases []releaseSummary }
+	var list struct{ Releases []store.Summary }
 	p.JSON(&list, "releases")
 	var causes []string
 	for _, r := range list.Releases {

@@ -26,6 +26,11 @@ var routes = []route{
 	{http.MethodGet, "/v1/status", access.Admin, (*Server).status},
 	{http.MethodGet, "/healthz", access.Open, (*Server).health},
 	{http.MethodGet, "/readyz", access.Open, (*Server).readiness},
+	{http.MethodGet, "/v1/dags", access.Query, (*Server).dags},
+	{http.MethodGet, "/v1/tables", access.Admin, (*Server).schemas},
+	{http.MethodGet, "/v1/releases", access.Admin, (*Server).releases},
+	{http.MethodGet, "/{$}", access.Open, (*Server).console},
+	{http.MethodGet, "/console/{file}", access.Open, (*Server).console},
 }
 
 func (s *Server) handler() http.Handler {

@@ -1,0 +1,34 @@
+import type { ComponentChildren } from "preact";
+
+export interface Column<Row> {
+  title: string;
+  cell: (row: Row, index: number) => ComponentChildren;
+  numeric?: boolean;
+}
+
+export function Table<Row>({ label, columns, rows }: { label: string; columns: Column<Row>[]; rows: Row[] }) {
+  return (
+    <table aria-label={label}>
+      <thead>
+        <tr>
+          {columns.map((column, c) => (
+            <th key={c} scope="col" class={column.numeric ? "numeric" : undefined}>
+              {column.title}
+            </th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {rows.map((row, r) => (
+          <tr key={r}>
+            {columns.map((column, c) => (
+              <td key={c} class={column.numeric ? "numeric" : undefined}>
+                {column.cell(row, r)}
+              </td>
+            ))}
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}

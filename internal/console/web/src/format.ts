@@ -1,0 +1,41 @@
+import { stringify } from "./json";
+
+const rounded = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+
+export function count(n: number): string {
+  return n.toLocaleString("en");
+}
+
+export function plural(n: number, noun: string): string {
+  return `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+}
+
+export function score(n: number | bigint): string {
+  return String(Number.isInteger(Number(n)) ? n : Number(Number(n).toPrecision(4)));
+}
+
+export function micros(us: number): string {
+  return us < 999.5 ? `${rounded.format(Math.round(us * 10) / 10)} µs` : `${rounded.format(us / 1000)} ms`;
+}
+
+export function bytes(n: number): string {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(n, 1)) / 10));
+  return `${rounded.format(n / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power] ?? ""}`;
+}
+
+export function age(seconds: number): string {
+  if (seconds < 120) return `${count(seconds)} s`;
+  if (seconds < 7200) return `${count(Math.floor(seconds / 60))} min`;
+  return seconds < 172800 ? `${count(Math.floor(seconds / 3600))} h` : plural(Math.floor(seconds / 86400), "day");
+}
+
+/** Shows a string as it is, and anything else as JSON. */
+export function plain(value: unknown): string {
+  if (value === undefined) return "";
+  return typeof value === "string" ? value : stringify(value);
+}
+
+/** Joins the class names that are set. */
+export function classes(...names: (string | false | undefined)[]): string {
+  return names.filter(Boolean).join(" ");
+}

@@ -1,0 +1,49 @@
+// How a run went, as a whole.
+
+import { count, micros, plural } from "../format";
+import { Notice } from "../Notice";
+import type { Answer } from "../types";
+import type { Run } from "./useSession";
+
+export function Problems({ answer: { error, degraded = [], warnings = [], coverage } }: { answer: Answer }) {
+  return (
+    <div class="problems">
+      {error && <Notice title={error.node ? `Failed at ${error.node}` : "Failed"}>{error.message}</Notice>}
+      {coverage && coverage.answered < coverage.shards && (
+        <Notice title="Partial" mild>
+          {count(coverage.answered)} of {plural(coverage.shards, "shard")} answered
+        </Notice>
+      )}
+      {degraded.map(({ node, message }) => (
+        <Notice key={node} title={`Went on without ${node ?? "a node"}`} mild>
+          {message}
+        </Notice>
+      ))}
+      {warnings.map((warning) => (
+        <Notice key={warning} title="Warning" mild>
+          {warning}
+        </Notice>
+      ))}
+    </div>
+  );
+}
+
+export function Summary({ run, stale }: { run?: Run; stale: boolean }) {
+  const { results, trace, took_ms, release, trace_id, error } = run?.answer ?? {};
+  return (
+    <p id="summary" role="status">
+      {results ? (
+        <>
+          <strong>{plural(Object.values(results).flat().length, "result")}</strong> in {micros((took_ms ?? 0) * 1000)}
+          <span class="muted">
+            {" "}
+            · {plural(trace?.nodes.length ?? 0, "node")} · release {release} · trace {trace_id}
+          </span>
+        </>
+      ) : (
+        <span class="muted">{error?.code ?? "Not run yet"}</span>
+      )}{" "}
+      {stale && <span class="tag cut">changed since this run</span>}
+    </p>
+  );
+}

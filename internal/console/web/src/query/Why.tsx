@@ -1,0 +1,69 @@
+import { plural } from "../format";
+import type { Verdict } from "../types";
+import { NodeLink } from "./links";
+
+interface Props {
+  ids: string[];
+  id?: string;
+  verdicts: Verdict[];
+  outputs: string[];
+  onFollow: (id: string) => void;
+  onSelect: (node: string) => void;
+}
+
+/** The answer in a sentence or two; the steps below it give the evidence. */
+function conclusion(id: string, verdicts: Verdict[], outputs: string[]): string {
+  const shown = verdicts.filter((v) => v.outcome === "kept" && outputs.includes(v.node));
+  if (shown.length > 0) return `${id} is ${shown.map((v) => `at position ${String(v.position)} of ${v.node}`).join(" and ")}.`;
+  const drops = verdicts.filter((v) => v.outcome !== "kept" && v.outcome !== "absent");
+  const missing = `${id} is not in ${outputs.join(" or ")}.`;
+  if (drops.length === 0) return `${missing} No channel leads to it.`;
+  const where = [...new Set(drops.map((v) => v.outcome))].map((outcome) => {
+    const nodes = drops.filter((v) => v.outcome === outcome).map((v) => v.node);
+    return `${outcome} at ${nodes.length > 4 ? plural(nodes.length, "node") : nodes.join(", ")}`;
+  });
+  return `${missing} It was ${where.join("; ")}.`;
+}
+
+export function Why({ ids, id, verdicts, outputs, onFollow, onSelect }: Props) {
+  if (id === undefined) return <p class="empty">Type an id into “Why?” and run, or click an id in any list, to follow it through the graph.</p>;
+  const absent = verdicts.filter((v) => v.outcome === "absent");
+  const met = verdicts.filter((v) => v.outcome !== "absent");
+  const steps = (list: Verdict[]) => (
+    <ol class="steps">
+      {list.map(({ node, outcome, detail }) => (
+        <li key={node}>
+          <span class={`tag ${outcome}`}>{outcome}</span>
+          <NodeLink id={node} onSelect={onSelect} />
+          <Detail text={detail} />
+        </li>
+      ))}
+    </ol>
+  );
+  return (
+    <div class="why">
+      {ids.length > 1 && (
+        <p class="row">
+          {ids.map((other) => (
+            <button key={other} aria-pressed={other === id} onClick={() => onFollow(other)}>
+              {other}
+            </button>
+          ))}
+        </p>
+      )}
+      <p id="conclusion">{conclusion(id, verdicts, outputs)}</p>
+      {steps(met)}
+      {absent.length > 0 && (
+        <details open={met.length === 0 || absent.length <= 4}>
+          <summary>Not found by {plural(absent.length, "node")}</summary>
+          {steps(absent)}
+        </details>
+      )}
+    </div>
+  );
+}
+
+/** A verdict's sentence, in which clauses come between backquotes. */
+export function Detail({ text }: { text: string }) {
+  return <span>{text.split(/`([^`]*)`/).map((piece, i) => (i % 2 ? <code key={i}>{piece}</code> : piece))}</span>;
+}

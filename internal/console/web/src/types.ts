@@ -1,0 +1,93 @@
+// The bodies of the HTTP API, as far as the console reads them.
+
+export interface Fault {
+  code: string;
+  message: string;
+  node?: string;
+}
+
+export interface NodeTrace {
+  id: string;
+  op: string;
+  inputs: string[];
+  reads?: string[];
+  tables?: string[];
+  status: "ok" | "skipped" | "failed" | "not_run";
+  error?: Fault;
+  count: number;
+  candidates: { id: string; score: number }[];
+  wait_us: number;
+  start_us: number;
+  end_us: number;
+  worker: number;
+  member: string;
+}
+
+export interface Verdict {
+  node: string;
+  outcome: "kept" | "absent" | "filtered" | "excluded" | "cut" | "capped" | "missed";
+  detail: string;
+  position?: number;
+}
+
+export interface Candidate {
+  id: string;
+  score: number;
+  channels: Record<string, number>;
+  fields?: Record<string, unknown>;
+}
+
+export interface Answer {
+  error?: Fault;
+  results?: Record<string, Candidate[]>;
+  release?: string;
+  coverage?: { shards: number; answered: number };
+  degraded?: Fault[];
+  warnings?: string[];
+  trace?: { nodes: NodeTrace[] };
+  why?: Record<string, Verdict[]>;
+  trace_id?: string;
+  took_ms?: number;
+}
+
+export interface TableStatus {
+  name: string;
+  kind: string;
+  rows: number;
+  entries: number;
+  bytes: number;
+  memory_bytes: number;
+  built: string;
+  age_seconds: number;
+  unfolded_updates: number;
+  dead_letters: number;
+  stream?: { topic: string; lag: number; error?: string; gaps?: string[] };
+  warnings?: string[];
+}
+
+export interface Status {
+  release: string;
+  ready: boolean;
+  loading?: string;
+  failure?: { release?: string; error: string };
+  tables: TableStatus[];
+  members: Record<string, unknown>[];
+}
+
+export interface Schema {
+  fields?: { name: string; type: string; column: string; invert?: boolean }[];
+  [setting: string]: unknown;
+}
+
+export interface Release {
+  release: number;
+  current: boolean;
+  created?: string;
+  cause: string;
+  tables: number;
+  dags: number;
+  models: number;
+  bytes: number;
+  changes?: string[];
+  error?: string;
+}
