@@ -39,3 +39,8 @@ export function plain(value: unknown): string {
 export function classes(...names: (string | false | undefined)[]): string {
   return names.filter(Boolean).join(" ");
 }
+
+/** Turns lengths in pixels into a style. */
+export function pixels(lengths: object = {}): Record<string, string> {
+  return Object.fromEntries(Object.entries(lengths).map(([name, length]) => [name, `${String(length)}px`]));
+}

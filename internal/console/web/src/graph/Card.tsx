@@ -1,4 +1,4 @@
-import { classes, count, micros, plural } from "../format";
+import { classes, count, micros, pixels, plural } from "../format";
 import type { NodeTrace, Verdict } from "../types";
 import type { Item } from "./fold";
 import type { Box } from "./layout";
@@ -45,7 +45,7 @@ export function Card({ item, box, longest, verdicts, selected, tabStop, onClick 
   return (
     <button
       class={classes("card", status, item.folded && "folded", verdicts && (verdict?.outcome ?? "unmet"), status === "ok" && total === 0 && "nothing")}
-      style={{ ...box }}
+      style={pixels(box)}
       data-node={item.id}
       title={[item.id, kind, error?.message ?? verdict?.detail].filter(Boolean).join("\n")}
       aria-current={selected}

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { classes } from "../format";
+import { classes, pixels } from "../format";
 import type { NodeTrace, Verdict } from "../types";
 import { Card, timeOf } from "./Card";
 import { allGroups, type Edge, fold, foldedAtFirst, groupsOf, type Item } from "./fold";
@@ -111,10 +111,10 @@ export function Graph({ nodes, verdicts, selected, onSelect, children }: Props) 
         <button onClick={fit}>Fit</button>
       </div>
       <div class="pane" ref={pane} onKeyDown={onKeyDown} {...handlers}>
-        <div class="extent" style={{ width: layout.width * zoom, height: layout.height * zoom }}>
+        <div class="extent" style={pixels({ width: layout.width * zoom, height: layout.height * zoom })}>
           <div class="drawing" style={{ scale: String(zoom) }}>
             {[...layout.frames].map(([group, box]) => (
-              <div key={group} class="frame" style={{ ...box }}>
+              <div key={group} class="frame" style={pixels(box)}>
                 <button data-group={group} tabIndex={-1} title={`Fold ${group}`} onClick={() => toggle(group)}>
                   ▾ {group.split("/").at(-1)}
                 </button>
