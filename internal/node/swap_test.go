@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -54,7 +55,7 @@ func TestASwapKeepsWhatIsUnchangedAndWhatIsPinned(t *testing.T) {
 		t.Error("an unchanged table or catalog was loaded again")
 	}
 	var keys []string
-	f.check(pinned.states[must(pinned.find("t"))].Each(t.Context(), func(r *table.Row) error {
+	f.check(pinned.states[slices.Index(pinned.Catalog().Names, "t")].Each(t.Context(), func(r *table.Row) error {
 		keys = append(keys, strings.Clone(r.Key))
 		return nil
 	}))

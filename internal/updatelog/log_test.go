@@ -64,6 +64,7 @@ func TestConcurrentAppendsAreReadInTheOrderOfTheirStamps(t *testing.T) {
 	}
 	writers.Wait()
 	add(o, "other", "not of t")
+	expect(t, o, "other", place.Place{}, "not of t")
 	slices.SortFunc(records, func(a, b Record) int { return int(a.Stamp - b.Stamp) })
 	var want []string
 	for _, r := range records {
