@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/trawl/trawl/internal/arena"
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/value"
 )
@@ -26,7 +27,7 @@ func TestRankAgreesWithSorting(t *testing.T) {
 		n, draw := r.IntN(1<<r.IntN(12)), draws[round%len(draws)]
 		handles, scores, want := make([]ids.Handle, n), make([]float64, n), []int32{}
 		for i, number := range r.Perm(n) {
-			if handles[i], scores[i] = space.Handle(fmt.Sprint(number*number*977)), draw(); !math.IsNaN(scores[i]) {
+			if handles[i], scores[i] = space.Handle(fmt.Sprint([]string{"", "", "a-prefix"}[round%7%3], number*number*977)), draw(); !math.IsNaN(scores[i]) {
 				want = append(want, int32(i))
 			}
 		}
@@ -74,5 +75,30 @@ func TestLineageThroughManyDiamondsIsWalkedOnce(t *testing.T) {
 	column := b.Column(nil, "absent", value.Int, merges+1)
 	if !b.Channels(nil, channels, 10) || !slices.Equal(channels[0], []float64{2.5}) || !column.IsNull(0) {
 		t.Errorf("got channel %v and column %v", channels[0], column.At(0))
+	}
+}
+
+func BenchmarkRank(b *testing.B) {
+	var dictionary ids.Dictionary
+	var space ids.Space
+	r, handles, scores := rand.New(rand.NewPCG(5, 6)), make([]ids.Handle, 1<<16), make([]float64, 1<<16)
+	for i := range handles {
+		handles[i] = dictionary.Add(fmt.Sprint(r.IntN(1e7)))
+	}
+	space.Reset(dictionary.Snapshot())
+	for name, draw := range map[string]func() float64{
+		"skewed": func() float64 { return r.Float64() / float64(1+r.IntN(50)) },
+		"fused":  func() float64 { return 1 / float64(61+r.IntN(250)) },
+	} {
+		for i := range scores {
+			scores[i] = draw()
+		}
+		b.Run(name, func(b *testing.B) {
+			temp := arena.Get()
+			for i := 0; b.Loop(); i = (i + 1500) % 60_000 {
+				Rank(temp, &space, handles[i:i+1500], scores[i:i+1500], map[string]int{"skewed": 250, "fused": 1000}[name])
+				temp.Reset()
+			}
+		})
 	}
 }

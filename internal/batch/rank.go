@@ -3,7 +3,6 @@ package batch
 import (
 	"math"
 	"math/bits"
-	"slices"
 
 	"github.com/trawl/trawl/internal/arena"
 	"github.com/trawl/trawl/internal/ids"
@@ -12,23 +11,53 @@ import (
 // Rank returns the places of the best k scores in the one order: highest first,
 // then by id. A NaN score is left out.
 //
-// It deals the scores into buckets by their bits and sorts only the buckets that
-// reach into the first k, so it takes linear time and hardly ever compares.
+// It deals the likely winners into buckets by their bits and sorts only the buckets
+// that reach into the first k, so it takes linear time and hardly ever compares.
 func Rank(temp *arena.Arena, space *ids.Space, handles []ids.Handle, scores []float64, k int) []int32 {
-	items, n := arena.Dirty[ranked](temp, len(scores)), 0
-	handles = handles[:len(scores)]
-	for i, score := range scores {
-		items[n] = ranked{descending(score), int32(i), handles[i]}
-		n += one(!math.IsNaN(score))
+	floor := likelyFloor(temp, scores, k)
+	rows := atLeast(temp, scores, floor)
+	if len(rows) < max(k, 1) && !math.IsInf(floor, -1) {
+		rows = atLeast(temp, scores, math.Inf(-1))
 	}
-	k = min(k, n)
-	r := ranker{temp, space}
-	r.sortFirst(items[:n], k)
-	rows := arena.Dirty[int32](temp, k)
+	items := arena.Dirty[ranked](temp, len(rows))
+	for i, row := range rows {
+		items[i] = ranked{descending(scores[row]), row, handles[row]}
+	}
+	rows = rows[:min(k, len(rows))]
+	items = items[:sortByKey(temp, items, len(rows))]
+	breakTies(temp, space, items, len(rows))
 	for i := range rows {
 		rows[i] = items[i].row
 	}
 	return rows
+}
+
+// likelyFloor guesses, from a sample, a score that a few more than k reach.
+func likelyFloor(temp *arena.Arena, scores []float64, k int) float64 {
+	const samples = 64
+	if len(scores) < 8*samples || 3*k > len(scores) {
+		return math.Inf(-1)
+	}
+	sample, stride := arena.Dirty[ranked](temp, samples), len(scores)/samples
+	for i := range sample {
+		if sample[i] = (ranked{key: math.MaxUint64, row: int32(i * stride)}); !math.IsNaN(scores[i*stride]) {
+			sample[i].key = descending(scores[i*stride])
+		}
+	}
+	expected := float64(k) / float64(stride)
+	place := int(expected + 2*math.Sqrt(expected) + 1)
+	sortByKey(temp, sample, place+1)
+	return scores[sample[place].row]
+}
+
+// atLeast returns the places of the scores that reach a floor, which no NaN does.
+func atLeast(temp *arena.Arena, scores []float64, floor float64) []int32 {
+	rows, n := arena.Dirty[int32](temp, len(scores)), 0
+	for i, score := range scores {
+		rows[n] = int32(i)
+		n += one(score >= floor)
+	}
+	return rows[:n]
 }
 
 // Sorted reports whether candidates are in the one order already.
@@ -53,99 +82,109 @@ func descending(score float64) uint64 {
 	return b ^ uint64(^int64(b)>>63)>>1
 }
 
-type ranker struct {
-	temp  *arena.Arena
-	space *ids.Space
-}
-
 const (
-	insertionUpTo = 16
-	bucketBits    = 11
+	insertionUpTo = 24
+	bucketBits    = 12
 )
 
-// sortFirst puts the best k items first, in order, and leaves the rest arbitrary.
-func (r ranker) sortFirst(items []ranked, k int) {
+// sortByKey puts the k items with the lowest keys first, with every item that ties
+// with the last of them. It returns how many items it has put in order.
+func sortByKey(temp *arena.Arena, items []ranked, k int) int {
 	if k == 0 {
-		return
+		return 0
 	}
 	if len(items) <= insertionUpTo {
-		r.insertionSort(items)
-		return
+		insertionSort(items)
+		return len(items)
 	}
 	low, high := items[0].key, items[0].key
 	for _, item := range items {
 		low, high = min(low, item.key), max(high, item.key)
 	}
 	if low == high {
-		r.sortTies(items, k)
-		return
+		return len(items)
 	}
-	shift := uint(max(0, bits.Len64(high-low)-min(bucketBits, bits.Len(uint(len(items)))))) & 63
-	starts := arena.Make[int32](r.temp, int((high-low)>>shift)+1)
+	shift := uint(max(0, bits.Len64(high-low)-min(bucketBits, 1+bits.Len(uint(len(items)))))) & 63
+	starts := arena.Make[int32](temp, int((high-low)>>shift)+1)
 	for _, item := range items {
 		starts[(item.key-low)>>shift]++
 	}
-	buckets, dealt := 0, int32(0)
+	// Buckets that are too full for an insertion sort are dealt again.
+	full, buckets, dealt := arena.Dirty[[2]int32](temp, len(items)/insertionUpTo)[:0], 0, int32(0)
 	for ; int(dealt) < k; buckets++ {
-		starts[buckets], dealt = dealt, dealt+starts[buckets]
+		size := starts[buckets]
+		if size > insertionUpTo {
+			full = append(full, [2]int32{dealt, dealt + size})
+		}
+		starts[buckets], dealt = dealt, dealt+size
 	}
-	starts = starts[:buckets]
-	n := 0
+	chosen, n := arena.Dirty[ranked](temp, int(dealt)+1), 0
 	for _, item := range items {
-		items[n] = item
+		chosen[n] = item
 		n += one((item.key-low)>>shift < uint64(buckets))
 	}
-	for _, item := range arena.Clone(r.temp, items[:n]) {
+	for _, item := range chosen[:n] {
 		at := &starts[(item.key-low)>>shift]
 		items[*at] = item
 		*at++
 	}
-	// Runs of small buckets are nearly sorted, and take one insertion pass together.
-	run, start := 0, 0
-	for _, end := range starts {
-		if int(end)-start > insertionUpTo {
-			r.insertionSort(items[run:start])
-			r.sortFirst(items[start:end], min(k, int(end))-start)
-			run = int(end)
+	sorted := 0
+	for _, bucket := range full {
+		from, to := int(bucket[0]), int(bucket[1])
+		insertionSort(items[sorted:from])
+		if sorted = from + sortByKey(temp, items[from:to], min(k, to)-from); sorted >= k {
+			return sorted
 		}
-		start = int(end)
 	}
-	r.insertionSort(items[run:start])
+	insertionSort(items[sorted:n])
+	return n
 }
 
-func (r ranker) insertionSort(items []ranked) {
+func insertionSort(items []ranked) {
 	for i := 1; i < len(items); i++ {
 		item, j := items[i], i
-		for ; j > 0; j-- {
-			before := items[j-1]
-			if before.key < item.key || before.key == item.key && r.space.Compare(before.id, item.id) <= 0 {
-				break
-			}
-			items[j] = before
+		for ; j > 0 && items[j-1].key > item.key; j-- {
+			items[j] = items[j-1]
 		}
 		items[j] = item
 	}
 }
 
-// sortTies is sortFirst for equal scores. When few are wanted, it keeps twice as
-// many at most, and compares the others with the k-th best alone.
-func (r ranker) sortTies(items []ranked, k int) {
-	byID := func(a, b ranked) int { return r.space.Compare(a.id, b.id) }
-	kept := min(2*k, len(items))
-	slices.SortFunc(items[:kept], byID)
-	if kept == len(items) {
-		return
+// breakTies orders by id each run of equal scores that begins in the first k.
+func breakTies(temp *arena.Arena, space *ids.Space, items []ranked, k int) {
+	tied, n := arena.Dirty[int32](temp, len(items)), 0
+	for i := 1; i < len(items); i++ {
+		tied[n] = int32(i)
+		n += one(items[i].key == items[i-1].key)
 	}
-	kept = k
-	for _, item := range items[2*k:] {
-		if byID(item, items[k-1]) > 0 {
+	// Rank fusion ties nearly all its scores. Reading the ids in one tight loop lets
+	// their cache misses overlap, which they would not among comparisons.
+	for _, i := range tied[:n] {
+		items[i-1].key, items[i].key = space.Order(items[i-1].id, 0), space.Order(items[i].id, 0)
+	}
+	for at := 0; at < n && int(tied[at]) <= k; {
+		from, to := int(tied[at])-1, int(tied[at])+1
+		for at++; at < n && int(tied[at]) == to; at++ {
+			to++
+		}
+		sortByID(temp, space, items[from:to], min(k, to)-from, 0)
+	}
+}
+
+// sortByID puts first the k items with the lowest ids. Their keys are their Order at
+// some depth, and they are the same in all before it.
+func sortByID(temp *arena.Arena, space *ids.Space, items []ranked, k, depth int) {
+	items = items[:sortByKey(temp, items, k)]
+	for from, to := 0, 1; from < k; from, to = to, to+1 {
+		for to < len(items) && items[to].key == items[from].key {
+			to++
+		}
+		if to-from == 1 || depth == ids.MaxOrderDepth {
 			continue
 		}
-		items[kept] = item
-		if kept++; kept == 2*k {
-			slices.SortFunc(items[:kept], byID)
-			kept = k
+		for i := from; i < to; i++ {
+			items[i].key = space.Order(items[i].id, depth+1)
 		}
+		sortByID(temp, space, items[from:to], min(k, to)-from, depth+1)
 	}
-	slices.SortFunc(items[:kept], byID)
 }

@@ -1,5 +1,7 @@
 package ids
 
+import "encoding/binary"
+
 // local marks the handles that last for one request.
 const local Handle = 1 << 31
 
@@ -40,4 +42,29 @@ func (s *Space) Compare(a, b Handle) int {
 		return s.known.Compare(a, b)
 	}
 	return Compare(s.ID(a), s.ID(b))
+}
+
+// MaxOrderDepth is the depth by which Order has told any two ids apart.
+const MaxOrderDepth = MaxBytes / 8
+
+// Order gives an id as a series of numbers, by depth, that sorts as ids do: its length
+// with its first bytes, then eight more bytes each.
+func (s *Space) Order(h Handle, depth int) uint64 {
+	if h < local && depth == 0 {
+		if n := s.known.entries[h].number(); n&longFlag == 0 {
+			return n
+		}
+	}
+	id := s.ID(h)
+	var number [8]byte
+	switch {
+	case depth > 0:
+		copy(number[:], id[min(len(id), 8*depth-2):])
+	case len(id) <= inlineBytes:
+		number[0] = byte(copy(number[1:], id))
+	default:
+		binary.BigEndian.PutUint16(number[:], longFlag>>48|uint16(len(id)))
+		copy(number[2:], id)
+	}
+	return binary.BigEndian.Uint64(number[:])
 }
