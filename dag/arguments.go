@@ -62,7 +62,7 @@ func (a *arguments) operand(arg *op.Arg, t *op.Term) *op.Operand {
 
 func (n *needs) dependOn(t *op.Term) {
 	if t.Kind == op.First {
-		n.after = append(n.after, t.Node)
+		n.after, n.columnsRead = append(n.after, t.Node), append(n.columnsRead, t.Column)
 	}
 	for _, part := range t.Parts {
 		n.dependOn(part)

@@ -77,6 +77,7 @@ func compile(doc *document, catalog *table.Catalog, bounds *limits.Limits, bindi
 		return nil, err
 	}
 	c.schedule()
+	c.findChains()
 	return c.plan, nil
 }
 
@@ -130,7 +131,9 @@ func (s *scope) compileNode(name string, spec *nodeSpec) *node {
 		declared[slices.IndexFunc(declared, func(a op.Arg) bool { return a.Name == op.Limit.Name })].Default = min(limit, s.limits.Limit)
 	}
 	args := &arguments{scope: s, node: n, declared: declared, given: spec.args}
+	gated := len(n.after)
 	args.compileInputs()
+	fed := len(n.after)
 	n.offset, n.limit = args.Operand(op.Offset.Name), args.Operand(op.Limit.Name)
 	n.optional, n.timeout = args.Operand(op.Optional.Name), args.Operand(op.Timeout.Name)
 	if n.timeout.Term == nil {
@@ -143,6 +146,8 @@ func (s *scope) compileNode(name string, spec *nodeSpec) *node {
 	} else {
 		refuse(err)
 	}
+	n.reads = slices.Compact(slices.Sorted(slices.Values(slices.Concat(n.after[:gated], n.after[fed:]))))
+	n.columnsRead = distinct(n.columnsRead)
 	n.after = slices.Compact(slices.Sorted(slices.Values(n.after)))
 	n.tables = slices.Compact(slices.Sorted(slices.Values(n.tables)))
 	n.index, s.byName[name] = len(s.nodes), n

@@ -19,6 +19,8 @@ type plan struct {
 	outputs []output
 	fetches []tableFields // the table fields returned with each candidate
 
+	chains []*chain
+
 	operands   int            // how many are not constant
 	bound      []boundOperand // those known before any node runs
 	structural []int          // the parameters whose values the plan depends on
@@ -48,16 +50,25 @@ type node struct {
 
 	needs
 	columns columns
+
+	// For shards, which run scans and chains from their own copy of the plan.
+	scan        op.Scan // may be nil
+	scanned     int     // its table
+	reads       []int   // the nodes that it names other than as an input
+	byOtherKeys []int   // tables
+	chain       *chain  // nil unless it is in one
 }
 
 // needs is what a node, or an instance's "when", reads.
 type needs struct {
-	after  []int // nodes
-	tables []int
+	after       []int // nodes
+	tables      []int
+	columnsRead []string // of those nodes
 }
 
 func (n *needs) add(other needs) {
 	n.after, n.tables = append(n.after, other.after...), append(n.tables, other.tables...)
+	n.columnsRead = append(n.columnsRead, other.columnsRead...)
 }
 
 // columns is the columns of a node's output. Nodes share types until one adds to it.

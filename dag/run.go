@@ -25,8 +25,10 @@ type run struct {
 	execution sched.Execution
 	holders   atomic.Int32
 
-	caller *op.Context
-	arenas []*arena.Arena // one for each worker, so that none is shared; then the caller's
+	caller  *op.Context
+	arenas  []*arena.Arena // one for each worker, so that none is shared; then the caller's
+	waiting []*arena.Arena // by node, of those that ran off the workers
+	waited  atomic.Bool
 
 	notes []note // by node
 	noted atomic.Bool
@@ -49,13 +51,14 @@ func (r *runner) newRun(p *plan, view table.View, bindings []binding) *run {
 	if next == nil {
 		next = &run{
 			runner: r, plan: p, caller: op.NewContext(), outcome: make(chan error, 1), timer: time.NewTimer(time.Hour),
-			arenas: make([]*arena.Arena, len(r.contexts)+1), notes: make([]note, len(p.nodes)),
+			arenas: make([]*arena.Arena, len(r.contexts)+1), waiting: make([]*arena.Arena, len(p.nodes)), notes: make([]note, len(p.nodes)),
 		}
 		next.Limits, next.execution.Graph, next.execution.Work = &r.limits, &p.graph, next
 		next.Params, next.Operands = make([]value.Value, len(bindings)), make([]value.Value, p.operands)
 		next.Outputs, next.NodeNames = make([]*batch.Batch, len(p.nodes)), p.names
 	}
 	next.View = view
+	next.Shards, _ = view.(query.Shards)
 	next.Space.Reset(view.IDs())
 	for i := range bindings {
 		// A node that outlives the response must not read the caller's memory.
@@ -120,21 +123,28 @@ func (r *run) Done(shed bool) {
 	r.release()
 }
 
+func releaseArenas(arenas []*arena.Arena) {
+	for i, a := range arenas {
+		if a != nil {
+			a.Release()
+			arenas[i] = nil
+		}
+	}
+}
+
 func (r *run) release() {
 	if r.holders.Add(-1) > 0 {
 		return
 	}
-	for i, a := range r.arenas {
-		if a != nil {
-			a.Release()
-			r.arenas[i] = nil
-		}
+	releaseArenas(r.arenas)
+	if r.waited.Swap(false) {
+		releaseArenas(r.waiting)
 	}
 	if r.noted.Swap(false) {
 		clear(r.notes)
 	}
 	r.View.Unpin()
-	r.View, r.records, r.result = nil, nil, query.Result{}
+	r.View, r.Shards, r.caller.View, r.records, r.result = nil, nil, nil, nil, query.Result{}
 	r.Space.Reset(ids.Snapshot{})
 	r.Stopped.Store(false)
 	r.Spent.Store(0)

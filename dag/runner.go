@@ -53,7 +53,7 @@ func (r *runner) Run(ctx context.Context, request *query.Request, view table.Vie
 	}
 	defer run.release()
 	run.Now, run.Deadline = cmp.Or(request.Now, began).UnixMicro(), began.Add(timeout)
-	if request.Debug != nil || request.Why != nil {
+	if run.Traced = request.Debug != nil || request.Why != nil; run.Traced {
 		run.records = make([]record, len(run.plan.nodes))
 	}
 	err = run.answer(ctx, timeout/patienceShare, request.Why)
@@ -70,6 +70,9 @@ func (r *runner) Run(ctx context.Context, request *query.Request, view table.Vie
 
 // answer fills in the run's result.
 func (r *run) answer(ctx context.Context, patience time.Duration, why []string) (err error) {
+	if err := r.checkChains(); err != nil {
+		return err
+	}
 	x := r.callerContext()
 	for _, bound := range r.plan.bound {
 		if r.Operands[bound.Slot], err = x.Resolve(bound.Operand); err != nil {

@@ -5,8 +5,10 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/trawl/trawl/internal/arena"
 	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/limits"
@@ -21,7 +23,10 @@ func (r *run) Run(index int32, worker int) (suspended bool) {
 		return false
 	}
 	n := r.plan.nodes[index]
-	if len(n.tables) > 0 && slices.ContainsFunc(n.tables, r.View.Remote) {
+	if r.scattered(n) && n != n.chain.last() {
+		return false // the last node of a chain runs it all
+	}
+	if r.scattered(n) || len(n.tables) > 0 && slices.ContainsFunc(n.tables, r.View.Remote) {
 		go r.runSuspended(n)
 		return true
 	}
@@ -31,12 +36,23 @@ func (r *run) Run(index int32, worker int) (suspended bool) {
 	return false
 }
 
+var suspendedContexts = sync.Pool{New: func() any { return op.NewContext() }}
+
 // runSuspended runs a node that may wait on the network, so that no worker does.
-// Its goroutine is the continuation, and its results live on the heap.
+// Its goroutine is the continuation.
 func (r *run) runSuspended(n *node) {
-	x := op.NewContext()
-	x.Join(&r.Request, nil)
-	r.step(x, n, -1)
+	x := suspendedContexts.Get().(*op.Context)
+	r.waiting[n.index] = arena.Get()
+	r.waited.Store(true)
+	x.Join(&r.Request, r.waiting[n.index])
+	if r.scattered(n) {
+		x.NodeDeadline = time.Time{}
+		r.gather(x, n.chain)
+		x.Temp.Reset()
+	} else {
+		r.step(x, n, -1)
+	}
+	suspendedContexts.Put(x)
 	r.runner.scheduler.Resume(&r.execution, int32(n.index))
 }
 

@@ -1,6 +1,7 @@
 package dag
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -15,6 +16,7 @@ import (
 type record struct {
 	start, end time.Time
 	worker     int
+	members    string // that ran it, if it is in a chain
 	skipped    bool
 	err        error
 	ended      atomic.Bool // the rest may be read; a failed request leaves nodes running
@@ -32,8 +34,11 @@ func (r *run) trace(began time.Time, candidates int) *query.Trace {
 		}
 		t.Status, t.Worker, t.StartUS, t.EndUS = query.StatusOK, record.worker, micros(record.start), micros(record.end)
 		t.WaitUS = t.StartUS
+		if r.Shards != nil {
+			t.Member = cmp.Or(record.members, r.Shards.Member())
+		}
 		for _, earlier := range n.after {
-			t.WaitUS = min(t.WaitUS, micros(record.start)-micros(r.records[earlier].end))
+			t.WaitUS = min(t.WaitUS, max(0, micros(record.start)-micros(r.records[earlier].end)))
 		}
 		if record.err != nil {
 			t.Status, t.Error = query.StatusFailed, fault.From(fault.At(n.name, record.err))

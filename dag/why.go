@@ -134,6 +134,8 @@ func (q *inquiry) cutAt(rank int) (verdict query.Verdict) {
 		verdict = op.Verdict(query.Cut, "would be at position %d, within the offset of %d", rank, offset)
 	case rank > q.need(q.n):
 		verdict = op.Verdict(query.Cut, "would be at position %d, but only the first %d are kept", rank, q.need(q.n))
+	case q.scattered(q.n) && (offset > 0 || q.n.scan == nil):
+		verdict = op.Verdict(query.Cut, "would be at position %d among all shards, but its own shard left it out", rank)
 	default:
 		verdict = op.Verdict(query.Missed, "would be at position %d in an exact search, but the index did not find it", rank)
 	}

@@ -24,10 +24,9 @@ const (
 // files is the mapped parts of a table. It knows nothing of handles, so it outlasts a change of dictionary.
 type files struct {
 	*rules
-	disk           bool
-	cache          *bitcache.Cache
-	wholeWordStats func(*table.Call, int, []string) (table.WordStats, error)
-	bases          atomic.Int32 // that use it
+	disk  bool
+	cache *bitcache.Cache
+	bases atomic.Int32 // that use it
 
 	parts     []*part  // by ascending number
 	byNumber  []*part  // nil for those not held
@@ -43,7 +42,7 @@ func openFiles(ctx context.Context, o table.OpenOptions) (*files, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &files{rules: r, disk: o.Disk, wholeWordStats: o.WordStats, builtDim: r.Dim, parts: make([]*part, len(o.Files))}
+	f := &files{rules: r, disk: o.Disk, builtDim: r.Dim, parts: make([]*part, len(o.Files))}
 	if f.cache, _ = o.Cache.(*bitcache.Cache); f.cache == nil {
 		f.cache = bitcache.New(defaultCacheBytes)
 	}

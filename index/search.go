@@ -122,7 +122,7 @@ func (s *searcher) searchText() error {
 	if len(query) == 0 {
 		return nil
 	}
-	scorer, err := s.scorer(s.call, s.query.Field, query)
+	scorer, err := s.scorer(s.query, query)
 	if err != nil {
 		return err
 	}

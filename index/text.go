@@ -77,7 +77,11 @@ func (t *textIndex) writeCounts(file *partfile.Writer, g *spool.Group, f table.F
 	counts.Write(file, carriedRowsSection(f))
 }
 
-func (f *files) WordStats(field int, query []string) table.WordStats {
+func (f *files) WordStats(field int, text string) table.WordStats {
+	return f.wordStats(field, words.Distinct(text))
+}
+
+func (f *files) wordStats(field int, query []string) table.WordStats {
 	stats := words.Stats{WordRows: make([]int64, len(query))}
 	for _, p := range f.parts {
 		if field >= 0 && field < len(p.texts) && p.texts[field].Index != nil {
@@ -87,13 +91,10 @@ func (f *files) WordStats(field int, query []string) table.WordStats {
 	return table.WordStats{WordTotals: table.WordTotals{Rows: stats.Rows, Length: stats.Length}, WordRows: stats.WordRows}
 }
 
-func (f *files) scorer(c *table.Call, field int, query []string) (*words.Scorer, error) {
-	var stats table.WordStats
-	var err error
-	if f.wholeWordStats == nil {
-		stats = f.WordStats(field, query)
-	} else if stats, err = f.wholeWordStats(c, field, query); err != nil {
-		return nil, err
+func (f *files) scorer(q *table.Search, query []string) (*words.Scorer, error) {
+	stats := q.Words
+	if stats == nil {
+		stats = new(f.wordStats(q.Field, query))
 	}
 	return words.NewScorer(query, words.Stats{Rows: stats.Rows, Length: stats.Length, WordRows: stats.WordRows})
 }

@@ -37,6 +37,7 @@ var annOp = &op.Declaration{
 			exact: c.Operand("exact"), ef: c.Operand("ef"), nprobe: c.Operand("nprobe"),
 			trigger: c.Makes("trigger", value.String),
 		}
+		n.scanShards = c.Scans(n.table, n.scan)
 		c.Explains(n.explain)
 		return n.run
 	},
@@ -47,6 +48,7 @@ type annNode struct {
 	criteria                               *criteria
 	combine, perTrigger, exact, ef, nprobe *op.Operand
 	trigger                                *op.Column
+	scanShards                             op.Scan
 }
 
 var (
@@ -124,13 +126,16 @@ func (n *annNode) eachTrigger(x *op.Context, queries [][]float32, rows []int32) 
 }
 
 // nearest returns nil if nothing can be found.
-func (n *annNode) nearest(x *op.Context, queries [][]float32, k int) (_ [][]table.Hit, err error) {
-	vectors := x.View.Vectors(n.table.Index)
-	if k == 0 || vectors.Dim() == 0 {
+func (n *annNode) nearest(x *op.Context, queries [][]float32, k int) ([][]table.Hit, error) {
+	if k == 0 || x.View.Vectors(n.table.Index).Dim() == 0 {
 		return nil, nil
 	}
+	return n.scanShards(x, table.Probe{Queries: queries, K: k, Exact: x.Exhaustive || x.Value(n.exact).Bool()})
+}
+
+func (n *annNode) scan(x *op.Context, probe table.Probe) (_ [][]table.Hit, err error) {
 	ask := nearestKind.New(x.Temp)
-	ask.Queries, ask.K, ask.Exact = queries, k, x.Exhaustive || x.Value(n.exact).Bool()
+	ask.Queries, ask.K, ask.Exact = probe.Queries, probe.K, probe.Exact
 	ask.Ef, ask.Nprobe = int(x.Value(n.ef).Int()), int(x.Value(n.nprobe).Int())
 	if ask.Exclude, err = n.criteria.excludedIDs(x); err != nil {
 		return nil, err
@@ -152,7 +157,7 @@ func (n *annNode) nearest(x *op.Context, queries [][]float32, k int) (_ [][]tabl
 			return pass, err
 		}
 	}
-	return vectors.Nearest(&x.Call, ask)
+	return x.View.Vectors(n.table.Index).Nearest(&x.Call, ask)
 }
 
 func splitHits(a *arena.Arena, hits []table.Hit) ([]ids.Handle, []float64) {

@@ -25,6 +25,9 @@ var joinOp = &op.Declaration{
 	Compile: func(c op.Compiler) op.Run {
 		t, on, required := c.Table("table"), c.Expression("on", op.InputCandidates), c.Operand("required")
 		columns := joinedColumns(c, t)
+		if on != nil && on.Source() != "id" {
+			c.ReadsByOtherKeys(t)
+		}
 		c.Explains(func(x *op.Context, id ids.Handle) (query.Verdict, error) {
 			keys, err := keysOn(x, on, x.In())
 			if err != nil || !x.Value(required).Bool() {

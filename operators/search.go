@@ -47,6 +47,7 @@ var searchOp = &op.Declaration{
 		if n.others.rest != nil || n.others.indexed != nil {
 			n.others.where = all.where
 		}
+		n.scanShards = c.Scans(n.table, n.scan)
 		c.Explains(n.explain)
 		return n.run
 	},
@@ -73,35 +74,67 @@ type searchNode struct {
 	by          *op.Expr
 	own         []*op.Expr // the clauses that the table decides itself
 	all, others *criteria
+	scanShards  op.Scan
 }
 
-func (n *searchNode) run(x *op.Context) (_ *batch.Batch, err error) {
+func (n *searchNode) run(x *op.Context) (*batch.Batch, error) {
 	if x.Need == 0 {
 		return batch.None, nil
 	}
+	hits, err := n.find(x, table.Probe{K: x.Need})
+	return batchOf(x, hits), err
+}
+
+// find scans every shard, with the word statistics of them all.
+func (n *searchNode) find(x *op.Context, probe table.Probe) (_ []table.Hit, err error) {
+	if text := x.Value(n.text); !text.IsNull() && x.Shards != nil && x.Shards.Remote(n.table.Index) {
+		if probe.Words, err = x.Shards.WordStats(&x.Call, n.table.Index, n.field, text.Str()); err != nil {
+			return nil, err
+		}
+	}
+	hits, err := n.scanShards(x, probe)
+	if err != nil {
+		return nil, err
+	}
+	return hits[0], nil
+}
+
+func (n *searchNode) scan(x *op.Context, probe table.Probe) (_ [][]table.Hit, err error) {
 	text := x.Value(n.text)
-	search := &table.Search{K: x.Need, HasText: !text.IsNull(), Text: text.Str(), Field: n.field, Rescores: n.by != nil}
+	search := &table.Search{K: probe.K, HasText: !text.IsNull(), Text: text.Str(), Field: n.field, Words: probe.Words}
+	if probe.Only != "" {
+		search.Judge = only(x, x.Key(value.OfString(probe.Only)))
+	} else if err := n.narrow(x, search); err != nil {
+		return nil, err
+	}
+	hits := table.HitsKind.Make(x.Temp, 1)
+	hits[0], err = x.View.Rows(n.table.Index).Search(&x.Call, search)
+	return hits, err
+}
+
+// narrow gives a search the node's conditions and score.
+func (n *searchNode) narrow(x *op.Context, search *table.Search) (err error) {
+	search.Rescores = n.by != nil
 	if after, ok := op.PositionOf(x.Value(n.after)); ok {
 		search.After = &table.Position{Score: after.Score, ID: after.ID}
 	}
 	if n.own != nil {
 		if search.Where, err = allOf(x, n.own); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if n.by != nil || !n.others.passesAll() {
 		// How many rows will be judged is not known; a few pages is the least.
-		s, err := n.others.sieve(x, 16*x.Need)
+		s, err := n.others.sieve(x, 16*search.K)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		search.Judge = func(block table.Block, scores []float64) error {
 			rows := op.Subject{Len: len(scores), Scores: scores, Block: block, BlockTable: n.table.Index}
 			return x.Briefly(func() error { return n.judge(x, &s, rows) })
 		}
 	}
-	hits, err := x.View.Rows(n.table.Index).Search(&x.Call, search)
-	return batchOf(x, hits), err
+	return nil
 }
 
 func (n *searchNode) judge(x *op.Context, s *sieve, rows op.Subject) error {
@@ -131,7 +164,7 @@ func (n *searchNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error
 		return op.Verdict(query.Absent, "has no row in %s", n.table.Name), err
 	}
 	if text := x.Value(n.text); !text.IsNull() {
-		hits, err := rows.Search(&x.Call, &table.Search{K: 1, HasText: true, Text: text.Str(), Field: n.field, Judge: only(x, id)})
+		hits, err := n.find(x, table.Probe{K: 1, Only: x.IDs.ID(id)})
 		if err != nil || len(hits) == 0 {
 			return op.Verdict(query.Absent, "has none of the words %.80s in its %s", text, n.table.Schema.Fields[n.field].Name), err
 		}

@@ -29,7 +29,7 @@ func (c *Client) Update(ctx context.Context, table string, updates ...any) error
 		}
 	}
 	request := wire.EncodeUpdate(table, lines.Bytes())
-	err := c.pool.Try(ctx, func(conn *client.Conn) (bool, error) {
+	err := c.try(ctx, func(conn *client.Conn) (bool, error) {
 		sent, err := conn.CallOnce(ctx, wire.UpdateMethod, request, func(reply []byte) (bool, error) {
 			_, err := wire.DecodeApplied(reply)
 			return false, err
@@ -68,7 +68,7 @@ type TableStatus struct {
 // Status asks one of the nodes what it serves, and needs the admin token.
 func (c *Client) Status(ctx context.Context) (*Status, error) {
 	status := new(Status)
-	err := c.pool.Try(ctx, func(conn *client.Conn) (bool, error) {
+	err := c.try(ctx, func(conn *client.Conn) (bool, error) {
 		_, err := conn.CallOnce(ctx, wire.StatusMethod, wire.EncodeStatusRequest(), func(reply []byte) (_ bool, err error) {
 			status.JSON, err = wire.DecodeStatus(reply)
 			return false, err

@@ -20,6 +20,12 @@ type Config struct {
 	// same answers.
 	Addresses []string
 
+	// ZooKeeper, in place of Addresses, holds HOST:PORT of the ZooKeeper servers of a
+	// cluster. The client then follows its ready nodes, and while ZooKeeper is down keeps
+	// those that it last knew. Cluster is the cluster's name: "main" if it is empty.
+	ZooKeeper []string
+	Cluster   string
+
 	// Token is the nodes' query token or, for updates and status, their admin token.
 	Token string
 
@@ -31,11 +37,14 @@ type Config struct {
 
 // Client calls Trawl. It is safe for concurrent use. It spreads calls over the nodes
 // that it is connected to, and connects again to those that it loses.
-type Client struct{ pool *client.Pool }
+type Client struct {
+	pool    *client.Pool
+	cluster *cluster // nil with fixed addresses
+}
 
 // New returns a client that connects in the background, so no node needs to be up yet.
 func New(config Config) (*Client, error) {
-	c := &Client{client.NewPool(client.Credentials{Token: config.Token, TLS: config.TLS})}
+	c := &Client{pool: client.NewPool(client.Credentials{Token: config.Token, TLS: config.TLS})}
 	if err := c.connect(config); err != nil {
 		_ = c.Close() // the first error says more
 		return nil, public(context.Background(), err)
@@ -44,8 +53,11 @@ func New(config Config) (*Client, error) {
 }
 
 func (c *Client) connect(config Config) error {
+	if len(config.ZooKeeper) > 0 {
+		return c.follow(config)
+	}
 	if len(config.Addresses) == 0 {
-		return fault.Bad("the config has no addresses")
+		return fault.Bad("the config has no addresses, and no ZooKeeper")
 	}
 	for _, address := range config.Addresses {
 		if _, port, err := net.SplitHostPort(address); err != nil || port == "" || port[0] == '/' {
@@ -56,4 +68,10 @@ func (c *Client) connect(config Config) error {
 }
 
 // Close ends the connections. Calls under way, and later ones, fail with [ErrUnavailable].
-func (c *Client) Close() error { return c.pool.Close() }
+func (c *Client) Close() error {
+	if c.cluster != nil {
+		c.cluster.directory.Close()
+		c.cluster.settle()
+	}
+	return c.pool.Close()
+}

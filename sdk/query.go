@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -42,8 +43,12 @@ type Request struct {
 	_ struct{} // fields must be named, so that more can be added
 }
 
-// Query runs a request. If the node is unavailable, it tries one other; it repeats the
-// request after no other error. When ctx ends, the node stops working on it.
+// overdueAfter is how long past a request's timeout a node that is alive may take to answer.
+const overdueAfter = 250 * time.Millisecond
+
+// Query runs a request. If the node is unavailable, or silent well past the request's
+// Timeout, it tries one other; it repeats the request after no other error. When ctx
+// ends, the node stops working on it.
 func (c *Client) Query(ctx context.Context, request Request) (*Response, error) {
 	inner := query.Request{
 		Name: request.Stored, DAG: request.DAG, Params: request.Params,
@@ -52,13 +57,19 @@ func (c *Client) Query(ctx context.Context, request Request) (*Response, error) 
 	if request.Debug > 0 {
 		inner.Debug = &query.Debug{Candidates: request.Debug}
 	}
-	r := new(Response)
-	err := c.pool.Try(ctx, func(conn *client.Conn) (bool, error) {
+	r, hasSpare := new(Response), c.pool.Len() > 1 && request.Why == nil // why has a deadline of its own
+	err := c.try(ctx, func(conn *client.Conn) (bool, error) {
 		r.answer = wire.Answer{}
 		message, err := wire.EncodeQuery(&inner, patience(ctx))
 		if err != nil {
 			return false, err
 		}
+		if !hasSpare {
+			return true, conn.Call(ctx, wire.QueryMethod, message, r.answer.Add)
+		}
+		hasSpare = false
+		ctx, cancel := client.Overdue(ctx, cmp.Or(request.Timeout, query.DefaultTimeout)+overdueAfter)
+		defer cancel()
 		return true, conn.Call(ctx, wire.QueryMethod, message, r.answer.Add)
 	})
 	if err != nil {

@@ -24,6 +24,7 @@ func init() { register(serveCommand) }
 type serveFlags struct {
 	http, rpc, dataDir string
 	insecure           bool
+	cluster            clusterFlags
 	listening          func(url string) // unless nil, is called once the port is taken
 }
 
@@ -35,6 +36,9 @@ func serveCommand(a *app) *cobra.Command {
 		Long: `Serve answers queries and takes updates until it is interrupted, and then finishes the
 requests that have begun. It notices a new release within two seconds, and swaps to it with
 no failed request. With no release yet it stays up, and is not ready.
+
+With a cluster section in the config it holds one shard, and asks the other nodes for the rest.
+When interrupted it first says that it is leaving, and answers for cluster.drain more.
 
 TRAWL_QUERY_TOKEN guards queries, and TRAWL_ADMIN_TOKEN everything.`,
 		Example: "  trawl serve\n  TRAWL_ADMIN_TOKEN=$(cat admin.token) trawl serve --http 0.0.0.0:7700",
@@ -56,6 +60,7 @@ TRAWL_QUERY_TOKEN guards queries, and TRAWL_ADMIN_TOKEN everything.`,
 	command.Flags().StringVar(&flags.rpc, "rpc", "127.0.0.1:7701", "the `ADDR` for RPC")
 	command.Flags().BoolVar(&flags.insecure, "insecure", false, "listen beyond loopback with no admin token")
 	dataDirFlag(command, &flags.dataDir)
+	flags.cluster.addTo(command)
 	return command
 }
 
@@ -67,7 +72,14 @@ func dataDirFlag(command *cobra.Command, dir *string) {
 func serve(ctx context.Context, cfg *config.Config, flags serveFlags, stderr io.Writer) (err error) {
 	cfg.DataDir = cmp.Or(flags.dataDir, cfg.DataDir)
 	logger, tokens := slog.New(slog.NewTextHandler(stderr, nil)), access.FromEnvironment()
-	n, err := node.Open(ctx, node.Options{Config: cfg, Logger: logger})
+	member, err := flags.cluster.open(cfg, tokens, logger)
+	if err != nil {
+		return err
+	}
+	if member != nil {
+		defer member.Close()
+	}
+	n, err := node.Open(ctx, node.Options{Config: cfg, Cluster: member, Logger: logger})
 	if err != nil {
 		return err
 	}
@@ -82,6 +94,12 @@ func serve(ctx context.Context, cfg *config.Config, flags serveFlags, stderr io.
 			rpc.Options{Address: flags.rpc, Tokens: tokens, Insecure: flags.insecure, Config: cfg, Logger: logger})
 		if err != nil {
 			return fmt.Errorf("--rpc: %w", err)
+		}
+		if member != nil {
+			if err := member.Join(n, calls, s.URL()); err != nil {
+				return err
+			}
+			ctx = afterLeaving(ctx, member)
 		}
 		logger.Info("listening", "rpc", calls.Addr())
 		servers.Go(func() error { return calls.Serve(ctx) })

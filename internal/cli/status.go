@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,7 +21,7 @@ func statusCommand(a *app) *cobra.Command {
 	var flags targetFlags
 	command := &cobra.Command{
 		Use:   "status",
-		Short: "Show the release, its tables, and what is wrong",
+		Short: "Show the release, its tables, the members, and what is wrong",
 		Long: `Status asks the node that is using data_dir, or the one at --server. If none is running, it
 loads the current release with its updates, and shows what a node would serve.`,
 		Example: "  trawl status\n  trawl status --server http://127.0.0.1:7700",
@@ -75,6 +76,26 @@ func (a *app) localStatus(ctx context.Context, dataDir string) (*node.Status, er
 	return &status, nil
 }
 
+func showCluster(w io.Writer, s *node.Status) {
+	fmt.Fprintf(w, "cluster %s, seen from %s, whose tables follow\n", safe(s.Cluster.Name), safe(s.Cluster.Member))
+	var g grid
+	g.add("member", "shard", "zone", "rpc", "state", "release", "holds", "lag")
+	for _, m := range s.Members {
+		state := cmp.Or(m.Away, "not ready")
+		if m.Unreachable {
+			state = "unreachable"
+		} else if m.Ready {
+			state = "ready"
+		}
+		g.add(m.Name, fmt.Sprintf("%d of %d", m.Shard, m.Shards), m.Zone, m.RPC, state, m.Release, strings.Join(m.Releases, " "), m.Lag)
+	}
+	g.write(w)
+	for _, trouble := range s.Cluster.Troubles {
+		fmt.Fprintln(w, safe(trouble))
+	}
+	fmt.Fprintln(w)
+}
+
 func showStatus(w io.Writer, s *node.Status) {
 	fmt.Fprintln(w, "release", safe(cmp.Or(s.Release, "none")))
 	if s.Loading != "" {
@@ -82,6 +103,9 @@ func showStatus(w io.Writer, s *node.Status) {
 	}
 	if s.Failure != nil {
 		fmt.Fprintln(w, safe(s.Failure.Error))
+	}
+	if s.Cluster != nil {
+		showCluster(w, s)
 	}
 	if len(s.Tables) == 0 {
 		return

@@ -53,7 +53,7 @@ func (a *app) openGuest(ctx context.Context, dataDir, only string) (*node.Node, 
 	}
 	cfg.DataDir = cmp.Or(dataDir, cfg.DataDir)
 	logger := slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	return node.Open(ctx, node.Options{Config: cfg, Role: node.Guest, Only: only, Logger: logger})
+	return node.Open(ctx, node.Options{Config: cfg, Role: node.Guest, Only: only, OnDisk: cfg.Cluster != nil, Logger: logger})
 }
 
 type localTarget struct{ *node.Node }

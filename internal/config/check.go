@@ -38,6 +38,9 @@ func (c *Config) check(d *document) error {
 	if err := c.checkLocations(d); err != nil {
 		return err
 	}
+	if err := c.checkCluster(d); err != nil {
+		return err
+	}
 	if c.Parts < 1 || c.Parts > maxParts {
 		return d.wrongf("parts", "must be from 1 to %d", maxParts)
 	}

@@ -26,7 +26,9 @@ type Config struct {
 	DAGs       string            `yaml:"dags" doc:"The folder of stored DAGs, NAME.json each. It may be absent. Default: dags."`
 	Models     map[string]string `yaml:"models" doc:"The file of each tree model, by name."`
 	Tables     map[string]*Table `yaml:"tables" required:"true" doc:"The tables, by name."`
-	Parts      int               `yaml:"parts" doc:"How many parts each table's keys are hashed into. Default: 1."`
+	Parts      int               `yaml:"parts" doc:"How many parts each table's keys are hashed into. Default: cluster.shards, or 1."`
+	Cluster    *Cluster          `yaml:"cluster" doc:"Makes the node a replica of one shard of a cluster."`
+	Swap       string            `yaml:"swap" choices:"beside,rolling" doc:"How a node takes a new release: beside the old one (the default), or in a cluster by rolling, which unloads the old one first."`
 	Limits     limits.Limits     `yaml:"limits" doc:"The bounds on what one request or source row may ask for."`
 	Kafka      *stream.Config    `yaml:"kafka" doc:"The Kafka cluster that holds the tables' streams."`
 	InlineDAGs string            `yaml:"inline_dags" choices:"admin" doc:"Set to admin, it confines the query token to stored DAGs."`
@@ -42,7 +44,7 @@ type TLS struct {
 }
 
 // notAvailable holds the settings that are refused by name rather than as typos.
-var notAvailable = []string{"cluster", "peers", "feature_stores", "swap"}
+var notAvailable = []string{"peers", "feature_stores"}
 
 const maxParts = 4096
 
@@ -76,6 +78,9 @@ func (c *Config) resolvePaths() {
 	}
 	if c.TLS != nil {
 		paths = append(paths, &c.TLS.Cert, &c.TLS.Key)
+	}
+	if c.Cluster != nil {
+		paths = append(paths, &c.Cluster.CA)
 	}
 	if c.Kafka != nil && c.Kafka.TLS != nil {
 		paths = append(paths, &c.Kafka.TLS.CA, &c.Kafka.TLS.Cert, &c.Kafka.TLS.Key)

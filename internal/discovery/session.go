@@ -123,7 +123,9 @@ func (s *session) read() error {
 		if err != nil && !errors.Is(err, zk.ErrNoNode) {
 			return err
 		}
-		s.watched[entry] = err == nil
+		if err == nil {
+			s.watched[entry] = true
+		}
 		delete(s.members, name)
 		if m := (Member{}); json.Unmarshal(text, &m) == nil && m.Name == name {
 			s.members[name] = m

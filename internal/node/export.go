@@ -5,20 +5,43 @@ import (
 	"context"
 	"io"
 
+	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
 )
 
 // Export writes a table, as it is at one moment, as JSON Lines that a build reads back.
 func (n *Node) Export(ctx context.Context, name string, w io.Writer) error {
-	view, i, err := n.pinTable(name)
+	if n.Cluster != nil {
+		return n.Cluster.Export(ctx, name, w)
+	}
+	view, err := n.Pin()
 	if err != nil {
 		return err
 	}
 	defer view.Unpin()
-	entry := &view.release.tables[i].entry
+	return view.Export(ctx, name, w)
+}
+
+// ExportShard writes what this node holds of a table in a release.
+func (n *Node) ExportShard(ctx context.Context, release, name string, w io.Writer) error {
+	view := n.PinRelease(release)
+	if view == nil {
+		return fault.New(fault.Unavailable, "this node does not hold release %.20q", release)
+	}
+	defer view.Unpin()
+	return view.Export(ctx, name, w)
+}
+
+// Export writes what the view holds of a table.
+func (v *View) Export(ctx context.Context, name string, w io.Writer) error {
+	i, err := v.Find(name)
+	if err != nil {
+		return err
+	}
+	entry := &v.release.tables[i].entry
 	encoder, out := source.NewEncoder(&entry.Schema, entry.Options), bufio.NewWriterSize(w, 64<<10)
-	err = view.states[i].Each(ctx, func(row *table.Row) error {
+	err = v.states[i].Each(ctx, func(row *table.Row) error {
 		_, err := out.Write(append(encoder.AppendRow(out.AvailableBuffer(), row), '\n'))
 		return err
 	})

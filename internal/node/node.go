@@ -45,8 +45,11 @@ type Options struct {
 	Role   Role
 	Logger *slog.Logger
 
-	// Holds says which parts of sharded tables are held here. Nil holds all.
-	Holds func(part int) bool
+	// Cluster, unless nil, makes a serving node a replica of one shard of Config.Cluster.
+	Cluster Cluster
+
+	// OnDisk maps every table and warms none, for tables that outgrow this machine.
+	OnDisk bool
 
 	// Only, unless empty, is the one table to load.
 	Only string
@@ -67,6 +70,7 @@ type Node struct {
 	deadLetters *deadLetters // nil in a guest
 
 	current    atomic.Pointer[View]    // nil until a release serves
+	kept       atomic.Pointer[[]*View] // of earlier releases, in a cluster
 	coming     atomic.Pointer[release] // while one catches up
 	loading    atomic.Int64            // the release being loaded, or 0
 	failure    atomic.Pointer[Failure]
@@ -150,15 +154,7 @@ func (n *Node) Close() error { return n.close() }
 func (n *Node) shutDown() error {
 	n.stop()
 	n.background.Wait()
-	n.publishing.Lock()
-	last := n.current.Swap(nil)
-	n.publishing.Unlock()
-	if last != nil {
-		for _, t := range last.release.tables {
-			t.close()
-		}
-		last.Unpin()
-	}
+	n.unload()
 	n.runner.Close()
 	n.topicsMu.Lock()
 	defer n.topicsMu.Unlock()

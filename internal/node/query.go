@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/table"
 )
 
 // answer completes a result on its way to the caller. It is pooled, with its method
@@ -62,20 +63,28 @@ func (n *Node) AppendAnswer(ctx context.Context, dst []byte, req *query.Request)
 // Query runs a request on the current view, filling in req.DAG if it names a stored
 // one. The result is valid only during emit.
 func (n *Node) Query(ctx context.Context, req *query.Request, emit func(*query.Result) error) error {
-	began := time.Now()
+	if n.Cluster != nil {
+		return n.Cluster.Query(ctx, req, emit)
+	}
 	view, err := n.Pin()
 	if err != nil {
 		return err
 	}
+	return n.Run(ctx, req, view, view, emit)
+}
+
+// Run runs a request on a view, which it reads through another and unpins through that.
+func (n *Node) Run(ctx context.Context, req *query.Request, view *View, through table.View, emit func(*query.Result) error) (err error) {
+	began := time.Now()
 	if req.Name != "" {
 		if req.DAG, err = view.DAG(req.Name); err != nil {
-			view.Unpin()
+			through.Unpin()
 			return err
 		}
 	}
 	a := answers.Get().(*answer)
 	a.release, a.began, a.emit = view.Release(), began, emit
-	err = n.runner.Run(ctx, req, view, a.finish)
+	err = n.runner.Run(ctx, req, through, a.finish)
 	a.emit = nil
 	answers.Put(a)
 	return err

@@ -38,6 +38,9 @@ type census struct {
 }
 
 func (n *Node) dueToRenew(last *census) bool {
+	if len(n.keptViews()) > 0 {
+		return false
+	}
 	view, err := n.Pin()
 	if err != nil {
 		return false
@@ -70,6 +73,9 @@ func (n *Node) renew(ctx context.Context) error {
 	n.renewing.Lock()
 	defer n.renewing.Unlock()
 	old := n.current.Load()
+	if old == nil || len(n.keptViews()) > 0 { // those may share its tables, and so its dictionary
+		return nil
+	}
 	next := *old.release
 	next.dictionary = new(ids.Dictionary)
 	backlogs, states := make([]*backlog, len(next.tables)), make([]table.Snapshot, len(next.tables))

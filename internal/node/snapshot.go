@@ -20,7 +20,7 @@ type Snapshotted struct {
 
 // Snapshot publishes the tables, with their updates so far, as a release.
 func (n *Node) Snapshot(ctx context.Context) (*Snapshotted, error) {
-	if n.Holds != nil {
+	if n.Cluster != nil {
 		return nil, fault.Bad("a snapshot needs a node that holds every part")
 	}
 	view, err := n.Pin()
@@ -57,6 +57,10 @@ func (t *liveTable) snapshot(ctx context.Context, entry store.Table) (store.Tabl
 	defer state.Release()
 	if at.Equal(entry.Place) && entry.Schema.TTL == nil {
 		return entry, nil
+	}
+	if t.reader != nil && t.node.Config.Cluster != nil && len(t.reader.Status().Gaps) > 0 {
+		return entry, fault.Bad("the topic no longer holds every update since the release, though the nodes may: %s; "+
+			"export the table from a node with --server, and build from that with --as-of", t.reader.Status().Gaps[0])
 	}
 	scratch, err := t.node.store.Scratch()
 	if err != nil {

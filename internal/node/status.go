@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/trawl/trawl/internal/discovery"
 	"github.com/trawl/trawl/internal/stream"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/updatelog"
@@ -19,6 +20,32 @@ type Status struct {
 	Tables  []TableStatus `json:"tables"`
 	DAGs    []string      `json:"dags"`
 	IDs     int           `json:"ids"` // in the dictionary, dead ones too
+
+	Cluster *ClusterStatus `json:"cluster,omitempty"`
+	Members []Member       `json:"members,omitempty"`
+}
+
+// ClusterStatus is a node's place in its cluster, and its traffic with the others so far.
+type ClusterStatus struct {
+	Name     string   `json:"name"`
+	Member   string   `json:"member"`
+	Shard    int      `json:"shard"`
+	Shards   int      `json:"shards"`
+	Troubles []string `json:"troubles,omitempty"`
+
+	Calls         int64 `json:"calls"` // to other shards, second tries included
+	BytesSent     int64 `json:"bytes_sent"`
+	BytesReceived int64 `json:"bytes_received"`
+	SecondTries   int64 `json:"second_tries"`
+	Served        int64 `json:"served"` // calls of other nodes
+	Shed          int64 `json:"shed"`   // of those, and of requests
+}
+
+// Member is a node of the cluster. Those of another shard count are known only from ZooKeeper.
+type Member struct {
+	discovery.Member
+	Unreachable bool  `json:"unreachable,omitempty"`
+	Lag         int64 `json:"lag"` // messages, in all its streams
 }
 
 // TableStatus is one table as it serves now.
@@ -39,6 +66,15 @@ type TableStatus struct {
 
 // Status tells what the node serves, and what is wrong. It never waits for a writer.
 func (n *Node) Status() Status {
+	s := n.OwnStatus()
+	if n.Cluster != nil {
+		n.Cluster.Describe(&s)
+	}
+	return s
+}
+
+// OwnStatus is the status of the node's newest release, without its cluster.
+func (n *Node) OwnStatus() Status {
 	s := Status{Failure: n.failure.Load(), Tables: []TableStatus{}, DAGs: []string{}}
 	if loading := int(n.loading.Load()); loading != 0 {
 		s.Loading = releaseName(loading)

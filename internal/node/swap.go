@@ -48,6 +48,14 @@ func (n *Node) Reload(ctx context.Context) error {
 
 // Ready returns nil once queries get whole answers, and until then the reason.
 func (n *Node) Ready() error {
+	if n.Cluster != nil {
+		return n.Cluster.Ready()
+	}
+	return n.Loaded()
+}
+
+// Loaded returns nil once the node holds a release, and until then the reason.
+func (n *Node) Loaded() error {
 	if n.current.Load() != nil {
 		return nil
 	}
@@ -79,6 +87,9 @@ func (n *Node) followReleases() {
 		if asker != nil || err != nil || latest != tried || (n.failure.Load() != nil && time.Now().After(retryAt)) {
 			err = n.loadCurrent(n.life)
 			tried, retryAt, retry = latest, time.Now().Add(retry), min(2*retry, lastRetry)
+			if errors.Is(err, ErrNotYet) {
+				retryAt, retry = time.Time{}, firstRetry
+			}
 		}
 		if asker != nil {
 			asker <- err
@@ -104,12 +115,15 @@ func (n *Node) loadCurrent(ctx context.Context) error {
 		err = ErrNoRelease
 	} else if err == nil {
 		failure.Release = releaseName(manifest.Release)
-		if err = n.swapTo(ctx, manifest); err != nil {
+		if err = n.swapTo(ctx, manifest); err != nil && !errors.Is(err, ErrNotYet) {
 			err = fmt.Errorf("release %s failed to load: %w", failure.Release, err)
 		}
 	}
 	if err == nil {
 		n.failure.Store(nil)
+		if n.Cluster != nil {
+			n.Cluster.Announce(ctx)
+		}
 		return nil
 	}
 	failure.Error, failure.At = err.Error(), time.Now().UTC()
@@ -127,6 +141,9 @@ func (n *Node) swapTo(ctx context.Context, manifest *store.Manifest) error {
 	if manifest.Release == old.manifest.Release && manifest.Created.Equal(old.manifest.Created) {
 		return nil
 	}
+	if n.mustRoll(manifest, old) {
+		return n.roll(ctx, manifest, old.manifest)
+	}
 	began := time.Now()
 	n.loading.Store(int64(manifest.Release))
 	next, err := n.load(ctx, manifest, old)
@@ -138,10 +155,12 @@ func (n *Node) swapTo(ctx context.Context, manifest *store.Manifest) error {
 		closeTables(coming)
 		return err
 	}
-	closeTables(going)
+	if n.Cluster == nil {
+		closeTables(going)
+	}
 	if n.Role == Serving {
 		n.Logger.Info("serving", "release", next.name, "tables_loaded", len(coming), "took", time.Since(began).Round(time.Millisecond))
-		n.tidy(ctx, old, next)
+		n.tidy(ctx, old.manifest, next.manifest)
 	}
 	return nil
 }
@@ -174,7 +193,7 @@ func (n *Node) handOver(ctx context.Context, next *release, coming, going []*liv
 	}
 	n.publish(next, coming...)
 	for _, t := range going {
-		t.retired = true
+		t.retired = n.Cluster == nil
 	}
 	return nil
 }
@@ -210,8 +229,8 @@ func byFeed(tables []*liveTable) (streamed, logged []*liveTable) {
 	return streamed, logged
 }
 
-// catchUpStreams returns the tables that have caught up. A serving node goes on without
-// the others, which say so in its status.
+// catchUpStreams returns the tables that have caught up. A node that serves alone goes on
+// without the others, which say so in its status; in a cluster, its replicas can serve.
 func (n *Node) catchUpStreams(ctx context.Context, tables []*liveTable) (caughtUp []*liveTable, err error) {
 	outcomes := make([]error, len(tables))
 	var waiting sync.WaitGroup
@@ -223,7 +242,7 @@ func (n *Node) catchUpStreams(ctx context.Context, tables []*liveTable) (caughtU
 		switch {
 		case outcomes[i] == nil:
 			caughtUp = append(caughtUp, t)
-		case n.Role == Guest || ctx.Err() != nil:
+		case n.Role == Guest || n.Cluster != nil || ctx.Err() != nil:
 			return nil, fmt.Errorf("table %s: %w", t.name, outcomes[i])
 		default:
 			t.serveBehind(outcomes[i])
@@ -244,13 +263,13 @@ func lockTables(tables []*liveTable) (unlock func()) {
 }
 
 // tidy frees the disk of what neither the new release nor a rollback to the old needs.
-func (n *Node) tidy(ctx context.Context, old, next *release) {
-	if old.manifest.Release == 0 {
+func (n *Node) tidy(ctx context.Context, old, next *store.Manifest) {
+	if old.Release == 0 {
 		return
 	}
 	err := errors.Join(
-		n.checkpoints.keepTables(slices.Concat(old.catalog.Names, next.catalog.Names)),
-		n.store.TrimCache(ctx, time.Now().Add(-time.Hour), old.manifest, next.manifest))
+		n.checkpoints.keepTables(slices.Concat(sortedKeys(old.Tables), sortedKeys(next.Tables))),
+		n.store.TrimCache(ctx, time.Now().Add(-time.Hour), old, next))
 	if err != nil {
 		n.Logger.Warn("old files in data_dir could not be removed", "error", err)
 	}

@@ -24,6 +24,7 @@ type liveTable struct {
 	name     string
 	entry    store.Table
 	held     []table.Part // those of entry that this node holds
+	sharded  bool         // other nodes hold the rest
 	decoders sync.Pool
 	reader   *stream.Reader // nil without a topic
 
@@ -55,10 +56,11 @@ type liveTable struct {
 // loadTable opens a table from its checkpoint or else its release, and starts to follow
 // its topic. It has yet to catch up.
 func (n *Node) loadTable(ctx context.Context, name string, entry store.Table, dictionary *ids.Dictionary) (*liveTable, error) {
-	t := &liveTable{node: n, name: name, entry: entry, dictionary: dictionary, place: entry.Place}
-	t.held = slices.DeleteFunc(slices.Clone(entry.Parts), func(p table.Part) bool {
-		return n.Holds != nil && entry.Shard != "none" && !n.Holds(p.Number)
-	})
+	held, err := n.heldParts(ctx, entry)
+	if err != nil {
+		return nil, err
+	}
+	t := &liveTable{node: n, name: name, entry: entry, held: held, sharded: n.splits(entry), dictionary: dictionary, place: entry.Place}
 	t.decoders.New = func() any { return source.NewDecoder(&t.entry.Schema, entry.Options, n.Config.Limits) }
 	t.foldedAt.Store(time.Now().UnixNano())
 	if err := t.checkLog(); err != nil {
@@ -156,7 +158,7 @@ func (t *liveTable) open(ctx context.Context, parts []table.Part, dim int) (tabl
 	schema := t.entry.Schema
 	schema.Dim = dim
 	return index.Open(ctx, table.OpenOptions{
-		Schema: &schema, Parts: len(t.entry.Parts), Files: parts, Disk: t.entry.Mode == "disk",
+		Schema: &schema, Parts: len(t.entry.Parts), Files: parts, Disk: t.entry.Mode == "disk" || t.node.OnDisk,
 		Dictionary: t.dictionary, Cache: t.node.filters,
 	})
 }

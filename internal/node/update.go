@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/stream"
@@ -27,6 +28,10 @@ func (n *Node) Update(ctx context.Context, name string, batch []byte) (int, erro
 	view, i, err := n.pinTable(name)
 	if err != nil {
 		return 0, err
+	}
+	if n.Config.Cluster != nil && view.release.tables[i].entry.Topic == "" {
+		view.Unpin()
+		return 0, fault.Bad("in a cluster only a table with a stream takes updates, and %s has none", name)
 	}
 	if t := view.release.tables[i]; t.entry.Schema.Kind == table.Dense && view.states[i].Vectors().Dim() == 0 {
 		view.Unpin()
@@ -58,7 +63,7 @@ func (n *Node) pinTable(name string) (*View, int, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	i, err := view.find(name)
+	i, err := view.Find(name)
 	if err != nil {
 		view.Unpin()
 		return nil, 0, err

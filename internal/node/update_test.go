@@ -14,7 +14,6 @@ import (
 
 	"github.com/trawl/trawl/internal/build"
 	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/ids"
 )
 
 func TestABatchIsWholeOrRefused(t *testing.T) {
@@ -133,18 +132,4 @@ func TestAFoldDropsExpiredRows(t *testing.T) {
 	f.table("t").foldedAt.Store(time.Now().Add(-foldAfter).UnixNano())
 	f.eventually("a fold in the background", func() bool { return f.status("t").Unfolded == 0 })
 	f.expectRows("t", "new at:2999-01-01T00:00:00Z")
-}
-
-func TestANodeHoldsOnlyItsParts(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, "parts: 2"+pricesConfig, "id,price\na,1\nb,1\nc,1\nd,1")
-	f.update("t", `{"id": "e"}`, `{"id": "f"}`, `{"id": "g"}`, `{"id": "h"}`)
-	half := &fixture{t: t, Node: must(Open(t.Context(), Options{Config: f.config(), Role: Guest, Holds: func(part int) bool { return part == 1 }}))}
-	defer half.shut()
-	held := "\n" + strings.ReplaceAll(half.rows("t"), ", ", "\n")
-	for id := range strings.SplitSeq("abcdefgh", "") {
-		if got := strings.Contains(held, "\n"+id); got != (ids.Part(id, 2) == 1) {
-			t.Errorf("row %s of part %d: held is %v", id, ids.Part(id, 2), got)
-		}
-	}
 }

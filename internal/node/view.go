@@ -30,11 +30,16 @@ func (n *Node) Pin() (*View, error) {
 		if v == nil {
 			return nil, n.whyNotReady()
 		}
-		// At zero the view is being freed, and a newer one is current already.
-		if pins := v.pins.Load(); pins > 0 && v.pins.CompareAndSwap(pins, pins+1) {
+		if v.tryPin() {
 			return v, nil
 		}
 	}
+}
+
+// tryPin fails at zero, when the view is being freed and a newer one has its place.
+func (v *View) tryPin() bool {
+	pins := v.pins.Load()
+	return pins > 0 && v.pins.CompareAndSwap(pins, pins+1)
 }
 
 // Unpin implements table.View.
@@ -76,8 +81,8 @@ func (v *View) DAG(name string) (string, error) {
 	return text, nil
 }
 
-// find returns the place of a table.
-func (v *View) find(name string) (int, error) {
+// Find returns the place of a table.
+func (v *View) Find(name string) (int, error) {
 	i := slices.Index(v.Catalog().Names, name)
 	if i < 0 {
 		return 0, notFound("table", name, sortedKeys(v.release.manifest.Tables))
@@ -94,31 +99,47 @@ func notFound(what, name string, known []string) error {
 // and a table that does not serve in it changes nothing.
 func (n *Node) publish(next *release, locked ...*liveTable) {
 	n.publishing.Lock()
-	old := n.current.Load()
-	if next == nil {
-		if old == nil || !slices.Contains(old.release.tables, locked[0]) {
-			n.publishing.Unlock()
-			return
+	old, kept := n.current.Load(), slices.Clone(n.keptViews())
+	var replaced []*View
+	for i, v := range kept {
+		if next == nil && slices.Contains(v.release.tables, locked[0]) {
+			kept[i], replaced = newView(v.release, v, locked), append(replaced, v)
 		}
+	}
+	if next == nil && old != nil && slices.Contains(old.release.tables, locked[0]) {
 		next = old.release
 	}
-	v := &View{release: next, states: make([]table.Snapshot, len(next.tables))}
-	for i, t := range next.tables {
+	switch {
+	case next == nil || old == nil:
+	case n.Cluster != nil && next.name != old.Release():
+		kept = append(kept, old)
+	default:
+		replaced = append(replaced, old)
+	}
+	n.kept.Store(&kept) // first, so that a release is never in neither place
+	if next != nil {
+		n.current.Store(newView(next, old, locked))
+	}
+	n.publishing.Unlock()
+	for _, v := range replaced {
+		v.Unpin()
+	}
+}
+
+func newView(r *release, old *View, locked []*liveTable) *View {
+	v := &View{release: r, states: make([]table.Snapshot, len(r.tables))}
+	for i, t := range r.tables {
 		switch {
 		case slices.Contains(locked, t):
 			v.states[i] = t.state
-		case next == old.release:
+		case r == old.release:
 			v.states[i] = old.states[i]
 		default:
 			v.states[i] = old.states[slices.Index(old.release.tables, t)]
 		}
 		v.states[i].Retain()
 	}
-	v.ids = next.dictionary.Snapshot()
+	v.ids = r.dictionary.Snapshot()
 	v.pins.Store(1)
-	n.current.Store(v)
-	n.publishing.Unlock()
-	if old != nil {
-		old.Unpin()
-	}
+	return v
 }

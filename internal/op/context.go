@@ -10,6 +10,7 @@ import (
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/value"
 )
@@ -17,6 +18,8 @@ import (
 // Request is what the nodes of one request share.
 type Request struct {
 	View     table.View
+	Shards   query.Shards // the view, if it is that of a cluster
+	Traced   bool         // debug or why is asked for
 	Space    ids.Space
 	Limits   *limits.Limits
 	Now      int64 // microseconds
@@ -37,6 +40,7 @@ type Context struct {
 	table.Call
 	*Request
 	Temp *arena.Arena
+	View table.View // the request's or, in a shard's piece of it, the shard's own
 
 	Node         int
 	Inputs       []Input
@@ -59,7 +63,7 @@ func NewContext() *Context {
 
 // Join points the context at a request.
 func (x *Context) Join(r *Request, memory *arena.Arena) {
-	x.Request, x.IDs, x.Arena = r, &r.Space, memory
+	x.Request, x.View, x.IDs, x.Arena = r, r.View, &r.Space, memory
 }
 
 // The errors of work that was stopped.
@@ -74,6 +78,14 @@ func (x *Context) Spend(entries int) error {
 		return err
 	}
 	return x.Work(entries)
+}
+
+// Due implements table.Clock.
+func (x *Context) Due() time.Time {
+	if !x.NodeDeadline.IsZero() && x.NodeDeadline.Before(x.Deadline) {
+		return x.NodeDeadline
+	}
+	return x.Deadline
 }
 
 // Work stops a loop that is past its deadline. It reads the clock after every few

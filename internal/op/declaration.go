@@ -14,6 +14,7 @@ import (
 type Declaration struct {
 	Name, Doc string
 	Recall    bool // it starts new candidates, with itself as their channel
+	Gathers   bool // the chain of nodes that leads to it from a scan runs on each shard
 	Inputs    Arity
 	Limit     int // the default limit; 0 keeps all
 	Args      []Arg
@@ -26,6 +27,10 @@ type Declaration struct {
 // stop at the first Need of them, and the planner cuts what is over. Many requests
 // call one Run at once.
 type Run func(*Context) (*batch.Batch, error)
+
+// Scan finds the best rows of a table: a list for each query of the probe, or one if it
+// has none. It may read other tables by the ids of those rows, and any node but its input.
+type Scan func(*Context, table.Probe) ([][]table.Hit, error)
 
 // Arity says what an operator takes as "in".
 type Arity uint8
@@ -61,6 +66,13 @@ type Compiler interface {
 
 	// Makes declares a column of the node's output.
 	Makes(name string, t value.Type) *Column
+
+	// Scans declares the node's scan of a table. It returns a scan that runs the given one
+	// on every shard of the table, and merges their hits.
+	Scans(t Table, scan Scan) Scan
+
+	// ReadsByOtherKeys declares that a table is read by keys other than the candidates' ids.
+	ReadsByOtherKeys(t Table)
 
 	// Explains gives the node an account of the ids that it drops or does not find.
 	Explains(Explain)

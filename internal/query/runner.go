@@ -15,6 +15,10 @@ type Runner interface {
 	// time can outlive the response.
 	Run(ctx context.Context, request *Request, view table.View, respond func(*Result) error) error
 
+	// RunPiece runs one shard's part of a request on the calling goroutine, and unpins
+	// the view as Run does. The share is valid only in respond.
+	RunPiece(ctx context.Context, request *Request, view Shards, piece *Piece, respond func(*Share) error) error
+
 	// Close waits for the requests under way and stops the workers.
 	Close()
 }

@@ -68,7 +68,12 @@ func (s *Server) update(w http.ResponseWriter, req *http.Request) error {
 func (s *Server) export(w http.ResponseWriter, req *http.Request) error {
 	setType(w, "application/x-ndjson")
 	out := &timedWriter{ResponseWriter: w}
-	err := s.node.Export(req.Context(), req.PathValue("table"), out)
+	var err error
+	if release := req.URL.Query().Get("shard_of"); release != "" {
+		err = s.node.ExportShard(req.Context(), release, req.PathValue("table"), out)
+	} else {
+		err = s.node.Export(req.Context(), req.PathValue("table"), out)
+	}
 	if err != nil && out.begun {
 		// Breaking the connection is the one way left to say that the table is not whole.
 		s.node.Logger.Warn("an export was cut short", "error", err)
@@ -93,6 +98,9 @@ type member struct {
 // Status returns the body of GET /v1/status.
 func (s *Server) Status() any {
 	status := s.node.Status()
+	if status.Cluster != nil {
+		return status
+	}
 	return struct {
 		node.Status
 		Members []member `json:"members"`

@@ -1,6 +1,8 @@
 package table
 
 import (
+	"time"
+
 	"github.com/trawl/trawl/internal/arena"
 	"github.com/trawl/trawl/internal/ids"
 )
@@ -19,4 +21,9 @@ type Meter interface {
 	// Spend counts entries read, perhaps none, and checks the deadline. Long loops
 	// call it every few thousand steps and return its error.
 	Spend(entries int) error
+}
+
+// Clock is a Meter that can tell its deadline beforehand, for calls that wait.
+type Clock interface {
+	Due() time.Time
 }

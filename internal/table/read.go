@@ -37,6 +37,7 @@ type Search struct {
 	HasText bool
 	Text    string
 	Field   int
+	Words   *WordStats // of the whole table; nil if all its parts are held here
 
 	// Judge, unless nil, sees the rows that passed so far, a block at a time. It
 	// drops a row by setting its score to NaN, and may change scores if Rescores.
@@ -108,6 +109,16 @@ type Nearest struct {
 	Where   []Condition
 	Exclude []ids.Handle
 	Keep    func(rows []ids.Handle) ([]bool, error)
+}
+
+// Probe is what the node that runs a request settles for a search or a Nearest, so that
+// every shard looks for the same thing.
+type Probe struct {
+	K       int
+	Queries [][]float32
+	Exact   bool
+	Words   *WordStats
+	Only    string // unless empty, the one id to score, whatever the node's conditions
 }
 
 // Condition is a predicate on the row of a kv table that has the same key.

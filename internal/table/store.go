@@ -98,9 +98,6 @@ type OpenOptions struct {
 	Disk       bool
 	Dictionary *ids.Dictionary
 	Cache      FilterCache // from index.NewCache; nil makes one for this table
-
-	// WordStats gives the statistics of the whole table. Nil uses the opened parts'.
-	WordStats func(c *Call, field int, words []string) (WordStats, error)
 }
 
 // FoldOptions describes a fold.
@@ -143,8 +140,8 @@ type Snapshot interface {
 	// The row is valid during the call.
 	Each(ctx context.Context, visit func(*Row) error) error
 
-	// WordStats is the share of the parts held here.
-	WordStats(field int, words []string) WordStats
+	// WordStats is the share of the parts held here, for the distinct words of a text.
+	WordStats(field int, text string) WordStats
 
 	Stats() Stats
 }

@@ -133,6 +133,14 @@ func (c *Conn) CallOnce(ctx context.Context, method string, request []byte, read
 	return s.ClientStream != nil, c.explain(ctx, err)
 }
 
+var errOverdue = errors.New("did not answer long after the request's timeout")
+
+// Overdue returns a context in which a call that takes longer than d finds its node
+// unavailable. A node that is frozen or cut off gives no other sign for many seconds.
+func Overdue(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, d, errOverdue)
+}
+
 var faultCodes = map[codes.Code]fault.Code{
 	codes.Unauthenticated:  fault.Unauthorized,
 	codes.DeadlineExceeded: fault.Timeout,
@@ -149,6 +157,8 @@ func (c *Conn) explain(ctx context.Context, err error) error {
 	cause, known := errors.AsType[*fault.Error](err)
 	switch s := status.Convert(err); {
 	case known:
+	case errors.Is(context.Cause(ctx), errOverdue):
+		cause = &fault.Error{Code: fault.Unavailable, Message: c.Address + " " + errOverdue.Error()}
 	case ctx.Err() != nil:
 		cause = &fault.Error{Code: fault.Timeout, Message: ctx.Err().Error()}
 	case errors.Is(err, io.EOF):

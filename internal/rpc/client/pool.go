@@ -86,6 +86,14 @@ func (p *Pool) Close() (err error) {
 	return err
 }
 
+// Len counts the nodes.
+func (p *Pool) Len() int {
+	if conns := p.conns.Load(); conns != nil {
+		return len(*conns)
+	}
+	return 0
+}
+
 // pick returns the less loaded of two healthy nodes, or failing that any node but one.
 func (p *Pool) pick(not *Conn) (*Conn, error) {
 	all := p.conns.Load()

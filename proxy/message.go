@@ -1,0 +1,117 @@
+package proxy
+
+import (
+	"time"
+
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/wire"
+)
+
+// The calls between nodes. Their messages are FlatBuffers tables, whose fields are the
+// slots listed in this package. Slots are only ever added, so that versions can mix.
+const (
+	callMethod  = "/trawl.v1.Shard/Call"
+	greetMethod = "/trawl.v1.Shard/Greet"
+)
+
+// kind is what a call asks for.
+type kind int64
+
+const (
+	fetchRows kind = iota
+	fetchLists
+	fetchVectors
+	countWords
+	runScan
+	runChain
+	kinds
+)
+
+// The slots of a call.
+const (
+	callRelease = iota
+	callNumbers
+	callKeys
+	callFields
+	callText
+	callRequest
+	callPiece
+)
+
+// header is the numbers of a call.
+type header struct {
+	kind          kind
+	shard, shards int
+	stamp         int64
+	patience      time.Duration
+	table         int
+	first         int // of each list; in countWords, the field
+}
+
+// send finishes the call to one shard, given the slots that its kind fills.
+func (s *step) send(b *wire.Builder, shard, t, first int, slots [callPiece + 1]wire.Offset) {
+	slots[callRelease] = b.PutString(s.Release())
+	slots[callNumbers] = numbers(b, int64(s.kind), int64(shard), int64(s.shards()), s.Stamp(), int64(time.Until(s.deadline)), int64(t), int64(first))
+	s.messages[shard] = finish(b, object(b, slots[:])).Take()
+}
+
+func readHeader(call wire.Table) header {
+	n := readNumbers(call, callNumbers, 7)
+	call.Require(n[0] >= 0 && n[0] < int64(kinds) && n[6] >= 0)
+	return header{kind(n[0]), int(n[1]), int(n[2]), n[3], time.Duration(n[4]), int(n[5]), int(n[6])}
+}
+
+// object writes a table of things that are written already.
+func object(b *wire.Builder, slots []wire.Offset) wire.Offset {
+	b.StartObject(len(slots))
+	for slot, at := range slots {
+		b.PrependUOffsetTSlot(slot, at, 0)
+	}
+	return b.EndObject()
+}
+
+func finish(b *wire.Builder, root wire.Offset) *wire.Builder {
+	b.Finish(root)
+	return b
+}
+
+func numbers(b *wire.Builder, list ...int64) wire.Offset { return wire.PutVector(b, list) }
+
+// readNumbers returns at least n numbers, which are zeros if the message is damaged.
+func readNumbers(t wire.Table, slot, n int) []int64 {
+	if list := wire.Vector[int64](t, slot); t.Require(len(list) >= n) {
+		return list
+	}
+	return make([]int64, n)
+}
+
+// The slots of packed ids.
+const (
+	packedKeys = iota
+	packedText
+)
+
+func putPacked(b *wire.Builder, p ids.Packed) wire.Offset {
+	return object(b, []wire.Offset{packedKeys: wire.PutVector(b, p.Keys), packedText: wire.PutVector(b, p.Text)})
+}
+
+func readPacked(t wire.Table) ids.Packed {
+	return ids.Packed{Keys: wire.Vector[uint64](t, packedKeys), Text: wire.Vector[byte](t, packedText)}
+}
+
+func putColumns(b *wire.Builder, columns []value.Column) wire.Offset {
+	return b.PutEach(len(columns), func(i int) wire.Offset { return b.PutColumn("", &columns[i]) })
+}
+
+// readColumns returns so many columns of n values, or none if the message is damaged.
+func readColumns(t wire.Table, slot, count, n int) []wire.Column {
+	columns := wire.Tables(t, slot, wire.ReadColumn)
+	for i := range columns {
+		t.Require(columns[i].Len == n)
+	}
+	if !t.Require(len(columns) == count) {
+		return nil
+	}
+	return columns
+}

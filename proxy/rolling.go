@@ -1,0 +1,84 @@
+package proxy
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/trawl/trawl/internal/discovery"
+	"github.com/trawl/trawl/internal/node"
+)
+
+// StepOut takes no lock. The node says that it is rolling, and only then looks at the
+// others' answers: of two that step out at once, at least one sees the other.
+func (p *proxy) StepOut(ctx context.Context) error {
+	if err := maySpare(p.name, p.members()); err != nil {
+		return err
+	}
+	p.change(func() {
+		if p.self.Away == "" {
+			p.self.Away = discovery.Rolling
+		}
+	})
+	answered, members := p.greetAll(ctx), p.members()
+	for i := range members {
+		if m := &members[i]; m.Name != p.name && !answered[m.Name] && m.Away == "" {
+			m.Away = discovery.Draining // it cannot be counted on
+		}
+	}
+	pause, err := p.cluster.Drain, maySpare(p.name, members)
+	if err != nil {
+		p.change(p.stepIn)
+		pause = rand.N(greetEvery) // so that two do not meet again
+	}
+	select {
+	case <-time.After(pause):
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (p *proxy) stepIn() {
+	if p.self.Away == discovery.Rolling {
+		p.self.Away = ""
+	}
+}
+
+// maySpare lets one replica of a shard roll at a time, and none without which no release
+// would be whole. That holds the last one back until every shard has the new release.
+func maySpare(name string, members []node.Member) error {
+	self := members[slices.IndexFunc(members, func(m node.Member) bool { return m.Name == name })]
+	live := slices.DeleteFunc(slices.Clone(members), func(m node.Member) bool { return m.Shards != self.Shards || m.Unreachable })
+	staying := slices.DeleteFunc(slices.Clone(live), func(m node.Member) bool { return m.Name == name || m.Away != "" })
+	sibling := func(m node.Member) bool { return m.Shard == self.Shard && m.Name != name }
+	switch {
+	case self.Away == discovery.Draining:
+		return fmt.Errorf("%w: this node is draining", node.ErrNotYet)
+	case slices.ContainsFunc(live, func(m node.Member) bool { return sibling(m) && m.Away == discovery.Rolling }):
+		return fmt.Errorf("%w: another replica of shard %d is rolling", node.ErrNotYet, self.Shard)
+	case !slices.ContainsFunc(staying, func(m node.Member) bool { return sibling(m) && len(m.Releases) > 0 }):
+		return fmt.Errorf("%w: it needs a second replica of shard %d", node.ErrNotYet, self.Shard)
+	case holdWhole(live, self.Shards) && !holdWhole(staying, self.Shards):
+		return fmt.Errorf("%w: this replica is held back until every shard has the new release", node.ErrNotYet)
+	}
+	return nil
+}
+
+// holdWhole reports whether some members have every shard of some release.
+func holdWhole(members []node.Member, shards int) bool {
+	held, counts := map[place]bool{}, map[string]int{}
+	for _, m := range members {
+		for _, release := range m.Releases {
+			if at := (place{release, m.Shard}); !held[at] {
+				held[at] = true
+				if counts[release]++; counts[release] == shards {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}

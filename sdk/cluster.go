@@ -1,0 +1,60 @@
+package sdk
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/trawl/trawl/internal/discovery"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/rpc/client"
+)
+
+// firstListWithin is how long after its start a client's calls wait for ZooKeeper.
+const firstListWithin = 5 * time.Second
+
+// cluster is where a client's addresses come from.
+type cluster struct {
+	name      string
+	directory *discovery.Directory
+	settled   <-chan struct{} // closed once there is no point in waiting for members
+	settle    context.CancelFunc
+}
+
+func (c *Client) follow(config Config) error {
+	name := cmp.Or(config.Cluster, "main")
+	if len(config.Addresses) > 0 {
+		return fault.Bad("give either Addresses or ZooKeeper, not both")
+	}
+	if err := cmp.Or(discovery.CheckServers(config.ZooKeeper), discovery.CheckName(name)); err != nil {
+		return fault.Bad("%v", err)
+	}
+	starting, settle := context.WithTimeout(context.Background(), firstListWithin)
+	c.cluster = &cluster{name: name, settled: starting.Done(), settle: settle}
+	c.cluster.directory = discovery.Follow(discovery.Options{Servers: config.ZooKeeper, Cluster: name, Changed: func(members []discovery.Member) {
+		if len(members) > 0 {
+			_ = c.pool.SetAddresses(discovery.Addresses(members)) // it keeps those that are sound
+		}
+		settle()
+	}})
+	return nil
+}
+
+// try is the pool's Try, once the client knows some nodes.
+func (c *Client) try(ctx context.Context, attempt func(*client.Conn) (mayRetry bool, err error)) error {
+	if c.cluster == nil || c.pool.Len() > 0 {
+		return c.pool.Try(ctx, attempt)
+	}
+	select {
+	case <-c.cluster.settled:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if c.pool.Len() > 0 {
+		return c.pool.Try(ctx, attempt)
+	}
+	if err := c.cluster.directory.Err(); err != nil {
+		return fault.New(fault.Unavailable, "no node is known: %v", err)
+	}
+	return fault.New(fault.Unavailable, "no node of the cluster %q is known", c.cluster.name)
+}
