@@ -49,12 +49,16 @@ func PutVector[T Number | ~bool](b *Builder, list []T) Offset {
 	if len(list) == 0 {
 		return 0
 	}
-	width := int(unsafe.Sizeof(list[0]))
-	raw := unsafe.Slice((*byte)(unsafe.Pointer(&list[0])), len(list)*width)
-	b.Prep(width, len(raw))
+	raw := asBytes(list)
+	b.Prep(len(raw)/len(list), len(raw))
 	at := b.CreateByteVector(raw)
 	flatbuffers.WriteUint32(b.Bytes[b.Head():], uint32(len(list)))
 	return at
+}
+
+func asBytes[T Number | ~bool](list []T) []byte {
+	var element T
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(list))), len(list)*int(unsafe.Sizeof(element)))
 }
 
 // PutString writes a string, or nothing if it is empty.

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/trawl/trawl/internal/arena"
@@ -42,7 +43,7 @@ func (b *Builder) PutColumn(name string, c *value.Column) Offset {
 		ints, floats, listEnds = PutVector(b, b.ints), PutVector(b, b.floats), PutVector(b, b.counts)
 	}
 	text, textEnds = PutVector(b, b.text), PutVector(b, b.ends)
-	if nulls == 0 && slices.Contains(c.Null, true) {
+	if nulls == 0 && bytes.IndexByte(asBytes(c.Null), 1) >= 0 {
 		nulls = PutVector(b, c.Null[:c.Len])
 	}
 	nameAt := b.PutString(name)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/query"
@@ -140,14 +141,15 @@ func (b *Builder) putChunk(p piece) Offset {
 }
 
 func (b *Builder) putChannel(name string, all []float64) Offset {
-	rows, scores := b.counts[:0], b.floats[:0]
+	b.counts, b.floats = slices.Grow(b.counts[:0], len(all)), slices.Grow(b.floats[:0], len(all))
+	rows, scores, found := b.counts[:len(all)], b.floats[:len(all)], 0
 	for row, score := range all {
+		rows[found], scores[found] = uint32(row), score // whether it is kept would be a mispredicted branch
 		if !math.IsNaN(score) {
-			rows, scores = append(rows, uint32(row)), append(scores, score)
+			found++
 		}
 	}
-	b.counts, b.floats = rows, scores
-	nameAt, rowsAt, scoresAt := b.CreateString(name), PutVector(b, rows), PutVector(b, scores)
+	nameAt, rowsAt, scoresAt := b.CreateString(name), PutVector(b, rows[:found]), PutVector(b, scores[:found])
 	fb.ChannelStart(b.Builder)
 	fb.ChannelAddName(b.Builder, nameAt)
 	fb.ChannelAddRows(b.Builder, rowsAt)

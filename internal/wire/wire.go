@@ -6,6 +6,7 @@
 package wire
 
 import (
+	"bytes"
 	"fmt"
 
 	"google.golang.org/grpc/mem"
@@ -48,7 +49,11 @@ func (Codec) Unmarshal(data mem.BufferSlice, into any) error {
 	if !ok {
 		return fmt.Errorf("a %T cannot take a message", into)
 	}
-	*message = data.Materialize()
+	frames := make([][]byte, 0, 16)
+	for _, frame := range data {
+		frames = append(frames, frame.ReadOnlyData())
+	}
+	*message = bytes.Join(frames, nil) // unlike Materialize, this does not zero the memory first
 	return nil
 }
 

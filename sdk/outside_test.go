@@ -1,0 +1,102 @@
+package sdk_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testenv"
+)
+
+const module = "github.com/trawl/trawl"
+
+func runGo(t *testing.T, dir string, args ...string) string {
+	t.Helper()
+	var stderr strings.Builder
+	command := exec.CommandContext(t.Context(), "go", args...)
+	command.Dir, command.Stderr = dir, &stderr
+	command.Env = append(os.Environ(), "GOPROXY=off", "GOWORK=off", "CGO_ENABLED=0")
+	out, err := command.Output()
+	if err != nil {
+		t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, &stderr)
+	}
+	return string(out)
+}
+
+func TestTheSDKLinksNoneOfTheEngine(t *testing.T) {
+	for path := range strings.FieldsSeq(runGo(t, ".", "list", "-deps", "./...")) {
+		for _, heavy := range []string{module + "/index", module + "/dag", module + "/operators", module + "/internal/node", "kafka", "parquet", "aws", "bbolt"} {
+			if strings.Contains(path, heavy) {
+				t.Errorf("the SDK links %s", path)
+			}
+		}
+	}
+}
+
+const caller = `package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"` + module + `/sdk"
+)
+
+func main() {
+	client, _ := sdk.New(sdk.Config{Addresses: os.Args[1:]})
+	response, err := client.Query(context.Background(), sdk.Request{Stored: "similar", Params: map[string]any{"item": "tea"}})
+	if err != nil {
+		panic(err)
+	}
+	var page []struct{ Title string "trawl:\"items.title\"" }
+	err = response.Decode("page", &page)
+	fmt.Print(page, err)
+}
+`
+
+const embedder = `package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"` + module + `/engine"
+)
+
+func main() {
+	e, err := engine.Open(context.Background(), os.Args[1])
+	if err != nil {
+		panic(err)
+	}
+	defer e.Close()
+	response, err := e.Query(context.Background(), []byte("{\"dag\": \"similar\", \"params\": {\"item\": \"tea\"}}"))
+	fmt.Print(string(response), err)
+}
+`
+
+func TestProgramsOfAnotherModule(t *testing.T) {
+	p := shop(t, "")
+	files := map[string]string{"caller/main.go": caller, "embedder/main.go": embedder}
+	for _, name := range []string{"go.mod", "go.sum"} { // the same versions, so that all are at hand
+		text, err := os.ReadFile(filepath.Join(testenv.Root(), name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		files[name] = string(text)
+	}
+	outside := testbin.New(t, files).Dir
+	runGo(t, outside, "mod", "edit", "-module=outside", "-require="+module+"@v0.0.0", fmt.Sprintf("-replace=%s=%s", module, testenv.Root()))
+
+	if got := runGo(t, outside, "run", "./embedder", filepath.Join(p.Dir, "trawl.yaml")); !strings.Contains(got, `"items.title":"Blue mug"`) {
+		t.Errorf("the embedded engine gives %s", got)
+	}
+	if got := runGo(t, outside, "run", "./caller", p.Serve().RPC); got != "[{Blue mug} {Steel kettle}] <nil>" {
+		t.Errorf("the SDK gives %s", got)
+	}
+}
