@@ -20,7 +20,8 @@ import (
 func init() { register(demoCommand) }
 
 func demoCommand(a *app) *cobra.Command {
-	var dir, address string
+	var dir string
+	var flags serveFlags
 	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Make up a small shop, recommend from it, and serve it",
@@ -32,8 +33,8 @@ an earlier demo's; there it keeps the catalogue, log, config and DAGs as you edi
 		Example: "  trawl demo\n  trawl demo --dir shop --http 127.0.0.1:8080",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if _, _, err := net.SplitHostPort(address); err != nil {
-				return usagef("%q is not HOST:PORT", address)
+			if _, _, err := net.SplitHostPort(flags.http); err != nil {
+				return usagef("%q is not HOST:PORT", flags.http)
 			}
 			if dir == "" {
 				if dir, err = os.MkdirTemp("", "trawl-demo-"); err != nil {
@@ -41,15 +42,16 @@ an earlier demo's; there it keeps the catalogue, log, config and DAGs as you edi
 				}
 				defer os.RemoveAll(dir)
 			}
-			return a.demo(cmd.Context(), dir, address)
+			return a.demo(cmd.Context(), dir, flags)
 		},
 	}
 	command.Flags().StringVar(&dir, "dir", "", "the `DIR` to keep the shop in")
-	command.Flags().StringVar(&address, "http", "127.0.0.1:7700", "the `ADDR` for HTTP")
+	command.Flags().StringVar(&flags.http, "http", "127.0.0.1:7700", "the `ADDR` for HTTP")
+	command.Flags().StringVar(&flags.rpc, "rpc", "", "serve RPC too, at this `ADDR`")
 	return command
 }
 
-func (a *app) demo(ctx context.Context, dir, address string) error {
+func (a *app) demo(ctx context.Context, dir string, flags serveFlags) error {
 	shop, err := demo.Prepare(ctx, dir)
 	if err != nil {
 		return err
@@ -67,10 +69,11 @@ func (a *app) demo(ctx context.Context, dir, address string) error {
 	if err := a.showCustomer(ctx, shop.ExampleUser, request); err != nil {
 		return err
 	}
-	return serve(ctx, cfg, serveFlags{http: address, listening: func(url string) {
+	flags.listening = func(url string) {
 		a.note("\nServing until Ctrl-C. In another terminal, try:\n  curl %s/v1/query -H 'Content-Type: application/json' -d %s",
 			url, shellquote.Join(request))
-	}}, a.stderr)
+	}
+	return serve(ctx, cfg, flags, a.stderr)
 }
 
 const demoHistory = `{"params": {"user": {}}, "fields": ["items.title", "items.category", "items.price"],
