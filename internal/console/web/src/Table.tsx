@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 
 export interface Column<Row> {
-  title: string;
+  title: ComponentChildren;
   cell: (row: Row, index: number) => ComponentChildren;
   numeric?: boolean;
 }

@@ -11,7 +11,8 @@ export function plural(n: number, noun: string): string {
 }
 
 export function score(n: number | bigint): string {
-  return String(Number.isInteger(Number(n)) ? n : Number(Number(n).toPrecision(4)));
+  if (typeof n === "bigint" || Number.isInteger(n)) return String(n);
+  return Math.abs(n) < 1000 ? n.toPrecision(4) : n.toFixed(1);
 }
 
 export function micros(us: number): string {

@@ -47,7 +47,8 @@ export function layOut(items: Item[], edges: Edge[]): Layout {
     const parent = groupsOf(id).at(-1);
     if (parent !== undefined) graph.setParent(key(id), key(parent));
   }
-  for (const { from, to, flows } of edges) graph.setEdge(key(from), key(to), { weight: flows.length > 0 ? 4 : 1 });
+  // Of equals, dagre puts the last edge on top.
+  for (const { from, to, flows } of edges.toReversed()) graph.setEdge(key(from), key(to), { weight: flows.length > 0 ? 4 : 1 });
   if (items.length > 0) dagre.layout(graph);
 
   const placed = (id: string) => graph.node(key(id)) as Point & typeof card;

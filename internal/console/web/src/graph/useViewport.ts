@@ -1,7 +1,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Layout } from "./layout";
 
-/** Text is too small to read below this zoom, so a larger graph scrolls unless asked to fit. */
+/** Text is too small to read below this zoom, so a larger graph fits only its width, and scrolls. */
 const legible = 0.68;
 
 /** Zooms a scrolling pane, and pans it by dragging. */
@@ -19,7 +19,7 @@ export function useViewport({ width, height }: Layout) {
   useLayoutEffect(() => choose(undefined), [width, height]);
 
   const fitting = Math.min(1.1, room.width / width || 1, room.height / height || 1);
-  const zoom = chosen ?? Math.max(legible, fitting);
+  const zoom = chosen ?? (fitting >= legible ? fitting : Math.max(legible, Math.min(1, (room.width - 20) / width)));
   const zoomBy = (factor: number) => choose(Math.min(2, Math.max(Math.min(fitting, 0.3), zoom * factor)));
 
   // Zooming keeps the middle of the pane where it is.

@@ -2,8 +2,8 @@ import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { json, jsonParseLinter } from "@codemirror/lang-json";
 import { bracketMatching, ensureSyntaxTree, HighlightStyle, indentOnInput, syntaxHighlighting } from "@codemirror/language";
 import { linter } from "@codemirror/lint";
-import { Annotation, Compartment, type EditorState } from "@codemirror/state";
-import { Decoration, EditorView, keymap, lineNumbers } from "@codemirror/view";
+import { Annotation, type EditorState, StateEffect, StateField } from "@codemirror/state";
+import { Decoration, type DecorationSet, EditorView, keymap, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import type { Definition } from "./document";
@@ -14,6 +14,7 @@ const look = [
     "&.cm-focused": { outline: "2px solid var(--accent)", outlineOffset: "-2px" },
     ".cm-scroller": { fontFamily: "var(--mono)", lineHeight: "1.55" },
     ".cm-content": { caretColor: "var(--text)" },
+    ".cm-line": { paddingLeft: "6ch", textIndent: "-5ch" },
     ".cm-gutters": { background: "var(--panel)", color: "var(--muted)", border: "none" },
     ".cm-tooltip": { background: "var(--panel)", borderColor: "var(--line)" },
     ".picked": { background: "color-mix(in srgb, var(--accent) 16%, transparent)" },
@@ -39,7 +40,12 @@ function locate(state: EditorState, path: Definition["path"]) {
   return at;
 }
 
-const marks = new Compartment();
+const setMarks = StateEffect.define<DecorationSet>();
+const marks = StateField.define<DecorationSet>({
+  create: () => Decoration.none,
+  update: (before, { effects, changes }) => effects.find((effect) => effect.is(setMarks))?.value ?? before.map(changes),
+  provide: (field) => EditorView.decorations.from(field),
+});
 const fromOutside = Annotation.define<boolean>();
 
 interface Props {
@@ -63,7 +69,7 @@ export function Editor({ text, onEdit, mark, failed }: Props) {
       root,
       parent: root,
       extensions: [
-        [lineNumbers(), history(), indentOnInput(), bracketMatching(), json(), linter(jsonParseLinter()), look, marks.of([])],
+        [lineNumbers(), history(), indentOnInput(), bracketMatching(), json(), linter(jsonParseLinter()), look, marks],
         keymap.of([...defaultKeymap.filter(({ key }) => key !== "Mod-Enter"), ...historyKeymap]),
         EditorView.lineWrapping,
         EditorView.contentAttributes.of({ "aria-label": "The DAG's JSON" }),
@@ -86,7 +92,7 @@ export function Editor({ text, onEdit, mark, failed }: Props) {
     if (!view.current) return;
     const range = mark && locate(view.current.state, mark.path);
     const ranges = range ? [Decoration.mark({ class: failed ? "failed" : "picked" }).range(range.from, range.to)] : [];
-    const effects = [marks.reconfigure(EditorView.decorations.of(Decoration.set(ranges)))];
+    const effects: StateEffect<unknown>[] = [setMarks.of(Decoration.set(ranges))];
     if (range && !view.current.hasFocus) effects.push(EditorView.scrollIntoView(range.from, { y: "center" }));
     view.current.dispatch({ effects });
   }, [mark?.path.join("/"), failed, text]);

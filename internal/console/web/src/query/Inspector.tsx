@@ -8,28 +8,22 @@ import { lane } from "./Timeline";
 import { Detail } from "./Why";
 
 interface Props {
-  node?: NodeTrace;
+  node: NodeTrace;
   nodes: NodeTrace[];
   dag: Dag;
   /** The id that the verdict is about. */
   about?: string;
   verdict?: Verdict;
   onAsk: (id: string) => void;
-  onSelect: (node: string) => void;
+  onSelect: (node?: string) => void;
 }
 
 export function Inspector({ node, nodes, dag, about, verdict, onAsk, onSelect }: Props) {
-  if (!node) {
-    return (
-      <aside class="inspector">
-        <p class="empty">Click a node to see its candidates.</p>
-      </aside>
-    );
-  }
   const counts = new Map(nodes.filter((n) => n.status !== "not_run").map((n) => [n.id, count(n.count)]));
   const written = Object.entries(definitionOf(dag, node.id)?.node ?? {}).filter(([key]) => !["id", "op", "in"].includes(key));
   return (
     <aside key={node.id} class="inspector" aria-label="Node">
+      <button class="close" aria-label="Close" onClick={() => onSelect()}>×</button>
       <h2>
         <code>{node.id}</code> <span class="tag">{node.op}</span> {node.status !== "ok" && <span class={`tag ${node.status}`}>{node.status.replace("_", " ")}</span>}
       </h2>

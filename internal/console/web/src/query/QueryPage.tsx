@@ -1,4 +1,4 @@
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { Graph } from "../graph/Graph";
 import type { Answer, NodeTrace } from "../types";
 import { type Dag, definitionOf, sketch } from "./document";
@@ -30,7 +30,7 @@ export function QueryPage({ hidden, stored, version }: { hidden: boolean; stored
   const dag = last?.dag ?? session.dag;
   const nodes = useMemo(() => nodesToDraw(dag, last?.answer ?? {}), [dag, last]);
   const node = nodes.find(({ id }) => id === selected);
-  const why = new Map(Object.entries(last?.answer.why ?? {}));
+  const why = new Map(last?.asked.flatMap((id) => Object.entries(last.answer.why ?? {}).filter(([key]) => key === id)));
   const id = followed !== undefined && why.has(followed) ? followed : [...why.keys()][0];
   const verdicts = id === undefined ? undefined : why.get(id);
 
@@ -46,8 +46,9 @@ export function QueryPage({ hidden, stored, version }: { hidden: boolean; stored
     setTab("Why");
     void session.run({ why: whyText(about) });
   };
-  useEffect(() => {
+  useLayoutEffect(() => {
     document.onkeydown = (event) => {
+      if (event.key === "Escape") select(undefined);
       if (!hidden && event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
         event.preventDefault();
         void session.run();
@@ -68,7 +69,7 @@ export function QueryPage({ hidden, stored, version }: { hidden: boolean; stored
         </Graph>
       </section>
       <Tabs names={["Results", "Why", "Timeline", "JSON"]} current={tab} onPick={setTab}>
-        {!last && <p class="empty">Fill in the parameters and run the DAG.</p>}
+        {!last && <p class="empty">Fill in the parameters and run the DAG. Then click a node to see its candidates.</p>}
         {last && tab === "Results" && <Results answer={last.answer} nodes={nodes} onAsk={ask} onSelect={select} />}
         {last && tab === "Why" && <Why ids={[...why.keys()]} id={id} verdicts={verdicts ?? []} outputs={Object.keys(last.answer.results ?? {})} onFollow={follow} onSelect={select} />}
         {last && tab === "Timeline" && <Timeline answer={last.answer} selected={selected} onSelect={select} />}
@@ -81,7 +82,7 @@ export function QueryPage({ hidden, stored, version }: { hidden: boolean; stored
           </div>
         )}
       </Tabs>
-      <Inspector node={node} nodes={nodes} dag={dag} about={id} verdict={verdicts?.find((v) => v.node === selected)} onAsk={ask} onSelect={select} />
+      {node && <Inspector node={node} nodes={nodes} dag={dag} about={id} verdict={verdicts?.find((v) => v.node === selected)} onAsk={ask} onSelect={select} />}
     </main>
   );
 }

@@ -56,7 +56,7 @@ export function RequestForm({ session, stored }: { session: Session; stored: str
         />
       ))}
       <hr />
-      <Field id="why" label="Why?" value={draft.why} placeholder="ids to follow, with commas between" onInput={(why) => change({ why })} />
+      <Field id="why" label="Why?" value={draft.why} placeholder="an id, or several: a, b" onInput={(why) => change({ why })} />
       <details>
         <summary>Options</summary>
         <Field id="timeout" label="timeout_ms" value={draft.timeout} placeholder="500" onInput={(timeout) => change({ timeout })} />

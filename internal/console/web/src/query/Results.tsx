@@ -5,7 +5,7 @@ import type { Answer, Candidate, NodeTrace } from "../types";
 import { candidateColumns, NodeLink } from "./links";
 
 const pageSize = 200;
-const channelsShown = 4;
+const channelsShown = 5;
 
 interface Actions {
   onAsk: (id: string) => void;
@@ -51,13 +51,14 @@ function Output({ name, candidates, onAsk, onSelect }: { name: string; candidate
     ...candidateColumns(onAsk),
     ...Object.keys(candidates[0]?.fields ?? {}).map((field) => ({
       title: field,
+      numeric: candidates.some(({ fields }) => ["number", "bigint"].includes(typeof fields?.[field])),
       cell: ({ fields }: Candidate) => (
         <span class={fields?.[field] === null ? "muted" : "value"} title={plain(fields?.[field])}>
           {plain(fields?.[field])}
         </span>
       ),
     })),
-    { title: "channels", cell: ({ channels }) => <Channels scores={channels} onSelect={onSelect} /> },
+    ...channelColumns(candidates, onSelect),
   ];
   return (
     <>
@@ -69,6 +70,17 @@ function Output({ name, candidates, onAsk, onSelect }: { name: string; candidate
       )}
     </>
   );
+}
+
+/** A few channels get a column each; many share one. */
+function channelColumns(candidates: Candidate[], onSelect: Actions["onSelect"]): Column<Candidate>[] {
+  const names = [...new Set(candidates.flatMap(({ channels }) => Object.keys(channels)))];
+  if (names.length > channelsShown) return [{ title: "channels", cell: ({ channels }) => <Channels scores={channels} onSelect={onSelect} /> }];
+  return names.map((name) => ({
+    title: <span class="tag" title="The score that this channel gave">{name}</span>,
+    numeric: true,
+    cell: ({ channels }) => Object.hasOwn(channels, name) && score(channels[name] ?? 0),
+  }));
 }
 
 function Channels({ scores, onSelect }: { scores: Candidate["channels"]; onSelect: Actions["onSelect"] }) {

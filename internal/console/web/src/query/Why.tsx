@@ -2,6 +2,8 @@ import { plural } from "../format";
 import type { Verdict } from "../types";
 import { NodeLink } from "./links";
 
+const shortJourney = 16;
+
 interface Props {
   ids: string[];
   id?: string;
@@ -27,8 +29,10 @@ function conclusion(id: string, verdicts: Verdict[], outputs: string[]): string 
 
 export function Why({ ids, id, verdicts, outputs, onFollow, onSelect }: Props) {
   if (id === undefined) return <p class="empty">Type an id into “Why?” and run, or click an id in any list, to follow it through the graph.</p>;
-  const absent = verdicts.filter((v) => v.outcome === "absent");
-  const met = verdicts.filter((v) => v.outcome !== "absent");
+  const having = (outcome: Verdict["outcome"]) => verdicts.filter((v) => v.outcome === outcome);
+  // In a long journey, the steps where nothing happened would hide the others.
+  const [absent, kept] = [having("absent"), verdicts.length > shortJourney ? having("kept").filter((v) => !outputs.includes(v.node)) : []];
+  const met = verdicts.filter((v) => !absent.includes(v) && !kept.includes(v));
   const steps = (list: Verdict[]) => (
     <ol class="steps">
       {list.map(({ node, outcome, detail }) => (
@@ -53,6 +57,12 @@ export function Why({ ids, id, verdicts, outputs, onFollow, onSelect }: Props) {
       )}
       <p id="conclusion">{conclusion(id, verdicts, outputs)}</p>
       {steps(met)}
+      {kept.length > 0 && (
+        <details>
+          <summary>Passed on by {plural(kept.length, "node")}</summary>
+          {steps(kept)}
+        </details>
+      )}
       {absent.length > 0 && (
         <details open={met.length === 0 || absent.length <= 4}>
           <summary>Not found by {plural(absent.length, "node")}</summary>

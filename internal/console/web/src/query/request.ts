@@ -1,5 +1,6 @@
 // Turns the form into the body of POST /v1/query.
 
+import { plain } from "../format";
 import { parseVerbatim, stringify } from "../json";
 import type { Param } from "./document";
 import type { Draft } from "./draft";
@@ -23,13 +24,17 @@ function readParam(text: string, type: string): unknown {
   return parsed === undefined ? text : parsed;
 }
 
+export function askedIDs({ why }: Draft): string[] {
+  return readList(why).map(plain);
+}
+
 /** A stored DAG that is unchanged goes by its name, which is all that some tokens may send. */
 export function requestBody(draft: Draft, params: Param[]): string {
   const given = params.flatMap(({ name, type, fallback }) => {
     const text = draft.values.get(name);
     return text && text !== fallback ? [[name, readParam(text, type)] as const] : [];
   });
-  const why = readList(draft.why);
+  const why = askedIDs(draft);
   const rest = stringify({
     params: Object.fromEntries(given),
     why: why.length ? why : undefined,

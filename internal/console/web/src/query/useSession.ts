@@ -4,13 +4,13 @@ import { asObject, parseVerbatim } from "../json";
 import type { Answer } from "../types";
 import { type Dag, paramsOf } from "./document";
 import { type Draft, fromRequest, loadDraft, saveEdits, showLink } from "./draft";
-import { requestBody } from "./request";
+import { askedIDs, requestBody } from "./request";
 
 const blank = `{\n  "nodes": [\n    {"id": "page", "op": "ids", "ids": ["a", "b"]}\n  ]\n}\n`;
 
 export interface Run {
   dag: Dag;
-  text: string;
+  asked: string[];
   request: string;
   response: string;
   answer: Answer;
@@ -56,7 +56,7 @@ export function useSession(stored: string[] | undefined, version: string) {
         ? { text: "", data: {}, error: { code: "bad_request", message: "the DAG is not valid JSON; the editor marks the place" } }
         : await call<Answer>("v1/query", request);
     if (mine !== latest.current) return;
-    setLast({ dag, text, request, response: reply.text, answer: { ...reply.data, error: reply.error } });
+    setLast({ dag, asked: askedIDs(wanted), request, response: reply.text, answer: { ...reply.data, error: reply.error } });
     setRunning(false);
   };
 
