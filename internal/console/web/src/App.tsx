@@ -54,14 +54,20 @@ export function App() {
         {error?.code === "unavailable" && <span class="tag failed">unreachable</span>}
         {status?.loading && <span class="tag cut">loading release {status.loading}</span>}
         {status && (
-          <span class={status.ready ? "tag kept" : "tag failed"}>{status.ready ? `release ${status.release}` : "not ready"}</span>
+          <span class={status.ready ? "tag kept" : "tag failed"}>
+            {status.ready ? `release ${status.release}` : "not ready"}
+          </span>
         )}
         <button id="token" onClick={() => setAskingToken(true)}>
           {token ? "Change token" : "Token"}
         </button>
       </header>
       {status?.failure && (
-        <Notice title={status.failure.release ? `Release ${status.failure.release} failed to load` : "The store cannot be read"}>
+        <Notice
+          title={
+            status.failure.release ? `Release ${status.failure.release} failed to load` : "The store cannot be read"
+          }
+        >
           {status.failure.error}
         </Notice>
       )}
@@ -72,7 +78,7 @@ export function App() {
           {error && <Notice title={error.code}>{error.message}</Notice>}
           {status && page === "Tables" && <Tables tables={status.tables} version={version} />}
           {status && page === "Releases" && <Releases serving={status.release} version={version} />}
-          {status && page === "Members" && <Members members={status.members} />}
+          {status && page === "Members" && <Members members={status.members ?? []} />}
         </main>
       )}
       {askingToken && <TokenDialog refusal={token && dags.error?.message} onClose={closeDialog} />}

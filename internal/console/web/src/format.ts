@@ -1,4 +1,5 @@
 import { stringify } from "./json";
+import type { Fault } from "./types";
 
 const rounded = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 
@@ -34,6 +35,11 @@ export function age(seconds: number): string {
 export function plain(value: unknown): string {
   if (value === undefined) return "";
   return typeof value === "string" ? value : stringify(value);
+}
+
+/** A fault's message, for a place that names its node already. */
+export function cause({ node, message }: Fault): string {
+  return node ? message.replace(`node ${node}: `, "") : message;
 }
 
 /** Joins the class names that are set. */

@@ -65,13 +65,29 @@ export interface TableStatus {
   warnings?: string[];
 }
 
+/** A node outside a cluster gives only its url and release. */
+export interface Member {
+  url: string;
+  release: string;
+  name?: string;
+  shard?: number;
+  shards?: number;
+  zone?: string;
+  rpc?: string;
+  releases?: string[] | null;
+  ready?: boolean;
+  away?: string;
+  unreachable?: boolean;
+  lag?: number;
+}
+
 export interface Status {
   release: string;
   ready: boolean;
   loading?: string;
   failure?: { release?: string; error: string };
   tables: TableStatus[];
-  members: Record<string, unknown>[];
+  members?: Member[];
 }
 
 export interface Schema {

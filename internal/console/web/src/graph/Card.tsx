@@ -1,4 +1,4 @@
-import { classes, count, micros, pixels, plural } from "../format";
+import { cause, classes, count, micros, pixels, plural } from "../format";
 import type { NodeTrace, Verdict } from "../types";
 import type { Item } from "./fold";
 import type { Box } from "./layout";
@@ -17,11 +17,17 @@ function endsOf({ members }: Item): NodeTrace[] {
 function verdictOf(item: Item, verdicts: Map<string, Verdict>): Verdict | undefined {
   const of = (nodes: NodeTrace[]) => nodes.flatMap(({ id }) => verdicts.get(id) ?? []);
   const lost = of(item.members).filter(({ outcome }) => outcome !== "kept");
-  return of(endsOf(item)).find(({ outcome }) => outcome === "kept") ?? lost.findLast(({ outcome }) => outcome !== "absent") ?? lost[0];
+  return (
+    of(endsOf(item)).find(({ outcome }) => outcome === "kept") ??
+    lost.findLast(({ outcome }) => outcome !== "absent") ??
+    lost[0]
+  );
 }
 
 function statusOf({ members }: Item): NodeTrace["status"] {
-  return (["failed", "ok", "skipped"] as const).find((status) => members.some((node) => node.status === status)) ?? "not_run";
+  return (
+    (["failed", "ok", "skipped"] as const).find((status) => members.some((node) => node.status === status)) ?? "not_run"
+  );
 }
 
 interface Props {
@@ -41,10 +47,18 @@ export function Card({ item, box, longest, verdicts, selected, tabStop, onClick 
   const total = endsOf(item).reduce((sum, node) => sum + node.count, 0);
   const verdict = verdicts && verdictOf(item, verdicts);
   const error = item.members.find((node) => node.error)?.error;
-  const kind = item.folded ? `▸ ${plural(item.members.length, "node")}` : [first?.op, ...(first?.tables ?? [])].join(" · ");
+  const kind = item.folded
+    ? `▸ ${plural(item.members.length, "node")}`
+    : [first?.op, ...(first?.tables ?? [])].join(" · ");
   return (
     <button
-      class={classes("card", status, item.folded && "folded", verdicts && (verdict?.outcome ?? "unmet"), status === "ok" && total === 0 && "nothing")}
+      class={classes(
+        "card",
+        status,
+        item.folded && "folded",
+        verdicts && (verdict?.outcome ?? "unmet"),
+        status === "ok" && total === 0 && "nothing",
+      )}
       style={pixels(box)}
       data-node={item.id}
       title={[item.id, kind, error?.message ?? verdict?.detail].filter(Boolean).join("\n")}
@@ -67,7 +81,7 @@ export function Card({ item, box, longest, verdicts, selected, tabStop, onClick 
           <i style={{ width: `${String((100 * time) / (longest || 1))}%` }} />
         </span>
       ) : (
-        <span class="state">{error?.message ?? status.replace("_", " ")}</span>
+        <span class="state">{error ? cause(error) : status.replace("_", " ")}</span>
       )}
     </button>
   );

@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { classes, pixels } from "../format";
 import type { NodeTrace, Verdict } from "../types";
 import { Card, timeOf } from "./Card";
@@ -26,7 +26,13 @@ function useDrawing(nodes: NodeTrace[]) {
   const folded = choice.shape === shape ? choice.folded : atFirst;
   const { items, edges } = useMemo(() => fold(nodes, folded), [nodes, folded]);
   const layout = useMemo(() => layOut(items, edges), [shape, folded]);
-  return { items, edges, layout, folded, setFolded: (now: Iterable<string>) => setChoice({ shape, folded: new Set(now) }) };
+  return {
+    items,
+    edges,
+    layout,
+    folded,
+    setFolded: (now: Iterable<string>) => setChoice({ shape, folded: new Set(now) }),
+  };
 }
 
 export function Graph({ nodes, verdicts, selected, onSelect, children }: Props) {
@@ -34,16 +40,18 @@ export function Graph({ nodes, verdicts, selected, onSelect, children }: Props) 
   const { pane, zoom, zoomBy, fit, handlers } = useViewport(layout);
   const [cursor, setCursor] = useState("");
   const takeFocus = useRef(false);
-  const current = items.find(({ id }) => id === cursor) ?? items.find(({ id }) => id.startsWith(`${cursor}/`)) ?? items[0];
+  const current =
+    items.find(({ id }) => id === cursor) ?? items.find(({ id }) => id.startsWith(`${cursor}/`)) ?? items[0];
   const byNode = verdicts && new Map(verdicts.map((verdict) => [verdict.node, verdict]));
   const groups = allGroups(nodes);
   const longest = Math.max(...items.map(({ members }) => timeOf(members)));
 
   const reveal = (id: string) => {
-    if (groupsOf(id).some((group) => folded.has(group))) setFolded([...folded].filter((group) => !groupsOf(id).includes(group)));
+    if (groupsOf(id).some((group) => folded.has(group)))
+      setFolded([...folded].filter((group) => !groupsOf(id).includes(group)));
     setCursor(id);
   };
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (selected !== undefined) reveal(selected);
   }, [selected]);
   useLayoutEffect(() => {
@@ -82,7 +90,8 @@ export function Graph({ nodes, verdicts, selected, onSelect, children }: Props) 
   const edgeClass = ({ from, to, flows }: Edge) =>
     classes(
       flows.length === 0 && "reads",
-      byNode && (flows.some((flow) => byNode.get(flow.from)?.outcome === "kept" && byNode.has(flow.to)) ? "carried" : "unmet"),
+      byNode &&
+        (flows.some((flow) => byNode.get(flow.from)?.outcome === "kept" && byNode.has(flow.to)) ? "carried" : "unmet"),
       (from === selected || to === selected) && "near",
     );
   const click = (item: Item) => (item.folded ? toggle(item.id) : moveTo(item.id));
@@ -91,7 +100,14 @@ export function Graph({ nodes, verdicts, selected, onSelect, children }: Props) 
     <>
       <div class="toolbar">
         {children}
-        <input id="find" type="search" list="node-ids" placeholder="Find a node" aria-label="Find a node" onChange={(e) => find(e.currentTarget)} />
+        <input
+          id="find"
+          type="search"
+          list="node-ids"
+          placeholder="Find a node"
+          aria-label="Find a node"
+          onChange={(e) => find(e.currentTarget)}
+        />
         <datalist id="node-ids">
           {nodes.map(({ id }) => (
             <option key={id} value={id} />
@@ -126,7 +142,16 @@ export function Graph({ nodes, verdicts, selected, onSelect, children }: Props) 
               ))}
             </svg>
             {items.map((item) => (
-              <Card key={item.id} item={item} box={layout.cards.get(item.id)} longest={longest} verdicts={byNode} selected={item.id === selected} tabStop={item === current} onClick={() => click(item)} />
+              <Card
+                key={item.id}
+                item={item}
+                box={layout.cards.get(item.id)}
+                longest={longest}
+                verdicts={byNode}
+                selected={item.id === selected}
+                tabStop={item === current}
+                onClick={() => click(item)}
+              />
             ))}
           </div>
         </div>

@@ -30,7 +30,9 @@ function curve(points: Point[]): string {
   return points
     .map(({ x, y }, i) => {
       const before = points[i - 1];
-      return before ? `C${[(before.x + x) / 2, before.y, (before.x + x) / 2, y, x, y].join(" ")}` : `M${[x, y].join(" ")}`;
+      return before
+        ? `C${[(before.x + x) / 2, before.y, (before.x + x) / 2, y, x, y].join(" ")}`
+        : `M${[x, y].join(" ")}`;
     })
     .join("");
 }
@@ -48,7 +50,8 @@ export function layOut(items: Item[], edges: Edge[]): Layout {
     if (parent !== undefined) graph.setParent(key(id), key(parent));
   }
   // Of equals, dagre puts the last edge on top.
-  for (const { from, to, flows } of edges.toReversed()) graph.setEdge(key(from), key(to), { weight: flows.length > 0 ? 4 : 1 });
+  for (const { from, to, flows } of edges.toReversed())
+    graph.setEdge(key(from), key(to), { weight: flows.length > 0 ? 4 : 1 });
   if (items.length > 0) dagre.layout(graph);
 
   const placed = (id: string) => graph.node(key(id)) as Point & typeof card;
@@ -67,5 +70,11 @@ export function layOut(items: Item[], edges: Edge[]): Layout {
   };
   const columns = new Set(items.map(({ id }) => placed(id).x));
   const { width = 0, height = 0 } = graph.graph() as { width?: number; height?: number };
-  return { width, height, cards: new Map(items.map(({ id }) => box(id))), frames: new Map([...groups].map(box)), paths: edges.map(path) };
+  return {
+    width,
+    height,
+    cards: new Map(items.map(({ id }) => box(id))),
+    frames: new Map([...groups].map(box)),
+    paths: edges.map(path),
+  };
 }

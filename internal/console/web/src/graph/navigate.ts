@@ -5,7 +5,11 @@ import type { Layout } from "./layout";
 export function neighbour(id: string, key: string, { cards }: Layout, edges: Edge[]): string | undefined {
   const here = cards.get(id);
   if (!here) return undefined;
-  const offsets = [...cards].map(([other, { left, top }]) => ({ other, across: left - here.left, down: top - here.top }));
+  const offsets = [...cards].map(([other, { left, top }]) => ({
+    other,
+    across: left - here.left,
+    down: top - here.top,
+  }));
   const joined = (from: string, to: string) => edges.some((edge) => edge.from === from && edge.to === to);
   const choices = offsets.filter(
     ({ other, down }) =>
@@ -14,5 +18,6 @@ export function neighbour(id: string, key: string, { cards }: Layout, edges: Edg
       (key === "ArrowUp" && down < 0) ||
       (key === "ArrowDown" && down > 0),
   );
-  return choices.sort((a, b) => Math.abs(a.across) - Math.abs(b.across) || Math.abs(a.down) - Math.abs(b.down))[0]?.other;
+  return choices.sort((a, b) => Math.abs(a.across) - Math.abs(b.across) || Math.abs(a.down) - Math.abs(b.down))[0]
+    ?.other;
 }

@@ -1,12 +1,29 @@
-import { asList } from "../json";
-import { plain } from "../format";
-import { Table } from "../Table";
+import { count } from "../format";
+import { type Column, Table } from "../Table";
+import type { Member } from "../types";
 
-/** Shows all that the status says of each member, which is more in a cluster than for a lone node. */
-export function Members({ members }: { members: Record<string, unknown>[] }) {
-  const columns = [...new Set(members.flatMap(Object.keys))].map((key) => ({
-    title: key.replaceAll("_", " "),
-    cell: (member: Record<string, unknown>) => asList(member[key]).map(plain).join(", "),
-  }));
-  return <Table label="Members" columns={columns} rows={members} />;
+function State({ member: { unreachable, away, ready } }: { member: Member }) {
+  if (unreachable) return <span class="tag failed">unreachable</span>;
+  if (away) return <span class="tag cut">{away}</span>;
+  return ready ? <span class="tag kept">ready</span> : <span class="tag cut">not ready</span>;
+}
+
+const alone: Column<Member>[] = [
+  { title: "address", cell: (m) => <code>{m.url}</code> },
+  { title: "release", cell: (m) => m.release },
+];
+
+const clustered: Column<Member>[] = [
+  { title: "member", cell: (m) => m.name },
+  { title: "state", cell: (m) => <State member={m} /> },
+  { title: "shard", cell: (m) => `${String(m.shard)} of ${String(m.shards)}` },
+  { title: "zone", cell: (m) => m.zone },
+  ...alone,
+  { title: "also holds", cell: (m) => m.releases?.filter((release) => release !== m.release).join(", ") },
+  { title: "RPC", cell: (m) => <code>{m.rpc}</code> },
+  { title: "stream lag", numeric: true, cell: (m) => count(m.lag ?? 0) },
+];
+
+export function Members({ members }: { members: Member[] }) {
+  return <Table label="Members" columns={members.some((m) => m.shards) ? clustered : alone} rows={members} />;
 }

@@ -12,11 +12,19 @@ export function Releases({ serving, version }: { serving: string; version: strin
       title: "release",
       cell: (r) => (
         <>
-          {r.release} {r.release === Number(serving) ? <span class="tag kept">serving</span> : r.current && <span class="tag cut">newest</span>}
+          {r.release}{" "}
+          {r.release === Number(serving) ? (
+            <span class="tag kept">serving</span>
+          ) : (
+            r.current && <span class="tag cut">newest</span>
+          )}
         </>
       ),
     },
-    { title: "created (UTC)", cell: (r) => r.created && new Date(r.created).toISOString().slice(0, 19).replace("T", " ") },
+    {
+      title: "created (UTC)",
+      cell: (r) => r.created && new Date(r.created).toISOString().slice(0, 19).replace("T", " "),
+    },
     { title: "cause", cell: (r) => r.error ?? r.cause },
     { title: "changed", cell: (r) => r.changes?.join(", ") },
     { title: "tables", numeric: true, cell: (r) => r.tables },

@@ -1,6 +1,12 @@
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { json, jsonParseLinter } from "@codemirror/lang-json";
-import { bracketMatching, ensureSyntaxTree, HighlightStyle, indentOnInput, syntaxHighlighting } from "@codemirror/language";
+import {
+  bracketMatching,
+  ensureSyntaxTree,
+  HighlightStyle,
+  indentOnInput,
+  syntaxHighlighting,
+} from "@codemirror/language";
 import { linter } from "@codemirror/lint";
 import { Annotation, type EditorState, StateEffect, StateField } from "@codemirror/state";
 import { Decoration, type DecorationSet, EditorView, keymap, lineNumbers } from "@codemirror/view";
@@ -35,7 +41,9 @@ function locate(state: EditorState, path: Definition["path"]) {
     at =
       typeof step === "number"
         ? at?.getChildren("Object")[step]
-        : at?.getChildren("Property").find(({ firstChild: key }) => key && state.sliceDoc(key.from, key.to) === JSON.stringify(step))?.lastChild;
+        : at
+            ?.getChildren("Property")
+            .find(({ firstChild: key }) => key && state.sliceDoc(key.from, key.to) === JSON.stringify(step))?.lastChild;
   }
   return at;
 }

@@ -1,4 +1,4 @@
-import { count, micros, plain, plural } from "../format";
+import { cause, count, micros, plain, plural } from "../format";
 import { Notice } from "../Notice";
 import { Table } from "../Table";
 import type { NodeTrace, Verdict } from "../types";
@@ -20,14 +20,19 @@ interface Props {
 
 export function Inspector({ node, nodes, dag, about, verdict, onAsk, onSelect }: Props) {
   const counts = new Map(nodes.filter((n) => n.status !== "not_run").map((n) => [n.id, count(n.count)]));
-  const written = Object.entries(definitionOf(dag, node.id)?.node ?? {}).filter(([key]) => !["id", "op", "in"].includes(key));
+  const written = Object.entries(definitionOf(dag, node.id)?.node ?? {}).filter(
+    ([key]) => !["id", "op", "in"].includes(key),
+  );
   return (
     <aside key={node.id} class="inspector" aria-label="Node">
-      <button class="close" aria-label="Close" onClick={() => onSelect()}>×</button>
+      <button class="close" aria-label="Close" onClick={() => onSelect()}>
+        ×
+      </button>
       <h2>
-        <code>{node.id}</code> <span class="tag">{node.op}</span> {node.status !== "ok" && <span class={`tag ${node.status}`}>{node.status.replace("_", " ")}</span>}
+        <code>{node.id}</code> <span class="tag">{node.op}</span>{" "}
+        {node.status !== "ok" && <span class={`tag ${node.status}`}>{node.status.replace("_", " ")}</span>}
       </h2>
-      {node.error && <Notice title={node.error.code}>{node.error.message}</Notice>}
+      {node.error && <Notice title={node.error.code}>{cause(node.error)}</Notice>}
       {verdict && (
         <p class={`notice ${verdict.outcome}`}>
           <strong>{about}</strong> <Detail text={verdict.detail} />
@@ -59,7 +64,9 @@ export function Inspector({ node, nodes, dag, about, verdict, onAsk, onSelect }:
           {plural(node.count, "candidate")}, in {micros(node.end_us - node.start_us)} on {lane(node)}.
         </p>
       )}
-      {node.candidates.length > 0 && <Table label="Candidates" columns={candidateColumns(onAsk)} rows={node.candidates} />}
+      {node.candidates.length > 0 && (
+        <Table label="Candidates" columns={candidateColumns(onAsk)} rows={node.candidates} />
+      )}
     </aside>
   );
 }

@@ -1,6 +1,6 @@
 // How a run went, as a whole.
 
-import { count, micros, plural } from "../format";
+import { cause, count, micros, plural } from "../format";
 import { Notice } from "../Notice";
 import type { Answer } from "../types";
 import type { Run } from "./useSession";
@@ -8,15 +8,15 @@ import type { Run } from "./useSession";
 export function Problems({ answer: { error, degraded = [], warnings = [], coverage } }: { answer: Answer }) {
   return (
     <div class="problems">
-      {error && <Notice title={error.node ? `Failed at ${error.node}` : "Failed"}>{error.message}</Notice>}
+      {error && <Notice title={error.node ? `Failed at ${error.node}` : "Failed"}>{cause(error)}</Notice>}
       {coverage && coverage.answered < coverage.shards && (
         <Notice title="Partial" mild>
           {count(coverage.answered)} of {plural(coverage.shards, "shard")} answered
         </Notice>
       )}
-      {degraded.map(({ node, message }) => (
-        <Notice key={node} title={`Went on without ${node ?? "a node"}`} mild>
-          {message}
+      {degraded.map((fault) => (
+        <Notice key={fault.node} title={`Went on without ${fault.node ?? "a node"}`} mild>
+          {cause(fault)}
         </Notice>
       ))}
       {warnings.map((warning) => (

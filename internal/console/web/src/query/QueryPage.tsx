@@ -1,4 +1,4 @@
-import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { Graph } from "../graph/Graph";
 import type { Answer, NodeTrace } from "../types";
 import { type Dag, definitionOf, sketch } from "./document";
@@ -16,7 +16,8 @@ import { Why } from "./Why";
 /** The nodes to draw, with the request's error on the one that caused it. */
 function nodesToDraw(dag: Dag, { trace, error }: Answer): NodeTrace[] {
   const nodes = trace?.nodes ?? sketch(dag);
-  const blamed = nodes.find(({ id }) => id === error?.node) ?? nodes.find(({ id }) => error?.node?.startsWith(`${id}/`));
+  const blamed =
+    nodes.find(({ id }) => id === error?.node) ?? nodes.find(({ id }) => error?.node?.startsWith(`${id}/`));
   return nodes.map((node) => (node === blamed ? { ...node, status: "failed", error } : node));
 }
 
@@ -34,11 +35,11 @@ export function QueryPage({ hidden, stored, version }: { hidden: boolean; stored
   const id = followed !== undefined && why.has(followed) ? followed : [...why.keys()][0];
   const verdicts = id === undefined ? undefined : why.get(id);
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     const error = last?.answer.error;
     if (error?.node) select(nodes.find((n) => n.error === error)?.id);
   }, [last]);
-  useEffect(() => {
+  useLayoutEffect(() => {
     setTab((before) => (why.size > 0 ? "Why" : before === "Why" ? "Results" : before));
   }, [JSON.stringify([...why.keys()])]);
 
@@ -60,7 +61,12 @@ export function QueryPage({ hidden, stored, version }: { hidden: boolean; stored
     <main class="query" hidden={hidden}>
       <section class="author" aria-label="Request">
         <RequestForm session={session} stored={stored ?? []} />
-        <Editor text={session.text} onEdit={session.edit} mark={node && definitionOf(session.dag, node.error?.node ?? node.id)} failed={node?.status === "failed"} />
+        <Editor
+          text={session.text}
+          onEdit={session.edit}
+          mark={node && definitionOf(session.dag, node.error?.node ?? node.id)}
+          failed={node?.status === "failed"}
+        />
       </section>
       <section class="canvas" aria-label="Graph">
         <Problems answer={last?.answer ?? {}} />
@@ -71,7 +77,17 @@ export function QueryPage({ hidden, stored, version }: { hidden: boolean; stored
       <Tabs names={["Results", "Why", "Timeline", "JSON"]} current={tab} onPick={setTab}>
         {!last && <p class="empty">Fill in the parameters and run the DAG. Then click a node to see its candidates.</p>}
         {last && tab === "Results" && <Results answer={last.answer} nodes={nodes} onAsk={ask} onSelect={select} />}
-        {last && tab === "Why" && <Why ids={[...why.keys()]} id={id} verdicts={verdicts ?? []} outputs={Object.keys(last.answer.results ?? {})} onFollow={follow} onSelect={select} />}
+        {last && tab === "Why" && (
+          <Why
+            ids={[...why.keys()]}
+            id={id}
+            verdicts={verdicts ?? []}
+            nodes={nodes}
+            outputs={Object.keys(last.answer.results ?? {})}
+            onFollow={follow}
+            onSelect={select}
+          />
+        )}
         {last && tab === "Timeline" && <Timeline answer={last.answer} selected={selected} onSelect={select} />}
         {last && tab === "JSON" && (
           <div class="raw">
@@ -82,7 +98,17 @@ export function QueryPage({ hidden, stored, version }: { hidden: boolean; stored
           </div>
         )}
       </Tabs>
-      {node && <Inspector node={node} nodes={nodes} dag={dag} about={id} verdict={verdicts?.find((v) => v.node === selected)} onAsk={ask} onSelect={select} />}
+      {node && (
+        <Inspector
+          node={node}
+          nodes={nodes}
+          dag={dag}
+          about={id}
+          verdict={verdicts?.find((v) => v.node === selected)}
+          onAsk={ask}
+          onSelect={select}
+        />
+      )}
     </main>
   );
 }

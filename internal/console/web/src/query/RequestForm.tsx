@@ -11,7 +11,13 @@ interface FieldProps {
 }
 
 function Field({ id, label, hint, value, placeholder, long, onInput }: FieldProps) {
-  const shared = { id, value, placeholder, spellcheck: false, onInput: (e: { currentTarget: { value: string } }) => onInput(e.currentTarget.value) };
+  const shared = {
+    id,
+    value,
+    placeholder,
+    spellcheck: false,
+    onInput: (e: { currentTarget: { value: string } }) => onInput(e.currentTarget.value),
+  };
   return (
     <div class="field">
       <label for={id} title={label}>
@@ -56,13 +62,36 @@ export function RequestForm({ session, stored }: { session: Session; stored: str
         />
       ))}
       <hr />
-      <Field id="why" label="Why?" value={draft.why} placeholder="an id, or several: a, b" onInput={(why) => change({ why })} />
+      <Field
+        id="why"
+        label="Why?"
+        value={draft.why}
+        placeholder="an id, or several: a, b"
+        onInput={(why) => change({ why })}
+      />
       <details>
         <summary>Options</summary>
-        <Field id="timeout" label="timeout_ms" value={draft.timeout} placeholder="500" onInput={(timeout) => change({ timeout })} />
-        <Field id="now" label="now" value={draft.now} placeholder="2026-01-31T09:00:00Z" onInput={(now) => change({ now })} />
+        <Field
+          id="timeout"
+          label="timeout_ms"
+          value={draft.timeout}
+          placeholder="500"
+          onInput={(timeout) => change({ timeout })}
+        />
+        <Field
+          id="now"
+          label="now"
+          value={draft.now}
+          placeholder="2026-01-31T09:00:00Z"
+          onInput={(now) => change({ now })}
+        />
         <label class="field">
-          partial <input type="checkbox" checked={draft.partial} onChange={(e) => change({ partial: e.currentTarget.checked })} />
+          partial{" "}
+          <input
+            type="checkbox"
+            checked={draft.partial}
+            onChange={(e) => change({ partial: e.currentTarget.checked })}
+          />
         </label>
       </details>
       {draft.name && draft.edited !== undefined && (

@@ -31,7 +31,9 @@ export function Results({ answer, nodes, ...actions }: { answer: Answer; nodes: 
 /** Names the nodes where the candidates ran out: the first place to look when a page is short or odd. */
 function DryNodes({ nodes, onSelect }: { nodes: NodeTrace[]; onSelect: Actions["onSelect"] }) {
   const full = new Set(nodes.filter((node) => node.count > 0).map((node) => node.id));
-  const dry = nodes.filter((n) => n.status === "ok" && n.count === 0 && (n.inputs.length === 0 || n.inputs.some((id) => full.has(id))));
+  const dry = nodes.filter(
+    (n) => n.status === "ok" && n.count === 0 && (n.inputs.length === 0 || n.inputs.some((id) => full.has(id))),
+  );
   if (dry.length === 0) return null;
   return (
     <p class="dry">
@@ -46,7 +48,8 @@ function DryNodes({ nodes, onSelect }: { nodes: NodeTrace[]; onSelect: Actions["
 
 function Output({ name, candidates, onAsk, onSelect }: { name: string; candidates: Candidate[] } & Actions) {
   const [shown, setShown] = useState(pageSize);
-  if (candidates.length === 0) return <p class="empty">No results. Type an id that you expected into “Why?” and run again.</p>;
+  if (candidates.length === 0)
+    return <p class="empty">No results. Type an id that you expected into “Why?” and run again.</p>;
   const columns: Column<Candidate>[] = [
     ...candidateColumns(onAsk),
     ...Object.keys(candidates[0]?.fields ?? {}).map((field) => ({
@@ -75,9 +78,14 @@ function Output({ name, candidates, onAsk, onSelect }: { name: string; candidate
 /** A few channels get a column each; many share one. */
 function channelColumns(candidates: Candidate[], onSelect: Actions["onSelect"]): Column<Candidate>[] {
   const names = [...new Set(candidates.flatMap(({ channels }) => Object.keys(channels)))];
-  if (names.length > channelsShown) return [{ title: "channels", cell: ({ channels }) => <Channels scores={channels} onSelect={onSelect} /> }];
+  if (names.length > channelsShown)
+    return [{ title: "channels", cell: ({ channels }) => <Channels scores={channels} onSelect={onSelect} /> }];
   return names.map((name) => ({
-    title: <span class="tag" title="The score that this channel gave">{name}</span>,
+    title: (
+      <span class="tag" title="The score that this channel gave">
+        {name}
+      </span>
+    ),
     numeric: true,
     cell: ({ channels }) => Object.hasOwn(channels, name) && score(channels[name] ?? 0),
   }));

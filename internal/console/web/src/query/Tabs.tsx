@@ -19,7 +19,14 @@ export function Tabs({ names, current, onPick, children }: Props) {
     <section class="tabs">
       <div role="tablist" onKeyDown={move}>
         {names.map((name) => (
-          <button key={name} id={`tab-${name}`} role="tab" aria-selected={name === current} tabIndex={name === current ? 0 : -1} onClick={() => onPick(name)}>
+          <button
+            key={name}
+            id={`tab-${name}`}
+            role="tab"
+            aria-selected={name === current}
+            tabIndex={name === current ? 0 : -1}
+            onClick={() => onPick(name)}
+          >
             {name}
           </button>
         ))}

@@ -47,7 +47,8 @@ export function definitionOf(dag: Dag, id: string): Definition | undefined {
 /** Outlines the graph for a DAG that has not run, or does not compile. Subgraphs stay single nodes. */
 export function sketch(dag: Dag): NodeTrace[] {
   const written = new Map(nodesOf(dag).map((node) => [plain(node.id), node]));
-  const known = (names: unknown[]) => [...new Set(names.map((name) => plain(asObject(name).node ?? name)))].filter((name) => written.has(name));
+  const known = (names: unknown[]) =>
+    [...new Set(names.map((name) => plain(asObject(name).node ?? name)))].filter((name) => written.has(name));
   return [...written].map(([id, node]) => ({
     id,
     op: plain(node.op),

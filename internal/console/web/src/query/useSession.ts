@@ -6,7 +6,7 @@ import { type Dag, paramsOf } from "./document";
 import { type Draft, fromRequest, loadDraft, saveEdits, showLink } from "./draft";
 import { askedIDs, requestBody } from "./request";
 
-const blank = `{\n  "nodes": [\n    {"id": "page", "op": "ids", "ids": ["a", "b"]}\n  ]\n}\n`;
+const blank = `{\n  "nodes": [\n    {"id": "page", "op": "items", "ids": ["a", "b"]}\n  ]\n}\n`;
 
 export interface Run {
   dag: Dag;
@@ -37,7 +37,8 @@ export function useSession(stored: string[] | undefined, version: string) {
   const params = paramsOf(dag);
 
   const change = (changes: Partial<Draft>) => setDraft((before) => ({ ...before, ...changes }));
-  const edit = (now: string) => change(fromRequest(now) ?? { edited: draft.name && now === storedText ? undefined : now });
+  const edit = (now: string) =>
+    change(fromRequest(now) ?? { edited: draft.name && now === storedText ? undefined : now });
   const pick = (name: string) => {
     latest.current++;
     setLast(undefined);
@@ -53,10 +54,20 @@ export function useSession(stored: string[] | undefined, version: string) {
     setRunning(true);
     const reply =
       parsed === undefined
-        ? { text: "", data: {}, error: { code: "bad_request", message: "the DAG is not valid JSON; the editor marks the place" } }
+        ? {
+            text: "",
+            data: {},
+            error: { code: "bad_request", message: "the DAG is not valid JSON; the editor marks the place" },
+          }
         : await call<Answer>("v1/query", request);
     if (mine !== latest.current) return;
-    setLast({ dag, asked: askedIDs(wanted), request, response: reply.text, answer: { ...reply.data, error: reply.error } });
+    setLast({
+      dag,
+      asked: askedIDs(wanted),
+      request,
+      response: reply.text,
+      answer: { ...reply.data, error: reply.error },
+    });
     setRunning(false);
   };
 
