@@ -13,7 +13,7 @@ import (
 
 // New starts a runner with the given operators.
 func New(operators []*op.Declaration, options query.Options) query.Runner {
-	r := &runner{limits: options.Limits, scheduler: options.Scheduler}
+	r := &runner{limits: options.Limits, scheduler: options.Scheduler, observer: options.Observer}
 	if r.scheduler == nil {
 		r.scheduler = sched.NewGrouped(options.Workers)
 	}

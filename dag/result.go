@@ -84,6 +84,8 @@ func (r *run) collect(x *op.Context) error {
 	for i, out := range r.plan.outputs {
 		b, to := r.Outputs[out.node.index], &r.result.Outputs[i]
 		to.Node, to.IDs, to.Scores = out.node.name, x.Column(b, "id", value.String).Strings, b.Scores
+		limit := r.Count(out.node.limit)
+		to.Short = b.Len() < limit && limit < op.All
 		if err := r.collectChannels(x, b, to); err != nil {
 			return err
 		}

@@ -33,7 +33,7 @@ type run struct {
 	notes []note // by node
 	noted atomic.Bool
 
-	records []record // by node; nil unless the request asks for debug or why
+	records []record // by node; nil unless the request is timed, or asks for debug or why
 
 	outcome chan error // takes one value, from whoever sets Stopped first
 	timer   *time.Timer

@@ -20,7 +20,8 @@ type runner struct {
 	limits    limits.Limits
 	plans     *planCache
 	scheduler sched.Scheduler
-	contexts  []*op.Context // one for each worker
+	observer  query.Observer // may be nil
+	contexts  []*op.Context  // one for each worker
 
 	// Each run holds a read lock until its last node ends, and Close takes the write
 	// lock for good. Runs only try for it, so none ever waits.
@@ -55,6 +56,9 @@ func (r *runner) Run(ctx context.Context, request *query.Request, view table.Vie
 	run.Now, run.Deadline = cmp.Or(request.Now, began).UnixMicro(), began.Add(timeout)
 	if run.Traced = request.Debug != nil || request.Why != nil; run.Traced {
 		run.records = make([]record, len(run.plan.nodes))
+	} else if r.observer != nil && r.observer.Sample() {
+		run.records = make([]record, len(run.plan.nodes))
+		defer run.report(r.observer, time.Now())
 	}
 	err = run.answer(ctx, timeout/patienceShare, request.Why)
 	if request.Debug != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/trawl/trawl/internal/query"
 )
 
-// record is what a node did, kept only for a request that asks for debug or why.
+// record is what a node did, kept only for a request that is timed, or asks for debug or why.
 type record struct {
 	start, end time.Time
 	worker     int

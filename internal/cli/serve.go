@@ -14,6 +14,7 @@ import (
 
 	"github.com/trawl/trawl/internal/access"
 	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/monitor"
 	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/rpc"
 	"github.com/trawl/trawl/internal/server"
@@ -68,10 +69,17 @@ func dataDirFlag(command *cobra.Command, dir *string) {
 	command.Flags().StringVar(dir, "data-dir", "", "the node's own `DIR`, in place of data_dir")
 }
 
+func newLogger(cfg *config.Config, w io.Writer) *slog.Logger {
+	if cfg.Monitoring.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(w, nil))
+	}
+	return slog.New(slog.NewTextHandler(w, nil))
+}
+
 // serve runs a node until ctx ends.
 func serve(ctx context.Context, cfg *config.Config, flags serveFlags, stderr io.Writer) (err error) {
 	cfg.DataDir = cmp.Or(flags.dataDir, cfg.DataDir)
-	logger, tokens := slog.New(slog.NewTextHandler(stderr, nil)), access.FromEnvironment()
+	logger, tokens := newLogger(cfg, stderr), access.FromEnvironment()
 	member, err := flags.cluster.open(cfg, tokens, logger)
 	if err != nil {
 		return err
@@ -79,18 +87,21 @@ func serve(ctx context.Context, cfg *config.Config, flags serveFlags, stderr io.
 	if member != nil {
 		defer member.Close()
 	}
-	n, err := node.Open(ctx, node.Options{Config: cfg, Cluster: member, Logger: logger})
+	timings := monitor.NewTimings()
+	n, err := node.Open(ctx, node.Options{Config: cfg, Observer: timings, Cluster: member, Logger: logger})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, n.Close()) }()
-	s, err := server.Listen(n, server.Options{Address: flags.http, Tokens: tokens, Insecure: flags.insecure})
+	watched := monitor.New(n, timings)
+	defer watched.Close()
+	s, err := server.Listen(n, server.Options{Monitor: watched, Address: flags.http, Tokens: tokens, Insecure: flags.insecure})
 	if err != nil {
 		return err
 	}
 	servers, ctx := errgroup.WithContext(ctx)
 	if flags.rpc != "" {
-		calls, err := rpc.Listen(rpc.Node{Query: n.Query, Update: n.Update, Status: s.Status},
+		calls, err := rpc.Listen(rpc.Node{Query: watched.Query, Update: n.Update, Status: s.Status},
 			rpc.Options{Address: flags.rpc, Tokens: tokens, Insecure: flags.insecure, Config: cfg, Logger: logger})
 		if err != nil {
 			return fmt.Errorf("--rpc: %w", err)

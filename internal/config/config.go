@@ -33,6 +33,7 @@ type Config struct {
 	Kafka      *stream.Config    `yaml:"kafka" doc:"The Kafka cluster that holds the tables' streams."`
 	InlineDAGs string            `yaml:"inline_dags" choices:"admin" doc:"Set to admin, it confines the query token to stored DAGs."`
 	TLS        *TLS              `yaml:"tls" doc:"The certificate that a node serves with."`
+	Monitoring Monitoring        `yaml:"monitoring" doc:"What a node logs and keeps of its requests."`
 
 	Dir string `yaml:"-"` // of the file, where relative sources start
 }
@@ -56,7 +57,7 @@ func Load(path string) (*Config, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	c := &Config{Store: "store", DataDir: "data", DAGs: "dags", Parts: 1, Limits: limits.Default(), Dir: filepath.Dir(path)}
+	c := &Config{Store: "store", DataDir: "data", DAGs: "dags", Parts: 1, Limits: limits.Default(), Monitoring: defaultMonitoring(), Dir: filepath.Dir(path)}
 	doc := &document{file: path, positions: map[string]position{}}
 	if err := doc.decode(data, c); err != nil {
 		return nil, err

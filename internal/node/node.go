@@ -48,6 +48,12 @@ type Options struct {
 	// Cluster, unless nil, makes a serving node a replica of one shard of Config.Cluster.
 	Cluster Cluster
 
+	// Observer, unless nil, hears how long the operators of some requests take.
+	Observer query.Observer
+
+	// Release, unless 0, is the one that a guest loads in place of the current one.
+	Release int
+
 	// OnDisk maps every table and warms none, for tables that outgrow this machine.
 	OnDisk bool
 
@@ -80,6 +86,8 @@ type Node struct {
 	arriving   sync.RWMutex // held from a swap's last replay until it is published
 	publishing sync.Mutex
 
+	swaps, failedLoads atomic.Int64
+
 	topicsMu sync.Mutex
 	topics   map[string]*stream.Topic
 
@@ -99,7 +107,7 @@ func Open(ctx context.Context, o Options) (*Node, error) {
 	}
 	n := &Node{
 		Options: o, store: releases, log: updatelog.Guest(o.Config.DataDir),
-		runner:      dag.New(operators.All(), query.Options{Limits: o.Config.Limits}),
+		runner:      dag.New(operators.All(), query.Options{Observer: o.Observer, Limits: o.Config.Limits}),
 		filters:     index.NewCache(table.CacheOptions{}),
 		checkpoints: newCheckpoints(o.Config.DataDir),
 		reloads:     make(chan chan error), topics: map[string]*stream.Topic{},

@@ -29,11 +29,12 @@ var answers = sync.Pool{New: func() any {
 
 func (a *answer) complete(r *query.Result) error {
 	r.Release, r.Shards, r.Answered = a.release, 1, 1
-	r.TraceID, r.Took = newTraceID(), time.Since(a.began)
+	r.TraceID, r.Took = NewTraceID(), time.Since(a.began)
 	return a.emit(r)
 }
 
-func newTraceID() string {
+// NewTraceID returns a random name for a request.
+func NewTraceID() string {
 	var raw [8]byte
 	var text [16]byte
 	binary.BigEndian.PutUint64(raw[:], rand.Uint64())

@@ -21,6 +21,9 @@ type Status struct {
 	DAGs    []string      `json:"dags"`
 	IDs     int           `json:"ids"` // in the dictionary, dead ones too
 
+	Swaps       int64 `json:"swaps"` // since the node started
+	FailedLoads int64 `json:"failed_loads"`
+
 	Cluster *ClusterStatus `json:"cluster,omitempty"`
 	Members []Member       `json:"members,omitempty"`
 }
@@ -75,7 +78,7 @@ func (n *Node) Status() Status {
 
 // OwnStatus is the status of the node's newest release, without its cluster.
 func (n *Node) OwnStatus() Status {
-	s := Status{Failure: n.failure.Load(), Tables: []TableStatus{}, DAGs: []string{}}
+	s := Status{Failure: n.failure.Load(), Tables: []TableStatus{}, DAGs: []string{}, Swaps: n.swaps.Load(), FailedLoads: n.failedLoads.Load()}
 	if loading := int(n.loading.Load()); loading != 0 {
 		s.Loading = releaseName(loading)
 	}

@@ -110,12 +110,13 @@ func (n *Node) loadCurrent(ctx context.Context) error {
 	defer n.changing.Unlock()
 	defer n.loading.Store(0)
 	failure := new(Failure)
-	manifest, err := n.store.Current(ctx)
+	manifest, err := n.wantedManifest(ctx)
 	if err == nil && manifest.Release == 0 {
 		err = ErrNoRelease
 	} else if err == nil {
 		failure.Release = releaseName(manifest.Release)
 		if err = n.swapTo(ctx, manifest); err != nil && !errors.Is(err, ErrNotYet) {
+			n.failedLoads.Add(1)
 			err = fmt.Errorf("release %s failed to load: %w", failure.Release, err)
 		}
 	}
@@ -131,6 +132,13 @@ func (n *Node) loadCurrent(ctx context.Context) error {
 		n.Logger.Warn(failure.Error)
 	}
 	return err
+}
+
+func (n *Node) wantedManifest(ctx context.Context) (*store.Manifest, error) {
+	if n.Release != 0 {
+		return n.store.Read(ctx, n.Release)
+	}
+	return n.store.Current(ctx)
 }
 
 func (n *Node) swapTo(ctx context.Context, manifest *store.Manifest) error {
@@ -158,6 +166,7 @@ func (n *Node) swapTo(ctx context.Context, manifest *store.Manifest) error {
 	if n.Cluster == nil {
 		closeTables(going)
 	}
+	n.swaps.Add(1)
 	if n.Role == Serving {
 		n.Logger.Info("serving", "release", next.name, "tables_loaded", len(coming), "took", time.Since(began).Round(time.Millisecond))
 		n.tidy(ctx, old.manifest, next.manifest)

@@ -33,6 +33,7 @@ type Output struct {
 	Scores   []float64
 	Channels []Channel
 	Fields   []Field
+	Short    bool // the node has a limit, and fewer candidates than that
 }
 
 // Channel is the scores that one recall node gave, with NaN where it gave none.

@@ -28,6 +28,9 @@ type Options struct {
 	Limits  limits.Limits
 	Workers int // 0 is one for each core
 
+	// Observer, unless nil, hears the timings of the requests that it picks.
+	Observer Observer
+
 	// Scheduler, unless nil, replaces the grouped one, for benchmarks to compare.
 	Scheduler sched.Scheduler
 }

@@ -26,7 +26,11 @@ func (s *Server) query(w http.ResponseWriter, req *http.Request) error {
 		}
 	}
 	buffer.Reset()
-	answer, err := s.node.AppendAnswer(req.Context(), buffer.AvailableBuffer(), request)
+	answer := buffer.AvailableBuffer()
+	err = s.Monitor.Query(req.Context(), request, func(r *query.Result) error {
+		answer = r.AppendJSON(answer)
+		return nil
+	})
 	if err != nil {
 		return err
 	}

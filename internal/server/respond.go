@@ -12,6 +12,7 @@ import (
 
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/query"
 )
 
 var statuses = map[fault.Code]int{
@@ -88,8 +89,8 @@ func sendJSON(w http.ResponseWriter, status int, body any) error {
 	return err
 }
 
-func sendError(w http.ResponseWriter, status int, cause *fault.Error) {
-	_ = sendJSON(w, status, map[string]*fault.Error{"error": cause}) // strings cannot fail
+func sendError(w http.ResponseWriter, status int, err error) {
+	_ = sendJSON(w, status, query.FailureOf(err)) // strings and finite numbers cannot fail
 }
 
 func (s *Server) fail(w http.ResponseWriter, req *http.Request, err error) {
@@ -98,9 +99,11 @@ func (s *Server) fail(w http.ResponseWriter, req *http.Request, err error) {
 	case fault.Unauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	case fault.Internal:
-		s.node.Logger.Error("a request failed", "route", req.Pattern, "error", err)
+		if _, logged := errors.AsType[*query.LoggedError](err); !logged {
+			s.node.Logger.Error("a request failed", "route", req.Pattern, "error", err)
+		}
 	}
-	sendError(w, statuses[cause.Code], cause)
+	sendError(w, statuses[cause.Code], err)
 }
 
 func (s *Server) recoverPanic(w http.ResponseWriter, req *http.Request) {

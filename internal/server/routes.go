@@ -29,6 +29,11 @@ var routes = []route{
 	{http.MethodGet, "/v1/dags", access.Query, (*Server).dags},
 	{http.MethodGet, "/v1/tables", access.Admin, (*Server).schemas},
 	{http.MethodGet, "/v1/releases", access.Admin, (*Server).releases},
+	{http.MethodGet, "/v1/traces/{id}", access.Query, (*Server).trace},
+	{http.MethodGet, "/v1/traces/{id}/timeline", access.Query, (*Server).timeline},
+	{http.MethodGet, "/metrics", access.Admin, (*Server).metrics},
+	{http.MethodGet, "/debug/pprof/{profile}", access.Admin, (*Server).profile},
+	{http.MethodGet, "/openapi.json", access.Query, (*Server).describe},
 	{http.MethodGet, "/{$}", access.Open, (*Server).console},
 	{http.MethodGet, "/console/{file}", access.Open, (*Server).console},
 }
@@ -44,7 +49,7 @@ func (s *Server) handler() http.Handler {
 		allowed := strings.Join(list, ", ")
 		mux.HandleFunc(path, func(w http.ResponseWriter, req *http.Request) {
 			w.Header().Set("Allow", allowed)
-			sendError(w, http.StatusMethodNotAllowed, fault.From(fault.Bad("%s takes %s, not %s", path, allowed, req.Method)))
+			sendError(w, http.StatusMethodNotAllowed, fault.Bad("%s takes %s, not %s", path, allowed, req.Method))
 		})
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, req *http.Request) {

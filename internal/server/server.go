@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/trawl/trawl/internal/access"
+	"github.com/trawl/trawl/internal/monitor"
 	"github.com/trawl/trawl/internal/node"
 )
 
@@ -30,7 +31,8 @@ const (
 type Options struct {
 	Address  string
 	Tokens   access.Tokens
-	Insecure bool // serves beyond loopback, and under any host name, with no admin token
+	Monitor  *monitor.Monitor // of the node
+	Insecure bool             // serves beyond loopback, and under any host name, with no admin token
 }
 
 // Server answers HTTP for one node.

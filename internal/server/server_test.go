@@ -21,6 +21,7 @@ import (
 	"github.com/trawl/trawl/internal/build"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/monitor"
 	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/testbin"
 )
@@ -58,8 +59,9 @@ func start(t *testing.T, settings string, o Options) *fixture {
 	p.Write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw})))
 	p.Write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(site.TLS.Certificates[0].PrivateKey))})))
 
-	n := must(node.Open(t.Context(), node.Options{Config: must(config.Load(filepath.Join(p.Dir, "trawl.yaml")))}))
-	o.Address = "127.0.0.1:0"
+	timings := monitor.NewTimings()
+	n := must(node.Open(t.Context(), node.Options{Observer: timings, Config: must(config.Load(filepath.Join(p.Dir, "trawl.yaml")))}))
+	o.Address, o.Monitor = "127.0.0.1:0", monitor.New(n, timings)
 	ctx, stop := context.WithCancel(t.Context())
 	f := &fixture{must(Listen(n, o)), t, site.Client(), stop, make(chan struct{})}
 	go func() {

@@ -1,0 +1,293 @@
+openapi: 3.1.0
+info:
+  title: Trawl
+  version: v1
+  description: >-
+    The HTTP API of one node. The admin token opens every call. A node that has no tokens asks for none.
+paths:
+  /v1/query:
+    post:
+      operationId: query
+      summary: Run a stored or inline DAG
+      security: &query [{queryToken: []}, {adminToken: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Request"}}}}
+      responses:
+        "200": {description: The candidates of each output., content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}}
+        default: &failure {$ref: "#/components/responses/Failure"}
+  /v1/dags:
+    get:
+      operationId: listDAGs
+      summary: Name the stored DAGs
+      security: *query
+      responses:
+        "200":
+          description: Their names.
+          content: {application/json: {schema: {type: object, required: [dags], properties: {dags: &strings {type: array, items: {type: string}}}}}}
+        default: *failure
+  /v1/dags/{name}:
+    get:
+      operationId: getDAG
+      summary: Read a stored DAG
+      security: *query
+      parameters: [{name: name, in: path, required: true, schema: &string {type: string}}]
+      responses:
+        "200": {description: The DAG as it was built., content: {application/json: {schema: {$ref: "#/components/schemas/DAG"}}}}
+        default: *failure
+  /v1/traces/{id}:
+    get:
+      operationId: getTrace
+      summary: Read the trace of a recent request with debug, on the node that it was sent to
+      security: *query
+      parameters: &traceID [{name: id, in: path, required: true, schema: *string}]
+      responses:
+        "200":
+          description: The trace, with its request's trace_id, dag, release, began, took_ms and any error.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Trace"}}}
+        default: *failure
+  /v1/traces/{id}/timeline:
+    get:
+      operationId: getTimeline
+      summary: Read that trace in Chrome's trace-event format
+      security: *query
+      parameters: *traceID
+      responses:
+        "200":
+          description: One complete event for each node, and the names of the lanes.
+          content: {application/json: {schema: {type: object, required: [traceEvents], properties: {traceEvents: &objects {type: array, items: {type: object}}}}}}
+        default: *failure
+  /v1/tables:
+    get:
+      operationId: listTables
+      summary: Describe the tables
+      security: &admin [{adminToken: []}]
+      responses:
+        "200":
+          description: Each table's schema, by its name.
+          content: {application/json: {schema: {type: object, required: [tables], properties: {tables: &object {type: object}}}}}
+        default: *failure
+  /v1/tables/{table}/updates:
+    post:
+      operationId: update
+      summary: Apply a batch of updates
+      security: *admin
+      parameters: &table [{name: table, in: path, required: true, schema: *string}]
+      requestBody:
+        required: true
+        description: A JSON row on each line, with an optional _op of upsert, patch, delete or replace.
+        content: &lines {application/x-ndjson: {schema: *string}}
+      responses:
+        "200":
+          description: The batch is stored.
+          content: {application/json: {schema: {type: object, required: [applied], properties: {applied: &integer {type: integer}}}}}
+        default: *failure
+  /v1/tables/{table}/rows:
+    get:
+      operationId: export
+      summary: Export a table
+      security: *admin
+      parameters: *table
+      responses:
+        "200": {description: A JSON row on each line. A failure midway breaks the connection., content: *lines}
+        default: *failure
+  /v1/releases:
+    get:
+      operationId: listReleases
+      summary: List the releases in the store
+      security: *admin
+      responses:
+        "200":
+          description: The newest comes first.
+          content: {application/json: {schema: {type: object, required: [releases], properties: {releases: *objects}}}}
+        default: *failure
+  /v1/reload:
+    post:
+      operationId: reload
+      summary: Load the current release now
+      security: *admin
+      responses:
+        "200":
+          description: It serves.
+          content: {application/json: {schema: {type: object, required: [release], properties: {release: *string}}}}
+        default: *failure
+  /v1/status:
+    get:
+      operationId: status
+      summary: Tell what the node serves, and what is wrong
+      security: *admin
+      responses:
+        "200": {description: The status., content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
+        default: *failure
+  /healthz:
+    get:
+      operationId: health
+      summary: Tell that the process lives
+      security: []
+      responses:
+        "200": &ok {description: It does., content: {application/json: {schema: {type: object, required: [ok], properties: {ok: {const: true}}}}}}
+  /readyz:
+    get:
+      operationId: readiness
+      summary: Tell whether the node gives whole answers
+      security: []
+      responses: {"200": *ok, default: *failure}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Read the metrics
+      security: *admin
+      responses:
+        "200": {description: Prometheus's text format., content: {text/plain: {schema: *string}}}
+        default: *failure
+  /debug/pprof/{profile}:
+    get:
+      operationId: profile
+      summary: Take a Go profile, such as profile (for CPU), heap, goroutine or trace
+      security: *admin
+      parameters:
+        - {name: profile, in: path, required: true, schema: *string}
+        - {name: seconds, in: query, schema: *integer}
+      responses:
+        "200": {description: Input for go tool pprof or go tool trace., content: {application/octet-stream: {}}}
+        default: *failure
+  /openapi.json:
+    get:
+      operationId: describe
+      summary: Read this document
+      security: *query
+      responses:
+        "200": {description: OpenAPI 3.1., content: {application/json: {schema: *object}}}
+        default: *failure
+  /:
+    get:
+      operationId: console
+      summary: Open the console
+      security: []
+      responses:
+        "200": {description: Its page., content: {text/html: {}}}
+  /console/{file}:
+    get:
+      operationId: consoleFile
+      summary: Fetch a file of the console
+      security: []
+      parameters: [{name: file, in: path, required: true, schema: *string}]
+      responses:
+        "200": {description: The file., content: {"*/*": {}}}
+        default: *failure
+components:
+  securitySchemes:
+    queryToken: {type: http, scheme: bearer, description: The node's TRAWL_QUERY_TOKEN.}
+    adminToken: {type: http, scheme: bearer, description: The node's TRAWL_ADMIN_TOKEN.}
+  responses:
+    Failure:
+      description: >-
+        bad_request is 400, unauthorized 401, not_found 404, too_large 413, overloaded 429, internal 500,
+        unavailable 503 and timeout 504.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Failure"}}}
+  schemas:
+    DAG:
+      type: object
+      description: configs/dag.schema.json, in Trawl's repository, describes it in full.
+      required: [nodes]
+      properties: {nodes: *objects}
+    Request:
+      type: object
+      required: [dag]
+      additionalProperties: false
+      properties:
+        dag: {description: A stored DAG's name or a DAG., oneOf: [*string, {$ref: "#/components/schemas/DAG"}]}
+        params: *object
+        timeout_ms: {type: number, exclusiveMinimum: 0, default: 500}
+        now: {type: string, format: date-time, description: Stands in for the clock.}
+        partial: {type: boolean, description: Accepts an answer that lacks a shard.}
+        debug: {description: Asks for a trace., oneOf: [{type: boolean}, {type: object, properties: {candidates: {type: integer, minimum: 0, default: 20}}}]}
+        why: {description: The ids to explain., type: array, maxItems: 100, items: {type: [string, integer]}}
+    Answer:
+      type: object
+      required: [results, release, coverage, degraded, warnings, trace_id, took_ms]
+      properties:
+        results: {type: object, description: By output node., additionalProperties: {type: array, items: {$ref: "#/components/schemas/Candidate"}}}
+        release: *string
+        coverage: {type: object, required: [shards, answered], properties: {shards: *integer, answered: *integer}}
+        degraded: {type: array, description: The optional nodes that failed., items: &error {$ref: "#/components/schemas/Error"}}
+        warnings: *strings
+        trace: &trace {$ref: "#/components/schemas/Trace"}
+        why: {type: object, description: By id., additionalProperties: {type: array, items: {$ref: "#/components/schemas/Verdict"}}}
+        trace_id: *string
+        took_ms: &number {type: number}
+    Candidate:
+      type: object
+      required: [id, score, channels]
+      properties:
+        id: *string
+        score: *number
+        channels: {type: object, description: The score that each recall node gave., additionalProperties: *number}
+        fields: *object
+    Verdict:
+      type: object
+      required: [node, outcome, detail]
+      properties:
+        node: *string
+        outcome: {enum: [kept, absent, filtered, excluded, cut, capped, missed]}
+        detail: *string
+        position: *integer
+    Trace:
+      type: object
+      required: [nodes]
+      properties:
+        nodes:
+          type: array
+          items:
+            type: object
+            required: [id, op, inputs, status, count, candidates, wait_us, start_us, end_us, worker, member]
+            properties:
+              id: *string
+              op: *string
+              inputs: *strings
+              reads: *strings
+              tables: *strings
+              status: {enum: [ok, skipped, failed, not_run]}
+              error: *error
+              count: *integer
+              candidates: {type: array, items: {type: object, properties: {id: *string, score: *number}}}
+              wait_us: *number
+              start_us: *number
+              end_us: *number
+              worker: *integer
+              member: *string
+    Status:
+      type: object
+      required: [release, ready, tables, dags]
+      properties:
+        release: *string
+        ready: {type: boolean}
+        loading: *string
+        failure: {type: object, properties: {release: *string, error: *string, at: *string}}
+        swaps: *integer
+        failed_loads: *integer
+        dags: *strings
+        cluster: *object
+        members: *objects
+        tables:
+          type: array
+          items:
+            type: object
+            required: [name, kind, rows, bytes, age_seconds, dead_letters]
+            properties:
+              name: *string
+              kind: {enum: [kv, kvv, dense]}
+              rows: *integer
+              bytes: *integer
+              age_seconds: *integer
+              dead_letters: *integer
+              stream: {type: object, properties: {topic: *string, lag: *integer, gap_count: *integer, error: *string}}
+    Error:
+      type: object
+      required: [code, message]
+      properties:
+        code: {enum: [bad_request, unauthorized, not_found, too_large, overloaded, internal, unavailable, timeout]}
+        message: *string
+        node: *string
+    Failure:
+      type: object
+      required: [error]
+      properties: {error: *error, trace_id: *string, trace: *trace}
