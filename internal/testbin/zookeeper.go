@@ -1,20 +1,13 @@
 package testbin
 
 import (
-	"fmt"
-	"io"
-	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/trawl/trawl/internal/testenv"
+	"github.com/trawl/trawl/internal/zookeeper"
 )
-
-const zooKeeperJar = "/usr/share/java/zookeeper.jar"
 
 // ZooKeeper is Debian's server on loopback. It allows session timeouts of 1 to 10 seconds.
 type ZooKeeper struct {
@@ -26,15 +19,10 @@ type ZooKeeper struct {
 // StartZooKeeper starts a server with no data, and waits until it answers.
 func StartZooKeeper(t testing.TB) *ZooKeeper {
 	t.Helper()
-	if _, err := os.Stat(zooKeeperJar); err != nil {
-		testenv.Missing(t, "this test needs Debian's package zookeeper: %v", err)
+	if err := zookeeper.Installed(); err != nil {
+		testenv.Missing(t, "this test needs ZooKeeper: %v", err)
 	}
 	z := &ZooKeeper{Process: &Process{t: t}, Address: FreeAddress(t), dir: t.TempDir()}
-	host, port, _ := net.SplitHostPort(z.Address)
-	settings := fmt.Sprintf("tickTime=500\ndataDir=data\nclientPortAddress=%s\nclientPort=%s\nmaxClientCnxns=0\nadmin.enableServer=false\n", host, port)
-	if err := os.WriteFile(filepath.Join(z.dir, "zoo.cfg"), []byte(settings), 0o666); err != nil {
-		t.Fatal(err)
-	}
 	z.Restart()
 	return z
 }
@@ -42,11 +30,12 @@ func StartZooKeeper(t testing.TB) *ZooKeeper {
 // Restart starts a server that has been stopped, with the data that it had.
 func (z *ZooKeeper) Restart() {
 	z.t.Helper()
-	command := exec.Command(testenv.Program(z.t, "java"), "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC",
-		"-cp", zooKeeperJar+":/usr/share/java/slf4j-simple.jar", "org.apache.zookeeper.server.ZooKeeperServerMain", "./zoo.cfg")
-	command.Dir = z.dir
+	command, err := zookeeper.Command(z.dir, z.Address)
+	if err != nil {
+		z.t.Fatal(err)
+	}
 	z.Process = Start(z.t, command)
-	z.Await(z.answers)
+	z.Await(func() bool { return zookeeper.Ready(z.Address) == nil })
 }
 
 // Wipe removes the data of a server that has been stopped.
@@ -55,16 +44,4 @@ func (z *ZooKeeper) Wipe() {
 	if err := os.RemoveAll(filepath.Join(z.dir, "data")); err != nil {
 		z.t.Fatal(err)
 	}
-}
-
-func (z *ZooKeeper) answers() bool {
-	conn, err := net.Dial("tcp", z.Address)
-	if err != nil {
-		return false
-	}
-	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(time.Second)) // any failure shows as no answer
-	_, _ = io.WriteString(conn, "srvr")
-	answer, _ := io.ReadAll(conn)
-	return strings.Contains(string(answer), "Mode: standalone")
 }
