@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/trawl/trawl/tools/bench/workload"
+)
+
+const (
+	brokerFlag = "broker"
+	partitions = 4
+
+	// unread is a topic that no table follows.
+	unread = "unread"
+)
+
+// beBroker is a stand-in for Kafka, on loopback, until ctx ends.
+func beBroker(ctx context.Context, port int) error {
+	topics := []string{unread, vectorChanges.table}
+	for _, c := range rowChanges {
+		topics = append(topics, c.table)
+	}
+	cluster, err := kfake.NewCluster(kfake.Ports(port), kfake.SeedTopics(partitions, topics...))
+	if err != nil {
+		return err
+	}
+	<-ctx.Done()
+	cluster.Close()
+	return nil
+}
+
+// broker is this program again, as beBroker, and a producer to it.
+type broker struct {
+	*workload.Process
+	address  string
+	producer *kgo.Client
+}
+
+func startBroker(ctx context.Context, dir string) (k *broker, err error) {
+	k = new(broker)
+	if k.address, err = workload.FreeAddress(); err != nil {
+		return nil, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	_, port, _ := net.SplitHostPort(k.address)
+	k.producer, err = kgo.NewClient(kgo.SeedBrokers(k.address), kgo.ProducerLinger(0),
+		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.RecordDeliveryTimeout(workload.Patience))
+	if err != nil {
+		return nil, err
+	}
+	if k.Process, err = workload.Start(exec.Command(self, "-"+brokerFlag, port), filepath.Join(dir, "broker.log")); err == nil {
+		err = k.Await(ctx, func() error { return k.producer.Ping(ctx) })
+	}
+	if err != nil {
+		k.producer.Close()
+	}
+	return k, err
+}
+
+func (k *broker) Close() {
+	k.producer.Close()
+	k.Stop()
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/trawl/trawl/internal/load"
+	"github.com/trawl/trawl/internal/store"
+	"github.com/trawl/trawl/sdk"
+	"github.com/trawl/trawl/tools/bench/workload"
+)
+
+const (
+	swapCount = 20
+
+	// aftermath is the only pause between swaps. It is when the old tables are freed.
+	aftermath = 100 * time.Millisecond
+)
+
+// edition is a build of the tables that are swapped.
+type edition struct {
+	*workload.Generator
+	release *store.Manifest
+}
+
+// swaps rolls between two builds of items and of one X2I table, between two calm stretches.
+func (b *bench) swaps(ctx context.Context) error {
+	editions, err := b.editions(ctx)
+	if err != nil {
+		return err
+	}
+	before, err := b.atHalf(ctx, b.plain, 4*b.round)
+	if err != nil {
+		return err
+	}
+	swapping, done := context.WithCancel(ctx)
+	defer done()
+	took, outcome := load.NewHistogram(), make(chan error, 1)
+	go func() {
+		defer done()
+		var err error
+		for n := 1; n <= swapCount && err == nil; n++ {
+			began := time.Now()
+			err = b.plain.swapTo(ctx, editions[n%2])
+			took.Add(time.Since(began))
+			time.Sleep(aftermath)
+		}
+		outcome <- err
+	}()
+	during, err := b.atHalf(swapping, b.plain, time.Hour)
+	if err := cmp.Or(<-outcome, err); err != nil {
+		return err
+	}
+	after, err := b.atHalf(ctx, b.plain, 4*b.round)
+	if err != nil {
+		return err
+	}
+	calm := before.Latency
+	calm.Merge(after.Latency)
+	b.out.Row("feeds at half of capacity", "answered", "failed", "p50 ms", "p99 ms", "median swap ms")
+	b.out.Row("before and after", calm.Count(), before.Failed+after.Failed, calm.Milliseconds(50), calm.Milliseconds(99), "")
+	b.out.Row(fmt.Sprintf("during %d swaps", swapCount), during.Answered, during.Failed,
+		during.Latency.Milliseconds(50), during.Latency.Milliseconds(99), took.Milliseconds(50))
+	b.out.Row()
+	b.out.Figure("failed", float64(during.Failed))
+	b.out.Figure("swap_p99_ratio", during.Latency.Milliseconds(99)/calm.Milliseconds(99))
+	return nil
+}
+
+// editions returns the one that serves, and the next day's.
+func (b *bench) editions(ctx context.Context) (both [2]edition, err error) {
+	next, err := workload.Shop{Items: b.Items, Edition: 1}.Build(ctx, "items", workload.X2ITables[0])
+	if err != nil {
+		return both, err
+	}
+	both[0].Generator, both[1].Generator = b.Generator(), next.Generator()
+	if both[0].release, err = b.Manifest(ctx); err != nil {
+		return both, err
+	}
+	both[1].release, err = b.plain.link(ctx, next)
+	return both, err
+}
+
+// swapTo publishes an edition, and checks that both of its tables then answer.
+func (d *deployment) swapTo(ctx context.Context, e edition) error {
+	if _, err := d.publish(ctx, e.release); err != nil {
+		return err
+	}
+	if _, err := d.Call(ctx, http.MethodPost, "/v1/reload"); err != nil {
+		return err
+	}
+	response, err := d.Client.Query(ctx, sdk.Request{Timeout: workload.Patience, DAG: fmt.Sprintf(
+		`{"nodes": [{"id": "best", "op": "list", "table": %q, "key": "1", "limit": 1}], "fields": ["items.ctr"]}`, workload.X2ITables[0])})
+	if err != nil {
+		return err
+	}
+	var got []struct {
+		ID    int     `trawl:"id"`
+		Score float64 `trawl:"score"`
+		CTR   float64 `trawl:"items.ctr"`
+	}
+	if err := response.Decode("", &got); err != nil {
+		return err
+	}
+	want := e.Neighbours(0, 1)[0]
+	if len(got) != 1 || got[0].ID != want.Item || got[0].Score != want.Score || got[0].CTR != e.ItemRow(want.Item).CTR {
+		return fmt.Errorf("release %s answers %v, which is not from edition %d", response.Release, got, e.Edition)
+	}
+	return nil
+}
