@@ -1,28 +1,42 @@
 package testbin
 
 import (
+	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 )
 
-// FreeAddress returns a loopback address on which nothing listens.
+// FreeAddress returns a loopback address on which nothing listens. Its port lies below those
+// that the system gives to outgoing connections, which could take it before it is used.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	const lowest, count = 10_000, 22_000
+	var err error
+	for range 100 {
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", lowest+(firstPort+portsGiven.Add(1))%count)); err == nil {
+			defer listener.Close()
+			return listener.Addr().String()
+		}
 	}
-	defer listener.Close()
-	return listener.Addr().String()
+	t.Fatal(err)
+	return ""
 }
+
+var (
+	firstPort  = rand.Int32N(1 << 20) // so that test processes do not meet
+	portsGiven atomic.Int32
+)
 
 // Process is a program that runs beside a test, and is killed when the test ends.
 type Process struct {
@@ -95,14 +109,33 @@ type Server struct {
 // Serve starts trawl serve on free loopback ports, and waits until it is ready.
 func (p *Project) Serve(flags ...string) *Server {
 	p.t.Helper()
+	s := p.Launch(flags...)
+	s.AwaitReady()
+	return s
+}
+
+// Launch is Serve but waits only until it listens, for a node that is not ready until others are.
+func (p *Project) Launch(flags ...string) *Server {
+	p.t.Helper()
 	address, rpc := FreeAddress(p.t), FreeAddress(p.t)
 	command := p.Command(append([]string{"serve", "--http", address, "--rpc", rpc}, flags...)...)
 	s := &Server{Process: Start(p.t, command), URL: "http://" + address, RPC: rpc}
+	s.awaitOK("/healthz")
+	return s
+}
+
+// AwaitReady waits until the node gives whole answers.
+func (s *Server) AwaitReady() {
+	s.t.Helper()
+	s.awaitOK("/readyz")
+}
+
+func (s *Server) awaitOK(path string) {
+	s.t.Helper()
 	s.Await(func() bool {
-		status, _, _ := Call(http.MethodGet, s.URL+"/readyz", "")
+		status, _, _ := Call(http.MethodGet, s.URL+path, "")
 		return status == http.StatusOK
 	})
-	return s
 }
 
 // Get returns the status and body of a route.

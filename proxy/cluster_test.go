@@ -1,0 +1,178 @@
+package proxy
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/trawl/trawl/internal/access"
+	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/discovery"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/node"
+	"github.com/trawl/trawl/internal/rpc/client"
+	"github.com/trawl/trawl/internal/store"
+)
+
+func exported(t testing.TB, n *node.Node, table string) []string {
+	t.Helper()
+	var out strings.Builder
+	if err := n.Export(t.Context(), table, &out); err != nil {
+		t.Fatal(err)
+	}
+	return slices.Sorted(strings.Lines(out.String()))
+}
+
+// breakShard damages a shard's parts of a table in the current release, until mend.
+func (d *deployment) breakShard(table string, shard int) (mend func()) {
+	cfg := d.config()
+	releases := must(store.Open(d.t.Context(), cfg.Store, cfg.DataDir))
+	defer releases.Close()
+	path := must(releases.Fetch(d.t.Context(), must(releases.Current(d.t.Context())).Tables[table].Parts))[shard].Path
+	if err := os.Rename(path, path+".away"); err != nil {
+		d.t.Fatal(err)
+	}
+	return func() { _ = os.Rename(path+".away", path) }
+}
+
+func streamedShop(t testing.TB) (string, *kfake.Cluster) {
+	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(3, "items")))
+	t.Cleanup(broker.Close)
+	return strings.Replace(shopTables, "invert: [title]", "invert: [title], stream: {topic: items}", 1) +
+		fmt.Sprintf("kafka: {brokers: [%q]}", broker.ListenAddrs()[0]), broker
+}
+
+func deleteItems(t testing.TB, n *node.Node, from, to int) {
+	var batch strings.Builder
+	for i := from; i < to; i++ {
+		fmt.Fprintf(&batch, `{"id": "%d", "_op": "delete"}`+"\n", i)
+	}
+	must(n.Update(t.Context(), "items", []byte(batch.String())))
+}
+
+func countItems(n *node.Node) int { return len(must(ask(n, dagOf(byPrice))).Results.Out) }
+
+func TestStreamsReachEveryShardAndReplica(t *testing.T) {
+	t.Parallel()
+	yaml, broker := streamedShop(t)
+	d := newDeployment(t, 2, yaml)
+	nodes := d.startReady(0, 1)
+	_, err := nodes[0].Update(t.Context(), "brands", []byte(`{"id": "b9"}`))
+	wantError(t, err, fault.BadRequest, "only a table with a stream")
+
+	deleteItems(t, nodes[0].Node, 0, 20)
+	eventually(t, "the deletes", func() bool { return countItems(nodes[1].Node) == 40 })
+	if late := d.startReady(1)[0]; countItems(late.Node) != 40 {
+		t.Error("a new replica served deleted rows")
+	}
+	whole := d.alone()
+	if got, want := exported(t, nodes[1].Node, "items"), exported(t, whole, "items"); len(got) != 40 || !slices.Equal(got, want) {
+		t.Errorf("the shards export %q, and one node %q", got, want)
+	}
+
+	snapshot := must(whole.Snapshot(t.Context()))
+	eventually(t, "the snapshot", func() bool { return nodes[0].Status().Release == snapshot.Release })
+	if s := nodes[0].Status(); countItems(nodes[0].Node) != 40 || s.Tables[1].Unfolded != 0 {
+		t.Errorf("after a snapshot the status is %+v", s)
+	}
+
+	broker.Close()
+	cutOff := d.start(0)
+	eventually(t, "a load that fails", func() bool { return cutOff.Status().Failure != nil })
+	wantError(t, cutOff.Ready(), fault.Unavailable, "table items")
+}
+
+func TestAllShardsChangeReleaseTogether(t *testing.T) {
+	t.Parallel()
+	yaml, _ := streamedShop(t)
+	d := newDeployment(t, 2, yaml)
+	nodes := d.startReady(0, 1)
+
+	// Shard 1 cannot load release 2. It is published out of the nodes' sight, and then moved in.
+	release := filepath.Join(d.Dir, "store", "releases")
+	d.Write("trawl.yaml", string(must(os.ReadFile(filepath.Join(d.Dir, "trawl.yaml"))))+"\nstore: staging")
+	if err := os.CopyFS(filepath.Join(d.Dir, "staging"), os.DirFS(filepath.Dir(release))); err != nil {
+		t.Fatal(err)
+	}
+	d.publish(2)
+	mend := d.breakShard("items", 1)
+	copyNew(t, filepath.Join(d.Dir, "staging"), filepath.Dir(release))
+
+	if err := nodes[0].Reload(t.Context()); err != nil || nodes[1].Reload(t.Context()) == nil {
+		t.Fatalf("shard 0 gave %v, and shard 1 should have failed", err)
+	}
+	deleteItems(t, nodes[0].Node, 0, 20)
+	for _, n := range nodes {
+		eventually(t, "the deletes in the old release", func() bool { return countItems(n.Node) == 40 })
+		if got := must(ask(n.Node, dagOf(byPrice))).Release; got != "000001" || n.Ready() != nil {
+			t.Fatalf("release %s serves before every shard has it (%v)", got, n.Ready())
+		}
+	}
+
+	mend()
+	copyNew(t, filepath.Join(d.Dir, "staging"), filepath.Dir(release))
+	if err := nodes[1].Reload(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	for _, n := range nodes {
+		if got := must(ask(n.Node, dagOf(byPrice))); got.Release != "000002" || len(got.Results.Out) != 40 {
+			t.Fatalf("after the last reload, release %s serves %d items", got.Release, len(got.Results.Out))
+		}
+	}
+	eventually(t, "the old release freed", func() bool { return len(nodes[0].Held())+len(nodes[1].Held()) == 2 })
+}
+
+// copyNew links into a store the objects, and then the releases, that it lacks.
+func copyNew(t testing.TB, from, to string) {
+	for _, folder := range []string{"objects", "releases"} {
+		err := filepath.WalkDir(filepath.Join(from, folder), func(path string, entry os.DirEntry, err error) error {
+			if err != nil {
+				return err
+			}
+			twin := filepath.Join(to, strings.TrimPrefix(path, from))
+			if entry.IsDir() {
+				return os.MkdirAll(twin, 0o777)
+			}
+			if err := os.Link(path, twin); !os.IsExist(err) {
+				return err
+			}
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestNodesChooseShardsAndCallUnderTokensAndTLS(t *testing.T) {
+	t.Parallel()
+	d := newDeployment(t, 2, shopTables+"tls: {cert: cert.pem, key: key.pem}")
+	borrowed := httptest.NewTLSServer(nil) // for its certificate, which names 127.0.0.1
+	borrowed.Close()
+	pair := borrowed.TLS.Certificates[0]
+	d.Write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]})))
+	d.Write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(pair.PrivateKey))})))
+	d.tokens = access.Tokens{Query: "reader", Admin: "owner"}
+
+	nodes := d.startReady(discovery.AnyShard, discovery.AnyShard)
+	if got := exported(t, nodes[0].Node, "items"); len(got) != shopItems || countItems(nodes[1].Node) != shopItems {
+		t.Errorf("%d rows were exported", len(got))
+	}
+	conn := must(client.Dial(nodes[0].Status().Members[0].RPC, client.Credentials{Token: "reader", TLS: must(trust(d.config()))}))
+	defer conn.Close()
+	for _, method := range []string{callMethod, greetMethod} {
+		wantError(t, conn.Call(t.Context(), method, nil, nil), fault.Unauthorized, access.AdminVariable)
+	}
+
+	odd := d.start(0, func(cfg *config.Config) { cfg.Cluster.Shards = 3 })
+	eventually(t, "a load that fails", func() bool { return odd.Status().Failure != nil })
+	wantError(t, odd.Ready(), fault.Unavailable, "parts: 4, which 3 shards cannot share")
+}

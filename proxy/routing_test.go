@@ -1,0 +1,121 @@
+package proxy
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/trawl/trawl/internal/access"
+	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/discovery"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/node"
+	"github.com/trawl/trawl/internal/rpc"
+	"github.com/trawl/trawl/internal/rpc/client"
+	"github.com/trawl/trawl/internal/wire"
+)
+
+// standIn is a replica that answers every call as behave says, and counts them.
+func standIn(t *testing.T, behave func(context.Context) error) (*peer, *atomic.Int64) {
+	calls := new(atomic.Int64)
+	s := must(rpc.Listen(rpc.Node{}, rpc.Options{Address: "127.0.0.1:0", Config: &config.Config{Limits: limits.Default()}, Logger: slog.New(slog.DiscardHandler)}))
+	s.Handle(callMethod, access.Open, func(ctx context.Context, x *rpc.Exchange) error {
+		calls.Add(1)
+		b := wire.NewBuilder()
+		x.Replies = append(x.Replies, finish(b, object(b, nil)))
+		return behave(ctx)
+	})
+	go func() { _ = s.Serve(t.Context()) }()
+	conn := must(client.Dial(s.Addr(), client.Credentials{}))
+	t.Cleanup(func() { conn.Close() })
+	return &peer{conn: conn}, calls
+}
+
+func TestASecondReplicaIsTriedOnceAndWithinBudget(t *testing.T) {
+	refuse := func(code fault.Code) func(context.Context) error {
+		return func(context.Context) error { return fault.New(code, "no") }
+	}
+	answer := func(context.Context) error { return nil }
+	hang := func(ctx context.Context) error {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	for name, c := range map[string]struct {
+		near, far func(context.Context) error
+		usual     time.Duration
+		debt      int64
+		farCalls  int64
+		code      fault.Code
+	}{
+		"the own zone answers": {answer, answer, time.Hour, 0, 0, ""},
+		"it is unavailable":    {refuse(fault.Unavailable), answer, time.Hour, 0, 1, ""},
+		"both are":             {refuse(fault.Unavailable), refuse(fault.Unavailable), time.Hour, 0, 1, fault.Unavailable},
+		"it is slow":           {hang, answer, 0, 0, 1, ""},
+		"it is overloaded":     {refuse(fault.Overloaded), answer, time.Hour, 0, 0, fault.Overloaded},
+		"the request is bad":   {refuse(fault.BadRequest), answer, time.Hour, 0, 0, fault.BadRequest},
+		"the budget is spent":  {refuse(fault.Unavailable), answer, time.Hour, burstIfFailed * callsPerTry, 0, fault.Unavailable},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := new(proxy)
+			p.latencies[fetchRows].mean.Store(int64(c.usual))
+			p.budget.debt.Store(c.debt)
+			near, _ := standIn(t, c.near)
+			far, farCalls := standIn(t, c.far)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			var code fault.Code
+			if err := p.call(ctx, []replica{{peer: far, afar: true}, {peer: near}}, fetchRows, []byte("?")).err; err != nil {
+				code = fault.From(err).Code
+			}
+			if code != c.code || farCalls.Load() != c.farCalls {
+				t.Errorf("got %q after %d calls to the other zone, want %q after %d", code, farCalls.Load(), c.code, c.farCalls)
+			}
+		})
+	}
+}
+
+func TestWhoMayRoll(t *testing.T) {
+	// Each word is a member: its shard, its release, and r if it is rolling. The first asks.
+	for members, want := range map[string]string{
+		"01 01 11 11":     "",
+		"01 01 11r 11":    "",
+		"01 01r 01 11 11": "another replica of shard 0 is rolling",
+		"01 11 11":        "needs a second replica",
+		"01 02 11 11":     "held back",
+		"01 02 12r 11":    "held back",
+		"01 02 12 11":     "",
+		"02 01 11 13":     "",
+		"01 02":           "",
+	} {
+		var all []node.Member
+		for i, word := range strings.Fields(members) {
+			m := discovery.Member{Name: string(rune('a' + i)), Shard: int(word[0] - '0'), Shards: 2, Releases: []string{word[1:2]}}
+			if len(word) > 2 {
+				m.Away = discovery.Rolling
+			}
+			all = append(all, node.Member{Member: m})
+		}
+		if err := maySpare("a", all); want != "" {
+			wantError(t, err, fault.Unavailable, want)
+		} else if err != nil {
+			t.Errorf("%s: %v", members, err)
+		}
+	}
+}
+
+func TestAdvertisedAddresses(t *testing.T) {
+	for given, want := range map[string]string{
+		"":            "10.0.0.1:7701 http://10.0.0.2:7700",
+		"trawl-0":     "trawl-0:7701 http://trawl-0:7700",
+		"trawl-0:900": "trawl-0:900 http://trawl-0:7700",
+		"fd00::1":     "[fd00::1]:7701 http://[fd00::1]:7700",
+	} {
+		if rpcAt, httpAt, err := advertised(given, "10.0.0.1:7701", "http://10.0.0.2:7700"); err != nil || rpcAt+" "+httpAt != want {
+			t.Errorf("%q gives %s %s (%v), want %s", given, rpcAt, httpAt, err, want)
+		}
+	}
+}
