@@ -40,6 +40,9 @@ type Error struct {
 	// Trace is as in [Response], for a request with Debug that failed as it ran.
 	Trace json.RawMessage `json:"trace,omitempty"`
 
+	// TraceID names the request in the logs of the node, if it reached one.
+	TraceID string `json:"trace_id,omitempty"`
+
 	ended error
 }
 

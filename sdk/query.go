@@ -74,7 +74,7 @@ func (c *Client) Query(ctx context.Context, request Request) (*Response, error) 
 	})
 	if err != nil {
 		failure := public(ctx, err)
-		failure.Trace = ownJSON(r.answer.Trace)
+		failure.Trace, failure.TraceID = ownJSON(r.answer.Trace), r.answer.TraceID
 		return nil, failure
 	}
 	if err := r.describe(); err != nil {

@@ -2,11 +2,9 @@ package wire
 
 import (
 	"encoding/json"
-	"errors"
 	"math"
 	"slices"
 
-	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/value"
 	"github.com/trawl/trawl/internal/wire/fb"
@@ -100,16 +98,16 @@ func encodeLast(r *query.Result, outputs []query.Output) *Builder {
 	return b
 }
 
-// EncodeQueryFailure writes the QueryReply of an error, with its trace if it has one.
+// EncodeQueryFailure writes the QueryReply of an error, with its trace and trace id if it has them.
 func EncodeQueryFailure(err error) *Builder {
-	traced, ok := errors.AsType[*query.TracedError](err)
-	if !ok {
-		return EncodeFailure(err)
+	b, f := NewBuilder(), query.FailureOf(err)
+	failure, traceID, trace := b.PutFailure(f.Error), b.PutString(f.TraceID), Offset(0)
+	if f.Trace != nil {
+		trace = b.putJSON(f.Trace)
 	}
-	b := NewBuilder()
-	failure, trace := b.PutFailure(fault.From(err)), b.putJSON(traced.Trace)
 	fb.QueryReplyStart(b.Builder)
 	fb.QueryReplyAddFailure(b.Builder, failure)
+	fb.QueryReplyAddTraceId(b.Builder, traceID)
 	fb.QueryReplyAddTrace(b.Builder, trace)
 	b.Finish(fb.QueryReplyEnd(b.Builder))
 	return b

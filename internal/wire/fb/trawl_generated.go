@@ -1010,7 +1010,7 @@ func (rcv *QueryReply) Table() flatbuffers.Table {
 	return rcv._tab
 }
 
-// / If this is there, then at most trace is too.
+// / If this is there, then at most trace and trace_id are too.
 func (rcv *QueryReply) Failure(obj *Failure) *Failure {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
 	if o != 0 {
@@ -1024,7 +1024,7 @@ func (rcv *QueryReply) Failure(obj *Failure) *Failure {
 	return nil
 }
 
-// / If this is there, then at most trace is too.
+// / If this is there, then at most trace and trace_id are too.
 // / Another reply to the same request follows. Only the last has more than chunks.
 func (rcv *QueryReply) More() bool {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
