@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -22,8 +23,9 @@ func init() { register(queryCommand) }
 
 type queryFlags struct {
 	targetFlags
-	dag    string
-	params []string
+	explain debugFlags
+	dag     string
+	params  []string
 }
 
 func queryCommand(a *app) *cobra.Command {
@@ -37,7 +39,7 @@ far, whether or not a node is serving.
 
 A -p value is read as the parameter's type. If it has none, the value is JSON if it parses
 as that, and otherwise text.`,
-		Example: "  trawl query --dag feed -p user=17850 -p k=10\n  trawl query request.json --server http://127.0.0.1:7700",
+		Example: "  trawl query --dag feed -p user=17850 -p k=10\n  trawl query --dag feed -p user=17850 --why 85123A\n  trawl query request.json --server http://127.0.0.1:7700",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request, err := flags.request(args, cmd.InOrStdin())
@@ -49,6 +51,7 @@ as that, and otherwise text.`,
 	}
 	command.Flags().StringVar(&flags.dag, "dag", "", "the `NAME` of a stored DAG")
 	command.Flags().StringArrayVarP(&flags.params, "param", "p", nil, "a parameter, as `NAME=VALUE`; may be repeated")
+	flags.explain.addTo(command)
 	flags.addTo(command)
 	return command
 }
@@ -110,15 +113,18 @@ func (a *app) query(ctx context.Context, flags queryFlags, request requestKeys) 
 			return err
 		}
 	}
+	showTrace := flags.explain.ask(request)
 	body, err := json.Marshal(request)
 	if err != nil {
 		return err
 	}
 	answer, err := tables.query(ctx, body)
-	if err != nil {
+	if err != nil && showTrace {
+		return errors.Join(err, a.printFailure(err))
+	} else if err != nil {
 		return err
 	}
-	return a.printAnswer(answer)
+	return a.printExplained(answer, showTrace)
 }
 
 func (r requestKeys) addParams(ctx context.Context, tables target, given []string) error {

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trawl/trawl/internal/access"
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/query"
 )
@@ -52,8 +52,14 @@ func (a *app) openGuest(ctx context.Context, dataDir, only string) (*node.Node, 
 		return nil, err
 	}
 	cfg.DataDir = cmp.Or(dataDir, cfg.DataDir)
+	options := a.guestOptions(cfg)
+	options.Only = only
+	return node.Open(ctx, options)
+}
+
+func (a *app) guestOptions(cfg *config.Config) node.Options {
 	logger := slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	return node.Open(ctx, node.Options{Config: cfg, Role: node.Guest, Only: only, OnDisk: cfg.Cluster != nil, Logger: logger})
+	return node.Options{Config: cfg, Role: node.Guest, OnDisk: cfg.Cluster != nil, Logger: logger}
 }
 
 type localTarget struct{ *node.Node }
@@ -100,9 +106,12 @@ func (r remoteTarget) call(ctx context.Context, method, path string, body []byte
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		var refusal struct{ Error *fault.Error }
-		if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&refusal) != nil || refusal.Error == nil {
+		var refusal query.Failure
+		if json.NewDecoder(io.LimitReader(response.Body, 64<<20)).Decode(&refusal) != nil || refusal.Error == nil {
 			return fmt.Errorf("%s answered %s", request.URL.Redacted(), response.Status)
+		}
+		if refusal.Trace != nil {
+			return &query.TracedError{Err: refusal.Error, Trace: refusal.Trace}
 		}
 		return refusal.Error
 	}
