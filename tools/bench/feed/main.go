@@ -32,6 +32,7 @@ func main() {
 	all := workload.Parts{
 		{Name: "redis", Run: b.againstRedis}, {Name: "tail", Run: b.tail}, {Name: "locked", Run: b.againstLocked},
 		{Name: "overload", Run: b.overload}, {Name: "json", Run: b.againstJSON}, {Name: "growth", Run: b.growth},
+		{Name: "metrics", Run: b.metrics},
 	}
 	items := flag.Int("items", 1_000_000, "how many items; growth compares with a tenth of them")
 	parts := flag.String("parts", all.String(), "what to measure")
@@ -65,8 +66,8 @@ func (b *bench) againstJSON(context.Context) error {
 		return err
 	}
 	b.out.Row("5,000 candidates, 20 fields", "CPU ms to encode and decode")
-	b.out.Row("RPC", milliseconds(r.Ours))
-	b.out.Row("encoding/json", milliseconds(r.JSON))
+	b.out.Row("RPC", workload.Milliseconds(r.Ours))
+	b.out.Row("encoding/json", workload.Milliseconds(r.JSON))
 	b.out.Row()
 	b.out.Figure("json_ratio", r.Ratio())
 	return nil
@@ -78,14 +79,11 @@ func (b *bench) growth(ctx context.Context) error {
 		return err
 	}
 	defer small.Close()
-	large, tenth := b.trawl.contender(), small.contender()
-	if err := b.alternate(ctx, large, tenth); err != nil {
+	large, tenth := b.trawl.contender(fmt.Sprint(b.trawl.Items, " items")), small.contender(fmt.Sprint(small.Items, " items"))
+	if err := workload.Alternate(ctx, b.round, large, tenth); err != nil {
 		return err
 	}
-	large.name, tenth.name = fmt.Sprint(b.trawl.Items, " items"), fmt.Sprint(small.Items, " items")
-	b.printCosts("the feed as the shop grows", large, tenth)
-	b.out.Figure("growth", float64(large.median().cpu())/float64(tenth.median().cpu()))
+	workload.PrintCosts(&b.out, "the feed as the shop grows", large, tenth)
+	b.out.Figure("growth", large.CPUOver(tenth))
 	return nil
 }
-
-func milliseconds(d time.Duration) string { return fmt.Sprintf("%.3f", d.Seconds()*1000) }

@@ -28,26 +28,27 @@ func (b *bench) againstRedis(ctx context.Context) error {
 	if err := b.samePages(ctx, service); err != nil {
 		return err
 	}
-	search, err := b.trawl.calibrate(peer.LeastEf, service.Near)
+	search, err := b.trawl.caller.Calibrate(peer.LeastEf, service.Near)
 	if err != nil {
 		return err
 	}
 	pages := sync.Pool{New: func() any { return new([]workload.Card) }}
-	ours, theirs := b.trawl.contender(), &contender{
-		name: "Redis, glue in the caller", server: redis.Process, search: fmt.Sprintf("%.3f (HNSW, ef %d)", search.recall, search.effort),
-		call: func(_ context.Context, n int) (err error) {
+	ours, theirs := b.trawl.contender("Trawl"), &workload.Contender{
+		Name: "Redis, glue in the caller", Servers: []*workload.Process{redis.Process},
+		Search: fmt.Sprintf("%.3f (HNSW, ef %d)", search.Recall, search.Effort),
+		Call: func(_ context.Context, n int) (err error) {
 			page := pages.Get().(*[]workload.Card)
 			defer pages.Put(page)
-			*page, err = service.Page(b.trawl.User(n), search.effort, *page)
+			*page, err = service.Page(b.trawl.User(n), search.Effort, *page)
 			return err
 		},
 	}
-	if err := b.alternate(ctx, ours, theirs); err != nil {
+	if err := workload.Alternate(ctx, b.round, ours, theirs); err != nil {
 		return err
 	}
-	b.printCosts(fmt.Sprintf("the feed (%d pages alike with ANN off)", comparedPages), ours, theirs)
-	b.out.Figure("redis_ratio", float64(theirs.median().cpu())/float64(ours.median().cpu()))
-	b.out.Figure("memory_ratio", theirs.resident()/ours.resident())
+	workload.PrintCosts(&b.out, fmt.Sprintf("the feed (%d pages alike with ANN off)", comparedPages), ours, theirs)
+	b.out.Figure("redis_ratio", theirs.CPUOver(ours))
+	b.out.Figure("memory_ratio", theirs.Resident()/ours.Resident())
 	return nil
 }
 
@@ -55,7 +56,7 @@ func (b *bench) againstRedis(ctx context.Context) error {
 func (b *bench) samePages(ctx context.Context, service *peer.Service) error {
 	for n := range comparedPages {
 		user := b.trawl.User(n)
-		ours, errOurs := b.trawl.page(ctx, workload.Feed, user, map[string]any{"near": 0})
+		ours, errOurs := b.trawl.caller.ExactPage(ctx, user)
 		theirs, errTheirs := service.Page(user, 0, nil)
 		if err := errors.Join(errOurs, errTheirs); err != nil {
 			return err

@@ -136,7 +136,7 @@ func (b *bench) inProcess(tables *node.Node, runner query.Runner) load.Call {
 
 // overload offers the feed twice its capacity, which it measures before and after.
 func (b *bench) overload(ctx context.Context) error {
-	before, err := b.capacity(ctx, b.trawl.feed(workload.Patience))
+	before, err := b.capacity(ctx, b.trawl.caller.Feed(workload.Patience))
 	if err != nil {
 		return err
 	}
@@ -153,11 +153,11 @@ func (b *bench) overload(ctx context.Context) error {
 			unexpected = cmp.Or(unexpected, err)
 		}
 	}
-	r, err := load.Open(ctx, plan, b.trawl.feed(overloadDeadline))
+	r, err := load.Open(ctx, plan, b.trawl.caller.Feed(overloadDeadline))
 	if err := cmp.Or(err, unexpected); err != nil {
 		return err
 	}
-	after, err := b.capacity(ctx, b.trawl.feed(workload.Patience))
+	after, err := b.capacity(ctx, b.trawl.caller.Feed(workload.Patience))
 	if err != nil {
 		return err
 	}

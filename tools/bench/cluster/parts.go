@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/trawl/trawl/tools/bench/workload"
+)
+
+// ratios compares two shards with one node.
+func (b *bench) ratios(ctx context.Context) error {
+	r, err := b.newRace(ctx, b.items)
+	if err != nil {
+		return err
+	}
+	defer r.close()
+	if err := r.enter(ctx, workload.Layout{Parts: 2, ItemsShard: "none"}, 2); err != nil {
+		return err
+	}
+	if err := r.run(ctx, b.round, &b.out, fmt.Sprintf("%d items, 2 parts", b.items)); err != nil {
+		return err
+	}
+	b.out.Figure("shard_cpu_ratio", r.clusters[0].CPUOver(r.single))
+	if err := b.memory(ctx, r); err != nil {
+		return err
+	}
+	return b.sizes(ctx, r.shop)
+}
+
+// scaling serves one set of parts from ever more shards.
+func (b *bench) scaling(ctx context.Context) error {
+	const parts = 8
+	r, err := b.newRace(ctx, b.scalingItems)
+	if err != nil {
+		return err
+	}
+	defer r.close()
+	for _, shard := range []string{"none", "key"} {
+		if err := r.enter(ctx, workload.Layout{Parts: parts, ItemsShard: shard}, 2, 4, 8); err != nil {
+			return err
+		}
+	}
+	return r.run(ctx, b.round/2, &b.out, fmt.Sprintf("%d items, %d parts", b.scalingItems, parts))
+}
+
+// memory compares the larger shard with the one node, after their load. What they take for
+// the sharded tables is all that they take beyond an idle node that holds items alone.
+func (b *bench) memory(ctx context.Context, r *race) error {
+	variant, err := r.shop.Variant(ctx, workload.Layout{Parts: 1, ItemsShard: "key", OnlyItems: true})
+	if err != nil {
+		return err
+	}
+	bare, err := workload.Serve(ctx, variant.Config())
+	if err != nil {
+		return err
+	}
+	defer bare.Close()
+	base, errBase := largestResident(bare)
+	whole, errWhole := largestResident(r.node)
+	shard, errShard := largestResident(r.clusters[0].Nodes...)
+	if err := errors.Join(errBase, errWhole, errShard); err != nil {
+		return err
+	}
+	b.out.Row("a node that holds", "resident MiB", "beyond items")
+	b.out.Row("items alone", base>>20, "")
+	b.out.Row("every table", whole>>20, (whole-base)>>20)
+	b.out.Row("the larger of 2 shards", shard>>20, (shard-base)>>20)
+	b.out.Row()
+	b.out.Figure("shard_memory_ratio", float64(shard-base)/float64(whole-base))
+	return nil
+}
+
+func largestResident(nodes ...*workload.Node) (largest int64, err error) {
+	for _, n := range nodes {
+		usage, err := n.Usage()
+		if err != nil {
+			return 0, err
+		}
+		largest = max(largest, usage.Resident)
+	}
+	return largest, nil
+}
+
+// sizes reports the bytes of a row or a list entry, from which other shops can be sized.
+func (b *bench) sizes(ctx context.Context, shop workload.Built) error {
+	manifest, err := shop.Manifest(ctx)
+	if err != nil {
+		return err
+	}
+	b.out.Row("table", "rows or entries", "stored bytes each")
+	for _, name := range []string{"items", "item_vectors", "user_vectors", "history", workload.X2ITables[0]} {
+		whole := manifest.Tables[name].Parts[0]
+		b.out.Row(name, whole.Entries, fmt.Sprintf("%.1f", float64(whole.Bytes)/float64(whole.Entries)))
+	}
+	b.out.Row()
+	return nil
+}
