@@ -70,7 +70,7 @@ func (a *app) demo(ctx context.Context, dir string, flags serveFlags) error {
 		return err
 	}
 	flags.listening = func(url string) {
-		a.note("\nServing until Ctrl-C. In another terminal, try:\n  curl %s/v1/query -H 'Content-Type: application/json' -d %s",
+		a.note("\nServing until Ctrl-C. The console is at %[1]s\nIn another terminal, try:\n  curl %[1]s/v1/query -H 'Content-Type: application/json' -d %s",
 			url, shellquote.Join(request))
 	}
 	return serve(ctx, cfg, flags, a.stderr)

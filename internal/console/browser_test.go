@@ -1,0 +1,132 @@
+package console_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+
+	"github.com/trawl/trawl/internal/testenv"
+)
+
+const patience = time.Minute
+
+// page is the console in a headless browser.
+type page struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func startBrowser(t *testing.T) context.Context {
+	t.Helper()
+	options := []chromedp.ExecAllocatorOption{
+		chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
+		chromedp.WindowSize(1440, 1000), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+	}
+	for _, flag := range []string{"quic", "background-networking", "component-update", "sync", "dev-shm-usage"} {
+		options = append(options, chromedp.Flag("disable-"+flag, true))
+	}
+	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	t.Cleanup(stop)
+	browser, stop := chromedp.NewContext(allocator)
+	t.Cleanup(stop)
+	if err := chromedp.Do(browser); err != nil {
+		t.Fatal(err)
+	}
+	return browser
+}
+
+// open loads an address in a new tab. An exception or a breach of the page's policy fails the test.
+func open(browser context.Context, t *testing.T, url string) *page {
+	t.Helper()
+	tab, closeTab := chromedp.NewContext(browser)
+	p := &page{t, tab}
+	if err := chromedp.Do(tab); err != nil {
+		t.Fatal(err)
+	}
+	var watching sync.WaitGroup
+	messages := chromedp.Console(tab)
+	watching.Go(func() {
+		for message, err := range messages {
+			if err == nil && !strings.Contains(message.Text, "the server responded with a status of 4") {
+				t.Errorf("the browser says: %s", message.Text)
+			}
+		}
+	})
+	t.Cleanup(func() {
+		closeTab()
+		watching.Wait()
+	})
+	p.do(chromedp.Navigate(url))
+	return p
+}
+
+func (p *page) do(steps ...chromedp.Action[chromedp.Void]) {
+	p.t.Helper()
+	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	defer cancel()
+	if err := chromedp.Do(ctx, steps...); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+func (p *page) click(selector string) {
+	p.t.Helper()
+	p.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+func (p *page) press(keys string, modifiers ...chromedp.Modifier) {
+	p.t.Helper()
+	p.do(chromedp.KeyEvent(keys, chromedp.KeyModifiers(modifiers...)))
+}
+
+// fill replaces the text of a field or of the editor, as a paste does.
+func (p *page) fill(selector, text string) {
+	p.t.Helper()
+	p.click(selector)
+	p.press("a", chromedp.ModifierCtrl)
+	if _, err := chromedp.Call(p.ctx, input.InsertText, input.InsertTextParams{Text: text}); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+// await polls until a JavaScript expression, as text, holds what is wanted.
+func (p *page) await(expression, want string) {
+	p.t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+		got, err := chromedp.Run(p.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+		if strings.Contains(got, want) {
+			return
+		}
+		if err != nil || time.Now().After(deadline) {
+			p.t.Fatalf("%s is %q (%v), want %q in it", expression, got, err, want)
+		}
+	}
+}
+
+// shows waits for a text among those of the elements that match, which are joined by "|".
+func (p *page) shows(selector, want string) {
+	p.t.Helper()
+	p.await(fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.textContent).join("|")`, selector), want)
+}
+
+func (p *page) has(selector string, n int) {
+	p.t.Helper()
+	p.await(fmt.Sprintf(`"<" + document.querySelectorAll(%q).length + ">"`, selector), fmt.Sprintf("<%d>", n))
+}
+
+func (p *page) focusIsOn(node string) {
+	p.t.Helper()
+	p.await(`"<" + document.activeElement.dataset.node + ">"`, "<"+node+">")
+}
+
+func (p *page) editorMarks(class, want string) {
+	p.t.Helper()
+	p.await(fmt.Sprintf(`[...document.getElementById("editor").shadowRoot.querySelectorAll(%q)].map(e => e.textContent).join("")`, class), want)
+}
