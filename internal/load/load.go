@@ -74,7 +74,7 @@ func Open(ctx context.Context, p Plan, call Call) (*Result, error) {
 		started := time.Now()
 		err := call(callCtx, j.n)
 		latency := time.Since(j.due)
-		if err == nil && latency > p.Timeout {
+		if err == nil && latency >= p.Timeout {
 			err = context.DeadlineExceeded
 		}
 		r.record(j.due, started.Sub(j.due), latency, err)
