@@ -95,7 +95,6 @@ func (b *builder) Finish(ctx context.Context) (*table.Built, error) {
 		if err := b.sorter.Each(number, r.addKey); err != nil {
 			return table.Part{}, err
 		}
-		out.duplicates.Add(r.duplicates)
 		return w.finish()
 	})
 }

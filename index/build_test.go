@@ -45,9 +45,9 @@ func TestBuildReportsItsProgressAndLeavesOnlyParts(t *testing.T) {
 	o := table.BuildOptions{Schema: &table.Schema{Kind: table.Dense, ANN: table.ANN{Type: "hnsw"}}, Parts: 2, MemoryBytes: 4000}
 	reached, finished := map[string][2]int64{}, 0
 	o.Progress = func(stage string, done, total int64) { reached[stage] = [2]int64{done, total} }
-	o.PartDone = func(p table.Part) error {
+	o.PartDone = func(p table.Written) error {
 		finished++
-		return Verify(t.Context(), p)
+		return Verify(t.Context(), p.Part)
 	}
 	built := buildRows(t, o, d.rows(o.Schema, 900))
 	files := must(os.ReadDir(strings.TrimSuffix(built.Parts[0].Path, "part-00000.trawl")))

@@ -26,8 +26,7 @@ var valueSeed = maphash.MakeSeed()
 // resolver turns the source rows of each key into its one row, or its list.
 type resolver struct {
 	*builder
-	writer     *partWriter
-	duplicates int64
+	writer *partWriter
 
 	arena   arena.Arena
 	rows    []table.Row
@@ -95,7 +94,7 @@ func (r *resolver) addRow(row *table.Row, at table.Origin) error {
 		}
 		return nil
 	}
-	r.duplicates++
+	r.writer.duplicates++
 	if r.Duplicates == refuseRepeats {
 		return fault.Bad("%s is at %s and again at %s, and duplicates is error", describe(row), place(r.origins[*known-1]), place(at))
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/trawl/trawl/index/internal/bitcache"
 	"github.com/trawl/trawl/index/internal/partfile"
+	"github.com/trawl/trawl/internal/arena"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -31,6 +32,15 @@ func NewBuilder(o table.BuildOptions) (table.Builder, error) {
 		return nil, err
 	}
 	return b, nil
+}
+
+// AppendRow encodes a row, less its key, for its way to a builder in another process of the same program.
+func AppendRow(dst []byte, s *table.Schema, row *table.Row) []byte { return appendRow(dst, s, row) }
+
+// ReadRow undoes AppendRow, and trusts that the bytes are intact. The row borrows from them and from the arena.
+func ReadRow(record []byte, s *table.Schema, a *arena.Arena, row *table.Row) {
+	d := decoder{record, a}
+	d.row(s, s.Dim, row)
 }
 
 // Open checks and maps some parts of a table, and warms them unless it is a disk table.

@@ -24,7 +24,8 @@ type output struct {
 
 	duplicates, expired atomic.Int64
 
-	mu               sync.Mutex // for the callbacks, and what they are told
+	handing          sync.Mutex // for PartDone, which may take long
+	mu               sync.Mutex // for Progress, and what it is told
 	written, indexed int64
 }
 
@@ -53,18 +54,25 @@ func (o *output) run(ctx context.Context, numbers []int, write func(context.Cont
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			if parts[i], err = write(ctx, number); err != nil || o.PartDone == nil {
-				return err
-			}
-			o.mu.Lock()
-			defer o.mu.Unlock()
-			return o.PartDone(parts[i])
+			parts[i], err = write(ctx, number)
+			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
 	return &table.Built{Parts: parts, Duplicates: o.duplicates.Load(), Expired: o.expired.Load(), Dim: o.dim}, nil
+}
+
+func (o *output) hand(part table.Written) error {
+	o.duplicates.Add(part.Duplicates)
+	o.expired.Add(part.Expired)
+	if o.PartDone == nil {
+		return nil
+	}
+	o.handing.Lock()
+	defer o.handing.Unlock()
+	return o.PartDone(part)
 }
 
 func (o *output) reportWritten(n int64) { o.report("write", &o.written, n) }

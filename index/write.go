@@ -41,7 +41,7 @@ type partWriter struct {
 	oldRows  []int32
 	oldWords bool // carry over the old part's word statistics
 
-	read, unreported, expired int64
+	read, unreported, duplicates, expired int64
 }
 
 func (o *output) newPart(ctx context.Context, number int) *partWriter {
@@ -134,7 +134,6 @@ func (w *partWriter) finish() (table.Part, error) {
 	if err := w.checkpoint(); err != nil {
 		return w.info, err
 	}
-	w.output.expired.Add(w.expired)
 	file, err := partfile.Create(w.info.Path)
 	if err != nil {
 		return w.info, err
@@ -145,8 +144,10 @@ func (w *partWriter) finish() (table.Part, error) {
 	if err := w.writeSections(file, &head); err != nil {
 		return w.info, err
 	}
-	w.info.Bytes, w.info.Checksum, err = file.Finish(head)
-	return w.info, err
+	if w.info.Bytes, w.info.Checksum, err = file.Finish(head); err != nil {
+		return w.info, err
+	}
+	return w.info, w.hand(table.Written{Part: w.info, Duplicates: w.duplicates, Expired: w.expired})
 }
 
 func (w *partWriter) writeSections(file *partfile.Writer, head *description) error {

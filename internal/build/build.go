@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 	"time"
 
@@ -22,6 +20,9 @@ type Options struct {
 	AsOf     time.Time // unless zero, the sources hold every earlier update
 	Force    bool      // publish what a guard refuses
 	Progress Progress  // may be nil
+
+	// Note, unless nil, hears what became of an earlier build's work.
+	Note func(format string, args ...any)
 }
 
 // Progress hears how far a stage has come.
@@ -43,61 +44,26 @@ type builder struct {
 	config  *config.Config
 	store   *store.Store
 	base    *store.Manifest // the release that it started from
-	scratch string
 	guard   *guard
-	buckets []io.Closer
+	sources sources
 }
 
 // Run builds what is named and publishes a release in which the rest is unchanged.
+// It takes over what an earlier run finished and did not publish, if it would make the same.
 func Run(ctx context.Context, cfg *config.Config, o Options) (*Report, error) {
-	if o.AsOf.After(time.Now()) {
-		return nil, fault.Bad("--as-of %s is in the future, and no source holds updates that are yet to come", o.AsOf.UTC().Format(time.RFC3339))
-	}
-	if o.Progress == nil {
-		o.Progress = func(string, int64, int64) {}
-	}
-	s, err := store.Open(ctx, cfg.Store, cfg.DataDir)
+	b, err := newBuilder(ctx, cfg, o)
 	if err != nil {
-		return nil, err
-	}
-	defer s.Close()
-	b := &builder{Options: o, config: cfg, store: s, guard: &guard{store: s, limits: cfg.Limits, force: o.Force}}
-	if b.base, err = s.Current(ctx); errors.Is(err, store.ErrDamaged) {
-		return nil, fmt.Errorf("%w; trawl rollback restores the release before it", err)
-	} else if err != nil {
-		return nil, err
-	}
-	if b.scratch, err = s.Scratch(); err != nil {
 		return nil, err
 	}
 	defer b.close()
-	return b.run(ctx)
-}
-
-func (b *builder) close() {
-	for _, bucket := range b.buckets {
-		bucket.Close()
-	}
-	os.RemoveAll(b.scratch)
-}
-
-func (b *builder) run(ctx context.Context) (*Report, error) {
-	want := b.base.Clone()
-	want.Cause = strings.Join(append([]string{"build"}, b.Names...), " ")
-	jobs, err := b.plan(ctx, want)
+	want, jobs, err := b.prepare(ctx)
 	if err != nil {
 		return nil, err
-	}
-	// The schemas are known already, so a broken DAG need not wait for the tables.
-	if !b.Force {
-		if err := b.guard.dags(ctx, b.base, want); err != nil {
-			return nil, err
-		}
 	}
 	var tables []TableReport
 	for _, job := range jobs {
 		if err := job.run(ctx); err != nil {
-			return nil, fmt.Errorf("table %s: %w", job.report.Name, err)
+			return nil, err
 		}
 		want.Tables[job.report.Name], tables = job.next, append(tables, job.report)
 	}
@@ -105,8 +71,55 @@ func (b *builder) run(ctx context.Context) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, t := range tables {
+		b.store.DropNote(journalName(t.Name))
+	}
 	report.Tables = tables
 	return report, nil
+}
+
+func newBuilder(ctx context.Context, cfg *config.Config, o Options) (*builder, error) {
+	if o.AsOf.After(time.Now()) {
+		return nil, fault.Bad("--as-of %s is in the future, and no source holds updates that are yet to come", o.AsOf.UTC().Format(time.RFC3339))
+	}
+	if o.Progress == nil {
+		o.Progress = func(string, int64, int64) {}
+	}
+	if o.Note == nil {
+		o.Note = func(string, ...any) {}
+	}
+	s, err := store.Open(ctx, cfg.Store, cfg.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	b := &builder{Options: o, config: cfg, store: s, guard: &guard{store: s, limits: cfg.Limits, force: o.Force}}
+	if b.base, err = s.Current(ctx); errors.Is(err, store.ErrDamaged) {
+		err = fmt.Errorf("%w; trawl rollback restores the release before it", err)
+	} else if err == nil {
+		b.sources.scratch, err = s.Scratch()
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *builder) close() {
+	b.sources.close()
+	b.store.Close()
+}
+
+// prepare returns the next release, less the parts that the jobs are to make.
+func (b *builder) prepare(ctx context.Context) (*store.Manifest, []*tableJob, error) {
+	want := b.base.Clone()
+	want.Cause = strings.Join(append([]string{"build"}, b.Names...), " ")
+	jobs, err := b.plan(ctx, want)
+	// The schemas are known already, so a broken DAG need not wait for the tables.
+	if err == nil && !b.Force {
+		err = b.guard.dags(ctx, b.base, want)
+	}
+	return want, jobs, err
 }
 
 // plan puts the chosen DAGs, models and schemas into want, and returns the tables to make.

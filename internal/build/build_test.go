@@ -179,7 +179,7 @@ func TestAFailedBuildPublishesNothing(t *testing.T) {
 	p.refused(Options{Force: true}, "table t", "t.csv", "cheap")
 	p.edit("t.csv", "gone.csv")
 	p.refused(Options{}, "table t", "gone.csv")
-	want(t, must(filepath.Glob(filepath.Join(p.Dir, "store/tmp/*"))), "[]")
+	want(t, must(filepath.Glob(filepath.Join(p.Dir, "store/tmp/*"))), fmt.Sprint([]string{filepath.Join(p.Dir, "store/tmp/resume-l.json")}))
 }
 
 func TestRowGuard(t *testing.T) {

@@ -1,7 +1,9 @@
 package build
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -30,6 +32,8 @@ type TableReport struct {
 	BadRows    int64    `json:"bad_rows"`
 	FirstBad   []string `json:"first_bad_rows,omitempty"`
 
+	ResumedParts int `json:"resumed_parts,omitempty"` // taken over from a build that did not publish
+
 	ReplaysFrom string  `json:"replays_from"`
 	Seconds     float64 `json:"seconds"`
 }
@@ -54,41 +58,12 @@ func (b *builder) planTable(ctx context.Context, name string, t *config.Table) (
 	if !job.next.Sourced {
 		return job, job.planCarry()
 	}
-	if job.files, err = b.listSource(ctx, t.Source); err != nil {
+	if job.files, err = b.sources.list(ctx, b.config.Dir, t.Source); err != nil {
 		return nil, err
 	}
 	job.next.Place, err = job.replayPlace(ctx)
 	job.next.BuiltAt = job.next.Place
 	return job, err
-}
-
-func (b *builder) listSource(ctx context.Context, locations []string) ([]source.File, error) {
-	var files []source.File
-	for _, location := range locations {
-		found, err := b.listLocation(ctx, location)
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, found...)
-	}
-	seen := map[string]bool{}
-	return slices.DeleteFunc(files, func(f source.File) bool {
-		repeated := seen[f.Name()]
-		seen[f.Name()] = true
-		return repeated
-	}), nil
-}
-
-func (b *builder) listLocation(ctx context.Context, location string) ([]source.File, error) {
-	if !store.IsS3(location) {
-		return source.List(b.config.Dir, location)
-	}
-	remote, err := store.OpenSource(ctx, location, b.scratch)
-	if err != nil {
-		return nil, err
-	}
-	b.buckets = append(b.buckets, remote)
-	return remote.Files, nil
 }
 
 // replayPlace returns where updates are replayed from over a build from the source.
@@ -116,12 +91,16 @@ func (j *tableJob) run(ctx context.Context) error {
 		produce = j.buildFromSource
 	}
 	if err := produce(ctx); err != nil {
-		return err
+		return fmt.Errorf("table %s: %w", j.report.Name, err)
 	}
+	j.sumUp(start)
+	return nil
+}
+
+func (j *tableJob) sumUp(start time.Time) {
 	j.report.Rows, j.report.Entries, j.report.Bytes = j.next.Size()
 	j.report.ReplaysFrom = describePlace(j.next.Place)
 	j.report.Seconds = time.Since(start).Round(time.Millisecond).Seconds()
-	return nil
 }
 
 func describePlace(p place.Place) string {
@@ -135,42 +114,85 @@ func describePlace(p place.Place) string {
 }
 
 func (j *tableJob) buildFromSource(ctx context.Context) error {
+	work, err := j.resume(ctx)
+	if err != nil {
+		return err
+	}
+	j.next.Built = work.Built
+	if missing := work.missing(j.config.Parts); len(missing) > 0 {
+		read := func(parts table.Builder) (err error) {
+			work.Read, err = j.read(ctx, parts)
+			return err
+		}
+		err = j.writeParts(ctx, missing, read, func(part table.Written) error {
+			work.Parts = append(work.Parts, part)
+			return j.store.PutNote(journalName(j.report.Name), work)
+		})
+	}
+	j.takeSource(work.Read, work.Parts)
+	return err
+}
+
+func (j *tableJob) read(ctx context.Context, parts table.Builder) (source.Report, error) {
 	in := source.Input{Files: j.files, Options: j.next.Options, Limits: j.config.Limits}
 	done, total, stage := int64(0), in.Size(), j.report.Name+": read"
 	in.Progress = func(bytes int64) {
 		done += bytes
 		j.Progress(stage, done, total)
 	}
-	err := j.write(ctx, func(parts table.Builder) error {
-		read, err := in.Rows(ctx, &j.next.Schema, func(row *table.Row, at source.Origin) error {
-			return parts.Add(row, table.Origin{File: at.File, Line: at.Line})
-		})
-		j.report.LeftOut, j.report.BadRows, j.report.FirstBad = read.Filtered, read.Bad, read.FirstBad
-		for _, warning := range read.Warnings {
-			j.guard.warn("table %s: %s", j.report.Name, warning)
-		}
-		return err
+	return in.Rows(ctx, &j.next.Schema, func(row *table.Row, at source.Origin) error {
+		return parts.Add(row, table.Origin{File: at.File, Line: at.Line})
 	})
-	j.report.Outcome = "built"
-	_, j.next.SourceRows, _ = j.next.Size()
-	return err
 }
 
-// write makes the table's parts from the rows that fill adds, and stores them.
-func (j *tableJob) write(ctx context.Context, fill func(table.Builder) error) error {
-	dir, err := os.MkdirTemp(j.scratch, "")
-	if err != nil {
-		return err
+// takeSource completes the table with all the parts that were made of its source.
+func (j *tableJob) takeSource(read source.Report, parts []table.Written) {
+	for _, part := range parts {
+		j.take(part)
 	}
-	defer os.RemoveAll(dir)
+	j.next.Schema.Dim = max(j.next.Schema.Dim, read.Dim)
+	_, j.next.SourceRows, _ = j.next.Size()
+	j.report.Outcome, j.report.LeftOut, j.report.BadRows, j.report.FirstBad = "built", read.Filtered, read.Bad, read.FirstBad
+	for _, warning := range read.Warnings {
+		j.guard.warn("table %s: %s", j.report.Name, warning)
+	}
+}
+
+func (j *tableJob) take(part table.Written) {
+	at, _ := slices.BinarySearchFunc(j.next.Parts, part.Number, func(p table.Part, n int) int { return cmp.Compare(p.Number, n) })
+	j.next.Parts = slices.Insert(j.next.Parts, at, part.Part)
+	j.report.Duplicates += part.Duplicates
+	j.report.Expired += part.Expired
+}
+
+// write makes all the table's parts from the rows that fill adds.
+func (j *tableJob) write(ctx context.Context, fill func(table.Builder) error) error {
 	j.next.Built = time.Now().UTC()
-	parts, err := index.NewBuilder(table.BuildOptions{
-		Schema: new(j.next.Schema),
-		Parts:  j.config.Parts,
-		Output: table.Output{Dir: dir, Now: j.next.Built, Progress: func(stage string, done, total int64) {
-			j.Progress(j.report.Name+": "+stage, done, total)
-		}},
+	return j.writeParts(ctx, nil, fill, func(part table.Written) error {
+		j.take(part)
+		return nil
 	})
+}
+
+func (j *tableJob) writeParts(ctx context.Context, only []int, fill func(table.Builder) error, stored func(table.Written) error) error {
+	progress := func(stage string, done, total int64) { j.Progress(j.report.Name+": "+stage, done, total) }
+	return storeParts(ctx, j.store, table.BuildOptions{
+		Schema: new(j.next.Schema), Parts: j.config.Parts, Only: only,
+		Output: table.Output{Dir: j.sources.scratch, Now: j.next.Built, Progress: progress, PartDone: stored},
+	}, fill)
+}
+
+// storeParts builds parts from the rows that fill adds. Each is in the store when o.PartDone hears of it.
+func storeParts(ctx context.Context, s *store.Store, o table.BuildOptions, fill func(table.Builder) error) error {
+	stored := o.PartDone
+	o.PartDone = func(part table.Written) error {
+		defer os.Remove(part.Path)
+		if err := s.PutParts(ctx, []table.Part{part.Part}); err != nil {
+			return err
+		}
+		return stored(part)
+	}
+	parts, err := index.NewBuilder(o)
 	if err != nil {
 		return err
 	}
@@ -178,11 +200,6 @@ func (j *tableJob) write(ctx context.Context, fill func(table.Builder) error) er
 	if err := fill(parts); err != nil {
 		return err
 	}
-	built, err := parts.Finish(ctx)
-	if err != nil {
-		return err
-	}
-	j.next.Parts, j.next.Schema.Dim = built.Parts, max(j.next.Schema.Dim, built.Dim)
-	j.report.Duplicates, j.report.Expired = built.Duplicates, built.Expired
-	return j.store.PutParts(ctx, built.Parts)
+	_, err = parts.Finish(ctx)
+	return err
 }

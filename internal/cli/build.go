@@ -18,8 +18,6 @@ import (
 func init() { register(buildCommand) }
 
 func buildCommand(a *app) *cobra.Command {
-	var options build.Options
-	var asOf string
 	command := &cobra.Command{
 		Use:   "build [NAME...]",
 		Short: "Build tables, DAGs and models, and publish a release",
@@ -27,14 +25,15 @@ func buildCommand(a *app) *cobra.Command {
 unchanged. A NAME is a table, dags, dags/NAME, models or models/NAME.
 
 A build that fails publishes nothing. Without --force, neither does one that breaks
-a stored DAG or in which a table loses more than half its rows.`,
+a stored DAG or in which a table loses more than half its rows.
+
+After an interruption or a failure, the next build takes over the finished parts of
+each table whose sources and settings are unchanged.`,
 		Example: "  trawl build\n  trawl build items dags/feed\n  trawl build history --as-of 2026-03-01T04:00:00Z",
-		RunE: func(cmd *cobra.Command, names []string) (err error) {
-			options.Names = names
-			if cmd.Flags().Changed("as-of") {
-				if options.AsOf, err = parseAsOf(asOf); err != nil {
-					return err
-				}
+		RunE: func(cmd *cobra.Command, names []string) error {
+			options, err := buildOptions(cmd, names)
+			if err != nil {
+				return err
 			}
 			cfg, err := a.loadConfig()
 			if err != nil {
@@ -47,9 +46,22 @@ a stored DAG or in which a table loses more than half its rows.`,
 			return a.print(report, func(w io.Writer) { writeReport(w, report) })
 		},
 	}
-	command.Flags().StringVar(&asOf, "as-of", "", "the sources hold every update made before this `TIME` (RFC 3339, a date, or now)")
-	command.Flags().BoolVar(&options.Force, "force", false, "publish what the guards would refuse")
+	return withBuildFlags(command)
+}
+
+func withBuildFlags(command *cobra.Command) *cobra.Command {
+	command.Flags().String("as-of", "", "the sources hold every update made before this `TIME` (RFC 3339, a date, or now)")
+	command.Flags().Bool("force", false, "publish what the guards would refuse")
 	return command
+}
+
+func buildOptions(cmd *cobra.Command, names []string) (options build.Options, err error) {
+	options.Names = names
+	options.Force, err = cmd.Flags().GetBool("force")
+	if asOf := cmd.Flags().Lookup("as-of"); asOf.Changed {
+		options.AsOf, err = parseAsOf(asOf.Value.String())
+	}
+	return options, err
 }
 
 // parseAsOf takes a time with no zone as UTC, as sources do.
@@ -69,6 +81,10 @@ func parseAsOf(text string) (time.Time, error) {
 func (a *app) build(ctx context.Context, cfg *config.Config, options build.Options) (*build.Report, error) {
 	bars := a.progress()
 	options.Progress = bars.show
+	options.Note = func(format string, args ...any) {
+		bars.clear()
+		a.note(format, args...)
+	}
 	report, err := build.Run(ctx, cfg, options)
 	bars.clear()
 	if err == nil {
@@ -126,7 +142,7 @@ func tableNotes(t build.TableReport) string {
 	for _, count := range []struct {
 		what string
 		n    int64
-	}{{"duplicates", t.Duplicates}, {"left out", t.LeftOut}, {"expired", t.Expired}, {"bad rows", t.BadRows}} {
+	}{{"resumed parts", int64(t.ResumedParts)}, {"duplicates", t.Duplicates}, {"left out", t.LeftOut}, {"expired", t.Expired}, {"bad rows", t.BadRows}} {
 		if count.n > 0 {
 			notes = append(notes, count.what+": "+humanize.Comma(count.n))
 		}

@@ -10,12 +10,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // File is one file of a source, on this machine or elsewhere.
 type File interface {
 	Name() string // shown in messages; its extension tells the format
 	Size() int64
+	Stamp() string // changes whenever the content does; empty if that cannot be told, as of a pipe
 	Open(ctx context.Context) (Content, error)
 }
 
@@ -27,12 +30,14 @@ type Content interface {
 }
 
 type localFile struct {
-	path string
-	size int64
+	path  string
+	size  int64
+	stamp string
 }
 
 func (f localFile) Name() string                          { return f.path }
 func (f localFile) Size() int64                           { return f.size }
+func (f localFile) Stamp() string                         { return f.stamp }
 func (f localFile) Open(context.Context) (Content, error) { return os.Open(f.path) }
 
 // Hidden reports whether a slash-separated path inside a source folder is skipped,
@@ -106,7 +111,7 @@ func walk(found []localFile, path string) ([]localFile, error) {
 		return nil, err
 	}
 	if !info.IsDir() {
-		return append(found, localFile{path, info.Size()}), nil
+		return append(found, localFile{path, info.Size(), stampOf(path)}), nil
 	}
 	entries, err := os.ReadDir(path)
 	for _, entry := range entries {
@@ -115,4 +120,13 @@ func walk(found []localFile, path string) ([]localFile, error) {
 		}
 	}
 	return found, err
+}
+
+// stampOf includes the time of the last change of status, as copying tools set that of modification.
+func stampOf(path string) string {
+	var stat unix.Stat_t
+	if unix.Stat(path, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return ""
+	}
+	return fmt.Sprint(stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano())
 }

@@ -11,6 +11,7 @@ import (
 // goroutine, file after file, and stop at the first error that a callback returns.
 type Input struct {
 	Files    []File
+	Partial  bool // the source has other files too, which are read apart: see Merge
 	Options  Options
 	Limits   limits.Limits
 	Progress func(bytes int64) // unless nil, told of each further stretch read; they add up to Size
@@ -74,5 +75,6 @@ type Report struct {
 	Bad      int64    // skipped under max_bad_rows
 	FirstBad []string // the messages of the first few of those
 	Warnings []string // likely mistakes, such as a column that no row of a JSON source has
+	Subjects []string // what each warning is about
 	Dim      int      // the length of a dense table's vectors, if known
 }

@@ -50,7 +50,7 @@ func (s *scan) readFile(ctx context.Context, file File, visit func([]cell.Cell) 
 	rows := 0
 	err = formats.Read(&formats.File{
 		Name: file.Name(), Size: file.Size(), Content: counted, Format: s.Options.Format, Encoding: s.Options.Encoding,
-		Header: s.Options.Columns, MayBeBlank: len(s.Files) > 1, IntKeys: s.intKeys, Limits: s.Limits,
+		Header: s.Options.Columns, MayBeBlank: s.Partial || len(s.Files) > 1, IntKeys: s.intKeys, Limits: s.Limits,
 	}, &s.columns, func(row *formats.Row) error {
 		s.at.Line, s.at.IsRow, s.parser.Semicolons = row.Line, row.IsRow, row.Semicolons
 		s.parser.Reset()

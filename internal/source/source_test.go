@@ -18,8 +18,9 @@ type memoryContent struct{ *strings.Reader }
 
 func (memoryContent) Close() error { return nil }
 
-func (f memoryFile) Name() string { return f.name }
-func (f memoryFile) Size() int64  { return int64(len(f.text)) }
+func (f memoryFile) Name() string  { return f.name }
+func (f memoryFile) Stamp() string { return f.text }
+func (f memoryFile) Size() int64   { return int64(len(f.text)) }
 func (f memoryFile) Open(context.Context) (Content, error) {
 	return memoryContent{strings.NewReader(f.text)}, nil
 }

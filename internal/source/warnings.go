@@ -10,11 +10,14 @@ import (
 	"github.com/trawl/trawl/internal/value"
 )
 
+// unseenColumn starts the subject of a warning that holds only if no file has the column.
+const unseenColumn = "column "
+
 // warnOfUnseen reports likely typos, which in JSON no header shows up.
 func (s *scan) warnOfUnseen(l *layout) {
 	for i, column := range l.columns {
 		if err := s.columns.Unseen(l.places[i]); err != nil && !column.Optional && slices.Index(l.places, l.places[i]) == i {
-			s.report.Warnings = append(s.report.Warnings, fmt.Sprintf("no row has %q, so it is always null: %v", column.Name, err))
+			s.report.warn(unseenColumn+column.Name, fmt.Sprintf("no row has %q, so it is always null: %v", column.Name, err))
 		}
 	}
 }
@@ -29,11 +32,11 @@ func (s *scan) warnOfSpreadsheets(l *layout, cells []cell.Cell, record *Record) 
 		case c.Kind != cell.Typed:
 		case l.columns[i].Role == ID && !s.warnedOfTotal && isTotal(c.Text):
 			s.warnedOfTotal = true
-			s.warn(l.blame(cells, i, errors.New("was read as an id; if this is a row of totals, delete it or leave it out with where")))
+			s.warn("total", l.blame(cells, i, errors.New("was read as an id; if this is a row of totals, delete it or leave it out with where")))
 		case v.Type() == value.Time && !s.warnedOfSerial && s.Options.TimeUnit == "" &&
 			v.Float() >= firstSerial && v.Float() <= lastSerial && !strings.Contains(c.Text, ":"):
 			s.warnedOfSerial = true
-			s.warn(l.blame(cells, i, errors.New("was read as seconds since 1970; if it is a spreadsheet's day number, save the column as dates")))
+			s.warn("serial", l.blame(cells, i, errors.New("was read as seconds since 1970; if it is a spreadsheet's day number, save the column as dates")))
 		}
 	}
 }
@@ -42,6 +45,10 @@ func isTotal(id string) bool {
 	return (len(id) == 5 && strings.EqualFold(id, "total")) || (len(id) == 11 && strings.EqualFold(id, "grand total"))
 }
 
-func (s *scan) warn(about error) {
-	s.report.Warnings = append(s.report.Warnings, fmt.Sprintf("%s: %v", s.at, about))
+func (s *scan) warn(subject string, about error) {
+	s.report.warn(subject, fmt.Sprintf("%s: %v", s.at, about))
+}
+
+func (r *Report) warn(subject, warning string) {
+	r.Subjects, r.Warnings = append(r.Subjects, subject), append(r.Warnings, warning)
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"strings"
+	"time"
 
 	"gocloud.dev/blob"
 
@@ -32,7 +33,7 @@ func OpenSource(ctx context.Context, location, scratch string) (*Source, error) 
 	s := &Source{Closer: b}
 	for _, f := range listed {
 		if key := prefix + f.name; selects(pattern, key) {
-			s.Files = append(s.Files, sourceFile{b, strings.TrimSuffix(address, pattern), key, f.bytes, scratch})
+			s.Files = append(s.Files, sourceFile{b, strings.TrimSuffix(address, pattern), key, f.bytes, f.modified, scratch})
 		}
 	}
 	if err == nil && len(s.Files) == 0 {
@@ -62,11 +63,13 @@ type sourceFile struct {
 	blobs     *blob.Bucket
 	root, key string
 	size      int64
+	modified  time.Time
 	scratch   string
 }
 
-func (f sourceFile) Name() string { return strings.TrimSuffix(f.root, "/") + "/" + f.key }
-func (f sourceFile) Size() int64  { return f.size }
+func (f sourceFile) Name() string  { return strings.TrimSuffix(f.root, "/") + "/" + f.key }
+func (f sourceFile) Stamp() string { return fmt.Sprint(f.size, f.modified.Unix()) }
+func (f sourceFile) Size() int64   { return f.size }
 
 // Open takes one whole copy, since Parquet's many small reads would each be a request.
 func (f sourceFile) Open(ctx context.Context) (source.Content, error) {

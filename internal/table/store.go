@@ -38,10 +38,17 @@ type Output struct {
 	Workers int       // 0 uses all cores
 
 	// Progress, unless nil, hears how far the stages "write" (rows or entries) and
-	// "index" (vectors) have come. PartDone, unless nil, hears of each part when its
-	// file is whole and synced. Calls never overlap.
+	// "index" (vectors) have come. PartDone, unless nil, hears of each part that is
+	// written, when its file is whole and synced. The calls of each never overlap.
 	Progress func(stage string, done, total int64)
-	PartDone func(Part) error
+	PartDone func(Written) error
+}
+
+// Written is a new part, and the rows that did not get into it.
+type Written struct {
+	Part
+	Duplicates int64 `json:"duplicates"`
+	Expired    int64 `json:"expired"`
 }
 
 // BuildOptions describes a build.

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trawl/trawl/internal/build"
+)
+
+func init() { register(stepCommand) }
+
+func stepCommand(a *app) *cobra.Command {
+	return withBuildFlags(&cobra.Command{
+		Use:   "step plan [NAME...] | read FILE | part PART | publish",
+		Short: "Run one step of a build that is spread over machines",
+		Long: `This is for schedulers, such as the Spark job in tools/spark.
+
+plan prints what a build would do; it alone takes the names and flags of build.
+read prints the checked rows of a table's file, and part builds and stores a part
+from its rows; files and parts are numbered from 0. publish makes the release.
+docs/large-builds.md says what each takes on standard input.`,
+		Example: "  trawl step plan items >plan.json\n  cat plan.json parts.jsonl | trawl step publish",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, in := cmd.Context(), bufio.NewReader(cmd.InOrStdin())
+			switch step := args[0]; {
+			case step == "plan":
+				return a.stepPlan(cmd, args[1:])
+			case cmd.Flags().Changed("as-of") || cmd.Flags().Changed("force"):
+				return usagef("--as-of and --force go with plan")
+			case step == "publish" && len(args) == 1:
+				return a.stepPublish(ctx, in)
+			case (step == "read" || step == "part") && len(args) == 2:
+				return a.stepTask(ctx, step, args[1], in)
+			}
+			return usagef("the steps are plan [NAME...], read FILE, part PART and publish")
+		},
+	})
+}
+
+func (a *app) stepPlan(cmd *cobra.Command, names []string) error {
+	options, err := buildOptions(cmd, names)
+	if err != nil {
+		return err
+	}
+	if a.configPath, err = filepath.Abs(a.configPath); err != nil {
+		return err
+	}
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return err
+	}
+	plan, err := build.NewPlan(cmd.Context(), cfg, options)
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(a.stdout).Encode(plan)
+}
+
+func (a *app) stepTask(ctx context.Context, step, argument string, in *bufio.Reader) error {
+	number, err := strconv.Atoi(argument)
+	if err != nil {
+		return usagef("%s takes a number, not %q", step, argument)
+	}
+	var job build.Job
+	line, err := in.ReadBytes('\n')
+	if err == nil || errors.Is(err, io.EOF) {
+		err = json.Unmarshal(line, &job)
+	}
+	if err != nil {
+		return fmt.Errorf("the first line is not a job: %w", err)
+	}
+	var made *build.Made
+	if step == "read" {
+		err = job.Read(ctx, number, a.stdout)
+	} else if made, err = job.Part(ctx, number, in); err == nil {
+		err = json.NewEncoder(a.stdout).Encode(made)
+	}
+	if err != nil && job.Table != "" {
+		return fmt.Errorf("table %s: %w", job.Table, err)
+	}
+	return err
+}
+
+func (a *app) stepPublish(ctx context.Context, in io.Reader) error {
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return err
+	}
+	var plan build.Plan
+	lines := json.NewDecoder(in)
+	if err := lines.Decode(&plan); err != nil {
+		return fmt.Errorf("the first line is not a plan: %w", err)
+	}
+	var made []build.Made
+	for lines.More() {
+		made = append(made, build.Made{})
+		if err := lines.Decode(&made[len(made)-1]); err != nil {
+			return fmt.Errorf("line %d does not describe a part: %w", len(made)+1, err)
+		}
+	}
+	report, err := plan.Publish(ctx, cfg, made)
+	if err != nil {
+		return err
+	}
+	a.warn(report)
+	return a.print(report, func(w io.Writer) { writeReport(w, report) })
+}
