@@ -114,7 +114,7 @@ func (s *Sorter) sortHeld() {
 	group.SetLimit(s.workers)
 	for _, refs := range s.refs {
 		group.Go(func() error {
-			slices.SortFunc(refs, s.compare)
+			s.sort(refs, make([]ref, len(refs)), 0)
 			return nil
 		})
 	}
@@ -130,12 +130,13 @@ func (s *Sorter) spill() (err error) {
 	}
 	s.sortHeld()
 	out := bufio.NewWriterSize(s.file, 256<<10)
+	var joined []byte
 	for part, refs := range s.refs {
 		start := s.size
-		for i := range refs {
-			_, _ = out.Write(binary.LittleEndian.AppendUint32(out.AvailableBuffer(), refs[i].size)) // Flush reports a failure
-			_, _ = out.Write(s.record(&refs[i]))
-			s.size += 4 + int64(refs[i].size)
+		for rest := refs; len(rest) > 0; {
+			joined, rest = s.join(joined[:0], rest)
+			_, _ = out.Write(joined) // Flush reports a failure
+			s.size += int64(len(joined))
 		}
 		if len(refs) > 0 {
 			s.runs[part] = append(s.runs[part], extent{start, s.size - start})
@@ -144,6 +145,22 @@ func (s *Sorter) spill() (err error) {
 	}
 	s.data, s.held = s.data[:0], 0
 	return out.Flush()
+}
+
+// join fills an empty dst with one record, behind its length, for the first refs that share a key.
+func (s *Sorter) join(dst []byte, refs []ref) (_ []byte, rest []ref) {
+	first := &refs[0]
+	key := s.key(first)
+	dst = append(append(dst, 0, 0, 0, 0), s.record(first)...)
+	for rest = refs[1:]; len(rest) > 0 && len(dst) < joinedBytes; rest = rest[1:] {
+		next := &rest[0]
+		if next.high != first.high || next.low != first.low || keyLengthBytes+len(key) > prefixBytes && s.key(next) != key {
+			break
+		}
+		dst = append(dst, s.record(next)[keyLengthBytes+len(key):]...)
+	}
+	binary.LittleEndian.PutUint32(dst, uint32(len(dst)-4))
+	return dst, rest
 }
 
 // Seal ends the adding.
