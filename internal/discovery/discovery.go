@@ -162,14 +162,14 @@ func (d *Directory) holdSession(ctx context.Context) error {
 		return err
 	}
 	defer s.conn.Close()
-	defer context.AfterFunc(ctx, s.conn.Close)() // the client's calls take no context
-	if err := s.logIn(); err != nil {
+	defer context.AfterFunc(ctx, s.conn.Close)()
+	if err := s.promptly(s.logIn); err != nil {
 		return err
 	}
 	// After an outage the others need time to register again, and are not gone meanwhile.
-	awaited, patience := maps.Clone(d.known), time.After(d.options.SessionTimeout)
+	awaited, expiry := maps.Clone(d.known), time.After(d.options.SessionTimeout)
 	for {
-		if err := s.refresh(); err != nil {
+		if err := s.promptly(s.refresh); err != nil {
 			return err
 		}
 		for name := range s.members {
@@ -178,7 +178,7 @@ func (d *Directory) holdSession(ctx context.Context) error {
 		d.report(awaited, s.members)
 		select {
 		case <-d.wake:
-		case <-patience:
+		case <-expiry:
 			awaited = nil
 		case <-ctx.Done():
 			return ctx.Err()

@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 )
@@ -21,6 +22,8 @@ const (
 	mostBytes = 64 << 10
 
 	anyVersion = -1
+
+	patience = 5 * time.Second
 )
 
 var errLost = errors.New("the connection was lost")
@@ -61,6 +64,17 @@ func (s *session) hear(event zk.Event) {
 		return
 	}
 	s.directory.rouse()
+}
+
+// promptly ends the session if some calls take long, as the client's take no deadline. A
+// server that is starting may accept a connection, and then neither answer nor close it.
+func (s *session) promptly(calls func() error) error {
+	overdue := time.AfterFunc(patience, s.conn.Close)
+	err := calls()
+	if !overdue.Stop() {
+		return fmt.Errorf("there was no answer in %v", patience)
+	}
+	return err
 }
 
 func (s *session) logIn() error {

@@ -16,12 +16,18 @@ type ZooKeeper struct {
 	dir     string
 }
 
-// StartZooKeeper starts a server with no data, and waits until it answers.
-func StartZooKeeper(t testing.TB) *ZooKeeper {
+// NeedZooKeeper ends a test if ZooKeeper is not installed.
+func NeedZooKeeper(t testing.TB) {
 	t.Helper()
 	if err := zookeeper.Installed(); err != nil {
 		testenv.Missing(t, "this test needs ZooKeeper: %v", err)
 	}
+}
+
+// StartZooKeeper starts a server with no data, and waits until it answers.
+func StartZooKeeper(t testing.TB) *ZooKeeper {
+	t.Helper()
+	NeedZooKeeper(t)
 	z := &ZooKeeper{Process: &Process{t: t}, Address: FreeAddress(t), dir: t.TempDir()}
 	z.Restart()
 	return z
