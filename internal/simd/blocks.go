@@ -82,23 +82,25 @@ func (q *BlockQuery) shift() float32 { return float32(q.subspaces() * TableZero)
 
 // Visit is a block to scan.
 type Visit struct {
-	Block uint32
-	Base  float32
+	Block    uint32
+	Base     float32
+	Occupied uint32 // a bit for each place that holds a row
 }
 
-// ScanBlocks scans the first len(masks) visits, and prefetches those that follow. For each it writes 32 distances to
-// out and a mask of those below bound. The assembly does not check that the blocks exist: the caller must have.
-func ScanBlocks(q *BlockQuery, blocks []byte, visits []Visit, bound float32, out []float32, masks []uint32) {
-	if len(masks) > 0 {
-		_ = visits[len(masks)-1]
-		scanBlocks(q, blocks, visits, bound, out[:len(masks)*BlockRows], masks)
+// ScanBlocks scans the first steps visits, and prefetches those that follow. It writes the distances that are below
+// bound and their slots, which are Block × BlockRows + place, and returns how many. The outputs need room for steps
+// whole blocks. The assembly does not check that the blocks exist: the caller must have.
+func ScanBlocks(q *BlockQuery, blocks []byte, visits []Visit, steps int, bound float32, distances []float32, slots []uint32) int {
+	if len(visits[:steps:len(visits)]) == 0 {
+		return 0
 	}
+	return scanBlocks(q, blocks, visits, steps, bound, distances[:steps*BlockRows], slots[:steps*BlockRows])
 }
 
-func scanBlocksGo(q *BlockQuery, blocks []byte, visits []Visit, bound float32, out []float32, masks []uint32) {
+func scanBlocksGo(q *BlockQuery, blocks []byte, visits []Visit, bound float32, distances []float32, slots []uint32) (count int) {
 	subspaces := q.subspaces()
-	for i := range masks {
-		block := blocks[int(visits[i].Block)*q.stride():][:q.stride()]
+	for _, visit := range visits {
+		block := blocks[int(visit.Block)*q.stride():][:q.stride()]
 		var sums [2][Words]uint16
 		for s := range subspaces {
 			table := (*[Words]byte)(q.Tables[s*Words:])
@@ -108,16 +110,15 @@ func scanBlocksGo(q *BlockQuery, blocks []byte, visits []Visit, bound float32, o
 			}
 		}
 		scales, biases := Column(block, subspaces, ScaleColumn), Column(block, subspaces, BiasColumn)
-		masks[i] = 0
 		for row := range BlockRows {
 			index, shift := nibble(row)
-			d := (float32(sums[shift/4][index])-q.shift())*q.Scale*scales[row] + biases[row] + visits[i].Base
+			d := (float32(sums[shift/4][index])-q.shift())*q.Scale*scales[row] + biases[row] + visit.Base
 			for w := range q.Wide.count {
 				d += q.Wide.at(w, Column(block, subspaces, FirstWideColumn+w)[row])
 			}
-			if out[i*BlockRows+row] = d; d < bound {
-				masks[i] |= 1 << row
-			}
+			distances[count], slots[count] = d, visit.Block*BlockRows+uint32(row)
+			count += Bit(d < bound) & int(visit.Occupied>>row)
 		}
 	}
+	return count
 }

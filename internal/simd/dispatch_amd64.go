@@ -6,7 +6,7 @@ import "golang.org/x/sys/cpu"
 
 func detect() level {
 	switch x := &cpu.X86; {
-	case !x.HasAVX2 || !x.HasFMA:
+	case !x.HasAVX2 || !x.HasFMA || !x.HasPOPCNT:
 		return portable
 	case !x.HasAVX512F || !x.HasAVX512BW:
 		return avx2
@@ -71,15 +71,29 @@ func fillTables(query, words []float32, span int, scale float32, tables []byte) 
 	fillTablesAVX2(query, words, span, scale, TableZero+0.5, tables)
 }
 
-func scanBlocks(q *BlockQuery, blocks []byte, visits []Visit, bound float32, out []float32, masks []uint32) {
+func scanBlocks(q *BlockQuery, blocks []byte, visits []Visit, steps int, bound float32, distances []float32, slots []uint32) int {
 	switch active {
 	case portable:
-		scanBlocksGo(q, blocks, visits, bound, out, masks)
+		return scanBlocksGo(q, blocks, visits[:steps], bound, distances, slots)
 	case avx2:
-		scanBlocksAVX2(q.Tables, q.Scale, q.shift(), bound, &q.Wide.parts, q.Wide.count,
-			blocks, q.stride(), &visits[0].Block, len(visits), out, masks)
+		return scanBlocksAVX2(q.Tables, q.Scale, q.shift(), bound, &q.Wide.parts, q.Wide.count,
+			blocks, q.stride(), &visits[0].Block, steps, len(visits), distances, slots)
 	default:
-		scanBlocksAVX512(q.Tables, q.Scale, q.shift(), bound, &q.Wide.parts, q.Wide.count,
-			blocks, q.stride(), &visits[0].Block, len(visits), out, masks)
+		return scanBlocksAVX512(q.Tables, q.Scale, q.shift(), bound, &q.Wide.parts, q.Wide.count,
+			blocks, q.stride(), &visits[0].Block, steps, len(visits), distances, slots)
 	}
+}
+
+func keepBelow(values []float32, rows []uint32, bound float32, outValues []float32, outRows []uint32) int {
+	if active == avx2 {
+		return keepBelowAVX2(values, rows, bound, outValues, outRows)
+	}
+	return keepBelowAVX512(values, rows, bound, outValues, outRows)
+}
+
+func setBits(words []uint64, first uint32, rows []uint32, limit int) (count, read int) {
+	if active == avx2 {
+		return setBitsAVX2(words, first, rows, limit)
+	}
+	return setBitsAVX512(words, first, rows, limit)
 }

@@ -15,7 +15,13 @@ func squaredDistanceAVX2(a []float32, b []float32) float64
 func codeDistancesAVX2(codes []int8, offset int32, scale float32, bias float32, wide *[3][4]float32, wideCount int, records []byte, rows []uint32, out []float32)
 
 //go:noescape
-func scanBlocksAVX2(tables []byte, scale float32, shift float32, bound float32, wide *[3][4]float32, wideCount int, blocks []byte, stride int, visits *uint32, known int, out []float32, masks []uint32)
+func scanBlocksAVX2(tables []byte, scale float32, shift float32, bound float32, wide *[3][4]float32, wideCount int, blocks []byte, stride int, visits *uint32, steps int, known int, distances []float32, slots []uint32) int
+
+//go:noescape
+func keepBelowAVX2(values []float32, rows []uint32, bound float32, outValues []float32, outRows []uint32) int
+
+//go:noescape
+func setBitsAVX2(words []uint64, first uint32, rows []uint32, limit int) (count int, read int)
 
 //go:noescape
 func dotAVX512(a []float32, b []float32) float64
@@ -30,13 +36,31 @@ func squaredDistanceAVX512(a []float32, b []float32) float64
 func codeDistancesAVX512(codes []int8, offset int32, scale float32, bias float32, wide *[3][4]float32, wideCount int, records []byte, rows []uint32, out []float32)
 
 //go:noescape
-func scanBlocksAVX512(tables []byte, scale float32, shift float32, bound float32, wide *[3][4]float32, wideCount int, blocks []byte, stride int, visits *uint32, known int, out []float32, masks []uint32)
+func scanBlocksAVX512(tables []byte, scale float32, shift float32, bound float32, wide *[3][4]float32, wideCount int, blocks []byte, stride int, visits *uint32, steps int, known int, distances []float32, slots []uint32) int
+
+//go:noescape
+func keepBelowAVX512(values []float32, rows []uint32, bound float32, outValues []float32, outRows []uint32) int
+
+//go:noescape
+func setBitsAVX512(words []uint64, first uint32, rows []uint32, limit int) (count int, read int)
 
 //go:noescape
 func codeDistancesVNNI(codes []int8, offset int32, scale float32, bias float32, wide *[3][4]float32, wideCount int, records []byte, rows []uint32, out []float32)
 
 //go:noescape
 func fillTablesAVX2(query []float32, words []float32, span int, scale float32, shift float32, tables []byte)
+
+//go:noescape
+func valueRange(values []float32) (least float32, most float32)
+
+//go:noescape
+func countBelow(values []float32, bound float32) int
+
+//go:noescape
+func shift(v []float32, scale float64, centre []float64, gain float64, limit float64, out []float32)
+
+//go:noescape
+func round(v []float32, scale float32, zero int32, codes []byte) (sum int32, squares int32)
 
 //go:noescape
 func prefetch(start *byte, size int)

@@ -20,6 +20,268 @@ DATA ramp<>+112(SB)/8, $+0
 DATA ramp<>+120(SB)/8, $+0
 GLOBL ramp<>(SB), RODATA|NOPTR, $128
 
+DATA counting<>+0(SB)/8, $0x0706050403020100
+DATA counting<>+8(SB)/8, $0x0f0e0d0c0b0a0908
+GLOBL counting<>(SB), RODATA|NOPTR, $16
+
+DATA packing<>+0(SB)/8, $0x0000000000000000
+DATA packing<>+8(SB)/8, $0x0000000000000000
+DATA packing<>+16(SB)/8, $0x0000000000000001
+DATA packing<>+24(SB)/8, $0x0000000000000100
+DATA packing<>+32(SB)/8, $0x0000000000000002
+DATA packing<>+40(SB)/8, $0x0000000000000200
+DATA packing<>+48(SB)/8, $0x0000000000000201
+DATA packing<>+56(SB)/8, $0x0000000000020100
+DATA packing<>+64(SB)/8, $0x0000000000000003
+DATA packing<>+72(SB)/8, $0x0000000000000300
+DATA packing<>+80(SB)/8, $0x0000000000000301
+DATA packing<>+88(SB)/8, $0x0000000000030100
+DATA packing<>+96(SB)/8, $0x0000000000000302
+DATA packing<>+104(SB)/8, $0x0000000000030200
+DATA packing<>+112(SB)/8, $0x0000000000030201
+DATA packing<>+120(SB)/8, $0x0000000003020100
+DATA packing<>+128(SB)/8, $0x0000000000000004
+DATA packing<>+136(SB)/8, $0x0000000000000400
+DATA packing<>+144(SB)/8, $0x0000000000000401
+DATA packing<>+152(SB)/8, $0x0000000000040100
+DATA packing<>+160(SB)/8, $0x0000000000000402
+DATA packing<>+168(SB)/8, $0x0000000000040200
+DATA packing<>+176(SB)/8, $0x0000000000040201
+DATA packing<>+184(SB)/8, $0x0000000004020100
+DATA packing<>+192(SB)/8, $0x0000000000000403
+DATA packing<>+200(SB)/8, $0x0000000000040300
+DATA packing<>+208(SB)/8, $0x0000000000040301
+DATA packing<>+216(SB)/8, $0x0000000004030100
+DATA packing<>+224(SB)/8, $0x0000000000040302
+DATA packing<>+232(SB)/8, $0x0000000004030200
+DATA packing<>+240(SB)/8, $0x0000000004030201
+DATA packing<>+248(SB)/8, $0x0000000403020100
+DATA packing<>+256(SB)/8, $0x0000000000000005
+DATA packing<>+264(SB)/8, $0x0000000000000500
+DATA packing<>+272(SB)/8, $0x0000000000000501
+DATA packing<>+280(SB)/8, $0x0000000000050100
+DATA packing<>+288(SB)/8, $0x0000000000000502
+DATA packing<>+296(SB)/8, $0x0000000000050200
+DATA packing<>+304(SB)/8, $0x0000000000050201
+DATA packing<>+312(SB)/8, $0x0000000005020100
+DATA packing<>+320(SB)/8, $0x0000000000000503
+DATA packing<>+328(SB)/8, $0x0000000000050300
+DATA packing<>+336(SB)/8, $0x0000000000050301
+DATA packing<>+344(SB)/8, $0x0000000005030100
+DATA packing<>+352(SB)/8, $0x0000000000050302
+DATA packing<>+360(SB)/8, $0x0000000005030200
+DATA packing<>+368(SB)/8, $0x0000000005030201
+DATA packing<>+376(SB)/8, $0x0000000503020100
+DATA packing<>+384(SB)/8, $0x0000000000000504
+DATA packing<>+392(SB)/8, $0x0000000000050400
+DATA packing<>+400(SB)/8, $0x0000000000050401
+DATA packing<>+408(SB)/8, $0x0000000005040100
+DATA packing<>+416(SB)/8, $0x0000000000050402
+DATA packing<>+424(SB)/8, $0x0000000005040200
+DATA packing<>+432(SB)/8, $0x0000000005040201
+DATA packing<>+440(SB)/8, $0x0000000504020100
+DATA packing<>+448(SB)/8, $0x0000000000050403
+DATA packing<>+456(SB)/8, $0x0000000005040300
+DATA packing<>+464(SB)/8, $0x0000000005040301
+DATA packing<>+472(SB)/8, $0x0000000504030100
+DATA packing<>+480(SB)/8, $0x0000000005040302
+DATA packing<>+488(SB)/8, $0x0000000504030200
+DATA packing<>+496(SB)/8, $0x0000000504030201
+DATA packing<>+504(SB)/8, $0x0000050403020100
+DATA packing<>+512(SB)/8, $0x0000000000000006
+DATA packing<>+520(SB)/8, $0x0000000000000600
+DATA packing<>+528(SB)/8, $0x0000000000000601
+DATA packing<>+536(SB)/8, $0x0000000000060100
+DATA packing<>+544(SB)/8, $0x0000000000000602
+DATA packing<>+552(SB)/8, $0x0000000000060200
+DATA packing<>+560(SB)/8, $0x0000000000060201
+DATA packing<>+568(SB)/8, $0x0000000006020100
+DATA packing<>+576(SB)/8, $0x0000000000000603
+DATA packing<>+584(SB)/8, $0x0000000000060300
+DATA packing<>+592(SB)/8, $0x0000000000060301
+DATA packing<>+600(SB)/8, $0x0000000006030100
+DATA packing<>+608(SB)/8, $0x0000000000060302
+DATA packing<>+616(SB)/8, $0x0000000006030200
+DATA packing<>+624(SB)/8, $0x0000000006030201
+DATA packing<>+632(SB)/8, $0x0000000603020100
+DATA packing<>+640(SB)/8, $0x0000000000000604
+DATA packing<>+648(SB)/8, $0x0000000000060400
+DATA packing<>+656(SB)/8, $0x0000000000060401
+DATA packing<>+664(SB)/8, $0x0000000006040100
+DATA packing<>+672(SB)/8, $0x0000000000060402
+DATA packing<>+680(SB)/8, $0x0000000006040200
+DATA packing<>+688(SB)/8, $0x0000000006040201
+DATA packing<>+696(SB)/8, $0x0000000604020100
+DATA packing<>+704(SB)/8, $0x0000000000060403
+DATA packing<>+712(SB)/8, $0x0000000006040300
+DATA packing<>+720(SB)/8, $0x0000000006040301
+DATA packing<>+728(SB)/8, $0x0000000604030100
+DATA packing<>+736(SB)/8, $0x0000000006040302
+DATA packing<>+744(SB)/8, $0x0000000604030200
+DATA packing<>+752(SB)/8, $0x0000000604030201
+DATA packing<>+760(SB)/8, $0x0000060403020100
+DATA packing<>+768(SB)/8, $0x0000000000000605
+DATA packing<>+776(SB)/8, $0x0000000000060500
+DATA packing<>+784(SB)/8, $0x0000000000060501
+DATA packing<>+792(SB)/8, $0x0000000006050100
+DATA packing<>+800(SB)/8, $0x0000000000060502
+DATA packing<>+808(SB)/8, $0x0000000006050200
+DATA packing<>+816(SB)/8, $0x0000000006050201
+DATA packing<>+824(SB)/8, $0x0000000605020100
+DATA packing<>+832(SB)/8, $0x0000000000060503
+DATA packing<>+840(SB)/8, $0x0000000006050300
+DATA packing<>+848(SB)/8, $0x0000000006050301
+DATA packing<>+856(SB)/8, $0x0000000605030100
+DATA packing<>+864(SB)/8, $0x0000000006050302
+DATA packing<>+872(SB)/8, $0x0000000605030200
+DATA packing<>+880(SB)/8, $0x0000000605030201
+DATA packing<>+888(SB)/8, $0x0000060503020100
+DATA packing<>+896(SB)/8, $0x0000000000060504
+DATA packing<>+904(SB)/8, $0x0000000006050400
+DATA packing<>+912(SB)/8, $0x0000000006050401
+DATA packing<>+920(SB)/8, $0x0000000605040100
+DATA packing<>+928(SB)/8, $0x0000000006050402
+DATA packing<>+936(SB)/8, $0x0000000605040200
+DATA packing<>+944(SB)/8, $0x0000000605040201
+DATA packing<>+952(SB)/8, $0x0000060504020100
+DATA packing<>+960(SB)/8, $0x0000000006050403
+DATA packing<>+968(SB)/8, $0x0000000605040300
+DATA packing<>+976(SB)/8, $0x0000000605040301
+DATA packing<>+984(SB)/8, $0x0000060504030100
+DATA packing<>+992(SB)/8, $0x0000000605040302
+DATA packing<>+1000(SB)/8, $0x0000060504030200
+DATA packing<>+1008(SB)/8, $0x0000060504030201
+DATA packing<>+1016(SB)/8, $0x0006050403020100
+DATA packing<>+1024(SB)/8, $0x0000000000000007
+DATA packing<>+1032(SB)/8, $0x0000000000000700
+DATA packing<>+1040(SB)/8, $0x0000000000000701
+DATA packing<>+1048(SB)/8, $0x0000000000070100
+DATA packing<>+1056(SB)/8, $0x0000000000000702
+DATA packing<>+1064(SB)/8, $0x0000000000070200
+DATA packing<>+1072(SB)/8, $0x0000000000070201
+DATA packing<>+1080(SB)/8, $0x0000000007020100
+DATA packing<>+1088(SB)/8, $0x0000000000000703
+DATA packing<>+1096(SB)/8, $0x0000000000070300
+DATA packing<>+1104(SB)/8, $0x0000000000070301
+DATA packing<>+1112(SB)/8, $0x0000000007030100
+DATA packing<>+1120(SB)/8, $0x0000000000070302
+DATA packing<>+1128(SB)/8, $0x0000000007030200
+DATA packing<>+1136(SB)/8, $0x0000000007030201
+DATA packing<>+1144(SB)/8, $0x0000000703020100
+DATA packing<>+1152(SB)/8, $0x0000000000000704
+DATA packing<>+1160(SB)/8, $0x0000000000070400
+DATA packing<>+1168(SB)/8, $0x0000000000070401
+DATA packing<>+1176(SB)/8, $0x0000000007040100
+DATA packing<>+1184(SB)/8, $0x0000000000070402
+DATA packing<>+1192(SB)/8, $0x0000000007040200
+DATA packing<>+1200(SB)/8, $0x0000000007040201
+DATA packing<>+1208(SB)/8, $0x0000000704020100
+DATA packing<>+1216(SB)/8, $0x0000000000070403
+DATA packing<>+1224(SB)/8, $0x0000000007040300
+DATA packing<>+1232(SB)/8, $0x0000000007040301
+DATA packing<>+1240(SB)/8, $0x0000000704030100
+DATA packing<>+1248(SB)/8, $0x0000000007040302
+DATA packing<>+1256(SB)/8, $0x0000000704030200
+DATA packing<>+1264(SB)/8, $0x0000000704030201
+DATA packing<>+1272(SB)/8, $0x0000070403020100
+DATA packing<>+1280(SB)/8, $0x0000000000000705
+DATA packing<>+1288(SB)/8, $0x0000000000070500
+DATA packing<>+1296(SB)/8, $0x0000000000070501
+DATA packing<>+1304(SB)/8, $0x0000000007050100
+DATA packing<>+1312(SB)/8, $0x0000000000070502
+DATA packing<>+1320(SB)/8, $0x0000000007050200
+DATA packing<>+1328(SB)/8, $0x0000000007050201
+DATA packing<>+1336(SB)/8, $0x0000000705020100
+DATA packing<>+1344(SB)/8, $0x0000000000070503
+DATA packing<>+1352(SB)/8, $0x0000000007050300
+DATA packing<>+1360(SB)/8, $0x0000000007050301
+DATA packing<>+1368(SB)/8, $0x0000000705030100
+DATA packing<>+1376(SB)/8, $0x0000000007050302
+DATA packing<>+1384(SB)/8, $0x0000000705030200
+DATA packing<>+1392(SB)/8, $0x0000000705030201
+DATA packing<>+1400(SB)/8, $0x0000070503020100
+DATA packing<>+1408(SB)/8, $0x0000000000070504
+DATA packing<>+1416(SB)/8, $0x0000000007050400
+DATA packing<>+1424(SB)/8, $0x0000000007050401
+DATA packing<>+1432(SB)/8, $0x0000000705040100
+DATA packing<>+1440(SB)/8, $0x0000000007050402
+DATA packing<>+1448(SB)/8, $0x0000000705040200
+DATA packing<>+1456(SB)/8, $0x0000000705040201
+DATA packing<>+1464(SB)/8, $0x0000070504020100
+DATA packing<>+1472(SB)/8, $0x0000000007050403
+DATA packing<>+1480(SB)/8, $0x0000000705040300
+DATA packing<>+1488(SB)/8, $0x0000000705040301
+DATA packing<>+1496(SB)/8, $0x0000070504030100
+DATA packing<>+1504(SB)/8, $0x0000000705040302
+DATA packing<>+1512(SB)/8, $0x0000070504030200
+DATA packing<>+1520(SB)/8, $0x0000070504030201
+DATA packing<>+1528(SB)/8, $0x0007050403020100
+DATA packing<>+1536(SB)/8, $0x0000000000000706
+DATA packing<>+1544(SB)/8, $0x0000000000070600
+DATA packing<>+1552(SB)/8, $0x0000000000070601
+DATA packing<>+1560(SB)/8, $0x0000000007060100
+DATA packing<>+1568(SB)/8, $0x0000000000070602
+DATA packing<>+1576(SB)/8, $0x0000000007060200
+DATA packing<>+1584(SB)/8, $0x0000000007060201
+DATA packing<>+1592(SB)/8, $0x0000000706020100
+DATA packing<>+1600(SB)/8, $0x0000000000070603
+DATA packing<>+1608(SB)/8, $0x0000000007060300
+DATA packing<>+1616(SB)/8, $0x0000000007060301
+DATA packing<>+1624(SB)/8, $0x0000000706030100
+DATA packing<>+1632(SB)/8, $0x0000000007060302
+DATA packing<>+1640(SB)/8, $0x0000000706030200
+DATA packing<>+1648(SB)/8, $0x0000000706030201
+DATA packing<>+1656(SB)/8, $0x0000070603020100
+DATA packing<>+1664(SB)/8, $0x0000000000070604
+DATA packing<>+1672(SB)/8, $0x0000000007060400
+DATA packing<>+1680(SB)/8, $0x0000000007060401
+DATA packing<>+1688(SB)/8, $0x0000000706040100
+DATA packing<>+1696(SB)/8, $0x0000000007060402
+DATA packing<>+1704(SB)/8, $0x0000000706040200
+DATA packing<>+1712(SB)/8, $0x0000000706040201
+DATA packing<>+1720(SB)/8, $0x0000070604020100
+DATA packing<>+1728(SB)/8, $0x0000000007060403
+DATA packing<>+1736(SB)/8, $0x0000000706040300
+DATA packing<>+1744(SB)/8, $0x0000000706040301
+DATA packing<>+1752(SB)/8, $0x0000070604030100
+DATA packing<>+1760(SB)/8, $0x0000000706040302
+DATA packing<>+1768(SB)/8, $0x0000070604030200
+DATA packing<>+1776(SB)/8, $0x0000070604030201
+DATA packing<>+1784(SB)/8, $0x0007060403020100
+DATA packing<>+1792(SB)/8, $0x0000000000070605
+DATA packing<>+1800(SB)/8, $0x0000000007060500
+DATA packing<>+1808(SB)/8, $0x0000000007060501
+DATA packing<>+1816(SB)/8, $0x0000000706050100
+DATA packing<>+1824(SB)/8, $0x0000000007060502
+DATA packing<>+1832(SB)/8, $0x0000000706050200
+DATA packing<>+1840(SB)/8, $0x0000000706050201
+DATA packing<>+1848(SB)/8, $0x0000070605020100
+DATA packing<>+1856(SB)/8, $0x0000000007060503
+DATA packing<>+1864(SB)/8, $0x0000000706050300
+DATA packing<>+1872(SB)/8, $0x0000000706050301
+DATA packing<>+1880(SB)/8, $0x0000070605030100
+DATA packing<>+1888(SB)/8, $0x0000000706050302
+DATA packing<>+1896(SB)/8, $0x0000070605030200
+DATA packing<>+1904(SB)/8, $0x0000070605030201
+DATA packing<>+1912(SB)/8, $0x0007060503020100
+DATA packing<>+1920(SB)/8, $0x0000000007060504
+DATA packing<>+1928(SB)/8, $0x0000000706050400
+DATA packing<>+1936(SB)/8, $0x0000000706050401
+DATA packing<>+1944(SB)/8, $0x0000070605040100
+DATA packing<>+1952(SB)/8, $0x0000000706050402
+DATA packing<>+1960(SB)/8, $0x0000070605040200
+DATA packing<>+1968(SB)/8, $0x0000070605040201
+DATA packing<>+1976(SB)/8, $0x0007060504020100
+DATA packing<>+1984(SB)/8, $0x0000000706050403
+DATA packing<>+1992(SB)/8, $0x0000070605040300
+DATA packing<>+2000(SB)/8, $0x0000070605040301
+DATA packing<>+2008(SB)/8, $0x0007060504030100
+DATA packing<>+2016(SB)/8, $0x0000070605040302
+DATA packing<>+2024(SB)/8, $0x0007060504030200
+DATA packing<>+2032(SB)/8, $0x0007060504030201
+DATA packing<>+2040(SB)/8, $0x0706050403020100
+GLOBL packing<>(SB), RODATA|NOPTR, $2048
+
 // func dotAVX2(a []float32, b []float32) float64
 // Requires: AVX, AVX2, FMA3, SSE2
 TEXT ·dotAVX2(SB), NOSPLIT, $0-56
@@ -324,8 +586,294 @@ fetchline:
 	ADDQ       $0x04, R8
 
 fetchmore:
-	CMPQ    R8, R9
-	JBE     fetchrow
+	CMPQ R8, R9
+	JBE  fetchrow
+	CMPQ BX, $0x00000040
+	JNE  bulk64end
+
+bulk64:
+	LEAQ         16(R8), R9
+	CMPQ         R9, DI
+	JA           bulk64end
+	MOVL         (R8), R10
+	SHLQ         $0x06, R10
+	ADDQ         DX, R10
+	PREFETCHT0   (R10)
+	MOVL         4(R8), R10
+	SHLQ         $0x06, R10
+	ADDQ         DX, R10
+	PREFETCHT0   (R10)
+	MOVL         8(R8), R10
+	SHLQ         $0x06, R10
+	ADDQ         DX, R10
+	PREFETCHT0   (R10)
+	MOVL         12(R8), R8
+	SHLQ         $0x06, R8
+	ADDQ         DX, R8
+	PREFETCHT0   (R8)
+	MOVQ         R9, R8
+	MOVL         (SI), R9
+	SHLQ         $0x06, R9
+	ADDQ         DX, R9
+	MOVL         4(SI), R10
+	SHLQ         $0x06, R10
+	ADDQ         DX, R10
+	MOVL         8(SI), R11
+	SHLQ         $0x06, R11
+	ADDQ         DX, R11
+	MOVL         12(SI), R12
+	SHLQ         $0x06, R12
+	ADDQ         DX, R12
+	VMOVUPS      (AX), Y7
+	VMOVUPS      (R9), Y4
+	VPMADDUBSW   Y7, Y4, Y4
+	VPMADDWD     Y3, Y4, Y4
+	VMOVUPS      (R10), Y5
+	VPMADDUBSW   Y7, Y5, Y5
+	VPMADDWD     Y3, Y5, Y5
+	VMOVUPS      (R11), Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     Y3, Y6, Y6
+	VMOVUPS      (R12), Y8
+	VPMADDUBSW   Y7, Y8, Y8
+	VPMADDWD     Y3, Y8, Y7
+	VMOVUPS      32(AX), Y8
+	VMOVUPS      32(R9), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     Y3, Y9, Y9
+	VPADDD       Y9, Y4, Y4
+	VMOVUPS      32(R10), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     Y3, Y9, Y9
+	VPADDD       Y9, Y5, Y5
+	VMOVUPS      32(R11), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     Y3, Y9, Y9
+	VPADDD       Y9, Y6, Y6
+	VMOVUPS      32(R12), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     Y3, Y9, Y9
+	VPADDD       Y9, Y7, Y7
+	VPUNPCKLDQ   Y5, Y4, Y8
+	VPUNPCKHDQ   Y5, Y4, Y4
+	VPADDD       Y8, Y4, Y4
+	VPUNPCKLDQ   Y7, Y6, Y5
+	VPUNPCKHDQ   Y7, Y6, Y6
+	VPADDD       Y5, Y6, Y6
+	VPUNPCKLQDQ  Y6, Y4, Y5
+	VPUNPCKHQDQ  Y6, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VPADDD       X5, X4, X4
+	VPSUBD       X0, X4, X4
+	VCVTDQ2PS    X4, X4
+	VMOVSD       40(R9), X5
+	VMOVHPS      40(R10), X5, X5
+	VMOVSD       40(R11), X6
+	VMOVHPS      40(R12), X6, X6
+	VSHUFPS      $0x88, X6, X5, X7
+	VSHUFPS      $0xdd, X6, X5, X5
+	VMULPS       X1, X7, X7
+	VMULPS       X4, X7, X7
+	VADDPS       X2, X5, X5
+	VADDPS       X7, X5, X5
+	CMPQ         wideCount+48(FP), $0x00
+	JE           bulk64narrow
+	MOVQ         wide+40(FP), R13
+	VMOVUPS      48(R9), X4
+	VSUBPS       (R13), X4, X4
+	VMULPS       16(R13), X4, X6
+	VADDPS       32(R13), X6, X6
+	VMULPS       X4, X6, X6
+	VMOVUPS      48(R10), X4
+	VSUBPS       (R13), X4, X4
+	VMULPS       16(R13), X4, X7
+	VADDPS       32(R13), X7, X7
+	VMULPS       X4, X7, X7
+	VMOVUPS      48(R11), X4
+	VSUBPS       (R13), X4, X4
+	VMULPS       16(R13), X4, X8
+	VADDPS       32(R13), X8, X8
+	VMULPS       X4, X8, X8
+	VMOVUPS      48(R12), X4
+	VSUBPS       (R13), X4, X4
+	VMULPS       16(R13), X4, X9
+	VADDPS       32(R13), X9, X9
+	VMULPS       X4, X9, X9
+	VHADDPS      X7, X6, X6
+	VHADDPS      X9, X8, X8
+	VHADDPS      X8, X6, X6
+	VADDPS       X6, X5, X5
+
+bulk64narrow:
+	VMOVUPS X5, (CX)
+	ADDQ    $0x10, CX
+	ADDQ    $0x10, SI
+	JMP     bulk64
+
+bulk64end:
+	CMPQ BX, $0x00000080
+	JNE  bulk128end
+
+bulk128:
+	LEAQ         16(R8), R9
+	CMPQ         R9, DI
+	JA           bulk128end
+	MOVL         (R8), R10
+	SHLQ         $0x07, R10
+	ADDQ         DX, R10
+	PREFETCHT0   (R10)
+	PREFETCHT0   64(R10)
+	MOVL         4(R8), R10
+	SHLQ         $0x07, R10
+	ADDQ         DX, R10
+	PREFETCHT0   (R10)
+	PREFETCHT0   64(R10)
+	MOVL         8(R8), R10
+	SHLQ         $0x07, R10
+	ADDQ         DX, R10
+	PREFETCHT0   (R10)
+	PREFETCHT0   64(R10)
+	MOVL         12(R8), R8
+	SHLQ         $0x07, R8
+	ADDQ         DX, R8
+	PREFETCHT0   (R8)
+	PREFETCHT0   64(R8)
+	MOVQ         R9, R8
+	MOVL         (SI), R9
+	SHLQ         $0x07, R9
+	ADDQ         DX, R9
+	MOVL         4(SI), R10
+	SHLQ         $0x07, R10
+	ADDQ         DX, R10
+	MOVL         8(SI), R11
+	SHLQ         $0x07, R11
+	ADDQ         DX, R11
+	MOVL         12(SI), R12
+	SHLQ         $0x07, R12
+	ADDQ         DX, R12
+	VMOVUPS      (AX), Y7
+	VMOVUPS      (R9), Y4
+	VPMADDUBSW   Y7, Y4, Y4
+	VPMADDWD     Y3, Y4, Y4
+	VMOVUPS      (R10), Y5
+	VPMADDUBSW   Y7, Y5, Y5
+	VPMADDWD     Y3, Y5, Y5
+	VMOVUPS      (R11), Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     Y3, Y6, Y6
+	VMOVUPS      (R12), Y8
+	VPMADDUBSW   Y7, Y8, Y8
+	VPMADDWD     Y3, Y8, Y7
+	VMOVUPS      32(AX), Y8
+	VMOVUPS      32(R9), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     Y3, Y9, Y9
+	VPADDD       Y9, Y4, Y4
+	VMOVUPS      32(R10), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     Y3, Y9, Y9
+	VPADDD       Y9, Y5, Y5
+	VMOVUPS      32(R11), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     Y3, Y9, Y9
+	VPADDD       Y9, Y6, Y6
+	VMOVUPS      32(R12), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     Y3, Y9, Y9
+	VPADDD       Y9, Y7, Y7
+	VMOVUPS      64(AX), Y8
+	VMOVUPS      64(R9), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     Y3, Y9, Y9
+	VPADDD       Y9, Y4, Y4
+	VMOVUPS      64(R10), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     Y3, Y9, Y9
+	VPADDD       Y9, Y5, Y5
+	VMOVUPS      64(R11), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     Y3, Y9, Y9
+	VPADDD       Y9, Y6, Y6
+	VMOVUPS      64(R12), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     Y3, Y9, Y9
+	VPADDD       Y9, Y7, Y7
+	VMOVUPS      96(AX), Y8
+	VMOVUPS      96(R9), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     Y3, Y9, Y9
+	VPADDD       Y9, Y4, Y4
+	VMOVUPS      96(R10), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     Y3, Y9, Y9
+	VPADDD       Y9, Y5, Y5
+	VMOVUPS      96(R11), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     Y3, Y9, Y9
+	VPADDD       Y9, Y6, Y6
+	VMOVUPS      96(R12), Y9
+	VPMADDUBSW   Y8, Y9, Y9
+	VPMADDWD     Y3, Y9, Y9
+	VPADDD       Y9, Y7, Y7
+	VPUNPCKLDQ   Y5, Y4, Y8
+	VPUNPCKHDQ   Y5, Y4, Y4
+	VPADDD       Y8, Y4, Y4
+	VPUNPCKLDQ   Y7, Y6, Y5
+	VPUNPCKHDQ   Y7, Y6, Y6
+	VPADDD       Y5, Y6, Y6
+	VPUNPCKLQDQ  Y6, Y4, Y5
+	VPUNPCKHQDQ  Y6, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VPADDD       X5, X4, X4
+	VPSUBD       X0, X4, X4
+	VCVTDQ2PS    X4, X4
+	VMOVSD       104(R9), X5
+	VMOVHPS      104(R10), X5, X5
+	VMOVSD       104(R11), X6
+	VMOVHPS      104(R12), X6, X6
+	VSHUFPS      $0x88, X6, X5, X7
+	VSHUFPS      $0xdd, X6, X5, X5
+	VMULPS       X1, X7, X7
+	VMULPS       X4, X7, X7
+	VADDPS       X2, X5, X5
+	VADDPS       X7, X5, X5
+	CMPQ         wideCount+48(FP), $0x00
+	JE           bulk128narrow
+	MOVQ         wide+40(FP), R13
+	VMOVUPS      112(R9), X4
+	VSUBPS       (R13), X4, X4
+	VMULPS       16(R13), X4, X6
+	VADDPS       32(R13), X6, X6
+	VMULPS       X4, X6, X6
+	VMOVUPS      112(R10), X4
+	VSUBPS       (R13), X4, X4
+	VMULPS       16(R13), X4, X7
+	VADDPS       32(R13), X7, X7
+	VMULPS       X4, X7, X7
+	VMOVUPS      112(R11), X4
+	VSUBPS       (R13), X4, X4
+	VMULPS       16(R13), X4, X8
+	VADDPS       32(R13), X8, X8
+	VMULPS       X4, X8, X8
+	VMOVUPS      112(R12), X4
+	VSUBPS       (R13), X4, X4
+	VMULPS       16(R13), X4, X9
+	VADDPS       32(R13), X9, X9
+	VMULPS       X4, X9, X9
+	VHADDPS      X7, X6, X6
+	VHADDPS      X9, X8, X8
+	VHADDPS      X8, X6, X6
+	VADDPS       X6, X5, X5
+
+bulk128narrow:
+	VMOVUPS X5, (CX)
+	ADDQ    $0x10, CX
+	ADDQ    $0x10, SI
+	JMP     bulk128
+
+bulk128end:
 	MOVL    (SI), R9
 	IMULQ   BX, R9
 	ADDQ    DX, R9
@@ -347,90 +895,89 @@ fetchmore:
 	MOVL    (R12), R12
 	IMULQ   BX, R12
 	ADDQ    DX, R12
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	VXORPS  X12, X12, X12
+	VXORPS  X13, X13, X13
 	XORQ    R13, R13
 
 chunk:
-	VMOVUPS      (AX)(R13*1), Y8
-	VMOVUPS      (R9)(R13*1), Y9
-	VPMADDUBSW   Y8, Y9, Y9
-	VPMADDWD     Y3, Y9, Y9
-	VPADDD       Y9, Y4, Y4
-	VMOVUPS      (R10)(R13*1), Y9
-	VPMADDUBSW   Y8, Y9, Y9
-	VPMADDWD     Y3, Y9, Y9
-	VPADDD       Y9, Y5, Y5
-	VMOVUPS      (R11)(R13*1), Y9
-	VPMADDUBSW   Y8, Y9, Y9
-	VPMADDWD     Y3, Y9, Y9
-	VPADDD       Y9, Y6, Y6
-	VMOVUPS      (R12)(R13*1), Y9
-	VPMADDUBSW   Y8, Y9, Y9
-	VPMADDWD     Y3, Y9, Y9
-	VPADDD       Y9, Y7, Y7
+	VMOVUPS      (AX)(R13*1), Y4
+	VMOVUPS      (R9)(R13*1), Y5
+	VPMADDUBSW   Y4, Y5, Y5
+	VPMADDWD     Y3, Y5, Y5
+	VPADDD       Y5, Y10, Y10
+	VMOVUPS      (R10)(R13*1), Y5
+	VPMADDUBSW   Y4, Y5, Y5
+	VPMADDWD     Y3, Y5, Y5
+	VPADDD       Y5, Y11, Y11
+	VMOVUPS      (R11)(R13*1), Y5
+	VPMADDUBSW   Y4, Y5, Y5
+	VPMADDWD     Y3, Y5, Y5
+	VPADDD       Y5, Y12, Y12
+	VMOVUPS      (R12)(R13*1), Y5
+	VPMADDUBSW   Y4, Y5, Y5
+	VPMADDWD     Y3, Y5, Y5
+	VPADDD       Y5, Y13, Y13
 	ADDQ         $0x20, R13
 	CMPQ         R13, BX
 	JB           chunk
-	VPUNPCKLDQ   Y5, Y4, Y8
-	VPUNPCKHDQ   Y5, Y4, Y4
-	VPADDD       Y8, Y4, Y4
-	VPUNPCKLDQ   Y7, Y6, Y8
-	VPUNPCKHDQ   Y7, Y6, Y6
-	VPADDD       Y8, Y6, Y6
-	VPUNPCKLQDQ  Y6, Y4, Y8
-	VPUNPCKHQDQ  Y6, Y4, Y4
-	VPADDD       Y8, Y4, Y4
-	VEXTRACTI128 $0x01, Y4, X5
-	VPADDD       X5, X4, X4
-	VPSUBD       X0, X4, X4
-	VCVTDQ2PS    X4, X4
-	VMOVSD       -24(R9)(BX*1), X5
-	VMOVHPS      -24(R10)(BX*1), X5, X5
-	VMOVSD       -24(R11)(BX*1), X6
-	VMOVHPS      -24(R12)(BX*1), X6, X6
-	VSHUFPS      $0x88, X6, X5, X7
-	VSHUFPS      $0xdd, X6, X5, X5
-	VMULPS       X1, X7, X7
-	VMULPS       X4, X7, X7
-	VADDPS       X2, X5, X5
-	VADDPS       X7, X5, X5
-	MOVQ         wideCount+48(FP), R13
-	CMPQ         R13, $0x00
+	VPUNPCKLDQ   Y11, Y10, Y4
+	VPUNPCKHDQ   Y11, Y10, Y10
+	VPADDD       Y4, Y10, Y10
+	VPUNPCKLDQ   Y13, Y12, Y4
+	VPUNPCKHDQ   Y13, Y12, Y12
+	VPADDD       Y4, Y12, Y12
+	VPUNPCKLQDQ  Y12, Y10, Y4
+	VPUNPCKHQDQ  Y12, Y10, Y10
+	VPADDD       Y4, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X4
+	VPADDD       X4, X10, X10
+	VPSUBD       X0, X10, X10
+	VCVTDQ2PS    X10, X10
+	VMOVSD       -24(R9)(BX*1), X4
+	VMOVHPS      -24(R10)(BX*1), X4, X4
+	VMOVSD       -24(R11)(BX*1), X5
+	VMOVHPS      -24(R12)(BX*1), X5, X5
+	VSHUFPS      $0x88, X5, X4, X6
+	VSHUFPS      $0xdd, X5, X4, X4
+	VMULPS       X1, X6, X6
+	VMULPS       X10, X6, X6
+	VADDPS       X2, X4, X4
+	VADDPS       X6, X4, X4
+	CMPQ         wideCount+48(FP), $0x00
 	JE           narrow
 	MOVQ         wide+40(FP), R13
-	VMOVUPS      -16(R9)(BX*1), X4
-	VSUBPS       (R13), X4, X4
-	VMULPS       16(R13), X4, X6
+	VMOVUPS      -16(R9)(BX*1), X5
+	VSUBPS       (R13), X5, X5
+	VMULPS       16(R13), X5, X6
 	VADDPS       32(R13), X6, X6
-	VMULPS       X4, X6, X6
-	VMOVUPS      -16(R10)(BX*1), X4
-	VSUBPS       (R13), X4, X4
-	VMULPS       16(R13), X4, X7
+	VMULPS       X5, X6, X6
+	VMOVUPS      -16(R10)(BX*1), X5
+	VSUBPS       (R13), X5, X5
+	VMULPS       16(R13), X5, X7
 	VADDPS       32(R13), X7, X7
-	VMULPS       X4, X7, X7
-	VMOVUPS      -16(R11)(BX*1), X4
-	VSUBPS       (R13), X4, X4
-	VMULPS       16(R13), X4, X8
+	VMULPS       X5, X7, X7
+	VMOVUPS      -16(R11)(BX*1), X5
+	VSUBPS       (R13), X5, X5
+	VMULPS       16(R13), X5, X8
 	VADDPS       32(R13), X8, X8
-	VMULPS       X4, X8, X8
-	VMOVUPS      -16(R12)(BX*1), X4
-	VSUBPS       (R13), X4, X4
-	VMULPS       16(R13), X4, X9
+	VMULPS       X5, X8, X8
+	VMOVUPS      -16(R12)(BX*1), X5
+	VSUBPS       (R13), X5, X5
+	VMULPS       16(R13), X5, X9
 	VADDPS       32(R13), X9, X9
-	VMULPS       X4, X9, X9
+	VMULPS       X5, X9, X9
 	VHADDPS      X7, X6, X6
 	VHADDPS      X9, X8, X8
 	VHADDPS      X8, X6, X6
-	VADDPS       X6, X5, X5
+	VADDPS       X6, X4, X4
 
 narrow:
 	ADDQ    $0x10, SI
 	CMPQ    SI, DI
 	JA      final
-	VMOVUPS X5, (CX)
+	VMOVUPS X4, (CX)
 	ADDQ    $0x10, CX
 	JMP     group
 
@@ -438,49 +985,49 @@ final:
 	LEAQ       ramp<>+0(SB), AX
 	SUBQ       DI, SI
 	VMOVUPS    44(AX)(SI*1), X0
-	VMASKMOVPS X5, X0, (CX)
+	VMASKMOVPS X4, X0, (CX)
 	VZEROUPPER
 	RET
 
-// func scanBlocksAVX2(tables []byte, scale float32, shift float32, bound float32, wide *[3][4]float32, wideCount int, blocks []byte, stride int, visits *uint32, known int, out []float32, masks []uint32)
-// Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·scanBlocksAVX2(SB), NOSPLIT, $0-152
+// func scanBlocksAVX2(tables []byte, scale float32, shift float32, bound float32, wide *[3][4]float32, wideCount int, blocks []byte, stride int, visits *uint32, steps int, known int, distances []float32, slots []uint32) int
+// Requires: AVX, AVX2, CMOV, MMX+, POPCNT
+TEXT ·scanBlocksAVX2(SB), NOSPLIT, $0-168
 	MOVQ         tables_base+0(FP), AX
 	MOVQ         tables_len+8(FP), CX
 	MOVQ         visits+88(FP), DX
-	MOVQ         known+96(FP), BX
-	MOVQ         out_base+104(FP), SI
-	MOVQ         masks_base+128(FP), DI
-	MOVQ         masks_len+136(FP), R8
-	LEAQ         -8(DX)(BX*8), BX
-	MOVL         $0x0f0f0f0f, R9
-	VMOVD        R9, X0
+	MOVQ         known+104(FP), BX
+	MOVQ         steps+96(FP), SI
+	XORQ         DI, DI
+	IMUL3Q       $0x0c, BX, BX
+	LEAQ         -12(DX)(BX*1), BX
+	MOVL         $0x0f0f0f0f, R8
+	VMOVD        R8, X0
 	VPBROADCASTD X0, Y0
 
 block:
-	LEAQ    16(DX), R9
-	CMPQ    R9, BX
-	CMOVQHI BX, R9
-	MOVL    (DX), R10
-	MOVQ    stride+80(FP), R11
-	IMULQ   R11, R10
-	MOVQ    blocks_base+56(FP), R11
-	ADDQ    R11, R10
-	MOVL    (R9), R9
-	MOVQ    stride+80(FP), R11
-	IMULQ   R11, R9
-	MOVQ    blocks_base+56(FP), R11
-	ADDQ    R11, R9
+	LEAQ    36(DX), R8
+	CMPQ    R8, BX
+	CMOVQHI BX, R8
+	MOVL    (DX), R9
+	MOVQ    stride+80(FP), R10
+	IMULQ   R10, R9
+	MOVQ    blocks_base+56(FP), R10
+	ADDQ    R10, R9
+	MOVL    (R8), R8
+	MOVQ    stride+80(FP), R10
+	IMULQ   R10, R8
+	MOVQ    blocks_base+56(FP), R10
+	ADDQ    R10, R8
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
-	XORQ    R11, R11
+	XORQ    R10, R10
 
 codes:
-	PREFETCHT0   (R9)(R11*1)
-	VMOVUPS      (R10)(R11*1), Y6
-	VMOVUPS      (AX)(R11*1), Y5
+	PREFETCHT0   (R8)(R10*1)
+	VMOVUPS      (R9)(R10*1), Y6
+	VMOVUPS      (AX)(R10*1), Y5
 	VPSRLW       $0x04, Y6, Y7
 	VPAND        Y0, Y6, Y6
 	VPSHUFB      Y6, Y5, Y6
@@ -492,8 +1039,8 @@ codes:
 	VPADDW       Y7, Y3, Y3
 	VPSRLW       $0x08, Y7, Y7
 	VPADDW       Y7, Y4, Y4
-	ADDQ         $0x20, R11
-	CMPQ         R11, CX
+	ADDQ         $0x20, R10
+	CMPQ         R10, CX
 	JB           codes
 	VEXTRACTI128 $0x01, Y1, X5
 	VPADDW       X5, X1, X1
@@ -507,11 +1054,11 @@ codes:
 	VPSUBW       X5, X1, X1
 	VPSLLW       $0x08, X4, X5
 	VPSUBW       X5, X3, X3
-	ADDQ         CX, R10
-	PREFETCHT0   (R9)(CX*1)
-	PREFETCHT0   64(R9)(CX*1)
-	PREFETCHT0   128(R9)(CX*1)
-	PREFETCHT0   192(R9)(CX*1)
+	ADDQ         CX, R9
+	PREFETCHT0   (R8)(CX*1)
+	PREFETCHT0   64(R8)(CX*1)
+	PREFETCHT0   128(R8)(CX*1)
+	PREFETCHT0   192(R8)(CX*1)
 	VBROADCASTSS scale+24(FP), Y5
 	VBROADCASTSS shift+28(FP), Y6
 	VBROADCASTSS 4(DX), Y7
@@ -519,96 +1066,243 @@ codes:
 	VCVTDQ2PS    Y8, Y8
 	VSUBPS       Y6, Y8, Y8
 	VMULPS       Y5, Y8, Y8
-	VMULPS       (R10), Y8, Y8
-	VADDPS       128(R10), Y8, Y8
+	VMULPS       (R9), Y8, Y8
+	VADDPS       128(R9), Y8, Y8
 	VADDPS       Y7, Y8, Y8
 	VPMOVZXWD    X2, Y9
 	VCVTDQ2PS    Y9, Y9
 	VSUBPS       Y6, Y9, Y9
 	VMULPS       Y5, Y9, Y9
-	VMULPS       32(R10), Y9, Y9
-	VADDPS       160(R10), Y9, Y9
+	VMULPS       32(R9), Y9, Y9
+	VADDPS       160(R9), Y9, Y9
 	VADDPS       Y7, Y9, Y9
 	VPMOVZXWD    X3, Y10
 	VCVTDQ2PS    Y10, Y10
 	VSUBPS       Y6, Y10, Y10
 	VMULPS       Y5, Y10, Y10
-	VMULPS       64(R10), Y10, Y10
-	VADDPS       192(R10), Y10, Y10
+	VMULPS       64(R9), Y10, Y10
+	VADDPS       192(R9), Y10, Y10
 	VADDPS       Y7, Y10, Y10
 	VPMOVZXWD    X4, Y11
 	VCVTDQ2PS    Y11, Y11
 	VSUBPS       Y6, Y11, Y11
 	VMULPS       Y5, Y11, Y11
-	VMULPS       96(R10), Y11, Y11
-	VADDPS       224(R10), Y11, Y11
+	VMULPS       96(R9), Y11, Y11
+	VADDPS       224(R9), Y11, Y11
 	VADDPS       Y7, Y11, Y11
-	MOVQ         wide+40(FP), R9
-	MOVQ         wideCount+48(FP), R11
+	MOVQ         wide+40(FP), R8
+	MOVQ         wideCount+48(FP), R10
 	JMP          widemore
 
 wide:
-	VBROADCASTSS (R9), Y5
-	VBROADCASTSS 16(R9), Y6
-	VBROADCASTSS 32(R9), Y7
-	VMOVUPS      256(R10), Y12
+	VBROADCASTSS (R8), Y5
+	VBROADCASTSS 16(R8), Y6
+	VBROADCASTSS 32(R8), Y7
+	VMOVUPS      256(R9), Y12
 	VSUBPS       Y5, Y12, Y12
 	VMULPS       Y6, Y12, Y13
 	VADDPS       Y7, Y13, Y13
 	VMULPS       Y12, Y13, Y13
 	VADDPS       Y13, Y8, Y8
-	VMOVUPS      288(R10), Y12
+	VMOVUPS      288(R9), Y12
 	VSUBPS       Y5, Y12, Y12
 	VMULPS       Y6, Y12, Y13
 	VADDPS       Y7, Y13, Y13
 	VMULPS       Y12, Y13, Y13
 	VADDPS       Y13, Y9, Y9
-	VMOVUPS      320(R10), Y12
+	VMOVUPS      320(R9), Y12
 	VSUBPS       Y5, Y12, Y12
 	VMULPS       Y6, Y12, Y13
 	VADDPS       Y7, Y13, Y13
 	VMULPS       Y12, Y13, Y13
 	VADDPS       Y13, Y10, Y10
-	VMOVUPS      352(R10), Y12
+	VMOVUPS      352(R9), Y12
 	VSUBPS       Y5, Y12, Y12
 	VMULPS       Y6, Y12, Y5
 	VADDPS       Y7, Y5, Y5
 	VMULPS       Y12, Y5, Y5
 	VADDPS       Y5, Y11, Y11
-	ADDQ         $0x00000080, R10
-	ADDQ         $0x04, R9
+	ADDQ         $0x00000080, R9
+	ADDQ         $0x04, R8
 
 widemore:
-	DECQ         R11
+	DECQ         R10
 	JGE          wide
+	MOVQ         distances_base+112(FP), R8
+	MOVQ         slots_base+136(FP), R9
 	VBROADCASTSS bound+32(FP), Y5
-	XORL         R9, R9
-	VMOVUPS      Y8, (SI)
-	VCMPPS       $0x11, Y5, Y8, Y8
-	VMOVMSKPS    Y8, R10
-	SHLL         $0x00, R10
-	ORL          R10, R9
-	VMOVUPS      Y9, 32(SI)
-	VCMPPS       $0x11, Y5, Y9, Y9
-	VMOVMSKPS    Y9, R10
-	SHLL         $0x08, R10
-	ORL          R10, R9
-	VMOVUPS      Y10, 64(SI)
-	VCMPPS       $0x11, Y5, Y10, Y10
-	VMOVMSKPS    Y10, R10
-	SHLL         $0x10, R10
-	ORL          R10, R9
-	VMOVUPS      Y11, 96(SI)
-	VCMPPS       $0x11, Y5, Y11, Y11
-	VMOVMSKPS    Y11, R10
-	SHLL         $0x18, R10
-	ORL          R10, R9
-	MOVL         R9, (DI)
-	ADDQ         $0x00000080, SI
-	ADDQ         $0x04, DI
-	ADDQ         $0x08, DX
-	DECQ         R8
+	MOVL         $0x00000008, R10
+	VMOVD        R10, X7
+	VPBROADCASTD X7, Y7
+	VPBROADCASTD (DX), Y6
+	VPSLLD       $0x05, Y6, Y6
+	VPMOVZXBD    counting<>+0(SB), Y12
+	VPADDD       Y12, Y6, Y6
+	MOVL         8(DX), R10
+	VCMPPS       $0x11, Y5, Y8, Y12
+	VMOVMSKPS    Y12, R11
+	ANDL         R10, R11
+	LEAQ         packing<>+0(SB), R12
+	VPMOVZXBD    (R12)(R11*8), Y12
+	VPERMD       Y8, Y12, Y8
+	VMOVUPS      Y8, (R8)(DI*4)
+	VPERMD       Y6, Y12, Y8
+	VMOVUPS      Y8, (R9)(DI*4)
+	POPCNTQ      R11, R11
+	ADDQ         R11, DI
+	SHRL         $0x08, R10
+	VPADDD       Y7, Y6, Y6
+	VCMPPS       $0x11, Y5, Y9, Y8
+	VMOVMSKPS    Y8, R11
+	ANDL         R10, R11
+	LEAQ         packing<>+0(SB), R12
+	VPMOVZXBD    (R12)(R11*8), Y8
+	VPERMD       Y9, Y8, Y9
+	VMOVUPS      Y9, (R8)(DI*4)
+	VPERMD       Y6, Y8, Y8
+	VMOVUPS      Y8, (R9)(DI*4)
+	POPCNTQ      R11, R11
+	ADDQ         R11, DI
+	SHRL         $0x08, R10
+	VPADDD       Y7, Y6, Y6
+	VCMPPS       $0x11, Y5, Y10, Y8
+	VMOVMSKPS    Y8, R11
+	ANDL         R10, R11
+	LEAQ         packing<>+0(SB), R12
+	VPMOVZXBD    (R12)(R11*8), Y8
+	VPERMD       Y10, Y8, Y9
+	VMOVUPS      Y9, (R8)(DI*4)
+	VPERMD       Y6, Y8, Y8
+	VMOVUPS      Y8, (R9)(DI*4)
+	POPCNTQ      R11, R11
+	ADDQ         R11, DI
+	SHRL         $0x08, R10
+	VPADDD       Y7, Y6, Y6
+	VCMPPS       $0x11, Y5, Y11, Y5
+	VMOVMSKPS    Y5, R11
+	ANDL         R10, R11
+	LEAQ         packing<>+0(SB), R12
+	VPMOVZXBD    (R12)(R11*8), Y5
+	VPERMD       Y11, Y5, Y8
+	VMOVUPS      Y8, (R8)(DI*4)
+	VPERMD       Y6, Y5, Y5
+	VMOVUPS      Y5, (R9)(DI*4)
+	POPCNTQ      R11, R11
+	ADDQ         R11, DI
+	SHRL         $0x08, R10
+	VPADDD       Y7, Y6, Y6
+	ADDQ         $0x0c, DX
+	DECQ         SI
 	JNZ          block
+	MOVQ         DI, ret+160(FP)
+	VZEROUPPER
+	RET
+
+// func keepBelowAVX2(values []float32, rows []uint32, bound float32, outValues []float32, outRows []uint32) int
+// Requires: AVX, AVX2, POPCNT
+TEXT ·keepBelowAVX2(SB), NOSPLIT, $0-112
+	MOVQ         values_base+0(FP), AX
+	MOVQ         rows_base+24(FP), CX
+	VBROADCASTSS bound+48(FP), Y0
+	MOVQ         outValues_base+56(FP), DX
+	MOVQ         outRows_base+80(FP), BX
+	XORQ         SI, SI
+	XORQ         DI, DI
+	MOVQ         values_len+8(FP), R8
+
+next:
+	VMOVUPS   (AX)(DI*4), Y1
+	VMOVUPS   (CX)(DI*4), Y2
+	VCMPPS    $0x11, Y0, Y1, Y3
+	VMOVMSKPS Y3, R9
+	LEAQ      packing<>+0(SB), R10
+	VPMOVZXBD (R10)(R9*8), Y3
+	VPERMD    Y1, Y3, Y1
+	VMOVUPS   Y1, (DX)(SI*4)
+	VPERMD    Y2, Y3, Y1
+	VMOVUPS   Y1, (BX)(SI*4)
+	POPCNTQ   R9, R9
+	ADDQ      R9, SI
+	ADDQ      $0x08, DI
+	CMPQ      DI, R8
+	JB        next
+	MOVQ      SI, ret+104(FP)
+	VZEROUPPER
+	RET
+
+// func setBitsAVX2(words []uint64, first uint32, rows []uint32, limit int) (count int, read int)
+// Requires: AVX, AVX2, POPCNT
+TEXT ·setBitsAVX2(SB), NOSPLIT, $0-80
+	MOVQ         words_base+0(FP), AX
+	MOVQ         rows_base+32(FP), CX
+	XORQ         DX, DX
+	XORQ         BX, BX
+	VPMOVZXBD    counting<>+0(SB), Y0
+	MOVL         $0x00000100, SI
+	VMOVD        SI, X1
+	VPBROADCASTD X1, Y1
+	VXORPS       X2, X2, X2
+	VPSLLD       $0x05, Y0, Y0
+	VBROADCASTSS first+24(FP), Y3
+	VPADDD       Y3, Y0, Y0
+	MOVL         $0x0000007f, SI
+	VMOVD        SI, X3
+	VPBROADCASTD X3, Y3
+	VPSUBD       Y3, Y0, Y0
+
+words:
+	MOVQ    limit+56(FP), SI
+	CMPQ    DX, SI
+	JG      done
+	VMOVUPS (AX)(BX*8), Y3
+
+bits:
+	VPSUBD    Y3, Y2, Y4
+	VPAND     Y3, Y4, Y4
+	VPSUBD    Y4, Y3, Y3
+	VCVTDQ2PS Y4, Y5
+	VPADDD    Y5, Y5, Y5
+	VPSRLD    $0x18, Y5, Y5
+	VPADDD    Y0, Y5, Y5
+	VPCMPEQD  Y2, Y4, Y4
+	VMOVMSKPS Y4, SI
+	XORL      $0x000000ff, SI
+	LEAQ      packing<>+0(SB), DI
+	VPMOVZXBD (DI)(SI*8), Y4
+	VPERMD    Y5, Y4, Y4
+	VMOVUPS   Y4, (CX)(DX*4)
+	POPCNTQ   SI, SI
+	ADDQ      SI, DX
+	VPSUBD    Y3, Y2, Y4
+	VPAND     Y3, Y4, Y4
+	VPSUBD    Y4, Y3, Y3
+	VCVTDQ2PS Y4, Y5
+	VPADDD    Y5, Y5, Y5
+	VPSRLD    $0x18, Y5, Y5
+	VPADDD    Y0, Y5, Y5
+	VPCMPEQD  Y2, Y4, Y4
+	VMOVMSKPS Y4, SI
+	XORL      $0x000000ff, SI
+	LEAQ      packing<>+0(SB), DI
+	VPMOVZXBD (DI)(SI*8), Y4
+	VPERMD    Y5, Y4, Y4
+	VMOVUPS   Y4, (CX)(DX*4)
+	POPCNTQ   SI, SI
+	ADDQ      SI, DX
+	VPCMPEQD  Y2, Y3, Y4
+	VMOVMSKPS Y4, SI
+	XORL      $0x000000ff, SI
+	TESTQ     SI, SI
+	JNZ       bits
+	VPADDD    Y1, Y0, Y0
+	ADDQ      $0x04, BX
+	MOVQ      words_len+8(FP), SI
+	CMPQ      BX, SI
+	JB        words
+
+done:
+	MOVQ DX, count+64(FP)
+	MOVQ BX, read+72(FP)
 	VZEROUPPER
 	RET
 
@@ -836,8 +1530,247 @@ fetchline:
 	ADDQ       $0x04, R8
 
 fetchmore:
-	CMPQ    R8, R9
-	JBE     fetchrow
+	CMPQ R8, R9
+	JBE  fetchrow
+	CMPQ BX, $0x00000040
+	JNE  bulk64end
+
+bulk64:
+	LEAQ          16(R8), R9
+	CMPQ          R9, DI
+	JA            bulk64end
+	MOVL          (R8), R10
+	SHLQ          $0x06, R10
+	ADDQ          DX, R10
+	PREFETCHT0    (R10)
+	MOVL          4(R8), R10
+	SHLQ          $0x06, R10
+	ADDQ          DX, R10
+	PREFETCHT0    (R10)
+	MOVL          8(R8), R10
+	SHLQ          $0x06, R10
+	ADDQ          DX, R10
+	PREFETCHT0    (R10)
+	MOVL          12(R8), R8
+	SHLQ          $0x06, R8
+	ADDQ          DX, R8
+	PREFETCHT0    (R8)
+	MOVQ          R9, R8
+	MOVL          (SI), R9
+	SHLQ          $0x06, R9
+	ADDQ          DX, R9
+	MOVL          4(SI), R10
+	SHLQ          $0x06, R10
+	ADDQ          DX, R10
+	MOVL          8(SI), R11
+	SHLQ          $0x06, R11
+	ADDQ          DX, R11
+	MOVL          12(SI), R12
+	SHLQ          $0x06, R12
+	ADDQ          DX, R12
+	VMOVUPS       (AX), Z7
+	VMOVUPS       (R9), Z4
+	VPMADDUBSW    Z7, Z4, Z4
+	VPMADDWD      Z3, Z4, Z4
+	VMOVUPS       (R10), Z5
+	VPMADDUBSW    Z7, Z5, Z5
+	VPMADDWD      Z3, Z5, Z5
+	VMOVUPS       (R11), Z6
+	VPMADDUBSW    Z7, Z6, Z6
+	VPMADDWD      Z3, Z6, Z6
+	VMOVUPS       (R12), Z8
+	VPMADDUBSW    Z7, Z8, Z8
+	VPMADDWD      Z3, Z8, Z7
+	VPUNPCKLDQ    Z5, Z4, Z8
+	VPUNPCKHDQ    Z5, Z4, Z4
+	VPADDD        Z8, Z4, Z4
+	VPUNPCKLDQ    Z7, Z6, Z5
+	VPUNPCKHDQ    Z7, Z6, Z6
+	VPADDD        Z5, Z6, Z6
+	VPUNPCKLQDQ   Z6, Z4, Z5
+	VPUNPCKHQDQ   Z6, Z4, Z4
+	VPADDD        Z5, Z4, Z4
+	VEXTRACTI64X4 $0x01, Z4, Y5
+	VPADDD        Y5, Y4, Y4
+	VEXTRACTI128  $0x01, Y4, X5
+	VPADDD        X5, X4, X4
+	VPSUBD        X0, X4, X4
+	VCVTDQ2PS     X4, X4
+	VMOVSD        40(R9), X5
+	VMOVHPS       40(R10), X5, X5
+	VMOVSD        40(R11), X6
+	VMOVHPS       40(R12), X6, X6
+	VSHUFPS       $0x88, X6, X5, X7
+	VSHUFPS       $0xdd, X6, X5, X5
+	VMULPS        X1, X7, X7
+	VMULPS        X4, X7, X7
+	VADDPS        X2, X5, X5
+	VADDPS        X7, X5, X5
+	CMPQ          wideCount+48(FP), $0x00
+	JE            bulk64narrow
+	MOVQ          wide+40(FP), R13
+	VMOVUPS       48(R9), X4
+	VSUBPS        (R13), X4, X4
+	VMULPS        16(R13), X4, X6
+	VADDPS        32(R13), X6, X6
+	VMULPS        X4, X6, X6
+	VMOVUPS       48(R10), X4
+	VSUBPS        (R13), X4, X4
+	VMULPS        16(R13), X4, X7
+	VADDPS        32(R13), X7, X7
+	VMULPS        X4, X7, X7
+	VMOVUPS       48(R11), X4
+	VSUBPS        (R13), X4, X4
+	VMULPS        16(R13), X4, X8
+	VADDPS        32(R13), X8, X8
+	VMULPS        X4, X8, X8
+	VMOVUPS       48(R12), X4
+	VSUBPS        (R13), X4, X4
+	VMULPS        16(R13), X4, X9
+	VADDPS        32(R13), X9, X9
+	VMULPS        X4, X9, X9
+	VHADDPS       X7, X6, X6
+	VHADDPS       X9, X8, X8
+	VHADDPS       X8, X6, X6
+	VADDPS        X6, X5, X5
+
+bulk64narrow:
+	VMOVUPS X5, (CX)
+	ADDQ    $0x10, CX
+	ADDQ    $0x10, SI
+	JMP     bulk64
+
+bulk64end:
+	CMPQ BX, $0x00000080
+	JNE  bulk128end
+
+bulk128:
+	LEAQ          16(R8), R9
+	CMPQ          R9, DI
+	JA            bulk128end
+	MOVL          (R8), R10
+	SHLQ          $0x07, R10
+	ADDQ          DX, R10
+	PREFETCHT0    (R10)
+	PREFETCHT0    64(R10)
+	MOVL          4(R8), R10
+	SHLQ          $0x07, R10
+	ADDQ          DX, R10
+	PREFETCHT0    (R10)
+	PREFETCHT0    64(R10)
+	MOVL          8(R8), R10
+	SHLQ          $0x07, R10
+	ADDQ          DX, R10
+	PREFETCHT0    (R10)
+	PREFETCHT0    64(R10)
+	MOVL          12(R8), R8
+	SHLQ          $0x07, R8
+	ADDQ          DX, R8
+	PREFETCHT0    (R8)
+	PREFETCHT0    64(R8)
+	MOVQ          R9, R8
+	MOVL          (SI), R9
+	SHLQ          $0x07, R9
+	ADDQ          DX, R9
+	MOVL          4(SI), R10
+	SHLQ          $0x07, R10
+	ADDQ          DX, R10
+	MOVL          8(SI), R11
+	SHLQ          $0x07, R11
+	ADDQ          DX, R11
+	MOVL          12(SI), R12
+	SHLQ          $0x07, R12
+	ADDQ          DX, R12
+	VMOVUPS       (AX), Z7
+	VMOVUPS       (R9), Z4
+	VPMADDUBSW    Z7, Z4, Z4
+	VPMADDWD      Z3, Z4, Z4
+	VMOVUPS       (R10), Z5
+	VPMADDUBSW    Z7, Z5, Z5
+	VPMADDWD      Z3, Z5, Z5
+	VMOVUPS       (R11), Z6
+	VPMADDUBSW    Z7, Z6, Z6
+	VPMADDWD      Z3, Z6, Z6
+	VMOVUPS       (R12), Z8
+	VPMADDUBSW    Z7, Z8, Z8
+	VPMADDWD      Z3, Z8, Z7
+	VMOVUPS       64(AX), Z8
+	VMOVUPS       64(R9), Z13
+	VPMADDUBSW    Z8, Z13, Z13
+	VPMADDWD      Z3, Z13, Z13
+	VPADDD        Z13, Z4, Z4
+	VMOVUPS       64(R10), Z13
+	VPMADDUBSW    Z8, Z13, Z13
+	VPMADDWD      Z3, Z13, Z13
+	VPADDD        Z13, Z5, Z5
+	VMOVUPS       64(R11), Z13
+	VPMADDUBSW    Z8, Z13, Z13
+	VPMADDWD      Z3, Z13, Z13
+	VPADDD        Z13, Z6, Z6
+	VMOVUPS       64(R12), Z13
+	VPMADDUBSW    Z8, Z13, Z13
+	VPMADDWD      Z3, Z13, Z13
+	VPADDD        Z13, Z7, Z7
+	VPUNPCKLDQ    Z5, Z4, Z8
+	VPUNPCKHDQ    Z5, Z4, Z4
+	VPADDD        Z8, Z4, Z4
+	VPUNPCKLDQ    Z7, Z6, Z5
+	VPUNPCKHDQ    Z7, Z6, Z6
+	VPADDD        Z5, Z6, Z6
+	VPUNPCKLQDQ   Z6, Z4, Z5
+	VPUNPCKHQDQ   Z6, Z4, Z4
+	VPADDD        Z5, Z4, Z4
+	VEXTRACTI64X4 $0x01, Z4, Y5
+	VPADDD        Y5, Y4, Y4
+	VEXTRACTI128  $0x01, Y4, X5
+	VPADDD        X5, X4, X4
+	VPSUBD        X0, X4, X4
+	VCVTDQ2PS     X4, X4
+	VMOVSD        104(R9), X5
+	VMOVHPS       104(R10), X5, X5
+	VMOVSD        104(R11), X6
+	VMOVHPS       104(R12), X6, X6
+	VSHUFPS       $0x88, X6, X5, X7
+	VSHUFPS       $0xdd, X6, X5, X5
+	VMULPS        X1, X7, X7
+	VMULPS        X4, X7, X7
+	VADDPS        X2, X5, X5
+	VADDPS        X7, X5, X5
+	CMPQ          wideCount+48(FP), $0x00
+	JE            bulk128narrow
+	MOVQ          wide+40(FP), R13
+	VMOVUPS       112(R9), X4
+	VSUBPS        (R13), X4, X4
+	VMULPS        16(R13), X4, X6
+	VADDPS        32(R13), X6, X6
+	VMULPS        X4, X6, X6
+	VMOVUPS       112(R10), X4
+	VSUBPS        (R13), X4, X4
+	VMULPS        16(R13), X4, X7
+	VADDPS        32(R13), X7, X7
+	VMULPS        X4, X7, X7
+	VMOVUPS       112(R11), X4
+	VSUBPS        (R13), X4, X4
+	VMULPS        16(R13), X4, X8
+	VADDPS        32(R13), X8, X8
+	VMULPS        X4, X8, X8
+	VMOVUPS       112(R12), X4
+	VSUBPS        (R13), X4, X4
+	VMULPS        16(R13), X4, X9
+	VADDPS        32(R13), X9, X9
+	VMULPS        X4, X9, X9
+	VHADDPS       X7, X6, X6
+	VHADDPS       X9, X8, X8
+	VHADDPS       X8, X6, X6
+	VADDPS        X6, X5, X5
+
+bulk128narrow:
+	VMOVUPS X5, (CX)
+	ADDQ    $0x10, CX
+	ADDQ    $0x10, SI
+	JMP     bulk128
+
+bulk128end:
 	MOVL    (SI), R9
 	IMULQ   BX, R9
 	ADDQ    DX, R9
@@ -859,92 +1792,91 @@ fetchmore:
 	MOVL    (R12), R12
 	IMULQ   BX, R12
 	ADDQ    DX, R12
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	VXORPS  X12, X12, X12
 	XORQ    R13, R13
 
 chunk:
-	VMOVUPS       (AX)(R13*1), Z8
-	VMOVUPS       (R9)(R13*1), Z9
-	VPMADDUBSW    Z8, Z9, Z9
-	VPMADDWD      Z3, Z9, Z9
-	VPADDD        Z9, Z4, Z4
-	VMOVUPS       (R10)(R13*1), Z9
-	VPMADDUBSW    Z8, Z9, Z9
-	VPMADDWD      Z3, Z9, Z9
-	VPADDD        Z9, Z5, Z5
-	VMOVUPS       (R11)(R13*1), Z9
-	VPMADDUBSW    Z8, Z9, Z9
-	VPMADDWD      Z3, Z9, Z9
-	VPADDD        Z9, Z6, Z6
-	VMOVUPS       (R12)(R13*1), Z9
-	VPMADDUBSW    Z8, Z9, Z9
-	VPMADDWD      Z3, Z9, Z9
-	VPADDD        Z9, Z7, Z7
+	VMOVUPS       (AX)(R13*1), Z4
+	VMOVUPS       (R9)(R13*1), Z5
+	VPMADDUBSW    Z4, Z5, Z5
+	VPMADDWD      Z3, Z5, Z5
+	VPADDD        Z5, Z9, Z9
+	VMOVUPS       (R10)(R13*1), Z5
+	VPMADDUBSW    Z4, Z5, Z5
+	VPMADDWD      Z3, Z5, Z5
+	VPADDD        Z5, Z10, Z10
+	VMOVUPS       (R11)(R13*1), Z5
+	VPMADDUBSW    Z4, Z5, Z5
+	VPMADDWD      Z3, Z5, Z5
+	VPADDD        Z5, Z11, Z11
+	VMOVUPS       (R12)(R13*1), Z5
+	VPMADDUBSW    Z4, Z5, Z5
+	VPMADDWD      Z3, Z5, Z5
+	VPADDD        Z5, Z12, Z12
 	ADDQ          $0x40, R13
 	CMPQ          R13, BX
 	JB            chunk
-	VPUNPCKLDQ    Z5, Z4, Z8
-	VPUNPCKHDQ    Z5, Z4, Z4
-	VPADDD        Z8, Z4, Z4
-	VPUNPCKLDQ    Z7, Z6, Z8
-	VPUNPCKHDQ    Z7, Z6, Z6
-	VPADDD        Z8, Z6, Z6
-	VPUNPCKLQDQ   Z6, Z4, Z8
-	VPUNPCKHQDQ   Z6, Z4, Z4
-	VPADDD        Z8, Z4, Z4
-	VEXTRACTI64X4 $0x01, Z4, Y8
-	VPADDD        Y8, Y4, Y4
-	VEXTRACTI128  $0x01, Y4, X8
-	VPADDD        X8, X4, X4
-	VPSUBD        X0, X4, X4
-	VCVTDQ2PS     X4, X4
-	VMOVSD        -24(R9)(BX*1), X5
-	VMOVHPS       -24(R10)(BX*1), X5, X5
-	VMOVSD        -24(R11)(BX*1), X6
-	VMOVHPS       -24(R12)(BX*1), X6, X6
-	VSHUFPS       $0x88, X6, X5, X7
-	VSHUFPS       $0xdd, X6, X5, X5
-	VMULPS        X1, X7, X7
-	VMULPS        X4, X7, X7
-	VADDPS        X2, X5, X5
-	VADDPS        X7, X5, X5
-	MOVQ          wideCount+48(FP), R13
-	CMPQ          R13, $0x00
+	VPUNPCKLDQ    Z10, Z9, Z4
+	VPUNPCKHDQ    Z10, Z9, Z9
+	VPADDD        Z4, Z9, Z9
+	VPUNPCKLDQ    Z12, Z11, Z4
+	VPUNPCKHDQ    Z12, Z11, Z11
+	VPADDD        Z4, Z11, Z11
+	VPUNPCKLQDQ   Z11, Z9, Z4
+	VPUNPCKHQDQ   Z11, Z9, Z9
+	VPADDD        Z4, Z9, Z9
+	VEXTRACTI64X4 $0x01, Z9, Y4
+	VPADDD        Y4, Y9, Y9
+	VEXTRACTI128  $0x01, Y9, X4
+	VPADDD        X4, X9, X9
+	VPSUBD        X0, X9, X9
+	VCVTDQ2PS     X9, X9
+	VMOVSD        -24(R9)(BX*1), X4
+	VMOVHPS       -24(R10)(BX*1), X4, X4
+	VMOVSD        -24(R11)(BX*1), X5
+	VMOVHPS       -24(R12)(BX*1), X5, X5
+	VSHUFPS       $0x88, X5, X4, X6
+	VSHUFPS       $0xdd, X5, X4, X4
+	VMULPS        X1, X6, X6
+	VMULPS        X9, X6, X6
+	VADDPS        X2, X4, X4
+	VADDPS        X6, X4, X4
+	CMPQ          wideCount+48(FP), $0x00
 	JE            narrow
 	MOVQ          wide+40(FP), R13
-	VMOVUPS       -16(R9)(BX*1), X4
-	VSUBPS        (R13), X4, X4
-	VMULPS        16(R13), X4, X6
+	VMOVUPS       -16(R9)(BX*1), X5
+	VSUBPS        (R13), X5, X5
+	VMULPS        16(R13), X5, X6
 	VADDPS        32(R13), X6, X6
-	VMULPS        X4, X6, X6
-	VMOVUPS       -16(R10)(BX*1), X4
-	VSUBPS        (R13), X4, X4
-	VMULPS        16(R13), X4, X7
+	VMULPS        X5, X6, X6
+	VMOVUPS       -16(R10)(BX*1), X5
+	VSUBPS        (R13), X5, X5
+	VMULPS        16(R13), X5, X7
 	VADDPS        32(R13), X7, X7
-	VMULPS        X4, X7, X7
-	VMOVUPS       -16(R11)(BX*1), X4
-	VSUBPS        (R13), X4, X4
-	VMULPS        16(R13), X4, X8
+	VMULPS        X5, X7, X7
+	VMOVUPS       -16(R11)(BX*1), X5
+	VSUBPS        (R13), X5, X5
+	VMULPS        16(R13), X5, X8
 	VADDPS        32(R13), X8, X8
-	VMULPS        X4, X8, X8
-	VMOVUPS       -16(R12)(BX*1), X4
-	VSUBPS        (R13), X4, X4
-	VMULPS        16(R13), X4, X9
+	VMULPS        X5, X8, X8
+	VMOVUPS       -16(R12)(BX*1), X5
+	VSUBPS        (R13), X5, X5
+	VMULPS        16(R13), X5, X9
 	VADDPS        32(R13), X9, X9
-	VMULPS        X4, X9, X9
+	VMULPS        X5, X9, X9
 	VHADDPS       X7, X6, X6
 	VHADDPS       X9, X8, X8
 	VHADDPS       X8, X6, X6
-	VADDPS        X6, X5, X5
+	VADDPS        X6, X4, X4
 
 narrow:
 	ADDQ    $0x10, SI
 	CMPQ    SI, DI
 	JA      final
-	VMOVUPS X5, (CX)
+	VMOVUPS X4, (CX)
 	ADDQ    $0x10, CX
 	JMP     group
 
@@ -952,49 +1884,49 @@ final:
 	LEAQ       ramp<>+0(SB), AX
 	SUBQ       DI, SI
 	VMOVUPS    44(AX)(SI*1), X0
-	VMASKMOVPS X5, X0, (CX)
+	VMASKMOVPS X4, X0, (CX)
 	VZEROUPPER
 	RET
 
-// func scanBlocksAVX512(tables []byte, scale float32, shift float32, bound float32, wide *[3][4]float32, wideCount int, blocks []byte, stride int, visits *uint32, known int, out []float32, masks []uint32)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, MMX+
-TEXT ·scanBlocksAVX512(SB), NOSPLIT, $0-152
+// func scanBlocksAVX512(tables []byte, scale float32, shift float32, bound float32, wide *[3][4]float32, wideCount int, blocks []byte, stride int, visits *uint32, steps int, known int, distances []float32, slots []uint32) int
+// Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, MMX+, POPCNT
+TEXT ·scanBlocksAVX512(SB), NOSPLIT, $0-168
 	MOVQ         tables_base+0(FP), AX
 	MOVQ         tables_len+8(FP), CX
 	MOVQ         visits+88(FP), DX
-	MOVQ         known+96(FP), BX
-	MOVQ         out_base+104(FP), SI
-	MOVQ         masks_base+128(FP), DI
-	MOVQ         masks_len+136(FP), R8
-	LEAQ         -8(DX)(BX*8), BX
-	MOVL         $0x0f0f0f0f, R9
-	VMOVD        R9, X0
+	MOVQ         known+104(FP), BX
+	MOVQ         steps+96(FP), SI
+	XORQ         DI, DI
+	IMUL3Q       $0x0c, BX, BX
+	LEAQ         -12(DX)(BX*1), BX
+	MOVL         $0x0f0f0f0f, R8
+	VMOVD        R8, X0
 	VPBROADCASTD X0, Z0
 
 block:
-	LEAQ    16(DX), R9
-	CMPQ    R9, BX
-	CMOVQHI BX, R9
-	MOVL    (DX), R10
-	MOVQ    stride+80(FP), R11
-	IMULQ   R11, R10
-	MOVQ    blocks_base+56(FP), R11
-	ADDQ    R11, R10
-	MOVL    (R9), R9
-	MOVQ    stride+80(FP), R11
-	IMULQ   R11, R9
-	MOVQ    blocks_base+56(FP), R11
-	ADDQ    R11, R9
+	LEAQ    36(DX), R8
+	CMPQ    R8, BX
+	CMOVQHI BX, R8
+	MOVL    (DX), R9
+	MOVQ    stride+80(FP), R10
+	IMULQ   R10, R9
+	MOVQ    blocks_base+56(FP), R10
+	ADDQ    R10, R9
+	MOVL    (R8), R8
+	MOVQ    stride+80(FP), R10
+	IMULQ   R10, R8
+	MOVQ    blocks_base+56(FP), R10
+	ADDQ    R10, R8
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
-	XORQ    R11, R11
+	XORQ    R10, R10
 
 codes:
-	PREFETCHT0    (R9)(R11*1)
-	VMOVUPS       (R10)(R11*1), Z6
-	VMOVUPS       (AX)(R11*1), Z5
+	PREFETCHT0    (R8)(R10*1)
+	VMOVUPS       (R9)(R10*1), Z6
+	VMOVUPS       (AX)(R10*1), Z5
 	VPSRLW        $0x04, Z6, Z7
 	VPANDD        Z0, Z6, Z6
 	VPSHUFB       Z6, Z5, Z6
@@ -1006,8 +1938,8 @@ codes:
 	VPADDW        Z7, Z3, Z3
 	VPSRLW        $0x08, Z7, Z7
 	VPADDW        Z7, Z4, Z4
-	ADDQ          $0x40, R11
-	CMPQ          R11, CX
+	ADDQ          $0x40, R10
+	CMPQ          R10, CX
 	JB            codes
 	VEXTRACTI64X4 $0x01, Z1, Y5
 	VPADDW        Y5, Y1, Y1
@@ -1029,11 +1961,11 @@ codes:
 	VPSUBW        X5, X1, X1
 	VPSLLW        $0x08, X4, X5
 	VPSUBW        X5, X3, X3
-	ADDQ          CX, R10
-	PREFETCHT0    (R9)(CX*1)
-	PREFETCHT0    64(R9)(CX*1)
-	PREFETCHT0    128(R9)(CX*1)
-	PREFETCHT0    192(R9)(CX*1)
+	ADDQ          CX, R9
+	PREFETCHT0    (R8)(CX*1)
+	PREFETCHT0    64(R8)(CX*1)
+	PREFETCHT0    128(R8)(CX*1)
+	PREFETCHT0    192(R8)(CX*1)
 	VBROADCASTSS  scale+24(FP), Z5
 	VBROADCASTSS  shift+28(FP), Z6
 	VBROADCASTSS  4(DX), Z7
@@ -1042,61 +1974,184 @@ codes:
 	VCVTDQ2PS     Z8, Z8
 	VSUBPS        Z6, Z8, Z8
 	VMULPS        Z5, Z8, Z8
-	VMULPS        (R10), Z8, Z8
-	VADDPS        128(R10), Z8, Z8
+	VMULPS        (R9), Z8, Z8
+	VADDPS        128(R9), Z8, Z8
 	VADDPS        Z7, Z8, Z8
 	VINSERTI128   $0x01, X4, Y3, Y9
 	VPMOVZXWD     Y9, Z9
 	VCVTDQ2PS     Z9, Z9
 	VSUBPS        Z6, Z9, Z9
 	VMULPS        Z5, Z9, Z9
-	VMULPS        64(R10), Z9, Z9
-	VADDPS        192(R10), Z9, Z9
+	VMULPS        64(R9), Z9, Z9
+	VADDPS        192(R9), Z9, Z9
 	VADDPS        Z7, Z9, Z9
-	MOVQ          wide+40(FP), R9
-	MOVQ          wideCount+48(FP), R11
+	MOVQ          wide+40(FP), R8
+	MOVQ          wideCount+48(FP), R10
 	JMP           widemore
 
 wide:
-	VBROADCASTSS (R9), Z5
-	VBROADCASTSS 16(R9), Z6
-	VBROADCASTSS 32(R9), Z7
-	VMOVUPS      256(R10), Z10
+	VBROADCASTSS (R8), Z5
+	VBROADCASTSS 16(R8), Z6
+	VBROADCASTSS 32(R8), Z7
+	VMOVUPS      256(R9), Z10
 	VSUBPS       Z5, Z10, Z10
 	VMULPS       Z6, Z10, Z11
 	VADDPS       Z7, Z11, Z11
 	VMULPS       Z10, Z11, Z11
 	VADDPS       Z11, Z8, Z8
-	VMOVUPS      320(R10), Z10
+	VMOVUPS      320(R9), Z10
 	VSUBPS       Z5, Z10, Z10
 	VMULPS       Z6, Z10, Z5
 	VADDPS       Z7, Z5, Z5
 	VMULPS       Z10, Z5, Z5
 	VADDPS       Z5, Z9, Z9
-	ADDQ         $0x00000080, R10
-	ADDQ         $0x04, R9
+	ADDQ         $0x00000080, R9
+	ADDQ         $0x04, R8
 
 widemore:
-	DECQ         R11
-	JGE          wide
-	VBROADCASTSS bound+32(FP), Z5
-	XORL         R9, R9
-	VMOVUPS      Z8, (SI)
-	VCMPPS       $0x11, Z5, Z8, K1
-	KMOVW        K1, R10
-	SHLL         $0x00, R10
-	ORL          R10, R9
-	VMOVUPS      Z9, 64(SI)
-	VCMPPS       $0x11, Z5, Z9, K1
-	KMOVW        K1, R10
-	SHLL         $0x10, R10
-	ORL          R10, R9
-	MOVL         R9, (DI)
-	ADDQ         $0x00000080, SI
-	ADDQ         $0x04, DI
-	ADDQ         $0x08, DX
-	DECQ         R8
-	JNZ          block
+	DECQ          R10
+	JGE           wide
+	MOVQ          distances_base+112(FP), R8
+	MOVQ          slots_base+136(FP), R9
+	VBROADCASTSS  bound+32(FP), Z5
+	MOVL          $0x00000010, R10
+	VMOVD         R10, X7
+	VPBROADCASTD  X7, Z7
+	VPBROADCASTD  (DX), Z6
+	VPSLLD        $0x05, Z6, Z6
+	VPMOVZXBD     counting<>+0(SB), Z10
+	VPADDD        Z10, Z6, Z6
+	MOVL          8(DX), R10
+	VCMPPS        $0x11, Z5, Z8, K1
+	KMOVW         K1, R11
+	ANDL          R10, R11
+	KMOVW         R11, K1
+	VPCOMPRESSD.Z Z8, K1, Z8
+	VMOVUPS       Z8, (R8)(DI*4)
+	VPCOMPRESSD.Z Z6, K1, Z8
+	VMOVUPS       Z8, (R9)(DI*4)
+	POPCNTQ       R11, R11
+	ADDQ          R11, DI
+	SHRL          $0x10, R10
+	VPADDD        Z7, Z6, Z6
+	VCMPPS        $0x11, Z5, Z9, K1
+	KMOVW         K1, R11
+	ANDL          R10, R11
+	KMOVW         R11, K1
+	VPCOMPRESSD.Z Z9, K1, Z5
+	VMOVUPS       Z5, (R8)(DI*4)
+	VPCOMPRESSD.Z Z6, K1, Z5
+	VMOVUPS       Z5, (R9)(DI*4)
+	POPCNTQ       R11, R11
+	ADDQ          R11, DI
+	SHRL          $0x10, R10
+	VPADDD        Z7, Z6, Z6
+	ADDQ          $0x0c, DX
+	DECQ          SI
+	JNZ           block
+	MOVQ          DI, ret+160(FP)
+	VZEROUPPER
+	RET
+
+// func keepBelowAVX512(values []float32, rows []uint32, bound float32, outValues []float32, outRows []uint32) int
+// Requires: AVX, AVX512F, POPCNT
+TEXT ·keepBelowAVX512(SB), NOSPLIT, $0-112
+	MOVQ         values_base+0(FP), AX
+	MOVQ         rows_base+24(FP), CX
+	VBROADCASTSS bound+48(FP), Z0
+	MOVQ         outValues_base+56(FP), DX
+	MOVQ         outRows_base+80(FP), BX
+	XORQ         SI, SI
+	XORQ         DI, DI
+	MOVQ         values_len+8(FP), R8
+
+next:
+	VMOVUPS       (AX)(DI*4), Z1
+	VMOVUPS       (CX)(DI*4), Z2
+	VCMPPS        $0x11, Z0, Z1, K1
+	KMOVW         K1, R9
+	KMOVW         R9, K1
+	VPCOMPRESSD.Z Z1, K1, Z1
+	VMOVUPS       Z1, (DX)(SI*4)
+	VPCOMPRESSD.Z Z2, K1, Z1
+	VMOVUPS       Z1, (BX)(SI*4)
+	POPCNTQ       R9, R9
+	ADDQ          R9, SI
+	ADDQ          $0x10, DI
+	CMPQ          DI, R8
+	JB            next
+	MOVQ          SI, ret+104(FP)
+	VZEROUPPER
+	RET
+
+// func setBitsAVX512(words []uint64, first uint32, rows []uint32, limit int) (count int, read int)
+// Requires: AVX, AVX512F, POPCNT
+TEXT ·setBitsAVX512(SB), NOSPLIT, $0-80
+	MOVQ         words_base+0(FP), AX
+	MOVQ         rows_base+32(FP), CX
+	XORQ         DX, DX
+	XORQ         BX, BX
+	VPMOVZXBD    counting<>+0(SB), Z0
+	MOVL         $0x00000200, SI
+	VMOVD        SI, X1
+	VPBROADCASTD X1, Z1
+	VXORPS       X2, X2, X2
+	VPSLLD       $0x05, Z0, Z0
+	VBROADCASTSS first+24(FP), Z3
+	VPADDD       Z3, Z0, Z0
+	MOVL         $0x0000007f, SI
+	VMOVD        SI, X3
+	VPBROADCASTD X3, Z3
+	VPSUBD       Z3, Z0, Z0
+
+words:
+	MOVQ    limit+56(FP), SI
+	CMPQ    DX, SI
+	JG      done
+	VMOVUPS (AX)(BX*8), Z3
+
+bits:
+	VPSUBD        Z3, Z2, Z4
+	VPANDD        Z3, Z4, Z4
+	VPSUBD        Z4, Z3, Z3
+	VCVTDQ2PS     Z4, Z5
+	VPADDD        Z5, Z5, Z5
+	VPSRLD        $0x18, Z5, Z5
+	VPADDD        Z0, Z5, Z5
+	VPTESTMD      Z4, Z4, K1
+	KMOVW         K1, SI
+	KMOVW         SI, K1
+	VPCOMPRESSD.Z Z5, K1, Z4
+	VMOVUPS       Z4, (CX)(DX*4)
+	POPCNTQ       SI, SI
+	ADDQ          SI, DX
+	VPSUBD        Z3, Z2, Z4
+	VPANDD        Z3, Z4, Z4
+	VPSUBD        Z4, Z3, Z3
+	VCVTDQ2PS     Z4, Z5
+	VPADDD        Z5, Z5, Z5
+	VPSRLD        $0x18, Z5, Z5
+	VPADDD        Z0, Z5, Z5
+	VPTESTMD      Z4, Z4, K1
+	KMOVW         K1, SI
+	KMOVW         SI, K1
+	VPCOMPRESSD.Z Z5, K1, Z4
+	VMOVUPS       Z4, (CX)(DX*4)
+	POPCNTQ       SI, SI
+	ADDQ          SI, DX
+	VPTESTMD      Z3, Z3, K1
+	KMOVW         K1, SI
+	TESTQ         SI, SI
+	JNZ           bits
+	VPADDD        Z1, Z0, Z0
+	ADDQ          $0x08, BX
+	MOVQ          words_len+8(FP), SI
+	CMPQ          BX, SI
+	JB            words
+
+done:
+	MOVQ DX, count+64(FP)
+	MOVQ BX, read+72(FP)
 	VZEROUPPER
 	RET
 
@@ -1135,8 +2190,239 @@ fetchline:
 	ADDQ       $0x04, R8
 
 fetchmore:
-	CMPQ    R8, R9
-	JBE     fetchrow
+	CMPQ R8, R9
+	JBE  fetchrow
+	CMPQ BX, $0x00000040
+	JNE  bulk64end
+
+bulk64:
+	LEAQ          16(R8), R9
+	CMPQ          R9, DI
+	JA            bulk64end
+	MOVL          (R8), R10
+	SHLQ          $0x06, R10
+	ADDQ          DX, R10
+	PREFETCHT0    (R10)
+	MOVL          4(R8), R10
+	SHLQ          $0x06, R10
+	ADDQ          DX, R10
+	PREFETCHT0    (R10)
+	MOVL          8(R8), R10
+	SHLQ          $0x06, R10
+	ADDQ          DX, R10
+	PREFETCHT0    (R10)
+	MOVL          12(R8), R8
+	SHLQ          $0x06, R8
+	ADDQ          DX, R8
+	PREFETCHT0    (R8)
+	MOVQ          R9, R8
+	MOVL          (SI), R9
+	SHLQ          $0x06, R9
+	ADDQ          DX, R9
+	MOVL          4(SI), R10
+	SHLQ          $0x06, R10
+	ADDQ          DX, R10
+	MOVL          8(SI), R11
+	SHLQ          $0x06, R11
+	ADDQ          DX, R11
+	MOVL          12(SI), R12
+	SHLQ          $0x06, R12
+	ADDQ          DX, R12
+	VMOVUPS       (AX), Z7
+	VMOVUPS       (R9), Z8
+	VXORPS        X3, X3, X3
+	VPDPBUSD      Z7, Z8, Z3
+	VMOVUPS       (R10), Z8
+	VXORPS        X4, X4, X4
+	VPDPBUSD      Z7, Z8, Z4
+	VMOVUPS       (R11), Z8
+	VXORPS        X5, X5, X5
+	VPDPBUSD      Z7, Z8, Z5
+	VMOVUPS       (R12), Z8
+	VXORPS        X6, X6, X6
+	VPDPBUSD      Z7, Z8, Z6
+	VPUNPCKLDQ    Z4, Z3, Z7
+	VPUNPCKHDQ    Z4, Z3, Z3
+	VPADDD        Z7, Z3, Z3
+	VPUNPCKLDQ    Z6, Z5, Z7
+	VPUNPCKHDQ    Z6, Z5, Z5
+	VPADDD        Z7, Z5, Z5
+	VPUNPCKLQDQ   Z5, Z3, Z7
+	VPUNPCKHQDQ   Z5, Z3, Z3
+	VPADDD        Z7, Z3, Z3
+	VEXTRACTI64X4 $0x01, Z3, Y7
+	VPADDD        Y7, Y3, Y3
+	VEXTRACTI128  $0x01, Y3, X7
+	VPADDD        X7, X3, X3
+	VPSUBD        X0, X3, X3
+	VCVTDQ2PS     X3, X3
+	VMOVSD        40(R9), X4
+	VMOVHPS       40(R10), X4, X4
+	VMOVSD        40(R11), X5
+	VMOVHPS       40(R12), X5, X5
+	VSHUFPS       $0x88, X5, X4, X6
+	VSHUFPS       $0xdd, X5, X4, X4
+	VMULPS        X1, X6, X6
+	VMULPS        X3, X6, X6
+	VADDPS        X2, X4, X4
+	VADDPS        X6, X4, X4
+	CMPQ          wideCount+48(FP), $0x00
+	JE            bulk64narrow
+	MOVQ          wide+40(FP), R13
+	VMOVUPS       48(R9), X3
+	VSUBPS        (R13), X3, X3
+	VMULPS        16(R13), X3, X5
+	VADDPS        32(R13), X5, X5
+	VMULPS        X3, X5, X5
+	VMOVUPS       48(R10), X3
+	VSUBPS        (R13), X3, X3
+	VMULPS        16(R13), X3, X6
+	VADDPS        32(R13), X6, X6
+	VMULPS        X3, X6, X6
+	VMOVUPS       48(R11), X3
+	VSUBPS        (R13), X3, X3
+	VMULPS        16(R13), X3, X7
+	VADDPS        32(R13), X7, X7
+	VMULPS        X3, X7, X7
+	VMOVUPS       48(R12), X3
+	VSUBPS        (R13), X3, X3
+	VMULPS        16(R13), X3, X8
+	VADDPS        32(R13), X8, X8
+	VMULPS        X3, X8, X8
+	VHADDPS       X6, X5, X5
+	VHADDPS       X8, X7, X7
+	VHADDPS       X7, X5, X5
+	VADDPS        X5, X4, X4
+
+bulk64narrow:
+	VMOVUPS X4, (CX)
+	ADDQ    $0x10, CX
+	ADDQ    $0x10, SI
+	JMP     bulk64
+
+bulk64end:
+	CMPQ BX, $0x00000080
+	JNE  bulk128end
+
+bulk128:
+	LEAQ          16(R8), R9
+	CMPQ          R9, DI
+	JA            bulk128end
+	MOVL          (R8), R10
+	SHLQ          $0x07, R10
+	ADDQ          DX, R10
+	PREFETCHT0    (R10)
+	PREFETCHT0    64(R10)
+	MOVL          4(R8), R10
+	SHLQ          $0x07, R10
+	ADDQ          DX, R10
+	PREFETCHT0    (R10)
+	PREFETCHT0    64(R10)
+	MOVL          8(R8), R10
+	SHLQ          $0x07, R10
+	ADDQ          DX, R10
+	PREFETCHT0    (R10)
+	PREFETCHT0    64(R10)
+	MOVL          12(R8), R8
+	SHLQ          $0x07, R8
+	ADDQ          DX, R8
+	PREFETCHT0    (R8)
+	PREFETCHT0    64(R8)
+	MOVQ          R9, R8
+	MOVL          (SI), R9
+	SHLQ          $0x07, R9
+	ADDQ          DX, R9
+	MOVL          4(SI), R10
+	SHLQ          $0x07, R10
+	ADDQ          DX, R10
+	MOVL          8(SI), R11
+	SHLQ          $0x07, R11
+	ADDQ          DX, R11
+	MOVL          12(SI), R12
+	SHLQ          $0x07, R12
+	ADDQ          DX, R12
+	VMOVUPS       (AX), Z7
+	VMOVUPS       (R9), Z8
+	VXORPS        X9, X9, X9
+	VPDPBUSD      Z7, Z8, Z9
+	VMOVUPS       (R10), Z8
+	VXORPS        X10, X10, X10
+	VPDPBUSD      Z7, Z8, Z10
+	VMOVUPS       (R11), Z8
+	VXORPS        X11, X11, X11
+	VPDPBUSD      Z7, Z8, Z11
+	VMOVUPS       (R12), Z8
+	VXORPS        X12, X12, X12
+	VPDPBUSD      Z7, Z8, Z12
+	VMOVUPS       64(AX), Z7
+	VMOVUPS       64(R9), Z8
+	VPDPBUSD      Z7, Z8, Z9
+	VMOVUPS       64(R10), Z8
+	VPDPBUSD      Z7, Z8, Z10
+	VMOVUPS       64(R11), Z8
+	VPDPBUSD      Z7, Z8, Z11
+	VMOVUPS       64(R12), Z8
+	VPDPBUSD      Z7, Z8, Z12
+	VPUNPCKLDQ    Z10, Z9, Z7
+	VPUNPCKHDQ    Z10, Z9, Z9
+	VPADDD        Z7, Z9, Z9
+	VPUNPCKLDQ    Z12, Z11, Z7
+	VPUNPCKHDQ    Z12, Z11, Z11
+	VPADDD        Z7, Z11, Z11
+	VPUNPCKLQDQ   Z11, Z9, Z7
+	VPUNPCKHQDQ   Z11, Z9, Z9
+	VPADDD        Z7, Z9, Z9
+	VEXTRACTI64X4 $0x01, Z9, Y7
+	VPADDD        Y7, Y9, Y9
+	VEXTRACTI128  $0x01, Y9, X7
+	VPADDD        X7, X9, X9
+	VPSUBD        X0, X9, X9
+	VCVTDQ2PS     X9, X9
+	VMOVSD        104(R9), X3
+	VMOVHPS       104(R10), X3, X3
+	VMOVSD        104(R11), X4
+	VMOVHPS       104(R12), X4, X4
+	VSHUFPS       $0x88, X4, X3, X5
+	VSHUFPS       $0xdd, X4, X3, X3
+	VMULPS        X1, X5, X5
+	VMULPS        X9, X5, X5
+	VADDPS        X2, X3, X3
+	VADDPS        X5, X3, X3
+	CMPQ          wideCount+48(FP), $0x00
+	JE            bulk128narrow
+	MOVQ          wide+40(FP), R13
+	VMOVUPS       112(R9), X4
+	VSUBPS        (R13), X4, X4
+	VMULPS        16(R13), X4, X5
+	VADDPS        32(R13), X5, X5
+	VMULPS        X4, X5, X5
+	VMOVUPS       112(R10), X4
+	VSUBPS        (R13), X4, X4
+	VMULPS        16(R13), X4, X6
+	VADDPS        32(R13), X6, X6
+	VMULPS        X4, X6, X6
+	VMOVUPS       112(R11), X4
+	VSUBPS        (R13), X4, X4
+	VMULPS        16(R13), X4, X7
+	VADDPS        32(R13), X7, X7
+	VMULPS        X4, X7, X7
+	VMOVUPS       112(R12), X4
+	VSUBPS        (R13), X4, X4
+	VMULPS        16(R13), X4, X8
+	VADDPS        32(R13), X8, X8
+	VMULPS        X4, X8, X8
+	VHADDPS       X6, X5, X5
+	VHADDPS       X8, X7, X7
+	VHADDPS       X7, X5, X5
+	VADDPS        X5, X3, X3
+
+bulk128narrow:
+	VMOVUPS X3, (CX)
+	ADDQ    $0x10, CX
+	ADDQ    $0x10, SI
+	JMP     bulk128
+
+bulk128end:
 	MOVL    (SI), R9
 	IMULQ   BX, R9
 	ADDQ    DX, R9
@@ -1158,84 +2444,83 @@ fetchmore:
 	MOVL    (R12), R12
 	IMULQ   BX, R12
 	ADDQ    DX, R12
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
+	VXORPS  X13, X13, X13
+	VXORPS  X14, X14, X14
+	VXORPS  X15, X15, X15
+	VXORPS  X16, X16, X16
 	XORQ    R13, R13
 
 chunk:
 	VMOVUPS       (AX)(R13*1), Z7
 	VMOVUPS       (R9)(R13*1), Z8
-	VPDPBUSD      Z7, Z8, Z3
+	VPDPBUSD      Z7, Z8, Z13
 	VMOVUPS       (R10)(R13*1), Z8
-	VPDPBUSD      Z7, Z8, Z4
+	VPDPBUSD      Z7, Z8, Z14
 	VMOVUPS       (R11)(R13*1), Z8
-	VPDPBUSD      Z7, Z8, Z5
+	VPDPBUSD      Z7, Z8, Z15
 	VMOVUPS       (R12)(R13*1), Z8
-	VPDPBUSD      Z7, Z8, Z6
+	VPDPBUSD      Z7, Z8, Z16
 	ADDQ          $0x40, R13
 	CMPQ          R13, BX
 	JB            chunk
-	VPUNPCKLDQ    Z4, Z3, Z7
-	VPUNPCKHDQ    Z4, Z3, Z3
-	VPADDD        Z7, Z3, Z3
-	VPUNPCKLDQ    Z6, Z5, Z7
-	VPUNPCKHDQ    Z6, Z5, Z5
-	VPADDD        Z7, Z5, Z5
-	VPUNPCKLQDQ   Z5, Z3, Z7
-	VPUNPCKHQDQ   Z5, Z3, Z3
-	VPADDD        Z7, Z3, Z3
-	VEXTRACTI64X4 $0x01, Z3, Y7
-	VPADDD        Y7, Y3, Y3
-	VEXTRACTI128  $0x01, Y3, X7
-	VPADDD        X7, X3, X3
-	VPSUBD        X0, X3, X3
-	VCVTDQ2PS     X3, X3
-	VMOVSD        -24(R9)(BX*1), X4
-	VMOVHPS       -24(R10)(BX*1), X4, X4
-	VMOVSD        -24(R11)(BX*1), X5
-	VMOVHPS       -24(R12)(BX*1), X5, X5
-	VSHUFPS       $0x88, X5, X4, X6
-	VSHUFPS       $0xdd, X5, X4, X4
-	VMULPS        X1, X6, X6
-	VMULPS        X3, X6, X6
-	VADDPS        X2, X4, X4
-	VADDPS        X6, X4, X4
-	MOVQ          wideCount+48(FP), R13
-	CMPQ          R13, $0x00
+	VPUNPCKLDQ    Z14, Z13, Z7
+	VPUNPCKHDQ    Z14, Z13, Z13
+	VPADDD        Z7, Z13, Z13
+	VPUNPCKLDQ    Z16, Z15, Z7
+	VPUNPCKHDQ    Z16, Z15, Z15
+	VPADDD        Z7, Z15, Z15
+	VPUNPCKLQDQ   Z15, Z13, Z7
+	VPUNPCKHQDQ   Z15, Z13, Z13
+	VPADDD        Z7, Z13, Z13
+	VEXTRACTI64X4 $0x01, Z13, Y7
+	VPADDD        Y7, Y13, Y13
+	VEXTRACTI128  $0x01, Y13, X7
+	VPADDD        X7, X13, X13
+	VPSUBD        X0, X13, X13
+	VCVTDQ2PS     X13, X13
+	VMOVSD        -24(R9)(BX*1), X3
+	VMOVHPS       -24(R10)(BX*1), X3, X3
+	VMOVSD        -24(R11)(BX*1), X4
+	VMOVHPS       -24(R12)(BX*1), X4, X4
+	VSHUFPS       $0x88, X4, X3, X5
+	VSHUFPS       $0xdd, X4, X3, X3
+	VMULPS        X1, X5, X5
+	VMULPS        X13, X5, X5
+	VADDPS        X2, X3, X3
+	VADDPS        X5, X3, X3
+	CMPQ          wideCount+48(FP), $0x00
 	JE            narrow
 	MOVQ          wide+40(FP), R13
-	VMOVUPS       -16(R9)(BX*1), X3
-	VSUBPS        (R13), X3, X3
-	VMULPS        16(R13), X3, X5
+	VMOVUPS       -16(R9)(BX*1), X4
+	VSUBPS        (R13), X4, X4
+	VMULPS        16(R13), X4, X5
 	VADDPS        32(R13), X5, X5
-	VMULPS        X3, X5, X5
-	VMOVUPS       -16(R10)(BX*1), X3
-	VSUBPS        (R13), X3, X3
-	VMULPS        16(R13), X3, X6
+	VMULPS        X4, X5, X5
+	VMOVUPS       -16(R10)(BX*1), X4
+	VSUBPS        (R13), X4, X4
+	VMULPS        16(R13), X4, X6
 	VADDPS        32(R13), X6, X6
-	VMULPS        X3, X6, X6
-	VMOVUPS       -16(R11)(BX*1), X3
-	VSUBPS        (R13), X3, X3
-	VMULPS        16(R13), X3, X7
+	VMULPS        X4, X6, X6
+	VMOVUPS       -16(R11)(BX*1), X4
+	VSUBPS        (R13), X4, X4
+	VMULPS        16(R13), X4, X7
 	VADDPS        32(R13), X7, X7
-	VMULPS        X3, X7, X7
-	VMOVUPS       -16(R12)(BX*1), X3
-	VSUBPS        (R13), X3, X3
-	VMULPS        16(R13), X3, X8
+	VMULPS        X4, X7, X7
+	VMOVUPS       -16(R12)(BX*1), X4
+	VSUBPS        (R13), X4, X4
+	VMULPS        16(R13), X4, X8
 	VADDPS        32(R13), X8, X8
-	VMULPS        X3, X8, X8
+	VMULPS        X4, X8, X8
 	VHADDPS       X6, X5, X5
 	VHADDPS       X8, X7, X7
 	VHADDPS       X7, X5, X5
-	VADDPS        X5, X4, X4
+	VADDPS        X5, X3, X3
 
 narrow:
 	ADDQ    $0x10, SI
 	CMPQ    SI, DI
 	JA      final
-	VMOVUPS X4, (CX)
+	VMOVUPS X3, (CX)
 	ADDQ    $0x10, CX
 	JMP     group
 
@@ -1243,7 +2528,7 @@ final:
 	LEAQ       ramp<>+0(SB), AX
 	SUBQ       DI, SI
 	VMOVUPS    44(AX)(SI*1), X0
-	VMASKMOVPS X4, X0, (CX)
+	VMASKMOVPS X3, X0, (CX)
 	VZEROUPPER
 	RET
 
@@ -1287,6 +2572,164 @@ dim:
 	ADDQ         $0x10, DX
 	SUBQ         $0x10, BX
 	JNZ          table
+	VZEROUPPER
+	RET
+
+// func valueRange(values []float32) (least float32, most float32)
+// Requires: AVX, AVX2
+TEXT ·valueRange(SB), NOSPLIT, $0-32
+	MOVQ         values_base+0(FP), AX
+	MOVL         $0x7f800000, CX
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	MOVL         $0x7f800000, CX
+	VMOVD        CX, X1
+	VPBROADCASTD X1, Y1
+	MOVL         $0xff800000, CX
+	VMOVD        CX, X2
+	VPBROADCASTD X2, Y2
+	MOVL         $0xff800000, CX
+	VMOVD        CX, X3
+	VPBROADCASTD X3, Y3
+	XORQ         CX, CX
+	MOVQ         values_len+8(FP), DX
+
+next:
+	VMOVUPS      (AX)(CX*4), Y4
+	VMINPS       Y0, Y4, Y0
+	VMAXPS       Y2, Y4, Y2
+	VMOVUPS      32(AX)(CX*4), Y4
+	VMINPS       Y1, Y4, Y1
+	VMAXPS       Y3, Y4, Y3
+	ADDQ         $0x10, CX
+	CMPQ         CX, DX
+	JB           next
+	VMINPS       Y1, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VMINPS       X1, X0, X0
+	VPSHUFD      $0x0e, X0, X1
+	VMINPS       X1, X0, X0
+	VPSHUFD      $0x01, X0, X1
+	VMINPS       X1, X0, X0
+	VMOVSS       X0, least+24(FP)
+	VMAXPS       Y3, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X0
+	VMAXPS       X0, X2, X2
+	VPSHUFD      $0x0e, X2, X0
+	VMAXPS       X0, X2, X2
+	VPSHUFD      $0x01, X2, X0
+	VMAXPS       X0, X2, X2
+	VMOVSS       X2, most+28(FP)
+	VZEROUPPER
+	RET
+
+// func countBelow(values []float32, bound float32) int
+// Requires: AVX, AVX2
+TEXT ·countBelow(SB), NOSPLIT, $0-40
+	MOVQ         values_base+0(FP), AX
+	VBROADCASTSS bound+24(FP), Y0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	XORQ         CX, CX
+	MOVQ         values_len+8(FP), DX
+
+next:
+	VCMPPS       $0x1e, (AX)(CX*4), Y0, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x1e, 32(AX)(CX*4), Y0, Y3
+	VPSUBD       Y3, Y2, Y2
+	ADDQ         $0x10, CX
+	CMPQ         CX, DX
+	JB           next
+	VPADDD       Y2, Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X0
+	VPADDD       X0, X1, X1
+	VPSHUFD      $0x0e, X1, X0
+	VPADDD       X0, X1, X1
+	VPSHUFD      $0x01, X1, X0
+	VPADDD       X0, X1, X1
+	VMOVD        X1, AX
+	MOVQ         AX, ret+32(FP)
+	VZEROUPPER
+	RET
+
+// func shift(v []float32, scale float64, centre []float64, gain float64, limit float64, out []float32)
+// Requires: AVX
+TEXT ·shift(SB), NOSPLIT, $0-96
+	MOVQ         v_base+0(FP), AX
+	MOVQ         centre_base+32(FP), CX
+	MOVQ         out_base+72(FP), DX
+	VXORPS       X3, X3, X3
+	VBROADCASTSD scale+24(FP), Y0
+	VBROADCASTSD gain+56(FP), Y1
+	VBROADCASTSD limit+64(FP), Y2
+	VSUBPD       Y2, Y3, Y3
+	XORQ         BX, BX
+	MOVQ         v_len+8(FP), SI
+
+next:
+	VCVTPS2PD  (AX)(BX*4), Y4
+	VMULPD     Y0, Y4, Y4
+	VSUBPD     (CX)(BX*8), Y4, Y4
+	VMULPD     Y1, Y4, Y4
+	VMINPD     Y2, Y4, Y4
+	VMAXPD     Y3, Y4, Y4
+	VCVTPD2PSY Y4, X4
+	VMOVUPS    X4, (DX)(BX*4)
+	ADDQ       $0x04, BX
+	CMPQ       BX, SI
+	JB         next
+	VZEROUPPER
+	RET
+
+// func round(v []float32, scale float32, zero int32, codes []byte) (sum int32, squares int32)
+// Requires: AVX, AVX2
+TEXT ·round(SB), NOSPLIT, $0-64
+	MOVQ         v_base+0(FP), AX
+	MOVQ         codes_base+32(FP), CX
+	VBROADCASTSS scale+24(FP), Y0
+	VBROADCASTSS zero+28(FP), Y1
+	MOVL         $0x43008000, DX
+	VMOVD        DX, X2
+	VPBROADCASTD X2, Y2
+	MOVL         $0x00000080, DX
+	VMOVD        DX, X3
+	VPBROADCASTD X3, Y3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	XORQ         DX, DX
+	MOVQ         v_len+8(FP), BX
+
+next:
+	VMULPS       (AX)(DX*4), Y0, Y6
+	VADDPS       Y2, Y6, Y6
+	VCVTTPS2DQ   Y6, Y6
+	VPSUBD       Y3, Y6, Y6
+	VPADDD       Y6, Y4, Y4
+	VPMULLD      Y6, Y6, Y7
+	VPADDD       Y7, Y5, Y5
+	VPADDD       Y1, Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X7
+	VPACKSSDW    X7, X6, X7
+	VPACKSSWB    X7, X7, X7
+	VMOVQ        X7, (CX)(DX*1)
+	ADDQ         $0x08, DX
+	CMPQ         DX, BX
+	JB           next
+	VEXTRACTI128 $0x01, Y4, X0
+	VPADDD       X0, X4, X4
+	VPSHUFD      $0x0e, X4, X0
+	VPADDD       X0, X4, X4
+	VPSHUFD      $0x01, X4, X0
+	VPADDD       X0, X4, X4
+	VMOVD        X4, sum+56(FP)
+	VEXTRACTI128 $0x01, Y5, X0
+	VPADDD       X0, X5, X5
+	VPSHUFD      $0x0e, X5, X0
+	VPADDD       X0, X5, X5
+	VPSHUFD      $0x01, X5, X0
+	VPADDD       X0, X5, X5
+	VMOVD        X5, squares+60(FP)
 	VZEROUPPER
 	RET
 

@@ -103,7 +103,7 @@ func TestCodeDistancesMatchTheModel(t *testing.T) {
 				*tr = Trailer{-1, rng.Float32() / 1e3, rng.Float32(), [Wide]float32(normals(rng, Wide, 1))}
 				want[row] = float64(q.Bias+tr.Bias) + float64(q.Scale*tr.Scale)*float64(dot) + wideModel(tr.Wide[:])
 			}
-			rows := make([]uint32, round%40)
+			rows := make([]uint32, round%67)
 			for i := range rows {
 				rows[i] = rng.Uint32N(count)
 			}
@@ -164,7 +164,7 @@ func randomBlock(rng *rand.Rand, q *BlockQuery, wideModel func([]float32) float6
 func TestScanBlocksMatchesTheModel(t *testing.T) {
 	eachLevel(t, func(t *testing.T, rng *rand.Rand) {
 		for round := range 60 {
-			const count, bound = 3, 0.5
+			const count = 3
 			wide, wideModel := randomWide(rng)
 			subspaces, least := 4+4*rng.IntN(12), 0
 			if round%10 == 0 { // the largest sums
@@ -181,17 +181,24 @@ func TestScanBlocksMatchesTheModel(t *testing.T) {
 			}
 			visits := make([]Visit, 1+rng.IntN(6))
 			for i := range visits {
-				visits[i] = Visit{rng.Uint32N(count), rng.Float32()}
+				visits[i] = Visit{rng.Uint32N(count), rng.Float32(), math.MaxUint32 >> rng.IntN(BlockRows)}
 			}
-			masks := make([]uint32, 1+rng.IntN(len(visits)))
-			out := make([]float32, len(masks)*BlockRows)
-			ScanBlocks(q, blocks, visits, bound, out, masks)
-			for i, got := range out {
+			steps, bound := 1+rng.IntN(len(visits)), []float32{0.5, 1e9}[round/10%2]
+			distances, slots := make([]float32, steps*BlockRows), make([]uint32, steps*BlockRows)
+			slots = slots[:ScanBlocks(q, blocks, visits, steps, bound, distances, slots)]
+			for i := range steps * BlockRows {
 				visit, row := visits[i/BlockRows], i%BlockRows
-				model, flagged := want[visit.Block][row]+float64(visit.Base), masks[i/BlockRows]>>row&1 == 1
-				if !near(got, model, 5+math.Abs(model)) || flagged != (got < bound) {
-					t.Fatalf("round %d, place %d: got %v, flagged %v, want %v", round, i, got, flagged, model)
+				model := want[visit.Block][row] + float64(visit.Base)
+				if model >= float64(bound) || visit.Occupied>>row&1 == 0 {
+					continue
 				}
+				if len(slots) == 0 || slots[0] != visit.Block*BlockRows+uint32(row) || !near(distances[0], model, 5+math.Abs(model)) {
+					t.Fatalf("round %d, place %d: got %v in %v, want %v first", round, i, distances, slots, model)
+				}
+				distances, slots = distances[1:], slots[1:]
+			}
+			if len(slots) > 0 {
+				t.Fatalf("round %d gave too many slots: %v", round, slots)
 			}
 		}
 	})

@@ -89,6 +89,9 @@ func TestRecallSurvivesReplacingTheCatalogueTenTimes(t *testing.T) {
 		from, spec := gaussian(rng, dim), Spec{Metric: L2, Dim: dim, Kind: kind, M: 5, EfConstruction: 24}
 		x := mustBuild(t, spec, draw(from, rows))
 		for step := range 10 * steps {
+			if raced && step == steps {
+				break
+			}
 			var vectors []float32
 			oldRow := make([]int32, rows)
 			for row := range oldRow {
@@ -136,6 +139,9 @@ func FuzzOpen(f *testing.F) {
 		built[kind == IVF] = mustBuild(f, Spec{Metric: L2, Dim: 6, Kind: kind, M: 4, EfConstruction: 16}, vectors)
 	}
 	for i := range 300 {
+		if raced && i == 50 {
+			break
+		}
 		f.Add(i%2 == 0, rng.Uint32()>>(i%3*11), []byte{byte(rng.Uint32()), 0, 0xc0, 0x7f}[:1+i%4], uint16(i%50/49*i))
 	}
 	f.Fuzz(func(t *testing.T, lists bool, at uint32, patch []byte, cut uint16) {

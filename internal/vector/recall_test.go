@@ -59,6 +59,9 @@ func TestRecallPromise(t *testing.T) {
 	rng := rand.New(rand.NewPCG(*seedFlag, 0))
 	used := map[Plan]int{}
 	for i, shape := range shapes(rng, *dimFlag) {
+		if raced && i > 0 {
+			break
+		}
 		vectors, queries := draw(shape.rows, *rowsFlag), draw(shape.queries, 60)
 		for _, metric := range metrics {
 			if !*allFlag && metric != metrics[i%len(metrics)] {

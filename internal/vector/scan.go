@@ -2,55 +2,60 @@ package vector
 
 import (
 	"math"
-	"math/bits"
 	"slices"
 
+	"github.com/trawl/trawl/internal/simd"
 	"github.com/trawl/trawl/internal/vector/rank"
 )
 
-// batchRows is about how many rows a scan handles between looks at Stop.
-const batchRows = 512
+// batchRows is the most rows that a scan handles between looks at Stop.
+const batchRows = 1024 + simd.BitsRoom
 
-// batches yields the allowed rows in order.
+// batches yields the allowed rows, roughly in order.
 func (s *search) batches(yield func(rows []uint32) bool) {
-	words, allow := (s.rows+63)/64, s.allow
-	if allow != nil {
-		words = min(words, len(allow))
+	if s.allow == nil {
+		s.everyRow(yield)
+		return
 	}
-	for w := 0; w < words && !s.stop.Now(); {
-		count := 0
-		for ; w < words && count < batchRows; w++ {
-			word := uint64(math.MaxUint64)
-			if allow != nil {
-				word = allow[w]
-			}
-			for ; word != 0; word &= word - 1 {
-				s.batch[count] = uint32(w*64 + bits.TrailingZeros64(word))
-				count++
-			}
+	words := s.allow[:min(len(s.allow), (s.rows+63)/64)]
+	for at := 0; at < len(words) && !s.stop.Now(); {
+		count, read := simd.SetBits(words[at:], uint32(64*at), s.batch[:])
+		rows := s.batch[:count]
+		if at += read; 64*at > s.rows && words[at-1]>>(s.rows%64) != 0 {
+			rows = slices.DeleteFunc(rows, func(row uint32) bool { return int(row) >= s.rows })
 		}
-		for count > 0 && int(s.batch[count-1]) >= s.rows {
-			count--
-		}
-		if !yield(s.batch[:count]) {
+		if !yield(rows) {
 			return
 		}
 	}
 }
 
-// scanExact scores every allowed row. Rows come in order, so one that ties with the k-th hit loses.
+func (s *search) everyRow(yield func(rows []uint32) bool) {
+	for first := 0; first < s.rows && !s.stop.Now(); first += batchRows {
+		rows := s.batch[:min(batchRows, s.rows-first)]
+		for i := range rows {
+			rows[i] = uint32(first + i)
+		}
+		if !yield(rows) {
+			return
+		}
+	}
+}
+
+// scanExact scores every allowed row.
 func (s *search) scanExact() {
 	s.hits = s.hits[:0]
-	floor := math.Inf(-1)
+	last := Hit{Score: math.Inf(-1)}
 	for rows := range s.batches {
 		s.scorer.ScoreRows(s.vectors, rows, s.scores[:])
 		for i, row := range rows {
-			if s.scores[i] <= floor {
+			hit := Hit{row, s.scores[i]}
+			if last.beats(hit) {
 				continue
 			}
-			if s.hits = append(s.hits, Hit{row, s.scores[i]}); len(s.hits) >= 2*s.k {
+			if s.hits = append(s.hits, hit); len(s.hits) >= 2*s.k {
 				s.keepBest()
-				floor = s.hits[s.k-1].Score
+				last = s.hits[s.k-1]
 			}
 		}
 	}
@@ -64,7 +69,5 @@ func (s *search) scanCodes(depth int) []rank.Key {
 		s.codes.Distances(&s.query, rows, s.distances[:])
 		s.top.Offer(s.distances[:], rows)
 	}
-	keys := s.top.Keys()
-	slices.Sort(keys)
-	return keys
+	return s.top.Keys()
 }

@@ -1,11 +1,11 @@
 package vector
 
 import (
-	"cmp"
 	"math/bits"
 	"slices"
 	"sync"
 
+	"github.com/trawl/trawl/internal/simd"
 	"github.com/trawl/trawl/internal/vector/hnsw"
 	"github.com/trawl/trawl/internal/vector/ivf"
 	"github.com/trawl/trawl/internal/vector/quant"
@@ -16,6 +16,10 @@ import (
 type Hit struct {
 	Row   uint32
 	Score float64
+}
+
+func (h Hit) beats(other Hit) bool {
+	return h.Score > other.Score || h.Score == other.Score && h.Row < other.Row
 }
 
 // Options narrow or tune a search. The zero value searches all rows with the calibrated effort.
@@ -58,9 +62,13 @@ type search struct {
 	top    rank.Top
 	hits   []Hit
 
-	batch     [batchRows + 64]uint32
-	distances [batchRows + 64]float32
-	scores    [batchRows + 64]float64
+	sorter rank.Sorter
+	order  []rank.Key
+	spare  []Hit
+
+	batch     [batchRows]uint32
+	distances [batchRows]float32
+	scores    [batchRows]float64
 }
 
 var searches = sync.Pool{New: func() any { return new(search) }}
@@ -103,16 +111,20 @@ func (x *Index) allowed(o *Options) int {
 	return min(count, x.rows)
 }
 
-// keepBest sorts the hits and keeps k.
+// keepBest sorts the hits and keeps k. It sorts by float32 keys, which is faster and nearly always enough.
 func (s *search) keepBest() {
-	slices.SortFunc(s.hits, func(a, b Hit) int {
-		switch {
-		case a.Score > b.Score:
-			return -1
-		case a.Score < b.Score:
-			return 1
-		}
-		return cmp.Compare(a.Row, b.Row)
-	})
-	s.hits = s.hits[:min(len(s.hits), s.k)]
+	s.order = rank.Resize(s.order, len(s.hits))
+	for i, hit := range s.hits {
+		s.order[i] = rank.NewKey(float32(-hit.Score), uint32(i))
+	}
+	s.sorter.Sort(s.order)
+	hits, sorted := rank.Resize(s.spare, len(s.hits)), true
+	for i, key := range s.order {
+		hits[i] = s.hits[key.Row()]
+		sorted = sorted && (i == 0 || hits[i-1].beats(hits[i]))
+	}
+	if !sorted {
+		slices.SortFunc(hits, func(a, b Hit) int { return simd.Bit(b.beats(a)) - simd.Bit(a.beats(b)) })
+	}
+	s.hits, s.spare = hits[:min(len(hits), s.k)], s.hits
 }

@@ -9,16 +9,17 @@ import (
 const (
 	blockRows   = 32
 	column      = blockRows * 4 // bytes of one float32 for each row
-	visitSize   = 8             // simd.Visit: the block, then the base
-	blocksAhead = 2
+	visitSize   = 12            // simd.Visit: the block, the base and the occupied places
+	blocksAhead = 3
 )
 
 func scanBlocks(w width) {
 	begin("scanBlocks"+w.name, "func(tables []byte, scale, shift, bound float32, wide *[3][4]float32, wideCount int, "+
-		"blocks []byte, stride int, visits *uint32, known int, out []float32, masks []uint32)")
+		"blocks []byte, stride int, visits *uint32, steps, known int, distances []float32, slots []uint32) int")
 	tables, size, visit, last := base("tables"), length("tables"), param("visits"), param("known")
-	out, masks, left := base("out"), base("masks"), length("masks")
-	LEAQ(Mem{Base: visit, Index: last, Scale: visitSize, Disp: -visitSize}, last)
+	left, count := param("steps"), zero()
+	IMUL3Q(Imm(visitSize), last, last)
+	LEAQ(Mem{Base: visit, Index: last, Scale: 1, Disp: -visitSize}, last)
 	nibbles := w.splat(0x0f0f0f0f)
 
 	Label("block")
@@ -34,12 +35,11 @@ func scanBlocks(w width) {
 	}
 	distances := scaleSums(w, sums, block, visit)
 	addWideColumns(w, distances, block)
-	MOVL(storeAndCompare(w, distances, out), Mem{Base: masks})
-	ADDQ(U32(column), out)
-	ADDQ(Imm(4), masks)
+	appendNear(w, distances, visit, count)
 	ADDQ(Imm(visitSize), visit)
 	DECQ(left)
 	JNZ(LabelRef("block"))
+	Store(count, ReturnIndex(0))
 	end()
 }
 
@@ -53,12 +53,7 @@ func blockAt(visit reg.Register) reg.Register {
 
 // lookUp sums the table entries of a block's 32 rows. It returns four registers of eight words, in row order.
 func lookUp(w width, tables, size, block, next reg.Register, nibbles reg.VecVirtual) []reg.VecVirtual {
-	and := VPAND
-	if w.bytes == 64 {
-		and = func(a, b, dst Op) { VPANDD(a, b, dst) }
-	}
-	sums, at := w.zeros(4), GP64()
-	XORQ(at, at)
+	sums, at := w.zeros(4), zero()
 	Label("codes")
 	table, low, high := w.whole(), w.whole(), w.whole()
 	PREFETCHT0(Mem{Base: next, Index: at, Scale: 1})
@@ -66,7 +61,7 @@ func lookUp(w width, tables, size, block, next reg.Register, nibbles reg.VecVirt
 	VMOVUPS(Mem{Base: tables, Index: at, Scale: 1}, table)
 	VPSRLW(Imm(4), low, high)
 	for i, v := range []reg.VecVirtual{low, high} {
-		and(nibbles, v, v)
+		w.and(nibbles, v, v)
 		VPSHUFB(v, table, v)
 		VPADDW(v, sums[2*i], sums[2*i]) // even bytes, and 256 times the odd ones, which come off below
 		VPSRLW(Imm(8), v, v)
@@ -132,26 +127,21 @@ func addWideColumns(w width, distances []reg.VecVirtual, columns reg.Register) {
 	JGE(LabelRef("wide"))
 }
 
-// storeAndCompare writes the distances and returns a bit for each that is below the bound.
-func storeAndCompare(w width, distances []reg.VecVirtual, out reg.Register) reg.Register {
-	const lessThan = 0x11
-	bound, mask := broadcast("bound", w.whole()), GP32()
-	XORL(mask, mask)
-	for i, d := range distances {
-		VMOVUPS(d, Mem{Base: out, Disp: i * w.bytes})
-		bits := GP32()
-		if w.bytes == 64 {
-			k := K()
-			VCMPPS(Imm(lessThan), bound, d, k)
-			KMOVW(k, bits)
-		} else {
-			VCMPPS(Imm(lessThan), bound, d, d)
-			VMOVMSKPS(d, bits)
-		}
-		SHLL(Imm(uint64(i*w.bytes/4)), bits)
-		ORL(bits, mask)
+// appendNear writes the distances that are below the bound, and their slots.
+func appendNear(w width, distances []reg.VecVirtual, visit, count reg.Register) {
+	outs := []reg.Register{base("distances"), base("slots")}
+	bound, slots, step, occupied := broadcast("bound", w.whole()), w.whole(), w.splat(uint32(w.bytes/4)), GP32()
+	VPBROADCASTD(Mem{Base: visit}, slots)
+	VPSLLD(Imm(5), slots, slots)
+	VPADDD(w.laneNumbers(), slots, slots)
+	MOVL(Mem{Base: visit, Disp: 8}, occupied)
+	for _, d := range distances {
+		bits := w.below(d, bound)
+		ANDL(occupied, bits.As32())
+		w.appendLanes(bits, count, outs, d, slots)
+		SHRL(Imm(uint64(w.bytes/4)), occupied)
+		VPADDD(step, slots, slots)
 	}
-	return mask
 }
 
 func fillTables() {

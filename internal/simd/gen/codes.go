@@ -1,6 +1,9 @@
 package main
 
 import (
+	"fmt"
+	"math/bits"
+
 	. "github.com/mmcloughlin/avo/build"   //nolint:revive,staticcheck // see main.go
 	. "github.com/mmcloughlin/avo/operand" //nolint:revive,staticcheck // see main.go
 	"github.com/mmcloughlin/avo/reg"
@@ -15,27 +18,39 @@ const (
 	trailerWide  = -16
 )
 
-// multiplyAdd prepares a step that adds, to each dword of sum, four products of unsigned and signed bytes. The step
-// may overwrite unsigned.
-type multiplyAdd func(w width) func(unsigned, signed, sum reg.VecVirtual)
+// multiplyAdd adds, to each dword of sum, four products of unsigned and signed bytes. It may overwrite unsigned. If
+// first, sum has no value yet.
+type multiplyAdd func(unsigned, signed, sum reg.VecVirtual, first bool)
 
-func widenAndAdd(w width) func(unsigned, signed, sum reg.VecVirtual) {
+func widenAndAdd(w width) multiplyAdd {
 	ones := w.splat(0x00010001)
-	return func(unsigned, signed, sum reg.VecVirtual) {
+	return func(unsigned, signed, sum reg.VecVirtual, first bool) {
 		VPMADDUBSW(signed, unsigned, unsigned)
+		if first {
+			VPMADDWD(ones, unsigned, sum)
+			return
+		}
 		VPMADDWD(ones, unsigned, unsigned)
 		VPADDD(unsigned, sum, sum)
 	}
 }
 
-func dotAndAdd(width) func(unsigned, signed, sum reg.VecVirtual) {
-	return func(unsigned, signed, sum reg.VecVirtual) { VPDPBUSD(signed, unsigned, sum) }
+func dotAndAdd(width) multiplyAdd {
+	return func(unsigned, signed, sum reg.VecVirtual, first bool) {
+		if first {
+			VXORPS(sum.AsX(), sum.AsX(), sum.AsX())
+		}
+		VPDPBUSD(signed, unsigned, sum)
+	}
 }
+
+// measurer turns the sums of a group into its distances. label is a name that it may give to a place in the code.
+type measurer func(sums []reg.VecVirtual, trailer func(i, field int) Mem, label string) reg.Register
 
 // rowList is the registers that step through the rows of a call.
 type rowList struct{ records, stride, at, last, fetched reg.Register }
 
-func codeDistances(name string, w width, prepare multiplyAdd) {
+func codeDistances(name string, w width, prepare func(width) multiplyAdd) {
 	begin("codeDistances"+name, "func(codes []int8, offset int32, scale, bias float32, wide *[3][4]float32, "+
 		"wideCount int, records []byte, rows []uint32, out []float32)")
 	codes, out := base("codes"), base("out")
@@ -43,30 +58,35 @@ func codeDistances(name string, w width, prepare multiplyAdd) {
 	LEAQ(Mem{Base: l.at, Index: l.last, Scale: 4, Disp: -4}, l.last)
 	offset, scale, bias := broadcast("offset", XMM()), broadcast("scale", XMM()), broadcast("bias", XMM())
 	step := prepare(w)
+	measure := func(sums []reg.VecVirtual, trailer func(i, field int) Mem, label string) reg.Register {
+		dots := sumEach(w, sums)
+		VPSUBD(offset, dots, dots)
+		VCVTDQ2PS(dots, dots)
+		distances := applyTrailers(trailer, dots, scale, bias)
+		addWide(trailer, distances, label)
+		return distances
+	}
 
 	Label("group")
 	l.prefetch()
+	for _, stride := range []int{line, 2 * line} {
+		l.bulk(w, stride, codes, out, step, measure)
+	}
 	records := l.nextGroup()
-	sums, at := w.zeros(group), GP64()
-	XORQ(at, at)
+	sums, at := w.zeros(group), zero()
 	Label("chunk")
 	query := w.whole()
 	VMOVUPS(Mem{Base: codes, Index: at, Scale: 1}, query)
 	for i, record := range records {
 		v := w.whole()
 		VMOVUPS(Mem{Base: record, Index: at, Scale: 1}, v)
-		step(v, query, sums[i])
+		step(v, query, sums[i], false)
 	}
 	ADDQ(Imm(uint64(w.bytes)), at)
 	CMPQ(at, l.stride)
 	JB(LabelRef("chunk"))
-
-	dots := sumEach(w, sums)
-	VPSUBD(offset, dots, dots)
-	VCVTDQ2PS(dots, dots)
 	trailer := func(i, field int) Mem { return Mem{Base: records[i], Index: l.stride, Scale: 1, Disp: field} }
-	distances := applyTrailers(trailer, dots, scale, bias)
-	addWide(trailer, distances)
+	distances := measure(sums, trailer, "narrow")
 
 	ADDQ(Imm(group*4), l.at)
 	CMPQ(l.at, l.last)
@@ -82,6 +102,53 @@ func codeDistances(name string, w width, prepare multiplyAdd) {
 	VMOVUPS(Mem{Base: masks, Index: l.at, Scale: 1, Disp: 64 - group*4 - 4}, mask)
 	VMASKMOVPS(distances, mask, Mem{Base: out})
 	end()
+}
+
+// bulk measures all but the last few rows if records have the given stride. For short records the general loop spends
+// more on counting than on measuring, so this one is unrolled and never looks for the end of the list.
+func (l rowList) bulk(w width, stride int, codes, out reg.Register, step multiplyAdd, measure measurer) {
+	name := fmt.Sprint("bulk", stride)
+	record := func(list reg.Register, i int) reg.Register {
+		p := GP64()
+		MOVL(Mem{Base: list, Disp: 4 * i}, p.As32())
+		SHLQ(Imm(uint64(bits.TrailingZeros(uint(stride)))), p)
+		ADDQ(l.records, p)
+		return p
+	}
+	CMPQ(l.stride, U32(stride))
+	JNE(LabelRef(name + "end"))
+	Label(name)
+	next := GP64()
+	LEAQ(Mem{Base: l.fetched, Disp: 4 * group}, next)
+	CMPQ(next, l.last)
+	JA(LabelRef(name + "end"))
+	for i := range group {
+		coming := record(l.fetched, i)
+		for at := 0; at < stride; at += line {
+			PREFETCHT0(Mem{Base: coming, Disp: at})
+		}
+	}
+	MOVQ(next, l.fetched)
+	var records [group]reg.Register
+	var sums [group]reg.VecVirtual
+	for i := range records {
+		records[i], sums[i] = record(l.at, i), w.whole()
+	}
+	for at := 0; at < stride; at += w.bytes {
+		query := w.whole()
+		VMOVUPS(Mem{Base: codes, Disp: at}, query)
+		for i, record := range records {
+			v := w.whole()
+			VMOVUPS(Mem{Base: record, Disp: at}, v)
+			step(v, query, sums[i], at == 0)
+		}
+	}
+	trailer := func(i, field int) Mem { return Mem{Base: records[i], Disp: stride + field} }
+	VMOVUPS(measure(sums[:], trailer, name+"narrow"), Mem{Base: out})
+	ADDQ(Imm(4*group), out)
+	ADDQ(Imm(4*group), l.at)
+	JMP(LabelRef(name))
+	Label(name + "end")
 }
 
 // ahead returns the address of the row n places on, or of the last row if that is nearer.
@@ -158,9 +225,9 @@ func applyTrailers(trailer func(i, field int) Mem, dots, scale, bias reg.Registe
 	return biases
 }
 
-func addWide(trailer func(i, field int) Mem, distances reg.Register) {
-	CMPQ(param("wideCount"), Imm(0))
-	JE(LabelRef("narrow"))
+func addWide(trailer func(i, field int) Mem, distances reg.Register, skip string) {
+	CMPQ(address(Param("wideCount")), Imm(0))
+	JE(LabelRef(skip))
 	wide := param("wide")
 	var terms [group]reg.Register
 	for i := range terms {
@@ -173,7 +240,7 @@ func addWide(trailer func(i, field int) Mem, distances reg.Register) {
 	VHADDPS(terms[3], terms[2], terms[2])
 	VHADDPS(terms[2], terms[0], terms[0])
 	VADDPS(terms[0], distances, distances)
-	Label("narrow")
+	Label(skip)
 }
 
 // wideTerm sets term to simd.WideTerm of x, which it overwrites. part gives the point, the square and the linear factor.

@@ -3,7 +3,8 @@
 package main
 
 import (
-	. "github.com/mmcloughlin/avo/build"   //nolint:revive,staticcheck // instructions read best unqualified
+	. "github.com/mmcloughlin/avo/build" //nolint:revive,staticcheck // instructions read best unqualified
+	"github.com/mmcloughlin/avo/gotypes"
 	. "github.com/mmcloughlin/avo/operand" //nolint:revive,staticcheck // so do their operands
 	"github.com/mmcloughlin/avo/reg"
 )
@@ -24,20 +25,47 @@ var (
 
 	// ramp is 16 dwords of ones, then 16 of zeros. A load from ramp+64-4n is a mask of n lanes.
 	ramp Mem
+	// counting is the bytes 0 to 15.
+	counting Mem
+	// packing has eight bytes for each mask of eight bits: the numbers of the bits that are set.
+	packing Mem
 )
 
-func main() {
+func tables() {
 	ramp = GLOBL("ramp", RODATA|NOPTR)
 	for i := range 16 {
 		DATA(8*i, I64(i/8-1))
 	}
+	counting = GLOBL("counting", RODATA|NOPTR)
+	DATA(0, U64(0x0706050403020100))
+	DATA(8, U64(0x0f0e0d0c0b0a0908))
+	packing = GLOBL("packing", RODATA|NOPTR)
+	for mask := range 256 {
+		var order U64
+		for bit := 7; bit >= 0; bit-- {
+			if mask>>bit&1 != 0 {
+				order = order<<8 | U64(bit)
+			}
+		}
+		DATA(8*mask, order)
+	}
+}
+
+func main() {
+	tables()
 	for _, w := range []width{avx2, avx512} {
 		floatKernels(w)
 		codeDistances(w.name, w, widenAndAdd)
 		scanBlocks(w)
+		keepBelow(w)
+		setBits(w)
 	}
 	codeDistances("VNNI", avx512, dotAndAdd)
 	fillTables()
+	valueRange()
+	countBelow()
+	shift()
+	round()
 	prefetch()
 	Generate()
 }
@@ -58,14 +86,34 @@ func base(name string) reg.Register { return Load(Param(name).Base(), GP64()) }
 
 func length(name string) reg.Register { return Load(Param(name).Len(), GP64()) }
 
-// broadcast fills dst with a 32-bit parameter.
-func broadcast(name string, dst reg.VecVirtual) reg.VecVirtual {
-	p, err := Param(name).Resolve()
+func zero() reg.Register {
+	r := GP64()
+	XORQ(r, r)
+	return r
+}
+
+func address(c gotypes.Component) Mem {
+	p, err := c.Resolve()
 	if err != nil {
 		panic(err)
 	}
-	VBROADCASTSS(p.Addr, dst)
+	return p.Addr
+}
+
+func result(i int) Mem { return address(ReturnIndex(i)) }
+
+// broadcast fills dst with a 32-bit parameter.
+func broadcast(name string, dst reg.VecVirtual) reg.VecVirtual {
+	VBROADCASTSS(address(Param(name)), dst)
 	return dst
+}
+
+func (w width) and(a, b, dst Op) {
+	if w.bytes == 64 {
+		VPANDD(a, b, dst)
+	} else {
+		VPAND(a, b, dst)
+	}
 }
 
 // splat fills a register with a 32-bit constant.
@@ -95,6 +143,17 @@ func (w width) foldTo128(v reg.VecVirtual, add func(...Op)) {
 	}
 	VEXTRACTI128(Imm(1), v.AsY(), high.AsX())
 	add(high.AsX(), v.AsX(), v.AsX())
+}
+
+// foldTo32 combines the eight dwords of v in the lowest.
+func foldTo32(v reg.VecVirtual, combine func(...Op)) reg.Register {
+	avx2.foldTo128(v, combine)
+	for _, order := range []uint64{0b11_10, 0b01} {
+		high := XMM()
+		VPSHUFD(Imm(order), v.AsX(), high)
+		combine(high, v.AsX(), v.AsX())
+	}
+	return v.AsX()
 }
 
 func prefetch() {

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/trawl/trawl/internal/simd"
 	"github.com/trawl/trawl/internal/vector/flat"
 	"github.com/trawl/trawl/internal/vector/parallel"
 	"github.com/trawl/trawl/internal/vector/quant"
@@ -35,6 +36,7 @@ type worker struct {
 	keys, spare  []rank.Key
 	rows, chosen []uint32
 	apart        []float32
+	sorter       rank.Sorter
 }
 
 // Build links all rows of codes. It calls progress with the number done, from the calling goroutine.
@@ -122,7 +124,7 @@ func (b *builder) choose(w *worker, candidates []rank.Key, limit int) []uint32 {
 		for i := 1; i < len(rows); i++ {
 			key := candidates[i]
 			candidates[kept], rows[kept] = key, rows[i]
-			kept += rank.Bit(w.apart[i] >= key.Distance()) & rank.Bit(w.apart[i] != w.apart[0])
+			kept += simd.Bit(w.apart[i] >= key.Distance()) & simd.Bit(w.apart[i] != w.apart[0])
 		}
 		rows = rows[:kept]
 	}
@@ -165,7 +167,7 @@ func (b *builder) sortFrom(w *worker, owner uint32, rows []uint32) []rank.Key {
 	for i, row := range rows {
 		w.keys = append(w.keys, rank.NewKey(w.apart[i], row))
 	}
-	slices.Sort(w.keys)
+	w.sorter.Sort(w.keys)
 	return w.keys
 }
 

@@ -69,7 +69,7 @@ func (w *Walker) walk(g *Graph, q *quant.Query, start rank.Key, layer, ef int, s
 		near := 0
 		for i, d := range w.distances[:len(fresh)] {
 			w.distances[near], fresh[near], fresh[i] = d, fresh[i], fresh[near]
-			near += rank.Bit(d < bound)
+			near += simd.Bit(d < bound)
 		}
 		for i, row := range fresh[:near] {
 			if w.distances[i] < bound {
@@ -135,7 +135,7 @@ func place(keys []rank.Key, key rank.Key) int {
 	at, n := 0, len(keys)
 	for n > 0 {
 		half := (n + 1) / 2
-		at += half & -rank.Bit(keys[at+half-1] < key)
+		at += half & -simd.Bit(keys[at+half-1] < key)
 		n -= half
 	}
 	return at

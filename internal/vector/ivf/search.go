@@ -2,8 +2,6 @@ package ivf
 
 import (
 	"math"
-	"math/bits"
-	"slices"
 
 	"github.com/trawl/trawl/internal/simd"
 	"github.com/trawl/trawl/internal/vector/flat"
@@ -12,7 +10,7 @@ import (
 )
 
 // scanStep is how many blocks are scanned against one bound.
-const scanStep = 8
+const scanStep = 16
 
 // Prober is the reusable memory of one search at a time.
 type Prober struct {
@@ -20,10 +18,9 @@ type Prober struct {
 	padded    []float32
 	query     simd.BlockQuery
 	visits    []simd.Visit
-	occupied  []uint32 // for each visit, a mask of the slots that hold a row
 	rows      []uint32
 	distances []float32
-	masks     [scanStep]uint32
+	sorter    rank.Sorter
 }
 
 // Search scans the nprobe lists nearest to a point, of which q is the prepared form. It returns the depth rows that
@@ -42,7 +39,7 @@ func (l *Lists) Search(p *Prober, point *quant.Point, q *quant.Query, nprobe, de
 	for i, row := range p.rows {
 		keys[i] = rank.NewKey(p.distances[i], row)
 	}
-	slices.Sort(keys)
+	p.sorter.Sort(keys)
 	return keys
 }
 
@@ -52,15 +49,12 @@ func (l *Lists) planVisits(p *Prober, q *quant.Query, nprobe int) {
 	l.probes.Distances(q, l.everyList, p.distances)
 	p.top.Reset(nprobe)
 	p.top.Offer(p.distances, l.everyList)
-	nearest := p.top.Keys()
-	slices.Sort(nearest)
-	p.visits, p.occupied = p.visits[:0], p.occupied[:0]
-	for _, key := range nearest {
+	p.visits = p.visits[:0]
+	for _, key := range p.top.Keys() {
 		list := key.Row()
 		base := key.Distance() - l.probes.WideTerm(q, list) // blocks have the rows' own wide dimensions
 		for block, left := l.first[list], int(l.sizes[list]); left > 0; block, left = block+1, left-simd.BlockRows {
-			p.visits = append(p.visits, simd.Visit{Block: block, Base: base})
-			p.occupied = append(p.occupied, math.MaxUint32>>max(0, simd.BlockRows-left))
+			p.visits = append(p.visits, simd.Visit{Block: block, Base: base, Occupied: math.MaxUint32 >> max(0, simd.BlockRows-left)})
 		}
 	}
 }
@@ -83,19 +77,12 @@ func (l *Lists) prepare(p *Prober, point *quant.Point, q *quant.Query) {
 // scan leaves the nearest slots in p.top.
 func (l *Lists) scan(p *Prober, depth int, stop rank.Stop) {
 	p.top.Reset(depth)
-	p.distances = rank.Resize(p.distances, scanStep*simd.BlockRows)
 	for at := 0; at < len(p.visits); at += scanStep {
 		if at%(8*scanStep) == 0 && stop.Now() {
 			return
 		}
-		masks := p.masks[:min(scanStep, len(p.visits)-at)]
-		simd.ScanBlocks(&p.query, l.blocks, p.visits[at:], p.top.Bound, p.distances, masks)
-		for i, mask := range masks {
-			slot := p.visits[at+i].Block * simd.BlockRows
-			for mask &= p.occupied[at+i]; mask != 0; mask &= mask - 1 {
-				place := bits.TrailingZeros32(mask)
-				p.top.Add(p.distances[i*simd.BlockRows+place], slot+uint32(place))
-			}
-		}
+		distances, slots := p.top.Room(scanStep * simd.BlockRows)
+		steps := min(scanStep, len(p.visits)-at)
+		p.top.Added(simd.ScanBlocks(&p.query, l.blocks, p.visits[at:], steps, p.top.Bound, distances, slots))
 	}
 }

@@ -89,13 +89,8 @@ func (b *builder) assign(rows []uint32) (lists []uint32, misfits []float32) {
 		w.distances = rank.Resize(w.distances, b.count())
 		centroids.Prepare(b.place(w, rows[i]), &w.query)
 		centroids.Distances(&w.query, b.everyList, w.distances)
-		best, least := 0, w.distances[0]
-		for list, d := range w.distances {
-			if d < least {
-				best, least = list, d
-			}
-		}
-		lists[i], misfits[i] = uint32(best), least
+		least, _ := simd.Range(w.distances)
+		lists[i], misfits[i] = uint32(max(0, slices.Index(w.distances, least))), least
 	})
 	return lists, misfits
 }

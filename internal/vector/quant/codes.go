@@ -67,19 +67,9 @@ func (c *Codes) Set(row int, p *Point) {
 // round writes v as zero plus whole numbers within ±limit. It returns their step, their sum, and the squared length
 // of the vector that they stand for.
 func round(v []float32, limit float32, zero int32, codes []byte) (step float32, sum int32, square float32) {
-	var most uint32
-	for _, x := range v {
-		most = max(most, math.Float32bits(x)&^(1<<31))
-	}
-	step = max(math.Float32frombits(most)/limit, 1e-18)
-	inverse, squares := 1/step, int32(0)
-	codes = codes[:len(v)]
-	for d, x := range v {
-		code := int32(x*inverse+128.5) - 128
-		codes[d] = byte(code + zero)
-		sum += code
-		squares += code * code
-	}
+	least, most := simd.Range(v)
+	step = max(max(-least, most)/limit, 1e-18)
+	sum, squares := simd.Round(v, 1/step, zero, codes)
 	return step, sum, step * step * float32(squares)
 }
 

@@ -160,14 +160,8 @@ func (s *Space) PlaceQuery(v []float32, p *Point) Gauge {
 
 func (s *Space) place(v []float32, scale, gain float64, p *Point) {
 	p.Narrow = slices.Grow(p.Narrow[:0], s.Dim)[:s.Dim]
-	narrow, centre := p.Narrow[:len(v)], s.centre[:len(v)]
-	for d, x := range v {
-		y := (float64(x)*scale - centre[d]) * gain
-		if math.Abs(y) > farthest {
-			y = math.Copysign(farthest, y)
-		}
-		narrow[d] = float32(y)
-	}
+	narrow := p.Narrow
+	simd.Shift(v, scale, s.centre, gain, farthest, narrow)
 	p.Wide = [simd.Wide]float32{}
 	for i, d := range s.Wide {
 		p.Wide[i], narrow[d] = narrow[d], 0

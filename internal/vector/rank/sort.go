@@ -1,0 +1,69 @@
+package rank
+
+import (
+	"math"
+	"slices"
+)
+
+// maxBucket is the most keys of one bucket that are put in order by insertion.
+const maxBucket = 48
+
+// Sorter is the reusable memory of Sort.
+type Sorter struct {
+	buckets, starts []uint32
+	dealt           []Key
+}
+
+// Sort sorts keys. It deals them into buckets by distance, which leaves few out of order. That is several times faster
+// than comparing, where every other branch is mispredicted.
+func (s *Sorter) Sort(keys []Key) {
+	if len(keys) < 8 || !s.deal(keys) {
+		slices.Sort(keys)
+		return
+	}
+	// Carrying the greatest key along settles a bucket of two without a branch.
+	carried := s.dealt[0]
+	for i, key := range s.dealt[1:] {
+		keys[i], carried = min(carried, key), max(carried, key)
+	}
+	keys[len(keys)-1] = carried
+	for i, key := range keys {
+		for ; i > 0 && keys[i-1] > key; i-- {
+			keys[i], keys[i-1] = keys[i-1], key
+		}
+	}
+}
+
+// deal fills s.dealt, unless the distances are too uneven.
+func (s *Sorter) deal(keys []Key) bool {
+	least, most := keys[0], keys[0]
+	for _, key := range keys {
+		least, most = min(least, key), max(most, key)
+	}
+	last := 2 * len(keys)
+	low := least.Distance()
+	scale := float32(last) / (most.Distance() - low)
+	if spread := scale > 0 && scale <= math.MaxFloat32; !spread {
+		return false
+	}
+	s.buckets, s.starts, s.dealt = Resize(s.buckets, len(keys)), Resize(s.starts, last+1), Resize(s.dealt, len(keys))
+	buckets, starts, dealt := s.buckets[:len(keys)], s.starts, s.dealt
+	clear(starts)
+	for i, key := range keys {
+		bucket := min(last, int((key.Distance()-low)*scale))
+		buckets[i] = uint32(bucket)
+		starts[bucket]++
+	}
+	var total, fullest uint32
+	for i, count := range starts {
+		starts[i], total, fullest = total, total+count, max(fullest, count)
+	}
+	if fullest > maxBucket {
+		return false
+	}
+	for i, bucket := range buckets {
+		at := starts[bucket]
+		dealt[at], starts[bucket] = keys[i], at+1
+	}
+	return true
+}

@@ -1,0 +1,89 @@
+package rank
+
+import (
+	"math"
+	"slices"
+
+	"github.com/trawl/trawl/internal/simd"
+)
+
+// maxHalvings is how long Top seeks a bound by bisection. Ties and outliers can defeat that.
+const maxHalvings = 20
+
+// Top keeps the k nearest of the candidates that it is offered. It gathers several times that many and then drops
+// the farther ones all at once, which costs less than a heap.
+type Top struct {
+	Bound     float32 // a candidate must be nearer than this to matter
+	distances []float32
+	rows      []uint32
+	count, k  int
+	keys      []Key
+	sorter    Sorter
+}
+
+// Reset empties t and makes it keep k candidates, at least one.
+func (t *Top) Reset(k int) { t.count, t.k, t.Bound = 0, k, float32(math.Inf(1)) }
+
+// Room returns where to write up to n candidates.
+func (t *Top) Room(n int) (distances []float32, rows []uint32) {
+	if len(t.rows) < t.count+n {
+		t.distances = slices.Grow(t.distances[:t.count], n)[:t.count+n]
+		t.rows = slices.Grow(t.rows[:t.count], n)[:t.count+n]
+	}
+	return t.distances[t.count:], t.rows[t.count:]
+}
+
+// Added takes the first n candidates written to Room.
+func (t *Top) Added(n int) {
+	if t.count += n; t.count >= 2*t.k+64 {
+		t.trim()
+	}
+}
+
+// Offer offers a batch of candidates.
+func (t *Top) Offer(distances []float32, rows []uint32) {
+	toDistances, toRows := t.Room(len(rows))
+	t.Added(simd.KeepBelow(distances[:len(rows)], rows, t.Bound, toDistances, toRows))
+}
+
+// slack is how many candidates over k are left by trim.
+func (t *Top) slack() int { return 4 + t.k/8 }
+
+// trim lowers the bound until hardly more than k candidates are below it.
+func (t *Top) trim() {
+	distances := t.distances[:t.count]
+	low, high := simd.Range(distances)
+	for range maxHalvings {
+		middle := low/2 + high/2
+		switch below := simd.CountBelow(distances, middle); {
+		case below < t.k:
+			low = middle
+		case below > t.k+t.slack():
+			high = middle
+		default:
+			t.Bound, t.count = middle, simd.KeepBelow(distances, t.rows, middle, distances, t.rows)
+			return
+		}
+	}
+	for i, key := range t.sorted() {
+		t.distances[i], t.rows[i] = key.Distance(), key.Row()
+	}
+	t.Bound, t.count = t.distances[t.k-1], t.k
+}
+
+// Keys returns the nearest candidates, sorted. They are valid until t is next used.
+func (t *Top) Keys() []Key {
+	if t.count > t.k+t.slack() {
+		t.trim()
+	}
+	return t.sorted()
+}
+
+func (t *Top) sorted() []Key {
+	t.keys = Resize(t.keys, t.count)
+	for i, d := range t.distances[:t.count] {
+		t.keys[i] = NewKey(d, t.rows[i])
+	}
+	t.sorter.Sort(t.keys)
+	return t.keys[:min(t.k, t.count)]
+}
