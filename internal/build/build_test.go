@@ -51,11 +51,11 @@ func newProject(t *testing.T) project {
 }
 
 func prices(rows int) string {
-	csv := "id,price\n"
+	csv := []byte("id,price\n")
 	for i := range rows {
-		csv += fmt.Sprintf("%d,%d\n", i, i)
+		csv = fmt.Appendf(csv, "%d,%d\n", i, i)
 	}
-	return csv
+	return string(csv)
 }
 
 func (p project) config() *config.Config {
