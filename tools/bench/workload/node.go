@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -9,10 +10,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/sdk"
 )
 
@@ -43,7 +46,12 @@ type Node struct {
 
 // Serve starts the real binary on a config, with an empty data_dir and on free loopback
 // ports, and waits until it is ready.
-func Serve(ctx context.Context, config string, flags ...string) (_ *Node, err error) {
+func Serve(ctx context.Context, config string, flags ...string) (*Node, error) {
+	return ServeUnder(ctx, nil, config, flags...)
+}
+
+// ServeUnder is Serve through a command that executes its last arguments, such as one that sets a limit.
+func ServeUnder(ctx context.Context, wrapper []string, config string, flags ...string) (_ *Node, err error) {
 	binary, errBinary := Binary()
 	address, errHTTP := FreeAddress()
 	rpc, errRPC := FreeAddress()
@@ -60,7 +68,8 @@ func Serve(ctx context.Context, config string, flags ...string) (_ *Node, err er
 		}
 	}()
 	args := append([]string{"serve", "-c", config, "--http", address, "--rpc", rpc, "--data-dir", filepath.Join(n.dir, "data")}, flags...)
-	if n.Process, err = Start(exec.Command(binary, args...), filepath.Join(n.dir, "log")); err != nil {
+	args = slices.Concat(wrapper, []string{binary}, args)
+	if n.Process, err = Start(exec.Command(args[0], args[1:]...), filepath.Join(n.dir, "log")); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
@@ -94,6 +103,15 @@ func (n *Node) Call(ctx context.Context, method, path string) ([]byte, error) {
 		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, body)
 	}
 	return body, err
+}
+
+// Status returns what the node says of itself.
+func (n *Node) Status(ctx context.Context) (status node.Status, err error) {
+	body, err := n.Call(ctx, http.MethodGet, "/v1/status")
+	if err == nil {
+		err = json.Unmarshal(body, &status)
+	}
+	return status, err
 }
 
 // Close stops the node and removes its data_dir.
