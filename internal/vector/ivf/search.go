@@ -18,7 +18,7 @@ type Prober struct {
 	padded    []float32
 	query     simd.BlockQuery
 	visits    []simd.Visit
-	rows      []uint32
+	keys      []rank.Key
 	distances []float32
 	sorter    rank.Sorter
 }
@@ -29,18 +29,17 @@ func (l *Lists) Search(p *Prober, point *quant.Point, q *quant.Query, nprobe, de
 	l.planVisits(p, q, nprobe)
 	l.prepare(p, point, q)
 	l.scan(p, depth, stop)
-	keys := p.top.Keys()
-	p.rows = rank.Resize(p.rows, len(keys))
-	for i, key := range keys {
-		p.rows[i] = l.rows[key.Row()]
+	rows := p.top.Rows()
+	for i, slot := range rows {
+		rows[i] = l.rows[slot]
 	}
-	p.distances = rank.Resize(p.distances, len(keys))
-	l.codes.Distances(q, p.rows, p.distances)
-	for i, row := range p.rows {
-		keys[i] = rank.NewKey(p.distances[i], row)
+	p.distances, p.keys = rank.Resize(p.distances, len(rows)), rank.Resize(p.keys, len(rows))
+	l.codes.Distances(q, rows, p.distances)
+	for i, row := range rows {
+		p.keys[i] = rank.NewKey(p.distances[i], row)
 	}
-	p.sorter.Sort(keys)
-	return keys
+	p.sorter.Sort(p.keys)
+	return p.keys
 }
 
 // planVisits lists the blocks of the nearest lists, nearest first so that the bound tightens early.

@@ -37,7 +37,14 @@ func TestSortAndTopMatchTheModel(t *testing.T) {
 			t.Fatalf("round %d: sorted to %x, want %x", round, keys, want)
 		}
 		want = slices.DeleteFunc(want, func(key Key) bool { return key.Distance() > math.MaxFloat32 || math.IsNaN(float64(key.Distance())) })
-		if got := top.Keys(); !slices.Equal(got, want[:min(k, len(want))]) {
+		want = want[:min(k, len(want))]
+		if round%2 == 0 {
+			rows := top.Rows()
+			if len(rows) != len(want) || slices.ContainsFunc(want, func(key Key) bool { return !slices.Contains(rows, key.Row()) }) {
+				t.Fatalf("round %d: kept rows %x, want those of %x", round, rows, want)
+			}
+		}
+		if got := top.Keys(); !slices.Equal(got, want) {
 			t.Fatalf("round %d: kept %x, want %d of %x", round, got, k, want)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // maxHalvings is how long Top seeks a bound by bisection. Ties and outliers can defeat that.
-const maxHalvings = 20
+const maxHalvings = 24
 
 // Top keeps the k nearest of the candidates that it is offered. It gathers several times that many and then drops
 // the farther ones all at once, which costs less than a heap.
@@ -36,7 +36,7 @@ func (t *Top) Room(n int) (distances []float32, rows []uint32) {
 // Added takes the first n candidates written to Room.
 func (t *Top) Added(n int) {
 	if t.count += n; t.count >= 2*t.k+64 {
-		t.trim()
+		t.trim(t.slack())
 	}
 }
 
@@ -46,11 +46,14 @@ func (t *Top) Offer(distances []float32, rows []uint32) {
 	t.Added(simd.KeepBelow(distances[:len(rows)], rows, t.Bound, toDistances, toRows))
 }
 
-// slack is how many candidates over k are left by trim.
+// slack is how many candidates over k cost less to keep than to bisect away.
 func (t *Top) slack() int { return 4 + t.k/8 }
 
-// trim lowers the bound until hardly more than k candidates are below it.
-func (t *Top) trim() {
+// trim lowers the bound until from k to k+slack candidates are left.
+func (t *Top) trim(slack int) {
+	if t.count <= t.k+slack {
+		return
+	}
 	distances := t.distances[:t.count]
 	low, high := simd.Range(distances)
 	for range maxHalvings {
@@ -58,7 +61,7 @@ func (t *Top) trim() {
 		switch below := simd.CountBelow(distances, middle); {
 		case below < t.k:
 			low = middle
-		case below > t.k+t.slack():
+		case below > t.k+slack:
 			high = middle
 		default:
 			t.Bound, t.count = middle, simd.KeepBelow(distances, t.rows, middle, distances, t.rows)
@@ -73,10 +76,14 @@ func (t *Top) trim() {
 
 // Keys returns the nearest candidates, sorted. They are valid until t is next used.
 func (t *Top) Keys() []Key {
-	if t.count > t.k+t.slack() {
-		t.trim()
-	}
+	t.trim(t.slack())
 	return t.sorted()
+}
+
+// Rows returns the rows of Keys in any order, which costs less. They are valid until t is next used.
+func (t *Top) Rows() []uint32 {
+	t.trim(0)
+	return t.rows[:t.count]
 }
 
 func (t *Top) sorted() []Key {
