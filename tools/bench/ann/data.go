@@ -4,21 +4,22 @@ import (
 	"archive/tar"
 	"compress/gzip"
 	"encoding/json"
+	"fmt"
 	"io"
 	"math"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/trawl/trawl/internal/vector"
 	"github.com/trawl/trawl/internal/vector/flat"
-	"github.com/trawl/trawl/internal/vector/parallel"
 )
 
 const (
 	k          = 10
-	queryCount = 1000
+	queryCount = 2000
 )
 
 // set is a data set. Its files, in the current folder, are shared with the peers.
@@ -89,28 +90,29 @@ func (s *set) load() (err error) {
 	if err := os.WriteFile(s.name+".allow", flat.Cast[byte](s.allow), 0o644); err != nil {
 		return err
 	}
+	x, err := s.index(vector.None)
+	if err != nil {
+		return err
+	}
 	s.truth = map[bool][]uint32{}
 	for filtered, suffix := range map[bool]string{false: ".truth", true: ".filtered-truth"} {
-		if s.truth[filtered], err = cached(s.name+suffix, func() ([]uint32, error) { return s.exact(filtered) }); err != nil {
+		s.truth[filtered], err = cached(s.name+suffix, func() (truth []uint32, _ error) {
+			for _, row := range s.exact(x, queryCount, k, s.options(filtered)) {
+				truth = append(truth, uint32(row))
+			}
+			return truth, nil
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *set) exact(filtered bool) ([]uint32, error) {
-	x, err := s.index(vector.None)
-	if err != nil {
-		return nil, err
-	}
-	truth := make([]uint32, queryCount*k)
-	parallel.For(parallel.Workers(), queryCount, func(_, q int) {
-		hits, _ := x.Search(s.query(q), k, s.options(filtered), nil)
-		for i, hit := range hits {
-			truth[q*k+i] = hit.Row
-		}
-	})
-	return truth, nil
+// head returns a set of the first rows of s, which is loaded, with the same queries.
+func (s *set) head(rows int) *set {
+	return &set{name: fmt.Sprint(s.name, "-first-", rows), dim: s.dim, rows: rows, metric: s.metric,
+		read: func(int) ([]float32, error) { return slices.Concat(s.base[:rows*s.dim], s.queries), nil }}
 }
 
 func (s *set) index(kind vector.Kind) (*vector.Index, error) {

@@ -18,7 +18,7 @@ import (
 
 // setting is one way to run an engine.
 type setting struct {
-	effort   int // ef or nprobe; 0 is Trawl's default
+	effort   int // ef or nprobe
 	refine   int // Faiss's k_factor
 	filtered bool
 }
@@ -26,7 +26,8 @@ type setting struct {
 // engine is a built index.
 type engine struct {
 	family, name string
-	build        float64 // seconds on all cores, where that is compared
+	index        *vector.Index // if it is Trawl
+	build        float64       // seconds on all cores, where that is compared
 	maxEffort    int
 	refines      []int
 	plain        bool // it runs with no filter
@@ -37,35 +38,40 @@ type engine struct {
 }
 
 // timeQueries is run for an engine in this process.
-func timeQueries(search func(q int, found []int64)) (float64, []int64, error) {
+func timeQueries(count, k int, search func(q int, found []int64)) (float64, []int64, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	found := slices.Repeat([]int64{-1}, queryCount*k)
+	found := slices.Repeat([]int64{-1}, count*k)
 	var start, end unix.Timespec
 	if err := unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &start); err != nil {
 		return 0, nil, err
 	}
-	for q := range queryCount {
+	for q := range count {
 		search(q, found[q*k:])
 	}
 	err := unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &end)
 	return float64(end.Nano()-start.Nano()) / 1e9, found, err
 }
 
+func (s *set) timeTrawl(x *vector.Index, count, k int, o vector.Options) (float64, []int64, error) {
+	var hits []vector.Hit
+	return timeQueries(count, k, func(q int, found []int64) {
+		hits, _ = x.Search(s.query(q), k, o, hits[:0])
+		for i, hit := range hits {
+			found[i] = int64(hit.Row)
+		}
+	})
+}
+
 func startTrawl(s *set, kind vector.Kind) (*engine, error) {
 	start := time.Now()
 	x, err := s.index(kind)
-	e := &engine{family: "trawl", name: kind.String(), build: time.Since(start).Seconds(), maxEffort: 2048, plain: true, filters: true}
+	e := &engine{family: "trawl", name: kind.String(), index: x, build: time.Since(start).Seconds(),
+		maxEffort: 2048, plain: true, filters: true}
 	e.run = func(with setting) (float64, []int64, error) {
 		o := s.options(with.filtered)
 		o.Ef, o.Nprobe = with.effort, with.effort
-		var hits []vector.Hit
-		return timeQueries(func(q int, found []int64) {
-			hits, _ = x.Search(s.query(q), k, o, hits[:0])
-			for i, hit := range hits {
-				found[i] = int64(hit.Row)
-			}
-		})
+		return s.timeTrawl(x, queryCount, k, o)
 	}
 	return e, err
 }
@@ -86,10 +92,10 @@ func startCoder(s *set) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{family: "coder", name: "hnsw", maxEffort: 512, plain: true}
+	e := &engine{family: "coder", name: "hnsw", maxEffort: 128, plain: true}
 	e.run = func(with setting) (float64, []int64, error) {
 		g.EfSearch = max(k, with.effort)
-		return timeQueries(func(q int, found []int64) {
+		return timeQueries(queryCount, k, func(q int, found []int64) {
 			for i, node := range g.Search(s.query(q), k) {
 				found[i] = int64(node.Key)
 			}
@@ -101,7 +107,12 @@ func startCoder(s *set) (*engine, error) {
 // startPeer runs peer/peer.cpp for e.
 func startPeer(s *set, e *engine) (*engine, error) {
 	metric := map[vector.Metric]string{vector.Cosine: "ip", vector.L2: "l2"}[s.metric]
-	cmd := exec.Command("./peer", e.name, s.name, fmt.Sprint(s.dim), metric, fmt.Sprint(runtime.GOMAXPROCS(0)))
+	threads := runtime.GOMAXPROCS(0)
+	if e.family == "faiss" { // its training takes many times longer if its threads must wait for a core
+		threads = 1
+	}
+	cmd := exec.Command("./peer", e.name, s.name, fmt.Sprint(s.dim), metric, fmt.Sprint(threads))
+	cmd.Env = append(os.Environ(), "OPENBLAS_NUM_THREADS=1")
 	cmd.Stderr = os.Stderr
 	in, err := cmd.StdinPipe()
 	if err != nil {
@@ -152,10 +163,10 @@ func starters(s *set, family string) (list []func() (*engine, error)) {
 		peer(engine{name: "hnswlib", maxEffort: 2048, plain: true})
 	case "faiss":
 		for _, name := range s.fastScans {
-			peer(engine{name: name, maxEffort: 512, refines: []int{2, 4, 8, 16}, plain: true})
+			peer(engine{name: name, maxEffort: 512, refines: []int{4, 8, 2, 16}, plain: true})
 		}
-		peer(engine{name: "IVF256,Flat", maxEffort: 256, filters: true})
 		peer(engine{name: "Flat", maxEffort: 1, filters: true})
+		peer(engine{name: "IVF256,Flat", maxEffort: 256, filters: true})
 	case "coder":
 		list = append(list, func() (*engine, error) { return startCoder(s) })
 	}

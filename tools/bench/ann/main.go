@@ -17,6 +17,9 @@ import (
 	"github.com/trawl/trawl/tools/bench/report"
 )
 
+// coderRows is how much of a set coder/hnsw gets, beside Trawl. It is slow to build and to load.
+const coderRows = 10_000
+
 var (
 	//go:embed peer/peer.cpp
 	peerSource []byte
@@ -38,20 +41,20 @@ func run(names, families []string) error {
 		return fmt.Errorf("fetching the peers and the data: %w", err)
 	}
 	var out report.Report
-	out.Row("set", "goal", "engine", "index", "ef/nprobe", "k_factor", "recall@10", "queries/s", "build s")
+	out.Row("set", "goal", "engine", "index", "ef/nprobe", "k_factor", "recall", "queries/s", "build s")
 	worst := map[string]float64{}
 	for _, name := range names {
 		i := slices.IndexFunc(sets, func(s *set) bool { return s.name == name })
 		if i < 0 {
 			return fmt.Errorf("no data set is named %q", name)
 		}
-		results, err := sets[i].compare(families)
+		full := slices.DeleteFunc(slices.Clone(families), func(family string) bool { return family == "coder" })
+		results, err := sets[i].compare(&out, full, at95, at99, filtered)
+		if err == nil && len(full) < len(families) {
+			_, err = sets[i].head(coderRows).compare(&out, []string{"trawl", "coder"}, at95)
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
-		}
-		for _, r := range results {
-			out.Row(name, r.goal, r.family, r.name, r.effort, r.refine,
-				fmt.Sprintf("%.3f", r.recall), int(r.qps()), fmt.Sprintf("%.1f", r.build))
 		}
 		for key, ratio := range ratios(results) {
 			if old, ok := worst[key]; !ok || ratio < old {
@@ -83,7 +86,8 @@ func setUp() error {
 	return cmd.Run()
 }
 
-func (s *set) compare(families []string) ([]*result, error) {
+// compare adds a row to out for each result.
+func (s *set) compare(out *report.Report, families []string, goals ...goal) ([]*result, error) {
 	if err := s.load(); err != nil {
 		return nil, err
 	}
@@ -105,18 +109,23 @@ func (s *set) compare(families []string) ([]*result, error) {
 			engines = append(engines, e)
 		}
 	}
-	return s.measure(engines)
+	results, err := s.measure(engines, goals)
+	if err != nil {
+		return nil, err
+	}
+	defaults, err := s.checkPromise(engines)
+	for _, r := range append(results, defaults...) {
+		out.Row(s.name, r.goal.name, r.family, r.name, orDash("%d", r.effort), orDash("%d", r.refine),
+			fmt.Sprintf("%.3f", r.recall), int(r.qps()), orDash("%.1f", r.build))
+	}
+	return results, err
 }
 
-func (g goal) String() string {
-	switch {
-	case g == byDefault:
-		return "defaults"
-	case g.filtered:
-		return fmt.Sprint(g.recall, ", 1% pass")
-	default:
-		return fmt.Sprint(g.recall)
+func orDash[T int | float64](format string, value T) string {
+	if value == 0 {
+		return "-"
 	}
+	return fmt.Sprintf(format, value)
 }
 
 // ratios returns each figure whose peer ran.

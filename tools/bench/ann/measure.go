@@ -1,23 +1,30 @@
 package main
 
 import (
+	"cmp"
+	"math"
 	"slices"
+
+	"github.com/trawl/trawl/tools/bench/report"
 )
 
-const rounds = 5
+const (
+	rounds = 5
+	// hopeless is how many times slower than its engine's best a setting must be for tuning to give it up.
+	hopeless = 1.5
+)
 
-// goal is a recall to reach.
+// goal is a recall@10 to reach, or 0 for Trawl's default settings.
 type goal struct {
+	name     string
 	recall   float64
 	filtered bool
 }
 
 var (
-	at95     = goal{recall: 0.95}
-	at99     = goal{recall: 0.99}
-	filtered = goal{recall: 0.95, filtered: true}
-	// byDefault stands for Trawl's default settings, whatever their recall.
-	byDefault = goal{}
+	at95     = goal{name: "0.95", recall: 0.95}
+	at99     = goal{name: "0.99", recall: 0.99}
+	filtered = goal{name: "0.95, 1% pass", recall: 0.95, filtered: true}
 )
 
 // result is an engine at the least effort that reaches a goal, or at its greatest if none does.
@@ -26,14 +33,22 @@ type result struct {
 	setting
 	goal    goal
 	recall  float64
-	seconds []float64
+	seconds []float64 // for one query, in each round
 }
 
 func (r *result) reached() bool { return r.recall >= r.goal.recall }
 
-func (r *result) qps() float64 {
-	slices.Sort(r.seconds)
-	return queryCount / r.seconds[len(r.seconds)/2]
+func (r *result) qps() float64 { return 1 / report.Median(r.seconds) }
+
+// recall returns the share of the true rows that were found. Both have k for each query.
+func recall[T uint32 | int64](truth []T, found []int64, k int) float64 {
+	right := 0
+	for i, row := range truth {
+		if slices.Contains(found[i/k*k:][:k], int64(row)) {
+			right++
+		}
+	}
+	return float64(right) / float64(len(truth))
 }
 
 func (s *set) try(e *engine, g goal, with setting) (*result, error) {
@@ -41,50 +56,58 @@ func (s *set) try(e *engine, g goal, with setting) (*result, error) {
 	if err != nil {
 		return nil, err
 	}
-	right := 0
-	for i, row := range s.truth[g.filtered] {
-		if slices.Contains(found[i/k*k:][:k], int64(row)) {
-			right++
-		}
-	}
-	return &result{e, with, g, float64(right) / float64(len(found)), []float64{seconds}}, nil
+	return &result{e, with, g, recall(s.truth[g.filtered], found, k), []float64{seconds / queryCount}}, nil
 }
 
-// tune doubles the effort until the goal is reached, and then bisects to within 3%.
-func (s *set) tune(e *engine, g goal, refine int) (best *result, err error) {
-	low := 0
-	for effort := min(8, e.maxEffort); ; low, effort = effort, effort*2 {
-		if best, err = s.try(e, g, setting{effort, refine, g.filtered}); err != nil {
-			return nil, err
-		}
-		if best.reached() || effort >= e.maxEffort {
-			break
-		}
-	}
-	for best.reached() && best.effort-low > max(1, low/32) {
-		r, err := s.try(e, g, setting{(low + best.effort) / 2, refine, g.filtered})
+// tune finds, to within 3%, the least effort that reaches a goal. It returns nil on meeting an effort that is too low
+// and yet gives fewer than floor queries a second.
+func (s *set) tune(e *engine, g goal, refine int, floor float64) (*result, error) {
+	var low, high *result
+	for effort := min(8, e.maxEffort); ; {
+		r, err := s.try(e, g, setting{effort, refine, g.filtered})
 		switch {
 		case err != nil:
 			return nil, err
 		case r.reached():
-			best = r
+			high = r
+		case r.qps() < floor:
+			return nil, nil
 		default:
-			low = r.effort
+			low = r
+		}
+		if effort = nextEffort(low, high); effort == 0 || effort > e.maxEffort {
+			return cmp.Or(high, low), nil
 		}
 	}
-	return best, nil
+}
+
+// nextEffort returns what to try after an effort that fell short and one that did not, or 0 if they are close enough.
+// One may be nil. The share of rows missed falls about as a power of the effort.
+func nextEffort(low, high *result) int {
+	switch {
+	case high == nil:
+		return 2 * low.effort
+	case low == nil:
+		return high.effort / 2
+	}
+	step := max(1, low.effort/32)
+	if high.effort-low.effort <= step {
+		return 0
+	}
+	missed := func(recall float64) float64 { return math.Log(1.0001 - recall) }
+	share := (missed(low.goal.recall) - missed(low.recall)) / (missed(high.recall) - missed(low.recall))
+	guess := float64(low.effort) * math.Pow(float64(high.effort)/float64(low.effort), share)
+	return max(low.effort+step, min(high.effort-step, int(guess)+1))
 }
 
 // measure tunes every engine for every goal, and then times them all in turn, several times over.
-func (s *set) measure(engines []*engine) (results []*result, err error) {
-	for _, g := range []goal{at95, at99, filtered, byDefault} {
-		for _, e := range engines {
-			some, err := s.contenders(e, g)
-			if err != nil {
-				return nil, err
-			}
-			results = append(results, some...)
+func (s *set) measure(engines []*engine, goals []goal) (results []*result, err error) {
+	for _, g := range goals {
+		some, err := s.contenders(engines, g)
+		if err != nil {
+			return nil, err
 		}
+		results = append(results, some...)
 	}
 	for range rounds - 1 {
 		for _, r := range results {
@@ -95,30 +118,41 @@ func (s *set) measure(engines []*engine) (results []*result, err error) {
 			if err != nil {
 				return nil, err
 			}
-			r.seconds = append(r.seconds, seconds)
+			r.seconds = append(r.seconds, seconds/queryCount)
 		}
 	}
 	return results, nil
 }
 
-func (s *set) contenders(e *engine, g goal) (results []*result, err error) {
-	switch {
-	case g == byDefault && e.family == "trawl":
-		r, err := s.try(e, g, setting{})
-		return []*result{r}, err
-	case g == byDefault, g.filtered && !e.filters, !g.filtered && !e.plain:
-		return nil, nil
-	}
-	refines := e.refines
-	if refines == nil {
-		refines = []int{0}
-	}
-	for _, refine := range refines {
-		r, err := s.tune(e, g, refine)
-		if err != nil {
-			return nil, err
+// contenders returns each engine at each k_factor, less the settings that another of Faiss's leaves far behind.
+func (s *set) contenders(engines []*engine, g goal) (results []*result, err error) {
+	var fastest float64
+	floor := func(e *engine) float64 {
+		if e.family != "faiss" {
+			return 0
 		}
-		results = append(results, r)
+		return fastest / hopeless
 	}
-	return results, nil
+	for _, e := range engines {
+		if g.filtered && !e.filters || !g.filtered && !e.plain {
+			continue
+		}
+		refines := e.refines
+		if refines == nil {
+			refines = []int{0}
+		}
+		for _, refine := range refines {
+			r, err := s.tune(e, g, refine, floor(e))
+			if err != nil {
+				return nil, err
+			}
+			if r == nil {
+				continue
+			}
+			if results = append(results, r); e.family == "faiss" && r.reached() {
+				fastest = max(fastest, r.qps())
+			}
+		}
+	}
+	return slices.DeleteFunc(results, func(r *result) bool { return r.qps() < floor(r.engine) }), nil
 }
