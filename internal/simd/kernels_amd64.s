@@ -597,60 +597,52 @@ bulk64:
 	JA           bulk64end
 	MOVL         (R8), R10
 	SHLQ         $0x06, R10
-	ADDQ         DX, R10
-	PREFETCHT0   (R10)
+	PREFETCHT0   (DX)(R10*1)
 	MOVL         4(R8), R10
 	SHLQ         $0x06, R10
-	ADDQ         DX, R10
-	PREFETCHT0   (R10)
+	PREFETCHT0   (DX)(R10*1)
 	MOVL         8(R8), R10
 	SHLQ         $0x06, R10
-	ADDQ         DX, R10
-	PREFETCHT0   (R10)
+	PREFETCHT0   (DX)(R10*1)
 	MOVL         12(R8), R8
 	SHLQ         $0x06, R8
-	ADDQ         DX, R8
-	PREFETCHT0   (R8)
+	PREFETCHT0   (DX)(R8*1)
 	MOVQ         R9, R8
 	MOVL         (SI), R9
 	SHLQ         $0x06, R9
-	ADDQ         DX, R9
 	MOVL         4(SI), R10
 	SHLQ         $0x06, R10
-	ADDQ         DX, R10
 	MOVL         8(SI), R11
 	SHLQ         $0x06, R11
-	ADDQ         DX, R11
 	MOVL         12(SI), R12
 	SHLQ         $0x06, R12
-	ADDQ         DX, R12
 	VMOVUPS      (AX), Y7
-	VMOVUPS      (R9), Y4
+	VMOVUPS      (DX)(R9*1), Y4
 	VPMADDUBSW   Y7, Y4, Y4
 	VPMADDWD     Y3, Y4, Y4
-	VMOVUPS      (R10), Y5
+	VMOVUPS      (DX)(R10*1), Y5
 	VPMADDUBSW   Y7, Y5, Y5
 	VPMADDWD     Y3, Y5, Y5
-	VMOVUPS      (R11), Y6
+	VMOVUPS      (DX)(R11*1), Y6
 	VPMADDUBSW   Y7, Y6, Y6
 	VPMADDWD     Y3, Y6, Y6
-	VMOVUPS      (R12), Y8
+	VMOVUPS      (DX)(R12*1), Y8
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     Y3, Y8, Y7
 	VMOVUPS      32(AX), Y8
-	VMOVUPS      32(R9), Y9
+	VMOVUPS      32(DX)(R9*1), Y9
 	VPMADDUBSW   Y8, Y9, Y9
 	VPMADDWD     Y3, Y9, Y9
 	VPADDD       Y9, Y4, Y4
-	VMOVUPS      32(R10), Y9
+	VMOVUPS      32(DX)(R10*1), Y9
 	VPMADDUBSW   Y8, Y9, Y9
 	VPMADDWD     Y3, Y9, Y9
 	VPADDD       Y9, Y5, Y5
-	VMOVUPS      32(R11), Y9
+	VMOVUPS      32(DX)(R11*1), Y9
 	VPMADDUBSW   Y8, Y9, Y9
 	VPMADDWD     Y3, Y9, Y9
 	VPADDD       Y9, Y6, Y6
-	VMOVUPS      32(R12), Y9
+	VMOVUPS      32(DX)(R12*1), Y9
 	VPMADDUBSW   Y8, Y9, Y9
 	VPMADDWD     Y3, Y9, Y9
 	VPADDD       Y9, Y7, Y7
@@ -667,10 +659,10 @@ bulk64:
 	VPADDD       X5, X4, X4
 	VPSUBD       X0, X4, X4
 	VCVTDQ2PS    X4, X4
-	VMOVSD       40(R9), X5
-	VMOVHPS      40(R10), X5, X5
-	VMOVSD       40(R11), X6
-	VMOVHPS      40(R12), X6, X6
+	VMOVSD       40(DX)(R9*1), X5
+	VMOVHPS      40(DX)(R10*1), X5, X5
+	VMOVSD       40(DX)(R11*1), X6
+	VMOVHPS      40(DX)(R12*1), X6, X6
 	VSHUFPS      $0x88, X6, X5, X7
 	VSHUFPS      $0xdd, X6, X5, X5
 	VMULPS       X1, X7, X7
@@ -680,22 +672,22 @@ bulk64:
 	CMPQ         wideCount+48(FP), $0x00
 	JE           bulk64narrow
 	MOVQ         wide+40(FP), R13
-	VMOVUPS      48(R9), X4
+	VMOVUPS      48(DX)(R9*1), X4
 	VSUBPS       (R13), X4, X4
 	VMULPS       16(R13), X4, X6
 	VADDPS       32(R13), X6, X6
 	VMULPS       X4, X6, X6
-	VMOVUPS      48(R10), X4
+	VMOVUPS      48(DX)(R10*1), X4
 	VSUBPS       (R13), X4, X4
 	VMULPS       16(R13), X4, X7
 	VADDPS       32(R13), X7, X7
 	VMULPS       X4, X7, X7
-	VMOVUPS      48(R11), X4
+	VMOVUPS      48(DX)(R11*1), X4
 	VSUBPS       (R13), X4, X4
 	VMULPS       16(R13), X4, X8
 	VADDPS       32(R13), X8, X8
 	VMULPS       X4, X8, X8
-	VMOVUPS      48(R12), X4
+	VMOVUPS      48(DX)(R12*1), X4
 	VSUBPS       (R13), X4, X4
 	VMULPS       16(R13), X4, X9
 	VADDPS       32(R13), X9, X9
@@ -721,98 +713,90 @@ bulk128:
 	JA           bulk128end
 	MOVL         (R8), R10
 	SHLQ         $0x07, R10
-	ADDQ         DX, R10
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
+	PREFETCHT0   (DX)(R10*1)
+	PREFETCHT0   64(DX)(R10*1)
 	MOVL         4(R8), R10
 	SHLQ         $0x07, R10
-	ADDQ         DX, R10
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
+	PREFETCHT0   (DX)(R10*1)
+	PREFETCHT0   64(DX)(R10*1)
 	MOVL         8(R8), R10
 	SHLQ         $0x07, R10
-	ADDQ         DX, R10
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
+	PREFETCHT0   (DX)(R10*1)
+	PREFETCHT0   64(DX)(R10*1)
 	MOVL         12(R8), R8
 	SHLQ         $0x07, R8
-	ADDQ         DX, R8
-	PREFETCHT0   (R8)
-	PREFETCHT0   64(R8)
+	PREFETCHT0   (DX)(R8*1)
+	PREFETCHT0   64(DX)(R8*1)
 	MOVQ         R9, R8
 	MOVL         (SI), R9
 	SHLQ         $0x07, R9
-	ADDQ         DX, R9
 	MOVL         4(SI), R10
 	SHLQ         $0x07, R10
-	ADDQ         DX, R10
 	MOVL         8(SI), R11
 	SHLQ         $0x07, R11
-	ADDQ         DX, R11
 	MOVL         12(SI), R12
 	SHLQ         $0x07, R12
-	ADDQ         DX, R12
 	VMOVUPS      (AX), Y7
-	VMOVUPS      (R9), Y4
+	VMOVUPS      (DX)(R9*1), Y4
 	VPMADDUBSW   Y7, Y4, Y4
 	VPMADDWD     Y3, Y4, Y4
-	VMOVUPS      (R10), Y5
+	VMOVUPS      (DX)(R10*1), Y5
 	VPMADDUBSW   Y7, Y5, Y5
 	VPMADDWD     Y3, Y5, Y5
-	VMOVUPS      (R11), Y6
+	VMOVUPS      (DX)(R11*1), Y6
 	VPMADDUBSW   Y7, Y6, Y6
 	VPMADDWD     Y3, Y6, Y6
-	VMOVUPS      (R12), Y8
+	VMOVUPS      (DX)(R12*1), Y8
 	VPMADDUBSW   Y7, Y8, Y8
 	VPMADDWD     Y3, Y8, Y7
 	VMOVUPS      32(AX), Y8
-	VMOVUPS      32(R9), Y9
+	VMOVUPS      32(DX)(R9*1), Y9
 	VPMADDUBSW   Y8, Y9, Y9
 	VPMADDWD     Y3, Y9, Y9
 	VPADDD       Y9, Y4, Y4
-	VMOVUPS      32(R10), Y9
+	VMOVUPS      32(DX)(R10*1), Y9
 	VPMADDUBSW   Y8, Y9, Y9
 	VPMADDWD     Y3, Y9, Y9
 	VPADDD       Y9, Y5, Y5
-	VMOVUPS      32(R11), Y9
+	VMOVUPS      32(DX)(R11*1), Y9
 	VPMADDUBSW   Y8, Y9, Y9
 	VPMADDWD     Y3, Y9, Y9
 	VPADDD       Y9, Y6, Y6
-	VMOVUPS      32(R12), Y9
+	VMOVUPS      32(DX)(R12*1), Y9
 	VPMADDUBSW   Y8, Y9, Y9
 	VPMADDWD     Y3, Y9, Y9
 	VPADDD       Y9, Y7, Y7
 	VMOVUPS      64(AX), Y8
-	VMOVUPS      64(R9), Y9
+	VMOVUPS      64(DX)(R9*1), Y9
 	VPMADDUBSW   Y8, Y9, Y9
 	VPMADDWD     Y3, Y9, Y9
 	VPADDD       Y9, Y4, Y4
-	VMOVUPS      64(R10), Y9
+	VMOVUPS      64(DX)(R10*1), Y9
 	VPMADDUBSW   Y8, Y9, Y9
 	VPMADDWD     Y3, Y9, Y9
 	VPADDD       Y9, Y5, Y5
-	VMOVUPS      64(R11), Y9
+	VMOVUPS      64(DX)(R11*1), Y9
 	VPMADDUBSW   Y8, Y9, Y9
 	VPMADDWD     Y3, Y9, Y9
 	VPADDD       Y9, Y6, Y6
-	VMOVUPS      64(R12), Y9
+	VMOVUPS      64(DX)(R12*1), Y9
 	VPMADDUBSW   Y8, Y9, Y9
 	VPMADDWD     Y3, Y9, Y9
 	VPADDD       Y9, Y7, Y7
 	VMOVUPS      96(AX), Y8
-	VMOVUPS      96(R9), Y9
+	VMOVUPS      96(DX)(R9*1), Y9
 	VPMADDUBSW   Y8, Y9, Y9
 	VPMADDWD     Y3, Y9, Y9
 	VPADDD       Y9, Y4, Y4
-	VMOVUPS      96(R10), Y9
+	VMOVUPS      96(DX)(R10*1), Y9
 	VPMADDUBSW   Y8, Y9, Y9
 	VPMADDWD     Y3, Y9, Y9
 	VPADDD       Y9, Y5, Y5
-	VMOVUPS      96(R11), Y9
+	VMOVUPS      96(DX)(R11*1), Y9
 	VPMADDUBSW   Y8, Y9, Y9
 	VPMADDWD     Y3, Y9, Y9
 	VPADDD       Y9, Y6, Y6
-	VMOVUPS      96(R12), Y9
+	VMOVUPS      96(DX)(R12*1), Y9
 	VPMADDUBSW   Y8, Y9, Y9
 	VPMADDWD     Y3, Y9, Y9
 	VPADDD       Y9, Y7, Y7
@@ -829,10 +813,10 @@ bulk128:
 	VPADDD       X5, X4, X4
 	VPSUBD       X0, X4, X4
 	VCVTDQ2PS    X4, X4
-	VMOVSD       104(R9), X5
-	VMOVHPS      104(R10), X5, X5
-	VMOVSD       104(R11), X6
-	VMOVHPS      104(R12), X6, X6
+	VMOVSD       104(DX)(R9*1), X5
+	VMOVHPS      104(DX)(R10*1), X5, X5
+	VMOVSD       104(DX)(R11*1), X6
+	VMOVHPS      104(DX)(R12*1), X6, X6
 	VSHUFPS      $0x88, X6, X5, X7
 	VSHUFPS      $0xdd, X6, X5, X5
 	VMULPS       X1, X7, X7
@@ -842,22 +826,22 @@ bulk128:
 	CMPQ         wideCount+48(FP), $0x00
 	JE           bulk128narrow
 	MOVQ         wide+40(FP), R13
-	VMOVUPS      112(R9), X4
+	VMOVUPS      112(DX)(R9*1), X4
 	VSUBPS       (R13), X4, X4
 	VMULPS       16(R13), X4, X6
 	VADDPS       32(R13), X6, X6
 	VMULPS       X4, X6, X6
-	VMOVUPS      112(R10), X4
+	VMOVUPS      112(DX)(R10*1), X4
 	VSUBPS       (R13), X4, X4
 	VMULPS       16(R13), X4, X7
 	VADDPS       32(R13), X7, X7
 	VMULPS       X4, X7, X7
-	VMOVUPS      112(R11), X4
+	VMOVUPS      112(DX)(R11*1), X4
 	VSUBPS       (R13), X4, X4
 	VMULPS       16(R13), X4, X8
 	VADDPS       32(R13), X8, X8
 	VMULPS       X4, X8, X8
-	VMOVUPS      112(R12), X4
+	VMOVUPS      112(DX)(R12*1), X4
 	VSUBPS       (R13), X4, X4
 	VMULPS       16(R13), X4, X9
 	VADDPS       32(R13), X9, X9
@@ -1541,44 +1525,36 @@ bulk64:
 	JA            bulk64end
 	MOVL          (R8), R10
 	SHLQ          $0x06, R10
-	ADDQ          DX, R10
-	PREFETCHT0    (R10)
+	PREFETCHT0    (DX)(R10*1)
 	MOVL          4(R8), R10
 	SHLQ          $0x06, R10
-	ADDQ          DX, R10
-	PREFETCHT0    (R10)
+	PREFETCHT0    (DX)(R10*1)
 	MOVL          8(R8), R10
 	SHLQ          $0x06, R10
-	ADDQ          DX, R10
-	PREFETCHT0    (R10)
+	PREFETCHT0    (DX)(R10*1)
 	MOVL          12(R8), R8
 	SHLQ          $0x06, R8
-	ADDQ          DX, R8
-	PREFETCHT0    (R8)
+	PREFETCHT0    (DX)(R8*1)
 	MOVQ          R9, R8
 	MOVL          (SI), R9
 	SHLQ          $0x06, R9
-	ADDQ          DX, R9
 	MOVL          4(SI), R10
 	SHLQ          $0x06, R10
-	ADDQ          DX, R10
 	MOVL          8(SI), R11
 	SHLQ          $0x06, R11
-	ADDQ          DX, R11
 	MOVL          12(SI), R12
 	SHLQ          $0x06, R12
-	ADDQ          DX, R12
 	VMOVUPS       (AX), Z7
-	VMOVUPS       (R9), Z4
+	VMOVUPS       (DX)(R9*1), Z4
 	VPMADDUBSW    Z7, Z4, Z4
 	VPMADDWD      Z3, Z4, Z4
-	VMOVUPS       (R10), Z5
+	VMOVUPS       (DX)(R10*1), Z5
 	VPMADDUBSW    Z7, Z5, Z5
 	VPMADDWD      Z3, Z5, Z5
-	VMOVUPS       (R11), Z6
+	VMOVUPS       (DX)(R11*1), Z6
 	VPMADDUBSW    Z7, Z6, Z6
 	VPMADDWD      Z3, Z6, Z6
-	VMOVUPS       (R12), Z8
+	VMOVUPS       (DX)(R12*1), Z8
 	VPMADDUBSW    Z7, Z8, Z8
 	VPMADDWD      Z3, Z8, Z7
 	VPUNPCKLDQ    Z5, Z4, Z8
@@ -1596,10 +1572,10 @@ bulk64:
 	VPADDD        X5, X4, X4
 	VPSUBD        X0, X4, X4
 	VCVTDQ2PS     X4, X4
-	VMOVSD        40(R9), X5
-	VMOVHPS       40(R10), X5, X5
-	VMOVSD        40(R11), X6
-	VMOVHPS       40(R12), X6, X6
+	VMOVSD        40(DX)(R9*1), X5
+	VMOVHPS       40(DX)(R10*1), X5, X5
+	VMOVSD        40(DX)(R11*1), X6
+	VMOVHPS       40(DX)(R12*1), X6, X6
 	VSHUFPS       $0x88, X6, X5, X7
 	VSHUFPS       $0xdd, X6, X5, X5
 	VMULPS        X1, X7, X7
@@ -1609,22 +1585,22 @@ bulk64:
 	CMPQ          wideCount+48(FP), $0x00
 	JE            bulk64narrow
 	MOVQ          wide+40(FP), R13
-	VMOVUPS       48(R9), X4
+	VMOVUPS       48(DX)(R9*1), X4
 	VSUBPS        (R13), X4, X4
 	VMULPS        16(R13), X4, X6
 	VADDPS        32(R13), X6, X6
 	VMULPS        X4, X6, X6
-	VMOVUPS       48(R10), X4
+	VMOVUPS       48(DX)(R10*1), X4
 	VSUBPS        (R13), X4, X4
 	VMULPS        16(R13), X4, X7
 	VADDPS        32(R13), X7, X7
 	VMULPS        X4, X7, X7
-	VMOVUPS       48(R11), X4
+	VMOVUPS       48(DX)(R11*1), X4
 	VSUBPS        (R13), X4, X4
 	VMULPS        16(R13), X4, X8
 	VADDPS        32(R13), X8, X8
 	VMULPS        X4, X8, X8
-	VMOVUPS       48(R12), X4
+	VMOVUPS       48(DX)(R12*1), X4
 	VSUBPS        (R13), X4, X4
 	VMULPS        16(R13), X4, X9
 	VADDPS        32(R13), X9, X9
@@ -1650,64 +1626,56 @@ bulk128:
 	JA            bulk128end
 	MOVL          (R8), R10
 	SHLQ          $0x07, R10
-	ADDQ          DX, R10
-	PREFETCHT0    (R10)
-	PREFETCHT0    64(R10)
+	PREFETCHT0    (DX)(R10*1)
+	PREFETCHT0    64(DX)(R10*1)
 	MOVL          4(R8), R10
 	SHLQ          $0x07, R10
-	ADDQ          DX, R10
-	PREFETCHT0    (R10)
-	PREFETCHT0    64(R10)
+	PREFETCHT0    (DX)(R10*1)
+	PREFETCHT0    64(DX)(R10*1)
 	MOVL          8(R8), R10
 	SHLQ          $0x07, R10
-	ADDQ          DX, R10
-	PREFETCHT0    (R10)
-	PREFETCHT0    64(R10)
+	PREFETCHT0    (DX)(R10*1)
+	PREFETCHT0    64(DX)(R10*1)
 	MOVL          12(R8), R8
 	SHLQ          $0x07, R8
-	ADDQ          DX, R8
-	PREFETCHT0    (R8)
-	PREFETCHT0    64(R8)
+	PREFETCHT0    (DX)(R8*1)
+	PREFETCHT0    64(DX)(R8*1)
 	MOVQ          R9, R8
 	MOVL          (SI), R9
 	SHLQ          $0x07, R9
-	ADDQ          DX, R9
 	MOVL          4(SI), R10
 	SHLQ          $0x07, R10
-	ADDQ          DX, R10
 	MOVL          8(SI), R11
 	SHLQ          $0x07, R11
-	ADDQ          DX, R11
 	MOVL          12(SI), R12
 	SHLQ          $0x07, R12
-	ADDQ          DX, R12
 	VMOVUPS       (AX), Z7
-	VMOVUPS       (R9), Z4
+	VMOVUPS       (DX)(R9*1), Z4
 	VPMADDUBSW    Z7, Z4, Z4
 	VPMADDWD      Z3, Z4, Z4
-	VMOVUPS       (R10), Z5
+	VMOVUPS       (DX)(R10*1), Z5
 	VPMADDUBSW    Z7, Z5, Z5
 	VPMADDWD      Z3, Z5, Z5
-	VMOVUPS       (R11), Z6
+	VMOVUPS       (DX)(R11*1), Z6
 	VPMADDUBSW    Z7, Z6, Z6
 	VPMADDWD      Z3, Z6, Z6
-	VMOVUPS       (R12), Z8
+	VMOVUPS       (DX)(R12*1), Z8
 	VPMADDUBSW    Z7, Z8, Z8
 	VPMADDWD      Z3, Z8, Z7
 	VMOVUPS       64(AX), Z8
-	VMOVUPS       64(R9), Z13
+	VMOVUPS       64(DX)(R9*1), Z13
 	VPMADDUBSW    Z8, Z13, Z13
 	VPMADDWD      Z3, Z13, Z13
 	VPADDD        Z13, Z4, Z4
-	VMOVUPS       64(R10), Z13
+	VMOVUPS       64(DX)(R10*1), Z13
 	VPMADDUBSW    Z8, Z13, Z13
 	VPMADDWD      Z3, Z13, Z13
 	VPADDD        Z13, Z5, Z5
-	VMOVUPS       64(R11), Z13
+	VMOVUPS       64(DX)(R11*1), Z13
 	VPMADDUBSW    Z8, Z13, Z13
 	VPMADDWD      Z3, Z13, Z13
 	VPADDD        Z13, Z6, Z6
-	VMOVUPS       64(R12), Z13
+	VMOVUPS       64(DX)(R12*1), Z13
 	VPMADDUBSW    Z8, Z13, Z13
 	VPMADDWD      Z3, Z13, Z13
 	VPADDD        Z13, Z7, Z7
@@ -1726,10 +1694,10 @@ bulk128:
 	VPADDD        X5, X4, X4
 	VPSUBD        X0, X4, X4
 	VCVTDQ2PS     X4, X4
-	VMOVSD        104(R9), X5
-	VMOVHPS       104(R10), X5, X5
-	VMOVSD        104(R11), X6
-	VMOVHPS       104(R12), X6, X6
+	VMOVSD        104(DX)(R9*1), X5
+	VMOVHPS       104(DX)(R10*1), X5, X5
+	VMOVSD        104(DX)(R11*1), X6
+	VMOVHPS       104(DX)(R12*1), X6, X6
 	VSHUFPS       $0x88, X6, X5, X7
 	VSHUFPS       $0xdd, X6, X5, X5
 	VMULPS        X1, X7, X7
@@ -1739,22 +1707,22 @@ bulk128:
 	CMPQ          wideCount+48(FP), $0x00
 	JE            bulk128narrow
 	MOVQ          wide+40(FP), R13
-	VMOVUPS       112(R9), X4
+	VMOVUPS       112(DX)(R9*1), X4
 	VSUBPS        (R13), X4, X4
 	VMULPS        16(R13), X4, X6
 	VADDPS        32(R13), X6, X6
 	VMULPS        X4, X6, X6
-	VMOVUPS       112(R10), X4
+	VMOVUPS       112(DX)(R10*1), X4
 	VSUBPS        (R13), X4, X4
 	VMULPS        16(R13), X4, X7
 	VADDPS        32(R13), X7, X7
 	VMULPS        X4, X7, X7
-	VMOVUPS       112(R11), X4
+	VMOVUPS       112(DX)(R11*1), X4
 	VSUBPS        (R13), X4, X4
 	VMULPS        16(R13), X4, X8
 	VADDPS        32(R13), X8, X8
 	VMULPS        X4, X8, X8
-	VMOVUPS       112(R12), X4
+	VMOVUPS       112(DX)(R12*1), X4
 	VSUBPS        (R13), X4, X4
 	VMULPS        16(R13), X4, X9
 	VADDPS        32(R13), X9, X9
@@ -2201,44 +2169,36 @@ bulk64:
 	JA            bulk64end
 	MOVL          (R8), R10
 	SHLQ          $0x06, R10
-	ADDQ          DX, R10
-	PREFETCHT0    (R10)
+	PREFETCHT0    (DX)(R10*1)
 	MOVL          4(R8), R10
 	SHLQ          $0x06, R10
-	ADDQ          DX, R10
-	PREFETCHT0    (R10)
+	PREFETCHT0    (DX)(R10*1)
 	MOVL          8(R8), R10
 	SHLQ          $0x06, R10
-	ADDQ          DX, R10
-	PREFETCHT0    (R10)
+	PREFETCHT0    (DX)(R10*1)
 	MOVL          12(R8), R8
 	SHLQ          $0x06, R8
-	ADDQ          DX, R8
-	PREFETCHT0    (R8)
+	PREFETCHT0    (DX)(R8*1)
 	MOVQ          R9, R8
 	MOVL          (SI), R9
 	SHLQ          $0x06, R9
-	ADDQ          DX, R9
 	MOVL          4(SI), R10
 	SHLQ          $0x06, R10
-	ADDQ          DX, R10
 	MOVL          8(SI), R11
 	SHLQ          $0x06, R11
-	ADDQ          DX, R11
 	MOVL          12(SI), R12
 	SHLQ          $0x06, R12
-	ADDQ          DX, R12
 	VMOVUPS       (AX), Z7
-	VMOVUPS       (R9), Z8
+	VMOVUPS       (DX)(R9*1), Z8
 	VXORPS        X3, X3, X3
 	VPDPBUSD      Z7, Z8, Z3
-	VMOVUPS       (R10), Z8
+	VMOVUPS       (DX)(R10*1), Z8
 	VXORPS        X4, X4, X4
 	VPDPBUSD      Z7, Z8, Z4
-	VMOVUPS       (R11), Z8
+	VMOVUPS       (DX)(R11*1), Z8
 	VXORPS        X5, X5, X5
 	VPDPBUSD      Z7, Z8, Z5
-	VMOVUPS       (R12), Z8
+	VMOVUPS       (DX)(R12*1), Z8
 	VXORPS        X6, X6, X6
 	VPDPBUSD      Z7, Z8, Z6
 	VPUNPCKLDQ    Z4, Z3, Z7
@@ -2256,10 +2216,10 @@ bulk64:
 	VPADDD        X7, X3, X3
 	VPSUBD        X0, X3, X3
 	VCVTDQ2PS     X3, X3
-	VMOVSD        40(R9), X4
-	VMOVHPS       40(R10), X4, X4
-	VMOVSD        40(R11), X5
-	VMOVHPS       40(R12), X5, X5
+	VMOVSD        40(DX)(R9*1), X4
+	VMOVHPS       40(DX)(R10*1), X4, X4
+	VMOVSD        40(DX)(R11*1), X5
+	VMOVHPS       40(DX)(R12*1), X5, X5
 	VSHUFPS       $0x88, X5, X4, X6
 	VSHUFPS       $0xdd, X5, X4, X4
 	VMULPS        X1, X6, X6
@@ -2269,22 +2229,22 @@ bulk64:
 	CMPQ          wideCount+48(FP), $0x00
 	JE            bulk64narrow
 	MOVQ          wide+40(FP), R13
-	VMOVUPS       48(R9), X3
+	VMOVUPS       48(DX)(R9*1), X3
 	VSUBPS        (R13), X3, X3
 	VMULPS        16(R13), X3, X5
 	VADDPS        32(R13), X5, X5
 	VMULPS        X3, X5, X5
-	VMOVUPS       48(R10), X3
+	VMOVUPS       48(DX)(R10*1), X3
 	VSUBPS        (R13), X3, X3
 	VMULPS        16(R13), X3, X6
 	VADDPS        32(R13), X6, X6
 	VMULPS        X3, X6, X6
-	VMOVUPS       48(R11), X3
+	VMOVUPS       48(DX)(R11*1), X3
 	VSUBPS        (R13), X3, X3
 	VMULPS        16(R13), X3, X7
 	VADDPS        32(R13), X7, X7
 	VMULPS        X3, X7, X7
-	VMOVUPS       48(R12), X3
+	VMOVUPS       48(DX)(R12*1), X3
 	VSUBPS        (R13), X3, X3
 	VMULPS        16(R13), X3, X8
 	VADDPS        32(R13), X8, X8
@@ -2310,58 +2270,50 @@ bulk128:
 	JA            bulk128end
 	MOVL          (R8), R10
 	SHLQ          $0x07, R10
-	ADDQ          DX, R10
-	PREFETCHT0    (R10)
-	PREFETCHT0    64(R10)
+	PREFETCHT0    (DX)(R10*1)
+	PREFETCHT0    64(DX)(R10*1)
 	MOVL          4(R8), R10
 	SHLQ          $0x07, R10
-	ADDQ          DX, R10
-	PREFETCHT0    (R10)
-	PREFETCHT0    64(R10)
+	PREFETCHT0    (DX)(R10*1)
+	PREFETCHT0    64(DX)(R10*1)
 	MOVL          8(R8), R10
 	SHLQ          $0x07, R10
-	ADDQ          DX, R10
-	PREFETCHT0    (R10)
-	PREFETCHT0    64(R10)
+	PREFETCHT0    (DX)(R10*1)
+	PREFETCHT0    64(DX)(R10*1)
 	MOVL          12(R8), R8
 	SHLQ          $0x07, R8
-	ADDQ          DX, R8
-	PREFETCHT0    (R8)
-	PREFETCHT0    64(R8)
+	PREFETCHT0    (DX)(R8*1)
+	PREFETCHT0    64(DX)(R8*1)
 	MOVQ          R9, R8
 	MOVL          (SI), R9
 	SHLQ          $0x07, R9
-	ADDQ          DX, R9
 	MOVL          4(SI), R10
 	SHLQ          $0x07, R10
-	ADDQ          DX, R10
 	MOVL          8(SI), R11
 	SHLQ          $0x07, R11
-	ADDQ          DX, R11
 	MOVL          12(SI), R12
 	SHLQ          $0x07, R12
-	ADDQ          DX, R12
 	VMOVUPS       (AX), Z7
-	VMOVUPS       (R9), Z8
+	VMOVUPS       (DX)(R9*1), Z8
 	VXORPS        X9, X9, X9
 	VPDPBUSD      Z7, Z8, Z9
-	VMOVUPS       (R10), Z8
+	VMOVUPS       (DX)(R10*1), Z8
 	VXORPS        X10, X10, X10
 	VPDPBUSD      Z7, Z8, Z10
-	VMOVUPS       (R11), Z8
+	VMOVUPS       (DX)(R11*1), Z8
 	VXORPS        X11, X11, X11
 	VPDPBUSD      Z7, Z8, Z11
-	VMOVUPS       (R12), Z8
+	VMOVUPS       (DX)(R12*1), Z8
 	VXORPS        X12, X12, X12
 	VPDPBUSD      Z7, Z8, Z12
 	VMOVUPS       64(AX), Z7
-	VMOVUPS       64(R9), Z8
+	VMOVUPS       64(DX)(R9*1), Z8
 	VPDPBUSD      Z7, Z8, Z9
-	VMOVUPS       64(R10), Z8
+	VMOVUPS       64(DX)(R10*1), Z8
 	VPDPBUSD      Z7, Z8, Z10
-	VMOVUPS       64(R11), Z8
+	VMOVUPS       64(DX)(R11*1), Z8
 	VPDPBUSD      Z7, Z8, Z11
-	VMOVUPS       64(R12), Z8
+	VMOVUPS       64(DX)(R12*1), Z8
 	VPDPBUSD      Z7, Z8, Z12
 	VPUNPCKLDQ    Z10, Z9, Z7
 	VPUNPCKHDQ    Z10, Z9, Z9
@@ -2378,10 +2330,10 @@ bulk128:
 	VPADDD        X7, X9, X9
 	VPSUBD        X0, X9, X9
 	VCVTDQ2PS     X9, X9
-	VMOVSD        104(R9), X3
-	VMOVHPS       104(R10), X3, X3
-	VMOVSD        104(R11), X4
-	VMOVHPS       104(R12), X4, X4
+	VMOVSD        104(DX)(R9*1), X3
+	VMOVHPS       104(DX)(R10*1), X3, X3
+	VMOVSD        104(DX)(R11*1), X4
+	VMOVHPS       104(DX)(R12*1), X4, X4
 	VSHUFPS       $0x88, X4, X3, X5
 	VSHUFPS       $0xdd, X4, X3, X3
 	VMULPS        X1, X5, X5
@@ -2391,22 +2343,22 @@ bulk128:
 	CMPQ          wideCount+48(FP), $0x00
 	JE            bulk128narrow
 	MOVQ          wide+40(FP), R13
-	VMOVUPS       112(R9), X4
+	VMOVUPS       112(DX)(R9*1), X4
 	VSUBPS        (R13), X4, X4
 	VMULPS        16(R13), X4, X5
 	VADDPS        32(R13), X5, X5
 	VMULPS        X4, X5, X5
-	VMOVUPS       112(R10), X4
+	VMOVUPS       112(DX)(R10*1), X4
 	VSUBPS        (R13), X4, X4
 	VMULPS        16(R13), X4, X6
 	VADDPS        32(R13), X6, X6
 	VMULPS        X4, X6, X6
-	VMOVUPS       112(R11), X4
+	VMOVUPS       112(DX)(R11*1), X4
 	VSUBPS        (R13), X4, X4
 	VMULPS        16(R13), X4, X7
 	VADDPS        32(R13), X7, X7
 	VMULPS        X4, X7, X7
-	VMOVUPS       112(R12), X4
+	VMOVUPS       112(DX)(R12*1), X4
 	VSUBPS        (R13), X4, X4
 	VMULPS        16(R13), X4, X8
 	VADDPS        32(R13), X8, X8

@@ -108,12 +108,11 @@ func codeDistances(name string, w width, prepare func(width) multiplyAdd) {
 // more on counting than on measuring, so this one is unrolled and never looks for the end of the list.
 func (l rowList) bulk(w width, stride int, codes, out reg.Register, step multiplyAdd, measure measurer) {
 	name := fmt.Sprint("bulk", stride)
-	record := func(list reg.Register, i int) reg.Register {
+	record := func(list reg.Register, i int) Mem {
 		p := GP64()
 		MOVL(Mem{Base: list, Disp: 4 * i}, p.As32())
 		SHLQ(Imm(uint64(bits.TrailingZeros(uint(stride)))), p)
-		ADDQ(l.records, p)
-		return p
+		return Mem{Base: l.records, Index: p, Scale: 1}
 	}
 	CMPQ(l.stride, U32(stride))
 	JNE(LabelRef(name + "end"))
@@ -125,11 +124,11 @@ func (l rowList) bulk(w width, stride int, codes, out reg.Register, step multipl
 	for i := range group {
 		coming := record(l.fetched, i)
 		for at := 0; at < stride; at += line {
-			PREFETCHT0(Mem{Base: coming, Disp: at})
+			PREFETCHT0(coming.Offset(at))
 		}
 	}
 	MOVQ(next, l.fetched)
-	var records [group]reg.Register
+	var records [group]Mem
 	var sums [group]reg.VecVirtual
 	for i := range records {
 		records[i], sums[i] = record(l.at, i), w.whole()
@@ -139,11 +138,11 @@ func (l rowList) bulk(w width, stride int, codes, out reg.Register, step multipl
 		VMOVUPS(Mem{Base: codes, Disp: at}, query)
 		for i, record := range records {
 			v := w.whole()
-			VMOVUPS(Mem{Base: record, Disp: at}, v)
+			VMOVUPS(record.Offset(at), v)
 			step(v, query, sums[i], at == 0)
 		}
 	}
-	trailer := func(i, field int) Mem { return Mem{Base: records[i], Disp: stride + field} }
+	trailer := func(i, field int) Mem { return records[i].Offset(stride + field) }
 	VMOVUPS(measure(sums[:], trailer, name+"narrow"), Mem{Base: out})
 	ADDQ(Imm(4*group), out)
 	ADDQ(Imm(4*group), l.at)
