@@ -116,7 +116,6 @@ func (n *Node) loadCurrent(ctx context.Context) error {
 	} else if err == nil {
 		failure.Release = releaseName(manifest.Release)
 		if err = n.swapTo(ctx, manifest); err != nil && !errors.Is(err, ErrNotYet) {
-			n.failedLoads.Add(1)
 			err = fmt.Errorf("release %s failed to load: %w", failure.Release, err)
 		}
 	}
@@ -126,6 +125,9 @@ func (n *Node) loadCurrent(ctx context.Context) error {
 			n.Cluster.Announce(ctx)
 		}
 		return nil
+	}
+	if !errors.Is(err, ErrNoRelease) && !errors.Is(err, ErrNotYet) {
+		n.failedLoads.Add(1)
 	}
 	failure.Error, failure.At = err.Error(), time.Now().UTC()
 	if before := n.failure.Swap(failure); n.Role == Serving && ctx.Err() == nil && (before == nil || before.Error != failure.Error) {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -24,6 +25,7 @@ import (
 	"github.com/trawl/trawl/internal/monitor"
 	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/trace"
 )
 
 const (
@@ -153,8 +155,11 @@ func TestEveryRouteWithEachToken(t *testing.T) {
 	f.expect("GET /readyz", "", 503, "/v1/status says why")
 	f.built()
 	allowed := map[string]string{"/healthz": "-xqa", "/readyz": "-xqa", "/v1/query": "qa", "/v1/dags/all": "qa"}
+	maps.Copy(allowed, map[string]string{"/": "-xqa", "/console/console.js": "-xqa", "/v1/dags": "qa", "/openapi.json": "qa"})
+	maps.Copy(allowed, map[string]string{"/v1/traces/kept": "qa", "/v1/traces/kept/timeline": "qa"})
+	f.Monitor.Traces.Add(&trace.Record{ID: "kept"})
 	for _, r := range routes {
-		path, body := strings.NewReplacer("{table}", "t", "{name}", "all").Replace(r.path), ""
+		path, body := examplePath.Replace(r.path), ""
 		if path == "/v1/query" {
 			body = stored
 		}
