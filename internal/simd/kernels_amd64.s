@@ -2674,14 +2674,16 @@ next:
 	VPADDD       X0, X4, X4
 	VPSHUFD      $0x01, X4, X0
 	VPADDD       X0, X4, X4
-	VMOVD        X4, sum+56(FP)
+	VMOVD        X4, AX
+	MOVL         AX, sum+56(FP)
 	VEXTRACTI128 $0x01, Y5, X0
 	VPADDD       X0, X5, X5
 	VPSHUFD      $0x0e, X5, X0
 	VPADDD       X0, X5, X5
 	VPSHUFD      $0x01, X5, X0
 	VPADDD       X0, X5, X5
-	VMOVD        X5, squares+60(FP)
+	VMOVD        X5, AX
+	MOVL         AX, squares+60(FP)
 	VZEROUPPER
 	RET
 

@@ -50,7 +50,9 @@ func round() {
 		VMOVQ(high, Mem{Base: codes, Index: at, Scale: 1})
 	})
 	for i, total := range totals {
-		VMOVD(foldTo32(total, VPADDD), result(i))
+		r := GP32()
+		VMOVD(foldTo32(total, VPADDD), r)
+		Store(r, ReturnIndex(i))
 	}
 	end()
 }
