@@ -25,10 +25,11 @@ func (b *bench) ratios(ctx context.Context) error {
 	if err := b.memory(ctx, r); err != nil {
 		return err
 	}
-	return b.sizes(ctx, r.shop)
+	return b.sizes(ctx, r.node)
 }
 
-// scaling serves one set of parts from ever more shards.
+// scaling serves one set of parts from ever more shards. A cluster of one shard shows what
+// the parts cost by themselves, as each has an ANN index of its own.
 func (b *bench) scaling(ctx context.Context) error {
 	const parts = 8
 	r, err := b.newRace(ctx, b.scalingItems)
@@ -36,10 +37,11 @@ func (b *bench) scaling(ctx context.Context) error {
 		return err
 	}
 	defer r.close()
-	for _, shard := range []string{"none", "key"} {
-		if err := r.enter(ctx, workload.Layout{Parts: parts, ItemsShard: shard}, 2, 4, 8); err != nil {
-			return err
-		}
+	if err := r.enter(ctx, workload.Layout{Parts: parts, ItemsShard: "none"}, 1, 2, 4, 8); err != nil {
+		return err
+	}
+	if err := r.enter(ctx, workload.Layout{Parts: parts, ItemsShard: "key"}, 2, 4, 8); err != nil {
+		return err
 	}
 	return r.run(ctx, b.round/2, &b.out, fmt.Sprintf("%d items, %d parts", b.scalingItems, parts))
 }
@@ -82,16 +84,15 @@ func largestResident(nodes ...*workload.Node) (largest int64, err error) {
 	return largest, nil
 }
 
-// sizes reports the bytes of a row or a list entry, from which other shops can be sized.
-func (b *bench) sizes(ctx context.Context, shop workload.Built) error {
-	manifest, err := shop.Manifest(ctx)
+// sizes reports the memory of a row or a list entry, from which other shops can be sized.
+func (b *bench) sizes(ctx context.Context, n *workload.Node) error {
+	status, err := n.Status(ctx)
 	if err != nil {
 		return err
 	}
-	b.out.Row("table", "rows or entries", "stored bytes each")
-	for _, name := range []string{"items", "item_vectors", "user_vectors", "history", workload.X2ITables[0]} {
-		whole := manifest.Tables[name].Parts[0]
-		b.out.Row(name, whole.Entries, fmt.Sprintf("%.1f", float64(whole.Bytes)/float64(whole.Entries)))
+	b.out.Row("table", "rows or entries", "bytes each, in files and beside them")
+	for _, t := range status.Tables {
+		b.out.Row(t.Name, t.Entries, fmt.Sprintf("%.1f", float64(t.Bytes+t.MemoryBytes)/float64(t.Entries)))
 	}
 	b.out.Row()
 	return nil

@@ -10,7 +10,9 @@ import (
 	"github.com/trawl/trawl/tools/bench/workload"
 )
 
-const comparedPages = 500
+const comparedPages = 200
+
+var itemsPlaces = map[string]string{"none": "on every node", "key": "sharded"}
 
 // race is a shop on one node, and on clusters that answer as that node does.
 type race struct {
@@ -64,10 +66,7 @@ func (r *race) enter(ctx context.Context, layout workload.Layout, counts ...int)
 		return err
 	}
 	for _, shards := range counts {
-		name := fmt.Sprintf("%d shards, items on every node", shards)
-		if layout.ItemsShard != "none" {
-			name = fmt.Sprintf("%d shards, items sharded", shards)
-		}
+		name := fmt.Sprintf("shards: %d, items %s", shards, itemsPlaces[layout.ItemsShard])
 		e := new(entrant)
 		if e.Cluster, err = r.zooKeeper.Serve(ctx, variant, shards); err == nil {
 			r.clusters = append(r.clusters, e)

@@ -2,14 +2,11 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log"
-	"net/http"
 	"time"
 
 	"github.com/trawl/trawl/internal/load"
-	"github.com/trawl/trawl/internal/node"
 )
 
 const (
@@ -40,12 +37,8 @@ func (b *bench) streaming(ctx context.Context, k *broker, tables []changes, work
 		log.Print(d.Log())
 		return err
 	}
-	body, err := d.Call(ctx, http.MethodGet, "/v1/status")
+	status, err := d.Status(ctx)
 	if err != nil {
-		return err
-	}
-	var status node.Status
-	if err := json.Unmarshal(body, &status); err != nil {
 		return err
 	}
 	for _, t := range status.Tables {

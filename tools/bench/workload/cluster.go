@@ -2,9 +2,7 @@ package workload
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -12,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/zookeeper"
 	"github.com/trawl/trawl/sdk"
 )
@@ -85,12 +82,8 @@ type Traffic struct{ Calls, Bytes int64 }
 // Traffic returns that of all the nodes so far.
 func (c *Cluster) Traffic(ctx context.Context) (sum Traffic, err error) {
 	for _, n := range c.Nodes {
-		body, err := n.Call(ctx, http.MethodGet, "/v1/status")
+		status, err := n.Status(ctx)
 		if err != nil {
-			return sum, err
-		}
-		var status struct{ Cluster node.ClusterStatus }
-		if err := json.Unmarshal(body, &status); err != nil {
 			return sum, err
 		}
 		sum.Calls += status.Cluster.Calls
