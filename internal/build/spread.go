@@ -28,6 +28,7 @@ type Plan struct {
 	Want     *store.Manifest
 	Tables   []TableReport
 	Limits   limits.Limits
+	Outside  Outside
 	Force    bool
 	Warnings []string
 }
@@ -76,7 +77,7 @@ func NewPlan(ctx context.Context, cfg *config.Config, o Options) (*Plan, error) 
 		}
 		want.Tables[j.report.Name], p.Tables = j.next, append(p.Tables, j.report)
 	}
-	p.Warnings = b.guard.warnings
+	p.Outside, p.Warnings = b.guard.outside, b.guard.warnings
 	return p, nil
 }
 
@@ -123,7 +124,9 @@ func (p *Plan) Publish(ctx context.Context, cfg *config.Config, made []Made) (*R
 			return nil, err
 		}
 	}
-	b := &builder{guard: &guard{store: s, limits: p.Limits, force: p.Force, warnings: p.Warnings}}
+	b := &builder{guard: &guard{store: s, limits: p.Limits, outside: p.Outside, force: p.Force, warnings: p.Warnings}}
+	want, tables := p.Want.Clone(), slices.Clone(p.Tables)
+	want.Cause = p.Want.Cause
 	for i, planned := range p.Tables {
 		at := slices.IndexFunc(p.Jobs, func(job Job) bool { return job.Table == planned.Name })
 		if at < 0 {
@@ -136,13 +139,13 @@ func (p *Plan) Publish(ctx context.Context, cfg *config.Config, made []Made) (*R
 		j := &tableJob{builder: b, next: p.Want.Tables[planned.Name], report: planned}
 		j.takeSource(read, parts)
 		j.sumUp(j.next.Built)
-		p.Want.Tables[planned.Name], p.Tables[i] = j.next, j.report
+		want.Tables[planned.Name], tables[i] = j.next, j.report
 	}
-	report, err := b.guard.publish(ctx, base, p.Want)
+	report, err := b.guard.publish(ctx, base, want)
 	if err != nil {
 		return nil, err
 	}
-	report.Tables = p.Tables
+	report.Tables = tables
 	return report, nil
 }
 
