@@ -16,14 +16,14 @@ const (
 	stockKey      = 's' // a bit for each item, set if it is in stock; its id is 0
 	firstX2IKey   = '0' // entries, and so on for each table
 
-	vectorSet  = "vectors" // its elements are 32-bit ids, with the attribute s for the stock
+	vectorSet  = "vectors" // its elements are 32-bit ids
 	entryBytes = 8
 )
 
 // The vector set's graph. Its vectors are held as Redis does by default, in 8-bit codes.
 const (
-	GraphM              = 16
-	GraphEfConstruction = 64
+	graphM              = 16
+	graphEfConstruction = 64
 )
 
 var le = binary.LittleEndian

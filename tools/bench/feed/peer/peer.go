@@ -1,6 +1,9 @@
 // Package peer is what Trawl replaces: the workload's feed as a Go service over Redis,
 // written for speed. It holds no data of its own, and asks Redis three times a request.
 //
+// It pipelines plain commands: a Lua script that only gathers the lists takes Redis three
+// times the CPU, and one that also sums them more than ten times.
+//
 // It is given what a general engine is not: ids are 32-bit numbers, categories and brands
 // are codes, and the formula and the rules are compiled in.
 package peer
@@ -12,8 +15,9 @@ import (
 	"github.com/trawl/trawl/tools/bench/workload"
 )
 
-// nearAsked leaves room for the hits that the user has seen, which VSIM cannot exclude.
-const nearAsked = workload.NearLimit + 15
+// nearAsked leaves room for the hits that are out of stock or seen. Dropping those here
+// takes less than half the CPU of VSIM's FILTER, which parses JSON for each element.
+const nearAsked = workload.NearLimit + 30
 
 // LeastEf is the least effort of a search: Redis raises a lower one to the hits asked for.
 const LeastEf = nearAsked
@@ -169,16 +173,16 @@ func (w *worker) readX2I(triggers int) []candidate {
 
 // askNear keeps the search on Redis's main thread, which takes less CPU than a thread for each.
 func (w *worker) askNear(ef int) {
-	w.begin("VSIM", 10)
+	w.begin("VSIM", 8)
 	w.words(vectorSet, "FP32")
 	w.bytes(w.vector)
-	w.words("COUNT", strconv.Itoa(nearAsked), "EF", strconv.Itoa(ef), "FILTER", ".s>0", "NOTHREAD")
+	w.words("COUNT", strconv.Itoa(nearAsked), "EF", strconv.Itoa(ef), "NOTHREAD")
 }
 
 func (w *worker) readNear() []candidate {
 	w.ranked = w.ranked[:0]
 	for range w.number() {
-		if id := w.bulk(); id != nil && len(w.ranked) < workload.NearLimit && !w.seen.has(le.Uint32(id)) {
+		if id := w.bulk(); id != nil && len(w.ranked) < workload.NearLimit && w.eligible(le.Uint32(id)) {
 			w.ranked = append(w.ranked, candidate{id: le.Uint32(id)})
 		}
 	}

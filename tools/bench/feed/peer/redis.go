@@ -2,7 +2,6 @@ package peer
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -124,13 +123,12 @@ func set(c *conn, table byte, id int, value []byte) int {
 }
 
 func putItem(c *conn, g *workload.Generator, id int) (commands int) {
-	item := g.Item(id)
-	c.begin("VADD", 10)
+	c.begin("VADD", 8)
 	c.words(vectorSet, "FP32")
 	c.bytes(appendVector(nil, g.ItemVector(id)))
 	c.bytes(le.AppendUint32(nil, uint32(id)))
-	c.words("SETATTR", fmt.Sprintf(`{"s":%d}`, item.Stock), "M", strconv.Itoa(GraphM), "EF", strconv.Itoa(GraphEfConstruction))
-	commands = 1 + set(c, itemKey, id, appendRow(nil, item))
+	c.words("M", strconv.Itoa(graphM), "EF", strconv.Itoa(graphEfConstruction))
+	commands = 1 + set(c, itemKey, id, appendRow(nil, g.Item(id)))
 	for table := range workload.X2ITables {
 		if list := g.Neighbours(table, id); list != nil {
 			commands += set(c, firstX2IKey+byte(table), id, appendList(nil, list))
