@@ -72,7 +72,9 @@ func (n *needs) dependOn(t *op.Term) {
 func (a *arguments) Names(name string) []string {
 	raw, within := a.scope.structure(name, a.given[name])
 	list, isList := raw.([]any)
-	if isList && within != nil {
+	// A parameter's list is data, unless it names tables.
+	_, written := a.given[name].([]any)
+	if isList && within != nil && (written || a.arg(name).Type == op.TableNames) {
 		list = slices.Clone(list)
 		for i := range list {
 			list[i], _ = within.structure(name, list[i])
@@ -115,7 +117,7 @@ func (a *arguments) Tables(name string) []op.Table {
 }
 
 func (a *arguments) table(name string, kinds []table.Kind) op.Table {
-	i := must(a.scope.catalog.Find(name, kinds...))
+	i := a.scope.findTable(name, kinds...)
 	a.node.tables = append(a.node.tables, i)
 	return op.Table{Name: name, Index: i, Schema: a.scope.catalog.Schemas[i]}
 }
@@ -125,6 +127,7 @@ func (a *arguments) Model(name string) table.Model {
 	if models[given] == nil {
 		refuse(fault.Unknown("model", given, keysOf(models)))
 	}
+	a.node.models = append(a.node.models, given)
 	return models[given]
 }
 

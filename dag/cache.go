@@ -2,6 +2,7 @@ package dag
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/maypok86/otter/v2"
@@ -16,6 +17,7 @@ const (
 	cacheBytes       = 128 << 20
 	bytesPerTextByte = 16
 	bytesPerNode     = 4 << 10
+	bytesPerCost     = 8
 )
 
 // planCache keeps plans by DAG, catalog, the parameters' types, and the values of
@@ -25,6 +27,9 @@ type planCache struct {
 	limits    *limits.Limits
 	documents *otter.Cache[string, *cachedDocument]
 	plans     *otter.Cache[planKey, *plan]
+
+	mu       sync.Mutex
+	catalogs []*table.Catalog // that plans were last made for, the latest first
 }
 
 type cachedDocument struct {
@@ -39,6 +44,7 @@ type cachedDocument struct {
 type planKey struct {
 	document  *cachedDocument
 	catalog   *table.Catalog
+	peers     *table.Peers
 	signature string
 }
 
@@ -53,7 +59,7 @@ func newPlanCache(operators []*op.Declaration, bounds *limits.Limits) *planCache
 		plans: otter.Must(&otter.Options[planKey, *plan]{
 			MaximumWeight: cacheBytes,
 			Weigher: func(key planKey, p *plan) uint32 {
-				return key.document.weight + uint32(len(key.signature)*bytesPerTextByte+len(p.nodes)*bytesPerNode)
+				return key.document.weight + uint32(len(key.signature)*bytesPerTextByte+len(p.nodes)*bytesPerNode+min(p.cost*bytesPerCost, cacheBytes))
 			},
 		}),
 	}
@@ -75,22 +81,43 @@ func (c *planCache) document(text string) (*cachedDocument, error) {
 	return cached, nil
 }
 
-func (c *planCache) plan(doc *cachedDocument, catalog *table.Catalog, bindings []binding) (*plan, error) {
-	if cached, ok := c.plans.GetIfPresent(doc.key(catalog, bindings)); ok {
+func (c *planCache) plan(doc *cachedDocument, catalog *table.Catalog, peers *table.Peers, bindings []binding) (*plan, error) {
+	if cached, ok := c.plans.GetIfPresent(doc.key(catalog, peers, bindings)); ok {
 		return cached, nil
 	}
-	p, err := compile(doc.document, catalog, c.limits, slices.Clone(bindings))
+	c.retireCatalogs(catalog)
+	among := *catalog
+	among.Peers = peers
+	p, err := compile(doc.document, &among, c.limits, append([]binding{}, bindings...))
 	if err != nil {
 		return nil, err
 	}
 	for _, param := range p.structural {
 		doc.structural[param].Store(true)
 	}
-	c.plans.Set(doc.key(catalog, bindings), p)
+	c.plans.Set(doc.key(catalog, peers, bindings), p)
 	return p, nil
 }
 
-func (d *cachedDocument) key(catalog *table.Catalog, bindings []binding) planKey {
+// retireCatalogs drops the plans of all but the latest few catalogs, which would keep
+// their models in memory. A cluster serves several during a swap.
+func (c *planCache) retireCatalogs(latest *table.Catalog) {
+	const kept = 4
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.catalogs = slices.DeleteFunc(c.catalogs, func(other *table.Catalog) bool { return other == latest })
+	if c.catalogs = slices.Insert(c.catalogs, 0, latest); len(c.catalogs) <= kept {
+		return
+	}
+	c.catalogs = slices.Delete(c.catalogs, kept, len(c.catalogs))
+	for key := range c.plans.Keys() {
+		if !slices.Contains(c.catalogs, key.catalog) {
+			c.plans.Invalidate(key)
+		}
+	}
+}
+
+func (d *cachedDocument) key(catalog *table.Catalog, peers *table.Peers, bindings []binding) planKey {
 	const notData, structure, end = 0xfd, 0xfe, 0xff // no type, and never in UTF-8
 	signature := make([]byte, 0, 128)
 	for i := range bindings {
@@ -103,5 +130,5 @@ func (d *cachedDocument) key(catalog *table.Catalog, bindings []binding) planKey
 			signature = append(signature, byte(max(d.params[i].Type, b.value.Type())))
 		}
 	}
-	return planKey{d, catalog, string(signature)}
+	return planKey{d, catalog, peers, string(signature)}
 }

@@ -48,8 +48,8 @@ func (p *plan) linkAbove(n *node) *node {
 		return nil
 	}
 	above := p.nodes[n.inputs[0].Node]
-	returned := slices.ContainsFunc(p.outputs, func(out output) bool { return out.node == above })
-	if returned || above.operator.Gathers || !slices.Equal(p.graph.Successors[above.index], []int32{int32(n.index)}) {
+	parted := above.away || above.piece != n.piece && !n.operator.Gathers
+	if parted || p.returns(above) || above.operator.Gathers || !slices.Equal(p.graph.Successors[above.index], []int32{int32(n.index)}) {
 		return nil
 	}
 	return above

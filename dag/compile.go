@@ -17,9 +17,13 @@ import (
 type compiler struct {
 	*plan
 	doc      *document
-	catalog  *table.Catalog
+	catalog  *table.Catalog // of the cluster being compiled for
+	clusters map[string]*table.Catalog
+	self     string // the cluster of this process
+	lacked   string // the last table that a cluster was found to lack
 	limits   *limits.Limits
 	bindings []binding
+	checking bool // there is no request, and the plan will not run
 
 	byName    map[string]*node
 	columns   map[string]*op.Column
@@ -61,23 +65,29 @@ func attempt(part func()) (err error) {
 // errUnknown ends the check of a node whose structure only a request can tell.
 var errUnknown = errors.New("a parameter has no value")
 
+// compile makes the plan for a request's bindings. With nil it only checks the DAG.
 func compile(doc *document, catalog *table.Catalog, bounds *limits.Limits, bindings []binding) (*plan, error) {
+	checking := bindings == nil
+	if checking {
+		bindings = doc.defaultBindings()
+	}
 	c := &compiler{
-		plan: new(plan), doc: doc, catalog: catalog, limits: bounds, bindings: bindings,
+		plan: new(plan), doc: doc, catalog: catalog, limits: bounds, bindings: bindings, checking: checking,
 		byName: map[string]*node{}, columns: map[string]*op.Column{}, constants: op.NewContext(),
 	}
 	// Constant terms read nothing of a request, but their size is bounded all the same.
 	c.constants.Join(&op.Request{Limits: bounds}, nil)
+	c.meetClusters()
 	err := attempt(func() {
 		top := c.newScope(nil, "", &doc.body)
 		top.compileAll()
 		c.compileOutputs(top)
+		c.schedule()
+		c.divide()
 	})
 	if err != nil {
 		return nil, err
 	}
-	c.schedule()
-	c.findChains()
 	return c.plan, nil
 }
 
@@ -85,8 +95,11 @@ func (s *scope) compileAll() {
 	for _, spec := range s.body.nodes {
 		s.compiled(spec)
 	}
+	if s.doc.shipped != nil {
+		return // the sender has checked the definitions, against tables that it did not send
+	}
 	for _, name := range keysOf(s.body.definitions) {
-		if err := attempt(func() { s.checkDefinition(name) }); err != nil {
+		if err := s.wherever(func(string) { s.checkDefinition(name) }); err != nil {
 			refuse(fmt.Errorf("definition %s%s: %w", s.prefix, name, err))
 		}
 	}
@@ -113,7 +126,7 @@ func (s *scope) compiled(spec *nodeSpec) *target {
 		if spec.operator == nil {
 			t.instances = s.expand(spec)
 		} else {
-			t.node = s.compileNode(name, spec)
+			t.node = s.placeNode(name, spec)
 		}
 	})
 	if err != nil {
@@ -123,8 +136,8 @@ func (s *scope) compiled(spec *nodeSpec) *target {
 	return t
 }
 
-func (s *scope) compileNode(name string, spec *nodeSpec) *node {
-	n := &node{name: name, operator: spec.operator, gates: s.gates}
+func (s *scope) compileNode(name string, spec *nodeSpec, cluster string) *node {
+	n := &node{name: name, operator: spec.operator, gates: s.gates, cluster: cluster, catalog: s.catalog, away: cluster != s.self}
 	n.add(s.gateNeeds)
 	declared := slices.Concat(spec.operator.Args, op.Common)
 	if limit := spec.operator.Limit; limit > 0 {
@@ -140,7 +153,10 @@ func (s *scope) compileNode(name string, spec *nodeSpec) *node {
 		must(nodeTimeout(n.timeout.Constant, s.limits))
 	}
 	n.when = args.Expression(op.When.Name, op.Sees{})
-	err := attempt(func() { n.run = spec.operator.Compile(args) })
+	err := errUnknown
+	if n.catalog != nil {
+		err = attempt(func() { n.run = spec.operator.Compile(args) })
+	}
 	if errors.Is(err, errUnknown) {
 		n.columns.open = true
 	} else {
@@ -153,6 +169,17 @@ func (s *scope) compileNode(name string, spec *nodeSpec) *node {
 	n.index, s.byName[name] = len(s.nodes), n
 	s.nodes, s.names = append(s.nodes, n), append(s.names, name)
 	return n
+}
+
+// What compiling costs, in the units of limits.entries.
+const termCost, inputCost = 16, 64
+
+// spend bounds the time and memory of a compilation. Templates multiply all that is
+// written in them, which the count of nodes alone does not show.
+func (c *compiler) spend(cost int) {
+	if c.cost += cost; c.cost > max(c.limits.Entries, limits.Default().Entries) {
+		refuse(limits.Exceeded("the size of the DAG, with templates expanded,", "entries", c.limits.Entries))
+	}
 }
 
 // column returns the plan's one record of whether a column is read.

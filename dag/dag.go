@@ -13,7 +13,7 @@ import (
 
 // New starts a runner with the given operators.
 func New(operators []*op.Declaration, options query.Options) query.Runner {
-	r := &runner{limits: options.Limits, scheduler: options.Scheduler, observer: options.Observer}
+	r := &runner{limits: options.Limits, peers: options.Peers, scheduler: options.Scheduler, observer: options.Observer}
 	if r.scheduler == nil {
 		r.scheduler = sched.NewGrouped(options.Workers)
 	}
@@ -31,6 +31,9 @@ func Check(operators []*op.Declaration, catalog *table.Catalog, bounds limits.Li
 	if err != nil {
 		return err
 	}
-	_, err = compile(doc, catalog, &bounds, doc.defaultBindings())
+	if doc.shipped != nil {
+		return errShipment
+	}
+	_, err = compile(doc, catalog, &bounds, nil)
 	return err
 }

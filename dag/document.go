@@ -16,6 +16,9 @@ type document struct {
 	body
 	outputs, fields []string
 	templates       map[string]*body
+
+	text    string
+	shipped *shipment // nil unless it came from another cluster
 }
 
 // body is the top level of a DAG, or a template.
@@ -39,6 +42,10 @@ const subgraphOp = "subgraph"
 var namePattern = regexp.MustCompile(`^[\p{L}\p{N}_]+$`)
 
 func parseDocument(text string, operators []*op.Declaration) (*document, error) {
+	shipped, text, err := unship(text)
+	if err != nil {
+		return nil, err
+	}
 	var raw any
 	if err := query.DecodeJSON([]byte(text), &raw); err != nil {
 		return nil, err
@@ -47,7 +54,7 @@ func parseDocument(text string, operators []*op.Declaration) (*document, error) 
 	if err != nil {
 		return nil, err
 	}
-	doc := &document{templates: map[string]*body{}}
+	doc := &document{templates: map[string]*body{}, text: text, shipped: shipped}
 	if err := doc.parse(top, operators); err != nil {
 		return nil, err
 	}

@@ -24,6 +24,7 @@ type resolver struct {
 func (s *scope) expression(what string, want op.ArgType, raw any, r *resolver) *op.Expr {
 	r.slots = map[op.Source]int{}
 	source := must(sourceOf(what, raw))
+	s.spend(len(source))
 	program, err := expr.Compile(source, namesIn{s, r}, *s.limits)
 	if err != nil {
 		refuse(fmt.Errorf("%s: %w", what, err))
@@ -36,6 +37,9 @@ func (s *scope) expression(what string, want op.ArgType, raw any, r *resolver) *
 
 // checkDefinition finds the faults that a definition would have wherever it is used.
 func (s *scope) checkDefinition(name string) {
+	if s.catalog == nil {
+		return
+	}
 	s.expression("its expression", op.AnyExpression, s.body.definitions[name],
 		&resolver{needs: new(needs), sees: op.InputCandidates, columns: columns{open: true}, anyEntry: true})
 }
@@ -58,7 +62,7 @@ func (n namesIn) IsNode(name string) bool { return n.scope.isNode(name) }
 func (n namesIn) Resolve(ref expr.Ref) (b expr.Binding, err error) {
 	if owner := n.scope.owner(ref.Name); ref.Kind == expr.Dollar && owner != nil {
 		if definition, ok := owner.body.definitions[ref.Name]; ok {
-			return expr.Binding{Definition: definition, Scope: namesIn{owner, n.resolver}}, nil
+			return expr.Binding{Definition: definition, Scope: namesIn{owner, n.resolver}}, attempt(func() { owner.spend(len(definition)) })
 		}
 	}
 	err = attempt(func() {
@@ -163,7 +167,7 @@ func (n namesIn) candidate(ref expr.Ref) op.Source {
 }
 
 func (n namesIn) table(name string, kinds ...table.Kind) int {
-	t := must(n.scope.catalog.Find(name, kinds...))
+	t := n.scope.findTable(name, kinds...)
 	n.needs.tables = append(n.needs.tables, t)
 	return t
 }

@@ -159,7 +159,7 @@ func (r *runner) RunPiece(ctx context.Context, request *query.Request, view quer
 }
 
 func (r *run) runPiece(x *op.Context, piece *query.Piece) ([]query.Candidates, error) {
-	if piece.Node < 0 || piece.Node >= len(r.plan.nodes) {
+	if piece.Node < 0 || piece.Node >= len(r.plan.nodes) || r.plan.nodes[piece.Node].away {
 		return nil, errMisfit
 	}
 	n := r.plan.nodes[piece.Node]

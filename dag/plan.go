@@ -7,6 +7,7 @@ import (
 
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/sched"
+	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/value"
 )
 
@@ -21,10 +22,18 @@ type plan struct {
 
 	chains []*chain
 
+	// If some nodes run in peer clusters.
+	shipped   bool // this is a peer's copy of the plan
+	pieces    []*peerPiece
+	shipments map[string]string // the document for each peer
+	named     map[string]*node
+	wanted    []string // the columns that anything reads
+
 	operands   int            // how many are not constant
 	bound      []boundOperand // those known before any node runs
 	structural []int          // the parameters whose values the plan depends on
 
+	cost int // of compiling it
 	runs sync.Pool
 }
 
@@ -57,6 +66,13 @@ type node struct {
 	reads       []int   // the nodes that it names other than as an input
 	byOtherKeys []int   // tables
 	chain       *chain  // nil unless it is in one
+
+	cluster        string
+	catalog        *table.Catalog // that cluster's, in which its tables are places; nil if not known
+	away           bool           // that is not the cluster of this process
+	piece          *peerPiece     // nil at home
+	exported       bool           // something outside its piece needs its output
+	stores, models []string
 }
 
 // needs is what a node, or an instance's "when", reads.

@@ -10,7 +10,6 @@ import (
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/value"
 )
 
@@ -51,7 +50,7 @@ func (c *compiler) compileOutputs(top *scope) {
 func (c *compiler) compileField(name string, all columns) {
 	field := outputField{name: name, fetch: -1}
 	if tableName, fieldName, dotted := strings.Cut(name, "."); dotted {
-		t := must(c.catalog.Find(tableName, table.KV))
+		t := c.outputTable(tableName)
 		if field.fetch = slices.IndexFunc(c.fetches, func(f tableFields) bool { return f.table == t }); field.fetch < 0 {
 			field.fetch, c.fetches = len(c.fetches), append(c.fetches, tableFields{table: t})
 		}
@@ -95,6 +94,9 @@ func (r *run) collect(x *op.Context) error {
 	}
 	if r.noted.Load() {
 		r.collectNotes()
+	}
+	if r.sending != nil {
+		r.collectPeerWarnings()
 	}
 	return nil
 }

@@ -35,6 +35,9 @@ type run struct {
 
 	records []record // by node; nil unless the request is timed, or asks for debug or why
 
+	sending *sending   // nil unless some nodes run in peers
+	errand  *peerPiece // in a peer, the nodes to run
+
 	outcome chan error // takes one value, from whoever sets Stopped first
 	timer   *time.Timer
 	result  query.Result
@@ -77,6 +80,7 @@ func (r *run) arena(user int) *arena.Arena {
 
 func (r *run) callerContext() *op.Context {
 	r.caller.Join(&r.Request, r.arena(len(r.arenas)-1))
+	r.caller.Exhaustive, r.caller.NodeDeadline, r.caller.Dropped = false, time.Time{}, 0
 	return r.caller
 }
 
@@ -145,6 +149,9 @@ func (r *run) release() {
 	}
 	r.View.Unpin()
 	r.View, r.Shards, r.caller.View, r.records, r.result = nil, nil, nil, nil, query.Result{}
+	r.sending, r.errand = nil, nil
+	clear(r.Params)
+	clear(r.Operands)
 	r.Space.Reset(ids.Snapshot{})
 	r.Stopped.Store(false)
 	r.Spent.Store(0)

@@ -21,6 +21,7 @@ type runner struct {
 	plans     *planCache
 	scheduler sched.Scheduler
 	observer  query.Observer // may be nil
+	peers     query.Peers    // may be nil
 	contexts  []*op.Context  // one for each worker
 
 	// Each run holds a read lock until its last node ends, and Close takes the write
@@ -54,6 +55,16 @@ func (r *runner) Run(ctx context.Context, request *query.Request, view table.Vie
 	}
 	defer run.release()
 	run.Now, run.Deadline = cmp.Or(request.Now, began).UnixMicro(), began.Add(timeout)
+	if request.Errand != nil || request.Explain || run.plan.shipped {
+		return run.answerApart(ctx, request, began, respond)
+	}
+	if run.plan.pieces != nil {
+		callOff, err := run.beginSending(ctx, request)
+		if err != nil {
+			return err
+		}
+		defer callOff()
+	}
 	if run.Traced = request.Debug != nil || request.Why != nil; run.Traced {
 		run.records = make([]record, len(run.plan.nodes))
 	} else if r.observer != nil && r.observer.Sample() {
@@ -81,6 +92,9 @@ func (r *run) answer(ctx context.Context, patience time.Duration, why []string) 
 	for _, bound := range r.plan.bound {
 		if r.Operands[bound.Slot], err = x.Resolve(bound.Operand); err != nil {
 			return fault.At(bound.node, err)
+		}
+		if err := x.Work(1 + r.Operands[bound.Slot].Len()); err != nil {
+			return err
 		}
 	}
 	if err := r.execute(ctx, patience); err != nil {
@@ -117,7 +131,14 @@ func (r *runner) prepare(ctx context.Context, request *query.Request, view table
 	if err != nil {
 		return nil, 0, err
 	}
-	p, err := r.plans.plan(doc, view.Catalog(), bindings)
+	var peers *table.Peers
+	if r.peers != nil {
+		peers = r.peers.Known()
+	}
+	p, err := r.plans.plan(doc, view.Catalog(), peers, bindings)
+	if err != nil && doc.shipped != nil {
+		err = outgrown(err)
+	}
 	if err != nil {
 		return nil, 0, err
 	}

@@ -23,16 +23,20 @@ func (r *run) Run(index int32, worker int) (suspended bool) {
 		return false
 	}
 	n := r.plan.nodes[index]
+	if r.errand != nil && n.piece != r.errand {
+		return false
+	}
 	if r.scattered(n) && n != n.chain.last() {
 		return false // the last node of a chain runs it all
 	}
-	if r.scattered(n) || len(n.tables) > 0 && slices.ContainsFunc(n.tables, r.View.Remote) {
+	if n.away || n.stores != nil || r.scattered(n) || len(n.tables) > 0 && slices.ContainsFunc(n.tables, r.View.Remote) {
 		go r.runSuspended(n)
 		return true
 	}
 	x := r.runner.contexts[worker]
 	x.Join(&r.Request, r.arena(worker))
 	r.step(x, n, worker)
+	x.View = nil // an idle worker must not keep an old release in memory
 	return false
 }
 
@@ -45,13 +49,16 @@ func (r *run) runSuspended(n *node) {
 	r.waiting[n.index] = arena.Get()
 	r.waited.Store(true)
 	x.Join(&r.Request, r.waiting[n.index])
-	if r.scattered(n) {
-		x.NodeDeadline = time.Time{}
+	switch x.NodeDeadline = (time.Time{}); {
+	case n.away:
+		r.send(x, n.piece)
+	case r.scattered(n):
 		r.gather(x, n.chain)
-		x.Temp.Reset()
-	} else {
+	default:
 		r.step(x, n, -1)
 	}
+	x.Temp.Reset()
+	x.View = nil
 	suspendedContexts.Put(x)
 	r.runner.scheduler.Resume(&r.execution, int32(n.index))
 }
@@ -63,7 +70,8 @@ func (r *run) step(x *op.Context, n *node, worker int) {
 	x.Node, x.Inputs, x.Dropped, x.NodeDeadline = n.index, n.inputs, 0, time.Time{}
 	out, err := r.attempt(x, n)
 	x.Temp.Reset()
-	fatal := err != nil && (!r.Value(n.optional).Bool() || errors.Is(err, op.ErrRequestTimeout))
+	// Time and entries are the whole request's: with either used up, no later node could run.
+	fatal := err != nil && (!r.Value(n.optional).Bool() || errors.Is(err, op.ErrRequestTimeout) || r.Spent.Load() > int64(r.Limits.Entries))
 	switch {
 	case fatal:
 		out = nil
@@ -114,6 +122,9 @@ func (r *run) attempt(x *op.Context, n *node) (out *batch.Batch, err error) {
 			return nil, err
 		}
 		x.NodeDeadline = time.Now().Add(allowed)
+	}
+	if n.away { // it gets here only if its peer has failed
+		return nil, r.sending.pieces[n.piece.number].failure
 	}
 	x.Need = r.need(n)
 	if out, err = n.run(x); err != nil {

@@ -34,8 +34,8 @@ func (r *run) trace(began time.Time, candidates int) *query.Trace {
 		}
 		t.Status, t.Worker, t.StartUS, t.EndUS = query.StatusOK, record.worker, micros(record.start), micros(record.end)
 		t.WaitUS = t.StartUS
-		if r.Shards != nil {
-			t.Member = cmp.Or(record.members, r.Shards.Member())
+		if t.Member = record.members; r.Shards != nil && !n.away {
+			t.Member = cmp.Or(t.Member, r.Shards.Member())
 		}
 		for _, earlier := range n.after {
 			t.WaitUS = min(t.WaitUS, max(0, micros(record.start)-micros(r.records[earlier].end)))
@@ -67,8 +67,8 @@ func (r *run) describe(n *node) query.NodeTrace {
 			t.Reads = append(t.Reads, r.plan.nodes[earlier].name)
 		}
 	}
-	for _, table := range n.tables {
-		t.Tables = append(t.Tables, r.View.Catalog().Names[table])
+	if t.Tables, t.Cluster = n.tableNames(), n.cluster; n.piece != nil {
+		t.Call = n.piece.number + 1
 	}
 	return t
 }

@@ -16,8 +16,9 @@ import (
 // inquiry explains one node's output, after the real run and from its results.
 type inquiry struct {
 	*run
-	x *op.Context
-	n *node
+	x     *op.Context
+	n     *node
+	asked []string
 
 	uncut *batch.Batch // the node run again with a higher limit
 	depth int          // that limit
@@ -36,7 +37,7 @@ func (r *run) why(x *op.Context, asked []string) (map[string][]query.Verdict, er
 		if !r.records[n.index].ended.Load() {
 			continue
 		}
-		q := inquiry{run: r, x: x, n: n}
+		q := inquiry{run: r, x: x, n: n, asked: asked}
 		for _, id := range asked {
 			h := x.Key(value.OfString(id))
 			if !n.operator.Recall && !q.received(h) {
@@ -75,6 +76,9 @@ func (q *inquiry) verdict(h ids.Handle) (query.Verdict, error) {
 	q.begin(op.All)
 	if record := &q.records[q.n.index]; record.skipped || record.err != nil {
 		return q.skipped(h, record), nil
+	}
+	if q.n.away {
+		return q.peerVerdict(h)
 	}
 	var verdict query.Verdict
 	if q.n.explain != nil {

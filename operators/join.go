@@ -11,15 +11,17 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-var onArg = op.Arg{Name: "on", Type: op.KeyExpression, Doc: "The key to look up. Without it, the candidate's id."}
+var (
+	onArg     = op.Arg{Name: "on", Type: op.KeyExpression, Doc: "The key to look up. Without it, the candidate's id."}
+	fieldsArg = op.Arg{Name: "fields", Type: op.Names, Doc: "The fields to add. Without it, all."}
+	prefixArg = op.Arg{Name: "prefix", Type: op.Name, Doc: "What goes before each field's name to make its column's."}
+)
 
 var joinOp = &op.Declaration{
 	Name: "join",
 	Doc:  "Adds the fields of a row as columns, null where there is no row.",
 	Args: []op.Arg{
-		tableArg("The rows.", table.KV), onArg,
-		{Name: "fields", Type: op.Names, Doc: "The fields to add. Without it, all."},
-		{Name: "prefix", Type: op.Name, Doc: "What goes before each field's name to make its column's."},
+		tableArg("The rows.", table.KV), onArg, fieldsArg, prefixArg,
 		{Name: "required", Type: op.Flag, Default: false, Doc: "Drop the candidates that have no row."},
 	},
 	Compile: func(c op.Compiler) op.Run {

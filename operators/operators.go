@@ -13,7 +13,7 @@ import (
 func All() []*op.Declaration {
 	return []*op.Declaration{
 		itemsOp, getOp, listOp, x2iOp, searchOp, annOp, walkOp,
-		filterOp, joinOp, scoreOp, similarityOp, modelOp, normalizeOp, sortOp, mergeOp,
+		filterOp, joinOp, featuresOp, scoreOp, similarityOp, modelOp, normalizeOp, sortOp, mergeOp,
 		capOp, scatterOp, diversifyOp, pinOp, sampleOp, gatherOp,
 	}
 }

@@ -79,7 +79,7 @@ func TestAnyNumberOfShardsGivesOneAnswerAndOneWhy(t *testing.T) {
 	zooKeeper, s := testbin.StartZooKeeper(t), newShop(rand.New(rand.NewPCG(4, 4)))
 	for _, items := range []string{"key", "none"} {
 		t.Run("items by "+items, func(t *testing.T) {
-			p, config := testbin.New(t, s.sources()), fmt.Sprintf(shardedConfig, items)
+			p, config := testbin.New(t, s.sources()), fmt.Sprintf(shardedConfig, items)+s.pricesInRedis(t)
 			p.Write("trawl.yaml", config)
 			p.Run("build")
 			alone, clusters := p.Serve(), map[int][]*testbin.Server{}

@@ -92,7 +92,7 @@ func newBuilder(ctx context.Context, cfg *config.Config, o Options) (*builder, e
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{Options: o, config: cfg, store: s, guard: &guard{store: s, limits: cfg.Limits, force: o.Force}}
+	b := &builder{Options: o, config: cfg, store: s, guard: (&guard{store: s, limits: cfg.Limits, force: o.Force}).lookingOutside(cfg)}
 	if b.base, err = s.Current(ctx); errors.Is(err, store.ErrDamaged) {
 		err = fmt.Errorf("%w; trawl rollback restores the release before it", err)
 	} else if err == nil {

@@ -17,6 +17,8 @@ type Checked struct {
 	Tables []string `json:"tables"`
 	DAGs   []string `json:"dags"`
 	Models []string `json:"models"`
+
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Check checks the models and stored DAGs against the config's tables, and reports
@@ -34,6 +36,9 @@ func Check(cfg *config.Config) (*Checked, error) {
 		}
 		catalog.Models[name], checked.Models = model, append(checked.Models, name)
 	}
+	outside, warnings := lookOutside(cfg)
+	outside.addTo(catalog)
+	checked.Warnings = warnings
 	paths, err := listDAGs(cfg.DAGs)
 	failures := []error{err}
 	for _, name := range slices.Sorted(maps.Keys(paths)) {

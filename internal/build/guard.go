@@ -19,6 +19,7 @@ import (
 type guard struct {
 	store    *store.Store
 	limits   limits.Limits
+	outside  Outside
 	force    bool
 	warnings []string
 }
@@ -86,6 +87,7 @@ func (g *guard) brokenDAGs(ctx context.Context, m *store.Manifest) (map[string]e
 	if err != nil {
 		return nil, err
 	}
+	g.outside.addTo(catalog)
 	broken := map[string]error{}
 	for name, text := range m.DAGs {
 		if err := dag.Check(operators.All(), catalog, g.limits, text); err != nil {

@@ -15,8 +15,8 @@ func checkCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "check",
 		Short: "Check the config, the models and every stored DAG",
-		Long: `Checks the config, the models and every stored DAG against the config's tables.
-It builds nothing, and needs neither the sources nor the store.`,
+		Long: `Checks the config, the models and every stored DAG against the config's tables and
+those of its peers that answer. It builds nothing, and needs neither the sources nor the store.`,
 		Example: "  trawl check -c deploy/trawl.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
@@ -31,6 +31,9 @@ It builds nothing, and needs neither the sources nor the store.`,
 			return a.print(checked, func(w io.Writer) {
 				fmt.Fprintf(w, "%s is sound. Tables: %d. Stored DAGs: %d. Models: %d.\n",
 					a.configPath, len(checked.Tables), len(checked.DAGs), len(checked.Models))
+				for _, warning := range checked.Warnings {
+					fmt.Fprintln(w, "warning:", safe(warning))
+				}
 			})
 		},
 	}

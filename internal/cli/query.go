@@ -26,6 +26,8 @@ type queryFlags struct {
 	explain debugFlags
 	dag     string
 	params  []string
+
+	planOnly bool
 }
 
 func queryCommand(a *app) *cobra.Command {
@@ -52,6 +54,7 @@ as that, and otherwise text.`,
 	command.Flags().StringVar(&flags.dag, "dag", "", "the `NAME` of a stored DAG")
 	command.Flags().StringArrayVarP(&flags.params, "param", "p", nil, "a parameter, as `NAME=VALUE`; may be repeated")
 	flags.explain.addTo(command)
+	command.Flags().BoolVar(&flags.planOnly, "explain", false, "print the expanded plan and where each node would run, and run nothing")
 	flags.addTo(command)
 	return command
 }
@@ -75,6 +78,9 @@ func (f queryFlags) request(args []string, stdin io.Reader) (requestKeys, error)
 	}
 	if f.dag != "" {
 		request["dag"] = value.OfString(f.dag).AppendJSON(nil)
+	}
+	if f.planOnly {
+		request["explain"] = json.RawMessage("true")
 	}
 	return request, nil
 }
@@ -123,6 +129,9 @@ func (a *app) query(ctx context.Context, flags queryFlags, request requestKeys) 
 		return errors.Join(err, a.printFailure(err))
 	} else if err != nil {
 		return err
+	}
+	if string(request["explain"]) == "true" {
+		return a.printPlan(answer)
 	}
 	return a.printExplained(answer, showTrace)
 }

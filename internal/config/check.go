@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -39,6 +40,9 @@ func (c *Config) check(d *document) error {
 		return err
 	}
 	if err := c.checkCluster(d); err != nil {
+		return err
+	}
+	if err := cmp.Or(c.checkPeers(d), c.checkFeatureStores(d)); err != nil {
 		return err
 	}
 	if c.Parts < 1 || c.Parts > maxParts {

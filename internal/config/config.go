@@ -35,6 +35,9 @@ type Config struct {
 	TLS        *TLS              `yaml:"tls" doc:"The certificate that a node serves with."`
 	Monitoring Monitoring        `yaml:"monitoring" doc:"What a node logs and keeps of its requests."`
 
+	Peers         map[string]*Peer         `yaml:"peers" doc:"Other clusters in which nodes of a DAG may run, by name."`
+	FeatureStores map[string]*FeatureStore `yaml:"feature_stores" doc:"Redis hashes for the features operator, by name."`
+
 	Dir string `yaml:"-"` // of the file, where relative sources start
 }
 
@@ -43,9 +46,6 @@ type TLS struct {
 	Cert string `yaml:"cert" required:"true" doc:"The PEM file of the certificate chain."`
 	Key  string `yaml:"key" required:"true" doc:"The PEM file of its private key."`
 }
-
-// notAvailable holds the settings that are refused by name rather than as typos.
-var notAvailable = []string{"peers", "feature_stores"}
 
 const maxParts = 4096
 

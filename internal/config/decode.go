@@ -116,8 +116,6 @@ func (d *document) readStruct(n *yaml.Node, settings []setting, path string) (*y
 	out, err := d.readMap(n, path, func(key string) (setting, error) {
 		if i := slices.Index(names, key); i >= 0 {
 			return settings[i], nil
-		} else if path == "" && slices.Contains(notAvailable, key) {
-			return setting{}, errors.New("this setting is not available in this version of trawl")
 		}
 		return setting{}, fault.Unknown("key", key, names)
 	})

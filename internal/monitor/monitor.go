@@ -75,7 +75,10 @@ func (m *Monitor) Query(ctx context.Context, request *query.Request, emit func(*
 		return emit(r)
 	})
 	if err != nil {
-		record.ID, record.DAG, record.Error = node.NewTraceID(), m.dagName(request), fault.From(err)
+		record.ID, record.DAG, record.Error = query.NewTraceID(), m.dagName(request), fault.From(err)
+		if request.Errand != nil {
+			record.ID = request.Errand.TraceID
+		}
 		if traced, ok := errors.AsType[*query.TracedError](err); ok {
 			record.Nodes = traced.Trace.Nodes
 		}
@@ -96,14 +99,14 @@ func (m *Monitor) finish(request *query.Request, record *trace.Record) {
 	metrics := m.requests.of(record.DAG)
 	metrics.countOutcome(record.Error)
 	// Questions put by people are slower by design, and are no sample of the traffic.
-	if request.Debug != nil || request.Why != nil || record.Error != nil && refusals[record.Error.Code] {
+	if request.Debug != nil || request.Why != nil || request.Explain || record.Error != nil && refusals[record.Error.Code] {
 		return
 	}
 	metrics.latency.Observe(took.Seconds())
 	if took >= m.settings.SlowRequest {
 		m.log.slow(record, request)
 	}
-	if m.recorder != nil && rand.IntN(m.settings.RecordEvery) == 0 {
+	if m.recorder != nil && request.Errand == nil && rand.IntN(m.settings.RecordEvery) == 0 {
 		m.recorder.Add(request)
 	}
 }

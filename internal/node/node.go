@@ -71,6 +71,7 @@ type Node struct {
 	store       *store.Store
 	log         updatelog.Log
 	runner      query.Runner
+	outside     *outside
 	filters     table.FilterCache
 	checkpoints *checkpoints
 	deadLetters *deadLetters // nil in a guest
@@ -105,9 +106,13 @@ func Open(ctx context.Context, o Options) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	outside, err := openOutside(o)
+	if err != nil {
+		return nil, errors.Join(err, releases.Close())
+	}
 	n := &Node{
-		Options: o, store: releases, log: updatelog.Guest(o.Config.DataDir),
-		runner:      dag.New(operators.All(), query.Options{Observer: o.Observer, Limits: o.Config.Limits}),
+		Options: o, outside: outside, store: releases, log: updatelog.Guest(o.Config.DataDir),
+		runner:      dag.New(operators.All(), query.Options{Observer: o.Observer, Limits: o.Config.Limits, Peers: outside.peers}),
 		filters:     index.NewCache(table.CacheOptions{}),
 		checkpoints: newCheckpoints(o.Config.DataDir),
 		reloads:     make(chan chan error), topics: map[string]*stream.Topic{},
@@ -169,7 +174,7 @@ func (n *Node) shutDown() error {
 	for _, topic := range n.topics {
 		topic.Close()
 	}
-	return errors.Join(n.log.Close(), n.store.Close())
+	return errors.Join(n.log.Close(), n.store.Close(), n.outside.close())
 }
 
 // topic returns the client of a topic, which outlives the tables that use it.

@@ -2,9 +2,6 @@ package node
 
 import (
 	"context"
-	"encoding/binary"
-	"encoding/hex"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -29,17 +26,10 @@ var answers = sync.Pool{New: func() any {
 
 func (a *answer) complete(r *query.Result) error {
 	r.Release, r.Shards, r.Answered = a.release, 1, 1
-	r.TraceID, r.Took = NewTraceID(), time.Since(a.began)
+	if r.Took = time.Since(a.began); r.TraceID == "" { // one that crosses clusters has its own
+		r.TraceID = query.NewTraceID()
+	}
 	return a.emit(r)
-}
-
-// NewTraceID returns a random name for a request.
-func NewTraceID() string {
-	var raw [8]byte
-	var text [16]byte
-	binary.BigEndian.PutUint64(raw[:], rand.Uint64())
-	hex.Encode(text[:], raw[:])
-	return string(text[:])
 }
 
 // DAG returns the JSON of a stored DAG of the current release.

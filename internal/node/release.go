@@ -85,7 +85,11 @@ func (n *Node) loadCatalog(ctx context.Context, manifest *store.Manifest, old *r
 	if maps.EqualFunc(manifest.Tables, old.manifest.Tables, sameSchema) && maps.Equal(manifest.Models, old.manifest.Models) {
 		return old.catalog, nil
 	}
-	return build.Catalog(ctx, n.store, manifest)
+	catalog, err := build.Catalog(ctx, n.store, manifest)
+	if err == nil {
+		catalog.Stores = n.outside.stores.ByName
+	}
+	return catalog, err
 }
 
 func closeTables(tables []*liveTable) {

@@ -24,6 +24,8 @@ type Status struct {
 	Swaps       int64 `json:"swaps"` // since the node started
 	FailedLoads int64 `json:"failed_loads"`
 
+	PeerTroubles []string `json:"peer_troubles,omitempty"`
+
 	Cluster *ClusterStatus `json:"cluster,omitempty"`
 	Members []Member       `json:"members,omitempty"`
 }
@@ -70,6 +72,7 @@ type TableStatus struct {
 // Status tells what the node serves, and what is wrong. It never waits for a writer.
 func (n *Node) Status() Status {
 	s := n.OwnStatus()
+	s.PeerTroubles = n.outside.peers.Troubles()
 	if n.Cluster != nil {
 		n.Cluster.Describe(&s)
 	}

@@ -122,6 +122,9 @@ func (a *Arg) Check(v value.Value, bounds *limits.Limits) (value.Value, error) {
 			return v, fault.Unknown(a.Name, v.Str(), a.Choices)
 		}
 	case Position:
+		if v.Type() == value.Empty { // both of its parts are null
+			return value.Value{}, nil
+		}
 		if _, ok := PositionOf(v); !ok {
 			return v, a.misfit(v)
 		}
@@ -169,8 +172,9 @@ var (
 	When     = Arg{Name: "when", Type: Condition, Doc: "The node is skipped unless this is true."}
 	Optional = Arg{Name: "optional", Type: Flag, Default: false, Doc: "If the node fails or runs out of time, skip it and list it in `degraded`."}
 	Timeout  = Arg{Name: "timeout_ms", Type: Number, Doc: "The time that the node may take, counted from its start."}
+	Cluster  = Arg{Name: "cluster", Type: Name, Doc: "The peer cluster to run in. Without it, wherever the node's tables are."}
 	Weight   = Arg{Name: "weight", Type: Number, Default: 1, Doc: "How much this input counts."}
 	Quota    = Arg{Name: "quota", Type: Count, Doc: "How many of this input's candidates take part."}
 
-	Common = []Arg{Offset, Limit, When, Optional, Timeout}
+	Common = []Arg{Offset, Limit, When, Optional, Timeout, Cluster}
 )

@@ -32,6 +32,9 @@ type Request struct {
 
 	Debug *Debug   // nil for no trace
 	Why   []string // the ids to explain
+
+	Explain bool    // only describe the plan, as a trace
+	Errand  *Errand // set if this is a piece of another cluster's request
 }
 
 // DecodeJSON reads one JSON value, keeping its numbers exact.
@@ -65,6 +68,7 @@ var requestKeys = map[string]func(*Request, json.RawMessage) error{
 	},
 	"params":  func(r *Request, raw json.RawMessage) error { return DecodeJSON(raw, &r.Params) },
 	"partial": func(r *Request, raw json.RawMessage) error { return DecodeJSON(raw, &r.Partial) },
+	"explain": func(r *Request, raw json.RawMessage) error { return DecodeJSON(raw, &r.Explain) },
 	"debug": func(r *Request, raw json.RawMessage) error {
 		if string(raw) == "false" {
 			return nil

@@ -26,7 +26,8 @@ type Runner interface {
 // Options configures a Runner.
 type Options struct {
 	Limits  limits.Limits
-	Workers int // 0 is one for each core
+	Workers int   // 0 is one for each core
+	Peers   Peers // may be nil
 
 	// Observer, unless nil, hears the timings of the requests that it picks.
 	Observer Observer

@@ -1,6 +1,21 @@
 package query
 
-import "github.com/trawl/trawl/internal/fault"
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"math/rand/v2"
+
+	"github.com/trawl/trawl/internal/fault"
+)
+
+// NewTraceID returns a random name for a request.
+func NewTraceID() string {
+	var raw [8]byte
+	var text [16]byte
+	binary.BigEndian.PutUint64(raw[:], rand.Uint64())
+	hex.Encode(text[:], raw[:])
+	return string(text[:])
+}
 
 // DefaultTraceCandidates is how many candidates a trace shows of each node.
 const DefaultTraceCandidates = 20
@@ -42,6 +57,8 @@ type NodeTrace struct {
 	EndUS      float64          `json:"end_us"`
 	Worker     int              `json:"worker"` // -1 if it waited on the network, off the workers
 	Member     string           `json:"member"`
+	Cluster    string           `json:"cluster,omitempty"` // the peer that it runs in
+	Call       int              `json:"call,omitempty"`    // which of the calls to peers takes it there, from 1
 }
 
 // TraceCandidate is one of a node's first candidates.

@@ -199,6 +199,7 @@ components:
         timeout_ms: {type: number, exclusiveMinimum: 0, default: 500}
         now: {type: string, format: date-time, description: Stands in for the clock.}
         partial: {type: boolean, description: Accepts an answer that lacks a shard.}
+        explain: {type: boolean, description: "Runs nothing, and gives the plan as a trace."}
         debug: {description: Asks for a trace., oneOf: [{type: boolean}, {type: object, properties: {candidates: {type: integer, minimum: 0, default: 20}}}]}
         why: {description: The ids to explain., type: array, maxItems: 100, items: {type: [string, integer]}}
     Answer:
@@ -254,6 +255,8 @@ components:
               end_us: *number
               worker: *integer
               member: *string
+              cluster: *string
+              call: *integer
     Status:
       type: object
       required: [release, ready, tables, dags]
@@ -267,6 +270,7 @@ components:
         dags: *strings
         cluster: *object
         members: *objects
+        peer_troubles: *strings
         tables:
           type: array
           items:

@@ -13,6 +13,8 @@ type Catalog struct {
 	Names   []string // of the tables; elsewhere a table is its place here
 	Schemas []*Schema
 	Models  map[string]Model
+	Stores  map[string]Store
+	Peers   *Peers // may be nil
 }
 
 // Model scores candidates from their features.

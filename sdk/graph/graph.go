@@ -66,6 +66,7 @@ type Node struct {
 	When      string       `json:"when,omitzero"`     // the node is skipped unless this is true
 	Optional  Arg[bool]    `json:"optional,omitzero"` // a failure skips the node, and degrades the answer
 	TimeoutMS Arg[float64] `json:"timeout_ms,omitzero"`
+	Cluster   string       `json:"cluster,omitzero"` // a peer to run in; by default, wherever its tables are
 }
 
 // Op is one of this package's operators, such as [X2I] or [Merge].

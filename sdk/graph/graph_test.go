@@ -11,7 +11,7 @@ import (
 )
 
 var builders = []Op{
-	Items{}, Get{}, List{}, X2I{}, Search{}, ANN{}, Walk{}, Filter{}, Join{}, Score{}, Similarity{}, Model{},
+	Items{}, Get{}, List{}, X2I{}, Search{}, ANN{}, Walk{}, Filter{}, Join{}, Features{}, Score{}, Similarity{}, Model{},
 	Normalize{}, Sort{}, Merge{}, Cap{}, Scatter{}, Diversify{}, Pin{}, Sample{}, Gather{},
 }
 

@@ -21,6 +21,17 @@ type Join struct {
 
 func (Join) name() string { return "join" }
 
+// Features adds fields from an outside feature store as columns.
+type Features struct {
+	In     string   `json:"in,omitzero"`
+	Store  string   `json:"store,omitzero"`
+	On     string   `json:"on,omitzero"` // an expression for the key; id by default
+	Fields []string `json:"fields,omitzero"`
+	Prefix string   `json:"prefix,omitzero"`
+}
+
+func (Features) name() string { return "features" }
+
 // Score scores by an expression, and sorts.
 type Score struct {
 	In   string `json:"in,omitzero"`

@@ -1,0 +1,132 @@
+// Package features reads outside feature stores: Redis hashes, one for each id.
+package features
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/source/cell"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// Stores is the feature stores of a config.
+type Stores struct {
+	ByName  map[string]table.Store
+	clients []*redis.Client
+}
+
+// Open readies the stores, each of which connects when it is first read.
+func Open(cfg *config.Config) (*Stores, error) {
+	all := &Stores{ByName: map[string]table.Store{}}
+	for name, settings := range cfg.FeatureStores {
+		o, err := redis.ParseURL(settings.Redis)
+		if err != nil { // which may quote a password
+			return nil, errors.Join(fmt.Errorf("feature store %s: its URL is not valid", name), all.Close())
+		}
+		// The node's deadline is the one limit on time, and one more try replaces a stale connection.
+		o.ContextTimeoutEnabled, o.ReadTimeout, o.WriteTimeout = true, -1, -1
+		o.MaxRetries, o.MinRetryBackoff, o.MaxRetryBackoff, o.DialerRetries = 1, -1, -1, 1
+		// Servers and proxies that only speak Redis's protocol may know none of its extras.
+		o.Protocol, o.DisableIdentity = 2, true
+		o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+		s := &store{FeatureStore: settings, name: name, client: redis.NewClient(o), dimensions: cfg.Limits.Dimensions}
+		s.prefix, s.suffix, _ = strings.Cut(settings.Key, config.IDMark)
+		all.ByName[name], all.clients = table.Store{Schema: &settings.Schema, Fetch: s.fetch}, append(all.clients, s.client)
+	}
+	return all, nil
+}
+
+// Close ends the connections.
+func (s *Stores) Close() (err error) {
+	for _, client := range s.clients {
+		err = errors.Join(err, client.Close())
+	}
+	return err
+}
+
+type store struct {
+	*config.FeatureStore
+	name           string
+	client         *redis.Client
+	prefix, suffix string // of a key, around its id
+	dimensions     int
+}
+
+func (s *store) fetch(c *table.Call, keys []ids.Handle, fields []int) ([]value.Column, error) {
+	if len(fields) == 0 {
+		return nil, nil
+	}
+	if err := c.Meter.Spend(len(keys)); err != nil {
+		return nil, err
+	}
+	hashes, err := s.ask(c, keys, fields)
+	if err != nil {
+		return nil, err
+	}
+	parser := cell.Parser{Decimal: s.Decimal, DateOrder: s.DateOrder, TimeUnit: s.TimeUnit, Dimensions: s.dimensions}
+	columns := value.Columns.Make(c.Arena, len(fields))
+	for i, place := range fields {
+		field := &s.Schema.Fields[place]
+		columns[i] = value.NewColumn(c.Arena, field.Type, len(keys))
+		for row, key := range keys {
+			v, err := read(&parser, hashes[key], i, field)
+			if err != nil {
+				return nil, s.failure(fmt.Errorf("key %s, field %s: %w", cell.Quote(s.key(c, key)), field.Column, err))
+			}
+			columns[i].Set(row, v)
+		}
+	}
+	return columns, nil
+}
+
+// read returns the value at a place in a reply, which is nil if nothing was asked.
+func read(parser *cell.Parser, hash *redis.SliceCmd, place int, field *table.Field) (value.Value, error) {
+	if hash == nil || place >= len(hash.Val()) {
+		return value.Value{}, nil
+	}
+	text, present := hash.Val()[place].(string)
+	if !present {
+		return value.Value{}, nil
+	}
+	defer parser.Reset()
+	v, err := parser.Value(&cell.Cell{Kind: cell.String, Text: text}, field.Type, field.Split)
+	return v.Clone(), err
+}
+
+// ask reads each distinct key once, all in one pipeline.
+func (s *store) ask(c *table.Call, keys []ids.Handle, fields []int) (map[ids.Handle]*redis.SliceCmd, error) {
+	ctx, cancel := context.WithDeadline(context.Background(), c.Meter.(table.Clock).Due())
+	defer cancel()
+	names := make([]string, len(fields))
+	for i, field := range fields {
+		names[i] = s.Schema.Fields[field].Column
+	}
+	pipeline, hashes := s.client.Pipeline(), make(map[ids.Handle]*redis.SliceCmd, len(keys))
+	for _, key := range keys {
+		if hashes[key] == nil && c.IDs.ID(key) != "" {
+			hashes[key] = pipeline.HMGet(ctx, s.key(c, key), names...)
+		}
+	}
+	if _, err := pipeline.Exec(ctx); err != nil {
+		if late := c.Meter.Spend(0); late != nil {
+			return nil, late
+		}
+		return nil, s.failure(err)
+	}
+	return hashes, nil
+}
+
+func (s *store) key(c *table.Call, id ids.Handle) string { return s.prefix + c.IDs.ID(id) + s.suffix }
+
+func (s *store) failure(cause error) error {
+	return fault.New(fault.Unavailable, "feature store %s: %v", s.name, cause)
+}

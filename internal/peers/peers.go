@@ -1,0 +1,218 @@
+// Package peers joins a cluster to others: it finds their nodes through ZooKeeper, keeps up
+// with their schemas, and carries pieces of requests to them. Package dag cuts the pieces.
+package peers
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/discovery"
+	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/rpc/client"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/wire"
+)
+
+const (
+	askEvery   = time.Second
+	askTimeout = 3 * time.Second
+
+	// firstListWithin is how long ZooKeeper has before a peer counts as out of reach.
+	firstListWithin = 3 * time.Second
+)
+
+// Set is the peer clusters of a config. It implements query.Peers.
+type Set struct {
+	clusters map[string]*cluster
+	logger   *slog.Logger
+	known    atomic.Pointer[table.Peers]
+
+	mu        sync.Mutex // of those who change known, and of the clusters' troubles
+	stop      context.CancelFunc
+	asked     sync.WaitGroup // until each peer has been asked once
+	following sync.WaitGroup
+}
+
+type cluster struct {
+	name      string
+	pool      *client.Pool
+	directory *discovery.Directory
+	changed   chan struct{}
+	outline   []byte
+	trouble   error
+}
+
+// Follow starts to follow the peers, and waits for none of them.
+func Follow(peers map[string]*config.Peer, logger *slog.Logger) (*Set, error) {
+	s, known := &Set{clusters: map[string]*cluster{}, logger: logger}, &table.Peers{Catalogs: map[string]*table.Catalog{}}
+	for name, peer := range peers {
+		trusted, err := trust(peer)
+		if err != nil {
+			return nil, fmt.Errorf("peer cluster %s: %w", name, err)
+		}
+		known.Catalogs[name] = nil
+		s.clusters[name] = &cluster{name: name, pool: client.NewPool(client.Credentials{Token: peer.Token, TLS: trusted}), changed: make(chan struct{}, 1)}
+	}
+	s.known.Store(known)
+	life, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	s.asked.Add(len(peers))
+	for name, c := range s.clusters {
+		c.directory = discovery.Follow(discovery.Options{Servers: peers[name].ZooKeeper, Cluster: peers[name].Name, Changed: c.setMembers})
+		s.following.Go(func() { s.keepUp(life, c) })
+	}
+	return s, nil
+}
+
+func trust(peer *config.Peer) (*tls.Config, error) {
+	if !peer.TLS {
+		return nil, nil
+	}
+	trusted := &tls.Config{MinVersion: tls.VersionTLS12}
+	if peer.CA == "" {
+		return trusted, nil
+	}
+	text, err := os.ReadFile(peer.CA)
+	if trusted.RootCAs = x509.NewCertPool(); err == nil && !trusted.RootCAs.AppendCertsFromPEM(text) {
+		err = fmt.Errorf("%s holds no PEM certificate", peer.CA)
+	}
+	return trusted, err
+}
+
+func (c *cluster) setMembers(members []discovery.Member) {
+	// A ZooKeeper that has lost its data lists no one for a while, though they still serve.
+	if len(members) > 0 {
+		_ = c.pool.SetAddresses(discovery.Addresses(members)) // it keeps those that are sound
+	}
+	select {
+	case c.changed <- struct{}{}:
+	default:
+	}
+}
+
+// keepUp asks for a peer's schemas now and then, and whenever its members change.
+func (s *Set) keepUp(life context.Context, c *cluster) {
+	asked := sync.OnceFunc(s.asked.Done)
+	defer asked()
+	for pause := firstListWithin; ; pause = askEvery {
+		select {
+		case <-c.changed:
+		case <-time.After(pause):
+		case <-life.Done():
+			return
+		}
+		if err := s.refresh(life, c); life.Err() == nil {
+			s.setTrouble(c, err)
+		}
+		asked()
+	}
+}
+
+func (s *Set) refresh(ctx context.Context, c *cluster) error {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	b := wire.NewBuilder()
+	b.Finish(b.PutTable(nil))
+	reply, err := c.call(ctx, outlineMethod, b.Take())
+	if err != nil {
+		return err
+	}
+	text, outline := wire.Vector[byte](wire.Root(reply), outlineJSON), new(table.Outline)
+	if len(text) > 0 && bytes.Equal(text, c.outline) {
+		return nil
+	}
+	if err := json.Unmarshal(text, outline); err != nil {
+		return fmt.Errorf("its schemas cannot be read: %w", err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	catalogs := maps.Clone(s.Known().Catalogs)
+	catalogs[c.name], c.outline = outline.Catalog(), text
+	s.known.Store(&table.Peers{Catalogs: catalogs})
+	return nil
+}
+
+func (s *Set) setTrouble(c *cluster, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil && c.trouble == nil {
+		s.logger.Warn("a peer cluster does not answer", "peer", c.name, "error", err)
+	} else if err == nil && c.trouble != nil {
+		s.logger.Info("a peer cluster answers again", "peer", c.name)
+	}
+	c.trouble = err
+}
+
+// call asks one node and, if that is unavailable, one other.
+func (c *cluster) call(ctx context.Context, method string, message []byte) (reply []byte, err error) {
+	if c.pool.Len() == 0 {
+		return nil, fault.New(fault.Unavailable, "no node is known: %v", cmp.Or(c.directory.Err(), errUnlisted))
+	}
+	err = c.pool.Try(ctx, func(conn *client.Conn) (bool, error) {
+		return true, conn.Call(ctx, method, message, func(received []byte) (bool, error) {
+			reply = received
+			return false, wire.Root(reply).ReplyErr()
+		})
+	})
+	if err != nil && fault.From(err).Code == fault.Unauthorized { // which is no fault of the request's sender
+		err = fault.New(fault.Unavailable, "it refuses the token under peers.%s", c.name)
+	}
+	return reply, err
+}
+
+var errUnlisted = fault.New(fault.Unavailable, "ZooKeeper lists none")
+
+// Known implements query.Peers.
+func (s *Set) Known() *table.Peers { return s.known.Load() }
+
+// Carry implements query.Peers.
+func (s *Set) Carry(r *query.Request) (query.Courier, error) {
+	request, err := wire.EncodeQuery(r, 0)
+	return func(ctx context.Context, name string, errand *query.Errand) (*query.Report, error) {
+		deadline, _ := ctx.Deadline()
+		reply, err := s.clusters[name].call(ctx, runMethod, encodeErrand(request, errand, time.Until(deadline)))
+		if err != nil {
+			return nil, err
+		}
+		return decodeReport(reply)
+	}, err
+}
+
+// Settle waits the few seconds that it may take until each peer has been asked once.
+func (s *Set) Settle() { s.asked.Wait() }
+
+// Troubles has a sentence for each peer that did not answer when it was last asked.
+func (s *Set) Troubles() (troubles []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(s.clusters)) {
+		if err := s.clusters[name].trouble; err != nil {
+			troubles = append(troubles, fmt.Sprintf("the peer cluster %s does not answer (%v)", name, err))
+		}
+	}
+	return troubles
+}
+
+// Close ends the connections.
+func (s *Set) Close() {
+	s.stop()
+	s.following.Wait()
+	for _, c := range s.clusters {
+		c.directory.Close()
+		_ = c.pool.Close() // nothing is left to do about a connection that will not close
+	}
+}

@@ -1,0 +1,52 @@
+package peers
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/trawl/trawl/internal/access"
+	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/rpc"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/wire"
+)
+
+// Host is a node as other clusters meet it.
+type Host struct {
+	Query   func(context.Context, *query.Request, func(*query.Result) error) error
+	Outline func() (*table.Outline, error)
+}
+
+// Serve adds the calls of other clusters to a server that has yet to serve.
+func Serve(calls *rpc.Server, host Host) {
+	longest := time.Duration(calls.Config.Limits.TimeoutMS) * time.Millisecond
+	// Errands carry DAGs, so the query token alone must not do: see inline_dags.
+	calls.Handle(runMethod, access.Query|access.Admin, func(ctx context.Context, x *rpc.Exchange) error {
+		request, err := decodeErrand(x.Request)
+		if err != nil {
+			return err
+		}
+		request.Timeout = min(request.Timeout, longest)
+		return host.Query(ctx, request, func(r *query.Result) error {
+			x.Replies = append(x.Replies, encodeReport(r.Report, r.Warnings))
+			return nil
+		})
+	})
+	calls.Handle(outlineMethod, access.Query|access.Admin, host.handleOutline)
+}
+
+func (h Host) handleOutline(_ context.Context, x *rpc.Exchange) error {
+	outline, err := h.Outline()
+	if err != nil {
+		return err
+	}
+	text, err := json.Marshal(outline)
+	if err != nil {
+		return err
+	}
+	b := wire.NewBuilder()
+	b.Finish(b.PutTable([]wire.Offset{outlineJSON: b.CreateByteVector(text)}))
+	x.Replies = append(x.Replies, b)
+	return nil
+}
