@@ -124,6 +124,8 @@ func TestAnswers(t *testing.T) {
 		{`'dag': {'define': {'cheap': 'items.price < $most', 'most': '$p + 1'}, 'params': {'p': {'type': 'float'}}, 'nodes': [{'id': 'o', 'op': 'search', 'table': 'items', 'where': '$cheap'}]}, 'params': {'p': '1.5'}`, "o: b c", ""},
 		{`'dag': {'params': {'after': {}}, 'nodes': [{'id': 'o', 'op': 'search', 'table': 'items', 'by': 'items.price / 4', 'after': '$after'}]}, 'params': {'after': [0.5, 'b']}`, "o: c", ""},
 		{`'dag': {'nodes': [` + abc + `, {'id': 'o', 'op': 'score', 'in': 'abc', 'expr': 'items.category', 'as': 'c', 'limit': 1}], 'outputs': ['abc', 'o'], 'fields': ['c', 'items.price']}`, "abc: a b c; o: a", `'fields':{'c':'x','items.price':3}`},
+		{`'dag': {'params': {'s': {'default': null}}, 'nodes': [{'id': 'o', 'op': 'search', 'table': 'items', 'after': ['$s', '$s']}]}`, "o: a b c", ""},
+		{nodes("{'id': 'j', 'op': 'score', 'in': 'abc', 'expr': 1, 'as': 'z'}, {'id': 'o', 'op': 'filter', 'in': 'j', 'where': 'channel(`none`) != nil'}"), "o:", ""},
 		{channels + `, 'params': {'each': []}`, "page:", ""},
 		{channels + `, 'params': {'each': [{'name': 'p', 'params': {'table': 'buys'}}, {'name': 'q', 'params': {'table': 'clicks', 'n': '$k'}}]}`, "page: d e b", `'channels':{'recall/q/found':6}`},
 		{channels + `, 'params': {'each': [{'name': 'p', 'params': {'table': 'buys'}, 'in': 'first'}, {'name': 'q', 'params': {'table': 'clicks'}, 'quota': 1}]}`, "page: d b", ""},
@@ -179,6 +181,7 @@ var refusals = []struct{ request, node, words string }{
 	{`'dag': {'templates': {` + channel + `}, 'nodes': [{'id': 'g', 'op': 'subgraph', 'template': 'channel', 'each': []}, {'id': 'o', 'op': 'sort', 'in': 'g'}]}`, "o", "only a merge"},
 	{`'dag': {'templates': {'t': {'nodes': [{'id': 'g', 'op': 'subgraph', 'template': 't', 'each': {'name': 'i'}}, {'id': 'm', 'op': 'merge', 'in': 'g'}]}},
 		'nodes': [{'id': 'g', 'op': 'subgraph', 'template': 't', 'each': {'name': 'i'}}, {'id': 'm', 'op': 'merge', 'in': 'g'}]}`, "g/i/g", "circle"},
+	{`'dag': {'params': {'f': {}, 'g': {'default': 'price'}}, 'nodes': [` + abc + `, {'id': 'o', 'op': 'join', 'in': 'abc', 'table': 'items', 'fields': '$f'}]}, 'params': {'f': ['$g']}`, "o", `field "$g"`},
 	{nodes(`{'id': 'o', 'op': 'crash', 'in': 'abc'}`), "o", "boom"},
 	{nodes(`{'id': 'o', 'op': 'spin', 'in': 'abc', 'timeout_ms': 1}`), "o", "its own timeout_ms"},
 	{nodes(`{'id': 'o', 'op': 'sort', 'in': 'abc'}`) + `, 'timeout_ms': 1e30`, "", "limits.timeout_ms"},
@@ -232,6 +235,19 @@ func TestLimitsAreRefusedByName(t *testing.T) {
 	} {
 		if _, _, err := r.ask(t.Context(), request); err == nil || fault.From(err).Code != fault.TooLarge || !strings.Contains(err.Error(), "limits."+setting+")") {
 			t.Errorf("%.200s\ngot %v, want limits.%s", request, err, setting)
+		}
+	}
+}
+
+func TestTemplatesCannotMultiplyWithoutBound(t *testing.T) {
+	// Each level passes on a list of fifty of its own parameter: 50^7 terms in all.
+	grown := strings.NewReplacer(`{'name': 'i0'}`, `{'name': 'i0', 'params': {'p': [`+strings.Repeat(`'$p', `, 49)+`'$p']}}`,
+		`{'nodes'`, `{'params': {'p': {}}, 'nodes'`, `'dag': {`, `'dag': {'params': {'p': {'default': []}}, `, `'ids': ['a', 'b', 'c']`, `'ids': '$p'`).Replace(nested(8, 1))
+	merged := strings.Replace(nested(1, 1000), `'in': 'g'`, `'in': [`+strings.Repeat(`'g', `, 999)+`'g']`, 1)
+	r := newRig(t, limits.Default())
+	for _, request := range []string{grown, merged} {
+		if _, _, err := r.ask(t.Context(), request); err == nil || !strings.Contains(err.Error(), "the size of the DAG") {
+			t.Errorf("%.200s\ngot %v", request, err)
 		}
 	}
 }
@@ -305,8 +321,10 @@ func TestCheckSeesIntoTemplatesWithoutARequest(t *testing.T) {
 		t.Error(err)
 	}
 	broken := strings.Replace(text, `"table": "$table"`, `"table": "buys", "where": "items.prize > 1"`, 1)
-	if err := Check(operators.All(), r.view.Catalog(), limits.Default(), broken); err == nil || !strings.Contains(err.Error(), "prize") {
-		t.Errorf("got %v", err)
+	for _, dag := range []string{broken, strings.Replace(broken, `"each": {}`, `"each": {"default": []}`, 1)} {
+		if err := Check(operators.All(), r.view.Catalog(), limits.Default(), dag); err == nil || !strings.Contains(err.Error(), "prize") {
+			t.Errorf("got %v", err)
+		}
 	}
 }
 

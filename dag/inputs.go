@@ -58,6 +58,7 @@ func (a *arguments) addWeighted(item any) {
 }
 
 func (a *arguments) addInput(from *node, input op.Input) {
+	a.scope.spend(inputCost)
 	n := a.node
 	if n.inputs == nil {
 		a.input = from.columns

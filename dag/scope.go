@@ -132,6 +132,7 @@ func reference(text string) (name, column string, ok bool) {
 
 // term compiles data in which strings may be references.
 func (s *scope) term(what string, raw any) *op.Term {
+	s.spend(termCost)
 	switch raw := raw.(type) {
 	case string:
 		name, column, ok := reference(raw)
@@ -173,7 +174,7 @@ func (s *scope) listTerm(what string, items []any) *op.Term {
 		if t := listType(part.Type); list.Type == value.Empty || t == value.Strings || t == value.Floats && list.Type == value.Ints {
 			list.Type = t
 		}
-		list.Parts = append(list.Parts, part)
+		list.Parts, list.Size = append(list.Parts, part), list.Size+1+part.Size
 	}
 	return list
 }
@@ -214,6 +215,7 @@ func (s *scope) parameter(name string) *op.Term {
 	if owner.terms[name] == nil {
 		owner.terms[name] = owner.ownParameter(i)
 	}
+	s.spend(owner.terms[name].Size)
 	return owner.terms[name]
 }
 
@@ -234,7 +236,7 @@ func (s *scope) ownParameter(i int) *op.Term {
 	}
 	t := s.parent.term("parameter "+p.Name, raw)
 	if p.Type != value.Null {
-		t = &op.Term{Kind: op.Conversion, Type: p.Type, Column: p.Name, Parts: []*op.Term{t}}
+		t = &op.Term{Kind: op.Conversion, Type: p.Type, Column: p.Name, Parts: []*op.Term{t}, Size: 1 + t.Size}
 	}
 	return t
 }

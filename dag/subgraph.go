@@ -44,6 +44,9 @@ func (s *scope) expand(spec *nodeSpec) []instance {
 	}
 	refuse(err)
 
+	if s.checking && len(listOf(each)) == 0 {
+		s.checkTemplate(template, s.prefix+spec.id)
+	}
 	var instances []instance
 	taken := map[string]bool{}
 	for _, item := range listOf(each) {

@@ -98,7 +98,7 @@ func fits(have, want value.Type) bool {
 func (b *Batch) Channel(a *arena.Arena, node, nodes int) value.Column {
 	out, w, i := value.NewColumn(a, value.Float, b.Len()), newWalk(a, nodes), 0
 	visit := func(at *Batch, row int) step {
-		if int(at.channel) != node+1 {
+		if at.channel == 0 || int(at.channel) != node+1 {
 			return onward
 		}
 		out.Null[i], out.Floats[i] = false, at.Scores[row]

@@ -26,8 +26,8 @@ func (v *env) Scalar(slot int) (value.Value, error) {
 	case expr.NodeLen:
 		return value.OfInt(int64(x.Outputs[source.Node].Len())), nil
 	case expr.NodeValues:
-		element := source.Term.Type
-		return flatten(x.Arena, x.Column(x.Outputs[source.Node], source.Column, element), source.Type), nil
+		node := x.Outputs[source.Node]
+		return flatten(x.Arena, x.Column(node, source.Column, source.Term.Type), source.Type), x.Work(node.Len() + 1)
 	}
 	result, err := x.Evaluate(source.Term, value.Value{})
 	if err != nil || source.Term.Kind != List || source.Type == value.Empty {
@@ -59,6 +59,9 @@ func flatten(a *arena.Arena, column value.Column, t value.Type) value.Value {
 
 func (v *env) Column(slot int) (value.Column, error) {
 	x, s, source := v.x, &v.subject, &v.expression.sources[slot]
+	if err := x.Work(s.Len + 1); err != nil {
+		return value.Column{}, err
+	}
 	switch source.Kind {
 	case expr.ID:
 		return x.idColumn(s.Handles(x)), nil
@@ -136,5 +139,5 @@ func (v *env) Lookup(slot int, keys value.Column) (value.Column, error) {
 			out.Null[i] = true
 		}
 	}
-	return out, nil
+	return out, x.Work(node.Len() + keys.Len + 1)
 }

@@ -15,6 +15,7 @@ type Term struct {
 	Node     int
 	Column   string
 	Parts    []*Term
+	Size     int // of Parts, counting a shared one each time
 }
 
 // TermKind is the form of a term.
@@ -96,6 +97,11 @@ func (x *Context) Resolve(o *Operand) (value.Value, error) {
 	v, err := x.Evaluate(o.Term, o.Arg.Gap)
 	if err != nil {
 		return v, err
+	}
+	if v.Type().IsList() {
+		if err := x.Charge(v.Len()); err != nil {
+			return v, err
+		}
 	}
 	return o.Arg.Check(v, x.Limits)
 }
