@@ -20,8 +20,8 @@ demo: trawl
 test:
 	go test $(TESTFLAGS) ./...
 
-# Needs golangci-lint, ruff and mypy.
-lint: lint-go lint-python
+# Needs golangci-lint, ruff, mypy and npm.
+lint: lint-go lint-python lint-console
 
 lint-go:
 	for module in $(GO_MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...) || exit; done
