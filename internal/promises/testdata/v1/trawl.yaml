@@ -1,0 +1,12 @@
+parts: 2
+tables:
+  items:
+    kind: kv
+    source: items.csv
+    key: id
+    fields: {title: text, tags: {type: strings, split: "|"}, price: float, live: bool, added: time, edition: int}
+    invert: [title, tags, price]
+    version: edition
+  similar: {kind: kvv, source: similar.csv, key: item, value: other, score: weight}
+  graph: {kind: dense, source: vectors.csv, key: id, vector: v, metric: l2, ann: {type: hnsw, m: 4}}
+  lists: {kind: dense, source: vectors.csv, key: id, vector: v, metric: l2, ann: ivf}
