@@ -155,7 +155,7 @@ func (p *proxy) answerRead(_ context.Context, b *wire.Builder, own *node.View, h
 		return r.lists(b, own, h, keys, fields)
 	}
 	stats := own.WordStats(h.table, h.first, call.String(callText))
-	return object(b, []wire.Offset{countedWords: putWordStats(b, &stats)}), call.Err()
+	return b.PutTable([]wire.Offset{countedWords: putWordStats(b, &stats)}), call.Err()
 }
 
 var kindsRead = [kinds]table.Kind{fetchRows: table.KV, fetchLists: table.KVV, fetchVectors: table.Dense, countWords: table.KV}

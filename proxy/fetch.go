@@ -110,7 +110,7 @@ func (r *rows) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []
 }
 
 func putRows(b *wire.Builder, found []bool, columns []value.Column) wire.Offset {
-	return object(b, []wire.Offset{fetchedFound: wire.PutVector(b, found), fetchedColumns: putColumns(b, columns)})
+	return b.PutTable([]wire.Offset{fetchedFound: wire.PutVector(b, found), fetchedColumns: putColumns(b, columns)})
 }
 
 // vectors is a sharded dense table. Its Nearest is of this node's shard alone. Shards agree
@@ -149,7 +149,7 @@ func putVectors(b *wire.Builder, a *arena.Arena, vectors [][]float32, dim int) w
 	for i, vector := range vectors {
 		found[i], numbers = vector != nil, append(numbers, vector...)
 	}
-	return object(b, []wire.Offset{fetchedFound: wire.PutVector(b, found), fetchedNarrow: wire.PutVector(b, numbers)})
+	return b.PutTable([]wire.Offset{fetchedFound: wire.PutVector(b, found), fetchedNarrow: wire.PutVector(b, numbers)})
 }
 
 // lists is a sharded kvv table.
@@ -202,7 +202,7 @@ func putLists(b *wire.Builder, c *table.Call, lists []table.List, entries int, c
 	} else if slices.ContainsFunc(lists, func(l table.List) bool { return l.Narrow != nil }) {
 		slots[fetchedNarrow] = wire.PutVector(b, scoresOf(c.Arena, lists, entries, func(l *table.List) []float32 { return l.Narrow }))
 	}
-	return object(b, slots[:])
+	return b.PutTable(slots[:])
 }
 
 func scoresOf[F float32 | float64](a *arena.Arena, lists []table.List, entries int, asHeld func(*table.List) []F) []F {

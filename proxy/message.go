@@ -53,22 +53,13 @@ type header struct {
 func (s *step) send(b *wire.Builder, shard, t, first int, slots [callPiece + 1]wire.Offset) {
 	slots[callRelease] = b.PutString(s.Release())
 	slots[callNumbers] = numbers(b, int64(s.kind), int64(shard), int64(s.shards()), s.Stamp(), int64(time.Until(s.deadline)), int64(t), int64(first))
-	s.messages[shard] = finish(b, object(b, slots[:])).Take()
+	s.messages[shard] = finish(b, b.PutTable(slots[:])).Take()
 }
 
 func readHeader(call wire.Table) header {
-	n := readNumbers(call, callNumbers, 7)
+	n := call.Numbers(callNumbers, 7)
 	call.Require(n[0] >= 0 && n[0] < int64(kinds) && n[6] >= 0)
 	return header{kind(n[0]), int(n[1]), int(n[2]), n[3], time.Duration(n[4]), int(n[5]), int(n[6])}
-}
-
-// object writes a table of things that are written already.
-func object(b *wire.Builder, slots []wire.Offset) wire.Offset {
-	b.StartObject(len(slots))
-	for slot, at := range slots {
-		b.PrependUOffsetTSlot(slot, at, 0)
-	}
-	return b.EndObject()
 }
 
 func finish(b *wire.Builder, root wire.Offset) *wire.Builder {
@@ -78,14 +69,6 @@ func finish(b *wire.Builder, root wire.Offset) *wire.Builder {
 
 func numbers(b *wire.Builder, list ...int64) wire.Offset { return wire.PutVector(b, list) }
 
-// readNumbers returns at least n numbers, which are zeros if the message is damaged.
-func readNumbers(t wire.Table, slot, n int) []int64 {
-	if list := wire.Vector[int64](t, slot); t.Require(len(list) >= n) {
-		return list
-	}
-	return make([]int64, n)
-}
-
 // The slots of packed ids.
 const (
 	packedKeys = iota
@@ -93,7 +76,7 @@ const (
 )
 
 func putPacked(b *wire.Builder, p ids.Packed) wire.Offset {
-	return object(b, []wire.Offset{packedKeys: wire.PutVector(b, p.Keys), packedText: wire.PutVector(b, p.Text)})
+	return b.PutTable([]wire.Offset{packedKeys: wire.PutVector(b, p.Keys), packedText: wire.PutVector(b, p.Text)})
 }
 
 func readPacked(t wire.Table) ids.Packed {

@@ -193,7 +193,7 @@ func (p *proxy) greeting() *wire.Builder {
 	text, _ := json.Marshal(p.self) // strings and numbers
 	p.mu.Unlock()
 	b := wire.NewBuilder()
-	return finish(b, object(b, []wire.Offset{greetingMember: b.CreateByteVector(text)}))
+	return finish(b, b.PutTable([]wire.Offset{greetingMember: b.CreateByteVector(text)}))
 }
 
 func readGreeting(message []byte) (m node.Member, err error) {

@@ -32,7 +32,7 @@ const (
 )
 
 func putPiece(b *wire.Builder, p *query.Piece) wire.Offset {
-	return object(b, []wire.Offset{
+	return b.PutTable([]wire.Offset{
 		pieceNumbers: numbers(b, int64(p.Node), p.Now, p.Spent, int64(rank(p.Traced))),
 		pieceReads:   putCandidates(b, p.Reads),
 		pieceProbe:   putProbe(b, p.Probe),
@@ -40,7 +40,7 @@ func putPiece(b *wire.Builder, p *query.Piece) wire.Offset {
 }
 
 func readPiece(t wire.Table) *query.Piece {
-	n := readNumbers(t, pieceNumbers, 4)
+	n := t.Numbers(pieceNumbers, 4)
 	p := &query.Piece{Node: int(n[0]), Now: n[1], Spent: n[2], Traced: n[3] != 0, Reads: wire.Tables(t, pieceReads, readCandidates)}
 	if t.Has(pieceProbe) {
 		p.Probe = readProbe(t.Table(pieceProbe))
@@ -60,7 +60,7 @@ func putProbe(b *wire.Builder, p *table.Probe) wire.Offset {
 	if p == nil {
 		return 0
 	}
-	return object(b, []wire.Offset{
+	return b.PutTable([]wire.Offset{
 		probeNumbers: numbers(b, int64(p.K), int64(rank(p.Exact)), int64(len(p.Queries))),
 		probeQueries: wire.PutVector(b, slices.Concat(p.Queries...)),
 		probeWords:   putWordStats(b, p.Words),
@@ -69,7 +69,7 @@ func putProbe(b *wire.Builder, p *table.Probe) wire.Offset {
 }
 
 func readProbe(t wire.Table) *table.Probe {
-	n, all := readNumbers(t, probeNumbers, 3), wire.Vector[float32](t, probeQueries)
+	n, all := t.Numbers(probeNumbers, 3), wire.Vector[float32](t, probeQueries)
 	p := &table.Probe{K: int(n[0]), Exact: n[1] != 0, Words: readWordStats(t, probeWords), Only: t.String(probeOnly)}
 	if queries := int(n[2]); t.Require(p.K >= 0 && queries >= 0 && queries <= len(all)) && queries > 0 {
 		p.Queries = slices.Collect(slices.Chunk(all, len(all)/queries))
@@ -85,7 +85,7 @@ const (
 )
 
 func putShare(b *wire.Builder, s *query.Share) wire.Offset {
-	return object(b, []wire.Offset{
+	return b.PutTable([]wire.Offset{
 		shareNumbers: numbers(b, s.Spent, int64(s.Dropped)),
 		shareMember:  b.PutString(s.Member),
 		shareLists:   putCandidates(b, s.Lists),
@@ -93,7 +93,7 @@ func putShare(b *wire.Builder, s *query.Share) wire.Offset {
 }
 
 func readShare(t wire.Table) query.Share {
-	n := readNumbers(t, shareNumbers, 2)
+	n := t.Numbers(shareNumbers, 2)
 	return query.Share{Spent: n[0], Dropped: int(n[1]), Member: t.String(shareMember), Lists: wire.Tables(t, shareLists, readCandidates)}
 }
 
@@ -120,12 +120,12 @@ func putCandidates(b *wire.Builder, lists []query.Candidates) wire.Offset {
 		if c.Degraded != nil {
 			slots[candidatesDegraded] = b.PutFailure(c.Degraded)
 		}
-		return object(b, slots[:])
+		return b.PutTable(slots[:])
 	})
 }
 
 func readCandidates(t wire.Table) query.Candidates {
-	n := readNumbers(t, candidatesNumbers, 3)
+	n := t.Numbers(candidatesNumbers, 3)
 	c := query.Candidates{
 		Node: int(n[0]), Dropped: int(n[1]), Skipped: n[2] != 0, IDs: readPacked(t.Table(candidatesIDs)),
 		Scores: wire.Vector[float64](t, candidatesScores), Channel: wire.Vector[float64](t, candidatesChannel),

@@ -26,7 +26,7 @@ func standIn(t *testing.T, behave func(context.Context) error) (*peer, *atomic.I
 	s.Handle(callMethod, access.Open, func(ctx context.Context, x *rpc.Exchange) error {
 		calls.Add(1)
 		b := wire.NewBuilder()
-		x.Replies = append(x.Replies, finish(b, object(b, nil)))
+		x.Replies = append(x.Replies, finish(b, b.PutTable(nil)))
 		return behave(ctx)
 	})
 	go func() { _ = s.Serve(t.Context()) }()

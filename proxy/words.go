@@ -68,6 +68,6 @@ func readWordStats(t wire.Table, slot int) *table.WordStats {
 	if !t.Has(slot) {
 		return nil
 	}
-	n := readNumbers(t, slot, 2)
+	n := t.Numbers(slot, 2)
 	return &table.WordStats{WordTotals: table.WordTotals{Rows: n[0], Length: n[1]}, WordRows: n[2:]}
 }
