@@ -1,6 +1,7 @@
 package promises
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -23,14 +24,37 @@ type response struct {
 	}
 }
 
-func TestTheReadmeLeadsFromALogToAFeed(t *testing.T) {
-	log, bought := "customer,sku,bought_at\n", map[string]bool{}
+func inCheckout(t *testing.T, patterns ...string) (paths []string) {
+	for _, pattern := range patterns {
+		paths = append(paths, must[[]string](t)(filepath.Glob(filepath.Join(testenv.Root(), pattern)))...)
+	}
+	return paths
+}
+
+// pages returns the manual's text, by path in the checkout.
+func pages(t *testing.T) map[string]string {
+	all := map[string]string{}
+	for _, path := range inCheckout(t, "README.md", "docs/*.md", "configs/*.md") {
+		all[must[string](t)(filepath.Rel(testenv.Root(), path))] = read(t, path)
+	}
+	return all
+}
+
+// purchases returns a log, and what customer 17850 bought in it.
+func purchases() (log string, bought map[string]bool) {
+	log, bought = "customer,sku,bought_at,quantity\n", map[string]bool{}
 	for customer := 17800; customer < 17900; customer++ {
 		for i := range 8 {
 			sku := fmt.Sprint("sku", (customer*7+i*i)%60)
-			log, bought[sku] = log+fmt.Sprintf("%d,%s,2011-12-%02d\n", customer, sku, i+1), bought[sku] || customer == 17850
+			log += fmt.Sprintf("%d,%s,2011-12-%02d,1\n", customer, sku, i+1)
+			bought[sku] = bought[sku] || customer == 17850
 		}
 	}
+	return log, bought
+}
+
+func TestTheReadmeLeadsFromALogToAFeed(t *testing.T) {
+	log, bought := purchases()
 	p, last := testbin.New(t, map[string]string{"purchases.csv": log}), ""
 	for _, line := range regexp.MustCompile(`(?m)^\./trawl (.*)$`).FindAllStringSubmatch(read(t, testenv.Root(), "README.md"), -1) {
 		last = p.Run(must[[]string](t)(shellquote.Split(line[1]))...).Stdout
@@ -66,17 +90,13 @@ func TestTheRequestsOnThePageOnDAGsRunOnTheDemo(t *testing.T) {
 }
 
 func TestLinksInTheManualLeadSomewhere(t *testing.T) {
-	pages := []string{filepath.Join(testenv.Root(), "README.md")}
-	for _, folder := range []string{"docs", "configs"} {
-		pages = append(pages, must[[]string](t)(filepath.Glob(filepath.Join(testenv.Root(), folder, "*.md")))...)
-	}
-	for _, page := range pages {
-		for _, link := range regexp.MustCompile(`\]\(([^):#"]+)(?:#([^)]*))?\)`).FindAllStringSubmatch(read(t, page), -1) {
-			target := filepath.Join(filepath.Dir(page), link[1])
+	for name, page := range pages(t) {
+		for _, link := range regexp.MustCompile(`\]\(([^):#"]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(page, -1) {
+			target := filepath.Join(testenv.Root(), filepath.Dir(name), cmp.Or(link[1], filepath.Base(name)))
 			if _, err := os.Stat(target); err != nil {
-				t.Errorf("%s links to %s: %v", filepath.Base(page), link[1], err)
+				t.Errorf("%s links to %s: %v", name, link[1], err)
 			} else if link[2] != "" && !hasHeading(read(t, target), link[2]) {
-				t.Errorf("%s links to %s#%s, which has no such heading", filepath.Base(page), link[1], link[2])
+				t.Errorf("%s links to %s#%s, which has no such heading", name, link[1], link[2])
 			}
 		}
 	}

@@ -1,8 +1,10 @@
 package promises
 
 import (
+	"crypto/sha256"
 	"flag"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -93,10 +95,7 @@ func TestWhatEachFormatVersionStoredStillOpens(t *testing.T) {
 		t.Fatal("testdata holds no stored version")
 	}
 	for _, version := range versions {
-		p := testbin.New(t, nil)
-		if err := os.CopyFS(p.Dir, os.DirFS(version)); err != nil {
-			t.Fatal(err)
-		}
+		p := restore(t, version)
 		p.Run("verify")
 		server := p.Serve()
 		if got, want := storedAnswer(t, server), read(t, version, "answer.json"); got != want {
@@ -105,5 +104,37 @@ func TestWhatEachFormatVersionStoredStillOpens(t *testing.T) {
 		if strings.Contains(server.Log(), "WARN") {
 			t.Errorf("%s opens with a warning:\n%s", version, server.Log())
 		}
+	}
+}
+
+func restore(t *testing.T, version string) *testbin.Project {
+	p := testbin.New(t, nil)
+	if err := os.CopyFS(p.Dir, os.DirFS(version)); err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+// Packages index and updatelog test the same for parts and the log, which are binary.
+func TestANewerManifestIsRefusedByName(t *testing.T) {
+	const current = "store/releases/0000000002.json"
+	p := restore(t, filepath.Join("testdata", "v1"))
+	p.Write(current, strings.Replace(read(t, p.Dir, current), `{"format": 1,`, `{"format": 99,`, 1))
+	for _, command := range [][]string{{"verify"}, {"query", "--dag", "all"}, {"build"}, {"snapshot"}, {"gc"}} {
+		p.Refused(command, "format version 99")
+	}
+}
+
+func TestANewerCheckpointIsPassedOverByName(t *testing.T) {
+	v1 := filepath.Join("testdata", "v1")
+	p := restore(t, v1)
+	for _, name := range must[[]string](t)(fs.Glob(os.DirFS(p.Dir), "data/checkpoints/graph/*.json")) {
+		line, _, _ := strings.Cut(read(t, p.Dir, name), "\n")
+		line = strings.Replace(line, `"format":1`, `"format":99`, 1)
+		p.Write(name, fmt.Sprintf("%s\n\"%x\"\n", line, sha256.Sum256([]byte(line))))
+	}
+	server := p.Serve()
+	if got := storedAnswer(t, server); got != read(t, v1, "answer.json") || !strings.Contains(server.Log(), "format version 99") {
+		t.Errorf("it answers\n%s\nand logs\n%s", got, server.Log())
 	}
 }

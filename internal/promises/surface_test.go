@@ -40,6 +40,9 @@ func read(t *testing.T, path ...string) string {
 // promised compares what exists with a list. A line may be added to it, never taken away.
 func promised(t *testing.T, list string, now []string) {
 	t.Helper()
+	if len(now) == 0 {
+		t.Fatalf("found nothing to compare with %s", list)
+	}
 	before := lines(t, list)
 	for _, line := range before {
 		if !slices.Contains(now, line) {
@@ -73,7 +76,7 @@ func TestExportedGoNames(t *testing.T) {
 		switch {
 		case err != nil:
 			return err
-		case slices.Contains([]string{"internal", "testdata", ".git"}, entry.Name()) || relative == filepath.Join("tools", "bench"):
+		case entry.IsDir() && slices.Contains([]string{"internal", "testdata", ".git"}, entry.Name()), relative == filepath.Join("tools", "bench"):
 			return filepath.SkipDir
 		case !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go"):
 			return nil
