@@ -2,12 +2,10 @@ package proxy
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -122,26 +120,7 @@ func (r *trial) during(stage string, happen func()) {
 	time.Sleep(*dwell)
 }
 
-func (r *trial) status(s *testbin.Server) (status node.Status) {
-	_, text := s.Get("/v1/status")
-	if err := json.Unmarshal([]byte(text), &status); err != nil {
-		r.Fatal(err)
-	}
-	return status
-}
-
-// settle waits until every node sees just the running ones, all ready with one release.
-func (r *trial) settle(release string) {
-	for _, s := range r.nodes {
-		s.AwaitReady()
-		s.Await(func() bool {
-			status := r.status(s)
-			return len(status.Members) == len(r.nodes) && status.Cluster.Troubles == nil && !slices.ContainsFunc(status.Members, func(m node.Member) bool {
-				return !m.Ready || m.Unreachable || m.Release != release
-			})
-		})
-	}
-}
+func (r *trial) settle(release string) { testbin.Settle(r.nodes, release) }
 
 func (r *trial) swapAndRollBack(how string) (release string) {
 	r.during("a release is "+how, func() {
@@ -173,7 +152,11 @@ func (r *trial) breakThings(round int, release string, slowed *toxiproxy.Proxy) 
 	})
 	r.during("a replica is frozen", func() {
 		r.signal(r.nodes[victim], syscall.SIGSTOP)
-		r.nodes[0].Await(func() bool { return len(r.status(r.nodes[0]).Members) < len(r.nodes) })
+		r.nodes[0].Await(func() bool {
+			var status node.Status
+			r.nodes[0].Status(&status)
+			return len(status.Members) < len(r.nodes)
+		})
 	})
 	r.during("it is resumed", func() {
 		r.signal(r.nodes[victim], syscall.SIGCONT)

@@ -1,0 +1,88 @@
+package soak
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/trawl/trawl/internal/stream"
+	"github.com/trawl/trawl/sdk"
+)
+
+const askEvery, writeEvery = 60 * time.Millisecond, 50 * time.Millisecond
+
+func repeat(ctx context.Context, pause time.Duration, do func()) {
+	for ; ctx.Err() == nil; time.Sleep(pause) {
+		do()
+	}
+}
+
+func (s *soak) ask(random *rand.Rand) {
+	s.asking.RLock()
+	defer s.asking.RUnlock()
+	s.mu.Lock()
+	q := newQuestion(random, s.authors)
+	s.mu.Unlock()
+	var page []hit
+	response, err := s.reader.Query(s.Context(), sdk.Request{Stored: q.dag, Params: q.params, Timeout: 10 * time.Second})
+	if err == nil {
+		err = response.Decode("out", &page)
+	}
+	s.count("queries", 1)
+	if err != nil {
+		s.fault(fmt.Errorf("%w: %s: %w", errFailed, q.dag, err))
+		return
+	}
+	s.mu.Lock()
+	err = q.judge(page, s.editions[response.Release])
+	s.mu.Unlock()
+	if err != nil {
+		s.fault(fmt.Errorf("%w; release %s answered %s %v with %v", err, response.Release, q.dag, q.params, page))
+	}
+}
+
+func (s *soak) write(random *rand.Rand) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.send(tables[random.IntN(len(tables))], (*author).nextBatch, random.IntN(2) == 0)
+}
+
+// send makes a batch, and gives it to a node or else straight to Kafka, with tombstones for deletes.
+func (s *soak) send(table string, compose func(*author) []update, straight bool) {
+	s.mu.Lock()
+	batch := compose(s.authors[table])
+	s.mu.Unlock()
+	var lines []any
+	var messages []stream.Message
+	for _, u := range batch {
+		m := stream.Message{Key: []byte(u.key), Value: u.line}
+		if text := string(u.line); strings.Contains(text, `"delete"`) && !strings.Contains(text, `"other"`) {
+			m.Value = nil
+		}
+		lines, messages = append(lines, u.line), append(messages, m)
+	}
+	var err error
+	if straight {
+		err = s.topics[table].Produce(s.Context(), messages)
+	} else {
+		err = s.writer.Update(s.Context(), table, lines...)
+	}
+	if s.count("updates", len(batch)); err != nil {
+		s.fault(fmt.Errorf("%w: updating %s: %w", errFailed, table, err))
+	}
+}
+
+var faults = []error{errWrong, errLost, errReturned, errFailed}
+
+// fault fails the test, which ends after the event in progress.
+func (s *soak) fault(err error) {
+	const mostShown = 5
+	for _, kind := range faults {
+		if errors.Is(err, kind) && s.count(kind.Error(), 1) <= mostShown {
+			s.Error(err)
+		}
+	}
+}
