@@ -8,6 +8,8 @@ linters:
   exclusions:
     generated: strict
     presets: [std-error-handling]
+    rules:
+      - {path: _test\.go, linters: [unparam], text: always receives} # a test reads better with its inputs at the call
 formatters:
   enable: [gofmt, goimports]
 issues:

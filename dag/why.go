@@ -75,7 +75,7 @@ func (q *inquiry) verdict(h ids.Handle) (query.Verdict, error) {
 	}
 	q.begin(op.All)
 	if record := &q.records[q.n.index]; record.skipped || record.err != nil {
-		return q.skipped(h, record), nil
+		return q.skipped(h, record), nil //nolint:nilerr // the node's failure is the verdict
 	}
 	if q.n.away {
 		return q.peerVerdict(h)

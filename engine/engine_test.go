@@ -13,14 +13,13 @@ import (
 
 func TestEveryFailureIsAnError(t *testing.T) {
 	ctx, request := t.Context(), []byte(`{"dag": {"nodes": [{"id": "x", "op": "list", "table": "similar", "key": "tea"}]}}`)
-	expect := func(code, words string) func(any, error) *engine.Error {
-		return func(_ any, err error) *engine.Error {
+	var last *engine.Error
+	expect := func(code, words string) func(any, error) {
+		return func(_ any, err error) {
 			t.Helper()
-			e, ok := errors.AsType[*engine.Error](err)
-			if !ok || e.Code != code || !strings.Contains(e.Message, words) {
+			if !errors.As(err, &last) || last.Code != code || !strings.Contains(last.Message, words) {
 				t.Fatalf("got %#v, want %s with %q", err, code, words)
 			}
-			return e
 		}
 	}
 	project := testbin.New(t, map[string]string{"trawl.yaml": shop, "similar.csv": "item,neighbour,weight\ntea,mug,1\n"})
@@ -34,13 +33,15 @@ func TestEveryFailureIsAnError(t *testing.T) {
 	check(trawl.Build(ctx, engine.BuildOptions{}))
 	expect("not_found", "similar")(trawl.Update(ctx, "similr", nil))
 	expect("too_large", "request_bytes")(trawl.Query(ctx, make([]byte, 16<<20+1)))
-	if e := expect("bad_request", "nothing")(trawl.Query(ctx, []byte(`{"dag": {"nodes": [{"id": "x", "op": "nothing"}]}}`))); e.Node != "x" {
-		t.Errorf("%v blames node %q", e, e.Node)
+	expect("bad_request", "nothing")(trawl.Query(ctx, []byte(`{"dag": {"nodes": [{"id": "x", "op": "nothing"}]}}`)))
+	if last.Node != "x" {
+		t.Errorf("%v blames node %q", last, last.Node)
 	}
 	cancelled, cancel := context.WithCancel(ctx)
 	cancel()
-	if e := expect("timeout", "")(trawl.Query(cancelled, request)); !errors.Is(e, context.Canceled) {
-		t.Errorf("%v is not context.Canceled", e)
+	expect("timeout", "")(trawl.Query(cancelled, request))
+	if !errors.Is(last, context.Canceled) {
+		t.Errorf("%v is not context.Canceled", last)
 	}
 	check(trawl.Close())
 	expect("unavailable", "closed")(trawl.Query(ctx, request))

@@ -213,7 +213,11 @@ func (t tableCheck) uses(setting, field string, types ...value.Type) error {
 		return t.wrongf(setting, "%v (a field is declared under fields)", fault.Unknown("field", field, t.Schema.FieldNames()))
 	}
 	if typ := t.Schema.Fields[i].Type; len(types) > 0 && !slices.Contains(types, typ) {
-		return t.wrongf(setting, "the field %q is %s, but must be %s", field, typ, strings.ReplaceAll(strings.Trim(fmt.Sprint(types), "[]"), " ", " or "))
+		var names []string
+		for _, allowed := range types {
+			names = append(names, allowed.String())
+		}
+		return t.wrongf(setting, "the field %q is %s, but must be %s", field, typ, strings.Join(names, " or "))
 	}
 	return nil
 }

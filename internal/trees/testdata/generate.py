@@ -18,7 +18,7 @@ import numpy as np
 import xgboost as xgb
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+type Array = NDArray[np.float64]
 Params = dict[str, Any]
 Case = dict[str, Any]
 
