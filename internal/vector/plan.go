@@ -3,6 +3,7 @@ package vector
 import (
 	"math"
 
+	"github.com/trawl/trawl/internal/vector/ivf"
 	"github.com/trawl/trawl/internal/vector/rank"
 )
 
@@ -19,6 +20,10 @@ const (
 
 	// headroom covers the luck of which rows a filter passes.
 	headroom = 1.3
+
+	// The calibrated lists are what the hardest queries need. An easy one may end after a share of them.
+	easyQuery = 32
+	minProbes = 8
 
 	// maxWalk bounds a walk's candidates, which it keeps in a sorted array.
 	maxWalk = 1 << 15
@@ -90,7 +95,7 @@ func (s *search) tryIndex(o *Options, allowed int) bool {
 		if budget -= s.cost(e); budget < 0 {
 			return false
 		}
-		found := s.candidates(e)
+		found := s.candidates(e, chosen)
 		passing, reached := s.keepAllowed(found)
 		switch {
 		case len(passing) < s.k: // go by the share of the candidates that passed
@@ -119,12 +124,16 @@ func (s *search) cost(e effort) float64 {
 }
 
 // candidates searches the index, with no filter.
-func (s *search) candidates(e effort) []rank.Key {
+func (s *search) candidates(e effort, chosen bool) []rank.Key {
 	if s.graph != nil {
 		return s.graph.Search(&s.walker, &s.query, int(e.depth), s.stop)
 	}
-	nprobe := max(1, int(min(e.lists, float64(s.lists.Count()))))
-	return s.lists.Search(&s.prober, &s.point, &s.query, nprobe, int(e.depth), s.stop)
+	most := max(1, int(min(e.lists, float64(s.lists.Count()))))
+	probes := ivf.Probes{Least: most, Most: most}
+	if !chosen {
+		probes.Least = max(minProbes, int(e.lists/easyQuery))
+	}
+	return s.lists.Search(&s.prober, &s.point, &s.query, probes, int(e.depth), s.stop)
 }
 
 // keepAllowed drops the keys that the filter refuses. It also returns how many keys it took to reach k allowed ones.

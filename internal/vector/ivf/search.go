@@ -9,11 +9,20 @@ import (
 	"github.com/trawl/trawl/internal/vector/rank"
 )
 
-// scanStep is how many blocks are scanned against one bound.
-const scanStep = 16
+const (
+	// scanStep is how many blocks are scanned against one bound.
+	scanStep = 16
+	// A search ends when doubling its lists changed less than this share of its candidates. What is still missing
+	// falls at least as fast as the lists grow, so it is then no more than that.
+	settledShare = 0.04
+)
+
+// Probes is how many lists a search scans: Least, and then up to Most while that finds nearer rows.
+type Probes struct{ Least, Most int }
 
 // Prober is the reusable memory of one search at a time.
 type Prober struct {
+	lists     rank.Top
 	top       rank.Top
 	padded    []float32
 	query     simd.BlockQuery
@@ -23,12 +32,18 @@ type Prober struct {
 	sorter    rank.Sorter
 }
 
-// Search scans the nprobe lists nearest to a point, of which q is the prepared form. It returns the depth rows that
+// Search scans the lists nearest to a point, of which q is the prepared form. It returns the depth rows that
 // seem nearest, sorted by the distances of their one-byte codes, valid until p is next used.
-func (l *Lists) Search(p *Prober, point *quant.Point, q *quant.Query, nprobe, depth int, stop rank.Stop) []rank.Key {
-	l.planVisits(p, q, nprobe)
+func (l *Lists) Search(p *Prober, point *quant.Point, q *quant.Query, probes Probes, depth int, stop rank.Stop) []rank.Key {
+	nearest := l.nearestLists(p, q, probes.Most)
 	l.prepare(p, point, q)
-	l.scan(p, depth, stop)
+	p.top.Reset(depth)
+	for from, to := 0, probes.Least; from < len(nearest); from, to = to, 2*to {
+		l.planVisits(p, q, nearest[from:min(to, len(nearest))])
+		if found := l.scan(p, stop); from > 0 && p.top.Full() && float64(found) < settledShare*float64(depth) {
+			break
+		}
+	}
 	rows := p.top.Rows()
 	for i, slot := range rows {
 		rows[i] = l.rows[slot]
@@ -42,14 +57,18 @@ func (l *Lists) Search(p *Prober, point *quant.Point, q *quant.Query, nprobe, de
 	return p.keys
 }
 
-// planVisits lists the blocks of the nearest lists, nearest first so that the bound tightens early.
-func (l *Lists) planVisits(p *Prober, q *quant.Query, nprobe int) {
+// nearestLists returns n lists, nearest first so that the bound tightens early.
+func (l *Lists) nearestLists(p *Prober, q *quant.Query, n int) []rank.Key {
 	p.distances = rank.Resize(p.distances, l.count())
 	l.probes.Distances(q, l.everyList, p.distances)
-	p.top.Reset(nprobe)
-	p.top.Offer(p.distances, l.everyList)
+	p.lists.Reset(n)
+	p.lists.Offer(p.distances, l.everyList)
+	return p.lists.Keys()
+}
+
+func (l *Lists) planVisits(p *Prober, q *quant.Query, lists []rank.Key) {
 	p.visits = p.visits[:0]
-	for _, key := range p.top.Keys() {
+	for _, key := range lists {
 		list := key.Row()
 		base := key.Distance() - l.probes.WideTerm(q, list) // blocks have the rows' own wide dimensions
 		for block, left := l.first[list], int(l.sizes[list]); left > 0; block, left = block+1, left-simd.BlockRows {
@@ -73,15 +92,18 @@ func (l *Lists) prepare(p *Prober, point *quant.Point, q *quant.Query) {
 	}
 }
 
-// scan leaves the nearest slots in p.top.
-func (l *Lists) scan(p *Prober, depth int, stop rank.Stop) {
-	p.top.Reset(depth)
+// scan offers the visits' slots to p.top, and returns how many were near enough for it.
+func (l *Lists) scan(p *Prober, stop rank.Stop) (found int) {
+	p.top.Tighten()
 	for at := 0; at < len(p.visits); at += scanStep {
 		if at%(8*scanStep) == 0 && stop.Now() {
-			return
+			break
 		}
 		distances, slots := p.top.Room(scanStep * simd.BlockRows)
 		steps := min(scanStep, len(p.visits)-at)
-		p.top.Added(simd.ScanBlocks(&p.query, l.blocks, p.visits[at:], steps, p.top.Bound, distances, slots))
+		near := simd.ScanBlocks(&p.query, l.blocks, p.visits[at:], steps, p.top.Bound, distances, slots)
+		p.top.Added(near)
+		found += near
 	}
+	return found
 }

@@ -36,7 +36,7 @@ func (t *Top) Room(n int) (distances []float32, rows []uint32) {
 // Added takes the first n candidates written to Room.
 func (t *Top) Added(n int) {
 	if t.count += n; t.count >= 2*t.k+64 {
-		t.trim(t.slack())
+		t.Tighten()
 	}
 }
 
@@ -45,6 +45,12 @@ func (t *Top) Offer(distances []float32, rows []uint32) {
 	toDistances, toRows := t.Room(len(rows))
 	t.Added(simd.KeepBelow(distances[:len(rows)], rows, t.Bound, toDistances, toRows))
 }
+
+// Full reports whether t holds k candidates.
+func (t *Top) Full() bool { return t.count >= t.k }
+
+// Tighten lowers the bound to about the distance of the k-th candidate.
+func (t *Top) Tighten() { t.trim(t.slack()) }
 
 // slack is how many candidates over k cost less to keep than to bisect away.
 func (t *Top) slack() int { return 4 + t.k/8 }
@@ -76,7 +82,7 @@ func (t *Top) trim(slack int) {
 
 // Keys returns the nearest candidates, sorted. They are valid until t is next used.
 func (t *Top) Keys() []Key {
-	t.trim(t.slack())
+	t.Tighten()
 	return t.sorted()
 }
 

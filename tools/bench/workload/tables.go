@@ -98,7 +98,8 @@ func entryRows(key string, list []Entry) []EntryRow {
 
 // writeRows writes the rows of the keys from 1 to last as Parquet.
 func writeRows[Row any](w io.Writer, last int, rowsOf func(key int) []Row) (err error) {
-	writer := parquet.NewGenericWriter[Row](w, parquet.MaxRowsPerRowGroup(1<<18))
+	writer := parquet.NewGenericWriter[Row](w, parquet.MaxRowsPerRowGroup(1<<18),
+		parquet.CreatedBy("trawl-bench", "1", "")) // the default differs between programs, which would spoil the cache
 	var batch []Row
 	for key := 1; key <= last && err == nil; key++ {
 		if batch = append(batch, rowsOf(key)...); len(batch) >= 1024 || key == last {
