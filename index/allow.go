@@ -10,6 +10,7 @@ import (
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/vector"
 )
 
 // allowed returns the slots of the parts whose indexed vector stands, and whose key passes those conditions that
@@ -74,7 +75,7 @@ func (t dense) newJoin(conditions []table.Condition) join {
 }
 
 func (j join) recipe(cost int) *bitcache.Recipe {
-	r := &bitcache.Recipe{Cost: cost, Ranges: j[0].wordCuts, Build: j.build, Patch: j.patch}
+	r := &bitcache.Recipe{Cost: cost, Ranges: j[0].wordCuts, List: vector.SparseRows, Build: j.build, Patch: j.patch}
 	for _, s := range j {
 		r.Owners = append(r.Owners, s.serial)
 	}

@@ -55,8 +55,9 @@ type finding struct {
 	query   *table.Nearest
 	failure error // of the meter, inside a search
 
-	allow    []uint64 // nil allows all
-	counts   []int    // of allow, by part
+	allow    []uint64   // nil allows all
+	counts   []int      // of allow, by part
+	listed   [][]uint32 // of allow, by part, while it is the cached one
 	covered  coverage
 	local    int // conditions on tables of this process
 	widening float64
@@ -152,7 +153,7 @@ func (f *finder) coverLocal(demand int) error {
 
 func (f *finder) use(allowed *bitcache.Bits) {
 	if allowed != nil {
-		f.allow, f.counts = allowed.Bits, allowed.Counts
+		f.allow, f.counts, f.listed = allowed.Bits, allowed.Counts, allowed.Listed
 	} else {
 		f.counts = arena.Dirty[int](f.call.Arena, len(f.parts))
 		for i, p := range f.parts {
@@ -173,7 +174,7 @@ func (f *finder) masksExcluded() bool {
 }
 
 func (f *finder) ownAllow() {
-	f.counts = arena.Clone(f.call.Arena, f.counts)
+	f.counts, f.listed = arena.Clone(f.call.Arena, f.counts), nil
 	if f.allow == nil {
 		f.allow = f.everyPartSlot(f.call.Arena)
 	} else {
@@ -270,7 +271,9 @@ func (f *finder) search(query []float32, depth int) error {
 		if o.Allowed == 0 {
 			continue
 		} else if o.Allowed < p.rows {
-			o.Allow = p.bitsOf(f.allow)
+			if o.Allow = p.bitsOf(f.allow); f.listed != nil {
+				o.Listed = f.listed[i]
+			}
 		}
 		if f.partHits, _ = p.ann.Search(query, depth, o, f.partHits[:0]); f.failure != nil {
 			return f.failure

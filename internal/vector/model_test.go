@@ -113,13 +113,17 @@ func (f filter) apply(all []Hit, k int) (o Options, want []Hit) {
 		return o, all[:min(k, len(all))]
 	}
 	o.Allow = make([]uint64, (len(all)+63)/64)
+	count := 0
 	for place, hit := range all {
 		if f(place, hit.Row) {
 			o.Allow[hit.Row/64] |= 1 << (hit.Row % 64)
-			if len(want) < k {
+			if count++; len(want) < k {
 				want = append(want, hit)
 			}
 		}
+	}
+	if count > 0 && all[0].Row%2 == 0 {
+		o.Listed = SparseRows(o.Allow, count)
 	}
 	return o, want
 }

@@ -81,12 +81,15 @@ func (s *search) firstEffort(o *Options) (e effort, chosen bool) {
 // allowed row is the n-th nearest of all, then a search good enough for n rows has found the k, however the filter
 // lies among the vectors. So it guesses n from the share of rows allowed, and searches again while it guessed too low.
 func (s *search) tryIndex(o *Options, allowed int) bool {
-	first, chosen := s.firstEffort(o)
 	k, budget := float64(s.k), float64(allowed)
 	n := k
 	if allowed < s.rows {
 		n *= headroom * float64(s.rows) / float64(allowed)
 	}
+	if s.cost(effort{depth: n}) > budget {
+		return false
+	}
+	first, chosen := s.firstEffort(o)
 	for !s.stop.Now() {
 		e := first.scaled(n / k)
 		if n > k {

@@ -2,6 +2,7 @@ package vector
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/trawl/trawl/internal/simd"
@@ -11,10 +12,32 @@ import (
 // batchRows is the most rows that a scan handles between looks at Stop.
 const batchRows = 1024 + simd.BitsRoom
 
+// SparseRows lists the count rows of a bitset, for Options.Listed, unless that would take more memory than the bits.
+func SparseRows(allow []uint64, count int) []uint32 {
+	if count > 2*len(allow) {
+		return nil
+	}
+	rows := make([]uint32, 0, count)
+	for i, word := range allow {
+		for ; word != 0; word &= word - 1 {
+			rows = append(rows, uint32(64*i+bits.TrailingZeros64(word)))
+		}
+	}
+	return rows
+}
+
 // batches yields the allowed rows, roughly in order.
 func (s *search) batches(yield func(rows []uint32) bool) {
 	if s.allow == nil {
 		s.everyRow(yield)
+		return
+	}
+	if s.listed != nil {
+		for rows := range slices.Chunk(s.listed, batchRows) {
+			if s.stop.Now() || !yield(rows) {
+				break
+			}
+		}
 		return
 	}
 	words := s.allow[:min(len(s.allow), (s.rows+63)/64)]

@@ -26,6 +26,7 @@ func (h Hit) beats(other Hit) bool {
 type Options struct {
 	Allow   []uint64    // bit row%64 of word row/64 is set if the row may be a hit; nil allows all
 	Allowed int         // how many rows Allow has, or 0 to have them counted; it affects only the plan
+	Listed  []uint32    // Allow as SparseRows gives it, which spares a scan from reading the bits; may be nil
 	Exact   bool        // compare the query with every allowed vector
 	Ef      int         // HNSW: the candidates to keep while walking
 	Nprobe  int         // IVF: the lists to scan
@@ -52,6 +53,7 @@ type search struct {
 	scorer Scorer
 	k      int
 	allow  []uint64
+	listed []uint32
 	stop   rank.Stop
 
 	point  quant.Point
@@ -84,14 +86,14 @@ func (x *Index) Search(query []float32, k int, o Options, dst []Hit) ([]Hit, Pla
 	}
 	s := searches.Get().(*search)
 	s.Index, s.scorer, s.k = x, NewScorer(x.spec.Metric, query), k
-	s.allow, s.stop = o.Allow, o.Stop
+	s.allow, s.listed, s.stop = o.Allow, o.Listed, o.Stop
 	plan := s.run(query, &o)
 	if s.stop.Now() {
 		plan = PlanStopped
 	} else {
 		dst = append(dst, s.hits...)
 	}
-	s.Index, s.scorer, s.allow, s.stop = nil, Scorer{}, nil, nil
+	s.Index, s.scorer, s.allow, s.listed, s.stop = nil, Scorer{}, nil, nil, nil
 	searches.Put(s)
 	return dst, plan
 }

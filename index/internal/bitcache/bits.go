@@ -47,8 +47,17 @@ func (s State) progress() (changes int) {
 // Bits is a set that is exact for one state. It never changes.
 type Bits struct {
 	ids.Set
-	Counts []int // of the members in each of the recipe's ranges
+	Counts []int      // of the members in each of the recipe's ranges
+	Listed [][]uint32 // what the recipe's List gave for each
 	state  State
+}
+
+func (b *Bits) bytes() int {
+	size := 8 * cap(b.Bits)
+	for _, members := range b.Listed {
+		size += 4 * cap(members)
+	}
+	return size
 }
 
 // Count returns how many bits are set.

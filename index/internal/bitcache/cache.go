@@ -30,6 +30,8 @@ type Recipe struct {
 	Cost   int      // of Build, in tests of one row
 	Ranges []int    // if not nil, word offsets that cut the set into ranges to count
 
+	// List, if not nil, may list the members of a range, in no more memory than its bits take.
+	List  func(words []uint64, count int) []uint32
 	Build func(e *Editor) error
 	// Patch decides again the changed rows of one of the state's tables.
 	Patch func(e *Editor, table int, changes []Change)
@@ -165,11 +167,14 @@ func (r *Recipe) make(near *Bits, state State) (*Bits, error) {
 	}
 	b := &Bits{Set: e.Set, state: slices.Clone(state)}
 	if e.borrowed {
-		b.Counts = near.Counts
+		b.Counts, b.Listed = near.Counts, near.Listed
 		return b, nil
 	}
 	for i := 1; i < len(r.Ranges); i++ {
-		b.Counts = append(b.Counts, Count(b.Bits[r.Ranges[i-1]:r.Ranges[i]]))
+		words := b.Bits[r.Ranges[i-1]:r.Ranges[i]]
+		if b.Counts = append(b.Counts, Count(words)); r.List != nil {
+			b.Listed = append(b.Listed, r.List(words, b.Counts[i-1]))
+		}
 	}
 	return b, nil
 }
@@ -196,9 +201,9 @@ func (c *Cache) admit(key []byte, owners []uint64) *entry {
 }
 
 func (c *Cache) charge(e *entry) {
-	size := int64(entryBytes + len(e.key) + 8*cap(e.latest.Load().Bits))
+	size := int64(entryBytes + len(e.key) + e.latest.Load().bytes())
 	if other := e.other.Load(); other != nil {
-		size += int64(8 * cap(other.Bits))
+		size += int64(other.bytes())
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -46,7 +46,7 @@ func (s *set) query(i int) []float32 { return s.queries[i*s.dim:][:s.dim] }
 
 func (s *set) options(filtered bool) vector.Options {
 	if filtered {
-		return vector.Options{Allow: s.allow, Allowed: s.rows / 100}
+		return vector.Options{Allow: s.allow, Allowed: s.rows / 100, Listed: vector.SparseRows(s.allow, s.rows/100)}
 	}
 	return vector.Options{}
 }

@@ -10,7 +10,10 @@ import (
 	"github.com/trawl/trawl/internal/query"
 )
 
-var items = flag.Int("items", 100_000, "the size of the shop")
+var (
+	items  = flag.Int("items", 100_000, "the size of the shop")
+	nprobe = flag.Int64("nprobe", 0, "the feed's nprobe, if not the default")
+)
 
 // BenchmarkEngine runs the stored DAGs with no network, for profiling.
 func BenchmarkEngine(b *testing.B) {
@@ -34,6 +37,9 @@ func BenchmarkEngine(b *testing.B) {
 			before, _ := OwnUsage()
 			for i := 0; b.Loop(); i++ {
 				request := &query.Request{Name: dag, Params: map[string]any{"user": strconv.Itoa(shop.User(i))}, Timeout: 10e9}
+				if *nprobe > 0 {
+					request.Params["nprobe"] = *nprobe
+				}
 				if err := n.Query(b.Context(), request, func(*query.Result) error { return nil }); err != nil {
 					b.Fatal(err)
 				}
