@@ -141,3 +141,19 @@ func TestAnInterruptedBuildPublishesNothing(t *testing.T) {
 		t.Errorf("it left %v", left)
 	}
 }
+
+func TestAReleaseIsNamedAsResponsesWriteIt(t *testing.T) {
+	p := pricesProject(t)
+	for range 10 {
+		p.Run("build")
+	}
+	var verified build.Verified
+	if p.JSON(&verified, "verify", "--release", "000009"); verified.Release != 9 {
+		t.Errorf("verify checked release %d", verified.Release)
+	}
+	p.Run("build")
+	var report build.Report
+	if p.JSON(&report, "rollback", "--to", "000010"); report.Restores != 10 {
+		t.Errorf("rollback restored release %d", report.Restores)
+	}
+}

@@ -11,7 +11,7 @@ import (
 func init() { register(rollbackCommand) }
 
 func rollbackCommand(a *app) *cobra.Command {
-	var to int
+	var to releaseFlag
 	var force bool
 	command := &cobra.Command{
 		Use:   "rollback [NAME...]",
@@ -22,14 +22,11 @@ earlier one. A NAME is a table, dags, dags/NAME, models or models/NAME.
 No update is lost: nodes replay them over the restored tables.`,
 		Example: "  trawl rollback\n  trawl rollback items dags/feed --to 41",
 		RunE: func(cmd *cobra.Command, names []string) error {
-			if cmd.Flags().Changed("to") && to < 1 {
-				return usagef("--to takes the number of a release, which trawl releases lists")
-			}
 			cfg, err := a.loadConfig()
 			if err != nil {
 				return err
 			}
-			report, err := build.Rollback(cmd.Context(), cfg, names, to, force)
+			report, err := build.Rollback(cmd.Context(), cfg, names, int(to), force)
 			if err != nil {
 				return err
 			}
@@ -37,7 +34,7 @@ No update is lost: nodes replay them over the restored tables.`,
 			return a.print(report, func(w io.Writer) { writeReport(w, report) })
 		},
 	}
-	command.Flags().IntVar(&to, "to", 0, "the `RELEASE` to restore (default: the one before the current)")
+	command.Flags().Var(&to, "to", "the `RELEASE` to restore (default: the one before the current)")
 	command.Flags().BoolVar(&force, "force", false, "restore what is named even if that breaks a stored DAG")
 	return command
 }

@@ -12,7 +12,7 @@ import (
 func init() { register(verifyCommand) }
 
 func verifyCommand(a *app) *cobra.Command {
-	var release int
+	var release releaseFlag
 	command := &cobra.Command{
 		Use:   "verify",
 		Short: "Check every byte of the current release",
@@ -27,7 +27,7 @@ every byte against its checksum, and names each file that is damaged or missing.
 			}
 			defer s.Close()
 			bars := a.progress()
-			v, err := build.Verify(cmd.Context(), s, release, bars.show)
+			v, err := build.Verify(cmd.Context(), s, int(release), bars.show)
 			bars.clear()
 			if err != nil {
 				return err
@@ -37,6 +37,6 @@ every byte against its checksum, and names each file that is damaged or missing.
 			})
 		},
 	}
-	command.Flags().IntVar(&release, "release", 0, "the `RELEASE` to check (default: the current one)")
+	command.Flags().Var(&release, "release", "the `RELEASE` to check (default: the current one)")
 	return command
 }
