@@ -126,7 +126,7 @@ func (t tableCheck) run(name string) error {
 	if err := CheckName(name); err != nil {
 		return t.doc.wrong(t.path, err)
 	}
-	if slices.Contains([]string{"id", "score", "position"}, name) {
+	if slices.Contains([]string{"id", "score", "position", "entry"}, name) {
 		return t.doc.wrongf(t.path, "%q cannot name a table: in expressions it is a candidate's own %s", name, name)
 	}
 	if err := t.complete(inFileOrder(t.doc, t.path+".fields", t.Fields)); err != nil {

@@ -172,6 +172,7 @@ var refusals = map[string]string{
 	dense + "    ann: {type: hnsw, m: 1}":         "from 2 to 128",
 	"tables: {t: {kind: kvv, key: k}}":            "tables.t.value: a kvv table must name",
 	"tables: {my-table: {kind: kv, key: id}}":     "cannot be a name",
+	"tables: {entry: {kind: kv, key: id}}":        "cannot name a table",
 	"tables: {score: {kind: kv, key: id}}":        "cannot name a table",
 }
 

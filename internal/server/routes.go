@@ -43,7 +43,7 @@ func (s *Server) handler() http.Handler {
 	var calls []string
 	for _, r := range routes {
 		mux.HandleFunc(r.method+" "+r.path, func(w http.ResponseWriter, req *http.Request) { s.serve(r, w, req) })
-		methods[r.path], calls = append(methods[r.path], r.method), append(calls, r.method+" "+r.path)
+		methods[r.path], calls = append(methods[r.path], r.method), append(calls, r.method+" "+strings.TrimSuffix(r.path, "{$}"))
 	}
 	for path, list := range methods {
 		allowed := strings.Join(list, ", ")
