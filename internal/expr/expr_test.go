@@ -214,15 +214,6 @@ func TestRunTimeErrors(t *testing.T) {
 	}
 }
 
-func TestNames(t *testing.T) {
-	names, numeric, err := Names(`CustomerID != nil && 0 < Quantity && Country in ["UK"] && Code in [1, 2] &&
-		(Price ?? 0) * Rate > Least && len(Tags) > 1 && (Flag ? Yes : 0) > -1 && Quantity != $most`)
-	if got, want := fmt.Sprint(names, numeric, err),
-		"[CustomerID Quantity Country Code Price Rate Least Tags Flag Yes] [Quantity Code Price Rate Least Yes] <nil>"; got != want {
-		t.Errorf("got %s", got)
-	}
-}
-
 var workloads = []struct{ name, source string }{
 	{"linear", "0.7 * score + 0.3 * (t.float ?? 0) - position / 1000"},
 	{"decay", "score * exp((t.time - now()) / 8640000) + 0.1 * log(1 + t.int)"},

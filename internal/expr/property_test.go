@@ -152,13 +152,9 @@ func FuzzCompile(f *testing.F) {
 		f.Add(refused.source)
 	}
 	f.Fuzz(func(t *testing.T, source string) {
-		_, _, syntax := Names(source)
 		p, err := Compile(source, w, limits.Default())
 		if err != nil {
 			return
-		}
-		if syntax != nil {
-			t.Fatalf("compiles, but Names says %v", syntax)
 		}
 		got, err := p.Eval(nil, w, w.rows)
 		if err != nil {

@@ -86,16 +86,6 @@ func readFailure(t Table) fault.Error {
 	return fault.Error{Code: fault.Code(t.String(failureCode)), Message: t.String(failureMessage), Node: t.String(failureNode)}
 }
 
-// EncodeFailure writes the reply of a call that failed, which suits any service.
-func EncodeFailure(err error) *Builder {
-	b := NewBuilder()
-	failure := b.PutFailure(fault.From(err))
-	b.StartObject(1)
-	b.PrependUOffsetTSlot(replyFailure, failure, 0)
-	b.Finish(b.EndObject())
-	return b
-}
-
 // ReplyErr ends the decoding of a reply: it returns the reply's failure if it has one,
 // and an internal error if it is damaged.
 func (t Table) ReplyErr() error {
