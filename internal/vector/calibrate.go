@@ -14,6 +14,7 @@ const (
 	calibrationRecall = 0.98
 	trialQueries      = 64
 	effortStep        = 1.3
+	mostEase          = 32
 )
 
 // trial is a set of made-up queries. Each asks for k hits and is judged on the last calibrationK of them.
@@ -25,20 +26,21 @@ type trial struct {
 
 // calibrate sets the default effort to about the least that reaches calibrationRecall on three kinds of query: one
 // far from all rows; the mean of a few, as for a user's history; and a row, as for similar items. The last also looks
-// past the nearest rows, as a filter may make it.
+// past the nearest rows, as a filter may make it. Then it lets searches end as early as keeps that recall.
 func (x *Index) calibrate() {
-	x.effort = effort{depth: 2 * calibrationK}
+	x.effort, x.ease = effort{depth: 2 * calibrationK}, 1
 	if x.lists != nil {
 		x.effort.lists = 4
 	}
 	rng := rand.New(rand.NewPCG(4, uint64(x.rows)))
-	for _, t := range []*trial{
+	trials := []*trial{
 		x.newTrial(rng, x.drawScrambled, calibrationK),
 		x.newTrial(rng, x.drawMean, calibrationK),
 		x.newTrial(rng, x.drawRow, calibrationK),
 		x.newTrial(rng, x.drawRow, 3*calibrationK),
 		x.newTrial(rng, x.drawScrambled, calibrationK), // the hardest kind again, lest the first have passed by luck
-	} {
+	}
+	for _, t := range trials {
 		// With enough effort the planner scans, as newTrial did.
 		for recall := x.recall(t, x.effort); recall < calibrationRecall && x.effort.depth < float64(x.rows); {
 			recall = x.raiseEffort(t, recall)
@@ -46,6 +48,13 @@ func (x *Index) calibrate() {
 	}
 	// A list that is missed can take a whole answer with it, too rarely for the trials to be sure of seeing it.
 	x.effort.lists = math.Ceil(x.effort.lists * effortStep)
+
+	x.ease = mostEase
+	for _, t := range trials {
+		for x.ease > 1 && x.recall(t, x.effort) < calibrationRecall {
+			x.ease /= 2
+		}
+	}
 }
 
 // raiseEffort takes one step, in IVF along one setting if that brings most of the gain, and returns the new recall.

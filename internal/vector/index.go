@@ -27,7 +27,8 @@ type Index struct {
 	codes   *quant.Codes // nil if every search is exact
 	graph   *hnsw.Graph
 	lists   *ivf.Lists
-	effort  effort // what finds calibrationK hits
+	effort  effort // what finds calibrationK hits for the hardest queries
+	ease    int    // an easy query may end after the effort divided by this
 }
 
 // Len returns the number of rows.
@@ -145,7 +146,7 @@ func (x *Index) encode() []byte {
 	header := x.header()
 	flat.Put(&w, header[:])
 	if x.indexed() {
-		flat.Put(&w, []uint32{uint32(x.effort.depth), uint32(x.effort.lists)})
+		flat.Put(&w, []uint32{uint32(x.effort.depth), uint32(x.effort.lists), uint32(x.ease)})
 		x.codes.Space.Write(&w)
 		x.codes.Write(&w)
 		if x.spec.Kind == HNSW {
@@ -187,11 +188,11 @@ func Open(spec Spec, vectors []float32, blob []byte) (*Index, error) {
 }
 
 func (x *Index) read(r *flat.Reader) error {
-	stored := flat.Take[uint32](r, 2)
-	if r.Failed() {
+	stored := flat.Take[uint32](r, 3)
+	if r.Failed() || stored[2] == 0 {
 		return flat.ErrDamaged
 	}
-	x.effort = effort{depth: float64(stored[0]), lists: float64(stored[1])}
+	x.effort, x.ease = effort{depth: float64(stored[0]), lists: float64(stored[1])}, int(stored[2])
 	space, err := quant.ReadSpace(r, x.spec.geometry())
 	if err != nil {
 		return err

@@ -18,11 +18,15 @@ const (
 	listedRowCost = 0.4 // for each row of a probed list
 	candidateCost = 8   // for each IVF candidate
 
-	// headroom covers the luck of which rows a filter passes.
-	headroom = 1.3
+	// Where the codes outgrow a core's cache, each candidate of a walk also waits for memory as long as a scan takes
+	// over missBytes.
+	cachedBytes = 2 << 20
+	missBytes   = 12 << 10
 
-	// The calibrated lists are what the hardest queries need. An easy one may end after a share of them.
-	easyQuery = 32
+	// luck is how many standard deviations of headroom are left for which rows a filter passes.
+	luck = 1.5
+
+	// minProbes is the fewest lists from which a search can tell whether it needs more.
 	minProbes = 8
 
 	// maxWalk bounds a walk's candidates, which it keeps in a sorted array.
@@ -82,10 +86,8 @@ func (s *search) firstEffort(o *Options) (e effort, chosen bool) {
 // lies among the vectors. So it guesses n from the share of rows allowed, and searches again while it guessed too low.
 func (s *search) tryIndex(o *Options, allowed int) bool {
 	k, budget := float64(s.k), float64(allowed)
-	n := k
-	if allowed < s.rows {
-		n *= headroom * float64(s.rows) / float64(allowed)
-	}
+	share := float64(allowed) / float64(s.rows)
+	n := (k + luck*math.Sqrt(k*(1-share))) / share
 	if s.cost(effort{depth: n}) > budget {
 		return false
 	}
@@ -98,7 +100,7 @@ func (s *search) tryIndex(o *Options, allowed int) bool {
 		if budget -= s.cost(e); budget < 0 {
 			return false
 		}
-		found := s.candidates(e, chosen)
+		found := s.candidates(e, int(n), chosen)
 		passing, reached := s.keepAllowed(found)
 		switch {
 		case len(passing) < s.k: // go by the share of the candidates that passed
@@ -121,22 +123,29 @@ func (s *search) cost(e effort) float64 {
 		return lists*rankCost + min(1, e.lists/lists)*float64(s.rows)*listedRowCost + e.depth*candidateCost
 	case e.depth > maxWalk:
 		return math.Inf(1)
+	case s.rows*s.codes.Stride() > cachedBytes:
+		return e.depth * (walkCost + missBytes/float64(s.codes.Stride()))
 	default:
 		return e.depth * walkCost
 	}
 }
 
-// candidates searches the index, with no filter.
-func (s *search) candidates(e effort, chosen bool) []rank.Key {
+// candidates searches the index, with no filter, for the wanted nearest rows. It may end early, unless the caller
+// chose the effort.
+func (s *search) candidates(e effort, wanted int, chosen bool) []rank.Key {
+	depth, lists := int(e.depth), max(1, int(min(e.lists, ivf.MaxLists)))
+	least := min(depth, max(depth/s.ease, 2*wanted))
 	if s.graph != nil {
-		return s.graph.Search(&s.walker, &s.query, int(e.depth), s.stop)
+		if chosen {
+			least = depth
+		}
+		return s.graph.Search(&s.walker, &s.query, wanted, least, depth, s.stop)
 	}
-	most := max(1, int(min(e.lists, float64(s.lists.Count()))))
-	probes := ivf.Probes{Least: most, Most: most}
+	bounds := ivf.Effort{Wanted: wanted, LeastLists: lists, MostLists: min(lists, s.lists.Count()), LeastDepth: least, MostDepth: depth}
 	if !chosen {
-		probes.Least = max(minProbes, int(e.lists/easyQuery))
+		bounds.LeastLists = max(minProbes, lists/s.ease)
 	}
-	return s.lists.Search(&s.prober, &s.point, &s.query, probes, int(e.depth), s.stop)
+	return s.lists.Search(&s.prober, &s.point, &s.query, bounds, s.stop)
 }
 
 // keepAllowed drops the keys that the filter refuses. It also returns how many keys it took to reach k allowed ones.

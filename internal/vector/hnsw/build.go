@@ -100,7 +100,7 @@ func (b *builder) linkOut(w *worker, row uint32) {
 	top := min(b.height(row), b.height(b.entry))
 	start := w.descend(b.Graph, &w.query, top)
 	for layer := top; layer >= 0; layer-- {
-		found := w.walk(b.Graph, &w.query, start, layer, b.ef, nil)
+		found := w.walk(b.Graph, &w.query, start, layer, b.ef)
 		start = found[0] &^ expanded
 		b.setLinks(row, layer, b.choose(w, found, b.m))
 	}

@@ -2,6 +2,7 @@ package hnsw
 
 import (
 	"math"
+	"slices"
 
 	"github.com/trawl/trawl/internal/simd"
 	"github.com/trawl/trawl/internal/vector/quant"
@@ -21,12 +22,38 @@ type Walker struct {
 	cursor    int        // no key before this place is unexpanded
 	seen      []uint64   // bitset, all zeros between walks
 	trail     []uint32   // the rows in seen
+	measured  []float32  // their distances
 	distances [2 * MaxM]float32
+	near      [2 * MaxM]uint8
+	top       rank.Top
 }
 
-// Search returns up to ef rows near q, nearest first, valid until w is next used.
-func (g *Graph) Search(w *Walker, q *quant.Query, ef int, stop rank.Stop) []rank.Key {
-	return w.walk(g, q, w.descend(g, q, 0), 0, ef, stop)
+// Search returns rows near q, nearest first, valid until w is next used. It walks with least candidates, and doubles
+// them, up to most, while that changes the wanted nearest ones.
+func (g *Graph) Search(w *Walker, q *quant.Query, wanted, least, most int, stop rank.Stop) []rank.Key {
+	defer w.forget()
+	w.begin(g, w.descend(g, q, 0))
+	w.spread(g, q, 0, least, stop)
+	for ef := least; ef < most && len(w.pool) == ef && !stop.Now(); {
+		watched := min(2*wanted, ef)
+		reach := w.pool[watched-1]
+		ef = min(2*ef, most)
+		w.widen(ef)
+		if w.spread(g, q, 0, ef, stop); rank.Settled(place(w.pool, reach)+1-watched, watched) {
+			break
+		}
+	}
+	return w.pool
+}
+
+// widen refills the pool, whose rows have all been expanded, with the nearest ef that the walk has met.
+func (w *Walker) widen(ef int) {
+	last := w.pool[len(w.pool)-1]
+	w.top.Reset(ef)
+	w.top.Offer(w.measured, w.trail)
+	keys := w.top.Keys()
+	keys = keys[place(keys, last):]
+	w.pool = append(w.pool, keys[:min(len(keys), ef-len(w.pool))]...)
 }
 
 // descend goes greedily from the entry through the layers above the given one, and returns the row that it reaches.
@@ -48,14 +75,25 @@ func (w *Walker) descend(g *Graph, q *quant.Query, to int) rank.Key {
 }
 
 // walk searches one layer best first.
-func (w *Walker) walk(g *Graph, q *quant.Query, start rank.Key, layer, ef int, stop rank.Stop) []rank.Key {
+func (w *Walker) walk(g *Graph, q *quant.Query, start rank.Key, layer, ef int) []rank.Key {
+	defer w.forget()
+	w.begin(g, start)
+	w.spread(g, q, layer, ef, nil)
+	return w.pool
+}
+
+func (w *Walker) begin(g *Graph, start rank.Key) {
 	if words := (g.codes.Len() + 63) / 64; len(w.seen) < words {
 		w.seen = make([]uint64, words)
 	}
-	defer w.forget()
-	w.pool, w.trail, w.cursor = w.pool[:0], w.trail[:0], 0
+	w.pool, w.measured = append(w.pool[:0], start), append(w.measured[:0], start.Distance())
+	w.trail, w.cursor = w.trail[:0], 0
 	w.visit([]uint32{start.Row()})
-	bound := w.admit(start, ef)
+}
+
+// spread follows links until the nearest ef rows have all been expanded.
+func (w *Walker) spread(g *Graph, q *quant.Query, layer, ef int, stop rank.Stop) {
+	bound := w.bound(ef)
 	for steps := 1; w.advance(); steps++ {
 		if steps%pollEvery == 0 && stop.Now() {
 			break
@@ -65,19 +103,21 @@ func (w *Walker) walk(g *Graph, q *quant.Query, start rank.Key, layer, ef int, s
 		if w.advance() { // unless this step finds a nearer row, that one is next
 			simd.Prefetch(g.list(w.pool[w.cursor].Row(), layer))
 		}
-		g.codes.Distances(q, fresh, w.distances[:])
+		w.measured = slices.Grow(w.measured, len(fresh))[:len(w.trail)]
+		distances := w.measured[len(w.trail)-len(fresh):]
+		g.codes.Distances(q, fresh, distances)
 		near := 0
-		for i, d := range w.distances[:len(fresh)] {
-			w.distances[near], fresh[near], fresh[i] = d, fresh[i], fresh[near]
+		for i, d := range distances {
+			w.near[uint8(near)] = uint8(i)
 			near += simd.Bit(d < bound)
 		}
-		for i, row := range fresh[:near] {
-			if w.distances[i] < bound {
-				bound = w.admit(rank.NewKey(w.distances[i], row), ef)
+		for _, i := range w.near[:near] {
+			if distances[i] < bound {
+				w.admit(rank.NewKey(distances[i], fresh[i]), ef)
+				bound = w.bound(ef)
 			}
 		}
 	}
-	return w.pool
 }
 
 // advance moves the cursor to the nearest unexpanded key, and reports whether there is one.
@@ -115,8 +155,7 @@ func (w *Walker) forget() {
 	}
 }
 
-// admit puts key into the pool, and returns the distance that the next key must beat.
-func (w *Walker) admit(key rank.Key, ef int) float32 {
+func (w *Walker) admit(key rank.Key, ef int) {
 	at := place(w.pool, key)
 	if len(w.pool) < ef {
 		w.pool = append(w.pool, 0)
@@ -124,6 +163,10 @@ func (w *Walker) admit(key rank.Key, ef int) float32 {
 	copy(w.pool[at+1:], w.pool[at:])
 	w.pool[at] = key
 	w.cursor = min(w.cursor, at)
+}
+
+// bound returns the distance that a row must beat to enter the pool.
+func (w *Walker) bound(ef int) float32 {
 	if len(w.pool) < ef {
 		return math.MaxFloat32
 	}

@@ -2,6 +2,7 @@ package ivf
 
 import (
 	"math"
+	"slices"
 
 	"github.com/trawl/trawl/internal/simd"
 	"github.com/trawl/trawl/internal/vector/flat"
@@ -12,49 +13,87 @@ import (
 const (
 	// scanStep is how many blocks are scanned against one bound.
 	scanStep = 16
-	// A search ends when doubling its lists changed less than this share of its candidates. What is still missing
-	// falls at least as fast as the lists grow, so it is then no more than that.
-	settledShare = 0.04
+	// firstDepth is how many rows, for each that is wanted, are measured before a search asks whether that is enough.
+	firstDepth = 4
 )
 
-// Probes is how many lists a search scans: Least, and then up to Most while that finds nearer rows.
-type Probes struct{ Least, Most int }
+// Effort bounds a search, which ends sooner if more work stops finding nearer rows.
+type Effort struct {
+	Wanted                int // how many of the nearest rows matter
+	LeastLists, MostLists int
+	LeastDepth, MostDepth int // rows to measure by their one-byte codes
+}
 
 // Prober is the reusable memory of one search at a time.
 type Prober struct {
-	lists     rank.Top
-	top       rank.Top
-	padded    []float32
-	query     simd.BlockQuery
-	visits    []simd.Visit
-	keys      []rank.Key
-	distances []float32
-	sorter    rank.Sorter
+	lists, top, step rank.Top
+	padded           []float32
+	query            simd.BlockQuery
+	visits           []simd.Visit
+	rows             []uint32
+	keys             []rank.Key
+	distances        []float32
+	sorter           rank.Sorter
 }
 
-// Search scans the lists nearest to a point, of which q is the prepared form. It returns the depth rows that
-// seem nearest, sorted by the distances of their one-byte codes, valid until p is next used.
-func (l *Lists) Search(p *Prober, point *quant.Point, q *quant.Query, probes Probes, depth int, stop rank.Stop) []rank.Key {
-	nearest := l.nearestLists(p, q, probes.Most)
+// Search scans the lists nearest to a point, of which q is the prepared form. It returns the rows that seem nearest,
+// sorted by the distances of their one-byte codes, valid until p is next used.
+func (l *Lists) Search(p *Prober, point *quant.Point, q *quant.Query, e Effort, stop rank.Stop) []rank.Key {
 	l.prepare(p, point, q)
-	p.top.Reset(depth)
-	for from, to := 0, probes.Least; from < len(nearest); from, to = to, 2*to {
+	l.probe(p, q, e, stop)
+	l.refine(p, q, e)
+	return p.keys
+}
+
+// probe leaves the nearest slots in p.top.
+func (l *Lists) probe(p *Prober, q *quant.Query, e Effort, stop rank.Stop) {
+	nearest, watched := l.nearestLists(p, q, e.MostLists), min(2*e.Wanted, e.MostDepth)
+	p.top.Reset(e.MostDepth)
+	for from, to := 0, e.LeastLists; from < len(nearest); from, to = to, 2*to {
+		reach := p.top.Reach(watched)
 		l.planVisits(p, q, nearest[from:min(to, len(nearest))])
-		if found := l.scan(p, stop); from > 0 && p.top.Full() && float64(found) < settledShare*float64(depth) {
-			break
+		if found := l.scan(p, reach, stop); reach <= math.MaxFloat32 && rank.Settled(found, watched) {
+			return
 		}
 	}
-	rows := p.top.Rows()
-	for i, slot := range rows {
+}
+
+// refine measures the nearest slots by their rows' one-byte codes, and leaves them sorted in p.keys.
+func (l *Lists) refine(p *Prober, q *quant.Query, e Effort) {
+	p.keys, p.distances = p.keys[:0], p.distances[:0]
+	slots, depth := p.top.Rows(), max(e.LeastDepth, firstDepth*e.Wanted)
+	if 2*depth > len(slots) {
+		l.measure(p, q, slots)
+		return
+	}
+	for ; len(p.keys) < len(slots); depth *= 2 {
+		p.step.Reset(depth)
+		p.step.Offer(p.top.Held())
+		p.rows = p.rows[:0]
+		for _, key := range p.step.Keys()[len(p.keys):] {
+			p.rows = append(p.rows, key.Row())
+		}
+		l.measure(p, q, p.rows)
+		late := simd.CountBelow(p.distances[len(p.keys)/2:], p.keys[e.Wanted].Distance())
+		if rank.Settled(late, e.Wanted) {
+			return
+		}
+	}
+}
+
+// measure appends the distances of some slots to p.distances, and merges their rows into p.keys. It overwrites slots.
+func (l *Lists) measure(p *Prober, q *quant.Query, slots []uint32) {
+	rows, done := slots, len(p.keys)
+	for i, slot := range slots {
 		rows[i] = l.rows[slot]
 	}
-	p.distances, p.keys = rank.Resize(p.distances, len(rows)), rank.Resize(p.keys, len(rows))
-	l.codes.Distances(q, rows, p.distances)
+	p.distances = slices.Grow(p.distances, len(rows))[:done+len(rows)]
+	p.keys = slices.Grow(p.keys, len(rows))[:done+len(rows)]
+	l.codes.Distances(q, rows, p.distances[done:])
 	for i, row := range rows {
-		p.keys[i] = rank.NewKey(p.distances[i], row)
+		p.keys[done+i] = rank.NewKey(p.distances[done+i], row)
 	}
 	p.sorter.Sort(p.keys)
-	return p.keys
 }
 
 // nearestLists returns n lists, nearest first so that the bound tightens early.
@@ -92,9 +131,8 @@ func (l *Lists) prepare(p *Prober, point *quant.Point, q *quant.Query) {
 	}
 }
 
-// scan offers the visits' slots to p.top, and returns how many were near enough for it.
-func (l *Lists) scan(p *Prober, stop rank.Stop) (found int) {
-	p.top.Tighten()
+// scan offers the visits' slots to p.top, and returns how many of them were nearer than reach.
+func (l *Lists) scan(p *Prober, reach float32, stop rank.Stop) (found int) {
 	for at := 0; at < len(p.visits); at += scanStep {
 		if at%(8*scanStep) == 0 && stop.Now() {
 			break
@@ -102,8 +140,8 @@ func (l *Lists) scan(p *Prober, stop rank.Stop) (found int) {
 		distances, slots := p.top.Room(scanStep * simd.BlockRows)
 		steps := min(scanStep, len(p.visits)-at)
 		near := simd.ScanBlocks(&p.query, l.blocks, p.visits[at:], steps, p.top.Bound, distances, slots)
+		found += simd.CountBelow(distances[:near], reach)
 		p.top.Added(near)
-		found += near
 	}
 	return found
 }

@@ -34,5 +34,9 @@ type Stop func() bool
 // Now reports whether to stop.
 func (s Stop) Now() bool { return s != nil && s() }
 
+// Settled reports whether a search may end after doubling its work found so many rows to put among the watched
+// nearest. What is missing falls at least as fast as the work grows, so it is no more than that step found.
+func Settled(found, watched int) bool { return 25*found < watched }
+
 // Resize returns a slice of n elements with any contents, reusing s if it has room.
 func Resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }

@@ -36,7 +36,7 @@ func (t *Top) Room(n int) (distances []float32, rows []uint32) {
 // Added takes the first n candidates written to Room.
 func (t *Top) Added(n int) {
 	if t.count += n; t.count >= 2*t.k+64 {
-		t.Tighten()
+		t.trim(t.slack())
 	}
 }
 
@@ -46,33 +46,49 @@ func (t *Top) Offer(distances []float32, rows []uint32) {
 	t.Added(simd.KeepBelow(distances[:len(rows)], rows, t.Bound, toDistances, toRows))
 }
 
-// Full reports whether t holds k candidates.
-func (t *Top) Full() bool { return t.count >= t.k }
+// Held returns the candidates, in any order: the k nearest, and perhaps more.
+func (t *Top) Held() (distances []float32, rows []uint32) {
+	return t.distances[:t.count], t.rows[:t.count]
+}
 
-// Tighten lowers the bound to about the distance of the k-th candidate.
-func (t *Top) Tighten() { t.trim(t.slack()) }
+// Reach returns a distance below which about n of the candidates lie.
+func (t *Top) Reach(n int) float32 {
+	if t.count <= n {
+		return float32(math.Inf(1))
+	}
+	reach, _ := t.bisect(n, 4+n/8)
+	return reach
+}
 
 // slack is how many candidates over k cost less to keep than to bisect away.
 func (t *Top) slack() int { return 4 + t.k/8 }
+
+// bisect seeks a distance below which from n to n+slack candidates lie. If it finds none, it gives one above that.
+func (t *Top) bisect(n, slack int) (distance float32, found bool) {
+	distances := t.distances[:t.count]
+	low, high := simd.Range(distances)
+	for range maxHalvings {
+		middle := low/2 + high/2
+		switch below := simd.CountBelow(distances, middle); {
+		case below < n:
+			low = middle
+		case below > n+slack:
+			high = middle
+		default:
+			return middle, true
+		}
+	}
+	return high, false
+}
 
 // trim lowers the bound until from k to k+slack candidates are left.
 func (t *Top) trim(slack int) {
 	if t.count <= t.k+slack {
 		return
 	}
-	distances := t.distances[:t.count]
-	low, high := simd.Range(distances)
-	for range maxHalvings {
-		middle := low/2 + high/2
-		switch below := simd.CountBelow(distances, middle); {
-		case below < t.k:
-			low = middle
-		case below > t.k+slack:
-			high = middle
-		default:
-			t.Bound, t.count = middle, simd.KeepBelow(distances, t.rows, middle, distances, t.rows)
-			return
-		}
+	if bound, found := t.bisect(t.k, slack); found {
+		t.Bound, t.count = bound, simd.KeepBelow(t.distances[:t.count], t.rows, bound, t.distances, t.rows)
+		return
 	}
 	for i, key := range t.sorted() {
 		t.distances[i], t.rows[i] = key.Distance(), key.Row()
@@ -82,7 +98,7 @@ func (t *Top) trim(slack int) {
 
 // Keys returns the nearest candidates, sorted. They are valid until t is next used.
 func (t *Top) Keys() []Key {
-	t.Tighten()
+	t.trim(t.slack())
 	return t.sorted()
 }
 
