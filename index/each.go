@@ -34,7 +34,7 @@ func (s *snapshot) newWalker() *walker { return &walker{snapshot: s, known: s.di
 func (w *walker) keyedSlot(slot uint32) keyed { return keyed{w.key(&w.known, slot), slot} }
 
 // inOrder yields the slots of some parts, and some added ones, in the order of their keys.
-func (w *walker) inOrder(parts []*part, added []keyed, yield func(keyed) error) error {
+func (f *files) inOrder(parts []*part, added []keyed, keyedSlot func(uint32) keyed, yield func(keyed) error) error {
 	lastFirst := func(a, b keyed) int { return ids.Compare(b.key, a.key) }
 	slices.SortFunc(added, lastFirst)
 	var heads []keyed // the next slot of each part, and the next added one
@@ -51,7 +51,7 @@ func (w *walker) inOrder(parts []*part, added []keyed, yield func(keyed) error) 
 	pushAdded()
 	for _, p := range parts {
 		if p.rows > 0 {
-			push(w.keyedSlot(p.first))
+			push(keyedSlot(p.first))
 		}
 	}
 	for len(heads) > 0 {
@@ -60,10 +60,10 @@ func (w *walker) inOrder(parts []*part, added []keyed, yield func(keyed) error) 
 		if err := yield(k); err != nil {
 			return err
 		}
-		if k.slot >= w.partSlots {
+		if k.slot >= f.partSlots {
 			pushAdded()
-		} else if p := w.partOf(k.slot); int(k.slot+1-p.first) < p.rows {
-			push(w.keyedSlot(k.slot + 1))
+		} else if p := f.partOf(k.slot); int(k.slot+1-p.first) < p.rows {
+			push(keyedSlot(k.slot + 1))
 		}
 	}
 	return nil
@@ -129,7 +129,7 @@ func (s *snapshot) Each(ctx context.Context, visit func(*table.Row) error) error
 	for i := range added {
 		added[i] = w.keyedSlot(s.partSlots + uint32(i))
 	}
-	return w.inOrder(s.parts, added, func(k keyed) error {
+	return w.inOrder(s.parts, added, w.keyedSlot, func(k keyed) error {
 		rows := w.read(k)
 		for i := range rows {
 			if err := visit(&rows[i]); err != nil {

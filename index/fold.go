@@ -81,7 +81,7 @@ func (w *walker) rewrite(p *part, changes *partChanges, out *partWriter) error {
 			out.gone = append(out.gone, id)
 		}
 	}
-	return w.inOrder([]*part{p}, changes.added, func(k keyed) error {
+	return w.inOrder([]*part{p}, changes.added, w.keyedSlot, func(k keyed) error {
 		oldRow := int32(-1)
 		if k.slot < w.partSlots && w.rowAt(k.slot).indexed() {
 			oldRow = int32(k.slot - p.first)

@@ -12,6 +12,7 @@ import (
 const (
 	// prefetchedEntries is how much of each list is asked of memory before the caller reads any of them.
 	prefetchedEntries = 32
+	prefetchedLists   = 256
 	// meterEvery is how many rows or entries a request's loop takes between calls of its meter.
 	meterEvery = 4096
 )
@@ -38,7 +39,14 @@ type kvv struct{ *snapshot }
 func (t kvv) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([]table.List, error) {
 	lists := table.ListKind.Make(c.Arena, len(keys))
 	unmetered := 0
-	for i, slot := range t.slots(c.Arena, c.IDs, keys) {
+	slots := t.slots(c.Arena, c.IDs, keys)
+	for _, slot := range slots[:min(len(slots), prefetchedLists)] {
+		if slot < t.partSlots {
+			p := t.partOf(slot)
+			p.lists.Prefetch(slot - p.first)
+		}
+	}
+	for i, slot := range slots {
 		switch r := t.rowAt(slot); {
 		case r.part != nil:
 			from, to := r.part.lists.Span(r.number)

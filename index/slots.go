@@ -73,6 +73,8 @@ func (s *snapshot) heldHandle(slot uint32) (ids.Handle, bool) {
 		return s.added[slot-s.partSlots], true
 	case s.disk:
 		return 0, false
+	case s.inStep:
+		return s.firstHandle + ids.Handle(slot), true
 	}
 	return s.keyHandles[slot], true
 }

@@ -39,6 +39,7 @@ type base struct {
 	slotOf       []uint32       // by handle less firstHandle; nil where the hash indexes serve
 	firstHandle  ids.Handle
 	endHandle    ids.Handle
+	inStep       bool // each slot is its handle less firstHandle, so slotOf need not be read
 	mappings     [][]byte
 	warmBytes    int64
 
@@ -108,10 +109,8 @@ func (b *base) warm(ctx context.Context) (err error) {
 	if b.keyHandles, err = allocate[ids.Handle](b, int(b.partSlots)); err != nil {
 		return err
 	}
-	for _, p := range b.parts {
-		if err := b.intern(ctx, &p.keys, b.keyHandles[p.first:][:p.rows]); err != nil {
-			return err
-		}
+	if err := b.internKeys(ctx); err != nil {
+		return err
 	}
 	if err := b.mapHandles(); err != nil || b.Kind != table.KVV {
 		return err
@@ -126,6 +125,20 @@ func (b *base) warm(ctx context.Context) (err error) {
 		}
 	}
 	return nil
+}
+
+// internKeys merges the parts, so that new handles come in the order of ids.
+func (b *base) internKeys(ctx context.Context) error {
+	stored := func(slot uint32) keyed {
+		p := b.partOf(slot)
+		return keyed{p.keys.At(slot - p.first), slot}
+	}
+	return b.inOrder(b.parts, nil, stored, func(k keyed) error {
+		if b.keyHandles[k.slot] = b.dictionary.Add(k.key); k.slot%checkEvery != 0 {
+			return nil
+		}
+		return ctx.Err()
+	})
 }
 
 // intern sets out to the handles of some ids.
@@ -165,9 +178,11 @@ func (b *base) mapHandles() (err error) {
 	if b.slotOf, err = allocate[uint32](b, span); err != nil {
 		return err
 	}
+	b.inStep = len(b.parts) == 1 && span == b.parts[0].rows
 	for _, p := range b.parts {
 		for row, h := range b.handlesOf(p) {
 			b.slotOf[h-b.firstHandle] = p.first + uint32(row) + 1
+			b.inStep = b.inStep && int(h-b.firstHandle) == row
 		}
 	}
 	return nil
@@ -175,8 +190,12 @@ func (b *base) mapHandles() (err error) {
 
 // warmSlot reads slotOf, which holds each slot plus one, so that its zeros give noSlot.
 func (b *base) warmSlot(h ids.Handle) uint32 {
-	if i := int(h - b.firstHandle); i < len(b.slotOf) {
+	switch i := uint32(h - b.firstHandle); {
+	case int(i) >= len(b.slotOf):
+		return noSlot
+	case b.inStep:
+		return i
+	default:
 		return b.slotOf[i] - 1
 	}
-	return noSlot
 }

@@ -26,8 +26,17 @@ func TestRankAgreesWithSorting(t *testing.T) {
 		var space ids.Space
 		n, draw := r.IntN(1<<r.IntN(12)), draws[round%len(draws)]
 		handles, scores, want := make([]ids.Handle, n), make([]float64, n), []int32{}
+		id := func(number int) string { return fmt.Sprint([]string{"", "", "a-prefix"}[round%7%3], number*number*977) }
+		var known ids.Dictionary
+		for number := range []int{0, n / 2, n, n}[round%11%4] {
+			known.Add(id(number))
+			if round%13 == 0 { // after which handles are out of order
+				known.Add(id(r.IntN(n)))
+			}
+		}
+		space.Reset(known.Snapshot())
 		for i, number := range r.Perm(n) {
-			if handles[i], scores[i] = space.Handle(fmt.Sprint([]string{"", "", "a-prefix"}[round%7%3], number*number*977)), draw(); !math.IsNaN(scores[i]) {
+			if handles[i], scores[i] = space.Handle(id(number)), draw(); !math.IsNaN(scores[i]) {
 				want = append(want, int32(i))
 			}
 		}

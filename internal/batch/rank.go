@@ -157,10 +157,17 @@ func breakTies(temp *arena.Arena, space *ids.Space, items []ranked, k int) {
 		tied[n] = int32(i)
 		n += one(items[i].key == items[i-1].key)
 	}
-	// Rank fusion ties nearly all its scores. Reading the ids in one tight loop lets
-	// their cache misses overlap, which they would not among comparisons.
+	// Rank fusion ties nearly all its scores, and each id read is a cache miss. Often the
+	// handles will do. If not, one tight loop lets the misses overlap.
+	var highest ids.Handle
 	for _, i := range tied[:n] {
-		items[i-1].key, items[i].key = space.Order(items[i-1].id, 0), space.Order(items[i].id, 0)
+		items[i-1].key, items[i].key = uint64(items[i-1].id), uint64(items[i].id)
+		highest = max(highest, items[i-1].id, items[i].id)
+	}
+	if highest >= space.Ordered() {
+		for _, i := range tied[:n] {
+			items[i-1].key, items[i].key = space.Order(items[i-1].id, 0), space.Order(items[i].id, 0)
+		}
 	}
 	for at := 0; at < n && int(tied[at]) <= k; {
 		from, to := int(tied[at])-1, int(tied[at])+1
@@ -171,8 +178,8 @@ func breakTies(temp *arena.Arena, space *ids.Space, items []ranked, k int) {
 	}
 }
 
-// sortByID puts first the k items with the lowest ids. Their keys are their Order at
-// some depth, and they are the same in all before it.
+// sortByID puts first the k items with the lowest ids. Their keys are ordered handles, or
+// their Order at some depth, and they are the same in all before it.
 func sortByID(temp *arena.Arena, space *ids.Space, items []ranked, k, depth int) {
 	items = items[:sortByKey(temp, items, k)]
 	for from, to := 0, 1; from < k; from, to = to, to+1 {

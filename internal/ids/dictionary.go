@@ -52,6 +52,7 @@ type Snapshot struct {
 	entries []entry
 	heap    []byte
 	slots   []atomic.Uint32 // open addressing; a handle plus one
+	ordered Handle          // the handles below it are in the order of their ids
 }
 
 // Len counts the ids. Their handles are 0 to Len-1.
@@ -126,6 +127,9 @@ func (s *Snapshot) add(id string) Handle {
 	}
 	h := Handle(len(s.entries))
 	s.entries = append(s.entries, e)
+	if s.ordered == h && (h == 0 || s.Compare(h-1, h) < 0) {
+		s.ordered++
+	}
 	if 3*len(s.entries) > 2*len(s.slots) {
 		s.slots = make([]atomic.Uint32, max(64, 2*len(s.slots)))
 		for old := range h {
@@ -180,6 +184,6 @@ func (d *Dictionary) reset() {
 		d.now = Snapshot{}
 	} else if len(d.now.entries) > 0 {
 		clear(d.now.slots)
-		d.now.entries, d.now.heap = d.now.entries[:0], d.now.heap[:0]
+		d.now.entries, d.now.heap, d.now.ordered = d.now.entries[:0], d.now.heap[:0], 0
 	}
 }

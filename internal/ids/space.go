@@ -44,6 +44,9 @@ func (s *Space) Compare(a, b Handle) int {
 	return Compare(s.ID(a), s.ID(b))
 }
 
+// Ordered returns a bound below which handles compare as their ids do. The first table that is warmed lies there.
+func (s *Space) Ordered() Handle { return s.known.ordered }
+
 // MaxOrderDepth is the depth by which Order has told any two ids apart.
 const MaxOrderDepth = MaxBytes / 8
 

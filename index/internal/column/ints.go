@@ -11,6 +11,7 @@ import (
 
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/index/internal/spool"
+	"github.com/trawl/trawl/internal/simd"
 )
 
 const (
@@ -60,6 +61,9 @@ func (n *Ints) At(i uint32) int64 {
 	bit := uint64(i) * n.width
 	return n.base + n.step*int64(binary.LittleEndian.Uint64(n.codes[bit>>3:])>>(bit&7)&n.mask)
 }
+
+// Prefetch starts to load number i.
+func (n *Ints) Prefetch(i uint32) { simd.Prefetch(n.codes[uint64(i)*n.width>>3:][:1]) }
 
 // Span returns numbers i and i+1 of a list of starts.
 func (n *Ints) Span(i uint32) (from, to int64) { return n.At(i), n.At(i + 1) }
