@@ -161,3 +161,22 @@ func TestIndexedVectorsGiveFullAndGoodPages(t *testing.T) {
 		}
 	}
 }
+
+func TestNearestRowsMayAllLieInOnePart(t *testing.T) {
+	const parts, k = 4, 60
+	var want []string
+	rows := counted(1000, func(n int) table.Row {
+		row := table.Row{Key: strconv.Itoa(n), Vector: []float32{float32(-n)}}
+		if ids.Part(row.Key, parts) == 2 {
+			row.Vector[0], want = float32(1000-n), append(want, row.Key)
+		}
+		return row
+	})
+	o := table.OpenOptions{Schema: &table.Schema{Kind: table.Dense, Metric: "dot"}, Parts: parts, Dictionary: new(ids.Dictionary), Cache: NewCache(table.CacheOptions{})}
+	vectors, c := openRows(t, o, rows).Vectors(), newCall(o.Dictionary)
+	var got []string
+	for _, hit := range must(vectors.Nearest(c, &table.Nearest{K: k, Queries: [][]float32{{1}}}))[0] {
+		got = append(got, c.IDs.ID(hit.ID))
+	}
+	expect(t, "hits", got, want[:k])
+}

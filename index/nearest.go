@@ -19,6 +19,8 @@ const (
 	testsPerHit = 16
 	// wordsPerHit is the same in words of a bitset copied.
 	wordsPerHit = 256
+	// shareMargin is how many standard deviations a part is asked for beyond its share of the hits.
+	shareMargin = 3
 )
 
 // dense is a snapshot as table.Vectors.
@@ -263,30 +265,63 @@ func (f *finder) coverAll() error {
 	return nil
 }
 
-// search leaves in f.rows the best allowed rows of all the parts.
+// search leaves in f.rows the best allowed rows of all the parts. Keys are hashed to parts, so each is asked for
+// little more than its share of them, and for all only if it may have had more to give.
 func (f *finder) search(query []float32, depth int) error {
+	asked, allowed := arena.Dirty[int](f.call.Arena, len(f.parts)), float64(max(1, f.allowedRows()))
+	for i, count := range f.counts {
+		share := float64(count) / allowed
+		mean := share * float64(depth)
+		asked[i] = min(depth, int(mean+shareMargin*math.Sqrt(mean*(1-share)))+2)
+	}
 	f.rows = f.rows[:0]
-	for i, p := range f.parts {
-		o := vector.Options{Allowed: f.counts[i], Exact: f.query.Exact, Ef: f.query.Ef, Nprobe: f.query.Nprobe, Stop: f.stop}
-		if o.Allowed == 0 {
-			continue
-		} else if o.Allowed < p.rows {
-			if o.Allow = p.bitsOf(f.allow); f.listed != nil {
-				o.Listed = f.listed[i]
-			}
-		}
-		if f.partHits, _ = p.ann.Search(query, depth, o, f.partHits[:0]); f.failure != nil {
-			return f.failure
-		}
-		for _, hit := range f.partHits {
-			f.rows = append(f.rows, scored{p.first + hit.Row, hit.Score})
+	for i := range f.parts {
+		if err := f.searchPart(i, query, asked[i]); err != nil {
+			return err
 		}
 	}
-	if len(f.parts) > 1 {
-		f.ranking.sort(f.rows)
-		f.rows = f.rows[:min(depth, len(f.rows))]
+	if len(f.parts) == 1 {
+		return spend(f.call, len(f.rows))
+	}
+	f.keepBest(depth)
+	taken := arena.Make[int](f.call.Arena, len(f.parts))
+	for _, row := range f.rows {
+		taken[f.placeOf[row.slot/64]]++
+	}
+	for i := range f.parts {
+		if taken[i] < asked[i] || asked[i] >= min(depth, f.counts[i]) {
+			continue
+		}
+		f.rows = slices.DeleteFunc(f.rows, func(row scored) bool { return int(f.placeOf[row.slot/64]) == i })
+		if err := f.searchPart(i, query, depth); err != nil {
+			return err
+		}
+		f.keepBest(depth)
 	}
 	return spend(f.call, len(f.rows))
+}
+
+func (f *finder) keepBest(n int) {
+	f.ranking.sort(f.rows)
+	f.rows = f.rows[:min(n, len(f.rows))]
+}
+
+// searchPart appends a part's best k allowed rows to f.rows.
+func (f *finder) searchPart(i int, query []float32, k int) error {
+	p := f.parts[i]
+	o := vector.Options{Allowed: f.counts[i], Exact: f.query.Exact, Ef: f.query.Ef, Nprobe: f.query.Nprobe, Stop: f.stop}
+	if o.Allowed == 0 {
+		return nil
+	} else if o.Allowed < p.rows {
+		if o.Allow = p.bitsOf(f.allow); f.listed != nil {
+			o.Listed = f.listed[i]
+		}
+	}
+	f.partHits, _ = p.ann.Search(query, k, o, f.partHits[:0])
+	for _, hit := range f.partHits {
+		f.rows = append(f.rows, scored{p.first + hit.Row, hit.Score})
+	}
+	return f.failure
 }
 
 // filter keeps the rows that pass what is not covered already.
@@ -359,8 +394,7 @@ func (f *finder) addChanged(query []float32) error {
 	passing, err := f.filter(f.changed, coversChanges)
 	if len(passing) > 0 {
 		f.rows = append(f.rows, passing...)
-		f.ranking.sort(f.rows)
-		f.rows = f.rows[:min(k, len(f.rows))]
+		f.keepBest(k)
 	}
 	return err
 }
