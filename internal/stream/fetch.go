@@ -31,6 +31,8 @@ func (t *Topic) fetch(ctx context.Context, partition int, offset int64) (fetched
 		Topic: t.name, Partition: partition, Offset: offset, MinBytes: 1, MaxBytes: fetchBytes, MaxWait: fetchWait,
 	})
 	switch {
+	case errors.Is(err, protocol.ErrNoTopic):
+		return fetched{}, errors.New("the broker's reply was empty, as when a quota throttles the client id trawl")
 	case err != nil:
 		return fetched{}, err
 	case errors.Is(response.Error, kafka.OffsetOutOfRange):

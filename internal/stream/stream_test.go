@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -44,7 +45,7 @@ func check(t testing.TB, err error) {
 
 func startBroker(t *testing.T, partitions int32, options ...kfake.Opt) (*kfake.Cluster, *Config) {
 	t.Parallel()
-	broker := must(kfake.NewCluster(append(options, kfake.NumBrokers(1), kfake.SeedTopics(partitions, "t"))...))
+	broker := must(kfake.NewCluster(append([]kfake.Opt{kfake.NumBrokers(1), kfake.SeedTopics(partitions, "t")}, options...)...))
 	t.Cleanup(broker.Close)
 	return broker, &Config{Brokers: broker.ListenAddrs()}
 }
@@ -154,6 +155,51 @@ func TestAMessageTooLargeIsRefusedByName(t *testing.T) {
 	if err == nil || fault.From(err).Code != fault.TooLarge || !strings.Contains(err.Error(), `"big"`) {
 		t.Fatal(err)
 	}
+}
+
+func TestATopicsOwnSizeLimitIsNamed(t *testing.T) {
+	_, config := startBroker(t, 1, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "1000"}))
+	err := open(t, config).Produce(t.Context(), []Message{{Key: []byte("big"), Value: make([]byte, 2000)}})
+	if err == nil || fault.From(err).Code != fault.TooLarge || !strings.Contains(err.Error(), "max.message.bytes") {
+		t.Fatal(err)
+	}
+}
+
+func TestAMessageLargerThanAFetchIsRead(t *testing.T) {
+	_, config := startBroker(t, 1, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "8000000"}))
+	topic, large := open(t, config), strings.Repeat("x", 2*fetchBytes)
+	topic.writer.BatchBytes = 4 * fetchBytes // as another producer's may be
+	produce(t, topic, large)
+	produce(t, topic, "small")
+	if got := follow(t, topic, nil).caughtUp(); len(got) != 2 || string(got[0].Value) != large {
+		t.Fatalf("read %d messages", len(got))
+	}
+}
+
+func TestThePartitionsLeaderChanges(t *testing.T) {
+	broker, config := startBroker(t, 1, kfake.NumBrokers(2))
+	topic := open(t, config)
+	f := follow(t, topic, nil)
+	for _, leader := range []int32{0, 1, 0} {
+		check(t, broker.MoveTopicPartition("t", 0, leader))
+		produce(t, topic, fmt.Sprint(leader))
+	}
+	f.expect("0", "1", "0")
+}
+
+func TestAThrottledReaderSaysSoAndGoesOn(t *testing.T) {
+	broker, config := startBroker(t, 1)
+	var lifted atomic.Bool
+	broker.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		broker.KeepControl()
+		return request.ResponseKind(), nil, !lifted.Load()
+	})
+	topic := open(t, config)
+	produce(t, topic, "a")
+	f := follow(t, topic, nil)
+	eventually(t, "the cause", func() bool { return strings.Contains(f.Status().Error, "quota") })
+	lifted.Store(true)
+	f.expect("a")
 }
 
 func TestRetentionLeavesAGap(t *testing.T) {

@@ -19,7 +19,7 @@ const (
 	metadataEvery = time.Second
 
 	// messageBytes is just under a broker's default message.max.bytes.
-	messageBytes = 1_000_000
+	messageBytes, brokerBytes = 1_000_000, 1_048_588
 )
 
 // Message is one record of a topic. A nil Value deletes Key.
@@ -58,7 +58,9 @@ func Open(config *Config, name string) (*Topic, error) {
 		writer: &kafka.Writer{
 			Addr: address, Transport: transport, Topic: name,
 			RequiredAcks: kafka.RequireAll, Balancer: kafka.Murmur2Balancer{},
-			BatchSize: 10_000, BatchBytes: messageBytes, BatchTimeout: 2 * time.Millisecond, MaxAttempts: 5,
+			BatchSize: 10_000, BatchBytes: messageBytes, BatchTimeout: 2 * time.Millisecond,
+			// The pauses add up to 4.4 s, which outlasts the cached metadata after a leader has moved.
+			MaxAttempts: 7,
 		},
 	}, nil
 }
@@ -86,6 +88,9 @@ func (t *Topic) Produce(ctx context.Context, messages []Message) error {
 				err = one
 			}
 		}
+	}
+	if errors.Is(err, kafka.MessageSizeTooLarge) || errors.Is(err, kafka.RecordListTooLarge) {
+		return fault.New(fault.TooLarge, "topic %q refused some updates for their size, so the batch may apply in part; its max.message.bytes should be at least %d", t.name, brokerBytes)
 	}
 	if err != nil {
 		return fault.New(fault.Unavailable, "producing to topic %q failed, and the batch may apply in part: %v", t.name, err)
