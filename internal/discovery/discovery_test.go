@@ -2,6 +2,7 @@ package discovery
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -9,6 +10,9 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	toxiproxy "github.com/Shopify/toxiproxy/v2"
+	"github.com/rs/zerolog"
 
 	"github.com/trawl/trawl/internal/testbin"
 )
@@ -89,12 +93,33 @@ func TestMembers(t *testing.T) {
 		client := follow(t, cluster("guarded"))
 		sees(client, "a")
 		o.Password = "mistyped"
-		stranger := follow(t, o)
-		stranger.Register(Member{Name: "b"})
-		z.Await(func() bool { return strings.Contains(fmt.Sprint(stranger.Err()), "check cluster.auth") })
+		for _, o := range []Options{o, cluster("guarded")} {
+			for _, name := range []string{"b", "a"} { // a new entry, and the replacing of one
+				stranger := follow(t, o)
+				stranger.Register(Member{Name: name, Release: "2"})
+				z.Await(func() bool { return strings.Contains(fmt.Sprint(stranger.Err()), "check cluster.auth") })
+				stranger.Close()
+			}
+		}
 		if client.String() != "a" {
 			t.Errorf("the members are %s", client)
 		}
+	})
+
+	t.Run("are read from afar, however long that takes", func(t *testing.T) {
+		const count, latency = 12, patience / 10
+		near := follow(t, cluster("distant"))
+		for i := range count {
+			follow(t, cluster("distant")).Register(Member{Name: fmt.Sprint(i)})
+		}
+		z.Await(func() bool { return len(*near.last.Load()) == count })
+		link := toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), "afar", testbin.FreeAddress(t), z.Address)
+		_, err := link.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"type": "latency", "attributes": {"latency": %d}}`, latency.Milliseconds())))
+		if err := errors.Join(err, link.Start()); err != nil {
+			t.Fatal(err)
+		}
+		defer link.Stop()
+		sees(follow(t, Options{Servers: []string{link.Listen}, Cluster: "distant"}), near.String())
 	})
 
 	t.Run("outlast ZooKeeper and its data", func(t *testing.T) {

@@ -37,6 +37,7 @@ type session struct {
 	members   map[string]Member
 	watched   map[string]bool // the paths whose watch has not fired
 	written   []byte          // this process's entry, once it is there
+	overdue   *time.Timer
 
 	mu    sync.Mutex
 	fired []string
@@ -69,9 +70,9 @@ func (s *session) hear(event zk.Event) {
 // promptly ends the session if some calls take long, as the client's take no deadline. A
 // server that is starting may accept a connection, and then neither answer nor close it.
 func (s *session) promptly(calls func() error) error {
-	overdue := time.AfterFunc(patience, s.conn.Close)
+	s.overdue = time.AfterFunc(patience, s.conn.Close)
 	err := calls()
-	if !overdue.Stop() {
+	if !s.overdue.Stop() {
 		return fmt.Errorf("there was no answer in %v", patience)
 	}
 	return err
@@ -139,6 +140,9 @@ func (s *session) read() error {
 		}
 		if err == nil {
 			s.watched[entry] = true
+		}
+		if s.overdue.Stop() { // each member costs a round trip, so a large, distant cluster takes long
+			s.overdue.Reset(patience)
 		}
 		delete(s.members, name)
 		if m := (Member{}); json.Unmarshal(text, &m) == nil && m.Name == name {
