@@ -1,6 +1,7 @@
 package dag
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,7 +32,7 @@ type sent struct {
 
 // beginSending returns what calls off the errands that are still under way.
 func (r *run) beginSending(ctx context.Context, request *query.Request) (context.CancelFunc, error) {
-	s := &sending{couriers: map[string]query.Courier{}, traceID: query.NewTraceID(), pieces: make([]sent, len(r.plan.pieces))}
+	s := &sending{couriers: map[string]query.Courier{}, traceID: cmp.Or(request.TraceID, query.NewTraceID()), pieces: make([]sent, len(r.plan.pieces))}
 	for cluster, text := range r.plan.shipments {
 		courier, err := r.runner.peers.Carry(&query.Request{DAG: text, Params: request.Params, Partial: request.Partial})
 		if err != nil {

@@ -27,17 +27,22 @@ const (
 
 func (p *proxy) handleCall(ctx context.Context, x *rpc.Exchange) error {
 	p.traffic.served.Add(1)
-	reply, err := p.answer(ctx, x.Request)
+	began, call := time.Now(), wire.Root(x.Request)
+	h := readHeader(call)
+	reply, err := p.answer(ctx, h, call)
 	if err == nil {
 		x.Replies = append(x.Replies, reply)
 	}
+	failure := err
+	if ctx.Err() != nil { // the caller gave up, perhaps because another replica had answered
+		failure = nil
+	}
+	p.callLog.Note(h.traceID, kindNames[h.kind], time.Since(began), failure)
 	return err
 }
 
 // answer does this shard's part of a step.
-func (p *proxy) answer(ctx context.Context, message []byte) (*wire.Builder, error) {
-	call := wire.Root(message)
-	h, release := readHeader(call), call.String(callRelease)
+func (p *proxy) answer(ctx context.Context, h header, call wire.Table) (*wire.Builder, error) {
 	if err := call.Err(); err != nil {
 		return nil, err
 	}
@@ -55,7 +60,7 @@ func (p *proxy) answer(ctx context.Context, message []byte) (*wire.Builder, erro
 		}
 	}
 	defer turns.Release(1)
-	own, err := p.pinFor(h, release)
+	own, err := p.pinFor(h)
 	if err != nil {
 		return nil, err
 	}
@@ -72,17 +77,17 @@ func (p *proxy) answer(ctx context.Context, message []byte) (*wire.Builder, erro
 }
 
 // pinFor checks that this node is what the caller takes it for: addresses get reused.
-func (p *proxy) pinFor(h header, release string) (*node.View, error) {
+func (p *proxy) pinFor(h header) (*node.View, error) {
 	if shard := p.routes.Load().shard; h.shard != shard || h.shards != p.cluster.Shards {
 		return nil, fault.New(fault.Unavailable, "%s holds shard %d of %d, not %d of %d", p.name, shard, p.cluster.Shards, h.shard, h.shards)
 	}
-	own := p.node.PinRelease(release)
+	own := p.node.PinRelease(h.release)
 	if own == nil {
-		return nil, fault.New(fault.Unavailable, "%s does not hold release %.20s", p.name, release)
+		return nil, fault.New(fault.Unavailable, "%s does not hold release %.20s", p.name, h.release)
 	}
 	if own.Stamp() != h.stamp {
 		own.Unpin()
-		return nil, fault.New(fault.Unavailable, "%s has another release %s; all nodes of a cluster need the same store", p.name, release)
+		return nil, fault.New(fault.Unavailable, "%s has another release %s; all nodes of a cluster need the same store", p.name, h.release)
 	}
 	return own, nil
 }
@@ -102,7 +107,7 @@ func (p *proxy) answerPiece(ctx context.Context, b *wire.Builder, own *node.View
 		return 0, err
 	}
 	request.Timeout = h.patience
-	v := &view{View: own, proxy: p, ctx: ctx, shard: h.shard, partial: request.Partial}
+	v := &view{View: own, proxy: p, ctx: ctx, shard: h.shard, partial: request.Partial, traceID: h.traceID}
 	err = p.node.RunPiece(ctx, request, v, piece, func(share *query.Share) error {
 		reply = putShare(b, share)
 		return nil

@@ -1,10 +1,7 @@
 package proxy
 
 import (
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +17,7 @@ import (
 	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/rpc/client"
 	"github.com/trawl/trawl/internal/store"
+	"github.com/trawl/trawl/internal/testbin"
 )
 
 func exported(t testing.TB, n *node.Node, table string) []string {
@@ -154,12 +152,8 @@ func copyNew(t testing.TB, from, to string) {
 
 func TestNodesChooseShardsAndCallUnderTokensAndTLS(t *testing.T) {
 	t.Parallel()
-	d := newDeployment(t, 2, shopTables+"tls: {cert: cert.pem, key: key.pem}")
-	borrowed := httptest.NewTLSServer(nil) // for its certificate, which names 127.0.0.1
-	borrowed.Close()
-	pair := borrowed.TLS.Certificates[0]
-	d.Write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]})))
-	d.Write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(pair.PrivateKey))})))
+	cert, key := testbin.Certificate(t)
+	d := newDeployment(t, 2, shopTables+fmt.Sprintf("tls: {cert: %q, key: %q}", cert, key))
 	d.tokens = access.Tokens{Query: "reader", Admin: "owner"}
 
 	nodes := d.startReady(discovery.AnyShard, discovery.AnyShard)

@@ -55,7 +55,7 @@ func (v *view) newFetch(c *table.Call, k kind, t int, keys []ids.Handle, first i
 		} else if len(theirs) > 0 {
 			packed, b := ids.Packed{Keys: arena.Dirty[uint64](c.Arena, len(theirs))[:0]}, wire.NewBuilder()
 			c.IDs.Pack(&packed, theirs)
-			f.send(b, shard, t, first, [callPiece + 1]wire.Offset{callKeys: putPacked(b, packed), callFields: wire.PutVector(b, wanted)})
+			f.send(b, shard, t, first, [callSlots]wire.Offset{callKeys: putPacked(b, packed), callFields: wire.PutVector(b, wanted)})
 		}
 	}
 	return f

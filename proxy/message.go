@@ -28,6 +28,8 @@ const (
 	kinds
 )
 
+var kindNames = [kinds]string{"rows", "lists", "vectors", "words", "scan", "chain"}
+
 // The slots of a call.
 const (
 	callRelease = iota
@@ -37,9 +39,11 @@ const (
 	callText
 	callRequest
 	callPiece
+	callTraceID
+	callSlots
 )
 
-// header is the numbers of a call.
+// header is what every call has.
 type header struct {
 	kind          kind
 	shard, shards int
@@ -47,19 +51,23 @@ type header struct {
 	patience      time.Duration
 	table         int
 	first         int // of each list; in countWords, the field
+	release       string
+	traceID       string
 }
 
 // send finishes the call to one shard, given the slots that its kind fills.
-func (s *step) send(b *wire.Builder, shard, t, first int, slots [callPiece + 1]wire.Offset) {
-	slots[callRelease] = b.PutString(s.Release())
+func (s *step) send(b *wire.Builder, shard, t, first int, slots [callSlots]wire.Offset) {
+	slots[callRelease], slots[callTraceID] = b.PutString(s.Release()), b.PutString(s.traceID)
 	slots[callNumbers] = numbers(b, int64(s.kind), int64(shard), int64(s.shards()), s.Stamp(), int64(time.Until(s.deadline)), int64(t), int64(first))
 	s.messages[shard] = finish(b, b.PutTable(slots[:])).Take()
 }
 
 func readHeader(call wire.Table) header {
 	n := call.Numbers(callNumbers, 7)
-	call.Require(n[0] >= 0 && n[0] < int64(kinds) && n[6] >= 0)
-	return header{kind(n[0]), int(n[1]), int(n[2]), n[3], time.Duration(n[4]), int(n[5]), int(n[6])}
+	if !call.Require(n[0] >= 0 && n[0] < int64(kinds) && n[6] >= 0) {
+		return header{}
+	}
+	return header{kind(n[0]), int(n[1]), int(n[2]), n[3], time.Duration(n[4]), int(n[5]), int(n[6]), call.String(callRelease), call.String(callTraceID)}
 }
 
 func finish(b *wire.Builder, root wire.Offset) *wire.Builder {

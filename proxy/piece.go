@@ -17,7 +17,7 @@ func (v *view) Scatter(c *table.Call, piece *query.Piece, own func() error) (sha
 	for shard := range v.shards() {
 		if shard != v.shard || own == nil {
 			b := wire.NewBuilder()
-			s.send(b, shard, 0, 0, [callPiece + 1]wire.Offset{callRequest: wire.PutVector(b, v.request), callPiece: putPiece(b, piece)})
+			s.send(b, shard, 0, 0, [callSlots]wire.Offset{callRequest: wire.PutVector(b, v.request), callPiece: putPiece(b, piece)})
 		}
 	}
 	err = s.take(own, func(_ int, reply wire.Table) { shares = append(shares, readShare(reply)) })

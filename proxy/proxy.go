@@ -29,6 +29,7 @@ import (
 	"github.com/trawl/trawl/internal/access"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/discovery"
+	"github.com/trawl/trawl/internal/monitor"
 	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/rpc"
 	"github.com/trawl/trawl/internal/rpc/client"
@@ -54,6 +55,7 @@ type proxy struct {
 	config      *config.Config
 	cluster     *config.Cluster
 	logger      *slog.Logger
+	callLog     *monitor.CallLog
 	credentials client.Credentials
 	name        string
 
@@ -92,6 +94,7 @@ func New(cfg *config.Config, shard int, tokens access.Tokens, logger *slog.Logge
 	p := &proxy{
 		config: cfg, cluster: cfg.Cluster, logger: logger, name: host + "-" + strings.ToLower(rand.Text()[:8]),
 		credentials: client.Credentials{Token: cmp.Or(tokens.Admin, tokens.Query)},
+		callLog:     monitor.NewCallLog(logger, cfg.Monitoring.SlowRequest),
 		placed:      make(chan struct{}), peers: map[string]*peer{}, words: newWordsCache(),
 		reads: semaphore.NewWeighted(slots), chains: semaphore.NewWeighted(slots),
 	}

@@ -30,6 +30,7 @@ type view struct {
 	ctx     context.Context
 	shard   int
 	partial bool
+	traceID string
 	request []byte // as pieces carry it
 
 	mu   sync.Mutex
@@ -67,7 +68,7 @@ func (p *proxy) run(ctx context.Context, req *query.Request, emit func(*query.Re
 	if err != nil {
 		return "", err
 	}
-	v := &view{View: own, proxy: p, ctx: ctx, shard: p.routes.Load().shard, partial: req.Partial}
+	v := &view{View: own, proxy: p, ctx: ctx, shard: p.routes.Load().shard, partial: req.Partial, traceID: req.TraceID}
 	// A node may outlive the response, so this cannot wait until a piece needs it.
 	carried := query.Request{Name: req.Name, Params: req.Params, Partial: req.Partial}
 	if req.Name == "" {
@@ -193,7 +194,8 @@ func (s *step) take(meanwhile func() error, read func(shard int, reply wire.Tabl
 func (s *step) ask(ctx context.Context, shard int) outcome {
 	p := s.proxy
 	if shard == s.shard {
-		reply, err := p.answer(ctx, s.messages[shard])
+		call := wire.Root(s.messages[shard])
+		reply, err := p.answer(ctx, readHeader(call), call)
 		if err != nil {
 			return outcome{err: err}
 		}

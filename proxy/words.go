@@ -38,7 +38,7 @@ func (v *view) WordStats(c *table.Call, t, field int, text string) (*table.WordS
 	for shard := range v.shards() {
 		if shard != v.shard {
 			b := wire.NewBuilder()
-			s.send(b, shard, t, field, [callPiece + 1]wire.Offset{callText: b.PutString(text)})
+			s.send(b, shard, t, field, [callSlots]wire.Offset{callText: b.PutString(text)})
 		}
 	}
 	err := s.take(nil, func(_ int, reply wire.Table) {

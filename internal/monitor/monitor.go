@@ -62,9 +62,12 @@ func (m *Monitor) Close() {
 
 // Query is the node's Query, watched. Its errors are *query.LoggedError.
 func (m *Monitor) Query(ctx context.Context, request *query.Request, emit func(*query.Result) error) error {
-	record := trace.Record{Began: time.Now()}
+	if request.TraceID == "" {
+		request.TraceID = query.NewTraceID()
+	}
+	record := trace.Record{ID: request.TraceID, Began: time.Now()}
 	err := m.node.Query(ctx, request, func(r *query.Result) error {
-		record.ID, record.DAG, record.Release = r.TraceID, m.dagName(request), r.Release
+		record.DAG, record.Release = m.dagName(request), r.Release
 		if r.Trace != nil {
 			record.Nodes = r.Trace.Nodes
 		}
@@ -75,10 +78,7 @@ func (m *Monitor) Query(ctx context.Context, request *query.Request, emit func(*
 		return emit(r)
 	})
 	if err != nil {
-		record.ID, record.DAG, record.Error = query.NewTraceID(), m.dagName(request), fault.From(err)
-		if request.Errand != nil {
-			record.ID = request.Errand.TraceID
-		}
+		record.DAG, record.Error = m.dagName(request), fault.From(err)
 		if traced, ok := errors.AsType[*query.TracedError](err); ok {
 			record.Nodes = traced.Trace.Nodes
 		}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -13,6 +14,7 @@ import (
 // value, because a closure would cost each request an allocation.
 type answer struct {
 	release string
+	traceID string
 	began   time.Time
 	emit    func(*query.Result) error
 	finish  func(*query.Result) error
@@ -26,7 +28,7 @@ var answers = sync.Pool{New: func() any {
 
 func (a *answer) complete(r *query.Result) error {
 	r.Release, r.Shards, r.Answered = a.release, 1, 1
-	if r.Took = time.Since(a.began); r.TraceID == "" { // one that crosses clusters has its own
+	if r.Took, r.TraceID = time.Since(a.began), cmp.Or(a.traceID, r.TraceID); r.TraceID == "" {
 		r.TraceID = query.NewTraceID()
 	}
 	return a.emit(r)
@@ -74,7 +76,7 @@ func (n *Node) Run(ctx context.Context, req *query.Request, view *View, through 
 		}
 	}
 	a := answers.Get().(*answer)
-	a.release, a.began, a.emit = view.Release(), began, emit
+	a.release, a.traceID, a.began, a.emit = view.Release(), req.TraceID, began, emit
 	err = n.runner.Run(ctx, req, through, a.finish)
 	a.emit = nil
 	answers.Put(a)

@@ -81,7 +81,7 @@ func decodeErrand(message []byte) (*query.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	request.Errand, request.Timeout = errand, max(time.Duration(n[4]), 1)
+	request.Errand, request.TraceID, request.Timeout = errand, errand.TraceID, max(time.Duration(n[4]), 1)
 	return request, nil
 }
 

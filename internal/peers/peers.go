@@ -9,6 +9,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -163,10 +164,15 @@ func (c *cluster) call(ctx context.Context, method string, message []byte) (repl
 		return nil, fault.New(fault.Unavailable, "no node is known: %v", cmp.Or(c.directory.Err(), errUnlisted))
 	}
 	err = c.pool.Try(ctx, func(conn *client.Conn) (bool, error) {
-		return true, conn.Call(ctx, method, message, func(received []byte) (bool, error) {
+		err := conn.Call(ctx, method, message, func(received []byte) (bool, error) {
 			reply = received
 			return false, wire.Root(reply).ReplyErr()
 		})
+		// A frozen node stays connected, and listed, for many seconds.
+		if reply == nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			conn.Shun()
+		}
+		return true, err
 	})
 	if err != nil && fault.From(err).Code == fault.Unauthorized { // which is no fault of the request's sender
 		err = fault.New(fault.Unavailable, "it refuses the token under peers.%s", c.name)

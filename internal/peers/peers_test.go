@@ -245,3 +245,30 @@ func TestPlacement(t *testing.T) {
 		d.main.Refused([]string{command}, "in the peer cluster vectors", "price")
 	}
 }
+
+func TestOneTraceIDReachesAPeerAndItsShards(t *testing.T) {
+	zooKeeper, d := testbin.StartZooKeeper(t).Address, deployment{testbin.New(t, shop), testbin.New(t, shop)}
+	d.main.Write("trawl.yaml", fmt.Sprintf(mainConfig, zooKeeper))
+	d.peer.Write("trawl.yaml", strings.Replace(fmt.Sprintf(peerConfig, zooKeeper), "drain: 10ms", "shards: 2", 1)+"monitoring: {slow_request: 1ns}")
+	d.peer.Run("build")
+	shards := launch(t, d.peer, 2)
+	d.main.Run("build")
+	main := d.main.Serve()
+	near := func(vector string) answer {
+		return ask(t, main, `{"timeout_ms": 10000, "dag": {"nodes": [{"id": "out", "op": "ann", "table": "vectors", "vector": `+vector+`}]}}`)
+	}
+	logged := func(message string, a answer) {
+		t.Helper()
+		line := fmt.Sprintf("msg=%q trace_id=%s ", message, a.TraceID)
+		if logs := shards[0].Log() + shards[1].Log(); a.TraceID == "" || !strings.Contains(logs, line) {
+			t.Errorf("the peer did not log %sfor %+v:\n%s", line, a, logs)
+		}
+	}
+	var a answer
+	main.Await(func() bool { a = near("[1, 0]"); return a.ids() == "dcba" })
+	logged("slow request", a)
+	logged("slow shard call", a)
+	logged("request refused", ask(t, main, `{"timeout_ms": 10000, "dag": {"nodes": [
+		{"id": "hot", "op": "score", "in": "some", "expr": "[1, 2, 3]", "as": "v"}, {"id": "some", "op": "items", "ids": "a"},
+		{"id": "out", "op": "ann", "table": "vectors", "vector": "$hot.v"}]}}`))
+}

@@ -37,6 +37,10 @@ const (
 
 	// envelopeBytes lets a request just past the limit in, to be refused in our own words.
 	envelopeBytes = 64 << 10
+
+	// gRPC has one size limit for all methods, and a small request can make large calls
+	// between nodes. So a low request_bytes is left to the public methods to enforce.
+	nodeCallBytes = 16 << 20
 )
 
 // Options describes a server.
@@ -67,7 +71,7 @@ func Listen(node Node, o Options) (*Server, error) {
 	s := &Server{Options: o, methods: map[string]method{}, draining: make(chan struct{})}
 	options := []grpc.ServerOption{
 		grpc.ForceServerCodecV2(wire.Codec{}), grpc.InTapHandle(s.admit),
-		grpc.MaxRecvMsgSize(o.Config.Limits.RequestBytes + envelopeBytes), grpc.MaxHeaderListSize(64 << 10),
+		grpc.MaxRecvMsgSize(max(o.Config.Limits.RequestBytes, nodeCallBytes) + envelopeBytes), grpc.MaxHeaderListSize(64 << 10),
 		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow),
 		grpc.ConnectionTimeout(10 * time.Second),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),

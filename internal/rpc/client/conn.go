@@ -96,6 +96,9 @@ func (c *Conn) Healthy() bool {
 	return c.grpc.GetState() == connectivity.Ready && (refused == 0 || time.Since(time.Unix(0, refused)) > shunned)
 }
 
+// Shun has pools pass the node over for a moment.
+func (c *Conn) Shun() { c.refused.Store(time.Now().UnixNano()) }
+
 // Reader takes a reply, which it may keep, and reports whether another follows.
 type Reader func(reply []byte) (more bool, err error)
 
@@ -171,7 +174,7 @@ func (c *Conn) explain(ctx context.Context, err error) error {
 		cause = &fault.Error{Code: fault.Internal, Message: c.Address + ": " + s.Message()}
 	}
 	if cause.Code == fault.Unavailable {
-		c.refused.Store(time.Now().UnixNano())
+		c.Shun()
 	}
 	return cause
 }
