@@ -36,11 +36,25 @@ func (a *arguments) ReadsByOtherKeys(t op.Table) {
 	a.node.byOtherKeys = append(a.node.byOtherKeys, t.Index)
 }
 
-// scanShards runs a node's scan on every shard, and keeps the best of their hits.
+// scanShards runs a node's scan on every shard, and keeps the best of their hits. A vector search costs more for
+// each hit, so it first asks the shards for their shares alone.
 func (p *plan) scanShards(x *op.Context, n *node, probe table.Probe) ([][]table.Hit, error) {
+	k := probe.K
+	if probe.Queries != nil && !probe.Exact {
+		probe.K = table.HitsOfShare(k, 1/float64(x.Shards.Count()))
+	}
+	hits, whole, err := p.scanEach(x, n, probe, k)
+	if err == nil && !whole {
+		probe.K = k
+		hits, _, err = p.scanEach(x, n, probe, k)
+	}
+	return hits, err
+}
+
+// scanEach returns the best k of what the shards find, and whether none can have had more of those to give.
+func (p *plan) scanEach(x *op.Context, n *node, probe table.Probe, k int) (hits [][]table.Hit, whole bool, err error) {
 	piece := p.piece(x, n, n.reads, n.columnsRead)
 	piece.Probe = &probe
-	var hits [][]table.Hit
 	shares, err := p.scatter(x, piece, max(len(probe.Queries), 1), func() (err error) {
 		x.View = x.Shards.Own()
 		defer func() { x.View = x.Shards }()
@@ -48,40 +62,47 @@ func (p *plan) scanShards(x *op.Context, n *node, probe table.Probe) ([][]table.
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	for _, share := range shares {
 		x.Dropped += share.Dropped
 	}
+	whole = true
 	for i := range hits {
-		if hits[i], err = bestOf(x, hits[i], shares, i, probe.K); err != nil {
-			return nil, err
+		var most int
+		if hits[i], most, err = bestOf(x, hits[i], shares, i, k); err != nil {
+			return nil, false, err
 		}
+		whole = whole && (probe.K == k || most < probe.K)
 	}
-	return hits, nil
+	return hits, whole, nil
 }
 
-func bestOf(x *op.Context, own []table.Hit, shares []query.Share, list, k int) ([]table.Hit, error) {
-	total := len(own)
-	for _, share := range shares {
-		total += len(share.Lists[list].Scores)
+// bestOf also returns the most hits that one shard has among the best.
+func bestOf(x *op.Context, own []table.Hit, shares []query.Share, list, k int) (best []table.Hit, most int, _ error) {
+	ends := append(arena.Dirty[int32](x.Temp, 1+len(shares))[:0], int32(len(own)))
+	for i, share := range shares {
+		ends = append(ends, ends[i]+int32(len(share.Lists[list].Scores)))
 	}
-	handles, scores, at := arena.Dirty[ids.Handle](x.Temp, total), arena.Dirty[float64](x.Temp, total), len(own)
+	total := int(ends[len(shares)])
+	handles, scores := arena.Dirty[ids.Handle](x.Temp, total), arena.Dirty[float64](x.Temp, total)
 	for i, hit := range own {
 		handles[i], scores[i] = hit.ID, hit.Score
 	}
-	for _, share := range shares {
-		if !x.IDs.Unpack(share.Lists[list].IDs, handles[at:]) {
-			return nil, errMisfit
+	for i, share := range shares {
+		if !x.IDs.Unpack(share.Lists[list].IDs, handles[ends[i]:]) {
+			return nil, 0, errMisfit
 		}
-		at += copy(scores[at:], share.Lists[list].Scores)
+		copy(scores[ends[i]:], share.Lists[list].Scores)
 	}
-	rows := x.Rank(handles, scores, k)
-	best := arena.Dirty[table.Hit](x.Arena, len(rows))
+	rows, taken := x.Rank(handles, scores, k), arena.Make[int](x.Temp, len(ends))
+	best = arena.Dirty[table.Hit](x.Arena, len(rows))
 	for i, row := range rows {
 		best[i] = table.Hit{ID: handles[row], Score: scores[row]}
+		shard, _ := slices.BinarySearch(ends, row+1)
+		taken[shard]++
 	}
-	return best, nil
+	return best, slices.Max(taken), nil
 }
 
 // piece starts a piece that needs the given columns of some nodes.

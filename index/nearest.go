@@ -19,8 +19,6 @@ const (
 	testsPerHit = 16
 	// wordsPerHit is the same in words of a bitset copied.
 	wordsPerHit = 256
-	// shareMargin is how many standard deviations a part is asked for beyond its share of the hits.
-	shareMargin = 3
 )
 
 // dense is a snapshot as table.Vectors.
@@ -265,14 +263,11 @@ func (f *finder) coverAll() error {
 	return nil
 }
 
-// search leaves in f.rows the best allowed rows of all the parts. Keys are hashed to parts, so each is asked for
-// little more than its share of them, and for all only if it may have had more to give.
+// search leaves in f.rows the best allowed rows of all the parts.
 func (f *finder) search(query []float32, depth int) error {
 	asked, allowed := arena.Dirty[int](f.call.Arena, len(f.parts)), float64(max(1, f.allowedRows()))
 	for i, count := range f.counts {
-		share := float64(count) / allowed
-		mean := share * float64(depth)
-		asked[i] = min(depth, int(mean+shareMargin*math.Sqrt(mean*(1-share)))+2)
+		asked[i] = table.HitsOfShare(depth, float64(count)/allowed)
 	}
 	f.rows = f.rows[:0]
 	for i := range f.parts {

@@ -49,6 +49,8 @@ func TestTwoShards(t *testing.T) {
 			 "by": "score * $me.price + (lookup($near, id) ?? 0) + log(items.price - 12)"}]}`,
 			dagOf(`{"id": "some", "op": "items", "ids": ["1", "2", "40", "none"]},
 			{"id": "out", "op": "ann", "in": "some", "table": "vectors", "per_trigger": 2, "where": "bucket(id, 's') < 30 && exists(similar)"}`),
+			dagOf(`{"id": "out", "op": "ann", "table": "vectors", "vector": [9, 2], "limit": 26,
+			"where": "id in ['` + strings.Join(dearest(shopItems, 0), "', '") + `']"}`), // all from one shard, past its share
 			dagOf(`{"id": "some", "op": "items", "ids": ["1", "2", "40"]},
 			{"id": "found", "op": "ann", "in": "some", "table": "vectors", "combine": "mean", "limit": 60},
 			{"id": "rated", "op": "join", "in": "found", "table": "brands", "on": "items.brand"},

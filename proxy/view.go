@@ -99,6 +99,8 @@ func (v *view) cover(r *query.Result) {
 
 func (v *view) shards() int { return v.proxy.cluster.Shards }
 
+func (v *view) Count() int { return v.shards() }
+
 func (v *view) Member() string { return v.proxy.name }
 
 func (v *view) Remote(t int) bool { return v.Sharded(t) }

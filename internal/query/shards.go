@@ -14,6 +14,9 @@ type Shards interface {
 	// Member names this node.
 	Member() string
 
+	// Count returns how many shards there are.
+	Count() int
+
 	// Own is the view in which pieces run. It finds only the rows and lists of this node's
 	// shard, and searches only those, but fetches any vector. It is not unpinned.
 	Own() table.View
