@@ -2,17 +2,14 @@ package formats
 
 import (
 	"bufio"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"unsafe"
 
-	"github.com/klauspost/compress/snappy"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
-	"github.com/pierrec/lz4/v4"
 )
 
 // pages reads the values of a column chunk. The library decodes each page, but its
@@ -116,43 +113,4 @@ func (p *pages) body(h *format.PageHeader) ([]byte, error) {
 	plain := make([]byte, h.UncompressedPageSize)
 	copy(plain, data[:levels])
 	return plain, inflate(p.chunk.Codec, plain[levels:], data[levels:])
-}
-
-// inflate fills dst exactly.
-func inflate(codec format.CompressionCodec, dst, src []byte) error {
-	errSize := errors.New("a page is not of the size that it claims")
-	if codec == format.Lz4 && inflateHadoop(dst, src) {
-		return nil
-	}
-	if codec == format.Lz4 || codec == format.Lz4Raw {
-		if n, err := lz4.UncompressBlock(src, dst); err != nil || n != len(dst) {
-			return errSize
-		}
-		return nil
-	}
-	if n, _ := snappy.DecodedLen(src); codec == format.Snappy && n != len(dst) {
-		return errSize
-	}
-	plain, err := parquet.LookupCompressionCodec(codec).Decode(dst, src)
-	if err == nil && len(plain) != len(dst) {
-		return errSize
-	}
-	copy(dst, plain)
-	return err
-}
-
-// inflateHadoop reads LZ4 blocks that each follow their plain and compressed sizes.
-// Other writers put one bare block under the same codec.
-func inflateHadoop(dst, src []byte) bool {
-	for len(src) >= 8 {
-		plain, compressed := int(binary.BigEndian.Uint32(src)), int(binary.BigEndian.Uint32(src[4:]))
-		if src = src[8:]; plain > len(dst) || compressed > len(src) {
-			return false
-		}
-		if n, err := lz4.UncompressBlock(src[:compressed], dst[:plain]); err != nil || n != plain {
-			return false
-		}
-		dst, src = dst[plain:], src[compressed:]
-	}
-	return len(dst) == 0 && len(src) == 0
 }

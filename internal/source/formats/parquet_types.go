@@ -35,6 +35,12 @@ func converter(leaf *parquet.Column, schema []format.SchemaElement) func(parquet
 			return func(v parquet.Value) cell.Cell { return timeCell(time.Unix(0, v.Int64()).UnixMicro(), 1) }
 		}
 		return func(v parquet.Value) cell.Cell { return timeCell(v.Int64(), unit.Microseconds()) }
+	case *format.TimeType: // as a number it would pass for a moment of 1970
+		unit := logical.Unit.Value.Duration()
+		return func(v parquet.Value) cell.Cell {
+			clock := time.Time{}.Add(time.Duration(physicalCell(v).Int) * unit)
+			return cell.Cell{Kind: cell.String, Text: clock.Format("15:04:05.999999999")}
+		}
 	case *format.DecimalType:
 		return func(v parquet.Value) cell.Cell { return decimalCell(v, int(logical.Scale)) }
 	case *format.UUIDType:
