@@ -99,6 +99,9 @@ func (a *app) eval(ctx context.Context, f evalFlags) error {
 	if read.Bad > 0 {
 		a.note("warning: skipped %d of the rows, the first at %s", read.Bad, read.FirstBad[0])
 	}
+	for _, warning := range read.Warnings {
+		a.note("warning: %s", warning)
+	}
 	report, err := eval.Run(ctx, n, holdout, f.Options)
 	if err != nil {
 		return err

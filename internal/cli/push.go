@@ -85,6 +85,10 @@ func (a *app) push(ctx context.Context, p *pushing, flags targetFlags) error {
 	if err != nil {
 		return err
 	}
+	bars.clear()
+	for _, warning := range report.Warnings {
+		a.note("warning: %s", warning)
+	}
 	tables, err := a.openTarget(ctx, flags, p.table)
 	if err != nil {
 		return err

@@ -63,6 +63,11 @@ func copyCatalogue(ctx context.Context, o Options, log *eventLog, out *folder, r
 		return nil, err
 	}
 	schema, columns := catalogueSchema(key, offered)
+	for _, column := range columns {
+		if column.Doubt != "" {
+			report.note("the column %q of %s holds mostly numbers, but is read as text, as %s", column.Name, o.Items, column.Doubt)
+		}
+	}
 	encoder, unlisted, noID := source.NewEncoder(schema, source.Options{}), slices.Clone(log.items.ids), 0
 	err = out.write("sources/items.jsonl", func(w io.Writer) error {
 		var line []byte

@@ -50,6 +50,9 @@ func DecodeJSON(text []byte, into any) error {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return fault.Bad("a JSON %s does not fit here", mismatch.Value)
 	}
+	if errors.Is(err, io.EOF) {
+		return fault.Bad("invalid JSON: the text is empty")
+	}
 	if err != nil {
 		return fault.Bad("invalid JSON: %v", err)
 	}

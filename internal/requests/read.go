@@ -3,7 +3,6 @@
 package requests
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -15,6 +14,8 @@ import (
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/source/cell"
+	"github.com/trawl/trawl/internal/source/formats"
 )
 
 // Line is a request, and where it stands in its file.
@@ -24,25 +25,29 @@ type Line struct {
 	*query.Request
 }
 
-// Read returns a file's requests, of which there must be one. It passes over blank lines.
-func Read(r io.Reader, mostLineBytes int) ([]Line, error) {
-	scanner := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	scanner.Buffer(nil, mostLineBytes+len("\r\n"))
-	var lines []Line
-	number := 1
-	for ; scanner.Scan(); number++ {
-		if len(bytes.TrimSpace(scanner.Bytes())) == 0 {
-			continue
+// Read returns a file's requests, of which there must be one. It takes any layout that a
+// JSON source may have.
+func Read(r io.Reader, mostLineBytes int) (lines []Line, err error) {
+	err = formats.SplitJSON(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), mostLineBytes, func(text []byte, number int64) error {
+		var request *query.Request
+		err := formats.CheckObject(text)
+		if err == nil {
+			request, err = query.ParseRequest(text)
 		}
-		request, err := query.ParseRequest(scanner.Bytes())
 		if err != nil {
-			return nil, fmt.Errorf(`line %d: %w (each line holds one request, such as {"dag": "feed", "params": {"user": 7}})`, number, err)
+			return fmt.Errorf(`line %d: %w (a request looks like {"dag": "feed", "params": {"user": 7}})`, number, err)
 		}
-		lines = append(lines, Line{number, bytes.Clone(scanner.Bytes()), request})
-	}
-	switch err := scanner.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return nil, limits.Exceeded(fmt.Sprint("line ", number), "request_bytes", mostLineBytes)
+		lines = append(lines, Line{int(number), bytes.Clone(text), request})
+		return nil
+	})
+	at, located := errors.AsType[*formats.LineError](err)
+	switch {
+	case cell.IsAmbiguous(err): // its own message names a table's setting
+		return nil, fault.Bad("the text is not UTF-8")
+	case located && fault.From(err).Code == fault.TooLarge:
+		return nil, limits.Exceeded(fmt.Sprint("line ", at.Line), "request_bytes", mostLineBytes)
+	case located:
+		return nil, fmt.Errorf("line %d: %w", at.Line, err)
 	case err != nil:
 		return nil, err
 	case lines == nil:

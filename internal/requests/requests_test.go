@@ -16,7 +16,8 @@ import (
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const windows = "{\"dag\": \"é\"}\r\n\r\n{\"dag\": \"b\"}"
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
-	for _, text := range []string{windows, "\uFEFF" + windows + "\n\n", wide} {
+	const mac, array, indented = "{\"dag\": \"é\"}\r\r{\"dag\": \"b\"}", "[\n{\"dag\": \"é\"},\n{\"dag\": \"b\"}]", "{\n\"dag\": \"é\"}\n{\"dag\": \"b\"}"
+	for _, text := range []string{windows, "\uFEFF" + windows + "\n\n", wide, mac, array, indented} {
 		lines, err := Read(strings.NewReader(text), 100)
 		if err != nil || len(lines) != 2 || lines[0].Name != "é" || lines[1].Number != 3 || string(lines[1].Text) != `{"dag": "b"}` {
 			t.Errorf("%q: %v, %v", text, lines, err)
@@ -24,6 +25,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"\n": "no request", windows + "\n{": "line 4", `{"dog": 1}`: `"dag"`, strings.Repeat(" ", 10000): "limits.request_bytes",
+		"{\"dag\": \"\xe9\"}": "not UTF-8", "[{\"dag\": \"a\"},\n{]": "line 2",
 	} {
 		if _, err := Read(strings.NewReader(text), 100); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.20q: got %v, want %s", text, err, want)

@@ -225,14 +225,27 @@ func (in Input) UpdateLines(ctx context.Context, schema *table.Schema, each func
 	decoder, encoder := newDecoder(schema, &s.columns, &s.parser, in.Limits), NewEncoder(schema, Options{})
 	s.intKeys = decoder.shape.columns[0].Type == value.Int
 	var line []byte
+	var upserts, idlePatches int
 	err := s.run(ctx, func(cells []cell.Cell) error {
 		u, err := decoder.update(cells)
 		if err != nil {
 			return s.refuse(err)
 		}
 		s.report.Rows++
+		s.warnOfSpreadsheets(decoder.layout, cells, &decoder.record)
+		if u.Op == table.Upsert {
+			upserts++
+		} else if u.Op == table.Patch && !slices.Contains(u.Given, true) && !u.ScoreGiven && u.Row.Vector == nil {
+			idlePatches++
+		}
 		line = encoder.AppendUpdate(line[:0], &u)
 		return each(line, s.at)
 	})
+	if upserts > 0 {
+		s.warnOfCleared(decoder.layout)
+	}
+	if idlePatches > 0 {
+		s.report.warn("patch", fmt.Sprintf("%d of the patches give none of the table's columns, so they change nothing", idlePatches))
+	}
 	return s.report, err
 }

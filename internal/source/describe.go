@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -34,7 +35,7 @@ func (in Input) Describe(ctx context.Context, required ...string) ([]Column, err
 	for i, name := range s.columns.Names {
 		t, split, fits := profiles[i].suggest()
 		if slices.Contains(required, name) || (fits && profiles[i].present) {
-			columns = append(columns, Column{Name: name, Type: t, Split: split})
+			columns = append(columns, Column{Name: name, Type: t, Split: split, Doubt: profiles[i].doubt(t)})
 		}
 	}
 	return columns, nil
@@ -51,6 +52,8 @@ type profile struct {
 	ruledOut              [len(candidates)]bool
 	filled, piped, spaced int
 	distinct              map[string]bool // among the first cells
+	numbers               int             // the cells of CSV that hold one
+	misfit                string          // the first that holds none, and why
 }
 
 const sampledCells = 1000
@@ -62,6 +65,13 @@ func (p *profile) add(parser *cell.Parser, c *cell.Cell) {
 	}
 	for i, t := range candidates {
 		p.ruledOut[i] = p.ruledOut[i] || !suits(parser, c, t)
+	}
+	if c.Kind == cell.Typed {
+		if _, err := parser.Value(c, value.Float, ""); err == nil {
+			p.numbers++
+		} else if p.misfit == "" {
+			p.misfit = fmt.Sprint(cell.Quote(c.Text), " ", err)
+		}
 	}
 	if p.filled++; p.filled == 1 {
 		p.distinct = map[string]bool{}
@@ -75,6 +85,14 @@ func (p *profile) add(parser *cell.Parser, c *cell.Cell) {
 	if strings.Contains(c.Text, " ") {
 		p.spaced++
 	}
+}
+
+// doubt names the cell that keeps a column of mostly numbers from being read as such.
+func (p *profile) doubt(suggested value.Type) string {
+	if suggested.IsString() && 2*p.numbers >= p.filled {
+		return p.misfit
+	}
+	return ""
 }
 
 // suits is stricter than reading: 007 is a code, and a number in quotes is a string.

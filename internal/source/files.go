@@ -48,6 +48,17 @@ func Hidden(path string) bool {
 	})
 }
 
+// CheckUnversioned refuses a slash-separated path inside a source folder that shows it to be
+// a table with a log. Such a folder keeps its deleted and replaced rows in ordinary files.
+func CheckUnversioned(path string) error {
+	for name := range strings.SplitSeq(path, "/") {
+		if kind := map[string]string{"_delta_log": "Delta Lake", ".hoodie": "Hudi"}[name]; kind != "" {
+			return fmt.Errorf("it holds a %s table, whose files include deleted rows; export the table to plain Parquet", kind)
+		}
+	}
+	return nil
+}
+
 // List finds the files that paths, globs and folders stand for, each file once:
 // pattern by pattern, and within one in name order. A relative pattern starts at dir.
 func List(dir string, patterns ...string) ([]File, error) {
@@ -115,6 +126,9 @@ func walk(found []localFile, path string) ([]localFile, error) {
 	}
 	entries, err := os.ReadDir(path)
 	for _, entry := range entries {
+		if err == nil {
+			err = CheckUnversioned(entry.Name())
+		}
 		if err == nil && !Hidden(entry.Name()) {
 			found, err = walk(found, filepath.Join(path, entry.Name()))
 		}

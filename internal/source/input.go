@@ -44,6 +44,7 @@ type Column struct {
 	Split    string // what separates the elements of a list in one cell
 	As       string // its name in Options.Where, if not Name
 	Optional bool   // a file may lack it
+	Doubt    string // from Describe: why a column of mostly numbers is suggested as text
 }
 
 // Origin is where a record starts.

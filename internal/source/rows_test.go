@@ -210,7 +210,7 @@ func TestReadingStops(t *testing.T) {
 
 func TestList(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "shop [old]")
-	for _, name := range []string{"in/b.csv", "in/a.csv", "in/_SUCCESS", "in/.a.csv.crc", "in/day=1/p.csv", "in/_temporary/p.csv", "z[1].csv"} {
+	for _, name := range []string{"in/b.csv", "in/a.csv", "in/_SUCCESS", "in/.a.csv.crc", "in/day=1/p.csv", "in/_temporary/p.csv", "z[1].csv", "lake/_delta_log/0.json", "lake/p.parquet"} {
 		path := filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, nil, 0o644)); err != nil {
 			t.Fatal(err)
@@ -231,6 +231,8 @@ func TestList(t *testing.T) {
 	}
 	_, err := List(dir, "in", "in/*.json")
 	expectError(t, err, "in/*.json", "no file matches")
+	_, err = List(dir, "lake")
+	expectError(t, err, "Delta Lake", "deleted rows")
 }
 
 func TestDescribe(t *testing.T) {
@@ -324,4 +326,23 @@ func FuzzText(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestPythonsNaNIsNull(t *testing.T) {
+	const row, want = `{"id": "NaN \" NaN", "price": NaN, "x": [NaN,1]}`, `{"id":"NaN \" NaN","price":null,"x":[1]}`
+	for _, text := range []string{row, "[" + row + "]"} {
+		expectRows(t, inputOf("t.json", text, Options{}), kv("price:float x:ints"), want)
+	}
+	// Some NaN lies across the end of every buffer.
+	many := "[" + strings.Repeat(`{"id":"a","price":NaN},`, 5000) + `{"id":"a"}]`
+	if _, report, err := export(inputOf("t.json", many, Options{}), kv("price:float")); err != nil || report.Rows != 5001 {
+		t.Errorf("got %d rows, error %v", report.Rows, err)
+	}
+}
+
+func TestDescribeNamesWhatKeepsNumbersText(t *testing.T) {
+	columns, err := inputOf("t.csv", "price,zip,name\n1.5,007,a\nn/a,123,b\n2,124,7\n", Options{}).Describe(t.Context())
+	if err != nil || columns[0].Doubt != `"n/a" is not a number` || columns[1].Doubt != "" || columns[2].Doubt != "" {
+		t.Errorf("got %+v, error %v", columns, err)
+	}
 }

@@ -22,6 +22,19 @@ func (s *scan) warnOfUnseen(l *layout) {
 	}
 }
 
+// warnOfCleared reports the fields that a file of upserts sets to null by lacking them.
+func (s *scan) warnOfCleared(l *layout) {
+	var lacking []string
+	for i, column := range l.columns {
+		if column.Role == Field && s.columns.Unseen(l.places[i]) != nil {
+			lacking = append(lacking, column.Name)
+		}
+	}
+	if lacking != nil {
+		s.report.warn("cleared", fmt.Sprintf("no row has %q, which an upsert then sets to null; to change only the given columns, add a column _op that says patch", lacking))
+	}
+}
+
 // warnOfSpreadsheets reports, once each, two things in CSV that the rules read one
 // way and a spreadsheet may have meant another.
 func (s *scan) warnOfSpreadsheets(l *layout, cells []cell.Cell, record *Record) {

@@ -32,6 +32,9 @@ func OpenSource(ctx context.Context, location, scratch string) (*Source, error) 
 	listed, err := listPrefix(ctx, b, prefix)
 	s := &Source{Closer: b}
 	for _, f := range listed {
+		if err == nil && prefix == pattern && (strings.HasPrefix(f.name, "/") || strings.HasSuffix("/"+pattern, "/")) {
+			err = source.CheckUnversioned(f.name) // the source is a folder, and this lies in it
+		}
 		if key := prefix + f.name; selects(pattern, key) {
 			s.Files = append(s.Files, sourceFile{b, strings.TrimSuffix(address, pattern), key, f.bytes, f.modified, scratch})
 		}

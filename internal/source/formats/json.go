@@ -10,6 +10,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"golang.org/x/text/transform"
+
 	"github.com/trawl/trawl/internal/source/cell"
 )
 
@@ -48,8 +50,19 @@ func (c *Columns) Object(cells []cell.Cell, text string) ([]cell.Cell, error) {
 	return cells, err
 }
 
-// readJSON goes by how the text starts, as tools give either layout either extension.
 func readJSON(f *File, text io.Reader, columns *Columns, visit Visitor) error {
+	var row Row
+	return SplitJSON(text, f.Limits.RowBytes, func(text []byte, line int64) error {
+		if row.Line, row.Bad = line, CheckObject(text); row.Bad == nil {
+			row.Cells, row.Bad = columns.Object(row.Cells, cell.Borrow(text))
+		}
+		return visit(&row)
+	})
+}
+
+// SplitJSON visits what should be objects: one a line, one after another over many lines, or
+// in one array. It goes by how the text starts, as tools give any layout any extension.
+func SplitJSON(text io.Reader, rowBytes int, object func(text []byte, line int64) error) error {
 	buffered := bufio.NewReader(text)
 	start, err := buffered.Peek(buffered.Size())
 	if ignoreEOF(err) != nil {
@@ -58,22 +71,18 @@ func readJSON(f *File, text io.Reader, columns *Columns, visit Visitor) error {
 	if bytes.IndexByte(start[:min(len(start), 2)], 0) >= 0 {
 		return errEncoding
 	}
-	var row Row
-	object := func(text []byte, line int64) error {
-		if row.Line, row.Bad = line, CheckObject(text); row.Bad == nil {
-			row.Cells, row.Bad = columns.Object(row.Cells, cell.Borrow(text))
-		}
-		return visit(&row)
-	}
 	start = bytes.TrimSpace(start)
 	if array := bytes.HasPrefix(start, []byte("[")); array || bytes.HasPrefix(start, []byte("{\n")) || bytes.HasPrefix(start, []byte("{\r")) {
-		stream := &jsonStream{from: buffered, limit: f.Limits.RowBytes, line: 1}
+		stream := &jsonStream{from: transform.NewReader(buffered, new(nanAsNull)), limit: rowBytes, line: 1}
 		return stream.read(array, object)
 	}
-	for lines := newLines(buffered, f.Limits.RowBytes); ; {
+	for lines := newLines(buffered, rowBytes); ; {
 		line, err := lines.next()
 		if err != nil {
 			return ignoreEOF(err)
+		}
+		if bytes.Contains(line, nan) {
+			line, _, _ = transform.Bytes(new(nanAsNull), line) // which cannot fail
 		}
 		if line = bytes.TrimSpace(line); len(line) > 0 {
 			if err := object(line, lines.number); err != nil {
