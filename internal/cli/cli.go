@@ -13,6 +13,7 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 
 	"github.com/trawl/trawl/internal/config"
@@ -46,6 +47,7 @@ func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)
+	logging.Disable() // the Redis client would repeat its errors on standard error, in a format of its own
 	return (&app{stdout: os.Stdout, stderr: os.Stderr}).run(ctx, os.Args[1:])
 }
 

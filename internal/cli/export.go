@@ -21,7 +21,11 @@ names. Build and push read the output back.`,
 				return err
 			}
 			defer tables.Close()
-			return tables.Export(cmd.Context(), args[0], a.stdout)
+			out := a.stdout
+			if isTerminal(out) {
+				out = &safeJSON{out: out}
+			}
+			return tables.Export(cmd.Context(), args[0], out)
 		},
 	}
 	flags.addTo(command)

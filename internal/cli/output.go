@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/rivo/uniseg"
 	"golang.org/x/term"
@@ -24,7 +27,7 @@ func (a *app) wantsJSON() bool { return a.json || !isTerminal(a.stdout) }
 // print writes a command's result: as JSON, or for a person through show.
 func (a *app) print(result any, show func(w io.Writer)) error {
 	if a.wantsJSON() {
-		encoder := json.NewEncoder(a.stdout)
+		encoder := json.NewEncoder(&safeJSON{out: a.stdout})
 		encoder.SetEscapeHTML(false)
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(result)
@@ -40,11 +43,16 @@ func (a *app) note(format string, args ...any) {
 	fmt.Fprintln(a.stderr, safeLines(fmt.Sprintf(format, args...)))
 }
 
-// safe spells out the characters with which text could drive or deceive a terminal.
+// isUnsafe reports whether a character could drive or deceive a terminal.
+func isUnsafe(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// safe spells out the unsafe characters.
 func safe(text string) string {
 	var out strings.Builder
 	for _, r := range text {
-		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+		if isUnsafe(r) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			out.WriteRune(r)
@@ -59,6 +67,29 @@ func safeLines(text string) string {
 		lines[i] = safe(line)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// safeJSON passes on whole lines of JSON, with escapes for the unsafe characters that
+// JSON allows in a string.
+type safeJSON struct {
+	out  io.Writer
+	held []byte
+}
+
+func (s *safeJSON) Write(data []byte) (int, error) {
+	s.held = append(s.held, data...)
+	end := bytes.LastIndexByte(s.held, '\n') + 1
+	lines := make([]byte, 0, end)
+	for _, r := range string(s.held[:end]) {
+		if r > '~' && isUnsafe(r) {
+			lines = fmt.Appendf(lines, `\u%04x`, r)
+		} else {
+			lines = utf8.AppendRune(lines, r)
+		}
+	}
+	s.held = slices.Delete(s.held, 0, end)
+	_, err := s.out.Write(lines)
+	return len(data), err
 }
 
 // grid is a table for a terminal. Its first row is the header.

@@ -72,7 +72,7 @@ func dataDirFlag(command *cobra.Command, dir *string) {
 
 func newLogger(cfg *config.Config, w io.Writer) *slog.Logger {
 	if cfg.Monitoring.LogFormat == "json" {
-		return slog.New(slog.NewJSONHandler(w, nil))
+		return slog.New(slog.NewJSONHandler(&safeJSON{out: w}, nil))
 	}
 	return slog.New(slog.NewTextHandler(w, nil))
 }

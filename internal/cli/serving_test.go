@@ -73,6 +73,19 @@ func TestPushSendsNothingOfAFileWithABadRow(t *testing.T) {
 	}
 }
 
+func TestPushWarnsOfWhatWasHardlyMeant(t *testing.T) {
+	p := servedProject(t)
+	for file, want := range map[string]string{
+		"id,prise\nb,3\n": `no row has ["price"]`, "id,prise,_op\nb,3,patch\n": "change nothing", "id,price\nTotal,3\n": "row of totals",
+		"id,price\nb,3\n": "", "id,price,_op\nb,3,patch\n": "", "id,_op\nb,delete\n": "",
+	} {
+		p.Write("changes.csv", file)
+		if got := p.Run("push", "t", "changes.csv").Stderr; !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%q: got %q, want %q", file, got, want)
+		}
+	}
+}
+
 func TestServingCommandsRefuseWrongCalls(t *testing.T) {
 	p := servedProject(t)
 	p.Refused([]string{"serve", "--http", "0.0.0.0:0"}, "TRAWL_ADMIN_TOKEN", "--insecure")
@@ -97,5 +110,43 @@ func TestCandidatesAreShownAsSafeText(t *testing.T) {
 `
 	if err != nil || shown.String() != want {
 		t.Errorf("%v; got\n%s", err, &shown)
+	}
+}
+
+func TestJSONCannotDriveATerminal(t *testing.T) {
+	var shown strings.Builder
+	out := &safeJSON{out: &shown}
+	for _, b := range []byte("{\"id\": \"é\u009b2J\u202e\u007f\"}\n") {
+		if _, err := out.Write([]byte{b}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if want := `{"id": "é\u009b2J\u202e\u007f"}` + "\n"; shown.String() != want {
+		t.Errorf("got %q", &shown)
+	}
+}
+
+func TestUsersTextReachesNoOutputRaw(t *testing.T) {
+	const hostile, inJSON = "a\x1b[2J\u009b\u202eb", `"a\u001b[2J\u009b\u202eb"`
+	p := servedProject(t)
+	p.Write("t.csv", "id,price\nb,1\n"+hostile+",2\n")
+	p.Write("bad.csv", "id,price\nc,"+hostile+"\n")
+	p.Write("bad.json", `{"nodes": [{"id": `+inJSON+`, "op": `+inJSON+`}]}`)
+	p.Write("json.yaml", "tables: {t: {kind: kv, key: id}}\ndata_dir: other\nmonitoring: {log_format: json}")
+	p.Run("build")
+	outputs := []string{
+		p.Run("query", "--dag", "get", "-p", "key="+hostile, "--why", hostile, "--debug").Stdout,
+		p.Try("push", "t", "bad.csv").Stderr, p.Try("push", "t", hostile).Stderr, p.Try("query", "bad.json").Stderr, p.Try("export", hostile).Stderr,
+	}
+	for _, config := range []string{"trawl.yaml", "json.yaml"} {
+		s := p.Serve("-c", config)
+		s.Post("/v1/query", `{"dag": {"nodes": [{"id": `+inJSON+`, "op": "search"}]}}`)
+		s.Stop()
+		outputs = append(outputs, s.Log())
+	}
+	for _, output := range outputs {
+		if strings.ContainsAny(output, "\x1b\u009b\u202e") || !strings.Contains(output, "[2J") {
+			t.Errorf("got %q", output)
+		}
 	}
 }

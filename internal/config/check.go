@@ -22,6 +22,9 @@ var (
 	keywords   = strings.Fields("true false nil and or not in matches contains startsWith endsWith let if else")
 )
 
+// s3Credentials finds a login before the bucket or the endpoint, and a setting that holds a secret.
+var s3Credentials = regexp.MustCompile(`(?i)^[^/?]*[:@]|[?&]endpoint=[^&]*(@|%40)|[?&][^&=]*(access.?key|secret|token|password|credential|signature)[^&=]*=`)
+
 const maxNameBytes = 128
 
 // CheckName refuses a table or field name that expressions could not use.
@@ -98,6 +101,8 @@ func checkLocation(location string, allowS3 bool) error {
 		return fault.Bad("%s:// is not supported; use a path or s3://", scheme)
 	case rest == "" || rest[0] == '/':
 		return fault.Bad("an s3:// address starts with the name of a bucket")
+	case s3Credentials.MatchString(rest): // libraries would quote them in errors
+		return fault.Bad("an s3:// address takes no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	}
 	return nil
 }
@@ -259,7 +264,7 @@ func (t tableCheck) input() error {
 	}
 	if t.Where != "" {
 		if err := source.CheckWhere(&t.Schema, t.Where, t.config.Limits); err != nil {
-			return t.wrongf("where", "%v", err)
+			return t.wrongf("where", "%s", strings.TrimPrefix(err.Error(), "where: "))
 		}
 	}
 	switch {

@@ -141,6 +141,7 @@ var refusals = map[string]string{
 	kv + "parts: 8\ncluster: {zookeeper: ['zk:1'], shards: 3}": "must be a divisor of parts",
 	kv + "swap: rolling":                          "swap: only a cluster can roll",
 	kv + "parts: 0":                               "parts: must be from 1",
+	kv + "\tparts: 2":                             "indents with tabs",
 	kv + "parts: 1.5":                             `expected a whole number that is not negative, but found "1.5"`,
 	kv + "parts: ${SECRET}":                       `but found "${SECRET}"`,
 	kv + "store: ${UNSET_IN_TEST}":                "line 5: store: the environment variable UNSET_IN_TEST is not set",

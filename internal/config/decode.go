@@ -29,14 +29,18 @@ type document struct {
 
 type position struct{ line, order int }
 
+// login is the USER:PASSWORD@ that people put before an address.
+var login = regexp.MustCompile(`"[^"]*:[^"]*@`)
+
 // wrong blames the setting at path or, if the file lacks it, what should hold it.
 func (d *document) wrong(path string, err error) error {
+	cause := login.ReplaceAllString(err.Error(), `"…@`)
 	for at := path; at != ""; at = at[:max(0, strings.LastIndex(at, "."))] {
 		if p, ok := d.positions[at]; ok {
-			return fault.Bad("%s, line %d: %s: %v", d.file, p.line, path, err)
+			return fault.Bad("%s, line %d: %s: %s", d.file, p.line, path, cause)
 		}
 	}
-	return fault.Bad("%s: %v", d.file, err)
+	return fault.Bad("%s: %s", d.file, cause)
 }
 
 func (d *document) wrongf(path, format string, args ...any) error {
@@ -48,11 +52,15 @@ func (d *document) has(path string) bool {
 	return ok
 }
 
+var tabIndent = regexp.MustCompile(`(?m)^ *\t+[^\s#]`)
+
 func (d *document) decode(data []byte, c *Config) error {
 	var root yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(respellJSON(data)))
 	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 		return d.wrongf("", "the file is empty; it needs tables")
+	} else if err != nil && tabIndent.Match(data) {
+		return d.wrongf("", "%v (the file indents with tabs, and YAML needs spaces)", err)
 	} else if err != nil {
 		return d.wrong("", err)
 	}
@@ -129,7 +137,11 @@ func (d *document) readStruct(n *yaml.Node, settings []setting, path string) (*y
 
 func (d *document) readMap(n *yaml.Node, path string, find func(key string) (setting, error)) (*yaml.Node, error) {
 	if n.Kind != yaml.MappingNode && !isNull(n) {
-		return nil, d.wrongf(path, "expected a map of names and values, but found %s", describe(n))
+		found := "a single value" // not quoted, as it may be a whole login or URL
+		if n.Kind == yaml.SequenceNode {
+			found = describe(n)
+		}
+		return nil, d.wrongf(path, "expected a map of names and values, but found %s", found)
 	}
 	out := &yaml.Node{Kind: yaml.MappingNode}
 	seen := map[string]bool{}

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -57,14 +58,24 @@ func (c *Config) checkPeers(d *document) error {
 	return nil
 }
 
+// isRedisURL also refuses what the client would quietly misread. It takes a missing host for
+// localhost, drops all after a # in a password, and ignores the PASSWORD@ of redis-cli's URLs.
+func isRedisURL(text string) bool {
+	o, err := redis.ParseURL(text) // its message may quote a password
+	if err != nil || strings.Contains(text, "#") || o.Username != "" && o.Password == "" && !o.AuthEmptyPassword {
+		return false
+	}
+	u, err := url.Parse(text)
+	return err == nil && (o.Network == "unix" || u.Hostname() != "")
+}
+
 // checkFeatureStores also fills in their schemas.
 func (c *Config) checkFeatureStores(d *document) error {
 	for _, name := range inFileOrder(d, "feature_stores", c.FeatureStores) {
 		store, path := c.FeatureStores[name], "feature_stores."+name
-		_, unreadable := redis.ParseURL(store.Redis) // its message may quote a password
 		switch {
-		case unreadable != nil:
-			return d.wrongf(path+".redis", "must be a URL such as redis://USER:PASSWORD@HOST:PORT/DB, with any special characters percent-encoded")
+		case !isRedisURL(store.Redis):
+			return d.wrongf(path+".redis", "must be a URL such as redis://HOST or redis://[USER]:PASSWORD@HOST:PORT/DB, with any special characters percent-encoded")
 		case strings.Count(store.Key, IDMark) != 1:
 			return d.wrongf(path+".key", "must hold %s once, as in user:%[1]s", IDMark)
 		case len(store.Fields) == 0:

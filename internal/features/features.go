@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
@@ -98,7 +100,11 @@ func read(parser *cell.Parser, hash *redis.SliceCmd, place int, field *table.Fie
 		return value.Value{}, nil
 	}
 	defer parser.Reset()
-	v, err := parser.Value(&cell.Cell{Kind: cell.String, Text: text}, field.Type, field.Split)
+	held := cell.Cell{Kind: cell.String, Text: text}
+	if field.Type.IsList() && !held.IsEmpty() && utf8.ValidString(text) {
+		held.Kind = cell.Typed // a hash has no arrays, so a list is spelled as in CSV
+	}
+	v, err := parser.Value(&held, field.Type, field.Split)
 	return v.Clone(), err
 }
 
@@ -116,17 +122,24 @@ func (s *store) ask(c *table.Call, keys []ids.Handle, fields []int) (map[ids.Han
 			hashes[key] = pipeline.HMGet(ctx, s.key(c, key), names...)
 		}
 	}
-	if _, err := pipeline.Exec(ctx); err != nil {
+	if commands, err := pipeline.Exec(ctx); err != nil {
 		if late := c.Meter.Spend(0); late != nil {
 			return nil, late
+		}
+		if i := slices.IndexFunc(commands, holdsNoHash); i >= 0 {
+			err = fmt.Errorf("key %s is not a hash", cell.Quote(fmt.Sprint(commands[i].Args()[1])))
 		}
 		return nil, s.failure(err)
 	}
 	return hashes, nil
 }
 
+func holdsNoHash(command redis.Cmder) bool { return redis.HasErrorPrefix(command.Err(), "WRONGTYPE") }
+
 func (s *store) key(c *table.Call, id ids.Handle) string { return s.prefix + c.IDs.ID(id) + s.suffix }
 
+// failure drops the arguments that a server repeats of a command that it lacks, such as AUTH.
 func (s *store) failure(cause error) error {
-	return fault.New(fault.Unavailable, "feature store %s: %v", s.name, cause)
+	message, _, _ := strings.Cut(cause.Error(), ", with args beginning with")
+	return fault.New(fault.Unavailable, "feature store %s: %s", s.name, message)
 }

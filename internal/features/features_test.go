@@ -3,14 +3,17 @@ package features_test
 import (
 	"fmt"
 	"io/fs"
+	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testenv"
 )
 
 const settings = `
@@ -19,11 +22,11 @@ feature_stores:
   profile:
     redis: %q
     key: "user:{id}:p"
-    fields: {age: int, vip: bool, city: {type: string, column: home town}, likes: {type: strings, split: "|"}}
+    fields: {age: int, vip: bool, city: {type: string, column: home town}, likes: {type: strings, split: "|"}, tags: strings}
 `
 
 const stored = `{"params": {"ids": {"type": "strings"}, "soft": {"default": false}, "ms": {"default": null}},
-  "fields": ["age", "vip", "city", "likes"], "nodes": [{"id": "u", "op": "items", "ids": "$ids"},
+  "fields": ["age", "vip", "city", "likes", "tags"], "nodes": [{"id": "u", "op": "items", "ids": "$ids"},
   {"id": "f", "op": "features", "in": "u", "store": "profile", "optional": "$soft", "timeout_ms": "$ms"}]}`
 
 func project(t *testing.T, url string) *testbin.Project {
@@ -32,7 +35,7 @@ func project(t *testing.T, url string) *testbin.Project {
 
 func TestFeaturesFromRedis(t *testing.T) {
 	redis := testbin.StartRedis(t)
-	redis.Set("user:007:p", "age", "41", "vip", "true", "home town", "Åre", "likes", "tea|jam", "other", "x")
+	redis.Set("user:007:p", "age", "41", "vip", "true", "home town", "Åre", "likes", "tea|jam", "tags", `["a,b", "c"]`, "other", "x")
 	redis.Set("user:7:p", "age", "7")
 	redis.Set("user:a {id}\r\n*:p", "age", "3")
 	redis.Set("user:bad:p", "age", "old")
@@ -51,10 +54,14 @@ func TestFeaturesFromRedis(t *testing.T) {
 	}
 	row := func(id, fields string) string { return `"` + id + `","score":1,"channels":{"u":1},"fields":{` + fields }
 	ask(`"ids": ["007", "7", "nobody", "a {id}\r\n*"]`, http.StatusOK,
-		row("007", `"age":41,"vip":true,"city":"Åre","likes":["tea","jam"]}`), row("7", `"age":7,"vip":null,`),
-		row("nobody", `"age":null,"vip":null,"city":null,"likes":null}`), `{"age":3,`)
+		row("007", `"age":41,"vip":true,"city":"Åre","likes":["tea","jam"],"tags":["a,b","c"]}`), row("7", `"age":7,"vip":null,`),
+		row("nobody", `"age":null,"vip":null,"city":null,"likes":null,"tags":null}`), `{"age":3,`)
 	ask(`"ids": []`, http.StatusOK, `"f":[]`)
 	ask(`"ids": ["bad"]`, http.StatusServiceUnavailable, "feature store profile", "user:bad:p", "field age")
+	if err := redis.Client.Set(t.Context(), "user:plain:p", "41", 0).Err(); err != nil {
+		t.Fatal(err)
+	}
+	ask(`"ids": ["7", "plain"]`, http.StatusServiceUnavailable, `user:plain:p\" is not a hash`)
 
 	signal := func(which syscall.Signal) {
 		if err := redis.Cmd.Process.Signal(which); err != nil {
@@ -77,6 +84,23 @@ func TestFeaturesFromRedis(t *testing.T) {
 	})
 	if err != nil || strings.Contains(shown+s.Log(), testbin.RedisPassword) {
 		t.Errorf("the password is in the log, the status or the release (%v)", err)
+	}
+}
+
+// Redis repeats the arguments of a command that it does not know.
+func TestAServerWithNoLoginDoesNotEchoThePassword(t *testing.T) {
+	address := testbin.FreeAddress(t)
+	host, port, _ := net.SplitHostPort(address)
+	command := exec.Command(testenv.Program(t, "redis-server"), "--bind", host, "--port", port, "--save", "",
+		"--rename-command", "HELLO", "", "--rename-command", "AUTH", "")
+	command.Dir = t.TempDir()
+	server := testbin.Start(t, command)
+	server.Await(func() bool { return strings.Contains(server.Log(), "Ready to accept") })
+	p := project(t, "redis://:hush@"+address)
+	p.Run("build")
+	p.Write("request.json", `{"dag": "who", "timeout_ms": 10000, "params": {"ids": ["7"]}}`)
+	if got := fmt.Sprint(p.Try("query", "request.json")); !strings.Contains(got, "unknown command") || strings.Contains(got, "hush") {
+		t.Errorf("got %s, want a failure without the password", got)
 	}
 }
 
