@@ -11,8 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -105,7 +107,8 @@ func (s *Server) Handle(name string, needs access.Rights, handle Handler) {
 func (s *Server) admit(ctx context.Context, info *tap.Info) (context.Context, error) {
 	m, ok := s.methods[info.FullMethodName]
 	if !ok {
-		return ctx, status.Errorf(codes.Unimplemented, "this node has no call %.200q", info.FullMethodName)
+		return ctx, status.Errorf(codes.Unimplemented, "this node has no call %.200q; the calls are %s",
+			info.FullMethodName, strings.Join(slices.Sorted(maps.Keys(s.methods)), ", "))
 	}
 	if err := s.Tokens.Check(authorization(info.Header), m.needs); err != nil {
 		return ctx, status.Error(codes.Unauthenticated, err.Error())

@@ -186,6 +186,19 @@ func TestPagesOfOtherOriginsAreRefused(t *testing.T) {
 		f.expect(call, "", 200, "", "Host", "localhost:7700", "Sec-Fetch-Site", "same-origin")
 		f.expect(call, "", 200, "", "Host", "[::1]")
 	}
+	for _, r := range routes {
+		path := examplePath.Replace(r.path)
+		f.expect("OPTIONS "+path, "", 405, "", "Origin", "http://shop.example", "Access-Control-Request-Method", r.method)
+		if r.needs == access.Open {
+			continue
+		}
+		f.expect(r.method+" "+path, "", 401, "shop.example", "Host", "localhost.shop.example")
+		// A page may send these types with no preflight.
+		for _, kind := range []string{"text/plain", "application/x-www-form-urlencoded", "multipart/form-data"} {
+			f.expect(r.method+" "+path, `{"id": "a"}`, 401, "another origin", "Origin", "http://127.0.0.1:1", "Content-Type", kind)
+		}
+	}
+	f.expect("GET /v1/status", "", 200, `"name":"t","kind":"kv","rows":0`)
 }
 
 func TestShutdownFinishesARequestThatHasBegun(t *testing.T) {
