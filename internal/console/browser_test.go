@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	cdp "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
@@ -94,6 +96,26 @@ func (p *page) fill(selector, text string) {
 	if _, err := chromedp.Call(p.ctx, input.InsertText, input.InsertTextParams{Text: text}); err != nil {
 		p.t.Fatal(err)
 	}
+}
+
+// download clicks a button, and returns the JSON file that the browser then saves.
+func (p *page) download(selector string) string {
+	p.t.Helper()
+	dir := p.t.TempDir()
+	allow := cdp.SetDownloadBehaviorParams{Behavior: cdp.SetDownloadBehaviorBehaviorAllow, DownloadPath: dir}
+	if _, err := chromedp.Call(p.ctx, cdp.SetDownloadBehavior, allow); err != nil {
+		p.t.Fatal(err)
+	}
+	p.click(selector)
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if paths, _ := filepath.Glob(filepath.Join(dir, "*.json")); paths != nil {
+			if saved, _ := os.ReadFile(paths[0]); len(saved) > 0 {
+				return string(saved)
+			}
+		}
+	}
+	p.t.Fatal("nothing was saved")
+	return ""
 }
 
 // await polls until a JavaScript expression, as text, holds what is wanted.

@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/trawl/trawl/internal/access"
 	"github.com/trawl/trawl/internal/testbin"
@@ -73,6 +75,9 @@ func runAndInspect(p *page) {
 	p.editorMarks(".picked", `{"id": "hits"`)
 	p.click("#tab-Timeline")
 	p.shows(".span code", "seen|hits|stocked|page")
+	if saved := p.download(".timeline button[title]"); !json.Valid([]byte(saved)) || !strings.Contains(saved, `"name":"stocked","cat":"filter","ph":"X"`) {
+		p.t.Errorf("the timeline was saved as %s", saved)
+	}
 
 	p.fill("#param-k", "1")
 	p.shows("#summary", "changed since this run")
@@ -206,6 +211,31 @@ func browse(p *page) {
 	p.shows(".page td", "build|items, lists, dags/feed")
 	p.click(`a[href="#members"]`)
 	p.shows(".page td", "http://127.0.0.1:")
+}
+
+func TestMembersAndStreams(t *testing.T) {
+	browser, zooKeeper := startBrowser(t), testbin.StartZooKeeper(t)
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "changes"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer broker.Close()
+	project := testbin.New(t, map[string]string{"trawl.yaml": fmt.Sprintf(`
+tables: {items: {kind: kv, key: id, stream: {topic: changes}}}
+kafka: {brokers: [%q]}
+cluster: {zookeeper: [%q], shards: 2}`, broker.ListenAddrs()[0], zooKeeper.Address)})
+	project.Run("build")
+	p := open(browser, t, project.Launch("--shard", "0", "--zone", "north").URL+"/#members")
+	p.shows(".page .notice", "shard 1")
+	project.Launch("--shard", "1", "--zone", "south", "--data-dir", "second")
+	p.shows(".page td", "this node|ready|0 of 2|north|")
+	p.shows(".page td", "|ready|1 of 2|south|")
+	p.has(".page .notice", 0)
+	p.click(`a[href="#tables"]`)
+	p.shows(".page p", "shard 0 of 2")
+	p.shows(".page td", "|changes|0")
+	broker.Close()
+	p.shows(".page .notice", "items")
 }
 
 func TestTokens(t *testing.T) {

@@ -52,6 +52,11 @@ export function App() {
           ))}
         </nav>
         {error?.code === "unavailable" && <span class="tag failed">unreachable</span>}
+        {status?.cluster?.troubles && (
+          <a class="tag failed" href="#members">
+            cluster in trouble
+          </a>
+        )}
         {status?.loading && <span class="tag cut">loading release {status.loading}</span>}
         {status && (
           <span class={status.ready ? "tag kept" : "tag failed"}>
@@ -76,9 +81,9 @@ export function App() {
         <main class="page">
           <h2>{page}</h2>
           {error && <Notice title={error.code}>{error.message}</Notice>}
-          {status && page === "Tables" && <Tables tables={status.tables} version={version} />}
+          {status && page === "Tables" && <Tables tables={status.tables} cluster={status.cluster} version={version} />}
           {status && page === "Releases" && <Releases serving={status.release} version={version} />}
-          {status && page === "Members" && <Members members={status.members ?? []} />}
+          {status && page === "Members" && <Members members={status.members ?? []} cluster={status.cluster} />}
         </main>
       )}
       {askingToken && <TokenDialog refusal={token && dags.error?.message} onClose={closeDialog} />}

@@ -1,9 +1,11 @@
 import type { ComponentChildren } from "preact";
+import { classes } from "./format";
 
 export interface Column<Row> {
   title: ComponentChildren;
   cell: (row: Row, index: number) => ComponentChildren;
   numeric?: boolean;
+  unbroken?: boolean;
 }
 
 export function Table<Row>({ label, columns, rows }: { label: string; columns: Column<Row>[]; rows: Row[] }) {
@@ -22,7 +24,7 @@ export function Table<Row>({ label, columns, rows }: { label: string; columns: C
         {rows.map((row, r) => (
           <tr key={r}>
             {columns.map((column, c) => (
-              <td key={c} class={column.numeric ? "numeric" : undefined}>
+              <td key={c} class={classes(column.numeric && "numeric", column.unbroken && "unbroken")}>
                 {column.cell(row, r)}
               </td>
             ))}

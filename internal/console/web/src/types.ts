@@ -88,6 +88,16 @@ export interface Status {
   failure?: { release?: string; error: string };
   tables: TableStatus[];
   members?: Member[];
+  cluster?: Cluster;
+}
+
+/** This node's place in its cluster. */
+export interface Cluster {
+  name: string;
+  member: string;
+  shard: number;
+  shards: number;
+  troubles?: string[];
 }
 
 export interface Schema {

@@ -10,6 +10,7 @@ export function Releases({ serving, version }: { serving: string; version: strin
   const columns: Column<Release>[] = [
     {
       title: "release",
+      unbroken: true,
       cell: (r) => (
         <>
           {r.release}{" "}
@@ -23,6 +24,7 @@ export function Releases({ serving, version }: { serving: string; version: strin
     },
     {
       title: "created (UTC)",
+      unbroken: true,
       cell: (r) => r.created && new Date(r.created).toISOString().slice(0, 19).replace("T", " "),
     },
     { title: "cause", cell: (r) => r.error ?? r.cause },

@@ -3,9 +3,10 @@ import { useRoute } from "../api";
 import { age, bytes, count, plain } from "../format";
 import { Notice } from "../Notice";
 import { type Column, Table } from "../Table";
-import type { Schema, TableStatus } from "../types";
+import type { Cluster, Schema, TableStatus } from "../types";
+import { Worry } from "./Worry";
 
-export function Tables({ tables, version }: { tables: TableStatus[]; version: string }) {
+export function Tables({ tables, cluster, version }: { tables: TableStatus[]; cluster?: Cluster; version: string }) {
   const schemas = useRoute<{ tables: Record<string, Schema> }>("v1/tables", version).data?.tables;
   const [picked, setPicked] = useState<string>();
   const shown = picked ?? tables[0]?.name ?? "";
@@ -42,14 +43,15 @@ export function Tables({ tables, version }: { tables: TableStatus[]; version: st
             ),
         ),
       )}
+      {cluster && cluster.shards > 1 && (
+        <p class="muted">
+          These figures are of this node alone, which holds shard {cluster.shard} of {cluster.shards}.
+        </p>
+      )}
       <Table label="Tables" columns={columns} rows={tables} />
       {schema && <SchemaView name={shown} schema={schema} />}
     </>
   );
-}
-
-function Worry({ n }: { n: number }) {
-  return <span class={n > 0 ? "tag cut" : undefined}>{count(n)}</span>;
 }
 
 function SchemaView({ name, schema: { fields, ...settings } }: { name: string; schema: Schema }) {
