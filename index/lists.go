@@ -1,6 +1,8 @@
 package index
 
 import (
+	"unsafe"
+
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/internal/arena"
 	"github.com/trawl/trawl/internal/ids"
@@ -40,14 +42,22 @@ func (t kvv) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([
 	lists := table.ListKind.Make(c.Arena, len(keys))
 	unmetered := 0
 	slots := t.slots(c.Arena, c.IDs, keys)
-	for _, slot := range slots[:min(len(slots), prefetchedLists)] {
-		if slot < t.partSlots {
-			p := t.partOf(slot)
-			p.lists.Prefetch(slot - p.first)
+	changes := t.changesAt(c.Arena, slots)
+	rowOf := func(i int) row {
+		if changes == nil {
+			return t.rowWith(nil, slots[i])
+		}
+		return t.rowWith(changes[i], slots[i])
+	}
+	for i := range min(len(slots), prefetchedLists) {
+		if r := rowOf(i); r.part != nil {
+			r.part.lists.Prefetch(r.number)
+		} else if r.exists() {
+			simd.Prefetch(unsafe.Slice(r.change.list, 1))
 		}
 	}
-	for i, slot := range slots {
-		switch r := t.rowAt(slot); {
+	for i := range slots {
+		switch r := rowOf(i); {
 		case r.part != nil:
 			from, to := r.part.lists.Span(r.number)
 			lists[i].Total = int(to - from)

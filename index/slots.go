@@ -110,8 +110,11 @@ type row struct {
 }
 
 // rowAt also takes noSlot, and the slots that only later snapshots have.
-func (s *snapshot) rowAt(slot uint32) row {
-	if c := s.changes.Get(slot); c != nil || slot >= s.partSlots {
+func (s *snapshot) rowAt(slot uint32) row { return s.rowWith(s.changes.Get(slot), slot) }
+
+// rowWith is rowAt for a slot whose change, or nil, has been looked up.
+func (s *snapshot) rowWith(c *change, slot uint32) row {
+	if c != nil || slot >= s.partSlots {
 		return row{change: c}
 	}
 	p := s.partOf(slot)

@@ -13,7 +13,10 @@ import (
 const (
 	// Partitions that keep up all fetch on the same beat. A fast topic is then read in
 	// batches and with few wake-ups, which cost more than its records do.
-	fetchEvery = 10 * time.Millisecond
+	fetchEvery = 25 * time.Millisecond
+	// linger is how long what one partition has fetched waits for the others of its beat.
+	linger = 3 * time.Millisecond
+
 	retryAfter = 250 * time.Millisecond
 	keptGaps   = 16
 
@@ -136,11 +139,14 @@ func (r *Reader) deliver(ctx context.Context, apply Apply) {
 		case <-ctx.Done():
 			return
 		}
-		for more := true; more && len(ready) < 16; {
+		r.mu.Lock()
+		most := min(len(r.ends), 16)
+		r.mu.Unlock()
+		for more, lingered := true, time.After(linger); more && len(ready) < most; {
 			select {
 			case f := <-r.arrived:
 				ready = append(ready, f)
-			default:
+			case <-lingered:
 				more = false
 			}
 		}
