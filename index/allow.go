@@ -42,6 +42,11 @@ func (s *snapshot) joinsByHandle(other *snapshot) bool {
 	return !s.disk && other.slotOf != nil && s.dictionary == other.dictionary
 }
 
+// sharesSlots reports whether the parts of two tables have the same keys in the same slots.
+func (s *snapshot) sharesSlots(other *snapshot) bool {
+	return s.inStep && other.inStep && s.dictionary == other.dictionary && s.firstHandle == other.firstHandle && s.endHandle == other.endHandle
+}
+
 // side is a table of a join.
 type side struct {
 	*snapshot
@@ -92,6 +97,12 @@ func (j join) build(e *bitcache.Editor) error {
 		passing, err := j[i].passingSlots(&j[i].matcher)
 		if err != nil {
 			return err
+		}
+		if vectors.sharesSlots(j[i].snapshot) {
+			for at := range e.Bits {
+				e.Bits[at] &= passing[at]
+			}
+			continue
 		}
 		withoutRow := j[i].matcher.passesRow(nil, row{})
 		for _, p := range vectors.parts {

@@ -89,6 +89,10 @@ func (t kv) handlesRecipe(m matcher, cost int) *bitcache.Recipe {
 		e.Bits = slices.Repeat([]uint64{rest}, wordsFor(int(t.endHandle)))
 		for _, p := range t.parts {
 			passing := p.bitsOf(slots)
+			if t.inStep && t.firstHandle == 0 && !e.Rest {
+				copy(e.Bits, passing)
+				continue
+			}
 			for row, h := range t.handlesOf(p) {
 				e.Bits[h/64] ^= (passing[row/64] ^ rest) >> (row % 64) & 1 << (h % 64)
 			}

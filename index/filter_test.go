@@ -180,3 +180,26 @@ func TestNearestRowsMayAllLieInOnePart(t *testing.T) {
 	}
 	expect(t, "hits", got, want[:k])
 }
+
+func TestTablesWithTheSameKeysFilterAlike(t *testing.T) {
+	const rows = 1000
+	stocked, o := openItems(t, rows, 1)
+	items := applied(t, stocked, setStock(3, 99), setStock(99, 0), table.Update{Op: table.Delete, Row: item(199)}, table.Update{Row: item(rows + 99)})
+	o.Schema = &table.Schema{Kind: table.Dense, Metric: table.L2}
+	vectors := openRows(t, o, counted(rows, func(n int) table.Row { return table.Row{Key: strconv.Itoa(n), Vector: []float32{float32(n)}} }))
+	want, c := []string{"3", "299", "399", "499", "599", "699", "799", "899", "999"}, newCall(o.Dictionary)
+
+	var near, matched []string
+	where := []table.Condition{{Table: items.Rows(), Predicate: stockFrom(99)}}
+	for _, hit := range must(vectors.Vectors().Nearest(c, &table.Nearest{K: rows, Queries: [][]float32{{0}}, Where: where}))[0] {
+		near = append(near, c.IDs.ID(hit.ID))
+	}
+	expect(t, "the nearest", near, want)
+	set := must(items.Rows().Match(c, stockFrom(99), 100*rows))
+	for n := range 2 * rows {
+		if id := strconv.Itoa(n); set.Has(c.IDs.Handle(id)) {
+			matched = append(matched, id)
+		}
+	}
+	expect(t, "the matches", matched, append(want, "1099"))
+}

@@ -1,6 +1,7 @@
 package index
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -12,6 +13,7 @@ import (
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/pace"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -20,8 +22,8 @@ const (
 	offHeapBytes = 64 << 10
 	// A table gets an array from handles to slots unless that is both this long and this much longer than the table.
 	longSpan, sparseSpan = 1 << 16, 32
-	// checkEvery is how many steps a background loop takes between looks at its context.
-	checkEvery = 1 << 16
+	// Warming looks up so many ids, or copies so many handles, between looks at its context.
+	internBatch, copyBatch = 1 << 10, 1 << 14
 )
 
 // serials names bases and lines in the filter cache.
@@ -58,7 +60,7 @@ func newBase(ctx context.Context, f *files, d *ids.Dictionary) (*base, error) {
 		}
 	}
 	for _, p := range f.parts {
-		p.file.Settle(b.keepsResident)
+		p.file.Settle(ctx, b.keepsResident)
 	}
 	return b, nil
 }
@@ -129,33 +131,55 @@ func (b *base) warm(ctx context.Context) (err error) {
 
 // internKeys merges the parts, so that new handles come in the order of ids.
 func (b *base) internKeys(ctx context.Context) error {
+	if len(b.parts) == 1 {
+		return b.intern(ctx, &b.parts[0].keys, b.handlesOf(b.parts[0]))
+	}
+	var keys []string
+	var slots []uint32
+	handles := make([]ids.Handle, internBatch)
+	flush := func() error {
+		b.dictionary.AddAll(keys, handles)
+		for i, slot := range slots {
+			b.keyHandles[slot] = handles[i]
+		}
+		keys, slots = keys[:0], slots[:0]
+		return pace.Step(ctx)
+	}
 	stored := func(slot uint32) keyed {
 		p := b.partOf(slot)
 		return keyed{p.keys.At(slot - p.first), slot}
 	}
-	return b.inOrder(b.parts, nil, stored, func(k keyed) error {
-		if b.keyHandles[k.slot] = b.dictionary.Add(k.key); k.slot%checkEvery != 0 {
+	err := b.inOrder(b.parts, nil, stored, func(k keyed) error {
+		if keys, slots = append(keys, k.key), append(slots, k.slot); len(keys) < internBatch {
 			return nil
 		}
-		return ctx.Err()
+		return flush()
 	})
+	return cmp.Or(err, flush())
 }
 
 // intern sets out to the handles of some ids.
 func (b *base) intern(ctx context.Context, from *column.Strings, out []ids.Handle) error {
-	terms := out
+	terms, batch := out, make([]string, 0, internBatch)
 	if from.Coded() {
 		terms = make([]ids.Handle, from.Terms())
 	}
-	for code := range terms {
-		if code%checkEvery == 0 && ctx.Err() != nil {
-			return ctx.Err()
+	for at := 0; at < len(terms); at += internBatch {
+		batch = batch[:0]
+		for code := at; code < min(len(terms), at+internBatch); code++ {
+			batch = append(batch, from.Term(uint32(code)))
 		}
-		terms[code] = b.dictionary.Add(from.Term(uint32(code)))
+		b.dictionary.AddAll(batch, terms[at:])
+		if err := pace.Step(ctx); err != nil {
+			return err
+		}
 	}
-	if from.Coded() {
-		for i := range out {
+	for at := 0; at < len(out) && from.Coded(); at += copyBatch {
+		for i := at; i < min(len(out), at+copyBatch); i++ {
 			out[i] = terms[from.Code(uint32(i))]
+		}
+		if err := pace.Step(ctx); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"math/bits"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -107,6 +108,34 @@ func (s *Snapshot) findShort(key uint64) (Handle, bool) {
 	}
 }
 
+const (
+	findBatch = 256
+	// quickProbes find all but a few of the ids that a dictionary has.
+	quickProbes = 3
+)
+
+// findMany finds most short keys, and returns the places of the others, in the array of left. Its loops do not branch
+// on what they read, so the processor waits for many slots or entries at once.
+func (s *Snapshot) findMany(keys []uint64, handles []Handle, left []uint8) []uint8 {
+	for i := range left {
+		left[i] = uint8(i)
+	}
+	mask, last := uint64(len(s.slots)-1), uint32(len(s.entries)-1)
+	for probe := uint64(0); probe < quickProbes && len(s.entries) > 0; probe++ {
+		for _, i := range left {
+			handles[i] = Handle(min(s.slots[(hashShort(keys[i])+probe)&mask].Load()-1, last))
+		}
+		n := 0
+		for _, i := range left {
+			missed := s.entries[handles[i]].number() ^ keys[i] | keys[i]&longFlag
+			left[n] = i
+			n += int((missed | -missed) >> 63)
+		}
+		left = left[:n]
+	}
+	return left
+}
+
 // Compare orders two handles by their ids.
 func (s *Snapshot) Compare(a, b Handle) int {
 	x, y := s.entries[a].number(), s.entries[b].number()
@@ -168,6 +197,24 @@ func (d *Dictionary) Add(id string) Handle {
 		return h
 	}
 	return d.now.add(id)
+}
+
+// AddAll is Add for each id, and several times faster where most are known.
+func (d *Dictionary) AddAll(all []string, handles []Handle) {
+	var keys [findBatch]uint64
+	var places [findBatch]uint8
+	for some := range slices.Chunk(all, findBatch) {
+		for i, id := range some {
+			if keys[i] = longFlag; len(id) <= inlineBytes {
+				keys[i] = shortKey(id)
+			}
+		}
+		known := d.Snapshot()
+		for _, i := range known.findMany(keys[:], handles, places[:len(some)]) {
+			handles[i] = d.Add(some[i])
+		}
+		handles = handles[len(some):]
+	}
 }
 
 // Snapshot returns the dictionary as it is now.

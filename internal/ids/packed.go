@@ -38,9 +38,9 @@ func (p *Packed) keyOf(id string) uint64 {
 
 // Unpack fills in a handle for each of p's keys, and reports whether all were sound.
 func (s *Space) Unpack(p Packed, handles []Handle) bool {
-	var places [unpackBatch]uint8
-	for from := 0; from < len(p.Keys); from += unpackBatch {
-		keys := p.Keys[from:min(len(p.Keys), from+unpackBatch)]
+	var places [findBatch]uint8
+	for from := 0; from < len(p.Keys); from += findBatch {
+		keys := p.Keys[from:min(len(p.Keys), from+findBatch)]
 		for _, i := range s.known.findMany(keys, handles[from:], places[:len(keys)]) {
 			var short entry
 			id, ok := p.id(keys[i], &short)
@@ -51,34 +51,6 @@ func (s *Space) Unpack(p Packed, handles []Handle) bool {
 		}
 	}
 	return true
-}
-
-const (
-	unpackBatch = 256
-	// quickProbes find all but a few of the ids that a dictionary has.
-	quickProbes = 3
-)
-
-// findMany finds most short keys, and returns the places of the others, in the array of left. Its loops do not branch
-// on what they read, so the processor waits for many slots or entries at once.
-func (s *Snapshot) findMany(keys []uint64, handles []Handle, left []uint8) []uint8 {
-	for i := range left {
-		left[i] = uint8(i)
-	}
-	mask, last := uint64(len(s.slots)-1), uint32(len(s.entries)-1)
-	for probe := uint64(0); probe < quickProbes && len(s.entries) > 0; probe++ {
-		for _, i := range left {
-			handles[i] = Handle(min(s.slots[(hashShort(keys[i])+probe)&mask].Load()-1, last))
-		}
-		n := 0
-		for _, i := range left {
-			missed := s.entries[handles[i]].number() ^ keys[i] | keys[i]&longFlag
-			left[n] = i
-			n += int((missed | -missed) >> 63)
-		}
-		left = left[:n]
-	}
-	return left
 }
 
 func (p *Packed) id(key uint64, short *entry) (string, bool) {

@@ -69,6 +69,9 @@ func (n *Node) Query(ctx context.Context, req *query.Request, emit func(*query.R
 // Run runs a request on a view, which it reads through another and unpins through that.
 func (n *Node) Run(ctx context.Context, req *query.Request, view *View, through table.View, emit func(*query.Result) error) (err error) {
 	began := time.Now()
+	if !n.asked.Load() {
+		n.asked.Store(true)
+	}
 	if req.Name != "" {
 		if req.DAG, err = view.DAG(req.Name); err != nil {
 			through.Unpin()

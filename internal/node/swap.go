@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/pace"
 	"github.com/trawl/trawl/internal/store"
 )
 
@@ -156,7 +157,7 @@ func (n *Node) swapTo(ctx context.Context, manifest *store.Manifest) error {
 	}
 	began := time.Now()
 	n.loading.Store(int64(manifest.Release))
-	next, err := n.load(ctx, manifest, old)
+	next, err := n.load(pace.With(ctx, func() bool { return n.asked.Swap(false) }), manifest, old)
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sys/unix"
+
+	"github.com/trawl/trawl/internal/pace"
 )
 
 // Version is the format that this program writes, and the newest that it reads.
@@ -28,6 +30,7 @@ const (
 	trailerSize = 16
 	alignment   = 64
 	readSize    = 128 << 10
+	touchSize   = 1 << 20
 )
 
 // ErrDamaged is wrapped by the errors that stored bytes cause.
@@ -150,12 +153,16 @@ func (f *File) Section(name string) []byte {
 
 // Settle leaves resident the sections that are wanted, and takes the other pages out of this process.
 // They come back from the file if they are read.
-func (f *File) Settle(wanted func(section string) bool) {
+func (f *File) Settle(ctx context.Context, wanted func(section string) bool) {
 	page := int64(os.Getpagesize())
 	for _, s := range f.Sections {
 		data := f.data[s.Offset/page*page : s.Offset+s.Length]
 		if wanted(s.Name) {
-			touch(data, int(page))
+			for piece := range slices.Chunk(data, touchSize) {
+				if touch(piece, int(page)); pace.Step(ctx) != nil {
+					return
+				}
+			}
 		} else if from, to := (s.Offset+page-1)/page*page, (s.Offset+s.Length)/page*page; from < to {
 			defer unix.Madvise(f.data[from:to], unix.MADV_DONTNEED) //nolint:errcheck // only advice; last, as a fault maps its neighbours too
 		}
@@ -191,7 +198,7 @@ type cancellable struct {
 }
 
 func (r cancellable) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
+	if err := pace.Step(r.ctx); err != nil {
 		return 0, err
 	}
 	return r.Reader.Read(p)

@@ -149,6 +149,8 @@ func Cached(path, recipe string, create func() error) error {
 	if err := errors.Join(os.RemoveAll(stamp), create()); err != nil {
 		return err
 	}
-	log.Printf("made %s in %.0f s", path, time.Since(began).Seconds())
+	if took := time.Since(began); took > time.Second {
+		log.Printf("made %s in %.0f s", path, took.Seconds())
+	}
 	return os.WriteFile(stamp, []byte(want), 0o666)
 }
