@@ -2,13 +2,8 @@ package updatelog
 
 import (
 	"bytes"
-	"crypto/rand"
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"runtime/debug"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -16,11 +11,7 @@ import (
 	"github.com/trawl/trawl/internal/place"
 )
 
-const (
-	fileName      = "updates.log"
-	formatVersion = 1
-	pageBytes     = 1 << 20
-)
+const pageBytes = 1 << 20
 
 var (
 	metaBucket   = []byte("meta")
@@ -29,86 +20,6 @@ var (
 )
 
 func recordsBucket(table string) []byte { return []byte("table/" + table) }
-
-// file is the open bbolt file.
-type file struct {
-	db   *bolt.DB
-	path string
-	name string
-}
-
-// openFile waits for another process's lock as long as timeout.
-func openFile(dir string, readOnly bool, timeout time.Duration) (*file, error) {
-	f := &file{path: filepath.Join(dir, fileName)}
-	err := f.guard(func() (err error) {
-		options := &bolt.Options{Timeout: timeout, ReadOnly: readOnly, FreelistType: bolt.FreelistMapType}
-		if f.db, err = bolt.Open(f.path, 0o640, options); err != nil {
-			return err
-		}
-		if err = f.db.View(f.readIdentity); err != nil || f.name != "" || readOnly {
-			return err
-		}
-		return errors.Join(f.db.Update(f.create), syncDir(dir), syncDir(filepath.Dir(dir)))
-	})
-	if err != nil && f.db != nil {
-		_ = f.db.Close() // the first error says more
-	}
-	return f, err
-}
-
-// guard names the file in errors, and turns into one the panic or fault with which
-// bbolt meets a damaged page.
-func (f *file) guard(use func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("it is damaged: %v", cause)
-		}
-		if err != nil {
-			err = fmt.Errorf("update log %s: %w", f.path, err)
-		}
-	}()
-	return use()
-}
-
-func (f *file) readIdentity(tx *bolt.Tx) error {
-	if first, _ := tx.Cursor().First(); first == nil {
-		return nil
-	}
-	meta := tx.Bucket(metaBucket)
-	if meta == nil {
-		return errors.New("it is damaged, or not an update log")
-	}
-	version, name, ok := unseal(identityKey, meta.Get(identityKey))
-	switch {
-	case ok && version != formatVersion:
-		return fmt.Errorf("it has format version %d, and this trawl reads version %d", version, formatVersion)
-	case !ok || tx.Bucket(boundsBucket) == nil:
-		return errors.New("its header is damaged")
-	}
-	f.name = string(name)
-	return nil
-}
-
-func (f *file) create(tx *bolt.Tx) error {
-	if _, err := tx.CreateBucket(boundsBucket); err != nil {
-		return err
-	}
-	meta, err := tx.CreateBucket(metaBucket)
-	if err != nil {
-		return err
-	}
-	f.name = rand.Text()
-	return meta.Put(identityKey, seal(identityKey, formatVersion, []byte(f.name)))
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
 
 // openTable returns a table's bounds and records, which are nil if it never had any.
 func openTable(tx *bolt.Tx, table string) (bounds, *bolt.Bucket, error) {
@@ -129,15 +40,13 @@ func (b bounds) save(tx *bolt.Tx, table string) error {
 
 // write stores batches in one synced transaction, and fills in their records.
 func (f *file) write(batches []*pending) error {
-	return f.guard(func() error {
-		return f.db.Update(func(tx *bolt.Tx) error {
-			for _, batch := range batches {
-				if err := f.put(tx, batch); err != nil {
-					return err
-				}
+	return f.update(func(tx *bolt.Tx) error {
+		for _, batch := range batches {
+			if err := f.put(tx, batch); err != nil {
+				return err
 			}
-			return nil
-		})
+		}
+		return nil
 	})
 }
 
@@ -162,22 +71,17 @@ func (f *file) put(tx *bolt.Tx, batch *pending) error {
 
 func (f *file) read(table string, from place.Place) (Page, error) {
 	page := Page{Log: f.name}
-	if f.name == "" {
-		return page, nil
-	}
-	err := f.guard(func() error {
-		return f.db.View(func(tx *bolt.Tx) error {
-			b, records, err := openTable(tx, table)
-			if err != nil {
-				return err
-			}
-			page.Trimmed = b.trimmed
-			page.Missing = from.Log == f.name && from.Stamp > b.trimmed && (records == nil || records.Get(stampKey(from.Stamp)) == nil)
-			if records == nil {
-				return nil
-			}
-			return page.fill(table, records.Cursor(), max(from.After(f.name), b.trimmed), b.last)
-		})
+	err := f.view(func(tx *bolt.Tx) error {
+		b, records, err := openTable(tx, table)
+		if err != nil {
+			return err
+		}
+		page.Trimmed = b.trimmed
+		page.Missing = from.Log == f.name && from.Stamp > b.trimmed && (records == nil || records.Get(stampKey(from.Stamp)) == nil)
+		if records == nil {
+			return nil
+		}
+		return page.fill(table, records.Cursor(), max(from.After(f.name), b.trimmed), b.last)
 	})
 	return page, err
 }
@@ -187,7 +91,7 @@ func (p *Page) fill(table string, cursor *bolt.Cursor, after, last int64) error 
 	size := 0
 	for key, value := cursor.Seek(stampKey(after + 1)); key != nil && size < pageBytes; key, value = cursor.Next() {
 		previous, data, ok := unseal(key, value)
-		if !ok || len(key) != 8 || previous > after {
+		if !ok || len(key) != 8 || previous > after || int64(binary.BigEndian.Uint64(key)) <= after {
 			break
 		}
 		after = int64(binary.BigEndian.Uint64(key))
@@ -208,26 +112,24 @@ func (f *file) trim(table string, places []place.Place) (dropped int, err error)
 	for _, p := range places {
 		through = min(through, p.After(f.name))
 	}
-	err = f.guard(func() error {
-		return f.db.Update(func(tx *bolt.Tx) error {
-			b, records, err := openTable(tx, table)
-			if err != nil || records == nil {
+	err = f.update(func(tx *bolt.Tx) error {
+		b, records, err := openTable(tx, table)
+		if err != nil || records == nil {
+			return err
+		}
+		var keys [][]byte
+		cursor, end := records.Cursor(), stampKey(through)
+		for key, _ := cursor.First(); len(key) == 8 && bytes.Compare(key, end) <= 0 && len(keys) < mostRecords; key, _ = cursor.Next() {
+			keys = append(keys, key)
+		}
+		for _, key := range keys {
+			if err := records.Delete(key); err != nil {
 				return err
 			}
-			var keys [][]byte
-			cursor, end := records.Cursor(), stampKey(through)
-			for key, _ := cursor.First(); len(key) == 8 && bytes.Compare(key, end) <= 0 && len(keys) < mostRecords; key, _ = cursor.Next() {
-				keys = append(keys, key)
-			}
-			for _, key := range keys {
-				if err := records.Delete(key); err != nil {
-					return err
-				}
-				b.trimmed = int64(binary.BigEndian.Uint64(key))
-			}
-			dropped = len(keys)
-			return b.save(tx, table)
-		})
+			b.trimmed = int64(binary.BigEndian.Uint64(key))
+		}
+		dropped = len(keys)
+		return b.save(tx, table)
 	})
 	return dropped, err
 }

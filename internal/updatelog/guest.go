@@ -9,6 +9,7 @@ import (
 	"net/rpc"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	bolterrors "go.etcd.io/bbolt/errors"
@@ -21,6 +22,11 @@ const (
 	retryAfter  = 50 * time.Millisecond
 	callTimeout = time.Minute
 )
+
+var errLocked = bolterrors.ErrTimeout
+
+// checkedLogs holds the guests whose pages this process has checked, as each call opens the file anew.
+var checkedLogs sync.Map
 
 // Guest uses the log of the data_dir that it names without holding it, so a node may
 // start or stop between any two calls.
@@ -78,8 +84,8 @@ func Trim(ctx context.Context, dir string, keep map[string][]place.Place) (recor
 }
 
 func (g Guest) absent() bool {
-	info, err := os.Stat(filepath.Join(string(g), fileName))
-	return errors.Is(err, fs.ErrNotExist) || (err == nil && info.Size() == 0)
+	_, err := os.Stat(filepath.Join(string(g), fileName))
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // do makes a call on the owner, or else on the file.
@@ -96,8 +102,8 @@ func (g Guest) do(method string, direct func(service, *Call, *Reply) error, call
 			return reply, fault.New(fault.Unavailable, "the node on %s did not answer, and may or may not have the batch: %v", g, ownerErr)
 		}
 		reply = new(Reply)
-		err := g.useFile(method == "Read", func(s service) error { return direct(s, call, reply) })
-		if !errors.Is(err, bolterrors.ErrTimeout) {
+		err := g.useFile(method == "Read" || method == "Check", func(s service) error { return direct(s, call, reply) })
+		if !errors.Is(err, errLocked) {
 			return reply, err
 		}
 		if pause(ctx); ctx.Err() != nil {
@@ -122,16 +128,18 @@ func (g Guest) askOwner(method string, call *Call, reply *Reply) (sent bool, err
 }
 
 func (g Guest) useFile(readOnly bool, use func(service) error) error {
-	f, err := openFile(string(g), readOnly, time.Nanosecond)
+	_, checked := checkedLogs.Load(g)
+	f, err := openFile(string(g), opening{readOnly: readOnly, checked: checked, timeout: time.Nanosecond})
 	if err != nil {
 		return err
 	}
+	checkedLogs.Store(g, true)
 	err = use(service{file: f, append: func(batch Batch) (Record, error) {
 		one := &pending{Batch: batch}
 		err := f.write([]*pending{one})
 		return one.record, err
 	}})
-	return errors.Join(err, f.db.Close())
+	return errors.Join(err, f.close())
 }
 
 func pause(ctx context.Context) {

@@ -71,7 +71,7 @@ func Own(dir string) (*Owner, error) {
 	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
 		err = fault.New(fault.Unavailable, "another node is using the data_dir %s: stop it, or give this one a data_dir of its own", dir)
 	} else if err == nil {
-		o.file, err = openFile(dir, false, lockTimeout)
+		o.file, err = openFile(dir, opening{timeout: lockTimeout})
 	}
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
@@ -110,5 +110,5 @@ func (o *Owner) Close() error {
 		o.socket.close()
 	}
 	// A child process may have a copy of the descriptor, so closing is not enough.
-	return errors.Join(o.file.db.Close(), unix.Flock(int(o.lock.Fd()), unix.LOCK_UN), o.lock.Close())
+	return errors.Join(o.file.close(), unix.Flock(int(o.lock.Fd()), unix.LOCK_UN), o.lock.Close())
 }

@@ -27,6 +27,7 @@ type Reply struct {
 	Record  Record
 	Dropped int
 	Text    []byte
+	Tables  []string
 }
 
 // Host is the node that owns a log.
@@ -63,6 +64,11 @@ func (s service) Append(call *Call, reply *Reply) (err error) {
 
 func (s service) Trim(call *Call, reply *Reply) (err error) {
 	reply.Dropped, err = s.file.trim(call.Table, call.Places)
+	return err
+}
+
+func (s service) Check(_ *Call, reply *Reply) (err error) {
+	reply.Tables, err = s.file.check()
 	return err
 }
 
