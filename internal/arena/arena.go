@@ -12,6 +12,7 @@ import (
 type Arena struct {
 	words slab[uint64]
 	typed []resetter // by Kind
+	grown int
 }
 
 type resetter interface{ reset(wipe bool) }
@@ -29,12 +30,21 @@ func (a *Arena) Release() {
 
 // Reset takes back everything handed out.
 func (a *Arena) Reset() {
+	a.grown = 0
 	a.words.reset(false)
 	for _, s := range a.typed {
 		if s != nil {
 			s.reset(true)
 		}
 	}
+}
+
+// Grown is how many bytes the arena has taken from the heap since it was reset.
+func (a *Arena) Grown() int {
+	if a == nil {
+		return 0
+	}
+	return a.grown
 }
 
 // Dirty returns n elements with arbitrary contents. T must hold no pointers, as
@@ -44,7 +54,7 @@ func Dirty[T any](a *Arena, n int) []T {
 		return make([]T, n)
 	}
 	var zero T
-	words := a.words.take((n*int(unsafe.Sizeof(zero)) + 7) / 8)
+	words := a.words.take((n*int(unsafe.Sizeof(zero))+7)/8, &a.grown)
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(words))), n)
 }
 
@@ -87,7 +97,7 @@ func (k Kind[T]) Make(a *Arena, n int) []T {
 	if a.typed[k.index] == nil {
 		a.typed[k.index] = new(slab[T])
 	}
-	return a.typed[k.index].(*slab[T]).take(n)
+	return a.typed[k.index].(*slab[T]).take(n, &a.grown)
 }
 
 // New returns one zero element.
@@ -96,16 +106,19 @@ func (k Kind[T]) New(a *Arena) *T { return &k.Make(a, 1)[0] }
 // retainedBytes bounds what one outsized request leaves behind in a slab.
 const retainedBytes = 8 << 20
 
-// slab is one block that doubles until a whole request fits. Outgrown blocks
+// slab is one block that doubles until a whole request fits, or it is too large to keep.
+// Outgrown blocks
 // live on through the slices that point into them.
 type slab[T any] struct {
 	block []T
 	used  int
 }
 
-func (s *slab[T]) take(n int) []T {
+func (s *slab[T]) take(n int, grown *int) []T {
 	if n > len(s.block)-s.used {
-		s.block, s.used = make([]T, max(n, 2*len(s.block), 64)), 0
+		size := int(unsafe.Sizeof(s.block[0]))
+		s.block, s.used = make([]T, max(n, min(2*len(s.block), 2*retainedBytes/size), 64)), 0
+		*grown += size * len(s.block)
 	}
 	s.used += n
 	return s.block[s.used-n : s.used : s.used]

@@ -23,6 +23,8 @@ type evaluator struct {
 	env   Env
 	rows  int
 	err   error
+
+	mostBytes int // that the arena may grow by; 0 for any
 }
 
 func (e *evaluator) eval(n *node) value.Column {
@@ -41,11 +43,11 @@ func (e *evaluator) eval(n *node) value.Column {
 	case opNot, opAnd, opOr:
 		return boolColumn(e.logic(n))
 	case opCoalesce:
-		return e.coalesce(n)
+		return e.weighed(e.coalesce(n))
 	case opChoose:
-		return e.choose(n)
+		return e.weighed(e.choose(n))
 	case opList:
-		return e.list(n)
+		return e.weighed(e.list(n))
 	case opLen:
 		return e.length(n)
 	case opOverlap:
@@ -85,7 +87,7 @@ func (e *evaluator) fail(err error, t value.Type) value.Column {
 }
 
 func (e *evaluator) load(n *node) value.Column {
-	if n.typ == value.Null || e.err != nil {
+	if n.typ == value.Null || !e.affords(0) {
 		return e.null(n.typ)
 	}
 	c, rows, err := e.fetch(n)

@@ -18,6 +18,9 @@ func (e *evaluator) list(n *node) value.Column {
 		parts[i].Null = e.nullRows(&parts[i])
 		rows = max(rows, parts[i].Len)
 	}
+	if !e.affords(rows * len(parts) * elementBytes) {
+		return e.null(n.typ)
+	}
 	out := value.Column{Type: n.typ, Len: rows, Lists: value.Values.Make(e.arena, rows)}
 	for row := range out.Lists {
 		elements, count := value.NewColumn(e.arena, n.typ.Element(), len(parts)), 0

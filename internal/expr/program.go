@@ -18,6 +18,8 @@ type Program struct {
 	clauses []*Program
 	table   int              // noTable unless Predicate can express the program
 	fixed   *table.Predicate // the predicate, if no request can change it
+
+	mostBytes int
 }
 
 // Compile parses and checks an expression.
@@ -30,6 +32,10 @@ func Compile(source string, scope Scope, limits limits.Limits) (*Program, error)
 	p := newProgram(source, root)
 	if root.op == opAnd {
 		p.clauses = c.appendClauses(nil, root)
+	}
+	p.mostBytes = limits.ScratchBytes
+	for _, clause := range p.clauses {
+		clause.mostBytes = limits.ScratchBytes
 	}
 	return p, nil
 }
@@ -81,10 +87,10 @@ func (p *Program) Eval(a *arena.Arena, env Env, n int) (value.Column, error) {
 	if n == 0 {
 		return value.NewColumn(a, p.Type(), 0), nil
 	}
-	e := evaluator{arena: a, env: env, rows: n}
+	e := evaluator{arena: a, env: env, rows: n, mostBytes: p.mostBytes}
 	out := e.result(p.root)
 	if out.Len != n {
-		out = out.Take(a, arena.Make[int32](a, n))
+		out = e.weighed(out.Take(a, arena.Make[int32](a, n)))
 	}
 	return out, e.err
 }
@@ -97,7 +103,7 @@ func (p *Program) Test(a *arena.Arena, env Env, n int) ([]bool, error) {
 	if n == 0 {
 		return nil, nil
 	}
-	e := evaluator{arena: a, env: env, rows: n}
+	e := evaluator{arena: a, env: env, rows: n, mostBytes: p.mostBytes}
 	out := e.truth(p.root)
 	if len(out) != n {
 		out = repeat(a, out[0], n)
@@ -113,7 +119,7 @@ func (p *Program) Numbers(a *arena.Arena, env Env, n int) ([]float64, error) {
 	if n == 0 {
 		return nil, nil
 	}
-	e := evaluator{arena: a, env: env, rows: n}
+	e := evaluator{arena: a, env: env, rows: n, mostBytes: p.mostBytes}
 	out := e.floats(p.root)
 	if len(out) == 1 {
 		out = repeat(a, out[0], n)
@@ -126,7 +132,7 @@ func (p *Program) Value(a *arena.Arena, env Env) (value.Value, error) {
 	if p.PerCandidate() {
 		return value.Value{}, fault.Bad("%s depends on the candidate, but one value is needed here", quote(p.source))
 	}
-	e := evaluator{arena: a, env: env, rows: 1}
+	e := evaluator{arena: a, env: env, rows: 1, mostBytes: p.mostBytes}
 	v := e.value(p.root)
 	return v, e.err
 }
@@ -144,7 +150,7 @@ func (p *Program) Predicate(a *arena.Arena, env Env) (*table.Predicate, error) {
 	if p.fixed != nil {
 		return p.fixed, nil
 	}
-	e := evaluator{arena: a, env: env, rows: 1}
+	e := evaluator{arena: a, env: env, rows: 1, mostBytes: p.mostBytes}
 	out := predicates.New(a)
 	*out = e.predicate(p.root)
 	return out, e.err

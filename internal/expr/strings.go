@@ -34,6 +34,9 @@ func (e *evaluator) concat(n *node) value.Column {
 	if size > mostConcatBytes {
 		return e.fail(fault.New(fault.TooLarge, "concat would make more than %d MiB of text", mostConcatBytes>>20), value.String)
 	}
+	if !e.affords(size) {
+		return e.null(value.String)
+	}
 	text := arena.Dirty[byte](e.arena, size)[:0]
 	for row := range out.Strings {
 		for i := range parts {

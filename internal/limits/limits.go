@@ -13,6 +13,7 @@ type Limits struct {
 	Limit           int `yaml:"limit" doc:"The limit, offset or ef of a node."`
 	TimeoutMS       int `yaml:"timeout_ms" doc:"The timeout_ms of a request or node."`
 	Entries         int `yaml:"entries" doc:"The entries read and candidates made by one request."`
+	ScratchBytes    int `yaml:"scratch_bytes" doc:"The memory that a request may hold on one worker when it evaluates an expression."`
 	ANNTriggers     int `yaml:"ann_triggers" doc:"The triggers of one ann node."`
 	ReorderInputs   int `yaml:"reorder_inputs" doc:"The candidates given to scatter or diversify."`
 	Dimensions      int `yaml:"dimensions" doc:"The length of a vector."`
@@ -30,6 +31,7 @@ func Default() Limits {
 		Limit:           100_000,
 		TimeoutMS:       10_000,
 		Entries:         10_000_000,
+		ScratchBytes:    512 << 20,
 		ANNTriggers:     1024,
 		ReorderInputs:   5000,
 		Dimensions:      4096,
