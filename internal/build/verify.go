@@ -1,7 +1,6 @@
 package build
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,48 +17,55 @@ type Verified struct {
 	Bytes   int64 `json:"bytes"`
 }
 
-// Verify checks every byte of a release, or if that is zero of the current one, and
-// reports every file that is damaged or missing.
-func Verify(ctx context.Context, s *store.Store, release int, progress Progress) (*Verified, error) {
+// Verify checks every byte of some releases, or with none of the current one, and
+// reports every file that is damaged or missing. Release is the last of them.
+func Verify(ctx context.Context, s *store.Store, releases []int, progress Progress) (*Verified, error) {
 	latest, err := s.Latest(ctx)
 	if err != nil {
 		return nil, err
 	} else if latest == 0 {
 		return nil, errNoRelease
+	} else if len(releases) == 0 {
+		releases = []int{latest}
 	}
-	m, err := s.Read(ctx, cmp.Or(release, latest))
-	if err != nil {
-		return nil, err
-	}
-	objects, users := m.Objects(), usersOf(m)
-	v := &Verified{Release: m.Release, Files: 1 + len(objects)}
-	for _, object := range objects {
-		v.Bytes += object.Bytes
-	}
-	read := &meter{ctx: ctx, report: func(done int64) { progress("verify", done, v.Bytes) }}
+	var objects []store.Object
 	var failures []error
+	v, users := &Verified{Release: releases[len(releases)-1]}, map[store.Object]string{}
+	for _, release := range releases {
+		m, err := s.Read(ctx, release)
+		if err != nil {
+			failures = append(failures, err)
+			continue
+		}
+		for _, object := range m.Objects() {
+			if users[object] == "" {
+				objects, v.Bytes = append(objects, object), v.Bytes+object.Bytes
+			}
+		}
+		noteUsers(users, m)
+	}
+	v.Files = len(releases) + len(objects)
+	read := &meter{ctx: ctx, report: func(done int64) { progress("verify", done, v.Bytes) }}
 	for _, object := range objects {
 		if err := s.Verify(ctx, object, read); ctx.Err() != nil {
 			return nil, ctx.Err()
 		} else if err != nil {
-			failures = append(failures, fmt.Errorf("release %d, %s: %w", m.Release, users[object], err))
+			failures = append(failures, fmt.Errorf("%s: %w", users[object], err))
 		}
 	}
 	return v, errors.Join(failures...)
 }
 
-// usersOf says what each object is, for messages.
-func usersOf(m *store.Manifest) map[store.Object]string {
-	users := map[store.Object]string{}
+// noteUsers says what each object of a release is, for messages.
+func noteUsers(users map[store.Object]string, m *store.Manifest) {
 	for _, name := range slices.Sorted(maps.Keys(m.Tables)) {
 		for _, part := range m.Tables[name].Parts {
-			users[store.ObjectOf(part)] = fmt.Sprintf("table %s, part %d", name, part.Number)
+			users[store.ObjectOf(part)] = fmt.Sprintf("release %d, table %s, part %d", m.Release, name, part.Number)
 		}
 	}
 	for name, object := range m.Models {
-		users[object] = "model " + name
+		users[object] = fmt.Sprintf("release %d, model %s", m.Release, name)
 	}
-	return users
 }
 
 // meter counts the bytes written to it, and stops the copy when ctx ends.

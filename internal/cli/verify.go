@@ -1,42 +1,73 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/trawl/trawl/internal/build"
+	"github.com/trawl/trawl/internal/node"
+	"github.com/trawl/trawl/internal/store"
 )
 
 func init() { register(verifyCommand) }
 
 func verifyCommand(a *app) *cobra.Command {
 	var release releaseFlag
+	var all bool
 	command := &cobra.Command{
 		Use:   "verify",
 		Short: "Check every byte of the current release",
-		Long: `Reads the manifest, the parts and the models of a release from the store, checks
-every byte against its checksum, and names each file that is damaged or missing.`,
-		Example: "  trawl verify\n  trawl verify --release 41",
+		Long: `Reads the manifest, the parts and the models of a release from the store, and the
+update log, checkpoints and cache in data_dir. It checks them against their checksums,
+and names each file that is damaged or missing.`,
+		Example: "  trawl verify\n  trawl verify --release 41\n  trawl verify --all",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := a.openStore(cmd.Context())
-			if err != nil {
-				return err
+			if all && release != 0 {
+				return usagef("give --all or --release, not both")
 			}
-			defer s.Close()
-			bars := a.progress()
-			v, err := build.Verify(cmd.Context(), s, int(release), bars.show)
-			bars.clear()
+			v, err := a.verify(cmd.Context(), int(release), all)
 			if err != nil {
 				return err
 			}
 			return a.print(v, func(w io.Writer) {
-				fmt.Fprintf(w, "Release %d is sound: %d files, %s.\n", v.Release, v.Files, byteSize(v.Bytes))
+				what := fmt.Sprint("Release ", v.Release)
+				if all {
+					what = "Every release"
+				}
+				fmt.Fprintf(w, "%s is sound: %d files, %s.\n", what, v.Files, byteSize(v.Bytes))
 			})
 		},
 	}
 	command.Flags().Var(&release, "release", "the `RELEASE` to check (default: the current one)")
+	command.Flags().BoolVar(&all, "all", false, "check every release in the store")
 	return command
+}
+
+func (a *app) verify(ctx context.Context, release int, all bool) (*build.Verified, error) {
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	s, err := store.Open(ctx, cfg.Store, cfg.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	var releases []int
+	if all {
+		if releases, err = s.Releases(ctx); err != nil {
+			return nil, err
+		}
+	} else if release != 0 {
+		releases = []int{release}
+	}
+	bars := a.progress()
+	defer bars.clear()
+	v, err := build.Verify(ctx, s, releases, bars.show)
+	return v, errors.Join(err, s.VerifyCache(ctx), node.VerifyDataDir(ctx, cfg.DataDir))
 }

@@ -31,7 +31,7 @@ func seal(body []byte) []byte {
 	return fmt.Appendf(nil, `{"format": %d, "sha256": "%x", "manifest": %s}`+"\n", Format, sha256.Sum256(body), body)
 }
 
-func decode(data []byte) (*Manifest, error) {
+func unseal(data []byte) (body []byte, err error) {
 	var envelope struct {
 		Format   int             `json:"format"`
 		Manifest json.RawMessage `json:"manifest"`
@@ -45,8 +45,16 @@ func decode(data []byte) (*Manifest, error) {
 	if !bytes.Equal(data, seal(envelope.Manifest)) {
 		return nil, fmt.Errorf("%w: its checksum does not match", ErrDamaged)
 	}
+	return envelope.Manifest, nil
+}
+
+func decode(data []byte) (*Manifest, error) {
+	body, err := unseal(data)
+	if err != nil {
+		return nil, err
+	}
 	m := new(Manifest)
-	if err := json.Unmarshal(envelope.Manifest, m); err != nil {
+	if err := json.Unmarshal(body, m); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return m, m.validate()

@@ -16,16 +16,20 @@ func (s *Store) PutNote(name string, content any) error {
 	if err != nil {
 		return err
 	}
-	path, err := s.local.stage(writing(data))
+	path, err := s.local.stage(writing(seal(data)))
 	if err != nil {
 		return err
 	}
+	defer os.Remove(path)
 	return os.Rename(path, s.notePath(name))
 }
 
-// Note reads a note, and reports whether there is a readable one.
+// Note reads a note, and reports whether there is a sound one.
 func (s *Store) Note(name string, into any) bool {
 	data, err := os.ReadFile(s.notePath(name))
+	if err == nil {
+		data, err = unseal(data)
+	}
 	return err == nil && json.Unmarshal(data, into) == nil
 }
 

@@ -112,6 +112,26 @@ func (s *Store) Verify(ctx context.Context, object Object, progress io.Writer) e
 	return copyChecked(ctx, progress, s.files, object)
 }
 
+// VerifyCache checks this machine's copies of a bucket's objects.
+func (s *Store) VerifyCache(ctx context.Context) error {
+	if !s.remote {
+		return nil
+	}
+	files, err := s.local.list(ctx, objectsDir)
+	for _, f := range files {
+		object := Object{f.name, f.bytes}
+		if damage := copyChecked(ctx, io.Discard, s.local, object); damage != nil {
+			if kept, _ := s.local.exists(ctx, object.Name()); kept { // else a node has just trimmed it
+				err = errors.Join(err, fmt.Errorf("in the cache %s, %w; remove it, and it is fetched again", s.local, damage))
+			}
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	return err
+}
+
 // Fetch returns the parts with the Path of a local file in each. A part in a bucket
 // is downloaded and checked, unless the cache has a sound copy.
 func (s *Store) Fetch(ctx context.Context, parts []table.Part) ([]table.Part, error) {
