@@ -104,6 +104,7 @@ func (r *run) attempt(x *op.Context, n *node) (out *batch.Batch, err error) {
 			err = fault.New(fault.Internal, "%s failed unexpectedly: %v", n.operator.Name, cause)
 		}
 	}()
+	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	wrongOperand := r.resolveOperands(x, n)
 	if open, err := n.gatesOpen(x); !open {
 		return r.skip(n, batch.None), err

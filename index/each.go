@@ -2,9 +2,11 @@ package index
 
 import (
 	"context"
+	"runtime/debug"
 	"slices"
 
 	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/simd"
 	"github.com/trawl/trawl/internal/table"
@@ -123,7 +125,8 @@ func (w *walker) setValues(handles []ids.Handle) {
 	}
 }
 
-func (s *snapshot) Each(ctx context.Context, visit func(*table.Row) error) error {
+func (s *snapshot) Each(ctx context.Context, visit func(*table.Row) error) (err error) {
+	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	w := s.newWalker()
 	added := make([]keyed, len(s.added))
 	for i := range added {

@@ -3,8 +3,12 @@ package index
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
 	"slices"
 
+	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -15,7 +19,8 @@ type partChanges struct {
 	gone  []goneID
 }
 
-func (s *snapshot) Fold(ctx context.Context, o table.FoldOptions) (*table.Built, error) {
+func (s *snapshot) Fold(ctx context.Context, o table.FoldOptions) (_ *table.Built, err error) {
+	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	if len(s.parts) == 0 && s.changedKeys > 0 {
 		return nil, errors.New("a table that was opened with no parts cannot be folded")
 	}
@@ -24,13 +29,18 @@ func (s *snapshot) Fold(ctx context.Context, o table.FoldOptions) (*table.Built,
 		numbers[i] = p.info.Number
 	}
 	out := newOutput(s.rules, o.Output, s.dim, s.entryCount)
-	return out.run(ctx, numbers, func(ctx context.Context, number int) (table.Part, error) {
+	return out.run(ctx, numbers, func(ctx context.Context, number int) (_ table.Part, err error) {
+		defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 		p := s.byNumber[number]
+		_, lost := os.Stat(p.info.Path) // a checkpoint may be removed while it is mapped
 		recounts := o.RefreshWords && slices.ContainsFunc(p.texts, func(t textIndex) bool { return t.carried != nil })
-		if !changes[p.place].any && !recounts && !p.hasExpired(s.expiryAt(o.Now)) {
+		if !changes[p.place].any && lost == nil && !recounts && !p.hasExpired(s.expiryAt(o.Now)) {
 			out.reportWritten(int64(p.entries))
 			out.reportIndexed(int64(p.entries))
 			return p.info, nil
+		}
+		if err := p.file.Recheck(); err != nil {
+			return table.Part{}, fmt.Errorf("%s: %w", p.info.Path, err)
 		}
 		w := out.newPart(ctx, number)
 		defer w.close()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"runtime/debug"
 	"strings"
 	"sync/atomic"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/index/internal/partfile"
+	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/pace"
 	"github.com/trawl/trawl/internal/table"
@@ -53,16 +55,24 @@ func newBase(ctx context.Context, f *files, d *ids.Dictionary) (*base, error) {
 	b := &base{files: f, dictionary: d, serial: serials.Add(1)}
 	f.bases.Add(1)
 	b.Retain()
-	if !f.disk {
-		if err := b.warm(ctx); err != nil {
-			b.Release()
-			return nil, err
-		}
-	}
-	for _, p := range f.parts {
-		p.file.Settle(ctx, b.keepsResident)
+	if err := b.prepare(ctx); err != nil {
+		b.Release()
+		return nil, err
 	}
 	return b, nil
+}
+
+func (b *base) prepare(ctx context.Context) (err error) {
+	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
+	if !b.disk {
+		if err := b.warm(ctx); err != nil {
+			return err
+		}
+	}
+	for _, p := range b.parts {
+		p.file.Settle(ctx, b.keepsResident)
+	}
+	return nil
 }
 
 func (b *base) Retain() { b.refs.Add(1) }

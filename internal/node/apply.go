@@ -6,8 +6,10 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"runtime/debug"
 	"time"
 
+	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/stream"
 	"github.com/trawl/trawl/internal/table"
@@ -85,11 +87,12 @@ func (t *liveTable) applyLocked(d decoded) error {
 }
 
 // step trades a reference to a state for one to the state after some updates.
-func step(state table.Snapshot, updates []table.Update) (table.Snapshot, error) {
+func step(state table.Snapshot, updates []table.Update) (_ table.Snapshot, err error) {
 	if len(updates) == 0 {
 		return state, nil
 	}
 	defer state.Release()
+	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	return state.Apply(updates)
 }
 

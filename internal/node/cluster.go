@@ -179,6 +179,7 @@ func (n *Node) roll(ctx context.Context, manifest, old *store.Manifest) error {
 }
 
 // RunPiece runs this shard's part of another node's request. It unpins through.
-func (n *Node) RunPiece(ctx context.Context, req *query.Request, through query.Shards, piece *query.Piece, respond func(*query.Share) error) error {
+func (n *Node) RunPiece(ctx context.Context, req *query.Request, through query.Shards, piece *query.Piece, respond func(*query.Share) error) (err error) {
+	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	return n.runner.RunPiece(ctx, req, through, piece, respond)
 }

@@ -3,9 +3,11 @@ package node
 import (
 	"cmp"
 	"context"
+	"runtime/debug"
 	"sync"
 	"time"
 
+	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -68,6 +70,7 @@ func (n *Node) Query(ctx context.Context, req *query.Request, emit func(*query.R
 
 // Run runs a request on a view, which it reads through another and unpins through that.
 func (n *Node) Run(ctx context.Context, req *query.Request, view *View, through table.View, emit func(*query.Result) error) (err error) {
+	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	began := time.Now()
 	if !n.asked.Load() {
 		n.asked.Store(true)

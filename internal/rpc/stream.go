@@ -114,5 +114,6 @@ func (st *stream) answer() (err error) {
 			err = fault.New(fault.Internal, "panic: %v", cause)
 		}
 	}()
+	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	return st.handle(st.Context(), &st.exchange)
 }

@@ -138,6 +138,16 @@ func (f *File) readDirectory() (int64, error) {
 	return int64(end - len(text)), nil
 }
 
+// Recheck checks the mapped sections again, so that damage since Open is not copied under fresh checksums.
+func (f *File) Recheck() error {
+	for _, s := range f.Sections {
+		if xxhash.Sum64(f.data[s.Offset:][:s.Length]) != s.Checksum {
+			return Damaged("section %q has changed since it was opened", s.Name)
+		}
+	}
+	return nil
+}
+
 // Size is the length of the file.
 func (f *File) Size() int64 { return int64(len(f.data)) }
 
