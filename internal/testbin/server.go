@@ -95,6 +95,11 @@ func (p *Process) Stop() int { return p.end(syscall.SIGTERM) }
 
 func (p *Process) end(signal os.Signal) int {
 	_ = p.Cmd.Process.Signal(signal) // it may have ended already
+	return p.Wait()
+}
+
+// Wait returns the exit status once the process has ended.
+func (p *Process) Wait() int {
 	<-p.ended
 	return p.Cmd.ProcessState.ExitCode()
 }

@@ -112,7 +112,8 @@ func TestRecallSurvivesReplacingTheCatalogueTenTimes(t *testing.T) {
 			best, _ := fresh.Search(query, 10, o, nil)
 			loss += (checkedRecall(t, x, query, o, best, want) - checkedRecall(t, x, query, o, worn, want)) / 200
 		}
-		if t.Logf("%s lost %.3f", kind, loss); loss > 0.02 {
+		growth := float64(len(x.encode())) / float64(len(fresh.encode()))
+		if t.Logf("%s lost %.3f, and is %.2f times the size", kind, loss, growth); loss > 0.02 || growth > 1.5 {
 			t.Fail()
 		}
 	}
