@@ -45,8 +45,9 @@ func damages(whole []byte, isLog bool) (all [][]byte) {
 	if *thorough {
 		places = append(places, 0, 8, len(whole)/5, len(whole)-20, len(whole)-1)
 	}
-	if isLog { // much of it is free space, so these are its meta pages and a record
-		places = []int{64, os.Getpagesize() + 64, bytes.Index(whole, []byte("many1000"))}
+	if isLog { // much of it is free space, so these are its meta pages and every copy of a record
+		places = []int{64, os.Getpagesize() + 64}
+		all = append(all, bytes.ReplaceAll(whole, []byte("many1000"), []byte("many1004")), whole[:3*os.Getpagesize()])
 	}
 	for _, at := range places {
 		flipped := slices.Clone(whole)
