@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/trawl/trawl/internal/stream"
 	"github.com/trawl/trawl/internal/testbin"
@@ -27,6 +28,9 @@ var (
 const (
 	shards, replicas, askers = 2, 2, 2
 	alwaysEvents             = 3
+
+	// fetchLatency gives queries time to meet a node that serves before it has caught up.
+	fetchLatency = 250 * time.Millisecond
 
 	project = `
 parts: 4
@@ -84,6 +88,10 @@ func start(t *testing.T) *soak {
 	}
 	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(2, tables...)))
 	t.Cleanup(broker.Close)
+	broker.ControlKey(int16(kmsg.Fetch), func(kmsg.Request) (kmsg.Response, error, bool) {
+		broker.SleepControl(func() { time.Sleep(fetchLatency) })
+		return nil, nil, false
+	})
 	s.project.Write("trawl.yaml", fmt.Sprintf(project, s.zooKeeper.Address, shards, broker.ListenAddrs()[0]))
 	for _, table := range tables {
 		s.authors[table] = newAuthor(table, s.newRandom())
