@@ -235,7 +235,7 @@ func (in Input) UpdateLines(ctx context.Context, schema *table.Schema, each func
 		s.warnOfSpreadsheets(decoder.layout, cells, &decoder.record)
 		if u.Op == table.Upsert {
 			upserts++
-		} else if u.Op == table.Patch && !slices.Contains(u.Given, true) && !u.ScoreGiven && u.Row.Vector == nil {
+		} else if u.Op == table.Patch && !slices.Contains(u.Given, true) && !u.ScoreGiven && u.Vector == nil {
 			idlePatches++
 		}
 		line = encoder.AppendUpdate(line[:0], &u)
