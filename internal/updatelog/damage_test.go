@@ -1,7 +1,9 @@
 package updatelog
 
 import (
+	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -83,6 +85,37 @@ func TestEveryFlipAndCutIsHarmlessOrNoticed(t *testing.T) {
 	}
 	if refused == 0 {
 		t.Error("no flip was noticed")
+	}
+}
+
+func TestABranchKeyThatIsStillInOrderIsNoticed(t *testing.T) {
+	s, page := newSampleLog(t), os.Getpagesize()
+	for start := 0; start < len(s.data); start += page {
+		if u16(s.data[start+8:]) != branchPage {
+			continue
+		}
+		data := slices.Clone(s.data)
+		last := data[start+pageHeader+elementSize*int(u16(data[start+10:])-1):]
+		key := last[u32(last):]
+		binary.BigEndian.PutUint64(key, binary.BigEndian.Uint64(key)-1)
+		if (&pages{data: data}).check() != nil { // earlier copies of the page are free, and do not matter
+			return
+		}
+	}
+	t.Error("no such damage was noticed")
+}
+
+func TestPagesStaySoundThroughTrims(t *testing.T) {
+	dir, r := t.TempDir(), rand.New(rand.NewPCG(1, 2))
+	o := own(t, dir)
+	var stamps []int64
+	for range 12 {
+		for range r.IntN(120) {
+			stamps = append(stamps, must(o.Append(Batch{Table: "t", Data: make([]byte, r.IntN(6000))})).Stamp)
+		}
+		stamps = stamps[r.IntN(len(stamps)/3):]
+		must(o.file.trim("t", []place.Place{{Log: o.file.name, Stamp: stamps[0]}}))
+		must(o.file.check())
 	}
 }
 

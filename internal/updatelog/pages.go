@@ -186,5 +186,9 @@ func (p *pages) checkNode(number uint64, page, low, high []byte) error {
 		}
 		high = key
 	}
+	// bbolt finds a page in its parent by its first key. Under another it would list the page twice.
+	if low != nil && !bytes.Equal(low, high) {
+		return wrong()
+	}
 	return nil
 }
