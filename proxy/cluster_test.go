@@ -1,12 +1,14 @@
 package proxy
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
@@ -107,6 +109,11 @@ func TestAllShardsChangeReleaseTogether(t *testing.T) {
 	if err := nodes[0].Reload(t.Context()); err != nil || nodes[1].Reload(t.Context()) == nil {
 		t.Fatalf("shard 0 gave %v, and shard 1 should have failed", err)
 	}
+	soon, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	if release, err := nodes[0].AwaitNewest(soon); err == nil {
+		t.Fatalf("a reload would answer with release %s", release)
+	}
 	deleteItems(t, nodes[0].Node, 0, 20)
 	for _, n := range nodes {
 		eventually(t, "the deletes in the old release", func() bool { return countItems(n.Node) == 40 })
@@ -124,6 +131,9 @@ func TestAllShardsChangeReleaseTogether(t *testing.T) {
 		if got := must(ask(n.Node, dagOf(byPrice))); got.Release != "000002" || len(got.Results.Out) != 40 {
 			t.Fatalf("after the last reload, release %s serves %d items", got.Release, len(got.Results.Out))
 		}
+	}
+	if release := must(nodes[0].AwaitNewest(t.Context())); release != "000002" {
+		t.Fatalf("a reload would answer with release %s", release)
 	}
 	eventually(t, "the old release freed", func() bool { return len(nodes[0].Held())+len(nodes[1].Held()) == 2 })
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"iter"
 	"runtime/debug"
-	"time"
 
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/source"
@@ -175,18 +174,4 @@ func (t *liveTable) applyMessages(messages []stream.Message, offsets map[int]int
 	t.place.Topic, t.place.Offsets = t.entry.Topic, offsets
 	t.node.publish(nil, t)
 	return nil
-}
-
-// serveBehind says, until the table has caught up with its topic, that it has not.
-func (t *liveTable) serveBehind(cause error) {
-	t.warn("behind", "serving without the latest updates, so deleted rows may show: %v", cause)
-	t.background.Go(func() {
-		for t.life.Err() == nil {
-			if t.reader.CatchUp(t.life, time.Minute) == nil {
-				t.node.Logger.Info("caught up with the stream", "table", t.name)
-				t.warnings.set("behind", "")
-				return
-			}
-		}
-	})
 }

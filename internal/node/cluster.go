@@ -8,6 +8,7 @@ import (
 	"maps"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/query"
@@ -182,4 +183,27 @@ func (n *Node) roll(ctx context.Context, manifest, old *store.Manifest) error {
 func (n *Node) RunPiece(ctx context.Context, req *query.Request, through query.Shards, piece *query.Piece, respond func(*query.Share) error) (err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	return n.runner.RunPiece(ctx, req, through, piece, respond)
+}
+
+// AwaitNewest returns the newest release that the node holds, once requests run on it.
+// In a cluster that takes every shard.
+func (n *Node) AwaitNewest(ctx context.Context) (string, error) {
+	const patience, lookEvery = 30 * time.Second, 20 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		serving, held := n.Status().Release, n.Held()
+		if len(held) == 0 {
+			return "", n.whyNotReady()
+		}
+		newest := held[len(held)-1]
+		if serving == newest {
+			return newest, nil
+		}
+		select {
+		case <-time.After(lookEvery):
+		case <-ctx.Done():
+			return "", fault.New(fault.Unavailable, "release %s is loaded here, but not yet on every shard, so %s still serves", newest, serving)
+		}
+	}
 }

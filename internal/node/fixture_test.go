@@ -24,9 +24,8 @@ func must[T any](v T, err error) T {
 // fixture is a deployment in a temporary folder, and its serving node.
 type fixture struct {
 	*Node
-	t        testing.TB
-	dir      string
-	patience time.Duration
+	t   testing.TB
+	dir string
 }
 
 const pricesConfig = `
@@ -84,7 +83,7 @@ func (f *fixture) shut() {
 func (f *fixture) restart() {
 	f.t.Helper()
 	f.shut()
-	f.Node = must(Open(f.t.Context(), Options{Config: f.config(), StreamPatience: f.patience}))
+	f.Node = must(Open(f.t.Context(), Options{Config: f.config()}))
 	f.reload()
 }
 

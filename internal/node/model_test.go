@@ -168,7 +168,7 @@ func (w *world) rebuild(names []string, asOfNow bool) {
 	if len(names) < len(modelSourced) {
 		options.Names = names
 	}
-	w.latest = w.build(options).Release
+	w.latest = int(w.build(options).Release)
 	w.releases[w.latest] = tables
 }
 

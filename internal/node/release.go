@@ -22,7 +22,7 @@ type release struct {
 	dictionary *ids.Dictionary
 }
 
-func releaseName(number int) string { return fmt.Sprintf("%06d", number) }
+func releaseName(number int) string { return store.Number(number).Name() }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 

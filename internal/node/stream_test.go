@@ -1,6 +1,7 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -114,28 +115,35 @@ func TestAStreamNeverGoesBackThroughSwapsAndFolds(t *testing.T) {
 	})
 }
 
-func TestABrokerThatIsDownStopsNoRestartOrSwap(t *testing.T) {
+func TestNoSwapOrRestartBringsARowBackWhileTheBrokerIsDown(t *testing.T) {
 	t.Parallel()
 	f := newStreamFixture(t, 1)
 	f.produce("a", nil)
 	var down atomic.Bool
-	down.Store(true)
 	f.broker.Control(func(kmsg.Request) (kmsg.Response, error, bool) {
 		f.broker.KeepControl()
 		return nil, io.EOF, down.Load()
 	})
-	f.patience = 200 * time.Millisecond
-	f.restart()
-	f.expectWarning("t", "without the latest updates")
+	options := Options{Config: f.config(), StreamPatience: time.Second}
+	f.shut()
+	f.Node = must(Open(t.Context(), options))
+	f.eventually("a start", func() bool { return f.Ready() == nil })
+
+	down.Store(true)
 	f.rebuildWith("a,1\nb,5")
-	f.reload()
-	f.expectWarning("t", "without the latest updates")
-	if _, err := Open(t.Context(), Options{Config: f.config(), Role: Guest, StreamPatience: f.patience}); err == nil {
-		t.Fatal("a guest went on without the stream")
+	if err := f.Reload(t.Context()); !errors.Is(err, errBehind) {
+		t.Fatalf("the swap gave %v", err)
+	}
+	f.expectRows("t", "b price:2")
+
+	f.shut()
+	f.Node = must(Open(t.Context(), options))
+	if err := f.Reload(t.Context()); !errors.Is(err, errBehind) || f.Ready() == nil {
+		t.Fatalf("the restart gave %v, and readiness %v", err, f.Ready())
 	}
 
 	down.Store(false)
-	f.eventually("a recovery", func() bool { s := f.status("t"); return len(s.Warnings) == 0 && s.Stream.Error == "" })
+	f.eventually("a recovery", func() bool { return f.Ready() == nil })
 	f.expectRows("t", "b price:5")
 }
 

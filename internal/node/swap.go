@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/pace"
@@ -68,9 +69,9 @@ func (n *Node) whyNotReady() error {
 	switch {
 	case n.life.Err() != nil:
 		return errClosed
-	case loading != 0:
+	case loading != 0 && (failure == nil || failure.Release != releaseName(loading)):
 		return fault.New(fault.Unavailable, "release %s is loading and catching up with its updates", releaseName(loading))
-	case failure != nil:
+	case failure != nil: // also while it is tried again
 		return fault.New(fault.Unavailable, "%s", failure.Error)
 	}
 	return fault.New(fault.Unavailable, "the node is starting")
@@ -88,7 +89,7 @@ func (n *Node) followReleases() {
 		if asker != nil || err != nil || latest != tried || (n.failure.Load() != nil && time.Now().After(retryAt)) {
 			err = n.loadCurrent(n.life)
 			tried, retryAt, retry = latest, time.Now().Add(retry), min(2*retry, lastRetry)
-			if errors.Is(err, ErrNotYet) {
+			if errors.Is(err, ErrNotYet) || errors.Is(err, errBehind) { // nothing is wrong with the release
 				retryAt, retry = time.Time{}, firstRetry
 			}
 		}
@@ -183,13 +184,12 @@ func (n *Node) swapTo(ctx context.Context, manifest *store.Manifest) error {
 func (n *Node) handOver(ctx context.Context, next *release, coming, going []*liveTable) error {
 	n.coming.Store(next)
 	defer n.coming.Store(nil)
-	following, err := n.drawNear(ctx, coming)
-	if err != nil {
+	if err := n.drawNear(ctx, coming); err != nil {
 		return err
 	}
 	streamed, logged := byFeed(going)
 	defer lockTables(streamed)()
-	if _, err := n.catchUpStreams(ctx, following); err != nil {
+	if err := n.catchUpStreams(ctx, coming); err != nil {
 		return err
 	}
 	defer lockTables(slices.Concat(logged, coming))()
@@ -210,24 +210,22 @@ func (n *Node) handOver(ctx context.Context, next *release, coming, going []*liv
 	return nil
 }
 
-// drawNear catches tables up, over and over, until that takes little time. It returns
-// those that are following a topic that can be read.
-func (n *Node) drawNear(ctx context.Context, tables []*liveTable) (following []*liveTable, err error) {
+// drawNear catches tables up, over and over, until that takes little time.
+func (n *Node) drawNear(ctx context.Context, tables []*liveTable) error {
 	const shortRound, mostRounds = 100 * time.Millisecond, 8
-	following, _ = byFeed(tables)
 	for round, took := 0, shortRound; took >= shortRound && round < mostRounds; round++ {
 		began := time.Now()
 		for _, t := range tables {
 			if err := t.replay(ctx); err != nil {
-				return nil, err
+				return err
 			}
 		}
-		if following, err = n.catchUpStreams(ctx, following); err != nil {
-			return nil, err
+		if err := n.catchUpStreams(ctx, tables); err != nil {
+			return err
 		}
 		took = time.Since(began)
 	}
-	return following, nil
+	return nil
 }
 
 func byFeed(tables []*liveTable) (streamed, logged []*liveTable) {
@@ -241,26 +239,22 @@ func byFeed(tables []*liveTable) (streamed, logged []*liveTable) {
 	return streamed, logged
 }
 
-// catchUpStreams returns the tables that have caught up. A node that serves alone goes on
-// without the others, which say so in its status; in a cluster, its replicas can serve.
-func (n *Node) catchUpStreams(ctx context.Context, tables []*liveTable) (caughtUp []*liveTable, err error) {
-	outcomes := make([]error, len(tables))
-	var waiting sync.WaitGroup
-	for i, t := range tables {
-		waiting.Go(func() { outcomes[i] = t.reader.CatchUp(ctx, n.StreamPatience) })
+// errBehind fails a load, since a table without its updates would show deleted rows.
+var errBehind = errors.New("cannot catch up with its updates")
+
+// catchUpStreams waits for those of the tables that follow a topic.
+func (n *Node) catchUpStreams(ctx context.Context, tables []*liveTable) error {
+	streamed, _ := byFeed(tables)
+	var waiting errgroup.Group
+	for _, t := range streamed {
+		waiting.Go(func() error {
+			if err := t.reader.CatchUp(ctx, n.StreamPatience); err != nil {
+				return fmt.Errorf("table %s %w: %w", t.name, errBehind, err)
+			}
+			return nil
+		})
 	}
-	waiting.Wait()
-	for i, t := range tables {
-		switch {
-		case outcomes[i] == nil:
-			caughtUp = append(caughtUp, t)
-		case n.Role == Guest || n.Cluster != nil || ctx.Err() != nil:
-			return nil, fmt.Errorf("table %s: %w", t.name, outcomes[i])
-		default:
-			t.serveBehind(outcomes[i])
-		}
-	}
-	return caughtUp, nil
+	return waiting.Wait()
 }
 
 func lockTables(tables []*liveTable) (unlock func()) {

@@ -90,7 +90,11 @@ func (s *Server) reload(w http.ResponseWriter, req *http.Request) error {
 	if err := s.node.Reload(req.Context()); err != nil {
 		return err
 	}
-	return sendJSON(w, http.StatusOK, map[string]string{"release": s.node.Status().Release})
+	release, err := s.node.AwaitNewest(req.Context())
+	if err != nil {
+		return err
+	}
+	return sendJSON(w, http.StatusOK, map[string]string{"release": release})
 }
 
 // member is a node that answers for this one's tables. Alone, a node lists itself.
