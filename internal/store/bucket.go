@@ -15,7 +15,6 @@ import (
 
 	"github.com/google/uuid"
 	"gocloud.dev/blob"
-	_ "gocloud.dev/blob/s3blob" // opens s3://
 	"gocloud.dev/gcerrors"
 )
 
@@ -39,7 +38,7 @@ func openBucket(ctx context.Context, location string) (b *blob.Bucket, path stri
 	if validation := "response_checksum_validation"; !query.Has(validation) {
 		query.Set(validation, "when_required")
 	}
-	b, err = blob.DefaultURLMux().OpenBucketURL(ctx, &url.URL{Scheme: "s3", Host: name, RawQuery: query.Encode()})
+	b, err = s3Opener(longestSilence).OpenBucketURL(ctx, &url.URL{Scheme: "s3", Host: name, RawQuery: query.Encode()})
 	if err != nil {
 		return nil, "", fmt.Errorf("opening %s: %w", address, err)
 	}
@@ -89,11 +88,12 @@ func (b bucket) list(ctx context.Context, dir string) ([]file, error) {
 	return listPrefix(ctx, b.blobs, dir+"/")
 }
 
-// listPrefix names each file by what follows the prefix.
+// listPrefix names each file by what follows the prefix, and sorts them.
 func listPrefix(ctx context.Context, b *blob.Bucket, prefix string) (files []file, err error) {
 	for objects := b.List(&blob.ListOptions{Prefix: prefix}); ; {
 		object, err := objects.Next(ctx)
-		if errors.Is(err, io.EOF) {
+		if errors.Is(err, io.EOF) { // S3's directory buckets list in no order
+			slices.SortFunc(files, func(a, b file) int { return strings.Compare(a.name, b.name) })
 			return files, nil
 		} else if err != nil {
 			return nil, err

@@ -96,7 +96,7 @@ func (f sourceFile) download(ctx context.Context, to *os.File) error {
 	defer r.Close()
 	if size, err := io.Copy(to, r); err != nil {
 		return err
-	} else if size != f.size {
+	} else if size != f.size || r.ModTime().Unix() > f.modified.Unix()+1 { // a listing and a read may round apart
 		return fmt.Errorf("%s changed during the build", f.Name())
 	}
 	_, err = to.Seek(0, io.SeekStart)

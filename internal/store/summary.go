@@ -9,7 +9,7 @@ import (
 
 // Summary is a release in a line.
 type Summary struct {
-	Release int       `json:"release"`
+	Release Number    `json:"release"`
 	Current bool      `json:"current"`
 	Created time.Time `json:"created,omitzero"`
 	Cause   string    `json:"cause"`
@@ -27,7 +27,7 @@ func (s *Store) Summaries(ctx context.Context) ([]Summary, error) {
 	summaries, before := make([]Summary, len(numbers)), &Manifest{}
 	for i, n := range numbers {
 		r := &summaries[i]
-		r.Release, r.Current = n, i == len(numbers)-1
+		r.Release, r.Current = Number(n), i == len(numbers)-1
 		m, err := s.Read(ctx, n)
 		if err != nil {
 			r.Error = err.Error()

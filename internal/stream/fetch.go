@@ -93,10 +93,13 @@ func (t *Topic) skipGap(ctx context.Context, partition int, offset int64) (fetch
 		return fetched{}, err
 	}
 	f := fetched{partition: partition, next: firsts[partition], end: ends[partition]}
-	if offset < f.next {
+	switch {
+	case offset < f.next:
 		f.gap = fmt.Sprintf("partition %d: offsets %d to %d were deleted, by retention or by hand, before they were read", partition, offset, f.next-1)
-	} else {
+	case offset > f.end:
 		f.gap = fmt.Sprintf("partition %d: the saved offset %d lay past its end, as after the topic is recreated; reading went on from offset %d", partition, offset, f.next)
+	default: // the refusal came from a broker that no longer leads
+		return fetched{}, kafka.OffsetOutOfRange
 	}
 	return f, nil
 }

@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -220,6 +221,22 @@ func TestASavedOffsetPastTheEndStartsOver(t *testing.T) {
 	f := follow(t, topic, map[int]int64{0: 50, 3: 9})
 	f.expect("a")
 	f.expectGap("offset 50 lay past its end")
+}
+
+func TestAStaleLeadersRefusalRewindsNothing(t *testing.T) {
+	broker, config := startBroker(t, 1)
+	topic := open(t, config)
+	produce(t, topic, "a", "b")
+	broker.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		response := request.ResponseKind().(*kmsg.FetchResponse)
+		response.Topics = []kmsg.FetchResponseTopic{{Topic: "t", Partitions: []kmsg.FetchResponseTopicPartition{{ErrorCode: kerr.OffsetOutOfRange.Code}}}}
+		return response, nil, true
+	})
+	f := follow(t, topic, map[int]int64{0: 1})
+	f.expect("b")
+	if gaps := f.Status().Gaps; len(gaps) > 0 {
+		t.Errorf("the gaps are %q", gaps)
+	}
 }
 
 func TestATopicIsRecreatedUnderTheReader(t *testing.T) {

@@ -20,6 +20,11 @@ const (
 
 	// messageBytes is just under a broker's default message.max.bytes.
 	messageBytes, brokerBytes = 1_000_000, 1_048_588
+
+	// The writer allocates room for a whole batch each time that it begins one.
+	batchMessages = 500
+	// The writer keeps trying a write whose caller has left, so an outage would pile them up.
+	mostWrites = 256
 )
 
 // Message is one record of a topic. A nil Value deletes Key.
@@ -35,6 +40,7 @@ type Topic struct {
 	transport *kafka.Transport
 	client    *kafka.Client
 	writer    *kafka.Writer
+	writes    chan struct{} // one for each that the writer has
 }
 
 // Open makes a client of the named topic.
@@ -54,11 +60,12 @@ func Open(config *Config, name string) (*Topic, error) {
 	return &Topic{
 		name:      name,
 		transport: transport,
+		writes:    make(chan struct{}, mostWrites),
 		client:    &kafka.Client{Addr: address, Transport: transport, Timeout: callTimeout},
 		writer: &kafka.Writer{
 			Addr: address, Transport: transport, Topic: name,
 			RequiredAcks: kafka.RequireAll, Balancer: kafka.Murmur2Balancer{},
-			BatchSize: 10_000, BatchBytes: messageBytes, BatchTimeout: 2 * time.Millisecond,
+			BatchSize: batchMessages, BatchBytes: messageBytes, BatchTimeout: 2 * time.Millisecond,
 			// The pauses add up to 4.4 s, which outlasts the cached metadata after a leader has moved.
 			MaxAttempts: 7,
 		},
@@ -78,7 +85,7 @@ func (t *Topic) Produce(ctx context.Context, messages []Message) error {
 	for i, m := range messages {
 		records[i] = kafka.Message{Key: m.Key, Value: m.Value}
 	}
-	err := t.writer.WriteMessages(ctx, records...)
+	err := t.write(ctx, records)
 	if large, ok := errors.AsType[kafka.MessageTooLargeError](err); ok {
 		return fault.New(fault.TooLarge, "the update of key %q is past the limit of %d bytes for a Kafka message", large.Message.Key, messageBytes)
 	}
@@ -96,6 +103,25 @@ func (t *Topic) Produce(ctx context.Context, messages []Message) error {
 		return fault.New(fault.Unavailable, "producing to topic %q failed, and the batch may apply in part: %v", t.name, err)
 	}
 	return nil
+}
+
+func (t *Topic) write(ctx context.Context, records []kafka.Message) error {
+	select {
+	case t.writes <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	outcome := make(chan error, 1)
+	go func() {
+		outcome <- t.writer.WriteMessages(context.WithoutCancel(ctx), records...)
+		<-t.writes
+	}()
+	select {
+	case err := <-outcome:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (t *Topic) partitions(ctx context.Context) ([]int, error) {

@@ -11,7 +11,9 @@ import (
 )
 
 const (
-	mostIdle = 256
+	// mostIdle is for each method. Together they stay below the 100 streams that an HTTP/2
+	// proxy may allow, since a call that finds no stream free waits for one to close.
+	mostIdle = 40
 
 	// mostUses retires a stream in time, so that load moves to new nodes behind one
 	// address: name lookups and proxies balance streams, not messages.
