@@ -49,6 +49,9 @@ func (a *arguments) operand(arg *op.Arg, t *op.Term) *op.Operand {
 	if !arg.Type.Accepts(t.Type) {
 		refuse(fault.Bad("%s is given a value of type %s, but needs %s", arg.Name, t.Type, arg.Type))
 	}
+	if c.checking && c.knows(t) {
+		must(c.constants.Resolve(o))
+	}
 	o.Slot = c.operands
 	c.operands++
 	if t.Reads(op.First) {
@@ -58,6 +61,14 @@ func (a *arguments) operand(arg *op.Arg, t *op.Term) *op.Operand {
 		c.bound = append(c.bound, boundOperand{a.node.name, o})
 	}
 	return o
+}
+
+// knows reports whether parameters' defaults settle a term's value.
+func (c *compiler) knows(t *op.Term) bool {
+	if t.Kind == op.Parameter {
+		return t.Param != unseenParameter && !c.bindings[t.Param].value.IsNull()
+	}
+	return t.Kind != op.First && !slices.ContainsFunc(t.Parts, func(part *op.Term) bool { return !c.knows(part) })
 }
 
 func (n *needs) dependOn(t *op.Term) {

@@ -11,6 +11,7 @@ import (
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/value"
 )
 
@@ -74,21 +75,31 @@ func (r *run) scattered(n *node) bool {
 
 // checkChains refuses a chain that needs another shard's rows. Candidates lie on the
 // shard that found them until a recall node leads to others.
-func (r *run) checkChains() error {
-	for _, c := range r.plan.chains {
+func (p *plan) checkChains(catalog *table.Catalog, sharded func(table int) bool) error {
+	for _, c := range p.chains {
+		if !sharded(c.head().scanned) {
+			continue
+		}
 		strayed := false
 		for _, n := range c.nodes[1:] {
 			foreign := n.byOtherKeys
 			if strayed = strayed || n.operator.Recall; strayed {
 				foreign = n.tables
 			}
-			if i := slices.IndexFunc(foreign, r.View.Remote); i >= 0 && r.scattered(n) {
+			if i := slices.IndexFunc(foreign, sharded); i >= 0 {
 				return fault.At(n.name, fault.Bad("it lies between %s and a gather, so it runs on each shard, but needs other shards' rows of %s; "+
-					"move it after the gather, or give that table `shard: none`", c.head().name, r.View.Catalog().Names[foreign[i]]))
+					"move it after the gather, or give that table `shard: none`", c.head().name, catalog.Names[foreign[i]]))
 			}
 		}
 	}
 	return nil
+}
+
+func (r *run) checkChains() error {
+	if r.Shards == nil {
+		return nil
+	}
+	return r.plan.checkChains(r.View.Catalog(), r.View.Remote)
 }
 
 // runOwnChain is one shard's run of a chain.

@@ -76,7 +76,11 @@ func compile(doc *document, catalog *table.Catalog, bounds *limits.Limits, bindi
 		byName: map[string]*node{}, columns: map[string]*op.Column{}, constants: op.NewContext(),
 	}
 	// Constant terms read nothing of a request, but their size is bounded all the same.
-	c.constants.Join(&op.Request{Limits: bounds}, nil)
+	standIn := &op.Request{Limits: bounds}
+	for i := 0; checking && i < len(bindings); i++ {
+		standIn.Params = append(standIn.Params, bindings[i].value)
+	}
+	c.constants.Join(standIn, nil)
 	c.meetClusters()
 	err := attempt(func() {
 		top := c.newScope(nil, "", &doc.body)

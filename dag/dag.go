@@ -4,6 +4,8 @@
 package dag
 
 import (
+	"slices"
+
 	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
@@ -34,6 +36,9 @@ func Check(operators []*op.Declaration, catalog *table.Catalog, bounds limits.Li
 	if doc.shipped != nil {
 		return errShipment
 	}
-	_, err = compile(doc, catalog, &bounds, nil)
-	return err
+	p, err := compile(doc, catalog, &bounds, nil)
+	if err != nil {
+		return err
+	}
+	return p.checkChains(catalog, func(table int) bool { return slices.Contains(catalog.Sharded, catalog.Names[table]) })
 }

@@ -328,6 +328,22 @@ func TestCheckSeesIntoTemplatesWithoutARequest(t *testing.T) {
 	}
 }
 
+func TestCheckTriesTheDefaults(t *testing.T) {
+	r := newRig(t, limits.Default())
+	for params, want := range map[string]string{
+		`"k": {"default": 3}, "m": {"default": "rank"}`:                      "",
+		`"k": {"type": "int"}, "m": {"type": "string", "default": null}`:     "",
+		`"k": {"default": -1}, "m": {"default": "rank"}`:                     "limit",
+		`"k": {"type": "int"}, "m": {"type": "string", "default": "rankle"}`: "rankle",
+	} {
+		err := Check(operators.All(), r.view.Catalog(), limits.Default(), `{"params": {`+params+`}, "nodes": [
+			{"id": "a", "op": "items", "ids": "x"}, {"id": "b", "op": "normalize", "in": "a", "method": "$m", "limit": "$k"}]}`)
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("with %s: %v", params, err)
+		}
+	}
+}
+
 func FuzzRequest(f *testing.F) {
 	r := newRig(f, limits.Default())
 	for _, c := range refusals {

@@ -94,7 +94,7 @@ func (n namesIn) source(ref expr.Ref) op.Source {
 		if source.Type == value.Bool {
 			refuse(fault.Bad("values($%s.%s) would be a list of bools, and there is no such type", ref.Owner, ref.Name))
 		}
-		source.Node, source.Column, source.Type = source.Term.Node, ref.Name, listType(source.Type)
+		source.Node, source.Column, source.Type = source.Term.Node, ref.Name, source.Type.List()
 		return source
 	case expr.NodeLen:
 		return op.Source{Type: value.Int, Node: n.node(ref.Owner)}

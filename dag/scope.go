@@ -171,7 +171,7 @@ func (s *scope) listTerm(what string, items []any) *op.Term {
 			refuse(misfit(what, items, "a list of strings or numbers"))
 		}
 		// Strings, Ints and Floats: strings win over numbers, and floats over ints.
-		if t := listType(part.Type); list.Type == value.Empty || t == value.Strings || t == value.Floats && list.Type == value.Ints {
+		if t := part.Type.List(); list.Type == value.Empty || t == value.Strings || t == value.Floats && list.Type == value.Ints {
 			list.Type = t
 		}
 		list.Parts, list.Size = append(list.Parts, part), list.Size+1+part.Size
@@ -180,17 +180,8 @@ func (s *scope) listTerm(what string, items []any) *op.Term {
 }
 
 // listType returns the list that holds a type's values or elements.
-func listType(t value.Type) value.Type {
-	switch t.Element() {
-	case value.Null:
-		return value.Empty
-	case value.String, value.Text:
-		return value.Strings
-	case value.Int:
-		return value.Ints
-	}
-	return value.Floats
-}
+// unseenParameter stands, in a check, for what an instance that only a request can name will give.
+const unseenParameter = -1
 
 // parameterScope returns the scope that declares a parameter, and its place there.
 func (s *scope) parameterScope(name string) (*scope, int) {
@@ -230,7 +221,7 @@ func (s *scope) ownParameter(i int) *op.Term {
 		b := newBinding(p, p.Default)
 		refuse(b.notData)
 		if s.hidden {
-			return &op.Term{Kind: op.Parameter, Type: p.Type}
+			return &op.Term{Kind: op.Parameter, Param: unseenParameter, Type: p.Type}
 		}
 		return &op.Term{Constant: b.value, Type: max(p.Type, b.value.Type())}
 	}

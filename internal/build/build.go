@@ -30,8 +30,8 @@ type Progress func(stage string, done, total int64)
 
 // Report is what a build or a rollback published.
 type Report struct {
-	Release  int           `json:"release"`
-	Restores int           `json:"restores,omitempty"`
+	Release  store.Number  `json:"release"`
+	Restores store.Number  `json:"restores,omitempty"`
 	Tables   []TableReport `json:"tables,omitempty"`
 	Changed  []string      `json:"changed"`
 	Removed  []string      `json:"removed,omitempty"`

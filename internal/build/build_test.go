@@ -212,6 +212,16 @@ func TestDAGGuard(t *testing.T) {
 	p.refused(only("dags"), "feed", "--force")
 }
 
+func TestAGatherThatShardsWouldRefuseIsNotPublished(t *testing.T) {
+	p := newProject(t)
+	p.Write("dags/feed.json", `{"nodes": [{"id": "all", "op": "search", "table": "t"},
+		{"id": "next", "op": "x2i", "in": "all", "table": "l", "where": "t.price > 0"}, {"id": "out", "op": "gather", "in": "next"}]}`)
+	p.build(Options{})
+	p.edit("tables:", "cluster: {zookeeper: [\"127.0.0.1:1\"], shards: 2}\ntables:")
+	_, err := Check(p.config())
+	wantError(t, err, "feed.json", "next", "gather")
+}
+
 // during runs another publisher in the middle of a build.
 func during(o Options, other func()) Options {
 	o.Progress = func(string, int64, int64) {

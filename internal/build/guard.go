@@ -50,7 +50,7 @@ func (g *guard) publish(ctx context.Context, base, want *store.Manifest) (*Repor
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Release: published.Release, Restores: published.Restores, Changed: []string{}, Warnings: g.warnings}
+	report := &Report{Release: store.Number(published.Release), Restores: store.Number(published.Restores), Changed: []string{}, Warnings: g.warnings}
 	remaining := contents(published)
 	for _, name := range published.Changes(previous) {
 		if slices.Contains(remaining, name) {

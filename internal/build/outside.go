@@ -8,10 +8,11 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// Outside is what DAGs may read besides a release: feature stores and peer clusters.
+// Outside is what the checks of DAGs need besides a release: feature stores, peer clusters and sharding.
 type Outside struct {
-	Stores map[string]*table.Schema  `json:"stores,omitempty"`
-	Peers  map[string]*table.Outline `json:"peers,omitempty"` // nil for one that did not answer
+	Stores  map[string]*table.Schema  `json:"stores,omitempty"`
+	Peers   map[string]*table.Outline `json:"peers,omitempty"` // nil for one that did not answer
+	Sharded []string                  `json:"sharded,omitempty"`
 }
 
 // lookOutside asks the peers for their schemas, and warns of those that do not answer.
@@ -19,6 +20,11 @@ func lookOutside(cfg *config.Config) (o Outside, warnings []string) {
 	o = Outside{Stores: map[string]*table.Schema{}, Peers: map[string]*table.Outline{}}
 	for name, store := range cfg.FeatureStores {
 		o.Stores[name] = &store.Schema
+	}
+	for _, name := range cfg.TableNames() {
+		if cfg.Cluster != nil && cfg.Cluster.Shards > 1 && cfg.Tables[name].Shard != "none" {
+			o.Sharded = append(o.Sharded, name)
+		}
 	}
 	for name := range cfg.Peers {
 		o.Peers[name] = nil
@@ -41,6 +47,7 @@ func lookOutside(cfg *config.Config) (o Outside, warnings []string) {
 
 func (o Outside) addTo(catalog *table.Catalog) {
 	catalog.Stores = (&table.Outline{Stores: o.Stores}).Catalog().Stores
+	catalog.Sharded = o.Sharded
 	catalog.Peers = &table.Peers{Catalogs: map[string]*table.Catalog{}}
 	for name, outline := range o.Peers {
 		catalog.Peers.Catalogs[name] = outline.Catalog()

@@ -12,9 +12,9 @@ import (
 
 // Verified is what Verify found sound.
 type Verified struct {
-	Release int   `json:"release"`
-	Files   int   `json:"files"`
-	Bytes   int64 `json:"bytes"`
+	Release store.Number `json:"release"`
+	Files   int          `json:"files"`
+	Bytes   int64        `json:"bytes"`
 }
 
 // Verify checks every byte of some releases, or with none of the current one, and
@@ -30,7 +30,7 @@ func Verify(ctx context.Context, s *store.Store, releases []int, progress Progre
 	}
 	var objects []store.Object
 	var failures []error
-	v, users := &Verified{Release: releases[len(releases)-1]}, map[store.Object]string{}
+	v, users := &Verified{Release: store.Number(releases[len(releases)-1])}, map[store.Object]string{}
 	for _, release := range releases {
 		m, err := s.Read(ctx, release)
 		if err != nil {

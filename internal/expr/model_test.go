@@ -175,7 +175,7 @@ func (g generator) list(element func() term) term {
 		parts[i] = element()
 		common, _ = unify(common, parts[i].typ)
 	}
-	t := listOf(common)
+	t := common.List()
 	pattern := "[%s" + strings.Repeat(", %s", len(parts)-1) + "]"
 	return combine(pattern, t, func(v ...value.Value) value.Value { return makeList(t, v) }, parts...)
 }
@@ -266,13 +266,13 @@ func (g generator) condition(part func(value.Type) term) term {
 		return condition(oneOf(g.Rand, "(%s || %s)", "(%s or %s)"), func(v ...value.Value) bool { return v[0].Bool() || v[1].Bool() }, part(value.Bool), part(value.Bool))
 	case 3:
 		pattern := oneOf(g.Rand, "(%s == nil)", "(nil == %s)", "(%s != nil)")
-		return condition(pattern, func(v ...value.Value) bool { return v[0].IsNull() == strings.Contains(pattern, "==") }, part(oneOf(g.Rand, t, value.Bool, listOf(t))))
+		return condition(pattern, func(v ...value.Value) bool { return v[0].IsNull() == strings.Contains(pattern, "==") }, part(oneOf(g.Rand, t, value.Bool, t.List())))
 	case 4:
-		t, symbol := oneOf(g.Rand, t, t, value.Bool, listOf(t)), oneOf(g.Rand, "==", "!=")
+		t, symbol := oneOf(g.Rand, t, t, value.Bool, t.List()), oneOf(g.Rand, "==", "!=")
 		return condition("(%s "+symbol+" %s)", func(v ...value.Value) bool { return same(v[0], v[1]) == (symbol == "==") }, part(t), part(g.alike(t)))
 	case 5:
 		symbol := oneOf(g.Rand, "in", "not in")
-		return condition("(%s "+symbol+" %s)", func(v ...value.Value) bool { return holds(elements(v[1]), v[0]) == (symbol == "in") }, part(t), part(g.alike(listOf(t))))
+		return condition("(%s "+symbol+" %s)", func(v ...value.Value) bool { return holds(elements(v[1]), v[0]) == (symbol == "in") }, part(t), part(g.alike(t.List())))
 	case 6:
 		return condition(oneOf(g.Rand, "(%s > 0)", "(%s >= 1)"), func(v ...value.Value) bool { return v[0].Int() > 0 }, g.overlap(part))
 	}

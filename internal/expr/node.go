@@ -89,15 +89,3 @@ func unify(a, b value.Type) (value.Type, bool) {
 	}
 	return value.Null, false
 }
-
-func listOf(element value.Type) value.Type {
-	switch element {
-	case value.Null:
-		return value.Empty
-	case value.String:
-		return value.Strings
-	case value.Int:
-		return value.Ints
-	}
-	return value.Floats
-}

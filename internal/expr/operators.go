@@ -121,5 +121,5 @@ func (c *compiler) list(at *ast.ArrayNode) *node {
 			element, typed = c.agree(at, typed, arg, element, arg.typ), arg
 		}
 	}
-	return c.apply(opList, listOf(element), args...)
+	return c.apply(opList, element.List(), args...)
 }

@@ -14,7 +14,8 @@ type Catalog struct {
 	Schemas []*Schema
 	Models  map[string]Model
 	Stores  map[string]Store
-	Peers   *Peers // may be nil
+	Peers   *Peers   // may be nil
+	Sharded []string // the tables that a cluster would split; only for checks, as a view knows its own
 }
 
 // Model scores candidates from their features.

@@ -58,6 +58,19 @@ func (t Type) IsString() bool { return t == String || t == Text }
 // IsList reports whether t is a list.
 func (t Type) IsList() bool { return t >= Strings }
 
+// List returns the type of a list of such elements. A list type is its own.
+func (t Type) List() Type {
+	switch t.Element() {
+	case Null:
+		return Empty
+	case String, Text:
+		return Strings
+	case Int:
+		return Ints
+	}
+	return Floats
+}
+
 // Element returns the type of a list's elements, and any other type itself.
 func (t Type) Element() Type {
 	switch t {
