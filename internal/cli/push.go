@@ -23,7 +23,8 @@ func pushCommand(a *app) *cobra.Command {
 		Use:   "push TABLE FILE",
 		Short: "Send the rows of a file as updates",
 		Long: `Push reads a file as build would read the table's source, with an optional _op column. It
-checks the whole file first, so a bad row sends nothing, and then sends it in batches. Without
+checks the whole file first, so more bad rows than max_bad_rows send nothing, and then sends
+it in batches. It needs the config for the table's columns, also with --server. Without
 --server the updates go to the table's topic or to the log in data_dir, and a node that is
 running there applies them at once.`,
 		Example: "  trawl push items new-prices.csv\n  trawl push items changes.jsonl --server http://127.0.0.1:7700",
@@ -105,9 +106,9 @@ func (a *app) push(ctx context.Context, p *pushing, flags targetFlags) error {
 	for _, bad := range report.FirstBad {
 		a.note("skipped: %s", bad)
 	}
-	outcome := map[string]int64{"applied": int64(p.applied), "filtered": report.Filtered, "bad": report.Bad}
+	outcome := map[string]int64{"applied": int64(p.applied), "bad": report.Bad}
 	return a.print(outcome, func(w io.Writer) {
-		fmt.Fprintf(w, "Updates applied to %s: %d. Left out by where: %d. Bad rows skipped: %d.\n", p.table, p.applied, report.Filtered, report.Bad)
+		fmt.Fprintf(w, "Updates applied to %s: %d. Bad rows skipped: %d.\n", p.table, p.applied, report.Bad)
 	})
 }
 

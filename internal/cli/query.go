@@ -23,9 +23,9 @@ func init() { register(queryCommand) }
 
 type queryFlags struct {
 	targetFlags
-	explain debugFlags
-	dag     string
-	params  []string
+	debug  debugFlags
+	dag    string
+	params []string
 
 	planOnly bool
 }
@@ -53,7 +53,7 @@ as that, and otherwise text.`,
 	}
 	command.Flags().StringVar(&flags.dag, "dag", "", "the `NAME` of a stored DAG")
 	command.Flags().StringArrayVarP(&flags.params, "param", "p", nil, "a parameter, as `NAME=VALUE`; may be repeated")
-	flags.explain.addTo(command)
+	flags.debug.addTo(command)
 	command.Flags().BoolVar(&flags.planOnly, "explain", false, "print the expanded plan and where each node would run, and run nothing")
 	flags.addTo(command)
 	return command
@@ -119,7 +119,7 @@ func (a *app) query(ctx context.Context, flags queryFlags, request requestKeys) 
 			return err
 		}
 	}
-	showTrace := flags.explain.ask(request)
+	showTrace := flags.debug.ask(request)
 	body, err := json.Marshal(request)
 	if err != nil {
 		return err

@@ -81,6 +81,7 @@ func newLogger(cfg *config.Config, w io.Writer) *slog.Logger {
 func serve(ctx context.Context, cfg *config.Config, flags serveFlags, stderr io.Writer) (err error) {
 	cfg.DataDir = cmp.Or(flags.dataDir, cfg.DataDir)
 	logger, tokens := newLogger(cfg, stderr), access.FromEnvironment()
+	slog.SetDefault(logger) // for panics in operators, and libraries
 	member, err := flags.cluster.open(cfg, tokens, logger)
 	if err != nil {
 		return err

@@ -107,6 +107,9 @@ func showStatus(w io.Writer, s *node.Status) {
 	if s.Cluster != nil {
 		showCluster(w, s)
 	}
+	for _, trouble := range s.PeerTroubles {
+		fmt.Fprintln(w, safe(trouble))
+	}
 	if len(s.Tables) == 0 {
 		return
 	}

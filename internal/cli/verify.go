@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ func init() { register(verifyCommand) }
 func verifyCommand(a *app) *cobra.Command {
 	var release releaseFlag
 	var all bool
+	var dataDir string
 	command := &cobra.Command{
 		Use:   "verify",
 		Short: "Check every byte of the current release",
@@ -30,7 +32,7 @@ and names each file that is damaged or missing.`,
 			if all && release != 0 {
 				return usagef("give --all or --release, not both")
 			}
-			v, err := a.verify(cmd.Context(), int(release), all)
+			v, err := a.verify(cmd.Context(), int(release), all, dataDir)
 			if err != nil {
 				return err
 			}
@@ -45,14 +47,16 @@ and names each file that is damaged or missing.`,
 	}
 	command.Flags().Var(&release, "release", "the `RELEASE` to check (default: the current one)")
 	command.Flags().BoolVar(&all, "all", false, "check every release in the store")
+	dataDirFlag(command, &dataDir)
 	return command
 }
 
-func (a *app) verify(ctx context.Context, release int, all bool) (*build.Verified, error) {
+func (a *app) verify(ctx context.Context, release int, all bool, dataDir string) (*build.Verified, error) {
 	cfg, err := a.loadConfig()
 	if err != nil {
 		return nil, err
 	}
+	cfg.DataDir = cmp.Or(dataDir, cfg.DataDir)
 	s, err := store.Open(ctx, cfg.Store, cfg.DataDir)
 	if err != nil {
 		return nil, err

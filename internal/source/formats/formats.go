@@ -63,7 +63,7 @@ func Read(f *File, columns *Columns, visit Visitor) error {
 	format := cmp.Or(f.Format, byExtension[path.Ext(name)])
 	switch format {
 	case "":
-		return errors.New("its extension is none of .csv, .tsv, .jsonl, .json and .parquet; save it as one of those, or set the table's format")
+		return errors.New("its extension is none of .csv, .tsv, .jsonl, .json and .parquet; save it as one of those, or name its format, in the table or with --format")
 	case "parquet":
 		return readParquet(f, columns, visit)
 	}

@@ -106,7 +106,7 @@ export interface Schema {
 }
 
 export interface Release {
-  release: number;
+  release: string;
   current: boolean;
   created?: string;
   cause: string;

@@ -14,7 +14,7 @@ export function Releases({ serving, version }: { serving: string; version: strin
       cell: (r) => (
         <>
           {r.release}{" "}
-          {r.release === Number(serving) ? (
+          {r.release === serving ? (
             <span class="tag kept">serving</span>
           ) : (
             r.current && <span class="tag cut">newest</span>
