@@ -7,6 +7,7 @@ import (
 
 	"github.com/trawl/trawl/index/internal/bitcache"
 	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/bit"
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/value"
@@ -111,7 +112,7 @@ func (j join) build(e *bitcache.Editor) error {
 				if theirs := vectors.slotIn(&j[i], slot); theirs != noSlot {
 					passes = hasBit(passing, theirs)
 				}
-				e.Bits[slot/64] &^= bitOf(!passes) << (slot % 64)
+				e.Bits[slot/64] &^= uint64(bit.Of(!passes)) << (slot % 64)
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/trawl/trawl/index/internal/bitcache"
 	"github.com/trawl/trawl/index/internal/trie"
 	"github.com/trawl/trawl/index/internal/words"
+	"github.com/trawl/trawl/internal/bit"
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/value"
@@ -121,7 +122,7 @@ func (a *applier) put(t *target, c *change) {
 		a.heldBytes -= t.change.size()
 	}
 	a.heldBytes += c.size() + int64(unsafe.Sizeof(bitcache.Change{}))
-	a.rowCount += int64(bitOf(c.live)) - int64(bitOf(t.exists()))
+	a.rowCount += int64(bit.Of(c.live)) - int64(bit.Of(t.exists()))
 	a.entryCount += row{change: c}.entries(a.Kind) - t.entries(a.Kind)
 	a.changing.Set(t.slot, c)
 	h, _ := a.heldHandle(t.slot)
@@ -131,7 +132,7 @@ func (a *applier) put(t *target, c *change) {
 func (r row) entries(kind table.Kind) int64 {
 	switch {
 	case kind != table.KVV || !r.exists():
-		return int64(bitOf(r.exists()))
+		return int64(bit.Of(r.exists()))
 	case r.change != nil:
 		return int64(len(r.change.list.values))
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/bit"
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/simd"
 	"github.com/trawl/trawl/internal/table"
@@ -51,7 +52,7 @@ func (s *snapshot) locate(a *arena.Arena, slots []uint32) located {
 	changes := s.changesAt(a, slots)
 	for i, slot := range slots {
 		l.found[i], picks[n] = slot != noSlot && (changes == nil || changes[i] == nil), column.Pick{Row: slot, At: uint32(i)}
-		n += int(bitOf(l.found[i]))
+		n += bit.Of(l.found[i])
 	}
 	if changes != nil {
 		l.addChanged(a, changes, len(slots)-n)
@@ -75,7 +76,7 @@ func (l *located) addChanged(a *arena.Arena, changes []*change, most int) {
 	places, n := arena.Dirty[int32](a, most+1), 0
 	for i, c := range changes {
 		places[n] = int32(i)
-		n += int(bitOf(c != nil))
+		n += bit.Of(c != nil)
 	}
 	l.changed = changedRows.Make(a, n)[:0]
 	for _, i := range places[:n] {

@@ -8,6 +8,7 @@ import (
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/index/internal/invert"
 	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/bit"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/value"
 )
@@ -166,7 +167,7 @@ func (m *matcher) scan(t value.Type, p *part, dst []uint64) {
 	stored := p.columns[m.field]
 	if m.test == table.NotNull {
 		for i := range uint32(p.rows) {
-			dst[i/64] |= bitOf(!stored.IsNull(i)) << (i % 64)
+			dst[i/64] |= uint64(bit.Of(!stored.IsNull(i))) << (i % 64)
 		}
 		return
 	}
@@ -184,24 +185,17 @@ func (m *matcher) scanBlock(block *value.Column, dst []uint64) {
 	switch block.Type {
 	case value.Int, value.Time:
 		for i, n := range block.Ints {
-			dst[i/64] |= bitOf(m.holdsKey(invert.IntKey(n))) &^ bitOf(block.Null[i]) << (i % 64)
+			dst[i/64] |= uint64(bit.Of(m.holdsKey(invert.IntKey(n)))) &^ uint64(bit.Of(block.Null[i])) << (i % 64)
 		}
 	case value.Float:
 		for i, f := range block.Floats {
-			dst[i/64] |= bitOf(m.holdsKey(invert.FloatKey(f))) &^ bitOf(block.Null[i]) << (i % 64)
+			dst[i/64] |= uint64(bit.Of(m.holdsKey(invert.FloatKey(f)))) &^ uint64(bit.Of(block.Null[i])) << (i % 64)
 		}
 	default:
 		for i := range block.Len {
-			dst[i/64] |= bitOf(m.holds(block.At(i))) << (i % 64)
+			dst[i/64] |= uint64(bit.Of(m.holds(block.At(i)))) << (i % 64)
 		}
 	}
-}
-
-func bitOf(b bool) uint64 {
-	if b {
-		return 1
-	}
-	return 0
 }
 
 func hasBit(words []uint64, i uint32) bool { return words[i/64]>>(i%64)&1 != 0 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/index/internal/words"
+	"github.com/trawl/trawl/internal/bit"
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/value"
@@ -216,7 +217,7 @@ func (m *model) passes(p *table.Predicate, key string) bool {
 
 func compareValues(a, b value.Value) int {
 	return cmp.Or(cmp.Compare(a.Int(), b.Int()), cmp.Compare(a.Float(), b.Float()), cmp.Compare(a.Str(), b.Str()),
-		cmp.Compare(bitOf(a.Bool()), bitOf(b.Bool())))
+		cmp.Compare(uint64(bit.Of(a.Bool())), uint64(bit.Of(b.Bool()))))
 }
 
 func (m *model) scorer(text string) (*words.Scorer, error) {
@@ -226,7 +227,7 @@ func (m *model) scorer(text string) (*words.Scorer, error) {
 		held := splitWords(text)
 		stats.Rows, stats.Length = stats.Rows+int64(min(len(held), 1)), stats.Length+int64(len(held))
 		for i, word := range query {
-			stats.WordRows[i] += int64(bitOf(slices.Contains(held, word)))
+			stats.WordRows[i] += int64(bit.Of(slices.Contains(held, word)))
 		}
 	}
 	return words.NewScorer(query, stats)

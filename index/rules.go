@@ -100,12 +100,7 @@ func (r *rules) expiryAt(now time.Time) expiry {
 	return expiry{r.ttlField, now.Add(-r.TTL.After).UnixMicro()}
 }
 
-func (e expiry) passed(v value.Value) bool {
-	if v.Type() == value.Time {
-		return v.Int() < e.cutoff
-	}
-	return !v.IsNull() && v.Float() < value.Seconds(e.cutoff)
-}
+func (e expiry) passed(v value.Value) bool { return !v.IsNull() && v.Int() < e.cutoff }
 
 func (e expiry) drops(row *table.Row) bool { return e.field >= 0 && e.passed(row.Fields[e.field]) }
 

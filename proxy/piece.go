@@ -3,6 +3,7 @@ package proxy
 import (
 	"slices"
 
+	"github.com/trawl/trawl/internal/bit"
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
@@ -33,7 +34,7 @@ const (
 
 func putPiece(b *wire.Builder, p *query.Piece) wire.Offset {
 	return b.PutTable([]wire.Offset{
-		pieceNumbers: numbers(b, int64(p.Node), p.Now, p.Spent, int64(rank(p.Traced))),
+		pieceNumbers: numbers(b, int64(p.Node), p.Now, p.Spent, int64(bit.Of(p.Traced))),
 		pieceReads:   putCandidates(b, p.Reads),
 		pieceProbe:   putProbe(b, p.Probe),
 	})
@@ -61,7 +62,7 @@ func putProbe(b *wire.Builder, p *table.Probe) wire.Offset {
 		return 0
 	}
 	return b.PutTable([]wire.Offset{
-		probeNumbers: numbers(b, int64(p.K), int64(rank(p.Exact)), int64(len(p.Queries))),
+		probeNumbers: numbers(b, int64(p.K), int64(bit.Of(p.Exact)), int64(len(p.Queries))),
 		probeQueries: wire.PutVector(b, slices.Concat(p.Queries...)),
 		probeWords:   putWordStats(b, p.Words),
 		probeOnly:    b.PutString(p.Only),
@@ -111,7 +112,7 @@ func putCandidates(b *wire.Builder, lists []query.Candidates) wire.Offset {
 	return b.PutEach(len(lists), func(i int) wire.Offset {
 		c := &lists[i]
 		slots := [...]wire.Offset{
-			candidatesNumbers: numbers(b, int64(c.Node), int64(c.Dropped), int64(rank(c.Skipped))),
+			candidatesNumbers: numbers(b, int64(c.Node), int64(c.Dropped), int64(bit.Of(c.Skipped))),
 			candidatesIDs:     putPacked(b, c.IDs),
 			candidatesScores:  wire.PutVector(b, c.Scores),
 			candidatesChannel: wire.PutVector(b, c.Channel),

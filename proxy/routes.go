@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trawl/trawl/internal/bit"
 	"github.com/trawl/trawl/internal/discovery"
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/node"
@@ -108,19 +109,12 @@ func choose(replicas []replica, not *peer) *peer {
 	now, start := time.Now().UnixNano(), rand.IntN(len(replicas))
 	for i := range replicas {
 		re := &replicas[(start+i)%len(replicas)]
-		cost := [...]int{rank(re.peer.shunUntil.Load() > now), rank(re.away), rank(re.afar), re.peer.conn.Load()}
+		cost := [...]int{bit.Of(re.peer.shunUntil.Load() > now), bit.Of(re.away), bit.Of(re.afar), re.peer.conn.Load()}
 		if re.peer != not && (best == nil || slices.Compare(cost[:], least[:]) < 0) {
 			best, least = re.peer, cost
 		}
 	}
 	return best
-}
-
-func rank(worse bool) int {
-	if worse {
-		return 1
-	}
-	return 0
 }
 
 func (p *proxy) Ready() error {

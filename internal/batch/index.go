@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/bit"
 	"github.com/trawl/trawl/internal/ids"
 )
 
@@ -58,7 +59,7 @@ func (x *Index) AddAll(handles []ids.Handle, places []int32) {
 		at := uint32(h) * goldenRatio >> shift
 		for {
 			place := slots[at]
-			fresh := uint32(one(place == 0))
+			fresh := uint32(bit.Of(place == 0))
 			place |= next & -fresh
 			if known[place] == h {
 				slots[at], places[i] = place, int32(place-1)

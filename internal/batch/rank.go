@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/bit"
 	"github.com/trawl/trawl/internal/ids"
 )
 
@@ -55,7 +56,7 @@ func atLeast(temp *arena.Arena, scores []float64, floor float64) []int32 {
 	rows, n := arena.Dirty[int32](temp, len(scores)), 0
 	for i, score := range scores {
 		rows[n] = int32(i)
-		n += one(score >= floor)
+		n += bit.Of(score >= floor)
 	}
 	return rows[:n]
 }
@@ -121,7 +122,7 @@ func sortByKey(temp *arena.Arena, items []ranked, k int) int {
 	chosen, n := arena.Dirty[ranked](temp, int(dealt)+1), 0
 	for _, item := range items {
 		chosen[n] = item
-		n += one((item.key-low)>>shift < uint64(buckets))
+		n += bit.Of((item.key-low)>>shift < uint64(buckets))
 	}
 	for _, item := range chosen[:n] {
 		at := &starts[(item.key-low)>>shift]
@@ -155,7 +156,7 @@ func breakTies(temp *arena.Arena, space *ids.Space, items []ranked, k int) {
 	tied, n := arena.Dirty[int32](temp, len(items)), 0
 	for i := 1; i < len(items); i++ {
 		tied[n] = int32(i)
-		n += one(items[i].key == items[i-1].key)
+		n += bit.Of(items[i].key == items[i-1].key)
 	}
 	// Rank fusion ties nearly all its scores, and each id read is a cache miss. Often the
 	// handles will do. If not, one tight loop lets the misses overlap.

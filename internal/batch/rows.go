@@ -1,6 +1,10 @@
 package batch
 
-import "github.com/trawl/trawl/internal/arena"
+import (
+	"github.com/trawl/trawl/internal/arena"
+
+	"github.com/trawl/trawl/internal/bit"
+)
 
 // Repeat returns n copies of v. T must hold no pointers.
 func Repeat[T any](a *arena.Arena, v T, n int) []T {
@@ -34,15 +38,7 @@ func Where(a *arena.Arena, keep []bool, limit int) []int32 {
 	rows, n := arena.Dirty[int32](a, len(keep)), 0
 	for i, kept := range keep {
 		rows[n] = int32(i)
-		n += one(kept)
+		n += bit.Of(kept)
 	}
 	return rows[:min(n, limit)]
-}
-
-// one compiles to a flag move, which keeps unpredictable branches out of loops.
-func one(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/trawl/trawl/internal/bit"
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/query"
@@ -55,7 +56,7 @@ func encodeErrand(request []byte, e *query.Errand, patience time.Duration) []byt
 	b := wire.NewBuilder()
 	b.Finish(b.PutTable([]wire.Offset{
 		errandRequest: wire.PutVector(b, request),
-		errandNumbers: wire.PutVector(b, []int64{int64(e.Piece), e.Now, e.Spent, flag(e.Traced), int64(patience)}),
+		errandNumbers: wire.PutVector(b, []int64{int64(e.Piece), e.Now, e.Spent, int64(bit.Of(e.Traced)), int64(patience)}),
 		errandInputs:  putCarried(b, e.Inputs),
 		errandTraceID: b.PutString(e.TraceID),
 		errandWhy:     b.PutStrings(e.Why),
@@ -120,7 +121,7 @@ func putCarried(b *wire.Builder, lists []query.Carried) wire.Offset {
 		}
 		slots := []wire.Offset{
 			carriedNode:          b.PutString(c.Node),
-			carriedNumbers:       wire.PutVector(b, []int64{int64(c.Dropped), flag(c.Skipped), int64(c.Start), int64(c.End)}),
+			carriedNumbers:       wire.PutVector(b, []int64{int64(c.Dropped), int64(bit.Of(c.Skipped)), int64(c.Start), int64(c.End)}),
 			carriedKeys:          wire.PutVector(b, c.IDs.Keys),
 			carriedText:          wire.PutVector(b, c.IDs.Text),
 			carriedScores:        wire.PutVector(b, c.Scores),
@@ -159,11 +160,4 @@ func readCarried(t wire.Table) query.Carried {
 		c.Degraded = fault.From(err)
 	}
 	return c
-}
-
-func flag(set bool) int64 {
-	if set {
-		return 1
-	}
-	return 0
 }

@@ -205,6 +205,43 @@ func TestRoutes(t *testing.T) {
 	promised(t, "routes.txt", routes)
 }
 
+// The keys of trawl.yaml, and of DAGs and their operators, are those of the schemas for editors.
+func TestKeys(t *testing.T) {
+	var keys []string
+	var visit func(path string, schema any)
+	visit = func(path string, schema any) {
+		list, _ := schema.([]any)
+		for _, element := range list {
+			visit(path, element)
+		}
+		object, _ := schema.(map[string]any)
+		if condition, err := json.Marshal(object["if"]); err == nil && operatorName.Match(condition) {
+			path += " " + string(operatorName.FindSubmatch(condition)[1])
+		}
+		for keyword, inner := range object {
+			named, _ := inner.(map[string]any)
+			if keyword != "properties" && keyword != "definitions" {
+				visit(path, inner)
+				continue
+			}
+			for name, property := range named {
+				keys = append(keys, path+" "+name)
+				visit(path+" "+name, property)
+			}
+		}
+	}
+	for _, file := range []string{"trawl", "dag"} {
+		var schema any
+		if err := json.Unmarshal([]byte(read(t, testenv.Root(), "configs", file+".schema.json")), &schema); err != nil {
+			t.Fatal(err)
+		}
+		visit(file+":", schema)
+	}
+	promised(t, "keys.txt", keys)
+}
+
+var operatorName = regexp.MustCompile(`"op":\{"const":"(\w+)"`)
+
 // A member's place in its table, enum or union is its number on the wire.
 func TestWireSchema(t *testing.T) {
 	schema := regexp.MustCompile(`//.*`).ReplaceAllString(read(t, testenv.Root(), "sdk", "trawl.fbs"), "")

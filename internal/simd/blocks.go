@@ -1,6 +1,10 @@
 package simd
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/trawl/trawl/internal/bit"
+)
 
 // A block holds 4-bit product codes for 32 rows: for each subspace 16 bytes, with two rows to a byte, and then columns
 // of 32 float32 values: scales, biases, and one for each wide dimension.
@@ -117,7 +121,7 @@ func scanBlocksGo(q *BlockQuery, blocks []byte, visits []Visit, bound float32, d
 				d += q.Wide.at(w, Column(block, subspaces, FirstWideColumn+w)[row])
 			}
 			distances[count], slots[count] = d, visit.Block*BlockRows+uint32(row)
-			count += Bit(d < bound) & int(visit.Occupied>>row)
+			count += bit.Of(d < bound) & int(visit.Occupied>>row)
 		}
 	}
 	return count

@@ -3,6 +3,8 @@ package simd
 import (
 	"math"
 	"math/bits"
+
+	"github.com/trawl/trawl/internal/bit"
 )
 
 // The kernels of this file and of round.go take whole registers. The portable versions finish what they leave.
@@ -32,7 +34,7 @@ func CountBelow(values []float32, bound float32) (count int) {
 		count = countBelow(values[:n], bound)
 	}
 	for _, x := range values[n:] {
-		count += Bit(x < bound)
+		count += bit.Of(x < bound)
 	}
 	return count
 }
@@ -47,7 +49,7 @@ func KeepBelow(values []float32, rows []uint32, bound float32, outValues []float
 	}
 	for i, x := range values[n:] {
 		outValues[count], outRows[count] = x, rows[n+i]
-		count += Bit(x < bound)
+		count += bit.Of(x < bound)
 	}
 	return count
 }
@@ -68,14 +70,6 @@ func SetBits(words []uint64, first uint32, rows []uint32) (count, read int) {
 		}
 	}
 	return count, read
-}
-
-// Bit turns a condition into 0 or 1 without a branch.
-func Bit(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
 }
 
 // whole returns how many of n elements are left to assembly, which takes them a power of two at a time.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/bit"
 	"github.com/trawl/trawl/internal/vector/hnsw"
 	"github.com/trawl/trawl/internal/vector/ivf"
 	"github.com/trawl/trawl/internal/vector/quant"
@@ -126,7 +126,7 @@ func (s *search) keepBest() {
 		sorted = sorted && (i == 0 || hits[i-1].beats(hits[i]))
 	}
 	if !sorted {
-		slices.SortFunc(hits, func(a, b Hit) int { return simd.Bit(b.beats(a)) - simd.Bit(a.beats(b)) })
+		slices.SortFunc(hits, func(a, b Hit) int { return bit.Of(b.beats(a)) - bit.Of(a.beats(b)) })
 	}
 	s.hits, s.spare = hits[:min(len(hits), s.k)], s.hits
 }

@@ -3,6 +3,7 @@ package column
 import (
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/index/internal/spool"
+	"github.com/trawl/trawl/internal/bit"
 	"github.com/trawl/trawl/internal/value"
 )
 
@@ -69,7 +70,7 @@ func (c *Writer) addNull(null bool) {
 		}
 	}
 	if c.count++; null || c.nulls.layout.seen {
-		c.nulls.Add(bit(null))
+		c.nulls.Add(int64(bit.Of(null)))
 	}
 }
 
@@ -87,15 +88,8 @@ func (c *Writer) addElement(v value.Value) {
 	case c.floats != nil:
 		c.floats.Add(v.Float())
 	default:
-		c.ints.Add(v.Int() + bit(v.Bool()))
+		c.ints.Add(v.Int() + int64(bit.Of(v.Bool())))
 	}
-}
-
-func bit(b bool) int64 {
-	if b {
-		return 1
-	}
-	return 0
 }
 
 // Write writes the sections under a name.

@@ -100,7 +100,7 @@ func (ix *Index) fill(pairs []pair, rows, spans int) error {
 	})
 	pairs = slices.Compact(pairs)
 	ix.rows = uint32(rows)
-	ix.rareStarts, ix.frequentStarts, ix.spanStarts = []uint32{0}, []uint32{0}, []uint32{0}
+	ix.rareStarts, ix.spanStarts = []uint32{0}, []uint32{0}
 
 	spanPairs := max(minSpanPairs, len(pairs)/spans+1)
 	var leaves []*roaring.Bitmap
@@ -127,7 +127,6 @@ func (ix *Index) addValue(key uint64, rows []uint32) error {
 		if err := ix.addBitmap(roaring.BitmapOf(rows...)); err != nil {
 			return err
 		}
-		ix.frequentStarts = append(ix.frequentStarts, ix.frequentStarts[len(ix.frequent)]+uint32(len(rows)))
 		ix.frequent = append(ix.frequent, uint32(len(ix.keys)))
 	}
 	ix.keys = append(ix.keys, key)
@@ -151,7 +150,6 @@ func (ix *Index) addTree(leaves []*roaring.Bitmap) error {
 	for i := len(leaves) - 1; i > 0; i-- {
 		nodes[i] = roaring.Or(nodes[2*i], nodes[2*i+1])
 	}
-	ix.rowsWithValue = uint32(nodes[1].GetCardinality())
 	for _, node := range nodes[1:] {
 		if err := ix.addBitmap(node); err != nil {
 			return err
@@ -171,16 +169,14 @@ func (ix *Index) addBitmap(b *roaring.Bitmap) error {
 
 func (ix *Index) pack() []byte {
 	return blob.Pack(magic, ix.rows, [][]byte{
-		sectionTotals:         blob.Bytes([]uint32{ix.rowsWithValue}),
-		sectionKeys:           blob.Bytes(ix.keys),
-		sectionTermEnds:       blob.Bytes(ix.terms.Ends),
-		sectionTerms:          ix.terms.Data,
-		sectionRareStarts:     blob.Bytes(ix.rareStarts),
-		sectionRare:           blob.Bytes(ix.rare),
-		sectionFrequent:       blob.Bytes(ix.frequent),
-		sectionFrequentStarts: blob.Bytes(ix.frequentStarts),
-		sectionSpanStarts:     blob.Bytes(ix.spanStarts),
-		sectionBitmapEnds:     blob.Bytes(ix.bitmaps.Ends),
-		sectionBitmaps:        ix.bitmaps.Data,
+		sectionKeys:       blob.Bytes(ix.keys),
+		sectionTermEnds:   blob.Bytes(ix.terms.Ends),
+		sectionTerms:      ix.terms.Data,
+		sectionRareStarts: blob.Bytes(ix.rareStarts),
+		sectionRare:       blob.Bytes(ix.rare),
+		sectionFrequent:   blob.Bytes(ix.frequent),
+		sectionSpanStarts: blob.Bytes(ix.spanStarts),
+		sectionBitmapEnds: blob.Bytes(ix.bitmaps.Ends),
+		sectionBitmaps:    ix.bitmaps.Data,
 	})
 }

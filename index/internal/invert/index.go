@@ -16,14 +16,12 @@ import (
 const magic = "INV1"
 
 const (
-	sectionTotals = iota
-	sectionKeys
+	sectionKeys = iota
 	sectionTermEnds
 	sectionTerms
 	sectionRareStarts
 	sectionRare
 	sectionFrequent
-	sectionFrequentStarts
 	sectionSpanStarts
 	sectionBitmapEnds
 	sectionBitmaps
@@ -34,19 +32,17 @@ var errRows = fmt.Errorf("%w: a set of rows is out of bounds", blob.ErrDamaged)
 
 // Index reads a blob. It is safe for concurrent use, and its queries do not allocate.
 type Index struct {
-	rows          uint32
-	rowsWithValue uint32
+	rows uint32
 
 	// The distinct values, sorted. Everything below knows a value by its position here.
 	keys  []uint64
 	terms blob.Strings
 
-	rareStarts     []uint32 // value v's rows are rare[rareStarts[v]:rareStarts[v+1]], unless it is frequent
-	rare           []uint32
-	frequent       []uint32     // the values that have a bitmap, ascending
-	frequentStarts []uint32     // running total of their row counts
-	spanStarts     []uint32     // cuts the values into spans of similar weight, for wide ranges
-	bitmaps        blob.Strings // one per frequent value, then the tree of unions over the spans
+	rareStarts []uint32 // value v's rows are rare[rareStarts[v]:rareStarts[v+1]], unless it is frequent
+	rare       []uint32
+	frequent   []uint32     // the values that have a bitmap, ascending
+	spanStarts []uint32     // cuts the values into spans of similar weight, for wide ranges
+	bitmaps    blob.Strings // one per frequent value, then the tree of unions over the spans
 }
 
 // Open reads the header of a blob, which must be 8-byte aligned and stay unchanged while the index is used.
@@ -56,28 +52,24 @@ func Open(data []byte) (*Index, error) {
 		return nil, err
 	}
 	ix := &Index{
-		rows:           rows,
-		keys:           blob.View[uint64](s[sectionKeys]),
-		terms:          blob.Strings{Ends: blob.View[uint32](s[sectionTermEnds]), Data: s[sectionTerms]},
-		rareStarts:     blob.View[uint32](s[sectionRareStarts]),
-		rare:           blob.View[uint32](s[sectionRare]),
-		frequent:       blob.View[uint32](s[sectionFrequent]),
-		frequentStarts: blob.View[uint32](s[sectionFrequentStarts]),
-		spanStarts:     blob.View[uint32](s[sectionSpanStarts]),
-		bitmaps:        blob.Strings{Ends: blob.View[uint32](s[sectionBitmapEnds]), Data: s[sectionBitmaps]},
+		rows:       rows,
+		keys:       blob.View[uint64](s[sectionKeys]),
+		terms:      blob.Strings{Ends: blob.View[uint32](s[sectionTermEnds]), Data: s[sectionTerms]},
+		rareStarts: blob.View[uint32](s[sectionRareStarts]),
+		rare:       blob.View[uint32](s[sectionRare]),
+		frequent:   blob.View[uint32](s[sectionFrequent]),
+		spanStarts: blob.View[uint32](s[sectionSpanStarts]),
+		bitmaps:    blob.Strings{Ends: blob.View[uint32](s[sectionBitmapEnds]), Data: s[sectionBitmaps]},
 	}
-	totals := blob.View[uint32](s[sectionTotals])
-	if len(totals) != 1 || totals[0] > rows || !ix.consistent() {
+	if !ix.consistent() {
 		return nil, fmt.Errorf("%w: its sections disagree in size", blob.ErrDamaged)
 	}
-	ix.rowsWithValue = totals[0]
 	return ix, nil
 }
 
 func (ix *Index) consistent() bool {
 	values, spans := len(ix.keys)+len(ix.terms.Ends), len(ix.spanStarts)-1
 	return len(ix.rareStarts) == values+1 &&
-		len(ix.frequentStarts) == len(ix.frequent)+1 &&
 		spans > 0 && slices.IsSorted(ix.spanStarts) && int(ix.spanStarts[spans]) == values &&
 		len(ix.bitmaps.Ends) == len(ix.frequent)+2*spans-1
 }
@@ -96,19 +88,6 @@ func (ix *Index) OrRange(dst []uint64, lo, hi uint64) error {
 	from, to := ix.keyValues(lo, hi)
 	return ix.or(dst, from, to)
 }
-
-// OrAny sets in dst the rows that hold at least one value.
-func (ix *Index) OrAny(dst []uint64) error { return ix.or(dst, 0, len(ix.rareStarts)-1) }
-
-// CountTerm returns how many rows hold term.
-func (ix *Index) CountTerm(term string) int { return ix.count(ix.termValues(term)) }
-
-// CountRange returns how many rows OrRange would set, without reading them. It is exact unless a row
-// holds several keys in the range, and never too low.
-func (ix *Index) CountRange(lo, hi uint64) int { return ix.count(ix.keyValues(lo, hi)) }
-
-// CountAny returns how many rows hold at least one value.
-func (ix *Index) CountAny() int { return int(ix.rowsWithValue) }
 
 func (ix *Index) termValues(term string) (from, to int) {
 	if v, ok := ix.terms.Find(term); ok {
@@ -131,12 +110,6 @@ func (ix *Index) frequentAmong(from, to int) (first, end int) {
 	first, _ = slices.BinarySearch(ix.frequent, uint32(from))
 	count, _ := slices.BinarySearch(ix.frequent[first:], uint32(to))
 	return first, first + count
-}
-
-func (ix *Index) count(from, to int) int {
-	first, end := ix.frequentAmong(from, to)
-	pairs := ix.rareStarts[to] - ix.rareStarts[from] + ix.frequentStarts[end] - ix.frequentStarts[first]
-	return int(min(pairs, ix.rowsWithValue))
 }
 
 // or sets the rows of the values from up to to: whole spans from the tree, and the two edges value by value.

@@ -93,25 +93,18 @@ func TestQueriesMatchAScan(t *testing.T) {
 			f := randomField(r, rows, perRow)
 			keyBlob, termBlob := f.blobs(t)
 			keys, terms := mustOpen(t, keyBlob), mustOpen(t, termBlob)
-			for _, ix := range []*Index{keys, terms} {
-				if n := f.check(t, r, 0, math.MaxUint64, ix.OrAny); ix.CountAny() != n || ix.Rows() != rows {
-					t.Errorf("%d of %d rows have a value, want %d of %d", ix.CountAny(), ix.Rows(), n, rows)
-				}
+			f.check(t, r, 0, math.MaxUint64, func(dst []uint64) error { return keys.OrRange(dst, 0, math.MaxUint64) })
+			if keys.Rows() != rows || terms.Rows() != rows {
+				t.Errorf("the indexes have %d and %d rows", keys.Rows(), terms.Rows())
 			}
 			pick := func() uint64 {
 				return []uint64{r.Uint64N(1 << r.IntN(21)), r.Uint64N(90), 1000, math.MaxUint64}[r.IntN(7)%4]
 			}
 			for range 40 {
 				lo, hi := pick(), pick()
-				n := f.check(t, r, lo, hi, func(dst []uint64) error { return keys.OrRange(dst, lo, hi) })
-				if got := keys.CountRange(lo, hi); got < n || got > n*perRow {
-					t.Errorf("keys %d to %d: count %d for %d rows", lo, hi, got, n)
-				}
+				f.check(t, r, lo, hi, func(dst []uint64) error { return keys.OrRange(dst, lo, hi) })
 				f.check(t, r, lo, lo, func(dst []uint64) error { return keys.OrRange(dst, lo, lo) })
-				n = f.check(t, r, lo, lo, func(dst []uint64) error { return terms.OrTerm(dst, termOf(lo)) })
-				if got := terms.CountTerm(termOf(lo)); got != n {
-					t.Errorf("term %q: count %d, want %d", termOf(lo), got, n)
-				}
+				f.check(t, r, lo, lo, func(dst []uint64) error { return terms.OrTerm(dst, termOf(lo)) })
 			}
 		})
 	}
@@ -127,7 +120,7 @@ func TestRunsAcrossContainers(t *testing.T) {
 			}
 		}
 		keys, _ := f.blobs(t)
-		f.check(t, rand.New(rand.NewPCG(1, 0)), 7, 7, mustOpen(t, keys).OrAny)
+		f.check(t, rand.New(rand.NewPCG(1, 0)), 7, 7, func(dst []uint64) error { return mustOpen(t, keys).OrRange(dst, 0, math.MaxUint64) })
 	}
 }
 
@@ -157,7 +150,7 @@ func TestMisuseIsAnError(t *testing.T) {
 		t.Error("a row past the end was accepted")
 	}
 	data, _ := randomField(rand.New(rand.NewPCG(1, 0)), 65, 1).blobs(t)
-	if mustOpen(t, data).OrAny(make([]uint64, 1)) == nil {
+	if mustOpen(t, data).OrRange(make([]uint64, 1), 0, 9) == nil {
 		t.Error("a short bitset was accepted")
 	}
 	if _, err := Open(append([]byte{0}, data...)[1:]); err == nil {
@@ -178,12 +171,12 @@ func queryDamaged(t *testing.T, data []byte) {
 	}
 	dst := make([]uint64, ix.Rows()/64+1)
 	for _, key := range []uint64{0, 2, 50, 1000, math.MaxUint64} {
-		for _, err := range []error{ix.OrAny(dst), ix.OrTerm(dst, termOf(key)), ix.OrRange(dst, key/2, key)} {
+		for _, err := range []error{ix.OrRange(dst, 0, math.MaxUint64), ix.OrTerm(dst, termOf(key)), ix.OrRange(dst, key/2, key)} {
 			if err != nil && !errors.Is(err, blob.ErrDamaged) {
 				t.Fatal(err)
 			}
 		}
-		if n := max(ix.CountTerm(termOf(key)), ix.CountRange(1, key)); n > ix.Rows() || dst[len(dst)-1]>>(ix.Rows()%64) != 0 {
+		if dst[len(dst)-1]>>(ix.Rows()%64) != 0 {
 			t.Fatalf("an answer is past the %d rows", ix.Rows())
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/bit"
 	"github.com/trawl/trawl/internal/vector/flat"
 	"github.com/trawl/trawl/internal/vector/parallel"
 	"github.com/trawl/trawl/internal/vector/quant"
@@ -124,7 +124,7 @@ func (b *builder) choose(w *worker, candidates []rank.Key, limit int) []uint32 {
 		for i := 1; i < len(rows); i++ {
 			key := candidates[i]
 			candidates[kept], rows[kept] = key, rows[i]
-			kept += simd.Bit(w.apart[i] >= key.Distance()) & simd.Bit(w.apart[i] != w.apart[0])
+			kept += bit.Of(w.apart[i] >= key.Distance()) & bit.Of(w.apart[i] != w.apart[0])
 		}
 		rows = rows[:kept]
 	}

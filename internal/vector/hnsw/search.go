@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/trawl/trawl/internal/bit"
 	"github.com/trawl/trawl/internal/simd"
 	"github.com/trawl/trawl/internal/vector/quant"
 	"github.com/trawl/trawl/internal/vector/rank"
@@ -109,7 +110,7 @@ func (w *Walker) spread(g *Graph, q *quant.Query, layer, ef int, stop rank.Stop)
 		near := 0
 		for i, d := range distances {
 			w.near[uint8(near)] = uint8(i)
-			near += simd.Bit(d < bound)
+			near += bit.Of(d < bound)
 		}
 		for _, i := range w.near[:near] {
 			if distances[i] < bound {
@@ -178,7 +179,7 @@ func place(keys []rank.Key, key rank.Key) int {
 	at, n := 0, len(keys)
 	for n > 0 {
 		half := (n + 1) / 2
-		at += half & -simd.Bit(keys[at+half-1] < key)
+		at += half & -bit.Of(keys[at+half-1] < key)
 		n -= half
 	}
 	return at
