@@ -92,6 +92,9 @@ func compile(doc *document, catalog *table.Catalog, bounds *limits.Limits, bindi
 	if err != nil {
 		return nil, err
 	}
+	for _, n := range c.nodes {
+		n.summarise()
+	}
 	return c.plan, nil
 }
 

@@ -44,12 +44,15 @@ type boundOperand struct {
 
 // node is one step of a plan.
 type node struct {
-	index    int
-	name     string
-	operator *op.Declaration
-	run      op.Run
-	explain  op.Explain // may be nil
-	inputs   []op.Input
+	// Most nodes run on these alone, which share a cache line.
+	index                  int
+	operator               *op.Declaration
+	run                    op.Run
+	inputs                 []op.Input
+	mayWait, guarded, cuts bool
+
+	name    string
+	explain op.Explain // may be nil
 
 	offset, limit, optional, timeout *op.Operand
 
@@ -150,4 +153,16 @@ func (p *plan) schedule() {
 		p.graph.Inputs[n.index] = int32(len(n.after))
 		p.graph.Size++
 	}
+	together := slices.Concat(p.graph.Successors...)
+	for i, successors := range p.graph.Successors {
+		p.graph.Successors[i], together = together[:len(successors):len(successors)], together[len(successors):]
+	}
+}
+
+// summarise notes what a run of the node must look into.
+func (n *node) summarise() {
+	given := func(o *op.Operand) bool { return o.Term != nil || !o.Constant.IsNull() }
+	n.mayWait = n.away || n.stores != nil || n.chain != nil || n.tables != nil
+	n.guarded = n.away || n.gates != nil || n.when != nil || n.operands != nil || given(n.timeout)
+	n.cuts = given(n.limit) || n.offset.Term != nil || n.offset.Constant.Int() > 0
 }

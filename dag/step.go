@@ -26,12 +26,14 @@ func (r *run) Run(index int32, worker int) (suspended bool) {
 	if r.errand != nil && n.piece != r.errand {
 		return false
 	}
-	if r.scattered(n) && n != n.chain.last() {
-		return false // the last node of a chain runs it all
-	}
-	if n.away || n.stores != nil || r.scattered(n) || len(n.tables) > 0 && slices.ContainsFunc(n.tables, r.View.Remote) {
-		go r.runSuspended(n)
-		return true
+	if n.mayWait {
+		if r.scattered(n) && n != n.chain.last() {
+			return false // the last node of a chain runs it all
+		}
+		if n.away || n.stores != nil || r.scattered(n) || slices.ContainsFunc(n.tables, r.View.Remote) {
+			go r.runSuspended(n)
+			return true
+		}
 	}
 	x := r.runner.contexts[worker]
 	x.Join(&r.Request, r.arena(worker))
@@ -105,6 +107,32 @@ func (r *run) attempt(x *op.Context, n *node) (out *batch.Batch, err error) {
 		}
 	}()
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
+	return r.output(x, n) // apart, since the compiler inlines deferred calls only around few returns
+}
+
+func (r *run) output(x *op.Context, n *node) (out *batch.Batch, err error) {
+	if n.guarded {
+		if instead, err := r.admit(x, n); instead != nil || err != nil {
+			return instead, err
+		}
+	}
+	if x.Need = op.All; n.cuts {
+		x.Need = r.need(n)
+	}
+	if out, err = n.run(x); err != nil {
+		return nil, err
+	}
+	if n.operator.Recall && out.Len() > 0 {
+		out.SetChannel(n.index)
+	}
+	if !x.NodeDeadline.IsZero() && time.Until(x.NodeDeadline) < 0 {
+		return nil, op.ErrNodeTimeout
+	}
+	return r.cut(x, n, out), r.Charge(out.Len())
+}
+
+// admit readies a node to run or, if it is skipped, returns its output.
+func (r *run) admit(x *op.Context, n *node) (instead *batch.Batch, err error) {
 	wrongOperand := r.resolveOperands(x, n)
 	if open, err := n.gatesOpen(x); !open {
 		return r.skip(n, batch.None), err
@@ -117,27 +145,16 @@ func (r *run) attempt(x *op.Context, n *node) (out *batch.Batch, err error) {
 	if wrongOperand != nil {
 		return nil, wrongOperand
 	}
-	if timeout := r.Value(n.timeout); !timeout.IsNull() {
-		allowed, err := nodeTimeout(timeout, r.Limits)
-		if err != nil {
-			return nil, err
-		}
+	allowed, err := nodeTimeout(r.Value(n.timeout), r.Limits)
+	if err != nil {
+		return nil, err
+	} else if allowed > 0 {
 		x.NodeDeadline = time.Now().Add(allowed)
 	}
 	if n.away { // it gets here only if its peer has failed
 		return nil, r.sending.pieces[n.piece.number].failure
 	}
-	x.Need = r.need(n)
-	if out, err = n.run(x); err != nil {
-		return nil, err
-	}
-	if n.operator.Recall && out.Len() > 0 {
-		out.SetChannel(n.index)
-	}
-	if !x.NodeDeadline.IsZero() && time.Until(x.NodeDeadline) < 0 {
-		return nil, op.ErrNodeTimeout
-	}
-	return r.cut(x, n, out), r.Charge(out.Len())
+	return nil, nil
 }
 
 func (n *node) gatesOpen(x *op.Context) (bool, error) {
@@ -193,6 +210,9 @@ func (r *run) passedOn(x *op.Context, n *node) *batch.Batch {
 }
 
 func (r *run) cut(x *op.Context, n *node, out *batch.Batch) *batch.Batch {
+	if !n.cuts {
+		return out
+	}
 	from := min(r.Count(n.offset), out.Len())
 	to := min(from+r.Count(n.limit), out.Len())
 	if to-from == out.Len() {

@@ -13,6 +13,7 @@ type Arena struct {
 	words slab[uint64]
 	typed []resetter // by Kind
 	grown int
+	dirty bool // whether any of typed is in use
 }
 
 type resetter interface{ reset(wipe bool) }
@@ -32,11 +33,12 @@ func (a *Arena) Release() {
 func (a *Arena) Reset() {
 	a.grown = 0
 	a.words.reset(false)
-	for _, s := range a.typed {
-		if s != nil {
+	for i := 0; a.dirty && i < len(a.typed); i++ {
+		if s := a.typed[i]; s != nil {
 			s.reset(true)
 		}
 	}
+	a.dirty = false
 }
 
 // Grown is how many bytes the arena has taken from the heap since it was reset.
@@ -97,6 +99,7 @@ func (k Kind[T]) Make(a *Arena, n int) []T {
 	if a.typed[k.index] == nil {
 		a.typed[k.index] = new(slab[T])
 	}
+	a.dirty = true
 	return a.typed[k.index].(*slab[T]).take(n, &a.grown)
 }
 
@@ -107,8 +110,7 @@ func (k Kind[T]) New(a *Arena) *T { return &k.Make(a, 1)[0] }
 const retainedBytes = 8 << 20
 
 // slab is one block that doubles until a whole request fits, or it is too large to keep.
-// Outgrown blocks
-// live on through the slices that point into them.
+// Outgrown blocks live on through the slices that point into them.
 type slab[T any] struct {
 	block []T
 	used  int

@@ -144,7 +144,8 @@ func (s *Grouped) work(id int, g *group) {
 		if !shed {
 			ready, done = s.drain(t, id, ready[:0])
 			cost := g.cost.Load()
-			g.cost.Store(cost + (int64(time.Since(began))-cost)/16)
+			took := min(int64(time.Since(began)), 8*cost+int64(time.Millisecond)) // one stall says little of the next task
+			g.cost.Store(cost + (took-cost)/16)
 		}
 		backlog := g.idle.Add(1) <= 0
 		if done {

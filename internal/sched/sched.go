@@ -58,9 +58,9 @@ func (e *Execution) reset() {
 
 // release counts a node's end in its successors, and appends those now ready.
 func (e *Execution) release(node int32, ready []int32) []int32 {
-	inputs := e.Graph.Inputs
 	for _, next := range e.Graph.Successors[node] {
-		if inputs[next] == 1 || atomic.AddInt32(&e.pending[next], -1) == 0 {
+		// The last input to end has no one to tell, so a plain load does for it.
+		if pending := &e.pending[next]; atomic.LoadInt32(pending) == 1 || atomic.AddInt32(pending, -1) == 0 {
 			ready = append(ready, next)
 		}
 	}
