@@ -12,7 +12,6 @@ import (
 	"github.com/trawl/trawl/internal/bit"
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 func (s *snapshot) Check(batch []table.Update) (int, error) {
@@ -124,6 +123,7 @@ func (a *applier) put(t *target, c *change) {
 	a.heldBytes += c.size() + int64(unsafe.Sizeof(bitcache.Change{}))
 	a.rowCount += int64(bit.Of(c.live)) - int64(bit.Of(t.exists()))
 	a.entryCount += row{change: c}.entries(a.Kind) - t.entries(a.Kind)
+	a.patched, a.replaced = a.patched|c.patched, a.replaced || c.part == nil && t.slot < a.partSlots
 	a.changing.Set(t.slot, c)
 	h, _ := a.heldHandle(t.slot)
 	a.changes, a.log = a.changing.Map, append(a.log, bitcache.Change{Slot: t.slot, Handle: h})
@@ -138,26 +138,6 @@ func (r row) entries(kind table.Kind) int64 {
 	}
 	from, to := r.part.lists.Span(r.number)
 	return to - from
-}
-
-// size estimates the memory that a change holds, less its vector, which the restatements count.
-func (c *change) size() int64 {
-	size := int(unsafe.Sizeof(*c)) + len(c.gone)*int(unsafe.Sizeof(tombstone{})) + valuesSize(c.fields)
-	if l := c.list; l != nil {
-		size += int(unsafe.Sizeof(*l)) + 4*len(l.values) + 4*len(l.narrow) + 8*len(l.wide) + valuesSize(l.fields)
-	}
-	return int64(size)
-}
-
-func valuesSize(values []value.Value) int {
-	size := len(values) * int(unsafe.Sizeof(value.Value{}))
-	for _, v := range values {
-		size += len(v.Str()) + 8*len(v.Ints()) + 8*len(v.Floats())
-		for _, s := range v.Strings() {
-			size += int(unsafe.Sizeof(s)) + len(s)
-		}
-	}
-	return size
 }
 
 func (a *applier) applyToRow(u *table.Update) {
@@ -175,13 +155,8 @@ func (a *applier) applyToRow(u *table.Update) {
 	if version := a.version(u.Fields); u.Op == table.Patch && !t.exists() || t.gone.refuse("", version) || version < a.rowVersion(t.row) {
 		return
 	}
-	c := &change{live: true, fields: make([]value.Value, len(a.Fields)), vector: u.Vector, gone: t.gone}
-	if u.Op == table.Patch {
-		for i := range c.fields {
-			c.fields[i] = t.field(nil, i)
-		}
-	}
-	a.setFields(c.fields, u)
+	c := a.updated(t.row, u)
+	c.gone = t.gone
 	a.restate(&t, c)
 	a.put(&t, c)
 }
@@ -194,32 +169,6 @@ func (r *rules) rowVersion(current row) int64 {
 		return v.Int()
 	}
 	return noVersion
-}
-
-// setFields copies the fields that an update gives.
-func (r *rules) setFields(fields []value.Value, u *table.Update) {
-	for i, v := range u.Fields {
-		if u.Op != table.Patch || i < len(u.Given) && u.Given[i] {
-			fields[i] = own(r.Fields[i].Type, v)
-		}
-	}
-}
-
-// own copies a value, and gives it the very type that a part would give back.
-func own(t value.Type, v value.Value) value.Value {
-	switch {
-	case v.IsNull():
-		return v
-	case t == value.Float:
-		return value.OfFloat(v.Float())
-	case t == value.Strings:
-		return value.OfStrings(v.Clone().Strings())
-	case t == value.Ints:
-		return value.OfInts(slices.Clone(v.Ints()))
-	case t == value.Floats:
-		return value.OfFloats(slices.Clone(v.Floats()))
-	}
-	return v.Clone()
 }
 
 // restate notes a new vector or text. Most updates bring neither, and the index goes on serving their row.
@@ -235,7 +184,7 @@ func (a *applier) restate(t *target, c *change) {
 		return
 	}
 	for _, field := range a.texts {
-		same = same && c.fields[field].Str() == t.field(nil, field).Str()
+		same = same && c.field(nil, field).Str() == t.field(nil, field).Str()
 	}
 	if same {
 		if t.change != nil {
@@ -246,12 +195,14 @@ func (a *applier) restate(t *target, c *change) {
 	a.claim(t)
 	r := restatement{slot: t.slot, vector: c.vector}
 	for _, field := range a.texts {
-		for _, word := range words.Distinct(c.fields[field].Str()) {
+		for _, word := range words.Distinct(c.field(nil, field).Str()) {
 			r.words.add(word)
 		}
 	}
-	a.restated = append(a.restated, r)
-	a.heldBytes += int64(unsafe.Sizeof(r)) + 4*int64(len(r.vector))
+	if a.restated = append(a.restated, r); a.Kind == table.Dense {
+		a.sketches.Add(r.vector)
+	}
+	a.heldBytes += int64(unsafe.Sizeof(r)) + 5*int64(len(r.vector)) // with its sketch
 	c.restated = uint32(len(a.restated))
 }
 

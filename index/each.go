@@ -88,7 +88,11 @@ func (w *walker) read(k keyed) []table.Row {
 	case r.part != nil:
 		w.rows = append(w.rows, table.Row{Key: k.key, Vector: r.vector(), Fields: w.partFields(r.part, r.number)})
 	default:
-		w.rows = append(w.rows, table.Row{Key: k.key, Vector: r.vector(), Fields: r.change.fields})
+		fields := value.Values.Make(&w.scratch, len(w.Fields))
+		for i := range fields {
+			fields[i] = r.change.field(&w.scratch, i)
+		}
+		w.rows = append(w.rows, table.Row{Key: k.key, Vector: r.vector(), Fields: fields})
 	}
 	return w.rows
 }

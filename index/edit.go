@@ -79,11 +79,15 @@ func (e *listEditor) loadPart(p *part, from uint32, n int) {
 }
 
 func (e *listEditor) seal() *change {
-	c := &change{live: len(e.values) > 0, gone: e.gone}
-	if !c.live {
-		return c
+	if len(e.values) == 0 {
+		return &change{gone: e.gone}
 	}
-	c.list = &list{values: slices.Clone(e.values), fields: slices.Clone(e.fields)}
+	both := &struct { // in one allocation, as in newRow
+		change
+		list
+	}{change{live: true, gone: e.gone}, list{values: slices.Clone(e.values), fields: slices.Clone(e.fields)}}
+	c := &both.change
+	c.list = &both.list
 	if slices.ContainsFunc(e.scores, func(score float64) bool { return float64(float32(score)) != score }) {
 		c.list.wide = slices.Clone(e.scores)
 		return c

@@ -2,6 +2,7 @@ package index
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/internal/arena"
@@ -16,7 +17,7 @@ import (
 type kv struct{ *snapshot }
 
 func (t kv) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []value.Column, error) {
-	located := t.locate(c.Arena, t.slots(c.Arena, c.IDs, keys))
+	located := t.locate(c.Arena, t.slots(c.Arena, c.IDs, keys), slices.ContainsFunc(fields, t.patched.has))
 	columns := value.Columns.Make(c.Arena, len(fields))
 	for i, field := range fields {
 		columns[i] = t.gather(c.Arena, &located, field)
@@ -26,8 +27,9 @@ func (t kv) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []val
 
 // changedRow is a row of the overlay, and its place in the output.
 type changedRow struct {
-	fields []value.Value
-	at     int
+	fields  []value.Value
+	patched fieldSet // 0 if fields is the whole row
+	at      int
 }
 
 const prefetchedFields = 8
@@ -46,18 +48,27 @@ type located struct {
 	changed []changedRow
 }
 
-func (s *snapshot) locate(a *arena.Arena, slots []uint32) located {
+// locate is told whether any patched field will be read.
+func (s *snapshot) locate(a *arena.Arena, slots []uint32, patched bool) located {
 	l := located{found: arena.Make[bool](a, len(slots)), ends: arena.Make[int32](a, len(s.parts))}
 	picks, n := arena.Dirty[column.Pick](a, len(slots)), 0
-	changes := s.changesAt(a, slots)
+	var changes []*change
+	if patched || s.replaced || len(s.added) > 0 && slices.ContainsFunc(slots, s.wasAdded) {
+		changes = s.changesAt(a, slots)
+		l.addChanged(a, changes)
+	}
+	whole := 0
+	for _, c := range l.changed {
+		if c.patched == 0 {
+			l.found[c.at], whole = true, whole+1
+		}
+	}
 	for i, slot := range slots {
-		l.found[i], picks[n] = slot != noSlot && (changes == nil || changes[i] == nil), column.Pick{Row: slot, At: uint32(i)}
-		n += bit.Of(l.found[i])
+		inPart := slot < s.partSlots && (changes == nil || changes[i] == nil)
+		l.found[i], picks[n] = l.found[i] || inPart, column.Pick{Row: slot, At: uint32(i)}
+		n += bit.Of(inPart)
 	}
-	if changes != nil {
-		l.addChanged(a, changes, len(slots)-n)
-	}
-	l.missing = n+len(l.changed) < len(slots)
+	l.missing = n+whole < len(slots)
 	l.picks = s.groupByPart(a, picks[:n], l.ends)
 	return l
 }
@@ -72,16 +83,26 @@ func (s *snapshot) changesAt(a *arena.Arena, slots []uint32) []*change {
 	return changes
 }
 
-func (l *located) addChanged(a *arena.Arena, changes []*change, most int) {
-	places, n := arena.Dirty[int32](a, most+1), 0
+func (s *snapshot) wasAdded(slot uint32) bool { return slot != noSlot && slot >= s.partSlots }
+
+// addChanged leaves in changes only those that hide their part's row.
+func (l *located) addChanged(a *arena.Arena, changes []*change) {
+	places, n := arena.Dirty[int32](a, len(changes)+1), 0
 	for i, c := range changes {
 		places[n] = int32(i)
 		n += bit.Of(c != nil)
 	}
+	for _, i := range places[:n] {
+		simd.Prefetch(unsafe.Slice(&changes[i].patched, 1))
+	}
 	l.changed = changedRows.Make(a, n)[:0]
 	for _, i := range places[:n] {
-		if c := changes[i]; c.live {
-			l.found[i], l.changed = true, append(l.changed, changedRow{c.fields, int(i)})
+		c := changes[i]
+		if c.part != nil {
+			changes[i] = nil
+		}
+		if c.live && (c.part == nil || c.patched != 0) {
+			l.changed = append(l.changed, changedRow{c.fields, c.patched, int(i)})
 		}
 	}
 	for _, c := range l.changed {
@@ -124,7 +145,11 @@ func (s *snapshot) gather(a *arena.Arena, l *located, field int) value.Column {
 		start = end
 	}
 	for _, c := range l.changed {
-		out.Set(c.at, c.fields[field])
+		if c.patched == 0 {
+			out.Set(c.at, c.fields[field])
+		} else if c.patched.has(field) {
+			out.Set(c.at, c.fields[c.patched.before(field)])
+		}
 	}
 	return withoutEmptyNulls(out)
 }

@@ -45,7 +45,12 @@ type finder struct {
 	partHits []vector.Hit
 	rows     []scored
 	changed  []scored
+	near     []uint32 // places in restated
 	excluded []uint32 // slots, sorted
+
+	// A copy of a cached bitset, to take excluded rows from. The next search is likely to want the same.
+	copied   []uint64
+	copiedOf *bitcache.Bits
 }
 
 type finding struct {
@@ -108,6 +113,7 @@ func (t dense) Nearest(c *table.Call, n *table.Nearest) ([][]table.Hit, error) {
 }
 
 func (f *finder) release() {
+	f.restoreCopy()
 	f.finding = finding{}
 	f.scratch.Reset()
 	finders.Put(f)
@@ -160,10 +166,26 @@ func (f *finder) use(allowed *bitcache.Bits) {
 			f.counts[i] = p.rows
 		}
 	}
-	if f.masksExcluded() {
+	if !f.masksExcluded() {
+		return
+	}
+	if allowed == nil {
 		f.ownAllow()
-		for _, slot := range f.excluded {
-			f.forbid(slot)
+	} else {
+		if f.restoreCopy(); f.copiedOf != allowed {
+			f.copied, f.copiedOf = append(f.copied[:0], allowed.Bits...), allowed
+		}
+		f.allow, f.counts, f.listed = f.copied, arena.Clone(f.call.Arena, f.counts), nil
+	}
+	for _, slot := range f.excluded {
+		f.forbid(slot)
+	}
+}
+
+func (f *finder) restoreCopy() {
+	for _, slot := range f.excluded {
+		if word := int(slot / 64); word < len(f.copied) {
+			f.copied[word] = f.copiedOf.Bits[word]
 		}
 	}
 }
@@ -376,13 +398,20 @@ func (f *finder) addChanged(query []float32) error {
 	if len(f.rows) == k {
 		floor = f.rows[k-1].score
 	}
+	if f.near = f.near[:0]; f.sketches.Usable() && len(f.rows) == k && !f.query.Exact {
+		f.near = f.sketches.AppendNear(f.near, query, floor)
+	} else {
+		for i := range f.restated {
+			f.near = append(f.near, uint32(i))
+		}
+	}
 	scorer := vector.NewScorer(f.spec.Metric, query)
 	f.changed = f.changed[:0]
-	for i := range f.restated {
-		if i%meterEvery == 0 && f.stop() {
+	for n, i := range f.near {
+		if n%meterEvery == 0 && f.stop() {
 			return f.failure
 		}
-		if score := scorer.Score(f.restated[i].vector); score >= floor && f.stands(i) {
+		if score := scorer.Score(f.restated[i].vector); score >= floor && f.stands(int(i)) {
 			f.changed = append(f.changed, scored{f.restated[i].slot, score})
 		}
 	}

@@ -44,7 +44,7 @@ func workers(asked int) int {
 func (o *output) run(ctx context.Context, numbers []int, write func(context.Context, int) (table.Part, error)) (*table.Built, error) {
 	limit := min(workers(o.Workers), mostWriters)
 	if o.spec.Kind != vector.None {
-		limit = 1 // one vector index takes all cores
+		limit = 1 // one vector index takes all workers
 	}
 	parts := make([]table.Part, len(numbers))
 	group, ctx := errgroup.WithContext(ctx)

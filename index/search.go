@@ -241,7 +241,7 @@ func (s *searcher) Handles(c *table.Call) []ids.Handle {
 
 func (s *searcher) Field(_ *table.Call, field int) value.Column {
 	if s.located.found == nil {
-		s.located = s.locate(s.scratch, s.blockSlots)
+		s.located = s.locate(s.scratch, s.blockSlots, s.patched != 0)
 	}
 	return s.gather(s.scratch, &s.located, field)
 }

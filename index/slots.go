@@ -131,7 +131,7 @@ func (r row) field(a *arena.Arena, field int) value.Value {
 	case r.part != nil:
 		return r.part.columns[field].At(a, r.number)
 	case r.exists():
-		return r.change.fields[field]
+		return r.change.field(a, field)
 	}
 	return value.Value{}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/trawl/trawl/index/internal/trie"
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/vector"
 )
 
 // When it is time to fold. A fold costs in proportion to the table, so the bounds grow with it.
@@ -18,16 +18,6 @@ const (
 	foldVectors, foldVectorsShare = 2048, 128
 	foldTexts, foldTextsShare     = 16384, 32
 )
-
-// change is what updates have made of a key. Once its batch is applied it never changes.
-type change struct {
-	live     bool   // whether the key has a row or list
-	restated uint32 // its place in snapshot.restated, plus one; 0 while its part's index holds for it
-	fields   []value.Value
-	vector   []float32
-	list     *list
-	gone     tombstones
-}
 
 // restatement is a vector, or some texts, that no part has indexed. It is void once its slot has changed them again.
 type restatement struct {
@@ -51,6 +41,11 @@ type snapshot struct {
 	added      []ids.Handle     // the keys of the slots from partSlots on
 	addedSlots trie.Map[uint32] // by handle
 	restated   []restatement
+	sketches   vector.Sketches // of restated, if a part has an index
+
+	// What has happened to rows of the parts. Most streams patch a few fields, and the others are read as ever.
+	patched  fieldSet
+	replaced bool // or deleted
 
 	dim                    int
 	rowCount, entryCount   int64
@@ -62,6 +57,9 @@ func newSnapshot(b *base) *snapshot {
 	for _, p := range b.parts {
 		s.rowCount += int64(p.rows)
 		s.entryCount += int64(p.entries)
+		if p.ann != nil && !s.sketches.Usable() {
+			s.sketches = p.ann.NewSketches()
+		}
 	}
 	return s
 }
@@ -71,6 +69,7 @@ func (s *snapshot) branch() {
 	s.line = &line{serial: serials.Add(1)}
 	s.line.head.Store(int64(len(s.log)))
 	s.log, s.added, s.restated = slices.Clip(s.log), slices.Clip(s.added), slices.Clip(s.restated)
+	s.sketches.Clip()
 }
 
 func (s *snapshot) Rows() table.Rows {

@@ -10,6 +10,8 @@ import (
 	"github.com/trawl/trawl/index/internal/spool"
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/pace"
+	"github.com/trawl/trawl/internal/parallel"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/vector"
 )
@@ -17,7 +19,7 @@ import (
 const (
 	// mostValueTerms is how many distinct values the lists of a part may have and still be coded.
 	mostValueTerms = 1 << 22
-	reportEvery    = 1 << 14
+	reportEvery    = 1 << 10
 )
 
 // partWriter takes a part's keys in order, spools each section, and then writes the file.
@@ -124,7 +126,7 @@ func (w *partWriter) checkpoint() error {
 	if w.info.Entries > mostSlots {
 		return fault.New(fault.TooLarge, "a part is past the limit of %d rows or entries; raise parts", mostSlots)
 	}
-	if err := w.ctx.Err(); err != nil {
+	if err := pace.Step(w.ctx); err != nil {
 		return err
 	}
 	return w.spools.Err()
@@ -164,7 +166,7 @@ func (w *partWriter) writeSections(file *partfile.Writer, head *description) err
 		}
 	}
 	for i, f := range w.Fields {
-		if err := w.ctx.Err(); err != nil {
+		if err := pace.Step(w.ctx); err != nil {
 			return err
 		}
 		w.columns[i].Write(file, fieldSection(f))
@@ -185,15 +187,19 @@ func (w *partWriter) writeVectors(file *partfile.Writer) error {
 	}
 	file.Section(vectorsSection, data)
 	var reported int64
-	progress := func(done int) {
-		w.reportIndexed(int64(done) - reported)
-		reported = int64(done)
+	crew := parallel.Crew{
+		Size: w.Workers,
+		Rest: func() { _ = pace.Step(w.ctx) }, // an index cannot be stopped midway
+		Progress: func(done int) {
+			w.reportIndexed(int64(done) - reported)
+			reported = int64(done)
+		},
 	}
 	var blob []byte
 	if vectors := partfile.View[float32](data); w.old != nil && w.old.rows > 0 {
-		blob, err = vector.Rebuild(w.old.ann, vectors, w.oldRows, progress)
+		blob, err = vector.Rebuild(w.old.ann, vectors, w.oldRows, crew)
 	} else {
-		blob, err = vector.Build(w.specOf(w.dim), vectors, progress)
+		blob, err = vector.Build(w.specOf(w.dim), vectors, crew)
 	}
 	file.Section(annSection, blob)
 	w.reportIndexed(w.read - reported) // the rows that were dropped

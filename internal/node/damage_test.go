@@ -42,8 +42,6 @@ func TestAPartCutShortWhileMappedFailsItsReadersAlone(t *testing.T) {
 	}
 	f.expectFailure("an export", f.Export(t.Context(), "t", io.Discard), "cut short")
 	f.expectFailure("a fold", f.table("t").fold(t.Context()), "cut short")
-	_, err := f.Update(t.Context(), "t", []byte(`{"id": "499", "_op": "patch"}`))
-	f.expectFailure("a patch", err, "cut short")
 
 	f.check(os.WriteFile(path, whole, 0o666))
 	f.update("t", `{"id": "newer", "name": "n"}`)

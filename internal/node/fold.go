@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trawl/trawl/internal/pace"
 	"github.com/trawl/trawl/internal/place"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -19,7 +20,7 @@ const (
 	foldAfter        = 10 * time.Minute
 	expireEvery      = time.Hour
 
-	// A table rests so many times as long as its last fold took.
+	// A table rests so many times as long as its last fold worked, counting the rests within it.
 	foldRest       = 4
 	foldRetryAfter = 30 * time.Second
 )
@@ -113,9 +114,10 @@ func (t *liveTable) dueToFold() bool {
 }
 
 func (t *liveTable) foldAndRest() {
-	began := time.Now()
-	err := t.fold(t.life)
-	t.restUntil = time.Now().Add(foldRest * time.Since(began))
+	began, ctx := time.Now(), t.node.paced(t.life)
+	err := t.fold(ctx)
+	slept := pace.Slept(ctx)
+	t.restUntil = time.Now().Add(foldRest*(time.Since(began)-slept) - slept)
 	if err == nil {
 		t.warnings.set("fold", "")
 	} else if !errors.Is(err, errRetired) && t.life.Err() == nil {

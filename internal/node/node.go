@@ -88,7 +88,7 @@ type Node struct {
 	publishing sync.Mutex
 
 	swaps, failedLoads atomic.Int64
-	asked              atomic.Bool // set by each request, and cleared by a load that gives way to them
+	asked              atomic.Bool // set by each request, and cleared by work that gives way to them
 
 	topicsMu sync.Mutex
 	topics   map[string]*stream.Topic

@@ -158,7 +158,7 @@ func (n *Node) swapTo(ctx context.Context, manifest *store.Manifest) error {
 	}
 	began := time.Now()
 	n.loading.Store(int64(manifest.Release))
-	next, err := n.load(pace.With(ctx, func() bool { return n.asked.Swap(false) }), manifest, old)
+	next, err := n.load(n.paced(ctx), manifest, old)
 	if err != nil {
 		return err
 	}
@@ -176,6 +176,11 @@ func (n *Node) swapTo(ctx context.Context, manifest *store.Manifest) error {
 		n.tidy(ctx, old.manifest, next.manifest)
 	}
 	return nil
+}
+
+// paced returns a context for background work, which gives way to requests.
+func (n *Node) paced(ctx context.Context) context.Context {
+	return pace.With(ctx, func() bool { return n.asked.Swap(false) })
 }
 
 // handOver catches the coming tables up and publishes their release. The going ones

@@ -24,6 +24,7 @@ type pacer struct {
 
 	mu     sync.Mutex
 	rested time.Time
+	slept  time.Duration
 }
 
 type key struct{}
@@ -44,9 +45,21 @@ func Step(ctx context.Context) error {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if worked := time.Since(p.rested); worked >= slice && p.asked() {
-			time.Sleep(p.rests * min(worked, mostCounted))
-			p.rested = time.Now()
+			rest := p.rests * min(worked, mostCounted)
+			time.Sleep(rest)
+			p.rested, p.slept = time.Now(), p.slept+rest
 		}
 	}
 	return ctx.Err()
+}
+
+// Slept returns how long the Steps of a context have rested.
+func Slept(ctx context.Context) time.Duration {
+	p, paced := ctx.Value(key{}).(*pacer)
+	if !paced {
+		return 0
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.slept
 }

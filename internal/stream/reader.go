@@ -159,12 +159,11 @@ func (r *Reader) deliver(ctx context.Context, apply Apply) {
 
 func (r *Reader) applyAll(ready []fetched, apply Apply) error {
 	offsets := maps.Clone(r.offsets) // only this goroutine replaces it
-	var messages []Message
+	var messages [][]Message
 	for _, f := range ready {
-		messages = append(messages, f.messages...)
-		offsets[f.partition] = f.next
+		messages, offsets[f.partition] = append(messages, f.messages), f.next
 	}
-	if err := apply(messages, offsets); err != nil {
+	if err := apply(slices.Concat(messages...), offsets); err != nil {
 		return err
 	}
 	r.mu.Lock()

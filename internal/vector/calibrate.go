@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 
 	"github.com/trawl/trawl/internal/vector/ivf"
-	"github.com/trawl/trawl/internal/vector/parallel"
 )
 
 const (
@@ -105,7 +104,7 @@ func (x *Index) recall(t *trial, e effort) float64 {
 func (x *Index) runTrial(t *trial, e effort, take func(i int, hits []Hit)) {
 	tuned := *x
 	tuned.effort = e
-	parallel.For(parallel.Workers(), trialQueries, func(_, i int) {
+	x.crew.For(x.crew.Workers(), trialQueries, func(_, i int) {
 		hits, _ := tuned.Search(t.queries[i], t.k, Options{}, nil)
 		take(i, hits)
 	})

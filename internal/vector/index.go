@@ -3,6 +3,7 @@ package vector
 import (
 	"fmt"
 
+	"github.com/trawl/trawl/internal/parallel"
 	"github.com/trawl/trawl/internal/vector/flat"
 	"github.com/trawl/trawl/internal/vector/hnsw"
 	"github.com/trawl/trawl/internal/vector/ivf"
@@ -29,6 +30,8 @@ type Index struct {
 	lists   *ivf.Lists
 	effort  effort // what finds calibrationK hits for the hardest queries
 	ease    int    // an easy query may end after the effort divided by this
+
+	crew parallel.Crew // while it is built
 }
 
 // Len returns the number of rows.
@@ -52,19 +55,18 @@ func newIndex(spec Spec, vectors []float32) (*Index, error) {
 
 func (x *Index) indexed() bool { return x.spec.Kind != None && x.rows > exactRows }
 
-// Build indexes finite vectors, which lie end to end, on all cores. The result does not depend on how many there are.
-// progress, if not nil, gets the number of rows done, on the calling goroutine.
-func Build(spec Spec, vectors []float32, progress func(done int)) ([]byte, error) {
+// Build indexes finite vectors, which lie end to end. The result does not depend on the crew.
+func Build(spec Spec, vectors []float32, crew parallel.Crew) ([]byte, error) {
 	x, err := newIndex(spec, vectors)
 	if err != nil {
 		return nil, err
 	}
-	return x.build(nil, nil, progress), nil
+	return x.build(nil, nil, crew), nil
 }
 
 // Rebuild is Build for vectors that are mostly those of old, whose work it keeps. Row i was row oldRow[i] of old, or
 // is new or changed if that is -1.
-func Rebuild(old *Index, vectors []float32, oldRow []int32, progress func(done int)) ([]byte, error) {
+func Rebuild(old *Index, vectors []float32, oldRow []int32, crew parallel.Crew) ([]byte, error) {
 	x, err := newIndex(old.spec, vectors)
 	if err != nil {
 		return nil, err
@@ -86,30 +88,28 @@ func Rebuild(old *Index, vectors []float32, oldRow []int32, progress func(done i
 	if !old.indexed() || 3*kept < 2*old.rows { // too little is left to repair
 		old = nil
 	}
-	return x.build(old, oldRow, progress), nil
+	return x.build(old, oldRow, crew), nil
 }
 
-func (x *Index) build(old *Index, oldRow []int32, progress func(done int)) []byte {
-	if progress == nil {
-		progress = func(int) {}
-	}
+func (x *Index) build(old *Index, oldRow []int32, crew parallel.Crew) []byte {
+	x.crew = crew
 	if x.indexed() {
 		if x.spec.Kind == HNSW {
-			x.buildGraph(old, oldRow, progress)
+			x.buildGraph(old, oldRow)
 		} else {
-			x.buildLists(old, oldRow, progress)
+			x.buildLists(old, oldRow)
 		}
 		x.calibrate()
 	}
-	progress(x.rows)
+	crew.Report(x.rows)
 	return x.encode()
 }
 
 func (x *Index) encodeAfresh(g quant.Geometry) *quant.Codes {
-	return quant.Encode(quant.Train(g, x.vectors), x.vectors, nil, nil)
+	return quant.Encode(quant.Train(g, x.vectors), x.vectors, nil, nil, x.crew)
 }
 
-func (x *Index) buildGraph(old *Index, oldRow []int32, progress func(done int)) {
+func (x *Index) buildGraph(old *Index, oldRow []int32) {
 	x.codes = x.encodeAfresh(x.spec.geometry()) // links do not depend on the codes' space, so it can follow the data
 	linking := x.codes
 	if x.spec.Metric == Dot {
@@ -118,21 +118,21 @@ func (x *Index) buildGraph(old *Index, oldRow []int32, progress func(done int)) 
 		linking = x.encodeAfresh(quant.Geometry{Dim: x.spec.Dim, Invert: true})
 	}
 	if old == nil {
-		x.graph = hnsw.Build(linking, x.spec.M, x.spec.EfConstruction, progress)
+		x.graph = hnsw.Build(linking, x.spec.M, x.spec.EfConstruction, x.crew)
 	} else {
-		x.graph = hnsw.Rebuild(old.graph, linking, oldRow, x.spec.EfConstruction, progress)
+		x.graph = hnsw.Rebuild(old.graph, linking, oldRow, x.spec.EfConstruction, x.crew)
 	}
 	x.graph.Use(x.codes)
 }
 
-func (x *Index) buildLists(old *Index, oldRow []int32, progress func(done int)) {
+func (x *Index) buildLists(old *Index, oldRow []int32) {
 	if old != nil {
-		x.codes = quant.Encode(old.codes.Space, x.vectors, old.codes, oldRow)
-		x.lists = ivf.Rebuild(old.lists, x.codes, x.vectors, oldRow)
+		x.codes = quant.Encode(old.codes.Space, x.vectors, old.codes, oldRow, x.crew)
+		x.lists = ivf.Rebuild(old.lists, x.codes, x.vectors, oldRow, x.crew)
 	}
 	if x.lists == nil {
 		x.codes = x.encodeAfresh(x.spec.geometry())
-		x.lists = ivf.Build(x.codes, x.vectors, x.spec.Lists, progress)
+		x.lists = ivf.Build(x.codes, x.vectors, x.spec.Lists, x.crew)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/trawl/trawl/internal/parallel"
 	"github.com/trawl/trawl/internal/vector/flat"
 )
 
@@ -101,7 +102,7 @@ func TestRecallSurvivesReplacingTheCatalogueTenTimes(t *testing.T) {
 				}
 				vectors = append(vectors, v...)
 			}
-			blob, err := Rebuild(x, vectors, oldRow, nil)
+			blob, err := Rebuild(x, vectors, oldRow, parallel.Crew{})
 			x = mustOpen(t, spec, vectors, blob, err)
 		}
 		fresh, loss := mustBuild(t, spec, x.vectors), 0.0
@@ -121,9 +122,9 @@ func TestRecallSurvivesReplacingTheCatalogueTenTimes(t *testing.T) {
 
 func TestBadInputIsNamed(t *testing.T) {
 	old := mustBuild(t, Spec{Dim: 1}, []float32{1, 2})
-	_, badM := Build(Spec{Dim: 1, M: 1}, nil, nil)
-	_, ragged := Build(Spec{Dim: 2}, []float32{1}, nil)
-	_, twice := Rebuild(old, []float32{1, 1}, []int32{0, 0}, nil)
+	_, badM := Build(Spec{Dim: 1, M: 1}, nil, parallel.Crew{})
+	_, ragged := Build(Spec{Dim: 2}, []float32{1}, parallel.Crew{})
+	_, twice := Rebuild(old, []float32{1, 1}, []int32{0, 0}, parallel.Crew{})
 	_, other := Open(Spec{Dim: 2}, old.vectors, old.encode())
 	for want, err := range map[string]error{"m is 1": badM, "vectors of 2": ragged, "twice": twice, "not built as": other} {
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/trawl/trawl/internal/parallel"
 )
 
 var (
@@ -73,7 +75,7 @@ func mustOpen(t testing.TB, spec Spec, vectors []float32, blob []byte, err error
 
 func mustBuild(t testing.TB, spec Spec, vectors []float32) *Index {
 	t.Helper()
-	blob, err := Build(spec, vectors, nil)
+	blob, err := Build(spec, vectors, parallel.Crew{})
 	return mustOpen(t, spec, vectors, blob, err)
 }
 

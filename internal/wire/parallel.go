@@ -3,14 +3,15 @@ package wire
 import (
 	"sync/atomic"
 
-	"github.com/trawl/trawl/internal/vector/parallel"
+	"github.com/trawl/trawl/internal/parallel"
 )
 
 // InParallel works on n chunks with as many cores. A panic comes out in the caller,
 // where it can fail one request and not the process.
 func InParallel(n int, work func(chunk int)) {
 	var panicked atomic.Pointer[any]
-	parallel.For(parallel.Workers(), n, func(_, chunk int) {
+	var crew parallel.Crew
+	crew.For(crew.Workers(), n, func(_, chunk int) {
 		defer func() {
 			if cause := recover(); cause != nil {
 				panicked.Store(new(cause))

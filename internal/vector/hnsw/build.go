@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/internal/bit"
+	"github.com/trawl/trawl/internal/parallel"
 	"github.com/trawl/trawl/internal/vector/flat"
-	"github.com/trawl/trawl/internal/vector/parallel"
 	"github.com/trawl/trawl/internal/vector/quant"
 	"github.com/trawl/trawl/internal/vector/rank"
 )
@@ -26,6 +26,7 @@ type builder struct {
 	*Graph
 	ef      int
 	size    int // rows linked so far
+	crew    parallel.Crew
 	workers []worker
 }
 
@@ -39,15 +40,15 @@ type worker struct {
 	sorter       rank.Sorter
 }
 
-// Build links all rows of codes. It calls progress with the number done, from the calling goroutine.
-func Build(codes *quant.Codes, m, ef int, progress func(done int)) *Graph {
+// Build links all rows of codes.
+func Build(codes *quant.Codes, m, ef int, crew parallel.Crew) *Graph {
 	rng := rand.New(rand.NewPCG(2, uint64(codes.Len())))
-	b := newBuilder(codes, m, ef, func(int) int { return drawHeight(rng, m) })
+	b := newBuilder(codes, m, ef, crew, func(int) int { return drawHeight(rng, m) })
 	rows := make([]uint32, codes.Len())
 	for i := range rows {
 		rows[i] = uint32(i)
 	}
-	b.insert(rows, rng, progress)
+	b.insert(rows, rng)
 	return b.Graph
 }
 
@@ -56,7 +57,7 @@ func drawHeight(rng *rand.Rand, m int) int {
 }
 
 // newBuilder returns a graph with no links.
-func newBuilder(codes *quant.Codes, m, ef int, height func(row int) int) *builder {
+func newBuilder(codes *quant.Codes, m, ef int, crew parallel.Crew, height func(row int) int) *builder {
 	n := codes.Len()
 	g := &Graph{codes: codes, m: m, bottom: flat.Make[uint32](n * 2 * m), first: make([]uint32, n+1)}
 	for row := range n {
@@ -68,11 +69,11 @@ func newBuilder(codes *quant.Codes, m, ef int, height func(row int) int) *builde
 			g.setLinks(row, layer, nil)
 		}
 	}
-	return &builder{Graph: g, ef: max(ef, m), workers: make([]worker, parallel.Workers())}
+	return &builder{Graph: g, ef: max(ef, m), crew: crew, workers: make([]worker, crew.Workers())}
 }
 
 // insert links rows in random order, since neighbours in a file are often neighbours in space.
-func (b *builder) insert(rows []uint32, rng *rand.Rand, progress func(done int)) {
+func (b *builder) insert(rows []uint32, rng *rand.Rand) {
 	rng.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
 	if b.size == 0 {
 		b.entry, b.size, rows = rows[0], 1, rows[1:]
@@ -80,7 +81,7 @@ func (b *builder) insert(rows []uint32, rng *rand.Rand, progress func(done int))
 	for done := 0; done < len(rows); {
 		// Counting only the rows of this call lets a new cluster find itself, however large the graph is.
 		batch := rows[done:min(len(rows), done+min(maxBatch, 1+done/batchShare))]
-		parallel.For(len(b.workers), len(batch), func(w, i int) { b.linkOut(&b.workers[w], batch[i]) })
+		b.crew.For(len(b.workers), len(batch), func(w, i int) { b.linkOut(&b.workers[w], batch[i]) })
 		b.linkBack(batch)
 		for _, row := range batch {
 			if b.height(row) > b.height(b.entry) {
@@ -89,7 +90,7 @@ func (b *builder) insert(rows []uint32, rng *rand.Rand, progress func(done int))
 		}
 		done += len(batch)
 		b.size += len(batch)
-		progress(b.size)
+		b.crew.Report(b.size)
 	}
 	b.adoptOrphans()
 }
@@ -134,7 +135,7 @@ func (b *builder) choose(w *worker, candidates []rank.Key, limit int) []uint32 {
 // linkBack adds the reverse of each link of the batch. Each task owns the lists of a share of the rows.
 func (b *builder) linkBack(batch []uint32) {
 	shares := uint32(min(len(b.workers), len(batch)))
-	parallel.For(len(b.workers), int(shares), func(w, share int) {
+	b.crew.For(len(b.workers), int(shares), func(w, share int) {
 		for _, row := range batch {
 			for layer := range b.height(row) + 1 {
 				for _, owner := range b.links(row, layer) {

@@ -3,10 +3,11 @@ package quant
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
+	"github.com/trawl/trawl/internal/parallel"
 	"github.com/trawl/trawl/internal/simd"
 	"github.com/trawl/trawl/internal/vector/flat"
-	"github.com/trawl/trawl/internal/vector/parallel"
 )
 
 const (
@@ -29,12 +30,12 @@ func NewCodes(s *Space, n int) *Codes {
 	return &Codes{Space: s, records: flat.Make[byte](n * s.stride()), stride: s.stride()}
 }
 
-// Encode codes vectors on all cores. If old is not nil it has the same space, and row i is copied from its row
+// Encode codes vectors. If old is not nil it has the same space, and row i is copied from its row
 // oldRow[i] unless that is negative.
-func Encode(s *Space, vectors []float32, old *Codes, oldRow []int32) *Codes {
+func Encode(s *Space, vectors []float32, old *Codes, oldRow []int32, crew parallel.Crew) *Codes {
 	c := NewCodes(s, len(vectors)/s.Dim)
-	points := make([]Point, parallel.Workers())
-	parallel.For(len(points), c.Len(), func(worker, row int) {
+	points := make([]Point, crew.Workers())
+	crew.For(len(points), c.Len(), func(worker, row int) {
 		if old != nil && oldRow[row] >= 0 {
 			copy(c.record(row), old.record(int(oldRow[row])))
 			return
@@ -63,6 +64,18 @@ func (c *Codes) Set(row int, p *Point) {
 	}
 	*simd.TrailerOf(record) = t
 }
+
+// Append codes p as a new last row. Copies of c keep their length.
+func (c *Codes) Append(p *Point) {
+	c.records = append(c.records, make([]byte, c.stride)...)
+	c.Set(c.Len()-1, p)
+}
+
+// Clip makes the next Append copy the records.
+func (c *Codes) Clip() { c.records = slices.Clip(c.records) }
+
+// Step returns what one unit of a row's codes stands for.
+func (c *Codes) Step(row uint32) float32 { return simd.TrailerOf(c.record(int(row))).Scale }
 
 // round writes v as zero plus whole numbers within ±limit. It returns their step, their sum, and the squared length
 // of the vector that they stand for.
@@ -129,6 +142,16 @@ func (c *Codes) Distances(q *Query, rows []uint32, out []float32) {
 // Rounding to a step errs in each dimension with a variance of step²/12.
 func (c *Codes) Error(q *Query, row uint32, distance float64) (mean, deviation float64) {
 	t := simd.TrailerOf(c.record(int(row)))
+	return c.roundingError(q, t, distance, float64(q.Wide.Of(&t.Wide)))
+}
+
+// MostError bounds Error for all rows whose step is no larger than that of the given one.
+func (c *Codes) MostError(q *Query, coarsest uint32, distance float64) (mean, deviation float64) {
+	return c.roundingError(q, simd.TrailerOf(c.record(int(coarsest))), distance, 0)
+}
+
+// roundingError takes the share of the distance that lies in the wide dimensions, which are not rounded.
+func (c *Codes) roundingError(q *Query, t *simd.Trailer, distance, wide float64) (mean, deviation float64) {
 	dim, step, queryStep := float64(c.Dim), float64(t.Scale), float64(q.step)
 	float32Error := 2e-7 * math.Abs(distance)
 	if c.Product {
@@ -136,7 +159,7 @@ func (c *Codes) Error(q *Query, row uint32, distance float64) (mean, deviation f
 		return 0, math.Sqrt((float64(q.square)*step*step+square*queryStep*queryStep)/12) + float32Error
 	}
 	variance := (step*step + queryStep*queryStep) / 12
-	narrow := max(0, distance-float64(q.Wide.Of(&t.Wide)))
+	narrow := max(0, distance-wide)
 	return dim * variance, math.Sqrt(4*narrow*variance+2*dim*variance*variance) + float32Error
 }
 

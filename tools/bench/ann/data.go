@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/trawl/trawl/internal/parallel"
 	"github.com/trawl/trawl/internal/vector"
 	"github.com/trawl/trawl/internal/vector/flat"
 )
@@ -117,7 +118,7 @@ func (s *set) head(rows int) *set {
 
 func (s *set) index(kind vector.Kind) (*vector.Index, error) {
 	spec := vector.Spec{Metric: s.metric, Dim: s.dim, Kind: kind, M: 16, EfConstruction: 200}
-	blob, err := vector.Build(spec, s.base, nil)
+	blob, err := vector.Build(spec, s.base, parallel.Crew{})
 	if err != nil {
 		return nil, err
 	}

@@ -3,8 +3,8 @@ package main
 import (
 	"slices"
 
+	"github.com/trawl/trawl/internal/parallel"
 	"github.com/trawl/trawl/internal/vector"
-	"github.com/trawl/trawl/internal/vector/parallel"
 )
 
 // Trawl promises a recall@20 at default settings. Fewer queries check it, since their exact answers are not cached.
@@ -56,7 +56,8 @@ func (s *set) checkPromise(engines []*engine) (results []*result, err error) {
 func (s *set) exact(x *vector.Index, count, k int, o vector.Options) []int64 {
 	o.Exact = true
 	truth := make([]int64, count*k)
-	parallel.For(parallel.Workers(), count, func(_, q int) {
+	var crew parallel.Crew
+	crew.For(crew.Workers(), count, func(_, q int) {
 		hits, _ := x.Search(s.query(q), k, o, nil)
 		for i, hit := range hits {
 			truth[q*k+i] = int64(hit.Row)

@@ -1,0 +1,139 @@
+package index
+
+import (
+	"math/bits"
+	"slices"
+	"unsafe"
+
+	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/value"
+)
+
+// change is what updates have made of a key. Once its batch is applied it never changes.
+type change struct {
+	fields []value.Value
+
+	// A row of a part that has only been patched stays there, and fields holds just those patched.
+	patched fieldSet
+	part    *part
+	number  uint32
+
+	live     bool   // whether the key has a row or list
+	restated uint32 // its place in snapshot.restated, plus one; 0 while its part's index holds for it
+	list     *list
+	vector   []float32
+	gone     tombstones
+}
+
+// fieldSet has a bit for each of a table's first fields.
+type fieldSet uint64
+
+const mostInFieldSet = 64
+
+func (s fieldSet) has(field int) bool { return s>>field&1 != 0 }
+
+// before counts the members below a field.
+func (s fieldSet) before(field int) int { return bits.OnesCount64(uint64(s) & (1<<field - 1)) }
+
+func (c *change) field(a *arena.Arena, field int) value.Value {
+	switch {
+	case c.part == nil:
+		return c.fields[field]
+	case c.patched.has(field):
+		return c.fields[c.patched.before(field)]
+	}
+	return c.part.columns[field].At(a, c.number)
+}
+
+// updated returns the change that an upsert or a patch makes of a row.
+func (r *rules) updated(old row, u *table.Update) *change {
+	kept := change{part: old.part, number: old.number}
+	if old.change != nil {
+		kept = *old.change
+	}
+	if u.Op != table.Patch || kept.part == nil || len(r.Fields) > mostInFieldSet {
+		c := newRow(len(r.Fields), u.Vector)
+		for i := 0; u.Op == table.Patch && i < len(c.fields); i++ {
+			c.fields[i] = old.field(nil, i)
+		}
+		r.setFields(c.fields, u)
+		return c
+	}
+	var given fieldSet
+	for i := range min(len(u.Fields), len(u.Given)) {
+		if u.Given[i] {
+			given |= 1 << i
+		}
+	}
+	c := newRow((kept.patched | given).before(mostInFieldSet), u.Vector)
+	c.patched, c.part, c.number = kept.patched|given, kept.part, kept.number
+	for i, f := range r.Fields {
+		if given.has(i) {
+			c.fields[c.patched.before(i)] = own(f.Type, u.Fields[i])
+		} else if c.patched.has(i) {
+			c.fields[c.patched.before(i)] = old.field(nil, i)
+		}
+	}
+	return c
+}
+
+// newRow puts a few fields in the change's own allocation, which spares readers a cache miss and the collector an object.
+func newRow(fields int, vector []float32) *change {
+	type small struct {
+		few [2]value.Value
+		change
+	}
+	if fields == 0 || fields > len(small{}.few) {
+		return &change{live: true, vector: vector, fields: make([]value.Value, fields)}
+	}
+	s := &small{change: change{live: true, vector: vector}}
+	s.fields = s.few[:fields]
+	return &s.change
+}
+
+// setFields copies the fields that an update gives.
+func (r *rules) setFields(fields []value.Value, u *table.Update) {
+	for i, v := range u.Fields {
+		if u.Op != table.Patch || i < len(u.Given) && u.Given[i] {
+			fields[i] = own(r.Fields[i].Type, v)
+		}
+	}
+}
+
+// own copies a value, and gives it the very type that a part would give back.
+func own(t value.Type, v value.Value) value.Value {
+	switch {
+	case v.IsNull():
+		return v
+	case t == value.Float:
+		return value.OfFloat(v.Float())
+	case t == value.Strings:
+		return value.OfStrings(v.Clone().Strings())
+	case t == value.Ints:
+		return value.OfInts(slices.Clone(v.Ints()))
+	case t == value.Floats:
+		return value.OfFloats(slices.Clone(v.Floats()))
+	}
+	return v.Clone()
+}
+
+// size estimates the memory that a change holds, less its vector, which the restatements count.
+func (c *change) size() int64 {
+	size := int(unsafe.Sizeof(*c)) + len(c.gone)*int(unsafe.Sizeof(tombstone{})) + valuesSize(c.fields)
+	if l := c.list; l != nil {
+		size += int(unsafe.Sizeof(*l)) + 4*len(l.values) + 4*len(l.narrow) + 8*len(l.wide) + valuesSize(l.fields)
+	}
+	return int64(size)
+}
+
+func valuesSize(values []value.Value) int {
+	size := len(values) * int(unsafe.Sizeof(value.Value{}))
+	for _, v := range values {
+		size += len(v.Str()) + 8*len(v.Ints()) + 8*len(v.Floats())
+		for _, s := range v.Strings() {
+			size += int(unsafe.Sizeof(s)) + len(s)
+		}
+	}
+	return size
+}

@@ -1,0 +1,56 @@
+// Package parallel spreads a loop over several cores.
+package parallel
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// Crew is who does a build. The zero Crew is all cores, with no rest and no reports.
+type Crew struct {
+	Size     int
+	Rest     func()         // called by each worker every so often
+	Progress func(done int) // gets the number of rows done, on the goroutine that began the build
+}
+
+// Workers returns how many workers there are.
+func (c Crew) Workers() int {
+	if c.Size > 0 {
+		return c.Size
+	}
+	return runtime.GOMAXPROCS(0)
+}
+
+// Report calls Progress.
+func (c Crew) Report(done int) {
+	if c.Progress != nil {
+		c.Progress(done)
+	}
+}
+
+// For calls do for each i below n, from so many of the workers, and waits for them.
+func (c Crew) For(workers, n int, do func(worker, i int)) {
+	step := max(1, min(256, n/(workers*32)))
+	var next atomic.Int64
+	work := func(worker int) {
+		for {
+			end := int(next.Add(int64(step)))
+			for i := end - step; i < min(end, n); i++ {
+				do(worker, i)
+			}
+			if c.Rest != nil {
+				c.Rest()
+			}
+			if end >= n {
+				return
+			}
+		}
+	}
+	var wg sync.WaitGroup
+	for worker := 1; worker < min(workers, n); worker++ {
+		wg.Go(func() { work(worker) })
+	}
+	work(0)
+	wg.Wait()
+}
