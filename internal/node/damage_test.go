@@ -11,11 +11,11 @@ import (
 
 // mappedFixture returns a table of several pages, and the path of its part.
 func mappedFixture(t *testing.T) (*fixture, string) {
-	csv := "id,name\n"
+	csv := "id,name,note\n"
 	for i := range 500 {
-		csv += fmt.Sprintf("%d,the row whose number is %[1]d\n", i)
+		csv += fmt.Sprintf("%d,the row whose number is %[1]d,note %[1]d\n", i)
 	}
-	f := newFixture(t, "tables: {t: {kind: kv, source: t.csv, key: id, fields: {name: string}}}", csv)
+	f := newFixture(t, "tables: {t: {kind: kv, source: t.csv, key: id, fields: {name: string, note: text}, invert: [note]}}", csv)
 	return f, f.path("store/objects/" + f.table("t").held[0].Checksum)
 }
 
@@ -42,6 +42,8 @@ func TestAPartCutShortWhileMappedFailsItsReadersAlone(t *testing.T) {
 	}
 	f.expectFailure("an export", f.Export(t.Context(), "t", io.Discard), "cut short")
 	f.expectFailure("a fold", f.table("t").fold(t.Context()), "cut short")
+	_, err := f.Update(t.Context(), "t", []byte(`{"id": "499", "_op": "patch"}`)) // which compares the texts
+	f.expectFailure("a patch", err, "cut short")
 
 	f.check(os.WriteFile(path, whole, 0o666))
 	f.update("t", `{"id": "newer", "name": "n"}`)
