@@ -573,10 +573,13 @@ group:
 	JMP     fetchmore
 
 fetchrow:
-	MOVL  (R8), R10
-	IMULQ BX, R10
-	ADDQ  DX, R10
-	LEAQ  (R10)(BX*1), R11
+	MOVL    (R8), R10
+	IMULQ   BX, R10
+	ADDQ    DX, R10
+	MOVQ    $0x00000080, R11
+	CMPQ    BX, R11
+	CMOVQCS BX, R11
+	ADDQ    R10, R11
 
 fetchline:
 	PREFETCHT0 (R10)
@@ -1501,10 +1504,13 @@ group:
 	JMP     fetchmore
 
 fetchrow:
-	MOVL  (R8), R10
-	IMULQ BX, R10
-	ADDQ  DX, R10
-	LEAQ  (R10)(BX*1), R11
+	MOVL    (R8), R10
+	IMULQ   BX, R10
+	ADDQ    DX, R10
+	MOVQ    $0x00000080, R11
+	CMPQ    BX, R11
+	CMOVQCS BX, R11
+	ADDQ    R10, R11
 
 fetchline:
 	PREFETCHT0 (R10)
@@ -2145,10 +2151,13 @@ group:
 	JMP     fetchmore
 
 fetchrow:
-	MOVL  (R8), R10
-	IMULQ BX, R10
-	ADDQ  DX, R10
-	LEAQ  (R10)(BX*1), R11
+	MOVL    (R8), R10
+	IMULQ   BX, R10
+	ADDQ    DX, R10
+	MOVQ    $0x00000080, R11
+	CMPQ    BX, R11
+	CMOVQCS BX, R11
+	ADDQ    R10, R11
 
 fetchline:
 	PREFETCHT0 (R10)

@@ -98,7 +98,7 @@ func (x *Index) recall(t *trial, e effort) float64 {
 	for _, count := range found {
 		recalls.add(min(1, float64(count)/calibrationK))
 	}
-	return recalls.mean - recalls.deviation()/math.Sqrt(trialQueries)
+	return recalls.mean() - recalls.deviation()/math.Sqrt(trialQueries)
 }
 
 func (x *Index) runTrial(t *trial, e effort, take func(i int, hits []Hit)) {

@@ -58,7 +58,7 @@ func (s *search) run(query []float32, o *Options) Plan {
 			return PlanHNSW
 		case s.lists != nil && s.tryIndex(o, allowed):
 			return PlanIVF
-		case s.tryScan(allowed):
+		case s.tryScan(o, allowed):
 			return PlanScan
 		}
 	}
@@ -165,8 +165,14 @@ func (s *search) keepAllowed(keys []rank.Key) (passing []rank.Key, reached int) 
 }
 
 // tryScan scans the codes, keeping more candidates each time that they prove too coarse to settle the answer.
-func (s *search) tryScan(allowed int) bool {
-	for depth := 2*s.k + errorSamples; depth < allowed/2; depth *= 8 {
+// A caller who asks a graph for fewer candidates than a scan would begin with gets that many.
+func (s *search) tryScan(o *Options, allowed int) bool {
+	depth := 2*s.k + errorSamples
+	if s.graph != nil && o.Ef > 0 && o.Ef < depth {
+		s.rescore(s.scanCodes(max(o.Ef, s.k)))
+		return true
+	}
+	for ; depth < allowed/2; depth *= 8 {
 		if s.rescore(s.scanCodes(depth)) {
 			return true
 		}

@@ -32,7 +32,9 @@ func (s *search) rescore(candidates []rank.Key) (settled bool) {
 		if done += len(keys); done < end {
 			continue
 		}
-		s.keepBest()
+		if s.keepBest(); end == len(candidates) {
+			return false
+		}
 		reach := s.reach(&errs)
 		for end < min(len(candidates), done+done/2) && float64(candidates[end].Distance()) <= reach {
 			end++
@@ -48,17 +50,22 @@ func (s *search) reach(seen *spread) float64 {
 	last := s.hits[len(s.hits)-1]
 	distance := s.gauge.Distance(last.Score)
 	mean, deviation := s.codes.Error(&s.query, last.Row, distance)
-	return distance + max(seen.mean+errorMargin*seen.deviation(), mean+errorMargin*deviation)
+	return distance + max(seen.mean()+errorMargin*seen.deviation(), mean+errorMargin*deviation)
 }
 
-// spread is a running mean and deviation.
-type spread struct{ count, mean, squares float64 }
+// spread is a running mean and deviation. Its sums are taken about the first value, which keeps them accurate.
+type spread struct{ count, first, sum, squares float64 }
 
 func (s *spread) add(x float64) {
-	s.count++
-	d := x - s.mean
-	s.mean += d / s.count
-	s.squares += d * (x - s.mean)
+	if s.count == 0 {
+		s.first = x
+	}
+	d := x - s.first
+	s.count, s.sum, s.squares = s.count+1, s.sum+d, s.squares+d*d
 }
 
-func (s *spread) deviation() float64 { return math.Sqrt(s.squares / s.count) }
+func (s *spread) mean() float64 { return s.first + s.sum/s.count }
+
+func (s *spread) deviation() float64 {
+	return math.Sqrt(max(0, s.squares-s.sum*s.sum/s.count) / s.count)
+}

@@ -12,6 +12,8 @@ import (
 const (
 	group     = 4  // rows measured together
 	rowsAhead = 16 // rows being prefetched
+	// Past this much of a record the CPU's own prefetcher takes over, and does it for less.
+	prefetchedBytes = 2 * line
 
 	// Where simd.Trailer's fields are, from the end of a record.
 	trailerScale = -24 // Bias follows
@@ -172,7 +174,10 @@ func (l rowList) prefetch() {
 	JMP(LabelRef("fetchmore"))
 	Label("fetchrow")
 	record, stop := l.record(l.fetched), GP64()
-	LEAQ(Mem{Base: record, Index: l.stride, Scale: 1}, stop)
+	MOVQ(U32(prefetchedBytes), stop)
+	CMPQ(l.stride, stop)
+	CMOVQCS(l.stride, stop)
+	ADDQ(record, stop)
 	Label("fetchline")
 	PREFETCHT0(Mem{Base: record})
 	ADDQ(Imm(line), record)
