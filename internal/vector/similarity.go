@@ -45,11 +45,15 @@ func (s Scorer) Score(v []float32) float64 {
 // ScoreRows sets out[i] to the similarity of row rows[i] of vectors, which lie end to end.
 func (s Scorer) ScoreRows(vectors []float32, rows []uint32, out []float64) {
 	dim := len(s.query)
-	ahead := 1 + 512/max(dim, 64) // keep about 2 KiB on its way from memory
+	const ahead = 8
+	fetched := dim
+	if dim > 128 { // the CPU's own prefetcher does the rest of a long row for less
+		fetched = 32
+	}
 	next := 0
 	for i, row := range rows {
 		for ; next < min(len(rows), i+ahead+1); next++ {
-			simd.Prefetch(vectors[int(rows[next])*dim:][:min(dim, 128)])
+			simd.Prefetch(vectors[int(rows[next])*dim:][:fetched])
 		}
 		out[i] = s.Score(vectors[int(row)*dim:][:dim])
 	}
