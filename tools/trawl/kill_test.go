@@ -155,9 +155,19 @@ func (c *crashes) round(activity string) (hitFold bool) {
 	return c.folding()
 }
 
+// Every build replays the whole log, so a long run starts afresh now and then.
 func TestSIGKILLLosesNothing(t *testing.T) {
+	const killsEach = 24
+	for done := 0; done < *kills; done += killsEach {
+		t.Run(fmt.Sprint("from kill ", done), func(t *testing.T) {
+			crash(t, rand.New(rand.NewPCG(*killSeed, uint64(done))), min(killsEach, *kills-done))
+		})
+	}
+}
+
+func crash(t *testing.T, r *rand.Rand, kills int) {
 	c := &crashes{
-		t: t, r: rand.New(rand.NewPCG(*killSeed, 0)), project: testbin.New(t, map[string]string{"trawl.yaml": killConfig}),
+		t: t, r: r, project: testbin.New(t, map[string]string{"trawl.yaml": killConfig}),
 		acknowledged: map[string]contents{"rows": {}, "list": {}, "vectors": {}},
 	}
 	for _, table := range c.acknowledged {
@@ -168,14 +178,14 @@ func TestSIGKILLLosesNothing(t *testing.T) {
 	c.writeSource()
 	c.project.Run("build")
 	activities, inFold := []string{"update", "swap", "fold", "build --force", "snapshot", "rollback"}, 0
-	for round := 0; round < *kills && !t.Failed(); round++ {
+	for round := 0; round < kills && !t.Failed(); round++ {
 		if c.round(activities[round%len(activities)]) {
 			inFold++
 		}
 	}
 	c.check(c.project.Serve())
 	c.project.Run("verify")
-	if t.Logf("%d kills, %d of them in a fold; %d batches acknowledged", *kills, inFold, c.batches); c.batches == 0 {
+	if t.Logf("%d kills, %d of them in a fold; %d batches acknowledged", kills, inFold, c.batches); c.batches == 0 {
 		t.Error("no batch was acknowledged, so nothing was tested")
 	}
 }
