@@ -12,8 +12,12 @@ import (
 )
 
 const (
-	fetchBytes = 1 << 20
-	fetchWait  = 500 * time.Millisecond
+	fetchWait = 500 * time.Millisecond
+
+	// The client takes 64 KiB for each batch of a reply, however small, so a mebibyte of
+	// one-record batches would take most of a gigabyte. Fetches are sized to hold so many.
+	batchesPerFetch                 = 256
+	leastFetchBytes, mostFetchBytes = 16 << 10, 1 << 20
 )
 
 // fetched is one partition's progress.
@@ -21,14 +25,15 @@ type fetched struct {
 	partition int
 	messages  []Message
 	next, end int64
+	batches   int
 	gap       string // why next does not follow from the offset asked for
 }
 
 // fetch reads a partition from an offset, waiting a while if there is nothing yet.
 // It uses Client.Fetch because kafka.Reader skips lost records in silence.
-func (t *Topic) fetch(ctx context.Context, partition int, offset int64) (fetched, error) {
+func (t *Topic) fetch(ctx context.Context, partition int, offset, size int64) (fetched, error) {
 	response, err := t.client.Fetch(ctx, &kafka.FetchRequest{
-		Topic: t.name, Partition: partition, Offset: offset, MinBytes: 1, MaxBytes: fetchBytes, MaxWait: fetchWait,
+		Topic: t.name, Partition: partition, Offset: offset, MinBytes: 1, MaxBytes: size, MaxWait: fetchWait,
 	})
 	switch {
 	case errors.Is(err, protocol.ErrNoTopic):
@@ -41,15 +46,26 @@ func (t *Topic) fetch(ctx context.Context, partition int, offset int64) (fetched
 		return fetched{}, response.Error
 	}
 	f := fetched{partition: partition, next: offset, end: response.HighWatermark}
+	if batches, ok := response.Records.(*protocol.RecordStream); ok {
+		f.batches = len(batches.Records)
+	}
 	if err := f.read(response.Records); err != nil {
 		return fetched{}, err
 	}
 	// Transaction markers and compaction leave offsets with no record. A batch that
 	// came for this offset, with no record at or after it, shows that this is one.
-	if batches, ok := response.Records.(*protocol.RecordStream); ok && len(batches.Records) > 0 && f.next == offset && offset < f.end {
+	if f.batches > 0 && f.next == offset && offset < f.end {
 		f.next++
 	}
 	return f, nil
+}
+
+// nextSize returns how many bytes to ask for, after a fetch that asked for size.
+func (f *fetched) nextSize(size int64) int64 {
+	if f.batches > batchesPerFetch || f.batches > 0 && f.next < f.end {
+		size = min(4*size, size*batchesPerFetch/int64(f.batches))
+	}
+	return min(max(size, leastFetchBytes), mostFetchBytes)
 }
 
 func (f *fetched) read(records kafka.RecordReader) error {

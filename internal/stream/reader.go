@@ -99,10 +99,10 @@ func (r *Reader) discover(ctx context.Context) {
 
 func (r *Reader) fetchPartition(ctx context.Context, partition int) {
 	r.mu.Lock()
-	offset := r.offsets[partition]
+	offset, size := r.offsets[partition], int64(leastFetchBytes)
 	r.mu.Unlock()
 	for ctx.Err() == nil {
-		f, err := r.topic.fetch(ctx, partition, offset)
+		f, err := r.topic.fetch(ctx, partition, offset, size)
 		r.note(ctx, partition, err)
 		if err != nil {
 			sleep(ctx, retryAfter)
@@ -111,6 +111,7 @@ func (r *Reader) fetchPartition(ctx context.Context, partition int) {
 		r.mu.Lock()
 		r.ends[partition] = f.end
 		r.mu.Unlock()
+		size = f.nextSize(size)
 		moved := f.next != offset
 		if moved {
 			select {

@@ -168,12 +168,33 @@ func TestATopicsOwnSizeLimitIsNamed(t *testing.T) {
 
 func TestAMessageLargerThanAFetchIsRead(t *testing.T) {
 	_, config := startBroker(t, 1, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "8000000"}))
-	topic, large := open(t, config), strings.Repeat("x", 2*fetchBytes)
-	topic.writer.BatchBytes = 4 * fetchBytes // as another producer's may be
+	topic, large := open(t, config), strings.Repeat("x", 2*mostFetchBytes)
+	topic.writer.BatchBytes = 4 * mostFetchBytes // as another producer's may be
 	produce(t, topic, large)
 	produce(t, topic, "small")
 	if got := follow(t, topic, nil).caughtUp(); len(got) != 2 || string(got[0].Value) != large {
 		t.Fatalf("read %d messages", len(got))
+	}
+}
+
+func TestABacklogOfTinyBatchesIsFetchedAFewAtATime(t *testing.T) {
+	const records = 6 * batchesPerFetch
+	_, config := startBroker(t, 1)
+	producer := must(kgo.NewClient(kgo.SeedBrokers(config.Brokers...), kgo.DefaultProduceTopic("t"), kgo.ProducerLinger(0)))
+	defer producer.Close()
+	for range records {
+		check(t, producer.ProduceSync(t.Context(), kgo.StringRecord("a")).FirstErr())
+	}
+	topic, size := open(t, config), int64(leastFetchBytes)
+	for offset := int64(0); offset < records; {
+		f := must(topic.fetch(t.Context(), 0, offset, size))
+		if f.batches == 0 || f.batches > 2*batchesPerFetch {
+			t.Fatalf("a fetch of %d bytes gave %d batches", size, f.batches)
+		}
+		offset, size = f.next, f.nextSize(size)
+	}
+	if large := (fetched{batches: 1, end: 9}); large.nextSize(size) <= size {
+		t.Error("fetches of large batches do not grow")
 	}
 }
 
