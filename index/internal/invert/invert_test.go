@@ -66,8 +66,8 @@ func mustOpen(t testing.TB, data []byte) *Index {
 	return ix
 }
 
-// check compares a query with the model, in a longer bitset that already has bits, and returns the rows' number.
-func (f field) check(t *testing.T, r *rand.Rand, lo, hi uint64, query func([]uint64) error) (count int) {
+// check compares a query with the model, in a longer bitset that already has bits.
+func (f field) check(t *testing.T, r *rand.Rand, lo, hi uint64, query func([]uint64) error) {
 	t.Helper()
 	got := make([]uint64, len(f)/64+2)
 	for i := range got {
@@ -77,13 +77,11 @@ func (f field) check(t *testing.T, r *rand.Rand, lo, hi uint64, query func([]uin
 	for row, keys := range f {
 		if slices.ContainsFunc(keys, func(key uint64) bool { return lo <= key && key <= hi }) {
 			want[row/64] |= 1 << (row % 64)
-			count++
 		}
 	}
 	if err := query(got); err != nil || !slices.Equal(got, want) {
 		t.Fatalf("keys %d to %d: wrong rows, error %v", lo, hi, err)
 	}
-	return count
 }
 
 func TestQueriesMatchAScan(t *testing.T) {
