@@ -13,6 +13,7 @@ import (
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/internal/parallel"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/value"
 )
@@ -47,6 +48,7 @@ var suspendedContexts = sync.Pool{New: func() any { return op.NewContext() }}
 // runSuspended runs a node that may wait on the network, so that no worker does.
 // Its goroutine is the continuation.
 func (r *run) runSuspended(n *node) {
+	parallel.GrowStack()
 	x := suspendedContexts.Get().(*op.Context)
 	r.waiting[n.index] = arena.Get()
 	r.waited.Store(true)

@@ -6,6 +6,7 @@ import (
 	"github.com/trawl/trawl/internal/arena"
 	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/simd"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/value"
 	"github.com/trawl/trawl/internal/wire"
@@ -160,18 +161,23 @@ type lists struct {
 
 func (l *lists) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([]table.List, error) {
 	f := l.view.newFetch(c, fetchLists, l.table, keys, first, fields)
-	own, err := l.view.View.Lists(l.table).Fetch(c, f.own, first, fields)
-	if err != nil || len(f.own) == len(keys) {
-		return own, err
+	local := l.view.View.Lists(l.table)
+	if len(f.own) == len(keys) {
+		return local.Fetch(c, keys, first, fields)
 	}
 	all, none := table.ListKind.Make(c.Arena, len(keys)), entryColumns(c.Arena, l.view.Catalog().Schemas[l.table], fields, 0)
 	for i := range all {
 		all[i].Fields = none // for a shard that does not answer
 	}
-	for row, at := range f.places[f.shard] {
-		all[at] = own[row]
+	if err := f.take(nil, func(shard int, reply wire.Table) { readLists(c, reply, len(fields), f.places[shard], all) }); err != nil {
+		return nil, err
 	}
-	return all, f.take(nil, func(shard int, reply wire.Table) { readLists(c, reply, len(fields), f.places[shard], all) })
+	// These come last, as what their fetch brings into the cache would not outlast the wait.
+	own, err := local.Fetch(c, f.own, first, fields)
+	for row := range own {
+		all[f.places[f.shard][row]] = own[row]
+	}
+	return all, err
 }
 
 func entryColumns(a *arena.Arena, schema *table.Schema, fields []int, n int) []value.Column {
@@ -228,6 +234,7 @@ func readLists(c *table.Call, reply wire.Table, fields int, places []int32, all 
 	for i, column := range readColumns(reply, fetchedColumns, fields, len(values)) {
 		columns[i] = column.Values(c.Arena)
 	}
+	simd.Prefetch(narrow[:min(len(narrow), 2048)])
 	scored := (narrow == nil || len(narrow) == len(values)) && (wide == nil || len(wide) == len(values))
 	if !reply.Require(len(lengths) == 2*len(places) && scored && c.IDs.Unpack(packed, values)) {
 		return

@@ -12,6 +12,7 @@ import (
 
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/node"
+	"github.com/trawl/trawl/internal/parallel"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/wire"
@@ -167,7 +168,10 @@ func (s *step) take(meanwhile func() error, read func(shard int, reply wire.Tabl
 		case meanwhile == nil && mine < 0:
 			mine = shard
 		default:
-			calls.Go(func() { outcomes[shard] = s.ask(ctx, shard) })
+			calls.Go(func() {
+				parallel.GrowStack()
+				outcomes[shard] = s.ask(ctx, shard)
+			})
 		}
 	}
 	if mine >= 0 {

@@ -3,8 +3,6 @@ package ids
 import (
 	"cmp"
 	"encoding/binary"
-	"hash/maphash"
-	"math/bits"
 	"slices"
 	"strings"
 	"sync"
@@ -35,32 +33,21 @@ func shortKey(id string) uint64 {
 
 func longKey(length, at int) uint64 { return longFlag | uint64(length)<<offsetBits | uint64(at) }
 
-var (
-	seed      = maphash.MakeSeed()
-	shortSeed = maphash.String(seed, "short")
-)
-
-func hashShort(key uint64) uint64 {
-	high, low := bits.Mul64(key^shortSeed, 0x9e3779b97f4a7c15)
-	high, low = bits.Mul64(high^low, 0xd6e8feb86659fd93)
-	return high ^ low
-}
-
 // Snapshot is a dictionary as it was at one moment. It needs no lock: the
 // dictionary only writes past the ends of its slices, or to slots, where a handle
 // newer than the snapshot is passed over.
 type Snapshot struct {
 	entries []entry
 	heap    []byte
-	slots   []atomic.Uint32 // open addressing; a handle plus one
-	ordered Handle          // the handles below it are in the order of their ids
+	slots   []atomic.Uint64
+	ordered Handle // the handles below it are in the order of their ids
 }
 
 // Len counts the ids. Their handles are 0 to Len-1.
 func (s *Snapshot) Len() int { return len(s.entries) }
 
 // Bytes is the memory that the dictionary takes.
-func (s *Snapshot) Bytes() int { return 8*cap(s.entries) + cap(s.heap) + 4*len(s.slots) }
+func (s *Snapshot) Bytes() int { return 8*cap(s.entries) + cap(s.heap) + 8*len(s.slots) }
 
 // ID returns the id that h stands for.
 func (s *Snapshot) ID(h Handle) string {
@@ -70,70 +57,6 @@ func (s *Snapshot) ID(h Handle) string {
 	}
 	n := e.number() &^ longFlag
 	return unsafe.String(&s.heap[n&(1<<offsetBits-1)], n>>offsetBits)
-}
-
-// Find returns the handle of an id.
-func (s *Snapshot) Find(id string) (Handle, bool) {
-	if len(id) <= inlineBytes {
-		return s.findShort(shortKey(id))
-	}
-	if len(s.slots) == 0 {
-		return 0, false
-	}
-	mask := uint64(len(s.slots) - 1)
-	for i := maphash.String(seed, id) & mask; ; i = (i + 1) & mask {
-		slot := s.slots[i].Load()
-		if slot == 0 {
-			return 0, false
-		}
-		if int(slot) <= len(s.entries) && s.ID(Handle(slot-1)) == id {
-			return Handle(slot - 1), true
-		}
-	}
-}
-
-func (s *Snapshot) findShort(key uint64) (Handle, bool) {
-	if len(s.slots) == 0 {
-		return 0, false
-	}
-	mask := uint64(len(s.slots) - 1)
-	for i := hashShort(key) & mask; ; i = (i + 1) & mask {
-		slot := s.slots[i].Load()
-		if slot == 0 {
-			return 0, false
-		}
-		if int(slot) <= len(s.entries) && s.entries[slot-1].number() == key {
-			return Handle(slot - 1), true
-		}
-	}
-}
-
-const (
-	findBatch = 256
-	// quickProbes find all but a few of the ids that a dictionary has.
-	quickProbes = 3
-)
-
-// findMany finds most short keys, and returns the places of the others, in the array of left. Its loops do not branch
-// on what they read, so the processor waits for many slots or entries at once.
-func (s *Snapshot) findMany(keys []uint64, handles []Handle, left []uint8) []uint8 {
-	for i := range left {
-		left[i] = uint8(i)
-	}
-	mask, last := uint64(len(s.slots)-1), uint32(len(s.entries)-1)
-	for probe := uint64(0); probe < quickProbes && len(s.entries) > 0; probe++ {
-		for _, i := range left {
-			handles[i] = Handle(min(s.slots[(hashShort(keys[i])+probe)&mask].Load()-1, last))
-		}
-		n := 0
-		for _, i := range left {
-			missed := s.entries[handles[i]].number() ^ keys[i] | keys[i]&longFlag
-			left[n] = i
-			n += int((missed | -missed) >> 63)
-		}
-		left = left[:n]
-	}
-	return left
 }
 
 // Compare orders two handles by their ids.
@@ -160,25 +83,13 @@ func (s *Snapshot) add(id string) Handle {
 		s.ordered++
 	}
 	if 3*len(s.entries) > 2*len(s.slots) {
-		s.slots = make([]atomic.Uint32, max(64, 2*len(s.slots)))
+		s.slots = make([]atomic.Uint64, max(64, 2*len(s.slots)))
 		for old := range h {
 			s.place(old)
 		}
 	}
 	s.place(h)
 	return h
-}
-
-func (s *Snapshot) place(h Handle) {
-	mask := uint64(len(s.slots) - 1)
-	i := hashShort(s.entries[h].number()) & mask
-	if s.entries[h][0] > inlineBytes {
-		i = maphash.String(seed, s.ID(h)) & mask
-	}
-	for s.slots[i].Load() != 0 {
-		i = (i + 1) & mask
-	}
-	s.slots[i].Store(uint32(h) + 1)
 }
 
 // Dictionary gives ids their handles, and never takes one back: dead handles are

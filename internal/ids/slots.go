@@ -1,0 +1,105 @@
+package ids
+
+import (
+	"hash/maphash"
+	"math/bits"
+	"sync/atomic"
+)
+
+// A dictionary's slots are a hash table with open addressing. Each holds, from the top, the
+// bits of an id's hash that its home slot does not give, its distance from home, and its
+// handle plus one. No two short ids share a hash, so a slot alone identifies one. That
+// spares a read of its entry, and such reads miss the cache.
+const (
+	hashBits     = 8*inlineBytes + 3 // a short key: its bytes and its length
+	hashMask     = 1<<hashBits - 1
+	distanceBits = 64 - hashBits
+	farthest     = 1<<distanceBits - 1 // stands for any greater distance too
+
+	findBatch = 256
+	// quickProbes find all but a few of the ids that a dictionary has.
+	quickProbes = 6
+)
+
+var (
+	seed      = maphash.MakeSeed()
+	shortSeed = maphash.String(seed, "short")
+)
+
+// hashKey permutes the numbers of hashBits bits.
+func hashKey(key uint64) uint64 {
+	x := (key ^ shortSeed) * 0x9e3779b97f4a7c15 & hashMask
+	return (x ^ x>>29) * 0xd6e8feb86659fd93 & hashMask
+}
+
+func hashID(id string) uint64 {
+	if len(id) <= inlineBytes {
+		return hashKey(shortKey(id))
+	}
+	return hashKey(maphash.String(seed, id)>>8 | 1) // a length of 0 and some bytes: no short id's key
+}
+
+// probe returns the slot at a distance from a hash's home, and what it would hold beside a handle.
+func probe(slots []atomic.Uint64, hash, distance uint64) (slot *atomic.Uint64, mark uint64) {
+	width := uint(bits.TrailingZeros(uint(len(slots)))) & 63
+	slot = &slots[(hash>>((hashBits-width)&63)+distance)&uint64(len(slots)-1)]
+	return slot, (hash<<distanceBits | min(distance, farthest)) << width
+}
+
+// Find returns the handle of an id.
+func (s *Snapshot) Find(id string) (Handle, bool) {
+	if len(s.slots) == 0 {
+		return 0, false
+	}
+	for hash, distance := hashID(id), uint64(0); ; distance++ {
+		slot, mark := probe(s.slots, hash, distance)
+		held := slot.Load()
+		if held == 0 {
+			return 0, false
+		}
+		h := (held ^ mark) - 1
+		if h < uint64(len(s.entries)) && (len(id) <= inlineBytes && distance < farthest || s.ID(Handle(h)) == id) {
+			return Handle(h), true
+		}
+	}
+}
+
+// findMany finds most short keys, and returns the places of the others, in the array of left. Its loops do not branch
+// on what they read, so the processor waits for many slots at once.
+func (s *Snapshot) findMany(keys []uint64, handles []Handle, left []uint8) []uint8 {
+	for i := range left {
+		left[i] = uint8(i)
+	}
+	if len(s.slots) == 0 {
+		return left
+	}
+	var hashes, held [findBatch]uint64
+	for i := range left {
+		hashes[i] = hashKey(keys[i])
+	}
+	slots, count := s.slots, uint64(len(s.entries))
+	for distance := range uint64(quickProbes) {
+		for _, i := range left {
+			slot, mark := probe(slots, hashes[i], distance)
+			held[i] = slot.Load() ^ mark
+		}
+		n := 0
+		for _, i := range left {
+			h := (held[i] - 1) | keys[i]&^hashMask
+			_, found := bits.Sub64(h, count, 0)
+			handles[i], left[n] = Handle(h), i
+			n += int(1 - found)
+		}
+		left = left[:n]
+	}
+	return left
+}
+
+func (s *Snapshot) place(h Handle) {
+	for hash, distance := hashID(s.ID(h)), uint64(0); ; distance++ {
+		if slot, mark := probe(s.slots, hash, distance); slot.Load() == 0 {
+			slot.Store(mark | uint64(h+1))
+			return
+		}
+	}
+}
