@@ -14,6 +14,8 @@ const (
 	trialQueries      = 64
 	effortStep        = 1.3
 	mostEase          = 32
+	// easeToll is the recall that ending early may always cost. A trial that only just passed would forbid it otherwise.
+	easeToll = 0.005
 )
 
 // trial is a set of made-up queries. Each asks for k hits and is judged on the last calibrationK of them.
@@ -50,7 +52,10 @@ func (x *Index) calibrate() {
 
 	x.ease = mostEase
 	for _, t := range trials {
-		for x.ease > 1 && x.recall(t, x.effort) < calibrationRecall {
+		full := *x
+		full.ease = 1
+		floor := min(calibrationRecall, full.recall(t, x.effort)-easeToll)
+		for x.ease > 1 && x.recall(t, x.effort) < floor {
 			x.ease /= 2
 		}
 	}

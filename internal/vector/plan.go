@@ -134,16 +134,17 @@ func (s *search) cost(e effort) float64 {
 // chose the effort.
 func (s *search) candidates(e effort, wanted int, chosen bool) []rank.Key {
 	depth, lists := int(e.depth), max(1, int(min(e.lists, ivf.MaxLists)))
-	least := min(depth, max(depth/s.ease, 2*wanted))
-	if s.graph != nil {
-		if chosen {
-			least = depth
-		}
-		return s.graph.Search(&s.walker, &s.query, wanted, least, depth, s.stop)
+	least := func(ease int) int { return min(depth, max(depth/ease, 2*wanted)) }
+	switch {
+	case s.graph != nil && chosen:
+		return s.graph.Search(&s.walker, &s.query, wanted, depth, depth, s.stop)
+	case s.graph != nil:
+		return s.graph.Search(&s.walker, &s.query, wanted, least(s.ease), depth, s.stop)
 	}
-	bounds := ivf.Effort{Wanted: wanted, LeastLists: lists, MostLists: min(lists, s.lists.Count()), LeastDepth: least, MostDepth: depth}
+	// The stored ease guards the promise, which a chosen nprobe has given up.
+	bounds := ivf.Effort{Wanted: wanted, LeastLists: lists, MostLists: min(lists, s.lists.Count()), LeastDepth: least(mostEase), MostDepth: depth}
 	if !chosen {
-		bounds.LeastLists = max(minProbes, lists/s.ease)
+		bounds.LeastLists, bounds.LeastDepth = max(minProbes, lists/s.ease), least(s.ease)
 	}
 	return s.lists.Search(&s.prober, &s.point, &s.query, bounds, s.stop)
 }
