@@ -17,11 +17,15 @@ import (
 	"github.com/trawl/trawl/operators"
 	"github.com/trawl/trawl/sdk"
 	"github.com/trawl/trawl/tools/bench/locked"
+	"github.com/trawl/trawl/tools/bench/report"
 	"github.com/trawl/trawl/tools/bench/workload"
 )
 
 const (
-	busyShare        = 0.8
+	busyShare = 0.8
+	// A shared machine's speed drifts, so each stretch of load has its own measure of capacity.
+	stretches = 5
+
 	overloadDeadline = 100 * time.Millisecond
 )
 
@@ -33,38 +37,61 @@ func (b *bench) capacity(ctx context.Context, call load.Call) (float64, error) {
 	return workload.Capacity(ctx, 2*b.round, call)
 }
 
-// steady returns the latencies at a rate. Every request must be answered, so that none
-// is missing from the percentiles.
-func steady(ctx context.Context, rate float64, duration time.Duration, call load.Call) (*load.Histogram, error) {
-	r, err := load.Open(ctx, load.Plan{Rate: rate, Duration: duration, Timeout: workload.Patience, InFlight: load.MaxInFlight}, call)
-	if err != nil {
-		return nil, err
+// busy is a load of the wide DAG, and what its stretches have measured.
+type busy struct {
+	name              string
+	call              load.Call
+	capacities, rates []float64
+	latency           *load.Histogram
+}
+
+// keepBusy offers the loads in turn busyShare of the first one's capacity. Every request must
+// be answered, so that none is missing from the percentiles.
+func (b *bench) keepBusy(ctx context.Context, loads ...*busy) error {
+	for _, l := range loads {
+		l.latency = load.NewHistogram()
+		if _, err := workload.Capacity(ctx, b.round/2, l.call); err != nil { // to warm up
+			return err
+		}
 	}
-	return r.Latency, r.Err()
+	for stretch := range stretches {
+		for _, l := range loads {
+			capacity, err := workload.Capacity(ctx, b.round, l.call)
+			if err != nil {
+				return fmt.Errorf("%s: %w", l.name, err)
+			}
+			l.capacities = append(l.capacities, capacity)
+			l.rates = append(l.rates, busyShare*loads[0].capacities[stretch])
+			plan := load.Plan{Rate: l.rates[stretch], Duration: 2 * b.round, Timeout: workload.Patience, InFlight: load.MaxInFlight}
+			r, err := load.Open(ctx, plan, l.call)
+			if err == nil {
+				err = r.Err()
+			}
+			if err != nil {
+				return fmt.Errorf("%s: %w", l.name, err)
+			}
+			l.latency.Merge(r.Latency)
+		}
+	}
+	return nil
 }
 
-func (b *bench) printLatencyHeader(where string) {
+func (b *bench) printLatencies(where string, loads ...*busy) {
 	b.out.Row(fmt.Sprintf("%d operators, %s", workload.WideNodes, where), "capacity/s", "offered/s", "requests", "p50 ms", "p99 ms", "max ms")
-}
-
-func (b *bench) printLatency(name string, capacity, rate float64, h *load.Histogram) {
-	b.out.Row(name, int(capacity), int(rate), h.Count(), h.Milliseconds(50), h.Milliseconds(99), h.Milliseconds(100))
+	for _, l := range loads {
+		h := l.latency
+		b.out.Row(l.name, int(report.Median(l.capacities)), int(report.Median(l.rates)), h.Count(), h.Milliseconds(50), h.Milliseconds(99), h.Milliseconds(100))
+	}
+	b.out.Row()
 }
 
 func (b *bench) tail(ctx context.Context) error {
-	call := b.trawl.Calls(b.trawl.Client, workload.Wide, workload.Patience, nil)
-	capacity, err := b.capacity(ctx, call)
-	if err != nil {
+	wide := &busy{name: "Trawl", call: b.trawl.Calls(b.trawl.Client, workload.Wide, workload.Patience, nil)}
+	if err := b.keepBusy(ctx, wide); err != nil {
 		return err
 	}
-	latency, err := steady(ctx, busyShare*capacity, 8*b.round, call)
-	if err != nil {
-		return err
-	}
-	b.printLatencyHeader("through the SDK")
-	b.printLatency("Trawl", capacity, busyShare*capacity, latency)
-	b.out.Row()
-	b.out.Figure("p99_ms_at_80", latency.Milliseconds(99))
+	b.printLatencies("through the SDK", wide)
+	b.out.Figure("p99_ms_at_80", wide.latency.Milliseconds(99))
 	return nil
 }
 
@@ -84,41 +111,17 @@ func (b *bench) againstLocked(ctx context.Context) error {
 		return err
 	}
 	defer tables.Close()
-	sides := []struct {
-		name     string
-		options  query.Options
-		call     load.Call
-		capacity float64
-		latency  *load.Histogram
-	}{
-		{name: "Trawl's scheduler", options: query.Options{Limits: cfg.Limits}},
-		{name: "one queue, a lock on each graph", options: query.Options{Limits: cfg.Limits, Scheduler: locked.New(runtime.GOMAXPROCS(0))}},
+	grouped := dag.New(operators.All(), query.Options{Limits: cfg.Limits})
+	defer grouped.Close()
+	locking := dag.New(operators.All(), query.Options{Limits: cfg.Limits, Scheduler: locked.New(runtime.GOMAXPROCS(0))})
+	defer locking.Close()
+	ours := &busy{name: "Trawl's scheduler", call: b.inProcess(tables, grouped)}
+	theirs := &busy{name: "one queue, a lock on each graph", call: b.inProcess(tables, locking)}
+	if err := b.keepBusy(ctx, ours, theirs); err != nil {
+		return err
 	}
-	for i := range sides {
-		s := &sides[i]
-		runner := dag.New(operators.All(), s.options)
-		defer runner.Close()
-		s.call, s.latency = b.inProcess(tables, runner), load.NewHistogram()
-		if s.capacity, err = b.capacity(ctx, s.call); err != nil {
-			return err
-		}
-	}
-	rate := busyShare * sides[0].capacity
-	for range 3 {
-		for _, s := range sides {
-			latency, err := steady(ctx, rate, 2*b.round, s.call)
-			if err != nil {
-				return fmt.Errorf("%s: %w", s.name, err)
-			}
-			s.latency.Merge(latency)
-		}
-	}
-	b.printLatencyHeader("in process")
-	for _, s := range sides {
-		b.printLatency(s.name, s.capacity, rate, s.latency)
-	}
-	b.out.Row()
-	b.out.Figure("locked_p99_ratio", sides[1].latency.Milliseconds(99)/sides[0].latency.Milliseconds(99))
+	b.printLatencies("in process", ours, theirs)
+	b.out.Figure("locked_p99_ratio", theirs.latency.Milliseconds(99)/ours.latency.Milliseconds(99))
 	return nil
 }
 
