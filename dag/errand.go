@@ -33,7 +33,7 @@ func (r *run) runErrand(ctx context.Context, errand *query.Errand, began time.Ti
 	}
 	r.errand, r.Now, r.Traced = r.plan.pieces[errand.Piece], errand.Now, errand.Traced || errand.Why != nil
 	r.records = make([]record, len(r.plan.nodes))
-	x := r.callerContext()
+	x := r.callerContext(r.callerArena())
 	defer x.Temp.Reset()
 	if err := cmp.Or(r.checkChains(), r.landAll(x, r.errand.reads, errand.Inputs), r.bindOperands(x, r.errand.nodes)); err != nil {
 		return err

@@ -168,7 +168,7 @@ func (r *runner) RunPiece(ctx context.Context, request *query.Request, view quer
 			run.release()
 		}
 	}()
-	x := run.callerContext()
+	x := run.callerContext(run.callerArena())
 	defer x.Temp.Reset()
 	x.View, x.Dropped, x.NodeDeadline = view.Own(), 0, time.Time{}
 	share := query.Share{Member: view.Member()}

@@ -29,6 +29,7 @@ type run struct {
 	arenas  []*arena.Arena // one for each worker, so that none is shared; then the caller's
 	waiting []*arena.Arena // by node, of those that ran off the workers
 	waited  atomic.Bool
+	bound   arena.Arena // of what precedes the queue, where a pooled arena would lie idle and large
 
 	notes []note // by node
 	noted atomic.Bool
@@ -78,8 +79,10 @@ func (r *run) arena(user int) *arena.Arena {
 	return r.arenas[user]
 }
 
-func (r *run) callerContext() *op.Context {
-	r.caller.Join(&r.Request, r.arena(len(r.arenas)-1))
+func (r *run) callerArena() *arena.Arena { return r.arena(len(r.arenas) - 1) }
+
+func (r *run) callerContext(memory *arena.Arena) *op.Context {
+	r.caller.Join(&r.Request, memory)
 	r.caller.Exhaustive, r.caller.NodeDeadline, r.caller.Dropped = false, time.Time{}, 0
 	return r.caller
 }
@@ -140,6 +143,7 @@ func (r *run) release() {
 	if r.holders.Add(-1) > 0 {
 		return
 	}
+	r.bound.Reset()
 	releaseArenas(r.arenas)
 	if r.waited.Swap(false) {
 		releaseArenas(r.waiting)

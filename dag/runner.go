@@ -88,7 +88,7 @@ func (r *run) answer(ctx context.Context, patience time.Duration, why []string) 
 	if err := r.checkChains(); err != nil {
 		return err
 	}
-	x := r.callerContext()
+	x := r.callerContext(&r.bound)
 	for _, bound := range r.plan.bound {
 		if r.Operands[bound.Slot], err = x.Resolve(bound.Operand); err != nil {
 			return fault.At(bound.node, err)
@@ -100,6 +100,7 @@ func (r *run) answer(ctx context.Context, patience time.Duration, why []string) 
 	if err := r.execute(ctx, patience); err != nil {
 		return err
 	}
+	x.Arena = r.callerArena()
 	if err := r.collect(x); err != nil || why == nil {
 		return err
 	}
