@@ -27,6 +27,7 @@ func scanBlocks(q *BlockQuery, blocks []byte, visits []Visit, steps int, bound f
 // With no assembly, whole leaves nothing to these.
 var (
 	valueRange func([]float32) (least, most float32)
+	laneMinima func([]float32, *[MinimaLanes]float32)
 	countBelow func([]float32, float32) int
 	keepBelow  func([]float32, []uint32, float32, []float32, []uint32) int
 	setBits    func([]uint64, uint32, []uint32, int) (count, read int)

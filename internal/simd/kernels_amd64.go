@@ -54,6 +54,9 @@ func fillTablesAVX2(query []float32, words []float32, span int, scale float32, s
 func valueRange(values []float32) (least float32, most float32)
 
 //go:noescape
+func laneMinima(values []float32, minima *[64]float32)
+
+//go:noescape
 func countBelow(values []float32, bound float32) int
 
 //go:noescape

@@ -2584,6 +2584,53 @@ next:
 	VZEROUPPER
 	RET
 
+// func laneMinima(values []float32, minima *[64]float32)
+// Requires: AVX
+TEXT ·laneMinima(SB), NOSPLIT, $0-32
+	MOVQ    values_base+0(FP), AX
+	MOVQ    minima+24(FP), CX
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS 96(CX), Y3
+	VMOVUPS 128(CX), Y4
+	VMOVUPS 160(CX), Y5
+	VMOVUPS 192(CX), Y6
+	VMOVUPS 224(CX), Y7
+	XORQ    DX, DX
+	MOVQ    values_len+8(FP), BX
+
+next:
+	VMOVUPS (AX)(DX*4), Y8
+	VMINPS  Y0, Y8, Y0
+	VMOVUPS 32(AX)(DX*4), Y8
+	VMINPS  Y1, Y8, Y1
+	VMOVUPS 64(AX)(DX*4), Y8
+	VMINPS  Y2, Y8, Y2
+	VMOVUPS 96(AX)(DX*4), Y8
+	VMINPS  Y3, Y8, Y3
+	VMOVUPS 128(AX)(DX*4), Y8
+	VMINPS  Y4, Y8, Y4
+	VMOVUPS 160(AX)(DX*4), Y8
+	VMINPS  Y5, Y8, Y5
+	VMOVUPS 192(AX)(DX*4), Y8
+	VMINPS  Y6, Y8, Y6
+	VMOVUPS 224(AX)(DX*4), Y8
+	VMINPS  Y7, Y8, Y7
+	ADDQ    $0x40, DX
+	CMPQ    DX, BX
+	JB      next
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y4, 128(CX)
+	VMOVUPS Y5, 160(CX)
+	VMOVUPS Y6, 192(CX)
+	VMOVUPS Y7, 224(CX)
+	VZEROUPPER
+	RET
+
 // func countBelow(values []float32, bound float32) int
 // Requires: AVX, AVX2
 TEXT ·countBelow(SB), NOSPLIT, $0-40

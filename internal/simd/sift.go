@@ -3,6 +3,7 @@ package simd
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/trawl/trawl/internal/bit"
 )
@@ -26,6 +27,25 @@ func Range(values []float32) (least, most float32) {
 	}
 	return least, most
 }
+
+// MinimaLanes is how many lanes Minima has.
+const MinimaLanes = 64
+
+// Minima deals values into lanes, in turn, and sets the least of each, leaving out NaN. An empty lane gets +Inf.
+func Minima(values []float32, minima *[MinimaLanes]float32) {
+	*minima = noMinima
+	n := whole(len(values), MinimaLanes)
+	if n > 0 {
+		laneMinima(values[:n], minima)
+	}
+	for i, x := range values[n:] {
+		if x < minima[i%MinimaLanes] {
+			minima[i%MinimaLanes] = x
+		}
+	}
+}
+
+var noMinima = [MinimaLanes]float32(slices.Repeat([]float32{float32(math.Inf(1))}, MinimaLanes))
 
 // CountBelow returns how many values are below bound.
 func CountBelow(values []float32, bound float32) (count int) {

@@ -32,6 +32,28 @@ func TestSiftingMatchesTheModel(t *testing.T) {
 	})
 }
 
+func TestMinimaMatchTheModel(t *testing.T) {
+	eachLevel(t, func(t *testing.T, rng *rand.Rand) {
+		for n := 1; n < 300; n += 7 {
+			values := normals(rng, n, 1)
+			values[rng.IntN(n)] = float32(math.NaN())
+			var got [MinimaLanes]float32
+			Minima(values, &got)
+			for lane := range got {
+				want := float32(math.Inf(1))
+				for i := lane; i < n; i += MinimaLanes {
+					if !math.IsNaN(float64(values[i])) {
+						want = min(want, values[i])
+					}
+				}
+				if got[lane] != want {
+					t.Fatalf("lane %d of %d values: got %v, want %v", lane, n, got[lane], want)
+				}
+			}
+		}
+	})
+}
+
 func TestSetBitsListsEachOnce(t *testing.T) {
 	eachLevel(t, func(t *testing.T, rng *rand.Rand) {
 		for n := range 90 {

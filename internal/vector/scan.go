@@ -89,12 +89,6 @@ func (s *search) scanExact() {
 func (s *search) scanCodes(depth int) []rank.Key {
 	s.top.Reset(depth)
 	for rows := range s.batches {
-		if math.IsInf(float64(s.top.Bound), 1) { // all would be kept, so they go straight in
-			distances, kept := s.top.Room(len(rows))
-			s.codes.Distances(&s.query, rows, distances)
-			s.top.Added(copy(kept, rows))
-			continue
-		}
 		s.codes.Distances(&s.query, rows, s.distances[:])
 		s.top.Offer(s.distances[:], rows)
 	}

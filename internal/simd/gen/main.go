@@ -63,6 +63,7 @@ func main() {
 	codeDistances("VNNI", avx512, dotAndAdd)
 	fillTables()
 	valueRange()
+	laneMinima()
 	countBelow()
 	shift()
 	round()

@@ -94,6 +94,28 @@ func valueRange() {
 	end()
 }
 
+func laneMinima() {
+	const lanes = 64 // simd.MinimaLanes
+	begin("laneMinima", "func(values []float32, minima *[64]float32)")
+	values, minima := base("values"), param("minima")
+	var least [lanes / 8]reg.VecVirtual
+	for i := range least {
+		least[i] = YMM()
+		VMOVUPS(Mem{Base: minima, Disp: 32 * i}, least[i])
+	}
+	eachElement("values", lanes, func(at reg.Register) {
+		for i := range least {
+			v := YMM()
+			VMOVUPS(floatAt(values, at, 32*i), v)
+			VMINPS(least[i], v, least[i]) // in this order a NaN loses
+		}
+	})
+	for i := range least {
+		VMOVUPS(least[i], Mem{Base: minima, Disp: 32 * i})
+	}
+	end()
+}
+
 func countBelow() {
 	begin("countBelow", "func(values []float32, bound float32) int")
 	values, bound, counts := base("values"), broadcast("bound", YMM()), avx2.zeros(2)

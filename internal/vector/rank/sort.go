@@ -5,8 +5,12 @@ import (
 	"slices"
 )
 
-// maxBucket is the most keys of one bucket that are put in order by insertion.
-const maxBucket = 48
+const (
+	// fewKeys are sorted by comparing every pair, with no branch.
+	fewKeys = 16
+	// maxBucket is the most keys of one bucket that are put in order by insertion.
+	maxBucket = 48
+)
 
 // Sorter is the reusable memory of Sort.
 type Sorter struct {
@@ -17,7 +21,16 @@ type Sorter struct {
 // Sort sorts keys. It deals them into buckets by distance, which leaves few out of order. That is several times faster
 // than comparing, where every other branch is mispredicted.
 func (s *Sorter) Sort(keys []Key) {
-	if len(keys) < 8 || !s.deal(keys) {
+	if len(keys) <= fewKeys {
+		for i, carried := range keys {
+			for j, key := range keys[:i] {
+				keys[j], carried = min(carried, key), max(carried, key)
+			}
+			keys[i] = carried
+		}
+		return
+	}
+	if !s.deal(keys) {
 		slices.Sort(keys)
 		return
 	}

@@ -17,6 +17,7 @@ type Top struct {
 	distances []float32
 	rows      []uint32
 	count, k  int
+	minima    [simd.MinimaLanes]float32
 	keys      []Key
 	sorter    Sorter
 }
@@ -42,6 +43,13 @@ func (t *Top) Added(n int) {
 
 // Offer offers a batch of candidates.
 func (t *Top) Offer(distances []float32, rows []uint32) {
+	if t.Bound > math.MaxFloat32 && t.k <= simd.MinimaLanes*3/4 && len(rows) >= 2*simd.MinimaLanes {
+		// A bound that k of the lanes' minima lie below lets in few more than k of all.
+		simd.Minima(distances[:len(rows)&^(simd.MinimaLanes-1)], &t.minima)
+		if bound, found := bisect(t.minima[:], t.k, t.slack()/2); found {
+			t.Bound = bound
+		}
+	}
 	toDistances, toRows := t.Room(len(rows))
 	t.Added(simd.KeepBelow(distances[:len(rows)], rows, t.Bound, toDistances, toRows))
 }
@@ -56,7 +64,7 @@ func (t *Top) Reach(n int) float32 {
 	if t.count <= n {
 		return float32(math.Inf(1))
 	}
-	reach, _ := t.bisect(n, 4+n/8)
+	reach, _ := bisect(t.distances[:t.count], n, 4+n/8)
 	return reach
 }
 
@@ -64,8 +72,7 @@ func (t *Top) Reach(n int) float32 {
 func (t *Top) slack() int { return 4 + t.k/8 }
 
 // bisect seeks a distance below which from n to n+slack candidates lie. If it finds none, it gives one above that.
-func (t *Top) bisect(n, slack int) (distance float32, found bool) {
-	distances := t.distances[:t.count]
+func bisect(distances []float32, n, slack int) (distance float32, found bool) {
 	low, high := simd.Range(distances)
 	for range maxHalvings {
 		middle := low/2 + high/2
@@ -86,7 +93,7 @@ func (t *Top) trim(slack int) {
 	if t.count <= t.k+slack {
 		return
 	}
-	if bound, found := t.bisect(t.k, slack); found {
+	if bound, found := bisect(t.distances[:t.count], t.k, slack); found {
 		t.Bound, t.count = bound, simd.KeepBelow(t.distances[:t.count], t.rows, bound, t.distances, t.rows)
 		return
 	}
