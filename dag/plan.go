@@ -153,9 +153,24 @@ func (p *plan) schedule() {
 		p.graph.Inputs[n.index] = int32(len(n.after))
 		p.graph.Size++
 	}
-	together := slices.Concat(p.graph.Successors...)
-	for i, successors := range p.graph.Successors {
-		p.graph.Successors[i], together = together[:len(successors):len(successors)], together[len(successors):]
+	inputs := make([][]op.Input, len(p.nodes))
+	for i, n := range p.nodes {
+		inputs[i] = n.inputs
+	}
+	layTogether(inputs)
+	layTogether(p.graph.Successors)
+	for i, n := range p.nodes {
+		n.inputs = inputs[i]
+	}
+}
+
+// layTogether moves short lists into one array, so that a run touches fewer cache lines.
+func layTogether[T any](lists [][]T) {
+	together := slices.Concat(lists...)
+	for i, list := range lists {
+		if len(list) > 0 {
+			lists[i], together = together[:len(list):len(list)], together[len(list):]
+		}
 	}
 }
 

@@ -102,14 +102,23 @@ func (r *run) note(n *node, what note) {
 
 // attempt makes a node's output, or fails that node alone, even by a panic.
 func (r *run) attempt(x *op.Context, n *node) (out *batch.Batch, err error) {
+	before, returned := debug.SetPanicOnFault(true), false
 	defer func() {
-		if cause := recover(); cause != nil {
-			slog.Error("an operator panicked", "node", n.name, "cause", cause, "stack", string(debug.Stack()))
-			err = fault.New(fault.Internal, "%s failed unexpectedly: %v", n.operator.Name, cause)
+		if debug.SetPanicOnFault(before); !returned {
+			err = n.panicked(recover())
 		}
 	}()
-	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
-	return r.output(x, n) // apart, since the compiler inlines deferred calls only around few returns
+	out, err = r.output(x, n) // apart, since the compiler inlines deferred calls only around few returns
+	returned = true
+	return out, err
+}
+
+func (n *node) panicked(cause any) error {
+	if err := fault.Mapped(cause); err != nil {
+		return err
+	}
+	slog.Error("an operator panicked", "node", n.name, "cause", cause, "stack", string(debug.Stack()))
+	return fault.New(fault.Internal, "%s failed unexpectedly: %v", n.operator.Name, cause)
 }
 
 func (r *run) output(x *op.Context, n *node) (out *batch.Batch, err error) {

@@ -8,11 +8,17 @@ import "runtime/debug"
 //	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 func CatchMapped(err *error, before bool) {
 	debug.SetPanicOnFault(before)
-	switch cause := recover().(type) {
-	case nil:
-	case interface{ Addr() uintptr }:
-		*err = New(Internal, "a table's file cannot be read: it was cut short while in use, or its disk is failing; run `trawl verify`")
-	default:
-		panic(cause)
+	if cause := recover(); cause != nil {
+		if *err = Mapped(cause); *err == nil {
+			panic(cause)
+		}
 	}
+}
+
+// Mapped returns the error for a panic that a mapped file caused, or nil for any other.
+func Mapped(cause any) error {
+	if _, ok := cause.(interface{ Addr() uintptr }); !ok {
+		return nil
+	}
+	return New(Internal, "a table's file cannot be read: it was cut short while in use, or its disk is failing; run `trawl verify`")
 }
