@@ -56,7 +56,7 @@ func (d *deployment) start(ctx context.Context, shop workload.Built, broker stri
 		t.Topic = name
 		release.Tables[name] = t
 	}
-	if _, err := d.publish(ctx, release); err != nil {
+	if err := d.publish(ctx, release); err != nil {
 		return err
 	}
 	d.Node, err = workload.Serve(ctx, config)
@@ -82,16 +82,17 @@ func (d *deployment) link(ctx context.Context, shop workload.Built) (*store.Mani
 }
 
 // publish makes a release in which the tables and DAGs of another replace those that were there.
-func (d *deployment) publish(ctx context.Context, from *store.Manifest) (*store.Manifest, error) {
+func (d *deployment) publish(ctx context.Context, from *store.Manifest) error {
 	base, err := d.store.Current(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	want := base.Clone()
 	want.Cause = "bench"
 	maps.Copy(want.Tables, from.Tables)
 	maps.Copy(want.DAGs, from.DAGs)
-	return d.store.Publish(ctx, base, want, nil)
+	_, err = d.store.Publish(ctx, base, want, nil)
+	return err
 }
 
 // folds counts the times that the node has folded updates into a table.

@@ -86,7 +86,7 @@ func (b *bench) editions(ctx context.Context) (both [2]edition, err error) {
 
 // swapTo publishes an edition, and checks that both of its tables then answer.
 func (d *deployment) swapTo(ctx context.Context, e edition) error {
-	if _, err := d.publish(ctx, e.release); err != nil {
+	if err := d.publish(ctx, e.release); err != nil {
 		return err
 	}
 	if _, err := d.Call(ctx, http.MethodPost, "/v1/reload"); err != nil {
