@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -48,12 +51,12 @@ tables:
 }
 
 func TestInABrowser(t *testing.T) {
-	browser, url := startBrowser(t), shop(t).Serve().URL
+	browser, address := startBrowser(t), shop(t).Serve().URL
 	for name, scenario := range map[string]func(*page){
 		"run and inspect": runAndInspect, "why": askWhy, "errors": errorsOnTheirNodes, "keyboard": byKeyboard,
 		"exact numbers": exactNumbers, "300 nodes": wideGraph, "tables, releases and members": browse,
 	} {
-		t.Run(name, func(t *testing.T) { scenario(open(browser, t, url)) })
+		t.Run(name, func(t *testing.T) { scenario(open(browser, t, address)) })
 	}
 }
 
@@ -211,6 +214,30 @@ func browse(p *page) {
 	p.shows(".page td", "build|items, lists, dags/feed")
 	p.click(`a[href="#members"]`)
 	p.shows(".page td", "http://127.0.0.1:")
+}
+
+func TestFieldsStayPutWhileTheDAGLoads(t *testing.T) {
+	browser := startBrowser(t)
+	node, err := url.Parse(shop(t).Serve().URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	proxy, release := httputil.NewSingleHostReverseProxy(node), make(chan struct{})
+	slow := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/v1/dags/feed" {
+			select {
+			case <-release:
+			case <-r.Context().Done():
+			}
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(slow.Close)
+	p := open(browser, t, slow.URL)
+	p.shows("#dag", "feed")
+	p.has("#why", 0)
+	close(release)
+	p.has("#param-user, #why", 2)
 }
 
 func TestMembersAndStreams(t *testing.T) {

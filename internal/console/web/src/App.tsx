@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { savedToken, saveToken, useRoute } from "./api";
 import { Notice } from "./Notice";
 import { Members } from "./pages/Members";
@@ -13,7 +13,7 @@ const pages = ["Query", "Tables", "Releases", "Members"];
 function usePage(): string {
   const read = () => pages.find((page) => location.hash === `#${page.toLowerCase()}`) ?? "Query";
   const [page, setPage] = useState(read);
-  useEffect(() => {
+  useLayoutEffect(() => {
     window.onhashchange = () => setPage(read());
   }, []);
   return page;

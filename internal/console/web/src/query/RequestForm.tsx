@@ -28,39 +28,10 @@ function Field({ id, label, hint, value, placeholder, long, onInput }: FieldProp
   );
 }
 
-export function RequestForm({ session, stored }: { session: Session; stored: string[] }) {
-  const { draft, params, running, change, pick, run } = session;
-  const submit = (event: Event) => {
-    event.preventDefault();
-    void run();
-  };
+/** What a request holds besides its DAG and parameters. */
+function Extras({ session: { draft, change } }: { session: Session }) {
   return (
-    <form class="request" onSubmit={submit}>
-      <div class="row">
-        <select id="dag" aria-label="DAG" value={draft.name} onChange={(e) => pick(e.currentTarget.value)}>
-          {stored.map((name) => (
-            <option key={name} value={name}>
-              {name}
-            </option>
-          ))}
-          <option value="">Paste a DAG or a request…</option>
-        </select>
-        <button id="run" class="primary" aria-busy={running} title="Ctrl+Enter or ⌘+Enter, from anywhere">
-          Run
-        </button>
-      </div>
-      {params.map(({ name, type, fallback }) => (
-        <Field
-          key={name}
-          id={`param-${name}`}
-          label={name}
-          hint={type}
-          long={fallback?.startsWith("[{")}
-          value={draft.values.get(name) ?? fallback ?? ""}
-          placeholder={fallback ?? "required"}
-          onInput={(text) => change({ values: new Map(draft.values).set(name, text) })}
-        />
-      ))}
+    <>
       <hr />
       <Field
         id="why"
@@ -94,6 +65,45 @@ export function RequestForm({ session, stored }: { session: Session; stored: str
           />
         </label>
       </details>
+    </>
+  );
+}
+
+export function RequestForm({ session, stored }: { session: Session; stored: string[] }) {
+  const { draft, dag, params, running, change, pick, run } = session;
+  const submit = (event: Event) => {
+    event.preventDefault();
+    void run();
+  };
+  return (
+    <form class="request" onSubmit={submit}>
+      <div class="row">
+        <select id="dag" aria-label="DAG" value={draft.name} onChange={(e) => pick(e.currentTarget.value)}>
+          {stored.map((name) => (
+            <option key={name} value={name}>
+              {name}
+            </option>
+          ))}
+          <option value="">Paste a DAG or a request…</option>
+        </select>
+        <button id="run" class="primary" aria-busy={running} title="Ctrl+Enter or ⌘+Enter, from anywhere">
+          Run
+        </button>
+      </div>
+      {params.map(({ name, type, fallback }) => (
+        <Field
+          key={name}
+          id={`param-${name}`}
+          label={name}
+          hint={type}
+          long={fallback?.startsWith("[{")}
+          value={draft.values.get(name) ?? fallback ?? ""}
+          placeholder={fallback ?? "required"}
+          onInput={(text) => change({ values: new Map(draft.values).set(name, text) })}
+        />
+      ))}
+      {/* Drawn before the DAG has come, these would be pushed from under the pointer by its parameters. */}
+      {Object.keys(dag).length > 0 && <Extras session={session} />}
       {draft.name && draft.edited !== undefined && (
         <p class="edited">
           Edited here; the stored DAG is unchanged.{" "}
