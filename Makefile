@@ -6,6 +6,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 MODULE    := github.com/trawl/trawl
 
 GO_MODULES   = $(dir $(shell git ls-files '*go.mod'))
+GO_PACKAGES  = $(GO_MODULES:%=./%...)
 PYTHON_FILES = $(shell git ls-files '*.py')
 
 .PHONY: trawl demo test lint lint-go lint-python generate dist clean
@@ -23,8 +24,10 @@ test:
 # Needs golangci-lint, ruff, mypy and npm.
 lint: lint-go lint-python lint-console
 
+# In one workspace, the libraries that the modules share are analysed once.
 lint-go:
-	for module in $(GO_MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...) || exit; done
+	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && export GOWORK=$$folder/go.work && \
+		go work init $(GO_MODULES) && go vet $(GO_PACKAGES) && golangci-lint run $(GO_PACKAGES)
 
 lint-python:
 	ruff check --no-cache $(PYTHON_FILES)
