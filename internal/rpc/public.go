@@ -6,11 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/trawl/trawl/internal/access"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/wire"
@@ -23,18 +20,15 @@ type Node struct {
 	Status func() any // the body of GET /v1/status
 }
 
-// The update batches in hand may add up to so many of the largest.
-const batchesInHand = 16
-
 // public is the service of sdk/trawl.fbs.
 type public struct {
-	node       Node
-	config     *config.Config
-	batchBytes *semaphore.Weighted
+	node    Node
+	config  *config.Config
+	batches limits.Batches
 }
 
 func (s *Server) handlePublic(node Node) {
-	p := &public{node, s.Config, semaphore.NewWeighted(batchesInHand * int64(s.Config.Limits.RequestBytes))}
+	p := &public{node, s.Config, limits.NewBatches(s.Config.Limits)}
 	s.Handle(wire.QueryMethod, access.Query, p.query)
 	s.Handle(wire.UpdateMethod, access.Admin, p.update)
 	s.Handle(wire.StatusMethod, access.Admin, p.status)
@@ -75,10 +69,10 @@ func (p *public) update(ctx context.Context, x *Exchange) error {
 	if err = cmp.Or(err, p.checkSize(lines)); err != nil {
 		return err
 	}
-	if !p.batchBytes.TryAcquire(int64(len(lines))) {
-		return fault.New(fault.Overloaded, "the node has too many updates in hand, and shed this batch")
+	if err := p.batches.Admit(int64(len(lines))); err != nil {
+		return err
 	}
-	defer p.batchBytes.Release(int64(len(lines)))
+	defer p.batches.Release(int64(len(lines)))
 	applied, err := p.node.Update(ctx, table, lines)
 	if err == nil {
 		x.Replies = append(x.Replies, wire.EncodeApplied(applied))

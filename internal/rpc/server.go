@@ -28,12 +28,11 @@ import (
 
 	"github.com/trawl/trawl/internal/access"
 	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/wire"
 )
 
 const (
-	drainTimeout = 25 * time.Second
-
 	// Fixed windows spare the pings with which gRPC would size them.
 	streamWindow, connectionWindow = 1 << 20, 16 << 20
 
@@ -144,8 +143,8 @@ func (s *Server) Serve(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	close(s.draining)
-	cutOff := time.AfterFunc(drainTimeout, func() {
-		s.Logger.Warn("cutting off the calls that are still running", "after", drainTimeout)
+	cutOff := time.AfterFunc(limits.DrainTimeout, func() {
+		s.Logger.Warn("cutting off the calls that are still running", "after", limits.DrainTimeout)
 		s.grpc.Stop()
 	})
 	defer cutOff.Stop()

@@ -53,10 +53,10 @@ func (s *Server) update(w http.ResponseWriter, req *http.Request) error {
 	if req.ContentLength >= 0 {
 		size = min(size, req.ContentLength)
 	}
-	if !s.batchBytes.TryAcquire(size) {
-		return fault.New(fault.Overloaded, "the node has too many updates in hand, and shed this batch")
+	if err := s.batches.Admit(size); err != nil {
+		return err
 	}
-	defer s.batchBytes.Release(size)
+	defer s.batches.Release(size)
 	batch, err := s.readBody(w, req)
 	if err != nil {
 		return err

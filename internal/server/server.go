@@ -11,21 +11,14 @@ import (
 	"net/http"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/trawl/trawl/internal/access"
+	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/monitor"
 	"github.com/trawl/trawl/internal/node"
 )
 
-const (
-	// transferTimeout bounds the sending of a request, and of each piece of a response.
-	transferTimeout = time.Minute
-	drainTimeout    = 25 * time.Second
-
-	// The update batches in hand may add up to so many of the largest.
-	batchesInHand = 16
-)
+// transferTimeout bounds the sending of a request, and of each piece of a response.
+const transferTimeout = time.Minute
 
 // Options describes a server.
 type Options struct {
@@ -38,15 +31,15 @@ type Options struct {
 // Server answers HTTP for one node.
 type Server struct {
 	Options
-	node       *node.Node
-	listener   net.Listener
-	http       *http.Server
-	batchBytes *semaphore.Weighted
+	node     *node.Node
+	listener net.Listener
+	http     *http.Server
+	batches  limits.Batches
 }
 
 // Listen takes the address, ready for Serve.
 func Listen(n *node.Node, o Options) (*Server, error) {
-	s := &Server{Options: o, node: n, batchBytes: semaphore.NewWeighted(batchesInHand * int64(n.Config.Limits.RequestBytes))}
+	s := &Server{Options: o, node: n, batches: limits.NewBatches(n.Config.Limits)}
 	s.http = &http.Server{
 		Handler: s.handler(), ErrorLog: slog.NewLogLogger(n.Logger.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: transferTimeout, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,
@@ -87,11 +80,11 @@ func (s *Server) Serve(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	s.node.Logger.Info("draining")
-	draining, cancel := context.WithTimeout(context.Background(), drainTimeout)
+	draining, cancel := context.WithTimeout(context.Background(), limits.DrainTimeout)
 	defer cancel()
 	err := s.http.Shutdown(draining)
 	if errors.Is(err, context.DeadlineExceeded) {
-		s.node.Logger.Warn("cutting off the requests that are still running", "after", drainTimeout)
+		s.node.Logger.Warn("cutting off the requests that are still running", "after", limits.DrainTimeout)
 		err = s.http.Close()
 	}
 	<-failed

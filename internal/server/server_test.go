@@ -22,6 +22,7 @@ import (
 	"github.com/trawl/trawl/internal/build"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/monitor"
 	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/testbin"
@@ -144,7 +145,7 @@ func TestRefusals(t *testing.T) {
 		f.expect(call, strings.Repeat(" ", 4097), 413, "limits.request_bytes")
 		f.expect(call, strings.Repeat(" ", 4097), 413, "limits.request_bytes", "Transfer-Encoding", "chunked")
 	}
-	if err := f.batchBytes.Acquire(t.Context(), batchesInHand*4096); err != nil {
+	if err := f.batches.Admit(limits.BatchesInHand * 4096); err != nil {
 		t.Fatal(err)
 	}
 	f.expect("POST /v1/tables/t/updates", `{"id": "a"}`, 429, "overloaded")
