@@ -20,8 +20,13 @@ import (
 )
 
 // build asks the go command for the binary, which keeps it in the build cache: test
-// packages share one link, and there is nothing to clean up.
+// packages share one link, and there is nothing to clean up. TRAWL_TEST_BINARY names one
+// that is already built.
 var build = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv("TRAWL_TEST_BINARY"); path != "" {
+		_, err := os.Stat(path)
+		return path, err
+	}
 	// Another test process must not run the file while the go command still writes it.
 	lock := flock.New(filepath.Join(os.TempDir(), fmt.Sprintf("trawl-testbin-%d.lock", os.Getuid())))
 	if err := lock.Lock(); err != nil {
