@@ -54,6 +54,7 @@ func TestConstants(t *testing.T) {
 
 var refusals = []struct{ source, want string }{
 	{" ", "the expression is empty"},
+	{"id == `\xe8`", "not valid UTF-8"},
 	{"score >", "it ends too soon"},
 	{"score = 1", "compare with =="},
 	{`id == "a`, "not terminated"},

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
@@ -32,6 +33,9 @@ func (r *reader) parse(source string) (ast.Node, error) {
 	}
 	if strings.TrimSpace(source) == "" {
 		return nil, fault.Bad("the expression is empty")
+	}
+	if !utf8.ValidString(source) { // the lexer would put other characters in a string
+		return nil, fault.Bad("the expression is not valid UTF-8")
 	}
 	tokens, err := lexer.Lex(file.NewSource(source))
 	if err != nil {
