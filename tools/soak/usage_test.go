@@ -44,7 +44,7 @@ func (s *soak) reportUsage() {
 	for _, g := range gauges {
 		early, late := 1.0, 0.0
 		for _, u := range s.usage {
-			if e, l := medianOfFifth(u[g.figure], 1), medianOfFifth(u[g.figure], 4); l/e > late/early {
+			if e, l := leastOfFifth(u[g.figure], 1), leastOfFifth(u[g.figure], 4); l/e > late/early {
 				early, late = e, l
 			}
 		}
@@ -55,10 +55,11 @@ func (s *soak) reportUsage() {
 	}
 }
 
-func medianOfFifth(samples []float64, fifth int) float64 {
+// leastOfFifth takes the floor, which a leak raises. A median would measure which events fell in
+// that fifth: a node that has just replayed a backlog holds several times its usual heap.
+func leastOfFifth(samples []float64, fifth int) float64 {
 	from := len(samples) * fifth / 5
-	part := slices.Sorted(slices.Values(samples[from:max(from+1, len(samples)*(fifth+1)/5)]))
-	return part[len(part)/2]
+	return slices.Min(samples[from:max(from+1, len(samples)*(fifth+1)/5)])
 }
 
 // cpuTime is that of this process, and of its children that have ended.
