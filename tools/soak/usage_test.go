@@ -16,11 +16,14 @@ const mostGrowth, levelAfter = 1.25, 5 * time.Minute
 var gauges = []struct {
 	figure, metric string
 	unit           float64
+	level          func(samples []float64) float64
 }{
-	{"resident_mib", "process_resident_memory_bytes", 1 << 20},
-	{"heap_goal_mib", "go_memstats_next_gc_bytes", 1 << 20}, // follows the live heap, not the garbage
-	{"goroutines", "go_goroutines", 1},
-	{"open_files", "process_open_fds", 1},
+	{"resident_mib", "process_resident_memory_bytes", 1 << 20, median},
+	// This follows the live heap, not the garbage. Replaying a backlog multiplies that for some
+	// seconds, so a median would measure which events fell in a fifth. A leak raises the floor.
+	{"heap_goal_mib", "go_memstats_next_gc_bytes", 1 << 20, slices.Min[[]float64]},
+	{"goroutines", "go_goroutines", 1, median},
+	{"open_files", "process_open_fds", 1, median},
 }
 
 // usage holds the samples of one node that is never killed, by figure.
@@ -44,7 +47,7 @@ func (s *soak) reportUsage() {
 	for _, g := range gauges {
 		early, late := 1.0, 0.0
 		for _, u := range s.usage {
-			if e, l := leastOfFifth(u[g.figure], 1), leastOfFifth(u[g.figure], 4); l/e > late/early {
+			if e, l := g.level(fifthOf(u[g.figure], 1)), g.level(fifthOf(u[g.figure], 4)); l/e > late/early {
 				early, late = e, l
 			}
 		}
@@ -55,12 +58,12 @@ func (s *soak) reportUsage() {
 	}
 }
 
-// leastOfFifth takes the floor, which a leak raises. A median would measure which events fell in
-// that fifth: a node that has just replayed a backlog holds several times its usual heap.
-func leastOfFifth(samples []float64, fifth int) float64 {
+func fifthOf(samples []float64, fifth int) []float64 {
 	from := len(samples) * fifth / 5
-	return slices.Min(samples[from:max(from+1, len(samples)*(fifth+1)/5)])
+	return samples[from:max(from+1, len(samples)*(fifth+1)/5)]
 }
+
+func median(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/2] }
 
 // cpuTime is that of this process, and of its children that have ended.
 func cpuTime() (total time.Duration) {
