@@ -81,11 +81,8 @@ func (p *page) do(steps ...chromedp.Action[chromedp.Void]) {
 // click waits for the page to draw what came before, as the click goes to a point and not to the element.
 func (p *page) click(selector string) {
 	p.t.Helper()
-	const drawn = `new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => done(true))))`
-	if _, err := chromedp.Run(p.ctx, chromedp.Evaluate[bool](drawn, chromedp.EvalAwaitPromise)); err != nil {
-		p.t.Fatal(err)
-	}
-	p.do(chromedp.Click(chromedp.CSS(selector)))
+	const drawn = `new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => done())))`
+	p.do(chromedp.Evaluate[chromedp.Void](drawn, chromedp.EvalAwaitPromise), chromedp.Click(chromedp.CSS(selector)))
 }
 
 func (p *page) press(keys string, modifiers ...chromedp.Modifier) {
