@@ -92,16 +92,24 @@ func TestExportedGoNames(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	forUsers := func(name string) bool { return strings.HasPrefix(name, "engine") || strings.HasPrefix(name, "sdk") }
-	doors := slices.Sorted(slices.Values(slices.DeleteFunc(slices.Clone(names), forUsers)))
-	promised(t, "go.txt", slices.DeleteFunc(names, func(name string) bool { return !forUsers(name) }))
-
-	// The other packages take internal types, so they may change, but only on purpose.
-	if *add {
-		write(t, "doors.txt", doors)
+	var stable, unstable []string
+	for _, name := range names {
+		folder, _, _ := strings.Cut(name, ":")
+		if slices.Contains([]string{"engine", "sdk", "sdk/graph"}, folder) {
+			stable = append(stable, name)
+		} else {
+			unstable = append(unstable, folder)
+		}
 	}
-	if listed := lines(t, "doors.txt"); !slices.Equal(listed, doors) {
-		t.Errorf("doors.txt lists\n%s\nbut the code exports\n%s", strings.Join(listed, "\n"), strings.Join(doors, "\n"))
+	promised(t, "go.txt", stable)
+
+	// The other packages may change, but none becomes importable by accident.
+	unstable = slices.Compact(slices.Sorted(slices.Values(unstable)))
+	if *add {
+		write(t, "doors.txt", unstable)
+	}
+	if listed := lines(t, "doors.txt"); !slices.Equal(listed, unstable) {
+		t.Errorf("doors.txt lists %v, but the importable packages are %v", listed, unstable)
 	}
 }
 
