@@ -15,7 +15,6 @@ import (
 	"strings"
 
 	"github.com/trawl/trawl/internal/limits"
-	"github.com/trawl/trawl/internal/stream"
 )
 
 // Config is a checked trawl.yaml, with defaults filled in. Its paths, apart from
@@ -30,7 +29,7 @@ type Config struct {
 	Cluster    *Cluster          `yaml:"cluster" doc:"Makes the node a replica of one shard of a cluster."`
 	Swap       string            `yaml:"swap" choices:"beside,rolling" doc:"How a node takes a new release: beside the old one (the default), or in a cluster by rolling, which unloads the old one first."`
 	Limits     limits.Limits     `yaml:"limits" doc:"The bounds on what one request or source row may ask for."`
-	Kafka      *stream.Config    `yaml:"kafka" doc:"The Kafka cluster that holds the tables' streams."`
+	Kafka      *Kafka            `yaml:"kafka" doc:"The Kafka cluster that holds the tables' streams."`
 	InlineDAGs string            `yaml:"inline_dags" choices:"admin" doc:"Set to admin, it confines the query token to stored DAGs."`
 	TLS        *TLS              `yaml:"tls" doc:"The certificate that a node serves with."`
 	Monitoring Monitoring        `yaml:"monitoring" doc:"What a node logs and keeps of its requests."`

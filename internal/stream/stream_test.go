@@ -23,6 +23,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/testbin"
 	"github.com/trawl/trawl/internal/testenv"
@@ -44,15 +45,15 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func startBroker(t *testing.T, partitions int32, options ...kfake.Opt) (*kfake.Cluster, *Config) {
+func startBroker(t *testing.T, partitions int32, options ...kfake.Opt) (*kfake.Cluster, *config.Kafka) {
 	t.Parallel()
 	broker := must(kfake.NewCluster(append([]kfake.Opt{kfake.NumBrokers(1), kfake.SeedTopics(partitions, "t")}, options...)...))
 	t.Cleanup(broker.Close)
-	return broker, &Config{Brokers: broker.ListenAddrs()}
+	return broker, &config.Kafka{Brokers: broker.ListenAddrs()}
 }
 
-func open(t *testing.T, config *Config) *Topic {
-	topic := must(Open(config, "t"))
+func open(t *testing.T, cluster *config.Kafka) *Topic {
+	topic := must(Open(cluster, "t"))
 	t.Cleanup(topic.Close)
 	return topic
 }
@@ -122,8 +123,8 @@ func eventually(t *testing.T, what string, holds func() bool) {
 }
 
 func TestReadingStartsInsideABatch(t *testing.T) {
-	_, config := startBroker(t, 1)
-	topic := open(t, config)
+	_, cluster := startBroker(t, 1)
+	topic := open(t, cluster)
 	produce(t, topic, "a", "b", "c")
 	f := follow(t, topic, map[int]int64{0: 2})
 	f.expect("c")
@@ -132,8 +133,8 @@ func TestReadingStartsInsideABatch(t *testing.T) {
 }
 
 func TestKeysGoWhereJavaWouldPutThem(t *testing.T) {
-	_, config := startBroker(t, 7)
-	topic := open(t, config)
+	_, cluster := startBroker(t, 7)
+	topic := open(t, cluster)
 	var messages []Message
 	for i := range 200 {
 		messages = append(messages, Message{Key: fmt.Append(nil, i)})
@@ -151,24 +152,24 @@ func TestKeysGoWhereJavaWouldPutThem(t *testing.T) {
 }
 
 func TestAMessageTooLargeIsRefusedByName(t *testing.T) {
-	_, config := startBroker(t, 1)
-	err := open(t, config).Produce(t.Context(), []Message{{Key: []byte("big"), Value: make([]byte, messageBytes)}})
+	_, cluster := startBroker(t, 1)
+	err := open(t, cluster).Produce(t.Context(), []Message{{Key: []byte("big"), Value: make([]byte, messageBytes)}})
 	if err == nil || fault.From(err).Code != fault.TooLarge || !strings.Contains(err.Error(), `"big"`) {
 		t.Fatal(err)
 	}
 }
 
 func TestATopicsOwnSizeLimitIsNamed(t *testing.T) {
-	_, config := startBroker(t, 1, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "1000"}))
-	err := open(t, config).Produce(t.Context(), []Message{{Key: []byte("big"), Value: make([]byte, 2000)}})
+	_, cluster := startBroker(t, 1, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "1000"}))
+	err := open(t, cluster).Produce(t.Context(), []Message{{Key: []byte("big"), Value: make([]byte, 2000)}})
 	if err == nil || fault.From(err).Code != fault.TooLarge || !strings.Contains(err.Error(), "max.message.bytes") {
 		t.Fatal(err)
 	}
 }
 
 func TestAMessageLargerThanAFetchIsRead(t *testing.T) {
-	_, config := startBroker(t, 1, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "8000000"}))
-	topic, large := open(t, config), strings.Repeat("x", 2*mostFetchBytes)
+	_, cluster := startBroker(t, 1, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "8000000"}))
+	topic, large := open(t, cluster), strings.Repeat("x", 2*mostFetchBytes)
 	topic.writer.BatchBytes = 4 * mostFetchBytes // as another producer's may be
 	produce(t, topic, large)
 	produce(t, topic, "small")
@@ -179,13 +180,13 @@ func TestAMessageLargerThanAFetchIsRead(t *testing.T) {
 
 func TestABacklogOfTinyBatchesIsFetchedAFewAtATime(t *testing.T) {
 	const records = 6 * batchesPerFetch
-	_, config := startBroker(t, 1)
-	producer := must(kgo.NewClient(kgo.SeedBrokers(config.Brokers...), kgo.DefaultProduceTopic("t"), kgo.ProducerLinger(0)))
+	_, cluster := startBroker(t, 1)
+	producer := must(kgo.NewClient(kgo.SeedBrokers(cluster.Brokers...), kgo.DefaultProduceTopic("t"), kgo.ProducerLinger(0)))
 	defer producer.Close()
 	for range records {
 		check(t, producer.ProduceSync(t.Context(), kgo.StringRecord("a")).FirstErr())
 	}
-	topic, size := open(t, config), int64(leastFetchBytes)
+	topic, size := open(t, cluster), int64(leastFetchBytes)
 	for offset := int64(0); offset < records; {
 		f := must(topic.fetch(t.Context(), 0, offset, size))
 		if f.batches == 0 || f.batches > 2*batchesPerFetch {
@@ -199,8 +200,8 @@ func TestABacklogOfTinyBatchesIsFetchedAFewAtATime(t *testing.T) {
 }
 
 func TestThePartitionsLeaderChanges(t *testing.T) {
-	broker, config := startBroker(t, 1, kfake.NumBrokers(2))
-	topic := open(t, config)
+	broker, cluster := startBroker(t, 1, kfake.NumBrokers(2))
+	topic := open(t, cluster)
 	f := follow(t, topic, nil)
 	for _, leader := range []int32{0, 1, 0} {
 		check(t, broker.MoveTopicPartition("t", 0, leader))
@@ -210,13 +211,13 @@ func TestThePartitionsLeaderChanges(t *testing.T) {
 }
 
 func TestAThrottledReaderSaysSoAndGoesOn(t *testing.T) {
-	broker, config := startBroker(t, 1)
+	broker, cluster := startBroker(t, 1)
 	var lifted atomic.Bool
 	broker.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		broker.KeepControl()
 		return request.ResponseKind(), nil, !lifted.Load()
 	})
-	topic := open(t, config)
+	topic := open(t, cluster)
 	produce(t, topic, "a")
 	f := follow(t, topic, nil)
 	eventually(t, "the cause", func() bool { return strings.Contains(f.Status().Error, "quota") })
@@ -225,8 +226,8 @@ func TestAThrottledReaderSaysSoAndGoesOn(t *testing.T) {
 }
 
 func TestRetentionLeavesAGap(t *testing.T) {
-	broker, config := startBroker(t, 1)
-	topic := open(t, config)
+	broker, cluster := startBroker(t, 1)
+	topic := open(t, cluster)
 	produce(t, topic, "a", "b")
 	produce(t, topic, "c")
 	check(t, broker.DeleteRecords("t", 0, 2))
@@ -236,8 +237,8 @@ func TestRetentionLeavesAGap(t *testing.T) {
 }
 
 func TestASavedOffsetPastTheEndStartsOver(t *testing.T) {
-	_, config := startBroker(t, 1)
-	topic := open(t, config)
+	_, cluster := startBroker(t, 1)
+	topic := open(t, cluster)
 	produce(t, topic, "a")
 	f := follow(t, topic, map[int]int64{0: 50, 3: 9})
 	f.expect("a")
@@ -245,8 +246,8 @@ func TestASavedOffsetPastTheEndStartsOver(t *testing.T) {
 }
 
 func TestAStaleLeadersRefusalRewindsNothing(t *testing.T) {
-	broker, config := startBroker(t, 1)
-	topic := open(t, config)
+	broker, cluster := startBroker(t, 1)
+	topic := open(t, cluster)
 	produce(t, topic, "a", "b")
 	broker.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		response := request.ResponseKind().(*kmsg.FetchResponse)
@@ -261,8 +262,8 @@ func TestAStaleLeadersRefusalRewindsNothing(t *testing.T) {
 }
 
 func TestATopicIsRecreatedUnderTheReader(t *testing.T) {
-	broker, config := startBroker(t, 1)
-	topic := open(t, config)
+	broker, cluster := startBroker(t, 1)
+	topic := open(t, cluster)
 	produce(t, topic, "a", "b")
 	f := follow(t, topic, nil)
 	f.expect("a", "b")
@@ -270,16 +271,16 @@ func TestATopicIsRecreatedUnderTheReader(t *testing.T) {
 	eventually(t, "an error", func() bool { return f.Status().Error != "" })
 	check(t, broker.CreateTopic("t", 1, nil))
 	eventually(t, "a recovery", func() bool { s := f.Status(); return s.Error == "" && s.GapCount > 0 })
-	produce(t, open(t, config), "c")
+	produce(t, open(t, cluster), "c")
 	f.expect("a", "b", "c")
 	f.expectGap("recreated")
 }
 
 func TestNewPartitionsAreRead(t *testing.T) {
-	_, config := startBroker(t, 1)
-	f := follow(t, open(t, config), nil)
+	_, cluster := startBroker(t, 1)
+	f := follow(t, open(t, cluster), nil)
 	f.expect()
-	client := must(kgo.NewClient(kgo.SeedBrokers(config.Brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner())))
+	client := must(kgo.NewClient(kgo.SeedBrokers(cluster.Brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner())))
 	defer client.Close()
 	request := kmsg.NewPtrCreatePartitionsRequest()
 	request.Topics = []kmsg.CreatePartitionsRequestTopic{{Topic: "t", Count: 2}}
@@ -290,15 +291,15 @@ func TestNewPartitionsAreRead(t *testing.T) {
 }
 
 func TestTransactionMarkersDoNotStallTheReader(t *testing.T) {
-	_, config := startBroker(t, 1)
-	client := must(kgo.NewClient(kgo.SeedBrokers(config.Brokers...), kgo.TransactionalID("x")))
+	_, cluster := startBroker(t, 1)
+	client := must(kgo.NewClient(kgo.SeedBrokers(cluster.Brokers...), kgo.TransactionalID("x")))
 	defer client.Close()
 	for _, v := range []string{"a", "b"} {
 		check(t, client.BeginTransaction())
 		check(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "t", Value: []byte(v)}).FirstErr())
 		check(t, client.EndTransaction(t.Context(), kgo.TryCommit))
 	}
-	follow(t, open(t, config), nil).expect("a", "b")
+	follow(t, open(t, cluster), nil).expect("a", "b")
 }
 
 func TestABrokerGoesAwayAndReturns(t *testing.T) {
@@ -308,8 +309,8 @@ func TestABrokerGoesAwayAndReturns(t *testing.T) {
 		port := int(netip.MustParseAddrPort(address).Port())
 		return must(kfake.NewCluster(kfake.Ports(port), kfake.DataDir(dir), kfake.SeedTopics(1, "t")))
 	}
-	broker, config := start(), &Config{Brokers: []string{address}}
-	topic := open(t, config)
+	broker, cluster := start(), &config.Kafka{Brokers: []string{address}}
+	topic := open(t, cluster)
 	produce(t, topic, "a")
 	f := follow(t, topic, nil)
 	f.expect("a")
@@ -319,21 +320,21 @@ func TestABrokerGoesAwayAndReturns(t *testing.T) {
 		t.Fatalf("catching up with no broker: %v", err)
 	}
 	defer start().Close()
-	produce(t, open(t, config), "b")
+	produce(t, open(t, cluster), "b")
 	f.expect("a", "b")
 	eventually(t, "a recovery", func() bool { return f.Status().Error == "" })
 }
 
 func TestPlaceAt(t *testing.T) {
-	_, config := startBroker(t, 2)
-	client := must(kgo.NewClient(kgo.SeedBrokers(config.Brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner())))
+	_, cluster := startBroker(t, 2)
+	client := must(kgo.NewClient(kgo.SeedBrokers(cluster.Brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner())))
 	defer client.Close()
 	noon := time.Now().Add(-time.Hour)
 	for _, r := range []struct{ partition, minutes int32 }{{0, -2}, {0, 1}, {0, 2}, {1, -3}, {1, -1}} {
 		at := noon.Add(time.Duration(r.minutes) * time.Minute)
 		check(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "t", Partition: r.partition, Timestamp: at}).FirstErr())
 	}
-	if got := must(PlaceAt(t.Context(), config, "t", noon)); got.Topic != "t" || got.Offsets[0] != 1 || got.Offsets[1] != 2 {
+	if got := must(PlaceAt(t.Context(), cluster, "t", noon)); got.Topic != "t" || got.Offsets[0] != 1 || got.Offsets[1] != 2 {
 		t.Fatalf("got %+v", got)
 	}
 }
@@ -345,15 +346,15 @@ func TestTLSAndSASL(t *testing.T) {
 	check(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}), 0o600))
 	for _, mechanism := range []string{"plain", "scram-sha-256", "scram-sha-512"} {
 		t.Run(mechanism, func(t *testing.T) {
-			_, config := startBroker(t, 1, kfake.TLS(&tls.Config{Certificates: site.TLS.Certificates}),
+			_, cluster := startBroker(t, 1, kfake.TLS(&tls.Config{Certificates: site.TLS.Certificates}),
 				kfake.EnableSASL(), kfake.Superuser(strings.ToUpper(mechanism), "me", "secret"))
-			config.TLS, config.SASL = &TLS{CA: ca}, &SASL{Mechanism: mechanism, Username: "me", Password: "secret"}
-			topic := open(t, config)
+			cluster.TLS, cluster.SASL = &config.KafkaTLS{CA: ca}, &config.SASL{Mechanism: mechanism, Username: "me", Password: "secret"}
+			topic := open(t, cluster)
 			produce(t, topic, "a")
 			follow(t, topic, nil).expect("a")
 
-			config.SASL.Password = "mistaken"
-			if _, err := PlaceAt(t.Context(), config, "t", time.Now()); err == nil || strings.Contains(err.Error(), "mistaken") {
+			cluster.SASL.Password = "mistaken"
+			if _, err := PlaceAt(t.Context(), cluster, "t", time.Now()); err == nil || strings.Contains(err.Error(), "mistaken") {
 				t.Fatalf("with the wrong password: %v", err)
 			}
 		})
@@ -377,7 +378,7 @@ func TestAgainstKcat(t *testing.T) {
 			t.Fatalf("%v: %s", err, out)
 		}
 	}
-	topic := open(t, &Config{Brokers: []string{address}})
+	topic := open(t, &config.Kafka{Brokers: []string{address}})
 	produce(t, topic, "ours")
 	var want []string
 	for _, codec := range []string{"none", "gzip", "snappy", "lz4", "zstd"} {

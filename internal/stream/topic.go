@@ -10,6 +10,7 @@ import (
 
 	"github.com/segmentio/kafka-go"
 
+	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/place"
 )
@@ -44,19 +45,19 @@ type Topic struct {
 }
 
 // Open makes a client of the named topic.
-func Open(config *Config, name string) (*Topic, error) {
-	if err := config.Validate(); err != nil {
+func Open(cluster *config.Kafka, name string) (*Topic, error) {
+	if err := cluster.Validate(); err != nil {
 		return nil, err
 	}
 	transport := &kafka.Transport{ClientID: "trawl", MetadataTopics: []string{name}, MetadataTTL: 2 * metadataEvery}
 	var err error
-	if transport.TLS, err = config.TLS.config(); err != nil {
+	if transport.TLS, err = tlsConfig(cluster.TLS); err != nil {
 		return nil, err
 	}
-	if transport.SASL, err = config.SASL.mechanism(); err != nil {
+	if transport.SASL, err = saslMechanism(cluster.SASL); err != nil {
 		return nil, err
 	}
-	address := kafka.TCP(config.Brokers...)
+	address := kafka.TCP(cluster.Brokers...)
 	return &Topic{
 		name:      name,
 		transport: transport,
@@ -182,8 +183,8 @@ func (t *Topic) ends(ctx context.Context) (map[int]int64, error) {
 }
 
 // PlaceAt returns the place in a topic of data that holds every update before a time.
-func PlaceAt(ctx context.Context, config *Config, topic string, at time.Time) (place.Place, error) {
-	t, err := Open(config, topic)
+func PlaceAt(ctx context.Context, cluster *config.Kafka, topic string, at time.Time) (place.Place, error) {
+	t, err := Open(cluster, topic)
 	if err != nil {
 		return place.Place{}, err
 	}

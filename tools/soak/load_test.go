@@ -8,7 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trawl/trawl/internal/stream"
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/trawl/trawl/sdk"
 )
 
@@ -56,9 +57,9 @@ func (s *soak) send(table string, compose func(*author) []update, straight bool)
 	batch := compose(s.authors[table])
 	s.mu.Unlock()
 	var lines []any
-	var messages []stream.Message
+	var messages []*kgo.Record
 	for _, u := range batch {
-		m := stream.Message{Key: []byte(u.key), Value: u.line}
+		m := &kgo.Record{Topic: table, Key: []byte(u.key), Value: u.line}
 		if text := string(u.line); strings.Contains(text, `"delete"`) && !strings.Contains(text, `"other"`) {
 			m.Value = nil
 		}
@@ -66,7 +67,7 @@ func (s *soak) send(table string, compose func(*author) []update, straight bool)
 	}
 	var err error
 	if straight {
-		err = s.topics[table].Produce(s.Context(), messages)
+		err = s.producer.ProduceSync(s.Context(), messages...).FirstErr()
 	} else {
 		err = s.writer.Update(s.Context(), table, lines...)
 	}

@@ -15,7 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/trawl/trawl/internal/stream"
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/trawl/trawl/internal/testbin"
 	"github.com/trawl/trawl/sdk"
 )
@@ -52,7 +53,7 @@ type soak struct {
 	dataDirs       []string
 	usage          [shards]usage
 	reader, writer *sdk.Client
-	topics         map[string]*stream.Topic
+	producer       *kgo.Client
 	source         map[string]map[string]state // by table and key
 
 	writing sync.Mutex   // held while a batch is made and sent
@@ -83,11 +84,13 @@ func (s *soak) newRandom() *rand.Rand { return rand.New(rand.NewPCG(s.random.Uin
 func start(t *testing.T) *soak {
 	s := &soak{
 		T: t, random: rand.New(rand.NewPCG(*seed, 0)), project: testbin.New(t, dags), zooKeeper: testbin.StartZooKeeper(t),
-		topics: map[string]*stream.Topic{}, source: map[string]map[string]state{},
+		source:  map[string]map[string]state{},
 		authors: map[string]*author{}, editions: map[string]int{}, figures: map[string]int{},
 	}
 	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(2, tables...)))
 	t.Cleanup(broker.Close)
+	s.producer = must(kgo.NewClient(kgo.SeedBrokers(broker.ListenAddrs()...), kgo.ProducerLinger(0)))
+	t.Cleanup(s.producer.Close)
 	broker.ControlKey(int16(kmsg.Fetch), func(kmsg.Request) (kmsg.Response, error, bool) {
 		broker.SleepControl(func() { time.Sleep(fetchLatency) })
 		return nil, nil, false
@@ -95,8 +98,6 @@ func start(t *testing.T) *soak {
 	s.project.Write("trawl.yaml", fmt.Sprintf(project, s.zooKeeper.Address, shards, broker.ListenAddrs()[0]))
 	for _, table := range tables {
 		s.authors[table] = newAuthor(table, s.newRandom())
-		s.topics[table] = must(stream.Open(&stream.Config{Brokers: broker.ListenAddrs()}, table))
-		t.Cleanup(s.topics[table].Close)
 	}
 	s.exportSource()
 	s.build()
