@@ -83,7 +83,7 @@ func (g *guard) dags(ctx context.Context, current, next *store.Manifest) error {
 }
 
 func (g *guard) brokenDAGs(ctx context.Context, m *store.Manifest) (map[string]error, error) {
-	catalog, err := Catalog(ctx, g.store, m)
+	catalog, err := g.store.Catalog(ctx, m)
 	if err != nil {
 		return nil, err
 	}

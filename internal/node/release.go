@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/trawl/trawl/internal/build"
 	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/store"
 	"github.com/trawl/trawl/internal/table"
@@ -85,7 +84,7 @@ func (n *Node) loadCatalog(ctx context.Context, manifest *store.Manifest, old *r
 	if maps.EqualFunc(manifest.Tables, old.manifest.Tables, sameSchema) && maps.Equal(manifest.Models, old.manifest.Models) {
 		return old.catalog, nil
 	}
-	catalog, err := build.Catalog(ctx, n.store, manifest)
+	catalog, err := n.store.Catalog(ctx, manifest)
 	if err == nil {
 		catalog.Stores = n.outside.stores.ByName
 	}

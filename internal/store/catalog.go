@@ -1,4 +1,4 @@
-package build
+package store
 
 import (
 	"context"
@@ -6,14 +6,13 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/trawl/trawl/internal/store"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/trees"
 )
 
 // Catalog returns what a release's DAGs are compiled against, with its tables in
 // name order.
-func Catalog(ctx context.Context, s *store.Store, m *store.Manifest) (*table.Catalog, error) {
+func (s *Store) Catalog(ctx context.Context, m *Manifest) (*table.Catalog, error) {
 	catalog := &table.Catalog{Names: slices.Sorted(maps.Keys(m.Tables)), Models: map[string]table.Model{}}
 	for _, name := range catalog.Names {
 		catalog.Schemas = append(catalog.Schemas, new(m.Tables[name].Schema))
