@@ -16,7 +16,6 @@ import (
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/monitor"
 	"github.com/trawl/trawl/internal/node"
-	"github.com/trawl/trawl/internal/peers"
 	"github.com/trawl/trawl/internal/rpc"
 	"github.com/trawl/trawl/internal/server"
 )
@@ -112,7 +111,7 @@ func serve(ctx context.Context, cfg *config.Config, flags serveFlags, stderr io.
 			if err := member.Join(n, calls, s.URL()); err != nil {
 				return err
 			}
-			peers.Serve(calls, peers.Host{Query: watched.Query, Outline: n.Outline})
+			s.ServePeers(calls)
 			ctx = afterLeaving(ctx, member)
 		}
 		logger.Info("listening", "rpc", calls.Addr())

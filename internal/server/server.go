@@ -15,6 +15,8 @@ import (
 	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/monitor"
 	"github.com/trawl/trawl/internal/node"
+	"github.com/trawl/trawl/internal/peers"
+	"github.com/trawl/trawl/internal/rpc"
 )
 
 // transferTimeout bounds the sending of a request, and of each piece of a response.
@@ -54,6 +56,11 @@ func Listen(n *node.Node, o Options) (*Server, error) {
 	var err error
 	s.listener, err = o.Tokens.Listen(o.Address, o.Insecure)
 	return s, err
+}
+
+// ServePeers adds the calls of peer clusters to an RPC server that has yet to serve.
+func (s *Server) ServePeers(calls *rpc.Server) {
+	peers.Serve(calls, peers.Host{Query: s.Monitor.Query, Outline: s.node.Outline})
 }
 
 // URL is where the server listens.
