@@ -13,9 +13,30 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
+// Options configures a Runner.
+type Options struct {
+	Limits  limits.Limits
+	Workers int         // 0 is one for each core
+	Peers   query.Peers // may be nil
+
+	// Observer, unless nil, hears the timings of the requests that it picks.
+	Observer Observer
+
+	// Scheduler, unless nil, replaces the grouped one, for benchmarks to compare.
+	Scheduler Scheduler
+}
+
+type (
+	// Scheduler runs executions.
+	Scheduler = sched.Scheduler
+
+	// Execution is one run of a graph, as a Scheduler sees it.
+	Execution = sched.Execution
+)
+
 // New starts a runner with the given operators.
-func New(operators []*op.Declaration, options query.Options) query.Runner {
-	r := &runner{limits: options.Limits, peers: options.Peers, scheduler: options.Scheduler, observer: options.Observer}
+func New(operators []*op.Declaration, options Options) *Runner {
+	r := &Runner{limits: options.Limits, peers: options.Peers, scheduler: options.Scheduler, observer: options.Observer}
 	if r.scheduler == nil {
 		r.scheduler = sched.NewGrouped(options.Workers)
 	}

@@ -22,7 +22,7 @@ import (
 
 // rig runs requests on a few tiny tables, with some operators that misbehave.
 type rig struct {
-	query.Runner
+	*Runner
 	view     *tabletest.View
 	compiled int           // nodes of the operator "probe"
 	release  chan struct{} // ends the operator "stall"
@@ -44,7 +44,7 @@ func newRig(t testing.TB, bounds limits.Limits) *rig {
 		t.Fatal(err)
 	}
 	r := &rig{view: view, release: make(chan struct{})}
-	r.Runner = New(append(operators.All(), r.misbehaving()...), query.Options{Limits: bounds, Workers: 2})
+	r.Runner = New(append(operators.All(), r.misbehaving()...), Options{Limits: bounds, Workers: 2})
 	t.Cleanup(func() {
 		r.Close()
 		view.Close()

@@ -2,12 +2,10 @@ package dag
 
 import (
 	"time"
-
-	"github.com/trawl/trawl/internal/query"
 )
 
 // report tells an observer of the nodes that have ended so far.
-func (r *run) report(to query.Observer, submitted time.Time) {
+func (r *run) report(to Observer, submitted time.Time) {
 	var first time.Time
 	for i, n := range r.plan.nodes {
 		record := &r.records[i]

@@ -145,8 +145,9 @@ func (p *plan) pack(x *op.Context, n *node, columns []string) query.Candidates {
 	return list
 }
 
-// RunPiece implements query.Runner.
-func (r *runner) RunPiece(ctx context.Context, request *query.Request, view query.Shards, piece *query.Piece, respond func(*query.Share) error) error {
+// RunPiece runs one shard's part of a request on the calling goroutine, and unpins
+// the view as Run does. The share is valid only in respond.
+func (r *Runner) RunPiece(ctx context.Context, request *query.Request, view query.Shards, piece *query.Piece, respond func(*query.Share) error) error {
 	began := time.Now()
 	run, timeout, err := r.prepare(ctx, request, view)
 	if err != nil {

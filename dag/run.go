@@ -20,7 +20,7 @@ import (
 // Its caller and its nodes each hold it, and the last to let go frees it.
 type run struct {
 	op.Request
-	runner    *runner
+	runner    *Runner
 	plan      *plan
 	execution sched.Execution
 	holders   atomic.Int32
@@ -50,7 +50,7 @@ type note struct {
 	dropped  int
 }
 
-func (r *runner) newRun(p *plan, view table.View, bindings []binding) *run {
+func (r *Runner) newRun(p *plan, view table.View, bindings []binding) *run {
 	next, _ := p.runs.Get().(*run)
 	if next == nil {
 		next = &run{

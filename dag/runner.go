@@ -15,14 +15,14 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// runner implements query.Runner.
-type runner struct {
+// Runner plans and runs requests. It is safe for concurrent use.
+type Runner struct {
 	limits    limits.Limits
 	plans     *planCache
 	scheduler sched.Scheduler
-	observer  query.Observer // may be nil
-	peers     query.Peers    // may be nil
-	contexts  []*op.Context  // one for each worker
+	observer  Observer      // may be nil
+	peers     query.Peers   // may be nil
+	contexts  []*op.Context // one for each worker
 
 	// Each run holds a read lock until its last node ends, and Close takes the write
 	// lock for good. Runs only try for it, so none ever waits.
@@ -39,14 +39,18 @@ var (
 	errClosed     = fault.New(fault.Unavailable, "the node is shutting down")
 )
 
-func (r *runner) Close() {
+// Close waits for the requests under way and stops the workers.
+func (r *Runner) Close() {
 	r.closing.Do(func() {
 		r.open.Lock()
 		r.scheduler.Close()
 	})
 }
 
-func (r *runner) Run(ctx context.Context, request *query.Request, view table.View, respond func(*query.Result) error) error {
+// Run answers a request from a view, calling respond unless it fails. It unpins
+// the view exactly once, perhaps after it returns: a node that has run out of
+// time can outlive the response.
+func (r *Runner) Run(ctx context.Context, request *query.Request, view table.View, respond func(*query.Result) error) error {
 	began := time.Now()
 	run, timeout, err := r.prepare(ctx, request, view)
 	if err != nil {
@@ -109,7 +113,7 @@ func (r *run) answer(ctx context.Context, patience time.Duration, why []string) 
 }
 
 // prepare finds a request's plan and readies a run of it, which then owns the view.
-func (r *runner) prepare(ctx context.Context, request *query.Request, view table.View) (*run, time.Duration, error) {
+func (r *Runner) prepare(ctx context.Context, request *query.Request, view table.View) (*run, time.Duration, error) {
 	longest := time.Duration(r.limits.TimeoutMS) * time.Millisecond
 	timeout := cmp.Or(request.Timeout, min(query.DefaultTimeout, longest))
 	if timeout > longest {

@@ -144,7 +144,7 @@ func (stump) Predict(features [][]float64, out []float64) {
 type setup struct {
 	name   string
 	view   *tabletest.View
-	runner query.Runner
+	runner *dag.Runner
 }
 
 func serve(t testing.TB, s *shop, parts, workers int, disk, network bool) setup {
@@ -154,7 +154,7 @@ func serve(t testing.TB, s *shop, parts, workers int, disk, network bool) setup 
 	}
 	view.Network, view.Catalog().Models["stump"] = network, stump{}
 	view.Catalog().Stores = map[string]table.Store{"prices": s.priceStore()}
-	runner := dag.New(All(), query.Options{Limits: limits.Default(), Workers: workers})
+	runner := dag.New(All(), dag.Options{Limits: limits.Default(), Workers: workers})
 	t.Cleanup(func() {
 		runner.Close()
 		view.Close()

@@ -13,7 +13,7 @@ const (
 	longestStride = 1024
 )
 
-// Timings is the query.Observer behind the metrics of operators and queueing.
+// Timings is the dag.Observer behind the metrics of operators and queueing.
 //
 // Reading the clock costs more than scheduling a node, so it times every Nth request, with
 // N kept such that samples are about sampleGap apart. To take the first request after each
@@ -45,7 +45,7 @@ func NewTimings() *Timings {
 	return t
 }
 
-// Sample implements query.Observer.
+// Sample implements dag.Observer.
 func (t *Timings) Sample() bool {
 	if t.countdown.Add(-1) != 0 {
 		return false
@@ -59,10 +59,10 @@ func (t *Timings) Sample() bool {
 	return true
 }
 
-// Queued implements query.Observer.
+// Queued implements dag.Observer.
 func (t *Timings) Queued(wait time.Duration) { t.queue.Observe(wait.Seconds()) }
 
-// Ran implements query.Observer.
+// Ran implements dag.Observer.
 func (t *Timings) Ran(operator string, took time.Duration) {
 	t.operators.WithLabelValues(operator).Observe(took.Seconds())
 }

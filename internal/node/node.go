@@ -19,7 +19,6 @@ import (
 	"github.com/trawl/trawl/dag"
 	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/store"
 	"github.com/trawl/trawl/internal/stream"
 	"github.com/trawl/trawl/internal/table"
@@ -49,7 +48,7 @@ type Options struct {
 	Cluster Cluster
 
 	// Observer, unless nil, hears how long the operators of some requests take.
-	Observer query.Observer
+	Observer dag.Observer
 
 	// Release, unless 0, is the one that a guest loads in place of the current one.
 	Release int
@@ -70,7 +69,7 @@ type Node struct {
 	Options
 	store       *store.Store
 	log         updatelog.Log
-	runner      query.Runner
+	runner      *dag.Runner
 	outside     *outside
 	filters     table.FilterCache
 	checkpoints *checkpoints
@@ -113,7 +112,7 @@ func Open(ctx context.Context, o Options) (*Node, error) {
 	}
 	n := &Node{
 		Options: o, outside: outside, store: releases, log: updatelog.Guest(o.Config.DataDir),
-		runner:      dag.New(operators.All(), query.Options{Observer: o.Observer, Limits: o.Config.Limits, Peers: outside.peers}),
+		runner:      dag.New(operators.All(), dag.Options{Observer: o.Observer, Limits: o.Config.Limits, Peers: outside.peers}),
 		filters:     index.NewCache(table.CacheOptions{}),
 		checkpoints: newCheckpoints(o.Config.DataDir),
 		reloads:     make(chan chan error), topics: map[string]*stream.Topic{},

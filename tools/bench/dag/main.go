@@ -62,7 +62,7 @@ func layeredDAG() string {
 }
 
 // measure keeps all cores busy with requests, and returns their rate and allocations.
-func measure(runner query.Runner, view *tabletest.View, text string) (perSecond, allocations float64) {
+func measure(runner *dag.Runner, view *tabletest.View, text string) (perSecond, allocations float64) {
 	var answered atomic.Int64
 	var callers sync.WaitGroup
 	var before, after runtime.MemStats
@@ -98,9 +98,9 @@ func main() {
 		log.Fatal(err)
 	}
 	declarations, text, cores := append(operators.All(), pass), layeredDAG(), runtime.GOMAXPROCS(0)
-	runners := []query.Runner{
-		dag.New(declarations, query.Options{Limits: limits.Default()}),
-		dag.New(declarations, query.Options{Limits: limits.Default(), Scheduler: locked.New(cores)}),
+	runners := []*dag.Runner{
+		dag.New(declarations, dag.Options{Limits: limits.Default()}),
+		dag.New(declarations, dag.Options{Limits: limits.Default(), Scheduler: locked.New(cores)}),
 	}
 	var rates, allocations [2][]float64
 	for round := range 1 + rounds {

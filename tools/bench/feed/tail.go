@@ -111,9 +111,9 @@ func (b *bench) againstLocked(ctx context.Context) error {
 		return err
 	}
 	defer tables.Close()
-	grouped := dag.New(operators.All(), query.Options{Limits: cfg.Limits})
+	grouped := dag.New(operators.All(), dag.Options{Limits: cfg.Limits})
 	defer grouped.Close()
-	locking := dag.New(operators.All(), query.Options{Limits: cfg.Limits, Scheduler: locked.New(runtime.GOMAXPROCS(0))})
+	locking := dag.New(operators.All(), dag.Options{Limits: cfg.Limits, Scheduler: locked.New(runtime.GOMAXPROCS(0))})
 	defer locking.Close()
 	ours := &busy{name: "Trawl's scheduler", call: b.inProcess(tables, grouped)}
 	theirs := &busy{name: "one queue, a lock on each graph", call: b.inProcess(tables, locking)}
@@ -125,7 +125,7 @@ func (b *bench) againstLocked(ctx context.Context) error {
 	return nil
 }
 
-func (b *bench) inProcess(tables *node.Node, runner query.Runner) load.Call {
+func (b *bench) inProcess(tables *node.Node, runner *dag.Runner) load.Call {
 	text := workload.DAGs()[workload.Wide]
 	return func(ctx context.Context, n int) error {
 		view, err := tables.Pin()

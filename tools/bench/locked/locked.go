@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/trawl/trawl/internal/sched"
+	"github.com/trawl/trawl/dag"
 )
 
 type scheduler struct {
@@ -22,7 +22,7 @@ type scheduler struct {
 }
 
 type graph struct {
-	*sched.Execution
+	*dag.Execution
 	mu        sync.Mutex
 	pending   []int32
 	remaining int
@@ -34,7 +34,7 @@ type task struct {
 }
 
 // New starts so many workers.
-func New(workers int) sched.Scheduler {
+func New(workers int) dag.Scheduler {
 	s := &scheduler{workers: workers, graphs: sync.Pool{New: func() any { return new(graph) }}}
 	s.filled.L = &s.mu
 	for id := range workers {
@@ -53,7 +53,7 @@ func (s *scheduler) Close() {
 	s.running.Wait()
 }
 
-func (s *scheduler) Submit(e *sched.Execution, _ time.Duration) {
+func (s *scheduler) Submit(e *dag.Execution, _ time.Duration) {
 	g := s.graphs.Get().(*graph)
 	g.Execution, g.pending, g.remaining = e, append(g.pending[:0], e.Graph.Inputs...), e.Graph.Size
 	s.mu.Lock()
@@ -61,7 +61,7 @@ func (s *scheduler) Submit(e *sched.Execution, _ time.Duration) {
 	s.mu.Unlock()
 }
 
-func (s *scheduler) Resume(*sched.Execution, int32) {
+func (s *scheduler) Resume(*dag.Execution, int32) {
 	panic("the baseline serves local tables only, so no node suspends")
 }
 
