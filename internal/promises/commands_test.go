@@ -11,8 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/demo"
-	"github.com/trawl/trawl/internal/derive"
 	"github.com/trawl/trawl/internal/testbin"
 	"github.com/trawl/trawl/internal/testenv"
 )
@@ -85,7 +83,7 @@ func TestTheManualsCommandsRun(t *testing.T) {
 			p.Run("build")
 			p.Run("build")
 			if name == filepath.Join("configs", "README.md") {
-				must[*derive.Report](t)(demo.Prepare(t.Context(), filepath.Join(p.Dir, "shop")))
+				writeDemo(t, p, filepath.Join(p.Dir, "shop"))
 				if err := os.CopyFS(filepath.Join(p.Dir, "examples"), os.DirFS(filepath.Join(testenv.Root(), "configs", "examples"))); err != nil {
 					t.Fatal(err)
 				}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/trawl/trawl/internal/demo"
 	"github.com/trawl/trawl/internal/testbin"
 	"github.com/trawl/trawl/internal/testenv"
 )
@@ -70,11 +69,16 @@ func TestTheReadmeLeadsFromALogToAFeed(t *testing.T) {
 	}
 }
 
+// writeDemo has trawl demo leave its shop in a folder.
+func writeDemo(t *testing.T, p *testbin.Project, dir string) {
+	demo := testbin.Start(t, p.Command("demo", "--dir", dir, "--http", "127.0.0.1:0"))
+	demo.Await(func() bool { return strings.Contains(demo.Log(), "Serving until") })
+	demo.Stop()
+}
+
 func TestTheRequestsOnThePageOnDAGsRunOnTheDemo(t *testing.T) {
 	p := testbin.New(t, nil)
-	if _, err := demo.Prepare(t.Context(), p.Dir); err != nil {
-		t.Fatal(err)
-	}
+	writeDemo(t, p, p.Dir)
 	p.Run("build")
 	requests := regexp.MustCompile("(?s)```json\n(.*?)```").FindAllStringSubmatch(read(t, testenv.Root(), "docs", "dags.md"), -1)
 	if len(requests) == 0 {

@@ -3,6 +3,7 @@ package main
 import (
 	"archive/tar"
 	"compress/gzip"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -15,7 +16,6 @@ import (
 
 	"github.com/trawl/trawl/internal/parallel"
 	"github.com/trawl/trawl/internal/vector"
-	"github.com/trawl/trawl/internal/vector/flat"
 )
 
 const (
@@ -52,16 +52,26 @@ func (s *set) options(filtered bool) vector.Options {
 	return vector.Options{}
 }
 
+func writeArray(path string, array any) error {
+	data, err := binary.Append(nil, binary.LittleEndian, array)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o644)
+}
+
 // cached returns the array in a file, computing and saving it first if need be.
-func cached[T flat.Number](path string, compute func() ([]T, error)) ([]T, error) {
+func cached[T float32 | uint32](path string, compute func() ([]T, error)) ([]T, error) {
 	if saved, err := os.ReadFile(path); err == nil {
-		return flat.Cast[T](saved), nil
+		array := make([]T, len(saved)/4)
+		_, err := binary.Decode(saved, binary.LittleEndian, array)
+		return array, err
 	}
 	array, err := compute()
 	if err != nil {
 		return nil, err
 	}
-	if err := os.WriteFile(path+".tmp", flat.Cast[byte](array), 0o644); err != nil {
+	if err := writeArray(path+".tmp", array); err != nil {
 		return nil, err
 	}
 	return array, os.Rename(path+".tmp", path)
@@ -88,7 +98,7 @@ func (s *set) load() (err error) {
 	for _, row := range rand.New(rand.NewPCG(1, 1)).Perm(s.rows)[:s.rows/100] {
 		s.allow[row/64] |= 1 << (row % 64)
 	}
-	if err := os.WriteFile(s.name+".allow", flat.Cast[byte](s.allow), 0o644); err != nil {
+	if err := writeArray(s.name+".allow", s.allow); err != nil {
 		return err
 	}
 	x, err := s.index(vector.None)
