@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // binding is what a request gives for a parameter, or else its default.

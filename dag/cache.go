@@ -7,7 +7,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
-	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/table"
 )

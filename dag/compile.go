@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/table"
 )

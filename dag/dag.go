@@ -6,7 +6,7 @@ package dag
 import (
 	"slices"
 
-	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/sched"

@@ -9,14 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/tabletest"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/testutil/tabletest"
 	"github.com/trawl/trawl/operators"
 )
 

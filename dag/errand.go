@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
 )

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/expr"
-	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // resolver gives the names in one expression their sources.

@@ -3,7 +3,7 @@ package dag
 import (
 	"cmp"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/op"
 )
 

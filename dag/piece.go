@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"

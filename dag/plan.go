@@ -5,10 +5,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/sched"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // plan is a DAG expanded, checked and compiled. It holds no view, and any number of

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // output is a node whose candidates are returned.

@@ -8,14 +8,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/base/parallel"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/op"
-	"github.com/trawl/trawl/internal/parallel"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // Run implements sched.Work.

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // inquiry explains one node's output, after the real run and from its results.

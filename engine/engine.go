@@ -11,9 +11,9 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/build"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/query"
 )

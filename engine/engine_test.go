@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/trawl/trawl/engine"
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 func TestEveryFailureIsAnError(t *testing.T) {

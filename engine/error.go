@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 )
 
 // Error is a failure, as the HTTP API would report it.

@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/index/internal/bitcache"
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/bit"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/bit"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 	"github.com/trawl/trawl/internal/vector"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/trawl/trawl/index/internal/bitcache"
 	"github.com/trawl/trawl/index/internal/trie"
 	"github.com/trawl/trawl/index/internal/words"
-	"github.com/trawl/trawl/internal/bit"
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/bit"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/table"
 )
 

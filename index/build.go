@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/trawl/trawl/index/internal/sorter"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/table"
 )
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 func checksums(parts []table.Part) (sums []string) {

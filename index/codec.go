@@ -5,9 +5,9 @@ import (
 	"math"
 
 	"github.com/trawl/trawl/index/internal/partfile"
-	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // appendRow encodes a row, less its key, for the time that it spends in the sorter.

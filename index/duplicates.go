@@ -8,8 +8,8 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/table"
 )
 

@@ -5,9 +5,9 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // applyToLists takes each key's updates together, so that its list is copied once.

@@ -5,12 +5,12 @@ import (
 	"unsafe"
 
 	"github.com/trawl/trawl/index/internal/column"
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/bit"
-	"github.com/trawl/trawl/internal/ids"
-	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/bit"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/simd"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // kv is a snapshot as table.Rows.

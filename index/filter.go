@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/index/internal/bitcache"
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/table"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/index/internal/spool"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/ids"
 )
 
 // tombstone is the version at which an entry was deleted or, with no value, a whole row or list.

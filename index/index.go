@@ -16,7 +16,7 @@ import (
 
 	"github.com/trawl/trawl/index/internal/bitcache"
 	"github.com/trawl/trawl/index/internal/partfile"
-	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/table"
 )
 

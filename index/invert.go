@@ -6,8 +6,8 @@ import (
 	"github.com/trawl/trawl/index/internal/invert"
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/index/internal/words"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // fieldIndexer builds the inverted index of one field from its rows, in order.

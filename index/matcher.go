@@ -7,10 +7,10 @@ import (
 	"github.com/trawl/trawl/index/internal/bitcache"
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/index/internal/invert"
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/bit"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/bit"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // scanRows is how many rows a scan decodes at a time. It is a multiple of 64.

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/index/internal/words"
-	"github.com/trawl/trawl/internal/bit"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/bit"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // pair names an entry, or with no value a row.

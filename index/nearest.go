@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"github.com/trawl/trawl/index/internal/bitcache"
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/vector"
 )

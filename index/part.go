@@ -8,10 +8,10 @@ import (
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/index/internal/invert"
 	"github.com/trawl/trawl/index/internal/partfile"
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 	"github.com/trawl/trawl/internal/vector"
 )
 

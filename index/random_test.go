@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 const testDim = 4

@@ -7,11 +7,11 @@ import (
 	"sort"
 
 	"github.com/trawl/trawl/index/internal/words"
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // A search judges its rows in blocks, which start small as it may need only a few.

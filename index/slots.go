@@ -1,10 +1,10 @@
 package index
 
 import (
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // names gives the ids of handles: a request's space, or a dictionary.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/trawl/trawl/index/internal/bitcache"
 	"github.com/trawl/trawl/index/internal/trie"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/vector"
 )

@@ -13,9 +13,9 @@ import (
 
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/index/internal/partfile"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/ids"
-	"github.com/trawl/trawl/internal/pace"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/pace"
 	"github.com/trawl/trawl/internal/table"
 )
 

@@ -3,8 +3,8 @@ package operators
 import (
 	"slices"
 
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
 )

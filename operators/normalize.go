@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/op"
 )

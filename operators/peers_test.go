@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/testbin"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 func init() { modelled["features"] = (*model).featuresOp }

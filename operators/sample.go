@@ -6,7 +6,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/op"
 )

@@ -1,9 +1,9 @@
 package operators
 
 import (
-	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/op"
 )
 

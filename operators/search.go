@@ -3,13 +3,13 @@ package operators
 import (
 	"math"
 
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 var searchOp = &op.Declaration{

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 const shardedConfig = `

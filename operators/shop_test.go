@@ -13,11 +13,11 @@ import (
 	"testing"
 
 	"github.com/trawl/trawl/dag"
-	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/tabletest"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/testutil/tabletest"
 )
 
 // shop is random tables as plain maps, which the model reads.

@@ -3,10 +3,10 @@ package operators
 import (
 	"math"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 	"github.com/trawl/trawl/internal/vector"
 )
 

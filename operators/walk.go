@@ -1,9 +1,9 @@
 package operators
 
 import (
-	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"

@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"

@@ -12,14 +12,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/trawl/trawl/internal/access"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/discovery"
-	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/node"
+	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/internal/rpc/client"
 	"github.com/trawl/trawl/internal/store"
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 func exported(t testing.TB, n *node.Node, table string) []string {

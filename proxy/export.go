@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 )
 
 // Export writes one shard's rows after another's, all of one release. They come over HTTP,

@@ -11,15 +11,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trawl/trawl/internal/access"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/build"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/rpc"
+	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/internal/server"
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 func must[T any](v T, err error) T {

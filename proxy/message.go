@@ -3,8 +3,8 @@ package proxy
 import (
 	"time"
 
-	"github.com/trawl/trawl/internal/ids"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/wire"
 )
 

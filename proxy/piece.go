@@ -3,8 +3,8 @@ package proxy
 import (
 	"slices"
 
-	"github.com/trawl/trawl/internal/bit"
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/bit"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/wire"

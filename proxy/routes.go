@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trawl/trawl/internal/bit"
+	"github.com/trawl/trawl/internal/base/bit"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/discovery"
-	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/node"
 )
 

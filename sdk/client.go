@@ -10,7 +10,7 @@ import (
 	"crypto/tls"
 	"net"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/rpc/client"
 )
 

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 	"github.com/trawl/trawl/sdk"
 )
 

@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/discovery"
-	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/rpc/client"
 )
 

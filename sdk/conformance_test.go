@@ -11,10 +11,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/testbin"
-	"github.com/trawl/trawl/internal/testenv"
+	"github.com/trawl/trawl/internal/testutil/testbin"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 	"github.com/trawl/trawl/sdk"
 )
 

@@ -3,7 +3,7 @@ package sdk_test
 import (
 	"testing"
 
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 	"github.com/trawl/trawl/sdk"
 )
 

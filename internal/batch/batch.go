@@ -4,9 +4,9 @@
 package batch
 
 import (
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/ids"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // Batch is an ordered list of candidates with distinct ids. It does not change

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/ids"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 func TestRankAgreesWithSorting(t *testing.T) {

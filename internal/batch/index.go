@@ -3,9 +3,9 @@ package batch
 import (
 	"math/bits"
 
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/bit"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/bit"
+	"github.com/trawl/trawl/internal/base/ids"
 )
 
 // Index numbers distinct handles from 0 in order of arrival. It is sized to one

@@ -3,8 +3,8 @@ package batch
 import (
 	"math"
 
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // step tells a walk how to go on from a batch.

@@ -4,9 +4,9 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/bit"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/bit"
+	"github.com/trawl/trawl/internal/base/ids"
 )
 
 // Rank returns the places of the best k scores in the one order: highest first,

@@ -1,9 +1,9 @@
 package batch
 
 import (
-	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/base/arena"
 
-	"github.com/trawl/trawl/internal/bit"
+	"github.com/trawl/trawl/internal/base/bit"
 )
 
 // Repeat returns n copies of v. T must hold no pointers.

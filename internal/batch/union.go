@@ -1,6 +1,6 @@
 package batch
 
-import "github.com/trawl/trawl/internal/arena"
+import "github.com/trawl/trawl/internal/base/arena"
 
 // union records which rows of several inputs each distinct id came from. The
 // inputs' rows are numbered through, one input after another.

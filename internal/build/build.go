@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/store"
 )
 

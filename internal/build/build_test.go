@@ -13,12 +13,12 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/trawl/trawl/index"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/place"
 	"github.com/trawl/trawl/internal/store"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 	"github.com/trawl/trawl/internal/updatelog"
 )
 

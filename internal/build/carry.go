@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/index"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // A table with no source exists only in its parts and in the log after their place.

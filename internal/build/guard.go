@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/dag"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/store"
 	"github.com/trawl/trawl/operators"
 )

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/store"
 	"github.com/trawl/trawl/internal/table"

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/internal/store"
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 // made describes tables by what must not depend on how they were built.

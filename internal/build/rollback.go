@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/store"
 )
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/store"
 	"github.com/trawl/trawl/internal/table"

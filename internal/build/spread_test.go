@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/ids"
 )
 
 // shuffle reads a job's files, and returns the lines of each part.

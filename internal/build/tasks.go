@@ -14,9 +14,9 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/index"
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/store"
 	"github.com/trawl/trawl/internal/table"

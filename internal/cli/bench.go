@@ -14,10 +14,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/load"
-	"github.com/trawl/trawl/internal/requests"
+	"github.com/trawl/trawl/internal/query/requestlog"
 )
 
 func init() { register(benchCommand) }

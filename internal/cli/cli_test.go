@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 func TestEveryCommandHasHelpWithAnExample(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
 )

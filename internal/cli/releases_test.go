@@ -10,7 +10,7 @@ import (
 
 	"github.com/trawl/trawl/internal/build"
 	"github.com/trawl/trawl/internal/store"
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 const (

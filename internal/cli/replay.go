@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/trawl/trawl/internal/query/requestlog"
 	"github.com/trawl/trawl/internal/replay"
-	"github.com/trawl/trawl/internal/requests"
 )
 
 func init() { register(replayCommand) }

@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/trawl/trawl/internal/access"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/monitor"
 	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/rpc"
+	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/internal/server"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trawl/trawl/internal/access"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/discovery"
+	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/proxy"
 )
 

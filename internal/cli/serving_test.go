@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/trawl/trawl/internal/node"
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 func servedProject(t *testing.T) *testbin.Project {

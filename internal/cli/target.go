@@ -14,10 +14,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trawl/trawl/internal/access"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/rpc/auth"
 )
 
 // target is the tables that a command works on: in this process, or on a server.

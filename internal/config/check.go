@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 var (

@@ -14,7 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/base/limits"
 )
 
 // Config is a checked trawl.yaml, with defaults filled in. Its paths, apart from

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/testenv"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 const shop = `# A shop, café and all.

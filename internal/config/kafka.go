@@ -4,7 +4,7 @@ import (
 	"net"
 	"slices"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 )
 
 // Kafka is the kafka section of trawl.yaml.

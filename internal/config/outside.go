@@ -9,10 +9,10 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/discovery"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // Peer is another cluster, in which nodes of a DAG may run.

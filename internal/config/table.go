@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // Table is the settings of one table. A kinds tag confines a setting to those kinds.

@@ -14,7 +14,7 @@ import (
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
-	"github.com/trawl/trawl/internal/testenv"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 const patience = time.Minute

@@ -14,8 +14,8 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/trawl/trawl/internal/access"
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/rpc/auth"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 const (

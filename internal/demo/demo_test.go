@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 var curlLine = regexp.MustCompile(`curl .*(http://\S+).* -d '(.*)'\n`)

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/demo"
-	"github.com/trawl/trawl/internal/ids"
-	"github.com/trawl/trawl/internal/testbin"
-	"github.com/trawl/trawl/internal/testenv"
+	"github.com/trawl/trawl/internal/testutil/testbin"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 type candidate struct {

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 var notInNames = regexp.MustCompile(`[^\pL\p{Nd}_]+`)

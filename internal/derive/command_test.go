@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/trawl/trawl/internal/derive"
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 const smallLog = `Customer,SKU,When,Unit Price,Country

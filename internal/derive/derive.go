@@ -10,7 +10,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/source"
 )
 

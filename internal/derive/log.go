@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/ids"
 )
 
 // event is one row of the log or, once folded, all the rows of a user and an item.

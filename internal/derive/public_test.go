@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/trawl/trawl/internal/eval"
-	"github.com/trawl/trawl/internal/testbin"
-	"github.com/trawl/trawl/internal/testenv"
+	"github.com/trawl/trawl/internal/testutil/testbin"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 // plainRows reads the rows of CSV files, headers included, with none of the product's code.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // idColumn reads "COL" or "COL:int".

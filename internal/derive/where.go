@@ -11,9 +11,9 @@ import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/parser"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // withWhereColumns adds the columns that the input's where names. No config gives

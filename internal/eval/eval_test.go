@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/trawl/trawl/internal/eval"
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 const config = `tables:

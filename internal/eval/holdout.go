@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // Holdout is the set of items that each user went on to have.

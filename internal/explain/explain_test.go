@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 func TestWhyAndDebugThroughTheBinary(t *testing.T) {

@@ -3,7 +3,7 @@ package expr
 import (
 	"math"
 
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // The directions along the number line.

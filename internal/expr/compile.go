@@ -7,9 +7,9 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/limits"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // compiler turns a syntax tree into typed nodes. It keeps the first error and

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // truth evaluates a condition, in which null is false.

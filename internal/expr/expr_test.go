@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/limits"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 func testWorld(rows int) *world { return newWorld(rand.New(rand.NewPCG(7, 7)), rows) }

@@ -7,7 +7,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/parser/operator"
 
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // format writes a tree as text that means exactly the same. The parser's own

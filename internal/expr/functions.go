@@ -6,7 +6,7 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 type function struct {

@@ -1,8 +1,8 @@
 package expr
 
 import (
-	"github.com/trawl/trawl/internal/limits"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // elementBytes is the most that a list's element takes, beside its text.

@@ -1,6 +1,6 @@
 package expr
 
-import "github.com/trawl/trawl/internal/value"
+import "github.com/trawl/trawl/internal/base/value"
 
 type op uint8
 

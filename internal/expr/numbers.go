@@ -4,8 +4,8 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // finite turns an infinity into NaN without a branch, and -0 into 0. Callers

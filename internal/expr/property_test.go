@@ -7,9 +7,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/limits"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 func TestRandomExpressionsAgreeWithTheModel(t *testing.T) {

@@ -5,7 +5,7 @@
 // always evaluates as null, so it also stands for a type that is not known yet.
 package expr
 
-import "github.com/trawl/trawl/internal/value"
+import "github.com/trawl/trawl/internal/base/value"
 
 // Kind says what sort of thing an expression refers to.
 type Kind uint8

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // world is a Scope and an Env over random data. For each type it has a field of

@@ -4,7 +4,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 )
 
 // CallLog writes the notable calls that a shard answers, under their requests' trace ids.

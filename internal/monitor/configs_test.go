@@ -17,7 +17,7 @@ import (
 
 	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/stream"
-	"github.com/trawl/trawl/internal/testenv"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 func readRepo(t *testing.T, path string) string {

@@ -12,11 +12,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/requests"
+	"github.com/trawl/trawl/internal/query/requestlog"
 	"github.com/trawl/trawl/internal/trace"
 )
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 	"github.com/trawl/trawl/internal/trace"
 	"github.com/trawl/trawl/sdk"
 )

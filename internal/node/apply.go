@@ -8,7 +8,7 @@ import (
 	"iter"
 	"runtime/debug"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/stream"
 	"github.com/trawl/trawl/internal/table"

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/store"
 	"github.com/trawl/trawl/internal/table"

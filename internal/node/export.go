@@ -5,7 +5,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
 )

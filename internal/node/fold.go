@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trawl/trawl/internal/pace"
+	"github.com/trawl/trawl/internal/base/pace"
 	"github.com/trawl/trawl/internal/place"
 	"github.com/trawl/trawl/internal/table"
 )

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/build"
-	"github.com/trawl/trawl/internal/ids"
 )
 
 const modelConfig = `

@@ -7,7 +7,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/store"
 	"github.com/trawl/trawl/internal/table"
 )

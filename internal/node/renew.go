@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"time"
 
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/table"
 )
 

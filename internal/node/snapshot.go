@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/store"
 	"github.com/trawl/trawl/internal/table"
 )

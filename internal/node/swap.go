@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/pace"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/pace"
 	"github.com/trawl/trawl/internal/store"
 )
 

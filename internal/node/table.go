@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/index"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/place"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/store"

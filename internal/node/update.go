@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/stream"
 	"github.com/trawl/trawl/internal/table"

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/build"
-	"github.com/trawl/trawl/internal/fault"
 )
 
 func TestABatchIsWholeOrRefused(t *testing.T) {

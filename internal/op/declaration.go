@@ -4,10 +4,10 @@
 package op
 
 import (
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/expr"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // Declaration describes an operator.

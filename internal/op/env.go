@@ -3,11 +3,11 @@ package op
 import (
 	"slices"
 
-	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/expr"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // env gives one evaluation the values of its names. It implements expr.Env.

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/expr"
-	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // Explain says why a node's output lacks an id, after the node has run. It need not

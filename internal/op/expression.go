@@ -3,12 +3,12 @@ package op
 import (
 	"slices"
 
-	"github.com/trawl/trawl/internal/arena"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/expr"
-	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // Expr is a compiled expression, with the sources of the names in it.

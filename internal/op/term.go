@@ -1,8 +1,8 @@
 package op
 
 import (
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // Term is the data that a DAG gives for an argument or a template's parameter.

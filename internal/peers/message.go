@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/trawl/trawl/internal/bit"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/bit"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/wire"
 )

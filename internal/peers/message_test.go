@@ -3,7 +3,7 @@ package peers
 import (
 	"testing"
 
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/wire"
 )

@@ -19,9 +19,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/discovery"
-	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/rpc/client"
 	"github.com/trawl/trawl/internal/table"

@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/testbin"
-	"github.com/trawl/trawl/internal/testenv"
+	"github.com/trawl/trawl/internal/testutil/testbin"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 type object = map[string]any

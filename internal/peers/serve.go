@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/trawl/trawl/internal/access"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/rpc"
+	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/wire"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/trawl/trawl/internal/testbin"
-	"github.com/trawl/trawl/internal/testenv"
+	"github.com/trawl/trawl/internal/testutil/testbin"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 type response struct {

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 var record = flag.String("record", "", "write this binary's store and data_dir to testdata/NAME, for a new format version")

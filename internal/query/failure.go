@@ -3,7 +3,7 @@ package query
 import (
 	"errors"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 )
 
 // LoggedError is a failure with the id under which its node logs and traces it.

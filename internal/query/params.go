@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // Param is the declaration of a parameter.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // DefaultTimeout is the deadline of a request that gives none.

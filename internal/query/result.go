@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // Result is the answer to a request, in columns. It borrows from the request's

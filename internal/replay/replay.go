@@ -10,7 +10,7 @@ import (
 
 	"github.com/trawl/trawl/internal/load"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/requests"
+	"github.com/trawl/trawl/internal/query/requestlog"
 )
 
 // Side is one of the two things compared.

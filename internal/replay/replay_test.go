@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/requests"
-	"github.com/trawl/trawl/internal/testbin"
-	"github.com/trawl/trawl/internal/testenv"
+	"github.com/trawl/trawl/internal/query/requestlog"
+	"github.com/trawl/trawl/internal/testutil/testbin"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 // scripted answers each request with the next page, an id for each letter, or fails at "!".

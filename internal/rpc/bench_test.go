@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/rpc"
-	"github.com/trawl/trawl/internal/value"
 	"github.com/trawl/trawl/sdk"
 )
 

@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/trawl/trawl/internal/access"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/internal/wire"
 )
 

@@ -26,9 +26,9 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 
-	"github.com/trawl/trawl/internal/access"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/internal/wire"
 )
 

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/trawl/trawl/internal/access"
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/internal/wire"
 )
 

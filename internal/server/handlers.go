@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/trawl/trawl/internal/access"
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/rpc/auth"
 )
 
 func (s *Server) query(w http.ResponseWriter, req *http.Request) error {

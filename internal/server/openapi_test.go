@@ -10,8 +10,8 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/trawl/trawl/internal/access"
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/rpc/auth"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 var examplePath = strings.NewReplacer("{table}", "t", "{name}", "all", "{$}", "", "{file}", "console.js", "{id}", "kept", "{profile}", "heap")

@@ -6,8 +6,8 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/trawl/trawl/internal/access"
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/rpc/auth"
 )
 
 // route is one call of the API. A handler that returns an error has written nothing.

@@ -11,12 +11,12 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/trawl/trawl/internal/access"
-	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/monitor"
 	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/peers"
 	"github.com/trawl/trawl/internal/rpc"
+	"github.com/trawl/trawl/internal/rpc/auth"
 )
 
 // transferTimeout bounds the sending of a request, and of each piece of a response.

@@ -18,14 +18,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/access"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/build"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/monitor"
 	"github.com/trawl/trawl/internal/node"
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/rpc/auth"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 	"github.com/trawl/trawl/internal/trace"
 )
 

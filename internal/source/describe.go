@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source/cell"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // Describe lists the columns of files that have the required ones, those first, and

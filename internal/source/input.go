@@ -3,8 +3,8 @@ package source
 import (
 	"fmt"
 
-	"github.com/trawl/trawl/internal/limits"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // Input is some files and how to read them. Its methods read on the caller's

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 )
 
 // Merge turns the reports of a source's files, each read apart and given in order, into

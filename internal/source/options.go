@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/text/encoding/htmlindex"
 
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/source/cell"
 )
 

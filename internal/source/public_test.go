@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/testenv"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/value"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 func fileInput(t *testing.T, path string) Input {

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source/cell"
 	"github.com/trawl/trawl/internal/source/formats"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // Records reads the given columns of every row that passes Options.Where, in which

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // Rows reads the checked rows of a table, each valid until the callback returns.

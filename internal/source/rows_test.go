@@ -15,9 +15,9 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 func gzipped(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source/cell"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // unseenColumn starts the subject of a warning that holds only if no file has the column.

@@ -9,8 +9,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // Format is the version of the manifests that this code writes, and the newest it reads.

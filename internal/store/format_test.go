@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/place"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/value"
 )
 
 func sample() *Manifest {

@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 )
 
 // CatchUp returns once all that the topic held at the call has been applied. It

@@ -23,10 +23,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/testbin"
-	"github.com/trawl/trawl/internal/testenv"
+	"github.com/trawl/trawl/internal/testutil/testbin"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 const patience = 30 * time.Second

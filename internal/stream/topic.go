@@ -10,8 +10,8 @@ import (
 
 	"github.com/segmentio/kafka-go"
 
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/fault"
 	"github.com/trawl/trawl/internal/place"
 )
 

@@ -3,8 +3,8 @@ package table
 import (
 	"time"
 
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/ids"
 )
 
 // Call is what a table needs from the request that reads it. What a table returns

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/trawl/trawl/internal/ids"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // Store is an outside feature store, whose schema is that of a kv table.

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // Test is the kind of a predicate.

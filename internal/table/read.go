@@ -1,9 +1,9 @@
 package table
 
 import (
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/ids"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // Hit is an id with its score.

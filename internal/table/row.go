@@ -1,6 +1,6 @@
 package table
 
-import "github.com/trawl/trawl/internal/value"
+import "github.com/trawl/trawl/internal/base/value"
 
 // Row is a checked row of a kv or dense table, or an entry of a kvv table.
 type Row struct {

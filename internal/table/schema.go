@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // Kind is the shape of a table.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/ids"
 )
 
 // Part describes the file of one part. Manifests store it as JSON.

@@ -3,8 +3,8 @@ package table
 import (
 	"slices"
 
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/ids"
 )
 
 // Catalog is what a DAG is checked and compiled against. It never changes, and

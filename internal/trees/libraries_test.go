@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/testenv"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 // recording is what testdata/generate.py writes.

@@ -3,7 +3,7 @@ package vector
 import (
 	"fmt"
 
-	"github.com/trawl/trawl/internal/parallel"
+	"github.com/trawl/trawl/internal/base/parallel"
 	"github.com/trawl/trawl/internal/vector/flat"
 	"github.com/trawl/trawl/internal/vector/hnsw"
 	"github.com/trawl/trawl/internal/vector/ivf"

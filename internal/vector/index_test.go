@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/trawl/trawl/internal/parallel"
+	"github.com/trawl/trawl/internal/base/parallel"
 	"github.com/trawl/trawl/internal/vector/flat"
 )
 

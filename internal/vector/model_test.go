@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/trawl/trawl/internal/parallel"
+	"github.com/trawl/trawl/internal/base/parallel"
 )
 
 var (

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/trawl/trawl/internal/bit"
+	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/vector/hnsw"
 	"github.com/trawl/trawl/internal/vector/ivf"
 	"github.com/trawl/trawl/internal/vector/quant"

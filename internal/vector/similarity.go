@@ -3,7 +3,7 @@ package vector
 import (
 	"math"
 
-	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/base/simd"
 )
 
 // Similarity returns the dot product, the cosine or minus the squared distance of two vectors of one length. It is

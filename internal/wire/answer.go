@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 )
 
 // The slots of a QueryReply.

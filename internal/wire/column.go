@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/wire/fb"
 )
 

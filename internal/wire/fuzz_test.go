@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/wire/fb"
 )

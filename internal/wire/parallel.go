@@ -3,7 +3,7 @@ package wire
 import (
 	"sync/atomic"
 
-	"github.com/trawl/trawl/internal/parallel"
+	"github.com/trawl/trawl/internal/base/parallel"
 )
 
 // InParallel works on n chunks with as many cores. A panic comes out in the caller,

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/value"
 	"github.com/trawl/trawl/internal/wire/fb"
 )
 

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/value"
 	"github.com/trawl/trawl/internal/wire/fb"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"google.golang.org/grpc/mem"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/wire/fb"
 )
 

@@ -16,10 +16,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/testenv"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 	"github.com/trawl/trawl/internal/wire/fb"
 )
 

@@ -16,8 +16,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/testbin"
-	"github.com/trawl/trawl/internal/testenv"
+	"github.com/trawl/trawl/internal/testutil/testbin"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 func TestTheScriptServesTheDemoAndLeavesNothing(t *testing.T) {

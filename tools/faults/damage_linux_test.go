@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 // expectDamageHarmless cuts and flips each file in turn. verify must name it, and the table

@@ -15,7 +15,7 @@ import (
 	"github.com/parquet-go/parquet-go/compress"
 	"golang.org/x/sys/unix"
 
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 // confine ends a process that takes too much memory, or too much of the processor: that,

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 // eachCall fails the first call, then the second, and so on until a trial makes too few.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 // audit pauses the updates until every node exports just what the model holds. A node reads

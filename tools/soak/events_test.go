@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 // events come in a new order each round. The first swaps give a rollback something to undo.

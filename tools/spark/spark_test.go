@@ -17,11 +17,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/build"
-	"github.com/trawl/trawl/internal/ids"
 	"github.com/trawl/trawl/internal/store"
-	"github.com/trawl/trawl/internal/testbin"
-	"github.com/trawl/trawl/internal/testenv"
+	"github.com/trawl/trawl/internal/testutil/testbin"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 func must[V any](v V, err error) V {

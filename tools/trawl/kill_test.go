@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 var (

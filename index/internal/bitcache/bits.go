@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/ids"
 )
 
 // Change is a row that an update changed, with its key's handle if the table keeps one.

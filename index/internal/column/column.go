@@ -2,8 +2,8 @@ package column
 
 import (
 	"github.com/trawl/trawl/index/internal/partfile"
-	"github.com/trawl/trawl/internal/arena"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // Column is the values of a field, nulls among them. Its strings lie in the mapped file.

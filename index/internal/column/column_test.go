@@ -10,7 +10,7 @@ import (
 
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/index/internal/spool"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // roundTrip stores n values, checks that they come back to the bit, and returns the size of the file.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/index/internal/spool"
-	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/base/simd"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/index/internal/spool"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/ids"
 )
 
 // mostDictionaryBytes bounds the memory that a writer spends on finding repeats.

@@ -3,8 +3,8 @@ package column
 import (
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/index/internal/spool"
-	"github.com/trawl/trawl/internal/bit"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/bit"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // mostFieldTerms is how many distinct strings a field may have and still be coded.

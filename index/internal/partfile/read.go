@@ -18,7 +18,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sys/unix"
 
-	"github.com/trawl/trawl/internal/pace"
+	"github.com/trawl/trawl/internal/base/pace"
 )
 
 // Version is the format that this program writes, and the newest that it reads.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/ids"
 )
 
 func TestKeysComeInOrderWithTheirPayloadsAsTheyArrived(t *testing.T) {

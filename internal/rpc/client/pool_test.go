@@ -3,7 +3,7 @@ package client
 import (
 	"testing"
 
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 func TestTheAddressesCanBeReplaced(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // Each case is the text of a CSV cell, then the value as JSON or, after a !, words of the error.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 var (

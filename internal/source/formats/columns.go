@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/source/cell"
 )
 

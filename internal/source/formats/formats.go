@@ -8,7 +8,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/source/cell"
 )
 

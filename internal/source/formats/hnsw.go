@@ -9,8 +9,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/trawl/trawl/internal/ids"
-	"github.com/trawl/trawl/internal/limits"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/source/cell"
 )
 

@@ -5,8 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/trawl/trawl/internal/bit"
-	"github.com/trawl/trawl/internal/parallel"
+	"github.com/trawl/trawl/internal/base/bit"
+	"github.com/trawl/trawl/internal/base/parallel"
 	"github.com/trawl/trawl/internal/vector/flat"
 	"github.com/trawl/trawl/internal/vector/quant"
 	"github.com/trawl/trawl/internal/vector/rank"

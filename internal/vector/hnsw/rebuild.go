@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/trawl/trawl/internal/parallel"
+	"github.com/trawl/trawl/internal/base/parallel"
 	"github.com/trawl/trawl/internal/vector/quant"
 )
 

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/trawl/trawl/internal/bit"
-	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/base/bit"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/vector/quant"
 	"github.com/trawl/trawl/internal/vector/rank"
 )

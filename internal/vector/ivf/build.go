@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/trawl/trawl/internal/parallel"
-	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/base/parallel"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/vector/flat"
 	"github.com/trawl/trawl/internal/vector/quant"
 	"github.com/trawl/trawl/internal/vector/rank"

@@ -3,8 +3,8 @@ package ivf
 import (
 	"math"
 
-	"github.com/trawl/trawl/internal/parallel"
-	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/base/parallel"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/vector/flat"
 )
 

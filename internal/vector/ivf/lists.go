@@ -5,7 +5,7 @@ package ivf
 import (
 	"slices"
 
-	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/vector/flat"
 	"github.com/trawl/trawl/internal/vector/quant"
 )

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/vector/flat"
 	"github.com/trawl/trawl/internal/vector/quant"
 	"github.com/trawl/trawl/internal/vector/rank"

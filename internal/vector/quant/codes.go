@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/trawl/trawl/internal/parallel"
-	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/base/parallel"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/vector/flat"
 )
 

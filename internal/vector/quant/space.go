@@ -10,7 +10,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/vector/flat"
 )
 

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/base/simd"
 )
 
 // maxHalvings is how long Top seeks a bound by bisection. Ties and outliers can defeat that.

@@ -7,7 +7,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/wire"
 )
 

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/trawl/trawl/internal/fault"
-	"github.com/trawl/trawl/internal/value"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/wire"
 )
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/value"
 	"github.com/trawl/trawl/internal/wire"
 )
 

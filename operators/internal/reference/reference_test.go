@@ -9,7 +9,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/trawl/trawl/internal/testenv"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 func TestFilesAreCurrent(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/trawl/trawl/internal/parallel"
+	"github.com/trawl/trawl/internal/base/parallel"
 	"github.com/trawl/trawl/internal/vector"
 )
 

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trawl/trawl/internal/simd"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/tools/bench/report"
 )
 

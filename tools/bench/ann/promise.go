@@ -3,7 +3,7 @@ package main
 import (
 	"slices"
 
-	"github.com/trawl/trawl/internal/parallel"
+	"github.com/trawl/trawl/internal/base/parallel"
 	"github.com/trawl/trawl/internal/vector"
 )
 

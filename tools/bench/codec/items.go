@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/value"
 )
 
 // item is a candidate with 20 fields of the kinds that a shop has.

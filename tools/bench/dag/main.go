@@ -15,11 +15,11 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/dag"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/limits"
 	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/tabletest"
+	"github.com/trawl/trawl/internal/testutil/tabletest"
 	"github.com/trawl/trawl/operators"
 	"github.com/trawl/trawl/tools/bench/locked"
 	"github.com/trawl/trawl/tools/bench/report"

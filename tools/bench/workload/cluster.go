@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/trawl/trawl/internal/zookeeper"
+	"github.com/trawl/trawl/internal/testutil/zookeeper"
 	"github.com/trawl/trawl/sdk"
 )
 

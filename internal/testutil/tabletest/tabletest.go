@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/trawl/trawl/index"
-	"github.com/trawl/trawl/internal/ids"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/table"
 )
 

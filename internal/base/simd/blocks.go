@@ -3,7 +3,7 @@ package simd
 import (
 	"unsafe"
 
-	"github.com/trawl/trawl/internal/bit"
+	"github.com/trawl/trawl/internal/base/bit"
 )
 
 // A block holds 4-bit product codes for 32 rows: for each subspace 16 bytes, with two rows to a byte, and then columns

@@ -1,4 +1,4 @@
-module github.com/trawl/trawl/internal/simd/gen
+module github.com/trawl/trawl/internal/base/simd/gen
 
 go 1.26.8
 

@@ -19,10 +19,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/trawl/trawl/internal/access"
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/internal/rpc/client"
-	"github.com/trawl/trawl/internal/testbin"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 	"github.com/trawl/trawl/internal/wire"
 )
 

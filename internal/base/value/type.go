@@ -4,7 +4,7 @@ package value
 import (
 	"slices"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 )
 
 // Type is a field type. Files record its name, never its number.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 )
 
 // Of makes a value from a Go or JSON one. In a list, nulls are dropped, ints

@@ -24,7 +24,7 @@ func Missing(t testing.TB, format string, args ...any) {
 // Root returns the root of the checkout.
 func Root() string {
 	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	return filepath.Join(filepath.Dir(file), "..", "..", "..")
 }
 
 // Shared returns a path in the folder of public data and scenarios beside the checkout.

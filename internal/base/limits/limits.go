@@ -1,7 +1,7 @@
 // Package limits holds the bounds on what one request or source row may ask for.
 package limits
 
-import "github.com/trawl/trawl/internal/fault"
+import "github.com/trawl/trawl/internal/base/fault"
 
 // Limits is the limits section of trawl.yaml.
 type Limits struct {

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/trawl/trawl/internal/bit"
+	"github.com/trawl/trawl/internal/base/bit"
 )
 
 // The kernels of this file and of round.go take whole registers. The portable versions finish what they leave.

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/trawl/trawl/internal/testenv"
-	"github.com/trawl/trawl/internal/zookeeper"
+	"github.com/trawl/trawl/internal/testutil/testenv"
+	"github.com/trawl/trawl/internal/testutil/zookeeper"
 )
 
 // ZooKeeper is Debian's server on loopback. It allows session timeouts of 1 to 10 seconds.

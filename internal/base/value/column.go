@@ -1,6 +1,6 @@
 package value
 
-import "github.com/trawl/trawl/internal/arena"
+import "github.com/trawl/trawl/internal/base/arena"
 
 // Column is Len values of one type, in the one slice that suits the type. It is
 // read-only once made, so columns may share slices with each other and with

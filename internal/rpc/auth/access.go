@@ -8,7 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/trawl/trawl/internal/fault"
+	"github.com/trawl/trawl/internal/base/fault"
 )
 
 // The environment variables that hold the tokens.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/testenv"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 const s3Identity = `{"identities": [{"name": "test", "actions": ["Admin", "Read", "List", "Write"],
