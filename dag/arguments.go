@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/table"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/limits"
-	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/table"
 )
 

@@ -3,7 +3,7 @@ package dag
 import (
 	"slices"
 
-	"github.com/trawl/trawl/internal/sched"
+	"github.com/trawl/trawl/dag/internal/sched"
 )
 
 // peerPiece is connected nodes that run in one peer cluster, on one call.

@@ -6,10 +6,10 @@ package dag
 import (
 	"slices"
 
+	"github.com/trawl/trawl/dag/internal/sched"
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/limits"
-	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/sched"
 	"github.com/trawl/trawl/internal/table"
 )
 

@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trawl/trawl/dag/batch"
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/testutil/tabletest"

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/expr"
-	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/table"
 )
 

@@ -3,8 +3,8 @@ package dag
 import (
 	"cmp"
 
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/fault"
-	"github.com/trawl/trawl/internal/op"
 )
 
 // compileInputs reads a node's "in".

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/trawl/trawl/dag/internal/sched"
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/op"
-	"github.com/trawl/trawl/internal/sched"
 	"github.com/trawl/trawl/internal/table"
 )
 

@@ -5,14 +5,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/trawl/trawl/dag/batch"
+	"github.com/trawl/trawl/dag/internal/sched"
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/sched"
 	"github.com/trawl/trawl/internal/table"
 )
 

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/op"
 )
 
 // scope is the top level of a DAG or one instance of a template. A name that it

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/limits"
-	"github.com/trawl/trawl/internal/op"
 )
 
 var subgraphArgs = []op.Arg{

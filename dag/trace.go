@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/fault"
-	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
 )
 

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trawl/trawl/dag/batch"
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
 )
 

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/index/internal/bitcache"
+	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/vector"
 )
 
 // allowed returns the slots of the parts whose indexed vector stands, and whose key passes those conditions that

@@ -7,11 +7,11 @@ import (
 	"sync"
 
 	"github.com/trawl/trawl/index/internal/bitcache"
+	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/vector"
 )
 
 const (

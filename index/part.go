@@ -8,11 +8,11 @@ import (
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/index/internal/invert"
 	"github.com/trawl/trawl/index/internal/partfile"
+	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/vector"
 )
 
 // The names of a part's sections, or what those of one column start with.

@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/vector"
 )
 
 // subject is a table beside its model.

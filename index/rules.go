@@ -6,11 +6,11 @@ import (
 	"math"
 	"time"
 
+	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/vector"
 )
 
 const (

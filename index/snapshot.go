@@ -7,9 +7,9 @@ import (
 
 	"github.com/trawl/trawl/index/internal/bitcache"
 	"github.com/trawl/trawl/index/internal/trie"
+	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/vector"
 )
 
 // When it is time to fold. A fold costs in proportion to the table, so the bounds grow with it.

@@ -8,12 +8,12 @@ import (
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/index/internal/spool"
+	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/pace"
 	"github.com/trawl/trawl/internal/base/parallel"
 	"github.com/trawl/trawl/internal/table"
-	"github.com/trawl/trawl/internal/vector"
 )
 
 const (

@@ -1,8 +1,8 @@
 package operators
 
 import (
-	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/dag/batch"
+	"github.com/trawl/trawl/dag/op"
 )
 
 var featuresOp = &op.Declaration{

@@ -1,6 +1,6 @@
 package operators
 
-import "github.com/trawl/trawl/internal/op"
+import "github.com/trawl/trawl/dag/op"
 
 var gatherOp = &op.Declaration{
 	Name: "gather",

@@ -4,10 +4,10 @@ import (
 	"hash/maphash"
 	"math/bits"
 
+	"github.com/trawl/trawl/dag/batch"
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/op"
 )
 
 // groups numbers the distinct values that an expression gives some candidates, and

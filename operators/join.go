@@ -3,10 +3,10 @@ package operators
 import (
 	"slices"
 
+	"github.com/trawl/trawl/dag/batch"
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
-	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 )

@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/trawl/trawl/dag/batch"
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/arena"
-	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/op"
 )
 
 var normalizeOp = &op.Declaration{

@@ -5,7 +5,7 @@ package operators
 //go:generate go run ./internal/reference ..
 
 import (
-	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/table"
 )
 

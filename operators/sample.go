@@ -6,9 +6,9 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/trawl/trawl/dag/batch"
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/arena"
-	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/op"
 )
 
 var sampleOp = &op.Declaration{

@@ -5,11 +5,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/node"
-	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/rpc"
 	"github.com/trawl/trawl/internal/table"

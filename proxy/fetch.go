@@ -3,11 +3,11 @@ package proxy
 import (
 	"slices"
 
+	"github.com/trawl/trawl/dag/batch"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/wire"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/operators"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/trawl/trawl/internal/op"
+	"github.com/trawl/trawl/dag/op"
 )
 
 const pageHead = `<!-- Generated from the operators' declarations by go generate ./operators. -->

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/op"
 )
 
 type schema = map[string]any

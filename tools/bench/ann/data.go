@@ -14,8 +14,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/parallel"
-	"github.com/trawl/trawl/internal/vector"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"github.com/coder/hnsw"
 	"golang.org/x/sys/unix"
 
-	"github.com/trawl/trawl/internal/vector"
+	"github.com/trawl/trawl/index/vector"
 )
 
 // setting is one way to run an engine.

@@ -3,8 +3,8 @@ package main
 import (
 	"slices"
 
+	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/parallel"
-	"github.com/trawl/trawl/internal/vector"
 )
 
 // Trawl promises a recall@20 at default settings. Fewer queries check it, since their exact answers are not cached.

@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/dag"
+	"github.com/trawl/trawl/dag/batch"
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/limits"
-	"github.com/trawl/trawl/internal/batch"
-	"github.com/trawl/trawl/internal/op"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/testutil/tabletest"
 	"github.com/trawl/trawl/operators"

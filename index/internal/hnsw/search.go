@@ -4,10 +4,10 @@ import (
 	"math"
 	"slices"
 
+	"github.com/trawl/trawl/index/internal/quant"
+	"github.com/trawl/trawl/index/internal/rank"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/simd"
-	"github.com/trawl/trawl/internal/vector/quant"
-	"github.com/trawl/trawl/internal/vector/rank"
 )
 
 const (

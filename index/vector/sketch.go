@@ -1,7 +1,7 @@
 package vector
 
 import (
-	"github.com/trawl/trawl/internal/vector/quant"
+	"github.com/trawl/trawl/index/internal/quant"
 )
 
 // sketchMargin is how many standard deviations of its error a sketch is given before it is ruled out.

@@ -3,7 +3,7 @@ package vector
 import (
 	"math"
 
-	"github.com/trawl/trawl/internal/vector/rank"
+	"github.com/trawl/trawl/index/internal/rank"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trawl/trawl/internal/vector/hnsw"
-	"github.com/trawl/trawl/internal/vector/ivf"
-	"github.com/trawl/trawl/internal/vector/quant"
+	"github.com/trawl/trawl/index/internal/hnsw"
+	"github.com/trawl/trawl/index/internal/ivf"
+	"github.com/trawl/trawl/index/internal/quant"
 )
 
 // Metric says how similar two vectors are.

@@ -4,8 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/trawl/trawl/index/internal/quant"
 	"github.com/trawl/trawl/internal/base/parallel"
-	"github.com/trawl/trawl/internal/vector/quant"
 )
 
 // Rebuild returns a graph over codes that keeps the links of old. Row i was oldRow[i] in old, or is new if that is

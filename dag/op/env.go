@@ -3,9 +3,9 @@ package op
 import (
 	"slices"
 
+	"github.com/trawl/trawl/dag/batch"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/expr"
 	"github.com/trawl/trawl/internal/table"
 )

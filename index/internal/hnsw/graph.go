@@ -5,8 +5,8 @@ package hnsw
 import (
 	"slices"
 
-	"github.com/trawl/trawl/internal/vector/flat"
-	"github.com/trawl/trawl/internal/vector/quant"
+	"github.com/trawl/trawl/index/internal/flat"
+	"github.com/trawl/trawl/index/internal/quant"
 )
 
 // MaxM is the most links that a row may have on an upper layer. The bottom layer allows twice as many.

@@ -4,8 +4,8 @@
 package op
 
 import (
+	"github.com/trawl/trawl/dag/batch"
 	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/expr"
 	"github.com/trawl/trawl/internal/table"
 )

@@ -4,7 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"github.com/trawl/trawl/internal/vector/ivf"
+	"github.com/trawl/trawl/index/internal/ivf"
 )
 
 const (

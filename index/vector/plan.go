@@ -3,8 +3,8 @@ package vector
 import (
 	"math"
 
-	"github.com/trawl/trawl/internal/vector/ivf"
-	"github.com/trawl/trawl/internal/vector/rank"
+	"github.com/trawl/trawl/index/internal/ivf"
+	"github.com/trawl/trawl/index/internal/rank"
 )
 
 const (

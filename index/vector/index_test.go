@@ -10,8 +10,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/trawl/trawl/index/internal/flat"
 	"github.com/trawl/trawl/internal/base/parallel"
-	"github.com/trawl/trawl/internal/vector/flat"
 )
 
 func TestSimilarityMatchesTheModelAtAnyScale(t *testing.T) {

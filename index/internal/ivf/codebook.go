@@ -3,9 +3,9 @@ package ivf
 import (
 	"math"
 
+	"github.com/trawl/trawl/index/internal/flat"
 	"github.com/trawl/trawl/internal/base/parallel"
 	"github.com/trawl/trawl/internal/base/simd"
-	"github.com/trawl/trawl/internal/vector/flat"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/trawl/trawl/index/internal/flat"
 	"github.com/trawl/trawl/internal/base/simd"
-	"github.com/trawl/trawl/internal/vector/flat"
 )
 
 const (

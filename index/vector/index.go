@@ -3,12 +3,12 @@ package vector
 import (
 	"fmt"
 
+	"github.com/trawl/trawl/index/internal/flat"
+	"github.com/trawl/trawl/index/internal/hnsw"
+	"github.com/trawl/trawl/index/internal/ivf"
+	"github.com/trawl/trawl/index/internal/quant"
+	"github.com/trawl/trawl/index/internal/rank"
 	"github.com/trawl/trawl/internal/base/parallel"
-	"github.com/trawl/trawl/internal/vector/flat"
-	"github.com/trawl/trawl/internal/vector/hnsw"
-	"github.com/trawl/trawl/internal/vector/ivf"
-	"github.com/trawl/trawl/internal/vector/quant"
-	"github.com/trawl/trawl/internal/vector/rank"
 )
 
 const (

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/trawl/trawl/index/internal/hnsw"
+	"github.com/trawl/trawl/index/internal/ivf"
+	"github.com/trawl/trawl/index/internal/quant"
+	"github.com/trawl/trawl/index/internal/rank"
 	"github.com/trawl/trawl/internal/base/bit"
-	"github.com/trawl/trawl/internal/vector/hnsw"
-	"github.com/trawl/trawl/internal/vector/ivf"
-	"github.com/trawl/trawl/internal/vector/quant"
-	"github.com/trawl/trawl/internal/vector/rank"
 )
 
 // Hit is a row and its Similarity to the query.

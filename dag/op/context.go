@@ -5,12 +5,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/trawl/trawl/dag/batch"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/batch"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 )

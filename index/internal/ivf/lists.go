@@ -5,9 +5,9 @@ package ivf
 import (
 	"slices"
 
+	"github.com/trawl/trawl/index/internal/flat"
+	"github.com/trawl/trawl/index/internal/quant"
 	"github.com/trawl/trawl/internal/base/simd"
-	"github.com/trawl/trawl/internal/vector/flat"
-	"github.com/trawl/trawl/internal/vector/quant"
 )
 
 // MaxLists is the most lists that an index may have.

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/trawl/trawl/index/internal/flat"
 	"github.com/trawl/trawl/internal/base/parallel"
 	"github.com/trawl/trawl/internal/base/simd"
-	"github.com/trawl/trawl/internal/vector/flat"
 )
 
 const (

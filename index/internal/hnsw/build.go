@@ -5,11 +5,11 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/trawl/trawl/index/internal/flat"
+	"github.com/trawl/trawl/index/internal/quant"
+	"github.com/trawl/trawl/index/internal/rank"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/parallel"
-	"github.com/trawl/trawl/internal/vector/flat"
-	"github.com/trawl/trawl/internal/vector/quant"
-	"github.com/trawl/trawl/internal/vector/rank"
 )
 
 const (

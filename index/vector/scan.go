@@ -5,8 +5,8 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/trawl/trawl/index/internal/rank"
 	"github.com/trawl/trawl/internal/base/simd"
-	"github.com/trawl/trawl/internal/vector/rank"
 )
 
 // batchRows is the most rows that a scan handles between looks at Stop.
