@@ -116,4 +116,4 @@ require (
 
 tool github.com/trawl/trawl/tools/trawl
 
-ignore ./internal/console/web
+ignore ./engine/internal/console/web

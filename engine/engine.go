@@ -11,10 +11,10 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/trawl/trawl/engine/build"
+	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/base/limits"
-	"github.com/trawl/trawl/internal/build"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/query"
 )
 

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/dag/op"
+	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
-	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/rpc"
 	"github.com/trawl/trawl/internal/table"

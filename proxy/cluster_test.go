@@ -12,13 +12,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
+	"github.com/trawl/trawl/engine/node"
+	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/discovery"
-	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/internal/rpc/client"
-	"github.com/trawl/trawl/internal/store"
 	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 

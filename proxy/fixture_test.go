@@ -11,14 +11,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trawl/trawl/engine/build"
+	"github.com/trawl/trawl/engine/node"
+	"github.com/trawl/trawl/engine/server"
 	"github.com/trawl/trawl/internal/base/fault"
-	"github.com/trawl/trawl/internal/build"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/rpc"
 	"github.com/trawl/trawl/internal/rpc/auth"
-	"github.com/trawl/trawl/internal/server"
 	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/discovery"
-	"github.com/trawl/trawl/internal/node"
 )
 
 // StepOut takes no lock. The node says that it is rolling, and only then looks at the

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/discovery"
-	"github.com/trawl/trawl/internal/node"
 )
 
 // routes is whom to call for what. It never changes, so requests read it with no lock.

@@ -8,11 +8,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/discovery"
-	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/rpc"
 	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/internal/rpc/client"

@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/trawl/trawl/internal/build"
+	"github.com/trawl/trawl/engine/build"
+	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/rpc"
 	"github.com/trawl/trawl/sdk"
 )

@@ -1,5 +1,5 @@
 # The console's bundle is committed, so only a change to its sources needs these, and Node.js 20.19 or later.
-CONSOLE := internal/console/web
+CONSOLE := engine/internal/console/web
 CONSOLE_PACKAGES := $(CONSOLE)/node_modules/.package-lock.json
 
 .PHONY: console lint-console check-console

@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/trawl/trawl/internal/build"
+	"github.com/trawl/trawl/engine/build"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/table"
 )

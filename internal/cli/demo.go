@@ -12,7 +12,7 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
-	"github.com/trawl/trawl/internal/build"
+	"github.com/trawl/trawl/engine/build"
 	"github.com/trawl/trawl/internal/demo"
 	"github.com/trawl/trawl/internal/query"
 )

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/eval"
-	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"

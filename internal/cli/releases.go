@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trawl/trawl/internal/store"
+	"github.com/trawl/trawl/engine/store"
 )
 
 func init() { register(releasesCommand) }

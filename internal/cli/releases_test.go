@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/trawl/trawl/internal/build"
-	"github.com/trawl/trawl/internal/store"
+	"github.com/trawl/trawl/engine/build"
+	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 

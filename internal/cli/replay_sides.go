@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/replay"
 )
 

@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/trawl/trawl/engine/monitor"
+	"github.com/trawl/trawl/engine/node"
+	"github.com/trawl/trawl/engine/server"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/monitor"
-	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/rpc"
 	"github.com/trawl/trawl/internal/rpc/auth"
-	"github.com/trawl/trawl/internal/server"
 )
 
 func init() { register(serveCommand) }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/node"
+	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trawl/trawl/internal/node"
+	"github.com/trawl/trawl/engine/node"
 )
 
 func init() { register(statusCommand) }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trawl/trawl/internal/build"
+	"github.com/trawl/trawl/engine/build"
 )
 
 func init() { register(stepCommand) }

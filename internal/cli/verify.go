@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trawl/trawl/internal/build"
-	"github.com/trawl/trawl/internal/node"
-	"github.com/trawl/trawl/internal/store"
+	"github.com/trawl/trawl/engine/build"
+	"github.com/trawl/trawl/engine/node"
+	"github.com/trawl/trawl/engine/store"
 )
 
 func init() { register(verifyCommand) }

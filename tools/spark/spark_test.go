@@ -17,9 +17,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trawl/trawl/engine/build"
+	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/base/ids"
-	"github.com/trawl/trawl/internal/build"
-	"github.com/trawl/trawl/internal/store"
 	"github.com/trawl/trawl/internal/testutil/testbin"
 	"github.com/trawl/trawl/internal/testutil/testenv"
 )

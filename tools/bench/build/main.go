@@ -19,7 +19,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/trawl/trawl/internal/build"
+	"github.com/trawl/trawl/engine/build"
 	"github.com/trawl/trawl/tools/bench/report"
 	"github.com/trawl/trawl/tools/bench/workload"
 )

@@ -15,9 +15,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/trawl/trawl/engine/monitor"
+	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/monitor"
-	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/tools/bench/report"
 	"github.com/trawl/trawl/tools/bench/workload"

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/dag"
+	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/load"
-	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/operators"
 	"github.com/trawl/trawl/sdk"

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/trawl/trawl/internal/store"
+	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/tools/bench/workload"
 )
 

@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/load"
-	"github.com/trawl/trawl/internal/store"
 	"github.com/trawl/trawl/sdk"
 	"github.com/trawl/trawl/tools/bench/workload"
 )

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/node"
 	"github.com/trawl/trawl/internal/query"
 )
 

@@ -15,9 +15,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/trawl/trawl/internal/build"
+	"github.com/trawl/trawl/engine/build"
+	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/store"
 )
 
 // sampleItems is the size of the shop that is made afresh to tell what is stale: where

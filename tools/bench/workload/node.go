@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/trawl/trawl/internal/node"
+	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/sdk"
 )
 

@@ -1,0 +1,158 @@
+// Package build makes releases: it turns a config's sources, DAGs and models into the
+// next one, and restores, checks and collects those in the store.
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/config"
+)
+
+// Options says what to build.
+type Options struct {
+	Names    []string  // tables, dags, dags/NAME, models, models/NAME; none means everything
+	AsOf     time.Time // unless zero, the sources hold every earlier update
+	Force    bool      // publish what a guard refuses
+	Progress Progress  // may be nil
+
+	// Note, unless nil, hears what became of an earlier build's work.
+	Note func(format string, args ...any)
+}
+
+// Progress hears how far a stage has come.
+type Progress func(stage string, done, total int64)
+
+// Report is what a build or a rollback published.
+type Report struct {
+	Release  store.Number  `json:"release"`
+	Restores store.Number  `json:"restores,omitempty"`
+	Tables   []TableReport `json:"tables,omitempty"`
+	Changed  []string      `json:"changed"`
+	Removed  []string      `json:"removed,omitempty"`
+	Warnings []string      `json:"warnings,omitempty"`
+}
+
+// builder is one build.
+type builder struct {
+	Options
+	config  *config.Config
+	store   *store.Store
+	base    *store.Manifest // the release that it started from
+	guard   *guard
+	sources sources
+}
+
+// Run builds what is named and publishes a release in which the rest is unchanged.
+// It takes over what an earlier run finished and did not publish, if it would make the same.
+func Run(ctx context.Context, cfg *config.Config, o Options) (*Report, error) {
+	b, err := newBuilder(ctx, cfg, o)
+	if err != nil {
+		return nil, err
+	}
+	defer b.close()
+	want, jobs, err := b.prepare(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var tables []TableReport
+	for _, job := range jobs {
+		if err := job.run(ctx); err != nil {
+			return nil, err
+		}
+		want.Tables[job.report.Name], tables = job.next, append(tables, job.report)
+	}
+	report, err := b.guard.publish(ctx, b.base, want)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range tables {
+		b.store.DropNote(journalName(t.Name))
+	}
+	report.Tables = tables
+	return report, nil
+}
+
+func newBuilder(ctx context.Context, cfg *config.Config, o Options) (*builder, error) {
+	if o.AsOf.After(time.Now()) {
+		return nil, fault.Bad("--as-of %s is in the future, and no source holds updates that are yet to come", o.AsOf.UTC().Format(time.RFC3339))
+	}
+	if o.Progress == nil {
+		o.Progress = func(string, int64, int64) {}
+	}
+	if o.Note == nil {
+		o.Note = func(string, ...any) {}
+	}
+	s, err := store.Open(ctx, cfg.Store, cfg.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	b := &builder{Options: o, config: cfg, store: s, guard: (&guard{store: s, limits: cfg.Limits, force: o.Force}).lookingOutside(cfg)}
+	if b.base, err = s.Current(ctx); errors.Is(err, store.ErrDamaged) {
+		err = fmt.Errorf("%w; trawl rollback restores the release before it", err)
+	} else if err == nil {
+		b.sources.scratch, err = s.Scratch()
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *builder) close() {
+	b.sources.close()
+	b.store.Close()
+}
+
+// prepare returns the next release, less the parts that the jobs are to make.
+func (b *builder) prepare(ctx context.Context) (*store.Manifest, []*tableJob, error) {
+	want := b.base.Clone()
+	want.Cause = strings.Join(append([]string{"build"}, b.Names...), " ")
+	jobs, err := b.plan(ctx, want)
+	// The schemas are known already, so a broken DAG need not wait for the tables.
+	if err == nil && !b.Force {
+		err = b.guard.dags(ctx, b.base, want)
+	}
+	return want, jobs, err
+}
+
+// plan puts the chosen DAGs, models and schemas into want, and returns the tables to make.
+func (b *builder) plan(ctx context.Context, want *store.Manifest) ([]*tableJob, error) {
+	dagFiles, err := listDAGs(b.config.DAGs)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := choose(b.Names, namesOf(b.config.Tables, dagFiles, b.config.Models))
+	if err != nil {
+		return nil, err
+	}
+	if err := replace(want.DAGs, chosen.dags, dagFiles, readDAG); err != nil {
+		return nil, err
+	}
+	err = replace(want.Models, chosen.models, b.config.Models, func(name, path string) (store.Object, error) {
+		data, _, err := readModel(name, path)
+		if err != nil {
+			return store.Object{}, err
+		}
+		return b.store.PutBytes(ctx, data)
+	})
+	if err != nil {
+		return nil, err
+	}
+	var jobs []*tableJob
+	err = replace(want.Tables, chosen.tables, b.config.Tables, func(name string, t *config.Table) (store.Table, error) {
+		job, err := b.planTable(ctx, name, t)
+		if err != nil {
+			return store.Table{}, fmt.Errorf("table %s: %w", name, err)
+		}
+		jobs = append(jobs, job)
+		return job.next, nil
+	})
+	return jobs, err
+}

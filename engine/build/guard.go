@@ -1,0 +1,121 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/trawl/trawl/dag"
+	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/operators"
+)
+
+// guard stands between a change and the store. What it would refuse becomes a
+// warning under --force.
+type guard struct {
+	store    *store.Store
+	limits   limits.Limits
+	outside  Outside
+	force    bool
+	warnings []string
+}
+
+func (g *guard) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(g.warnings, warning) {
+		g.warnings = append(g.warnings, warning)
+	}
+}
+
+func (g *guard) object(format string, args ...any) error {
+	if g.force {
+		g.warn(format, args...)
+		return nil
+	}
+	return fault.Bad("%s. Nothing was published; --force publishes it anyway", fmt.Sprintf(format, args...))
+}
+
+func (g *guard) publish(ctx context.Context, base, want *store.Manifest) (*Report, error) {
+	var previous *store.Manifest
+	published, err := g.store.Publish(ctx, base, want, func(current, next *store.Manifest) error {
+		previous = current
+		if next.Restores > 0 { // going back to fewer rows is what was asked for
+			return g.dags(ctx, current, next)
+		}
+		return errors.Join(g.dags(ctx, current, next), g.rows(current, next))
+	})
+	if err != nil {
+		return nil, err
+	}
+	report := &Report{Release: store.Number(published.Release), Restores: store.Number(published.Restores), Changed: []string{}, Warnings: g.warnings}
+	remaining := contents(published)
+	for _, name := range published.Changes(previous) {
+		if slices.Contains(remaining, name) {
+			report.Changed = append(report.Changed, name)
+		} else {
+			report.Removed = append(report.Removed, name)
+		}
+	}
+	return report, nil
+}
+
+func contents(m *store.Manifest) []string { return namesOf(m.Tables, m.DAGs, m.Models) }
+
+// dags objects to each DAG that fails in next, unless it was forced in before.
+func (g *guard) dags(ctx context.Context, current, next *store.Manifest) error {
+	broken, err := g.brokenDAGs(ctx, next)
+	if len(broken) == 0 {
+		return err
+	}
+	brokenBefore, err := g.brokenDAGs(ctx, current)
+	objections := []error{err}
+	for _, name := range slices.Sorted(maps.Keys(broken)) {
+		if brokenBefore[name] != nil && current.DAGs[name] == next.DAGs[name] {
+			g.warn("the stored DAG %s is still broken: %v", name, broken[name])
+		} else {
+			objections = append(objections, g.object("the release breaks the stored DAG %s: %v", name, broken[name]))
+		}
+	}
+	return errors.Join(objections...)
+}
+
+func (g *guard) brokenDAGs(ctx context.Context, m *store.Manifest) (map[string]error, error) {
+	catalog, err := g.store.Catalog(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	g.outside.addTo(catalog)
+	broken := map[string]error{}
+	for name, text := range m.DAGs {
+		if err := dag.Check(operators.All(), catalog, g.limits, text); err != nil {
+			broken[name] = err
+		}
+	}
+	return broken, nil
+}
+
+// rows objects to each table that loses more than half its rows or entries.
+func (g *guard) rows(current, next *store.Manifest) error {
+	var objections []error
+	for _, name := range next.Changes(current) {
+		last, existed := current.Tables[name]
+		t, kept := next.Tables[name]
+		_, before, _ := last.Size()
+		_, after, _ := t.Size()
+		// What a snapshot added will be replayed over the new parts, so it is not lost.
+		if last.Sourced && t.Sourced && t.BuiltAt.Equal(last.BuiltAt) {
+			before = last.SourceRows
+		}
+		switch {
+		case !existed || 2*after >= before:
+		case kept:
+			objections = append(objections, g.object("table %s goes from %d rows to %d, a loss of more than half", name, before, after))
+		case !last.Sourced:
+			objections = append(objections, g.object("table %s is no longer in the config, and has no source to bring back its %d rows", name, before))
+		}
+	}
+	return errors.Join(objections...)
+}

@@ -1,0 +1,92 @@
+package build
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// recipe is all that decides a table's parts, but for the clock.
+type recipe struct {
+	Program string
+	Schema  table.Schema
+	Options source.Options
+	Limits  limits.Limits
+	Parts   int
+	Files   []fileState
+}
+
+func (j *tableJob) recipe() recipe {
+	r := recipe{Program: program(), Schema: j.next.Schema, Options: j.next.Options, Limits: j.config.Limits, Parts: j.config.Parts}
+	for _, f := range j.files {
+		r.Files = append(r.Files, stateOf(f))
+	}
+	return r
+}
+
+// program tells versions of trawl apart.
+func program() string {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return ""
+	}
+	return info.Main.Version
+}
+
+// journal is how far the build of a table has come. It is written after each part.
+type journal struct {
+	Recipe string    // its digest
+	Built  time.Time // the clock of the first attempt, so that all parts expire alike
+	Read   source.Report
+	Parts  []table.Written // in the store
+}
+
+func journalName(table string) string { return "resume-" + table }
+
+func (w *journal) missing(parts int) (numbers []int) {
+	for number := range parts {
+		if !slices.ContainsFunc(w.Parts, func(p table.Written) bool { return p.Number == number }) {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
+}
+
+// resume returns the work that an earlier build left and that still holds, or a fresh start.
+func (j *tableJob) resume(ctx context.Context) (*journal, error) {
+	r, name := j.recipe(), j.report.Name
+	text, err := json.Marshal(r)
+	if err != nil {
+		return nil, err
+	}
+	fresh := &journal{Recipe: fmt.Sprintf("%x", sha256.Sum256(text)), Built: time.Now().UTC()}
+	var left journal
+	switch {
+	case !j.store.Note(journalName(name), &left), slices.ContainsFunc(r.Files, fileState.isStream):
+		return fresh, nil
+	case left.Recipe != fresh.Recipe:
+		j.Note("table %s starts over: its sources, its settings or trawl changed since the unfinished build", name)
+		return fresh, nil
+	case time.Since(left.Built) > store.KeepFor:
+		j.Note("table %s starts over: the unfinished build is more than a day old", name)
+		return fresh, nil
+	}
+	left.Parts = slices.DeleteFunc(left.Parts, func(p table.Written) bool {
+		return j.store.Verify(ctx, store.ObjectOf(p.Part), &meter{ctx: ctx, report: func(int64) {}}) != nil
+	})
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	j.report.ResumedParts = len(left.Parts)
+	j.Note("table %s resumes the build of %s: %d of %d parts are finished", name, left.Built.Format(time.RFC3339), len(left.Parts), r.Parts)
+	return &left, nil
+}

@@ -1,0 +1,81 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/config"
+)
+
+var errNoRelease = fault.New(fault.NotFound, "the store has no release yet; trawl build publishes one")
+
+// Rollback publishes a release in which what is named, or else everything, is as it
+// was in release to. Zero stands for the release before the current one.
+func Rollback(ctx context.Context, cfg *config.Config, names []string, to int, force bool) (*Report, error) {
+	s, err := store.Open(ctx, cfg.Store, cfg.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	whole := len(names) == 0
+	base, target, err := rollbackEnds(ctx, s, to, whole)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := choose(names, append(contents(base), contents(target)...))
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range chosen.tables.names {
+		if _, ok := target.Tables[name]; !ok {
+			return nil, fault.Bad("release %d has no table %s; to remove it, take it out of the config and build", target.Release, name)
+		}
+	}
+	want := base.Clone()
+	want.Cause = strings.Join(append([]string{"rollback"}, names...), " ") + fmt.Sprintf(" --to %d", target.Release)
+	want.Restores = target.Release
+	err = errors.Join(
+		replace(want.Tables, chosen.tables, target.Tables, asItWas),
+		replace(want.DAGs, chosen.dags, target.DAGs, asItWas),
+		replace(want.Models, chosen.models, target.Models, asItWas))
+	if err != nil {
+		return nil, err
+	}
+	// A whole release was accepted once, so nothing stands in the way back to it.
+	g := (&guard{store: s, limits: cfg.Limits, force: force || whole}).lookingOutside(cfg)
+	if len(want.Changes(base)) == 0 {
+		g.warn("nothing changed: release %d holds the same; --to names an earlier one", target.Release)
+	}
+	return g.publish(ctx, base, want)
+}
+
+func asItWas[V any](_ string, entry V) (V, error) { return entry, nil }
+
+// rollbackEnds returns the current release and the one to restore. A whole rollback
+// does without the current one's contents if its manifest is damaged.
+func rollbackEnds(ctx context.Context, s *store.Store, to int, whole bool) (base, target *store.Manifest, err error) {
+	latest, err := s.Latest(ctx)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case latest == 0:
+		return nil, nil, errNoRelease
+	case to == latest:
+		return nil, nil, fault.Bad("release %d is the current one", to)
+	case to == 0 && latest == 1:
+		return nil, nil, fault.Bad("release 1 is the first, so there is none to go back to")
+	case to == 0:
+		to = latest - 1
+	}
+	if base, err = s.Read(ctx, latest); whole && errors.Is(err, store.ErrDamaged) {
+		base = &store.Manifest{Release: latest}
+	} else if err != nil {
+		return nil, nil, err
+	}
+	target, err = s.Read(ctx, to)
+	return base, target, err
+}

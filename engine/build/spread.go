@@ -1,0 +1,184 @@
+package build
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// A build that is spread over machines has four steps. NewPlan and Plan.Publish run once.
+// Between them Job.Read runs for each file and Job.Part for each part, anywhere and any number of times.
+
+// Plan is a release that lacks only the parts of its jobs. Schedulers read the keys in lower case.
+type Plan struct {
+	Parts int   `json:"parts"`
+	Jobs  []Job `json:"jobs"`
+
+	Base     int
+	Want     *store.Manifest
+	Tables   []TableReport
+	Limits   limits.Limits
+	Outside  Outside
+	Force    bool
+	Warnings []string
+}
+
+// Job is all that a machine needs to work on one table.
+type Job struct {
+	Table string `json:"table"`
+	Files int    `json:"files"`
+
+	Recipe recipe
+	Built  time.Time
+	Store  string
+	Dir    string
+	Source []string
+}
+
+// Made describes a part that Job.Part has stored.
+type Made struct {
+	Table string
+	Built time.Time // of its job
+	Part  table.Written
+	Took  int64           // rows
+	Read  []source.Report // of every file, with part 0
+}
+
+// NewPlan settles what a build does, and makes the tables that have no source. The config's paths must be absolute.
+func NewPlan(ctx context.Context, cfg *config.Config, o Options) (*Plan, error) {
+	b, err := newBuilder(ctx, cfg, o)
+	if err != nil {
+		return nil, err
+	}
+	defer b.close()
+	want, jobs, err := b.prepare(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{Parts: cfg.Parts, Jobs: []Job{}, Base: b.base.Release, Want: want, Limits: cfg.Limits, Force: o.Force}
+	for _, j := range jobs {
+		if j.next.Sourced {
+			err = p.add(ctx, j)
+		} else {
+			err = j.run(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+		want.Tables[j.report.Name], p.Tables = j.next, append(p.Tables, j.report)
+	}
+	p.Outside, p.Warnings = b.guard.outside, b.guard.warnings
+	return p, nil
+}
+
+func (p *Plan) add(ctx context.Context, j *tableJob) error {
+	name, r := j.report.Name, j.recipe()
+	if i := slices.IndexFunc(r.Files, fileState.isStream); i >= 0 {
+		return fault.Bad("table %s: %s is not a regular file, so it cannot be read again elsewhere", name, r.Files[i].Name)
+	}
+	var err error
+	if r.Schema.Kind == table.Dense && r.Schema.Dim == 0 {
+		if r.Schema.Dim, err = j.firstDim(ctx); err != nil {
+			return fmt.Errorf("table %s: %w", name, err)
+		}
+	}
+	j.next.Built = time.Now().UTC()
+	p.Jobs = append(p.Jobs, Job{name, len(r.Files), r, j.next.Built, j.config.Store, j.config.Dir, j.config.Tables[name].Source})
+	return nil
+}
+
+// firstDim returns the length of the first good vector, which all the others must have.
+func (j *tableJob) firstDim(ctx context.Context) (int, error) {
+	found := errors.New("found")
+	in := source.Input{Files: j.files, Options: j.next.Options, Limits: j.config.Limits}
+	read, err := in.Rows(ctx, &j.next.Schema, func(*table.Row, source.Origin) error { return found })
+	if errors.Is(err, found) {
+		err = nil
+	}
+	return read.Dim, err
+}
+
+// Publish publishes the plan's release with the parts that were made, under the usual guards.
+func (p *Plan) Publish(ctx context.Context, cfg *config.Config, made []Made) (*Report, error) {
+	if p.Want == nil || p.Want.Tables == nil {
+		return nil, fault.Bad("the first line is not a plan")
+	}
+	s, err := store.Open(ctx, cfg.Store, cfg.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	base := new(store.Manifest)
+	if p.Base > 0 {
+		if base, err = s.Read(ctx, p.Base); err != nil {
+			return nil, err
+		}
+	}
+	b := &builder{guard: &guard{store: s, limits: p.Limits, outside: p.Outside, force: p.Force, warnings: p.Warnings}}
+	want, tables := p.Want.Clone(), slices.Clone(p.Tables)
+	want.Cause = p.Want.Cause
+	for i, planned := range p.Tables {
+		at := slices.IndexFunc(p.Jobs, func(job Job) bool { return job.Table == planned.Name })
+		if at < 0 {
+			continue
+		}
+		read, parts, err := p.Jobs[at].gather(made)
+		if err != nil {
+			return nil, fmt.Errorf("table %s: %w", planned.Name, err)
+		}
+		j := &tableJob{builder: b, next: p.Want.Tables[planned.Name], report: planned}
+		j.takeSource(read, parts)
+		j.sumUp(j.next.Built)
+		want.Tables[planned.Name], tables[i] = j.next, j.report
+	}
+	report, err := b.guard.publish(ctx, base, want)
+	if err != nil {
+		return nil, err
+	}
+	report.Tables = tables
+	return report, nil
+}
+
+// gather picks the job's parts, and checks that each row of each file got into one.
+func (job *Job) gather(made []Made) (read source.Report, parts []table.Written, err error) {
+	var files []source.Report
+	var took int64
+	for number := range job.Recipe.Parts {
+		i := slices.IndexFunc(made, func(m Made) bool {
+			return m.Table == job.Table && m.Built.Equal(job.Built) && m.Part.Number == number
+		})
+		if i < 0 {
+			return read, nil, fault.Bad("part %d was not made under this plan", number)
+		}
+		parts, files, took = append(parts, made[i].Part), append(files, made[i].Read...), took+made[i].Took
+	}
+	if len(files) != job.Files {
+		return read, nil, fault.Bad("%d of its %d files were read", len(files), job.Files)
+	}
+	if read, err = source.Merge(files, job.Recipe.Options); err == nil && read.Rows != took {
+		err = fault.Bad("%d rows were read, but its parts were given %d", read.Rows, took)
+	}
+	return read, parts, err
+}
+
+// codec returns the job's form of lines, or why this program must not work on it.
+func (job *Job) codec() (*lineCodec, error) {
+	switch {
+	case job.Table == "" || job.Recipe.Parts < 1:
+		return nil, fault.Bad("the first line is not a job")
+	case job.Recipe.Program != program():
+		return nil, fault.Bad("the plan was made by trawl %s, and this is %s", job.Recipe.Program, program())
+	}
+	text, err := json.Marshal(job)
+	return newLineCodec(text), err
+}

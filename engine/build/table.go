@@ -1,0 +1,205 @@
+package build
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/trawl/trawl/engine/internal/kafka"
+	"github.com/trawl/trawl/engine/internal/position"
+	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/index"
+	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// TableReport is what a build made of one table.
+type TableReport struct {
+	Name    string     `json:"name"`
+	Kind    table.Kind `json:"kind"`
+	Outcome string     `json:"outcome"` // built or, with no source, created, kept or converted
+	Rows    int64      `json:"rows"`
+	Entries int64      `json:"entries"` // of all lists; in the other kinds, Rows
+	Bytes   int64      `json:"bytes"`
+
+	Duplicates int64    `json:"duplicates"`
+	LeftOut    int64    `json:"left_out"` // by where
+	Expired    int64    `json:"expired"`
+	BadRows    int64    `json:"bad_rows"`
+	FirstBad   []string `json:"first_bad_rows,omitempty"`
+
+	ResumedParts int `json:"resumed_parts,omitempty"` // taken over from a build that did not publish
+
+	ReplaysFrom string  `json:"replays_from"`
+	Seconds     float64 `json:"seconds"`
+}
+
+// tableJob makes one table of the next release.
+type tableJob struct {
+	*builder
+	files  []source.File
+	last   store.Table // in the base release; it has no parts if the table is new
+	next   store.Table
+	report TableReport
+}
+
+// planTable settles all but the parts, so that a build fails early if it must.
+func (b *builder) planTable(ctx context.Context, name string, t *config.Table) (job *tableJob, err error) {
+	job = &tableJob{
+		builder: b,
+		last:    b.base.Tables[name],
+		next:    store.Table{Schema: t.Schema, Options: t.Options, Mode: t.Mode, Shard: t.Shard, Topic: t.Topic(), Sourced: len(t.Source) > 0},
+		report:  TableReport{Name: name, Kind: t.Kind},
+	}
+	if !job.next.Sourced {
+		return job, job.planCarry()
+	}
+	if job.files, err = b.sources.list(ctx, b.config.Dir, t.Source); err != nil {
+		return nil, err
+	}
+	job.next.Place, err = job.replayPlace(ctx)
+	job.next.BuiltAt = job.next.Place
+	return job, err
+}
+
+// replayPlace returns where updates are replayed from over a build from the source.
+func (j *tableJob) replayPlace(ctx context.Context) (place.Place, error) {
+	if j.AsOf.IsZero() {
+		if !j.last.Sourced && !j.last.Place.Equal(j.last.BuiltAt) {
+			return j.last.BuiltAt, j.guard.object("table %s had no source, and its snapshot holds updates that gc may have trimmed from the log: "+
+				"export it into the source and build with --as-of", j.report.Name)
+		}
+		return j.last.BuiltAt, nil
+	}
+	if j.AsOf.Before(j.last.BuiltAt.AsOf) {
+		j.guard.warn("table %s goes back from --as-of %s, and the log may no longer hold the updates before then",
+			j.report.Name, j.last.BuiltAt.AsOf.Format(time.RFC3339))
+	}
+	if j.next.Topic != "" {
+		return stream.PlaceAt(ctx, j.config.Kafka, j.next.Topic, j.AsOf.UTC())
+	}
+	return place.Place{AsOf: j.AsOf.UTC()}, nil
+}
+
+func (j *tableJob) run(ctx context.Context) error {
+	start, produce := time.Now(), j.carry
+	if j.next.Sourced {
+		produce = j.buildFromSource
+	}
+	if err := produce(ctx); err != nil {
+		return fmt.Errorf("table %s: %w", j.report.Name, err)
+	}
+	j.sumUp(start)
+	return nil
+}
+
+func (j *tableJob) sumUp(start time.Time) {
+	j.report.Rows, j.report.Entries, j.report.Bytes = j.next.Size()
+	j.report.ReplaysFrom = describePlace(j.next.Place)
+	j.report.Seconds = time.Since(start).Round(time.Millisecond).Seconds()
+}
+
+func describePlace(p place.Place) string {
+	switch {
+	case p.Equal(place.Place{}):
+		return "the start of the log"
+	case p.AsOf.IsZero() || p.Stamp != 0:
+		return "its last snapshot"
+	}
+	return p.AsOf.Format(time.RFC3339)
+}
+
+func (j *tableJob) buildFromSource(ctx context.Context) error {
+	work, err := j.resume(ctx)
+	if err != nil {
+		return err
+	}
+	j.next.Built = work.Built
+	if missing := work.missing(j.config.Parts); len(missing) > 0 {
+		read := func(parts table.Builder) (err error) {
+			work.Read, err = j.read(ctx, parts)
+			return err
+		}
+		err = j.writeParts(ctx, missing, read, func(part table.Written) error {
+			work.Parts = append(work.Parts, part)
+			return j.store.PutNote(journalName(j.report.Name), work)
+		})
+	}
+	j.takeSource(work.Read, work.Parts)
+	return err
+}
+
+func (j *tableJob) read(ctx context.Context, parts table.Builder) (source.Report, error) {
+	in := source.Input{Files: j.files, Options: j.next.Options, Limits: j.config.Limits}
+	done, total, stage := int64(0), in.Size(), j.report.Name+": read"
+	in.Progress = func(bytes int64) {
+		done += bytes
+		j.Progress(stage, done, total)
+	}
+	return in.Rows(ctx, &j.next.Schema, func(row *table.Row, at source.Origin) error {
+		return parts.Add(row, table.Origin{File: at.File, Line: at.Line})
+	})
+}
+
+// takeSource completes the table with all the parts that were made of its source.
+func (j *tableJob) takeSource(read source.Report, parts []table.Written) {
+	for _, part := range parts {
+		j.take(part)
+	}
+	j.next.Schema.Dim = max(j.next.Schema.Dim, read.Dim)
+	_, j.next.SourceRows, _ = j.next.Size()
+	j.report.Outcome, j.report.LeftOut, j.report.BadRows, j.report.FirstBad = "built", read.Filtered, read.Bad, read.FirstBad
+	for _, warning := range read.Warnings {
+		j.guard.warn("table %s: %s", j.report.Name, warning)
+	}
+}
+
+func (j *tableJob) take(part table.Written) {
+	at, _ := slices.BinarySearchFunc(j.next.Parts, part.Number, func(p table.Part, n int) int { return cmp.Compare(p.Number, n) })
+	j.next.Parts = slices.Insert(j.next.Parts, at, part.Part)
+	j.report.Duplicates += part.Duplicates
+	j.report.Expired += part.Expired
+}
+
+// write makes all the table's parts from the rows that fill adds.
+func (j *tableJob) write(ctx context.Context, fill func(table.Builder) error) error {
+	j.next.Built = time.Now().UTC()
+	return j.writeParts(ctx, nil, fill, func(part table.Written) error {
+		j.take(part)
+		return nil
+	})
+}
+
+func (j *tableJob) writeParts(ctx context.Context, only []int, fill func(table.Builder) error, stored func(table.Written) error) error {
+	progress := func(stage string, done, total int64) { j.Progress(j.report.Name+": "+stage, done, total) }
+	return storeParts(ctx, j.store, table.BuildOptions{
+		Schema: new(j.next.Schema), Parts: j.config.Parts, Only: only,
+		Output: table.Output{Dir: j.sources.scratch, Now: j.next.Built, Progress: progress, PartDone: stored},
+	}, fill)
+}
+
+// storeParts builds parts from the rows that fill adds. Each is in the store when o.PartDone hears of it.
+func storeParts(ctx context.Context, s *store.Store, o table.BuildOptions, fill func(table.Builder) error) error {
+	stored := o.PartDone
+	o.PartDone = func(part table.Written) error {
+		defer os.Remove(part.Path)
+		if err := s.PutParts(ctx, []table.Part{part.Part}); err != nil {
+			return err
+		}
+		return stored(part)
+	}
+	parts, err := index.NewBuilder(o)
+	if err != nil {
+		return err
+	}
+	defer parts.Close()
+	if err := fill(parts); err != nil {
+		return err
+	}
+	_, err = parts.Finish(ctx)
+	return err
+}

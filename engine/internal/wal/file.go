@@ -1,0 +1,135 @@
+package updatelog
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/trawl/trawl/engine/internal/position"
+)
+
+const pageBytes = 1 << 20
+
+var (
+	metaBucket   = []byte("meta")
+	boundsBucket = []byte("bounds")
+	identityKey  = []byte("identity")
+)
+
+func recordsBucket(table string) []byte { return []byte("table/" + table) }
+
+// openTable returns a table's bounds and records, which are nil if it never had any.
+func openTable(tx *bolt.Tx, table string) (bounds, *bolt.Bucket, error) {
+	value, records := tx.Bucket(boundsBucket).Get([]byte(table)), tx.Bucket(recordsBucket(table))
+	if value == nil && records == nil {
+		return bounds{}, nil, nil
+	}
+	last, trimmed, ok := unseal([]byte(table), value)
+	if !ok || len(trimmed) != 8 || records == nil {
+		return bounds{}, nil, fmt.Errorf("the bounds of table %s are damaged", table)
+	}
+	return bounds{last, int64(binary.BigEndian.Uint64(trimmed))}, records, nil
+}
+
+func (b bounds) save(tx *bolt.Tx, table string) error {
+	return tx.Bucket(boundsBucket).Put([]byte(table), seal([]byte(table), b.last, stampKey(b.trimmed)))
+}
+
+// write stores batches in one synced transaction, and fills in their records.
+func (f *file) write(batches []*pending) error {
+	return f.update(func(tx *bolt.Tx) error {
+		for _, batch := range batches {
+			if err := f.put(tx, batch); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (f *file) put(tx *bolt.Tx, batch *pending) error {
+	b, records, err := openTable(tx, batch.Table)
+	if err == nil && records == nil {
+		records, err = tx.CreateBucket(recordsBucket(batch.Table))
+	}
+	if err != nil {
+		return err
+	}
+	// Whatever the clock says, a record comes after all that its table holds.
+	stamp := max(time.Now().UnixMicro(), b.last+1, batch.After.After(f.name)+1)
+	batch.record = Record{Stamp: stamp, Previous: b.last, Data: batch.Data}
+	records.FillPercent = 1 // keys only rise
+	key := stampKey(stamp)
+	if err := records.Put(key, seal(key, b.last, batch.Data)); err != nil {
+		return err
+	}
+	return bounds{stamp, b.trimmed}.save(tx, batch.Table)
+}
+
+func (f *file) read(table string, from place.Place) (Page, error) {
+	page := Page{Log: f.name}
+	err := f.view(func(tx *bolt.Tx) error {
+		b, records, err := openTable(tx, table)
+		if err != nil {
+			return err
+		}
+		page.Trimmed = b.trimmed
+		page.Missing = from.Log == f.name && from.Stamp > b.trimmed && (records == nil || records.Get(stampKey(from.Stamp)) == nil)
+		if records == nil {
+			return nil
+		}
+		return page.fill(table, records.Cursor(), max(from.After(f.name), b.trimmed), b.last)
+	})
+	return page, err
+}
+
+// fill copies the records after a stamp, checking that none is damaged or absent.
+func (p *Page) fill(table string, cursor *bolt.Cursor, after, last int64) error {
+	size := 0
+	for key, value := cursor.Seek(stampKey(after + 1)); key != nil && size < pageBytes; key, value = cursor.Next() {
+		previous, data, ok := unseal(key, value)
+		if !ok || len(key) != 8 || previous > after || int64(binary.BigEndian.Uint64(key)) <= after {
+			break
+		}
+		after = int64(binary.BigEndian.Uint64(key))
+		p.Records = append(p.Records, Record{Stamp: after, Previous: previous, Data: bytes.Clone(data)})
+		size += len(value)
+	}
+	if p.More = after < last; p.More && size < pageBytes {
+		return fmt.Errorf("the record of table %s that follows %s is damaged", table, time.UnixMicro(after).UTC().Format(time.RFC3339Nano))
+	}
+	return nil
+}
+
+// trim drops a page's worth of the records that all the places hold, so that no append
+// waits long, and returns how many.
+func (f *file) trim(table string, places []place.Place) (dropped int, err error) {
+	const mostRecords = 4096
+	through := places[0].After(f.name)
+	for _, p := range places {
+		through = min(through, p.After(f.name))
+	}
+	err = f.update(func(tx *bolt.Tx) error {
+		b, records, err := openTable(tx, table)
+		if err != nil || records == nil {
+			return err
+		}
+		var keys [][]byte
+		cursor, end := records.Cursor(), stampKey(through)
+		for key, _ := cursor.First(); len(key) == 8 && bytes.Compare(key, end) <= 0 && len(keys) < mostRecords; key, _ = cursor.Next() {
+			keys = append(keys, key)
+		}
+		for _, key := range keys {
+			if err := records.Delete(key); err != nil {
+				return err
+			}
+			b.trimmed = int64(binary.BigEndian.Uint64(key))
+		}
+		dropped = len(keys)
+		return b.save(tx, table)
+	})
+	return dropped, err
+}

@@ -1,0 +1,187 @@
+package updatelog
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/trawl/trawl/engine/internal/position"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func own(t testing.TB, dir string) *Owner {
+	t.Helper()
+	o := must(Own(dir))
+	t.Cleanup(func() { _ = o.Close() }) // some tests have closed it already
+	return o
+}
+
+func add(log Log, table, data string) Record {
+	return must(log.Append(Batch{Table: table, Data: []byte(data)}))
+}
+
+func readAll(log Log, table string, from place.Place) (all []string, err error) {
+	for more := true; more; {
+		page, err := log.Read(table, from)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range page.Records {
+			all, from.Log, from.Stamp = append(all, string(r.Data)), page.Log, r.Stamp
+		}
+		more = page.More
+	}
+	return all, nil
+}
+
+func expect(t *testing.T, log Log, table string, from place.Place, want ...string) {
+	t.Helper()
+	if got, err := readAll(log, table, from); err != nil || !slices.Equal(got, want) {
+		t.Fatalf("got %.80q, %v; want %.80q", got, err, want)
+	}
+}
+
+func TestConcurrentAppendsAreReadInTheOrderOfTheirStamps(t *testing.T) {
+	o := own(t, t.TempDir())
+	records := make([]Record, 64)
+	var writers sync.WaitGroup
+	for i := range records {
+		writers.Go(func() { records[i] = add(o, "t", fmt.Sprint(i, strings.Repeat("x", 50_000))) })
+	}
+	writers.Wait()
+	add(o, "other", "not of t")
+	expect(t, o, "other", place.Place{}, "not of t")
+	slices.SortFunc(records, func(a, b Record) int { return int(a.Stamp - b.Stamp) })
+	var want []string
+	for _, r := range records {
+		want = append(want, string(r.Data))
+	}
+	expect(t, o, "t", place.Place{}, want...)
+	expect(t, o, "t", place.Place{Log: o.file.name, Stamp: records[9].Stamp}, want[10:]...)
+	expect(t, o, "t", place.Place{AsOf: time.UnixMicro(records[9].Stamp)}, want[10:]...)
+	expect(t, o, "t", place.Place{Log: "foreign", Stamp: records[9].Stamp}, want...)
+}
+
+func TestARecordFollowsItsTablesPlaceThoughTheClockIsBehind(t *testing.T) {
+	o := own(t, t.TempDir())
+	ahead := place.Place{AsOf: time.Now().Add(time.Hour)}
+	must(o.Append(Batch{Table: "t", Data: []byte("a"), After: ahead}))
+	expect(t, o, "t", ahead, "a")
+}
+
+func TestAPlaceThatTheLogNeverHadIsNoticed(t *testing.T) {
+	o := own(t, t.TempDir())
+	r := add(o, "t", "a")
+	for stamp, want := range map[int64]bool{r.Stamp: false, r.Stamp + 1: true} {
+		if page := must(o.Read("t", place.Place{Log: o.file.name, Stamp: stamp})); page.Missing != want {
+			t.Errorf("stamp %d: Missing = %v", stamp-r.Stamp, page.Missing)
+		}
+	}
+}
+
+type recordingHost struct{ heard chan string }
+
+func (h recordingHost) Appended(_ string, r Record) error { h.heard <- string(r.Data); return nil }
+func (recordingHost) Describe() ([]byte, error)           { return []byte("fine"), nil }
+
+func TestGuestsWorkWithAndWithoutAnOwner(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), strings.Repeat("deep", 30)) // too long for a socket's path
+	guest := Guest(dir)
+	expect(t, guest, "t", place.Place{})
+	if _, err := os.Stat(dir); err == nil {
+		t.Fatal("reading created the data_dir")
+	}
+	first := add(guest, "t", "a")
+	if text := must(guest.DescribeOwner()); text != nil {
+		t.Fatalf("no owner said %q", text)
+	}
+
+	o, host := own(t, dir), recordingHost{make(chan string, 1)}
+	if err := o.Share(host); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Own(dir); err == nil || !strings.Contains(err.Error(), "another node") {
+		t.Fatalf("a second owner: %v", err)
+	}
+	second := add(guest, "t", "b")
+	if heard, said := <-host.heard, string(must(guest.DescribeOwner())); heard != "b" || said != "fine" {
+		t.Fatalf("the owner heard %q and said %q", heard, said)
+	}
+	add(o, "t", "c")
+	expect(t, guest, "t", place.Place{}, "a", "b", "c")
+
+	at := func(r Record) place.Place { return place.Place{Log: o.file.name, Stamp: r.Stamp} }
+	trim := func(want int, places ...place.Place) {
+		t.Helper()
+		if got := must(Trim(t.Context(), dir, map[string][]place.Place{"t": places})); got != want {
+			t.Fatalf("trimmed %d records, want %d", got, want)
+		}
+	}
+	trim(0, at(second), place.Place{Log: "foreign", Stamp: second.Stamp})
+	trim(1, at(second), at(first))
+	if err := o.Close(); err != nil {
+		t.Fatal(err)
+	}
+	trim(1, at(second))
+	expect(t, guest, "t", at(second), "c")
+	if page := must(guest.Read("t", at(first))); page.Trimmed != second.Stamp || page.Missing {
+		t.Fatalf("a trimmed place reads as %+v", page)
+	}
+}
+
+// change edits the closed log in dir.
+func change(t *testing.T, dir string, edit func(*bolt.Tx) error) {
+	t.Helper()
+	db := must(bolt.Open(filepath.Join(dir, fileName), 0, nil))
+	defer db.Close()
+	if err := db.Update(edit); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestDamageIsAnError(t *testing.T) {
+	for i, name := range []string{"first lost", "middle lost", "last lost", "flipped", "newer"} {
+		t.Run(name, func(t *testing.T) {
+			guest := Guest(t.TempDir())
+			records := []Record{add(guest, "t", "aaaa"), add(guest, "t", "bbbb"), add(guest, "t", "cccc")}
+			want := "damaged"
+			change(t, string(guest), func(tx *bolt.Tx) error {
+				bucket, key := tx.Bucket(recordsBucket("t")), stampKey(records[i%3].Stamp)
+				switch name {
+				case "flipped":
+					return bucket.Put(key, bytes.Replace(bucket.Get(key), []byte("aaaa"), []byte("aaab"), 1))
+				case "newer":
+					want = "format version 2"
+					return tx.Bucket(metaBucket).Put(identityKey, seal(identityKey, 2, []byte("name")))
+				}
+				return bucket.Delete(key)
+			})
+			if got, err := readAll(guest, "t", place.Place{}); err == nil || !strings.Contains(err.Error(), want) {
+				t.Fatalf("got %q, %v", got, err)
+			}
+		})
+	}
+}
+
+func FuzzUnseal(f *testing.F) {
+	f.Add([]byte("key"), seal([]byte("key"), 7, []byte("data")))
+	f.Fuzz(func(t *testing.T, key, value []byte) {
+		if stamp, data, ok := unseal(key, value); ok && !bytes.Equal(seal(key, stamp, data), value) {
+			t.Fatal("a value that unseals does not seal again")
+		}
+	})
+}

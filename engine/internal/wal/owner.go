@@ -1,0 +1,114 @@
+package updatelog
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/trawl/trawl/engine/internal/position"
+	"github.com/trawl/trawl/internal/base/fault"
+)
+
+const (
+	lockName = "LOCK"
+
+	// lockTimeout bounds the wait for a process that has the file open for a moment.
+	lockTimeout = 15 * time.Second
+)
+
+// Log is the update log of a data_dir, as its owner or a guest sees it.
+type Log interface {
+	// Append returns once the batch is on disk.
+	Append(batch Batch) (Record, error)
+
+	// Read returns the first records of a table that a place does not hold.
+	Read(table string, from place.Place) (Page, error)
+
+	Close() error
+}
+
+// Batch is a record to be.
+type Batch struct {
+	Table string
+	Data  []byte
+	After place.Place // the record must not fall within this place
+}
+
+type pending struct {
+	Batch
+	record Record
+	done   bool
+	err    error
+}
+
+// Owner holds a data_dir, and its log open.
+type Owner struct {
+	dir    string
+	lock   *os.File
+	file   *file
+	socket *socket
+
+	queueMu  sync.Mutex
+	queue    []*pending
+	commitMu sync.Mutex
+}
+
+// Own takes a data_dir for this process, creating it and the log if need be.
+func Own(dir string) (*Owner, error) {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return nil, fmt.Errorf("data_dir: %w", err)
+	}
+	lock, err := os.OpenFile(filepath.Join(dir, lockName), os.O_RDWR|os.O_CREATE, 0o640)
+	if err != nil {
+		return nil, fmt.Errorf("data_dir: %w", err)
+	}
+	o := &Owner{dir: dir, lock: lock}
+	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		err = fault.New(fault.Unavailable, "another node is using the data_dir %s: stop it, or give this one a data_dir of its own", dir)
+	} else if err == nil {
+		o.file, err = openFile(dir, opening{timeout: lockTimeout})
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return o, nil
+}
+
+// Append implements Log. Batches that arrive during one commit share the next.
+func (o *Owner) Append(batch Batch) (Record, error) {
+	mine := &pending{Batch: batch}
+	o.queueMu.Lock()
+	o.queue = append(o.queue, mine)
+	o.queueMu.Unlock()
+
+	o.commitMu.Lock()
+	defer o.commitMu.Unlock()
+	if !mine.done {
+		o.queueMu.Lock()
+		group := o.queue
+		o.queue = nil
+		o.queueMu.Unlock()
+		err := o.file.write(group)
+		for _, p := range group {
+			p.done, p.err = true, err
+		}
+	}
+	return mine.record, mine.err
+}
+
+// Read implements Log.
+func (o *Owner) Read(table string, from place.Place) (Page, error) { return o.file.read(table, from) }
+
+// Close gives up the data_dir.
+func (o *Owner) Close() error {
+	if o.socket != nil {
+		o.socket.close()
+	}
+	// A child process may have a copy of the descriptor, so closing is not enough.
+	return errors.Join(o.file.close(), unix.Flock(int(o.lock.Fd()), unix.LOCK_UN), o.lock.Close())
+}

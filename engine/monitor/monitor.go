@@ -1,0 +1,128 @@
+// Package monitor watches a serving node's requests: it counts them for Prometheus,
+// logs the notable ones, keeps debug traces, and records a sample.
+package monitor
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/trawl/trawl/engine/internal/trace"
+	"github.com/trawl/trawl/engine/node"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/query/requestlog"
+)
+
+// inline is what metrics and logs call every DAG that is not a stored one.
+const inline = "inline"
+
+// Monitor is a node as its callers meet it.
+type Monitor struct {
+	Metrics *prometheus.Registry
+	Traces  *trace.Buffer
+
+	node     *node.Node
+	settings config.Monitoring
+	requests *requestMetrics
+	log      *requestLog
+	recorder *requests.Recorder // nil unless requests are recorded
+}
+
+// New watches a node, which must have been opened with the timings as its Observer.
+func New(n *node.Node, timings *Timings) *Monitor {
+	m := &Monitor{
+		Metrics: prometheus.NewRegistry(), Traces: trace.NewBuffer(n.Config.Monitoring.TraceBytes),
+		node: n, settings: n.Config.Monitoring, log: newRequestLog(n.Logger),
+	}
+	m.requests = newRequestMetrics(m.Metrics)
+	m.Metrics.MustRegister(timings.operators, timings.queue, statusCollector(n.Status),
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if m.settings.RecordEvery > 0 {
+		unrecorded := newLimitedLog(n.Logger, slog.LevelWarn, 1.0/60, 1)
+		m.recorder = requests.NewRecorder(n.Config.DataDir, m.settings.RecordBytes, func(err error) {
+			unrecorded.write("a request could not be recorded", "error", err)
+		})
+	}
+	return m
+}
+
+// Close finishes the recording.
+func (m *Monitor) Close() {
+	if m.recorder != nil {
+		m.recorder.Close()
+	}
+}
+
+// Query is the node's Query, watched. Its errors are *query.LoggedError.
+func (m *Monitor) Query(ctx context.Context, request *query.Request, emit func(*query.Result) error) error {
+	if request.TraceID == "" {
+		request.TraceID = query.NewTraceID()
+	}
+	record := trace.Record{ID: request.TraceID, Began: time.Now()}
+	err := m.node.Query(ctx, request, func(r *query.Result) error {
+		record.DAG, record.Release = m.dagName(request), r.Release
+		if r.Trace != nil {
+			record.Nodes = r.Trace.Nodes
+		}
+		m.requests.of(record.DAG).countResult(r)
+		for i := range r.Degraded {
+			m.log.degraded(&record, &r.Degraded[i])
+		}
+		return emit(r)
+	})
+	if err != nil {
+		record.DAG, record.Error = m.dagName(request), fault.From(err)
+		if traced, ok := errors.AsType[*query.TracedError](err); ok {
+			record.Nodes = traced.Trace.Nodes
+		}
+		m.log.failed(&record)
+		err = &query.LoggedError{Err: err, TraceID: record.ID}
+	}
+	m.finish(request, &record)
+	return err
+}
+
+func (m *Monitor) finish(request *query.Request, record *trace.Record) {
+	took := time.Since(record.Began)
+	record.TookMS = float64(took.Microseconds()) / 1000
+	if record.Nodes != nil {
+		m.Traces.Add(record)
+		m.log.traced(record)
+	}
+	metrics := m.requests.of(record.DAG)
+	metrics.countOutcome(record.Error)
+	// Questions put by people are slower by design, and are no sample of the traffic.
+	if request.Debug != nil || request.Why != nil || request.Explain || record.Error != nil && refusals[record.Error.Code] {
+		return
+	}
+	metrics.latency.Observe(took.Seconds())
+	if took >= m.settings.SlowRequest {
+		m.log.slow(record, request)
+	}
+	if m.recorder != nil && request.Errand == nil && rand.IntN(m.settings.RecordEvery) == 0 {
+		m.recorder.Add(request)
+	}
+}
+
+// refusals are the failures that come at once, and would flatter the latencies.
+var refusals = map[fault.Code]bool{fault.BadRequest: true, fault.NotFound: true, fault.TooLarge: true, fault.Overloaded: true}
+
+// dagName never returns a name that a caller made up.
+func (m *Monitor) dagName(request *query.Request) string {
+	if request.Name == "" {
+		return inline
+	}
+	if request.DAG == "" { // it failed before the node filled this in
+		if _, err := m.node.DAG(request.Name); err != nil {
+			return inline
+		}
+	}
+	return request.Name
+}

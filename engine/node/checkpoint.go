@@ -1,0 +1,170 @@
+package node
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/renameio"
+
+	"github.com/trawl/trawl/engine/internal/position"
+	"github.com/trawl/trawl/internal/table"
+)
+
+const (
+	checkpointFormat = 1
+	scratchFolder    = ".scratch" // no table can have this name
+)
+
+// checkpoint says that some parts are a release's table with its updates up to a place.
+type checkpoint struct {
+	Format int          `json:"format"`
+	Base   string       `json:"base"`
+	Place  place.Place  `json:"place"`
+	Dim    int          `json:"dim,omitempty"`
+	Parts  []table.Part `json:"parts"`
+}
+
+// base names all that a checkpoint of the table is derived from, but for its updates.
+func (t *liveTable) base() string {
+	e := t.entry
+	text, _ := json.Marshal([]any{e.Schema, e.Options, e.Topic, e.Place, len(e.Parts), t.held}) // as a manifest holds them
+	return fmt.Sprintf("%.16x", sha256.Sum256(text))
+}
+
+// checkpoints is a folder for each table, with BASE.json and parts named by checksum.
+// It is only a cache, checked whenever it is read, so no folder is synced.
+type checkpoints struct {
+	dir     string
+	writing sync.Mutex
+}
+
+func newCheckpoints(dataDir string) *checkpoints {
+	return &checkpoints{dir: filepath.Join(dataDir, "checkpoints")}
+}
+
+func (cs *checkpoints) partPath(name string, part table.Part) string {
+	return filepath.Join(cs.dir, name, part.Checksum+".trawl")
+}
+
+func (cs *checkpoints) path(name, base string) string {
+	return filepath.Join(cs.dir, name, base+".json")
+}
+
+func (cs *checkpoints) scratch() (string, error) {
+	parent := filepath.Join(cs.dir, scratchFolder)
+	if err := os.MkdirAll(parent, 0o750); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(parent, "")
+}
+
+func (cs *checkpoints) clearScratch() error {
+	return os.RemoveAll(filepath.Join(cs.dir, scratchFolder))
+}
+
+// read returns nil, and no error, if there is no such checkpoint.
+func (cs *checkpoints) read(name, base string) (*checkpoint, error) {
+	path := cs.path(name, base)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	c := new(checkpoint)
+	text, _, _ := bytes.Cut(data, []byte("\n"))
+	switch {
+	case !bytes.Equal(data, withChecksum(text)) || json.Unmarshal(text, c) != nil || c.Base != base:
+		return nil, fmt.Errorf("%s is damaged", path)
+	case c.Format != checkpointFormat:
+		return nil, fmt.Errorf("%s has format version %d, and this trawl reads version %d", path, c.Format, checkpointFormat)
+	}
+	return c, nil
+}
+
+func withChecksum(text []byte) []byte {
+	return fmt.Appendf(nil, "%s\n\"%x\"\n", text, sha256.Sum256(text))
+}
+
+// write moves the checkpoint's new parts out of scratch, and makes it the table's.
+func (cs *checkpoints) write(name string, c *checkpoint, scratch string) error {
+	cs.writing.Lock()
+	defer cs.writing.Unlock()
+	if err := os.MkdirAll(filepath.Join(cs.dir, name), 0o750); err != nil {
+		return err
+	}
+	for i := range c.Parts {
+		if part := &c.Parts[i]; filepath.Dir(part.Path) == scratch {
+			from := part.Path
+			part.Path = cs.partPath(name, *part)
+			if err := os.Rename(from, part.Path); err != nil {
+				return err
+			}
+		}
+	}
+	c.Format = checkpointFormat
+	text, err := json.Marshal(c)
+	if err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(cs.path(name, c.Base), withChecksum(text), 0o640); err != nil {
+		return err
+	}
+	return cs.sweep(name, c)
+}
+
+// sweep keeps a checkpoint and the newest of another base, which a rollback may want.
+func (cs *checkpoints) sweep(name string, current *checkpoint) error {
+	files, err := os.ReadDir(filepath.Join(cs.dir, name))
+	if err != nil {
+		return err
+	}
+	kept := []*checkpoint{current}
+	var newest time.Time
+	for _, file := range files {
+		base, isCheckpoint := strings.CutSuffix(file.Name(), ".json")
+		if info, err := file.Info(); err == nil && isCheckpoint && base != current.Base && info.ModTime().After(newest) {
+			if other, _ := cs.read(name, base); other != nil { // a damaged one is swept
+				kept, newest = append(kept[:1], other), info.ModTime()
+			}
+		}
+	}
+	var needed []string
+	for _, c := range kept {
+		needed = append(needed, filepath.Base(cs.path(name, c.Base)))
+		for _, part := range c.Parts {
+			needed = append(needed, filepath.Base(cs.partPath(name, part)))
+		}
+	}
+	return removeOthers(filepath.Join(cs.dir, name), needed)
+}
+
+// keepTables removes the checkpoints of every other table.
+func (cs *checkpoints) keepTables(names []string) error {
+	cs.writing.Lock()
+	defer cs.writing.Unlock()
+	return removeOthers(cs.dir, append(names, scratchFolder))
+}
+
+func removeOthers(dir string, keep []string) error {
+	files, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, file := range files {
+		if !slices.Contains(keep, file.Name()) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, file.Name())))
+		}
+	}
+	return err
+}

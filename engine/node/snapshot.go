@@ -1,0 +1,82 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// Snapshotted is the outcome of a snapshot.
+type Snapshotted struct {
+	Release string   `json:"release"`
+	Tables  []string `json:"tables"` // that changed; with none, nothing was published
+}
+
+// Snapshot publishes the tables, with their updates so far, as a release.
+func (n *Node) Snapshot(ctx context.Context) (*Snapshotted, error) {
+	if n.Cluster != nil {
+		return nil, fault.Bad("a snapshot needs a node that holds every part")
+	}
+	view, err := n.Pin()
+	if err != nil {
+		return nil, err
+	}
+	defer view.Unpin()
+	base := view.release.manifest
+	want := base.Clone()
+	want.Cause = "snapshot"
+	for _, t := range view.release.tables {
+		if want.Tables[t.name], err = t.snapshot(ctx, base.Tables[t.name]); err != nil {
+			return nil, fmt.Errorf("table %s: %w", t.name, err)
+		}
+	}
+	outcome := &Snapshotted{Release: view.Release(), Tables: append([]string{}, want.Changes(base)...)}
+	if len(outcome.Tables) == 0 {
+		return outcome, nil
+	}
+	published, err := n.store.Publish(ctx, base, want, nil)
+	if err != nil {
+		return nil, err
+	}
+	outcome.Release = releaseName(published.Release)
+	return outcome, nil
+}
+
+// snapshot stores the table as it is now, and returns its entry with the new parts.
+func (t *liveTable) snapshot(ctx context.Context, entry store.Table) (store.Table, error) {
+	state, at, err := t.retain()
+	if err != nil {
+		return entry, err
+	}
+	defer state.Release()
+	if at.Equal(entry.Place) && entry.Schema.TTL == nil {
+		return entry, nil
+	}
+	if t.reader != nil && t.node.Config.Cluster != nil && len(t.reader.Status().Gaps) > 0 {
+		return entry, fault.Bad("the topic no longer holds every update since the release, though the nodes may: %s; "+
+			"export the table from a node with --server, and build from that with --as-of", t.reader.Status().Gaps[0])
+	}
+	scratch, err := t.node.store.Scratch()
+	if err != nil {
+		return entry, err
+	}
+	defer os.RemoveAll(scratch)
+	built, err := state.Fold(ctx, table.FoldOptions{Output: table.Output{Dir: scratch, Now: time.Now()}, RefreshWords: true})
+	if err != nil {
+		return entry, err
+	}
+	if err := t.node.store.PutParts(ctx, slices.DeleteFunc(slices.Clone(built.Parts), t.inRelease)); err != nil {
+		return entry, err
+	}
+	for i := range built.Parts {
+		built.Parts[i].Path = ""
+	}
+	entry.Parts, entry.Place, entry.Schema.Dim = built.Parts, at, built.Dim
+	return entry, nil
+}

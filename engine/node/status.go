@@ -1,0 +1,152 @@
+package node
+
+import (
+	"encoding/json"
+	"sync"
+	"time"
+
+	"github.com/trawl/trawl/engine/internal/kafka"
+	"github.com/trawl/trawl/engine/internal/wal"
+	"github.com/trawl/trawl/internal/discovery"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// Status is the body of GET /v1/status.
+type Status struct {
+	Release string        `json:"release"` // empty until one serves
+	Ready   bool          `json:"ready"`
+	Loading string        `json:"loading,omitempty"`
+	Failure *Failure      `json:"failure,omitempty"`
+	Tables  []TableStatus `json:"tables"`
+	DAGs    []string      `json:"dags"`
+	IDs     int           `json:"ids"` // in the dictionary, dead ones too
+
+	Swaps       int64 `json:"swaps"` // since the node started
+	FailedLoads int64 `json:"failed_loads"`
+
+	PeerTroubles []string `json:"peer_troubles,omitempty"`
+
+	Cluster *ClusterStatus `json:"cluster,omitempty"`
+	Members []Member       `json:"members,omitempty"`
+}
+
+// ClusterStatus is a node's place in its cluster, and its traffic with the others so far.
+type ClusterStatus struct {
+	Name     string   `json:"name"`
+	Member   string   `json:"member"`
+	Shard    int      `json:"shard"`
+	Shards   int      `json:"shards"`
+	Troubles []string `json:"troubles,omitempty"`
+
+	Calls         int64 `json:"calls"` // to other shards, second tries included
+	BytesSent     int64 `json:"bytes_sent"`
+	BytesReceived int64 `json:"bytes_received"`
+	SecondTries   int64 `json:"second_tries"`
+	Served        int64 `json:"served"` // calls of other nodes
+	Shed          int64 `json:"shed"`   // of those, and of requests
+}
+
+// Member is a node of the cluster. Those of another shard count are known only from ZooKeeper.
+type Member struct {
+	discovery.Member
+	Unreachable bool  `json:"unreachable,omitempty"`
+	Lag         int64 `json:"lag"` // messages, in all its streams
+}
+
+// TableStatus is one table as it serves now.
+type TableStatus struct {
+	Name        string         `json:"name"`
+	Kind        table.Kind     `json:"kind"`
+	Rows        int64          `json:"rows"`
+	Entries     int64          `json:"entries"`
+	Bytes       int64          `json:"bytes"`        // of its parts
+	MemoryBytes int64          `json:"memory_bytes"` // beside them
+	Built       time.Time      `json:"built"`
+	AgeSeconds  int64          `json:"age_seconds"`
+	Unfolded    int64          `json:"unfolded_updates"`
+	DeadLetters int64          `json:"dead_letters"`
+	Stream      *stream.Status `json:"stream,omitempty"`
+	Warnings    []string       `json:"warnings,omitempty"`
+}
+
+// Status tells what the node serves, and what is wrong. It never waits for a writer.
+func (n *Node) Status() Status {
+	s := n.OwnStatus()
+	s.PeerTroubles = n.outside.peers.Troubles()
+	if n.Cluster != nil {
+		n.Cluster.Describe(&s)
+	}
+	return s
+}
+
+// OwnStatus is the status of the node's newest release, without its cluster.
+func (n *Node) OwnStatus() Status {
+	s := Status{Failure: n.failure.Load(), Tables: []TableStatus{}, DAGs: []string{}, Swaps: n.swaps.Load(), FailedLoads: n.failedLoads.Load()}
+	if loading := int(n.loading.Load()); loading != 0 {
+		s.Loading = releaseName(loading)
+	}
+	view, err := n.Pin()
+	if err != nil {
+		return s
+	}
+	defer view.Unpin()
+	manifest := view.release.manifest
+	s.Release, s.Ready, s.IDs = view.Release(), true, view.ids.Len()
+	s.DAGs = append(s.DAGs, sortedKeys(manifest.DAGs)...)
+	for i, t := range view.release.tables {
+		s.Tables = append(s.Tables, t.status(view.states[i].Stats(), manifest.Tables[t.name].Built))
+	}
+	return s
+}
+
+// StatusAt returns the status of the node that owns a data_dir, or nil if none does.
+func StatusAt(dataDir string) (*Status, error) {
+	text, err := updatelog.Guest(dataDir).DescribeOwner()
+	if text == nil {
+		return nil, err
+	}
+	s := new(Status)
+	return s, json.Unmarshal(text, s)
+}
+
+func (t *liveTable) status(stats table.Stats, built time.Time) TableStatus {
+	s := TableStatus{
+		Name: t.name, Kind: t.entry.Schema.Kind, Rows: stats.Rows, Entries: stats.Entries,
+		Bytes: stats.FileBytes, MemoryBytes: stats.WarmBytes + stats.OverlayBytes,
+		Built: built, AgeSeconds: int64(time.Since(built).Seconds()),
+		Unfolded: t.unfolded.Load(), DeadLetters: t.deadLetters.Load(), Warnings: t.warnings.all(),
+	}
+	if t.reader != nil {
+		s.Stream = new(t.reader.Status())
+	}
+	return s
+}
+
+// warnings holds the latest word on each subject.
+type warnings struct {
+	mu        sync.Mutex
+	bySubject map[string]string
+}
+
+// set reports whether the text is news. Empty text withdraws a warning.
+func (w *warnings) set(subject, text string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.bySubject == nil {
+		w.bySubject = map[string]string{}
+	}
+	news := w.bySubject[subject] != text
+	w.bySubject[subject] = text
+	return news
+}
+
+func (w *warnings) all() (texts []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, subject := range sortedKeys(w.bySubject) {
+		if text := w.bySubject[subject]; text != "" {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}

@@ -1,0 +1,44 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/trawl/trawl/engine/internal/wal"
+	"github.com/trawl/trawl/index"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// VerifyDataDir reports the damage in the update log and the checkpoints. A node may be running.
+func VerifyDataDir(ctx context.Context, dataDir string) error {
+	failures, cs := []error{updatelog.Verify(ctx, dataDir)}, newCheckpoints(dataDir)
+	err := filepath.WalkDir(cs.dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == scratchFolder {
+			return fs.SkipDir
+		} else if err == nil {
+			err = cs.verify(ctx, path, entry)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && ctx.Err() == nil { // a fold may sweep any of them
+			failures = append(failures, fmt.Errorf("%w; a checkpoint is only a cache, so it can be removed", err))
+		}
+		return ctx.Err()
+	})
+	return errors.Join(append(failures, err)...)
+}
+
+func (cs *checkpoints) verify(ctx context.Context, path string, entry fs.DirEntry) error {
+	if base, ok := strings.CutSuffix(entry.Name(), ".json"); ok {
+		_, err := cs.read(filepath.Base(filepath.Dir(path)), base)
+		return err
+	}
+	checksum, isPart := strings.CutSuffix(entry.Name(), ".trawl")
+	info, err := entry.Info()
+	if err != nil || !isPart {
+		return err
+	}
+	return index.Verify(ctx, table.Part{Path: path, Bytes: info.Size(), Checksum: checksum})
+}

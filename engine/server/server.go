@@ -1,0 +1,99 @@
+// Package server is a node's HTTP API.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/trawl/trawl/engine/internal/peers"
+	"github.com/trawl/trawl/engine/monitor"
+	"github.com/trawl/trawl/engine/node"
+	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/rpc"
+	"github.com/trawl/trawl/internal/rpc/auth"
+)
+
+// transferTimeout bounds the sending of a request, and of each piece of a response.
+const transferTimeout = time.Minute
+
+// Options describes a server.
+type Options struct {
+	Address  string
+	Tokens   access.Tokens
+	Monitor  *monitor.Monitor // of the node
+	Insecure bool             // serves beyond loopback, and under any host name, with no admin token
+}
+
+// Server answers HTTP for one node.
+type Server struct {
+	Options
+	node     *node.Node
+	listener net.Listener
+	http     *http.Server
+	batches  limits.Batches
+}
+
+// Listen takes the address, ready for Serve.
+func Listen(n *node.Node, o Options) (*Server, error) {
+	s := &Server{Options: o, node: n, batches: limits.NewBatches(n.Config.Limits)}
+	s.http = &http.Server{
+		Handler: s.handler(), ErrorLog: slog.NewLogLogger(n.Logger.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: transferTimeout, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,
+	}
+	if files := n.Config.TLS; files != nil {
+		pair, err := tls.LoadX509KeyPair(files.Cert, files.Key)
+		if err != nil {
+			return nil, fmt.Errorf("tls: %w", err)
+		}
+		s.http.TLSConfig = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	}
+	var err error
+	s.listener, err = o.Tokens.Listen(o.Address, o.Insecure)
+	return s, err
+}
+
+// ServePeers adds the calls of peer clusters to an RPC server that has yet to serve.
+func (s *Server) ServePeers(calls *rpc.Server) {
+	peers.Serve(calls, peers.Host{Query: s.Monitor.Query, Outline: s.node.Outline})
+}
+
+// URL is where the server listens.
+func (s *Server) URL() string {
+	if s.node.Config.TLS != nil {
+		return "https://" + s.listener.Addr().String()
+	}
+	return "http://" + s.listener.Addr().String()
+}
+
+// Serve answers until ctx ends, and then finishes the requests that have begun.
+func (s *Server) Serve(ctx context.Context) error {
+	failed := make(chan error, 1)
+	go func() {
+		if s.node.Config.TLS != nil {
+			failed <- s.http.ServeTLS(s.listener, "", "")
+		} else {
+			failed <- s.http.Serve(s.listener)
+		}
+	}()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	s.node.Logger.Info("draining")
+	draining, cancel := context.WithTimeout(context.Background(), limits.DrainTimeout)
+	defer cancel()
+	err := s.http.Shutdown(draining)
+	if errors.Is(err, context.DeadlineExceeded) {
+		s.node.Logger.Warn("cutting off the requests that are still running", "after", limits.DrainTimeout)
+		err = s.http.Close()
+	}
+	<-failed
+	return err
+}

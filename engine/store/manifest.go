@@ -1,0 +1,112 @@
+package store
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/trawl/trawl/engine/internal/position"
+	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// Manifest is one release. The zero value is release 0, what an empty store holds.
+type Manifest struct {
+	Release  int               `json:"release"`
+	Created  time.Time         `json:"created"`
+	Cause    string            `json:"cause"`              // the command that published it
+	Restores int               `json:"restores,omitempty"` // the release that a rollback took from
+	Tables   map[string]Table  `json:"tables"`
+	DAGs     map[string]string `json:"dags"` // JSON text, by name
+	Models   map[string]Object `json:"models"`
+}
+
+// Table is one table of a release.
+type Table struct {
+	Schema  table.Schema   `json:"schema"`
+	Options source.Options `json:"options"`         // how its values are read, in updates too
+	Mode    string         `json:"mode"`            // memory or disk
+	Shard   string         `json:"shard"`           // key or none
+	Topic   string         `json:"topic,omitempty"` // of its stream; empty for the local log
+	Sourced bool           `json:"sourced"`         // false if updates alone fill it
+
+	Built time.Time    `json:"built"`
+	Parts []table.Part `json:"parts"` // all of them, by number, with no Path
+
+	// SourceRows is how many rows or entries its last build from a source held.
+	SourceRows int64 `json:"source_rows"`
+
+	// Place is what the parts hold of the table's updates. BuiltAt is the Place of
+	// its last build, where a rebuild starts again: a snapshot moves only Place.
+	Place   place.Place `json:"place"`
+	BuiltAt place.Place `json:"built_at"`
+}
+
+// Object is an immutable file of the store, named by its content.
+type Object struct {
+	SHA256 string `json:"sha256"`
+	Bytes  int64  `json:"bytes"`
+}
+
+// ObjectOf returns the object that holds a part.
+func ObjectOf(part table.Part) Object { return Object{part.Checksum, part.Bytes} }
+
+// Size adds up the table's parts.
+func (t Table) Size() (rows, entries, bytes int64) {
+	for _, part := range t.Parts {
+		rows, entries, bytes = rows+part.Rows, entries+part.Entries, bytes+part.Bytes
+	}
+	return rows, entries, bytes
+}
+
+// ServesAs reports whether a node that has loaded t may keep it in place of other.
+func (t Table) ServesAs(other Table) bool {
+	t.Built, t.BuiltAt, t.SourceRows = other.Built, other.BuiltAt, other.SourceRows
+	return same(t, other)
+}
+
+// Clone returns the contents of m in maps that can be changed. It shares the slices in them.
+func (m *Manifest) Clone() *Manifest {
+	return &Manifest{Release: m.Release, Tables: cloned(m.Tables), DAGs: cloned(m.DAGs), Models: cloned(m.Models)}
+}
+
+func cloned[V any](from map[string]V) map[string]V {
+	out := make(map[string]V, len(from))
+	maps.Copy(out, from)
+	return out
+}
+
+// Objects lists every object that the release needs, once each.
+func (m *Manifest) Objects() []Object {
+	all := slices.Collect(maps.Values(m.Models))
+	for _, t := range m.Tables {
+		for _, part := range t.Parts {
+			all = append(all, ObjectOf(part))
+		}
+	}
+	slices.SortFunc(all, func(a, b Object) int { return strings.Compare(a.SHA256, b.SHA256) })
+	return slices.Compact(all)
+}
+
+// Changes names what differs from another release, as the build command names it.
+func (m *Manifest) Changes(from *Manifest) []string {
+	return slices.Concat(changed("", from.Tables, m.Tables), changed("dags/", from.DAGs, m.DAGs), changed("models/", from.Models, m.Models))
+}
+
+func changed[V any](prefix string, a, b map[string]V) (names []string) {
+	both := cloned(a)
+	maps.Copy(both, b)
+	for _, name := range slices.Sorted(maps.Keys(both)) {
+		if !sameEntry(a, b, name) {
+			names = append(names, prefix+name)
+		}
+	}
+	return names
+}
+
+func sameEntry[V any](a, b map[string]V, name string) bool {
+	x, inA := a[name]
+	y, inB := b[name]
+	return inA == inB && same(x, y)
+}
