@@ -41,7 +41,7 @@ dist:
 	@for platform in $(PLATFORMS); do \
 		out=dist/trawl-$${platform%/*}-$${platform#*/}; echo $$out; \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath \
-			-ldflags '-s -w -X $(MODULE)/internal/cli.version=$(VERSION)' -o $$out ./tools/trawl || exit; \
+			-ldflags '-s -w -X $(MODULE)/tools/internal/cli.version=$(VERSION)' -o $$out ./tools/trawl || exit; \
 	done
 
 clean:

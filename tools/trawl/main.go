@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/trawl/trawl/internal/cli"
+	"github.com/trawl/trawl/tools/internal/cli"
 )
 
 func main() { os.Exit(cli.Main()) }

@@ -12,13 +12,13 @@ import (
 	"github.com/trawl/trawl/dag"
 	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/load"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/operators"
 	"github.com/trawl/trawl/sdk"
 	"github.com/trawl/trawl/tools/bench/locked"
 	"github.com/trawl/trawl/tools/bench/report"
 	"github.com/trawl/trawl/tools/bench/workload"
+	"github.com/trawl/trawl/tools/internal/load"
 )
 
 const (

@@ -14,10 +14,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/trawl/trawl/internal/load"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/tools/bench/report"
 	"github.com/trawl/trawl/tools/bench/workload"
+	"github.com/trawl/trawl/tools/internal/load"
 )
 
 type bench struct {

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/engine/store"
-	"github.com/trawl/trawl/internal/load"
 	"github.com/trawl/trawl/sdk"
 	"github.com/trawl/trawl/tools/bench/workload"
+	"github.com/trawl/trawl/tools/internal/load"
 )
 
 const (

@@ -14,9 +14,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/trawl/trawl/internal/load"
 	"github.com/trawl/trawl/sdk"
 	"github.com/trawl/trawl/tools/bench/workload"
+	"github.com/trawl/trawl/tools/internal/load"
 )
 
 const (

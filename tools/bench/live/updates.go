@@ -6,7 +6,7 @@ import (
 	"log"
 	"time"
 
-	"github.com/trawl/trawl/internal/load"
+	"github.com/trawl/trawl/tools/internal/load"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trawl/trawl/internal/load"
 	"github.com/trawl/trawl/tools/bench/report"
+	"github.com/trawl/trawl/tools/internal/load"
 )
 
 const rounds = 5

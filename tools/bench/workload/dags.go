@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/trawl/trawl/internal/load"
 	"github.com/trawl/trawl/sdk"
+	"github.com/trawl/trawl/tools/internal/load"
 )
 
 // The stored DAGs. Each takes the parameter user, and its one output is a page of Cards.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trawl/trawl/internal/load"
+	"github.com/trawl/trawl/tools/internal/load"
 )
 
 // Part is a measurement that can be run alone.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trawl/trawl/internal/load"
 	"github.com/trawl/trawl/sdk"
+	"github.com/trawl/trawl/tools/internal/load"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
-	"github.com/trawl/trawl/internal/derive"
 	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/tools/internal/derive"
 )
 
 func init() { register(deriveCommand) }

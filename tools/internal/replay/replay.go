@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trawl/trawl/internal/load"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/query/requestlog"
+	"github.com/trawl/trawl/tools/internal/load"
 )
 
 // Side is one of the two things compared.

@@ -13,7 +13,7 @@ import (
 
 var update = flag.Bool("update", false, "write docs/commands.md")
 
-const pageHead = `<!-- Generated from the help texts by go generate ./internal/cli. -->
+const pageHead = `<!-- Generated from the help texts by go generate ./tools/internal/cli. -->
 
 # Commands
 
@@ -45,6 +45,6 @@ func TestCommandsPage(t *testing.T) {
 		}
 	}
 	if got, err := os.ReadFile(path); string(got) != want {
-		t.Errorf("docs/commands.md is out of date: run go generate ./internal/cli (%v)", err)
+		t.Errorf("docs/commands.md is out of date: run go generate ./tools/internal/cli (%v)", err)
 	}
 }

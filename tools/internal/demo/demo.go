@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/trawl/trawl/internal/derive"
+	"github.com/trawl/trawl/tools/internal/derive"
 )
 
 // marker tells the demo's folder from one that holds someone's own work.

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/eval"
 	"github.com/trawl/trawl/internal/testutil/testbin"
 	"github.com/trawl/trawl/internal/testutil/testenv"
+	"github.com/trawl/trawl/tools/internal/eval"
 )
 
 // plainRows reads the rows of CSV files, headers included, with none of the product's code.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trawl/trawl/internal/load"
+	"github.com/trawl/trawl/tools/internal/load"
 )
 
 const worstKept = 5

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/eval"
 	"github.com/trawl/trawl/internal/testutil/testbin"
+	"github.com/trawl/trawl/tools/internal/eval"
 )
 
 const config = `tables:

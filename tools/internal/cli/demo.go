@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trawl/trawl/engine/build"
-	"github.com/trawl/trawl/internal/demo"
 	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/tools/internal/demo"
 )
 
 func init() { register(demoCommand) }

@@ -16,8 +16,8 @@ import (
 
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/limits"
-	"github.com/trawl/trawl/internal/load"
 	"github.com/trawl/trawl/internal/query/requestlog"
+	"github.com/trawl/trawl/tools/internal/load"
 )
 
 func init() { register(benchCommand) }

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trawl/trawl/internal/derive"
 	"github.com/trawl/trawl/internal/testutil/testbin"
+	"github.com/trawl/trawl/tools/internal/derive"
 )
 
 const smallLog = `Customer,SKU,When,Unit Price,Country

@@ -13,10 +13,10 @@ import (
 
 	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/base/fault"
-	"github.com/trawl/trawl/internal/eval"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/tools/internal/eval"
 )
 
 func init() { register(evalCommand) }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/trawl/trawl/internal/explain"
 	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/tools/internal/explain"
 )
 
 type debugFlags struct {

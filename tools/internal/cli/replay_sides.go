@@ -10,7 +10,7 @@ import (
 
 	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/replay"
+	"github.com/trawl/trawl/tools/internal/replay"
 )
 
 // replaySide is the flags of one side of a replay.

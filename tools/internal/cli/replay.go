@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trawl/trawl/internal/query/requestlog"
-	"github.com/trawl/trawl/internal/replay"
+	"github.com/trawl/trawl/tools/internal/replay"
 )
 
 func init() { register(replayCommand) }

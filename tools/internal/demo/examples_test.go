@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/trawl/trawl/internal/base/ids"
-	"github.com/trawl/trawl/internal/demo"
 	"github.com/trawl/trawl/internal/testutil/testbin"
 	"github.com/trawl/trawl/internal/testutil/testenv"
+	"github.com/trawl/trawl/tools/internal/demo"
 )
 
 type candidate struct {
