@@ -164,7 +164,7 @@ func TestNodesChooseShardsAndCallUnderTokensAndTLS(t *testing.T) {
 	t.Parallel()
 	cert, key := testbin.Certificate(t)
 	d := newDeployment(t, 2, shopTables+fmt.Sprintf("tls: {cert: %q, key: %q}", cert, key))
-	d.tokens = access.Tokens{Query: "reader", Admin: "owner"}
+	d.tokens = auth.Tokens{Query: "reader", Admin: "owner"}
 
 	nodes := d.startReady(discovery.AnyShard, discovery.AnyShard)
 	if got := exported(t, nodes[0].Node, "items"); len(got) != shopItems || countItems(nodes[1].Node) != shopItems {
@@ -173,7 +173,7 @@ func TestNodesChooseShardsAndCallUnderTokensAndTLS(t *testing.T) {
 	conn := must(client.Dial(nodes[0].Status().Members[0].RPC, client.Credentials{Token: "reader", TLS: must(trust(d.config()))}))
 	defer conn.Close()
 	for _, method := range []string{callMethod, greetMethod} {
-		wantError(t, conn.Call(t.Context(), method, nil, nil), fault.Unauthorized, access.AdminVariable)
+		wantError(t, conn.Call(t.Context(), method, nil, nil), fault.Unauthorized, auth.AdminVariable)
 	}
 
 	odd := d.start(0, func(cfg *config.Config) { cfg.Cluster.Shards = 3 })

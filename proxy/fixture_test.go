@@ -60,7 +60,7 @@ func shopFiles(edition int) map[string]string {
 type deployment struct {
 	*testbin.Project
 	t      testing.TB
-	tokens access.Tokens
+	tokens auth.Tokens
 }
 
 func newDeployment(t testing.TB, shards int, yaml string) *deployment {

@@ -84,7 +84,7 @@ type proxy struct {
 }
 
 // New makes the proxy of a node that holds a shard or, given -1, will choose one.
-func New(cfg *config.Config, shard int, tokens access.Tokens, logger *slog.Logger) (Proxy, error) {
+func New(cfg *config.Config, shard int, tokens auth.Tokens, logger *slog.Logger) (Proxy, error) {
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, err
@@ -138,8 +138,8 @@ func (p *proxy) Join(n *node.Node, calls *rpc.Server, httpURL string) (err error
 		return err
 	}
 	// Pieces carry DAGs, so the query token alone must not do: see inline_dags.
-	calls.Handle(callMethod, access.Query|access.Admin, p.handleCall)
-	calls.Handle(greetMethod, access.Query|access.Admin, p.handleGreeting)
+	calls.Handle(callMethod, auth.Query|auth.Admin, p.handleCall)
+	calls.Handle(greetMethod, auth.Query|auth.Admin, p.handleGreeting)
 	o := discovery.Options{
 		Servers: p.cluster.ZooKeeper, Cluster: p.cluster.Name, SessionTimeout: p.cluster.SessionTimeout,
 		Logger: p.logger, Changed: p.setMembers,

@@ -23,7 +23,7 @@ import (
 func standIn(t *testing.T, behave func(context.Context) error) (*peer, *atomic.Int64) {
 	calls := new(atomic.Int64)
 	s := must(rpc.Listen(rpc.Node{}, rpc.Options{Address: "127.0.0.1:0", Config: &config.Config{Limits: limits.Default()}, Logger: slog.New(slog.DiscardHandler)}))
-	s.Handle(callMethod, access.Open, func(ctx context.Context, x *rpc.Exchange) error {
+	s.Handle(callMethod, auth.Open, func(ctx context.Context, x *rpc.Exchange) error {
 		calls.Add(1)
 		b := wire.NewBuilder()
 		x.Replies = append(x.Replies, finish(b, b.PutTable(nil)))

@@ -125,7 +125,7 @@ func (p project) snapshot(name, csv string) {
 	must(Run(p.t.Context(), cfg, Options{Names: []string{name}, Force: true}))
 	built, t := p.current(), base.Tables[name]
 	t.Parts, t.Place.Stamp = built.Tables[name].Parts, time.Now().UnixMicro()
-	t.Place.Log = must(updatelog.Guest(cfg.DataDir).Read(name, place.Place{})).Log
+	t.Place.Log = must(wal.Guest(cfg.DataDir).Read(name, position.Position{})).Log
 	next := built.Clone()
 	next.Tables[name] = t
 	must(p.store.Publish(p.t.Context(), built, next, nil))
@@ -259,7 +259,7 @@ func TestReplayPlace(t *testing.T) {
 	p.build(Options{AsOf: asOf})
 	p.snapshot("t", prices(5))
 	want(t, p.build(only("t")).Tables[0].ReplaysFrom, "2020-03-01T04:00:00Z")
-	if got := p.current().Tables["t"].Place; !got.Equal(place.Place{AsOf: asOf}) {
+	if got := p.current().Tables["t"].Place; !got.Equal(position.Position{AsOf: asOf}) {
 		t.Errorf("a rebuild after a snapshot replays from %+v", got)
 	}
 	want(t, len(p.build(Options{Names: []string{"t"}, AsOf: asOf.Add(-time.Hour)}).Warnings), "1")
@@ -348,7 +348,7 @@ func TestGCTrimsOnlyWhatNoKeptReleaseReplays(t *testing.T) {
 	p.Write("trawl.yaml", twoTables+"  s: {kind: kv, key: id}\n")
 	p.build(Options{})
 	for _, name := range []string{"t", "s"} {
-		must(updatelog.Guest(p.config().DataDir).Append(updatelog.Batch{Table: name, Data: []byte(`{"id": "new"}`)}))
+		must(wal.Guest(p.config().DataDir).Append(wal.Batch{Table: name, Data: []byte(`{"id": "new"}`)}))
 	}
 	trimmedAfter := func(releases int) int {
 		for range releases {

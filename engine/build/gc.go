@@ -32,7 +32,7 @@ func GC(ctx context.Context, cfg *config.Config, now time.Time) (*Collected, err
 	if err != nil {
 		return nil, err
 	}
-	places := map[string][]place.Place{}
+	places := map[string][]position.Position{}
 	for _, m := range done.Kept {
 		for name, t := range m.Tables {
 			places[name] = append(places[name], t.Place)
@@ -41,7 +41,7 @@ func GC(ctx context.Context, cfg *config.Config, now time.Time) (*Collected, err
 			}
 		}
 	}
-	records, err := updatelog.Trim(ctx, cfg.DataDir, places)
+	records, err := wal.Trim(ctx, cfg.DataDir, places)
 	if err != nil {
 		return nil, fmt.Errorf("trimming the update log: %w", err)
 	}

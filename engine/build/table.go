@@ -67,7 +67,7 @@ func (b *builder) planTable(ctx context.Context, name string, t *config.Table) (
 }
 
 // replayPlace returns where updates are replayed from over a build from the source.
-func (j *tableJob) replayPlace(ctx context.Context) (place.Place, error) {
+func (j *tableJob) replayPlace(ctx context.Context) (position.Position, error) {
 	if j.AsOf.IsZero() {
 		if !j.last.Sourced && !j.last.Place.Equal(j.last.BuiltAt) {
 			return j.last.BuiltAt, j.guard.object("table %s had no source, and its snapshot holds updates that gc may have trimmed from the log: "+
@@ -80,9 +80,9 @@ func (j *tableJob) replayPlace(ctx context.Context) (place.Place, error) {
 			j.report.Name, j.last.BuiltAt.AsOf.Format(time.RFC3339))
 	}
 	if j.next.Topic != "" {
-		return stream.PlaceAt(ctx, j.config.Kafka, j.next.Topic, j.AsOf.UTC())
+		return kafka.PlaceAt(ctx, j.config.Kafka, j.next.Topic, j.AsOf.UTC())
 	}
-	return place.Place{AsOf: j.AsOf.UTC()}, nil
+	return position.Position{AsOf: j.AsOf.UTC()}, nil
 }
 
 func (j *tableJob) run(ctx context.Context) error {
@@ -103,9 +103,9 @@ func (j *tableJob) sumUp(start time.Time) {
 	j.report.Seconds = time.Since(start).Round(time.Millisecond).Seconds()
 }
 
-func describePlace(p place.Place) string {
+func describePlace(p position.Position) string {
 	switch {
-	case p.Equal(place.Place{}):
+	case p.Equal(position.Position{}):
 		return "the start of the log"
 	case p.AsOf.IsZero() || p.Stamp != 0:
 		return "its last snapshot"

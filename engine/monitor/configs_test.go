@@ -38,7 +38,7 @@ func served(t *testing.T) (alone, clustered string) {
 	registry, response := prometheus.NewRegistry(), httptest.NewRecorder()
 	registry.MustRegister(statusCollector(func() node.Status {
 		return node.Status{
-			Tables:  []node.TableStatus{{Name: "t", Stream: &stream.Status{Lag: 7, GapCount: 2}}},
+			Tables:  []node.TableStatus{{Name: "t", Stream: &kafka.Status{Lag: 7, GapCount: 2}}},
 			Cluster: &node.ClusterStatus{Calls: 5}, Members: []node.Member{{}, {Unreachable: true}},
 		}
 	}))

@@ -32,7 +32,7 @@ type Monitor struct {
 	settings config.Monitoring
 	requests *requestMetrics
 	log      *requestLog
-	recorder *requests.Recorder // nil unless requests are recorded
+	recorder *requestlog.Recorder // nil unless requests are recorded
 }
 
 // New watches a node, which must have been opened with the timings as its Observer.
@@ -46,7 +46,7 @@ func New(n *node.Node, timings *Timings) *Monitor {
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if m.settings.RecordEvery > 0 {
 		unrecorded := newLimitedLog(n.Logger, slog.LevelWarn, 1.0/60, 1)
-		m.recorder = requests.NewRecorder(n.Config.DataDir, m.settings.RecordBytes, func(err error) {
+		m.recorder = requestlog.NewRecorder(n.Config.DataDir, m.settings.RecordBytes, func(err error) {
 			unrecorded.write("a request could not be recorded", "error", err)
 		})
 	}

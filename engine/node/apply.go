@@ -29,8 +29,8 @@ func lines(batch []byte) iter.Seq2[int, []byte] {
 
 // stored is an update as the log or the topic has it.
 type stored struct {
-	stream.Message       // from the log, Offset is the line of the batch
-	stamp          int64 // of the log's record; 0 from a topic
+	kafka.Message       // from the log, Offset is the line of the batch
+	stamp         int64 // of the log's record; 0 from a topic
 }
 
 // decoded is updates that are ready to apply, each with what it was read from.
@@ -122,7 +122,7 @@ func (t *liveTable) replayPageLocked() (more bool, err error) {
 	var all []stored
 	for _, record := range page.Records {
 		for number, line := range lines(record.Data) {
-			all = append(all, stored{stream.Message{Value: line, Offset: int64(number)}, record.Stamp})
+			all = append(all, stored{kafka.Message{Value: line, Offset: int64(number)}, record.Stamp})
 		}
 	}
 	t.log = page.Log
@@ -157,7 +157,7 @@ func (t *liveTable) follow(ctx context.Context) error {
 	return nil
 }
 
-func (t *liveTable) applyMessages(messages []stream.Message, offsets map[int]int64) error {
+func (t *liveTable) applyMessages(messages []kafka.Message, offsets map[int]int64) error {
 	all := make([]stored, len(messages))
 	for i, m := range messages {
 		all[i].Message = m

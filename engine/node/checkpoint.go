@@ -27,11 +27,11 @@ const (
 
 // checkpoint says that some parts are a release's table with its updates up to a place.
 type checkpoint struct {
-	Format int          `json:"format"`
-	Base   string       `json:"base"`
-	Place  place.Place  `json:"place"`
-	Dim    int          `json:"dim,omitempty"`
-	Parts  []table.Part `json:"parts"`
+	Format int               `json:"format"`
+	Base   string            `json:"base"`
+	Place  position.Position `json:"place"`
+	Dim    int               `json:"dim,omitempty"`
+	Parts  []table.Part      `json:"parts"`
 }
 
 // base names all that a checkpoint of the table is derived from, but for its updates.

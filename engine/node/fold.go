@@ -34,7 +34,7 @@ type backlog struct {
 
 	// The table as it was when the backlog began.
 	state    table.Snapshot
-	place    place.Place
+	place    position.Position
 	unfolded int64
 }
 

@@ -68,7 +68,7 @@ type Options struct {
 type Node struct {
 	Options
 	store       *store.Store
-	log         updatelog.Log
+	log         wal.Log
 	runner      *dag.Runner
 	outside     *outside
 	filters     table.FilterCache
@@ -90,7 +90,7 @@ type Node struct {
 	asked              atomic.Bool // set by each request, and cleared by work that gives way to them
 
 	topicsMu sync.Mutex
-	topics   map[string]*stream.Topic
+	topics   map[string]*kafka.Topic
 
 	life       context.Context
 	stop       context.CancelFunc
@@ -111,11 +111,11 @@ func Open(ctx context.Context, o Options) (*Node, error) {
 		return nil, errors.Join(err, releases.Close())
 	}
 	n := &Node{
-		Options: o, outside: outside, store: releases, log: updatelog.Guest(o.Config.DataDir),
+		Options: o, outside: outside, store: releases, log: wal.Guest(o.Config.DataDir),
 		runner:      dag.New(operators.All(), dag.Options{Observer: o.Observer, Limits: o.Config.Limits, Peers: outside.peers}),
 		filters:     index.NewCache(table.CacheOptions{}),
 		checkpoints: newCheckpoints(o.Config.DataDir),
-		reloads:     make(chan chan error), topics: map[string]*stream.Topic{},
+		reloads:     make(chan chan error), topics: map[string]*kafka.Topic{},
 	}
 	n.life, n.stop = context.WithCancel(context.Background())
 	n.close = sync.OnceValue(n.shutDown)
@@ -133,7 +133,7 @@ func Open(ctx context.Context, o Options) (*Node, error) {
 }
 
 func (n *Node) startServing() error {
-	owner, err := updatelog.Own(n.Config.DataDir)
+	owner, err := wal.Own(n.Config.DataDir)
 	if err != nil {
 		return err
 	}
@@ -155,7 +155,7 @@ func (n *Node) startServing() error {
 // host is the node as the guests of its log meet it.
 type host struct{ *Node }
 
-func (h host) Appended(name string, record updatelog.Record) error {
+func (h host) Appended(name string, record wal.Record) error {
 	return h.advance(name, record, nil)
 }
 
@@ -178,7 +178,7 @@ func (n *Node) shutDown() error {
 }
 
 // topic returns the client of a topic, which outlives the tables that use it.
-func (n *Node) topic(name string) (*stream.Topic, error) {
+func (n *Node) topic(name string) (*kafka.Topic, error) {
 	n.topicsMu.Lock()
 	defer n.topicsMu.Unlock()
 	if topic := n.topics[name]; topic != nil {
@@ -187,7 +187,7 @@ func (n *Node) topic(name string) (*stream.Topic, error) {
 	if n.life.Err() != nil {
 		return nil, errClosed
 	}
-	topic, err := stream.Open(n.Config.Kafka, name)
+	topic, err := kafka.Open(n.Config.Kafka, name)
 	if err == nil {
 		n.topics[name] = topic
 	}

@@ -55,18 +55,18 @@ type Member struct {
 
 // TableStatus is one table as it serves now.
 type TableStatus struct {
-	Name        string         `json:"name"`
-	Kind        table.Kind     `json:"kind"`
-	Rows        int64          `json:"rows"`
-	Entries     int64          `json:"entries"`
-	Bytes       int64          `json:"bytes"`        // of its parts
-	MemoryBytes int64          `json:"memory_bytes"` // beside them
-	Built       time.Time      `json:"built"`
-	AgeSeconds  int64          `json:"age_seconds"`
-	Unfolded    int64          `json:"unfolded_updates"`
-	DeadLetters int64          `json:"dead_letters"`
-	Stream      *stream.Status `json:"stream,omitempty"`
-	Warnings    []string       `json:"warnings,omitempty"`
+	Name        string        `json:"name"`
+	Kind        table.Kind    `json:"kind"`
+	Rows        int64         `json:"rows"`
+	Entries     int64         `json:"entries"`
+	Bytes       int64         `json:"bytes"`        // of its parts
+	MemoryBytes int64         `json:"memory_bytes"` // beside them
+	Built       time.Time     `json:"built"`
+	AgeSeconds  int64         `json:"age_seconds"`
+	Unfolded    int64         `json:"unfolded_updates"`
+	DeadLetters int64         `json:"dead_letters"`
+	Stream      *kafka.Status `json:"stream,omitempty"`
+	Warnings    []string      `json:"warnings,omitempty"`
 }
 
 // Status tells what the node serves, and what is wrong. It never waits for a writer.
@@ -101,7 +101,7 @@ func (n *Node) OwnStatus() Status {
 
 // StatusAt returns the status of the node that owns a data_dir, or nil if none does.
 func StatusAt(dataDir string) (*Status, error) {
-	text, err := updatelog.Guest(dataDir).DescribeOwner()
+	text, err := wal.Guest(dataDir).DescribeOwner()
 	if text == nil {
 		return nil, err
 	}

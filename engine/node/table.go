@@ -26,7 +26,7 @@ type liveTable struct {
 	held     []table.Part // those of entry that this node holds
 	sharded  bool         // other nodes hold the rest
 	decoders sync.Pool
-	reader   *stream.Reader // nil without a topic
+	reader   *kafka.Reader // nil without a topic
 
 	life       context.Context
 	stop       context.CancelFunc
@@ -38,8 +38,8 @@ type liveTable struct {
 
 	mu         sync.Mutex
 	state      table.Snapshot
-	place      place.Place // what state holds; its Offsets are replaced, never changed
-	log        string      // the name of the local log, once there is one
+	place      position.Position // what state holds; its Offsets are replaced, never changed
+	log        string            // the name of the local log, once there is one
 	dictionary *ids.Dictionary
 	backlogs   []*backlog
 	retired    bool
@@ -183,11 +183,11 @@ func (t *liveTable) warn(subject, format string, args ...any) {
 }
 
 // retain returns a reference to the table's state, and the place that it stands at.
-func (t *liveTable) retain() (table.Snapshot, place.Place, error) {
+func (t *liveTable) retain() (table.Snapshot, position.Position, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.retired {
-		return nil, place.Place{}, errRetired
+		return nil, position.Position{}, errRetired
 	}
 	t.state.Retain()
 	return t.state, t.place, nil

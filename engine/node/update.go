@@ -81,7 +81,7 @@ func (t *liveTable) check(state table.Snapshot, batch []byte) (*checked, error) 
 			return nil, fmt.Errorf("line %d: %w", number, err)
 		}
 		c.updates = append(c.updates, update)
-		c.from = append(c.from, stored{Message: stream.Message{Value: line, Offset: int64(number)}})
+		c.from = append(c.from, stored{Message: kafka.Message{Value: line, Offset: int64(number)}})
 	}
 	if at, err := state.Check(c.updates); err != nil {
 		return nil, fmt.Errorf("line %d: %w", c.from[at].Offset, err)
@@ -94,16 +94,16 @@ func (t *liveTable) produce(ctx context.Context, c *checked) error {
 	if err != nil {
 		return err
 	}
-	messages := make([]stream.Message, len(c.updates))
+	messages := make([]kafka.Message, len(c.updates))
 	for i := range messages {
 		// The client may still hold the bytes if ctx ends, when the caller reuses them.
-		messages[i] = stream.Message{Key: []byte(c.updates[i].Key), Value: bytes.Clone(c.from[i].Value)}
+		messages[i] = kafka.Message{Key: []byte(c.updates[i].Key), Value: bytes.Clone(c.from[i].Value)}
 	}
 	return topic.Produce(ctx, messages)
 }
 
 func (n *Node) commit(c *checked, batch []byte) error {
-	record, err := n.log.Append(updatelog.Batch{Table: c.by.name, Data: batch, After: c.by.entry.Place})
+	record, err := n.log.Append(wal.Batch{Table: c.by.name, Data: batch, After: c.by.entry.Place})
 	if err != nil {
 		return err
 	}
@@ -115,7 +115,7 @@ func (n *Node) commit(c *checked, batch []byte) error {
 
 // advance returns once whichever table now has the name shows a record of the log. If
 // there is none, the next to be loaded replays it. c, unless nil, spares decoding it again.
-func (n *Node) advance(name string, record updatelog.Record, c *checked) error {
+func (n *Node) advance(name string, record wal.Record, c *checked) error {
 	for {
 		n.arriving.RLock()
 		view := n.current.Load()
@@ -133,7 +133,7 @@ func (n *Node) advance(name string, record updatelog.Record, c *checked) error {
 	}
 }
 
-func (t *liveTable) advance(record updatelog.Record, c *checked) (done bool, err error) {
+func (t *liveTable) advance(record wal.Record, c *checked) (done bool, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch held := t.place.After(t.log); {

@@ -15,7 +15,7 @@ import (
 
 // VerifyDataDir reports the damage in the update log and the checkpoints. A node may be running.
 func VerifyDataDir(ctx context.Context, dataDir string) error {
-	failures, cs := []error{updatelog.Verify(ctx, dataDir)}, newCheckpoints(dataDir)
+	failures, cs := []error{wal.Verify(ctx, dataDir)}, newCheckpoints(dataDir)
 	err := filepath.WalkDir(cs.dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Name() == scratchFolder {
 			return fs.SkipDir

@@ -21,7 +21,7 @@ func (s *Server) query(w http.ResponseWriter, req *http.Request) error {
 		return err
 	}
 	if request.Name == "" && s.node.Config.InlineDAGs == "admin" {
-		if err := s.Tokens.Check(req.Header.Get("Authorization"), access.Admin); err != nil {
+		if err := s.Tokens.Check(req.Header.Get("Authorization"), auth.Admin); err != nil {
 			return fmt.Errorf("under inline_dags: admin, name a stored DAG, or else %w", err)
 		}
 	}
@@ -128,7 +128,7 @@ func (s *Server) readiness(w http.ResponseWriter, req *http.Request) error {
 	if err == nil {
 		return s.health(w, req)
 	}
-	if s.admit(access.Admin, req) != nil { // the cause may name files and hosts
+	if s.admit(auth.Admin, req) != nil { // the cause may name files and hosts
 		return fault.New(fault.Unavailable, "the node is not ready; /v1/status says why")
 	}
 	return err

@@ -51,7 +51,7 @@ func TestOpenAPIListsTheRoutesAndTheirTokens(t *testing.T) {
 			}
 		}
 	}
-	tokens := map[access.Rights]string{access.Query: "queryToken adminToken", access.Admin: "adminToken", access.Query | access.Admin: "adminToken"}
+	tokens := map[auth.Rights]string{auth.Query: "queryToken adminToken", auth.Admin: "adminToken", auth.Query | auth.Admin: "adminToken"}
 	for _, r := range routes {
 		served[r.method+" "+strings.TrimSuffix(r.path, "{$}")] = tokens[r.needs]
 	}

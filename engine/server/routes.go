@@ -13,29 +13,29 @@ import (
 // route is one call of the API. A handler that returns an error has written nothing.
 type route struct {
 	method, path string
-	needs        access.Rights
+	needs        auth.Rights
 	handle       func(*Server, http.ResponseWriter, *http.Request) error
 }
 
 var routes = []route{
-	{http.MethodPost, "/v1/query", access.Query, (*Server).query},
-	{http.MethodGet, "/v1/dags/{name}", access.Query, (*Server).dag},
-	{http.MethodPost, "/v1/tables/{table}/updates", access.Admin, (*Server).update},
-	{http.MethodGet, "/v1/tables/{table}/rows", access.Query | access.Admin, (*Server).export},
-	{http.MethodPost, "/v1/reload", access.Admin, (*Server).reload},
-	{http.MethodGet, "/v1/status", access.Admin, (*Server).status},
-	{http.MethodGet, "/healthz", access.Open, (*Server).health},
-	{http.MethodGet, "/readyz", access.Open, (*Server).readiness},
-	{http.MethodGet, "/v1/dags", access.Query, (*Server).dags},
-	{http.MethodGet, "/v1/tables", access.Admin, (*Server).schemas},
-	{http.MethodGet, "/v1/releases", access.Admin, (*Server).releases},
-	{http.MethodGet, "/v1/traces/{id}", access.Query, (*Server).trace},
-	{http.MethodGet, "/v1/traces/{id}/timeline", access.Query, (*Server).timeline},
-	{http.MethodGet, "/metrics", access.Admin, (*Server).metrics},
-	{http.MethodGet, "/debug/pprof/{profile}", access.Admin, (*Server).profile},
-	{http.MethodGet, "/openapi.json", access.Query, (*Server).describe},
-	{http.MethodGet, "/{$}", access.Open, (*Server).console},
-	{http.MethodGet, "/console/{file}", access.Open, (*Server).console},
+	{http.MethodPost, "/v1/query", auth.Query, (*Server).query},
+	{http.MethodGet, "/v1/dags/{name}", auth.Query, (*Server).dag},
+	{http.MethodPost, "/v1/tables/{table}/updates", auth.Admin, (*Server).update},
+	{http.MethodGet, "/v1/tables/{table}/rows", auth.Query | auth.Admin, (*Server).export},
+	{http.MethodPost, "/v1/reload", auth.Admin, (*Server).reload},
+	{http.MethodGet, "/v1/status", auth.Admin, (*Server).status},
+	{http.MethodGet, "/healthz", auth.Open, (*Server).health},
+	{http.MethodGet, "/readyz", auth.Open, (*Server).readiness},
+	{http.MethodGet, "/v1/dags", auth.Query, (*Server).dags},
+	{http.MethodGet, "/v1/tables", auth.Admin, (*Server).schemas},
+	{http.MethodGet, "/v1/releases", auth.Admin, (*Server).releases},
+	{http.MethodGet, "/v1/traces/{id}", auth.Query, (*Server).trace},
+	{http.MethodGet, "/v1/traces/{id}/timeline", auth.Query, (*Server).timeline},
+	{http.MethodGet, "/metrics", auth.Admin, (*Server).metrics},
+	{http.MethodGet, "/debug/pprof/{profile}", auth.Admin, (*Server).profile},
+	{http.MethodGet, "/openapi.json", auth.Query, (*Server).describe},
+	{http.MethodGet, "/{$}", auth.Open, (*Server).console},
+	{http.MethodGet, "/console/{file}", auth.Open, (*Server).console},
 }
 
 func (s *Server) handler() http.Handler {
@@ -69,8 +69,8 @@ func (s *Server) serve(r route, w http.ResponseWriter, req *http.Request) {
 	}
 }
 
-func (s *Server) admit(needs access.Rights, req *http.Request) error {
-	if needs == access.Open {
+func (s *Server) admit(needs auth.Rights, req *http.Request) error {
+	if needs == auth.Open {
 		return nil
 	}
 	if fromOtherOrigin(req) {
@@ -78,7 +78,7 @@ func (s *Server) admit(needs access.Rights, req *http.Request) error {
 	}
 	// A page can make its own name lead to loopback, and so become the node's origin.
 	if s.Tokens.Admin == "" && !s.Insecure && !cannotBeRebound(req.Host) {
-		return fault.New(fault.Unauthorized, "without %s this node answers only as localhost or an IP address, not as %.200q", access.AdminVariable, req.Host)
+		return fault.New(fault.Unauthorized, "without %s this node answers only as localhost or an IP address, not as %.200q", auth.AdminVariable, req.Host)
 	}
 	return s.Tokens.Check(req.Header.Get("Authorization"), needs)
 }

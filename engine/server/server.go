@@ -25,7 +25,7 @@ const transferTimeout = time.Minute
 // Options describes a server.
 type Options struct {
 	Address  string
-	Tokens   access.Tokens
+	Tokens   auth.Tokens
 	Monitor  *monitor.Monitor // of the node
 	Insecure bool             // serves beyond loopback, and under any host name, with no admin token
 }

@@ -152,7 +152,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestEveryRouteWithEachToken(t *testing.T) {
-	f := start(t, "inline_dags: admin\ntls: {cert: cert.pem, key: key.pem}", Options{Tokens: access.Tokens{Query: "q", Admin: "a"}})
+	f := start(t, "inline_dags: admin\ntls: {cert: cert.pem, key: key.pem}", Options{Tokens: auth.Tokens{Query: "q", Admin: "a"}})
 	f.expect("GET /readyz", "", 503, "/v1/status says why")
 	f.built()
 	allowed := map[string]string{"/healthz": "-xqa", "/readyz": "-xqa", "/v1/query": "qa", "/v1/dags/all": "qa"}
@@ -190,7 +190,7 @@ func TestPagesOfOtherOriginsAreRefused(t *testing.T) {
 	for _, r := range routes {
 		path := examplePath.Replace(r.path)
 		f.expect("OPTIONS "+path, "", 405, "", "Origin", "http://shop.example", "Access-Control-Request-Method", r.method)
-		if r.needs == access.Open {
+		if r.needs == auth.Open {
 			continue
 		}
 		f.expect(r.method+" "+path, "", 401, "shop.example", "Host", "localhost.shop.example")

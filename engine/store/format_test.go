@@ -22,7 +22,7 @@ func sample() *Manifest {
 		Tables: map[string]Table{"t": {
 			Schema: table.Schema{Kind: table.KV, Key: "id", Fields: []table.Field{{Name: "f", Type: value.Text}}},
 			Parts:  []table.Part{{Checksum: strings.Repeat("a", 64), Bytes: 3}},
-			Place:  place.Place{Topic: "updates", Offsets: map[int]int64{0: 1 << 60}},
+			Place:  position.Position{Topic: "updates", Offsets: map[int]int64{0: 1 << 60}},
 		}},
 	}
 }

@@ -39,8 +39,8 @@ type Table struct {
 
 	// Place is what the parts hold of the table's updates. BuiltAt is the Place of
 	// its last build, where a rebuild starts again: a snapshot moves only Place.
-	Place   place.Place `json:"place"`
-	BuiltAt place.Place `json:"built_at"`
+	Place   position.Position `json:"place"`
+	BuiltAt position.Position `json:"built_at"`
 }
 
 // Object is an immutable file of the store, named by its content.

@@ -29,9 +29,9 @@ type public struct {
 
 func (s *Server) handlePublic(node Node) {
 	p := &public{node, s.Config, limits.NewBatches(s.Config.Limits)}
-	s.Handle(wire.QueryMethod, access.Query, p.query)
-	s.Handle(wire.UpdateMethod, access.Admin, p.update)
-	s.Handle(wire.StatusMethod, access.Admin, p.status)
+	s.Handle(wire.QueryMethod, auth.Query, p.query)
+	s.Handle(wire.UpdateMethod, auth.Admin, p.update)
+	s.Handle(wire.StatusMethod, auth.Admin, p.status)
 }
 
 func (p *public) checkSize(request []byte) error {

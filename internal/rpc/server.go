@@ -47,7 +47,7 @@ const (
 // Options describes a server.
 type Options struct {
 	Address  string
-	Tokens   access.Tokens
+	Tokens   auth.Tokens
 	Insecure bool           // listens beyond loopback with no admin token
 	Config   *config.Config // for limits, tls and inline_dags
 	Logger   *slog.Logger
@@ -63,7 +63,7 @@ type Server struct {
 }
 
 type method struct {
-	needs  access.Rights
+	needs  auth.Rights
 	handle Handler
 }
 
@@ -98,7 +98,7 @@ func Listen(node Node, o Options) (*Server, error) {
 func (s *Server) Addr() string { return s.listener.Addr().String() }
 
 // Handle adds a method of any service, such as "/trawl.v1.Trawl/Query", before Serve.
-func (s *Server) Handle(name string, needs access.Rights, handle Handler) {
+func (s *Server) Handle(name string, needs auth.Rights, handle Handler) {
 	s.methods[name] = method{needs, handle}
 }
 

@@ -49,7 +49,7 @@ var errDraining = status.Error(codes.Unavailable, "the node is shutting down")
 func (s *Server) serveStream(method string, handle Handler, transport grpc.ServerStream) error {
 	st := &stream{ServerStream: transport, server: s, method: method, handle: handle}
 	header, _ := metadata.FromIncomingContext(transport.Context())
-	st.exchange.NotAdmin = s.Tokens.Check(authorization(header), access.Admin)
+	st.exchange.NotAdmin = s.Tokens.Check(authorization(header), auth.Admin)
 	err := st.next()
 	if err == nil {
 		ended := make(chan error, 1)

@@ -267,7 +267,7 @@ cluster: {zookeeper: [%q], shards: 2}`, broker.ListenAddrs()[0], zooKeeper.Addre
 
 func TestTokens(t *testing.T) {
 	browser, project := startBrowser(t), shop(t)
-	project.Env = []string{access.QueryVariable + "=reader", access.AdminVariable + "=owner"}
+	project.Env = []string{auth.QueryVariable + "=reader", auth.AdminVariable + "=owner"}
 	p := open(browser, t, project.Serve().URL)
 	give := func(token string) {
 		p.fill("dialog input", token)
@@ -287,7 +287,7 @@ func TestTokens(t *testing.T) {
 
 func TestFilesAreOpenAndDataIsNot(t *testing.T) {
 	project := shop(t)
-	project.Env = []string{access.AdminVariable + "=owner"}
+	project.Env = []string{auth.AdminVariable + "=owner"}
 	server := project.Serve()
 	for path, want := range map[string]int{
 		"/": 200, "/console/console.js": 200, "/console/licenses.txt": 200, "/console/none.js": 404,

@@ -1,6 +1,6 @@
-// Package stream reads and writes the Kafka topics that carry tables' updates.
+// Package kafka reads and writes the Kafka topics that carry tables' updates.
 // Offsets are kept by the caller, with its data: there is no consumer group.
-package stream
+package kafka
 
 import (
 	"crypto/tls"

@@ -1,4 +1,4 @@
-package stream
+package kafka
 
 import (
 	"context"
@@ -183,17 +183,17 @@ func (t *Topic) ends(ctx context.Context) (map[int]int64, error) {
 }
 
 // PlaceAt returns the place in a topic of data that holds every update before a time.
-func PlaceAt(ctx context.Context, cluster *config.Kafka, topic string, at time.Time) (place.Place, error) {
+func PlaceAt(ctx context.Context, cluster *config.Kafka, topic string, at time.Time) (position.Position, error) {
 	t, err := Open(cluster, topic)
 	if err != nil {
-		return place.Place{}, err
+		return position.Position{}, err
 	}
 	defer t.Close()
 	offsets, err := t.offsetsAt(ctx, at)
 	if err != nil {
-		return place.Place{}, fault.New(fault.Unavailable, "finding the offsets of topic %q at %s: %v", topic, at.Format(time.RFC3339), err)
+		return position.Position{}, fault.New(fault.Unavailable, "finding the offsets of topic %q at %s: %v", topic, at.Format(time.RFC3339), err)
 	}
-	return place.Place{AsOf: at, Topic: topic, Offsets: offsets}, nil
+	return position.Position{AsOf: at, Topic: topic, Offsets: offsets}, nil
 }
 
 func (t *Topic) offsetsAt(ctx context.Context, at time.Time) (map[int]int64, error) {

@@ -41,7 +41,7 @@ func (l link) check(err error) {
 func (l link) host(name string, work func(context.Context, *query.Request) error) {
 	cfg := &config.Config{TLS: l.tls, Limits: limits.Default()}
 	cfg.Limits.RequestBytes = 4096
-	calls, err := rpc.Listen(rpc.Node{}, rpc.Options{Address: "127.0.0.1:0", Tokens: access.Tokens{Query: "reader", Admin: "owner"}, Config: cfg, Logger: quiet})
+	calls, err := rpc.Listen(rpc.Node{}, rpc.Options{Address: "127.0.0.1:0", Tokens: auth.Tokens{Query: "reader", Admin: "owner"}, Config: cfg, Logger: quiet})
 	l.check(err)
 	Serve(calls, Host{
 		Outline: func() (*table.Outline, error) { return new(table.Outline), nil },

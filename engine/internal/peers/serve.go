@@ -22,7 +22,7 @@ type Host struct {
 func Serve(calls *rpc.Server, host Host) {
 	longest := time.Duration(calls.Config.Limits.TimeoutMS) * time.Millisecond
 	// Errands carry DAGs, so the query token alone must not do: see inline_dags.
-	calls.Handle(runMethod, access.Query|access.Admin, func(ctx context.Context, x *rpc.Exchange) error {
+	calls.Handle(runMethod, auth.Query|auth.Admin, func(ctx context.Context, x *rpc.Exchange) error {
 		request, err := decodeErrand(x.Request)
 		if err != nil {
 			return err
@@ -33,7 +33,7 @@ func Serve(calls *rpc.Server, host Host) {
 			return nil
 		})
 	})
-	calls.Handle(outlineMethod, access.Query|access.Admin, host.handleOutline)
+	calls.Handle(outlineMethod, auth.Query|auth.Admin, host.handleOutline)
 }
 
 func (h Host) handleOutline(_ context.Context, x *rpc.Exchange) error {

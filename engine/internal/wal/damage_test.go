@@ -1,4 +1,4 @@
-package updatelog
+package wal
 
 import (
 	"encoding/binary"
@@ -58,7 +58,7 @@ func (s sampleLog) expectWholeOrRefused(t *testing.T, dir string, data []byte) b
 		if _, err := o.Append(Batch{Table: table, Data: []byte("new")}); err == nil {
 			want = append(slices.Clone(want), "new")
 		}
-		if got, err := readAll(o, table, place.Place{}); err != nil && verified == nil {
+		if got, err := readAll(o, table, position.Position{}); err != nil && verified == nil {
 			t.Fatalf("verify passed a log that does not read: %v", err)
 		} else if err == nil && !slices.Equal(got, want) {
 			t.Fatalf("table %s silently reads as %.8q, not %.8q", table, got, want)
@@ -114,7 +114,7 @@ func TestPagesStaySoundThroughTrims(t *testing.T) {
 			stamps = append(stamps, must(o.Append(Batch{Table: "t", Data: make([]byte, r.IntN(6000))})).Stamp)
 		}
 		stamps = stamps[r.IntN(len(stamps)/3):]
-		must(o.file.trim("t", []place.Place{{Log: o.file.name, Stamp: stamps[0]}}))
+		must(o.file.trim("t", []position.Position{{Log: o.file.name, Stamp: stamps[0]}}))
 		must(o.file.check())
 	}
 }
@@ -153,7 +153,7 @@ func TestNothingIsAcknowledgedIntoALogThatHasGone(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, appending := o.Append(Batch{Table: "t", Data: []byte("b")})
-		_, reading := o.Read("t", place.Place{})
+		_, reading := o.Read("t", position.Position{})
 		for _, err := range []error{appending, reading} {
 			if err == nil || !strings.Contains(err.Error(), "while in use") {
 				t.Errorf("%s: got %v", name, err)

@@ -1,4 +1,4 @@
-package updatelog
+package wal
 
 import (
 	"bytes"
@@ -69,7 +69,7 @@ func (f *file) put(tx *bolt.Tx, batch *pending) error {
 	return bounds{stamp, b.trimmed}.save(tx, batch.Table)
 }
 
-func (f *file) read(table string, from place.Place) (Page, error) {
+func (f *file) read(table string, from position.Position) (Page, error) {
 	page := Page{Log: f.name}
 	err := f.view(func(tx *bolt.Tx) error {
 		b, records, err := openTable(tx, table)
@@ -106,7 +106,7 @@ func (p *Page) fill(table string, cursor *bolt.Cursor, after, last int64) error 
 
 // trim drops a page's worth of the records that all the places hold, so that no append
 // waits long, and returns how many.
-func (f *file) trim(table string, places []place.Place) (dropped int, err error) {
+func (f *file) trim(table string, places []position.Position) (dropped int, err error) {
 	const mostRecords = 4096
 	through := places[0].After(f.name)
 	for _, p := range places {

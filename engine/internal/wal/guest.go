@@ -1,4 +1,4 @@
-package updatelog
+package wal
 
 import (
 	"context"
@@ -33,7 +33,7 @@ var checkedLogs sync.Map
 type Guest string
 
 // Read implements Log.
-func (g Guest) Read(table string, from place.Place) (Page, error) {
+func (g Guest) Read(table string, from position.Position) (Page, error) {
 	if g.absent() {
 		return Page{}, nil
 	}
@@ -66,7 +66,7 @@ func (Guest) Close() error { return nil }
 
 // Trim drops, from the log in dir, the records of each table in keep that every one of
 // its places holds, and counts them. The file does not shrink: their space is reused.
-func Trim(ctx context.Context, dir string, keep map[string][]place.Place) (records int, err error) {
+func Trim(ctx context.Context, dir string, keep map[string][]position.Position) (records int, err error) {
 	g := Guest(dir)
 	if g.absent() {
 		return 0, nil

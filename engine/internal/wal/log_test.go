@@ -1,4 +1,4 @@
-package updatelog
+package wal
 
 import (
 	"bytes"
@@ -34,7 +34,7 @@ func add(log Log, table, data string) Record {
 	return must(log.Append(Batch{Table: table, Data: []byte(data)}))
 }
 
-func readAll(log Log, table string, from place.Place) (all []string, err error) {
+func readAll(log Log, table string, from position.Position) (all []string, err error) {
 	for more := true; more; {
 		page, err := log.Read(table, from)
 		if err != nil {
@@ -48,7 +48,7 @@ func readAll(log Log, table string, from place.Place) (all []string, err error) 
 	return all, nil
 }
 
-func expect(t *testing.T, log Log, table string, from place.Place, want ...string) {
+func expect(t *testing.T, log Log, table string, from position.Position, want ...string) {
 	t.Helper()
 	if got, err := readAll(log, table, from); err != nil || !slices.Equal(got, want) {
 		t.Fatalf("got %.80q, %v; want %.80q", got, err, want)
@@ -64,21 +64,21 @@ func TestConcurrentAppendsAreReadInTheOrderOfTheirStamps(t *testing.T) {
 	}
 	writers.Wait()
 	add(o, "other", "not of t")
-	expect(t, o, "other", place.Place{}, "not of t")
+	expect(t, o, "other", position.Position{}, "not of t")
 	slices.SortFunc(records, func(a, b Record) int { return int(a.Stamp - b.Stamp) })
 	var want []string
 	for _, r := range records {
 		want = append(want, string(r.Data))
 	}
-	expect(t, o, "t", place.Place{}, want...)
-	expect(t, o, "t", place.Place{Log: o.file.name, Stamp: records[9].Stamp}, want[10:]...)
-	expect(t, o, "t", place.Place{AsOf: time.UnixMicro(records[9].Stamp)}, want[10:]...)
-	expect(t, o, "t", place.Place{Log: "foreign", Stamp: records[9].Stamp}, want...)
+	expect(t, o, "t", position.Position{}, want...)
+	expect(t, o, "t", position.Position{Log: o.file.name, Stamp: records[9].Stamp}, want[10:]...)
+	expect(t, o, "t", position.Position{AsOf: time.UnixMicro(records[9].Stamp)}, want[10:]...)
+	expect(t, o, "t", position.Position{Log: "foreign", Stamp: records[9].Stamp}, want...)
 }
 
 func TestARecordFollowsItsTablesPlaceThoughTheClockIsBehind(t *testing.T) {
 	o := own(t, t.TempDir())
-	ahead := place.Place{AsOf: time.Now().Add(time.Hour)}
+	ahead := position.Position{AsOf: time.Now().Add(time.Hour)}
 	must(o.Append(Batch{Table: "t", Data: []byte("a"), After: ahead}))
 	expect(t, o, "t", ahead, "a")
 }
@@ -87,7 +87,7 @@ func TestAPlaceThatTheLogNeverHadIsNoticed(t *testing.T) {
 	o := own(t, t.TempDir())
 	r := add(o, "t", "a")
 	for stamp, want := range map[int64]bool{r.Stamp: false, r.Stamp + 1: true} {
-		if page := must(o.Read("t", place.Place{Log: o.file.name, Stamp: stamp})); page.Missing != want {
+		if page := must(o.Read("t", position.Position{Log: o.file.name, Stamp: stamp})); page.Missing != want {
 			t.Errorf("stamp %d: Missing = %v", stamp-r.Stamp, page.Missing)
 		}
 	}
@@ -101,7 +101,7 @@ func (recordingHost) Describe() ([]byte, error)           { return []byte("fine"
 func TestGuestsWorkWithAndWithoutAnOwner(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), strings.Repeat("deep", 30)) // too long for a socket's path
 	guest := Guest(dir)
-	expect(t, guest, "t", place.Place{})
+	expect(t, guest, "t", position.Position{})
 	if _, err := os.Stat(dir); err == nil {
 		t.Fatal("reading created the data_dir")
 	}
@@ -122,16 +122,16 @@ func TestGuestsWorkWithAndWithoutAnOwner(t *testing.T) {
 		t.Fatalf("the owner heard %q and said %q", heard, said)
 	}
 	add(o, "t", "c")
-	expect(t, guest, "t", place.Place{}, "a", "b", "c")
+	expect(t, guest, "t", position.Position{}, "a", "b", "c")
 
-	at := func(r Record) place.Place { return place.Place{Log: o.file.name, Stamp: r.Stamp} }
-	trim := func(want int, places ...place.Place) {
+	at := func(r Record) position.Position { return position.Position{Log: o.file.name, Stamp: r.Stamp} }
+	trim := func(want int, places ...position.Position) {
 		t.Helper()
-		if got := must(Trim(t.Context(), dir, map[string][]place.Place{"t": places})); got != want {
+		if got := must(Trim(t.Context(), dir, map[string][]position.Position{"t": places})); got != want {
 			t.Fatalf("trimmed %d records, want %d", got, want)
 		}
 	}
-	trim(0, at(second), place.Place{Log: "foreign", Stamp: second.Stamp})
+	trim(0, at(second), position.Position{Log: "foreign", Stamp: second.Stamp})
 	trim(1, at(second), at(first))
 	if err := o.Close(); err != nil {
 		t.Fatal(err)
@@ -170,7 +170,7 @@ func TestDamageIsAnError(t *testing.T) {
 				}
 				return bucket.Delete(key)
 			})
-			if got, err := readAll(guest, "t", place.Place{}); err == nil || !strings.Contains(err.Error(), want) {
+			if got, err := readAll(guest, "t", position.Position{}); err == nil || !strings.Contains(err.Error(), want) {
 				t.Fatalf("got %q, %v", got, err)
 			}
 		})

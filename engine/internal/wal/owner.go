@@ -1,4 +1,4 @@
-package updatelog
+package wal
 
 import (
 	"errors"
@@ -27,7 +27,7 @@ type Log interface {
 	Append(batch Batch) (Record, error)
 
 	// Read returns the first records of a table that a place does not hold.
-	Read(table string, from place.Place) (Page, error)
+	Read(table string, from position.Position) (Page, error)
 
 	Close() error
 }
@@ -36,7 +36,7 @@ type Log interface {
 type Batch struct {
 	Table string
 	Data  []byte
-	After place.Place // the record must not fall within this place
+	After position.Position // the record must not fall within this place
 }
 
 type pending struct {
@@ -102,7 +102,9 @@ func (o *Owner) Append(batch Batch) (Record, error) {
 }
 
 // Read implements Log.
-func (o *Owner) Read(table string, from place.Place) (Page, error) { return o.file.read(table, from) }
+func (o *Owner) Read(table string, from position.Position) (Page, error) {
+	return o.file.read(table, from)
+}
 
 // Close gives up the data_dir.
 func (o *Owner) Close() error {

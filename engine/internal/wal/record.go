@@ -1,11 +1,11 @@
-// Package updatelog keeps the updates of tables that have no Kafka topic, in one
+// Package wal keeps the updates of tables that have no Kafka topic, in one
 // bbolt file in data_dir.
 //
 // A record is one batch of one table. Its stamp, the time of writing in microseconds,
 // is made to rise strictly, so it is both the record's position and what --as-of is
 // compared with. One process owns the log; others reach it through the owner's socket,
 // or open the file for a moment when there is no owner.
-package updatelog
+package wal
 
 import (
 	"encoding/binary"

@@ -1,4 +1,4 @@
-package updatelog
+package wal
 
 import (
 	"context"
@@ -18,7 +18,7 @@ const socketName = "updates.sock"
 // Call is what a guest asks of the log.
 type Call struct {
 	Batch  // the table, and for Read the place
-	Places []place.Place
+	Places []position.Position
 }
 
 // Reply is the answer to any Call.

@@ -1,4 +1,4 @@
-package updatelog
+package wal
 
 import (
 	"bytes"
@@ -20,7 +20,7 @@ func Verify(ctx context.Context, dir string) error {
 		return err
 	}
 	for _, table := range reply.Tables {
-		var from place.Place
+		var from position.Position
 		for more := true; more && ctx.Err() == nil; {
 			page, err := g.Read(table, from)
 			if err != nil {

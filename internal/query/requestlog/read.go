@@ -1,6 +1,6 @@
-// Package requests reads and records files of requests: JSON Lines, each line a body
+// Package requestlog reads and records files of requests: JSON Lines, each line a body
 // for POST /v1/query.
-package requests
+package requestlog
 
 import (
 	"bytes"

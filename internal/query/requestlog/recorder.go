@@ -1,4 +1,4 @@
-package requests
+package requestlog
 
 import (
 	"encoding/json"

@@ -1,4 +1,4 @@
-package access_test
+package auth_test
 
 import (
 	"crypto/tls"
@@ -121,7 +121,7 @@ func TestAGuardedMember(t *testing.T) {
 		"trawl.yaml": fmt.Sprintf(guardedConfig, zooKeeper.Address, broker.ListenAddrs()[0]), "live.csv": "id\nz\n", "dags/age.json": age,
 	})
 	p.Env = []string{
-		access.QueryVariable + "=" + queryToken, access.AdminVariable + "=" + adminToken,
+		auth.QueryVariable + "=" + queryToken, auth.AdminVariable + "=" + adminToken,
 		"KAFKA_PASSWORD=" + secret + "-kafka", "REDIS_URL=" + redis.URL,
 	}
 	shown := fmt.Sprint(p.Run("check"), p.Run("step", "plan"), p.Run("build"), p.Run("releases"))
@@ -257,8 +257,8 @@ func TestNeitherPortListensBeyondLoopbackUnguarded(t *testing.T) {
 	defer taken.Close()
 	_, port, _ := net.SplitHostPort(taken.Addr().String())
 	p := testbin.New(t, map[string]string{"trawl.yaml": "tables: {t: {kind: kv, key: id}}"})
-	p.Env = []string{access.QueryVariable + "=" + queryToken, access.AdminVariable + "= "}
+	p.Env = []string{auth.QueryVariable + "=" + queryToken, auth.AdminVariable + "= "}
 	for _, flags := range [][2]string{{"--http", "--rpc"}, {"--rpc", "--http"}} {
-		p.Refused([]string{"serve", flags[0], "0.0.0.0:" + port, flags[1], "127.0.0.1:0"}, access.AdminVariable, "--insecure")
+		p.Refused([]string{"serve", flags[0], "0.0.0.0:" + port, flags[1], "127.0.0.1:0"}, auth.AdminVariable, "--insecure")
 	}
 }

@@ -128,7 +128,7 @@ func benchCalls(server remoteTarget, path string) (load.Call, error) {
 		return nil, err
 	}
 	defer file.Close()
-	lines, err := requests.Read(file, limits.Default().RequestBytes)
+	lines, err := requestlog.Read(file, limits.Default().RequestBytes)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

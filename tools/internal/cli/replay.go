@@ -104,7 +104,7 @@ func (a *app) replay(ctx context.Context, f replayFlags, path string, stdin io.R
 	return fmt.Errorf("the change is refused: %s", strings.Join(report.Refusals, "; "))
 }
 
-func (f replayFlags) read(path string, file io.Reader, mostLineBytes int) ([]requests.Line, error) {
+func (f replayFlags) read(path string, file io.Reader, mostLineBytes int) ([]requestlog.Line, error) {
 	if path != "-" {
 		opened, err := os.Open(path)
 		if err != nil {
@@ -113,14 +113,14 @@ func (f replayFlags) read(path string, file io.Reader, mostLineBytes int) ([]req
 		defer opened.Close()
 		file = opened
 	}
-	lines, err := requests.Read(file, mostLineBytes)
+	lines, err := requestlog.Read(file, mostLineBytes)
 	if err != nil {
 		return nil, err
 	}
-	if lines = slices.DeleteFunc(lines, func(l requests.Line) bool { return f.only != "" && l.Name != f.only }); len(lines) == 0 {
+	if lines = slices.DeleteFunc(lines, func(l requestlog.Line) bool { return f.only != "" && l.Name != f.only }); len(lines) == 0 {
 		return nil, fmt.Errorf("no request is for the DAG %q", f.only)
 	}
-	other := slices.IndexFunc(lines, func(l requests.Line) bool { return l.Name != lines[0].Name })
+	other := slices.IndexFunc(lines, func(l requestlog.Line) bool { return l.Name != lines[0].Name })
 	if other >= 0 && f.base.dag+f.changed.dag != "" {
 		return nil, usagef("lines %d and %d ask for different DAGs: say with --only which one is replaced", lines[0].Number, lines[other].Number)
 	}

@@ -79,7 +79,7 @@ func newLogger(cfg *config.Config, w io.Writer) *slog.Logger {
 // serve runs a node until ctx ends.
 func serve(ctx context.Context, cfg *config.Config, flags serveFlags, stderr io.Writer) (err error) {
 	cfg.DataDir = cmp.Or(flags.dataDir, cfg.DataDir)
-	logger, tokens := newLogger(cfg, stderr), access.FromEnvironment()
+	logger, tokens := newLogger(cfg, stderr), auth.FromEnvironment()
 	slog.SetDefault(logger) // for panics in operators, and libraries
 	member, err := flags.cluster.open(cfg, tokens, logger)
 	if err != nil {
@@ -119,7 +119,7 @@ func serve(ctx context.Context, cfg *config.Config, flags serveFlags, stderr io.
 	}
 	logger.Info("listening", "url", s.URL())
 	if tokens.Admin == "" && (tokens.Query != "" || cfg.InlineDAGs != "") {
-		logger.Warn("without " + access.AdminVariable + ", updates, status and inline DAGs have no guard of their own")
+		logger.Warn("without " + auth.AdminVariable + ", updates, status and inline DAGs have no guard of their own")
 	}
 	if flags.listening != nil {
 		flags.listening(s.URL())

@@ -28,7 +28,7 @@ func (f *clusterFlags) addTo(command *cobra.Command) {
 }
 
 // open returns nil for a node that serves alone.
-func (f clusterFlags) open(cfg *config.Config, tokens access.Tokens, logger *slog.Logger) (proxy.Proxy, error) {
+func (f clusterFlags) open(cfg *config.Config, tokens auth.Tokens, logger *slog.Logger) (proxy.Proxy, error) {
 	cluster := cfg.Cluster
 	switch {
 	case cluster == nil && f != clusterFlags{}:

@@ -97,7 +97,7 @@ func (r remoteTarget) call(ctx context.Context, method, path string, body []byte
 	if err != nil {
 		return err
 	}
-	if tokens := access.FromEnvironment(); tokens != (access.Tokens{}) {
+	if tokens := auth.FromEnvironment(); tokens != (auth.Tokens{}) {
 		request.Header.Set("Authorization", "Bearer "+cmp.Or(tokens.Admin, tokens.Query))
 	}
 	response, err := http.DefaultClient.Do(request)

@@ -61,7 +61,7 @@ func (s *Side) ask(ctx context.Context, request query.Request, now time.Time) (a
 
 // Run asks both sides each request, one at a time. A request with no now of its own gets
 // the one given.
-func Run(ctx context.Context, lines []requests.Line, base, changed *Side, now time.Time) (*Report, error) {
+func Run(ctx context.Context, lines []requestlog.Line, base, changed *Side, now time.Time) (*Report, error) {
 	r := &Report{Requests: len(lines), Now: now, Base: newTotals(base), Changed: newTotals(changed), Worst: []Difference{}}
 	for i, line := range lines {
 		// Whichever goes second finds the caches warm, so they take turns.

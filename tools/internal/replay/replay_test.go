@@ -34,9 +34,9 @@ func scripted(t *testing.T, now time.Time, pages ...string) *Side {
 }
 
 func TestTheFigures(t *testing.T) {
-	now, lines := time.Unix(1e9, 0), make([]requests.Line, 6)
+	now, lines := time.Unix(1e9, 0), make([]requestlog.Line, 6)
 	for i := range lines {
-		lines[i] = requests.Line{Number: i + 1, Request: new(query.Request)}
+		lines[i] = requestlog.Line{Number: i + 1, Request: new(query.Request)}
 	}
 	r, err := Run(t.Context(), lines, scripted(t, now, "abcd", "ab", "abcd", "", "!", "ab"), scripted(t, now, "abcd", "ba", "ax", "", "abc", "!"), now)
 	if err != nil {

@@ -1,15 +1,15 @@
-// Package place says how much of a table's stream of updates some parts already
+// Package position says how much of a table's stream of updates some parts already
 // hold. Releases and checkpoints store it as JSON.
-package place
+package position
 
 import (
 	"maps"
 	"time"
 )
 
-// Place is a position in the local log or in a Kafka topic. The zero Place is the
+// Position is a point in the local log or in a Kafka topic. The zero Position is the
 // start of either.
-type Place struct {
+type Position struct {
 	// AsOf is a build's word that its source holds every update made before then.
 	AsOf time.Time `json:"as_of,omitzero"`
 
@@ -22,20 +22,20 @@ type Place struct {
 	Offsets map[int]int64 `json:"offsets,omitempty"`
 }
 
-// Clone returns a place that shares nothing with p.
-func (p Place) Clone() Place {
+// Clone returns a position that shares nothing with p.
+func (p Position) Clone() Position {
 	p.Offsets = maps.Clone(p.Offsets)
 	return p
 }
 
 // Equal reports whether two places are the same.
-func (p Place) Equal(q Place) bool {
+func (p Position) Equal(q Position) bool {
 	return p.AsOf.Equal(q.AsOf) && p.Log == q.Log && p.Stamp == q.Stamp &&
 		p.Topic == q.Topic && maps.Equal(p.Offsets, q.Offsets)
 }
 
 // After returns the stamp of the last record of the named log that is held.
-func (p Place) After(log string) int64 {
+func (p Position) After(log string) int64 {
 	var stamp int64
 	if !p.AsOf.IsZero() {
 		stamp = max(0, p.AsOf.UnixMicro())

@@ -1,5 +1,5 @@
-// Package access decides what a caller may do, from the bearer token that it shows.
-package access
+// Package auth decides what a caller may do, from the bearer token that it shows.
+package auth
 
 import (
 	"crypto/sha256"

@@ -1,4 +1,4 @@
-package stream
+package kafka
 
 import (
 	"crypto/tls"
