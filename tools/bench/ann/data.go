@@ -61,9 +61,9 @@ func writeArray(path string, array any) error {
 }
 
 // cached returns the array in a file, computing and saving it first if need be.
-func cached[T float32 | uint32](path string, compute func() ([]T, error)) ([]T, error) {
+func cached[T byte | float32 | uint32](path string, compute func() ([]T, error)) ([]T, error) {
 	if saved, err := os.ReadFile(path); err == nil {
-		array := make([]T, len(saved)/4)
+		array := make([]T, len(saved)/binary.Size(T(0)))
 		_, err := binary.Decode(saved, binary.LittleEndian, array)
 		return array, err
 	}
