@@ -26,7 +26,7 @@ func (c *compiler) findTable(name string, kinds ...table.Kind) int {
 }
 
 // Store implements op.Compiler.
-func (a *arguments) Store(name string) table.Store {
+func (a *arguments) Store(name string) table.FeatureStore {
 	given, stores := a.Name(name), a.scope.catalog.Stores
 	if stores[given].Schema == nil {
 		refuse(fault.Unknown("feature store", given, keysOf(stores)))

@@ -14,11 +14,11 @@ import (
 // It goes on a line before the DAG, so that the peer's plan cache and the calls between its
 // shards take the two for one document. The peer compiles its own nodes against its own release.
 type shipment struct {
-	To       string                    `json:"to"`
-	Outlines map[string]*table.Outline `json:"outlines"` // what the nodes of each other cluster use
-	Places   map[string]string         `json:"places"`   // the cluster of each node that is not at home
-	Pieces   [][]string                `json:"pieces"`
-	Wanted   []string                  `json:"wanted"` // the columns that anything reads
+	To       string                          `json:"to"`
+	Outlines map[string]*table.CatalogSchema `json:"outlines"` // what the nodes of each other cluster use
+	Places   map[string]string               `json:"places"`   // the cluster of each node that is not at home
+	Pieces   [][]string                      `json:"pieces"`
+	Wanted   []string                        `json:"wanted"` // the columns that anything reads
 
 	// The types that the caller expects those columns to have, in each node of this peer.
 	Types map[string]map[string]uint8 `json:"types"`
@@ -86,7 +86,7 @@ func (c *compiler) divide() {
 
 // ship writes the document that a peer is sent.
 func (c *compiler) ship(to string) string {
-	s := shipment{To: to, Outlines: map[string]*table.Outline{}, Places: map[string]string{}, Types: map[string]map[string]uint8{}, Wanted: c.wanted}
+	s := shipment{To: to, Outlines: map[string]*table.CatalogSchema{}, Places: map[string]string{}, Types: map[string]map[string]uint8{}, Wanted: c.wanted}
 	for cluster := range c.clusters {
 		if cluster != to {
 			s.Outlines[cluster] = c.usedOf(cluster)
@@ -111,7 +111,7 @@ func (c *compiler) ship(to string) string {
 }
 
 // usedOf outlines what the plan uses of a cluster, which may hold hundreds of other tables.
-func (c *compiler) usedOf(cluster string) *table.Outline {
+func (c *compiler) usedOf(cluster string) *table.CatalogSchema {
 	catalog := c.clusters[cluster]
 	if catalog == nil {
 		return nil
@@ -125,7 +125,7 @@ func (c *compiler) usedOf(cluster string) *table.Outline {
 	for _, fetch := range c.fetches {
 		tables = append(tables, c.clusters[home].Names[fetch.table])
 	}
-	o := catalog.Outline()
+	o := catalog.Describe()
 	keepOnly(o.Tables, tables)
 	keepOnly(o.Stores, stores)
 	keepOnly(o.Models, models)

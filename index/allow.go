@@ -24,7 +24,7 @@ func (t dense) allowed(conditions []table.Condition, demand int) (*bitcache.Bits
 	for _, c := range conditions {
 		if other, ok := c.Table.(kv); ok {
 			key, state = other.appendKey(key, c.Predicate), append(state, other.log)
-			if cost += other.cost(c.Predicate); t.joinsByHandle(other.snapshot) {
+			if cost += other.cost(c.Predicate); t.joinsByHandle(other.Snapshot) {
 				cost += int(t.partSlots) / mappedPerTest
 			} else {
 				cost += int(t.partSlots)
@@ -39,25 +39,25 @@ func (t dense) allowed(conditions []table.Condition, demand int) (*bitcache.Bits
 }
 
 // joinsByHandle reports whether the keys of s are found in other without their ids.
-func (s *snapshot) joinsByHandle(other *snapshot) bool {
+func (s *Snapshot) joinsByHandle(other *Snapshot) bool {
 	return !s.disk && other.slotOf != nil && s.dictionary == other.dictionary
 }
 
 // sharesSlots reports whether the parts of two tables have the same keys in the same slots.
-func (s *snapshot) sharesSlots(other *snapshot) bool {
+func (s *Snapshot) sharesSlots(other *Snapshot) bool {
 	return s.inStep && other.inStep && s.dictionary == other.dictionary && s.firstHandle == other.firstHandle && s.endHandle == other.endHandle
 }
 
 // side is a table of a join.
 type side struct {
-	*snapshot
+	*Snapshot
 	known   ids.Snapshot
 	matcher matcher
 }
 
 // slotIn returns the slot that another table has for the key of one of these slots.
 func (s *side) slotIn(other *side, slot uint32) uint32 {
-	if !s.joinsByHandle(other.snapshot) {
+	if !s.joinsByHandle(other.Snapshot) {
 		return other.find(&other.known, s.key(&s.known, slot))
 	}
 	h, _ := s.heldHandle(slot)
@@ -71,10 +71,10 @@ func (s *side) slotIn(other *side, slot uint32) uint32 {
 type join []side
 
 func (t dense) newJoin(conditions []table.Condition) join {
-	j := join{{snapshot: t.snapshot, known: t.dictionary.Snapshot()}}
+	j := join{{Snapshot: t.Snapshot, known: t.dictionary.Snapshot()}}
 	for _, c := range conditions {
 		if other, ok := c.Table.(kv); ok {
-			j = append(j, side{other.snapshot, other.dictionary.Snapshot(), compile(c.Predicate)})
+			j = append(j, side{other.Snapshot, other.dictionary.Snapshot(), compile(c.Predicate)})
 		}
 	}
 	return j
@@ -99,7 +99,7 @@ func (j join) build(e *bitcache.Editor) error {
 		if err != nil {
 			return err
 		}
-		if vectors.sharesSlots(j[i].snapshot) {
+		if vectors.sharesSlots(j[i].Snapshot) {
 			for at := range e.Bits {
 				e.Bits[at] &= passing[at]
 			}

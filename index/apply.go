@@ -14,7 +14,8 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-func (s *snapshot) Check(batch []table.Update) (int, error) {
+// Check returns the index of the first update that Apply would refuse, and why.
+func (s *Snapshot) Check(batch []table.Update) (int, error) {
 	dim := s.dim
 	for i := range batch {
 		if err := s.checkUpdate(&batch[i], &dim); err != nil {
@@ -50,12 +51,14 @@ func (r *rules) checkUpdate(u *table.Update, dim *int) error {
 
 // applier makes the next snapshot, which it embeds, and which no one else sees until it is done.
 type applier struct {
-	*snapshot
+	*Snapshot
 	changing trie.Editor[change]
 	adding   trie.Editor[uint32]
 }
 
-func (s *snapshot) Apply(batch []table.Update) (table.Snapshot, error) {
+// Apply returns the snapshot after the whole batch, which it copies. Updates of keys in parts that are not held
+// here are passed over.
+func (s *Snapshot) Apply(batch []table.Update) (*Snapshot, error) {
 	if i, err := s.Check(batch); err != nil {
 		return nil, fmt.Errorf("update %d: %w", i+1, err)
 	}

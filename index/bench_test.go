@@ -54,9 +54,9 @@ func BenchmarkItems(b *testing.B) {
 	b.Run("fold", func(b *testing.B) { benchmarkFold(b, s) })
 }
 
-func benchmarkFold(b *testing.B, s table.Snapshot) {
+func benchmarkFold(b *testing.B, s *Snapshot) {
 	for b.Loop() {
-		must(s.Fold(b.Context(), table.FoldOptions{Output: table.Output{Dir: b.TempDir()}}))
+		must(s.Fold(b.Context(), FoldOptions{Output: Output{Dir: b.TempDir()}}))
 	}
 }
 
@@ -65,11 +65,11 @@ func BenchmarkLists(b *testing.B) {
 	entry := func(key int) table.Row {
 		return table.Row{Key: names[key], Value: pick(d, names...), Score: float64(d.Float32())}
 	}
-	o := table.OpenOptions{Schema: &table.Schema{Kind: table.KVV, Keep: benchListSize}, Parts: 1, Dictionary: new(ids.Dictionary)}
+	o := OpenOptions{Schema: &table.Schema{Kind: table.KVV, Keep: benchListSize}, Parts: 1, Dictionary: new(ids.Dictionary)}
 	dir := b.TempDir()
 	b.Run("build 5 million", func(b *testing.B) {
 		for b.Loop() {
-			builder := must(NewBuilder(table.BuildOptions{Output: table.Output{Dir: dir}, Schema: o.Schema, Parts: 1}))
+			builder := must(NewBuilder(BuildOptions{Output: Output{Dir: dir}, Schema: o.Schema, Parts: 1}))
 			var row table.Row
 			for i := range benchLists * benchListSize {
 				row = entry(i / benchListSize)

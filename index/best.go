@@ -18,7 +18,7 @@ type scored struct {
 
 // ranking is the one order over the slots of a snapshot.
 type ranking struct {
-	table *snapshot
+	table *Snapshot
 	space *ids.Space
 }
 

@@ -14,10 +14,19 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// builder sorts a source's rows by part and key, and then writes each part.
-type builder struct {
+// BuildOptions describes a build.
+type BuildOptions struct {
+	Output
+	Schema      *table.Schema
+	Parts       int   // of the whole table
+	Only        []int // the parts to write, rows of others being passed over; nil is all
+	MemoryBytes int   // of rows held before they spill to Dir; 0 is 256 MiB
+}
+
+// Builder sorts a source's rows by part and key, and then writes each part. It is for one goroutine.
+type Builder struct {
 	*rules
-	output table.Output
+	output Output
 	wanted []bool // by part
 	sorter *sorter.Sorter
 	dim    int
@@ -29,12 +38,13 @@ type builder struct {
 	lastPart int
 }
 
-func newBuilder(o table.BuildOptions) (*builder, error) {
+// NewBuilder starts the build of a table.
+func NewBuilder(o BuildOptions) (*Builder, error) {
 	r, err := newRules(o.Schema, o.Parts)
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{rules: r, output: o.Output, dim: r.Dim, wanted: slices.Repeat([]bool{o.Only == nil}, o.Parts)}
+	b := &Builder{rules: r, output: o.Output, dim: r.Dim, wanted: slices.Repeat([]bool{o.Only == nil}, o.Parts)}
 	for _, number := range o.Only {
 		if number < 0 || number >= o.Parts {
 			return nil, fault.Bad("there is no part %d among %d", number, o.Parts)
@@ -45,7 +55,8 @@ func newBuilder(o table.BuildOptions) (*builder, error) {
 	return b, nil
 }
 
-func (b *builder) Add(row *table.Row, at table.Origin) error {
+// Add copies a row. The order of calls is the order of the source.
+func (b *Builder) Add(row *table.Row, at table.Origin) error {
 	if err := b.check(row); err != nil {
 		return fmt.Errorf("%s: %w", place(at), err)
 	}
@@ -66,7 +77,7 @@ func (b *builder) Add(row *table.Row, at table.Origin) error {
 	return b.sorter.Add(b.lastPart, row.Key, b.record)
 }
 
-func (b *builder) check(row *table.Row) error {
+func (b *Builder) check(row *table.Row) error {
 	err := cmp.Or(checkID("key", row.Key), b.checkRow(row))
 	if err == nil && b.Kind == table.Dense {
 		return checkVector(row.Vector, &b.dim)
@@ -76,7 +87,8 @@ func (b *builder) check(row *table.Row) error {
 
 func place(at table.Origin) string { return fmt.Sprintf("%s:%d", at.File, at.Line) }
 
-func (b *builder) Finish(ctx context.Context) (*table.Built, error) {
+// Finish writes a file for each part, empty ones too.
+func (b *Builder) Finish(ctx context.Context) (*Built, error) {
 	defer b.Close()
 	if err := b.sorter.Seal(); err != nil {
 		return nil, err
@@ -91,7 +103,7 @@ func (b *builder) Finish(ctx context.Context) (*table.Built, error) {
 	return out.run(ctx, numbers, func(ctx context.Context, number int) (table.Part, error) {
 		w := out.newPart(ctx, number)
 		defer w.close()
-		r := resolver{builder: b, writer: w}
+		r := resolver{Builder: b, writer: w}
 		if err := b.sorter.Each(number, r.addKey); err != nil {
 			return table.Part{}, err
 		}
@@ -99,4 +111,5 @@ func (b *builder) Finish(ctx context.Context) (*table.Built, error) {
 	})
 }
 
-func (b *builder) Close() { b.sorter.Close() }
+// Close frees the scratch files, whether or not Finish was called.
+func (b *Builder) Close() { b.sorter.Close() }

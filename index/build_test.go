@@ -32,7 +32,7 @@ func wantError(t *testing.T, err error, parts ...string) {
 func TestBytesDependOnlyOnTheRows(t *testing.T) {
 	for i, kind := range []table.Kind{table.KV, table.KVV, table.Dense} {
 		d := newDice(uint64(i), 500)
-		o := table.BuildOptions{Schema: d.schema(kind), Parts: 4}
+		o := BuildOptions{Schema: d.schema(kind), Parts: 4}
 		rows := d.rows(o.Schema, 1500)
 		whole := checksums(buildRows(t, o, rows).Parts)
 		o.MemoryBytes, o.Workers, o.Only = 1000, 1, []int{3, 1}
@@ -42,10 +42,10 @@ func TestBytesDependOnlyOnTheRows(t *testing.T) {
 
 func TestBuildReportsItsProgressAndLeavesOnlyParts(t *testing.T) {
 	d := newDice(1, 2000)
-	o := table.BuildOptions{Schema: &table.Schema{Kind: table.Dense, ANN: table.ANN{Type: "hnsw"}}, Parts: 2, MemoryBytes: 4000}
+	o := BuildOptions{Schema: &table.Schema{Kind: table.Dense, ANN: table.ANN{Type: "hnsw"}}, Parts: 2, MemoryBytes: 4000}
 	reached, finished := map[string][2]int64{}, 0
 	o.Progress = func(stage string, done, total int64) { reached[stage] = [2]int64{done, total} }
-	o.PartDone = func(p table.Written) error {
+	o.PartDone = func(p Written) error {
 		finished++
 		return Verify(t.Context(), p.Part)
 	}
@@ -57,7 +57,7 @@ func TestBuildReportsItsProgressAndLeavesOnlyParts(t *testing.T) {
 
 func TestBuildRefusals(t *testing.T) {
 	build := func(ctx context.Context, s table.Schema, rows ...table.Row) error {
-		b := must(NewBuilder(table.BuildOptions{Output: table.Output{Dir: t.TempDir()}, Schema: &s, Parts: 1, MemoryBytes: 1}))
+		b := must(NewBuilder(BuildOptions{Output: Output{Dir: t.TempDir()}, Schema: &s, Parts: 1, MemoryBytes: 1}))
 		defer b.Close()
 		for i, row := range rows {
 			if err := b.Add(&row, table.Origin{File: string(rune('a'+i)) + ".csv", Line: int64(10 + i)}); err != nil {
@@ -81,21 +81,21 @@ func TestBuildRefusals(t *testing.T) {
 	}
 }
 
-func openRows(t testing.TB, o table.OpenOptions, rows []table.Row) table.Snapshot {
-	o.Files = buildRows(t, table.BuildOptions{Schema: o.Schema, Parts: o.Parts}, rows).Parts
+func openRows(t testing.TB, o OpenOptions, rows []table.Row) *Snapshot {
+	o.Files = buildRows(t, BuildOptions{Schema: o.Schema, Parts: o.Parts}, rows).Parts
 	s := must(Open(t.Context(), o))
 	t.Cleanup(s.Release)
 	return s
 }
 
-func applied(t testing.TB, s table.Snapshot, batch ...table.Update) table.Snapshot {
+func applied(t testing.TB, s *Snapshot, batch ...table.Update) *Snapshot {
 	next := must(s.Apply(batch))
 	t.Cleanup(next.Release)
 	return next
 }
 
 func TestRowsWithNoFields(t *testing.T) {
-	o := table.OpenOptions{Schema: &table.Schema{Kind: table.KV}, Parts: 2, Dictionary: new(ids.Dictionary)}
+	o := OpenOptions{Schema: &table.Schema{Kind: table.KV}, Parts: 2, Dictionary: new(ids.Dictionary)}
 	s := openRows(t, o, []table.Row{{Key: "a"}, {Key: "b"}, {Key: "b"}})
 	s = applied(t, s, table.Update{Row: table.Row{Key: "c"}}, table.Update{Op: table.Delete, Row: table.Row{Key: "a"}})
 	expect(t, "the rows", contents(t, s), []string{show(table.Row{Key: "b"}), show(table.Row{Key: "c"})})
@@ -106,7 +106,7 @@ func TestRowsWithNoFields(t *testing.T) {
 }
 
 func TestBatchAppliesWholeOrNotAtAll(t *testing.T) {
-	s := openRows(t, table.OpenOptions{Schema: &table.Schema{Kind: table.Dense}, Parts: 1, Dictionary: new(ids.Dictionary)}, nil)
+	s := openRows(t, OpenOptions{Schema: &table.Schema{Kind: table.Dense}, Parts: 1, Dictionary: new(ids.Dictionary)}, nil)
 	batch := []table.Update{{Row: table.Row{Key: "a", Vector: []float32{1, 2}}}, {Row: table.Row{Key: "b", Vector: []float32{1}}}}
 	at, err := s.Check(batch)
 	wantError(t, err, "1 numbers", "have 2")
@@ -118,8 +118,8 @@ func TestBatchAppliesWholeOrNotAtAll(t *testing.T) {
 func TestShardsShareWordStatisticsAndFoldOnlyWhatChanged(t *testing.T) {
 	d := newDice(3, 200)
 	schema := &table.Schema{Kind: table.KV, Fields: []table.Field{{Name: "title", Type: value.Text, Invert: true}}}
-	parts := buildRows(t, table.BuildOptions{Schema: schema, Parts: 4}, d.rows(schema, 300)).Parts
-	o := table.OpenOptions{Schema: schema, Parts: 4, Files: parts, Dictionary: new(ids.Dictionary)}
+	parts := buildRows(t, BuildOptions{Schema: schema, Parts: 4}, d.rows(schema, 300)).Parts
+	o := OpenOptions{Schema: schema, Parts: 4, Files: parts, Dictionary: new(ids.Dictionary)}
 	whole := must(Open(t.Context(), o))
 	defer whole.Release()
 	o.Files = []table.Part{parts[3], parts[1]}
@@ -138,7 +138,7 @@ func TestShardsShareWordStatisticsAndFoldOnlyWhatChanged(t *testing.T) {
 			batch, held = append(batch, table.Update{Row: d.row(schema, key)}), held+int64(ids.Part(key, 4)/3)
 		}
 	}
-	folded := must(applied(t, shard, batch...).Fold(t.Context(), table.FoldOptions{Output: table.Output{Dir: t.TempDir()}})).Parts
+	folded := must(applied(t, shard, batch...).Fold(t.Context(), FoldOptions{Output: Output{Dir: t.TempDir()}})).Parts
 	expect(t, "the untouched part, and the other's rows", []any{folded[0].Path, folded[1].Rows}, []any{parts[1].Path, parts[3].Rows + held})
 }
 
@@ -146,7 +146,7 @@ func TestOnlyHandlesInUseAreMarked(t *testing.T) {
 	for _, disk := range []bool{false, true} {
 		d := new(ids.Dictionary)
 		d.Add("dead")
-		s := openRows(t, table.OpenOptions{Schema: &table.Schema{Kind: table.KVV}, Parts: 1, Disk: disk, Dictionary: d}, []table.Row{{Key: "a", Value: "b"}})
+		s := openRows(t, OpenOptions{Schema: &table.Schema{Kind: table.KVV}, Parts: 1, Disk: disk, Dictionary: d}, []table.Row{{Key: "a", Value: "b"}})
 		used := []uint64{0}
 		applied(t, s, table.Update{Row: table.Row{Key: "c", Value: "d"}}).MarkHandles(used)
 		expect(t, "the handles in use", used, map[bool][]uint64{false: {0b11110}, true: {0b110}}[disk])
@@ -157,11 +157,11 @@ func TestLastReleaseUnmaps(t *testing.T) {
 	if _, err := os.Stat("/proc/self/maps"); err != nil {
 		t.Skip("this system does not list mappings")
 	}
-	o := table.OpenOptions{Schema: &table.Schema{Kind: table.KV}, Parts: 1, Dictionary: new(ids.Dictionary)}
-	o.Files = buildRows(t, table.BuildOptions{Schema: o.Schema, Parts: 1}, []table.Row{{Key: "a"}}).Parts
+	o := OpenOptions{Schema: &table.Schema{Kind: table.KV}, Parts: 1, Dictionary: new(ids.Dictionary)}
+	o.Files = buildRows(t, BuildOptions{Schema: o.Schema, Parts: 1}, []table.Row{{Key: "a"}}).Parts
 	first := must(Open(t.Context(), o))
 	var mapped []bool
-	for _, s := range []table.Snapshot{first, must(first.Apply(nil)), must(first.Rewarm(t.Context(), new(ids.Dictionary)))} {
+	for _, s := range []*Snapshot{first, must(first.Apply(nil)), must(first.Rewarm(t.Context(), new(ids.Dictionary)))} {
 		s.Release()
 		mapped = append(mapped, strings.Contains(string(must(os.ReadFile("/proc/self/maps"))), o.Files[0].Path))
 	}

@@ -20,7 +20,7 @@ import (
 
 // sample is a small part that has been through updates and a fold, and so has every kind of section.
 type sample struct {
-	options table.OpenOptions
+	options OpenOptions
 	data    []byte
 }
 
@@ -30,9 +30,9 @@ func newSample(t testing.TB, kind table.Kind) sample {
 	for schema.Version == "" || len(schema.Fields) < 3 {
 		schema = d.schema(kind)
 	}
-	o := table.OpenOptions{Schema: schema, Parts: 1, Dictionary: new(ids.Dictionary), Cache: NewCache(table.CacheOptions{})}
+	o := OpenOptions{Schema: schema, Parts: 1, Dictionary: new(ids.Dictionary), Cache: NewCache(CacheOptions{})}
 	s := applied(t, openRows(t, o, d.rows(schema, 30)), fill(make([]table.Update, 20), func() table.Update { return d.update(schema) })...)
-	o.Files = must(s.Fold(t.Context(), table.FoldOptions{Output: table.Output{Dir: t.TempDir()}})).Parts
+	o.Files = must(s.Fold(t.Context(), FoldOptions{Output: Output{Dir: t.TempDir()}})).Parts
 	return sample{o, must(os.ReadFile(o.Files[0].Path))}
 }
 
@@ -41,7 +41,7 @@ func samples(t testing.TB) []sample {
 }
 
 // with returns the options that open other bytes in the sample's place.
-func (s sample) with(dir string, data []byte) table.OpenOptions {
+func (s sample) with(dir string, data []byte) OpenOptions {
 	o := s.options
 	o.Files, o.Dictionary = slices.Clone(o.Files), new(ids.Dictionary)
 	o.Files[0].Path = filepath.Join(dir, "damaged")

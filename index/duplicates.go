@@ -25,7 +25,7 @@ var valueSeed = maphash.MakeSeed()
 
 // resolver turns the source rows of each key into its one row, or its list.
 type resolver struct {
-	*builder
+	*Builder
 	writer *partWriter
 
 	arena   arena.Arena

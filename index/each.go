@@ -21,7 +21,7 @@ type keyed struct {
 
 // walker reads whole keys in order, for an export or a fold.
 type walker struct {
-	*snapshot
+	*Snapshot
 	known   ids.Snapshot
 	scratch arena.Arena
 	rows    []table.Row
@@ -31,7 +31,7 @@ type walker struct {
 	rowNotes []*uint32
 }
 
-func (s *snapshot) newWalker() *walker { return &walker{snapshot: s, known: s.dictionary.Snapshot()} }
+func (s *Snapshot) newWalker() *walker { return &walker{Snapshot: s, known: s.dictionary.Snapshot()} }
 
 func (w *walker) keyedSlot(slot uint32) keyed { return keyed{w.key(&w.known, slot), slot} }
 
@@ -129,7 +129,8 @@ func (w *walker) setValues(handles []ids.Handle) {
 	}
 }
 
-func (s *snapshot) Each(ctx context.Context, visit func(*table.Row) error) (err error) {
+// Each visits every row in the order of keys, and a list's entries best first. The row is valid during the call.
+func (s *Snapshot) Each(ctx context.Context, visit func(*table.Row) error) (err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	w := s.newWalker()
 	added := make([]keyed, len(s.added))

@@ -14,7 +14,7 @@ import (
 )
 
 // kv is a snapshot as table.Rows.
-type kv struct{ *snapshot }
+type kv struct{ *Snapshot }
 
 func (t kv) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []value.Column, error) {
 	located := t.locate(c.Arena, t.slots(c.Arena, c.IDs, keys), slices.ContainsFunc(fields, t.patched.has))
@@ -49,7 +49,7 @@ type located struct {
 }
 
 // locate is told whether any patched field will be read.
-func (s *snapshot) locate(a *arena.Arena, slots []uint32, patched bool) located {
+func (s *Snapshot) locate(a *arena.Arena, slots []uint32, patched bool) located {
 	l := located{found: arena.Make[bool](a, len(slots)), ends: arena.Make[int32](a, len(s.parts))}
 	picks, n := arena.Dirty[column.Pick](a, len(slots)), 0
 	var changes []*change
@@ -74,7 +74,7 @@ func (s *snapshot) locate(a *arena.Arena, slots []uint32, patched bool) located 
 }
 
 // changesAt returns each slot's change or nil, or no slice if the overlay is empty.
-func (s *snapshot) changesAt(a *arena.Arena, slots []uint32) []*change {
+func (s *Snapshot) changesAt(a *arena.Arena, slots []uint32) []*change {
 	if s.changes.Empty() {
 		return nil
 	}
@@ -83,7 +83,7 @@ func (s *snapshot) changesAt(a *arena.Arena, slots []uint32) []*change {
 	return changes
 }
 
-func (s *snapshot) wasAdded(slot uint32) bool { return slot != noSlot && slot >= s.partSlots }
+func (s *Snapshot) wasAdded(slot uint32) bool { return slot != noSlot && slot >= s.partSlots }
 
 // addChanged leaves in changes only those that hide their part's row.
 func (l *located) addChanged(a *arena.Arena, changes []*change) {
@@ -132,7 +132,7 @@ func (f *files) groupByPart(a *arena.Arena, picks []column.Pick, ends []int32) [
 	return grouped
 }
 
-func (s *snapshot) gather(a *arena.Arena, l *located, field int) value.Column {
+func (s *Snapshot) gather(a *arena.Arena, l *located, field int) value.Column {
 	out := value.NewColumn(a, s.Fields[field].Type, len(l.found))
 	if l.missing {
 		for i, found := range l.found {

@@ -13,7 +13,6 @@ import (
 	"github.com/trawl/trawl/index/internal/bitcache"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
-	"github.com/trawl/trawl/internal/table"
 )
 
 const (
@@ -37,15 +36,16 @@ type files struct {
 	fileBytes int64
 }
 
-func openFiles(ctx context.Context, o table.OpenOptions) (*files, error) {
+func openFiles(ctx context.Context, o OpenOptions) (*files, error) {
 	r, err := newRules(o.Schema, o.Parts)
 	if err != nil {
 		return nil, err
 	}
 	f := &files{rules: r, disk: o.Disk, builtDim: r.Dim, parts: make([]*part, len(o.Files))}
-	if f.cache, _ = o.Cache.(*bitcache.Cache); f.cache == nil {
-		f.cache = bitcache.New(defaultCacheBytes)
+	if o.Cache == nil {
+		o.Cache = NewCache(CacheOptions{})
 	}
+	f.cache = o.Cache.bitsets
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(workers(0))
 	for i, info := range o.Files {

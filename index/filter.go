@@ -26,14 +26,14 @@ const (
 	mappedPerTest   = 8  // taken from slots to handles, or to the slots of another memory table
 )
 
-func (s *snapshot) appendKey(key []byte, p *table.Predicate) []byte {
+func (s *Snapshot) appendKey(key []byte, p *table.Predicate) []byte {
 	return p.AppendKey(binary.LittleEndian.AppendUint64(key, s.line.serial))
 }
 
 // cost estimates the work of passingSlots.
-func (s *snapshot) cost(p *table.Predicate) int { return s.partsCost(p) + int(s.changedKeys) }
+func (s *Snapshot) cost(p *table.Predicate) int { return s.partsCost(p) + int(s.changedKeys) }
 
-func (s *snapshot) partsCost(p *table.Predicate) int {
+func (s *Snapshot) partsCost(p *table.Predicate) int {
 	cost := int(s.partSlots) / invertedPerTest
 	if p.Test > table.Exists && (p.Test == table.NotNull || !s.hasInverted(p.Field)) {
 		cost = int(s.partSlots) / scannedPerTest
@@ -46,7 +46,7 @@ func (s *snapshot) partsCost(p *table.Predicate) int {
 
 // passingSlots returns the slots whose key passes, whether or not it has a row. It does not watch the deadline:
 // were it abandoned, requests with short deadlines would start it again for ever.
-func (s *snapshot) passingSlots(m *matcher) ([]uint64, error) {
+func (s *Snapshot) passingSlots(m *matcher) ([]uint64, error) {
 	e := bitcache.Editor{Set: ids.Set{Bits: make([]uint64, wordsFor(s.slotCount()))}}
 	for _, p := range s.parts {
 		if err := m.evaluate(s.rules, p, p.bitsOf(e.Bits)); err != nil {

@@ -44,8 +44,8 @@ func setStock(n int, stock int64) table.Update {
 	return u
 }
 
-func openItems(t testing.TB, n, parts int) (table.Snapshot, table.OpenOptions) {
-	o := table.OpenOptions{Schema: itemSchema, Parts: parts, Dictionary: new(ids.Dictionary), Cache: NewCache(table.CacheOptions{})}
+func openItems(t testing.TB, n, parts int) (*Snapshot, OpenOptions) {
+	o := OpenOptions{Schema: itemSchema, Parts: parts, Dictionary: new(ids.Dictionary), Cache: NewCache(CacheOptions{})}
 	return openRows(t, o, counted(n, item)), o
 }
 
@@ -77,14 +77,14 @@ func TestFiltersAreCachedOnlyOnceTheyPay(t *testing.T) {
 
 func TestReadersSeeWholeBatches(t *testing.T) {
 	s, o := openItems(t, 2000, 3)
-	var current atomic.Pointer[table.Snapshot]
+	var current atomic.Pointer[Snapshot]
 	var readers sync.WaitGroup
-	current.Store(new(s))
+	current.Store(s)
 	for range 3 {
 		readers.Go(func() {
 			for view := current.Load(); view != nil; view = current.Load() {
 				c := newCall(o.Dictionary)
-				if hits := must((*view).Rows().Search(c, &table.Search{K: 100, Where: stockFrom(99)})); len(hits) != 20 {
+				if hits := must(view.Rows().Search(c, &table.Search{K: 100, Where: stockFrom(99)})); len(hits) != 20 {
 					t.Errorf("%d rows pass, want 20", len(hits))
 					return
 				}
@@ -97,7 +97,7 @@ func TestReadersSeeWholeBatches(t *testing.T) {
 			from = 9999 + 100*n
 		}
 		s = applied(t, s, setStock(from, 0), to)
-		current.Store(new(s))
+		current.Store(s)
 	}
 	current.Store(nil)
 	readers.Wait()
@@ -134,7 +134,7 @@ func TestIndexedVectorsGiveFullAndGoodPages(t *testing.T) {
 	changed := applied(t, openRows(t, o, counted(rows, point)), counted(150, func(n int) table.Update {
 		return table.Update{Op: pick(d, table.Upsert, table.Delete), Row: point(19 * n)}
 	})...)
-	o.Files = must(changed.Fold(t.Context(), table.FoldOptions{Output: table.Output{Dir: t.TempDir()}})).Parts
+	o.Files = must(changed.Fold(t.Context(), FoldOptions{Output: Output{Dir: t.TempDir()}})).Parts
 	folded := must(Open(t.Context(), o))
 	defer folded.Release()
 
@@ -149,7 +149,7 @@ func TestIndexedVectorsGiveFullAndGoodPages(t *testing.T) {
 		n.K, n.Queries, n.Exact = k, fill(make([][]float32, 10), random), true
 		exact := must(changed.Vectors().Nearest(c, &n))
 		n.Exact = false
-		for _, s := range []table.Snapshot{changed, folded} {
+		for _, s := range []*Snapshot{changed, folded} {
 			found := 0
 			for q, hits := range must(s.Vectors().Nearest(c, &n)) {
 				expect(t, "hits", []int{len(hits)}, []int{k})
@@ -172,7 +172,7 @@ func TestNearestRowsMayAllLieInOnePart(t *testing.T) {
 		}
 		return row
 	})
-	o := table.OpenOptions{Schema: &table.Schema{Kind: table.Dense, Metric: "dot"}, Parts: parts, Dictionary: new(ids.Dictionary), Cache: NewCache(table.CacheOptions{})}
+	o := OpenOptions{Schema: &table.Schema{Kind: table.Dense, Metric: "dot"}, Parts: parts, Dictionary: new(ids.Dictionary), Cache: NewCache(CacheOptions{})}
 	vectors, c := openRows(t, o, rows).Vectors(), newCall(o.Dictionary)
 	var got []string
 	for _, hit := range must(vectors.Nearest(c, &table.Nearest{K: k, Queries: [][]float32{{1}}}))[0] {

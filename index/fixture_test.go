@@ -25,11 +25,11 @@ func TestVersion1PartsStillRead(t *testing.T) {
 	} {
 		schema, path := &table.Schema{Kind: kind, Fields: fields}, filepath.Join("testdata", "v1-"+string(kind)+".trawl")
 		if *writeFixtures {
-			built := buildRows(t, table.BuildOptions{Schema: schema, Parts: 1}, rows)
+			built := buildRows(t, BuildOptions{Schema: schema, Parts: 1}, rows)
 			check(os.WriteFile(path, must(os.ReadFile(built.Parts[0].Path)), 0o600))
 		}
 		d := new(ids.Dictionary)
-		s := must(Open(t.Context(), table.OpenOptions{Schema: schema, Parts: 1, Files: []table.Part{{Path: path}}, Disk: true, Dictionary: d}))
+		s := must(Open(t.Context(), OpenOptions{Schema: schema, Parts: 1, Files: []table.Part{{Path: path}}, Disk: true, Dictionary: d}))
 		defer s.Release()
 		expect(t, path, contents(t, s), counted(len(rows), func(i int) string { return show(rows[i]) }))
 		if c := newCall(d); kind == table.KV {

@@ -12,6 +12,12 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
+// FoldOptions describes a fold.
+type FoldOptions struct {
+	Output
+	RefreshWords bool // recount BM25's statistics, as a snapshot does and a checkpoint must not
+}
+
 // partChanges is the share of the overlay that belongs to one part.
 type partChanges struct {
 	any   bool
@@ -19,7 +25,9 @@ type partChanges struct {
 	gone  []goneID
 }
 
-func (s *snapshot) Fold(ctx context.Context, o table.FoldOptions) (_ *table.Built, err error) {
+// Fold writes the parts with their updates as new ones. A part that would not change is returned as it was opened,
+// with its old Path.
+func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	if len(s.parts) == 0 && s.changedKeys > 0 {
 		return nil, errors.New("a table that was opened with no parts cannot be folded")
@@ -52,7 +60,7 @@ func (s *snapshot) Fold(ctx context.Context, o table.FoldOptions) (_ *table.Buil
 	})
 }
 
-func (s *snapshot) changesByPart() []partChanges {
+func (s *Snapshot) changesByPart() []partChanges {
 	byPart, w := make([]partChanges, len(s.parts)), s.newWalker()
 	for slot, c := range s.changes.All {
 		k := w.keyedSlot(slot)

@@ -17,6 +17,7 @@ import (
 	"github.com/trawl/trawl/index/internal/bitcache"
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -24,15 +25,6 @@ const (
 	defaultCacheBytes = 256 << 20
 	defaultBuildBytes = 256 << 20
 )
-
-// NewBuilder starts the build of a table.
-func NewBuilder(o table.BuildOptions) (table.Builder, error) {
-	b, err := newBuilder(o)
-	if err != nil {
-		return nil, err
-	}
-	return b, nil
-}
 
 // AppendRow encodes a row, less its key, for its way to a builder in another process of the same program.
 func AppendRow(dst []byte, s *table.Schema, row *table.Row) []byte { return appendRow(dst, s, row) }
@@ -43,8 +35,18 @@ func ReadRow(record []byte, s *table.Schema, a *arena.Arena, row *table.Row) {
 	d.row(s, s.Dim, row)
 }
 
+// OpenOptions describes the parts to serve.
+type OpenOptions struct {
+	Schema     *table.Schema
+	Parts      int          // of the whole table
+	Files      []table.Part // those held here, each with its Path; none gives an empty table that cannot fold
+	Disk       bool
+	Dictionary *ids.Dictionary
+	Cache      *FilterCache // nil makes one for this table
+}
+
 // Open checks and maps some parts of a table, and warms them unless it is a disk table.
-func Open(ctx context.Context, o table.OpenOptions) (table.Snapshot, error) {
+func Open(ctx context.Context, o OpenOptions) (*Snapshot, error) {
 	f, err := openFiles(ctx, o)
 	if err != nil {
 		return nil, err
@@ -72,7 +74,18 @@ func Verify(ctx context.Context, p table.Part) error {
 	return fmt.Errorf("%s: %w", p.Path, err)
 }
 
-// NewCache makes the filter cache that the tables of a node share.
-func NewCache(o table.CacheOptions) table.FilterCache {
-	return bitcache.New(cmp.Or(o.Bytes, defaultCacheBytes))
+// CacheOptions sizes the cache of filter bitsets.
+type CacheOptions struct {
+	Bytes int64 // 0 is 256 MiB
 }
+
+// FilterCache keeps the results of filters for all the tables of a node.
+type FilterCache struct{ bitsets *bitcache.Cache }
+
+// NewCache makes the filter cache that the tables of a node share.
+func NewCache(o CacheOptions) *FilterCache {
+	return &FilterCache{bitcache.New(cmp.Or(o.Bytes, defaultCacheBytes))}
+}
+
+// Bytes is how much the cache holds now.
+func (c *FilterCache) Bytes() int64 { return c.bitsets.Bytes() }

@@ -35,7 +35,7 @@ func (l *list) score(i int) float64 {
 }
 
 // kvv is a snapshot as table.Lists.
-type kvv struct{ *snapshot }
+type kvv struct{ *Snapshot }
 
 // Fetch counts no entries: the caller knows how many of them it reads.
 func (t kvv) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([]table.List, error) {

@@ -22,7 +22,7 @@ const (
 )
 
 // dense is a snapshot as table.Vectors.
-type dense struct{ *snapshot }
+type dense struct{ *Snapshot }
 
 func (t dense) Dim() int { return t.dim }
 
@@ -92,7 +92,7 @@ func (t dense) Nearest(c *table.Call, n *table.Nearest) ([][]table.Hit, error) {
 		return hits, nil
 	}
 	f := finders.Get().(*finder)
-	f.finding = finding{dense: t, ranking: ranking{t.snapshot, c.IDs}, call: c, query: n, widening: 1}
+	f.finding = finding{dense: t, ranking: ranking{t.Snapshot, c.IDs}, call: c, query: n, widening: 1}
 	defer f.release()
 	if err := f.prepare(); err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,10 +16,38 @@ import (
 // mostWriters bounds the parts written at once, as each may hold a dictionary of values.
 const mostWriters = 6
 
+// Output says where and how parts are written.
+type Output struct {
+	Dir     string    // must exist; it takes the parts, and scratch files meanwhile
+	Now     time.Time // what ttl counts back from; zero expires nothing
+	Workers int       // 0 uses all cores
+
+	// Progress, unless nil, hears how far the stages "write" (rows or entries) and
+	// "index" (vectors) have come. PartDone, unless nil, hears of each part that is
+	// written, when its file is whole and synced. The calls of each never overlap.
+	Progress func(stage string, done, total int64)
+	PartDone func(Written) error
+}
+
+// Written is a new part, and the rows that did not get into it.
+type Written struct {
+	table.Part
+	Duplicates int64 `json:"duplicates"`
+	Expired    int64 `json:"expired"`
+}
+
+// Built is the outcome of a build or a fold.
+type Built struct {
+	Parts      []table.Part // by ascending number
+	Duplicates int64
+	Expired    int64
+	Dim        int
+}
+
 // output is what the parts of one build or fold share.
 type output struct {
 	*rules
-	table.Output
+	Output
 	dim   int
 	total int64
 
@@ -29,7 +58,7 @@ type output struct {
 	written, indexed int64
 }
 
-func newOutput(r *rules, o table.Output, dim int, total int64) *output {
+func newOutput(r *rules, o Output, dim int, total int64) *output {
 	return &output{rules: r, Output: o, dim: dim, total: total}
 }
 
@@ -41,7 +70,7 @@ func workers(asked int) int {
 }
 
 // run writes parts side by side.
-func (o *output) run(ctx context.Context, numbers []int, write func(context.Context, int) (table.Part, error)) (*table.Built, error) {
+func (o *output) run(ctx context.Context, numbers []int, write func(context.Context, int) (table.Part, error)) (*Built, error) {
 	limit := min(workers(o.Workers), mostWriters)
 	if o.spec.Kind != vector.None {
 		limit = 1 // one vector index takes all workers
@@ -61,10 +90,10 @@ func (o *output) run(ctx context.Context, numbers []int, write func(context.Cont
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return &table.Built{Parts: parts, Duplicates: o.duplicates.Load(), Expired: o.expired.Load(), Dim: o.dim}, nil
+	return &Built{Parts: parts, Duplicates: o.duplicates.Load(), Expired: o.expired.Load(), Dim: o.dim}, nil
 }
 
-func (o *output) hand(part table.Written) error {
+func (o *output) hand(part Written) error {
 	o.duplicates.Add(part.Duplicates)
 	o.expired.Add(part.Expired)
 	if o.PartDone == nil {

@@ -18,9 +18,9 @@ import (
 
 // subject is a table beside its model.
 type subject struct {
-	table.Snapshot
+	*Snapshot
 	model   *model
-	options table.OpenOptions
+	options OpenOptions
 }
 
 // world is a kv, a kvv and a dense table on one node.
@@ -41,9 +41,9 @@ func TestTablesFollowTheModel(t *testing.T) {
 		t.Run(fmt.Sprintf("seed=%d,parts=%d", seed, parts), func(t *testing.T) {
 			t.Parallel()
 			w := &world{T: t, dice: newDice(seed, 40+int(seed%3)*50), dictionary: new(ids.Dictionary), now: epoch.Add(10 * time.Hour)}
-			cache := NewCache(table.CacheOptions{Bytes: pick[int64](w.dice, 0, 0, 2000)})
+			cache := NewCache(CacheOptions{Bytes: pick[int64](w.dice, 0, 0, 2000)})
 			for i, kind := range []table.Kind{table.KV, table.KVV, table.Dense} {
-				w.tables[i] = w.build(table.OpenOptions{Schema: w.dice.schema(kind), Parts: parts, Disk: disk>>(i/2)&1 == 1, Cache: cache})
+				w.tables[i] = w.build(OpenOptions{Schema: w.dice.schema(kind), Parts: parts, Disk: disk>>(i/2)&1 == 1, Cache: cache})
 			}
 			w.predicates = fill(make([]table.Predicate, 6), func() table.Predicate { return w.dice.predicate(w.tables[0].model.schema, 2) })
 			for range 10 {
@@ -59,10 +59,10 @@ func TestTablesFollowTheModel(t *testing.T) {
 	}
 }
 
-func (w *world) build(o table.OpenOptions) subject {
+func (w *world) build(o OpenOptions) subject {
 	source := w.dice.rows(o.Schema, pick(w.dice, 0, 2, 2, 2, 5)*w.dice.keys)
-	built := buildRows(w, table.BuildOptions{
-		Output: table.Output{Now: w.now}, Schema: o.Schema, Parts: o.Parts, MemoryBytes: pick(w.dice, 0, 2000),
+	built := buildRows(w, BuildOptions{
+		Output: Output{Now: w.now}, Schema: o.Schema, Parts: o.Parts, MemoryBytes: pick(w.dice, 0, 2000),
 	}, source)
 	m, duplicates, expired := buildModel(o.Schema, source, w.now)
 	if built.Duplicates != duplicates || built.Expired != expired {
@@ -71,7 +71,7 @@ func (w *world) build(o table.OpenOptions) subject {
 	return w.open(o, built, m)
 }
 
-func (w *world) open(o table.OpenOptions, built *table.Built, m *model) subject {
+func (w *world) open(o OpenOptions, built *Built, m *model) subject {
 	o.Files, o.Dictionary = built.Parts, w.dictionary
 	return subject{must(Open(w.Context(), o)), m, o}
 }
@@ -115,7 +115,7 @@ func (w *world) update(s subject) subject {
 func (w *world) fold(s subject) subject {
 	defer s.Release()
 	w.now = w.now.Add(3 * time.Hour)
-	o := table.FoldOptions{Output: table.Output{Dir: w.TempDir(), Now: w.now}, RefreshWords: w.dice.oneIn(3)}
+	o := FoldOptions{Output: Output{Dir: w.TempDir(), Now: w.now}, RefreshWords: w.dice.oneIn(3)}
 	built, m := must(s.Fold(w.Context(), o)), s.model.clone()
 	if expired := m.expire(w.now); built.Expired != expired {
 		w.Fatalf("%d expired, want %d", built.Expired, expired)
@@ -163,12 +163,12 @@ func (w *world) checkContents(s subject) {
 	for _, row := range slices.SortedFunc(maps.Values(s.model.rows), inExportOrder) {
 		want = append(want, show(row))
 	}
-	expect(w, "Each of "+string(s.model.schema.Kind), contents(w, s), want)
+	expect(w, "Each of "+string(s.model.schema.Kind), contents(w, s.Snapshot), want)
 	stats := s.Stats()
 	expect(w, "Stats", []int64{stats.Rows, stats.Entries}, []int64{int64(len(s.model.keys())), int64(len(want))})
 }
 
-func contents(t testing.TB, s table.Snapshot) (rows []string) {
+func contents(t testing.TB, s *Snapshot) (rows []string) {
 	check(s.Each(t.Context(), func(row *table.Row) error {
 		rows = append(rows, show(*row))
 		return nil
@@ -331,7 +331,7 @@ func newCall(d *ids.Dictionary) *table.Call {
 	return c
 }
 
-func buildRows(t testing.TB, o table.BuildOptions, rows []table.Row) *table.Built {
+func buildRows(t testing.TB, o BuildOptions, rows []table.Row) *Built {
 	o.Dir = t.TempDir()
 	b := must(NewBuilder(o))
 	defer b.Close()

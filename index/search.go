@@ -44,7 +44,7 @@ func (t kv) Search(c *table.Call, q *table.Search) ([]table.Hit, error) {
 	s := searchers.New(c.Arena)
 	*s = searcher{
 		rowFilter: t.newRowFilter(q.Where), call: c, query: q, scratch: arena.Get(),
-		best:       best{ranking{t.snapshot, c.IDs}, arena.Dirty[scored](c.Arena, k)[:0]},
+		best:       best{ranking{t.Snapshot, c.IDs}, arena.Dirty[scored](c.Arena, k)[:0]},
 		blockSlots: arena.Dirty[uint32](c.Arena, largestBlock)[:0], blockScores: arena.Dirty[float64](c.Arena, largestBlock)[:0],
 		blockSize: min(max(k, smallestBlock), largestBlock),
 	}

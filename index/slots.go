@@ -17,9 +17,9 @@ func spend(c *table.Call, entries int) error {
 	return c.Meter.Spend(entries)
 }
 
-func (s *snapshot) slotCount() int { return int(s.partSlots) + len(s.added) }
+func (s *Snapshot) slotCount() int { return int(s.partSlots) + len(s.added) }
 
-func (s *snapshot) addedSlot(h ids.Handle) uint32 {
+func (s *Snapshot) addedSlot(h ids.Handle) uint32 {
 	if slot := s.addedSlots.Get(uint32(h)); slot != nil {
 		return *slot
 	}
@@ -27,7 +27,7 @@ func (s *snapshot) addedSlot(h ids.Handle) uint32 {
 }
 
 // slots finds each key's slot, or noSlot. A key that has one may have lost its row since.
-func (s *snapshot) slots(a *arena.Arena, n names, keys []ids.Handle) []uint32 {
+func (s *Snapshot) slots(a *arena.Arena, n names, keys []ids.Handle) []uint32 {
 	slots := arena.Dirty[uint32](a, len(keys))
 	if b := s.base; b.slotOf != nil {
 		for i, h := range keys {
@@ -52,7 +52,7 @@ func (s *snapshot) slots(a *arena.Arena, n names, keys []ids.Handle) []uint32 {
 }
 
 // find returns the slot of an id, or noSlot.
-func (s *snapshot) find(known *ids.Snapshot, id string) uint32 {
+func (s *Snapshot) find(known *ids.Snapshot, id string) uint32 {
 	h, ok := known.Find(id)
 	slot := uint32(noSlot)
 	if s.slotOf == nil {
@@ -67,7 +67,7 @@ func (s *snapshot) find(known *ids.Snapshot, id string) uint32 {
 }
 
 // heldHandle returns the handle of a slot's key, unless the table keeps none for it.
-func (s *snapshot) heldHandle(slot uint32) (ids.Handle, bool) {
+func (s *Snapshot) heldHandle(slot uint32) (ids.Handle, bool) {
 	switch {
 	case slot >= s.partSlots:
 		return s.added[slot-s.partSlots], true
@@ -79,7 +79,7 @@ func (s *snapshot) heldHandle(slot uint32) (ids.Handle, bool) {
 	return s.keyHandles[slot], true
 }
 
-func (s *snapshot) key(n names, slot uint32) string {
+func (s *Snapshot) key(n names, slot uint32) string {
 	if h, ok := s.heldHandle(slot); ok {
 		return n.ID(h)
 	}
@@ -87,14 +87,14 @@ func (s *snapshot) key(n names, slot uint32) string {
 	return p.keys.At(slot - p.first)
 }
 
-func (s *snapshot) handle(space *ids.Space, slot uint32) ids.Handle {
+func (s *Snapshot) handle(space *ids.Space, slot uint32) ids.Handle {
 	if h, ok := s.heldHandle(slot); ok {
 		return h
 	}
 	return space.Handle(s.key(space, slot))
 }
 
-func (s *snapshot) handles(a *arena.Arena, space *ids.Space, slots []uint32) []ids.Handle {
+func (s *Snapshot) handles(a *arena.Arena, space *ids.Space, slots []uint32) []ids.Handle {
 	handles := arena.Dirty[ids.Handle](a, len(slots))
 	for i, slot := range slots {
 		handles[i] = s.handle(space, slot)
@@ -110,10 +110,10 @@ type row struct {
 }
 
 // rowAt also takes noSlot, and the slots that only later snapshots have.
-func (s *snapshot) rowAt(slot uint32) row { return s.rowWith(s.changes.Get(slot), slot) }
+func (s *Snapshot) rowAt(slot uint32) row { return s.rowWith(s.changes.Get(slot), slot) }
 
 // rowWith is rowAt for a slot whose change, or nil, has been looked up.
-func (s *snapshot) rowWith(c *change, slot uint32) row {
+func (s *Snapshot) rowWith(c *change, slot uint32) row {
 	if c != nil || slot >= s.partSlots {
 		return row{change: c}
 	}
@@ -147,6 +147,6 @@ func (r row) vector() []float32 {
 }
 
 // stands reports whether restatement i is still its slot's latest.
-func (s *snapshot) stands(i int) bool {
+func (s *Snapshot) stands(i int) bool {
 	return s.changes.Get(s.restated[i].slot).restated == uint32(i+1)
 }

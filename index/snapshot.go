@@ -32,8 +32,10 @@ type line struct {
 	head   atomic.Int64 // the length of the last one's log
 }
 
-// snapshot is a base with an overlay of updates.
-type snapshot struct {
+// Snapshot is a table's parts with an overlay of updates. It never changes, and is safe for concurrent use.
+// Whatever returns one gives the caller one reference. The ids.Snapshot of a request must be taken after the
+// table snapshots that it reads.
+type Snapshot struct {
 	*base
 	line       *line
 	changes    trie.Map[change] // by slot
@@ -52,8 +54,8 @@ type snapshot struct {
 	changedKeys, heldBytes int64
 }
 
-func newSnapshot(b *base) *snapshot {
-	s := &snapshot{base: b, line: &line{serial: serials.Add(1)}, dim: b.builtDim}
+func newSnapshot(b *base) *Snapshot {
+	s := &Snapshot{base: b, line: &line{serial: serials.Add(1)}, dim: b.builtDim}
 	for _, p := range b.parts {
 		s.rowCount += int64(p.rows)
 		s.entryCount += int64(p.entries)
@@ -65,47 +67,63 @@ func newSnapshot(b *base) *snapshot {
 }
 
 // branch starts a new line at s, which must not have been shared yet.
-func (s *snapshot) branch() {
+func (s *Snapshot) branch() {
 	s.line = &line{serial: serials.Add(1)}
 	s.line.head.Store(int64(len(s.log)))
 	s.log, s.added, s.restated = slices.Clip(s.log), slices.Clip(s.added), slices.Clip(s.restated)
 	s.sketches.Clip()
 }
 
-func (s *snapshot) Rows() table.Rows {
+// Rows returns the reader of a kv table, and nil for another kind.
+func (s *Snapshot) Rows() table.Rows {
 	if s.Kind != table.KV {
 		return nil
 	}
 	return kv{s}
 }
 
-func (s *snapshot) Lists() table.Lists {
+// Lists returns the reader of a kvv table, and nil for another kind.
+func (s *Snapshot) Lists() table.Lists {
 	if s.Kind != table.KVV {
 		return nil
 	}
 	return kvv{s}
 }
 
-func (s *snapshot) Vectors() table.Vectors {
+// Vectors returns the reader of a dense table, and nil for another kind.
+func (s *Snapshot) Vectors() table.Vectors {
 	if s.Kind != table.Dense {
 		return nil
 	}
 	return dense{s}
 }
 
-func (s *snapshot) Stats() table.Stats {
+// Stats is the size of a snapshot.
+type Stats struct {
+	Rows, Entries int64 // as in Part, with updates counted
+	Dim           int
+	FileBytes     int64
+	WarmBytes     int64 // of the arrays that a memory table builds beside its files
+	ChangedKeys   int64 // keys in the overlay of updates
+	OverlayBytes  int64
+	ShouldFold    bool // the overlay has begun to cost more than a fold would
+}
+
+// Stats returns the size of the snapshot.
+func (s *Snapshot) Stats() Stats {
 	mostRestated := max(foldTexts, s.rowCount/foldTextsShare)
 	if s.Kind == table.Dense {
 		mostRestated = max(foldVectors, s.rowCount/foldVectorsShare)
 	}
-	return table.Stats{
+	return Stats{
 		Rows: s.rowCount, Entries: s.entryCount, Dim: s.dim,
 		FileBytes: s.fileBytes, WarmBytes: s.warmBytes, ChangedKeys: s.changedKeys, OverlayBytes: s.heldBytes,
 		ShouldFold: s.heldBytes > max(foldBytes, s.fileBytes/foldBytesShare) || int64(len(s.restated)) > mostRestated,
 	}
 }
 
-func (s *snapshot) MarkHandles(used []uint64) {
+// MarkHandles sets the bit of each handle that the table uses, as far as used reaches.
+func (s *Snapshot) MarkHandles(used []uint64) {
 	mark := func(handles []ids.Handle) {
 		for _, h := range handles {
 			if int(h/64) < len(used) {
@@ -129,7 +147,8 @@ func (s *snapshot) MarkHandles(used []uint64) {
 	}
 }
 
-func (s *snapshot) Rewarm(ctx context.Context, d *ids.Dictionary) (table.Snapshot, error) {
+// Rewarm returns the same contents under the handles of another dictionary.
+func (s *Snapshot) Rewarm(ctx context.Context, d *ids.Dictionary) (*Snapshot, error) {
 	b, err := newBase(ctx, s.files, d)
 	if err != nil {
 		return nil, err

@@ -149,7 +149,7 @@ func (w *partWriter) finish() (table.Part, error) {
 	if w.info.Bytes, w.info.Checksum, err = file.Finish(head); err != nil {
 		return w.info, err
 	}
-	return w.info, w.hand(table.Written{Part: w.info, Duplicates: w.duplicates, Expired: w.expired})
+	return w.info, w.hand(Written{Part: w.info, Duplicates: w.duplicates, Expired: w.expired})
 }
 
 func (w *partWriter) writeSections(file *partfile.Writer, head *description) error {
@@ -187,7 +187,7 @@ func (w *partWriter) writeVectors(file *partfile.Writer) error {
 	}
 	file.Section(vectorsSection, data)
 	var reported int64
-	crew := parallel.Crew{
+	pool := parallel.Pool{
 		Size: w.Workers,
 		Rest: func() { _ = pace.Step(w.ctx) }, // an index cannot be stopped midway
 		Progress: func(done int) {
@@ -197,9 +197,9 @@ func (w *partWriter) writeVectors(file *partfile.Writer) error {
 	}
 	var blob []byte
 	if vectors := partfile.View[float32](data); w.old != nil && w.old.rows > 0 {
-		blob, err = vector.Rebuild(w.old.ann, vectors, w.oldRows, crew)
+		blob, err = vector.Rebuild(w.old.ann, vectors, w.oldRows, pool)
 	} else {
-		blob, err = vector.Build(w.specOf(w.dim), vectors, crew)
+		blob, err = vector.Build(w.specOf(w.dim), vectors, pool)
 	}
 	file.Section(annSection, blob)
 	w.reportIndexed(w.read - reported) // the rows that were dropped

@@ -31,9 +31,9 @@ func (m *model) featuresOp() (out []candidate) {
 }
 
 // priceStore is the shop's prices as a feature store in memory.
-func (s *shop) priceStore() table.Store {
+func (s *shop) priceStore() table.FeatureStore {
 	schema := &table.Schema{Kind: table.KV, Fields: []table.Field{{Name: "price", Type: value.Float}}}
-	return table.Store{Schema: schema, Fetch: func(c *table.Call, keys []ids.Handle, fields []int) ([]value.Column, error) {
+	return table.FeatureStore{Schema: schema, Fetch: func(c *table.Call, keys []ids.Handle, fields []int) ([]value.Column, error) {
 		column := value.NewColumn(c.Arena, value.Float, len(keys))
 		for i, key := range keys {
 			var price value.Value

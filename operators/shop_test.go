@@ -153,7 +153,7 @@ func serve(t testing.TB, s *shop, parts, workers int, disk, network bool) setup 
 		t.Fatal(err)
 	}
 	view.Network, view.Catalog().Models["stump"] = network, stump{}
-	view.Catalog().Stores = map[string]table.Store{"prices": s.priceStore()}
+	view.Catalog().Stores = map[string]table.FeatureStore{"prices": s.priceStore()}
 	runner := dag.New(All(), dag.Options{Limits: limits.Default(), Workers: workers})
 	t.Cleanup(func() {
 		runner.Close()

@@ -55,7 +55,7 @@ type Compiler interface {
 	Table(arg string) Table
 	Tables(arg string) []Table
 	Model(arg string) table.Model
-	Store(arg string) table.Store
+	Store(arg string) table.FeatureStore
 	Name(arg string) string
 	Names(arg string) []string
 	Nodes(arg string) []int

@@ -105,7 +105,7 @@ func only(names ...string) Options { return Options{Names: names} }
 // rows returns a table's keys and fields, as its parts hold them.
 func (p project) rows(name string) (rows []string) {
 	ctx, t := p.t.Context(), p.current().Tables[name]
-	parts := must(index.Open(ctx, table.OpenOptions{Schema: &t.Schema, Parts: len(t.Parts), Files: must(p.store.Fetch(ctx, t.Parts)), Dictionary: new(ids.Dictionary)}))
+	parts := must(index.Open(ctx, index.OpenOptions{Schema: &t.Schema, Parts: len(t.Parts), Files: must(p.store.Fetch(ctx, t.Parts)), Dictionary: new(ids.Dictionary)}))
 	defer parts.Release()
 	if err := parts.Each(ctx, func(row *table.Row) error {
 		rows = append(rows, fmt.Sprint(row.Key, row.Fields))

@@ -65,7 +65,7 @@ func (j *tableJob) carry(ctx context.Context) error {
 	switch {
 	case len(j.last.Parts) == 0:
 		j.report.Outcome = "created"
-		return j.write(ctx, func(table.Builder) error { return nil })
+		return j.write(ctx, func(*index.Builder) error { return nil })
 	case j.fitsLastParts():
 		j.report.Outcome, j.next.Parts, j.next.Built = "kept", j.last.Parts, j.last.Built
 		return nil
@@ -75,16 +75,16 @@ func (j *tableJob) carry(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	old, err := index.Open(ctx, table.OpenOptions{Schema: &j.last.Schema, Parts: len(files), Files: files, Disk: true, Dictionary: new(ids.Dictionary)})
+	old, err := index.Open(ctx, index.OpenOptions{Schema: &j.last.Schema, Parts: len(files), Files: files, Disk: true, Dictionary: new(ids.Dictionary)})
 	if err != nil {
 		return err
 	}
 	defer old.Release()
-	return j.write(ctx, func(parts table.Builder) error { return old.Each(ctx, j.converter(parts)) })
+	return j.write(ctx, func(parts *index.Builder) error { return old.Each(ctx, j.converter(parts)) })
 }
 
 // converter matches fields by name. A new field is null.
-func (j *tableJob) converter(parts table.Builder) func(*table.Row) error {
+func (j *tableJob) converter(parts *index.Builder) func(*table.Row) error {
 	to := &j.next.Schema
 	fields := make([]value.Value, len(to.Fields))
 	at := table.Origin{File: fmt.Sprintf("release %d", j.base.Release)}

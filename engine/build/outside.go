@@ -10,14 +10,14 @@ import (
 
 // Outside is what the checks of DAGs need besides a release: feature stores, peer clusters and sharding.
 type Outside struct {
-	Stores  map[string]*table.Schema  `json:"stores,omitempty"`
-	Peers   map[string]*table.Outline `json:"peers,omitempty"` // nil for one that did not answer
-	Sharded []string                  `json:"sharded,omitempty"`
+	Stores  map[string]*table.Schema        `json:"stores,omitempty"`
+	Peers   map[string]*table.CatalogSchema `json:"peers,omitempty"` // nil for one that did not answer
+	Sharded []string                        `json:"sharded,omitempty"`
 }
 
 // lookOutside asks the peers for their schemas, and warns of those that do not answer.
 func lookOutside(cfg *config.Config) (o Outside, warnings []string) {
-	o = Outside{Stores: map[string]*table.Schema{}, Peers: map[string]*table.Outline{}}
+	o = Outside{Stores: map[string]*table.Schema{}, Peers: map[string]*table.CatalogSchema{}}
 	for name, store := range cfg.FeatureStores {
 		o.Stores[name] = &store.Schema
 	}
@@ -37,7 +37,7 @@ func lookOutside(cfg *config.Config) (o Outside, warnings []string) {
 	defer set.Close()
 	set.Settle()
 	for name, catalog := range set.Known().Catalogs {
-		o.Peers[name] = catalog.Outline()
+		o.Peers[name] = catalog.Describe()
 	}
 	for _, trouble := range set.Troubles() {
 		warnings = append(warnings, trouble+consequence)
@@ -46,7 +46,7 @@ func lookOutside(cfg *config.Config) (o Outside, warnings []string) {
 }
 
 func (o Outside) addTo(catalog *table.Catalog) {
-	catalog.Stores = (&table.Outline{Stores: o.Stores}).Catalog().Stores
+	catalog.Stores = (&table.CatalogSchema{Stores: o.Stores}).Catalog().Stores
 	catalog.Sharded = o.Sharded
 	catalog.Peers = &table.Peers{Catalogs: map[string]*table.Catalog{}}
 	for name, outline := range o.Peers {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
@@ -47,14 +48,14 @@ type journal struct {
 	Recipe string    // its digest
 	Built  time.Time // the clock of the first attempt, so that all parts expire alike
 	Read   source.Report
-	Parts  []table.Written // in the store
+	Parts  []index.Written // in the store
 }
 
 func journalName(table string) string { return "resume-" + table }
 
 func (w *journal) missing(parts int) (numbers []int) {
 	for number := range parts {
-		if !slices.ContainsFunc(w.Parts, func(p table.Written) bool { return p.Number == number }) {
+		if !slices.ContainsFunc(w.Parts, func(p index.Written) bool { return p.Number == number }) {
 			numbers = append(numbers, number)
 		}
 	}
@@ -80,7 +81,7 @@ func (j *tableJob) resume(ctx context.Context) (*journal, error) {
 		j.Note("table %s starts over: the unfinished build is more than a day old", name)
 		return fresh, nil
 	}
-	left.Parts = slices.DeleteFunc(left.Parts, func(p table.Written) bool {
+	left.Parts = slices.DeleteFunc(left.Parts, func(p index.Written) bool {
 		return j.store.Verify(ctx, store.ObjectOf(p.Part), &meter{ctx: ctx, report: func(int64) {}}) != nil
 	})
 	if err := ctx.Err(); err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/config"
@@ -49,7 +50,7 @@ type Job struct {
 type Made struct {
 	Table string
 	Built time.Time // of its job
-	Part  table.Written
+	Part  index.Written
 	Took  int64           // rows
 	Read  []source.Report // of every file, with part 0
 }
@@ -150,7 +151,7 @@ func (p *Plan) Publish(ctx context.Context, cfg *config.Config, made []Made) (*R
 }
 
 // gather picks the job's parts, and checks that each row of each file got into one.
-func (job *Job) gather(made []Made) (read source.Report, parts []table.Written, err error) {
+func (job *Job) gather(made []Made) (read source.Report, parts []index.Written, err error) {
 	var files []source.Report
 	var took int64
 	for number := range job.Recipe.Parts {

@@ -120,11 +120,11 @@ func (j *tableJob) buildFromSource(ctx context.Context) error {
 	}
 	j.next.Built = work.Built
 	if missing := work.missing(j.config.Parts); len(missing) > 0 {
-		read := func(parts table.Builder) (err error) {
+		read := func(parts *index.Builder) (err error) {
 			work.Read, err = j.read(ctx, parts)
 			return err
 		}
-		err = j.writeParts(ctx, missing, read, func(part table.Written) error {
+		err = j.writeParts(ctx, missing, read, func(part index.Written) error {
 			work.Parts = append(work.Parts, part)
 			return j.store.PutNote(journalName(j.report.Name), work)
 		})
@@ -133,7 +133,7 @@ func (j *tableJob) buildFromSource(ctx context.Context) error {
 	return err
 }
 
-func (j *tableJob) read(ctx context.Context, parts table.Builder) (source.Report, error) {
+func (j *tableJob) read(ctx context.Context, parts *index.Builder) (source.Report, error) {
 	in := source.Input{Files: j.files, Options: j.next.Options, Limits: j.config.Limits}
 	done, total, stage := int64(0), in.Size(), j.report.Name+": read"
 	in.Progress = func(bytes int64) {
@@ -146,7 +146,7 @@ func (j *tableJob) read(ctx context.Context, parts table.Builder) (source.Report
 }
 
 // takeSource completes the table with all the parts that were made of its source.
-func (j *tableJob) takeSource(read source.Report, parts []table.Written) {
+func (j *tableJob) takeSource(read source.Report, parts []index.Written) {
 	for _, part := range parts {
 		j.take(part)
 	}
@@ -158,7 +158,7 @@ func (j *tableJob) takeSource(read source.Report, parts []table.Written) {
 	}
 }
 
-func (j *tableJob) take(part table.Written) {
+func (j *tableJob) take(part index.Written) {
 	at, _ := slices.BinarySearchFunc(j.next.Parts, part.Number, func(p table.Part, n int) int { return cmp.Compare(p.Number, n) })
 	j.next.Parts = slices.Insert(j.next.Parts, at, part.Part)
 	j.report.Duplicates += part.Duplicates
@@ -166,26 +166,26 @@ func (j *tableJob) take(part table.Written) {
 }
 
 // write makes all the table's parts from the rows that fill adds.
-func (j *tableJob) write(ctx context.Context, fill func(table.Builder) error) error {
+func (j *tableJob) write(ctx context.Context, fill func(*index.Builder) error) error {
 	j.next.Built = time.Now().UTC()
-	return j.writeParts(ctx, nil, fill, func(part table.Written) error {
+	return j.writeParts(ctx, nil, fill, func(part index.Written) error {
 		j.take(part)
 		return nil
 	})
 }
 
-func (j *tableJob) writeParts(ctx context.Context, only []int, fill func(table.Builder) error, stored func(table.Written) error) error {
+func (j *tableJob) writeParts(ctx context.Context, only []int, fill func(*index.Builder) error, stored func(index.Written) error) error {
 	progress := func(stage string, done, total int64) { j.Progress(j.report.Name+": "+stage, done, total) }
-	return storeParts(ctx, j.store, table.BuildOptions{
+	return storeParts(ctx, j.store, index.BuildOptions{
 		Schema: new(j.next.Schema), Parts: j.config.Parts, Only: only,
-		Output: table.Output{Dir: j.sources.scratch, Now: j.next.Built, Progress: progress, PartDone: stored},
+		Output: index.Output{Dir: j.sources.scratch, Now: j.next.Built, Progress: progress, PartDone: stored},
 	}, fill)
 }
 
 // storeParts builds parts from the rows that fill adds. Each is in the store when o.PartDone hears of it.
-func storeParts(ctx context.Context, s *store.Store, o table.BuildOptions, fill func(table.Builder) error) error {
+func storeParts(ctx context.Context, s *store.Store, o index.BuildOptions, fill func(*index.Builder) error) error {
 	stored := o.PartDone
-	o.PartDone = func(part table.Written) error {
+	o.PartDone = func(part index.Written) error {
 		defer os.Remove(part.Path)
 		if err := s.PutParts(ctx, []table.Part{part.Part}); err != nil {
 			return err

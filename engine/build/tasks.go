@@ -97,13 +97,13 @@ func (job *Job) Part(ctx context.Context, number int, lines io.Reader) (*Made, e
 	}
 	defer s.Close()
 	feed := partFeed{job: job, number: number, codec: codec, made: Made{Table: job.Table, Built: job.Built}}
-	err = storeParts(ctx, s, table.BuildOptions{
+	err = storeParts(ctx, s, index.BuildOptions{
 		Schema: &job.Recipe.Schema, Parts: job.Recipe.Parts, Only: []int{number},
-		Output: table.Output{Dir: scratch, Now: job.Built, PartDone: func(part table.Written) error {
+		Output: index.Output{Dir: scratch, Now: job.Built, PartDone: func(part index.Written) error {
 			feed.made.Part = part
 			return nil
 		}},
-	}, func(parts table.Builder) error { return feed.addAll(ctx, lines, parts) })
+	}, func(parts *index.Builder) error { return feed.addAll(ctx, lines, parts) })
 	return &feed.made, err
 }
 
@@ -119,7 +119,7 @@ type partFeed struct {
 	row   table.Row
 }
 
-func (f *partFeed) addAll(ctx context.Context, r io.Reader, parts table.Builder) error {
+func (f *partFeed) addAll(ctx context.Context, r io.Reader, parts *index.Builder) error {
 	// A record can be many times its row's text, as when a list holds floats of one digit.
 	const longestPerByte = 16
 	lines := bufio.NewScanner(r)
@@ -135,7 +135,7 @@ func (f *partFeed) addAll(ctx context.Context, r io.Reader, parts table.Builder)
 	return cmp.Or(ctx.Err(), lines.Err(), errors.New("the rows stop before the empty line that ends them"))
 }
 
-func (f *partFeed) add(line []byte, parts table.Builder) error {
+func (f *partFeed) add(line []byte, parts *index.Builder) error {
 	it, err := f.codec.parse(line)
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 
 	"github.com/trawl/trawl/engine/internal/kafka"
+	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
@@ -86,7 +87,7 @@ func (t *liveTable) applyLocked(d decoded) error {
 }
 
 // step trades a reference to a state for one to the state after some updates.
-func step(state table.Snapshot, updates []table.Update) (_ table.Snapshot, err error) {
+func step(state *index.Snapshot, updates []table.Update) (_ *index.Snapshot, err error) {
 	if len(updates) == 0 {
 		return state, nil
 	}

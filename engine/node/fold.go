@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/engine/internal/position"
+	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/pace"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -33,7 +34,7 @@ type backlog struct {
 	updates []table.Update // guarded by table.mu
 
 	// The table as it was when the backlog began.
-	state    table.Snapshot
+	state    *index.Snapshot
 	place    position.Position
 	unfolded int64
 }
@@ -60,7 +61,7 @@ func (b *backlog) end() {
 
 // shorten applies the backlog to the next state until little is left, with the table
 // unlocked. Like step, it trades its reference.
-func (b *backlog) shorten(next table.Snapshot) (_ table.Snapshot, err error) {
+func (b *backlog) shorten(next *index.Snapshot) (_ *index.Snapshot, err error) {
 	const few, mostRounds = 256, 16
 	for range mostRounds {
 		b.table.mu.Lock()
@@ -142,7 +143,7 @@ func (t *liveTable) fold(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	built, err := b.state.Fold(ctx, table.FoldOptions{Output: table.Output{Dir: scratch, Now: began, Workers: max(1, runtime.GOMAXPROCS(0)/4)}})
+	built, err := b.state.Fold(ctx, index.FoldOptions{Output: index.Output{Dir: scratch, Now: began, Workers: max(1, runtime.GOMAXPROCS(0)/4)}})
 	if err != nil {
 		return err
 	}

@@ -71,7 +71,7 @@ type Node struct {
 	log         wal.Log
 	runner      *dag.Runner
 	outside     *outside
-	filters     table.FilterCache
+	filters     *index.FilterCache
 	checkpoints *checkpoints
 	deadLetters *deadLetters // nil in a guest
 
@@ -113,7 +113,7 @@ func Open(ctx context.Context, o Options) (*Node, error) {
 	n := &Node{
 		Options: o, outside: outside, store: releases, log: wal.Guest(o.Config.DataDir),
 		runner:      dag.New(operators.All(), dag.Options{Observer: o.Observer, Limits: o.Config.Limits, Peers: outside.peers}),
-		filters:     index.NewCache(table.CacheOptions{}),
+		filters:     index.NewCache(index.CacheOptions{}),
 		checkpoints: newCheckpoints(o.Config.DataDir),
 		reloads:     make(chan chan error), topics: map[string]*kafka.Topic{},
 	}

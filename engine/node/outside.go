@@ -36,11 +36,11 @@ func (o *outside) close() error {
 }
 
 // Outline describes the node's newest release to other clusters.
-func (n *Node) Outline() (*table.Outline, error) {
+func (n *Node) Outline() (*table.CatalogSchema, error) {
 	view, err := n.Pin()
 	if err != nil {
 		return nil, err
 	}
 	defer view.Unpin()
-	return view.Catalog().Outline(), nil
+	return view.Catalog().Describe(), nil
 }

@@ -5,8 +5,8 @@ import (
 	"math/bits"
 	"time"
 
+	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/ids"
-	"github.com/trawl/trawl/internal/table"
 )
 
 const (
@@ -78,7 +78,7 @@ func (n *Node) renew(ctx context.Context) error {
 	}
 	next := *old.release
 	next.dictionary = new(ids.Dictionary)
-	backlogs, states := make([]*backlog, len(next.tables)), make([]table.Snapshot, len(next.tables))
+	backlogs, states := make([]*backlog, len(next.tables)), make([]*index.Snapshot, len(next.tables))
 	defer func() { // after a success, states holds the old ones
 		for i, b := range backlogs {
 			if b != nil {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/fault"
-	"github.com/trawl/trawl/internal/table"
 )
 
 // Snapshotted is the outcome of a snapshot.
@@ -67,7 +67,7 @@ func (t *liveTable) snapshot(ctx context.Context, entry store.Table) (store.Tabl
 		return entry, err
 	}
 	defer os.RemoveAll(scratch)
-	built, err := state.Fold(ctx, table.FoldOptions{Output: table.Output{Dir: scratch, Now: time.Now()}, RefreshWords: true})
+	built, err := state.Fold(ctx, index.FoldOptions{Output: index.Output{Dir: scratch, Now: time.Now()}, RefreshWords: true})
 	if err != nil {
 		return entry, err
 	}

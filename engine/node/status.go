@@ -7,6 +7,7 @@ import (
 
 	"github.com/trawl/trawl/engine/internal/kafka"
 	"github.com/trawl/trawl/engine/internal/wal"
+	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/discovery"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -109,7 +110,7 @@ func StatusAt(dataDir string) (*Status, error) {
 	return s, json.Unmarshal(text, s)
 }
 
-func (t *liveTable) status(stats table.Stats, built time.Time) TableStatus {
+func (t *liveTable) status(stats index.Stats, built time.Time) TableStatus {
 	s := TableStatus{
 		Name: t.name, Kind: t.entry.Schema.Kind, Rows: stats.Rows, Entries: stats.Entries,
 		Bytes: stats.FileBytes, MemoryBytes: stats.WarmBytes + stats.OverlayBytes,

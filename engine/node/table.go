@@ -37,7 +37,7 @@ type liveTable struct {
 	folding     sync.Mutex
 
 	mu         sync.Mutex
-	state      table.Snapshot
+	state      *index.Snapshot
 	place      position.Position // what state holds; its Offsets are replaced, never changed
 	log        string            // the name of the local log, once there is one
 	dictionary *ids.Dictionary
@@ -154,10 +154,10 @@ func (t *liveTable) inRelease(part table.Part) bool {
 	return slices.ContainsFunc(t.entry.Parts, func(p table.Part) bool { return p.Checksum == part.Checksum })
 }
 
-func (t *liveTable) open(ctx context.Context, parts []table.Part, dim int) (table.Snapshot, error) {
+func (t *liveTable) open(ctx context.Context, parts []table.Part, dim int) (*index.Snapshot, error) {
 	schema := t.entry.Schema
 	schema.Dim = dim
-	return index.Open(ctx, table.OpenOptions{
+	return index.Open(ctx, index.OpenOptions{
 		Schema: &schema, Parts: len(t.entry.Parts), Files: parts, Disk: t.entry.Mode == "disk" || t.node.OnDisk,
 		Dictionary: t.dictionary, Cache: t.node.filters,
 	})
@@ -183,7 +183,7 @@ func (t *liveTable) warn(subject, format string, args ...any) {
 }
 
 // retain returns a reference to the table's state, and the place that it stands at.
-func (t *liveTable) retain() (table.Snapshot, position.Position, error) {
+func (t *liveTable) retain() (*index.Snapshot, position.Position, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.retired {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/trawl/trawl/engine/internal/kafka"
 	"github.com/trawl/trawl/engine/internal/wal"
+	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/source"
@@ -71,7 +72,7 @@ func (n *Node) pinTable(name string) (*View, int, error) {
 	return view, i, nil
 }
 
-func (t *liveTable) check(state table.Snapshot, batch []byte) (*checked, error) {
+func (t *liveTable) check(state *index.Snapshot, batch []byte) (*checked, error) {
 	decoder := t.decoders.Get().(*source.Decoder)
 	defer t.decoders.Put(decoder)
 	c := &checked{by: t}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/table"
@@ -19,7 +20,7 @@ var errClosed = fault.New(fault.Unavailable, "the node has been closed")
 type View struct {
 	pins    atomic.Int64 // one is the node's, while the view is current
 	release *release
-	states  []table.Snapshot // by place in the catalog
+	states  []*index.Snapshot // by place in the catalog
 	ids     ids.Snapshot
 }
 
@@ -127,7 +128,7 @@ func (n *Node) publish(next *release, locked ...*liveTable) {
 }
 
 func newView(r *release, old *View, locked []*liveTable) *View {
-	v := &View{release: r, states: make([]table.Snapshot, len(r.tables))}
+	v := &View{release: r, states: make([]*index.Snapshot, len(r.tables))}
 	for i, t := range r.tables {
 		switch {
 		case slices.Contains(locked, t):

@@ -109,7 +109,7 @@ func (x *Index) recall(t *trial, e effort) float64 {
 func (x *Index) runTrial(t *trial, e effort, take func(i int, hits []Hit)) {
 	tuned := *x
 	tuned.effort = e
-	x.crew.For(x.crew.Workers(), trialQueries, func(_, i int) {
+	x.pool.For(x.pool.Workers(), trialQueries, func(_, i int) {
 		hits, _ := tuned.Search(t.queries[i], t.k, Options{}, nil)
 		take(i, hits)
 	})

@@ -31,7 +31,7 @@ type Index struct {
 	effort  effort // what finds calibrationK hits for the hardest queries
 	ease    int    // an easy query may end after the effort divided by this
 
-	crew parallel.Crew // while it is built
+	pool parallel.Pool // while it is built
 }
 
 // Len returns the number of rows.
@@ -55,18 +55,18 @@ func newIndex(spec Spec, vectors []float32) (*Index, error) {
 
 func (x *Index) indexed() bool { return x.spec.Kind != None && x.rows > exactRows }
 
-// Build indexes finite vectors, which lie end to end. The result does not depend on the crew.
-func Build(spec Spec, vectors []float32, crew parallel.Crew) ([]byte, error) {
+// Build indexes finite vectors, which lie end to end. The result does not depend on the pool.
+func Build(spec Spec, vectors []float32, pool parallel.Pool) ([]byte, error) {
 	x, err := newIndex(spec, vectors)
 	if err != nil {
 		return nil, err
 	}
-	return x.build(nil, nil, crew), nil
+	return x.build(nil, nil, pool), nil
 }
 
 // Rebuild is Build for vectors that are mostly those of old, whose work it keeps. Row i was row oldRow[i] of old, or
 // is new or changed if that is -1.
-func Rebuild(old *Index, vectors []float32, oldRow []int32, crew parallel.Crew) ([]byte, error) {
+func Rebuild(old *Index, vectors []float32, oldRow []int32, pool parallel.Pool) ([]byte, error) {
 	x, err := newIndex(old.spec, vectors)
 	if err != nil {
 		return nil, err
@@ -88,11 +88,11 @@ func Rebuild(old *Index, vectors []float32, oldRow []int32, crew parallel.Crew) 
 	if !old.indexed() || 3*kept < 2*old.rows { // too little is left to repair
 		old = nil
 	}
-	return x.build(old, oldRow, crew), nil
+	return x.build(old, oldRow, pool), nil
 }
 
-func (x *Index) build(old *Index, oldRow []int32, crew parallel.Crew) []byte {
-	x.crew = crew
+func (x *Index) build(old *Index, oldRow []int32, pool parallel.Pool) []byte {
+	x.pool = pool
 	if x.indexed() {
 		if x.spec.Kind == HNSW {
 			x.buildGraph(old, oldRow)
@@ -101,12 +101,12 @@ func (x *Index) build(old *Index, oldRow []int32, crew parallel.Crew) []byte {
 		}
 		x.calibrate()
 	}
-	crew.Report(x.rows)
+	pool.Report(x.rows)
 	return x.encode()
 }
 
 func (x *Index) encodeAfresh(g quant.Geometry) *quant.Codes {
-	return quant.Encode(quant.Train(g, x.vectors), x.vectors, nil, nil, x.crew)
+	return quant.Encode(quant.Train(g, x.vectors), x.vectors, nil, nil, x.pool)
 }
 
 func (x *Index) buildGraph(old *Index, oldRow []int32) {
@@ -118,21 +118,21 @@ func (x *Index) buildGraph(old *Index, oldRow []int32) {
 		linking = x.encodeAfresh(quant.Geometry{Dim: x.spec.Dim, Invert: true})
 	}
 	if old == nil {
-		x.graph = hnsw.Build(linking, x.spec.M, x.spec.EfConstruction, x.crew)
+		x.graph = hnsw.Build(linking, x.spec.M, x.spec.EfConstruction, x.pool)
 	} else {
-		x.graph = hnsw.Rebuild(old.graph, linking, oldRow, x.spec.EfConstruction, x.crew)
+		x.graph = hnsw.Rebuild(old.graph, linking, oldRow, x.spec.EfConstruction, x.pool)
 	}
 	x.graph.Use(x.codes)
 }
 
 func (x *Index) buildLists(old *Index, oldRow []int32) {
 	if old != nil {
-		x.codes = quant.Encode(old.codes.Space, x.vectors, old.codes, oldRow, x.crew)
-		x.lists = ivf.Rebuild(old.lists, x.codes, x.vectors, oldRow, x.crew)
+		x.codes = quant.Encode(old.codes.Space, x.vectors, old.codes, oldRow, x.pool)
+		x.lists = ivf.Rebuild(old.lists, x.codes, x.vectors, oldRow, x.pool)
 	}
 	if x.lists == nil {
 		x.codes = x.encodeAfresh(x.spec.geometry())
-		x.lists = ivf.Build(x.codes, x.vectors, x.spec.Lists, x.crew)
+		x.lists = ivf.Build(x.codes, x.vectors, x.spec.Lists, x.pool)
 	}
 }
 

@@ -102,7 +102,7 @@ func TestRecallSurvivesReplacingTheCatalogueTenTimes(t *testing.T) {
 				}
 				vectors = append(vectors, v...)
 			}
-			blob, err := Rebuild(x, vectors, oldRow, parallel.Crew{})
+			blob, err := Rebuild(x, vectors, oldRow, parallel.Pool{})
 			x = mustOpen(t, spec, vectors, blob, err)
 		}
 		fresh, loss := mustBuild(t, spec, x.vectors), 0.0
@@ -122,9 +122,9 @@ func TestRecallSurvivesReplacingTheCatalogueTenTimes(t *testing.T) {
 
 func TestBadInputIsNamed(t *testing.T) {
 	old := mustBuild(t, Spec{Dim: 1}, []float32{1, 2})
-	_, badM := Build(Spec{Dim: 1, M: 1}, nil, parallel.Crew{})
-	_, ragged := Build(Spec{Dim: 2}, []float32{1}, parallel.Crew{})
-	_, twice := Rebuild(old, []float32{1, 1}, []int32{0, 0}, parallel.Crew{})
+	_, badM := Build(Spec{Dim: 1, M: 1}, nil, parallel.Pool{})
+	_, ragged := Build(Spec{Dim: 2}, []float32{1}, parallel.Pool{})
+	_, twice := Rebuild(old, []float32{1, 1}, []int32{0, 0}, parallel.Pool{})
 	_, other := Open(Spec{Dim: 2}, old.vectors, old.encode())
 	for want, err := range map[string]error{"m is 1": badM, "vectors of 2": ragged, "twice": twice, "not built as": other} {
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -75,7 +75,7 @@ func mustOpen(t testing.TB, spec Spec, vectors []float32, blob []byte, err error
 
 func mustBuild(t testing.TB, spec Spec, vectors []float32) *Index {
 	t.Helper()
-	blob, err := Build(spec, vectors, parallel.Crew{})
+	blob, err := Build(spec, vectors, parallel.Pool{})
 	return mustOpen(t, spec, vectors, blob, err)
 }
 

@@ -10,10 +10,10 @@ import (
 // Catalog is what a DAG is checked and compiled against. It never changes, and
 // plans are cached by its address, so releases that agree in all this share one.
 type Catalog struct {
-	Names   []string // of the tables; elsewhere a table is its place here
+	Names   []string // of the tables; elsewhere a table is its index here
 	Schemas []*Schema
 	Models  map[string]Model
-	Stores  map[string]Store
+	Stores  map[string]FeatureStore
 	Peers   *Peers   // may be nil
 	Sharded []string // the tables that a cluster would split; only for checks, as a view knows its own
 }
@@ -25,7 +25,7 @@ type Model interface {
 	Predict(features [][]float64, out []float64)
 }
 
-// Find returns the place of a table, which must be of one of the given kinds.
+// Find returns the index of a table, which must be of one of the given kinds.
 func (c *Catalog) Find(name string, kinds ...Kind) (int, error) {
 	i := slices.Index(c.Names, name)
 	if i < 0 {
@@ -46,7 +46,7 @@ type View interface {
 	Catalog() *Catalog
 	IDs() ids.Snapshot
 
-	// Each takes the place in the catalog of a table of its kind.
+	// Each takes the index in the catalog of a table of its kind.
 	Rows(table int) Rows
 	Lists(table int) Lists
 	Vectors(table int) Vectors

@@ -10,8 +10,8 @@ import (
 // where it can fail one request and not the process.
 func InParallel(n int, work func(chunk int)) {
 	var panicked atomic.Pointer[any]
-	var crew parallel.Crew
-	crew.For(crew.Workers(), n, func(_, chunk int) {
+	var pool parallel.Pool
+	pool.For(pool.Workers(), n, func(_, chunk int) {
 		defer func() {
 			if cause := recover(); cause != nil {
 				panicked.Store(new(cause))

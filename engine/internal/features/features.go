@@ -22,13 +22,13 @@ import (
 
 // Stores is the feature stores of a config.
 type Stores struct {
-	ByName  map[string]table.Store
+	ByName  map[string]table.FeatureStore
 	clients []*redis.Client
 }
 
 // Open readies the stores, each of which connects when it is first read.
 func Open(cfg *config.Config) (*Stores, error) {
-	all := &Stores{ByName: map[string]table.Store{}}
+	all := &Stores{ByName: map[string]table.FeatureStore{}}
 	for name, settings := range cfg.FeatureStores {
 		o, err := redis.ParseURL(settings.Redis)
 		if err != nil { // which may quote a password
@@ -42,7 +42,7 @@ func Open(cfg *config.Config) (*Stores, error) {
 		o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 		s := &store{FeatureStore: settings, name: name, client: redis.NewClient(o), dimensions: cfg.Limits.Dimensions}
 		s.prefix, s.suffix, _ = strings.Cut(settings.Key, config.IDMark)
-		all.ByName[name], all.clients = table.Store{Schema: &settings.Schema, Fetch: s.fetch}, append(all.clients, s.client)
+		all.ByName[name], all.clients = table.FeatureStore{Schema: &settings.Schema, Fetch: s.fetch}, append(all.clients, s.client)
 	}
 	return all, nil
 }

@@ -132,7 +132,7 @@ func (s *Set) refresh(ctx context.Context, c *cluster) error {
 	if err != nil {
 		return err
 	}
-	text, outline := wire.Vector[byte](wire.Root(reply), outlineJSON), new(table.Outline)
+	text, outline := wire.Vector[byte](wire.Root(reply), outlineJSON), new(table.CatalogSchema)
 	if len(text) > 0 && bytes.Equal(text, c.outline) {
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 // Host is a node as other clusters meet it.
 type Host struct {
 	Query   func(context.Context, *query.Request, func(*query.Result) error) error
-	Outline func() (*table.Outline, error)
+	Outline func() (*table.CatalogSchema, error)
 }
 
 // Serve adds the calls of other clusters to a server that has yet to serve.

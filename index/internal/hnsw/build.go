@@ -26,7 +26,7 @@ type builder struct {
 	*Graph
 	ef      int
 	size    int // rows linked so far
-	crew    parallel.Crew
+	pool    parallel.Pool
 	workers []worker
 }
 
@@ -41,9 +41,9 @@ type worker struct {
 }
 
 // Build links all rows of codes.
-func Build(codes *quant.Codes, m, ef int, crew parallel.Crew) *Graph {
+func Build(codes *quant.Codes, m, ef int, pool parallel.Pool) *Graph {
 	rng := rand.New(rand.NewPCG(2, uint64(codes.Len())))
-	b := newBuilder(codes, m, ef, crew, func(int) int { return drawHeight(rng, m) })
+	b := newBuilder(codes, m, ef, pool, func(int) int { return drawHeight(rng, m) })
 	rows := make([]uint32, codes.Len())
 	for i := range rows {
 		rows[i] = uint32(i)
@@ -57,7 +57,7 @@ func drawHeight(rng *rand.Rand, m int) int {
 }
 
 // newBuilder returns a graph with no links.
-func newBuilder(codes *quant.Codes, m, ef int, crew parallel.Crew, height func(row int) int) *builder {
+func newBuilder(codes *quant.Codes, m, ef int, pool parallel.Pool, height func(row int) int) *builder {
 	n := codes.Len()
 	g := &Graph{codes: codes, m: m, bottom: flat.Make[uint32](n * 2 * m), first: make([]uint32, n+1)}
 	for row := range n {
@@ -69,7 +69,7 @@ func newBuilder(codes *quant.Codes, m, ef int, crew parallel.Crew, height func(r
 			g.setLinks(row, layer, nil)
 		}
 	}
-	return &builder{Graph: g, ef: max(ef, m), crew: crew, workers: make([]worker, crew.Workers())}
+	return &builder{Graph: g, ef: max(ef, m), pool: pool, workers: make([]worker, pool.Workers())}
 }
 
 // insert links rows in random order, since neighbours in a file are often neighbours in space.
@@ -81,7 +81,7 @@ func (b *builder) insert(rows []uint32, rng *rand.Rand) {
 	for done := 0; done < len(rows); {
 		// Counting only the rows of this call lets a new cluster find itself, however large the graph is.
 		batch := rows[done:min(len(rows), done+min(maxBatch, 1+done/batchShare))]
-		b.crew.For(len(b.workers), len(batch), func(w, i int) { b.linkOut(&b.workers[w], batch[i]) })
+		b.pool.For(len(b.workers), len(batch), func(w, i int) { b.linkOut(&b.workers[w], batch[i]) })
 		b.linkBack(batch)
 		for _, row := range batch {
 			if b.height(row) > b.height(b.entry) {
@@ -90,7 +90,7 @@ func (b *builder) insert(rows []uint32, rng *rand.Rand) {
 		}
 		done += len(batch)
 		b.size += len(batch)
-		b.crew.Report(b.size)
+		b.pool.Report(b.size)
 	}
 	b.adoptOrphans()
 }
@@ -135,7 +135,7 @@ func (b *builder) choose(w *worker, candidates []rank.Key, limit int) []uint32 {
 // linkBack adds the reverse of each link of the batch. Each task owns the lists of a share of the rows.
 func (b *builder) linkBack(batch []uint32) {
 	shares := uint32(min(len(b.workers), len(batch)))
-	b.crew.For(len(b.workers), int(shares), func(w, share int) {
+	b.pool.For(len(b.workers), int(shares), func(w, share int) {
 		for _, row := range batch {
 			for layer := range b.height(row) + 1 {
 				for _, owner := range b.links(row, layer) {

@@ -10,7 +10,7 @@ import (
 
 // Rebuild returns a graph over codes that keeps the links of old. Row i was oldRow[i] in old, or is new if that is
 // negative.
-func Rebuild(old *Graph, codes *quant.Codes, oldRow []int32, ef int, crew parallel.Crew) *Graph {
+func Rebuild(old *Graph, codes *quant.Codes, oldRow []int32, ef int, pool parallel.Pool) *Graph {
 	newRow := slices.Repeat([]int32{-1}, old.codes.Len())
 	var added []uint32
 	seed := uint64(old.entry)
@@ -23,13 +23,13 @@ func Rebuild(old *Graph, codes *quant.Codes, oldRow []int32, ef int, crew parall
 		}
 	}
 	rng := rand.New(rand.NewPCG(seed, uint64(len(old.upper))))
-	b := newBuilder(codes, old.m, ef, crew, func(row int) int {
+	b := newBuilder(codes, old.m, ef, pool, func(row int) int {
 		if was := oldRow[row]; was >= 0 {
 			return old.height(uint32(was))
 		}
 		return drawHeight(rng, old.m)
 	})
-	b.crew.For(len(b.workers), len(oldRow), func(w, row int) {
+	b.pool.For(len(b.workers), len(oldRow), func(w, row int) {
 		if was := oldRow[row]; was >= 0 {
 			for layer := range old.height(uint32(was)) + 1 {
 				b.carry(&b.workers[w], old, newRow, uint32(was), layer)

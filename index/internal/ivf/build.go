@@ -21,18 +21,18 @@ const (
 
 // Build indexes vectors, whose codes are given, in count lists, or if that is 0 in a number that suits them.
 // It reports the share of the work done, in rows.
-func Build(codes *quant.Codes, vectors []float32, count int, crew parallel.Crew) *Lists {
+func Build(codes *quant.Codes, vectors []float32, count int, pool parallel.Pool) *Lists {
 	n := codes.Len()
 	if count == 0 {
 		count = min(MaxLists, int(3*math.Sqrt(float64(n))))
 	}
-	b := &builder{&model{space: codes.Space}, vectors, crew, make([]worker, crew.Workers())}
-	b.train(max(1, min(count, n/minListRows)), func(share float64) { crew.Report(int(share * float64(n/2))) })
+	b := &builder{&model{space: codes.Space}, vectors, pool, make([]worker, pool.Workers())}
+	b.train(max(1, min(count, n/minListRows)), func(share float64) { pool.Report(int(share * float64(n/2))) })
 	var lists []uint32
 	for rows := range slices.Chunk(sequence(n), assignRows) {
 		some, _ := b.assign(rows)
 		lists = append(lists, some...)
-		crew.Report(n/2 + len(lists)*2/5)
+		pool.Report(n/2 + len(lists)*2/5)
 	}
 	l := b.arrange(codes, lists)
 	b.fill(l, b.encode)
@@ -41,8 +41,8 @@ func Build(codes *quant.Codes, vectors []float32, count int, crew parallel.Crew)
 
 // Rebuild indexes vectors with the model of old, whose space codes must share. Row i was oldRow[i] in old, or is new
 // if that is negative. It returns nil if the rows have changed so much since training that the model is stale.
-func Rebuild(old *Lists, codes *quant.Codes, vectors []float32, oldRow []int32, crew parallel.Crew) *Lists {
-	b := &builder{old.model, vectors, crew, make([]worker, crew.Workers())}
+func Rebuild(old *Lists, codes *quant.Codes, vectors []float32, oldRow []int32, pool parallel.Pool) *Lists {
+	b := &builder{old.model, vectors, pool, make([]worker, pool.Workers())}
 	oldList, oldSlot := old.locate()
 	lists := make([]uint32, len(oldRow))
 	var added []uint32
@@ -104,7 +104,7 @@ func (b *builder) arrange(codes *quant.Codes, lists []uint32) *Lists {
 
 // fill has write fill each row's place in its block.
 func (b *builder) fill(l *Lists, write func(w *worker, row uint32, list int, block []byte, place int)) {
-	b.crew.For(len(b.workers), b.count(), func(worker, list int) {
+	b.pool.For(len(b.workers), b.count(), func(worker, list int) {
 		rows, slot := l.members(list)
 		for i, row := range rows {
 			write(&b.workers[worker], row, list, l.block((slot+i)/simd.BlockRows), i%simd.BlockRows)

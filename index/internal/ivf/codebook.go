@@ -52,12 +52,12 @@ func (b *codebook) nearest(subspace int, v []float32) int {
 }
 
 // train runs k-means in each subspace.
-func (b *codebook) train(crew parallel.Crew, samples [][]float32) {
+func (b *codebook) train(pool parallel.Pool, samples [][]float32) {
 	b.words = make([]float32, b.dim()*simd.Words)
 	for i := range b.words {
 		b.words[i] = samples[i%simd.Words%len(samples)][i/simd.Words]
 	}
-	crew.For(crew.Workers(), b.subspaces, func(_, subspace int) {
+	pool.For(pool.Workers(), b.subspaces, func(_, subspace int) {
 		for range wordRounds {
 			b.moveWords(subspace, samples)
 		}

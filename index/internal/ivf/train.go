@@ -27,7 +27,7 @@ type worker struct {
 type builder struct {
 	*model
 	vectors []float32
-	crew    parallel.Crew
+	pool    parallel.Pool
 	workers []worker
 }
 
@@ -66,7 +66,7 @@ func (b *builder) train(count int, progress func(share float64)) {
 		b.offset(&b.workers[0], row, int(lists[i]))
 		units[i] = slices.Clone(b.workers[0].unit)
 	}
-	b.book.train(b.crew, units)
+	b.book.train(b.pool, units)
 }
 
 func (m *model) codeCentroids(space *quant.Space) *quant.Codes {
@@ -85,7 +85,7 @@ func (b *builder) assign(rows []uint32) (lists []uint32, misfits []float32) {
 	euclidean.Product = false
 	centroids := b.codeCentroids(&euclidean)
 	lists, misfits = make([]uint32, len(rows)), make([]float32, len(rows))
-	b.crew.For(len(b.workers), len(rows), func(worker, i int) {
+	b.pool.For(len(b.workers), len(rows), func(worker, i int) {
 		w := &b.workers[worker]
 		w.distances = rank.Resize(w.distances, b.count())
 		centroids.Prepare(b.place(w, rows[i]), &w.query)
@@ -108,7 +108,7 @@ func (b *builder) moveCentroids(rows, lists []uint32, rng *rand.Rand) {
 		}
 	}
 	dim := b.space.Dim
-	b.crew.For(len(b.workers), b.count(), func(worker, list int) {
+	b.pool.For(len(b.workers), b.count(), func(worker, list int) {
 		centroid, share := b.centroids[list*(dim+simd.Wide):][:dim+simd.Wide], 1/float32(len(members[list]))
 		clear(centroid)
 		for _, row := range members[list] {

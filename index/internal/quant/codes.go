@@ -32,10 +32,10 @@ func NewCodes(s *Space, n int) *Codes {
 
 // Encode codes vectors. If old is not nil it has the same space, and row i is copied from its row
 // oldRow[i] unless that is negative.
-func Encode(s *Space, vectors []float32, old *Codes, oldRow []int32, crew parallel.Crew) *Codes {
+func Encode(s *Space, vectors []float32, old *Codes, oldRow []int32, pool parallel.Pool) *Codes {
 	c := NewCodes(s, len(vectors)/s.Dim)
-	points := make([]Point, crew.Workers())
-	crew.For(len(points), c.Len(), func(worker, row int) {
+	points := make([]Point, pool.Workers())
+	pool.For(len(points), c.Len(), func(worker, row int) {
 		if old != nil && oldRow[row] >= 0 {
 			copy(c.record(row), old.record(int(oldRow[row])))
 			return

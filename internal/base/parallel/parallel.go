@@ -7,30 +7,30 @@ import (
 	"sync/atomic"
 )
 
-// Crew is who does a build. The zero Crew is all cores, with no rest and no reports.
-type Crew struct {
+// Pool is the workers of a build. The zero Pool is all cores, with no rest and no reports.
+type Pool struct {
 	Size     int
 	Rest     func()         // called by each worker every so often
 	Progress func(done int) // gets the number of rows done, on the goroutine that began the build
 }
 
 // Workers returns how many workers there are.
-func (c Crew) Workers() int {
-	if c.Size > 0 {
-		return c.Size
+func (p Pool) Workers() int {
+	if p.Size > 0 {
+		return p.Size
 	}
 	return runtime.GOMAXPROCS(0)
 }
 
 // Report calls Progress.
-func (c Crew) Report(done int) {
-	if c.Progress != nil {
-		c.Progress(done)
+func (p Pool) Report(done int) {
+	if p.Progress != nil {
+		p.Progress(done)
 	}
 }
 
 // For calls do for each i below n, from so many of the workers, and waits for them.
-func (c Crew) For(workers, n int, do func(worker, i int)) {
+func (p Pool) For(workers, n int, do func(worker, i int)) {
 	step := max(1, min(256, n/(workers*32)))
 	var next atomic.Int64
 	work := func(worker int) {
@@ -39,8 +39,8 @@ func (c Crew) For(workers, n int, do func(worker, i int)) {
 			for i := end - step; i < min(end, n); i++ {
 				do(worker, i)
 			}
-			if c.Rest != nil {
-				c.Rest()
+			if p.Rest != nil {
+				p.Rest()
 			}
 			if end >= n {
 				return

@@ -27,7 +27,7 @@ type View struct {
 	catalog    table.Catalog
 	dictionary ids.Dictionary
 	known      ids.Snapshot
-	snapshots  []table.Snapshot
+	snapshots  []*index.Snapshot
 }
 
 // Build writes the tables under dir, in so many parts, and opens them.
@@ -38,7 +38,7 @@ func Build(dir string, parts int, disk bool, tables ...Table) (*View, error) {
 		if err != nil {
 			return nil, err
 		}
-		snapshot, err := index.Open(context.Background(), table.OpenOptions{
+		snapshot, err := index.Open(context.Background(), index.OpenOptions{
 			Schema: &t.Schema, Parts: parts, Files: files, Disk: disk, Dictionary: &v.dictionary,
 		})
 		if err != nil {
@@ -57,7 +57,7 @@ func write(dir string, parts int, t *Table) ([]table.Part, error) {
 		return nil, err
 	}
 	t.Schema.Duplicates = "last"
-	builder, err := index.NewBuilder(table.BuildOptions{Output: table.Output{Dir: dir}, Schema: &t.Schema, Parts: parts})
+	builder, err := index.NewBuilder(index.BuildOptions{Output: index.Output{Dir: dir}, Schema: &t.Schema, Parts: parts})
 	if err != nil {
 		return nil, err
 	}

@@ -128,7 +128,7 @@ func (s *set) head(rows int) *set {
 
 func (s *set) index(kind vector.Kind) (*vector.Index, error) {
 	spec := vector.Spec{Metric: s.metric, Dim: s.dim, Kind: kind, M: 16, EfConstruction: 200}
-	blob, err := vector.Build(spec, s.base, parallel.Crew{})
+	blob, err := vector.Build(spec, s.base, parallel.Pool{})
 	if err != nil {
 		return nil, err
 	}

@@ -56,8 +56,8 @@ func (s *set) checkPromise(engines []*engine) (results []*result, err error) {
 func (s *set) exact(x *vector.Index, count, k int, o vector.Options) []int64 {
 	o.Exact = true
 	truth := make([]int64, count*k)
-	var crew parallel.Crew
-	crew.For(crew.Workers(), count, func(_, q int) {
+	var pool parallel.Pool
+	pool.For(pool.Workers(), count, func(_, q int) {
 		hits, _ := x.Search(s.query(q), k, o, nil)
 		for i, hit := range hits {
 			truth[q*k+i] = int64(hit.Row)

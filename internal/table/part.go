@@ -1,0 +1,31 @@
+package table
+
+// Part describes the file of one part. Manifests store it as JSON.
+type Part struct {
+	Number   int    `json:"number"`
+	Path     string `json:"-"`
+	Bytes    int64  `json:"bytes"`
+	Checksum string `json:"sha256"`  // of the whole file, in hex
+	Rows     int64  `json:"rows"`    // keys that have a row or a list
+	Entries  int64  `json:"entries"` // of all lists; in the other kinds, Rows
+
+	Words map[string]WordTotals `json:"words,omitempty"` // by inverted text field
+}
+
+// WordTotals is the size of a text field, as BM25 sees it.
+type WordTotals struct {
+	Rows   int64 `json:"rows"`   // rows that have words
+	Length int64 `json:"length"` // their words, with repeats
+}
+
+// WordStats is what BM25 needs to know for one query. Shards' shares add up.
+type WordStats struct {
+	WordTotals
+	WordRows []int64 // for each word of the query, the rows that hold it
+}
+
+// Origin is where a source row stands.
+type Origin struct {
+	File string
+	Line int64
+}
