@@ -25,7 +25,7 @@ const (
 	patienceShare = 4
 )
 
-func (p *proxy) handleCall(ctx context.Context, x *rpc.Exchange) error {
+func (p *Proxy) handleCall(ctx context.Context, x *rpc.Exchange) error {
 	p.traffic.served.Add(1)
 	began, call := time.Now(), wire.Root(x.Request)
 	h := readHeader(call)
@@ -42,7 +42,7 @@ func (p *proxy) handleCall(ctx context.Context, x *rpc.Exchange) error {
 }
 
 // answer does this shard's part of a step.
-func (p *proxy) answer(ctx context.Context, h header, call wire.Table) (*wire.Builder, error) {
+func (p *Proxy) answer(ctx context.Context, h header, call wire.Table) (*wire.Builder, error) {
 	if err := call.Err(); err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func (p *proxy) answer(ctx context.Context, h header, call wire.Table) (*wire.Bu
 }
 
 // pinFor checks that this node is what the caller takes it for: addresses get reused.
-func (p *proxy) pinFor(h header) (*node.View, error) {
+func (p *Proxy) pinFor(h header) (*node.View, error) {
 	if shard := p.routes.Load().shard; h.shard != shard || h.shards != p.cluster.Shards {
 		return nil, fault.New(fault.Unavailable, "%s holds shard %d of %d, not %d of %d", p.name, shard, p.cluster.Shards, h.shard, h.shards)
 	}
@@ -93,7 +93,7 @@ func (p *proxy) pinFor(h header) (*node.View, error) {
 }
 
 // answerPiece unpins the view, as answerRead does.
-func (p *proxy) answerPiece(ctx context.Context, b *wire.Builder, own *node.View, h header, call wire.Table) (reply wire.Offset, err error) {
+func (p *Proxy) answerPiece(ctx context.Context, b *wire.Builder, own *node.View, h header, call wire.Table) (reply wire.Offset, err error) {
 	piece := readPiece(call.Table(callPiece))
 	request, _, err := wire.DecodeQuery(wire.Vector[byte](call, callRequest))
 	if !call.Require((piece.Probe == nil) == (h.kind == runChain)) {
@@ -124,7 +124,7 @@ type reading struct {
 
 var readings = sync.Pool{New: func() any { return &reading{Context: op.NewContext()} }}
 
-func (p *proxy) answerRead(_ context.Context, b *wire.Builder, own *node.View, h header, call wire.Table) (wire.Offset, error) {
+func (p *Proxy) answerRead(_ context.Context, b *wire.Builder, own *node.View, h header, call wire.Table) (wire.Offset, error) {
 	defer own.Unpin()
 	r := readings.Get().(*reading)
 	defer func() {

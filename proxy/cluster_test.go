@@ -22,7 +22,7 @@ import (
 	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
-func exported(t testing.TB, n *node.Node, table string) []string {
+func exported(t testing.TB, n node.Querier, table string) []string {
 	t.Helper()
 	var out strings.Builder
 	if err := n.Export(t.Context(), table, &out); err != nil {
@@ -58,29 +58,29 @@ func deleteItems(t testing.TB, n *node.Node, from, to int) {
 	must(n.Update(t.Context(), "items", []byte(batch.String())))
 }
 
-func countItems(n *node.Node) int { return len(must(ask(n, dagOf(byPrice))).Results.Out) }
+func countItems(n node.Querier) int { return len(must(ask(n, dagOf(byPrice))).Results.Out) }
 
 func TestStreamsReachEveryShardAndReplica(t *testing.T) {
 	t.Parallel()
 	yaml, broker := streamedShop(t)
 	d := newDeployment(t, 2, yaml)
 	nodes := d.startReady(0, 1)
-	_, err := nodes[0].Update(t.Context(), "brands", []byte(`{"id": "b9"}`))
+	_, err := nodes[0].node.Update(t.Context(), "brands", []byte(`{"id": "b9"}`))
 	wantError(t, err, fault.BadRequest, "only a table with a stream")
 
-	deleteItems(t, nodes[0].Node, 0, 20)
-	eventually(t, "the deletes", func() bool { return countItems(nodes[1].Node) == 40 })
-	if late := d.startReady(1)[0]; countItems(late.Node) != 40 {
+	deleteItems(t, nodes[0].node, 0, 20)
+	eventually(t, "the deletes", func() bool { return countItems(nodes[1]) == 40 })
+	if late := d.startReady(1)[0]; countItems(late) != 40 {
 		t.Error("a new replica served deleted rows")
 	}
 	whole := d.alone()
-	if got, want := exported(t, nodes[1].Node, "items"), exported(t, whole, "items"); len(got) != 40 || !slices.Equal(got, want) {
+	if got, want := exported(t, nodes[1], "items"), exported(t, whole, "items"); len(got) != 40 || !slices.Equal(got, want) {
 		t.Errorf("the shards export %q, and one node %q", got, want)
 	}
 
 	snapshot := must(whole.Snapshot(t.Context()))
 	eventually(t, "the snapshot", func() bool { return nodes[0].Status().Release == snapshot.Release })
-	if s := nodes[0].Status(); countItems(nodes[0].Node) != 40 || s.Tables[1].Unfolded != 0 {
+	if s := nodes[0].Status(); countItems(nodes[0]) != 40 || s.Tables[1].Unfolded != 0 {
 		t.Errorf("after a snapshot the status is %+v", s)
 	}
 
@@ -106,7 +106,7 @@ func TestAllShardsChangeReleaseTogether(t *testing.T) {
 	mend := d.breakShard("items", 1)
 	copyNew(t, filepath.Join(d.Dir, "staging"), filepath.Dir(release))
 
-	if err := nodes[0].Reload(t.Context()); err != nil || nodes[1].Reload(t.Context()) == nil {
+	if err := nodes[0].node.Reload(t.Context()); err != nil || nodes[1].node.Reload(t.Context()) == nil {
 		t.Fatalf("shard 0 gave %v, and shard 1 should have failed", err)
 	}
 	soon, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
@@ -114,28 +114,28 @@ func TestAllShardsChangeReleaseTogether(t *testing.T) {
 	if release, err := nodes[0].AwaitNewest(soon); err == nil {
 		t.Fatalf("a reload would answer with release %s", release)
 	}
-	deleteItems(t, nodes[0].Node, 0, 20)
+	deleteItems(t, nodes[0].node, 0, 20)
 	for _, n := range nodes {
-		eventually(t, "the deletes in the old release", func() bool { return countItems(n.Node) == 40 })
-		if got := must(ask(n.Node, dagOf(byPrice))).Release; got != "000001" || n.Ready() != nil {
+		eventually(t, "the deletes in the old release", func() bool { return countItems(n) == 40 })
+		if got := must(ask(n, dagOf(byPrice))).Release; got != "000001" || n.Ready() != nil {
 			t.Fatalf("release %s serves before every shard has it (%v)", got, n.Ready())
 		}
 	}
 
 	mend()
 	copyNew(t, filepath.Join(d.Dir, "staging"), filepath.Dir(release))
-	if err := nodes[1].Reload(t.Context()); err != nil {
+	if err := nodes[1].node.Reload(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	for _, n := range nodes {
-		if got := must(ask(n.Node, dagOf(byPrice))); got.Release != "000002" || len(got.Results.Out) != 40 {
+		if got := must(ask(n, dagOf(byPrice))); got.Release != "000002" || len(got.Results.Out) != 40 {
 			t.Fatalf("after the last reload, release %s serves %d items", got.Release, len(got.Results.Out))
 		}
 	}
 	if release := must(nodes[0].AwaitNewest(t.Context())); release != "000002" {
 		t.Fatalf("a reload would answer with release %s", release)
 	}
-	eventually(t, "the old release freed", func() bool { return len(nodes[0].Held())+len(nodes[1].Held()) == 2 })
+	eventually(t, "the old release freed", func() bool { return len(nodes[0].node.Held())+len(nodes[1].node.Held()) == 2 })
 }
 
 // copyNew links into a store the objects, and then the releases, that it lacks.
@@ -167,7 +167,7 @@ func TestNodesChooseShardsAndCallUnderTokensAndTLS(t *testing.T) {
 	d.tokens = auth.Tokens{Query: "reader", Admin: "owner"}
 
 	nodes := d.startReady(discovery.AnyShard, discovery.AnyShard)
-	if got := exported(t, nodes[0].Node, "items"); len(got) != shopItems || countItems(nodes[1].Node) != shopItems {
+	if got := exported(t, nodes[0], "items"); len(got) != shopItems || countItems(nodes[1]) != shopItems {
 		t.Errorf("%d rows were exported", len(got))
 	}
 	conn := must(client.Dial(nodes[0].Status().Members[0].RPC, client.Credentials{Token: "reader", TLS: must(trust(d.config()))}))

@@ -13,7 +13,7 @@ import (
 
 // Export writes one shard's rows after another's, all of one release. They come over HTTP,
 // which streams them.
-func (p *proxy) Export(ctx context.Context, name string, w io.Writer) error {
+func (p *Proxy) Export(ctx context.Context, name string, w io.Writer) error {
 	own, err := p.pin()
 	if err != nil {
 		return err
@@ -45,7 +45,7 @@ func (p *proxy) Export(ctx context.Context, name string, w io.Writer) error {
 	return nil
 }
 
-func (p *proxy) download(ctx context.Context, address string, w io.Writer) error {
+func (p *Proxy) download(ctx context.Context, address string, w io.Writer) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/engine/build"
+	"github.com/trawl/trawl/engine/monitor"
 	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/engine/server"
 	"github.com/trawl/trawl/internal/base/fault"
@@ -89,7 +90,7 @@ func (d *deployment) alone() *node.Node {
 }
 
 type member struct {
-	*node.Node
+	*Proxy
 	stop func() // with no farewell
 }
 
@@ -99,21 +100,21 @@ func (d *deployment) start(shard int, edits ...func(*config.Config)) member {
 	for _, edit := range edits {
 		edit(cfg)
 	}
-	p := must(New(cfg, shard, d.tokens, logger))
-	n := must(node.Open(d.t.Context(), node.Options{Config: cfg, Cluster: p, Logger: logger, StreamPatience: time.Second}))
-	web := must(server.Listen(n, server.Options{Address: "127.0.0.1:0", Tokens: d.tokens}))
-	calls := must(rpc.Listen(rpc.Node{Query: n.Query}, rpc.Options{Address: "127.0.0.1:0", Tokens: d.tokens, Config: cfg, Logger: logger}))
-	if err := p.Join(n, calls, web.URL()); err != nil {
+	options := node.Options{Config: cfg, Logger: logger, StreamPatience: time.Second}
+	p := must(Open(d.t.Context(), Options{Node: options, Shard: shard, Tokens: d.tokens}))
+	watched := monitor.New(p, p.Node(), monitor.NewTimings())
+	web := must(server.Listen(p.Node(), server.Options{Monitor: watched, Address: "127.0.0.1:0", Tokens: d.tokens}))
+	calls := must(rpc.Listen(rpc.Node{Query: p.Query}, rpc.Options{Address: "127.0.0.1:0", Tokens: d.tokens, Config: cfg, Logger: logger}))
+	if err := p.join(calls, web.URL()); err != nil {
 		d.t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = web.Serve(ctx) })
 	serving.Go(func() { _ = calls.Serve(ctx) })
-	m := member{n, sync.OnceFunc(func() {
+	m := member{p, sync.OnceFunc(func() {
 		cancel()
 		serving.Wait()
-		n.Close()
 		p.Close()
 	})}
 	d.t.Cleanup(m.stop)
@@ -165,8 +166,13 @@ func (a answer) ids() (ids []string) {
 }
 
 // ask runs the keys of a request, whose output is called out.
-func ask(n *node.Node, keys string) (a answer, err error) {
-	text, err := n.AppendAnswer(context.Background(), nil, must(query.ParseRequest([]byte(`{"timeout_ms": 10000, `+keys+`}`))))
+func ask(q node.Querier, keys string) (a answer, err error) {
+	var text []byte
+	request := must(query.ParseRequest([]byte(`{"timeout_ms": 10000, ` + keys + `}`)))
+	err = q.Query(context.Background(), request, func(r *query.Result) error {
+		text = r.AppendJSON(nil)
+		return nil
+	})
 	if err != nil {
 		return a, err
 	}

@@ -60,7 +60,7 @@ type outcome struct {
 }
 
 // call asks one replica and, if that fails or is slow, one other. ctx has a deadline.
-func (p *proxy) call(ctx context.Context, replicas []replica, k kind, message []byte) outcome {
+func (p *Proxy) call(ctx context.Context, replicas []replica, k kind, message []byte) outcome {
 	p.budget.earn()
 	first := choose(replicas, nil)
 	if len(replicas) == 1 {
@@ -105,7 +105,7 @@ func (p *proxy) call(ctx context.Context, replicas []replica, k kind, message []
 }
 
 // mayHedge waits, if slow calls have spent their budget, until this one is as good as failed.
-func (p *proxy) mayHedge(ctx context.Context, slow *peer, failed <-chan struct{}) bool {
+func (p *Proxy) mayHedge(ctx context.Context, slow *peer, failed <-chan struct{}) bool {
 	if p.budget.take(burstIfSlow) {
 		return true
 	}
@@ -125,7 +125,7 @@ func mayRetry(err error) bool {
 	return code == fault.Unavailable || code == fault.Internal
 }
 
-func (p *proxy) attempt(ctx context.Context, to *peer, k kind, message []byte) (o outcome) {
+func (p *Proxy) attempt(ctx context.Context, to *peer, k kind, message []byte) (o outcome) {
 	began := time.Now()
 	o.err = to.conn.Call(ctx, callMethod, message, func(reply []byte) (bool, error) {
 		o.reply = reply

@@ -48,7 +48,7 @@ func (pr *peer) greetSoon() {
 }
 
 // setMembers takes ZooKeeper's list.
-func (p *proxy) setMembers(members []discovery.Member) {
+func (p *Proxy) setMembers(members []discovery.Member) {
 	p.change(func() {
 		p.others = nil
 		for _, pr := range p.peers {
@@ -70,7 +70,7 @@ func (p *proxy) setMembers(members []discovery.Member) {
 	})
 }
 
-func (p *proxy) addPeer(m discovery.Member) {
+func (p *Proxy) addPeer(m discovery.Member) {
 	conn, err := client.Dial(m.RPC, p.credentials)
 	if err != nil {
 		p.logger.Warn("a member cannot be called", "member", m.Name, "error", err)
@@ -82,7 +82,7 @@ func (p *proxy) addPeer(m discovery.Member) {
 }
 
 // attend greets a peer for as long as it is one.
-func (p *proxy) attend(pr *peer, name string) {
+func (p *Proxy) attend(pr *peer, name string) {
 	defer pr.conn.Close()
 	for {
 		// One miss may be this node's own, if it was paused.
@@ -102,7 +102,7 @@ func (p *proxy) attend(pr *peer, name string) {
 }
 
 // giveUpOn routes around a peer, and reports whether it is still a member.
-func (p *proxy) giveUpOn(pr *peer, cause error) (member bool) {
+func (p *Proxy) giveUpOn(pr *peer, cause error) (member bool) {
 	p.change(func() {
 		if !pr.Unreachable && pr.Away != discovery.Draining {
 			p.logger.Warn("a member does not answer", "member", pr.Name, "shard", pr.Shard, "error", cause)
@@ -115,7 +115,7 @@ func (p *proxy) giveUpOn(pr *peer, cause error) (member bool) {
 }
 
 // greet tells a peer how this node stands, and hears the same of it.
-func (p *proxy) greet(ctx context.Context, pr *peer, name string) error {
+func (p *Proxy) greet(ctx context.Context, pr *peer, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, greetTimeout)
 	defer cancel()
 	var heard node.Member
@@ -134,7 +134,7 @@ func (p *proxy) greet(ctx context.Context, pr *peer, name string) error {
 }
 
 // greetAll returns the names of the peers that have heard how this node stands now.
-func (p *proxy) greetAll(ctx context.Context) map[string]bool {
+func (p *Proxy) greetAll(ctx context.Context) map[string]bool {
 	answered := map[string]bool{}
 	var greeting sync.WaitGroup
 	p.mu.Lock()
@@ -154,7 +154,7 @@ func (p *proxy) greetAll(ctx context.Context) map[string]bool {
 	return answered
 }
 
-func (p *proxy) handleGreeting(_ context.Context, x *rpc.Exchange) error {
+func (p *Proxy) handleGreeting(_ context.Context, x *rpc.Exchange) error {
 	heard, err := readGreeting(x.Request)
 	if err == nil {
 		p.hear(heard, false)
@@ -164,7 +164,7 @@ func (p *proxy) handleGreeting(_ context.Context, x *rpc.Exchange) error {
 }
 
 // hear takes what a member says of itself, in answer to this node or not.
-func (p *proxy) hear(m node.Member, answer bool) {
+func (p *Proxy) hear(m node.Member, answer bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	pr := p.peers[m.Name]
@@ -188,7 +188,7 @@ func (p *proxy) hear(m node.Member, answer bool) {
 // A greeting, and its reply, hold a member as JSON in this slot.
 const greetingMember = 1
 
-func (p *proxy) greeting() *wire.Builder {
+func (p *Proxy) greeting() *wire.Builder {
 	p.mu.Lock()
 	text, _ := json.Marshal(p.self) // strings and numbers
 	p.mu.Unlock()

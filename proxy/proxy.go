@@ -28,6 +28,7 @@ import (
 
 	"github.com/trawl/trawl/engine/monitor"
 	"github.com/trawl/trawl/engine/node"
+	"github.com/trawl/trawl/engine/server"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/discovery"
 	"github.com/trawl/trawl/internal/rpc"
@@ -36,22 +37,15 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// Proxy is given to a node as its cluster, and then joins it to the others.
-type Proxy interface {
-	node.Cluster
-
-	// Join adds the calls between nodes to a server that has yet to serve, and registers
-	// the node with that server's address and the given one for HTTP.
-	Join(n *node.Node, calls *rpc.Server, httpURL string) error
-
-	// Leave tells clients and members to stop calling, and gives them time to.
-	Leave()
-
-	// Close ends the registration and the connections.
-	Close()
+// Options describes a node of a cluster.
+type Options struct {
+	Node   node.Options // its Config has a cluster section
+	Shard  int          // or discovery.AnyShard, to take the one with the fewest replicas
+	Tokens auth.Tokens
 }
 
-type proxy struct {
+// Proxy wraps a node that holds one shard, and is a node.Querier for all shards.
+type Proxy struct {
 	config      *config.Config
 	cluster     *config.Cluster
 	logger      *slog.Logger
@@ -83,15 +77,16 @@ type proxy struct {
 	background sync.WaitGroup
 }
 
-// New makes the proxy of a node that holds a shard or, given -1, will choose one.
-func New(cfg *config.Config, shard int, tokens auth.Tokens, logger *slog.Logger) (Proxy, error) {
+// Open opens a node, and the proxy that wraps it. The node joins its cluster in Serve.
+func Open(ctx context.Context, o Options) (*Proxy, error) {
+	cfg, shard, tokens, logger := o.Node.Config, o.Shard, o.Tokens, o.Node.Logger
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, err
 	}
 	host, _, _ = strings.Cut(host, ".")
 	slots := int64(callsPerCore * runtime.GOMAXPROCS(0))
-	p := &proxy{
+	p := &Proxy{
 		config: cfg, cluster: cfg.Cluster, logger: logger, name: host + "-" + strings.ToLower(rand.Text()[:8]),
 		credentials: client.Credentials{Token: cmp.Or(tokens.Admin, tokens.Query)},
 		callLog:     monitor.NewCallLog(logger, cfg.Monitoring.SlowRequest),
@@ -104,7 +99,30 @@ func New(cfg *config.Config, shard int, tokens auth.Tokens, logger *slog.Logger)
 	p.self.Member = discovery.Member{Name: p.name, Shard: shard, Shards: p.cluster.Shards, Zone: p.cluster.Zone, Releases: []string{}}
 	p.routes.Store(&routes{shard: shard})
 	p.life, p.stop = context.WithCancel(context.Background())
+	o.Node.Cluster, o.Node.Describe = p, p.describe
+	if p.node, err = node.Open(ctx, o.Node); err != nil {
+		return nil, err
+	}
 	return p, nil
+}
+
+// Node returns the node that the proxy wraps.
+func (p *Proxy) Node() *node.Node { return p.node }
+
+// Serve joins the cluster at the servers' addresses, and runs the servers. When ctx ends,
+// it tells clients and members to stop calling, and answers for cluster.drain more.
+func (p *Proxy) Serve(ctx context.Context, web *server.Server, calls *rpc.Server) error {
+	if err := p.join(calls, web.URL()); err != nil {
+		return err
+	}
+	web.ServePeers(calls)
+	left, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	defer context.AfterFunc(ctx, func() {
+		p.leave()
+		stop()
+	})()
+	return web.ServeWith(left, calls)
 }
 
 // trust says which certificates other nodes may show, or is nil without TLS.
@@ -131,7 +149,7 @@ func trust(cfg *config.Config) (*tls.Config, error) {
 	return &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, nil
 }
 
-func (p *proxy) Join(n *node.Node, calls *rpc.Server, httpURL string) (err error) {
+func (p *Proxy) join(calls *rpc.Server, httpURL string) (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.self.RPC, p.self.URL, err = advertised(p.cluster.Advertise, calls.Addr(), httpURL); err != nil {
@@ -147,7 +165,7 @@ func (p *proxy) Join(n *node.Node, calls *rpc.Server, httpURL string) (err error
 	if auth := p.cluster.Auth; auth != nil {
 		o.Username, o.Password = auth.Username, auth.Password
 	}
-	p.node, p.directory = n, discovery.Follow(o)
+	p.directory = discovery.Follow(o)
 	p.directory.Register(p.self.Member)
 	p.background.Go(p.keepUp)
 	return nil
@@ -173,7 +191,7 @@ func advertised(given, rpcAddress, httpURL string) (rpcAt, httpAt string, err er
 	return net.JoinHostPort(host, port), web.String(), err
 }
 
-func (p *proxy) Shard(ctx context.Context) (int, error) {
+func (p *Proxy) Shard(ctx context.Context) (int, error) {
 	select {
 	case <-p.placed:
 		return p.routes.Load().shard, nil
@@ -182,17 +200,20 @@ func (p *proxy) Shard(ctx context.Context) (int, error) {
 	}
 }
 
-func (p *proxy) Leave() {
+func (p *Proxy) leave() {
 	p.logger.Info("leaving the cluster", "in", p.cluster.Drain)
 	drained := time.After(p.cluster.Drain)
 	p.change(func() { p.self.Away = discovery.Draining })
 	<-drained
 }
 
-func (p *proxy) Close() {
+// Close closes the node, and ends the registration and the connections.
+func (p *Proxy) Close() error {
+	err := p.node.Close()
 	p.stop()
 	if p.directory != nil {
 		p.directory.Close()
 	}
 	p.background.Wait()
+	return err
 }

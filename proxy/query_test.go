@@ -60,7 +60,7 @@ func TestTwoShards(t *testing.T) {
 		} {
 			want := must(ask(alone, request))
 			for _, n := range nodes {
-				got := must(ask(n.Node, request))
+				got := must(ask(n, request))
 				if len(want.Results.Out) < 2 || !reflect.DeepEqual(got.Results, want.Results) || !slices.Equal(got.Warnings, want.Warnings) {
 					t.Errorf("%s\ngot  %+v\nwant %+v", request, got, want)
 				}
@@ -73,13 +73,13 @@ func TestTwoShards(t *testing.T) {
 		for i := range 7 { // 420 rows in all, and about half of them on each shard
 			searches = append(searches, fmt.Sprintf(`{"id": "s%d", "op": "search", "table": "items", "by": "items.price", "limit": 1}`, i))
 		}
-		_, err := ask(nodes[0].Node, dagOf(strings.Join(searches, ",")+`, {"id": "out", "op": "merge", "in": ["s0", "s1", "s2", "s3", "s4", "s5", "s6"]}`))
+		_, err := ask(nodes[0], dagOf(strings.Join(searches, ",")+`, {"id": "out", "op": "merge", "in": ["s0", "s1", "s2", "s3", "s4", "s5", "s6"]}`))
 		wantError(t, err, fault.TooLarge, "limits.entries")
 	})
 
 	t.Run("run a chain to a gather with its limits on each", func(t *testing.T) {
 		want := dearest(2, 0, 1)
-		got := must(ask(nodes[1].Node, `"debug": true, "why": ["`+want[3]+`", "0"], `+dagOf(`
+		got := must(ask(nodes[1], `"debug": true, "why": ["`+want[3]+`", "0"], `+dagOf(`
 			{"id": "found", "op": "search", "table": "items", "by": "items.price", "limit": 5},
 			{"id": "few", "op": "filter", "in": "found", "limit": 2}, {"id": "out", "op": "gather", "in": "few"}`)))
 		if found := got.Trace.Nodes[0]; !slices.Equal(got.ids(), want) || found.Count != 10 || strings.Count(found.Member, ",") != 1 {
@@ -95,7 +95,7 @@ func TestTwoShards(t *testing.T) {
 
 	t.Run("refuse a chain that leaves its shard", func(t *testing.T) {
 		for _, middle := range []string{`"op": "x2i", "table": "similar"`, `"op": "join", "table": "items", "on": "items.price"`} {
-			_, err := ask(nodes[0].Node, dagOf(`{"id": "found", "op": "search", "table": "items"},
+			_, err := ask(nodes[0], dagOf(`{"id": "found", "op": "search", "table": "items"},
 				{"id": "middle", "in": "found", `+middle+`}, {"id": "out", "op": "gather", "in": "middle"}`))
 			wantError(t, err, fault.BadRequest, "node middle: it lies between found and a gather")
 		}
@@ -105,20 +105,20 @@ func TestTwoShards(t *testing.T) {
 		request := dagOf(`{"id": "found", "op": "ann", "table": "vectors", "vector": "$me.price"},
 			{"id": "me", "op": "get", "table": "items", "keys": "4"}, {"id": "out", "op": "gather", "in": "found"}`)
 		_, want := ask(alone, request)
-		if _, err := ask(nodes[0].Node, request); want == nil || !reflect.DeepEqual(fault.From(err), fault.From(want)) {
+		if _, err := ask(nodes[0], request); want == nil || !reflect.DeepEqual(fault.From(err), fault.From(want)) {
 			t.Errorf("got %v, want %v", err, want)
 		}
 	})
 
 	t.Run("say what they lack", func(t *testing.T) {
 		nodes[1].stop()
-		_, err := ask(nodes[0].Node, dagOf(byPrice))
+		_, err := ask(nodes[0], dagOf(byPrice))
 		wantError(t, err, fault.Unavailable, "shard 1")
-		got := must(ask(nodes[0].Node, `"partial": true, `+dagOf(byPrice)))
+		got := must(ask(nodes[0], `"partial": true, `+dagOf(byPrice)))
 		if !slices.Equal(got.ids(), dearest(shopItems, 0)) || got.Coverage.Answered != 1 || got.Coverage.Shards != 2 || !strings.Contains(got.Warnings[0], "lacks shard 1") {
 			t.Errorf("the partial answer is %+v", got)
 		}
-		got = must(ask(nodes[0].Node, dagOf(`{"id": "out", "op": "search", "table": "items", "optional": true}`)))
+		got = must(ask(nodes[0], dagOf(`{"id": "out", "op": "search", "table": "items", "optional": true}`)))
 		if len(got.Degraded) != 1 || got.Degraded[0].Code != fault.Unavailable || got.Coverage.Answered != 1 {
 			t.Errorf("with an optional node the answer is %+v", got)
 		}

@@ -13,7 +13,7 @@ import (
 
 // StepOut takes no lock. The node says that it is rolling, and only then looks at the
 // others' answers: of two that step out at once, at least one sees the other.
-func (p *proxy) StepOut(ctx context.Context) error {
+func (p *Proxy) StepOut(ctx context.Context) error {
 	if err := maySpare(p.name, p.members()); err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (p *proxy) StepOut(ctx context.Context) error {
 	}
 }
 
-func (p *proxy) stepIn() {
+func (p *Proxy) stepIn() {
 	if p.self.Away == discovery.Rolling {
 		p.self.Away = ""
 	}

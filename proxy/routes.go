@@ -36,7 +36,7 @@ type replica struct {
 }
 
 // change edits what the proxy knows, and acts on it.
-func (p *proxy) change(edit func()) {
+func (p *Proxy) change(edit func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	edit()
@@ -44,8 +44,8 @@ func (p *proxy) change(edit func()) {
 }
 
 // reroute makes new routes and, if this node now stands differently, tells everyone.
-func (p *proxy) reroute() {
-	if p.self.Shard == discovery.AnyShard || p.node == nil {
+func (p *Proxy) reroute() {
+	if p.self.Shard == discovery.AnyShard || p.directory == nil {
 		return
 	}
 	r := &routes{shard: p.self.Shard, replicas: map[place][]replica{}}
@@ -117,21 +117,21 @@ func choose(replicas []replica, not *peer) *peer {
 	return best
 }
 
-func (p *proxy) Ready() error {
+func (p *Proxy) Ready() error {
 	if r := p.routes.Load(); r.release != "" {
 		return r.unready
 	}
 	return p.whyNoRelease()
 }
 
-func (p *proxy) whyNoRelease() error {
+func (p *Proxy) whyNoRelease() error {
 	if p.routes.Load().shard == discovery.AnyShard {
 		return fault.New(fault.Unavailable, "the node needs ZooKeeper to choose its shard, or else --shard")
 	}
-	return cmp.Or(p.node.Loaded(), fault.New(fault.Unavailable, "the node is changing its release"))
+	return cmp.Or(p.node.Ready(), fault.New(fault.Unavailable, "the node is changing its release"))
 }
 
-func (p *proxy) Announce(ctx context.Context) {
+func (p *Proxy) Announce(ctx context.Context) {
 	if _, err := p.Shard(ctx); err == nil {
 		p.change(p.stepIn)
 		p.greetAll(ctx)
@@ -143,7 +143,7 @@ func (p *proxy) Announce(ctx context.Context) {
 const linger = 2 * time.Second
 
 // keepUp waits for the node's shard, and then drops the releases that no member needs.
-func (p *proxy) keepUp() {
+func (p *Proxy) keepUp() {
 	shard, err := p.directory.Shard(p.life)
 	if err != nil {
 		return
@@ -158,13 +158,13 @@ func (p *proxy) keepUp() {
 		case <-p.life.Done():
 			return
 		}
-		lag := streamLag(p.node.OwnStatus())
+		lag := streamLag(p.node.Status())
 		p.change(func() { p.self.Lag = lag })
 		lastNeeded = p.dropUnneeded(lastNeeded)
 	}
 }
 
-func (p *proxy) dropUnneeded(before map[string]time.Time) map[string]time.Time {
+func (p *Proxy) dropUnneeded(before map[string]time.Time) map[string]time.Time {
 	lastNeeded, members := map[string]time.Time{}, p.members()
 	for _, release := range p.node.Held() {
 		needed := slices.ContainsFunc(members, func(m node.Member) bool {
@@ -189,7 +189,7 @@ func streamLag(s node.Status) (lag int64) {
 }
 
 // members lists every node, this one too, by shard.
-func (p *proxy) members() []node.Member {
+func (p *Proxy) members() []node.Member {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	members := []node.Member{p.self}
@@ -205,7 +205,34 @@ func (p *proxy) members() []node.Member {
 	return members
 }
 
-func (p *proxy) Describe(s *node.Status) {
+// Status is the node's, with the cluster added.
+func (p *Proxy) Status() node.Status {
+	s := p.node.Status()
+	p.describe(&s)
+	return s
+}
+
+// AwaitNewest returns the newest release that the node holds, once every shard has it.
+func (p *Proxy) AwaitNewest(ctx context.Context) (string, error) {
+	const timeout, lookEvery = 30 * time.Second, 20 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for {
+		serving := p.routes.Load().release
+		newest, err := p.node.AwaitNewest(ctx)
+		if err != nil || serving == newest {
+			return newest, err
+		}
+		select {
+		case <-time.After(lookEvery):
+		case <-ctx.Done():
+			return "", fault.New(fault.Unavailable,
+				"release %s is loaded here, but not yet on every shard, so %s still serves", newest, serving)
+		}
+	}
+}
+
+func (p *Proxy) describe(s *node.Status) {
 	r, t := p.routes.Load(), &p.traffic
 	s.Release, s.Ready, s.Members = r.release, r.release != "" && r.unready == nil, p.members()
 	s.Cluster = &node.ClusterStatus{
@@ -215,7 +242,7 @@ func (p *proxy) Describe(s *node.Status) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.node == nil {
+	if p.directory == nil {
 		return
 	}
 	for _, trouble := range []error{p.Ready(), p.directory.Err()} {

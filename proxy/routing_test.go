@@ -60,7 +60,7 @@ func TestASecondReplicaIsTriedOnceAndWithinBudget(t *testing.T) {
 		"the budget is spent":  {refuse(fault.Unavailable), answer, time.Hour, burstIfFailed * callsPerTry, 0, fault.Unavailable},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := new(proxy)
+			p := new(Proxy)
 			p.latencies[fetchRows].mean.Store(int64(c.usual))
 			p.budget.debt.Store(c.debt)
 			near, _ := standIn(t, c.near)

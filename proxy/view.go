@@ -27,7 +27,7 @@ var errOverloaded = fault.New(fault.Overloaded, "the node is past its capacity, 
 // view is one request's view of the cluster. It implements query.Shards.
 type view struct {
 	*node.View
-	proxy   *proxy
+	proxy   *Proxy
 	ctx     context.Context
 	shard   int
 	partial bool
@@ -39,7 +39,7 @@ type view struct {
 }
 
 // pin returns this node's view of the release that requests run on.
-func (p *proxy) pin() (*node.View, error) {
+func (p *Proxy) pin() (*node.View, error) {
 	for range 2 { // the routes may have changed in between
 		if own := p.node.PinRelease(p.routes.Load().release); own != nil {
 			return own, nil
@@ -48,7 +48,7 @@ func (p *proxy) pin() (*node.View, error) {
 	return nil, p.whyNoRelease()
 }
 
-func (p *proxy) Query(ctx context.Context, req *query.Request, emit func(*query.Result) error) error {
+func (p *Proxy) Query(ctx context.Context, req *query.Request, emit func(*query.Result) error) error {
 	defer p.requests.Add(-1)
 	if p.requests.Add(1) > mostRequests {
 		p.traffic.shed.Add(1)
@@ -64,7 +64,7 @@ func (p *proxy) Query(ctx context.Context, req *query.Request, emit func(*query.
 	return err
 }
 
-func (p *proxy) run(ctx context.Context, req *query.Request, emit func(*query.Result) error) (release string, err error) {
+func (p *Proxy) run(ctx context.Context, req *query.Request, emit func(*query.Result) error) (release string, err error) {
 	own, err := p.pin()
 	if err != nil {
 		return "", err

@@ -23,8 +23,9 @@ import (
 // inline is what metrics and logs call every DAG that is not a stored one.
 const inline = "inline"
 
-// Monitor is a node as its callers meet it.
+// Monitor is a Querier whose queries are watched.
 type Monitor struct {
+	node.Querier
 	Metrics *prometheus.Registry
 	Traces  *trace.Buffer
 
@@ -35,14 +36,16 @@ type Monitor struct {
 	recorder *requestlog.Recorder // nil unless requests are recorded
 }
 
-// New watches a node, which must have been opened with the timings as its Observer.
-func New(n *node.Node, timings *Timings) *Monitor {
+// New watches the queries of q, which is n or the proxy that wraps it. The node must have
+// been opened with the timings as its Observer.
+func New(q node.Querier, n *node.Node, timings *Timings) *Monitor {
 	m := &Monitor{
+		Querier: q,
 		Metrics: prometheus.NewRegistry(), Traces: trace.NewBuffer(n.Config.Monitoring.TraceBytes),
 		node: n, settings: n.Config.Monitoring, log: newRequestLog(n.Logger),
 	}
 	m.requests = newRequestMetrics(m.Metrics)
-	m.Metrics.MustRegister(timings.operators, timings.queue, statusCollector(n.Status),
+	m.Metrics.MustRegister(timings.operators, timings.queue, statusCollector(q.Status),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if m.settings.RecordEvery > 0 {
 		unrecorded := newLimitedLog(n.Logger, slog.LevelWarn, 1.0/60, 1)
@@ -60,13 +63,13 @@ func (m *Monitor) Close() {
 	}
 }
 
-// Query is the node's Query, watched. Its errors are *query.LoggedError.
+// Query is the Querier's, watched. Its errors are *query.LoggedError.
 func (m *Monitor) Query(ctx context.Context, request *query.Request, emit func(*query.Result) error) error {
 	if request.TraceID == "" {
 		request.TraceID = query.NewTraceID()
 	}
 	record := trace.Record{ID: request.TraceID, Began: time.Now()}
-	err := m.node.Query(ctx, request, func(r *query.Result) error {
+	err := m.Querier.Query(ctx, request, func(r *query.Result) error {
 		record.DAG, record.Release = m.dagName(request), r.Release
 		if r.Trace != nil {
 			record.Nodes = r.Trace.Nodes

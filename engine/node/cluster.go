@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"runtime/debug"
 	"slices"
-	"time"
 
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/base/fault"
@@ -16,7 +14,7 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// Cluster is the other nodes, as one node meets them. Package proxy implements it.
+// Cluster is what a node must ask or tell the other nodes. Package proxy implements it.
 //
 // A node in a cluster keeps the releases that it has left behind, with their tables still
 // following their streams, until the cluster drops them.
@@ -30,14 +28,6 @@ type Cluster interface {
 	// StepOut takes the node out of service for a rolling swap, until the next Announce.
 	// It fails with ErrNotYet while the cluster cannot spare the node.
 	StepOut(ctx context.Context) error
-
-	// These stand in for the node's own methods, and answer for all shards.
-	Query(ctx context.Context, req *query.Request, emit func(*query.Result) error) error
-	Export(ctx context.Context, table string, w io.Writer) error
-	Ready() error
-
-	// Describe adds the cluster to the node's status.
-	Describe(s *Status)
 }
 
 // ErrNotYet is why a rolling swap has not begun.
@@ -185,25 +175,12 @@ func (n *Node) RunPiece(ctx context.Context, req *query.Request, through query.S
 	return n.runner.RunPiece(ctx, req, through, piece, respond)
 }
 
-// AwaitNewest returns the newest release that the node holds, once requests run on it.
-// In a cluster that takes every shard.
-func (n *Node) AwaitNewest(ctx context.Context) (string, error) {
-	const patience, lookEvery = 30 * time.Second, 20 * time.Millisecond
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for {
-		serving, held := n.Status().Release, n.Held()
-		if len(held) == 0 {
-			return "", n.whyNotReady()
-		}
-		newest := held[len(held)-1]
-		if serving == newest {
-			return newest, nil
-		}
-		select {
-		case <-time.After(lookEvery):
-		case <-ctx.Done():
-			return "", fault.New(fault.Unavailable, "release %s is loaded here, but not yet on every shard, so %s still serves", newest, serving)
-		}
+// AwaitNewest returns the current release, on which a node alone runs requests at once.
+func (n *Node) AwaitNewest(context.Context) (string, error) {
+	view, err := n.Pin()
+	if err != nil {
+		return "", err
 	}
+	defer view.Unpin()
+	return view.Release(), nil
 }

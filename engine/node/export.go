@@ -12,9 +12,6 @@ import (
 
 // Export writes a table, as it is at one moment, as JSON Lines that a build reads back.
 func (n *Node) Export(ctx context.Context, name string, w io.Writer) error {
-	if n.Cluster != nil {
-		return n.Cluster.Export(ctx, name, w)
-	}
 	view, err := n.Pin()
 	if err != nil {
 		return err

@@ -47,6 +47,9 @@ type Options struct {
 	// Cluster, unless nil, makes a serving node a replica of one shard of Config.Cluster.
 	Cluster Cluster
 
+	// Describe, unless nil, adds to the status that StatusAt reads from the node's data_dir.
+	Describe func(*Status)
+
 	// Observer, unless nil, hears how long the operators of some requests take.
 	Observer dag.Observer
 
@@ -159,7 +162,13 @@ func (h host) Appended(name string, record wal.Record) error {
 	return h.advance(name, record, nil)
 }
 
-func (h host) Describe() ([]byte, error) { return json.Marshal(h.Status()) }
+func (h host) Describe() ([]byte, error) {
+	s := h.Status()
+	if h.Options.Describe != nil {
+		h.Options.Describe(&s)
+	}
+	return json.Marshal(s)
+}
 
 // Close stops the node and gives up its data_dir. Views that are pinned stay valid.
 func (n *Node) Close() error { return n.close() }

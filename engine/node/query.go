@@ -58,9 +58,6 @@ func (n *Node) AppendAnswer(ctx context.Context, dst []byte, req *query.Request)
 // Query runs a request on the current view, filling in req.DAG if it names a stored
 // one. The result is valid only during emit.
 func (n *Node) Query(ctx context.Context, req *query.Request, emit func(*query.Result) error) error {
-	if n.Cluster != nil {
-		return n.Cluster.Query(ctx, req, emit)
-	}
 	view, err := n.Pin()
 	if err != nil {
 		return err

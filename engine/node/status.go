@@ -72,17 +72,8 @@ type TableStatus struct {
 
 // Status tells what the node serves, and what is wrong. It never waits for a writer.
 func (n *Node) Status() Status {
-	s := n.OwnStatus()
-	s.PeerTroubles = n.outside.peers.Troubles()
-	if n.Cluster != nil {
-		n.Cluster.Describe(&s)
-	}
-	return s
-}
-
-// OwnStatus is the status of the node's newest release, without its cluster.
-func (n *Node) OwnStatus() Status {
 	s := Status{Failure: n.failure.Load(), Tables: []TableStatus{}, DAGs: []string{}, Swaps: n.swaps.Load(), FailedLoads: n.failedLoads.Load()}
+	s.PeerTroubles = n.outside.peers.Troubles()
 	if loading := int(n.loading.Load()); loading != 0 {
 		s.Loading = releaseName(loading)
 	}

@@ -48,16 +48,8 @@ func (n *Node) Reload(ctx context.Context) error {
 	}
 }
 
-// Ready returns nil once queries get whole answers, and until then the reason.
+// Ready returns nil once the node holds a release, and until then the reason.
 func (n *Node) Ready() error {
-	if n.Cluster != nil {
-		return n.Cluster.Ready()
-	}
-	return n.Loaded()
-}
-
-// Loaded returns nil once the node holds a release, and until then the reason.
-func (n *Node) Loaded() error {
 	if n.current.Load() != nil {
 		return nil
 	}

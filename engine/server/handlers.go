@@ -76,7 +76,7 @@ func (s *Server) export(w http.ResponseWriter, req *http.Request) error {
 	if release := req.URL.Query().Get("shard_of"); release != "" {
 		err = s.node.ExportShard(req.Context(), release, req.PathValue("table"), out)
 	} else {
-		err = s.node.Export(req.Context(), req.PathValue("table"), out)
+		err = s.Monitor.Export(req.Context(), req.PathValue("table"), out)
 	}
 	if err != nil && out.begun {
 		// Breaking the connection is the one way left to say that the table is not whole.
@@ -90,7 +90,7 @@ func (s *Server) reload(w http.ResponseWriter, req *http.Request) error {
 	if err := s.node.Reload(req.Context()); err != nil {
 		return err
 	}
-	release, err := s.node.AwaitNewest(req.Context())
+	release, err := s.Monitor.AwaitNewest(req.Context())
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ type member struct {
 
 // Status returns the body of GET /v1/status.
 func (s *Server) Status() any {
-	status := s.node.Status()
+	status := s.Monitor.Status()
 	if status.Cluster != nil {
 		return status
 	}
@@ -124,7 +124,7 @@ func (s *Server) health(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (s *Server) readiness(w http.ResponseWriter, req *http.Request) error {
-	err := s.node.Ready()
+	err := s.Monitor.Ready()
 	if err == nil {
 		return s.health(w, req)
 	}

@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/trawl/trawl/engine/internal/peers"
 	"github.com/trawl/trawl/engine/monitor"
 	"github.com/trawl/trawl/engine/node"
@@ -26,7 +28,7 @@ const transferTimeout = time.Minute
 type Options struct {
 	Address  string
 	Tokens   auth.Tokens
-	Monitor  *monitor.Monitor // of the node
+	Monitor  *monitor.Monitor // the Querier that answers: the node or its proxy, watched
 	Insecure bool             // serves beyond loopback, and under any host name, with no admin token
 }
 
@@ -69,6 +71,14 @@ func (s *Server) URL() string {
 		return "https://" + s.listener.Addr().String()
 	}
 	return "http://" + s.listener.Addr().String()
+}
+
+// ServeWith runs this server and an RPC server, until ctx ends or either fails.
+func (s *Server) ServeWith(ctx context.Context, calls *rpc.Server) error {
+	servers, ctx := errgroup.WithContext(ctx)
+	servers.Go(func() error { return calls.Serve(ctx) })
+	servers.Go(func() error { return s.Serve(ctx) })
+	return servers.Wait()
 }
 
 // Serve answers until ctx ends, and then finishes the requests that have begun.

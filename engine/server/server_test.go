@@ -64,7 +64,7 @@ func start(t *testing.T, settings string, o Options) *fixture {
 
 	timings := monitor.NewTimings()
 	n := must(node.Open(t.Context(), node.Options{Observer: timings, Config: must(config.Load(filepath.Join(p.Dir, "trawl.yaml")))}))
-	o.Address, o.Monitor = "127.0.0.1:0", monitor.New(n, timings)
+	o.Address, o.Monitor = "127.0.0.1:0", monitor.New(n, n, timings)
 	ctx, stop := context.WithCancel(t.Context())
 	f := &fixture{must(Listen(n, o)), t, site.Client(), stop, make(chan struct{})}
 	go func() {

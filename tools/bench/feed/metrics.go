@@ -58,7 +58,7 @@ func (b *bench) metrics(ctx context.Context) error {
 		return err
 	}
 	defer s.plain.Close()
-	s.watched = monitor.New(s.plain, s.Timings)
+	s.watched = monitor.New(s.plain, s.plain, s.Timings)
 	defer s.watched.Close()
 
 	var plain, shares []float64

@@ -10,7 +10,6 @@ import (
 	"net"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/trawl/trawl/engine/monitor"
 	"github.com/trawl/trawl/engine/node"
@@ -81,41 +80,35 @@ func serve(ctx context.Context, cfg *config.Config, flags serveFlags, stderr io.
 	cfg.DataDir = cmp.Or(flags.dataDir, cfg.DataDir)
 	logger, tokens := newLogger(cfg, stderr), auth.FromEnvironment()
 	slog.SetDefault(logger) // for panics in operators, and libraries
-	member, err := flags.cluster.open(cfg, tokens, logger)
-	if err != nil {
-		return err
-	}
-	if member != nil {
-		defer member.Close()
-	}
 	timings := monitor.NewTimings()
-	n, err := node.Open(ctx, node.Options{Config: cfg, Observer: timings, Cluster: member, Logger: logger})
+	n, member, err := flags.cluster.open(ctx, node.Options{Config: cfg, Observer: timings, Logger: logger}, tokens)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, n.Close()) }()
-	watched := monitor.New(n, timings)
+	var front interface {
+		node.Querier
+		io.Closer
+	} = n
+	if member != nil {
+		front = member
+	}
+	defer func() { err = errors.Join(err, front.Close()) }()
+	watched := monitor.New(front, n, timings)
 	defer watched.Close()
-	s, err := server.Listen(n, server.Options{Monitor: watched, Address: flags.http, Tokens: tokens, Insecure: flags.insecure})
+	s, err := server.Listen(n, server.Options{
+		Monitor: watched, Address: flags.http, Tokens: tokens, Insecure: flags.insecure,
+	})
 	if err != nil {
 		return err
 	}
-	servers, ctx := errgroup.WithContext(ctx)
+	var calls *rpc.Server
 	if flags.rpc != "" {
-		calls, err := rpc.Listen(rpc.Node{Query: watched.Query, Update: n.Update, Status: s.Status},
+		calls, err = rpc.Listen(rpc.Node{Query: watched.Query, Update: n.Update, Status: s.Status},
 			rpc.Options{Address: flags.rpc, Tokens: tokens, Insecure: flags.insecure, Config: cfg, Logger: logger})
 		if err != nil {
 			return fmt.Errorf("--rpc: %w", err)
 		}
-		if member != nil {
-			if err := member.Join(n, calls, s.URL()); err != nil {
-				return err
-			}
-			s.ServePeers(calls)
-			ctx = afterLeaving(ctx, member)
-		}
 		logger.Info("listening", "rpc", calls.Addr())
-		servers.Go(func() error { return calls.Serve(ctx) })
 	}
 	logger.Info("listening", "url", s.URL())
 	if tokens.Admin == "" && (tokens.Query != "" || cfg.InlineDAGs != "") {
@@ -124,6 +117,11 @@ func serve(ctx context.Context, cfg *config.Config, flags serveFlags, stderr io.
 	if flags.listening != nil {
 		flags.listening(s.URL())
 	}
-	servers.Go(func() error { return s.Serve(ctx) })
-	return servers.Wait()
+	switch {
+	case calls == nil:
+		return s.Serve(ctx)
+	case member != nil:
+		return member.Serve(ctx, s, calls)
+	}
+	return s.ServeWith(ctx, calls)
 }

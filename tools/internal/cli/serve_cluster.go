@@ -3,11 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
-	"log/slog"
 
 	"github.com/spf13/cobra"
 
-	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/discovery"
 	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/proxy"
@@ -27,29 +26,25 @@ func (f *clusterFlags) addTo(command *cobra.Command) {
 	command.PreRun = func(*cobra.Command, []string) { f.hasShard = command.Flags().Changed("shard") }
 }
 
-// open returns nil for a node that serves alone.
-func (f clusterFlags) open(cfg *config.Config, tokens auth.Tokens, logger *slog.Logger) (proxy.Proxy, error) {
-	cluster := cfg.Cluster
+// open opens the node, and the proxy that wraps it unless it serves alone.
+func (f clusterFlags) open(ctx context.Context, o node.Options, tokens auth.Tokens) (*node.Node, *proxy.Proxy, error) {
+	cluster := o.Config.Cluster
 	switch {
 	case cluster == nil && f != clusterFlags{}:
-		return nil, usagef("--shard, --zone and --advertise need a cluster section in the config")
+		return nil, nil, usagef("--shard, --zone and --advertise need a cluster section in the config")
 	case cluster == nil:
-		return nil, nil
+		n, err := node.Open(ctx, o)
+		return n, nil, err
 	case !f.hasShard:
 		f.shard = discovery.AnyShard
 	case f.shard < 0 || f.shard >= cluster.Shards:
-		return nil, usagef("--shard must be from 0 to %d, as cluster.shards is %d", cluster.Shards-1, cluster.Shards)
+		return nil, nil, usagef("--shard must be from 0 to %d, as cluster.shards is %d", cluster.Shards-1, cluster.Shards)
 	}
-	cluster.Zone, cluster.Advertise = cmp.Or(f.zone, cluster.Zone), cmp.Or(f.advertise, cluster.Advertise)
-	return proxy.New(cfg, f.shard, tokens, logger)
-}
-
-// afterLeaving returns a context that ends once ctx has, and the node has left its cluster.
-func afterLeaving(ctx context.Context, member proxy.Proxy) context.Context {
-	left, done := context.WithCancel(context.WithoutCancel(ctx))
-	context.AfterFunc(ctx, func() {
-		member.Leave()
-		done()
-	})
-	return left
+	cluster.Zone = cmp.Or(f.zone, cluster.Zone)
+	cluster.Advertise = cmp.Or(f.advertise, cluster.Advertise)
+	p, err := proxy.Open(ctx, proxy.Options{Node: o, Shard: f.shard, Tokens: tokens})
+	if err != nil {
+		return nil, nil, err
+	}
+	return p.Node(), p, nil
 }
