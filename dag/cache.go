@@ -25,12 +25,14 @@ const (
 type planCache struct {
 	operators []*op.Declaration
 	limits    *limits.Limits
-	documents *otter.Cache[string, *cachedDocument]
+	documents *otter.Cache[documentKey, *cachedDocument]
 	plans     *otter.Cache[planKey, *plan]
 
 	mu       sync.Mutex
 	catalogs []*table.Catalog // that plans were last made for, the latest first
 }
+
+type documentKey struct{ text, remoteText string }
 
 type cachedDocument struct {
 	*document
@@ -52,9 +54,9 @@ func newPlanCache(operators []*op.Declaration, bounds *limits.Limits) *planCache
 	return &planCache{
 		operators: operators,
 		limits:    bounds,
-		documents: otter.Must(&otter.Options[string, *cachedDocument]{
+		documents: otter.Must(&otter.Options[documentKey, *cachedDocument]{
 			MaximumWeight: cacheBytes,
-			Weigher:       func(_ string, d *cachedDocument) uint32 { return d.weight },
+			Weigher:       func(_ documentKey, d *cachedDocument) uint32 { return d.weight },
 		}),
 		plans: otter.Must(&otter.Options[planKey, *plan]{
 			MaximumWeight: cacheBytes,
@@ -65,17 +67,18 @@ func newPlanCache(operators []*op.Declaration, bounds *limits.Limits) *planCache
 	}
 }
 
-func (c *planCache) document(text string) (*cachedDocument, error) {
-	if cached, ok := c.documents.GetIfPresent(text); ok {
+func (c *planCache) document(text, remoteText string) (*cachedDocument, error) {
+	key := documentKey{text, remoteText}
+	if cached, ok := c.documents.GetIfPresent(key); ok {
 		return cached, nil
 	}
-	doc, err := parseDocument(text, c.operators)
+	doc, err := parseDocument(text, remoteText, c.operators)
 	if err != nil {
 		return nil, err
 	}
-	cached, _ := c.documents.SetIfAbsent(text, &cachedDocument{
+	cached, _ := c.documents.SetIfAbsent(key, &cachedDocument{
 		document:   doc,
-		weight:     uint32(min(len(text)*bytesPerTextByte, cacheBytes)),
+		weight:     uint32(min((len(text)+len(remoteText))*bytesPerTextByte, cacheBytes)),
 		structural: make([]atomic.Bool, len(doc.params)),
 	})
 	return cached, nil

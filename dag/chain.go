@@ -7,11 +7,11 @@ import (
 
 	"github.com/trawl/trawl/dag/batch"
 	"github.com/trawl/trawl/dag/op"
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -21,7 +21,6 @@ type chain struct {
 	nodes   []*node
 	reads   []int    // the nodes outside it that it needs
 	columns []string // that it reads of those
-	wanted  []string // of its own, by anything in the plan
 }
 
 func (c *chain) head() *node { return c.nodes[0] }
@@ -64,7 +63,6 @@ func (c *compiler) addChain(nodes []*node) {
 	}
 	whole.reads = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(whole.reads))), func(i int) bool { return c.nodes[i].chain == whole })
 	whole.columns = distinct(whole.columns)
-	whole.wanted = slices.DeleteFunc(keysOf(c.columns), func(name string) bool { return !c.columns[name].Wanted })
 	c.chains = append(c.chains, whole)
 }
 
@@ -102,36 +100,19 @@ func (r *run) checkChains() error {
 	return r.plan.checkChains(r.View.Catalog(), r.View.Remote)
 }
 
-// runOwnChain is one shard's run of a chain.
-func (r *run) runOwnChain(x *op.Context, c *chain, traced bool) ([]query.Candidates, error) {
-	r.records = make([]record, len(r.plan.nodes))
-	lists := make([]query.Candidates, len(c.nodes))
-	var recall *node
-	for i, n := range c.nodes {
-		r.step(x, n, -1)
-		out, note := r.Outputs[n.index], r.notes[n.index]
-		if out == nil {
-			return nil, fault.At(n.name, r.records[n.index].err)
-		}
-		if n.operator.Recall {
-			recall = n
-		}
-		if traced || n == c.last() {
-			lists[i] = r.plan.pack(x, n, c.wanted)
-			lists[i].Channel = out.Channel(x.Arena, recall.index, len(r.Outputs)).Floats
-		}
-		lists[i].Dropped, lists[i].Skipped = note.dropped, r.records[n.index].skipped
-		if note.degraded != nil {
-			lists[i].Degraded = fault.From(note.degraded)
-		}
+func (p *plan) scatterChain(x *op.Context, c *chain) ([]remote.FragmentResult, error) {
+	piece, err := newFragment(x, p, c.reads, projection{columns: c.columns})
+	if err != nil {
+		return nil, err
 	}
-	return lists, nil
+	piece.Kind, piece.Node = remote.Chain, c.last().name
+	return p.scatter(x, piece, len(c.nodes), nil)
 }
 
 // gather has the shards run a chain, and gives its nodes the union of their outputs.
 func (r *run) gather(x *op.Context, c *chain) {
 	began := time.Now()
-	shares, err := r.plan.scatter(x, r.plan.piece(x, c.last(), c.reads, c.columns), len(c.nodes), nil)
+	shares, err := r.plan.scatterChain(x, c)
 	if err != nil && (!r.Value(c.head().optional).Bool() || x.Work(0) != nil) {
 		r.end(fault.At(c.head().name, err))
 		return
@@ -145,10 +126,10 @@ func (r *run) gather(x *op.Context, c *chain) {
 		if n.operator.Recall {
 			recall = n
 		}
-		var all query.Candidates
+		var all remote.NodeOutput
 		for _, share := range shares {
-			all.Dropped, all.Skipped = all.Dropped+share.Lists[i].Dropped, share.Lists[i].Skipped
-			if cause := share.Lists[i].Degraded; cause != nil {
+			all.Dropped, all.Skipped = all.Dropped+share.Outputs[i].Dropped, share.Outputs[i].Skipped
+			if cause := share.Outputs[i].Degraded; cause != nil {
 				err = fault.From(cause)
 			}
 		}
@@ -171,10 +152,10 @@ func (r *run) gather(x *op.Context, c *chain) {
 }
 
 // unite sorts list i of all shares into one. Of an id that several hold, it keeps the best.
-func unite(x *op.Context, shares []query.Share, i, recall int) (*batch.Batch, error) {
+func unite(x *op.Context, shares []remote.FragmentResult, i, recall int) (*batch.Batch, error) {
 	total := 0
 	for _, share := range shares {
-		total += len(share.Lists[i].Scores)
+		total += len(share.Outputs[i].Scores)
 	}
 	if total == 0 {
 		return batch.None, nil
@@ -182,21 +163,24 @@ func unite(x *op.Context, shares []query.Share, i, recall int) (*batch.Batch, er
 	all := batch.New(x.Arena, arena.Dirty[ids.Handle](x.Arena, total), arena.Dirty[float64](x.Arena, total))
 	scores, at := arena.Dirty[float64](x.Temp, total), 0
 	for _, share := range shares {
-		list := &share.Lists[i]
+		list := &share.Outputs[i]
+		if len(list.Scores) == 0 {
+			continue
+		}
 		if all.Columns == nil {
 			for _, column := range list.Columns {
 				all.AddColumn(x.Arena, column.Name, value.NewColumn(x.Arena, column.Values.Type, total))
 			}
 		}
-		if len(list.Columns) != len(all.Columns) || len(list.Channel) != len(list.Scores) || !x.IDs.Unpack(list.IDs, all.IDs[at:]) {
-			return nil, errMisfit
+		if len(list.Columns) != len(all.Columns) || len(list.Channels) != 1 || !x.IDs.Unpack(list.IDs, all.IDs[at:]) {
+			return nil, remote.ErrPlanMismatch
 		}
 		for c := range list.Columns {
 			for row := range list.Scores {
 				all.Columns[c].Values.Set(at+row, list.Columns[c].Values.At(row))
 			}
 		}
-		copy(all.Scores[at:], list.Channel)
+		copy(all.Scores[at:], list.Channels[0].Scores)
 		at += copy(scores[at:], list.Scores)
 	}
 	all.SetChannel(recall)

@@ -8,16 +8,16 @@ import (
 
 	"github.com/trawl/trawl/dag/internal/sched"
 	"github.com/trawl/trawl/dag/op"
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/limits"
-	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 )
 
 // Options configures a Runner.
 type Options struct {
 	Limits  limits.Limits
-	Workers int         // 0 is one for each core
-	Peers   query.Peers // may be nil
+	Workers int          // 0 is one for each core
+	Peers   remote.Peers // may be nil
 
 	// Observer, unless nil, hears the timings of the requests that it picks.
 	Observer Observer
@@ -50,12 +50,9 @@ func New(operators []*op.Declaration, options Options) *Runner {
 // Check finds all that is wrong with a DAG whatever the request. Parameters have
 // their defaults; what hangs on one that has none is checked per request.
 func Check(operators []*op.Declaration, catalog *table.Catalog, bounds limits.Limits, text string) error {
-	doc, err := parseDocument(text, operators)
+	doc, err := parseDocument(text, "", operators)
 	if err != nil {
 		return err
-	}
-	if doc.shipped != nil {
-		return errShipment
 	}
 	p, err := compile(doc, catalog, &bounds, nil)
 	if err != nil {

@@ -17,8 +17,8 @@ type document struct {
 	outputs, fields []string
 	templates       map[string]*body
 
-	text    string
-	shipped *shipment // nil unless it came from another cluster
+	remoteText string
+	shipped    *shipment // nil unless it came from another cluster
 }
 
 // body is the top level of a DAG, or a template.
@@ -41,8 +41,8 @@ const subgraphOp = "subgraph"
 
 var namePattern = regexp.MustCompile(`^[\p{L}\p{N}_]+$`)
 
-func parseDocument(text string, operators []*op.Declaration) (*document, error) {
-	shipped, text, err := unship(text)
+func parseDocument(text, remoteText string, operators []*op.Declaration) (*document, error) {
+	shipped, err := decodeRemotePlan(remoteText)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func parseDocument(text string, operators []*op.Declaration) (*document, error) 
 	if err != nil {
 		return nil, err
 	}
-	doc := &document{templates: map[string]*body{}, text: text, shipped: shipped}
+	doc := &document{templates: map[string]*body{}, remoteText: remoteText, shipped: shipped}
 	if err := doc.parse(top, operators); err != nil {
 		return nil, err
 	}

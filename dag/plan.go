@@ -23,7 +23,8 @@ type plan struct {
 	chains []*chain
 
 	// If some nodes run in peer clusters.
-	shipped   bool // this is a peer's copy of the plan
+	shipped   bool   // this is a peer's copy of the plan
+	received  string // the remote plan that such a copy was compiled from
 	pieces    []*peerPiece
 	shipments map[string]string // the document for each peer
 	named     map[string]*node

@@ -85,9 +85,11 @@ func (r *run) collect(x *op.Context) error {
 		to.Node, to.IDs, to.Scores = out.node.name, x.Column(b, "id", value.String).Strings, b.Scores
 		limit := r.Count(out.node.limit)
 		to.Short = b.Len() < limit && limit < op.All
-		if err := r.collectChannels(x, b, to); err != nil {
+		channels, err := channelsOf(x, b)
+		if err != nil {
 			return err
 		}
+		to.Channels = channels
 		if err := r.collectFields(x, b, out.fields, to); err != nil {
 			return err
 		}
@@ -101,22 +103,23 @@ func (r *run) collect(x *op.Context) error {
 	return nil
 }
 
-func (r *run) collectChannels(x *op.Context, b *batch.Batch, to *query.Output) error {
-	byNode := scoresKind.Make(x.Arena, len(r.plan.nodes))
-	if !b.Channels(x.Arena, byNode, r.Limits.Entries) {
-		return r.TooManyEntries()
+// channelsOf returns the scores that each recall node gave some candidates.
+func channelsOf(x *op.Context, b *batch.Batch) ([]query.Channel, error) {
+	byNode := scoresKind.Make(x.Arena, len(x.NodeNames))
+	if !b.Channels(x.Arena, byNode, x.Limits.Entries) {
+		return nil, x.TooManyEntries()
 	}
 	found := 0
 	for _, scores := range byNode {
 		found += min(len(scores), 1)
 	}
-	to.Channels = channelKind.Make(x.Arena, found)[:0]
+	channels := channelKind.Make(x.Arena, found)[:0]
 	for node, scores := range byNode {
 		if scores != nil {
-			to.Channels = append(to.Channels, query.Channel{Name: r.plan.nodes[node].name, Scores: scores})
+			channels = append(channels, query.Channel{Name: x.NodeNames[node], Scores: scores})
 		}
 	}
-	return nil
+	return channels, nil
 }
 
 func (r *run) collectFields(x *op.Context, b *batch.Batch, fields []outputField, to *query.Output) (err error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/trawl/trawl/dag/batch"
 	"github.com/trawl/trawl/dag/internal/sched"
 	"github.com/trawl/trawl/dag/op"
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
@@ -62,7 +63,7 @@ func (r *Runner) newRun(p *plan, view table.View, bindings []binding) *run {
 		next.Outputs, next.NodeNames = make([]*batch.Batch, len(p.nodes)), p.names
 	}
 	next.View = view
-	next.Shards, _ = view.(query.Shards)
+	next.Shards, _ = view.(remote.Shards)
 	next.Space.Reset(view.IDs())
 	for i := range bindings {
 		// A node that outlives the response must not read the caller's memory.

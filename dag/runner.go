@@ -9,6 +9,7 @@ import (
 
 	"github.com/trawl/trawl/dag/internal/sched"
 	"github.com/trawl/trawl/dag/op"
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/query"
@@ -21,7 +22,7 @@ type Runner struct {
 	plans     *planCache
 	scheduler sched.Scheduler
 	observer  Observer      // may be nil
-	peers     query.Peers   // may be nil
+	peers     remote.Peers  // may be nil
 	contexts  []*op.Context // one for each worker
 
 	// Each run holds a read lock until its last node ends, and Close takes the write
@@ -52,15 +53,18 @@ func (r *Runner) Close() {
 // time can outlive the response.
 func (r *Runner) Run(ctx context.Context, request *query.Request, view table.View, respond func(*query.Result) error) error {
 	began := time.Now()
-	run, timeout, err := r.prepare(ctx, request, view)
+	run, timeout, err := r.prepare(ctx, request, "", view)
 	if err != nil {
 		view.Unpin()
 		return err
 	}
 	defer run.release()
 	run.Now, run.Deadline = cmp.Or(request.Now, began).UnixMicro(), began.Add(timeout)
-	if request.Errand != nil || request.Explain || run.plan.shipped {
-		return run.answerApart(ctx, request, began, respond)
+	if request.Explain {
+		if err := run.explain(); err != nil {
+			return err
+		}
+		return respond(&run.result)
 	}
 	if run.plan.pieces != nil {
 		callOff, err := run.beginSending(ctx, request)
@@ -113,7 +117,7 @@ func (r *run) answer(ctx context.Context, patience time.Duration, why []string) 
 }
 
 // prepare finds a request's plan and readies a run of it, which then owns the view.
-func (r *Runner) prepare(ctx context.Context, request *query.Request, view table.View) (*run, time.Duration, error) {
+func (r *Runner) prepare(ctx context.Context, request *query.Request, remotePlan string, view table.View) (*run, time.Duration, error) {
 	longest := time.Duration(r.limits.TimeoutMS) * time.Millisecond
 	timeout := cmp.Or(request.Timeout, min(query.DefaultTimeout, longest))
 	if timeout > longest {
@@ -128,7 +132,7 @@ func (r *Runner) prepare(ctx context.Context, request *query.Request, view table
 	if err := ctx.Err(); err != nil {
 		return nil, 0, fault.From(err)
 	}
-	doc, err := r.plans.document(request.DAG)
+	doc, err := r.plans.document(request.DAG, remotePlan)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -142,7 +146,7 @@ func (r *Runner) prepare(ctx context.Context, request *query.Request, view table
 	}
 	p, err := r.plans.plan(doc, view.Catalog(), peers, bindings)
 	if err != nil && doc.shipped != nil {
-		err = outgrown(err)
+		err = schemaMismatch(err)
 	}
 	if err != nil {
 		return nil, 0, err

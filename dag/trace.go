@@ -72,3 +72,12 @@ func (r *run) describe(n *node) query.NodeTrace {
 	}
 	return t
 }
+
+// explain describes the plan, and runs none of it.
+func (r *run) explain() error {
+	r.result.Trace = new(query.Trace)
+	for _, n := range r.plan.nodes {
+		r.result.Trace.Nodes = append(r.result.Trace.Nodes, r.describe(n))
+	}
+	return r.checkChains()
+}

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/dag/op"
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
-	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/rpc"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/wire"
@@ -108,7 +108,7 @@ func (p *Proxy) answerPiece(ctx context.Context, b *wire.Builder, own *node.View
 	}
 	request.Timeout = h.patience
 	v := &view{View: own, proxy: p, ctx: ctx, shard: h.shard, partial: request.Partial, traceID: h.traceID}
-	err = p.node.RunPiece(ctx, request, v, piece, func(share *query.Share) error {
+	err = p.node.RunFragment(ctx, request, v, piece, func(share *remote.FragmentResult) error {
 		reply = putShare(b, share)
 		return nil
 	})

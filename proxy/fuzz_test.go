@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/query"
@@ -16,13 +17,13 @@ func FuzzMessages(f *testing.F) {
 	c := &table.Call{IDs: new(ids.Space)}
 	handles := []ids.Handle{c.IDs.Handle("7"), c.IDs.Handle("a-rather-long-id")}
 	column := value.Column{Type: value.Int, Len: 2, Null: []bool{false, true}, Ints: []int64{3, 0}}
-	list := query.Candidates{Node: 1, Scores: []float64{2, 1}, Columns: []query.Field{{Name: "n", Values: column}}}
+	list := remote.NodeOutput{Node: "a", Scores: []float64{2, 1}, Columns: []query.Field{{Name: "n", Values: column}}}
 	c.IDs.Pack(&list.IDs, handles)
-	piece := &query.Piece{Node: 2, Now: 5, Reads: []query.Candidates{list}, Probe: &table.Probe{K: 3, Queries: [][]float32{{1, 2}, {3, 4}}}}
+	piece := &remote.FragmentRequest{Node: "b", Now: 5, Inputs: []remote.NodeOutput{list}, Probe: &table.Probe{K: 3, Queries: [][]float32{{1, 2}, {3, 4}}}}
 	lists := []table.List{{Values: handles, Narrow: []float32{2, 1}, Fields: []value.Column{column}, Total: 9}}
 	for _, put := range []func(*wire.Builder) wire.Offset{
 		func(b *wire.Builder) wire.Offset { return putPiece(b, piece) },
-		func(b *wire.Builder) wire.Offset { return putShare(b, &query.Share{Lists: piece.Reads}) },
+		func(b *wire.Builder) wire.Offset { return putShare(b, &remote.FragmentResult{Outputs: piece.Inputs}) },
 		func(b *wire.Builder) wire.Offset {
 			return putLists(b, c, lists, 2, []value.Column{value.NewColumn(nil, value.Int, 2)})
 		},
@@ -46,7 +47,7 @@ func FuzzMessages(f *testing.F) {
 		_, _ = readGreeting(message)
 		readLists(&table.Call{IDs: new(ids.Space)}, wire.Root(message), 1, []int32{0}, make([]table.List, 1))
 		root := wire.Root(message)
-		for _, list := range append(readShare(root).Lists, readPiece(wire.Root(message)).Reads...) {
+		for _, list := range append(readShare(root).Outputs, readPiece(wire.Root(message)).Inputs...) {
 			if root.Err() == nil && len(list.Scores) == len(list.IDs.Keys) {
 				new(ids.Space).Unpack(list.IDs, make([]ids.Handle, len(list.Scores)))
 			}

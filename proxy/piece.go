@@ -3,6 +3,7 @@ package proxy
 import (
 	"slices"
 
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/query"
@@ -10,7 +11,7 @@ import (
 	"github.com/trawl/trawl/internal/wire"
 )
 
-func (v *view) Scatter(c *table.Call, piece *query.Piece, own func() error) (shares []query.Share, err error) {
+func (v *view) Scatter(c *table.Call, piece *remote.FragmentRequest, own func() error) (shares []remote.FragmentResult, err error) {
 	s := v.newStep(c, runScan)
 	if piece.Probe == nil {
 		s.kind = runChain
@@ -30,21 +31,28 @@ const (
 	pieceNumbers = iota
 	pieceReads
 	pieceProbe
+	pieceNode
+	piecePlan
 )
 
-func putPiece(b *wire.Builder, p *query.Piece) wire.Offset {
+func putPiece(b *wire.Builder, p *remote.FragmentRequest) wire.Offset {
 	return b.PutTable([]wire.Offset{
-		pieceNumbers: numbers(b, int64(p.Node), p.Now, p.Spent, int64(bit.Of(p.Traced))),
-		pieceReads:   putCandidates(b, p.Reads),
+		pieceNumbers: numbers(b, p.Now, p.Spent, int64(bit.Of(p.Traced))),
+		pieceReads:   putCandidates(b, p.Inputs),
 		pieceProbe:   putProbe(b, p.Probe),
+		pieceNode:    b.PutString(p.Node),
+		piecePlan:    b.PutString(p.Plan),
 	})
 }
 
-func readPiece(t wire.Table) *query.Piece {
-	n := t.Numbers(pieceNumbers, 4)
-	p := &query.Piece{Node: int(n[0]), Now: n[1], Spent: n[2], Traced: n[3] != 0, Reads: wire.Tables(t, pieceReads, readCandidates)}
+func readPiece(t wire.Table) *remote.FragmentRequest {
+	n := t.Numbers(pieceNumbers, 3)
+	p := &remote.FragmentRequest{
+		Kind: remote.Chain, Node: t.String(pieceNode), Plan: t.String(piecePlan),
+		Now: n[0], Spent: n[1], Traced: n[2] != 0, Inputs: wire.Tables(t, pieceReads, readCandidates),
+	}
 	if t.Has(pieceProbe) {
-		p.Probe = readProbe(t.Table(pieceProbe))
+		p.Kind, p.Probe = remote.Scan, readProbe(t.Table(pieceProbe))
 	}
 	return p
 }
@@ -85,17 +93,17 @@ const (
 	shareLists
 )
 
-func putShare(b *wire.Builder, s *query.Share) wire.Offset {
+func putShare(b *wire.Builder, s *remote.FragmentResult) wire.Offset {
 	return b.PutTable([]wire.Offset{
 		shareNumbers: numbers(b, s.Spent, int64(s.Dropped)),
 		shareMember:  b.PutString(s.Member),
-		shareLists:   putCandidates(b, s.Lists),
+		shareLists:   putCandidates(b, s.Outputs),
 	})
 }
 
-func readShare(t wire.Table) query.Share {
+func readShare(t wire.Table) remote.FragmentResult {
 	n := t.Numbers(shareNumbers, 2)
-	return query.Share{Spent: n[0], Dropped: int(n[1]), Member: t.String(shareMember), Lists: wire.Tables(t, shareLists, readCandidates)}
+	return remote.FragmentResult{Spent: n[0], Dropped: int(n[1]), Member: t.String(shareMember), Outputs: wire.Tables(t, shareLists, readCandidates)}
 }
 
 // The slots of a node's candidates.
@@ -106,16 +114,18 @@ const (
 	candidatesScores
 	candidatesChannel
 	candidatesColumns
+	candidatesNode
 )
 
-func putCandidates(b *wire.Builder, lists []query.Candidates) wire.Offset {
+func putCandidates(b *wire.Builder, lists []remote.NodeOutput) wire.Offset {
 	return b.PutEach(len(lists), func(i int) wire.Offset {
 		c := &lists[i]
 		slots := [...]wire.Offset{
-			candidatesNumbers: numbers(b, int64(c.Node), int64(c.Dropped), int64(bit.Of(c.Skipped))),
+			candidatesNumbers: numbers(b, int64(c.Dropped), int64(bit.Of(c.Skipped))),
 			candidatesIDs:     putPacked(b, c.IDs),
 			candidatesScores:  wire.PutVector(b, c.Scores),
-			candidatesChannel: wire.PutVector(b, c.Channel),
+			candidatesChannel: b.PutEach(len(c.Channels), func(i int) wire.Offset { return putChannel(b, c.Channels[i]) }),
+			candidatesNode:    b.PutString(c.Node),
 			candidatesColumns: b.PutEach(len(c.Columns), func(i int) wire.Offset { return b.PutColumn(c.Columns[i].Name, &c.Columns[i].Values) }),
 		}
 		if c.Degraded != nil {
@@ -125,13 +135,18 @@ func putCandidates(b *wire.Builder, lists []query.Candidates) wire.Offset {
 	})
 }
 
-func readCandidates(t wire.Table) query.Candidates {
-	n := t.Numbers(candidatesNumbers, 3)
-	c := query.Candidates{
-		Node: int(n[0]), Dropped: int(n[1]), Skipped: n[2] != 0, IDs: readPacked(t.Table(candidatesIDs)),
-		Scores: wire.Vector[float64](t, candidatesScores), Channel: wire.Vector[float64](t, candidatesChannel),
+func readCandidates(t wire.Table) remote.NodeOutput {
+	n := t.Numbers(candidatesNumbers, 2)
+	c := remote.NodeOutput{
+		Node: t.String(candidatesNode), Dropped: int(n[0]), Skipped: n[1] != 0, IDs: readPacked(t.Table(candidatesIDs)),
+		Scores: wire.Vector[float64](t, candidatesScores),
 	}
 	t.Require(len(c.IDs.Keys) == len(c.Scores))
+	for _, channel := range wire.Tables(t, candidatesChannel, readChannel) {
+		if t.Require(len(channel.Scores) == len(c.Scores)) {
+			c.Channels = append(c.Channels, channel)
+		}
+	}
 	for _, column := range wire.Tables(t, candidatesColumns, wire.ReadColumn) {
 		if t.Require(column.Len == len(c.Scores)) {
 			c.Columns = append(c.Columns, query.Field{Name: column.Name, Values: column.Values(nil)})
@@ -141,4 +156,18 @@ func readCandidates(t wire.Table) query.Candidates {
 		c.Degraded = fault.From(err)
 	}
 	return c
+}
+
+// The slots of a channel.
+const (
+	channelName = iota
+	channelScores
+)
+
+func putChannel(b *wire.Builder, c query.Channel) wire.Offset {
+	return b.PutTable([]wire.Offset{channelName: b.PutString(c.Name), channelScores: wire.PutVector(b, c.Scores)})
+}
+
+func readChannel(t wire.Table) query.Channel {
+	return query.Channel{Name: t.String(channelName), Scores: wire.Vector[float64](t, channelScores)}
 }

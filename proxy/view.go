@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/parallel"
@@ -24,7 +25,7 @@ var mostRequests = int64(128 * runtime.GOMAXPROCS(0))
 
 var errOverloaded = fault.New(fault.Overloaded, "the node is past its capacity, and shed this request")
 
-// view is one request's view of the cluster. It implements query.Shards.
+// view is one request's view of the cluster. It implements remote.Shards.
 type view struct {
 	*node.View
 	proxy   *Proxy
@@ -49,22 +50,46 @@ func (p *Proxy) pin() (*node.View, error) {
 }
 
 func (p *Proxy) Query(ctx context.Context, req *query.Request, emit func(*query.Result) error) error {
+	return p.coordinate(ctx, req, func(v *view) error {
+		return p.node.Run(v.ctx, req, v.View, v, func(r *query.Result) error {
+			r.Shards = v.shards()
+			r.Answered = v.cover(&r.Warnings)
+			return emit(r)
+		})
+	})
+}
+
+// AnswerPeer runs a fragment of another cluster's request on all shards.
+func (p *Proxy) AnswerPeer(ctx context.Context, req *query.Request, fragment *remote.FragmentRequest,
+	emit func(*remote.FragmentResult) error,
+) error {
+	return p.coordinate(ctx, req, func(v *view) error {
+		return p.node.RunFragment(v.ctx, req, v, fragment, func(r *remote.FragmentResult) error {
+			r.Release, r.Shards = v.Release(), v.shards()
+			r.Answered = v.cover(&r.Warnings)
+			return emit(r)
+		})
+	})
+}
+
+// coordinate does a request's work on a view of all shards, which the work must unpin.
+func (p *Proxy) coordinate(ctx context.Context, req *query.Request, work func(*view) error) error {
 	defer p.requests.Add(-1)
 	if p.requests.Add(1) > mostRequests {
 		p.traffic.shed.Add(1)
 		return errOverloaded
 	}
 	began := time.Now()
-	release, err := p.run(ctx, req, emit)
+	release, err := p.run(ctx, req, work)
 	if err != nil && fault.From(err).Code == fault.Unavailable && release != p.routes.Load().release {
 		ctx, cancel := context.WithDeadline(ctx, began.Add(cmp.Or(req.Timeout, query.DefaultTimeout)))
 		defer cancel()
-		_, err = p.run(ctx, req, emit)
+		_, err = p.run(ctx, req, work)
 	}
 	return err
 }
 
-func (p *Proxy) run(ctx context.Context, req *query.Request, emit func(*query.Result) error) (release string, err error) {
+func (p *Proxy) run(ctx context.Context, req *query.Request, work func(*view) error) (release string, err error) {
 	own, err := p.pin()
 	if err != nil {
 		return "", err
@@ -79,23 +104,21 @@ func (p *Proxy) run(ctx context.Context, req *query.Request, emit func(*query.Re
 		own.Unpin()
 		return "", err
 	}
-	return own.Release(), p.node.Run(ctx, req, own, v, func(r *query.Result) error {
-		v.cover(r)
-		return emit(r)
-	})
+	release = own.Release()
+	return release, work(v)
 }
 
-// cover says in a result what it lacks.
-func (v *view) cover(r *query.Result) {
+// cover adds a warning for each shard that a result lacks, and returns how many answered.
+func (v *view) cover(warnings *[]string) int {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	r.Shards, r.Answered = v.shards(), v.shards()-len(v.lost)
 	if len(v.lost) == 0 {
-		return
+		return v.shards()
 	}
 	for _, shard := range slices.Sorted(maps.Keys(v.lost)) {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("the answer lacks shard %d: %v", shard, v.lost[shard]))
+		*warnings = append(*warnings, fmt.Sprintf("the answer lacks shard %d: %v", shard, v.lost[shard]))
 	}
+	return v.shards() - len(v.lost)
 }
 
 func (v *view) shards() int { return v.proxy.cluster.Shards }

@@ -6,20 +6,20 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/dag/batch"
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 )
 
 // Request is what the nodes of one request share.
 type Request struct {
 	View     table.View
-	Shards   query.Shards // the view, if it is that of a cluster
-	Traced   bool         // debug or why is asked for
+	Shards   remote.Shards // the view, if it is that of a cluster
+	Traced   bool          // debug or why is asked for
 	Space    ids.Space
 	Limits   *limits.Limits
 	Now      int64 // microseconds

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/engine/internal/trace"
 	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/base/fault"
@@ -80,19 +81,40 @@ func (m *Monitor) Query(ctx context.Context, request *query.Request, emit func(*
 		}
 		return emit(r)
 	})
+	return m.end(request, &record, err, m.recorder)
+}
+
+// AnswerPeer is the node's AnswerPeer, watched as Query is, but never recorded.
+func (m *Monitor) AnswerPeer(ctx context.Context, request *query.Request, fragment *remote.FragmentRequest,
+	emit func(*remote.FragmentResult) error,
+) error {
+	if request.TraceID == "" {
+		request.TraceID = query.NewTraceID()
+	}
+	record := trace.Record{ID: request.TraceID, Began: time.Now()}
+	err := m.Querier.AnswerPeer(ctx, request, fragment, func(r *remote.FragmentResult) error {
+		record.DAG, record.Release = inline, r.Release
+		m.requests.of(inline).countResult(&query.Result{Shards: r.Shards, Answered: r.Answered})
+		return emit(r)
+	})
+	return m.end(request, &record, err, nil)
+}
+
+// end logs and counts a request's outcome, and may give it to a recorder.
+func (m *Monitor) end(request *query.Request, record *trace.Record, err error, recorder *requestlog.Recorder) error {
 	if err != nil {
 		record.DAG, record.Error = m.dagName(request), fault.From(err)
 		if traced, ok := errors.AsType[*query.TracedError](err); ok {
 			record.Nodes = traced.Trace.Nodes
 		}
-		m.log.failed(&record)
+		m.log.failed(record)
 		err = &query.LoggedError{Err: err, TraceID: record.ID}
 	}
-	m.finish(request, &record)
+	m.finish(request, record, recorder)
 	return err
 }
 
-func (m *Monitor) finish(request *query.Request, record *trace.Record) {
+func (m *Monitor) finish(request *query.Request, record *trace.Record, recorder *requestlog.Recorder) {
 	took := time.Since(record.Began)
 	record.TookMS = float64(took.Microseconds()) / 1000
 	if record.Nodes != nil {
@@ -109,8 +131,8 @@ func (m *Monitor) finish(request *query.Request, record *trace.Record) {
 	if took >= m.settings.SlowRequest {
 		m.log.slow(record, request)
 	}
-	if m.recorder != nil && request.Errand == nil && rand.IntN(m.settings.RecordEvery) == 0 {
-		m.recorder.Add(request)
+	if recorder != nil && rand.IntN(m.settings.RecordEvery) == 0 {
+		recorder.Add(request)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/query"
@@ -169,10 +170,29 @@ func (n *Node) roll(ctx context.Context, manifest, old *store.Manifest) error {
 	return err
 }
 
-// RunPiece runs this shard's part of another node's request. It unpins through.
-func (n *Node) RunPiece(ctx context.Context, req *query.Request, through query.Shards, piece *query.Piece, respond func(*query.Share) error) (err error) {
+// AnswerPeer runs a fragment of another cluster's request. The result is valid only during emit.
+func (n *Node) AnswerPeer(ctx context.Context, req *query.Request, fragment *remote.FragmentRequest,
+	emit func(*remote.FragmentResult) error,
+) error {
+	view, err := n.Pin()
+	if err != nil {
+		return err
+	}
+	return n.RunFragment(ctx, req, view, fragment, func(r *remote.FragmentResult) error {
+		r.Release = view.Release()
+		return emit(r)
+	})
+}
+
+// RunFragment runs part of another server's request on a view, which it unpins.
+func (n *Node) RunFragment(ctx context.Context, req *query.Request, view table.View, fragment *remote.FragmentRequest,
+	respond func(*remote.FragmentResult) error,
+) (err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
-	return n.runner.RunPiece(ctx, req, through, piece, respond)
+	if fragment.Kind == remote.Peer {
+		n.asked.Store(true)
+	}
+	return n.runner.RunFragment(ctx, req, view, fragment, respond)
 }
 
 // AwaitNewest returns the current release, on which a node alone runs requests at once.

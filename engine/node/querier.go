@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/query"
 )
 
@@ -12,6 +13,10 @@ import (
 type Querier interface {
 	// Query runs a request. The result is valid only during emit.
 	Query(ctx context.Context, req *query.Request, emit func(*query.Result) error) error
+
+	// AnswerPeer runs a fragment of another cluster's request. The result is valid only during emit.
+	AnswerPeer(ctx context.Context, req *query.Request, fragment *remote.FragmentRequest,
+		emit func(*remote.FragmentResult) error) error
 
 	// Export writes a table as JSON Lines.
 	Export(ctx context.Context, table string, w io.Writer) error

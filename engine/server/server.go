@@ -62,7 +62,7 @@ func Listen(n *node.Node, o Options) (*Server, error) {
 
 // ServePeers adds the calls of peer clusters to an RPC server that has yet to serve.
 func (s *Server) ServePeers(calls *rpc.Server) {
-	peers.Serve(calls, peers.Host{Query: s.Monitor.Query, Outline: s.node.Outline})
+	peers.Serve(calls, peers.Host{Answer: s.Monitor.AnswerPeer, Outline: s.node.Outline})
 }
 
 // URL is where the server listens.

@@ -33,9 +33,8 @@ type Request struct {
 	Debug *Debug   // nil for no trace
 	Why   []string // the ids to explain
 
-	Explain bool    // only describe the plan, as a trace
-	Errand  *Errand // set if this is a piece of another cluster's request
-	TraceID string  // its name on every node that works on it; if empty, it is given one
+	Explain bool   // only describe the plan, as a trace
+	TraceID string // its name on every node that works on it; if empty, it is given one
 }
 
 // DecodeJSON reads one JSON value, keeping its numbers exact.

@@ -18,7 +18,6 @@ type Result struct {
 	Warnings []string
 	Trace    *Trace               // if asked for
 	Why      map[string][]Verdict // by id, if asked for
-	Report   *Report              // in place of the rest, for an errand
 
 	// The engine fills in the rest.
 	Release          string

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/config"
@@ -45,8 +46,8 @@ func (l link) host(name string, work func(context.Context, *query.Request) error
 	l.check(err)
 	Serve(calls, Host{
 		Outline: func() (*table.CatalogSchema, error) { return new(table.CatalogSchema), nil },
-		Query: func(ctx context.Context, r *query.Request, emit func(*query.Result) error) error {
-			return errors.Join(work(ctx, r), emit(&query.Result{Report: new(query.Report)}))
+		Answer: func(ctx context.Context, r *query.Request, _ *remote.FragmentRequest, emit func(*remote.FragmentResult) error) error {
+			return errors.Join(work(ctx, r), emit(new(remote.FragmentResult)))
 		},
 	})
 	go func() { _ = calls.Serve(l.Context()) }()
@@ -63,9 +64,9 @@ func (l link) follow(peer config.Peer, nodes int) (*cluster, func(ctx context.Co
 	l.Cleanup(set.Close)
 	l.zooKeeper.Await(func() bool { return set.clusters["far"].pool.Len() == nodes })
 	return set.clusters["far"], func(ctx context.Context, dag string) error {
-		courier, err := set.Carry(&query.Request{DAG: dag})
+		courier, err := set.Prepare(&query.Request{DAG: dag, TraceID: "abc"})
 		if err == nil {
-			_, err = courier(ctx, "far", &query.Errand{TraceID: "abc"})
+			_, err = courier(ctx, "far", new(remote.FragmentRequest))
 		}
 		return err
 	}

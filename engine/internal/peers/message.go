@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
@@ -28,6 +29,8 @@ const (
 	errandInputs
 	errandTraceID
 	errandWhy
+	errandNode
+	errandPlan
 )
 
 // The slots of a report.
@@ -52,41 +55,44 @@ const (
 	carriedMember
 )
 
-func encodeErrand(request []byte, e *query.Errand, patience time.Duration) []byte {
+func encodeErrand(request []byte, e *remote.FragmentRequest, traceID string, patience time.Duration) []byte {
 	b := wire.NewBuilder()
 	b.Finish(b.PutTable([]wire.Offset{
 		errandRequest: wire.PutVector(b, request),
-		errandNumbers: wire.PutVector(b, []int64{int64(e.Piece), e.Now, e.Spent, int64(bit.Of(e.Traced)), int64(patience)}),
+		errandNumbers: wire.PutVector(b, []int64{e.Now, e.Spent, int64(bit.Of(e.Traced)), int64(patience)}),
 		errandInputs:  putCarried(b, e.Inputs),
-		errandTraceID: b.PutString(e.TraceID),
+		errandTraceID: b.PutString(traceID),
+		errandNode:    b.PutString(e.Node),
+		errandPlan:    b.PutString(e.Plan),
 		errandWhy:     b.PutStrings(e.Why),
 	}))
 	return b.Take()
 }
 
-// decodeErrand returns a request that holds the errand, with the caller's patience as its timeout.
-func decodeErrand(message []byte) (*query.Request, error) {
+// decodeErrand returns a request and its fragment, with the caller's patience as its timeout.
+func decodeErrand(message []byte) (*query.Request, *remote.FragmentRequest, error) {
 	t := wire.Root(message)
-	n, encoded := t.Numbers(errandNumbers, 5), wire.Vector[byte](t, errandRequest)
-	errand := &query.Errand{
-		Piece: int(n[0]), Now: n[1], Spent: max(n[2], 0), Traced: n[3] != 0,
-		Inputs: wire.Tables(t, errandInputs, readCarried), TraceID: t.String(errandTraceID),
+	n, encoded := t.Numbers(errandNumbers, 4), wire.Vector[byte](t, errandRequest)
+	errand := &remote.FragmentRequest{
+		Kind: remote.Peer, Now: n[0], Spent: max(n[1], 0), Traced: n[2] != 0,
+		Inputs: wire.Tables(t, errandInputs, readCarried), Node: t.String(errandNode), Plan: t.String(errandPlan),
 	}
+	traceID := t.String(errandTraceID)
 	if why := t.Strings(errandWhy); t.Require(len(why) <= query.MaxWhy) && len(why) > 0 {
 		errand.Why = why
 	}
 	if err := t.Err(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	request, _, err := wire.DecodeQuery(encoded)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	request.Errand, request.TraceID, request.Timeout = errand, errand.TraceID, max(time.Duration(n[4]), 1)
-	return request, nil
+	request.TraceID, request.Timeout = traceID, max(time.Duration(n[3]), 1)
+	return request, errand, nil
 }
 
-func encodeReport(r *query.Report, warnings []string) *wire.Builder {
+func encodeReport(r *remote.FragmentResult) *wire.Builder {
 	var why []byte
 	if r.Why != nil {
 		why, _ = json.Marshal(r.Why) // strings and ints
@@ -94,25 +100,25 @@ func encodeReport(r *query.Report, warnings []string) *wire.Builder {
 	b := wire.NewBuilder()
 	b.Finish(b.PutTable([]wire.Offset{
 		reportNumbers:  wire.PutVector(b, []int64{r.Spent}),
-		reportNodes:    putCarried(b, r.Nodes),
-		reportWarnings: b.PutStrings(warnings),
+		reportNodes:    putCarried(b, r.Outputs),
+		reportWarnings: b.PutStrings(r.Warnings),
 		reportWhy:      wire.PutVector(b, why),
 	}))
 	return b
 }
 
-func decodeReport(message []byte) (*query.Report, error) {
+func decodeReport(message []byte) (*remote.FragmentResult, error) {
 	t := wire.Root(message)
 	if err := t.ReplyErr(); err != nil {
 		return nil, err
 	}
-	r := &query.Report{Spent: t.Numbers(reportNumbers, 1)[0], Nodes: wire.Tables(t, reportNodes, readCarried), Warnings: t.Strings(reportWarnings)}
+	r := &remote.FragmentResult{Spent: t.Numbers(reportNumbers, 1)[0], Outputs: wire.Tables(t, reportNodes, readCarried), Warnings: t.Strings(reportWarnings)}
 	why := wire.Vector[byte](t, reportWhy)
 	t.Require(len(why) == 0 || json.Unmarshal(why, &r.Why) == nil)
 	return r, t.ReplyErr()
 }
 
-func putCarried(b *wire.Builder, lists []query.Carried) wire.Offset {
+func putCarried(b *wire.Builder, lists []remote.NodeOutput) wire.Offset {
 	return b.PutEach(len(lists), func(i int) wire.Offset {
 		c := &lists[i]
 		names, scores := make([]string, len(c.Channels)), make([]float64, 0, len(c.Channels)*len(c.Scores))
@@ -137,9 +143,9 @@ func putCarried(b *wire.Builder, lists []query.Carried) wire.Offset {
 	})
 }
 
-func readCarried(t wire.Table) query.Carried {
+func readCarried(t wire.Table) remote.NodeOutput {
 	n := t.Numbers(carriedNumbers, 4)
-	c := query.Carried{
+	c := remote.NodeOutput{
 		Node: t.String(carriedNode), Member: t.String(carriedMember), Scores: wire.Vector[float64](t, carriedScores),
 		IDs:     ids.Packed{Keys: wire.Vector[uint64](t, carriedKeys), Text: wire.Vector[byte](t, carriedText)},
 		Dropped: int(n[0]), Skipped: n[1] != 0, Start: time.Duration(n[2]), End: time.Duration(n[3]),

@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/discovery"
@@ -36,7 +37,7 @@ const (
 	firstListWithin = 3 * time.Second
 )
 
-// Set is the peer clusters of a config. It implements query.Peers.
+// Set is the peer clusters of a config. It implements remote.Peers.
 type Set struct {
 	clusters map[string]*cluster
 	logger   *slog.Logger
@@ -182,15 +183,16 @@ func (c *cluster) call(ctx context.Context, method string, message []byte) (repl
 
 var errUnlisted = fault.New(fault.Unavailable, "ZooKeeper lists none")
 
-// Known implements query.Peers.
+// Known implements remote.Peers.
 func (s *Set) Known() *table.Peers { return s.known.Load() }
 
-// Carry implements query.Peers.
-func (s *Set) Carry(r *query.Request) (query.Courier, error) {
+// Prepare implements remote.Peers.
+func (s *Set) Prepare(r *query.Request) (remote.PeerClient, error) {
 	request, err := wire.EncodeQuery(r, 0)
-	return func(ctx context.Context, name string, errand *query.Errand) (*query.Report, error) {
+	traceID := r.TraceID
+	return func(ctx context.Context, name string, errand *remote.FragmentRequest) (*remote.FragmentResult, error) {
 		deadline, _ := ctx.Deadline()
-		reply, err := s.clusters[name].call(ctx, runMethod, encodeErrand(request, errand, time.Until(deadline)))
+		reply, err := s.clusters[name].call(ctx, runMethod, encodeErrand(request, errand, traceID, time.Until(deadline)))
 		if err != nil {
 			return nil, err
 		}

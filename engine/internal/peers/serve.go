@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/rpc"
 	"github.com/trawl/trawl/internal/rpc/auth"
@@ -14,7 +15,7 @@ import (
 
 // Host is a node as other clusters meet it.
 type Host struct {
-	Query   func(context.Context, *query.Request, func(*query.Result) error) error
+	Answer  func(context.Context, *query.Request, *remote.FragmentRequest, func(*remote.FragmentResult) error) error
 	Outline func() (*table.CatalogSchema, error)
 }
 
@@ -23,13 +24,13 @@ func Serve(calls *rpc.Server, host Host) {
 	longest := time.Duration(calls.Config.Limits.TimeoutMS) * time.Millisecond
 	// Errands carry DAGs, so the query token alone must not do: see inline_dags.
 	calls.Handle(runMethod, auth.Query|auth.Admin, func(ctx context.Context, x *rpc.Exchange) error {
-		request, err := decodeErrand(x.Request)
+		request, fragment, err := decodeErrand(x.Request)
 		if err != nil {
 			return err
 		}
 		request.Timeout = min(request.Timeout, longest)
-		return host.Query(ctx, request, func(r *query.Result) error {
-			x.Replies = append(x.Replies, encodeReport(r.Report, r.Warnings))
+		return host.Answer(ctx, request, fragment, func(r *remote.FragmentResult) error {
+			x.Replies = append(x.Replies, encodeReport(r))
 			return nil
 		})
 	})

@@ -4,15 +4,14 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/table"
 )
 
 // shipment lets a peer, which stores no DAGs, compile the plan of the cluster that calls it.
-// It goes on a line before the DAG, so that the peer's plan cache and the calls between its
-// shards take the two for one document. The peer compiles its own nodes against its own release.
+// The peer compiles its own nodes against its own release.
 type shipment struct {
 	To       string                          `json:"to"`
 	Outlines map[string]*table.CatalogSchema `json:"outlines"` // what the nodes of each other cluster use
@@ -24,23 +23,21 @@ type shipment struct {
 	Types map[string]map[string]uint8 `json:"types"`
 }
 
-// shipmentMark starts a shipment, and no JSON.
-const shipmentMark = "#peer "
-
-var errShipment = fault.Bad("the call from another cluster does not fit its DAG; do the two run the same version of trawl?")
-
-// unship splits the shipment, if there is one, off a DAG.
-func unship(text string) (*shipment, string, error) {
-	rest, marked := strings.CutPrefix(text, shipmentMark)
-	if !marked {
-		return nil, text, nil
+// decodeRemotePlan returns nil for no text.
+func decodeRemotePlan(text string) (*shipment, error) {
+	if text == "" {
+		return nil, nil
 	}
-	line, text, _ := strings.Cut(rest, "\n")
 	s := new(shipment)
-	if json.Unmarshal([]byte(line), s) != nil || s.To == home || s.Outlines[home] == nil {
-		return nil, "", errShipment
+	if json.Unmarshal([]byte(text), s) != nil || s.To == home || s.Outlines[home] == nil {
+		return nil, remote.ErrPlanMismatch
 	}
-	return s, text, nil
+	return s, nil
+}
+
+// schemaMismatch words the failure to compile what another cluster has compiled.
+func schemaMismatch(cause error) error {
+	return fault.New(fault.Unavailable, "its release does not fit the plan that it was sent: %v", cause)
 }
 
 // meetClusters lists the catalogs that nodes may be compiled against.
@@ -64,11 +61,11 @@ func (c *compiler) divide() {
 		c.cutPieces()
 	}
 	c.findChains()
+	c.named, c.received = c.byName, c.doc.remoteText
+	c.wanted = slices.DeleteFunc(keysOf(c.columns), func(name string) bool { return !c.columns[name].Wanted })
 	if len(c.pieces) == 0 {
 		return
 	}
-	c.named = c.byName
-	c.wanted = slices.DeleteFunc(keysOf(c.columns), func(name string) bool { return !c.columns[name].Wanted })
 	for _, n := range c.nodes {
 		n.exported = c.returns(n) || slices.ContainsFunc(c.graph.Successors[n.index], func(i int32) bool { return c.nodes[i].piece != n.piece })
 	}
@@ -107,7 +104,7 @@ func (c *compiler) ship(to string) string {
 		}
 		s.Pieces = append(s.Pieces, names)
 	}
-	return shipmentMark + string(must(json.Marshal(s))) + "\n" + c.doc.text
+	return string(must(json.Marshal(s)))
 }
 
 // usedOf outlines what the plan uses of a cluster, which may hold hundreds of other tables.
@@ -160,13 +157,13 @@ func (c *compiler) receive(s *shipment) {
 	}
 	for _, names := range s.Pieces {
 		if len(names) == 0 {
-			refuse(errShipment)
+			refuse(remote.ErrPlanMismatch)
 		}
 		piece := &peerPiece{cluster: s.Places[names[0]]}
 		for _, name := range names {
 			n := c.byName[name]
 			if n == nil || n.cluster != piece.cluster {
-				refuse(errShipment)
+				refuse(remote.ErrPlanMismatch)
 			}
 			if !n.away && !maps.Equal(n.typesOf(s.Wanted), s.Types[name]) {
 				refuse(fault.At(name, fault.Bad("its columns have changed")))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/dag/op"
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
@@ -17,10 +18,9 @@ import (
 
 // sending is one request's dealings with peer clusters.
 type sending struct {
-	ctx      context.Context // ends with the request
-	couriers map[string]query.Courier
-	traceID  string
-	pieces   []sent
+	ctx    context.Context // ends with the request
+	client remote.PeerClient
+	pieces []sent
 }
 
 // sent is what became of one piece.
@@ -32,16 +32,16 @@ type sent struct {
 
 // beginSending returns what calls off the errands that are still under way.
 func (r *run) beginSending(ctx context.Context, request *query.Request) (context.CancelFunc, error) {
-	s := &sending{couriers: map[string]query.Courier{}, traceID: cmp.Or(request.TraceID, query.NewTraceID()), pieces: make([]sent, len(r.plan.pieces))}
-	for cluster, text := range r.plan.shipments {
-		courier, err := r.runner.peers.Carry(&query.Request{DAG: text, Params: request.Params, Partial: request.Partial})
-		if err != nil {
-			return nil, err
-		}
-		s.couriers[cluster] = courier
+	traceID := cmp.Or(request.TraceID, query.NewTraceID())
+	client, err := r.runner.peers.Prepare(&query.Request{
+		DAG: request.DAG, Params: request.Params, Partial: request.Partial, TraceID: traceID,
+	})
+	if err != nil {
+		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	s.ctx, r.sending, r.result.TraceID = ctx, s, s.traceID
+	r.sending = &sending{ctx: ctx, client: client, pieces: make([]sent, len(r.plan.pieces))}
+	r.result.TraceID = traceID
 	return cancel, nil
 }
 
@@ -72,21 +72,19 @@ func (r *run) send(x *op.Context, piece *peerPiece) {
 	}
 }
 
-func (r *run) call(x *op.Context, piece *peerPiece, due time.Time, why []string) (*query.Report, error) {
+func (r *run) call(x *op.Context, piece *peerPiece, due time.Time, why []string) (*remote.FragmentResult, error) {
 	if piece.leader().catalog == nil {
 		return nil, fault.New(fault.Unavailable, "it has not answered since this node started, so its tables are not known")
 	}
-	errand := &query.Errand{Piece: piece.number, Now: r.Now, Spent: r.Spent.Load(), TraceID: r.sending.traceID, Traced: r.Traced, Why: why}
-	for _, i := range piece.reads {
-		input, err := r.carry(x, r.plan.nodes[i])
-		if err != nil {
-			return nil, err
-		}
-		errand.Inputs = append(errand.Inputs, input)
+	request, err := newFragment(x, r.plan, piece.reads, projection{columns: r.plan.wanted, channels: true})
+	if err != nil {
+		return nil, err
 	}
+	request.Kind, request.Node = remote.Peer, piece.leader().name
+	request.Plan, request.Why = r.plan.shipments[piece.cluster], why
 	ctx, cancel := context.WithDeadline(r.sending.ctx, due)
 	defer cancel()
-	return r.sending.couriers[piece.cluster](ctx, piece.cluster, errand)
+	return r.sending.client(ctx, piece.cluster, request)
 }
 
 // due is when to give up on a peer: once the piece's nodes have had their own timeouts, if
@@ -120,12 +118,12 @@ func (r *run) knownEarly(o *op.Operand) value.Value {
 	return r.Value(o)
 }
 
-func (r *run) takeReport(x *op.Context, piece *peerPiece, report *query.Report, began time.Time) error {
-	if len(report.Nodes) != len(piece.nodes) {
-		return errShipment
+func (r *run) takeReport(x *op.Context, piece *peerPiece, report *remote.FragmentResult, began time.Time) error {
+	if len(report.Outputs) != len(piece.nodes) {
+		return remote.ErrPlanMismatch
 	}
 	for i, n := range piece.nodes {
-		if err := r.land(x, n, &report.Nodes[i]); err != nil {
+		if err := decodeOutput(x, r.plan, n, &report.Outputs[i]); err != nil {
 			return err
 		}
 	}
@@ -133,7 +131,7 @@ func (r *run) takeReport(x *op.Context, piece *peerPiece, report *query.Report, 
 		return fault.At(piece.leader().name, err)
 	}
 	for i, n := range piece.nodes {
-		list, what := &report.Nodes[i], note{dropped: report.Nodes[i].Dropped}
+		list, what := &report.Outputs[i], note{dropped: report.Outputs[i].Dropped}
 		if list.Degraded != nil {
 			what.degraded = list.Degraded
 		}
