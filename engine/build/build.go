@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trawl/trawl/engine/internal/features"
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/config"
@@ -79,6 +80,9 @@ func Run(ctx context.Context, cfg *config.Config, o Options) (*Report, error) {
 }
 
 func newBuilder(ctx context.Context, cfg *config.Config, o Options) (*builder, error) {
+	if err := features.Check(cfg); err != nil {
+		return nil, err
+	}
 	if o.AsOf.After(time.Now()) {
 		return nil, fault.Bad("--as-of %s is in the future, and no source holds updates that are yet to come", o.AsOf.UTC().Format(time.RFC3339))
 	}

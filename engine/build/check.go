@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/dag"
+	"github.com/trawl/trawl/engine/internal/features"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/operators"
@@ -24,6 +25,9 @@ type Checked struct {
 // Check checks the models and stored DAGs against the config's tables, and reports
 // every DAG that fails. It reads no source and no release.
 func Check(cfg *config.Config) (*Checked, error) {
+	if err := features.Check(cfg); err != nil {
+		return nil, err
+	}
 	checked := &Checked{Tables: cfg.TableNames(), DAGs: []string{}, Models: []string{}}
 	catalog := &table.Catalog{Names: checked.Tables, Models: map[string]table.Model{}}
 	for _, name := range catalog.Names {

@@ -12,7 +12,7 @@ import (
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/source/spec"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -263,7 +263,7 @@ func (t tableCheck) input() error {
 		return t.doc.wrong(t.path, err)
 	}
 	if t.Where != "" {
-		if err := source.CheckWhere(&t.Schema, t.Where, t.config.Limits); err != nil {
+		if err := spec.CheckWhere(&t.Schema, t.Where, t.config.Limits); err != nil {
 			return t.wrongf("where", "%s", strings.TrimPrefix(err.Error(), "where: "))
 		}
 	}

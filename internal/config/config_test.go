@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/trawl/trawl/internal/base/value"
+	_ "github.com/trawl/trawl/internal/source/formats" // registers the values of format
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/testutil/testenv"
 )

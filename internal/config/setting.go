@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"strings"
 	"time"
+
+	"github.com/trawl/trawl/internal/source/spec"
 )
 
 var durationType = reflect.TypeFor[time.Duration]()
@@ -25,14 +27,28 @@ func settingsOf(t reflect.Type) (all []setting) {
 		if option == "inline" {
 			all = append(all, settingsOf(field.Type)...)
 		} else if name != "-" && name != "" {
+			choices := choicesOf(t, field, name)
 			all = append(all, setting{
-				name: name, typ: field.Type, doc: field.Tag.Get("doc"),
-				choices: tagList(field, "choices"), kinds: tagList(field, "kinds"),
-				required: field.Tag.Get("required") != "", short: field.Tag.Get("short") != "",
+				name:     name,
+				typ:      field.Type,
+				doc:      strings.ReplaceAll(field.Tag.Get("doc"), "{choices}", spec.Enumerate(choices, "or")),
+				choices:  choices,
+				kinds:    tagList(field, "kinds"),
+				required: field.Tag.Get("required") != "",
+				short:    field.Tag.Get("short") != "",
 			})
 		}
 	}
 	return all
+}
+
+// choicesOf returns the values that a field of the struct t may have. Those of a source's
+// settings are in no tag, since the formats register themselves.
+func choicesOf(t reflect.Type, field reflect.StructField, name string) []string {
+	if t == reflect.TypeFor[spec.Options]() {
+		return spec.Options{}.Choices(name)
+	}
+	return tagList(field, "choices")
 }
 
 func tagList(field reflect.StructField, tag string) []string {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/source/spec"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -35,7 +35,7 @@ type Table struct {
 	Shard      string  `yaml:"shard" choices:"key,none" doc:"In a cluster, key splits the table (the default) and none copies it to every node."`
 	Stream     *Stream `yaml:"stream" doc:"The Kafka topic of the table's updates."`
 
-	source.Options `yaml:",inline"`
+	spec.Options `yaml:",inline"`
 
 	Schema table.Schema `yaml:"-"`
 }

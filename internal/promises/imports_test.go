@@ -60,3 +60,14 @@ func TestInternalStaysSmall(t *testing.T) {
 		t.Errorf("internal has %d entries: move what only one folder uses into that folder", len(entries))
 	}
 }
+
+func TestConfigLinksNoDriver(t *testing.T) {
+	list := exec.Command("go", "list", "-deps", "./internal/config")
+	list.Dir = testenv.Root()
+	linked := string(must[[]byte](t)(list.Output()))
+	for _, driver := range []string{"go-redis", "parquet-go", "kafka-go"} {
+		if strings.Contains(linked, driver) {
+			t.Errorf("internal/config links %s: leave what needs a driver to the package that uses it", driver)
+		}
+	}
+}

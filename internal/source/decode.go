@@ -37,7 +37,7 @@ type Decoder struct {
 // NewDecoder makes a decoder that reads values as the table's source is read. Where
 // does not apply to updates.
 func NewDecoder(schema *table.Schema, options Options, lim limits.Limits) *Decoder {
-	parser := options.parser(lim)
+	parser := newParser(options, lim)
 	return newDecoder(schema, new(formats.Columns), &parser, lim)
 }
 

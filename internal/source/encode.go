@@ -34,7 +34,7 @@ func NewEncoder(schema *table.Schema, options Options) *Encoder {
 		same := slices.IndexFunc(e.members, func(m member) bool { return columns[m.column].Name == column.Name })
 		if same < 0 {
 			e.members = append(e.members, member{append(value.OfString(column.Name).AppendJSON(nil), ':'), i})
-		} else if column.loss() < columns[e.members[same].column].loss() {
+		} else if loss(column) < loss(columns[e.members[same].column]) {
 			e.members[same].column = i
 		}
 	}
@@ -42,7 +42,7 @@ func NewEncoder(schema *table.Schema, options Options) *Encoder {
 }
 
 // loss ranks ways to read one cell: the others can be had from the one that loses least.
-func (c Column) loss() int {
+func loss(c Column) int {
 	order := []value.Type{
 		value.String, value.Text, value.Int, value.Float, value.Time, value.Bool, value.Strings, value.Ints, value.Floats,
 	}

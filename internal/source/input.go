@@ -1,3 +1,8 @@
+// Package source reads what tables are made from: files in every format, as people
+// save them, and updates. Both follow one set of rules for values.
+//
+// Package formats splits a file into rows of cells, and has the one table of formats. Package
+// cell turns a cell into a typed value. Package spec holds the settings that steer both.
 package source
 
 import (
@@ -5,6 +10,7 @@ import (
 
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/base/value"
+	"github.com/trawl/trawl/internal/source/spec"
 )
 
 // Input is some files and how to read them. Its methods read on the caller's
@@ -25,27 +31,21 @@ func (in Input) Size() (bytes int64) {
 	return bytes
 }
 
-// Role is what a column is read as.
-type Role uint8
-
-// The roles. In each of them an empty cell gives null.
-const (
-	Field  Role = iota // a value of Column.Type
-	ID                 // a trimmed string; with Column.Type Int, that of the whole number
-	Score              // a finite float, from a number or from a time as seconds
-	Vector             // Record.Vector; its place in Record.Values stays null
+// Callers that read files need not import package spec.
+type (
+	// Options are the settings of a table that say how its source is read.
+	Options = spec.Options
+	// Column is a column to read.
+	Column = spec.Column
 )
 
-// Column is a column to read. Several may have the same Name.
-type Column struct {
-	Name     string // in the files
-	Role     Role
-	Type     value.Type
-	Split    string // what separates the elements of a list in one cell
-	As       string // its name in Options.Where, if not Name
-	Optional bool   // a file may lack it
-	Doubt    string // from Describe: why a column of mostly numbers is suggested as text
-}
+// What a column is read as.
+const (
+	Field  = spec.Field
+	ID     = spec.ID
+	Score  = spec.Score
+	Vector = spec.Vector
+)
 
 // Origin is where a record starts.
 type Origin struct {

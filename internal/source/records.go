@@ -8,6 +8,7 @@ import (
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source/cell"
 	"github.com/trawl/trawl/internal/source/formats"
+	"github.com/trawl/trawl/internal/source/spec"
 )
 
 // Records reads the given columns of every row that passes Options.Where, in which
@@ -22,19 +23,19 @@ func (in Input) Records(ctx context.Context, columns []Column, each func(*Record
 }
 
 func (s *scan) records(ctx context.Context, l *layout, each func(*Record) error) error {
-	filter, err := newFilter(s.Options.Where, l.columns, s.Limits)
+	filter, err := spec.NewFilter(s.Options.Where, l.columns, s.Limits)
 	if err != nil {
 		return err
 	}
-	defer filter.close()
+	defer filter.Close()
 	s.intKeys = len(l.columns) > 0 && l.columns[0].Type == value.Int
 	record := &Record{Values: make([]value.Value, len(l.columns))}
 	err = s.run(ctx, func(cells []cell.Cell) error {
 		if filter != nil { // only its columns are read first, so a row left out cannot be bad in others
-			if err := l.read(&s.parser, cells, filter.columns, record); err != nil {
+			if err := l.read(&s.parser, cells, filter.Columns(), record); err != nil {
 				return s.refuse(err)
 			}
-			if passes, err := filter.test(record.Values); err != nil {
+			if passes, err := filter.Test(record.Values); err != nil {
 				return fmt.Errorf("%s: where: %w", s.at, err)
 			} else if !passes {
 				s.report.Filtered++

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/trawl/trawl/internal/base/value"
+	"github.com/trawl/trawl/internal/source/spec"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -34,8 +34,7 @@ func (in Input) Rows(ctx context.Context, schema *table.Schema, each func(*table
 	return s.report, err
 }
 
-// shape is the columns of a schema: the key, then such of value, score and vector
-// as it has, then its fields.
+// shape is the columns of a schema, and where each part of a row is among them.
 type shape struct {
 	schema               *table.Schema
 	columns              []Column
@@ -44,31 +43,19 @@ type shape struct {
 }
 
 func newShape(schema *table.Schema) *shape {
-	s := &shape{schema: schema, value: -1, score: -1, vector: -1}
-	s.add(schema.Key, ID, value.Int)
-	if schema.Kind == table.KVV {
-		s.value = s.add(schema.Value, ID, value.Int)
-	}
-	if schema.Score != "" {
-		s.score = s.add(schema.Score, Score, value.Time)
-	}
-	if schema.Kind == table.Dense {
-		s.vector = s.add(schema.Vector, Vector, value.Null)
-	}
-	s.fields = len(s.columns)
-	for _, field := range schema.Fields {
-		s.columns = append(s.columns, Column{Name: field.Column, Type: field.Type, Split: field.Split, As: field.Name})
+	s := &shape{schema: schema, columns: spec.ColumnsOf(schema), value: -1, score: -1, vector: -1}
+	s.fields = len(s.columns) - len(schema.Fields)
+	for i := 1; i < s.fields; i++ { // the key is first
+		switch s.columns[i].Role {
+		case ID:
+			s.value = i
+		case Score:
+			s.score = i
+		case Vector:
+			s.vector = i
+		}
 	}
 	return s
-}
-
-// add gives the column the type t if a field declares it so.
-func (s *shape) add(name string, role Role, t value.Type) int {
-	if !slices.ContainsFunc(s.schema.Fields, func(f table.Field) bool { return f.Column == name && f.Type == t }) {
-		t = value.Null
-	}
-	s.columns = append(s.columns, Column{Name: name, Role: role, Type: t})
-	return len(s.columns) - 1
 }
 
 // row borrows from the record.

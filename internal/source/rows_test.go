@@ -17,6 +17,7 @@ import (
 
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/base/value"
+	"github.com/trawl/trawl/internal/source/spec"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -173,9 +174,9 @@ func TestWhere(t *testing.T) {
 	}
 	expectRows(t, inputOf("t.csv", "id,at\na,2001-01-01\nb,2999-01-01\nc,2001-01-01\n", Options{Where: `id != "c" && at < now()`}),
 		kv("at:time"), `{"id":"a","at":"2001-01-01T00:00:00Z"}`)
-	expectError(t, CheckWhere(schema, "nn > 0", limits.Default()), "where", `"nn"`, `did you mean "n"`)
-	expectError(t, CheckWhere(schema, "n + 1", limits.Default()), "condition")
-	expectError(t, CheckWhere(schema, "items.price > 1", limits.Default()), "own fields")
+	expectError(t, spec.CheckWhere(schema, "nn > 0", limits.Default()), "where", `"nn"`, `did you mean "n"`)
+	expectError(t, spec.CheckWhere(schema, "n + 1", limits.Default()), "condition")
+	expectError(t, spec.CheckWhere(schema, "items.price > 1", limits.Default()), "own fields")
 }
 
 func TestColumnThatNoRowHasIsReported(t *testing.T) {

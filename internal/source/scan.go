@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/source/cell"
 	"github.com/trawl/trawl/internal/source/formats"
 )
@@ -21,11 +22,16 @@ type scan struct {
 	intKeys bool
 	report  Report
 	at      Origin
+	hint    string // of the file being read, for every fault in it
 
 	warnedOfTotal, warnedOfSerial bool
 }
 
-func (in Input) newScan() *scan { return &scan{Input: in, parser: in.Options.parser(in.Limits)} }
+func (in Input) newScan() *scan { return &scan{Input: in, parser: newParser(in.Options, in.Limits)} }
+
+func newParser(o Options, lim limits.Limits) cell.Parser {
+	return cell.Parser{Decimal: o.Decimal, DateOrder: o.DateOrder, TimeUnit: o.TimeUnit, Dimensions: lim.Dimensions}
+}
 
 // run visits the cells of every row. The visitor hands a row's faults to refuse.
 func (s *scan) run(ctx context.Context, visit func([]cell.Cell) error) error {
@@ -48,10 +54,12 @@ func (s *scan) readFile(ctx context.Context, file File, visit func([]cell.Cell) 
 	s.at = Origin{File: file.Name()}
 	var stopped error // by the visitor, whose errors are complete
 	rows := 0
-	err = formats.Read(&formats.File{
+	opened := &formats.File{
 		Name: file.Name(), Size: file.Size(), Content: counted, Format: s.Options.Format, Encoding: s.Options.Encoding,
 		Header: s.Options.Columns, MayBeBlank: s.Partial || len(s.Files) > 1, IntKeys: s.intKeys, Limits: s.Limits,
-	}, &s.columns, func(row *formats.Row) error {
+	}
+	s.hint = opened.Hint()
+	err = formats.Read(opened, &s.columns, func(row *formats.Row) error {
 		s.at.Line, s.at.IsRow, s.parser.Semicolons = row.Line, row.IsRow, row.Semicolons
 		s.parser.Reset()
 		if row.Bad != nil {
@@ -71,23 +79,12 @@ func (s *scan) readFile(ctx context.Context, file File, visit func([]cell.Cell) 
 	if located, ok := errors.AsType[*formats.LineError](err); ok {
 		return fmt.Errorf("%s: %w", Origin{File: file.Name(), Line: located.Line}, err)
 	}
-	return fmt.Errorf("%s: %w%s", file.Name(), err, s.keyHint())
-}
-
-// keyHint goes on every fault in a graph, as keys of the wrong type look like damage.
-func (s *scan) keyHint() string {
-	switch {
-	case s.Options.Format != "coder-hnsw":
-		return ""
-	case s.intKeys:
-		return " (its keys were read as Go's int, since the key is declared int)"
-	}
-	return " (its keys were read as strings; if they are Go's int, declare the key int under fields)"
+	return fmt.Errorf("%s: %w%s", file.Name(), err, s.hint)
 }
 
 // refuse skips the current row as bad if it may, and else returns the error that ends the scan.
 func (s *scan) refuse(cause error) error {
-	err := fmt.Errorf("%s: %w%s", s.at, cause, s.keyHint())
+	err := fmt.Errorf("%s: %w%s", s.at, cause, s.hint)
 	if cell.IsAmbiguous(cause) || fault.From(cause).Code == fault.TooLarge || s.Options.MaxBadRows == 0 {
 		return err
 	}

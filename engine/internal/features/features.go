@@ -30,9 +30,9 @@ type Stores struct {
 func Open(cfg *config.Config) (*Stores, error) {
 	all := &Stores{ByName: map[string]table.FeatureStore{}}
 	for name, settings := range cfg.FeatureStores {
-		o, err := redis.ParseURL(settings.Redis)
-		if err != nil { // which may quote a password
-			return nil, errors.Join(fmt.Errorf("feature store %s: its URL is not valid", name), all.Close())
+		o, err := parseURL(settings)
+		if err != nil {
+			return nil, errors.Join(err, all.Close())
 		}
 		// The node's deadline is the one limit on time, and one more try replaces a stale connection.
 		o.ContextTimeoutEnabled, o.ReadTimeout, o.WriteTimeout = true, -1, -1

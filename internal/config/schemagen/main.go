@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/trawl/trawl/internal/config"
+	_ "github.com/trawl/trawl/internal/source/formats" // registers the values of format
 )
 
 func main() {

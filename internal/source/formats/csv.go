@@ -13,7 +13,15 @@ import (
 
 var errAfterQuote = errors.New(`a quoted cell has text after its closing quote; a quote inside one is written ""`)
 
-func readCSV(f *File, text io.Reader, tabs bool, columns *Columns, visit Visitor) error {
+func readCSV(f *File, text io.Reader, columns *Columns, visit Visitor) error {
+	return readDelimited(f, text, false, columns, visit)
+}
+
+func readTSV(f *File, text io.Reader, columns *Columns, visit Visitor) error {
+	return readDelimited(f, text, true, columns, visit)
+}
+
+func readDelimited(f *File, text io.Reader, tabs bool, columns *Columns, visit Visitor) error {
 	lines := newLines(text, f.Limits.RowBytes)
 	h, err := findHeader(f, lines, tabs, columns)
 	if err != nil {

@@ -2,14 +2,12 @@
 package formats
 
 import (
-	"cmp"
-	"errors"
+	"fmt"
 	"io"
-	"path"
-	"strings"
 
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/source/cell"
+	"github.com/trawl/trawl/internal/source/spec"
 )
 
 // File is an open file and how to read it.
@@ -23,7 +21,7 @@ type File struct {
 	Format, Encoding string
 	Header           []string // the columns of CSV that has no header
 	MayBeBlank       bool     // whether CSV may hold nothing, not even a header
-	IntKeys          bool     // of a coder/hnsw graph
+	IntKeys          bool     // the first column is declared int, for formats that record no types
 	Limits           limits.Limits
 }
 
@@ -48,41 +46,22 @@ type LineError struct {
 func (e *LineError) Error() string { return e.Err.Error() }
 func (e *LineError) Unwrap() error { return e.Err }
 
-var byExtension = map[string]string{
-	".csv": "csv", ".txt": "csv", ".tsv": "tsv", ".tab": "tsv",
-	".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet", ".pq": "parquet",
+// Read visits the rows of a file.
+func Read(f *File, columns *Columns, visit Visitor) error {
+	format := f.format()
+	if format == nil {
+		return fmt.Errorf("its extension is none of %s; save it as one of those, "+
+			"or name its format, in the table or with --format", spec.Enumerate(mainExtensions(), "and"))
+	}
+	return format.read(f, columns, visit)
 }
 
-// Read visits the rows of a file. For a coder/hnsw graph, the first two of the
-// columns are its key and its vector.
-func Read(f *File, columns *Columns, visit Visitor) error {
-	name, compression := strings.ToLower(f.Name), ""
-	if extension := path.Ext(name); extension == ".gz" || extension == ".gzip" || extension == ".zst" {
-		name, compression = strings.TrimSuffix(name, extension), extension
+// Hint is what its format adds to the message of any fault in the file. Most add nothing.
+func (f *File) Hint() string {
+	if format := f.format(); format != nil && format.hint != nil {
+		return format.hint(f)
 	}
-	format := cmp.Or(f.Format, byExtension[path.Ext(name)])
-	switch format {
-	case "":
-		return errors.New("its extension is none of .csv, .tsv, .jsonl, .json and .parquet; save it as one of those, or name its format, in the table or with --format")
-	case "parquet":
-		return readParquet(f, columns, visit)
-	}
-	content, err := decompress(f.Content, compression)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	if format == "coder-hnsw" {
-		return readGraph(f, content, columns, visit)
-	}
-	text, err := decode(content, f.Encoding)
-	if err != nil {
-		return err
-	}
-	if format == "json" || format == "jsonl" {
-		return readJSON(f, text, columns, visit)
-	}
-	return readCSV(f, text, format == "tsv", columns, visit)
+	return ""
 }
 
 func rowTooLong(limit int) error {

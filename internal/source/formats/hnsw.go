@@ -30,6 +30,15 @@ type graphReader struct {
 	skip []byte
 }
 
+// graphKeyHint goes on every fault in a graph, as keys of the wrong type look like damage.
+func graphKeyHint(f *File) string {
+	if f.IntKeys {
+		return " (its keys were read as Go's int, since the key is declared int)"
+	}
+	return " (its keys were read as strings; if they are Go's int, declare the key int under fields)"
+}
+
+// readGraph takes the first two columns for the key and the vector.
 func readGraph(f *File, content io.Reader, columns *Columns, visit Visitor) error {
 	if len(columns.Names) < 2 || slices.Contains(columns.required[2:], true) {
 		return errors.New("a coder-hnsw graph holds only keys and vectors, so it makes a dense table with no other fields")

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/source/formats"
+	"github.com/trawl/trawl/internal/source/spec"
 	"github.com/trawl/trawl/tools/internal/derive"
 )
 
@@ -78,7 +80,8 @@ func requireFlags(cmd *cobra.Command, names ...string) {
 // addReadingFlags adds the reading settings that matter even to a file of ids alone.
 func addReadingFlags(cmd *cobra.Command, o *source.Options) {
 	flags := cmd.Flags()
-	flags.StringVar(&o.Format, "format", "", "the `FORMAT`, in place of the extension: csv, tsv, jsonl, json or parquet")
+	known := spec.Enumerate(formats.WithExtension(), "or")
+	flags.StringVar(&o.Format, "format", "", "the `FORMAT`, in place of the extension: "+known)
 	flags.StringVar(&o.Encoding, "encoding", "", "the `ENCODING` of text that is not UTF-8, such as windows-1252")
 	flags.StringSliceVar(&o.Columns, "columns", nil, "the `NAMES` of the columns, separated by commas, if there is no header")
 	flags.IntVar(&o.MaxBadRows, "max-bad-rows", 0, "skip and report up to `N` unreadable rows")

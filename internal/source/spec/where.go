@@ -1,4 +1,4 @@
-package source
+package spec
 
 import (
 	"cmp"
@@ -17,14 +17,14 @@ import (
 
 // CheckWhere checks a table's where setting without reading any file.
 func CheckWhere(schema *table.Schema, where string, lim limits.Limits) error {
-	f, err := newFilter(where, newShape(schema).columns, lim)
-	f.close()
+	f, err := NewFilter(where, ColumnsOf(schema), lim)
+	f.Close()
 	return err
 }
 
-// filter is a where setting, compiled against some columns. It is its own
+// Filter is a where setting, compiled against some columns. It is its own
 // expr.Scope and expr.Env: a slot is the place of a column, and one past them is now().
-type filter struct {
+type Filter struct {
 	all     []Column
 	columns []int // those that it reads
 	program *expr.Program
@@ -33,12 +33,12 @@ type filter struct {
 	now     value.Value
 }
 
-// newFilter returns nil if there is no condition.
-func newFilter(where string, columns []Column, lim limits.Limits) (*filter, error) {
+// NewFilter returns nil if there is no condition.
+func NewFilter(where string, columns []Column, lim limits.Limits) (*Filter, error) {
 	if where == "" {
 		return nil, nil
 	}
-	f := &filter{all: columns, inputs: make([]value.Column, len(columns)), now: value.OfTime(time.Now().UnixMicro())}
+	f := &Filter{all: columns, inputs: make([]value.Column, len(columns)), now: value.OfTime(time.Now().UnixMicro())}
 	var err error
 	if f.program, err = expr.Compile(where, f, lim); err != nil {
 		return nil, fmt.Errorf("where: %w", err)
@@ -56,7 +56,8 @@ func newFilter(where string, columns []Column, lim limits.Limits) (*filter, erro
 	return f, nil
 }
 
-func (f *filter) close() {
+// Close gives back the memory of the filter, which may be nil.
+func (f *Filter) Close() {
 	if f != nil {
 		f.arena.Release()
 	}
@@ -74,7 +75,11 @@ func (c Column) typeInWhere() value.Type {
 	return c.Type
 }
 
-func (f *filter) test(values []value.Value) (bool, error) {
+// Columns lists the indexes of the columns that Test reads.
+func (f *Filter) Columns() []int { return f.columns }
+
+// Test reports whether a row, which has a value for each column, passes.
+func (f *Filter) Test(values []value.Value) (bool, error) {
 	for _, slot := range f.columns {
 		v := values[slot]
 		if v.Type() == value.String && f.inputs[slot].Type == value.Int {
@@ -88,7 +93,8 @@ func (f *filter) test(values []value.Value) (bool, error) {
 	return err == nil && passes[0], err
 }
 
-func (f *filter) Resolve(ref expr.Ref) (expr.Binding, error) {
+// Resolve implements expr.Scope.
+func (f *Filter) Resolve(ref expr.Ref) (expr.Binding, error) {
 	name := ref.Name
 	switch ref.Kind {
 	case expr.Now:
@@ -119,10 +125,16 @@ func (f *filter) Resolve(ref expr.Ref) (expr.Binding, error) {
 	return expr.Binding{Type: f.all[slot].typeInWhere(), Slot: slot}, nil
 }
 
-func (f *filter) IsNode(string) bool                    { return false }
-func (f *filter) Scalar(int) (value.Value, error)       { return f.now, nil }
-func (f *filter) Column(slot int) (value.Column, error) { return f.inputs[slot], nil }
+// IsNode implements expr.Scope.
+func (f *Filter) IsNode(string) bool { return false }
 
-func (f *filter) Lookup(int, value.Column) (value.Column, error) {
+// Scalar implements expr.Env.
+func (f *Filter) Scalar(int) (value.Value, error) { return f.now, nil }
+
+// Column implements expr.Env.
+func (f *Filter) Column(slot int) (value.Column, error) { return f.inputs[slot], nil }
+
+// Lookup implements expr.Env.
+func (f *Filter) Lookup(int, value.Column) (value.Column, error) {
 	return value.Column{}, errors.ErrUnsupported // Resolve binds no lookup
 }

@@ -3,15 +3,12 @@ package config
 import (
 	"cmp"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/discovery"
-	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/source/spec"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -35,7 +32,13 @@ type FeatureStore struct {
 	TimeUnit  string `yaml:"time_unit" choices:"s,ms,us" doc:"As for a table: the unit of a time that is given as a number."`
 
 	Schema table.Schema `yaml:"-"`
+
+	badURL error
 }
+
+// BadURL returns the error, with file and line, for a Redis setting that is not valid. Load does
+// not judge it: only the Redis client knows its URLs, and package features asks that.
+func (s *FeatureStore) BadURL() error { return s.badURL }
 
 // IDMark is what a feature store's key has in place of the id.
 const IDMark = "{id}"
@@ -58,30 +61,19 @@ func (c *Config) checkPeers(d *document) error {
 	return nil
 }
 
-// isRedisURL also refuses what the client would quietly misread. It takes a missing host for
-// localhost, drops all after a # in a password, and ignores the PASSWORD@ of redis-cli's URLs.
-func isRedisURL(text string) bool {
-	o, err := redis.ParseURL(text) // its message may quote a password
-	if err != nil || strings.Contains(text, "#") || o.Username != "" && o.Password == "" && !o.AuthEmptyPassword {
-		return false
-	}
-	u, err := url.Parse(text)
-	return err == nil && (o.Network == "unix" || u.Hostname() != "")
-}
-
 // checkFeatureStores also fills in their schemas.
 func (c *Config) checkFeatureStores(d *document) error {
 	for _, name := range inFileOrder(d, "feature_stores", c.FeatureStores) {
 		store, path := c.FeatureStores[name], "feature_stores."+name
+		store.badURL = d.wrongf(path+".redis", "must be a URL such as redis://HOST or "+
+			"redis://[USER]:PASSWORD@HOST:PORT/DB, with any special characters percent-encoded")
 		switch {
-		case !isRedisURL(store.Redis):
-			return d.wrongf(path+".redis", "must be a URL such as redis://HOST or redis://[USER]:PASSWORD@HOST:PORT/DB, with any special characters percent-encoded")
 		case strings.Count(store.Key, IDMark) != 1:
 			return d.wrongf(path+".key", "must hold %s once, as in user:%[1]s", IDMark)
 		case len(store.Fields) == 0:
 			return d.wrongf(path+".fields", "there must be at least one field")
 		}
-		if err := (&source.Options{Decimal: store.Decimal}).Validate(); err != nil {
+		if err := (&spec.Options{Decimal: store.Decimal}).Validate(); err != nil {
 			return d.wrong(path, err)
 		}
 		store.Schema.Kind = table.KV

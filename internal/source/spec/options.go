@@ -1,0 +1,76 @@
+// Package spec says how a table's source is to be read: its settings, its columns and its
+// where condition. It reads no file, so that checking a config links no format's library.
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/trawl/trawl/internal/base/fault"
+)
+
+// Options are the settings of a table that say how its source is read.
+type Options struct {
+	Format     string   `yaml:"format,omitempty" json:"format,omitempty" doc:"The format of the files, in place of their extension: {choices}."`
+	Encoding   string   `yaml:"encoding,omitempty" json:"encoding,omitempty" doc:"The encoding of text files that are not UTF-8 and have no byte-order mark, such as windows-1252."`
+	Decimal    string   `yaml:"decimal,omitempty" json:"decimal,omitempty" doc:"The decimal mark, \".\" or \",\", for numbers such as 1,234."`
+	DateOrder  string   `yaml:"date_order,omitempty" json:"date_order,omitempty" doc:"How to read dates such as 03/04/2011: dmy or mdy."`
+	TimeUnit   string   `yaml:"time_unit,omitempty" json:"time_unit,omitempty" doc:"What a bare number counts since 1970 when it is a time: s, ms or us."`
+	Columns    []string `yaml:"columns,omitempty" json:"columns,omitempty" doc:"The names of the columns of CSV files that have no header."`
+	MaxBadRows int      `yaml:"max_bad_rows,omitempty" json:"max_bad_rows,omitempty" doc:"How many unreadable rows a build may skip and report."`
+	Where      string   `yaml:"where,omitempty" json:"where,omitempty" doc:"An expression over a row's fields and id columns. Rows that fail it are left out."`
+}
+
+var formatNames []string
+
+// RegisterFormat allows a value of Options.Format. Package formats calls it from init for each
+// format that it reads, so a program accepts the formats that it links, as with package image.
+func RegisterFormat(name string) { formatNames = append(formatNames, name) }
+
+// Choices returns the values that a setting may have, or nil if they are not a list.
+func (Options) Choices(setting string) []string {
+	switch setting {
+	case "format":
+		return slices.Clone(formatNames)
+	case "date_order":
+		return []string{"dmy", "mdy"}
+	case "time_unit":
+		return []string{"s", "ms", "us"}
+	}
+	return nil
+}
+
+// Enumerate writes a list for a message, as in "a, b or c".
+func Enumerate(words []string, conjunction string) string {
+	last := len(words) - 1
+	if last < 1 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
+}
+
+// Validate checks every setting but Where, which needs a schema: see CheckWhere.
+func (o Options) Validate() error {
+	for _, setting := range []struct{ name, given string }{
+		{"format", o.Format}, {"date_order", o.DateOrder}, {"time_unit", o.TimeUnit},
+	} {
+		if choices := o.Choices(setting.name); setting.given != "" && !slices.Contains(choices, setting.given) {
+			return fault.Unknown(setting.name, setting.given, choices)
+		}
+	}
+	if o.Decimal != "" && o.Decimal != "." && o.Decimal != "," {
+		return fmt.Errorf(`decimal must be "." or ",", not %q`, o.Decimal)
+	}
+	if o.Encoding != "" {
+		if _, err := htmlindex.Get(o.Encoding); err != nil {
+			return fmt.Errorf("unknown encoding %q; use a name such as windows-1252, utf-16le or shift_jis", o.Encoding)
+		}
+	}
+	if o.MaxBadRows < 0 {
+		return fmt.Errorf("max_bad_rows must not be negative, but is %d", o.MaxBadRows)
+	}
+	return nil
+}
