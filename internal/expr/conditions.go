@@ -62,7 +62,7 @@ func (e *evaluator) compare(n *node) []bool {
 	case x.Type == value.Int && y.Type == value.Int:
 		compareAll(n.op, out, x.Ints, y.Ints)
 	case x.Type.IsNumber():
-		a, b := e.comparableFloats(x, y)
+		a, b := comparableFloats(e.arena, x, y)
 		compareAll(n.op, out, a, b)
 	case x.Type == value.Bool:
 		mx, my := stride(x.Bools), stride(y.Bools)
@@ -100,14 +100,14 @@ func compareAll[T cmp.Ordered](o op, out []bool, x, y []T) {
 
 // comparableFloats returns floats that compare exactly as x and y do: the
 // numbers themselves or, where a float would round an int, their order and zero.
-func (e *evaluator) comparableFloats(x, y value.Column) (a, b []float64) {
+func comparableFloats(a *arena.Arena, x, y value.Column) (left, right []float64) {
 	switch {
 	case rounds(&x):
-		return e.orders(x.Ints, e.cast(y, value.Float).Floats), repeat(e.arena, 0.0, 1)
+		return orders(a, x.Ints, cast(a, y, value.Float).Floats), repeat(a, 0.0, 1)
 	case rounds(&y):
-		return repeat(e.arena, 0.0, 1), e.orders(y.Ints, e.cast(x, value.Float).Floats)
+		return repeat(a, 0.0, 1), orders(a, y.Ints, cast(a, x, value.Float).Floats)
 	}
-	return e.cast(x, value.Float).Floats, e.cast(y, value.Float).Floats
+	return cast(a, x, value.Float).Floats, cast(a, y, value.Float).Floats
 }
 
 func rounds(c *value.Column) bool {
@@ -122,8 +122,8 @@ func rounds(c *value.Column) bool {
 	return false
 }
 
-func (e *evaluator) orders(x []int64, y []float64) []float64 {
-	out, mx, my := arena.Dirty[float64](e.arena, max(len(x), len(y))), stride(x), stride(y)
+func orders(a *arena.Arena, x []int64, y []float64) []float64 {
+	out, mx, my := arena.Dirty[float64](a, max(len(x), len(y))), stride(x), stride(y)
 	for i := range out {
 		if out[i] = y[i&my]; !math.IsNaN(out[i]) {
 			out[i] = float64(compareIntFloat(x[i&mx], out[i]))
@@ -167,7 +167,7 @@ func (e *evaluator) coalesce(n *node) value.Column {
 		}
 		return x
 	}
-	null := e.nullRows(&x)
+	null := nullRows(e.arena, &x)
 	if len(null) == 1 && !null[0] {
 		return x
 	}
@@ -175,14 +175,14 @@ func (e *evaluator) coalesce(n *node) value.Column {
 	if len(null) == 1 {
 		return y
 	}
-	return e.merge(null, &y, &x)
+	return merge(e.arena, null, &y, &x)
 }
 
 func (e *evaluator) choose(n *node) value.Column {
 	first := e.truth(n.args[0])
 	if len(first) > 1 {
 		x, y := e.as(n.args[1], n.typ), e.as(n.args[2], n.typ)
-		return e.merge(first, &x, &y)
+		return merge(e.arena, first, &x, &y)
 	}
 	if first[0] {
 		return e.as(n.args[1], n.typ)
@@ -191,25 +191,25 @@ func (e *evaluator) choose(n *node) value.Column {
 }
 
 // merge takes the marked rows from x and the others from y, which has its type.
-func (e *evaluator) merge(marks []bool, x, y *value.Column) value.Column {
+func merge(a *arena.Arena, marks []bool, x, y *value.Column) value.Column {
 	rows := len(marks)
 	out := value.Column{Type: x.Type, Len: rows}
 	switch x.Type {
 	case value.Null:
 		return *x
 	case value.Bool:
-		out.Bools = pick(arena.Dirty[bool](e.arena, rows), marks, x.Bools, y.Bools)
+		out.Bools = pick(arena.Dirty[bool](a, rows), marks, x.Bools, y.Bools)
 	case value.Int, value.Time:
-		out.Ints = pick(arena.Dirty[int64](e.arena, rows), marks, x.Ints, y.Ints)
+		out.Ints = pick(arena.Dirty[int64](a, rows), marks, x.Ints, y.Ints)
 	case value.Float:
-		out.Floats = pick(arena.Dirty[float64](e.arena, rows), marks, x.Floats, y.Floats)
+		out.Floats = pick(arena.Dirty[float64](a, rows), marks, x.Floats, y.Floats)
 	case value.String:
-		out.Strings = pick(arena.Strings.Make(e.arena, rows), marks, x.Strings, y.Strings)
+		out.Strings = pick(arena.Strings.Make(a, rows), marks, x.Strings, y.Strings)
 	default:
-		out.Lists = pick(value.Values.Make(e.arena, rows), marks, x.Lists, y.Lists)
+		out.Lists = pick(value.Values.Make(a, rows), marks, x.Lists, y.Lists)
 	}
 	if x.Type != value.Float && (x.Null != nil || y.Null != nil) {
-		out.Null = pick(arena.Dirty[bool](e.arena, rows), marks, e.nullRows(x), e.nullRows(y))
+		out.Null = pick(arena.Dirty[bool](a, rows), marks, nullRows(a, x), nullRows(a, y))
 	}
 	return out
 }

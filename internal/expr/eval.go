@@ -1,10 +1,8 @@
 package expr
 
 import (
-	"bytes"
 	"math"
 	"slices"
-	"unsafe"
 
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
@@ -37,7 +35,7 @@ func (e *evaluator) eval(n *node) value.Column {
 		return boolColumn(e.compare(n))
 	case opIsNull:
 		x := e.eval(n.args[0])
-		return boolColumn(e.nullRows(&x))
+		return boolColumn(nullRows(e.arena, &x))
 	case opIn:
 		return boolColumn(e.in(n))
 	case opNot, opAnd, opOr:
@@ -69,7 +67,7 @@ func (e *evaluator) eval(n *node) value.Column {
 func (e *evaluator) result(n *node) value.Column {
 	out := e.eval(n)
 	if out.Type == value.Float && slices.ContainsFunc(out.Floats, math.IsNaN) {
-		out.Null = e.nullRows(&out)
+		out.Null = nullRows(e.arena, &out)
 	}
 	return out
 }
@@ -83,12 +81,12 @@ func (e *evaluator) fail(err error, t value.Type) value.Column {
 	if e.err == nil {
 		e.err = err
 	}
-	return e.null(t)
+	return nullColumn(e.arena, t)
 }
 
 func (e *evaluator) load(n *node) value.Column {
 	if n.typ == value.Null || !e.affords(0) {
-		return e.null(n.typ)
+		return nullColumn(e.arena, n.typ)
 	}
 	c, rows, err := e.fetch(n)
 	if err != nil {
@@ -104,7 +102,7 @@ func (e *evaluator) load(n *node) value.Column {
 		c.Null = nil // most columns have no nulls, and then no loop looks for them
 	}
 	if c.Type != value.Float {
-		return e.cast(c, n.typ)
+		return cast(e.arena, c, n.typ)
 	}
 	out := arena.Dirty[float64](e.arena, c.Len)
 	for i, f := range c.Floats[:len(out)] {
@@ -126,7 +124,7 @@ func (e *evaluator) fetch(n *node) (c value.Column, rows int, err error) {
 			return keys, keys.Len, nil
 		}
 		if c, err = e.env.Lookup(n.slot, keys); err == nil && c.Len == keys.Len && keys.Null != nil {
-			c.Null = e.anyNull(c.Len, c.Null, keys.Null)
+			c.Null = anyNull(e.arena, c.Len, c.Null, keys.Null)
 		}
 		return c, keys.Len, err
 	}
@@ -136,105 +134,5 @@ func (e *evaluator) fetch(n *node) (c value.Column, rows int, err error) {
 	return c, 1, err
 }
 
-// null returns a null of the given type.
-func (e *evaluator) null(t value.Type) value.Column {
-	if t == value.Float {
-		return floatColumn(repeat(e.arena, math.NaN(), 1))
-	}
-	out := value.NewColumn(e.arena, t, 1)
-	out.Null[0] = true
-	return out
-}
-
 // as evaluates n as a type that unify allows for it.
-func (e *evaluator) as(n *node, t value.Type) value.Column { return e.cast(e.eval(n), t) }
-
-func (e *evaluator) cast(c value.Column, t value.Type) value.Column {
-	switch {
-	case c.Type == t:
-		return c
-	case c.Type == value.Null:
-		return e.null(t)
-	case t == value.Float:
-		return floatColumn(e.toFloats(&c))
-	}
-	lists := value.Values.Make(e.arena, c.Len)
-	for i, list := range c.Lists {
-		switch t {
-		case value.Strings:
-			lists[i] = value.OfStrings(nil)
-		case value.Ints:
-			lists[i] = value.OfInts(nil)
-		default:
-			lists[i] = value.OfFloats(intsToFloats(e.arena, list.Ints()))
-		}
-	}
-	return value.Column{Type: t, Len: c.Len, Null: c.Null, Lists: lists}
-}
-
-func (e *evaluator) nullRows(c *value.Column) []bool {
-	if c.Type == value.Null {
-		return repeat(e.arena, true, 1)
-	}
-	if c.Null != nil {
-		return c.Null
-	}
-	out := arena.Make[bool](e.arena, c.Len)
-	if c.Type == value.Float {
-		for i, f := range c.Floats {
-			out[i] = math.IsNaN(f)
-		}
-	}
-	return out
-}
-
-// anyNull returns n fresh flags, set where either operand's are.
-func (e *evaluator) anyNull(n int, x, y []bool) []bool {
-	out := arena.Make[bool](e.arena, n)
-	fillWhere(out, x, true)
-	fillWhere(out, y, true)
-	return out
-}
-
-func anySet(marks []bool) bool {
-	return bytes.IndexByte(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(marks))), len(marks)), 1) >= 0
-}
-
-func boolColumn(b []bool) value.Column {
-	return value.Column{Type: value.Bool, Len: len(b), Bools: b}
-}
-
-func floatColumn(f []float64) value.Column {
-	return value.Column{Type: value.Float, Len: len(f), Floats: f}
-}
-
-// stride returns the mask m for which s[i&m] is row i, be s a scalar or not.
-func stride[T any](s []T) int {
-	if len(s) == 1 {
-		return 0
-	}
-	return -1
-}
-
-func repeat[T bool | float64](a *arena.Arena, v T, n int) []T {
-	out := arena.Dirty[T](a, n)
-	for i := range out {
-		out[i] = v
-	}
-	return out
-}
-
-// fillWhere writes v to the marked rows. Marks may be nil, or one for all rows.
-func fillWhere[T any](out []T, marks []bool, v T) {
-	if len(marks) == 1 && marks[0] {
-		for i := range out {
-			out[i] = v
-		}
-		return
-	}
-	for i, marked := range marks {
-		if marked {
-			out[i] = v
-		}
-	}
-}
+func (e *evaluator) as(n *node, t value.Type) value.Column { return cast(e.arena, e.eval(n), t) }

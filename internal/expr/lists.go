@@ -15,11 +15,11 @@ func (e *evaluator) list(n *node) value.Column {
 	parts, rows := value.Columns.Make(e.arena, len(n.args)), 1
 	for i, arg := range n.args {
 		parts[i] = e.as(arg, n.typ.Element())
-		parts[i].Null = e.nullRows(&parts[i])
+		parts[i].Null = nullRows(e.arena, &parts[i])
 		rows = max(rows, parts[i].Len)
 	}
 	if !e.affords(rows * len(parts) * elementBytes) {
-		return e.null(n.typ)
+		return nullColumn(e.arena, n.typ)
 	}
 	out := value.Column{Type: n.typ, Len: rows, Lists: value.Values.Make(e.arena, rows)}
 	for row := range out.Lists {
@@ -115,7 +115,7 @@ func (e *evaluator) in(n *node) []bool {
 	case value.Int:
 		findAll(e.arena, out, x.Ints, lists.Lists, intsOf)
 	default:
-		findAll(e.arena, out, e.cast(x, value.Float).Floats, lists.Lists, floatsOf)
+		findAll(e.arena, out, cast(e.arena, x, value.Float).Floats, lists.Lists, floatsOf)
 	}
 	fillWhere(out, x.Null, false)
 	fillWhere(out, lists.Null, false)

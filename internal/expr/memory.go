@@ -34,7 +34,7 @@ func (e *evaluator) weighed(c value.Column) value.Column {
 		}
 	}
 	if size > 0 && !e.affords(size) {
-		return e.null(c.Type)
+		return nullColumn(e.arena, c.Type)
 	}
 	return c
 }

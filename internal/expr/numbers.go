@@ -15,15 +15,15 @@ func finite(f float64) float64 { return f + (f - f) } //nolint:staticcheck // f 
 func (e *evaluator) floats(n *node) []float64 { return e.as(n, value.Float).Floats }
 
 // toFloats converts a column of ints or times.
-func (e *evaluator) toFloats(c *value.Column) []float64 {
+func toFloats(a *arena.Arena, c *value.Column) []float64 {
 	var out []float64
 	if c.Type == value.Time {
-		out = arena.Dirty[float64](e.arena, c.Len)
+		out = arena.Dirty[float64](a, c.Len)
 		for i, micros := range c.Ints {
 			out[i] = value.Seconds(micros)
 		}
 	} else {
-		out = intsToFloats(e.arena, c.Ints)
+		out = intsToFloats(a, c.Ints)
 	}
 	fillWhere(out, c.Null, math.NaN())
 	return out
@@ -38,25 +38,25 @@ func intsToFloats(a *arena.Arena, ints []int64) []float64 {
 }
 
 // reuse returns where to write a result, which is over an operand if it can be.
-func (e *evaluator) reuse(x, y []float64) []float64 {
+func reuse(a *arena.Arena, x, y []float64) []float64 {
 	switch {
 	case len(x) > 1:
 		return x
 	case len(y) > 1:
 		return y
 	}
-	return arena.Dirty[float64](e.arena, 1)
+	return arena.Dirty[float64](a, 1)
 }
 
 func (e *evaluator) floatArithmetic(n *node) []float64 {
 	x := e.floats(n.args[0])
 	if len(n.args) == 1 {
-		out := e.reuse(x, nil)
+		out := reuse(e.arena, x, nil)
 		unaryFloats(n.op, out, x)
 		return out
 	}
 	y := e.floats(n.args[1])
-	out := e.reuse(x, y)
+	out := reuse(e.arena, x, y)
 	binaryFloats(n.op, out, x, y)
 	return out
 }

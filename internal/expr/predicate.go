@@ -74,37 +74,42 @@ func isAnyOverlap(n *node) bool {
 	return n.op == opLess && bound.Equal(value.OfInt(0)) || n.op == opAtMost && bound.Equal(value.OfInt(1))
 }
 
+// predicateBuilder turns a condition into what a table's indexes can answer.
+type predicateBuilder struct {
+	scalars evaluator // for the parts that are the same for every candidate
+}
+
 // predicate translates a node that is indexable.
-func (e *evaluator) predicate(n *node) table.Predicate {
+func (b *predicateBuilder) predicate(n *node) table.Predicate {
 	switch {
 	case !n.varies:
-		return always(e.truth(n)[0])
+		return always(b.scalars.truth(n)[0])
 	case n.op == opColumn && n.kind == Exists:
 		return table.Predicate{Test: table.Exists}
 	case n.op == opColumn:
-		return e.anyOf(n, value.OfBool(true))
+		return b.anyOf(n, value.OfBool(true))
 	case n.op == opIsNull:
-		return e.not(table.Predicate{Test: table.NotNull, Field: n.args[0].field})
+		return b.not(table.Predicate{Test: table.NotNull, Field: n.args[0].field})
 	case n.op == opNot:
-		return e.not(e.predicate(n.args[0]))
+		return b.not(b.predicate(n.args[0]))
 	case n.op == opAnd:
-		return e.join(table.And, n)
+		return b.join(table.And, n)
 	case n.op == opOr:
-		return e.join(table.Or, n)
+		return b.join(table.Or, n)
 	}
 	field, scalar := fieldTest(n)
-	v := e.value(scalar)
+	v := b.scalars.value(scalar)
 	switch {
 	case v.IsNull():
 		return always(false)
 	case n.op == opEqual || n.op == opIn || isAnyOverlap(n):
-		return e.anyOf(field, v)
+		return b.anyOf(field, v)
 	case field == n.args[0]:
 		high, ok := highest(field.typ, v, n.op == opLess)
-		return e.between(field, extreme(field.typ, down), high, ok)
+		return b.between(field, extreme(field.typ, down), high, ok)
 	}
 	low, ok := lowest(field.typ, v, n.op == opLess)
-	return e.between(field, low, extreme(field.typ, up), ok)
+	return b.between(field, low, extreme(field.typ, up), ok)
 }
 
 func always(holds bool) table.Predicate {
@@ -118,20 +123,20 @@ func isAlways(p *table.Predicate) bool {
 	return (p.Test == table.And || p.Test == table.Or) && len(p.Children) == 0
 }
 
-func (e *evaluator) not(p table.Predicate) table.Predicate {
+func (b *predicateBuilder) not(p table.Predicate) table.Predicate {
 	if p.Test == table.Not {
 		return p.Children[0]
 	}
 	if isAlways(&p) {
 		return always(p.Test == table.Or)
 	}
-	return table.Predicate{Test: table.Not, Children: append(predicates.Make(e.arena, 1)[:0], p)}
+	return table.Predicate{Test: table.Not, Children: append(predicates.Make(b.scalars.arena, 1)[:0], p)}
 }
 
 // join makes one And or Or of a chain such as a && b && c, less what the
 // scalars already decide.
-func (e *evaluator) join(test table.Test, n *node) table.Predicate {
-	children, decided := e.appendOperands(predicates.Make(e.arena, chainLength(n, n.op))[:0], test, n, n.op)
+func (b *predicateBuilder) join(test table.Test, n *node) table.Predicate {
+	children, decided := b.appendOperands(predicates.Make(b.scalars.arena, chainLength(n, n.op))[:0], test, n, n.op)
 	switch {
 	case decided:
 		return always(test == table.Or)
@@ -148,30 +153,30 @@ func chainLength(n *node, chain op) int {
 	return chainLength(n.args[0], chain) + chainLength(n.args[1], chain)
 }
 
-func (e *evaluator) appendOperands(dst []table.Predicate, test table.Test, n *node, chain op) (_ []table.Predicate, decided bool) {
+func (b *predicateBuilder) appendOperands(dst []table.Predicate, test table.Test, n *node, chain op) (_ []table.Predicate, decided bool) {
 	if n.op == chain {
-		if dst, decided = e.appendOperands(dst, test, n.args[0], chain); decided {
+		if dst, decided = b.appendOperands(dst, test, n.args[0], chain); decided {
 			return dst, true
 		}
-		return e.appendOperands(dst, test, n.args[1], chain)
+		return b.appendOperands(dst, test, n.args[1], chain)
 	}
-	p := e.predicate(n)
+	p := b.predicate(n)
 	if isAlways(&p) {
 		return dst, p.Test != test
 	}
 	return append(dst, p), false
 }
 
-func (e *evaluator) between(field *node, low, high value.Value, possible bool) table.Predicate {
+func (b *predicateBuilder) between(field *node, low, high value.Value, possible bool) table.Predicate {
 	if !possible {
 		return always(false)
 	}
-	return table.Predicate{Test: table.Between, Field: field.field, Values: append(value.Values.Make(e.arena, 2)[:0], low, high)}
+	return table.Predicate{Test: table.Between, Field: field.field, Values: append(value.Values.Make(b.scalars.arena, 2)[:0], low, high)}
 }
 
 // anyOf tests a field against a value, or against each one in a list.
-func (e *evaluator) anyOf(field *node, list value.Value) table.Predicate {
-	t, values := field.typ.Element(), value.Values.Make(e.arena, list.Len())[:0]
+func (b *predicateBuilder) anyOf(field *node, list value.Value) table.Predicate {
+	t, values := field.typ.Element(), value.Values.Make(b.scalars.arena, list.Len())[:0]
 	var choices []table.Predicate
 	for i := range list.Len() {
 		v := list.At(i)
@@ -187,9 +192,9 @@ func (e *evaluator) anyOf(field *node, list value.Value) table.Predicate {
 			values = append(values, low)
 		default: // far from 1970, several microseconds are the same in seconds
 			if choices == nil {
-				choices = predicates.Make(e.arena, list.Len())[:0]
+				choices = predicates.Make(b.scalars.arena, list.Len())[:0]
 			}
-			choices = append(choices, e.between(field, low, high, true))
+			choices = append(choices, b.between(field, low, high, true))
 		}
 	}
 	if len(values) > 0 {

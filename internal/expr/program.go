@@ -60,7 +60,7 @@ func newProgram(source string, root *node) *Program {
 	slices.Sort(p.slots)
 	p.slots = slices.Clip(slices.Compact(p.slots))
 	if p.table != noTable && !readsScalar {
-		p.fixed = new(new(evaluator).predicate(root))
+		p.fixed = new(new(predicateBuilder).predicate(root))
 	}
 	return p
 }
@@ -150,10 +150,10 @@ func (p *Program) Predicate(a *arena.Arena, env Env) (*table.Predicate, error) {
 	if p.fixed != nil {
 		return p.fixed, nil
 	}
-	e := evaluator{arena: a, env: env, rows: 1, mostBytes: p.mostBytes}
+	b := predicateBuilder{scalars: evaluator{arena: a, env: env, rows: 1, mostBytes: p.mostBytes}}
 	out := predicates.New(a)
-	*out = e.predicate(p.root)
-	return out, e.err
+	*out = b.predicate(p.root)
+	return out, b.scalars.err
 }
 
 func (p *Program) needs(what string) error {

@@ -22,7 +22,7 @@ func (e *evaluator) concat(n *node) value.Column {
 	parts, rows := value.Columns.Make(e.arena, len(n.args)), 1
 	for i, arg := range n.args {
 		if parts[i] = e.eval(arg); parts[i].Type == value.Null {
-			return e.null(value.String)
+			return nullColumn(e.arena, value.String)
 		}
 		rows = max(rows, parts[i].Len)
 	}
@@ -35,7 +35,7 @@ func (e *evaluator) concat(n *node) value.Column {
 		return e.fail(fault.New(fault.TooLarge, "concat would make more than %d MiB of text", mostConcatBytes>>20), value.String)
 	}
 	if !e.affords(size) {
-		return e.null(value.String)
+		return nullColumn(e.arena, value.String)
 	}
 	text := arena.Dirty[byte](e.arena, size)[:0]
 	for row := range out.Strings {
@@ -73,7 +73,7 @@ func (e *evaluator) bucket(n *node) value.Column {
 func (e *evaluator) date(n *node) value.Column {
 	texts := e.eval(n.args[0])
 	if texts.Type != value.String {
-		return e.cast(texts, value.Time)
+		return cast(e.arena, texts, value.Time)
 	}
 	out := value.NewColumn(e.arena, value.Time, texts.Len)
 	for i := range texts.Len {
