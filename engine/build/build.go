@@ -73,7 +73,7 @@ func Run(ctx context.Context, cfg *config.Config, o Options) (*Report, error) {
 		return nil, err
 	}
 	for _, t := range tables {
-		b.store.DropNote(journalName(t.Name))
+		b.store.Notes().Drop(journalName(t.Name))
 	}
 	report.Tables = tables
 	return report, nil

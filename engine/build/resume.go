@@ -72,7 +72,7 @@ func (j *tableJob) resume(ctx context.Context) (*journal, error) {
 	fresh := &journal{Recipe: fmt.Sprintf("%x", sha256.Sum256(text)), Built: time.Now().UTC()}
 	var left journal
 	switch {
-	case !j.store.Note(journalName(name), &left), slices.ContainsFunc(r.Files, fileState.isStream):
+	case !j.store.Notes().Get(journalName(name), &left), slices.ContainsFunc(r.Files, fileState.isStream):
 		return fresh, nil
 	case left.Recipe != fresh.Recipe:
 		j.Note("table %s starts over: its sources, its settings or trawl changed since the unfinished build", name)

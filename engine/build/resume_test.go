@@ -39,10 +39,10 @@ func TestAKilledBuildResumes(t *testing.T) {
 	}
 	var lists, prices journal
 	building := testbin.Start(t, p.Command("build"))
-	building.Await(func() bool { return p.store.Note(journalName("t"), &prices) && len(prices.Parts) > 1 })
+	building.Await(func() bool { return p.store.Notes().Get(journalName("t"), &prices) && len(prices.Parts) > 1 })
 	building.Kill()
-	p.store.Note(journalName("l"), &lists)
-	p.store.Note(journalName("t"), &prices)
+	p.store.Notes().Get(journalName("l"), &lists)
+	p.store.Notes().Get(journalName("t"), &prices)
 	want(t, p.current().Release, "0")
 
 	os.Remove(filepath.Join(p.Dir, "z.csv"))
@@ -83,9 +83,9 @@ func TestOnlyTheSameWorkIsResumed(t *testing.T) {
 		}, changed},
 		"a day": {func(p project) {
 			var work journal
-			p.store.Note(journalName("l"), &work)
+			p.store.Notes().Get(journalName("l"), &work)
 			work.Built = work.Built.Add(-store.KeepFor)
-			if err := p.store.PutNote(journalName("l"), work); err != nil {
+			if err := p.store.Notes().Put(journalName("l"), work); err != nil {
 				p.t.Fatal(err)
 			}
 		}, "more than a day old"},

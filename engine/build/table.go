@@ -126,7 +126,7 @@ func (j *tableJob) buildFromSource(ctx context.Context) error {
 		}
 		err = j.writeParts(ctx, missing, read, func(part index.Written) error {
 			work.Parts = append(work.Parts, part)
-			return j.store.PutNote(journalName(j.report.Name), work)
+			return j.store.Notes().Put(journalName(j.report.Name), work)
 		})
 	}
 	j.takeSource(work.Read, work.Parts)

@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/google/renameio"
+	"github.com/google/renameio/v2"
 
 	"github.com/trawl/trawl/engine/internal/position"
 	"github.com/trawl/trawl/internal/table"

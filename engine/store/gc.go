@@ -24,17 +24,13 @@ type Collected struct {
 // GC removes what was written more than KeepFor before now, except for the newest
 // KeepReleases releases and the objects that any remaining release needs.
 func (s *Store) GC(ctx context.Context, now time.Time) (*Collected, error) {
-	done, cutoff := new(Collected), now.Add(-KeepFor)
+	done := new(Collected)
+	c := collection{store: s, cutoff: now.Add(-KeepFor), done: done}
 	for {
 		before := len(done.Releases) + done.Objects
-		err := s.files.hold(ctx, collector, func(ctx context.Context) error {
-			if err := s.dropReleases(ctx, cutoff, done); err != nil {
-				return err
-			}
-			return sweep(ctx, s.files, objectsDir, cutoff, done)
-		})
+		err := s.files.hold(ctx, collector, c.run)
 		if err == nil {
-			return done, s.TrimCache(ctx, cutoff, done.Kept...)
+			return done, s.TrimCache(ctx, c.cutoff, done.Kept...)
 		}
 		// A lease on a bucket may run out before the work does.
 		if !errors.Is(err, context.DeadlineExceeded) || before == len(done.Releases)+done.Objects {
@@ -43,9 +39,23 @@ func (s *Store) GC(ctx context.Context, now time.Time) (*Collected, error) {
 	}
 }
 
+// collection is one gc. It runs while no publisher does.
+type collection struct {
+	store  *Store
+	cutoff time.Time
+	done   *Collected
+}
+
+func (c collection) run(ctx context.Context) error {
+	if err := c.dropReleases(ctx); err != nil {
+		return err
+	}
+	return sweep(ctx, c.store.files, objectsDir, c.cutoff, c.done)
+}
+
 // dropReleases removes the oldest first and leaves no gap, which Latest relies on.
-func (s *Store) dropReleases(ctx context.Context, cutoff time.Time, done *Collected) error {
-	files, err := s.files.list(ctx, releasesDir)
+func (c collection) dropReleases(ctx context.Context) error {
+	files, err := c.store.files.list(ctx, releasesDir)
 	if err != nil {
 		return err
 	}
@@ -53,26 +63,26 @@ func (s *Store) dropReleases(ctx context.Context, cutoff time.Time, done *Collec
 	old := 0
 	for _, f := range files { // in name order, which is the order of their numbers
 		if n, ok := releaseNumber(f.name); ok {
-			if old == len(numbers) && f.modified.Before(cutoff) {
+			if old == len(numbers) && f.modified.Before(c.cutoff) {
 				old++
 			}
 			numbers = append(numbers, n)
 		}
 	}
 	old = max(0, min(old, len(numbers)-KeepReleases))
-	done.Kept = nil
+	c.done.Kept = nil
 	for _, n := range numbers[old:] {
-		m, err := s.Read(ctx, n)
+		m, err := c.store.Read(ctx, n)
 		if err != nil {
 			return fmt.Errorf("gc cannot tell what a release that it keeps needs: %w", err)
 		}
-		done.Kept = append(done.Kept, m)
+		c.done.Kept = append(c.done.Kept, m)
 	}
 	for _, n := range numbers[:old] {
-		if err := s.files.remove(ctx, manifestName(n)); err != nil {
+		if err := c.store.files.remove(ctx, manifestName(n)); err != nil {
 			return err
 		}
-		done.Releases = append(done.Releases, n)
+		c.done.Releases = append(c.done.Releases, n)
 	}
 	return nil
 }

@@ -3,35 +3,40 @@ package store
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
 )
 
-// A note is what a command leaves among the scratch files for its next run. It may be
+// Notes are what commands leave among the scratch files for their next run. A note may be
 // lost at any time, and gc removes it after a day.
+type Notes struct{ dir string }
 
-func (s *Store) notePath(name string) string { return s.local.path(scratchDir + "/" + name + ".json") }
+// Notes returns those of this machine.
+func (s *Store) Notes() Notes { return Notes{s.local.path(scratchDir)} }
 
-// PutNote replaces a note, whole or not at all.
-func (s *Store) PutNote(name string, content any) error {
+func (n Notes) path(name string) string { return filepath.Join(n.dir, name+".json") }
+
+// Put replaces a note, whole or not at all.
+func (n Notes) Put(name string, content any) error {
 	data, err := json.Marshal(content)
 	if err != nil {
 		return err
 	}
-	path, err := s.local.stage(writing(seal(data)))
-	if err != nil {
+	if err := makeDir(n.dir); err != nil {
 		return err
 	}
-	defer os.Remove(path)
-	return os.Rename(path, s.notePath(name))
+	return renameio.WriteFile(n.path(name), seal(data), 0o666, renameio.WithTempDir(n.dir))
 }
 
-// Note reads a note, and reports whether there is a sound one.
-func (s *Store) Note(name string, into any) bool {
-	data, err := os.ReadFile(s.notePath(name))
+// Get reads a note, and reports whether there is a sound one.
+func (n Notes) Get(name string, into any) bool {
+	data, err := os.ReadFile(n.path(name))
 	if err == nil {
 		data, err = unseal(data)
 	}
 	return err == nil && json.Unmarshal(data, into) == nil
 }
 
-// DropNote removes a note, if it can.
-func (s *Store) DropNote(name string) { os.Remove(s.notePath(name)) }
+// Drop removes a note, if it can.
+func (n Notes) Drop(name string) { os.Remove(n.path(name)) }

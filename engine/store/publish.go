@@ -90,7 +90,7 @@ func (s *Store) append(ctx context.Context, current, next *Manifest) error {
 		return err
 	}
 	// If S3's answer was lost, the client's retry met our own manifest.
-	if stored, readErr := s.readFile(ctx, name); readErr == nil && bytes.Equal(stored, data) {
+	if stored, readErr := readFile(ctx, s.files, name); readErr == nil && bytes.Equal(stored, data) {
 		return nil
 	}
 	return err

@@ -138,7 +138,7 @@ func (s *Store) Current(ctx context.Context) (*Manifest, error) {
 
 // Read returns a release, checked against its checksum.
 func (s *Store) Read(ctx context.Context, release int) (*Manifest, error) {
-	data, err := s.readFile(ctx, manifestName(release))
+	data, err := readFile(ctx, s.files, manifestName(release))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.New(fault.NotFound, "the store has no release %d", release)
 	}
@@ -155,8 +155,8 @@ func (s *Store) Read(ctx context.Context, release int) (*Manifest, error) {
 	return m, nil
 }
 
-func (s *Store) readFile(ctx context.Context, name string) ([]byte, error) {
-	r, err := s.files.open(ctx, name)
+func readFile(ctx context.Context, from backend, name string) ([]byte, error) {
+	r, err := from.open(ctx, name)
 	if err != nil {
 		return nil, err
 	}

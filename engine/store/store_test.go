@@ -286,7 +286,7 @@ func testDamage(t *testing.T, open opener) {
 	if got := string(must(s.Bytes(ctx, object))); got != "sound" {
 		t.Errorf("after a rebuild the object holds %q", got)
 	}
-	overwrite(t, s, manifestName(2), string(must(s.readFile(ctx, manifestName(1)))))
+	overwrite(t, s, manifestName(2), string(must(readFile(ctx, s.files, manifestName(1)))))
 	_, err := s.GC(ctx, tomorrow())
 	wantError(t, err, "it holds release 1")
 }

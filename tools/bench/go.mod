@@ -97,7 +97,10 @@ require (
 	google.golang.org/protobuf v1.36.12 // indirect
 )
 
-require github.com/trawl/trawl v0.0.0
+require (
+	github.com/google/renameio/v2 v2.0.2
+	github.com/trawl/trawl v0.0.0
+)
 
 require (
 	github.com/redis/go-redis/v9 v9.24.1 // indirect

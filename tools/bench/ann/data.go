@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/parallel"
 )
@@ -57,7 +59,7 @@ func writeArray(path string, array any) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, data, 0o644)
+	return renameio.WriteFile(path, data, 0o644)
 }
 
 // cached returns the array in a file, computing and saving it first if need be.
@@ -71,10 +73,7 @@ func cached[T byte | float32 | uint32](path string, compute func() ([]T, error))
 	if err != nil {
 		return nil, err
 	}
-	if err := writeArray(path+".tmp", array); err != nil {
-		return nil, err
-	}
-	return array, os.Rename(path+".tmp", path)
+	return array, writeArray(path, array)
 }
 
 func (s *set) load() (err error) {

@@ -2,22 +2,24 @@ package derive
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/google/renameio/v2"
 )
 
-// folder stages files beside their places, and moves them in once all are written.
+// folder stages files beside their final paths, and moves them in once all are written.
 type folder struct {
 	dir    string
 	inputs []string // which it refuses to replace
-	staged []string
+	staged []stagedFile
 }
 
-func stagedPath(path string) string {
-	return filepath.Join(filepath.Dir(path), fmt.Sprintf(".%s.%d", filepath.Base(path), os.Getpid()))
+type stagedFile struct {
+	*renameio.PendingFile
+	path string
 }
 
 func (f *folder) write(name string, content func(io.Writer) error) error {
@@ -28,16 +30,16 @@ func (f *folder) write(name string, content func(io.Writer) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	file, err := os.Create(stagedPath(path))
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666))
 	if err != nil {
 		return err
 	}
-	f.staged = append(f.staged, path)
+	f.staged = append(f.staged, stagedFile{file, path})
 	buffered := bufio.NewWriter(file)
-	if err = content(buffered); err == nil {
-		err = buffered.Flush()
+	if err := content(buffered); err != nil {
+		return err
 	}
-	return errors.Join(err, file.Close())
+	return buffered.Flush()
 }
 
 func (f *folder) isInput(path string) bool {
@@ -55,17 +57,19 @@ func (f *folder) isInput(path string) bool {
 
 // publish moves the staged files into place, and lists them.
 func (f *folder) publish() ([]string, error) {
-	for _, path := range f.staged {
-		if err := os.Rename(stagedPath(path), path); err != nil {
+	var paths []string
+	for _, file := range f.staged {
+		if err := file.CloseAtomicallyReplace(); err != nil {
 			return nil, err
 		}
+		paths = append(paths, file.path)
 	}
-	return f.staged, nil
+	return paths, nil
 }
 
 // discard removes whatever was staged and not published.
 func (f *folder) discard() {
-	for _, path := range f.staged {
-		os.Remove(stagedPath(path))
+	for _, file := range f.staged {
+		_ = file.Cleanup() // a hidden file that stays does no harm
 	}
 }
