@@ -97,7 +97,7 @@ func (a *app) bench(ctx context.Context, server remoteTarget, path string, plan 
 		return err
 	}
 
-	report, bars := benchReport{Failed: map[string]int{}}, a.progress()
+	report, bars := benchReport{Failed: map[string]int{}}, a.out.progress()
 	var refusal error
 	plan.Observe = func(_ time.Time, _ time.Duration, err error) {
 		report.Requests++
@@ -115,7 +115,7 @@ func (a *app) bench(ctx context.Context, server remoteTarget, path string, plan 
 	}
 	report.Answered, report.Seconds, report.PerSecond = r.Answered, r.Elapsed.Seconds(), r.Rate()
 	report.Latency, report.Lateness = percentilesOf(r.Latency), percentilesOf(r.Lateness)
-	err = cmp.Or(a.print(report, report.write), refusal, ctx.Err())
+	err = cmp.Or(a.out.print(report, report.write), refusal, ctx.Err())
 	if err == nil && r.Answered == 0 {
 		return r.Err()
 	}

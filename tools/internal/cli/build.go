@@ -43,7 +43,7 @@ each table whose sources and settings are unchanged.`,
 			if err != nil {
 				return err
 			}
-			return a.print(report, func(w io.Writer) { writeReport(w, report) })
+			return a.out.print(report, func(w io.Writer) { writeReport(w, report) })
 		},
 	}
 	return withBuildFlags(command)
@@ -79,31 +79,31 @@ func parseAsOf(text string) (time.Time, error) {
 
 // build runs a build under progress bars, and logs what it skipped or forced.
 func (a *app) build(ctx context.Context, cfg *config.Config, options build.Options) (*build.Report, error) {
-	bars := a.progress()
+	bars := a.out.progress()
 	options.Progress = bars.show
 	options.Note = func(format string, args ...any) {
 		bars.clear()
-		a.note(format, args...)
+		a.out.note(format, args...)
 	}
 	report, err := build.Run(ctx, cfg, options)
 	bars.clear()
 	if err == nil {
-		a.warn(report)
+		a.out.warn(report)
 	}
 	return report, err
 }
 
-func (a *app) warn(report *build.Report) {
+func (p *printer) warn(report *build.Report) {
 	for _, t := range report.Tables {
 		for _, message := range t.FirstBad {
-			a.note("warning: table %s skipped a bad row: %s", t.Name, safe(message))
+			p.note("warning: table %s skipped a bad row: %s", t.Name, safe(message))
 		}
 		if more := t.BadRows - int64(len(t.FirstBad)); more > 0 {
-			a.note("warning: table %s skipped %d more", t.Name, more)
+			p.note("warning: table %s skipped %d more", t.Name, more)
 		}
 	}
 	for _, warning := range report.Warnings {
-		a.note("warning: %s", warning)
+		p.note("warning: %s", warning)
 	}
 }
 

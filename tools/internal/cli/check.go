@@ -28,7 +28,7 @@ those of its peers that answer. It builds nothing, and needs neither the sources
 			if err != nil {
 				return err
 			}
-			return a.print(checked, func(w io.Writer) {
+			return a.out.print(checked, func(w io.Writer) {
 				fmt.Fprintf(w, "%s is sound. Tables: %d. Stored DAGs: %d. Models: %d.\n",
 					a.configPath, len(checked.Tables), len(checked.DAGs), len(checked.Models))
 				for _, warning := range checked.Warnings {

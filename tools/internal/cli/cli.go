@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -24,9 +23,8 @@ var version string
 
 // app is what every subcommand shares.
 type app struct {
-	configPath     string
-	json           bool
-	stdout, stderr io.Writer
+	configPath string
+	out        printer
 }
 
 var commands []func(*app) *cobra.Command
@@ -48,7 +46,7 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 	logging.Disable() // the Redis client would repeat its errors on standard error, in a format of its own
-	return (&app{stdout: os.Stdout, stderr: os.Stderr}).run(ctx, os.Args[1:])
+	return (&app{out: printer{stdout: os.Stdout, stderr: os.Stderr}}).run(ctx, os.Args[1:])
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
@@ -69,9 +67,9 @@ func (a *app) run(ctx context.Context, args []string) int {
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
-	a.note("%s: %v", command.CommandPath(), err)
+	a.out.note("%s: %v", command.CommandPath(), err)
 	if _, wrongCall := errors.AsType[usageError](err); wrongCall || !started {
-		a.note("See '%s --help'.", command.CommandPath())
+		a.out.note("See '%s --help'.", command.CommandPath())
 		return 2
 	}
 	return 1
@@ -86,10 +84,10 @@ func (a *app) root() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetOut(a.stdout)
-	root.SetErr(a.stderr)
+	root.SetOut(a.out.stdout)
+	root.SetErr(a.out.stderr)
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "trawl.yaml", "the config `FILE`")
-	root.PersistentFlags().BoolVar(&a.json, "json", false, "write JSON, also to a terminal")
+	root.PersistentFlags().BoolVar(&a.out.json, "json", false, "write JSON, also to a terminal")
 	for _, command := range commands {
 		root.AddCommand(command(a))
 	}

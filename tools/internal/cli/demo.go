@@ -56,7 +56,7 @@ func (a *app) demo(ctx context.Context, dir string, flags serveFlags) error {
 	if err != nil {
 		return err
 	}
-	a.note("This shop is synthetic: %d made-up purchases of %d products by %d customers, in %s", shop.Events, shop.Items, shop.Users, dir)
+	a.out.note("This shop is synthetic: %d made-up purchases of %d products by %d customers, in %s", shop.Events, shop.Items, shop.Users, dir)
 	a.configPath = filepath.Join(dir, "trawl.yaml")
 	cfg, err := a.loadConfig()
 	if err != nil {
@@ -70,10 +70,10 @@ func (a *app) demo(ctx context.Context, dir string, flags serveFlags) error {
 		return err
 	}
 	flags.listening = func(url string) {
-		a.note("\nServing until Ctrl-C. The console is at %[1]s\nIn another terminal, try:\n  curl %[1]s/v1/query -H 'Content-Type: application/json' -d %s",
+		a.out.note("\nServing until Ctrl-C. The console is at %[1]s\nIn another terminal, try:\n  curl %[1]s/v1/query -H 'Content-Type: application/json' -d %s",
 			url, shellquote.Join(request))
 	}
-	return serve(ctx, cfg, flags, a.stderr)
+	return serve(ctx, cfg, flags, a.out.stderr)
 }
 
 const demoHistory = `{"params": {"user": {}}, "fields": ["items.title", "items.category", "items.price"],
@@ -97,13 +97,13 @@ func (a *app) showCustomer(ctx context.Context, user, feedRequest string) error 
 	if page, err = n.AppendAnswer(ctx, nil, feed); err != nil {
 		return err
 	}
-	if a.json {
-		return a.print(map[string]any{"user": user, "history": history, "feed": page}, nil)
+	if a.out.json {
+		return a.out.print(map[string]any{"user": user, "history": history, "feed": page}, nil)
 	}
-	if err := writeProducts(a.stdout, "Customer "+safe(user)+" has bought:", history); err != nil {
+	if err := writeProducts(a.out.stdout, "Customer "+safe(user)+" has bought:", history); err != nil {
 		return err
 	}
-	return writeProducts(a.stdout, "Trawl recommends:", page)
+	return writeProducts(a.out.stdout, "Trawl recommends:", page)
 }
 
 func writeProducts(w io.Writer, heading string, response []byte) error {

@@ -39,7 +39,7 @@ popular, unless they exist. COL:int reads an id such as 17850.0 as 17850.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, more []string) error {
-			o.Events, o.Step = append(o.Events, more...), func(doing string) { a.note("%s", doing) }
+			o.Events, o.Step = append(o.Events, more...), func(doing string) { a.out.note("%s", doing) }
 			if err := o.Validate(); err != nil {
 				return usageError{err}
 			}
@@ -47,7 +47,7 @@ popular, unless they exist. COL:int reads an id such as 17850.0 as 17850.`,
 			if err != nil {
 				return withReadingFlag(err)
 			}
-			return a.reportDerived(o, report)
+			return a.out.reportDerived(o, report)
 		},
 	}
 	flags := cmd.Flags()
@@ -101,29 +101,29 @@ func withReadingFlag(err error) error {
 	return errors.New(strings.ReplaceAll(err.Error(), setting[0], "--"+strings.ReplaceAll(setting[1], "_", "-")))
 }
 
-func (a *app) reportDerived(o derive.Options, r *derive.Report) error {
+func (p *printer) reportDerived(o derive.Options, r *derive.Report) error {
 	for _, left := range []struct {
 		count int64
 		why   string
 	}{{r.Filtered, "fail --where"}, {r.NoUser, "have no user"}, {r.NoItem, "have no item"}, {r.BadRows, "cannot be read"}} {
 		if left.count > 0 {
-			a.note("left out %d of the rows: they %s", left.count, left.why)
+			p.note("left out %d of the rows: they %s", left.count, left.why)
 		}
 	}
 	for _, note := range r.Notes {
-		a.note("note: %s", note)
+		p.note("note: %s", note)
 	}
-	err := a.print(r, func(w io.Writer) {
+	err := p.print(r, func(w io.Writer) {
 		fmt.Fprintf(w, "Derived from %d events of %d users and %d items, with %d more held out:\n", r.Events, r.Users, r.Items, r.HeldOut)
 		for _, path := range r.Written {
 			fmt.Fprintln(w, " ", path)
 		}
 	})
 	config := filepath.Join(o.Out, "trawl.yaml")
-	a.note("Next:\n  %s", shellquote.Join("trawl", "build", "-c", config))
-	a.note("  %s", shellquote.Join("trawl", "query", "-c", config, "--dag", "feed", "-p", "user="+r.ExampleUser))
+	p.note("Next:\n  %s", shellquote.Join("trawl", "build", "-c", config))
+	p.note("  %s", shellquote.Join("trawl", "query", "-c", config, "--dag", "feed", "-p", "user="+r.ExampleUser))
 	if r.HeldOut > 0 {
-		a.note("  %s", shellquote.Join("trawl", "eval", "-c", config, "--dag", "feed", "--holdout", filepath.Join(o.Out, "holdout.csv")))
+		p.note("  %s", shellquote.Join("trawl", "eval", "-c", config, "--dag", "feed", "--holdout", filepath.Join(o.Out, "holdout.csv")))
 	}
 	return err
 }

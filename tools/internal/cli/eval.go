@@ -97,21 +97,21 @@ func (a *app) eval(ctx context.Context, f evalFlags) error {
 		return withReadingFlag(err)
 	}
 	if read.Bad > 0 {
-		a.note("warning: skipped %d of the rows, the first at %s", read.Bad, read.FirstBad[0])
+		a.out.note("warning: skipped %d of the rows, the first at %s", read.Bad, read.FirstBad[0])
 	}
 	for _, warning := range read.Warnings {
-		a.note("warning: %s", warning)
+		a.out.note("warning: %s", warning)
 	}
 	report, err := eval.Run(ctx, n, holdout, f.Options)
 	if err != nil {
 		return err
 	}
 	if report.ColdUsers == report.Users {
-		a.note("warning: no held-out user is in the table %s; are their ids written the same way?", report.History)
+		a.out.note("warning: no held-out user is in the table %s; are their ids written the same way?", report.History)
 	} else if report.Hits == 0 {
-		a.note("warning: no page holds a held-out item; are the items' ids written the same way?")
+		a.out.note("warning: no page holds a held-out item; are the items' ids written the same way?")
 	}
-	return a.print(report, func(w io.Writer) { writeEvaluation(w, report) })
+	return a.out.print(report, func(w io.Writer) { writeEvaluation(w, report) })
 }
 
 // complete fills in the options that depend on the release.

@@ -21,7 +21,7 @@ names. Build and push read the output back.`,
 				return err
 			}
 			defer tables.Close()
-			out := a.stdout
+			out := a.out.stdout
 			if isTerminal(out) {
 				out = &safeJSON{out: out}
 			}

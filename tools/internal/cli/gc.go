@@ -33,7 +33,7 @@ It is safe beside running builds and nodes.`,
 			if err != nil {
 				return err
 			}
-			return a.print(done, func(w io.Writer) {
+			return a.out.print(done, func(w io.Writer) {
 				fmt.Fprintf(w, "Removed releases: %d. Files: %d (%s). Log records: %d.\nReleases kept: %d.\n",
 					done.Releases, done.Objects, byteSize(done.Bytes), done.LogRecords, done.Kept)
 			})

@@ -16,31 +16,37 @@ import (
 	"golang.org/x/term"
 )
 
+// printer writes results to standard output, as JSON or for a person, and notes to standard error.
+type printer struct {
+	json           bool
+	stdout, stderr io.Writer
+}
+
 func isTerminal(w io.Writer) bool {
 	f, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
 // wantsJSON reports whether results are for a program rather than a person.
-func (a *app) wantsJSON() bool { return a.json || !isTerminal(a.stdout) }
+func (p *printer) wantsJSON() bool { return p.json || !isTerminal(p.stdout) }
 
 // print writes a command's result: as JSON, or for a person through show.
-func (a *app) print(result any, show func(w io.Writer)) error {
-	if a.wantsJSON() {
-		encoder := json.NewEncoder(&safeJSON{out: a.stdout})
+func (p *printer) print(result any, show func(w io.Writer)) error {
+	if p.wantsJSON() {
+		encoder := json.NewEncoder(&safeJSON{out: p.stdout})
 		encoder.SetEscapeHTML(false)
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(result)
 	}
 	var text strings.Builder
 	show(&text)
-	_, err := io.WriteString(a.stdout, safeLines(text.String()))
+	_, err := io.WriteString(p.stdout, safeLines(text.String()))
 	return err
 }
 
 // note writes a line to standard error.
-func (a *app) note(format string, args ...any) {
-	fmt.Fprintln(a.stderr, safeLines(fmt.Sprintf(format, args...)))
+func (p *printer) note(format string, args ...any) {
+	fmt.Fprintln(p.stderr, safeLines(fmt.Sprintf(format, args...)))
 }
 
 // isUnsafe reports whether a character could drive or deceive a terminal.

@@ -17,11 +17,11 @@ type progress struct {
 	bar   *progressbar.ProgressBar
 }
 
-func (a *app) progress() *progress {
-	if !isTerminal(a.stderr) {
+func (p *printer) progress() *progress {
+	if !isTerminal(p.stderr) {
 		return new(progress)
 	}
-	return &progress{out: a.stderr}
+	return &progress{out: p.stderr}
 }
 
 // show says how far a stage has come. A new stage replaces the bar of the last.

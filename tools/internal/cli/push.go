@@ -72,7 +72,7 @@ func (a *app) planPush(name, path, format string) (*pushing, error) {
 }
 
 func (a *app) push(ctx context.Context, p *pushing, flags targetFlags) error {
-	bars := a.progress()
+	bars := a.out.progress()
 	defer bars.clear()
 	read := func(stage string, each func([]byte, source.Origin) error) (source.Report, error) {
 		var done int64
@@ -88,7 +88,7 @@ func (a *app) push(ctx context.Context, p *pushing, flags targetFlags) error {
 	}
 	bars.clear()
 	for _, warning := range report.Warnings {
-		a.note("warning: %s", warning)
+		a.out.note("warning: %s", warning)
 	}
 	tables, err := a.openTarget(ctx, flags, p.table)
 	if err != nil {
@@ -104,10 +104,10 @@ func (a *app) push(ctx context.Context, p *pushing, flags targetFlags) error {
 	}
 	bars.clear()
 	for _, bad := range report.FirstBad {
-		a.note("skipped: %s", bad)
+		a.out.note("skipped: %s", bad)
 	}
 	outcome := map[string]int64{"applied": int64(p.applied), "bad": report.Bad}
-	return a.print(outcome, func(w io.Writer) {
+	return a.out.print(outcome, func(w io.Writer) {
 		fmt.Fprintf(w, "Updates applied to %s: %d. Bad rows skipped: %d.\n", p.table, p.applied, report.Bad)
 	})
 }

@@ -126,14 +126,14 @@ func (a *app) query(ctx context.Context, flags queryFlags, request requestKeys) 
 	}
 	answer, err := tables.query(ctx, body)
 	if err != nil && showTrace {
-		return errors.Join(err, a.printFailure(err))
+		return errors.Join(err, a.out.printFailure(err))
 	} else if err != nil {
 		return err
 	}
 	if string(request["explain"]) == "true" {
-		return a.printPlan(answer)
+		return a.out.printPlan(answer)
 	}
-	return a.printExplained(answer, showTrace)
+	return a.out.printExplained(answer, showTrace)
 }
 
 func (r requestKeys) addParams(ctx context.Context, tables target, given []string) error {

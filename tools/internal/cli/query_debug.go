@@ -50,14 +50,14 @@ type story struct {
 }
 
 // printExplained is printAnswer with the answer's why and trace.
-func (a *app) printExplained(response []byte, showTrace bool) error {
+func (p *printer) printExplained(response []byte, showTrace bool) error {
 	var answer struct {
 		Results members[json.RawMessage]
 		Why     members[[]query.Verdict]
 		Trace   *query.Trace
 	}
 	if json.Unmarshal(response, &answer) != nil || answer.Trace == nil {
-		return a.printAnswer(response)
+		return p.printAnswer(response)
 	}
 	stories, summaries := []story{}, map[string][]string{}
 	for _, id := range answer.Why {
@@ -66,10 +66,10 @@ func (a *app) printExplained(response []byte, showTrace bool) error {
 		}
 		stories = append(stories, story{summaries[id.name], id.value})
 	}
-	if a.wantsJSON() {
-		return a.printSummarized(response, summaries, showTrace)
+	if p.wantsJSON() {
+		return p.printSummarized(response, summaries, showTrace)
 	}
-	err := a.print(nil, func(w io.Writer) {
+	err := p.print(nil, func(w io.Writer) {
 		for _, s := range stories {
 			s.write(w)
 		}
@@ -77,10 +77,10 @@ func (a *app) printExplained(response []byte, showTrace bool) error {
 			writeTrace(w, answer.Trace)
 		}
 	})
-	return errors.Join(err, a.printAnswer(response))
+	return errors.Join(err, p.printAnswer(response))
 }
 
-func (a *app) printSummarized(response []byte, summaries map[string][]string, showTrace bool) error {
+func (p *printer) printSummarized(response []byte, summaries map[string][]string, showTrace bool) error {
 	var keys map[string]json.RawMessage
 	if err := json.Unmarshal(response, &keys); err != nil {
 		return err
@@ -91,7 +91,7 @@ func (a *app) printSummarized(response []byte, summaries map[string][]string, sh
 	if !showTrace {
 		delete(keys, "trace")
 	}
-	return a.print(keys, nil)
+	return p.print(keys, nil)
 }
 
 func (s story) write(w io.Writer) {
@@ -123,10 +123,10 @@ func writeTrace(w io.Writer, trace *query.Trace) {
 }
 
 // printFailure shows the trace of a request that failed, if it has one.
-func (a *app) printFailure(err error) error {
+func (p *printer) printFailure(err error) error {
 	failure := query.FailureOf(err)
 	if failure.Trace == nil {
 		return nil
 	}
-	return a.print(failure, func(w io.Writer) { writeTrace(w, failure.Trace) })
+	return p.print(failure, func(w io.Writer) { writeTrace(w, failure.Trace) })
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // printPlan shows the answer to a request that only asked to explain.
-func (a *app) printPlan(response []byte) error {
+func (p *printer) printPlan(response []byte) error {
 	var answer struct{ Trace query.Trace }
 	if err := json.Unmarshal(response, &answer); err != nil {
 		return fmt.Errorf("the answer is not that of a trawl node: %w", err)
@@ -37,5 +37,5 @@ func (a *app) printPlan(response []byte) error {
 		g.add(n.ID, n.Op, strings.Join(n.Inputs, ", "), strings.Join(n.Reads, ", "), strings.Join(n.Tables, ", "), place)
 		nodes = append(nodes, planned{n.ID, n.Op, n.Inputs, n.Reads, n.Tables, n.Cluster, n.Call})
 	}
-	return a.print(map[string]any{"nodes": nodes}, func(w io.Writer) { g.write(w) })
+	return p.print(map[string]any{"nodes": nodes}, func(w io.Writer) { g.write(w) })
 }

@@ -49,7 +49,7 @@ type shownCandidate struct {
 }
 
 // printAnswer writes the JSON response to a query: for a person, as a table for each output.
-func (a *app) printAnswer(response []byte) error {
+func (p *printer) printAnswer(response []byte) error {
 	var answer struct {
 		Results  members[[]shownCandidate]
 		Release  string
@@ -60,7 +60,7 @@ func (a *app) printAnswer(response []byte) error {
 	if err := json.Unmarshal(response, &answer); err != nil {
 		return fmt.Errorf("the answer is not that of a trawl node: %w", err)
 	}
-	return a.print(json.RawMessage(response), func(w io.Writer) {
+	return p.print(json.RawMessage(response), func(w io.Writer) {
 		for _, output := range answer.Results {
 			fmt.Fprintf(w, "%s: %d found\n", safe(output.name), len(output.value))
 			candidateGrid(output.value).write(w)

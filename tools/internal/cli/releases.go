@@ -30,7 +30,7 @@ func releasesCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(map[string]any{"releases": releases}, func(w io.Writer) { writeReleases(w, releases) })
+			return a.out.print(map[string]any{"releases": releases}, func(w io.Writer) { writeReleases(w, releases) })
 		},
 	}
 }

@@ -96,9 +96,9 @@ func (a *app) replay(ctx context.Context, f replayFlags, path string, stdin io.R
 	}
 	report.Judge(f.Thresholds)
 	if report.Base.Failed > 0 {
-		a.note("warning: %d requests fail on the base, and are not compared; the first is %s", report.Base.Failed, safe(report.Base.FirstFailure))
+		a.out.note("warning: %d requests fail on the base, and are not compared; the first is %s", report.Base.Failed, safe(report.Base.FirstFailure))
 	}
-	if err := a.print(report, func(w io.Writer) { writeReplay(w, report) }); err != nil || len(report.Refusals) == 0 {
+	if err := a.out.print(report, func(w io.Writer) { writeReplay(w, report) }); err != nil || len(report.Refusals) == 0 {
 		return err
 	}
 	return fmt.Errorf("the change is refused: %s", strings.Join(report.Refusals, "; "))

@@ -30,8 +30,8 @@ No update is lost: nodes replay them over the restored tables.`,
 			if err != nil {
 				return err
 			}
-			a.warn(report)
-			return a.print(report, func(w io.Writer) { writeReport(w, report) })
+			a.out.warn(report)
+			return a.out.print(report, func(w io.Writer) { writeReport(w, report) })
 		},
 	}
 	command.Flags().Var(&to, "to", "the `RELEASE` to restore (default: the one before the current)")

@@ -53,7 +53,7 @@ TRAWL_QUERY_TOKEN guards queries, and TRAWL_ADMIN_TOKEN everything.`,
 			if err != nil {
 				return err
 			}
-			return serve(cmd.Context(), cfg, flags, a.stderr)
+			return serve(cmd.Context(), cfg, flags, a.out.stderr)
 		},
 	}
 	command.Flags().StringVar(&flags.http, "http", "127.0.0.1:7700", "the `ADDR` for HTTP")

@@ -30,7 +30,7 @@ tables up to it. It runs in its own process, whether or not a node is serving.`,
 			if err != nil {
 				return err
 			}
-			return a.print(outcome, func(w io.Writer) {
+			return a.out.print(outcome, func(w io.Writer) {
 				if len(outcome.Tables) == 0 {
 					fmt.Fprintf(w, "Release %s holds every update already.\n", outcome.Release)
 				} else {

@@ -34,7 +34,7 @@ loads the current release with its updates, and shows what a node would serve.`,
 			if err != nil {
 				return err
 			}
-			return a.print(status, func(w io.Writer) { showStatus(w, status) })
+			return a.out.print(status, func(w io.Writer) { showStatus(w, status) })
 		},
 	}
 	flags.addTo(command)
@@ -54,7 +54,7 @@ func (a *app) remoteStatus(ctx context.Context, flags targetFlags) error {
 	if err := json.Unmarshal(text, status); err != nil {
 		return fmt.Errorf("the answer is not that of a trawl node: %w", err)
 	}
-	return a.print(json.RawMessage(text), func(w io.Writer) { showStatus(w, status) })
+	return a.out.print(json.RawMessage(text), func(w io.Writer) { showStatus(w, status) })
 }
 
 func (a *app) localStatus(ctx context.Context, dataDir string) (*node.Status, error) {
@@ -70,7 +70,7 @@ func (a *app) localStatus(ctx context.Context, dataDir string) (*node.Status, er
 		return nil, err
 	}
 	defer n.Close()
-	a.note("No node is running on %s. This is what one would serve.", n.Config.DataDir)
+	a.out.note("No node is running on %s. This is what one would serve.", n.Config.DataDir)
 	status := n.Status()
 	status.Ready = false
 	return &status, nil

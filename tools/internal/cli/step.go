@@ -17,7 +17,11 @@ import (
 
 func init() { register(stepCommand) }
 
+// steps are what a scheduler calls in turn to spread a build over machines.
+type steps struct{ app *app }
+
 func stepCommand(a *app) *cobra.Command {
+	run := steps{a}
 	return withBuildFlags(&cobra.Command{
 		Use:   "step plan [NAME...] | read FILE | part PART | publish",
 		Short: "Run one step of a build that is spread over machines",
@@ -33,28 +37,28 @@ docs/large-builds.md says what each takes on standard input.`,
 			ctx, in := cmd.Context(), bufio.NewReader(cmd.InOrStdin())
 			switch step := args[0]; {
 			case step == "plan":
-				return a.stepPlan(cmd, args[1:])
+				return run.plan(cmd, args[1:])
 			case cmd.Flags().Changed("as-of") || cmd.Flags().Changed("force"):
 				return usagef("--as-of and --force go with plan")
 			case step == "publish" && len(args) == 1:
-				return a.stepPublish(ctx, in)
+				return run.publish(ctx, in)
 			case (step == "read" || step == "part") && len(args) == 2:
-				return a.stepTask(ctx, step, args[1], in)
+				return run.task(ctx, step, args[1], in)
 			}
 			return usagef("the steps are plan [NAME...], read FILE, part PART and publish")
 		},
 	})
 }
 
-func (a *app) stepPlan(cmd *cobra.Command, names []string) error {
+func (s steps) plan(cmd *cobra.Command, names []string) error {
 	options, err := buildOptions(cmd, names)
 	if err != nil {
 		return err
 	}
-	if a.configPath, err = filepath.Abs(a.configPath); err != nil {
+	if s.app.configPath, err = filepath.Abs(s.app.configPath); err != nil {
 		return err
 	}
-	cfg, err := a.loadConfig()
+	cfg, err := s.app.loadConfig()
 	if err != nil {
 		return err
 	}
@@ -62,10 +66,10 @@ func (a *app) stepPlan(cmd *cobra.Command, names []string) error {
 	if err != nil {
 		return err
 	}
-	return json.NewEncoder(a.stdout).Encode(plan)
+	return json.NewEncoder(s.app.out.stdout).Encode(plan)
 }
 
-func (a *app) stepTask(ctx context.Context, step, argument string, in *bufio.Reader) error {
+func (s steps) task(ctx context.Context, step, argument string, in *bufio.Reader) error {
 	number, err := strconv.Atoi(argument)
 	if err != nil {
 		return usagef("%s takes a number, not %q", step, argument)
@@ -80,9 +84,9 @@ func (a *app) stepTask(ctx context.Context, step, argument string, in *bufio.Rea
 	}
 	var made *build.Made
 	if step == "read" {
-		err = job.Read(ctx, number, a.stdout)
+		err = job.Read(ctx, number, s.app.out.stdout)
 	} else if made, err = job.Part(ctx, number, in); err == nil {
-		err = json.NewEncoder(a.stdout).Encode(made)
+		err = json.NewEncoder(s.app.out.stdout).Encode(made)
 	}
 	if err != nil && job.Table != "" {
 		return fmt.Errorf("table %s: %w", job.Table, err)
@@ -90,8 +94,8 @@ func (a *app) stepTask(ctx context.Context, step, argument string, in *bufio.Rea
 	return err
 }
 
-func (a *app) stepPublish(ctx context.Context, in io.Reader) error {
-	cfg, err := a.loadConfig()
+func (s steps) publish(ctx context.Context, in io.Reader) error {
+	cfg, err := s.app.loadConfig()
 	if err != nil {
 		return err
 	}
@@ -111,6 +115,6 @@ func (a *app) stepPublish(ctx context.Context, in io.Reader) error {
 	if err != nil {
 		return err
 	}
-	a.warn(report)
-	return a.print(report, func(w io.Writer) { writeReport(w, report) })
+	s.app.out.warn(report)
+	return s.app.out.print(report, func(w io.Writer) { writeReport(w, report) })
 }

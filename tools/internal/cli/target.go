@@ -58,7 +58,7 @@ func (a *app) openGuest(ctx context.Context, dataDir, only string) (*node.Node, 
 }
 
 func (a *app) guestOptions(cfg *config.Config) node.Options {
-	logger := slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	logger := slog.New(slog.NewTextHandler(a.out.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	return node.Options{Config: cfg, Role: node.Guest, OnDisk: cfg.Cluster != nil, Logger: logger}
 }
 

@@ -36,7 +36,7 @@ and names each file that is damaged or missing.`,
 			if err != nil {
 				return err
 			}
-			return a.print(v, func(w io.Writer) {
+			return a.out.print(v, func(w io.Writer) {
 				what := fmt.Sprint("Release ", v.Release)
 				if all {
 					what = "Every release"
@@ -70,7 +70,7 @@ func (a *app) verify(ctx context.Context, release int, all bool, dataDir string)
 	} else if release != 0 {
 		releases = []int{release}
 	}
-	bars := a.progress()
+	bars := a.out.progress()
 	defer bars.clear()
 	v, err := build.Verify(ctx, s, releases, bars.show)
 	return v, errors.Join(err, s.VerifyCache(ctx), node.VerifyDataDir(ctx, cfg.DataDir))
