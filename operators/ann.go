@@ -18,7 +18,7 @@ var annOp = &op.Declaration{
 	Recall: true,
 	Inputs: op.OptionalInput,
 	Limit:  recallLimit,
-	Args: withCriteria(
+	Args: withFilterArgs(
 		tableArg("The vectors to search.", table.Dense), vectorArg, fromArg,
 		op.Arg{Name: "combine", Type: op.Choice, Choices: []string{"max", "mean"}, Default: "max",
 			Doc: "`max` searches once for each trigger, keeps each id's best similarity (times the trigger's score if `weighted`, " +
@@ -32,7 +32,7 @@ var annOp = &op.Declaration{
 	),
 	Compile: func(c op.Compiler) op.Run {
 		n := &annNode{
-			vectorQuery: compileVectorQuery(c, "in"), criteria: compileCriteria(c, op.Sees{Candidate: true}),
+			vectorQuery: compileVectorQuery(c, "in"), filterSpec: compileFilter(c, op.Sees{Candidate: true}),
 			combine: c.Operand("combine"), perTrigger: c.Operand("per_trigger"),
 			exact: c.Operand("exact"), ef: c.Operand("ef"), nprobe: c.Operand("nprobe"),
 			trigger: c.Makes("trigger", value.String),
@@ -45,7 +45,7 @@ var annOp = &op.Declaration{
 
 type annNode struct {
 	*vectorQuery
-	criteria                               *criteria
+	filterSpec                             *filterSpec
 	combine, perTrigger, exact, ef, nprobe *op.Operand
 	trigger                                *op.Column
 	scanShards                             op.Scan
@@ -97,7 +97,7 @@ func (n *annNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error) {
 	if own, err := x.View.Vectors(n.table.Index).Fetch(&x.Call, []ids.Handle{id}); err != nil || own[0] == nil {
 		return op.Verdict(query.Absent, "has no vector in %s", n.table.Name), err
 	}
-	if verdict, err := n.criteria.explainID(x, id); err != nil || verdict.Outcome != "" {
+	if verdict, err := n.filterSpec.explainID(x, id); err != nil || verdict.Outcome != "" {
 		return verdict, err
 	}
 	return op.Verdict(query.Cut, "is not among the nearest %d (per_trigger) of any trigger", x.Count(n.perTrigger)), nil
@@ -114,15 +114,15 @@ func (n *annNode) eachTrigger(x *op.Context, queries [][]float32, rows []int32) 
 	for i := range hits {
 		lists[i].Values, lists[i].Wide = splitHits(x.Temp, hits[i])
 	}
-	t := newTally(x, lists, nil, false, true)
+	acc := newAccumulator(x, lists, nil, false, true)
 	for i := range lists {
 		weight := 1.0
 		if x.Value(n.weighted).Bool() && n.table.Schema.Metric != table.L2 {
 			weight = triggers.Scores[rows[i]]
 		}
-		t.add(&lists[i], weight, rows[i])
+		acc.add(&lists[i], weight, rows[i])
 	}
-	return t.best(x, &sieve{}, n.trigger, triggers.IDs)
+	return acc.best(x, &filter{}, n.trigger, triggers.IDs)
 }
 
 // nearest returns nil if nothing can be found.
@@ -137,18 +137,18 @@ func (n *annNode) scan(x *op.Context, probe table.Probe) (_ [][]table.Hit, err e
 	ask := nearestKind.New(x.Temp)
 	ask.Queries, ask.K, ask.Exact = probe.Queries, probe.K, probe.Exact
 	ask.Ef, ask.Nprobe = int(x.Value(n.ef).Int()), int(x.Value(n.nprobe).Int())
-	if ask.Exclude, err = n.criteria.excludedIDs(x); err != nil {
+	if ask.Exclude, err = n.filterSpec.excludedIDs(x); err != nil {
 		return nil, err
 	}
-	ask.Where = conditionKind.Make(x.Temp, len(n.criteria.indexed))
-	for i, group := range n.criteria.indexed {
+	ask.Where = conditionKind.Make(x.Temp, len(n.filterSpec.indexed))
+	for i, group := range n.filterSpec.indexed {
 		ask.Where[i].Table = x.View.Rows(group.table)
 		if ask.Where[i].Predicate, err = allOf(x, group.clauses); err != nil {
 			return nil, err
 		}
 	}
-	if n.criteria.rest != nil {
-		rest := sieve{clauses: n.criteria.rest}
+	if n.filterSpec.rest != nil {
+		rest := filter{clauses: n.filterSpec.rest}
 		ask.Keep = func(rows []ids.Handle) (pass []bool, err error) {
 			err = x.Briefly(func() (err error) {
 				pass, err = rest.test(x, op.OfIDs(rows))

@@ -11,16 +11,16 @@ import (
 
 // explain tells why one row of a subject does not pass; if it does, the verdict has
 // no outcome.
-func (cr *criteria) explain(x *op.Context, subject op.Subject, row int) (query.Verdict, error) {
-	for _, node := range cr.exclude {
+func (spec *filterSpec) explain(x *op.Context, subject op.Subject, row int) (query.Verdict, error) {
+	for _, node := range spec.exclude {
 		if slices.Contains(x.Outputs[node].IDs, subject.IDs[row]) {
 			return op.Verdict(query.Excluded, "is left out because the node %s has it", x.NodeNames[node]), nil
 		}
 	}
-	if cr.where == nil {
+	if spec.where == nil {
 		return query.Verdict{}, nil
 	}
-	for _, clause := range cr.where.Clauses() {
+	for _, clause := range spec.where.Clauses() {
 		holds, err := x.Test(clause, subject)
 		if err != nil {
 			return query.Verdict{}, err
@@ -34,24 +34,24 @@ func (cr *criteria) explain(x *op.Context, subject op.Subject, row int) (query.V
 	return query.Verdict{}, nil
 }
 
-// explainID is explain for criteria that see only ids and table fields.
-func (cr *criteria) explainID(x *op.Context, id ids.Handle) (query.Verdict, error) {
-	return cr.explain(x, op.OfIDs([]ids.Handle{id}), 0)
+// explainID is explain for a filter that sees only ids and table fields.
+func (spec *filterSpec) explainID(x *op.Context, id ids.Handle) (query.Verdict, error) {
+	return spec.explain(x, op.OfIDs([]ids.Handle{id}), 0)
 }
 
-// sifted completes an operator that finds candidates and keeps those that pass.
+// filtered completes an operator that finds candidates and keeps those that pass.
 // absence says what it means that an id is not found.
-func sifted(c op.Compiler, sees op.Sees, absence string, find func(*op.Context, *criteria) (*batch.Batch, error)) op.Run {
-	cr := compileCriteria(c, sees)
+func filtered(c op.Compiler, sees op.Sees, absence string, find func(*op.Context, *filterSpec) (*batch.Batch, error)) op.Run {
+	spec := compileFilter(c, sees)
 	c.Explains(func(x *op.Context, id ids.Handle) (query.Verdict, error) {
-		all, err := find(x, &criteria{})
+		all, err := find(x, &filterSpec{})
 		if err != nil {
 			return query.Verdict{}, err
 		}
 		if row := slices.Index(all.IDs, id); row >= 0 {
-			return cr.explain(x, op.Of(all), row)
+			return spec.explain(x, op.Of(all), row)
 		}
 		return op.Verdict(query.Absent, "%s", absence), nil
 	})
-	return func(x *op.Context) (*batch.Batch, error) { return find(x, cr) }
+	return func(x *op.Context) (*batch.Batch, error) { return find(x, spec) }
 }

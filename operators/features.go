@@ -7,7 +7,7 @@ import (
 
 var featuresOp = &op.Declaration{
 	Name: "features",
-	Doc:  "Adds fields from an outside feature store as columns, null where it has no value.",
+	Doc:  "Adds fields from an external feature store as columns, null where it has no value.",
 	Args: []op.Arg{
 		{Name: "store", Type: op.Name, Required: true, Doc: "A name under `feature_stores` in `trawl.yaml`."},
 		onArg, fieldsArg, prefixArg,

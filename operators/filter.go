@@ -8,10 +8,10 @@ import (
 var filterOp = &op.Declaration{
 	Name: "filter",
 	Doc:  "Keeps the candidates that pass.",
-	Args: withCriteria(),
+	Args: withFilterArgs(),
 	Compile: func(c op.Compiler) op.Run {
-		return sifted(c, op.InputCandidates, "is not in the input", func(x *op.Context, cr *criteria) (*batch.Batch, error) {
-			return cr.keep(x, x.In())
+		return filtered(c, op.InputCandidates, "is not in the input", func(x *op.Context, spec *filterSpec) (*batch.Batch, error) {
+			return spec.keep(x, x.In())
 		})
 	},
 }

@@ -14,7 +14,7 @@ var getOp = &op.Declaration{
 		"A row's fields become columns, and a vector the column `vector`. `where` also sees `score` and those columns.",
 	Recall: true,
 	Inputs: op.NoInput,
-	Args: withCriteria(
+	Args: withFilterArgs(
 		tableArg("The table to read.", table.KV, table.Dense),
 		op.Arg{Name: "keys", Type: op.IDs, Required: true, Doc: "The keys."},
 	),
@@ -26,7 +26,7 @@ var getOp = &op.Declaration{
 		}
 		find := compileLookup(c, t)
 		sees, absence := op.Sees{Candidate: true, Score: true, Made: true}, "is not among the keys given, or has no row in "+t.Name
-		return sifted(c, sees, absence, func(x *op.Context, cr *criteria) (*batch.Batch, error) {
+		return filtered(c, sees, absence, func(x *op.Context, spec *filterSpec) (*batch.Batch, error) {
 			handles, _ := distinctKeys(x, x.Value(keys).Strings())
 			asked := batch.New(x.Arena, handles, batch.Repeat(x.Arena, 1.0, len(handles)))
 			found, err := find(x, asked)
@@ -34,7 +34,7 @@ var getOp = &op.Declaration{
 				return nil, err
 			}
 			out := asked.Pick(x.Arena, batch.Where(x.Temp, found, len(found)), asked.Scores)
-			return cr.keep(x, out)
+			return spec.keep(x, out)
 		})
 	},
 }

@@ -14,7 +14,7 @@ var itemsOp = &op.Declaration{
 	Doc:    "Makes candidates of the given ids, in their order. Of a repeated id the first counts. `where` also sees `score`.",
 	Recall: true,
 	Inputs: op.NoInput,
-	Args: withCriteria(
+	Args: withFilterArgs(
 		op.Arg{Name: "ids", Type: op.IDs, Required: true, Gap: value.OfString(""), Doc: "The ids. They need not be in any table."},
 		op.Arg{Name: "scores", Type: op.Numbers, Gap: value.OfInt(1), Doc: "A score for each id. Without it, each scores 1."},
 	),
@@ -24,16 +24,16 @@ var itemsOp = &op.Declaration{
 			c.Refuse(checkItems(given.Constant, scores.Constant))
 		}
 		sees := op.Sees{Candidate: true, Score: true}
-		return sifted(c, sees, "is not among the ids given", func(x *op.Context, cr *criteria) (*batch.Batch, error) {
+		return filtered(c, sees, "is not among the ids given", func(x *op.Context, spec *filterSpec) (*batch.Batch, error) {
 			given, scores := x.Value(given), x.Value(scores)
 			if err := checkItems(given, scores); err != nil {
 				return nil, err
 			}
 			handles, rows := distinctKeys(x, given.Strings())
 			if scores.IsNull() {
-				return cr.keep(x, batch.New(x.Arena, handles, batch.Repeat(x.Arena, 1.0, len(handles))))
+				return spec.keep(x, batch.New(x.Arena, handles, batch.Repeat(x.Arena, 1.0, len(handles))))
 			}
-			return cr.keep(x, batch.New(x.Arena, handles, batch.Gather(x.Arena, scores.Floats(), rows)))
+			return spec.keep(x, batch.New(x.Arena, handles, batch.Gather(x.Arena, scores.Floats(), rows)))
 		})
 	},
 }
@@ -51,7 +51,7 @@ func checkItems(given, scores value.Value) error {
 }
 
 // distinctKeys returns the handles of those keys that can be ids, each once, and
-// the place at which each first stands.
+// the position at which each first stands.
 func distinctKeys(x *op.Context, keys []string) ([]ids.Handle, []int32) {
 	all, rows := arena.Dirty[ids.Handle](x.Arena, len(keys))[:0], arena.Dirty[int32](x.Temp, len(keys))[:0]
 	for i, key := range keys {
@@ -59,11 +59,11 @@ func distinctKeys(x *op.Context, keys []string) ([]ids.Handle, []int32) {
 			all, rows = append(all, x.IDs.Handle(key)), append(rows, int32(i))
 		}
 	}
-	index, places := batch.NewIndex(x.Temp, len(all)), arena.Dirty[int32](x.Temp, len(all))
-	index.AddAll(all, places)
+	index, positions := batch.NewIndex(x.Temp, len(all)), arena.Dirty[int32](x.Temp, len(all))
+	index.AddAll(all, positions)
 	n := int32(0)
-	for i, place := range places {
-		if place == n {
+	for i, position := range positions {
+		if position == n {
 			all[n], rows[n] = all[i], rows[i]
 			n++
 		}

@@ -13,7 +13,7 @@ var listOp = &op.Declaration{
 	Doc:    "Gives one key's entries, best first. Their fields become columns. `where` also sees `score` and those columns.",
 	Recall: true,
 	Inputs: op.NoInput,
-	Args: withCriteria(
+	Args: withFilterArgs(
 		tableArg("The table to read.", table.KVV),
 		op.Arg{Name: "key", Type: op.ID, Required: true, Doc: "The key whose list it is."},
 	),
@@ -21,10 +21,10 @@ var listOp = &op.Declaration{
 		t, key := c.Table("table"), c.Operand("key")
 		columns := allFieldColumns(c, t.Schema, "")
 		sees, absence := op.Sees{Candidate: true, Score: true, Made: true}, "is not in this key's list in "+t.Name
-		return sifted(c, sees, absence, func(x *op.Context, cr *criteria) (out *batch.Batch, err error) {
+		return filtered(c, sees, absence, func(x *op.Context, spec *filterSpec) (out *batch.Batch, err error) {
 			keys, fields := batch.Repeat(x.Temp, x.Key(x.Value(key)), 1), columns.wanted(x)
 			most := op.All
-			if cr.passesAll() {
+			if spec.passesAll() {
 				most = max(x.Need, 1)
 			}
 			err = widen(x.Need, most, func(first int) (bool, error) {
@@ -35,7 +35,7 @@ var listOp = &op.Declaration{
 				list := &lists[0]
 				all := batch.New(x.Arena, list.Values, entryScores(x.Arena, list))
 				columns.attach(x, all, list.Fields)
-				if out, err = cr.keep(x, all); err != nil {
+				if out, err = spec.keep(x, all); err != nil {
 					return false, err
 				}
 				return out.Len() >= x.Need || all.Len() == list.Total, nil

@@ -72,12 +72,12 @@ func checkMerge(method string, k, weight float64) error {
 }
 
 type merging struct {
-	method  string
-	k       float64
-	inputs  []*batch.Batch
-	weights []float64
-	all     *batch.Batch
-	places  []int32 // in all, of each row of each input in turn
+	method    string
+	k         float64
+	inputs    []*batch.Batch
+	weights   []float64
+	all       *batch.Batch
+	positions []int32 // in all, of each row of each input in turn
 }
 
 func (m *merging) unite(x *op.Context) error {
@@ -93,37 +93,37 @@ func (m *merging) unite(x *op.Context) error {
 	if err := x.Spend(max(total, 1)); err != nil {
 		return err
 	}
-	m.all, m.places = batch.Unite(x.Arena, x.Temp, x.Node, m.inputs)
+	m.all, m.positions = batch.Unite(x.Arena, x.Temp, x.Node, m.inputs)
 	return nil
 }
 
 func (m *merging) fuse() {
-	scores, places := m.all.Scores, m.places
+	scores, positions := m.all.Scores, m.positions
 	if m.method == "max" {
 		for i := range scores {
 			scores[i] = math.Inf(-1)
 		}
 	}
 	for i, in := range m.inputs {
-		own, weight := places[:in.Len()], m.weights[i]
-		places = places[in.Len():]
+		own, weight := positions[:in.Len()], m.weights[i]
+		positions = positions[in.Len():]
 		switch m.method {
 		case "sum":
 			addWeighted(scores, own, in.Scores, weight)
 		case "max":
-			for row, place := range own {
-				scores[place] = max(scores[place], weight*in.Scores[row])
+			for row, position := range own {
+				scores[position] = max(scores[position], weight*in.Scores[row])
 			}
 		default:
-			for row, place := range own {
-				scores[place] += weight / (m.k + float64(row+1))
+			for row, position := range own {
+				scores[position] += weight / (m.k + float64(row+1))
 			}
 		}
 	}
 }
 
 func (m *merging) interleave(x *op.Context) *batch.Batch {
-	type cursor struct{ input, row, firstPlace, turn int }
+	type cursor struct{ input, row, firstPosition, turn int }
 	cursors, at := arena.Dirty[cursor](x.Temp, len(m.inputs))[:0], 0
 	for i, in := range m.inputs {
 		turn := op.All
@@ -131,7 +131,7 @@ func (m *merging) interleave(x *op.Context) *batch.Batch {
 			turn = int(min(m.weights[i], op.All))
 		}
 		if turn > 0 {
-			cursors = append(cursors, cursor{input: i, firstPlace: at, turn: turn})
+			cursors = append(cursors, cursor{input: i, firstPosition: at, turn: turn})
 		}
 		at += in.Len()
 	}
@@ -143,8 +143,8 @@ func (m *merging) interleave(x *op.Context) *batch.Batch {
 		for _, c := range round {
 			in := m.inputs[c.input]
 			for until := min(need, len(rows)+c.turn); c.row < in.Len() && len(rows) < until; c.row++ {
-				if place := m.places[c.firstPlace+c.row]; !taken[place] {
-					taken[place], m.all.Scores[place], rows = true, in.Scores[c.row], append(rows, place)
+				if position := m.positions[c.firstPosition+c.row]; !taken[position] {
+					taken[position], m.all.Scores[position], rows = true, in.Scores[c.row], append(rows, position)
 				}
 			}
 			if c.row < in.Len() {

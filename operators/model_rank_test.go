@@ -124,7 +124,7 @@ func (m *model) mergeOp() []candidate {
 	var lists [][]candidate
 	var weights []int
 	var in []args
-	united, a := map[string]candidate{}, newAccumulator()
+	united, a := map[string]candidate{}, newTotals()
 	for range 1 + m.r.IntN(4) {
 		from, weight, quota := m.earlier(), pick(m.r, 1, 1, 2, 3), pick(m.r, 0, 5, 1000, 1000)
 		in, m.now.inputs = append(in, args{"node": from.name(), "weight": weight, "quota": quota}), append(m.now.inputs, from)

@@ -57,7 +57,7 @@ func (m *model) listOp() (out []candidate) {
 
 func (m *model) x2iOp() []candidate {
 	m.now.args["table"] = "lists"
-	triggers, passes, a := m.input(), m.criteria(), newAccumulator()
+	triggers, passes, a := m.input(), m.filter(), newTotals()
 	by, perTrigger := maybe(m, "by", "id", "items.tags"), m.maybe("per_trigger", math.MaxInt, 0, 1, 3, 20)
 	byEntry := m.now.args["where"] == nil && maybe(m, "where", "", "entry.times > 1 && entry.score < 2") != ""
 	for _, trigger := range triggers {
@@ -112,7 +112,7 @@ func (m *model) bm25(id string, words []string) (score float64) {
 
 func (m *model) searchOp() (out []candidate) {
 	m.now.args["table"] = "items"
-	passes, text, by := m.criteria(), maybe(m, "text", "", "Mug", "red lamp"), maybe(m, "by", "", "score * items.price")
+	passes, text, by := m.filter(), maybe(m, "text", "", "Mug", "red lamp"), maybe(m, "by", "", "score * items.price")
 	var after []any
 	if text != "" {
 		m.now.args["field"] = "title"
@@ -192,7 +192,7 @@ func (m *model) mean(metric table.Metric, triggers []candidate) []float32 {
 }
 
 func (m *model) annOp() []candidate {
-	metric, passes := pick(m.r, metrics...), m.criteria()
+	metric, passes := pick(m.r, metrics...), m.filter()
 	m.now.args["table"] = metric
 	nearest := func(to []float32) (out []candidate) {
 		for id, v := range m.vectors {
@@ -210,7 +210,7 @@ func (m *model) annOp() []candidate {
 	if maybe(m, "combine", "max", "mean") == "mean" {
 		return nearest(m.mean(metric, triggers))
 	}
-	a, perTrigger := newAccumulator(), m.maybe("per_trigger", math.MaxInt, 1, 4)
+	a, perTrigger := newTotals(), m.maybe("per_trigger", math.MaxInt, 1, 4)
 	for _, trigger := range triggers {
 		for i, c := range nearest(m.vectors[trigger.id]) {
 			if metric != table.L2 {
@@ -229,7 +229,7 @@ func (m *model) walkOp() []candidate {
 	m.now.args["path"] = path
 	fanout, beam, weighted := m.maybe("fanout", 100, 0, 2, 8), m.maybe("beam", 1000, 1, 10), maybe(m, "weighted", false, true)
 	for hop := range path {
-		a := newAccumulator()
+		a := newTotals()
 		if hop > 0 {
 			at = at[:min(beam, len(at))]
 		}

@@ -105,8 +105,8 @@ func holds(list []candidate, id string) bool {
 	return slices.ContainsFunc(list, func(c candidate) bool { return c.id == id })
 }
 
-// criteria adds a random where and exclude, and returns their test.
-func (m *model) criteria() func(id string) bool {
+// filter adds a random where and exclude, and returns their test.
+func (m *model) filter() func(id string) bool {
 	conditions := map[string]func(id string, it item, exists bool) bool{
 		"items.stock > 0":           func(_ string, it item, _ bool) bool { return it.stock > 0 },
 		`items.category != "mugs"`:  func(_ string, it item, _ bool) bool { return it.category != "mugs" },
@@ -142,7 +142,7 @@ func (m *model) criteria() func(id string) bool {
 }
 
 func (m *model) passing(list []candidate) []candidate {
-	passes := m.criteria()
+	passes := m.filter()
 	return slices.DeleteFunc(list, func(c candidate) bool { return !passes(c.id) })
 }
 
@@ -180,24 +180,24 @@ func (m *model) price(id string) float64 {
 	return math.NaN()
 }
 
-// accumulator combines contributions as x2i, walk and ann do.
-type accumulator struct {
+// totals combines contributions as x2i, walk and ann do.
+type totals struct {
 	sum, largest map[string]float64
 	trigger      map[string]string
 }
 
-func newAccumulator() accumulator {
-	return accumulator{map[string]float64{}, map[string]float64{}, map[string]string{}}
+func newTotals() totals {
+	return totals{map[string]float64{}, map[string]float64{}, map[string]string{}}
 }
 
-func (a accumulator) add(id string, worth float64, trigger string) {
+func (a totals) add(id string, worth float64, trigger string) {
 	if largest, seen := a.largest[id]; !seen || worth > largest {
 		a.largest[id], a.trigger[id] = worth, trigger
 	}
 	a.sum[id] += worth
 }
 
-func (a accumulator) list(scores map[string]float64) (out []candidate) {
+func (a totals) list(scores map[string]float64) (out []candidate) {
 	for id, score := range scores {
 		c := candidate{id: id, score: score}
 		if a.trigger[id] != "" {

@@ -1,5 +1,3 @@
-// Package operators holds the operators of a DAG, one to a file: its arguments,
-// checks and run. Programs use them through package engine.
 package operators
 
 //go:generate go run ./internal/reference ..

@@ -13,7 +13,7 @@ import (
 var pinOp = &op.Declaration{
 	Name: "pin",
 	Doc: "Takes `in: [main, pinned]`, and puts the first candidates of pinned at fixed positions in main, or at its end if it " +
-		"is shorter. They leave their other place in main, and have the score, columns and channels that they have in pinned.",
+		"is shorter. They leave their other position in main, and have the score, columns and channels that they have in pinned.",
 	Inputs: op.TwoInputs,
 	Args:   []op.Arg{{Name: "positions", Type: op.Counts, Required: true, Doc: "A position for each pinned candidate, from 1 and ascending."}},
 	Compile: func(c op.Compiler) op.Run {

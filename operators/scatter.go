@@ -58,7 +58,7 @@ func (rules scatterRules) run(x *op.Context) (*batch.Batch, error) {
 	}
 	need, windows := min(x.Need, in.Len()), windowKind.Make(x.Temp, len(rules))
 	var rows []int32
-	err = widen(need, in.Len(), func(first int) (placed bool, err error) {
+	err = widen(need, in.Len(), func(first int) (arranged bool, err error) {
 		for i, rule := range rules {
 			windows[i].length, windows[i].most = x.Count(rule.window), x.Count(rule.most)
 			if windows[i].groups, err = groupBy(x, rule.by, in.Head(x.Arena, first)); err != nil {
@@ -66,7 +66,7 @@ func (rules scatterRules) run(x *op.Context) (*batch.Batch, error) {
 			}
 		}
 		rows = batch.Sequence(x.Temp, first)
-		return place(x, windows, rows, need, first == in.Len())
+		return arrange(x, windows, rows, need, first == in.Len())
 	})
 	if err != nil {
 		return nil, err
@@ -74,9 +74,9 @@ func (rules scatterRules) run(x *op.Context) (*batch.Batch, error) {
 	return in.Pick(x.Arena, rows[:need], in.Scores), nil
 }
 
-// place reorders the first need of rows. Unless the rows are the whole input, it
+// arrange reorders the first need of rows. Unless the rows are the whole input, it
 // gives up when none fits a position, as a later one might.
-func place(x *op.Context, windows []window, rows []int32, need int, whole bool) (bool, error) {
+func arrange(x *op.Context, windows []window, rows []int32, need int, whole bool) (bool, error) {
 	for position := range need {
 		chosen := position
 		for chosen < len(rows) && breaksRule(windows, rows[chosen]) {

@@ -19,7 +19,7 @@ var searchOp = &op.Declaration{
 	Recall: true,
 	Inputs: op.NoInput,
 	Limit:  recallLimit,
-	Args: withCriteria(
+	Args: withFilterArgs(
 		tableArg("The rows.", table.KV),
 		op.Arg{Name: "text", Type: op.Text, Doc: "Words to look for in `field`."},
 		op.Arg{Name: "field", Type: op.Name, Doc: "A `text` field that the table inverts."},
@@ -34,9 +34,9 @@ var searchOp = &op.Declaration{
 		if c.Given("text") || c.Given("field") {
 			n.field = wordsField(c, n.table)
 		}
-		all := compileCriteria(c, op.Sees{Candidate: true})
+		all := compileFilter(c, op.Sees{Candidate: true})
 		n.all = all
-		n.others = &criteria{rest: all.rest, exclude: all.exclude}
+		n.others = &filterSpec{rest: all.rest, exclude: all.exclude}
 		for _, group := range all.indexed {
 			if group.table == n.table.Index {
 				n.own = append(n.own, group.clauses...)
@@ -73,7 +73,7 @@ type searchNode struct {
 	field       int
 	by          *op.Expr
 	own         []*op.Expr // the clauses that the table decides itself
-	all, others *criteria
+	all, others *filterSpec
 	scanShards  op.Scan
 }
 
@@ -125,20 +125,20 @@ func (n *searchNode) narrow(x *op.Context, search *table.Search) (err error) {
 	}
 	if n.by != nil || !n.others.passesAll() {
 		// How many rows will be judged is not known; a few pages is the least.
-		s, err := n.others.sieve(x, 16*search.K)
+		f, err := n.others.prepare(x, 16*search.K)
 		if err != nil {
 			return err
 		}
 		search.Judge = func(block table.Block, scores []float64) error {
 			rows := op.Subject{Len: len(scores), Scores: scores, Block: block, BlockTable: n.table.Index}
-			return x.Briefly(func() error { return n.judge(x, &s, rows) })
+			return x.Briefly(func() error { return n.judge(x, &f, rows) })
 		}
 	}
 	return nil
 }
 
-func (n *searchNode) judge(x *op.Context, s *sieve, rows op.Subject) error {
-	pass, err := s.test(x, rows)
+func (n *searchNode) judge(x *op.Context, f *filter, rows op.Subject) error {
+	pass, err := f.test(x, rows)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ var walkOp = &op.Declaration{
 		"and what each id receives is summed; the result is sorted. `where` and `exclude` apply to the last hop.",
 	Recall: true,
 	Limit:  recallLimit,
-	Args: withCriteria(
+	Args: withFilterArgs(
 		op.Arg{Name: "path", Type: op.TableNames, Kinds: []table.Kind{table.KVV}, Required: true, Doc: "The edges of each hop."},
 		op.Arg{Name: "fanout", Type: op.Count, Default: 100, Doc: "How many entries of each list share in its key's score."},
 		op.Arg{Name: "beam", Type: op.Count, Default: 1000, Doc: "How many of a hop's best ids go on to the next."},
@@ -24,7 +24,7 @@ var walkOp = &op.Declaration{
 	Compile: func(c op.Compiler) op.Run {
 		n := &walkNode{
 			path: c.Tables("path"), fanout: c.Operand("fanout"), beam: c.Operand("beam"), weighted: c.Operand("weighted"),
-			criteria: compileCriteria(c, op.Sees{Candidate: true}),
+			filterSpec: compileFilter(c, op.Sees{Candidate: true}),
 		}
 		c.Explains(n.explain)
 		return n.run
@@ -34,37 +34,37 @@ var walkOp = &op.Declaration{
 type walkNode struct {
 	path                   []op.Table
 	fanout, beam, weighted *op.Operand
-	criteria               *criteria
+	filterSpec             *filterSpec
 }
 
 func (n *walkNode) run(x *op.Context) (*batch.Batch, error) {
-	t, err := n.walk(x)
+	acc, err := n.walk(x)
 	if err != nil {
 		return nil, err
 	}
-	s, err := n.criteria.sieve(x, t.index.Len())
+	f, err := n.filterSpec.prepare(x, acc.index.Len())
 	if err != nil {
 		return nil, err
 	}
-	return t.best(x, &s, nil, nil)
+	return acc.best(x, &f, nil, nil)
 }
 
 func (n *walkNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error) {
-	if t, err := n.walk(x); err != nil || t.index.Find(id) < 0 {
+	if acc, err := n.walk(x); err != nil || acc.index.Find(id) < 0 {
 		return op.Verdict(query.Absent, "is not reached by the walk, within its fanout and beam"), err
 	}
-	return n.criteria.explainID(x, id)
+	return n.filterSpec.explainID(x, id)
 }
 
 // walk returns the sums of the last hop.
-func (n *walkNode) walk(x *op.Context) (tally, error) {
+func (n *walkNode) walk(x *op.Context) (accumulator, error) {
 	handles, scores, last := x.In().IDs, x.In().Scores, len(n.path)-1
 	for _, edges := range n.path[:last] {
-		t, err := n.hop(x, edges, handles, scores)
+		acc, err := n.hop(x, edges, handles, scores)
 		if err != nil {
-			return t, err
+			return acc, err
 		}
-		handles, scores = t.totals()
+		handles, scores = acc.totals()
 		x.DropUnusable(scores)
 		rows := x.Rank(handles, scores, x.Count(n.beam))
 		handles, scores = batch.Gather(x.Temp, handles, rows), batch.Gather(x.Temp, scores, rows)
@@ -72,24 +72,24 @@ func (n *walkNode) walk(x *op.Context) (tally, error) {
 	return n.hop(x, n.path[last], handles, scores)
 }
 
-func (n *walkNode) hop(x *op.Context, edges op.Table, from []ids.Handle, scores []float64) (tally, error) {
+func (n *walkNode) hop(x *op.Context, edges op.Table, from []ids.Handle, scores []float64) (accumulator, error) {
 	lists, err := fetchLists(x, edges, from, x.Count(n.fanout), nil)
 	if err != nil {
-		return tally{}, err
+		return accumulator{}, err
 	}
-	t, weighted := newTally(x, lists, nil, true, false), x.Value(n.weighted).Bool()
+	acc, weighted := newAccumulator(x, lists, nil, true, false), x.Value(n.weighted).Bool()
 	for i := range lists {
 		if err := x.Work(len(lists[i].Values) + 1); err != nil {
-			return t, err
+			return acc, err
 		}
 		if weighted {
 			shares := weightedShares(x.Temp, &lists[i], scores[i])
-			t.add(&shares, 1, 0)
+			acc.add(&shares, 1, 0)
 		} else {
-			t.add(&table.List{Values: lists[i].Values}, scores[i]/float64(len(lists[i].Values)), 0)
+			acc.add(&table.List{Values: lists[i].Values}, scores[i]/float64(len(lists[i].Values)), 0)
 		}
 	}
-	return t, nil
+	return acc, nil
 }
 
 // weightedShares divides a score among a list's entries above 0, which come first.

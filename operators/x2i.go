@@ -20,7 +20,7 @@ var x2iOp = &op.Declaration{
 		"contributed most, the earliest on a tie. `where` also sees `entry.score` and `entry.FIELD`.",
 	Recall: true,
 	Limit:  recallLimit,
-	Args: withCriteria(
+	Args: withFilterArgs(
 		tableArg("The lists.", table.KVV),
 		op.Arg{Name: "by", Type: op.KeysExpression, Doc: "A trigger's key or keys. Without it, the trigger's id."},
 		op.Arg{Name: "per_trigger", Type: op.Count, Doc: "How many entries that pass to take from each list. Without it, all."},
@@ -31,8 +31,8 @@ var x2iOp = &op.Declaration{
 			table: c.Table("table"), by: c.Expression("by", op.InputCandidates),
 			perTrigger: c.Operand("per_trigger"), combine: c.Operand("combine"), trigger: c.Makes("trigger", value.String),
 		}
-		n.criteria = compileCriteria(c, op.Sees{Candidate: true, Entry: n.table.Schema})
-		if where := n.criteria.where; where != nil {
+		n.filterSpec = compileFilter(c, op.Sees{Candidate: true, Entry: n.table.Schema})
+		if where := n.filterSpec.where; where != nil {
 			n.readsEntries = len(where.Sources(expr.EntryScore, expr.EntryField)) > 0
 			for _, source := range where.Sources(expr.EntryField) {
 				n.entryFields = append(n.entryFields, source.Field)
@@ -48,7 +48,7 @@ type x2iNode struct {
 	by                  *op.Expr
 	perTrigger, combine *op.Operand
 	trigger             *op.Column
-	criteria            *criteria
+	filterSpec          *filterSpec
 	readsEntries        bool
 	entryFields         []int
 }
@@ -64,12 +64,12 @@ func (n *x2iNode) run(x *op.Context) (*batch.Batch, error) {
 	}
 	// When whole lists are read and only ids are judged, judging each id once, after
 	// the sums, gives the same result for less.
-	judgeLast := n.criteria.passesAll() || perTrigger == op.All && !n.readsEntries
+	judgeLast := n.filterSpec.passesAll() || perTrigger == op.All && !n.readsEntries
 	var lists []table.List
 	var excluded []ids.Handle
 	if !judgeLast {
 		lists, err = n.passingEntries(x, keys, perTrigger)
-	} else if excluded, err = n.criteria.excludedIDs(x); err == nil {
+	} else if excluded, err = n.filterSpec.excludedIDs(x); err == nil {
 		lists, err = fetchLists(x, n.table, keys, perTrigger, nil)
 	}
 	if err != nil {
@@ -77,20 +77,20 @@ func (n *x2iNode) run(x *op.Context) (*batch.Batch, error) {
 	}
 
 	sum := x.Value(n.combine).Str() == "sum"
-	t := newTally(x, lists, excluded, sum, !sum || n.trigger.Wanted)
+	acc := newAccumulator(x, lists, excluded, sum, !sum || n.trigger.Wanted)
 	for i := range lists {
 		if err := x.Work(len(lists[i].Values) + 1); err != nil {
 			return nil, err
 		}
-		t.add(&lists[i], triggers.Scores[sources[i]], sources[i])
+		acc.add(&lists[i], triggers.Scores[sources[i]], sources[i])
 	}
-	var s sieve
+	var f filter
 	if judgeLast {
-		if s, err = n.criteria.whereSieve(x, t.index.Len()); err != nil {
+		if f, err = n.filterSpec.prepareWhere(x, acc.index.Len()); err != nil {
 			return nil, err
 		}
 	}
-	return t.best(x, &s, n.trigger, triggers.IDs)
+	return acc.best(x, &f, n.trigger, triggers.IDs)
 }
 
 // keys returns the keys to read, and for each the trigger that it comes from.
@@ -118,7 +118,7 @@ func (n *x2iNode) keys(x *op.Context, triggers *batch.Batch) ([]ids.Handle, []in
 // passingEntries returns the first entries of each key that pass. It reads further
 // into only those lists that have not yet given enough.
 func (n *x2iNode) passingEntries(x *op.Context, keys []ids.Handle, most int) ([]table.List, error) {
-	s, err := n.criteria.sieve(x, len(keys)*min(2*most, recallLimit))
+	f, err := n.filterSpec.prepare(x, len(keys)*min(2*most, recallLimit))
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +129,7 @@ func (n *x2iNode) passingEntries(x *op.Context, keys []ids.Handle, most int) ([]
 			return false, err
 		}
 		entries := n.entriesOf(x, lists)
-		pass, err := s.test(x, entries)
+		pass, err := f.test(x, entries)
 		if err != nil {
 			return false, err
 		}
@@ -190,7 +190,7 @@ func (n *x2iNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error) {
 		if row < 0 {
 			continue
 		}
-		if verdict, err = n.criteria.explain(x, n.entriesOf(x, lists[i:i+1]), row); err != nil || verdict.Outcome == "" {
+		if verdict, err = n.filterSpec.explain(x, n.entriesOf(x, lists[i:i+1]), row); err != nil || verdict.Outcome == "" {
 			break
 		}
 	}

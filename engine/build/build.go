@@ -1,5 +1,3 @@
-// Package build makes releases: it turns a config's sources, DAGs and models into the
-// next one, and restores, checks and collects those in the store.
 package build
 
 import (
@@ -96,7 +94,7 @@ func newBuilder(ctx context.Context, cfg *config.Config, o Options) (*builder, e
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{Options: o, config: cfg, store: s, guard: (&guard{store: s, limits: cfg.Limits, force: o.Force}).lookingOutside(cfg)}
+	b := &builder{Options: o, config: cfg, store: s, guard: (&guard{store: s, limits: cfg.Limits, force: o.Force}).withExternal(cfg)}
 	if b.base, err = s.Current(ctx); errors.Is(err, store.ErrDamaged) {
 		err = fmt.Errorf("%w; trawl rollback restores the release before it", err)
 	} else if err == nil {

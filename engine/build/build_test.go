@@ -252,7 +252,7 @@ func TestABuildThatLosesARace(t *testing.T) {
 	wantError(t, err, "breaks the stored DAG new")
 }
 
-func TestReplayPlace(t *testing.T) {
+func TestReplayPosition(t *testing.T) {
 	p := newProject(t)
 	asOf := time.Date(2020, 3, 1, 4, 0, 0, 0, time.UTC)
 	p.refused(Options{AsOf: time.Now().Add(time.Hour)}, "future")

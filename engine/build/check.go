@@ -40,8 +40,8 @@ func Check(cfg *config.Config) (*Checked, error) {
 		}
 		catalog.Models[name], checked.Models = model, append(checked.Models, name)
 	}
-	outside, warnings := lookOutside(cfg)
-	outside.addTo(catalog)
+	external, warnings := fetchExternal(cfg)
+	external.addTo(catalog)
 	checked.Warnings = warnings
 	paths, err := listDAGs(cfg.DAGs)
 	failures := []error{err}

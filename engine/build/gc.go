@@ -32,16 +32,16 @@ func GC(ctx context.Context, cfg *config.Config, now time.Time) (*Collected, err
 	if err != nil {
 		return nil, err
 	}
-	places := map[string][]position.Position{}
+	positions := map[string][]position.Position{}
 	for _, m := range done.Kept {
 		for name, t := range m.Tables {
-			places[name] = append(places[name], t.Place)
+			positions[name] = append(positions[name], t.Place)
 			if t.Sourced {
-				places[name] = append(places[name], t.BuiltAt)
+				positions[name] = append(positions[name], t.BuiltAt)
 			}
 		}
 	}
-	records, err := wal.Trim(ctx, cfg.DataDir, places)
+	records, err := wal.Trim(ctx, cfg.DataDir, positions)
 	if err != nil {
 		return nil, fmt.Errorf("trimming the update log: %w", err)
 	}

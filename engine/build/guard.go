@@ -19,7 +19,7 @@ import (
 type guard struct {
 	store    *store.Store
 	limits   limits.Limits
-	outside  Outside
+	external External
 	force    bool
 	warnings []string
 }
@@ -30,7 +30,7 @@ func (g *guard) warn(format string, args ...any) {
 	}
 }
 
-func (g *guard) object(format string, args ...any) error {
+func (g *guard) refuse(format string, args ...any) error {
 	if g.force {
 		g.warn(format, args...)
 		return nil
@@ -64,7 +64,7 @@ func (g *guard) publish(ctx context.Context, base, want *store.Manifest) (*Repor
 
 func contents(m *store.Manifest) []string { return namesOf(m.Tables, m.DAGs, m.Models) }
 
-// dags objects to each DAG that fails in next, unless it was forced in before.
+// dags refuses each DAG that fails in next, unless it was forced in before.
 func (g *guard) dags(ctx context.Context, current, next *store.Manifest) error {
 	broken, err := g.brokenDAGs(ctx, next)
 	if len(broken) == 0 {
@@ -76,7 +76,7 @@ func (g *guard) dags(ctx context.Context, current, next *store.Manifest) error {
 		if brokenBefore[name] != nil && current.DAGs[name] == next.DAGs[name] {
 			g.warn("the stored DAG %s is still broken: %v", name, broken[name])
 		} else {
-			objections = append(objections, g.object("the release breaks the stored DAG %s: %v", name, broken[name]))
+			objections = append(objections, g.refuse("the release breaks the stored DAG %s: %v", name, broken[name]))
 		}
 	}
 	return errors.Join(objections...)
@@ -87,7 +87,7 @@ func (g *guard) brokenDAGs(ctx context.Context, m *store.Manifest) (map[string]e
 	if err != nil {
 		return nil, err
 	}
-	g.outside.addTo(catalog)
+	g.external.addTo(catalog)
 	broken := map[string]error{}
 	for name, text := range m.DAGs {
 		if err := dag.Check(operators.All(), catalog, g.limits, text); err != nil {
@@ -112,9 +112,9 @@ func (g *guard) rows(current, next *store.Manifest) error {
 		switch {
 		case !existed || 2*after >= before:
 		case kept:
-			objections = append(objections, g.object("table %s goes from %d rows to %d, a loss of more than half", name, before, after))
+			objections = append(objections, g.refuse("table %s goes from %d rows to %d, a loss of more than half", name, before, after))
 		case !last.Sourced:
-			objections = append(objections, g.object("table %s is no longer in the config, and has no source to bring back its %d rows", name, before))
+			objections = append(objections, g.refuse("table %s is no longer in the config, and has no source to bring back its %d rows", name, before))
 		}
 	}
 	return errors.Join(objections...)

@@ -13,7 +13,7 @@ import (
 // item is a row on its way from a file to a part or, with no key, the report that ends a file.
 type item struct {
 	key       []byte
-	file, row uint64 // its place in the source
+	file, row uint64 // its position in the source
 	record    []byte
 }
 

@@ -56,21 +56,21 @@ func (b *builder) planTable(ctx context.Context, name string, t *config.Table) (
 		report:  TableReport{Name: name, Kind: t.Kind},
 	}
 	if !job.next.Sourced {
-		return job, job.planCarry()
+		return job, job.planSourceless()
 	}
 	if job.files, err = b.sources.list(ctx, b.config.Dir, t.Source); err != nil {
 		return nil, err
 	}
-	job.next.Place, err = job.replayPlace(ctx)
+	job.next.Place, err = job.replayPosition(ctx)
 	job.next.BuiltAt = job.next.Place
 	return job, err
 }
 
-// replayPlace returns where updates are replayed from over a build from the source.
-func (j *tableJob) replayPlace(ctx context.Context) (position.Position, error) {
+// replayPosition returns where updates are replayed from over a build from the source.
+func (j *tableJob) replayPosition(ctx context.Context) (position.Position, error) {
 	if j.AsOf.IsZero() {
 		if !j.last.Sourced && !j.last.Place.Equal(j.last.BuiltAt) {
-			return j.last.BuiltAt, j.guard.object("table %s had no source, and its snapshot holds updates that gc may have trimmed from the log: "+
+			return j.last.BuiltAt, j.guard.refuse("table %s had no source, and its snapshot holds updates that gc may have trimmed from the log: "+
 				"export it into the source and build with --as-of", j.report.Name)
 		}
 		return j.last.BuiltAt, nil
@@ -86,24 +86,24 @@ func (j *tableJob) replayPlace(ctx context.Context) (position.Position, error) {
 }
 
 func (j *tableJob) run(ctx context.Context) error {
-	start, produce := time.Now(), j.carry
+	start, produce := time.Now(), j.keepOrConvert
 	if j.next.Sourced {
 		produce = j.buildFromSource
 	}
 	if err := produce(ctx); err != nil {
 		return fmt.Errorf("table %s: %w", j.report.Name, err)
 	}
-	j.sumUp(start)
+	j.summarize(start)
 	return nil
 }
 
-func (j *tableJob) sumUp(start time.Time) {
+func (j *tableJob) summarize(start time.Time) {
 	j.report.Rows, j.report.Entries, j.report.Bytes = j.next.Size()
-	j.report.ReplaysFrom = describePlace(j.next.Place)
+	j.report.ReplaysFrom = describePosition(j.next.Place)
 	j.report.Seconds = time.Since(start).Round(time.Millisecond).Seconds()
 }
 
-func describePlace(p position.Position) string {
+func describePosition(p position.Position) string {
 	switch {
 	case p.Equal(position.Position{}):
 		return "the start of the log"

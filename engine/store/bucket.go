@@ -38,7 +38,7 @@ func openBucket(ctx context.Context, location string) (b *blob.Bucket, path stri
 	if validation := "response_checksum_validation"; !query.Has(validation) {
 		query.Set(validation, "when_required")
 	}
-	b, err = s3Opener(longestSilence).OpenBucketURL(ctx, &url.URL{Scheme: "s3", Host: name, RawQuery: query.Encode()})
+	b, err = s3Opener(idleTimeout).OpenBucketURL(ctx, &url.URL{Scheme: "s3", Host: name, RawQuery: query.Encode()})
 	if err != nil {
 		return nil, "", fmt.Errorf("opening %s: %w", address, err)
 	}

@@ -52,14 +52,14 @@ func rebase(base, want, current *Manifest) (*Manifest, error) {
 	}
 	next := current.Clone()
 	next.Release, next.Created, next.Cause, next.Restores = current.Release+1, time.Now().UTC(), want.Cause, want.Restores
-	carry(next.Tables, base.Tables, want.Tables)
-	carry(next.DAGs, base.DAGs, want.DAGs)
-	carry(next.Models, base.Models, want.Models)
+	applyChanges(next.Tables, base.Tables, want.Tables)
+	applyChanges(next.DAGs, base.DAGs, want.DAGs)
+	applyChanges(next.Models, base.Models, want.Models)
 	return next, next.validate()
 }
 
-// carry makes in into the changes that lead from base to want.
-func carry[V any](into, base, want map[string]V) {
+// applyChanges applies to into the changes that lead from base to want.
+func applyChanges[V any](into, base, want map[string]V) {
 	for _, name := range changed("", base, want) {
 		if entry, kept := want[name]; kept {
 			into[name] = entry

@@ -1,5 +1,3 @@
-// Package store keeps releases in a folder or an S3 bucket: numbered manifests, and
-// the immutable objects that they share. The highest number is the current release.
 package store
 
 import (

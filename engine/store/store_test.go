@@ -112,7 +112,7 @@ func testConditionalCreate(t *testing.T, open opener) {
 	}
 	wg.Wait()
 	errs = append(errs, s.files.create(t.Context(), "releases/x", []byte("late")))
-	winner := string(must(s.readFile(t.Context(), "releases/x")))
+	winner := string(must(readFile(t.Context(), s.files, "releases/x")))
 	for i, err := range errs {
 		if won := winner == fmt.Sprint(i); won && err != nil || !won && !errors.Is(err, fs.ErrExist) {
 			t.Errorf("the file holds %q, and writer %d got %v", winner, i, err)

@@ -186,7 +186,7 @@ func (c *compiler) read(ref Ref) *node {
 }
 
 // inline compiles a definition in place. Nested scopes may each define the same
-// name by the same text, so only the depth limit tells a circle for certain.
+// name by the same text, so only the depth limit tells a cycle for certain.
 func (c *compiler) inline(d definition, scope Scope) *node {
 	err := c.checkDepth(len(c.inlining) + 1)
 	var tree ast.Node
@@ -199,14 +199,14 @@ func (c *compiler) inline(d definition, scope Scope) *node {
 	if err == nil {
 		return c.compile(tree)
 	}
-	if names := circle(c.inlining); names != "" && fault.From(err).Code == fault.TooLarge {
-		c.err = fault.Bad("definitions go in a circle: %s", names)
+	if names := cycle(c.inlining); names != "" && fault.From(err).Code == fault.TooLarge {
+		c.err = fault.Bad("definitions go in a cycle: %s", names)
 	}
 	return c.fail(err)
 }
 
-// circle names the first definitions on a path that lead back to themselves.
-func circle(path []definition) string {
+// cycle names the first definitions on a path that lead back to themselves.
+func cycle(path []definition) string {
 	for last, d := range path {
 		if first := slices.Index(path[:last], d); first >= 0 {
 			var names []string

@@ -41,11 +41,11 @@ func (e *evaluator) eval(n *node) value.Column {
 	case opNot, opAnd, opOr:
 		return boolColumn(e.logic(n))
 	case opCoalesce:
-		return e.weighed(e.coalesce(n))
+		return e.checkSize(e.coalesce(n))
 	case opChoose:
-		return e.weighed(e.choose(n))
+		return e.checkSize(e.choose(n))
 	case opList:
-		return e.weighed(e.list(n))
+		return e.checkSize(e.list(n))
 	case opLen:
 		return e.length(n)
 	case opOverlap:
@@ -85,7 +85,7 @@ func (e *evaluator) fail(err error, t value.Type) value.Column {
 }
 
 func (e *evaluator) load(n *node) value.Column {
-	if n.typ == value.Null || !e.affords(0) {
+	if n.typ == value.Null || !e.withinBudget(0) {
 		return nullColumn(e.arena, n.typ)
 	}
 	c, rows, err := e.fetch(n)

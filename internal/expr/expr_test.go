@@ -99,7 +99,7 @@ var refusals = []struct{ source, want string }{
 	{"let x = 1; x", "the operator ;"},
 	{"if true { 1 } else { 2 }", "if and else"},
 	{"{a: 1}", "a map"},
-	{"$ping", "definitions go in a circle: $ping -> $pong -> $ping"},
+	{"$ping", "definitions go in a cycle: $ping -> $pong -> $ping"},
 	{"1 + $wrong", "in $wrong: `-id`"},
 }
 

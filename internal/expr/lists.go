@@ -18,7 +18,7 @@ func (e *evaluator) list(n *node) value.Column {
 		parts[i].Null = nullRows(e.arena, &parts[i])
 		rows = max(rows, parts[i].Len)
 	}
-	if !e.affords(rows * len(parts) * elementBytes) {
+	if !e.withinBudget(rows * len(parts) * elementBytes) {
 		return nullColumn(e.arena, n.typ)
 	}
 	out := value.Column{Type: n.typ, Len: rows, Lists: value.Values.Make(e.arena, rows)}
@@ -177,7 +177,7 @@ func countShared[T comparable](a *arena.Arena, out []int64, x, y []value.Value, 
 // set finds items in a list. It is not a Go map, which would come from the heap.
 type set[T comparable] struct {
 	items []T
-	slots []int32 // an open-addressed table of places in items, from 1; nil to scan
+	slots []int32 // an open-addressed table of indexes in items, from 1; nil to scan
 }
 
 var seed = maphash.MakeSeed()
@@ -195,7 +195,7 @@ func newSet[T comparable](a *arena.Arena, items []T, searches int) set[T] {
 	return s
 }
 
-// index returns the same place for equal items, and -1 for one that is missing.
+// index returns the same index for equal items, and -1 for one that is missing.
 func (s *set[T]) index(item T) int {
 	if s.slots == nil {
 		return slices.Index(s.items, item)

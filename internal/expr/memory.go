@@ -8,16 +8,16 @@ import (
 // elementBytes is the most that a list's element takes, beside its text.
 const elementBytes = 17
 
-// affords reports whether the arena may grow by so many bytes. If not, the evaluation has failed.
-func (e *evaluator) affords(bytes int) bool {
+// withinBudget reports whether the arena may grow by so many bytes. If not, the evaluation has failed.
+func (e *evaluator) withinBudget(bytes int) bool {
 	if e.mostBytes > 0 && e.err == nil && e.arena.Grown()+bytes > e.mostBytes {
 		e.err = limits.Exceeded("the memory that the expression needs for its candidates", "scratch_bytes", e.mostBytes)
 	}
 	return e.err == nil
 }
 
-// weighed refuses a column whose rows share long values, as whatever reads it pays for each row in full.
-func (e *evaluator) weighed(c value.Column) value.Column {
+// checkSize refuses a column whose rows share long values, as whatever reads it pays for each row in full.
+func (e *evaluator) checkSize(c value.Column) value.Column {
 	if c.Len == 1 {
 		return c
 	}
@@ -33,7 +33,7 @@ func (e *evaluator) weighed(c value.Column) value.Column {
 			}
 		}
 	}
-	if size > 0 && !e.affords(size) {
+	if size > 0 && !e.withinBudget(size) {
 		return nullColumn(e.arena, c.Type)
 	}
 	return c

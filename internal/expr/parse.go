@@ -96,9 +96,9 @@ func (r *reader) checkTokens(source string, tokens []lexer.Token) error {
 		closes := token.Is(lexer.Bracket, ")", "]", "}")
 		switch {
 		case token.Is(lexer.Operator, "|", "::", "?.", ";"):
-			return outside(source, "the operator "+token.Value)
+			return unsupported(source, "the operator "+token.Value)
 		case token.Is(lexer.Bracket, "[") && afterOperand:
-			return outside(source, "indexing with [ ]")
+			return unsupported(source, "indexing with [ ]")
 		case closes:
 			depth--
 		case token.Is(lexer.Bracket):
@@ -119,8 +119,8 @@ func (r *reader) checkTree(source string, n ast.Node, depth int) error {
 	if err := r.spend(1); err != nil {
 		return err
 	}
-	if what := foreign(n); what != "" {
-		return outside(source, what)
+	if what := unsupportedConstruct(n); what != "" {
+		return unsupported(source, what)
 	}
 	if name, _, ok := asCall(n); ok && functions[name].usage == "" {
 		return fault.Unknown("function", name, slices.Collect(maps.Keys(functions)))
@@ -138,12 +138,12 @@ func (r *reader) checkTree(source string, n ast.Node, depth int) error {
 	return nil
 }
 
-func outside(source, what string) error {
+func unsupported(source, what string) error {
 	return fault.Bad("%s uses %s, which expressions do not have", quote(source), what)
 }
 
-// foreign names the construct at n if the language lacks it.
-func foreign(n ast.Node) string {
+// unsupportedConstruct names the construct at n if the language lacks it.
+func unsupportedConstruct(n ast.Node) string {
 	switch n := n.(type) {
 	case *ast.NilNode, *ast.BoolNode, *ast.IntegerNode, *ast.FloatNode, *ast.StringNode,
 		*ast.IdentifierNode, *ast.ArrayNode, *ast.UnaryNode, *ast.BuiltinNode:

@@ -90,7 +90,7 @@ func (p *Program) Eval(a *arena.Arena, env Env, n int) (value.Column, error) {
 	e := evaluator{arena: a, env: env, rows: n, mostBytes: p.mostBytes}
 	out := e.result(p.root)
 	if out.Len != n {
-		out = e.weighed(out.Take(a, arena.Make[int32](a, n)))
+		out = e.checkSize(out.Take(a, arena.Make[int32](a, n)))
 	}
 	return out, e.err
 }

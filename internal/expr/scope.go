@@ -39,7 +39,7 @@ type Ref struct {
 type Binding struct {
 	Type value.Type
 	Slot int // what the Env is asked for
-	// Table and Field place a Field or Exists in the catalog and the schema.
+	// Table and Field locate a Field or Exists in the catalog and the schema.
 	Table, Field int
 	// With a Scope, a Dollar is this Definition, compiled inline in that scope.
 	Definition string

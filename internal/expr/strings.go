@@ -34,7 +34,7 @@ func (e *evaluator) concat(n *node) value.Column {
 	if size > mostConcatBytes {
 		return e.fail(fault.New(fault.TooLarge, "concat would make more than %d MiB of text", mostConcatBytes>>20), value.String)
 	}
-	if !e.affords(size) {
+	if !e.withinBudget(size) {
 		return nullColumn(e.arena, value.String)
 	}
 	text := arena.Dirty[byte](e.arena, size)[:0]

@@ -26,8 +26,8 @@ type Decoder struct {
 	parser   *cell.Parser
 	rowBytes int
 
-	op, entries int   // places among the cells
-	version     int   // the place of the field, or -1
+	op, entries int   // positions among the cells
+	version     int   // the position of the field, or -1
 	identity    []int // the columns that a delete reads
 
 	cells, entryCells []cell.Cell
@@ -81,7 +81,7 @@ func (d *Decoder) Decode(row []byte) (table.Update, error) {
 // DecodeKey makes the delete that a message with this key and no value stands for.
 func (d *Decoder) DecodeKey(key []byte) (table.Update, error) {
 	d.cells = append(d.cells[:0], make([]cell.Cell, len(d.wanted.Names))...)
-	d.cells[d.layout.places[0]] = cell.Cell{Kind: cell.String, Text: cell.Borrow(key)}
+	d.cells[d.layout.positions[0]] = cell.Cell{Kind: cell.String, Text: cell.Borrow(key)}
 	u, err := d.delete(d.cells)
 	return u, refusal(err)
 }
@@ -167,7 +167,7 @@ func (d *Decoder) patch(cells []cell.Cell) (table.Update, error) {
 	}
 	u := table.Update{Op: table.Patch, Row: row, Given: make([]bool, len(row.Fields))}
 	for i := range u.Given {
-		u.Given[i] = cells[d.layout.places[s.fields+i]].Kind != cell.Absent
+		u.Given[i] = cells[d.layout.positions[s.fields+i]].Kind != cell.Absent
 	}
 	u.ScoreGiven = s.score >= 0 && !d.record.Values[s.score].IsNull()
 	return u, err
@@ -175,7 +175,7 @@ func (d *Decoder) patch(cells []cell.Cell) (table.Update, error) {
 
 func (d *Decoder) delete(cells []cell.Cell) (table.Update, error) {
 	row, err := d.read(cells, d.identity)
-	if at := d.shape.value; err == nil && at >= 0 && row.Value == "" && cells[d.layout.places[at]].Kind > cell.Null {
+	if at := d.shape.value; err == nil && at >= 0 && row.Value == "" && cells[d.layout.positions[at]].Kind > cell.Null {
 		err = fmt.Errorf("%w; to delete the whole list, leave it out", d.shape.emptyError(at))
 	}
 	return table.Update{Op: table.Delete, Row: row}, err
@@ -209,7 +209,7 @@ func (d *Decoder) entry(c *cell.Cell, key string) (row table.Row, err error) {
 	if d.entryCells, err = d.wanted.Object(d.entryCells, c.Text); err != nil {
 		return row, err
 	}
-	if own := &d.entryCells[d.layout.places[0]]; own.IsEmpty() {
+	if own := &d.entryCells[d.layout.positions[0]]; own.IsEmpty() {
 		*own = cell.Cell{Kind: cell.String, Text: key}
 	}
 	if row, err = d.wholeRow(d.entryCells); err == nil && row.Key != key {

@@ -53,7 +53,7 @@ type profile struct {
 	filled, piped, spaced int
 	distinct              map[string]bool // among the first cells
 	numbers               int             // the cells of CSV that hold one
-	misfit                string          // the first that holds none, and why
+	firstNonNumber        string          // the first that holds none, and why
 }
 
 const sampledCells = 1000
@@ -69,8 +69,8 @@ func (p *profile) add(parser *cell.Parser, c *cell.Cell) {
 	if c.Kind == cell.Typed {
 		if _, err := parser.Value(c, value.Float, ""); err == nil {
 			p.numbers++
-		} else if p.misfit == "" {
-			p.misfit = fmt.Sprint(cell.Quote(c.Text), " ", err)
+		} else if p.firstNonNumber == "" {
+			p.firstNonNumber = fmt.Sprint(cell.Quote(c.Text), " ", err)
 		}
 	}
 	if p.filled++; p.filled == 1 {
@@ -90,7 +90,7 @@ func (p *profile) add(parser *cell.Parser, c *cell.Cell) {
 // doubt names the cell that keeps a column of mostly numbers from being read as such.
 func (p *profile) doubt(suggested value.Type) string {
 	if suggested.IsString() && 2*p.numbers >= p.filled {
-		return p.misfit
+		return p.firstNonNumber
 	}
 	return ""
 }

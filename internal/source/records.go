@@ -57,15 +57,15 @@ func (s *scan) records(ctx context.Context, l *layout, each func(*Record) error)
 
 // layout ties columns to the cells of a row.
 type layout struct {
-	columns []Column
-	places  []int // of each column's cell
-	every   []int // 0 to len(columns)-1
+	columns   []Column
+	positions []int // of each column's cell
+	every     []int // 0 to len(columns)-1
 }
 
 func newLayout(columns []Column, wanted *formats.Columns) *layout {
 	l := &layout{columns: columns}
 	for i, column := range columns {
-		l.places, l.every = append(l.places, wanted.Add(column.Name, !column.Optional)), append(l.every, i)
+		l.positions, l.every = append(l.positions, wanted.Add(column.Name, !column.Optional)), append(l.every, i)
 	}
 	return l
 }
@@ -85,7 +85,7 @@ func (l *layout) readChecked(p *cell.Parser, cells []cell.Cell, which []int, int
 
 func (l *layout) read(p *cell.Parser, cells []cell.Cell, which []int, into *Record) (err error) {
 	for _, i := range which {
-		column, c, v := &l.columns[i], &cells[l.places[i]], &into.Values[i]
+		column, c, v := &l.columns[i], &cells[l.positions[i]], &into.Values[i]
 		switch column.Role {
 		case Field:
 			*v, err = p.Value(c, column.Type, column.Split)
@@ -108,5 +108,5 @@ func (l *layout) read(p *cell.Parser, cells []cell.Cell, which []int, into *Reco
 }
 
 func (l *layout) blame(cells []cell.Cell, column int, err error) error {
-	return fmt.Errorf("column %q: %s %w", l.columns[column].Name, cell.Quote(cells[l.places[column]].String()), err)
+	return fmt.Errorf("column %q: %s %w", l.columns[column].Name, cell.Quote(cells[l.positions[column]].String()), err)
 }

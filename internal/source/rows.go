@@ -19,7 +19,7 @@ func (in Input) Rows(ctx context.Context, schema *table.Schema, each func(*table
 	err := s.records(ctx, l, func(record *Record) error {
 		row = shape.row(record)
 		if empty := shape.firstEmpty(record); empty >= 0 {
-			if unseen := s.columns.Unseen(l.places[empty]); unseen != nil {
+			if unseen := s.columns.Unseen(l.positions[empty]); unseen != nil {
 				return s.refuse(fmt.Errorf("%w: %w", shape.emptyError(empty), unseen))
 			}
 			return s.refuse(shape.emptyError(empty))
@@ -38,8 +38,8 @@ func (in Input) Rows(ctx context.Context, schema *table.Schema, each func(*table
 type shape struct {
 	schema               *table.Schema
 	columns              []Column
-	value, score, vector int // places in columns, or -1
-	fields               int // the place of the first
+	value, score, vector int // positions in columns, or -1
+	fields               int // the position of the first
 }
 
 func newShape(schema *table.Schema) *shape {

@@ -16,7 +16,7 @@ const unseenColumn = "column "
 // warnOfUnseen reports likely typos, which in JSON no header shows up.
 func (s *scan) warnOfUnseen(l *layout) {
 	for i, column := range l.columns {
-		if err := s.columns.Unseen(l.places[i]); err != nil && !column.Optional && slices.Index(l.places, l.places[i]) == i {
+		if err := s.columns.Unseen(l.positions[i]); err != nil && !column.Optional && slices.Index(l.positions, l.positions[i]) == i {
 			s.report.warn(unseenColumn+column.Name, fmt.Sprintf("no row has %q, so it is always null: %v", column.Name, err))
 		}
 	}
@@ -26,7 +26,7 @@ func (s *scan) warnOfUnseen(l *layout) {
 func (s *scan) warnOfCleared(l *layout) {
 	var lacking []string
 	for i, column := range l.columns {
-		if column.Role == Field && s.columns.Unseen(l.places[i]) != nil {
+		if column.Role == Field && s.columns.Unseen(l.positions[i]) != nil {
 			lacking = append(lacking, column.Name)
 		}
 	}
@@ -40,7 +40,7 @@ func (s *scan) warnOfCleared(l *layout) {
 func (s *scan) warnOfSpreadsheets(l *layout, cells []cell.Cell, record *Record) {
 	const firstSerial, lastSerial = 18264, 73050 // the years 1950 to 2099, as days since 1900
 	for i := range l.columns {
-		c, v := &cells[l.places[i]], record.Values[i]
+		c, v := &cells[l.positions[i]], record.Values[i]
 		switch {
 		case c.Kind != cell.Typed:
 		case l.columns[i].Role == ID && !s.warnedOfTotal && isTotal(c.Text):

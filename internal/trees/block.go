@@ -83,7 +83,7 @@ func (b *block) sum(sliced bool) {
 		}
 	}
 	for i := range m.trees {
-		if t := &m.trees[i]; sliced && t.steps != nil {
+		if t := &m.trees[i]; sliced && t.instructions != nil {
 			b.findBoundaries(t)
 			b.numberLeaves(len(t.leaves))
 			b.addLeaves((*[maxSlicedLeaves]float64)(t.leaves[:maxSlicedLeaves]))
@@ -175,8 +175,8 @@ func locate(positions []int32, values, cuts []float64) {
 func (b *block) findBoundaries(t *tree) {
 	boundaries, goesRight := &b.boundaries, b.goesRight
 	boundaries[0], boundaries[len(t.leaves)] = allRows, rowSet{}
-	for _, s := range t.steps {
-		boundaries[s.own] = boundaries[s.left].and(goesRight[s.condition]).or(boundaries[s.right])
+	for _, in := range t.instructions {
+		boundaries[in.own] = boundaries[in.left].and(goesRight[in.condition]).or(boundaries[in.right])
 	}
 }
 

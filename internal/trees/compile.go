@@ -28,12 +28,12 @@ type condition struct {
 	rule
 }
 
-// step stands for one node of a bit-sliced tree. Boundary k is the set of rows that end in leaf k or further
+// instruction stands for one node of a bit-sliced tree. Boundary k is the set of rows that end in leaf k or further
 // right, and each node parts the leaves at a boundary of its own. The rows that reach the node are those
 // past the boundary on its left and not past the one on its right, and so
 //
 //	boundary[own] = boundary[right] | boundary[left] & goesRight[condition]
-type step struct {
+type instruction struct {
 	condition int32
 	own, left uint8
 	right     uint16
@@ -49,10 +49,10 @@ func (m *Model) compile() {
 		if len(t.nodes) == 0 || len(t.leaves) > maxSlicedLeaves {
 			continue
 		}
-		t.steps = make([]step, len(t.nodes))
-		t.place(t.root, 0, len(t.leaves))
+		t.instructions = make([]instruction, len(t.nodes))
+		t.setBoundaries(t.root, 0, len(t.leaves))
 		for j := range t.nodes {
-			t.steps[j].condition = m.conditionOf(&t.nodes[j], numbers)
+			t.instructions[j].condition = m.conditionOf(&t.nodes[j], numbers)
 		}
 		levels += bits.Len(uint(len(t.nodes)))
 		m.minSliced += len(t.nodes)
@@ -60,7 +60,7 @@ func (m *Model) compile() {
 		t.leaves = slices.Grow(t.leaves, maxSlicedLeaves-len(t.leaves))
 	}
 	m.conditions = len(numbers)
-	// A step for a whole block takes about as long as one row takes to walk down a level.
+	// An instruction for a whole block takes about as long as one row takes to walk down a level.
 	m.minSliced /= max(levels, 1)
 }
 
@@ -98,8 +98,8 @@ func (m *Model) assignColumns() {
 	}
 }
 
-// place sets the boundaries of a subtree's steps, given those on either side of it.
-func (t *tree) place(at int32, left, right int) {
+// setBoundaries sets the boundaries of a subtree's instructions, given those on either side of it.
+func (t *tree) setBoundaries(at int32, left, right int) {
 	if at < 0 {
 		return
 	}
@@ -109,9 +109,9 @@ func (t *tree) place(at int32, left, right int) {
 		first = t.nodes[first].left
 	}
 	own := int(^first)
-	t.steps[at] = step{own: uint8(own), left: uint8(left), right: uint16(right)}
-	t.place(n.left, left, own)
-	t.place(n.right, own, right)
+	t.instructions[at] = instruction{own: uint8(own), left: uint8(left), right: uint16(right)}
+	t.setBoundaries(n.left, left, own)
+	t.setBoundaries(n.right, own, right)
 }
 
 type conditionKey struct {

@@ -26,7 +26,7 @@ type Model struct {
 	xgboost  bool                  // inputs and sums are rounded to float32
 
 	columns    []column
-	conditions int // distinct splits in the trees that have steps
+	conditions int // distinct splits in the trees that have instructions
 	minSliced  int // a block with fewer rows is cheaper to walk
 	scratch    sync.Pool
 }

@@ -38,10 +38,10 @@ func (n *node) goesRight(v float64) bool {
 
 // tree has its nodes in preorder and its leaves from left to right.
 type tree struct {
-	root   int32
-	nodes  []node
-	leaves []float64
-	steps  []step // the bit-sliced form, unless the tree is too large for one
+	root         int32
+	nodes        []node
+	leaves       []float64
+	instructions []instruction // the bit-sliced form, unless the tree is too large for one
 }
 
 // walk returns the leaf value that one row of a block reaches.

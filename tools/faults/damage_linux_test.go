@@ -41,15 +41,15 @@ func expectDamageHarmless(t *testing.T, base *testbin.Project) (folders []string
 }
 
 func damages(whole []byte, isLog bool) (all [][]byte) {
-	places := []int{len(whole) / 2}
+	offsets := []int{len(whole) / 2}
 	if *thorough {
-		places = append(places, 0, 8, len(whole)/5, len(whole)-20, len(whole)-1)
+		offsets = append(offsets, 0, 8, len(whole)/5, len(whole)-20, len(whole)-1)
 	}
 	if isLog { // much of it is free space, so these are its meta pages and every copy of a record
-		places = []int{64, os.Getpagesize() + 64}
+		offsets = []int{64, os.Getpagesize() + 64}
 		all = append(all, bytes.ReplaceAll(whole, []byte("many1000"), []byte("many1004")), whole[:3*os.Getpagesize()])
 	}
-	for _, at := range places {
+	for _, at := range offsets {
 		flipped := slices.Clone(whole)
 		flipped[at] ^= 4
 		all = append(all, flipped, whole[:at])

@@ -20,12 +20,12 @@ func (s *soak) audit() {
 	for _, table := range tables {
 		s.send(table, (*author).fence, true)
 	}
-	patience := time.Now().Add(30 * time.Second)
+	deadline := time.Now().Add(30 * time.Second)
 	for _, table := range tables {
 		want := s.authors[table].current()
 		for i, node := range s.nodes {
 			err := s.compare(node, table, want)
-			for ; err != nil && time.Now().Before(patience); err = s.compare(node, table, want) {
+			for ; err != nil && time.Now().Before(deadline); err = s.compare(node, table, want) {
 				time.Sleep(100 * time.Millisecond)
 			}
 			if err != nil {

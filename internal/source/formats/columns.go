@@ -23,7 +23,7 @@ type Columns struct {
 	exact    []bool // for the JSON object being read: which cells had the very name
 }
 
-// Add asks for a column, and returns its place among a row's cells.
+// Add asks for a column, and returns its position among a row's cells.
 func (c *Columns) Add(name string, required bool) int {
 	i := slices.Index(c.Names, name)
 	if i < 0 {
@@ -77,33 +77,33 @@ func (c *Columns) locate(header []string) ([]int, error) {
 	for _, name := range header {
 		c.find(name)
 	}
-	places := make([]int, len(c.Names))
+	positions := make([]int, len(c.Names))
 	for i, name := range c.Names {
 		same := alike
 		if slices.Contains(header, name) {
 			same = func(a, b string) bool { return a == b }
 		}
-		places[i] = -1
-		for place, other := range header {
+		positions[i] = -1
+		for position, other := range header {
 			if !same(name, other) {
 				continue
 			}
-			if places[i] < 0 {
-				places[i] = place
+			if positions[i] < 0 {
+				positions[i] = position
 			} else if c.required[i] || !c.All {
-				return nil, fmt.Errorf("columns %d and %d are both named %q; rename one", places[i]+1, place+1, name)
+				return nil, fmt.Errorf("columns %d and %d are both named %q; rename one", positions[i]+1, position+1, name)
 			} else {
-				places[i] = -1 // no table could name it, so it is not offered
+				positions[i] = -1 // no table could name it, so it is not offered
 				break
 			}
 		}
-		c.seen[i] = c.seen[i] || places[i] >= 0
+		c.seen[i] = c.seen[i] || positions[i] >= 0
 	}
-	return places, nil
+	return positions, nil
 }
 
-// find returns the place of the column that a file's name stands for, or -1.
-func (c *Columns) find(name string) (place int, exact bool) {
+// find returns the position of the column that a file's name stands for, or -1.
+func (c *Columns) find(name string) (position int, exact bool) {
 	if i := slices.Index(c.Names, name); i >= 0 {
 		return i, true
 	}

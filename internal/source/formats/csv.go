@@ -27,12 +27,12 @@ func readDelimited(f *File, text io.Reader, tabs bool, columns *Columns, visit V
 	if err != nil {
 		return ignoreEOF(err)
 	}
-	places, err := columns.locate(h.names)
+	positions, err := columns.locate(h.names)
 	if err != nil {
 		return err
 	}
-	r := &csvReader{header: h, places: places, lines: lines, visit: visit}
-	r.row = Row{Cells: make([]cell.Cell, len(places)), Semicolons: h.separator == ';'}
+	r := &csvReader{header: h, positions: positions, lines: lines, visit: visit}
+	r.row = Row{Cells: make([]cell.Cell, len(positions)), Semicolons: h.separator == ';'}
 	r.quoted = newQuoteReader(r, h.separator)
 	for line := h.firstRow; ; {
 		if err := r.readRow(line); err != nil {
@@ -48,11 +48,11 @@ func readDelimited(f *File, text io.Reader, tabs bool, columns *Columns, visit V
 // encoding/csv a line at a time, which lets it bound a row and keep its line endings.
 type csvReader struct {
 	header
-	places []int
-	lines  *lines
-	visit  Visitor
-	row    Row
-	fields []string
+	positions []int
+	lines     *lines
+	visit     Visitor
+	row       Row
+	fields    []string
 
 	quoted  *csv.Reader
 	text    []byte   // the lines of the row so far
@@ -88,12 +88,12 @@ func (r *csvReader) readRow(line []byte) error {
 			len(fields), r.width, cell.Quote(strings.Join(fields, string(r.separator))))
 		return r.visit(&r.row)
 	}
-	for i, place := range r.places {
-		if place < 0 {
+	for i, position := range r.positions {
+		if position < 0 {
 			continue
 		}
 		c := &r.row.Cells[i]
-		if c.Kind, c.Text = cell.Typed, fields[place]; c.Text == "" {
+		if c.Kind, c.Text = cell.Typed, fields[position]; c.Text == "" {
 			c.Kind = cell.Null
 		}
 	}

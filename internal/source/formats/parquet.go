@@ -35,8 +35,8 @@ func readParquet(f *File, columns *Columns, visit Visitor) error {
 	}
 }
 
-// survive turns the library's panics on damaged files into errors.
-func survive(err *error) {
+// recoverPanic turns the library's panics on damaged files into errors.
+func recoverPanic(err *error) {
 	if cause := recover(); cause != nil {
 		*err = damaged(fmt.Errorf("%v", cause))
 	}
@@ -50,7 +50,7 @@ func damaged(err error) error {
 }
 
 func (r *parquetReader) open(columns *Columns) (err error) {
-	defer survive(&err)
+	defer recoverPanic(&err)
 	footer, err := readFooter(r.file)
 	if err != nil {
 		return damaged(err)
@@ -67,26 +67,26 @@ func (r *parquetReader) open(columns *Columns) (err error) {
 	for i, top := range tops {
 		header[i] = top.Name()
 	}
-	places, err := columns.locate(header)
+	positions, err := columns.locate(header)
 	if err != nil {
 		return err
 	}
 	r.groups = footer.Groups
-	r.columns, r.row.Cells = make([]*parquetColumn, len(places)), make([]cell.Cell, len(places))
-	for i, place := range places {
-		if place < 0 {
+	r.columns, r.row.Cells = make([]*parquetColumn, len(positions)), make([]cell.Cell, len(positions))
+	for i, position := range positions {
+		if position < 0 {
 			continue
 		}
-		r.columns[i] = newParquetColumn(tops[place], decoders[place], footer.Schema)
+		r.columns[i] = newParquetColumn(tops[position], decoders[position], footer.Schema)
 		if r.columns[i] == nil && (columns.required[i] || !columns.All) {
-			return fmt.Errorf("column %q is a struct, a map or a list of lists, for which there is no field type", header[place])
+			return fmt.Errorf("column %q is a struct, a map or a list of lists, for which there is no field type", header[position])
 		}
 	}
 	return nil
 }
 
 func (r *parquetReader) next() (more bool, err error) {
-	defer survive(&err)
+	defer recoverPanic(&err)
 	for r.left <= 0 { // the total in the footer may be wrong, so the groups are counted
 		if len(r.groups) == 0 {
 			return false, nil

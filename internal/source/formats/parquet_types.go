@@ -103,7 +103,7 @@ func unsignedCell(v parquet.Value) cell.Cell {
 }
 
 func decimalCell(v parquet.Value, scale int) cell.Cell {
-	const mostPlaces = 100
+	const mostDigits = 100
 	var text string
 	if v.Kind() == parquet.Int32 || v.Kind() == parquet.Int64 {
 		text = strconv.FormatInt(physicalCell(v).Int, 10)
@@ -115,7 +115,7 @@ func decimalCell(v parquet.Value, scale int) cell.Cell {
 		}
 		text = n.String()
 	}
-	if scale < 0 || scale > mostPlaces {
+	if scale < 0 || scale > mostDigits {
 		text += "e" + strconv.Itoa(-scale)
 	} else if scale > 0 {
 		digits := strings.TrimPrefix(text, "-")

@@ -23,7 +23,7 @@ func CheckWhere(schema *table.Schema, where string, lim limits.Limits) error {
 }
 
 // Filter is a where setting, compiled against some columns. It is its own
-// expr.Scope and expr.Env: a slot is the place of a column, and one past them is now().
+// expr.Scope and expr.Env: a slot is the position of a column, and one past them is now().
 type Filter struct {
 	all     []Column
 	columns []int // those that it reads

@@ -53,7 +53,7 @@ func checkList(ctx context.Context, client *sdk.Client, table string, source eve
 	answer, err := client.Query(ctx, sdk.Request{
 		DAG:     `{"params": {"user": {"type": "int"}}, "nodes": [{"id": "out", "op": "list", "table": "` + table + `", "key": "$user"}]}`,
 		Params:  map[string]any{"user": want.User},
-		Timeout: workload.Patience,
+		Timeout: workload.LongTimeout,
 	})
 	if err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 
 const comparedPages = 200
 
-var itemsPlaces = map[string]string{"none": "on every node", "key": "sharded"}
+var itemsPlacements = map[string]string{"none": "on every node", "key": "sharded"}
 
 // race is a shop on one node, and on clusters that answer as that node does.
 type race struct {
@@ -66,7 +66,7 @@ func (r *race) enter(ctx context.Context, layout workload.Layout, counts ...int)
 		return err
 	}
 	for _, shards := range counts {
-		name := fmt.Sprintf("shards: %d, items %s", shards, itemsPlaces[layout.ItemsShard])
+		name := fmt.Sprintf("shards: %d, items %s", shards, itemsPlacements[layout.ItemsShard])
 		e := new(entrant)
 		if e.Cluster, err = r.zooKeeper.Serve(ctx, variant, shards); err == nil {
 			r.clusters = append(r.clusters, e)

@@ -103,7 +103,7 @@ func (s *switchable) block(ctx context.Context, firstUser int) error {
 	}
 	for n := range blockRequests {
 		params := map[string]any{"user": s.trawl.User(firstUser + n), "nprobe": s.trawl.caller.Search.Effort}
-		if err := ask(ctx, &query.Request{Name: workload.Feed, Params: params, Timeout: workload.Patience}, func(*query.Result) error { return nil }); err != nil {
+		if err := ask(ctx, &query.Request{Name: workload.Feed, Params: params, Timeout: workload.LongTimeout}, func(*query.Result) error { return nil }); err != nil {
 			return err
 		}
 	}

@@ -62,7 +62,7 @@ func (b *bench) keepBusy(ctx context.Context, loads ...*busy) error {
 			}
 			l.capacities = append(l.capacities, capacity)
 			l.rates = append(l.rates, busyShare*loads[0].capacities[stretch])
-			plan := load.Plan{Rate: l.rates[stretch], Duration: 2 * b.round, Timeout: workload.Patience, InFlight: load.MaxInFlight}
+			plan := load.Plan{Rate: l.rates[stretch], Duration: 2 * b.round, Timeout: workload.LongTimeout, InFlight: load.MaxInFlight}
 			r, err := load.Open(ctx, plan, l.call)
 			if err == nil {
 				err = r.Err()
@@ -86,7 +86,7 @@ func (b *bench) printLatencies(where string, loads ...*busy) {
 }
 
 func (b *bench) tail(ctx context.Context) error {
-	wide := &busy{name: "Trawl", call: b.trawl.Calls(b.trawl.Client, workload.Wide, workload.Patience, nil)}
+	wide := &busy{name: "Trawl", call: b.trawl.Calls(b.trawl.Client, workload.Wide, workload.LongTimeout, nil)}
 	if err := b.keepBusy(ctx, wide); err != nil {
 		return err
 	}
@@ -132,14 +132,14 @@ func (b *bench) inProcess(tables *node.Node, runner *dag.Runner) load.Call {
 		if err != nil {
 			return err
 		}
-		request := query.Request{DAG: text, Params: workload.Request(workload.Wide, b.trawl.User(n)).Params, Timeout: workload.Patience}
+		request := query.Request{DAG: text, Params: workload.Request(workload.Wide, b.trawl.User(n)).Params, Timeout: workload.LongTimeout}
 		return runner.Run(ctx, &request, view, func(*query.Result) error { return nil })
 	}
 }
 
 // overload offers the feed twice its capacity, which it measures before and after.
 func (b *bench) overload(ctx context.Context) error {
-	before, err := b.capacity(ctx, b.trawl.caller.Feed(workload.Patience))
+	before, err := b.capacity(ctx, b.trawl.caller.Feed(workload.LongTimeout))
 	if err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func (b *bench) overload(ctx context.Context) error {
 	if err := cmp.Or(err, unexpected); err != nil {
 		return err
 	}
-	after, err := b.capacity(ctx, b.trawl.caller.Feed(workload.Patience))
+	after, err := b.capacity(ctx, b.trawl.caller.Feed(workload.LongTimeout))
 	if err != nil {
 		return err
 	}

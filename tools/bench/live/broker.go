@@ -54,7 +54,7 @@ func startBroker(ctx context.Context, dir string) (k *broker, err error) {
 	}
 	_, port, _ := net.SplitHostPort(k.address)
 	k.producer, err = kgo.NewClient(kgo.SeedBrokers(k.address), kgo.ProducerLinger(0),
-		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.RecordDeliveryTimeout(workload.Patience))
+		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.RecordDeliveryTimeout(workload.LongTimeout))
 	if err != nil {
 		return nil, err
 	}

@@ -70,7 +70,7 @@ func (b *bench) run(shop workload.Shop, parts workload.Parts, brokerPort int) (e
 }
 
 func (b *bench) capacityOf(ctx context.Context, d *deployment, rounds time.Duration) (float64, error) {
-	return workload.Capacity(ctx, rounds*b.round, b.Calls(d.Client, workload.Feed, workload.Patience, nil))
+	return workload.Capacity(ctx, rounds*b.round, b.Calls(d.Client, workload.Feed, workload.LongTimeout, nil))
 }
 
 // atHalf offers feeds at half of capacity, with the default deadline, until the time is up

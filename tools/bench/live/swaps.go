@@ -92,7 +92,7 @@ func (d *deployment) swapTo(ctx context.Context, e edition) error {
 	if _, err := d.Call(ctx, http.MethodPost, "/v1/reload"); err != nil {
 		return err
 	}
-	response, err := d.Client.Query(ctx, sdk.Request{Timeout: workload.Patience, DAG: fmt.Sprintf(
+	response, err := d.Client.Query(ctx, sdk.Request{Timeout: workload.LongTimeout, DAG: fmt.Sprintf(
 		`{"nodes": [{"id": "best", "op": "list", "table": %q, "key": "1", "limit": 1}], "fields": ["items.ctr"]}`, workload.X2ITables[0])})
 	if err != nil {
 		return err

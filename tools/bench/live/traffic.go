@@ -116,7 +116,7 @@ func (t *traffic) poll(ctx context.Context, visible *load.Histogram) (behind boo
 		nodes, outputs = append(nodes, c.nodes), append(outputs, strconv.Quote(c.table))
 	}
 	dag := fmt.Sprintf(`{"nodes": [%s], "outputs": [%s]}`, strings.Join(nodes, ","), strings.Join(outputs, ","))
-	response, err := t.node.Client.Query(ctx, sdk.Request{DAG: dag, Timeout: workload.Patience})
+	response, err := t.node.Client.Query(ctx, sdk.Request{DAG: dag, Timeout: workload.LongTimeout})
 	if err != nil {
 		return false, err
 	}

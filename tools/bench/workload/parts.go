@@ -63,5 +63,5 @@ func Capacity(ctx context.Context, duration time.Duration, call load.Call) (floa
 // Callers is how many callers keep every core busy.
 func Callers() int { return 4 * runtime.GOMAXPROCS(0) }
 
-// Patience is the timeout of requests that are to be answered however long they queue.
-const Patience = 10 * time.Second
+// LongTimeout is the timeout of requests that are to be answered however long they queue.
+const LongTimeout = 10 * time.Second

@@ -50,7 +50,7 @@ func (s Shop) Caller(ctx context.Context, client *sdk.Client) (c *Caller, err er
 
 func (c *Caller) page(ctx context.Context, dag string, user int, params map[string]any) ([]Card, error) {
 	request := Request(dag, user)
-	request.Timeout = Patience
+	request.Timeout = LongTimeout
 	maps.Copy(request.Params, params)
 	return Page(ctx, c.client, request, nil)
 }
@@ -112,7 +112,7 @@ func (c *Caller) Feed(timeout time.Duration) load.Call {
 // Contender returns the feed as some servers give it.
 func (c *Caller) Contender(name string, servers ...*Process) *Contender {
 	return &Contender{
-		Name: name, Servers: servers, Call: c.Feed(Patience),
+		Name: name, Servers: servers, Call: c.Feed(LongTimeout),
 		Search: fmt.Sprintf("%.3f (IVF, nprobe %d)", c.Search.Recall, c.Search.Effort),
 	}
 }

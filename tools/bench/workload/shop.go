@@ -75,8 +75,8 @@ func (s Shop) topics() int { return s.Items / TopicItems }
 // that neither side gains locality from the numbering.
 const scatter = 2_654_435_761
 
-// place returns an item's topic, and its rank by popularity there.
-func (s Shop) place(item int) (topic, rank int) {
+// topicAndRank returns an item's topic, and its rank by popularity there.
+func (s Shop) topicAndRank(item int) (topic, rank int) {
 	n := (item - 1) * scatter % s.Items
 	return n / TopicItems, n % TopicItems
 }
@@ -107,16 +107,16 @@ func zipf(r *rand.Rand, n int, flat float64) int {
 // Generator makes a shop's rows. It is safe for concurrent use.
 type Generator struct {
 	Shop
-	byPlace []int32
-	axes    [latentDimensions][Dimensions]float64
+	byRank []int32
+	axes   [latentDimensions][Dimensions]float64
 }
 
 // Generator prepares to make rows.
 func (s Shop) Generator() *Generator {
-	g := &Generator{Shop: s, byPlace: make([]int32, s.Items)}
+	g := &Generator{Shop: s, byRank: make([]int32, s.Items)}
 	for item := 1; item <= s.Items; item++ {
-		topic, rank := s.place(item)
-		g.byPlace[topic*TopicItems+rank] = int32(item)
+		topic, rank := s.topicAndRank(item)
+		g.byRank[topic*TopicItems+rank] = int32(item)
 	}
 	for i := range g.axes {
 		r := random(axisStream, i)
@@ -130,7 +130,7 @@ func (s Shop) Generator() *Generator {
 func (g *Generator) anyTopic(r *rand.Rand) int { return zipf(r, g.topics(), float64(g.topics())/50) }
 
 func (g *Generator) itemOf(r *rand.Rand, topic int) int {
-	return int(g.byPlace[topic*TopicItems+zipf(r, TopicItems, 2)])
+	return int(g.byRank[topic*TopicItems+zipf(r, TopicItems, 2)])
 }
 
 // AnyItem draws an item by popularity.
@@ -143,7 +143,7 @@ var titleWords = strings.Fields(`amber basket blue bottle bright candle canvas c
 // Item returns an item's fields.
 func (g *Generator) Item(item int) Item {
 	r, daily := random(itemStream, item), random(stockStream, item+g.Edition*g.Items)
-	topic, _ := g.place(item)
+	topic, _ := g.topicAndRank(item)
 	words := make([]string, 4+r.IntN(4))
 	for i := range words {
 		words[i] = titleWords[r.IntN(len(titleWords))]
@@ -160,7 +160,7 @@ func (g *Generator) Item(item int) Item {
 
 // ItemVector returns an item's vector.
 func (g *Generator) ItemVector(item int) []float32 {
-	topic, _ := g.place(item)
+	topic, _ := g.topicAndRank(item)
 	return g.vector(random(itemVectorStream, item+g.Edition*g.Items), topic)
 }
 
@@ -211,7 +211,7 @@ func (g *Generator) History(user int) []Entry {
 // Neighbours returns an item's list in one of X2ITables, or nil. A third of it is from the
 // item's own topic, and the rest from two that differ from table to table.
 func (g *Generator) Neighbours(table, item int) []Entry {
-	topic, rank := g.place(item)
+	topic, rank := g.topicAndRank(item)
 	if rank >= ListedItems {
 		return nil
 	}

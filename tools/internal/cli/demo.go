@@ -85,7 +85,7 @@ func (a *app) showCustomer(ctx context.Context, user, feedRequest string) error 
 	if err != nil {
 		return err
 	}
-	n, err := a.openGuest(ctx, "", "")
+	n, err := a.openOneShot(ctx, "", "")
 	if err != nil {
 		return err
 	}

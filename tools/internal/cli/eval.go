@@ -84,7 +84,7 @@ func (a *app) eval(ctx context.Context, f evalFlags) error {
 	if err != nil {
 		return err
 	}
-	n, err := a.openGuest(ctx, f.dataDir, "")
+	n, err := a.openOneShot(ctx, f.dataDir, "")
 	if err != nil {
 		return err
 	}

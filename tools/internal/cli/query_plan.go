@@ -28,13 +28,13 @@ func (p *printer) printPlan(response []byte) error {
 	var g grid
 	g.add("NODE", "OP", "IN", "READS", "TABLES", "RUNS IN")
 	for _, n := range answer.Trace.Nodes {
-		place := "this cluster"
+		runsIn := "this cluster"
 		if n.Call > 0 {
-			place = fmt.Sprintf("%s, call %d", n.Cluster, n.Call)
+			runsIn = fmt.Sprintf("%s, call %d", n.Cluster, n.Call)
 		} else if n.Cluster != "" {
-			place = n.Cluster
+			runsIn = n.Cluster
 		}
-		g.add(n.ID, n.Op, strings.Join(n.Inputs, ", "), strings.Join(n.Reads, ", "), strings.Join(n.Tables, ", "), place)
+		g.add(n.ID, n.Op, strings.Join(n.Inputs, ", "), strings.Join(n.Reads, ", "), strings.Join(n.Tables, ", "), runsIn)
 		nodes = append(nodes, planned{n.ID, n.Op, n.Inputs, n.Reads, n.Tables, n.Cluster, n.Call})
 	}
 	return p.print(map[string]any{"nodes": nodes}, func(w io.Writer) { g.write(w) })

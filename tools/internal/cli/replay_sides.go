@@ -55,7 +55,7 @@ func (a *app) openRelease(ctx context.Context, cfg *config.Config, s replaySide)
 			return nil, err
 		}
 	}
-	options := a.guestOptions(cfg)
+	options := a.oneShotOptions(cfg)
 	options.Release = number
 	return node.Open(ctx, options)
 }

@@ -15,13 +15,13 @@ func snapshotCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "snapshot",
 		Short: "Publish the tables, with their updates so far, as a release",
-		Long: `Snapshot folds every acknowledged update into new parts, and publishes them with their place
-in the update log or topic. Nodes then start from that place, and the store alone restores the
+		Long: `Snapshot folds every acknowledged update into new parts, and publishes them with their position
+in the update log or topic. Nodes then start from that position, and the store alone restores the
 tables up to it. It runs in its own process, whether or not a node is serving.`,
 		Example: "  trawl snapshot && trawl gc",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			n, err := a.openGuest(cmd.Context(), dataDir, "")
+			n, err := a.openOneShot(cmd.Context(), dataDir, "")
 			if err != nil {
 				return err
 			}

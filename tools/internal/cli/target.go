@@ -41,23 +41,23 @@ func (a *app) openTarget(ctx context.Context, f targetFlags, only string) (targe
 	if f.server != "" {
 		return f.remote()
 	}
-	n, err := a.openGuest(ctx, f.dataDir, only)
+	n, err := a.openOneShot(ctx, f.dataDir, only)
 	return localTarget{n}, err
 }
 
-// openGuest loads the current release, with its updates, whether or not a node serves it.
-func (a *app) openGuest(ctx context.Context, dataDir, only string) (*node.Node, error) {
+// openOneShot loads the current release, with its updates, whether or not a node serves it.
+func (a *app) openOneShot(ctx context.Context, dataDir, only string) (*node.Node, error) {
 	cfg, err := a.loadConfig()
 	if err != nil {
 		return nil, err
 	}
 	cfg.DataDir = cmp.Or(dataDir, cfg.DataDir)
-	options := a.guestOptions(cfg)
+	options := a.oneShotOptions(cfg)
 	options.Only = only
 	return node.Open(ctx, options)
 }
 
-func (a *app) guestOptions(cfg *config.Config) node.Options {
+func (a *app) oneShotOptions(cfg *config.Config) node.Options {
 	logger := slog.New(slog.NewTextHandler(a.out.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	return node.Options{Config: cfg, Role: node.Guest, OnDisk: cfg.Cluster != nil, Logger: logger}
 }

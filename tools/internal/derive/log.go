@@ -12,7 +12,7 @@ import (
 // event is one row of the log or, once folded, all the rows of a user and an item.
 type event struct {
 	user, item int32
-	time       int64 // microseconds; in a log without times, the event's place in it
+	time       int64 // microseconds; in a log without times, the event's position in it
 	weight     float64
 }
 
@@ -89,8 +89,8 @@ func renumber(all []string, events []event, side func(event) int32) (sorted []st
 	}
 	slices.SortFunc(order, func(a, b int32) int { return ids.Compare(all[a], all[b]) })
 	sorted, numbers = make([]string, len(order)), make([]int32, len(all))
-	for place, n := range order {
-		sorted[place], numbers[n] = all[n], int32(place)
+	for position, n := range order {
+		sorted[position], numbers[n] = all[n], int32(position)
 	}
 	return sorted, numbers
 }

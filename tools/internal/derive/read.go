@@ -39,7 +39,7 @@ const unknownTime = math.MaxInt64
 // eventReader collects records whose first two values are the user and the item.
 type eventReader struct {
 	log              eventLog
-	timeAt, weightAt int // places in a record; 0 for none
+	timeAt, weightAt int // positions in a record; 0 for none
 	noTime, noWeight int
 	report           *Report
 }

@@ -47,8 +47,8 @@ func randomProject(t *testing.T, seed uint64) (*testbin.Project, []user) {
 		for _, item := range u.history {
 			files["history.csv"] += fmt.Sprintf("%d,%d\n", i, item)
 		}
-		for place, item := range u.picks {
-			files["picks.csv"] += fmt.Sprintf("%d,%d,%d\n", i, item, -place)
+		for position, item := range u.picks {
+			files["picks.csv"] += fmt.Sprintf("%d,%d,%d\n", i, item, -position)
 		}
 		users[i] = u
 	}

@@ -38,25 +38,25 @@ type outcome struct {
 	cold, degraded bool
 }
 
-func discount(place int) float64 { return 1 / math.Log2(float64(place+2)) }
+func discount(position int) float64 { return 1 / math.Log2(float64(position+2)) }
 
 func (o *outcome) judge(page *query.Output, wanted map[string]bool, k int) {
 	o.wanted, o.channelHits = len(wanted), map[string]int{}
 	var gain, ideal float64
-	for place, id := range page.IDs[:min(k, len(page.IDs))] {
+	for position, id := range page.IDs[:min(k, len(page.IDs))] {
 		o.page = append(o.page, strings.Clone(id))
 		hit := 0
 		if wanted[id] {
-			hit, o.hits, gain = 1, o.hits+1, gain+discount(place)
+			hit, o.hits, gain = 1, o.hits+1, gain+discount(position)
 		}
 		for _, channel := range page.Channels {
-			if !math.IsNaN(channel.Scores[place]) {
+			if !math.IsNaN(channel.Scores[position]) {
 				o.channelHits[channel.Name] += hit
 			}
 		}
 	}
-	for place := range min(k, len(wanted)) {
-		ideal += discount(place)
+	for position := range min(k, len(wanted)) {
+		ideal += discount(position)
 	}
 	o.ndcg = gain / ideal
 }

@@ -31,7 +31,7 @@ type Service struct {
 // worker is a connection and the memory of one request.
 type worker struct {
 	*conn
-	seen, channel, merged tally
+	seen, channel, merged accumulator
 	ranked, scored        []candidate
 	rows                  []row
 

@@ -12,31 +12,31 @@ func (c candidate) before(other candidate) bool {
 	return c.score > other.score || c.score == other.score && c.id < other.id
 }
 
-const tallyBits = 13 // several times the ids of any channel, and of all together
+const slotBits = 13 // several times the ids of any channel, and of all together
 
-// tally sums scores by id.
-type tally struct {
-	slots [1 << tallyBits]uint16 // 1 + a place in sums
+// accumulator sums scores by id.
+type accumulator struct {
+	slots [1 << slotBits]uint16 // 1 + a position in sums
 	sums  []candidate
 }
 
-func (t *tally) reset() {
+func (t *accumulator) reset() {
 	clear(t.slots[:])
 	t.sums = t.sums[:0]
 }
 
 // slot returns where an id is or would be.
-func (t *tally) slot(id uint32) *uint16 {
-	for i := id * 0x9e3779b1 >> (32 - tallyBits); ; i++ {
-		if slot := &t.slots[i%(1<<tallyBits)]; *slot == 0 || t.sums[*slot-1].id == id {
+func (t *accumulator) slot(id uint32) *uint16 {
+	for i := id * 0x9e3779b1 >> (32 - slotBits); ; i++ {
+		if slot := &t.slots[i%(1<<slotBits)]; *slot == 0 || t.sums[*slot-1].id == id {
 			return slot
 		}
 	}
 }
 
-func (t *tally) has(id uint32) bool { return *t.slot(id) != 0 }
+func (t *accumulator) has(id uint32) bool { return *t.slot(id) != 0 }
 
-func (t *tally) add(id uint32, score float64) {
+func (t *accumulator) add(id uint32, score float64) {
 	if slot := t.slot(id); *slot != 0 {
 		t.sums[*slot-1].score += score
 	} else {

@@ -10,11 +10,11 @@ import (
 	"gocloud.dev/blob/s3blob"
 )
 
-const longestSilence = time.Minute
+const idleTimeout = time.Minute
 
 // s3Opener opens buckets whose calls fail once no byte has moved for a while. The AWS
 // client would wait for ever on a gateway that stalls, and a node would follow no more releases.
-func s3Opener(silence time.Duration) *blob.URLMux {
+func s3Opener(timeout time.Duration) *blob.URLMux {
 	mux := new(blob.URLMux)
 	mux.RegisterBucket(s3blob.Scheme, new(s3blob.URLOpener))
 	mux.SetOptions(&blob.URLOpenerOptions{ConfigureHTTPTransport: func(_ string, t *http.Transport) {
@@ -24,24 +24,24 @@ func s3Opener(silence time.Duration) *blob.URLMux {
 			if err != nil {
 				return nil, err
 			}
-			return impatientConn{conn, silence}, nil
+			return idleTimeoutConn{conn, timeout}, nil
 		}
 	}})
 	return mux
 }
 
-// impatientConn moves both deadlines at each use, since a read is pending while a request is written.
-type impatientConn struct {
+// idleTimeoutConn moves both deadlines at each use, since a read is pending while a request is written.
+type idleTimeoutConn struct {
 	net.Conn
-	silence time.Duration
+	timeout time.Duration
 }
 
-func (c impatientConn) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.silence)) // fails only if Read will
+func (c idleTimeoutConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.timeout)) // fails only if Read will
 	return c.Conn.Read(p)
 }
 
-func (c impatientConn) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.silence)) // fails only if Write will
+func (c idleTimeoutConn) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.timeout)) // fails only if Write will
 	return c.Conn.Write(p)
 }

@@ -8,16 +8,16 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// Outside is what the checks of DAGs need besides a release: feature stores, peer clusters and sharding.
-type Outside struct {
+// External is what the checks of DAGs need besides a release: feature stores, peer clusters and sharding.
+type External struct {
 	Stores  map[string]*table.Schema        `json:"stores,omitempty"`
 	Peers   map[string]*table.CatalogSchema `json:"peers,omitempty"` // nil for one that did not answer
 	Sharded []string                        `json:"sharded,omitempty"`
 }
 
-// lookOutside asks the peers for their schemas, and warns of those that do not answer.
-func lookOutside(cfg *config.Config) (o Outside, warnings []string) {
-	o = Outside{Stores: map[string]*table.Schema{}, Peers: map[string]*table.CatalogSchema{}}
+// fetchExternal asks the peers for their schemas, and warns of those that do not answer.
+func fetchExternal(cfg *config.Config) (o External, warnings []string) {
+	o = External{Stores: map[string]*table.Schema{}, Peers: map[string]*table.CatalogSchema{}}
 	for name, store := range cfg.FeatureStores {
 		o.Stores[name] = &store.Schema
 	}
@@ -45,7 +45,7 @@ func lookOutside(cfg *config.Config) (o Outside, warnings []string) {
 	return o, warnings
 }
 
-func (o Outside) addTo(catalog *table.Catalog) {
+func (o External) addTo(catalog *table.Catalog) {
 	catalog.Stores = (&table.CatalogSchema{Stores: o.Stores}).Catalog().Stores
 	catalog.Sharded = o.Sharded
 	catalog.Peers = &table.Peers{Catalogs: map[string]*table.Catalog{}}
@@ -54,8 +54,8 @@ func (o Outside) addTo(catalog *table.Catalog) {
 	}
 }
 
-// lookingOutside returns the guard, now able to check the DAGs that reach beyond the release.
-func (g *guard) lookingOutside(cfg *config.Config) *guard {
-	g.outside, g.warnings = lookOutside(cfg)
+// withExternal returns the guard, now able to check the DAGs that reach beyond the release.
+func (g *guard) withExternal(cfg *config.Config) *guard {
+	g.external, g.warnings = fetchExternal(cfg)
 	return g
 }

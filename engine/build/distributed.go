@@ -29,7 +29,7 @@ type Plan struct {
 	Want     *store.Manifest
 	Tables   []TableReport
 	Limits   limits.Limits
-	Outside  Outside
+	External External `json:"Outside"` // a plan may outlive an upgrade
 	Force    bool
 	Warnings []string
 }
@@ -78,7 +78,7 @@ func NewPlan(ctx context.Context, cfg *config.Config, o Options) (*Plan, error) 
 		}
 		want.Tables[j.report.Name], p.Tables = j.next, append(p.Tables, j.report)
 	}
-	p.Outside, p.Warnings = b.guard.outside, b.guard.warnings
+	p.External, p.Warnings = b.guard.external, b.guard.warnings
 	return p, nil
 }
 
@@ -125,7 +125,7 @@ func (p *Plan) Publish(ctx context.Context, cfg *config.Config, made []Made) (*R
 			return nil, err
 		}
 	}
-	b := &builder{guard: &guard{store: s, limits: p.Limits, outside: p.Outside, force: p.Force, warnings: p.Warnings}}
+	b := &builder{guard: &guard{store: s, limits: p.Limits, external: p.External, force: p.Force, warnings: p.Warnings}}
 	want, tables := p.Want.Clone(), slices.Clone(p.Tables)
 	want.Cause = p.Want.Cause
 	for i, planned := range p.Tables {
@@ -139,7 +139,7 @@ func (p *Plan) Publish(ctx context.Context, cfg *config.Config, made []Made) (*R
 		}
 		j := &tableJob{builder: b, next: p.Want.Tables[planned.Name], report: planned}
 		j.takeSource(read, parts)
-		j.sumUp(j.next.Built)
+		j.summarize(j.next.Built)
 		want.Tables[planned.Name], tables[i] = j.next, j.report
 	}
 	report, err := b.guard.publish(ctx, base, want)

@@ -13,12 +13,12 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// A table with no source exists only in its parts and in the log after their place.
+// A table with no source exists only in its parts and in the log after their position.
 // So a build keeps both, and under a new schema rewrites the parts from themselves.
 
 const conversionAdvice = "with no source to rebuild it from, export it and build that file as its source with --as-of"
 
-func (j *tableJob) planCarry() error {
+func (j *tableJob) planSourceless() error {
 	j.next.Place, j.next.BuiltAt, j.next.SourceRows = j.last.Place, j.last.BuiltAt, j.last.SourceRows
 	from, to := &j.last.Schema, &j.next.Schema
 	if to.Kind == table.Dense && to.Dim == 0 {
@@ -33,7 +33,7 @@ func (j *tableJob) planCarry() error {
 		}
 	}
 	if from.Version != "" && !j.last.Place.Equal(j.last.BuiltAt) {
-		return j.guard.object("converting table %s forgets the versions of the rows that were deleted before its snapshot, "+
+		return j.guard.refuse("converting table %s forgets the versions of the rows that were deleted before its snapshot, "+
 			"so an old update that arrives late could bring one back", j.report.Name)
 	}
 	return nil
@@ -61,7 +61,7 @@ func convertible(from, to *table.Schema) error {
 	return nil
 }
 
-func (j *tableJob) carry(ctx context.Context) error {
+func (j *tableJob) keepOrConvert(ctx context.Context) error {
 	switch {
 	case len(j.last.Parts) == 0:
 		j.report.Outcome = "created"

@@ -12,16 +12,16 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// withCriteria adds where and exclude to an operator's arguments.
-func withCriteria(args ...op.Arg) []op.Arg {
+// withFilterArgs adds where and exclude to an operator's arguments.
+func withFilterArgs(args ...op.Arg) []op.Arg {
 	return append(args,
 		op.Arg{Name: "where", Type: op.Condition, Doc: "Only candidates for which this is true pass."},
 		op.Arg{Name: "exclude", Type: op.NodeNames, Doc: "The ids of these nodes' candidates do not pass."})
 }
 
-// criteria is a node's where and exclude, with where split at its top-level && into
+// filterSpec is a node's where and exclude, with where split at its top-level && into
 // what a table's indexes can decide and the rest.
-type criteria struct {
+type filterSpec struct {
 	where   *op.Expr
 	indexed []indexedClauses
 	rest    []*op.Expr
@@ -35,29 +35,29 @@ type indexedClauses struct {
 	fixed   bool // the same in every request
 }
 
-func compileCriteria(c op.Compiler, sees op.Sees) *criteria {
-	cr := &criteria{where: c.Expression("where", sees), exclude: c.Nodes("exclude")}
-	if cr.where == nil {
-		return cr
+func compileFilter(c op.Compiler, sees op.Sees) *filterSpec {
+	spec := &filterSpec{where: c.Expression("where", sees), exclude: c.Nodes("exclude")}
+	if spec.where == nil {
+		return spec
 	}
-	for _, clause := range cr.where.Clauses() {
+	for _, clause := range spec.where.Clauses() {
 		t, ok := clause.Indexed()
 		if !ok {
-			cr.rest = append(cr.rest, clause)
+			spec.rest = append(spec.rest, clause)
 			continue
 		}
 		// Fixed clauses share a cached bitmap, which a per-request one would spoil.
 		fixed := len(clause.Sources(expr.Field, expr.Exists)) == len(clause.Slots())
-		i := slices.IndexFunc(cr.indexed, func(g indexedClauses) bool { return fixed && g.fixed && g.table == t })
+		i := slices.IndexFunc(spec.indexed, func(g indexedClauses) bool { return fixed && g.fixed && g.table == t })
 		if i < 0 {
-			i, cr.indexed = len(cr.indexed), append(cr.indexed, indexedClauses{table: t, fixed: fixed})
+			i, spec.indexed = len(spec.indexed), append(spec.indexed, indexedClauses{table: t, fixed: fixed})
 		}
-		cr.indexed[i].clauses = append(cr.indexed[i].clauses, clause)
+		spec.indexed[i].clauses = append(spec.indexed[i].clauses, clause)
 	}
-	return cr
+	return spec
 }
 
-func (cr *criteria) passesAll() bool { return cr.where == nil && cr.exclude == nil }
+func (spec *filterSpec) passesAll() bool { return spec.where == nil && spec.exclude == nil }
 
 var (
 	predicateKind = arena.NewKind[table.Predicate]()
@@ -82,72 +82,72 @@ func allOf(x *op.Context, clauses []*op.Expr) (*table.Predicate, error) {
 	return &all[0], nil
 }
 
-// sieve is criteria made ready for one request.
-type sieve struct {
+// filter is a filterSpec made ready for one request.
+type filter struct {
 	sets     []*ids.Set
 	clauses  []*op.Expr
 	excluded batch.Index
 }
 
 // excludedIDs returns the ids of the excluded nodes, perhaps with repeats.
-func (cr *criteria) excludedIDs(x *op.Context) ([]ids.Handle, error) {
-	if len(cr.exclude) == 1 {
-		return x.Outputs[cr.exclude[0]].IDs, nil
+func (spec *filterSpec) excludedIDs(x *op.Context) ([]ids.Handle, error) {
+	if len(spec.exclude) == 1 {
+		return x.Outputs[spec.exclude[0]].IDs, nil
 	}
 	total := 0
-	for _, node := range cr.exclude {
+	for _, node := range spec.exclude {
 		total += x.Outputs[node].Len()
 	}
 	if err := x.Charge(total); err != nil {
 		return nil, err
 	}
 	all := arena.Dirty[ids.Handle](x.Temp, total)[:0]
-	for _, node := range cr.exclude {
+	for _, node := range spec.exclude {
 		all = append(all, x.Outputs[node].IDs...)
 	}
 	return all, nil
 }
 
-// sieve prepares to test about so many candidates.
-func (cr *criteria) sieve(x *op.Context, tests int) (sieve, error) {
-	s, err := cr.whereSieve(x, tests)
-	if err != nil || cr.exclude == nil {
-		return s, err
+// prepare makes a filter to test about so many candidates.
+func (spec *filterSpec) prepare(x *op.Context, tests int) (filter, error) {
+	f, err := spec.prepareWhere(x, tests)
+	if err != nil || spec.exclude == nil {
+		return f, err
 	}
-	excluded, err := cr.excludedIDs(x)
-	s.excluded = batch.IndexOf(x.Temp, excluded)
-	return s, err
+	excluded, err := spec.excludedIDs(x)
+	f.excluded = batch.IndexOf(x.Temp, excluded)
+	return f, err
 }
 
-// whereSieve is sieve for an operator that deals with exclude itself.
-func (cr *criteria) whereSieve(x *op.Context, tests int) (s sieve, err error) {
-	if cr.where == nil {
-		return s, nil
+// prepareWhere is prepare for an operator that deals with exclude itself.
+func (spec *filterSpec) prepareWhere(x *op.Context, tests int) (f filter, err error) {
+	if spec.where == nil {
+		return f, nil
 	}
-	s.sets, s.clauses = setKind.Make(x.Temp, len(cr.indexed))[:0], exprKind.Make(x.Temp, len(cr.rest)+4)[:0]
-	for _, group := range cr.indexed {
+	f.sets, f.clauses = setKind.Make(x.Temp, len(spec.indexed))[:0], exprKind.Make(x.Temp, len(spec.rest)+4)[:0]
+	for _, group := range spec.indexed {
 		p, err := allOf(x, group.clauses)
 		if err != nil {
-			return s, err
+			return f, err
 		}
 		set, err := x.View.Rows(group.table).Match(&x.Call, p, tests)
 		if err != nil {
-			return s, err
+			return f, err
 		}
 		if set != nil {
-			s.sets = append(s.sets, set)
+			f.sets = append(f.sets, set)
 		} else {
-			s.clauses = append(s.clauses, group.clauses...)
+			f.clauses = append(f.clauses, group.clauses...)
 		}
 	}
-	s.clauses = append(s.clauses, cr.rest...)
-	return s, nil
+	f.clauses = append(f.clauses, spec.rest...)
+	return f, nil
 }
 
 // test tells which of a subject pass.
-func (s *sieve) test(x *op.Context, subject op.Subject) ([]bool, error) {
-	pass := s.testIDs(x, &subject)
-	for _, clause := range s.clauses {
+func (f *filter) test(x *op.Context, subject op.Subject) ([]bool, error) {
+	pass := f.testIDs(x, &subject)
+	for _, clause := range f.clauses {
 		holds, err := x.Test(clause, subject)
 		if err != nil {
 			return nil, err
@@ -160,52 +160,52 @@ func (s *sieve) test(x *op.Context, subject op.Subject) ([]bool, error) {
 }
 
 // testIDs is the part of test that reads no field.
-func (s *sieve) testIDs(x *op.Context, subject *op.Subject) []bool {
+func (f *filter) testIDs(x *op.Context, subject *op.Subject) []bool {
 	pass := batch.Repeat(x.Arena, true, subject.Len)
-	for _, set := range s.sets {
+	for _, set := range f.sets {
 		for i, h := range subject.Handles(x) {
 			if has := set.Has(h); pass[i] {
 				pass[i] = has
 			}
 		}
 	}
-	if s.excluded.Len() > 0 {
+	if f.excluded.Len() > 0 {
 		for i, h := range subject.Handles(x) {
-			pass[i] = pass[i] && s.excluded.Find(h) < 0
+			pass[i] = pass[i] && f.excluded.Find(h) < 0
 		}
 	}
 	return pass
 }
 
 // keep returns the candidates that pass, as far as the node needs them.
-func (cr *criteria) keep(x *op.Context, b *batch.Batch) (*batch.Batch, error) {
-	if cr.passesAll() || b.Len() == 0 {
+func (spec *filterSpec) keep(x *op.Context, b *batch.Batch) (*batch.Batch, error) {
+	if spec.passesAll() || b.Len() == 0 {
 		return b, nil
 	}
-	s, err := cr.sieve(x, min(b.Len(), 2*x.Need))
+	f, err := spec.prepare(x, min(b.Len(), 2*x.Need))
 	if err != nil {
 		return nil, err
 	}
 	var rows []int32
 	err = widen(x.Need, b.Len(), func(first int) (bool, error) {
-		pass, err := s.test(x, op.Of(b.Head(x.Arena, first)))
+		pass, err := f.test(x, op.Of(b.Head(x.Arena, first)))
 		rows = batch.Where(x.Temp, pass, x.Need)
 		return len(rows) == x.Need, err
 	})
 	return b.Pick(x.Arena, rows, b.Scores), err
 }
 
-// best returns the places of the best scores that pass, as far as the node needs
+// best returns the positions of the best scores that pass, as far as the node needs
 // them. Bitmaps are cheap enough to test all; fields are read for the best alone.
-func (s *sieve) best(x *op.Context, handles []ids.Handle, scores []float64) (rows []int32, err error) {
+func (f *filter) best(x *op.Context, handles []ids.Handle, scores []float64) (rows []int32, err error) {
 	x.DropUnusable(scores)
-	if subject := op.OfIDs(handles); len(s.sets) > 0 || s.excluded.Len() > 0 {
-		dropFailed(scores, s.testIDs(x, &subject))
+	if subject := op.OfIDs(handles); len(f.sets) > 0 || f.excluded.Len() > 0 {
+		dropFailed(scores, f.testIDs(x, &subject))
 	}
-	if len(s.clauses) == 0 {
+	if len(f.clauses) == 0 {
 		return x.Rank(handles, scores, x.Need), nil
 	}
-	byFields := sieve{clauses: s.clauses}
+	byFields := filter{clauses: f.clauses}
 	err = widen(x.Need, len(handles), func(first int) (bool, error) {
 		ranked := x.Rank(handles, scores, first)
 		pass, err := byFields.test(x, op.OfIDs(batch.Gather(x.Temp, handles, ranked)))
