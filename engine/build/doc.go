@@ -1,0 +1,11 @@
+// Package build makes releases: it turns a config's sources, DAGs and models into the next one, and
+// restores, checks and collects those in the store. Not a stable API.
+//
+// Run, in build.go, is a whole build. It picks what was named (names.go), lists the files (sources.go,
+// files.go), writes each table's parts (table.go, or sourceless.go for a table that only updates
+// fill), and publishes if the guards agree (guard.go, with external.go for what lies beyond the
+// release). resume.go lets it take over the parts of an interrupted build.
+//
+// distributed.go, tasks.go and lines.go are the same build in steps, for a scheduler such as Spark.
+// check.go, verify.go, rollback.go and gc.go are the commands of those names.
+package build

@@ -1,0 +1,22 @@
+// Package operators holds the operators of a DAG. Not a stable API: programs use them through
+// package engine, and docs/operators.md is their reference.
+//
+// Each operator is one file, named after it, with an op.Declaration: its arguments, its checks and
+// how it runs. All, in operators.go, lists them.
+//
+//   - Recall finds candidates: items, get, list, x2i, search, ann and walk.
+//   - Ranking filters, scores and orders them: filter, join, features, score, similarity, model,
+//     normalize, sort and merge.
+//   - The rest shape the page: cap, scatter, diversify, pin, sample and gather.
+//
+// The other files are what operators share:
+//
+//   - filterspec.go compiles where and exclude to a filterSpec, and prepares that as a filter for one
+//     request. explain.go says why a candidate fails it.
+//   - accumulator.go adds up the scores of an id in a fixed order, for x2i, walk and ann.
+//   - fields.go turns a table's fields into columns, vectors.go forms query vectors, and groups.go
+//     counts candidates by the value of an expression.
+//
+// internal/reference generates docs/operators.md and configs/dag.schema.json from the declarations.
+// The tests compare each operator with a simple model, on one node, on shards and across clusters.
+package operators
