@@ -19,7 +19,7 @@ import (
 func (t dense) allowed(conditions []table.Condition, demand int) (*bitcache.Bits, error) {
 	var keyBuffer [keyBytes]byte
 	var stateBuffer [4][]bitcache.Change
-	key := binary.LittleEndian.AppendUint64(append(keyBuffer[:0], ofVectorSlots), t.line.serial)
+	key := binary.LittleEndian.AppendUint64(append(keyBuffer[:0], ofVectorSlots), t.lineage.serial)
 	state, cost := append(stateBuffer[:0], t.log), int(t.changedKeys)
 	for _, c := range conditions {
 		if other, ok := c.Table.(kv); ok {
@@ -107,7 +107,7 @@ func (j join) build(e *bitcache.Editor) error {
 		}
 		withoutRow := j[i].matcher.passesRow(nil, row{})
 		for _, p := range vectors.parts {
-			for slot := p.first; slot < p.first+uint32(p.rows); slot++ {
+			for slot := p.first; slot < p.first+uint32(p.Rows); slot++ {
 				passes := withoutRow
 				if theirs := vectors.slotIn(&j[i], slot); theirs != noSlot {
 					passes = hasBit(passing, theirs)
@@ -142,13 +142,13 @@ func (j join) patch(e *bitcache.Editor, changed int, changes []bitcache.Change) 
 
 // everyPartSlot returns a bitset of the slots that the parts have rows in.
 func (f *files) everyPartSlot(a *arena.Arena) []uint64 {
-	slots := arena.Dirty[uint64](a, len(f.placeOf))
+	slots := arena.Dirty[uint64](a, len(f.partIndex))
 	for i := range slots {
 		slots[i] = math.MaxUint64
 	}
 	for _, p := range f.parts {
-		if p.rows%64 != 0 {
-			slots[(int(p.first)+p.rows)/64] >>= 64 - p.rows%64
+		if p.Rows%64 != 0 {
+			slots[(int(p.first)+p.Rows)/64] >>= 64 - p.Rows%64
 		}
 	}
 	return slots

@@ -18,35 +18,35 @@ import (
 func (s *Snapshot) Check(batch []table.Update) (int, error) {
 	dim := s.dim
 	for i := range batch {
-		if err := s.checkUpdate(&batch[i], &dim); err != nil {
+		if err := checkUpdate(s.ResolvedSchema, &batch[i], &dim); err != nil {
 			return i, err
 		}
 	}
 	return 0, nil
 }
 
-func (r *rules) checkUpdate(u *table.Update, dim *int) error {
-	if err := checkID("key", u.Key); err != nil {
+func checkUpdate(r *ResolvedSchema, u *table.Update, dim *int) error {
+	if err := CheckID("key", u.Key); err != nil {
 		return err
 	}
 	switch {
 	case u.Op == table.Delete:
 		return nil
-	case u.Op != table.Upsert && r.versionField >= 0:
+	case u.Op != table.Upsert && r.VersionField >= 0:
 		return fault.Bad("a table with a version takes no patch or replace")
 	case u.Op == table.Replace && r.Kind != table.KVV:
 		return fault.Bad("only a kvv table takes replace")
 	case u.Op == table.Replace:
 		for i := range u.Entries {
-			if err := r.checkRow(&u.Entries[i]); err != nil {
+			if err := r.CheckRow(&u.Entries[i]); err != nil {
 				return err
 			}
 		}
 		return nil
 	case r.Kind != table.Dense || u.Op == table.Patch && (u.Vector == nil || *dim == 0):
-		return r.checkRow(&u.Row) // with no dim there is no row to patch
+		return r.CheckRow(&u.Row) // with no dim there is no row to patch
 	}
-	return cmp.Or(r.checkRow(&u.Row), checkVector(u.Vector, dim))
+	return cmp.Or(r.CheckRow(&u.Row), CheckVector(u.Vector, dim))
 }
 
 // applier makes the next snapshot, which it embeds, and which no one else sees until it is done.
@@ -66,7 +66,7 @@ func (s *Snapshot) Apply(batch []table.Update) (*Snapshot, error) {
 		return nil, fault.New(fault.TooLarge, "a table is past the limit of %d keys on one node; add shards", mostSlots)
 	}
 	next := *s
-	if !s.line.head.CompareAndSwap(int64(len(s.log)), -1) {
+	if !s.lineage.head.CompareAndSwap(int64(len(s.log)), -1) {
 		next.branch() // another snapshot has followed s, and appended to its slices
 	}
 	a := applier{&next, s.changes.Edit(), s.addedSlots.Edit()}
@@ -77,7 +77,7 @@ func (s *Snapshot) Apply(batch []table.Update) (*Snapshot, error) {
 			a.applyToRow(&batch[i])
 		}
 	}
-	next.line.head.Store(int64(len(next.log)))
+	next.lineage.head.Store(int64(len(next.log)))
 	next.Retain()
 	return &next, nil
 }
@@ -87,21 +87,21 @@ type target struct {
 	key  string
 	slot uint32 // noSlot if it has none yet
 	row
-	gone tombstones // shared with older snapshots
+	tombstones Tombstones // shared with older snapshots
 }
 
 // locateKey reports false for a key of a part that is not held here.
 func (a *applier) locateKey(key string) (target, bool) {
-	home := a.home(key)
+	home := a.partOfKey(key)
 	if home == nil && len(a.parts) > 0 {
 		return target{}, false
 	}
 	known := a.dictionary.Snapshot()
 	t := target{key: key, slot: a.find(&known, key)}
 	if t.row = a.rowAt(t.slot); t.change != nil {
-		t.gone = t.change.gone
+		t.tombstones = t.change.tombstones
 	} else if home != nil {
-		t.gone = home.gone.of(key)
+		t.tombstones = home.Tombstones.Of(key)
 	}
 	return t, true
 }
@@ -139,7 +139,7 @@ func (r row) entries(kind table.Kind) int64 {
 	case r.change != nil:
 		return int64(len(r.change.list.values))
 	}
-	from, to := r.part.lists.Span(r.number)
+	from, to := r.part.Starts.Span(r.number)
 	return to - from
 }
 
@@ -155,27 +155,27 @@ func (a *applier) applyToRow(u *table.Update) {
 		a.deleteRow(&t, u)
 		return
 	}
-	if version := a.version(u.Fields); u.Op == table.Patch && !t.exists() || t.gone.refuse("", version) || version < a.rowVersion(t.row) {
+	if version := a.VersionOf(u.Fields); u.Op == table.Patch && !t.exists() || t.tombstones.Cover("", version) || version < rowVersion(a.ResolvedSchema, t.row) {
 		return
 	}
-	c := a.updated(t.row, u)
-	c.gone = t.gone
-	a.restate(&t, c)
+	c := updated(a.ResolvedSchema, t.row, u)
+	c.tombstones = t.tombstones
+	a.noteUnindexed(&t, c)
 	a.put(&t, c)
 }
 
-func (r *rules) rowVersion(current row) int64 {
-	if r.versionField < 0 {
-		return noVersion
+func rowVersion(r *ResolvedSchema, current row) int64 {
+	if r.VersionField < 0 {
+		return NoVersion
 	}
-	if v := current.field(nil, r.versionField); !v.IsNull() {
+	if v := current.field(nil, r.VersionField); !v.IsNull() {
 		return v.Int()
 	}
-	return noVersion
+	return NoVersion
 }
 
-// restate notes a new vector or text. Most updates bring neither, and the index goes on serving their row.
-func (a *applier) restate(t *target, c *change) {
+// noteUnindexed notes a new vector or text. Most updates bring neither, and the index goes on serving their row.
+func (a *applier) noteUnindexed(t *target, c *change) {
 	same := t.exists()
 	if a.Kind == table.Dense {
 		if same = same && (c.vector == nil || slices.Equal(c.vector, t.vector())); same {
@@ -183,40 +183,40 @@ func (a *applier) restate(t *target, c *change) {
 		} else {
 			c.vector = slices.Clone(c.vector)
 		}
-	} else if c.vector = nil; len(a.texts) == 0 {
+	} else if c.vector = nil; len(a.TextFields) == 0 {
 		return
 	}
-	for _, field := range a.texts {
+	for _, field := range a.TextFields {
 		same = same && c.field(nil, field).Str() == t.field(nil, field).Str()
 	}
 	if same {
 		if t.change != nil {
-			c.restated = t.change.restated
+			c.unindexed = t.change.unindexed
 		}
 		return
 	}
 	a.claim(t)
-	r := restatement{slot: t.slot, vector: c.vector}
-	for _, field := range a.texts {
+	r := unindexedRow{slot: t.slot, vector: c.vector}
+	for _, field := range a.TextFields {
 		for _, word := range words.Distinct(c.field(nil, field).Str()) {
 			r.words.add(word)
 		}
 	}
-	if a.restated = append(a.restated, r); a.Kind == table.Dense {
+	if a.unindexed = append(a.unindexed, r); a.Kind == table.Dense {
 		a.sketches.Add(r.vector)
 	}
 	a.heldBytes += int64(unsafe.Sizeof(r)) + 5*int64(len(r.vector)) // with its sketch
-	c.restated = uint32(len(a.restated))
+	c.unindexed = uint32(len(a.unindexed))
 }
 
 func (a *applier) deleteRow(t *target, u *table.Update) {
-	version, given := a.givenVersion(u.Fields)
-	current := a.rowVersion(t.row)
+	version, given := a.GivenVersion(u.Fields)
+	current := rowVersion(a.ResolvedSchema, t.row)
 	switch {
-	case !given && !t.exists(), given && (version < current || t.gone.refuse("", version)):
-	case a.versionField < 0:
+	case !given && !t.exists(), given && (version < current || t.tombstones.Cover("", version)):
+	case a.VersionField < 0:
 		a.put(t, new(change))
 	default:
-		a.put(t, &change{gone: tombstones{{version: max(version, current)}}})
+		a.put(t, &change{tombstones: Tombstones{{Version: max(version, current)}}})
 	}
 }

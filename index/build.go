@@ -25,7 +25,7 @@ type BuildOptions struct {
 
 // Builder sorts a source's rows by part and key, and then writes each part. It is for one goroutine.
 type Builder struct {
-	*rules
+	*ResolvedSchema
 	output Output
 	wanted []bool // by part
 	sorter *sorter.Sorter
@@ -40,11 +40,11 @@ type Builder struct {
 
 // NewBuilder starts the build of a table.
 func NewBuilder(o BuildOptions) (*Builder, error) {
-	r, err := newRules(o.Schema, o.Parts)
+	r, err := Resolve(o.Schema, o.Parts)
 	if err != nil {
 		return nil, err
 	}
-	b := &Builder{rules: r, output: o.Output, dim: r.Dim, wanted: slices.Repeat([]bool{o.Only == nil}, o.Parts)}
+	b := &Builder{ResolvedSchema: r, output: o.Output, dim: r.Dim, wanted: slices.Repeat([]bool{o.Only == nil}, o.Parts)}
 	for _, number := range o.Only {
 		if number < 0 || number >= o.Parts {
 			return nil, fault.Bad("there is no part %d among %d", number, o.Parts)
@@ -58,15 +58,15 @@ func NewBuilder(o BuildOptions) (*Builder, error) {
 // Add copies a row. The order of calls is the order of the source.
 func (b *Builder) Add(row *table.Row, at table.Origin) error {
 	if err := b.check(row); err != nil {
-		return fmt.Errorf("%s: %w", place(at), err)
+		return fmt.Errorf("%s: %w", formatOrigin(at), err)
 	}
 	if string(b.lastKey) != row.Key {
-		b.lastKey, b.lastPart = append(b.lastKey[:0], row.Key...), ids.Part(row.Key, b.partCount)
+		b.lastKey, b.lastPart = append(b.lastKey[:0], row.Key...), ids.Part(row.Key, b.PartCount)
 	}
 	if !b.wanted[b.lastPart] {
 		return nil
 	}
-	b.record = appendRow(b.record[:0], b.Schema, row)
+	b.record = encodeRow(b.record[:0], b.Schema, row)
 	if b.Duplicates == refuseRepeats {
 		if len(b.files) == 0 || b.files[len(b.files)-1] != at.File {
 			b.files = append(b.files, strings.Clone(at.File))
@@ -78,14 +78,14 @@ func (b *Builder) Add(row *table.Row, at table.Origin) error {
 }
 
 func (b *Builder) check(row *table.Row) error {
-	err := cmp.Or(checkID("key", row.Key), b.checkRow(row))
+	err := cmp.Or(CheckID("key", row.Key), b.CheckRow(row))
 	if err == nil && b.Kind == table.Dense {
-		return checkVector(row.Vector, &b.dim)
+		return CheckVector(row.Vector, &b.dim)
 	}
 	return err
 }
 
-func place(at table.Origin) string { return fmt.Sprintf("%s:%d", at.File, at.Line) }
+func formatOrigin(at table.Origin) string { return fmt.Sprintf("%s:%d", at.File, at.Line) }
 
 // Finish writes a file for each part, empty ones too.
 func (b *Builder) Finish(ctx context.Context) (*Built, error) {
@@ -99,15 +99,15 @@ func (b *Builder) Finish(ctx context.Context) (*Built, error) {
 			numbers = append(numbers, number)
 		}
 	}
-	out := newOutput(b.rules, b.output, b.dim, b.added)
+	out := newOutput(b.ResolvedSchema, b.output, b.dim, b.added)
 	return out.run(ctx, numbers, func(ctx context.Context, number int) (table.Part, error) {
-		w := out.newPart(ctx, number)
-		defer w.close()
-		r := resolver{Builder: b, writer: w}
+		w := NewWriter(ctx, b.ResolvedSchema, out.writerOptions(number))
+		defer w.Close()
+		r := resolver{Builder: b, writer: w, expiry: b.ExpiryAt(b.output.Now)}
 		if err := b.sorter.Each(number, r.addKey); err != nil {
 			return table.Part{}, err
 		}
-		return w.finish()
+		return out.finish(w, r.duplicates, r.expired)
 	})
 }
 

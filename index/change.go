@@ -16,14 +16,14 @@ type change struct {
 
 	// A row of a part that has only been patched stays there, and fields holds just those patched.
 	patched fieldSet
-	part    *part
+	part    *heldPart
 	number  uint32
 
-	live     bool   // whether the key has a row or list
-	restated uint32 // its place in snapshot.restated, plus one; 0 while its part's index holds for it
-	list     *list
-	vector   []float32
-	gone     tombstones
+	live       bool   // whether the key has a row or list
+	unindexed  uint32 // its place in snapshot.restated, plus one; 0 while its part's index holds for it
+	list       *list
+	vector     []float32
+	tombstones Tombstones
 }
 
 // fieldSet has a bit for each of a table's first fields.
@@ -43,11 +43,11 @@ func (c *change) field(a *arena.Arena, field int) value.Value {
 	case c.patched.has(field):
 		return c.fields[c.patched.before(field)]
 	}
-	return c.part.columns[field].At(a, c.number)
+	return c.part.Columns[field].At(a, c.number)
 }
 
 // updated returns the change that an upsert or a patch makes of a row.
-func (r *rules) updated(old row, u *table.Update) *change {
+func updated(r *ResolvedSchema, old row, u *table.Update) *change {
 	kept := change{part: old.part, number: old.number}
 	if old.change != nil {
 		kept = *old.change
@@ -57,7 +57,7 @@ func (r *rules) updated(old row, u *table.Update) *change {
 		for i := 0; u.Op == table.Patch && i < len(c.fields); i++ {
 			c.fields[i] = old.field(nil, i)
 		}
-		r.setFields(c.fields, u)
+		setFields(r, c.fields, u)
 		return c
 	}
 	var given fieldSet
@@ -93,7 +93,7 @@ func newRow(fields int, vector []float32) *change {
 }
 
 // setFields copies the fields that an update gives.
-func (r *rules) setFields(fields []value.Value, u *table.Update) {
+func setFields(r *ResolvedSchema, fields []value.Value, u *table.Update) {
 	for i, v := range u.Fields {
 		if u.Op != table.Patch || i < len(u.Given) && u.Given[i] {
 			fields[i] = own(r.Fields[i].Type, v)
@@ -120,7 +120,7 @@ func own(t value.Type, v value.Value) value.Value {
 
 // size estimates the memory that a change holds, less its vector, which the restatements count.
 func (c *change) size() int64 {
-	size := int(unsafe.Sizeof(*c)) + len(c.gone)*int(unsafe.Sizeof(tombstone{})) + valuesSize(c.fields)
+	size := int(unsafe.Sizeof(*c)) + len(c.tombstones)*int(unsafe.Sizeof(Tombstone{})) + valuesSize(c.fields)
 	if l := c.list; l != nil {
 		size += int(unsafe.Sizeof(*l)) + 4*len(l.values) + 4*len(l.narrow) + 8*len(l.wide) + valuesSize(l.fields)
 	}

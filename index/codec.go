@@ -10,8 +10,8 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// appendRow encodes a row, less its key, for the time that it spends in the sorter.
-func appendRow(dst []byte, s *table.Schema, row *table.Row) []byte {
+// encodeRow encodes a row, less its key, for the time that it spends in the sorter.
+func encodeRow(dst []byte, s *table.Schema, row *table.Row) []byte {
 	switch s.Kind {
 	case table.KV:
 		dst = append(dst, 0) // so that a row with no fields is not nothing
@@ -54,37 +54,43 @@ func appendFloat(dst []byte, f float64) []byte {
 	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(f))
 }
 
-// decoder reads what appendRow wrote. Its rows borrow from the bytes and the arena.
-type decoder struct {
+// Decoder reads what encodeRow wrote. Its rows borrow from the bytes and the arena.
+type Decoder struct {
 	rest  []byte
 	arena *arena.Arena
 }
 
-func (d *decoder) take(n int) []byte {
+// NewDecoder trusts that the bytes are intact.
+func NewDecoder(encoded []byte, a *arena.Arena) Decoder { return Decoder{encoded, a} }
+
+// More reports whether any bytes are left.
+func (d *Decoder) More() bool { return len(d.rest) > 0 }
+
+func (d *Decoder) take(n int) []byte {
 	taken := d.rest[:n]
 	d.rest = d.rest[n:]
 	return taken
 }
 
-func (d *decoder) count() int {
+func (d *Decoder) Uvarint() int {
 	n, size := binary.Uvarint(d.rest)
 	d.rest = d.rest[size:]
 	return int(n)
 }
 
-func (d *decoder) int() int64 {
+func (d *Decoder) Varint() int64 {
 	n, size := binary.Varint(d.rest)
 	d.rest = d.rest[size:]
 	return n
 }
 
-func (d *decoder) float() float64 {
+func (d *Decoder) float() float64 {
 	return math.Float64frombits(binary.LittleEndian.Uint64(d.take(8)))
 }
 
-func (d *decoder) text() string { return partfile.Text(d.take(d.count())) }
+func (d *Decoder) text() string { return partfile.Text(d.take(d.Uvarint())) }
 
-func (d *decoder) row(s *table.Schema, dim int, row *table.Row) {
+func (d *Decoder) Row(s *table.Schema, dim int, row *table.Row) {
 	switch s.Kind {
 	case table.KV:
 		d.take(1)
@@ -96,26 +102,26 @@ func (d *decoder) row(s *table.Schema, dim int, row *table.Row) {
 	}
 	row.Fields = value.Values.Make(d.arena, len(s.Fields))
 	for i := range row.Fields {
-		if n := d.count(); n > 0 {
+		if n := d.Uvarint(); n > 0 {
 			row.Fields[i] = d.value(s.Fields[i].Type, n-1)
 		}
 	}
 }
 
-func (d *decoder) value(t value.Type, elements int) value.Value {
+func (d *Decoder) value(t value.Type, elements int) value.Value {
 	switch t {
 	case value.Bool:
-		return value.OfBool(d.int() != 0)
+		return value.OfBool(d.Varint() != 0)
 	case value.Int:
-		return value.OfInt(d.int())
+		return value.OfInt(d.Varint())
 	case value.Time:
-		return value.OfTime(d.int())
+		return value.OfTime(d.Varint())
 	case value.Float:
 		return value.OfFloat(d.float())
 	case value.Strings:
 		return value.OfStrings(fill(arena.Strings.Make(d.arena, elements), d.text))
 	case value.Ints:
-		return value.OfInts(fill(arena.Dirty[int64](d.arena, elements), d.int))
+		return value.OfInts(fill(arena.Dirty[int64](d.arena, elements), d.Varint))
 	case value.Floats:
 		return value.OfFloats(fill(arena.Dirty[float64](d.arena, elements), d.float))
 	}

@@ -26,9 +26,13 @@ var valueSeed = maphash.MakeSeed()
 // resolver turns the source rows of each key into its one row, or its list.
 type resolver struct {
 	*Builder
-	writer *partWriter
+	writer *Writer
+	expiry Expiry
+
+	duplicates, expired int64
 
 	arena   arena.Arena
+	decoder Decoder
 	rows    []table.Row
 	origins []table.Origin // of rows, under refuseRepeats
 	byValue []uint32       // open addressing; a place in rows plus one
@@ -41,23 +45,23 @@ func (r *resolver) addKey(key string, encoded []byte) error {
 	// What has expired must not count towards a score; under the other policies it still replaces what it follows.
 	combines := r.Duplicates == sumScores || r.Duplicates == maxScore
 	read := 0
-	for d := (decoder{encoded, &r.arena}); len(d.rest) > 0; read++ {
+	for r.decoder = NewDecoder(encoded, &r.arena); r.decoder.More(); read++ {
 		row, at := table.Row{Key: key}, table.Origin{}
-		d.row(r.Schema, r.dim, &row)
+		r.decoder.Row(r.Schema, r.dim, &row)
 		if r.Duplicates == refuseRepeats {
-			at = table.Origin{File: r.files[d.count()], Line: d.int()}
+			at = table.Origin{File: r.files[r.decoder.Uvarint()], Line: r.decoder.Varint()}
 		}
-		if combines && r.writer.expiry.drops(&row) {
-			r.writer.expired++
+		if combines && r.expiry.Drops(&row) {
+			r.expired++
 		} else if err := r.addRow(&row, at); err != nil {
 			return err
 		}
 	}
 	if len(r.rows) > 1 {
-		slices.SortFunc(r.rows, byScore)
+		slices.SortFunc(r.rows, ByScore)
 	}
-	r.writer.add(r.rows, nil, -1)
-	return r.writer.advance(read)
+	r.writer.Add(r.rows, nil, -1)
+	return r.writer.Advance(read)
 }
 
 // growIndex makes room for n distinct values.
@@ -94,9 +98,9 @@ func (r *resolver) addRow(row *table.Row, at table.Origin) error {
 		}
 		return nil
 	}
-	r.writer.duplicates++
+	r.duplicates++
 	if r.Duplicates == refuseRepeats {
-		return fault.Bad("%s is at %s and again at %s, and duplicates is error", describe(row), place(r.origins[*known-1]), place(at))
+		return fault.Bad("%s is at %s and again at %s, and duplicates is error", describe(row), formatOrigin(r.origins[*known-1]), formatOrigin(at))
 	}
 	kept := &r.rows[*known-1]
 	sum := kept.Score + row.Score
@@ -112,13 +116,13 @@ func (r *resolver) addRow(row *table.Row, at table.Origin) error {
 }
 
 func (r *resolver) replaces(later, earlier *table.Row) bool {
-	if order := cmp.Compare(r.version(later.Fields), r.version(earlier.Fields)); order != 0 {
+	if order := cmp.Compare(r.VersionOf(later.Fields), r.VersionOf(earlier.Fields)); order != 0 {
 		return order > 0
 	}
 	if r.Duplicates == maxScore {
 		return later.Score >= earlier.Score
 	}
-	return r.Duplicates != keepFirst || r.versionField >= 0
+	return r.Duplicates != keepFirst || r.VersionField >= 0
 }
 
 func describe(row *table.Row) string {

@@ -19,8 +19,8 @@ type keyed struct {
 	slot uint32
 }
 
-// walker reads whole keys in order, for an export or a fold.
-type walker struct {
+// iterator reads whole keys in order, for an export or a fold.
+type iterator struct {
 	*Snapshot
 	known   ids.Snapshot
 	scratch arena.Arena
@@ -31,12 +31,14 @@ type walker struct {
 	rowNotes []*uint32
 }
 
-func (s *Snapshot) newWalker() *walker { return &walker{Snapshot: s, known: s.dictionary.Snapshot()} }
+func (s *Snapshot) newIterator() *iterator {
+	return &iterator{Snapshot: s, known: s.dictionary.Snapshot()}
+}
 
-func (w *walker) keyedSlot(slot uint32) keyed { return keyed{w.key(&w.known, slot), slot} }
+func (w *iterator) keyedSlot(slot uint32) keyed { return keyed{w.key(&w.known, slot), slot} }
 
 // inOrder yields the slots of some parts, and some added ones, in the order of their keys.
-func (f *files) inOrder(parts []*part, added []keyed, keyedSlot func(uint32) keyed, yield func(keyed) error) error {
+func (f *files) inOrder(parts []*heldPart, added []keyed, keyedSlot func(uint32) keyed, yield func(keyed) error) error {
 	lastFirst := func(a, b keyed) int { return ids.Compare(b.key, a.key) }
 	slices.SortFunc(added, lastFirst)
 	var heads []keyed // the next slot of each part, and the next added one
@@ -52,7 +54,7 @@ func (f *files) inOrder(parts []*part, added []keyed, keyedSlot func(uint32) key
 	}
 	pushAdded()
 	for _, p := range parts {
-		if p.rows > 0 {
+		if p.Rows > 0 {
 			push(keyedSlot(p.first))
 		}
 	}
@@ -64,7 +66,7 @@ func (f *files) inOrder(parts []*part, added []keyed, keyedSlot func(uint32) key
 		}
 		if k.slot >= f.partSlots {
 			pushAdded()
-		} else if p := f.partOf(k.slot); int(k.slot+1-p.first) < p.rows {
+		} else if p := f.partOf(k.slot); int(k.slot+1-p.first) < p.Rows {
 			push(keyedSlot(k.slot + 1))
 		}
 	}
@@ -72,7 +74,7 @@ func (f *files) inOrder(parts []*part, added []keyed, keyedSlot func(uint32) key
 }
 
 // read returns a key's row or entries, if any. They are valid until the next call.
-func (w *walker) read(k keyed) []table.Row {
+func (w *iterator) read(k keyed) []table.Row {
 	w.scratch.Reset()
 	w.rows, w.rowNotes = w.rows[:0], w.rowNotes[:0]
 	switch r := w.rowAt(k.slot); {
@@ -97,27 +99,27 @@ func (w *walker) read(k keyed) []table.Row {
 	return w.rows
 }
 
-func (w *walker) partFields(p *part, row uint32) []value.Value {
+func (w *iterator) partFields(p *heldPart, row uint32) []value.Value {
 	fields := value.Values.Make(&w.scratch, len(w.Fields))
-	p.readFields(&w.scratch, row, fields)
+	p.ReadFields(&w.scratch, row, fields)
 	return fields
 }
 
-func (w *walker) readEntries(key string, p *part, row uint32) {
-	from, to := p.lists.Span(row)
+func (w *iterator) readEntries(key string, p *heldPart, row uint32) {
+	from, to := p.Starts.Span(row)
 	for i := uint32(from); i < uint32(to); i++ {
-		entry := table.Row{Key: key, Score: p.scores.At(i), Fields: w.partFields(p, i)}
+		entry := table.Row{Key: key, Score: p.Scores.At(i), Fields: w.partFields(p, i)}
 		if w.disk {
-			entry.Value = p.values.At(i)
+			entry.Value = p.Values.At(i)
 		}
 		w.rows = append(w.rows, entry)
 	}
 	if !w.disk {
-		w.setValues(w.valueHandles[p.place][from:to]) // the file's ids stay out of memory
+		w.setValues(w.valueHandles[p.index][from:to]) // the file's ids stay out of memory
 	}
 }
 
-func (w *walker) setValues(handles []ids.Handle) {
+func (w *iterator) setValues(handles []ids.Handle) {
 	for i, h := range handles {
 		w.rows[i].Value = w.known.ID(h)
 	}
@@ -132,7 +134,7 @@ func (w *walker) setValues(handles []ids.Handle) {
 // Each visits every row in the order of keys, and a list's entries best first. The row is valid during the call.
 func (s *Snapshot) Each(ctx context.Context, visit func(*table.Row) error) (err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
-	w := s.newWalker()
+	w := s.newIterator()
 	added := make([]keyed, len(s.added))
 	for i := range added {
 		added[i] = w.keyedSlot(s.partSlots + uint32(i))

@@ -40,19 +40,19 @@ func (a *applier) applyToLists(batch []table.Update) {
 // listEditor holds one list at a time, in the one order, while updates change it.
 type listEditor struct {
 	*applier
-	width  int // fields to an entry
-	values []ids.Handle
-	scores []float64
-	fields []value.Value
-	gone   tombstones
-	dirty  bool
+	width      int // fields to an entry
+	values     []ids.Handle
+	scores     []float64
+	fields     []value.Value
+	tombstones Tombstones
+	dirty      bool
 }
 
 func (e *listEditor) load(t *target) {
 	e.truncate(0)
-	e.gone, e.dirty = slices.Clone(t.gone), false
+	e.tombstones, e.dirty = slices.Clone(t.tombstones), false
 	if t.part != nil {
-		from, to := t.part.lists.Span(t.number)
+		from, to := t.part.Starts.Span(t.number)
 		e.loadPart(t.part, uint32(from), int(to-from))
 	} else if t.exists() {
 		l := t.change.list
@@ -63,29 +63,29 @@ func (e *listEditor) load(t *target) {
 	}
 }
 
-func (e *listEditor) loadPart(p *part, from uint32, n int) {
+func (e *listEditor) loadPart(p *heldPart, from uint32, n int) {
 	e.scores, e.fields = slices.Grow(e.scores, n)[:n], slices.Grow(e.fields, n*e.width)[:n*e.width]
-	p.scores.Read(from, e.scores)
+	p.Scores.Read(from, e.scores)
 	for i := 0; i < n && e.width > 0; i++ {
-		p.readFields(nil, from+uint32(i), e.fieldsOf(i))
+		p.ReadFields(nil, from+uint32(i), e.fieldsOf(i))
 	}
 	if !e.disk {
-		e.values = append(e.values, e.valueHandles[p.place][from:][:n]...)
+		e.values = append(e.values, e.valueHandles[p.index][from:][:n]...)
 		return
 	}
 	for i := range uint32(n) {
-		e.values = append(e.values, e.dictionary.Add(p.values.At(from+i)))
+		e.values = append(e.values, e.dictionary.Add(p.Values.At(from+i)))
 	}
 }
 
 func (e *listEditor) seal() *change {
 	if len(e.values) == 0 {
-		return &change{gone: e.gone}
+		return &change{tombstones: e.tombstones}
 	}
 	both := &struct { // in one allocation, as in newRow
 		change
 		list
-	}{change{live: true, gone: e.gone}, list{values: slices.Clone(e.values), fields: slices.Clone(e.fields)}}
+	}{change{live: true, tombstones: e.tombstones}, list{values: slices.Clone(e.values), fields: slices.Clone(e.fields)}}
 	c := &both.change
 	c.list = &both.list
 	if slices.ContainsFunc(e.scores, func(score float64) bool { return float64(float32(score)) != score }) {
@@ -105,8 +105,8 @@ func (e *listEditor) truncate(n int) {
 	e.values, e.scores, e.fields = e.values[:n], e.scores[:n], e.fields[:n*e.width]
 }
 
-// position returns where a value is in the list, or -1.
-func (e *listEditor) position(id string) int {
+// indexOf returns where a value is in the list, or -1.
+func (e *listEditor) indexOf(id string) int {
 	known := e.dictionary.Snapshot()
 	if h, ok := known.Find(id); ok {
 		return slices.Index(e.values, h)
@@ -149,8 +149,8 @@ func (e *listEditor) apply(u *table.Update) {
 }
 
 func (e *listEditor) set(u *table.Update) {
-	at, version := e.position(u.Value), e.version(u.Fields)
-	if at < 0 && u.Op == table.Patch || at >= 0 && version < e.version(e.fieldsOf(at)) || e.gone.refuse(u.Value, version) {
+	at, version := e.indexOf(u.Value), e.VersionOf(u.Fields)
+	if at < 0 && u.Op == table.Patch || at >= 0 && version < e.VersionOf(e.fieldsOf(at)) || e.tombstones.Cover(u.Value, version) {
 		return
 	}
 	score, fields := u.Score, make([]value.Value, e.width)
@@ -160,7 +160,7 @@ func (e *listEditor) set(u *table.Update) {
 		}
 		e.remove(at)
 	}
-	e.setFields(fields, u)
+	setFields(e.ResolvedSchema, fields, u)
 	e.insert(u.Value, score, fields)
 }
 
@@ -171,18 +171,18 @@ func (e *listEditor) replace(entries []table.Row) {
 	slices.Reverse(entries) // so that the last of a repeated value is the one that stays
 	slices.SortStableFunc(entries, func(a, b table.Row) int { return strings.Compare(a.Value, b.Value) })
 	entries = slices.CompactFunc(entries, func(a, b table.Row) bool { return a.Value == b.Value })
-	slices.SortFunc(entries, byScore)
+	slices.SortFunc(entries, ByScore)
 	fields := make([]value.Value, e.width)
 	for _, entry := range entries {
-		e.setFields(fields, &table.Update{Row: entry})
+		setFields(e.ResolvedSchema, fields, &table.Update{Row: entry})
 		e.insert(entry.Value, entry.Score, fields)
 	}
 }
 
 func (e *listEditor) deleteEntry(u *table.Update) {
-	version, given := e.givenVersion(u.Fields)
-	if at := e.position(u.Value); at >= 0 {
-		current := e.version(e.fieldsOf(at))
+	version, given := e.GivenVersion(u.Fields)
+	if at := e.indexOf(u.Value); at >= 0 {
+		current := e.VersionOf(e.fieldsOf(at))
 		if given && version < current {
 			return
 		}
@@ -191,18 +191,18 @@ func (e *listEditor) deleteEntry(u *table.Update) {
 	} else if !given {
 		return
 	}
-	e.bury(strings.Clone(u.Value), version)
+	e.addTombstone(strings.Clone(u.Value), version)
 }
 
 // deleteList removes the entries that are no newer than the delete. With no version it takes the newest one's.
 func (e *listEditor) deleteList(u *table.Update) {
-	version, given := e.givenVersion(u.Fields)
+	version, given := e.GivenVersion(u.Fields)
 	if !given && len(e.values) == 0 {
 		return
 	}
 	kept := 0
 	for i := range e.values {
-		if current := e.version(e.fieldsOf(i)); !given {
+		if current := e.VersionOf(e.fieldsOf(i)); !given {
 			version = max(version, current)
 		} else if current > version {
 			e.values[kept], e.scores[kept] = e.values[i], e.scores[i]
@@ -212,11 +212,11 @@ func (e *listEditor) deleteList(u *table.Update) {
 	}
 	e.dirty = e.dirty || kept < len(e.values)
 	e.truncate(kept)
-	e.bury("", version)
+	e.addTombstone("", version)
 }
 
-func (e *listEditor) bury(id string, version int64) {
-	if e.versionField >= 0 && !e.gone.refuse(id, version) {
-		e.gone, e.dirty = e.gone.with(id, version), true
+func (e *listEditor) addTombstone(id string, version int64) {
+	if e.VersionField >= 0 && !e.tombstones.Cover(id, version) {
+		e.tombstones, e.dirty = e.tombstones.With(id, version), true
 	}
 }

@@ -117,7 +117,7 @@ func (f *files) groupByPart(a *arena.Arena, picks []column.Pick, ends []int32) [
 		return picks
 	}
 	for _, p := range picks {
-		ends[f.placeOf[p.Row/64]]++
+		ends[f.partIndex[p.Row/64]]++
 	}
 	var start int32
 	for i, count := range ends {
@@ -125,7 +125,7 @@ func (f *files) groupByPart(a *arena.Arena, picks []column.Pick, ends []int32) [
 	}
 	grouped := arena.Dirty[column.Pick](a, len(picks))
 	for _, p := range picks {
-		place := f.placeOf[p.Row/64]
+		place := f.partIndex[p.Row/64]
 		grouped[ends[place]] = column.Pick{Row: p.Row - uint32(64*f.wordCuts[place]), At: p.At}
 		ends[place]++
 	}
@@ -141,7 +141,7 @@ func (s *Snapshot) gather(a *arena.Arena, l *located, field int) value.Column {
 	}
 	var start int32
 	for i, end := range l.ends {
-		s.parts[i].columns[field].Gather(a, l.picks[start:end], &out)
+		s.parts[i].Columns[field].Gather(a, l.picks[start:end], &out)
 		start = end
 	}
 	for _, c := range l.changed {

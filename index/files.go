@@ -20,28 +20,40 @@ const (
 	mostSlots = math.MaxInt32
 )
 
+// heldPart is a part of an open table.
+type heldPart struct {
+	Part
+	index int    // among the held parts
+	first uint32 // the slot of its first row
+}
+
+// bitsOf returns this part's share of a bitset of slots.
+func (p *heldPart) bitsOf(slots []uint64) []uint64 { return slots[p.first/64:][:wordsFor(p.Rows)] }
+
+func wordsFor(bits int) int { return (bits + 63) / 64 }
+
 // files is the mapped parts of a table. It knows nothing of handles, so it outlasts a change of dictionary.
 type files struct {
-	*rules
+	*ResolvedSchema
 	disk  bool
 	cache *bitcache.Cache
 	bases atomic.Int32 // that use it
 
-	parts     []*part  // by ascending number
-	byNumber  []*part  // nil for those not held
-	placeOf   []uint16 // of the part that has each 64 slots
-	partSlots uint32   // the slots that the parts take
-	wordCuts  []int    // where each part starts in a bitset of slots, and where the last ends
+	parts     []*heldPart // by ascending number
+	byNumber  []*heldPart // nil for those not held
+	partIndex []uint16    // of the part that has each 64 slots
+	partSlots uint32      // the slots that the parts take
+	wordCuts  []int       // where each part starts in a bitset of slots, and where the last ends
 	builtDim  int
 	fileBytes int64
 }
 
 func openFiles(ctx context.Context, o OpenOptions) (*files, error) {
-	r, err := newRules(o.Schema, o.Parts)
+	r, err := Resolve(o.Schema, o.Parts)
 	if err != nil {
 		return nil, err
 	}
-	f := &files{rules: r, disk: o.Disk, builtDim: r.Dim, parts: make([]*part, len(o.Files))}
+	f := &files{ResolvedSchema: r, disk: o.Disk, builtDim: r.Dim, parts: make([]*heldPart, len(o.Files))}
 	if o.Cache == nil {
 		o.Cache = NewCache(CacheOptions{})
 	}
@@ -49,9 +61,13 @@ func openFiles(ctx context.Context, o OpenOptions) (*files, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(workers(0))
 	for i, info := range o.Files {
-		group.Go(func() (err error) {
-			f.parts[i], err = openPart(ctx, r, info)
-			return err
+		group.Go(func() error {
+			p, err := openPart(ctx, r, info)
+			if err != nil {
+				return err
+			}
+			f.parts[i] = &heldPart{Part: *p}
+			return nil
 		})
 	}
 	if err = group.Wait(); err == nil {
@@ -66,23 +82,23 @@ func openFiles(ctx context.Context, o OpenOptions) (*files, error) {
 
 // layOut gives the parts their slots.
 func (f *files) layOut() error {
-	slices.SortFunc(f.parts, func(a, b *part) int { return a.info.Number - b.info.Number })
-	f.byNumber, f.wordCuts = make([]*part, f.partCount), []int{0}
+	slices.SortFunc(f.parts, func(a, b *heldPart) int { return a.Info.Number - b.Info.Number })
+	f.byNumber, f.wordCuts = make([]*heldPart, f.PartCount), []int{0}
 	for i, p := range f.parts {
-		number := p.info.Number
-		if number < 0 || number >= f.partCount || f.byNumber[number] != nil {
-			return fmt.Errorf("part %d is given twice, or is not among the table's %d", number, f.partCount)
+		number := p.Info.Number
+		if number < 0 || number >= f.PartCount || f.byNumber[number] != nil {
+			return fmt.Errorf("part %d is given twice, or is not among the table's %d", number, f.PartCount)
 		}
-		if f.builtDim = cmp.Or(f.builtDim, p.dim); p.rows > 0 && p.dim != f.builtDim {
-			return fmt.Errorf("%s: its vectors have %d numbers, and the table's %d", p.info.Path, p.dim, f.builtDim)
+		if f.builtDim = cmp.Or(f.builtDim, p.Dim); p.Rows > 0 && p.Dim != f.builtDim {
+			return fmt.Errorf("%s: its vectors have %d numbers, and the table's %d", p.Info.Path, p.Dim, f.builtDim)
 		}
-		f.byNumber[number], p.place, p.first = p, i, f.partSlots
-		f.placeOf = append(f.placeOf, slices.Repeat([]uint16{uint16(i)}, wordsFor(p.rows))...)
-		if 64*len(f.placeOf) > mostSlots {
+		f.byNumber[number], p.index, p.first = p, i, f.partSlots
+		f.partIndex = append(f.partIndex, slices.Repeat([]uint16{uint16(i)}, wordsFor(p.Rows))...)
+		if 64*len(f.partIndex) > mostSlots {
 			return fault.New(fault.TooLarge, "a table is past the limit of %d keys on one node; add shards", mostSlots)
 		}
-		f.partSlots, f.wordCuts = uint32(64*len(f.placeOf)), append(f.wordCuts, len(f.placeOf))
-		f.fileBytes += p.file.Size()
+		f.partSlots, f.wordCuts = uint32(64*len(f.partIndex)), append(f.wordCuts, len(f.partIndex))
+		f.fileBytes += p.File.Size()
 	}
 	return nil
 }
@@ -90,22 +106,24 @@ func (f *files) layOut() error {
 func (f *files) close() {
 	for _, p := range f.parts {
 		if p != nil {
-			p.file.Close()
+			p.File.Close()
 		}
 	}
 }
 
 // partOf takes a slot below partSlots.
-func (f *files) partOf(slot uint32) *part { return f.parts[f.placeOf[slot/64]] }
+func (f *files) partOf(slot uint32) *heldPart { return f.parts[f.partIndex[slot/64]] }
 
-// home returns the part that a key belongs to, or nil if it is not held here.
-func (f *files) home(key string) *part { return f.byNumber[ids.Part(key, f.partCount)] }
+// partOfKey returns the part that a key belongs to, or nil if it is not held here.
+func (f *files) partOfKey(key string) *heldPart { return f.byNumber[ids.Part(key, f.PartCount)] }
 
 // probe finds a key through the hash indexes.
 func (f *files) probe(key string) uint32 {
-	hash, count := ids.Hash(key), int64(f.partCount)
+	hash, count := ids.Hash(key), int64(f.PartCount)
 	if p := f.byNumber[(hash%count+count)%count]; p != nil {
-		return p.probe(key, keyHash(hash))
+		if row, ok := p.Find(key, hash); ok {
+			return p.first + row
+		}
 	}
 	return noSlot
 }

@@ -128,7 +128,9 @@ func TestIndexedVectorsGiveFullAndGoodPages(t *testing.T) {
 	const rows, k = 3000, 20
 	items, o := openItems(t, rows, 2)
 	d := newDice(1, 0)
-	random := func() []float32 { return fill(make([]float32, 8), func() float32 { return float32(d.NormFloat64()) }) }
+	random := func() []float32 {
+		return fill(make([]float32, 8), func() float32 { return float32(d.NormFloat64()) })
+	}
 	point := func(n int) table.Row { return table.Row{Key: strconv.Itoa(n), Vector: random()} }
 	o.Schema = &table.Schema{Kind: table.Dense, ANN: table.ANN{Type: "hnsw", EfConstruction: 40}}
 	changed := applied(t, openRows(t, o, counted(rows, point)), counted(150, func(n int) table.Update {

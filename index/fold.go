@@ -20,9 +20,9 @@ type FoldOptions struct {
 
 // partChanges is the share of the overlay that belongs to one part.
 type partChanges struct {
-	any   bool
-	added []keyed
-	gone  []goneID
+	any        bool
+	added      []keyed
+	tombstones []KeyedTombstone
 }
 
 // Fold writes the parts with their updates as new ones. A part that would not change is returned as it was opened,
@@ -34,78 +34,75 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error
 	}
 	changes, numbers := s.changesByPart(), make([]int, len(s.parts))
 	for i, p := range s.parts {
-		numbers[i] = p.info.Number
+		numbers[i] = p.Info.Number
 	}
-	out := newOutput(s.rules, o.Output, s.dim, s.entryCount)
+	out := newOutput(s.ResolvedSchema, o.Output, s.dim, s.entryCount)
 	return out.run(ctx, numbers, func(ctx context.Context, number int) (_ table.Part, err error) {
 		defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 		p := s.byNumber[number]
-		_, lost := os.Stat(p.info.Path) // a checkpoint may be removed while it is mapped
-		recounts := o.RefreshWords && slices.ContainsFunc(p.texts, func(t textIndex) bool { return t.carried != nil })
-		if !changes[p.place].any && lost == nil && !recounts && !p.hasExpired(s.expiryAt(o.Now)) {
-			out.reportWritten(int64(p.entries))
-			out.reportIndexed(int64(p.entries))
-			return p.info, nil
+		_, lost := os.Stat(p.Info.Path) // a checkpoint may be removed while it is mapped
+		recounts := o.RefreshWords && slices.ContainsFunc(p.Texts, func(t TextIndex) bool { return t.Carried() })
+		if !changes[p.index].any && lost == nil && !recounts && !p.HasExpired(s.ExpiryAt(o.Now)) {
+			out.reportWritten(int64(p.Entries))
+			out.reportIndexed(int64(p.Entries))
+			return p.Info, nil
 		}
-		if err := p.file.Recheck(); err != nil {
-			return table.Part{}, fmt.Errorf("%s: %w", p.info.Path, err)
+		if err := p.File.Recheck(); err != nil {
+			return table.Part{}, fmt.Errorf("%s: %w", p.Info.Path, err)
 		}
-		w := out.newPart(ctx, number)
-		defer w.close()
-		w.old, w.oldWords = p, !o.RefreshWords
-		if err := s.newWalker().rewrite(p, &changes[p.place], w); err != nil {
+		it, options := s.newIterator(), out.writerOptions(number)
+		options.Old, options.CarryWords = &p.Part, !o.RefreshWords
+		options.Tombstones = it.appendUnchangedTombstones(changes[p.index].tombstones, p)
+		w := NewWriter(ctx, s.ResolvedSchema, options)
+		defer w.Close()
+		if err := it.rewrite(p, &changes[p.index], w); err != nil {
 			return table.Part{}, err
 		}
-		return w.finish()
+		return out.finish(w, 0, 0)
 	})
 }
 
 func (s *Snapshot) changesByPart() []partChanges {
-	byPart, w := make([]partChanges, len(s.parts)), s.newWalker()
+	byPart, w := make([]partChanges, len(s.parts)), s.newIterator()
 	for slot, c := range s.changes.All {
 		k := w.keyedSlot(slot)
 		var changes *partChanges
 		if slot < s.partSlots {
-			changes = &byPart[s.placeOf[slot/64]]
+			changes = &byPart[s.partIndex[slot/64]]
 		} else {
-			changes = &byPart[s.home(k.key).place]
+			changes = &byPart[s.partOfKey(k.key).index]
 			changes.added = append(changes.added, k)
 		}
 		changes.any = true
-		for _, t := range c.gone {
-			changes.gone = append(changes.gone, goneID{k.key, t})
+		for _, t := range c.tombstones {
+			changes.tombstones = append(changes.tombstones, KeyedTombstone{Key: k.key, Tombstone: t})
 		}
 	}
 	return byPart
 }
 
-func (p *part) hasExpired(e expiry) bool {
-	for i := 0; e.field >= 0 && i < p.entries; i++ {
-		if e.passed(p.columns[e.field].At(nil, uint32(i))) {
-			return true
-		}
-	}
-	return false
-}
-
-func (w *walker) rewrite(p *part, changes *partChanges, out *partWriter) error {
-	if w.Kind == table.KVV && !w.disk && p.entries > w.known.Len()/sparseSpan {
+func (w *iterator) rewrite(p *heldPart, changes *partChanges, out *Writer) error {
+	if w.Kind == table.KVV && !w.disk && p.Entries > w.known.Len()/sparseSpan {
 		w.notes = make([]uint32, w.known.Len())
 	}
-	out.gone = changes.gone
-	for i := range p.gone.versions.Len() {
-		// A change holds all that is left of its key's tombstones.
-		if id := p.gone.at(i); w.rowAt(w.find(&w.known, id.key)).change == nil {
-			out.gone = append(out.gone, id)
-		}
-	}
-	return w.inOrder([]*part{p}, changes.added, w.keyedSlot, func(k keyed) error {
+	return w.inOrder([]*heldPart{p}, changes.added, w.keyedSlot, func(k keyed) error {
 		oldRow := int32(-1)
 		if k.slot < w.partSlots && w.rowAt(k.slot).indexed() {
 			oldRow = int32(k.slot - p.first)
 		}
 		rows := w.read(k)
-		out.add(rows, w.rowNotes, oldRow)
-		return out.advance(len(rows))
+		out.Add(rows, w.rowNotes, oldRow)
+		return out.Advance(len(rows))
 	})
+}
+
+// appendUnchangedTombstones appends those of a part whose keys have no change. A change holds all that is left of
+// its key's tombstones.
+func (w *iterator) appendUnchangedTombstones(dst []KeyedTombstone, p *heldPart) []KeyedTombstone {
+	for i := range p.Tombstones.Len() {
+		if t := p.Tombstones.At(i); w.rowAt(w.find(&w.known, t.Key)).change == nil {
+			dst = append(dst, t)
+		}
+	}
+	return dst
 }

@@ -11,77 +11,77 @@ import (
 	"github.com/trawl/trawl/internal/base/ids"
 )
 
-// tombstone is the version at which an entry was deleted or, with no value, a whole row or list.
-type tombstone struct {
-	value   string
-	version int64
+// Tombstone is the version at which an entry was deleted or, with no value, a whole row or list.
+type Tombstone struct {
+	Value   string
+	Version int64
 }
 
-// tombstones is those of one key, in the order of their values.
-type tombstones []tombstone
+// Tombstones is those of one key, in the order of their values.
+type Tombstones []Tombstone
 
-func (t tombstones) find(value string) (int, bool) {
-	return slices.BinarySearchFunc(t, value, func(t tombstone, value string) int { return ids.Compare(t.value, value) })
+func (t Tombstones) find(value string) (int, bool) {
+	return slices.BinarySearchFunc(t, value, func(t Tombstone, value string) int { return ids.Compare(t.Value, value) })
 }
 
-// refuse reports whether a delete of this entry, or of the whole key, is as new as version.
-func (t tombstones) refuse(value string, version int64) bool {
-	if len(t) > 0 && t[0].value == "" && t[0].version >= version {
+// Cover reports whether a delete of this entry, or of the whole key, is as new as version.
+func (t Tombstones) Cover(value string, version int64) bool {
+	if len(t) > 0 && t[0].Value == "" && t[0].Version >= version {
 		return true
 	}
 	i, ok := t.find(value)
-	return ok && t[i].version >= version
+	return ok && t[i].Version >= version
 }
 
-// with records a delete that is not refused, and forgets those that it covers. It reuses t.
-func (t tombstones) with(value string, version int64) tombstones {
+// With records a delete that is not refused, and forgets those that it covers. It reuses t.
+func (t Tombstones) With(value string, version int64) Tombstones {
 	if value == "" {
-		t = slices.DeleteFunc(t, func(old tombstone) bool { return old.version <= version })
+		t = slices.DeleteFunc(t, func(old Tombstone) bool { return old.Version <= version })
 	}
 	i, ok := t.find(value)
 	if ok {
-		t[i].version = version
+		t[i].Version = version
 		return t
 	}
-	return slices.Insert(t, i, tombstone{value, version})
+	return slices.Insert(t, i, Tombstone{value, version})
 }
 
-// goneID is a tombstone with its key.
-type goneID struct {
-	key string
-	tombstone
+// KeyedTombstone is a tombstone with its key.
+type KeyedTombstone struct {
+	Key string
+	Tombstone
 }
 
-// goneIndex is the tombstones of a part, by key and then value.
-type goneIndex struct {
+// TombstoneIndex is the tombstones of a part, by key and then value.
+type TombstoneIndex struct {
 	keys, values column.Strings
 	versions     column.Ints
 }
 
-func writeGone(file *partfile.Writer, g *spool.Group, gone []goneID) {
-	slices.SortFunc(gone, func(a, b goneID) int { return cmp.Or(ids.Compare(a.key, b.key), ids.Compare(a.value, b.value)) })
+func writeTombstones(file *partfile.Writer, g *spool.Group, tombstones []KeyedTombstone) {
+	slices.SortFunc(tombstones, func(a, b KeyedTombstone) int { return cmp.Or(ids.Compare(a.Key, b.Key), ids.Compare(a.Value, b.Value)) })
 	keys, values, versions := column.NewStringWriter(g, 0), column.NewStringWriter(g, 0), column.NewIntWriter(g)
-	for _, id := range gone {
-		keys.Add(id.key)
-		values.Add(id.value)
-		versions.Add(id.version)
+	for _, id := range tombstones {
+		keys.Add(id.Key)
+		values.Add(id.Value)
+		versions.Add(id.Version)
 	}
-	keys.Write(file, goneKeysSection)
-	values.Write(file, goneValuesSection)
-	versions.Write(file, goneVersionsSection)
+	keys.Write(file, tombstoneKeysSection)
+	values.Write(file, tombstoneValuesSection)
+	versions.Write(file, tombstoneVersionsSection)
 }
 
-func openGone(file *partfile.File) (x goneIndex, err error) {
-	if file.Section(goneVersionsSection) == nil {
+func openTombstones(file *partfile.File) (x TombstoneIndex, err error) {
+	if file.Section(tombstoneVersionsSection) == nil {
 		return x, nil
 	}
-	if x.versions, err = column.OpenInts(file, goneVersionsSection); err != nil {
+	if x.versions, err = column.OpenInts(file, tombstoneVersionsSection); err != nil {
 		return x, err
 	}
-	if x.keys, err = openIDs(file, goneKeysSection); err != nil {
+	if x.keys, err = openIDs(file, tombstoneKeysSection); err != nil {
 		return x, err
 	}
-	if x.values, err = column.OpenStrings(file, goneValuesSection); err != nil {
+	if x.values, err = column.OpenStrings(file, tombstoneValuesSection); err != nil {
 		return x, err
 	}
 	if n := x.versions.Len(); x.keys.Terms() != n || x.keys.Len() != n || x.values.Len() != n {
@@ -90,16 +90,20 @@ func openGone(file *partfile.File) (x goneIndex, err error) {
 	return x, nil
 }
 
-func (x *goneIndex) at(i int) goneID {
-	return goneID{x.keys.At(uint32(i)), tombstone{x.values.At(uint32(i)), x.versions.At(uint32(i))}}
+// Len counts the tombstones.
+func (x *TombstoneIndex) Len() int { return x.versions.Len() }
+
+// At returns one of them.
+func (x *TombstoneIndex) At(i int) KeyedTombstone {
+	return KeyedTombstone{x.keys.At(uint32(i)), Tombstone{x.values.At(uint32(i)), x.versions.At(uint32(i))}}
 }
 
-// of returns a key's tombstones in a new slice.
-func (x *goneIndex) of(key string) (found tombstones) {
+// Of returns a key's tombstones in a new slice.
+func (x *TombstoneIndex) Of(key string) (found Tombstones) {
 	n := x.versions.Len()
 	i := sort.Search(n, func(i int) bool { return ids.Compare(x.keys.At(uint32(i)), key) >= 0 })
 	for ; i < n && x.keys.At(uint32(i)) == key; i++ {
-		found = append(found, x.at(i).tombstone)
+		found = append(found, x.At(i).Tombstone)
 	}
 	return found
 }

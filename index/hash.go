@@ -49,12 +49,12 @@ func (x hashIndex) check(rows int) error {
 	return nil
 }
 
-// probe returns the slot of a key, or noSlot.
-func (p *part) probe(key string, hash uint32) uint32 {
-	for cell := p.hash.home(hash); p.hash[cell] != 0; cell = p.hash.next(cell) {
-		if row := p.hash[cell] - 1; p.keys.At(row) == key {
-			return p.first + row
+// Find returns the row of a key, given its ids.Hash.
+func (p *Part) Find(key string, hash int64) (uint32, bool) {
+	for cell := p.hash.home(keyHash(hash)); p.hash[cell] != 0; cell = p.hash.next(cell) {
+		if row := p.hash[cell] - 1; p.Keys.At(row) == key {
+			return row, true
 		}
 	}
-	return noSlot
+	return 0, false
 }

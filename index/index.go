@@ -27,12 +27,12 @@ const (
 )
 
 // AppendRow encodes a row, less its key, for its way to a builder in another process of the same program.
-func AppendRow(dst []byte, s *table.Schema, row *table.Row) []byte { return appendRow(dst, s, row) }
+func AppendRow(dst []byte, s *table.Schema, row *table.Row) []byte { return encodeRow(dst, s, row) }
 
 // ReadRow undoes AppendRow, and trusts that the bytes are intact. The row borrows from them and from the arena.
 func ReadRow(record []byte, s *table.Schema, a *arena.Arena, row *table.Row) {
-	d := decoder{record, a}
-	d.row(s, s.Dim, row)
+	d := NewDecoder(record, a)
+	d.Row(s, s.Dim, row)
 }
 
 // OpenOptions describes the parts to serve.

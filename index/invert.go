@@ -16,7 +16,7 @@ type fieldIndexer interface {
 	Build(rows int) ([]byte, error)
 }
 
-func newFieldIndexer(r *rules, field int) fieldIndexer {
+func newFieldIndexer(r *ResolvedSchema, field int) fieldIndexer {
 	switch t := r.Fields[field].Type; {
 	case !r.inverts(field):
 		return nil
@@ -46,12 +46,12 @@ type keyIndexer struct{ invert.KeyBuilder }
 
 func (x *keyIndexer) add(row uint32, v value.Value) {
 	for i := range v.Len() {
-		x.Add(row, orderedKey(v.At(i)))
+		x.Add(row, OrderedKey(v.At(i)))
 	}
 }
 
-// orderedKey turns a bool, number or time into a key that orders as it does.
-func orderedKey(v value.Value) uint64 {
+// OrderedKey turns a bool, number or time into a key that orders as it does.
+func OrderedKey(v value.Value) uint64 {
 	switch v.Type() {
 	case value.Bool:
 		return invert.BoolKey(v.Bool())
@@ -61,7 +61,7 @@ func orderedKey(v value.Value) uint64 {
 	return invert.IntKey(v.Int())
 }
 
-func (w *partWriter) writeIndex(file *partfile.Writer, field int, head *description) error {
+func (w *Writer) writeIndex(file *partfile.Writer, field int, head *description) error {
 	if w.indexes[field] == nil {
 		return nil
 	}
@@ -75,9 +75,9 @@ func (w *partWriter) writeIndex(file *partfile.Writer, field int, head *descript
 	if f.Type != value.Text {
 		return nil
 	}
-	var text textIndex
-	if w.oldWords {
-		text = w.old.texts[field]
+	var text TextIndex
+	if w.options.CarryWords {
+		text = w.options.Old.Texts[field]
 		totals := text.totals()
 		head.Fields[field].Carried = &totals
 		text.writeCounts(file, w.spools, f)

@@ -51,7 +51,7 @@ func (t kvv) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([
 	}
 	for i := range min(len(slots), prefetchedLists) {
 		if r := rowOf(i); r.part != nil {
-			r.part.lists.Prefetch(r.number)
+			r.part.Starts.Prefetch(r.number)
 		} else if r.exists() {
 			simd.Prefetch(unsafe.Slice(r.change.list, 1))
 		}
@@ -59,7 +59,7 @@ func (t kvv) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([
 	for i := range slots {
 		switch r := rowOf(i); {
 		case r.part != nil:
-			from, to := r.part.lists.Span(r.number)
+			from, to := r.part.Starts.Span(r.number)
 			lists[i].Total = int(to - from)
 			t.readPart(c, r.part, uint32(from), min(first, int(to-from)), fields, &lists[i])
 		case r.exists():
@@ -95,16 +95,16 @@ func prefetched[T any](entries []T, n int) []T {
 	return entries[:n:n]
 }
 
-func (t kvv) readPart(c *table.Call, p *part, from uint32, n int, fields []int, out *table.List) {
+func (t kvv) readPart(c *table.Call, p *heldPart, from uint32, n int, fields []int, out *table.List) {
 	if t.disk {
 		out.Values = arena.Dirty[ids.Handle](c.Arena, n)
 		for i := range out.Values {
-			out.Values[i] = c.IDs.Handle(p.values.At(from + uint32(i)))
+			out.Values[i] = c.IDs.Handle(p.Values.At(from + uint32(i)))
 		}
 	} else {
-		out.Values = prefetched(t.valueHandles[p.place][from:], n)
+		out.Values = prefetched(t.valueHandles[p.index][from:], n)
 	}
-	switch scores := &p.scores; {
+	switch scores := &p.Scores; {
 	case scores.Singles != nil:
 		out.Narrow = prefetched(scores.Singles[from:], n)
 	case scores.Doubles != nil:
@@ -116,7 +116,7 @@ func (t kvv) readPart(c *table.Call, p *part, from uint32, n int, fields []int, 
 	if out.Fields = t.newColumns(c.Arena, fields, n); out.Fields != nil {
 		picks := column.Run(c.Arena, from, n)
 		for i, field := range fields {
-			p.columns[field].Gather(c.Arena, picks, &out.Fields[i])
+			p.Columns[field].Gather(c.Arena, picks, &out.Fields[i])
 			out.Fields[i] = withoutEmptyNulls(out.Fields[i])
 		}
 	}

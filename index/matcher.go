@@ -34,7 +34,7 @@ func compile(p *table.Predicate) matcher {
 		if v.Type() == value.String {
 			m.terms = append(m.terms, v.Str())
 		} else if !v.IsNull() {
-			m.keys = append(m.keys, orderedKey(v))
+			m.keys = append(m.keys, OrderedKey(v))
 		}
 	}
 	if m.test == table.AnyOf {
@@ -79,7 +79,7 @@ func (m *matcher) holds(v value.Value) bool {
 			if _, found := slices.BinarySearch(m.terms, element.Str()); found {
 				return true
 			}
-		} else if m.holdsKey(orderedKey(element)) {
+		} else if m.holdsKey(OrderedKey(element)) {
 			return true
 		}
 	}
@@ -106,27 +106,27 @@ func (m *matcher) addFields(fields []int) []int {
 }
 
 // evaluate sets dst to the rows of a part that pass.
-func (m *matcher) evaluate(r *rules, p *part, dst []uint64) error {
+func (m *matcher) evaluate(r *ResolvedSchema, p *heldPart, dst []uint64) error {
 	every := bitcache.Word(m.test == table.And || m.test == table.Exists || m.test == table.Not)
 	for i := range dst {
 		dst[i] = every
 	}
-	if p.rows%64 != 0 {
-		dst[len(dst)-1] &= math.MaxUint64 >> (64 - p.rows%64)
+	if p.Rows%64 != 0 {
+		dst[len(dst)-1] &= math.MaxUint64 >> (64 - p.Rows%64)
 	}
 	switch {
 	case m.test == table.Exists:
 		return nil
 	case m.test < table.Exists:
 		return m.combine(r, p, dst)
-	case m.test != table.NotNull && r.hasInverted(m.field):
-		return m.lookUp(p.inverted[m.field], dst)
+	case m.test != table.NotNull && r.HasInverted(m.field):
+		return m.lookUp(p.Inverted[m.field], dst)
 	}
 	m.scan(r.Fields[m.field].Type, p, dst)
 	return nil
 }
 
-func (m *matcher) combine(r *rules, p *part, dst []uint64) error {
+func (m *matcher) combine(r *ResolvedSchema, p *heldPart, dst []uint64) error {
 	child := make([]uint64, len(dst))
 	for i := range m.children {
 		if err := m.children[i].evaluate(r, p, child); err != nil {
@@ -163,19 +163,19 @@ func (m *matcher) lookUp(x *invert.Index, dst []uint64) error {
 	return nil
 }
 
-func (m *matcher) scan(t value.Type, p *part, dst []uint64) {
-	stored := p.columns[m.field]
+func (m *matcher) scan(t value.Type, p *heldPart, dst []uint64) {
+	stored := p.Columns[m.field]
 	if m.test == table.NotNull {
-		for i := range uint32(p.rows) {
+		for i := range uint32(p.Rows) {
 			dst[i/64] |= uint64(bit.Of(!stored.IsNull(i))) << (i % 64)
 		}
 		return
 	}
 	a := arena.Get()
 	defer a.Release()
-	for from := 0; from < p.rows; from += scanRows {
+	for from := 0; from < p.Rows; from += scanRows {
 		a.Reset()
-		block := value.NewColumn(a, t, min(scanRows, p.rows-from))
+		block := value.NewColumn(a, t, min(scanRows, p.Rows-from))
 		stored.Gather(a, column.Run(a, uint32(from), block.Len), &block)
 		m.scanBlock(&block, dst[from/64:])
 	}

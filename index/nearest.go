@@ -163,7 +163,7 @@ func (f *finder) use(allowed *bitcache.Bits) {
 	} else {
 		f.counts = arena.Dirty[int](f.call.Arena, len(f.parts))
 		for i, p := range f.parts {
-			f.counts[i] = p.rows
+			f.counts[i] = p.Rows
 		}
 	}
 	if !f.masksExcluded() {
@@ -192,7 +192,7 @@ func (f *finder) restoreCopy() {
 
 // masksExcluded reports whether copying the bitset costs less than finding as many more hits as are excluded.
 func (f *finder) masksExcluded() bool {
-	return len(f.placeOf) < wordsPerHit*len(f.excluded)*len(f.query.Queries)
+	return len(f.partIndex) < wordsPerHit*len(f.excluded)*len(f.query.Queries)
 }
 
 func (f *finder) ownAllow() {
@@ -207,7 +207,7 @@ func (f *finder) ownAllow() {
 func (f *finder) forbid(slot uint32) {
 	if slot < f.partSlots && hasBit(f.allow, slot) {
 		f.allow[slot/64] &^= 1 << (slot % 64)
-		f.counts[f.placeOf[slot/64]]--
+		f.counts[f.partIndex[slot/64]]--
 	}
 }
 
@@ -303,13 +303,13 @@ func (f *finder) search(query []float32, depth int) error {
 	f.keepBest(depth)
 	taken := arena.Make[int](f.call.Arena, len(f.parts))
 	for _, row := range f.rows {
-		taken[f.placeOf[row.slot/64]]++
+		taken[f.partIndex[row.slot/64]]++
 	}
 	for i := range f.parts {
 		if taken[i] < asked[i] || asked[i] >= min(depth, f.counts[i]) {
 			continue
 		}
-		f.rows = slices.DeleteFunc(f.rows, func(row scored) bool { return int(f.placeOf[row.slot/64]) == i })
+		f.rows = slices.DeleteFunc(f.rows, func(row scored) bool { return int(f.partIndex[row.slot/64]) == i })
 		if err := f.searchPart(i, query, depth); err != nil {
 			return err
 		}
@@ -329,12 +329,12 @@ func (f *finder) searchPart(i int, query []float32, k int) error {
 	o := vector.Options{Allowed: f.counts[i], Exact: f.query.Exact, Ef: f.query.Ef, Nprobe: f.query.Nprobe, Stop: f.stop}
 	if o.Allowed == 0 {
 		return nil
-	} else if o.Allowed < p.rows {
+	} else if o.Allowed < p.Rows {
 		if o.Allow = p.bitsOf(f.allow); f.listed != nil {
 			o.Listed = f.listed[i]
 		}
 	}
-	f.partHits, _ = p.ann.Search(query, k, o, f.partHits[:0])
+	f.partHits, _ = p.ANN.Search(query, k, o, f.partHits[:0])
 	for _, hit := range f.partHits {
 		f.rows = append(f.rows, scored{p.first + hit.Row, hit.Score})
 	}
@@ -391,7 +391,7 @@ func (f *finder) keep(rows []scored, test func([]ids.Handle) ([]bool, error)) ([
 // addChanged merges into f.rows the vectors that updates have brought. Only those that are near enough to matter
 // are filtered.
 func (f *finder) addChanged(query []float32) error {
-	if len(f.restated) == 0 {
+	if len(f.unindexed) == 0 {
 		return nil
 	}
 	floor, k := math.Inf(-1), f.query.K
@@ -401,18 +401,18 @@ func (f *finder) addChanged(query []float32) error {
 	if f.near = f.near[:0]; f.sketches.Usable() && len(f.rows) == k && !f.query.Exact {
 		f.near = f.sketches.AppendNear(f.near, query, floor)
 	} else {
-		for i := range f.restated {
+		for i := range f.unindexed {
 			f.near = append(f.near, uint32(i))
 		}
 	}
-	scorer := vector.NewScorer(f.spec.Metric, query)
+	scorer := vector.NewScorer(f.VectorSpec.Metric, query)
 	f.changed = f.changed[:0]
 	for n, i := range f.near {
 		if n%meterEvery == 0 && f.stop() {
 			return f.failure
 		}
-		if score := scorer.Score(f.restated[i].vector); score >= floor && f.stands(int(i)) {
-			f.changed = append(f.changed, scored{f.restated[i].slot, score})
+		if score := scorer.Score(f.unindexed[i].vector); score >= floor && f.isLatest(int(i)) {
+			f.changed = append(f.changed, scored{f.unindexed[i].slot, score})
 		}
 	}
 	passing, err := f.filter(f.changed, coversChanges)

@@ -46,20 +46,20 @@ type Built struct {
 
 // output is what the parts of one build or fold share.
 type output struct {
-	*rules
+	*ResolvedSchema
 	Output
 	dim   int
 	total int64
 
 	duplicates, expired atomic.Int64
 
-	handing          sync.Mutex // for PartDone, which may take long
-	mu               sync.Mutex // for Progress, and what it is told
+	partDoneMu       sync.Mutex // apart from progressMu, as PartDone may take long
+	progressMu       sync.Mutex // also guards written and indexed
 	written, indexed int64
 }
 
-func newOutput(r *rules, o Output, dim int, total int64) *output {
-	return &output{rules: r, Output: o, dim: dim, total: total}
+func newOutput(r *ResolvedSchema, o Output, dim int, total int64) *output {
+	return &output{ResolvedSchema: r, Output: o, dim: dim, total: total}
 }
 
 func workers(asked int) int {
@@ -72,7 +72,7 @@ func workers(asked int) int {
 // run writes parts side by side.
 func (o *output) run(ctx context.Context, numbers []int, write func(context.Context, int) (table.Part, error)) (*Built, error) {
 	limit := min(workers(o.Workers), mostWriters)
-	if o.spec.Kind != vector.None {
+	if o.VectorSpec.Kind != vector.None {
 		limit = 1 // one vector index takes all workers
 	}
 	parts := make([]table.Part, len(numbers))
@@ -93,21 +93,34 @@ func (o *output) run(ctx context.Context, numbers []int, write func(context.Cont
 	return &Built{Parts: parts, Duplicates: o.duplicates.Load(), Expired: o.expired.Load(), Dim: o.dim}, nil
 }
 
-func (o *output) hand(part Written) error {
-	o.duplicates.Add(part.Duplicates)
-	o.expired.Add(part.Expired)
-	if o.PartDone == nil {
-		return nil
+func (o *output) writerOptions(number int) WriterOptions {
+	return WriterOptions{
+		Number: number, Dir: o.Dir, Now: o.Now, Dim: o.dim, Workers: o.Workers,
+		OnWritten: o.reportWritten, OnIndexed: o.reportIndexed,
 	}
-	o.handing.Lock()
-	defer o.handing.Unlock()
-	return o.PartDone(part)
+}
+
+// finish writes a part's file and tells PartDone. It is given the rows that were dropped before they reached w.
+func (o *output) finish(w *Writer, duplicates, expired int64) (table.Part, error) {
+	info, err := w.Finish()
+	if err != nil {
+		return info, err
+	}
+	expired += w.Expired()
+	o.duplicates.Add(duplicates)
+	o.expired.Add(expired)
+	if o.PartDone == nil {
+		return info, nil
+	}
+	o.partDoneMu.Lock()
+	defer o.partDoneMu.Unlock()
+	return info, o.PartDone(Written{Part: info, Duplicates: duplicates, Expired: expired})
 }
 
 func (o *output) reportWritten(n int64) { o.report("write", &o.written, n) }
 
 func (o *output) reportIndexed(n int64) {
-	if o.spec.Kind != vector.None {
+	if o.VectorSpec.Kind != vector.None {
 		o.report("index", &o.indexed, n)
 	}
 }
@@ -116,8 +129,8 @@ func (o *output) report(stage string, done *int64, n int64) {
 	if o.Progress == nil {
 		return
 	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
+	o.progressMu.Lock()
+	defer o.progressMu.Unlock()
 	*done += n
 	o.Progress(stage, *done, o.total)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/index/internal/invert"
@@ -17,16 +18,16 @@ import (
 
 // The names of a part's sections, or what those of one column start with.
 const (
-	keysSection         = "keys"
-	hashSection         = "hash"
-	listsSection        = "lists"
-	valuesSection       = "values"
-	scoresSection       = "scores"
-	vectorsSection      = "vectors"
-	annSection          = "ann"
-	goneKeysSection     = "gone.keys"
-	goneValuesSection   = "gone.values"
-	goneVersionsSection = "gone.versions"
+	keysSection              = "keys"
+	hashSection              = "hash"
+	listsSection             = "lists"
+	valuesSection            = "values"
+	scoresSection            = "scores"
+	vectorsSection           = "vectors"
+	annSection               = "ann"
+	tombstoneKeysSection     = "gone.keys"
+	tombstoneValuesSection   = "gone.values"
+	tombstoneVersionsSection = "gone.versions"
 )
 
 func fieldSection(f table.Field) string        { return "field." + f.Name }
@@ -49,8 +50,8 @@ type fieldDescription struct {
 	Carried *table.WordTotals `json:"carried,omitempty"`
 }
 
-func (r *rules) describe(number int) description {
-	d := description{Kind: r.Kind, Part: number, Parts: r.partCount}
+func (r *ResolvedSchema) describe(number int) description {
+	d := description{Kind: r.Kind, Part: number, Parts: r.PartCount}
 	for _, f := range r.Fields {
 		d.Fields = append(d.Fields, fieldDescription{Name: f.Name, Type: f.Type})
 	}
@@ -68,39 +69,38 @@ func (d *description) check(want description) error {
 	return nil
 }
 
-// part is one mapped file.
-type part struct {
-	info  table.Part
-	file  *partfile.File
-	place int    // among the opened parts
-	first uint32 // the slot of its first row
+// Part is one mapped file.
+type Part struct {
+	Info table.Part
+	File *partfile.File
 
-	rows, entries int
-	keys          column.Strings
+	Rows, Entries int
+	Keys          column.Strings
 	hash          hashIndex
-	gone          goneIndex
+	Tombstones    TombstoneIndex
 
 	// By field. In a kvv table the columns have a value for each entry.
-	columns  []*column.Column
-	inverted []*invert.Index
-	texts    []textIndex
+	Columns  []*column.Column
+	Inverted []*invert.Index
+	Texts    []TextIndex
 
-	lists  column.Ints // where each row's entries start
-	values column.Strings
-	scores column.Floats
+	Starts column.Ints // where each row's entries start
+	Values column.Strings
+	Scores column.Floats
 
-	dim     int
+	Dim     int
 	vectors []float32
-	ann     *vector.Index
+	ANN     *vector.Index
 }
 
-func openPart(ctx context.Context, r *rules, info table.Part) (*part, error) {
+// openPart checks a part's file against the schema, and maps it.
+func openPart(ctx context.Context, r *ResolvedSchema, info table.Part) (*Part, error) {
 	var head description
 	file, err := partfile.Open(ctx, info.Path, &head)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", info.Path, err)
 	}
-	p := &part{info: info, file: file}
+	p := &Part{Info: info, File: file}
 	if err := p.read(r, &head); err != nil {
 		file.Close()
 		return nil, fmt.Errorf("%s: %w", info.Path, err)
@@ -108,12 +108,12 @@ func openPart(ctx context.Context, r *rules, info table.Part) (*part, error) {
 	return p, nil
 }
 
-func (p *part) read(r *rules, head *description) (err error) {
-	if err := head.check(r.describe(p.info.Number)); err != nil {
+func (p *Part) read(r *ResolvedSchema, head *description) (err error) {
+	if err := head.check(r.describe(p.Info.Number)); err != nil {
 		return err
 	}
-	if p.info.Bytes != 0 && p.info.Bytes != p.file.Size() {
-		return partfile.Damaged("it has %d bytes, not %d", p.file.Size(), p.info.Bytes)
+	if p.Info.Bytes != 0 && p.Info.Bytes != p.File.Size() {
+		return partfile.Damaged("it has %d bytes, not %d", p.File.Size(), p.Info.Bytes)
 	}
 	if err := p.readKeys(); err != nil {
 		return err
@@ -127,13 +127,13 @@ func (p *part) read(r *rules, head *description) (err error) {
 	if err != nil {
 		return err
 	}
-	p.inverted, p.texts = make([]*invert.Index, len(r.Fields)), make([]textIndex, len(r.Fields))
+	p.Inverted, p.Texts = make([]*invert.Index, len(r.Fields)), make([]TextIndex, len(r.Fields))
 	for i, f := range r.Fields {
 		if err := p.readField(r, i, head.Fields[i].Carried); err != nil {
 			return fmt.Errorf("field %s: %w", f.Name, err)
 		}
 	}
-	p.gone, err = openGone(p.file)
+	p.Tombstones, err = openTombstones(p.File)
 	return err
 }
 
@@ -147,68 +147,87 @@ func openIDs(file *partfile.File, name string) (column.Strings, error) {
 	return s, err
 }
 
-func (p *part) readKeys() (err error) {
-	if p.keys, err = openIDs(p.file, keysSection); err != nil {
+func (p *Part) readKeys() (err error) {
+	if p.Keys, err = openIDs(p.File, keysSection); err != nil {
 		return err
 	}
-	p.rows, p.entries = p.keys.Len(), p.keys.Len()
-	p.hash = partfile.View[uint32](p.file.Section(hashSection))
-	return p.hash.check(p.rows)
+	p.Rows, p.Entries = p.Keys.Len(), p.Keys.Len()
+	p.hash = partfile.View[uint32](p.File.Section(hashSection))
+	return p.hash.check(p.Rows)
 }
 
-func (p *part) readLists() (err error) {
-	if p.values, err = openIDs(p.file, valuesSection); err != nil {
+func (p *Part) readLists() (err error) {
+	if p.Values, err = openIDs(p.File, valuesSection); err != nil {
 		return err
 	}
-	if p.scores, err = column.OpenFloats(p.file, scoresSection); err != nil {
+	if p.Scores, err = column.OpenFloats(p.File, scoresSection); err != nil {
 		return err
 	}
-	p.entries = p.values.Len()
-	if p.lists, err = column.OpenStarts(p.file, listsSection, p.entries); err != nil {
+	p.Entries = p.Values.Len()
+	if p.Starts, err = column.OpenStarts(p.File, listsSection, p.Entries); err != nil {
 		return err
 	}
 	// An entry takes at least a bit, which bounds what warming allocates.
-	if p.lists.Len() != p.rows+1 || p.scores.Len() != p.entries || int64(p.entries) > 8*p.file.Size() {
+	if p.Starts.Len() != p.Rows+1 || p.Scores.Len() != p.Entries || int64(p.Entries) > 8*p.File.Size() {
 		return partfile.Damaged("the sections of the lists disagree in size")
 	}
 	return nil
 }
 
-func (p *part) readVectors(spec vector.Spec) (err error) {
-	p.dim, p.vectors = spec.Dim, partfile.View[float32](p.file.Section(vectorsSection))
-	if p.ann, err = vector.Open(spec, p.vectors, p.file.Section(annSection)); err == nil && p.ann.Len() != p.rows {
-		return partfile.Damaged("it has %d vectors for %d keys", p.ann.Len(), p.rows)
+func (p *Part) readVectors(spec vector.Spec) (err error) {
+	p.Dim, p.vectors = spec.Dim, partfile.View[float32](p.File.Section(vectorsSection))
+	if p.ANN, err = vector.Open(spec, p.vectors, p.File.Section(annSection)); err == nil && p.ANN.Len() != p.Rows {
+		return partfile.Damaged("it has %d vectors for %d keys", p.ANN.Len(), p.Rows)
 	}
 	return err
 }
 
-func (p *part) readField(r *rules, i int, carried *table.WordTotals) error {
+func (p *Part) readField(r *ResolvedSchema, i int, carried *table.WordTotals) error {
 	f := r.Fields[i]
-	c, err := column.Open(p.file, fieldSection(f), f.Type, p.entries)
+	c, err := column.Open(p.File, fieldSection(f), f.Type, p.Entries)
 	if err != nil {
 		return err
 	}
-	p.columns = append(p.columns, c)
-	if r.hasInverted(i) {
-		if p.inverted[i], err = invert.Open(p.file.Section(indexSection(f))); err == nil && p.inverted[i].Rows() != p.rows {
+	p.Columns = append(p.Columns, c)
+	if r.HasInverted(i) {
+		if p.Inverted[i], err = invert.Open(p.File.Section(indexSection(f))); err == nil && p.Inverted[i].Rows() != p.Rows {
 			return partfile.Damaged("the inverted index has the wrong size")
 		}
 	} else if r.inverts(i) {
-		p.texts[i], err = openText(p.file, f, carried, p.rows)
+		p.Texts[i], err = openText(p.File, f, carried, p.Rows)
 	}
 	return err
 }
 
-// bitsOf returns this part's share of a bitset of slots.
-func (p *part) bitsOf(slots []uint64) []uint64 { return slots[p.first/64:][:wordsFor(p.rows)] }
+func (p *Part) Vector(row uint32) []float32 { return p.vectors[int(row)*p.Dim:][:p.Dim:p.Dim] }
 
-func wordsFor(bits int) int { return (bits + 63) / 64 }
-
-func (p *part) vector(row uint32) []float32 { return p.vectors[int(row)*p.dim:][:p.dim:p.dim] }
-
-// readFields fills out with the fields of a row or entry.
-func (p *part) readFields(a *arena.Arena, row uint32, out []value.Value) {
-	for i, c := range p.columns {
+// ReadFields fills out with the fields of a row or entry.
+func (p *Part) ReadFields(a *arena.Arena, row uint32, out []value.Value) {
+	for i, c := range p.Columns {
 		out[i] = c.At(a, row)
 	}
+}
+
+// HasExpired reports whether any row or entry has expired.
+func (p *Part) HasExpired(e Expiry) bool {
+	for i := 0; e.field >= 0 && i < p.Entries; i++ {
+		if e.passed(p.Columns[e.field].At(nil, uint32(i))) {
+			return true
+		}
+	}
+	return false
+}
+
+// Settle tells the system which of the part's sections to keep in memory. An open table holds the handles of
+// list values, and perhaps of keys, and does not read those ids again.
+func (p *Part) Settle(ctx context.Context, keys, rest bool) {
+	p.File.Settle(ctx, func(section string) bool {
+		switch name, _, _ := strings.Cut(section, "."); name {
+		case valuesSection:
+			return false
+		case keysSection, hashSection:
+			return keys
+		}
+		return rest
+	})
 }

@@ -15,26 +15,26 @@ import (
 
 const (
 	mostParts = math.MaxUint16
-	// noVersion is the version of a row that has none. Any other beats it.
-	noVersion = math.MinInt64
+	// NoVersion is the version of a row that has none. Any other beats it.
+	NoVersion = math.MinInt64
 )
 
-// rules is a table's schema, with its names looked up.
-type rules struct {
+// ResolvedSchema is a table's schema, with its names looked up.
+type ResolvedSchema struct {
 	*table.Schema
-	partCount    int
-	versionField int         // -1 if there is none
+	PartCount    int
+	VersionField int         // -1 if there is none
 	ttlField     int         // likewise
-	texts        []int       // the fields that have a word index
-	spec         vector.Spec // without Dim
+	TextFields   []int       // the fields that have a word index
+	VectorSpec   vector.Spec // without Dim
 }
 
-func newRules(s *table.Schema, parts int) (*rules, error) {
+func Resolve(s *table.Schema, parts int) (*ResolvedSchema, error) {
 	if parts < 1 || parts > mostParts {
 		return nil, fault.Bad("parts is %d; it must be from 1 to %d", parts, mostParts)
 	}
-	r := &rules{Schema: s, partCount: parts, versionField: s.Field(s.Version), ttlField: -1}
-	if s.Version != "" && r.versionField < 0 {
+	r := &ResolvedSchema{Schema: s, PartCount: parts, VersionField: s.Field(s.Version), ttlField: -1}
+	if s.Version != "" && r.VersionField < 0 {
 		return nil, fault.Unknown("version field", s.Version, s.FieldNames())
 	}
 	if s.TTL != nil {
@@ -44,86 +44,86 @@ func newRules(s *table.Schema, parts int) (*rules, error) {
 	}
 	for i, f := range s.Fields {
 		if r.inverts(i) && f.Type == value.Text {
-			r.texts = append(r.texts, i)
+			r.TextFields = append(r.TextFields, i)
 		}
 	}
 	if s.Kind != table.Dense {
 		return r, nil
 	}
 	var err error
-	r.spec = vector.Spec{M: s.ANN.M, EfConstruction: s.ANN.EfConstruction, Lists: s.ANN.Lists}
-	if r.spec.Metric, err = vector.ParseMetric(string(cmp.Or(s.Metric, table.Cosine))); err != nil {
+	r.VectorSpec = vector.Spec{M: s.ANN.M, EfConstruction: s.ANN.EfConstruction, Lists: s.ANN.Lists}
+	if r.VectorSpec.Metric, err = vector.ParseMetric(string(cmp.Or(s.Metric, table.Cosine))); err != nil {
 		return nil, err
 	}
-	if r.spec.Kind, err = vector.ParseKind(cmp.Or(s.ANN.Type, "none")); err != nil {
+	if r.VectorSpec.Kind, err = vector.ParseKind(cmp.Or(s.ANN.Type, "none")); err != nil {
 		return nil, err
 	}
 	return r, r.specOf(s.Dim).Check()
 }
 
-func (r *rules) inverts(field int) bool { return r.Kind == table.KV && r.Fields[field].Invert }
+func (r *ResolvedSchema) inverts(field int) bool { return r.Kind == table.KV && r.Fields[field].Invert }
 
-// hasInverted reports whether predicates on a field can be read off an index. That of a text knows only words.
-func (r *rules) hasInverted(field int) bool {
+// HasInverted reports whether predicates on a field can be read off an index. That of a text knows only words.
+func (r *ResolvedSchema) HasInverted(field int) bool {
 	return r.inverts(field) && r.Fields[field].Type != value.Text
 }
 
-func (r *rules) specOf(dim int) vector.Spec {
-	spec := r.spec
+func (r *ResolvedSchema) specOf(dim int) vector.Spec {
+	spec := r.VectorSpec
 	spec.Dim = dim
 	return spec
 }
 
-// givenVersion returns the version among some fields, if there is one.
-func (r *rules) givenVersion(fields []value.Value) (int64, bool) {
-	if r.versionField < 0 || r.versionField >= len(fields) || fields[r.versionField].IsNull() {
-		return noVersion, false
+// GivenVersion returns the version among some fields, if there is one.
+func (r *ResolvedSchema) GivenVersion(fields []value.Value) (int64, bool) {
+	if r.VersionField < 0 || r.VersionField >= len(fields) || fields[r.VersionField].IsNull() {
+		return NoVersion, false
 	}
-	return fields[r.versionField].Int(), true
+	return fields[r.VersionField].Int(), true
 }
 
-func (r *rules) version(fields []value.Value) int64 {
-	version, _ := r.givenVersion(fields)
+func (r *ResolvedSchema) VersionOf(fields []value.Value) int64 {
+	version, _ := r.GivenVersion(fields)
 	return version
 }
 
-// expiry tells which rows are older than a table's ttl. Those with no time never are.
-type expiry struct {
+// Expiry tells which rows are older than a table's ttl. Those with no time never are.
+type Expiry struct {
 	field  int // -1 if nothing expires
 	cutoff int64
 }
 
-func (r *rules) expiryAt(now time.Time) expiry {
+func (r *ResolvedSchema) ExpiryAt(now time.Time) Expiry {
 	if r.ttlField < 0 || now.IsZero() {
-		return expiry{field: -1}
+		return Expiry{field: -1}
 	}
-	return expiry{r.ttlField, now.Add(-r.TTL.After).UnixMicro()}
+	return Expiry{r.ttlField, now.Add(-r.TTL.After).UnixMicro()}
 }
 
-func (e expiry) passed(v value.Value) bool { return !v.IsNull() && v.Int() < e.cutoff }
+func (e Expiry) passed(v value.Value) bool { return !v.IsNull() && v.Int() < e.cutoff }
 
-func (e expiry) drops(row *table.Row) bool { return e.field >= 0 && e.passed(row.Fields[e.field]) }
+func (e Expiry) Drops(row *table.Row) bool { return e.field >= 0 && e.passed(row.Fields[e.field]) }
 
-func checkID(what, id string) error {
+func CheckID(what, id string) error {
 	if len(id) == 0 || len(id) > ids.MaxBytes {
 		return fault.Bad("a %s has %d bytes; an id must have from 1 to %d", what, len(id), ids.MaxBytes)
 	}
 	return nil
 }
 
-// checkRow refuses what would make a file unreadable. The sources have checked the rest.
-func (r *rules) checkRow(row *table.Row) error {
+// CheckRow refuses what would make a file unreadable. The sources have checked the rest.
+func (r *ResolvedSchema) CheckRow(row *table.Row) error {
 	if len(row.Fields) != len(r.Fields) {
 		return fmt.Errorf("a row has %d fields, and its table %d", len(row.Fields), len(r.Fields))
 	}
 	if r.Kind == table.KVV {
-		return checkID("value", row.Value)
+		return CheckID("value", row.Value)
 	}
 	return nil
 }
 
-// checkVector sets *dim if it is still 0.
-func checkVector(v []float32, dim *int) error {
+// CheckVector sets *dim if it is still 0.
+func CheckVector(v []float32, dim *int) error {
 	if len(v) == 0 || len(v) > vector.MaxDim {
 		return fault.Bad("a vector has %d numbers; it must have from 1 to %d", len(v), vector.MaxDim)
 	}
@@ -133,8 +133,8 @@ func checkVector(v []float32, dim *int) error {
 	return nil
 }
 
-// byScore is the one order for the entries of a list.
-func byScore(a, b table.Row) int {
+// ByScore is the one order for the entries of a list.
+func ByScore(a, b table.Row) int {
 	if a.Score != b.Score {
 		return cmp.Compare(b.Score, a.Score)
 	}

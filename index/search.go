@@ -34,7 +34,7 @@ type searcher struct {
 var searchers = arena.NewKind[searcher]()
 
 func (t kv) Search(c *table.Call, q *table.Search) ([]table.Hit, error) {
-	if q.HasText && !slices.Contains(t.texts, q.Field) {
+	if q.HasText && !slices.Contains(t.TextFields, q.Field) {
 		return nil, fault.Bad("searching for text needs a text field that is listed under invert")
 	}
 	k := min(q.K, int(t.rowCount))
@@ -71,7 +71,7 @@ func (s *searcher) searchAll() error {
 		return err
 	}
 	for _, p := range s.parts {
-		if err := s.walk(p.first+s.firstRow(p), p.first+uint32(p.rows), true); err != nil {
+		if err := s.walk(p.first+s.firstRow(p), p.first+uint32(p.Rows), true); err != nil {
 			return err
 		}
 	}
@@ -79,12 +79,12 @@ func (s *searcher) searchAll() error {
 }
 
 // firstRow skips the rows that After rules out when all score 1.
-func (s *searcher) firstRow(p *part) uint32 {
+func (s *searcher) firstRow(p *heldPart) uint32 {
 	after := s.query.After
 	if after == nil || s.query.Rescores || after.Score > 1 {
 		return 0
 	}
-	return uint32(sort.Search(p.rows, func(row int) bool {
+	return uint32(sort.Search(p.Rows, func(row int) bool {
 		return ids.Compare(s.key(s.call.IDs, p.first+uint32(row)), after.ID) > 0
 	}))
 }
@@ -134,7 +134,7 @@ func (s *searcher) searchText() error {
 			return err
 		}
 	}
-	return s.searchRestated(scorer, query)
+	return s.searchUnindexed(scorer, query)
 }
 
 func (s *searcher) threshold() float64 {
@@ -144,13 +144,13 @@ func (s *searcher) threshold() float64 {
 	return s.best.floor()
 }
 
-func (s *searcher) searchPostings(p *part, scorer *words.Scorer) error {
+func (s *searcher) searchPostings(p *heldPart, scorer *words.Scorer) error {
 	var allow []uint64
 	if s.bits != nil {
 		allow = p.bitsOf(s.bits.Bits)
 	}
 	var failure error
-	err := p.texts[s.query.Field].Search(scorer, allow, s.threshold(), func(rows []uint32, scores []float64) (float64, bool) {
+	err := p.Texts[s.query.Field].Search(scorer, allow, s.threshold(), func(rows []uint32, scores []float64) (float64, bool) {
 		for i := 0; i < len(rows) && failure == nil; i++ {
 			if row := (scored{p.first + rows[i], scores[i]}); s.mayWin(row) && s.rowAt(row.slot).indexed() {
 				failure = s.offer(row)
@@ -167,14 +167,14 @@ func (s *searcher) searchPostings(p *part, scorer *words.Scorer) error {
 	return failure
 }
 
-func (s *searcher) searchRestated(scorer *words.Scorer, query []string) error {
+func (s *searcher) searchUnindexed(scorer *words.Scorer, query []string) error {
 	signatures := arena.Make[signature](s.call.Arena, len(query))
 	for i, word := range query {
 		signatures[i].add(word)
 	}
-	for i := range s.restated {
-		r := &s.restated[i]
-		if !r.words.mayHoldAny(signatures) || !s.stands(i) {
+	for i := range s.unindexed {
+		r := &s.unindexed[i]
+		if !r.words.mayHoldAny(signatures) || !s.isLatest(i) {
 			continue
 		}
 		score, matches := scorer.Score(s.rowAt(r.slot).field(nil, s.query.Field).Str())

@@ -84,7 +84,7 @@ func (s *Snapshot) key(n names, slot uint32) string {
 		return n.ID(h)
 	}
 	p := s.partOf(slot)
-	return p.keys.At(slot - p.first)
+	return p.Keys.At(slot - p.first)
 }
 
 func (s *Snapshot) handle(space *ids.Space, slot uint32) ids.Handle {
@@ -105,7 +105,7 @@ func (s *Snapshot) handles(a *arena.Arena, space *ids.Space, slots []uint32) []i
 // row is where the current row of a key lies: in a change, in a part, or nowhere.
 type row struct {
 	change *change
-	part   *part
+	part   *heldPart
 	number uint32 // in the part
 }
 
@@ -124,12 +124,12 @@ func (s *Snapshot) rowWith(c *change, slot uint32) row {
 func (r row) exists() bool { return r.part != nil || r.change != nil && r.change.live }
 
 // indexed reports whether the row exists, and its part's word or vector index holds for it.
-func (r row) indexed() bool { return r.exists() && (r.change == nil || r.change.restated == 0) }
+func (r row) indexed() bool { return r.exists() && (r.change == nil || r.change.unindexed == 0) }
 
 func (r row) field(a *arena.Arena, field int) value.Value {
 	switch {
 	case r.part != nil:
-		return r.part.columns[field].At(a, r.number)
+		return r.part.Columns[field].At(a, r.number)
 	case r.exists():
 		return r.change.field(a, field)
 	}
@@ -139,14 +139,14 @@ func (r row) field(a *arena.Arena, field int) value.Value {
 func (r row) vector() []float32 {
 	switch {
 	case r.part != nil:
-		return r.part.vector(r.number)
+		return r.part.Vector(r.number)
 	case r.exists():
 		return r.change.vector
 	}
 	return nil
 }
 
-// stands reports whether restatement i is still its slot's latest.
-func (s *Snapshot) stands(i int) bool {
-	return s.changes.Get(s.restated[i].slot).restated == uint32(i+1)
+// isLatest reports whether restatement i is still its slot's latest.
+func (s *Snapshot) isLatest(i int) bool {
+	return s.changes.Get(s.unindexed[i].slot).unindexed == uint32(i+1)
 }

@@ -19,15 +19,15 @@ const (
 	foldTexts, foldTextsShare     = 16384, 32
 )
 
-// restatement is a vector, or some texts, that no part has indexed. It is void once its slot has changed them again.
-type restatement struct {
+// unindexedRow is a vector, or some texts, that no part has indexed. It is void once its slot has changed them again.
+type unindexedRow struct {
 	slot   uint32
 	vector []float32
 	words  signature
 }
 
-// line is a run of snapshots, each made from the one before. They share their growing slices, and cached filters.
-type line struct {
+// lineage is a run of snapshots, each made from the one before. They share their growing slices, and cached filters.
+type lineage struct {
 	serial uint64
 	head   atomic.Int64 // the length of the last one's log
 }
@@ -37,12 +37,12 @@ type line struct {
 // table snapshots that it reads.
 type Snapshot struct {
 	*base
-	line       *line
+	lineage    *lineage
 	changes    trie.Map[change] // by slot
 	log        []bitcache.Change
 	added      []ids.Handle     // the keys of the slots from partSlots on
 	addedSlots trie.Map[uint32] // by handle
-	restated   []restatement
+	unindexed  []unindexedRow
 	sketches   vector.Sketches // of restated, if a part has an index
 
 	// What has happened to rows of the parts. Most streams patch a few fields, and the others are read as ever.
@@ -55,12 +55,12 @@ type Snapshot struct {
 }
 
 func newSnapshot(b *base) *Snapshot {
-	s := &Snapshot{base: b, line: &line{serial: serials.Add(1)}, dim: b.builtDim}
+	s := &Snapshot{base: b, lineage: &lineage{serial: serials.Add(1)}, dim: b.builtDim}
 	for _, p := range b.parts {
-		s.rowCount += int64(p.rows)
-		s.entryCount += int64(p.entries)
-		if p.ann != nil && !s.sketches.Usable() {
-			s.sketches = p.ann.NewSketches()
+		s.rowCount += int64(p.Rows)
+		s.entryCount += int64(p.Entries)
+		if p.ANN != nil && !s.sketches.Usable() {
+			s.sketches = p.ANN.NewSketches()
 		}
 	}
 	return s
@@ -68,9 +68,9 @@ func newSnapshot(b *base) *Snapshot {
 
 // branch starts a new line at s, which must not have been shared yet.
 func (s *Snapshot) branch() {
-	s.line = &line{serial: serials.Add(1)}
-	s.line.head.Store(int64(len(s.log)))
-	s.log, s.added, s.restated = slices.Clip(s.log), slices.Clip(s.added), slices.Clip(s.restated)
+	s.lineage = &lineage{serial: serials.Add(1)}
+	s.lineage.head.Store(int64(len(s.log)))
+	s.log, s.added, s.unindexed = slices.Clip(s.log), slices.Clip(s.added), slices.Clip(s.unindexed)
 	s.sketches.Clip()
 }
 
@@ -118,7 +118,7 @@ func (s *Snapshot) Stats() Stats {
 	return Stats{
 		Rows: s.rowCount, Entries: s.entryCount, Dim: s.dim,
 		FileBytes: s.fileBytes, WarmBytes: s.warmBytes, ChangedKeys: s.changedKeys, OverlayBytes: s.heldBytes,
-		ShouldFold: s.heldBytes > max(foldBytes, s.fileBytes/foldBytesShare) || int64(len(s.restated)) > mostRestated,
+		ShouldFold: s.heldBytes > max(foldBytes, s.fileBytes/foldBytesShare) || int64(len(s.unindexed)) > mostRestated,
 	}
 }
 

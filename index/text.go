@@ -1,7 +1,6 @@
 package index
 
 import (
-	"hash/maphash"
 	"sort"
 
 	"github.com/trawl/trawl/index/internal/column"
@@ -11,16 +10,16 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// textIndex is a part's word index of one field. After a fold that must not change scores, its statistics are
+// TextIndex is a part's word index of one field. After a fold that must not change scores, its statistics are
 // not those of its rows but those carried over from the last build.
-type textIndex struct {
+type TextIndex struct {
 	*words.Index
 	carried      *table.WordTotals
 	carriedWords column.Strings // sorted bytewise
 	carriedRows  column.Ints
 }
 
-func openText(file *partfile.File, f table.Field, carried *table.WordTotals, rows int) (t textIndex, err error) {
+func openText(file *partfile.File, f table.Field, carried *table.WordTotals, rows int) (t TextIndex, err error) {
 	if t.Index, err = words.Open(file.Section(indexSection(f))); err != nil {
 		return t, err
 	}
@@ -38,9 +37,9 @@ func openText(file *partfile.File, f table.Field, carried *table.WordTotals, row
 	return t, nil
 }
 
-func (t *textIndex) addStats(stats *words.Stats, query []string) {
+func (t *TextIndex) AddStats(stats *words.Stats, query []string) {
 	if t.carried == nil {
-		t.AddStats(stats, query)
+		t.Index.AddStats(stats, query)
 		return
 	}
 	stats.Rows += t.carried.Rows
@@ -54,14 +53,14 @@ func (t *textIndex) addStats(stats *words.Stats, query []string) {
 	}
 }
 
-func (t *textIndex) totals() table.WordTotals {
+func (t *TextIndex) totals() table.WordTotals {
 	var stats words.Stats
-	t.addStats(&stats, nil)
+	t.AddStats(&stats, nil)
 	return table.WordTotals{Rows: stats.Rows, Length: stats.Length}
 }
 
 // writeCounts carries this index's statistics into a new part.
-func (t *textIndex) writeCounts(file *partfile.Writer, g *spool.Group, f table.Field) {
+func (t *TextIndex) writeCounts(file *partfile.Writer, g *spool.Group, f table.Field) {
 	names, counts := column.NewStringWriter(g, 0), column.NewIntWriter(g)
 	if t.carried == nil {
 		for word, rows := range t.Counts {
@@ -77,45 +76,5 @@ func (t *textIndex) writeCounts(file *partfile.Writer, g *spool.Group, f table.F
 	counts.Write(file, carriedRowsSection(f))
 }
 
-func (f *files) WordStats(field int, text string) table.WordStats {
-	return f.wordStats(field, words.Distinct(text))
-}
-
-func (f *files) wordStats(field int, query []string) table.WordStats {
-	stats := words.Stats{WordRows: make([]int64, len(query))}
-	for _, p := range f.parts {
-		if field >= 0 && field < len(p.texts) && p.texts[field].Index != nil {
-			p.texts[field].addStats(&stats, query)
-		}
-	}
-	return table.WordStats{WordTotals: table.WordTotals{Rows: stats.Rows, Length: stats.Length}, WordRows: stats.WordRows}
-}
-
-func (f *files) scorer(q *table.Search, query []string) (*words.Scorer, error) {
-	stats := q.Words
-	if stats == nil {
-		stats = new(f.wordStats(q.Field, query))
-	}
-	return words.NewScorer(query, words.Stats{Rows: stats.Rows, Length: stats.Length, WordRows: stats.WordRows})
-}
-
-// signature is a Bloom filter of words. It spares a search from splitting every text that updates have brought.
-type signature [4]uint64
-
-var wordSeed = maphash.MakeSeed()
-
-func (s *signature) add(word string) {
-	hash := maphash.String(wordSeed, word)
-	for i := range s {
-		s[i] |= 1 << (hash >> (8 * i) % 64)
-	}
-}
-
-func (s *signature) mayHoldAny(query []signature) bool {
-	for _, q := range query {
-		if q[0]&^s[0]|q[1]&^s[1]|q[2]&^s[2]|q[3]&^s[3] == 0 {
-			return true
-		}
-	}
-	return false
-}
+// Carried reports whether the statistics are those of an earlier part.
+func (t *TextIndex) Carried() bool { return t.carried != nil }

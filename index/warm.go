@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"runtime/debug"
-	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -70,7 +69,7 @@ func (b *base) prepare(ctx context.Context) (err error) {
 		}
 	}
 	for _, p := range b.parts {
-		p.file.Settle(ctx, b.keepsResident)
+		p.Settle(ctx, !b.disk && b.slotOf == nil, !b.disk)
 	}
 	return nil
 }
@@ -90,17 +89,6 @@ func (b *base) Release() {
 	if b.bases.Add(-1) == 0 {
 		b.close()
 	}
-}
-
-// keepsResident leaves out the sections that the warm arrays stand in for.
-func (b *base) keepsResident(section string) bool {
-	switch name, _, _ := strings.Cut(section, "."); name {
-	case valuesSection:
-		return false
-	case keysSection, hashSection:
-		return !b.disk && b.slotOf == nil
-	}
-	return !b.disk
 }
 
 // allocate returns n zeros that last as long as the base.
@@ -129,10 +117,10 @@ func (b *base) warm(ctx context.Context) (err error) {
 	}
 	b.valueHandles = make([][]ids.Handle, len(b.parts))
 	for i, p := range b.parts {
-		if b.valueHandles[i], err = allocate[ids.Handle](b, p.entries); err != nil {
+		if b.valueHandles[i], err = allocate[ids.Handle](b, p.Entries); err != nil {
 			return err
 		}
-		if err := b.intern(ctx, &p.values, b.valueHandles[i]); err != nil {
+		if err := b.intern(ctx, &p.Values, b.valueHandles[i]); err != nil {
 			return err
 		}
 	}
@@ -142,7 +130,7 @@ func (b *base) warm(ctx context.Context) (err error) {
 // internKeys merges the parts, so that new handles come in the order of ids.
 func (b *base) internKeys(ctx context.Context) error {
 	if len(b.parts) == 1 {
-		return b.intern(ctx, &b.parts[0].keys, b.handlesOf(b.parts[0]))
+		return b.intern(ctx, &b.parts[0].Keys, b.handlesOf(b.parts[0]))
 	}
 	var keys []string
 	var slots []uint32
@@ -157,7 +145,7 @@ func (b *base) internKeys(ctx context.Context) error {
 	}
 	stored := func(slot uint32) keyed {
 		p := b.partOf(slot)
-		return keyed{p.keys.At(slot - p.first), slot}
+		return keyed{p.Keys.At(slot - p.first), slot}
 	}
 	err := b.inOrder(b.parts, nil, stored, func(k keyed) error {
 		if keys, slots = append(keys, k.key), append(slots, k.slot); len(keys) < internBatch {
@@ -195,7 +183,7 @@ func (b *base) intern(ctx context.Context, from *column.Strings, out []ids.Handl
 	return nil
 }
 
-func (b *base) handlesOf(p *part) []ids.Handle { return b.keyHandles[p.first:][:p.rows] }
+func (b *base) handlesOf(p *heldPart) []ids.Handle { return b.keyHandles[p.first:][:p.Rows] }
 
 func (b *base) mapHandles() (err error) {
 	first := ids.Handle(math.MaxUint32)
@@ -212,7 +200,7 @@ func (b *base) mapHandles() (err error) {
 	if b.slotOf, err = allocate[uint32](b, span); err != nil {
 		return err
 	}
-	b.inStep = len(b.parts) == 1 && span == b.parts[0].rows
+	b.inStep = len(b.parts) == 1 && span == b.parts[0].Rows
 	for _, p := range b.parts {
 		for row, h := range b.handlesOf(p) {
 			b.slotOf[h-b.firstHandle] = p.first + uint32(row) + 1

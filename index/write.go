@@ -3,7 +3,9 @@ package index
 import (
 	"context"
 	"fmt"
+	"math"
 	"path/filepath"
+	"time"
 
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/index/internal/partfile"
@@ -22,54 +24,71 @@ const (
 	reportEvery    = 1 << 10
 )
 
-// partWriter takes a part's keys in order, spools each section, and then writes the file.
-type partWriter struct {
-	*output
-	ctx    context.Context
-	spools *spool.Group
-	expiry expiry
-	info   table.Part
+// WriterOptions describes a new part.
+type WriterOptions struct {
+	Number  int
+	Dir     string    // takes the part, and scratch files meanwhile
+	Now     time.Time // what ttl counts back from; zero expires nothing
+	Dim     int
+	Workers int // that build a vector index; 0 uses all cores
 
-	keys     *column.StringWriter
-	hashes   *column.IntWriter
-	columns  []*column.Writer
-	indexes  []fieldIndexer // by field; nil for none
-	lists    *column.IntWriter
-	values   *column.StringWriter
-	scores   *column.FloatWriter
-	vectors  *spool.Spool
-	gone     []goneID
-	old      *part // in a fold
-	oldRows  []int32
-	oldWords bool // carry over the old part's word statistics
+	// Each is told how many more rows or entries have been written, or have had their vectors indexed.
+	OnWritten, OnIndexed func(n int64)
 
-	read, unreported, duplicates, expired int64
+	// In a fold: the part that is rewritten, whether its word statistics are carried over, and the tombstones to keep.
+	Old        *Part
+	CarryWords bool
+	Tombstones []KeyedTombstone
 }
 
-func (o *output) newPart(ctx context.Context, number int) *partWriter {
+// Writer takes a part's keys in order, spools each section, and then writes the file.
+type Writer struct {
+	*ResolvedSchema
+	options WriterOptions
+	ctx     context.Context
+	spools  *spool.Group
+	expiry  Expiry
+	info    table.Part
+
+	keys    *column.StringWriter
+	hashes  *column.IntWriter
+	columns []*column.Writer
+	indexes []fieldIndexer // by field; nil for none
+	lists   *column.IntWriter
+	values  *column.StringWriter
+	scores  *column.FloatWriter
+	vectors *spool.Spool
+	oldRows []int32
+
+	read, unreported, expired int64
+}
+
+// NewWriter starts a part. The caller must close it.
+func NewWriter(ctx context.Context, r *ResolvedSchema, o WriterOptions) *Writer {
 	g := &spool.Group{Dir: o.Dir}
-	w := &partWriter{
-		output: o, ctx: ctx, spools: g, expiry: o.expiryAt(o.Now),
-		info: table.Part{Number: number, Path: filepath.Join(o.Dir, fmt.Sprintf("part-%05d.trawl", number))},
+	w := &Writer{
+		ResolvedSchema: r, options: o, ctx: ctx, spools: g, expiry: r.ExpiryAt(o.Now),
+		info: table.Part{Number: o.Number, Path: filepath.Join(o.Dir, fmt.Sprintf("part-%05d.trawl", o.Number))},
 		keys: column.NewStringWriter(g, 0), hashes: column.NewIntWriter(g), vectors: g.New(),
 		lists: column.NewStartsWriter(g), values: column.NewStringWriter(g, mostValueTerms), scores: column.NewFloatWriter(g),
 	}
 	w.scores.PreferSingles = true // lists are then read without decoding
-	for i, f := range o.Fields {
+	for i, f := range r.Fields {
 		w.columns = append(w.columns, column.NewWriter(g, f.Type))
-		w.indexes = append(w.indexes, newFieldIndexer(o.rules, i))
+		w.indexes = append(w.indexes, newFieldIndexer(r, i))
 	}
 	return w
 }
 
-func (w *partWriter) close() { w.spools.Close() }
+// Close frees the scratch files.
+func (w *Writer) Close() { w.spools.Close() }
 
-// add writes a key's row, or its entries in order, less what ttl and keep drop. A fold may know more: the note of
+// Add writes a key's row, or its entries in order, less what ttl and keep drop. A fold may know more: the note of
 // each entry's value, and where the old part has this very vector, or else -1.
-func (w *partWriter) add(rows []table.Row, notes []*uint32, oldRow int32) {
+func (w *Writer) Add(rows []table.Row, notes []*uint32, oldRow int32) {
 	kept := 0
 	for i := range rows {
-		if w.expiry.drops(&rows[i]) {
+		if w.expiry.Drops(&rows[i]) {
 			w.expired++
 		} else if w.Keep == 0 || kept < w.Keep {
 			note := new(uint32)
@@ -89,12 +108,12 @@ func (w *partWriter) add(rows []table.Row, notes []*uint32, oldRow int32) {
 	switch {
 	case w.Kind == table.KVV:
 		w.lists.Add(w.info.Entries)
-	case w.Kind == table.Dense && w.old != nil:
+	case w.Kind == table.Dense && w.options.Old != nil:
 		w.oldRows = append(w.oldRows, oldRow)
 	}
 }
 
-func (w *partWriter) addRow(row *table.Row, note *uint32) {
+func (w *Writer) addRow(row *table.Row, note *uint32) {
 	switch w.Kind {
 	case table.KVV:
 		w.values.AddNoted(row.Value, note)
@@ -111,20 +130,20 @@ func (w *partWriter) addRow(row *table.Row, note *uint32) {
 	w.info.Entries++
 }
 
-// advance counts rows read, and now and then looks for a reason to stop.
-func (w *partWriter) advance(rows int) error {
+// Advance counts rows read, and now and then looks for a reason to stop.
+func (w *Writer) Advance(rows int) error {
 	w.read += int64(rows)
 	if w.unreported += int64(rows); w.unreported < reportEvery {
 		return nil
 	}
-	return w.checkpoint()
+	return w.poll()
 }
 
-func (w *partWriter) checkpoint() error {
-	w.reportWritten(w.unreported)
+func (w *Writer) poll() error {
+	w.options.OnWritten(w.unreported)
 	w.unreported = 0
-	if w.info.Entries > mostSlots {
-		return fault.New(fault.TooLarge, "a part is past the limit of %d rows or entries; raise parts", mostSlots)
+	if w.info.Entries > math.MaxInt32 {
+		return fault.New(fault.TooLarge, "a part is past the limit of %d rows or entries; raise parts", math.MaxInt32)
 	}
 	if err := pace.Step(w.ctx); err != nil {
 		return err
@@ -132,8 +151,9 @@ func (w *partWriter) checkpoint() error {
 	return w.spools.Err()
 }
 
-func (w *partWriter) finish() (table.Part, error) {
-	if err := w.checkpoint(); err != nil {
+// Finish writes and syncs the file.
+func (w *Writer) Finish() (table.Part, error) {
+	if err := w.poll(); err != nil {
 		return w.info, err
 	}
 	file, err := partfile.Create(w.info.Path)
@@ -142,17 +162,18 @@ func (w *partWriter) finish() (table.Part, error) {
 	}
 	defer file.Discard()
 	head := w.describe(w.info.Number)
-	head.Dim = w.dim
+	head.Dim = w.options.Dim
 	if err := w.writeSections(file, &head); err != nil {
 		return w.info, err
 	}
-	if w.info.Bytes, w.info.Checksum, err = file.Finish(head); err != nil {
-		return w.info, err
-	}
-	return w.info, w.hand(Written{Part: w.info, Duplicates: w.duplicates, Expired: w.expired})
+	w.info.Bytes, w.info.Checksum, err = file.Finish(head)
+	return w.info, err
 }
 
-func (w *partWriter) writeSections(file *partfile.Writer, head *description) error {
+// Expired counts the rows and entries that ttl has dropped.
+func (w *Writer) Expired() int64 { return w.expired }
+
+func (w *Writer) writeSections(file *partfile.Writer, head *description) error {
 	w.keys.Write(file, keysSection)
 	file.Section(hashSection, partfile.Bytes(buildHash(w.hashes.All, int(w.info.Rows))))
 	switch w.Kind {
@@ -174,13 +195,13 @@ func (w *partWriter) writeSections(file *partfile.Writer, head *description) err
 			return fmt.Errorf("field %s: %w", f.Name, err)
 		}
 	}
-	if len(w.gone) > 0 {
-		writeGone(file, w.spools, w.gone)
+	if len(w.options.Tombstones) > 0 {
+		writeTombstones(file, w.spools, w.options.Tombstones)
 	}
 	return w.spools.Err()
 }
 
-func (w *partWriter) writeVectors(file *partfile.Writer) error {
+func (w *Writer) writeVectors(file *partfile.Writer) error {
 	data, err := w.vectors.Whole()
 	if err != nil {
 		return err
@@ -188,20 +209,20 @@ func (w *partWriter) writeVectors(file *partfile.Writer) error {
 	file.Section(vectorsSection, data)
 	var reported int64
 	pool := parallel.Pool{
-		Size: w.Workers,
+		Size: w.options.Workers,
 		Rest: func() { _ = pace.Step(w.ctx) }, // an index cannot be stopped midway
 		Progress: func(done int) {
-			w.reportIndexed(int64(done) - reported)
+			w.options.OnIndexed(int64(done) - reported)
 			reported = int64(done)
 		},
 	}
 	var blob []byte
-	if vectors := partfile.View[float32](data); w.old != nil && w.old.rows > 0 {
-		blob, err = vector.Rebuild(w.old.ann, vectors, w.oldRows, pool)
+	if vectors := partfile.View[float32](data); w.options.Old != nil && w.options.Old.Rows > 0 {
+		blob, err = vector.Rebuild(w.options.Old.ANN, vectors, w.oldRows, pool)
 	} else {
-		blob, err = vector.Build(w.specOf(w.dim), vectors, pool)
+		blob, err = vector.Build(w.specOf(w.options.Dim), vectors, pool)
 	}
 	file.Section(annSection, blob)
-	w.reportIndexed(w.read - reported) // the rows that were dropped
+	w.options.OnIndexed(w.read - reported) // the rows that were dropped
 	return err
 }
