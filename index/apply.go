@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/trawl/trawl/index/internal/bitcache"
+	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/index/internal/trie"
 	"github.com/trawl/trawl/index/internal/words"
 	"github.com/trawl/trawl/internal/base/bit"
@@ -18,15 +19,15 @@ import (
 func (s *Snapshot) Check(batch []table.Update) (int, error) {
 	dim := s.dim
 	for i := range batch {
-		if err := checkUpdate(s.ResolvedSchema, &batch[i], &dim); err != nil {
+		if err := checkUpdate(s.schema, &batch[i], &dim); err != nil {
 			return i, err
 		}
 	}
 	return 0, nil
 }
 
-func checkUpdate(r *ResolvedSchema, u *table.Update, dim *int) error {
-	if err := CheckID("key", u.Key); err != nil {
+func checkUpdate(r *part.ResolvedSchema, u *table.Update, dim *int) error {
+	if err := part.CheckID("key", u.Key); err != nil {
 		return err
 	}
 	switch {
@@ -46,7 +47,7 @@ func checkUpdate(r *ResolvedSchema, u *table.Update, dim *int) error {
 	case r.Kind != table.Dense || u.Op == table.Patch && (u.Vector == nil || *dim == 0):
 		return r.CheckRow(&u.Row) // with no dim there is no row to patch
 	}
-	return cmp.Or(r.CheckRow(&u.Row), CheckVector(u.Vector, dim))
+	return cmp.Or(r.CheckRow(&u.Row), part.CheckVector(u.Vector, dim))
 }
 
 // applier makes the next snapshot, which it embeds, and which no one else sees until it is done.
@@ -70,7 +71,7 @@ func (s *Snapshot) Apply(batch []table.Update) (*Snapshot, error) {
 		next.branch() // another snapshot has followed s, and appended to its slices
 	}
 	a := applier{&next, s.changes.Edit(), s.addedSlots.Edit()}
-	if s.Kind == table.KVV {
+	if s.schema.Kind == table.KVV {
 		a.applyToLists(batch)
 	} else {
 		for i := range batch {
@@ -87,7 +88,7 @@ type target struct {
 	key  string
 	slot uint32 // noSlot if it has none yet
 	row
-	tombstones Tombstones // shared with older snapshots
+	tombstones part.Tombstones // shared with older snapshots
 }
 
 // locateKey reports false for a key of a part that is not held here.
@@ -125,7 +126,7 @@ func (a *applier) put(t *target, c *change) {
 	}
 	a.heldBytes += c.size() + int64(unsafe.Sizeof(bitcache.Change{}))
 	a.rowCount += int64(bit.Of(c.live)) - int64(bit.Of(t.exists()))
-	a.entryCount += row{change: c}.entries(a.Kind) - t.entries(a.Kind)
+	a.entryCount += row{change: c}.entries(a.schema.Kind) - t.entries(a.schema.Kind)
 	a.patched, a.replaced = a.patched|c.patched, a.replaced || c.part == nil && t.slot < a.partSlots
 	a.changing.Set(t.slot, c)
 	h, _ := a.heldHandle(t.slot)
@@ -144,7 +145,7 @@ func (r row) entries(kind table.Kind) int64 {
 }
 
 func (a *applier) applyToRow(u *table.Update) {
-	if a.Kind == table.Dense && u.Op == table.Upsert {
+	if a.schema.Kind == table.Dense && u.Op == table.Upsert {
 		a.dim = len(u.Vector) // also from keys held elsewhere, so that shards agree
 	}
 	t, held := a.locateKey(u.Key)
@@ -155,38 +156,38 @@ func (a *applier) applyToRow(u *table.Update) {
 		a.deleteRow(&t, u)
 		return
 	}
-	if version := a.VersionOf(u.Fields); u.Op == table.Patch && !t.exists() || t.tombstones.Cover("", version) || version < rowVersion(a.ResolvedSchema, t.row) {
+	if version := a.schema.VersionOf(u.Fields); u.Op == table.Patch && !t.exists() || t.tombstones.Cover("", version) || version < rowVersion(a.schema, t.row) {
 		return
 	}
-	c := updated(a.ResolvedSchema, t.row, u)
+	c := updated(a.schema, t.row, u)
 	c.tombstones = t.tombstones
 	a.noteUnindexed(&t, c)
 	a.put(&t, c)
 }
 
-func rowVersion(r *ResolvedSchema, current row) int64 {
+func rowVersion(r *part.ResolvedSchema, current row) int64 {
 	if r.VersionField < 0 {
-		return NoVersion
+		return part.NoVersion
 	}
 	if v := current.field(nil, r.VersionField); !v.IsNull() {
 		return v.Int()
 	}
-	return NoVersion
+	return part.NoVersion
 }
 
 // noteUnindexed notes a new vector or text. Most updates bring neither, and the index goes on serving their row.
 func (a *applier) noteUnindexed(t *target, c *change) {
 	same := t.exists()
-	if a.Kind == table.Dense {
+	if a.schema.Kind == table.Dense {
 		if same = same && (c.vector == nil || slices.Equal(c.vector, t.vector())); same {
 			c.vector = t.vector()
 		} else {
 			c.vector = slices.Clone(c.vector)
 		}
-	} else if c.vector = nil; len(a.TextFields) == 0 {
+	} else if c.vector = nil; len(a.schema.TextFields) == 0 {
 		return
 	}
-	for _, field := range a.TextFields {
+	for _, field := range a.schema.TextFields {
 		same = same && c.field(nil, field).Str() == t.field(nil, field).Str()
 	}
 	if same {
@@ -197,12 +198,12 @@ func (a *applier) noteUnindexed(t *target, c *change) {
 	}
 	a.claim(t)
 	r := unindexedRow{slot: t.slot, vector: c.vector}
-	for _, field := range a.TextFields {
+	for _, field := range a.schema.TextFields {
 		for _, word := range words.Distinct(c.field(nil, field).Str()) {
 			r.words.add(word)
 		}
 	}
-	if a.unindexed = append(a.unindexed, r); a.Kind == table.Dense {
+	if a.unindexed = append(a.unindexed, r); a.schema.Kind == table.Dense {
 		a.sketches.Add(r.vector)
 	}
 	a.heldBytes += int64(unsafe.Sizeof(r)) + 5*int64(len(r.vector)) // with its sketch
@@ -210,13 +211,13 @@ func (a *applier) noteUnindexed(t *target, c *change) {
 }
 
 func (a *applier) deleteRow(t *target, u *table.Update) {
-	version, given := a.GivenVersion(u.Fields)
-	current := rowVersion(a.ResolvedSchema, t.row)
+	version, given := a.schema.GivenVersion(u.Fields)
+	current := rowVersion(a.schema, t.row)
 	switch {
 	case !given && !t.exists(), given && (version < current || t.tombstones.Cover("", version)):
-	case a.VersionField < 0:
+	case a.schema.VersionField < 0:
 		a.put(t, new(change))
 	default:
-		a.put(t, &change{tombstones: Tombstones{{Version: max(version, current)}}})
+		a.put(t, &change{tombstones: part.Tombstones{{Version: max(version, current)}}})
 	}
 }

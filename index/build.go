@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/index/internal/sorter"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
@@ -25,7 +26,7 @@ type BuildOptions struct {
 
 // Builder sorts a source's rows by part and key, and then writes each part. It is for one goroutine.
 type Builder struct {
-	*ResolvedSchema
+	schema *part.ResolvedSchema
 	output Output
 	wanted []bool // by part
 	sorter *sorter.Sorter
@@ -40,11 +41,11 @@ type Builder struct {
 
 // NewBuilder starts the build of a table.
 func NewBuilder(o BuildOptions) (*Builder, error) {
-	r, err := Resolve(o.Schema, o.Parts)
+	r, err := part.Resolve(o.Schema, o.Parts)
 	if err != nil {
 		return nil, err
 	}
-	b := &Builder{ResolvedSchema: r, output: o.Output, dim: r.Dim, wanted: slices.Repeat([]bool{o.Only == nil}, o.Parts)}
+	b := &Builder{schema: r, output: o.Output, dim: r.Dim, wanted: slices.Repeat([]bool{o.Only == nil}, o.Parts)}
 	for _, number := range o.Only {
 		if number < 0 || number >= o.Parts {
 			return nil, fault.Bad("there is no part %d among %d", number, o.Parts)
@@ -61,13 +62,13 @@ func (b *Builder) Add(row *table.Row, at table.Origin) error {
 		return fmt.Errorf("%s: %w", formatOrigin(at), err)
 	}
 	if string(b.lastKey) != row.Key {
-		b.lastKey, b.lastPart = append(b.lastKey[:0], row.Key...), ids.Part(row.Key, b.PartCount)
+		b.lastKey, b.lastPart = append(b.lastKey[:0], row.Key...), ids.Part(row.Key, b.schema.PartCount)
 	}
 	if !b.wanted[b.lastPart] {
 		return nil
 	}
-	b.record = encodeRow(b.record[:0], b.Schema, row)
-	if b.Duplicates == refuseRepeats {
+	b.record = part.AppendRow(b.record[:0], b.schema.Schema, row)
+	if b.schema.Duplicates == refuseRepeats {
 		if len(b.files) == 0 || b.files[len(b.files)-1] != at.File {
 			b.files = append(b.files, strings.Clone(at.File))
 		}
@@ -78,9 +79,9 @@ func (b *Builder) Add(row *table.Row, at table.Origin) error {
 }
 
 func (b *Builder) check(row *table.Row) error {
-	err := cmp.Or(CheckID("key", row.Key), b.CheckRow(row))
-	if err == nil && b.Kind == table.Dense {
-		return CheckVector(row.Vector, &b.dim)
+	err := cmp.Or(part.CheckID("key", row.Key), b.schema.CheckRow(row))
+	if err == nil && b.schema.Kind == table.Dense {
+		return part.CheckVector(row.Vector, &b.dim)
 	}
 	return err
 }
@@ -99,11 +100,11 @@ func (b *Builder) Finish(ctx context.Context) (*Built, error) {
 			numbers = append(numbers, number)
 		}
 	}
-	out := newOutput(b.ResolvedSchema, b.output, b.dim, b.added)
+	out := newOutput(b.schema, b.output, b.dim, b.added)
 	return out.run(ctx, numbers, func(ctx context.Context, number int) (table.Part, error) {
-		w := NewWriter(ctx, b.ResolvedSchema, out.writerOptions(number))
+		w := part.NewWriter(ctx, b.schema, out.writerOptions(number))
 		defer w.Close()
-		r := resolver{Builder: b, writer: w, expiry: b.ExpiryAt(b.output.Now)}
+		r := resolver{Builder: b, writer: w, expiry: b.schema.ExpiryAt(b.output.Now)}
 		if err := b.sorter.Each(number, r.addKey); err != nil {
 			return table.Part{}, err
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
@@ -23,7 +24,7 @@ type change struct {
 	unindexed  uint32 // its place in snapshot.restated, plus one; 0 while its part's index holds for it
 	list       *list
 	vector     []float32
-	tombstones Tombstones
+	tombstones part.Tombstones
 }
 
 // fieldSet has a bit for each of a table's first fields.
@@ -47,7 +48,7 @@ func (c *change) field(a *arena.Arena, field int) value.Value {
 }
 
 // updated returns the change that an upsert or a patch makes of a row.
-func updated(r *ResolvedSchema, old row, u *table.Update) *change {
+func updated(r *part.ResolvedSchema, old row, u *table.Update) *change {
 	kept := change{part: old.part, number: old.number}
 	if old.change != nil {
 		kept = *old.change
@@ -93,7 +94,7 @@ func newRow(fields int, vector []float32) *change {
 }
 
 // setFields copies the fields that an update gives.
-func setFields(r *ResolvedSchema, fields []value.Value, u *table.Update) {
+func setFields(r *part.ResolvedSchema, fields []value.Value, u *table.Update) {
 	for i, v := range u.Fields {
 		if u.Op != table.Patch || i < len(u.Given) && u.Given[i] {
 			fields[i] = own(r.Fields[i].Type, v)
@@ -120,7 +121,7 @@ func own(t value.Type, v value.Value) value.Value {
 
 // size estimates the memory that a change holds, less its vector, which the restatements count.
 func (c *change) size() int64 {
-	size := int(unsafe.Sizeof(*c)) + len(c.tombstones)*int(unsafe.Sizeof(Tombstone{})) + valuesSize(c.fields)
+	size := int(unsafe.Sizeof(*c)) + len(c.tombstones)*int(unsafe.Sizeof(part.Tombstone{})) + valuesSize(c.fields)
 	if l := c.list; l != nil {
 		size += int(unsafe.Sizeof(*l)) + 4*len(l.values) + 4*len(l.narrow) + 8*len(l.wide) + valuesSize(l.fields)
 	}

@@ -8,6 +8,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/table"
@@ -26,13 +27,13 @@ var valueSeed = maphash.MakeSeed()
 // resolver turns the source rows of each key into its one row, or its list.
 type resolver struct {
 	*Builder
-	writer *Writer
-	expiry Expiry
+	writer *part.Writer
+	expiry part.Expiry
 
 	duplicates, expired int64
 
 	arena   arena.Arena
-	decoder Decoder
+	decoder part.Decoder
 	rows    []table.Row
 	origins []table.Origin // of rows, under refuseRepeats
 	byValue []uint32       // open addressing; a place in rows plus one
@@ -43,12 +44,12 @@ func (r *resolver) addKey(key string, encoded []byte) error {
 	r.rows, r.origins = r.rows[:0], r.origins[:0]
 	r.growIndex(min(len(encoded)/8, 256))
 	// What has expired must not count towards a score; under the other policies it still replaces what it follows.
-	combines := r.Duplicates == sumScores || r.Duplicates == maxScore
+	combines := r.schema.Duplicates == sumScores || r.schema.Duplicates == maxScore
 	read := 0
-	for r.decoder = NewDecoder(encoded, &r.arena); r.decoder.More(); read++ {
+	for r.decoder = part.NewDecoder(encoded, &r.arena); r.decoder.More(); read++ {
 		row, at := table.Row{Key: key}, table.Origin{}
-		r.decoder.Row(r.Schema, r.dim, &row)
-		if r.Duplicates == refuseRepeats {
+		r.decoder.Row(r.schema.Schema, r.dim, &row)
+		if r.schema.Duplicates == refuseRepeats {
 			at = table.Origin{File: r.files[r.decoder.Uvarint()], Line: r.decoder.Varint()}
 		}
 		if combines && r.expiry.Drops(&row) {
@@ -58,7 +59,7 @@ func (r *resolver) addKey(key string, encoded []byte) error {
 		}
 	}
 	if len(r.rows) > 1 {
-		slices.SortFunc(r.rows, ByScore)
+		slices.SortFunc(r.rows, part.ByScore)
 	}
 	r.writer.Add(r.rows, nil, -1)
 	return r.writer.Advance(read)
@@ -66,7 +67,7 @@ func (r *resolver) addKey(key string, encoded []byte) error {
 
 // growIndex makes room for n distinct values.
 func (r *resolver) growIndex(n int) {
-	if r.Kind != table.KVV {
+	if r.schema.Kind != table.KVV {
 		n = 1
 	}
 	size := 2 << bits.Len(uint(n))
@@ -90,7 +91,7 @@ func (r *resolver) addRow(row *table.Row, at table.Origin) error {
 	known := r.find(row.Value)
 	if *known == 0 {
 		r.rows = append(r.rows, *row)
-		if r.Duplicates == refuseRepeats {
+		if r.schema.Duplicates == refuseRepeats {
 			r.origins = append(r.origins, at)
 		}
 		if *known = uint32(len(r.rows)); 2*len(r.rows) > len(r.byValue) {
@@ -99,7 +100,7 @@ func (r *resolver) addRow(row *table.Row, at table.Origin) error {
 		return nil
 	}
 	r.duplicates++
-	if r.Duplicates == refuseRepeats {
+	if r.schema.Duplicates == refuseRepeats {
 		return fault.Bad("%s is at %s and again at %s, and duplicates is error", describe(row), formatOrigin(r.origins[*known-1]), formatOrigin(at))
 	}
 	kept := &r.rows[*known-1]
@@ -107,7 +108,7 @@ func (r *resolver) addRow(row *table.Row, at table.Origin) error {
 	if r.replaces(row, kept) {
 		*kept = *row
 	}
-	if r.Duplicates == sumScores {
+	if r.schema.Duplicates == sumScores {
 		if kept.Score = sum; math.IsInf(sum, 0) {
 			return fault.Bad("the scores of %s add up to more than a float holds", describe(row))
 		}
@@ -116,13 +117,13 @@ func (r *resolver) addRow(row *table.Row, at table.Origin) error {
 }
 
 func (r *resolver) replaces(later, earlier *table.Row) bool {
-	if order := cmp.Compare(r.VersionOf(later.Fields), r.VersionOf(earlier.Fields)); order != 0 {
+	if order := cmp.Compare(r.schema.VersionOf(later.Fields), r.schema.VersionOf(earlier.Fields)); order != 0 {
 		return order > 0
 	}
-	if r.Duplicates == maxScore {
+	if r.schema.Duplicates == maxScore {
 		return later.Score >= earlier.Score
 	}
-	return r.Duplicates != keepFirst || r.VersionField >= 0
+	return r.schema.Duplicates != keepFirst || r.schema.VersionField >= 0
 }
 
 func describe(row *table.Row) string {

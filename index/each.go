@@ -79,10 +79,10 @@ func (w *iterator) read(k keyed) []table.Row {
 	w.rows, w.rowNotes = w.rows[:0], w.rowNotes[:0]
 	switch r := w.rowAt(k.slot); {
 	case !r.exists():
-	case w.Kind == table.KVV && r.part != nil:
+	case w.schema.Kind == table.KVV && r.part != nil:
 		w.readEntries(k.key, r.part, r.number)
-	case w.Kind == table.KVV:
-		l, width := r.change.list, len(w.Fields)
+	case w.schema.Kind == table.KVV:
+		l, width := r.change.list, len(w.schema.Fields)
 		for i := range l.values {
 			w.rows = append(w.rows, table.Row{Key: k.key, Score: l.score(i), Fields: l.fields[i*width:][:width]})
 		}
@@ -90,7 +90,7 @@ func (w *iterator) read(k keyed) []table.Row {
 	case r.part != nil:
 		w.rows = append(w.rows, table.Row{Key: k.key, Vector: r.vector(), Fields: w.partFields(r.part, r.number)})
 	default:
-		fields := value.Values.Make(&w.scratch, len(w.Fields))
+		fields := value.Values.Make(&w.scratch, len(w.schema.Fields))
 		for i := range fields {
 			fields[i] = r.change.field(&w.scratch, i)
 		}
@@ -100,7 +100,7 @@ func (w *iterator) read(k keyed) []table.Row {
 }
 
 func (w *iterator) partFields(p *heldPart, row uint32) []value.Value {
-	fields := value.Values.Make(&w.scratch, len(w.Fields))
+	fields := value.Values.Make(&w.scratch, len(w.schema.Fields))
 	p.ReadFields(&w.scratch, row, fields)
 	return fields
 }

@@ -5,6 +5,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
@@ -17,7 +18,7 @@ func (a *applier) applyToLists(batch []table.Update) {
 	for i := len(batch) - 1; i >= 0; i-- {
 		following[i], first[batch[i].Key] = first[batch[i].Key], i
 	}
-	e := listEditor{applier: a, width: len(a.Fields)}
+	e := listEditor{applier: a, width: len(a.schema.Fields)}
 	for i := range batch {
 		if first[batch[i].Key] != i {
 			continue
@@ -44,7 +45,7 @@ type listEditor struct {
 	values     []ids.Handle
 	scores     []float64
 	fields     []value.Value
-	tombstones Tombstones
+	tombstones part.Tombstones
 	dirty      bool
 }
 
@@ -125,13 +126,13 @@ func (e *listEditor) insert(id string, score float64, fields []value.Value) {
 	at := sort.Search(len(e.values), func(i int) bool {
 		return e.scores[i] < score || e.scores[i] == score && ids.Compare(known.ID(e.values[i]), id) > 0
 	})
-	if e.Keep > 0 && at >= e.Keep {
+	if e.schema.Keep > 0 && at >= e.schema.Keep {
 		return
 	}
 	e.values, e.scores = slices.Insert(e.values, at, e.dictionary.Add(id)), slices.Insert(e.scores, at, score)
 	e.fields, e.dirty = slices.Insert(e.fields, at*e.width, fields...), true
-	if e.Keep > 0 {
-		e.truncate(min(len(e.values), e.Keep))
+	if e.schema.Keep > 0 {
+		e.truncate(min(len(e.values), e.schema.Keep))
 	}
 }
 
@@ -149,8 +150,8 @@ func (e *listEditor) apply(u *table.Update) {
 }
 
 func (e *listEditor) set(u *table.Update) {
-	at, version := e.indexOf(u.Value), e.VersionOf(u.Fields)
-	if at < 0 && u.Op == table.Patch || at >= 0 && version < e.VersionOf(e.fieldsOf(at)) || e.tombstones.Cover(u.Value, version) {
+	at, version := e.indexOf(u.Value), e.schema.VersionOf(u.Fields)
+	if at < 0 && u.Op == table.Patch || at >= 0 && version < e.schema.VersionOf(e.fieldsOf(at)) || e.tombstones.Cover(u.Value, version) {
 		return
 	}
 	score, fields := u.Score, make([]value.Value, e.width)
@@ -160,7 +161,7 @@ func (e *listEditor) set(u *table.Update) {
 		}
 		e.remove(at)
 	}
-	setFields(e.ResolvedSchema, fields, u)
+	setFields(e.schema, fields, u)
 	e.insert(u.Value, score, fields)
 }
 
@@ -171,18 +172,18 @@ func (e *listEditor) replace(entries []table.Row) {
 	slices.Reverse(entries) // so that the last of a repeated value is the one that stays
 	slices.SortStableFunc(entries, func(a, b table.Row) int { return strings.Compare(a.Value, b.Value) })
 	entries = slices.CompactFunc(entries, func(a, b table.Row) bool { return a.Value == b.Value })
-	slices.SortFunc(entries, ByScore)
+	slices.SortFunc(entries, part.ByScore)
 	fields := make([]value.Value, e.width)
 	for _, entry := range entries {
-		setFields(e.ResolvedSchema, fields, &table.Update{Row: entry})
+		setFields(e.schema, fields, &table.Update{Row: entry})
 		e.insert(entry.Value, entry.Score, fields)
 	}
 }
 
 func (e *listEditor) deleteEntry(u *table.Update) {
-	version, given := e.GivenVersion(u.Fields)
+	version, given := e.schema.GivenVersion(u.Fields)
 	if at := e.indexOf(u.Value); at >= 0 {
-		current := e.VersionOf(e.fieldsOf(at))
+		current := e.schema.VersionOf(e.fieldsOf(at))
 		if given && version < current {
 			return
 		}
@@ -196,13 +197,13 @@ func (e *listEditor) deleteEntry(u *table.Update) {
 
 // deleteList removes the entries that are no newer than the delete. With no version it takes the newest one's.
 func (e *listEditor) deleteList(u *table.Update) {
-	version, given := e.GivenVersion(u.Fields)
+	version, given := e.schema.GivenVersion(u.Fields)
 	if !given && len(e.values) == 0 {
 		return
 	}
 	kept := 0
 	for i := range e.values {
-		if current := e.VersionOf(e.fieldsOf(i)); !given {
+		if current := e.schema.VersionOf(e.fieldsOf(i)); !given {
 			version = max(version, current)
 		} else if current > version {
 			e.values[kept], e.scores[kept] = e.values[i], e.scores[i]
@@ -216,7 +217,7 @@ func (e *listEditor) deleteList(u *table.Update) {
 }
 
 func (e *listEditor) addTombstone(id string, version int64) {
-	if e.VersionField >= 0 && !e.tombstones.Cover(id, version) {
+	if e.schema.VersionField >= 0 && !e.tombstones.Cover(id, version) {
 		e.tombstones, e.dirty = e.tombstones.With(id, version), true
 	}
 }

@@ -133,7 +133,7 @@ func (f *files) groupByPart(a *arena.Arena, picks []column.Pick, ends []int32) [
 }
 
 func (s *Snapshot) gather(a *arena.Arena, l *located, field int) value.Column {
-	out := value.NewColumn(a, s.Fields[field].Type, len(l.found))
+	out := value.NewColumn(a, s.schema.Fields[field].Type, len(l.found))
 	if l.missing {
 		for i, found := range l.found {
 			out.Null[i] = !found

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/trawl/trawl/index/internal/bitcache"
+	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 )
@@ -22,7 +23,7 @@ const (
 
 // heldPart is a part of an open table.
 type heldPart struct {
-	Part
+	part.Part
 	index int    // among the held parts
 	first uint32 // the slot of its first row
 }
@@ -34,10 +35,10 @@ func wordsFor(bits int) int { return (bits + 63) / 64 }
 
 // files is the mapped parts of a table. It knows nothing of handles, so it outlasts a change of dictionary.
 type files struct {
-	*ResolvedSchema
-	disk  bool
-	cache *bitcache.Cache
-	bases atomic.Int32 // that use it
+	schema *part.ResolvedSchema
+	disk   bool
+	cache  *bitcache.Cache
+	bases  atomic.Int32 // that use it
 
 	parts     []*heldPart // by ascending number
 	byNumber  []*heldPart // nil for those not held
@@ -49,11 +50,11 @@ type files struct {
 }
 
 func openFiles(ctx context.Context, o OpenOptions) (*files, error) {
-	r, err := Resolve(o.Schema, o.Parts)
+	r, err := part.Resolve(o.Schema, o.Parts)
 	if err != nil {
 		return nil, err
 	}
-	f := &files{ResolvedSchema: r, disk: o.Disk, builtDim: r.Dim, parts: make([]*heldPart, len(o.Files))}
+	f := &files{schema: r, disk: o.Disk, builtDim: r.Dim, parts: make([]*heldPart, len(o.Files))}
 	if o.Cache == nil {
 		o.Cache = NewCache(CacheOptions{})
 	}
@@ -62,7 +63,7 @@ func openFiles(ctx context.Context, o OpenOptions) (*files, error) {
 	group.SetLimit(workers(0))
 	for i, info := range o.Files {
 		group.Go(func() error {
-			p, err := openPart(ctx, r, info)
+			p, err := part.Open(ctx, r, info)
 			if err != nil {
 				return err
 			}
@@ -83,11 +84,11 @@ func openFiles(ctx context.Context, o OpenOptions) (*files, error) {
 // layOut gives the parts their slots.
 func (f *files) layOut() error {
 	slices.SortFunc(f.parts, func(a, b *heldPart) int { return a.Info.Number - b.Info.Number })
-	f.byNumber, f.wordCuts = make([]*heldPart, f.PartCount), []int{0}
+	f.byNumber, f.wordCuts = make([]*heldPart, f.schema.PartCount), []int{0}
 	for i, p := range f.parts {
 		number := p.Info.Number
-		if number < 0 || number >= f.PartCount || f.byNumber[number] != nil {
-			return fmt.Errorf("part %d is given twice, or is not among the table's %d", number, f.PartCount)
+		if number < 0 || number >= f.schema.PartCount || f.byNumber[number] != nil {
+			return fmt.Errorf("part %d is given twice, or is not among the table's %d", number, f.schema.PartCount)
 		}
 		if f.builtDim = cmp.Or(f.builtDim, p.Dim); p.Rows > 0 && p.Dim != f.builtDim {
 			return fmt.Errorf("%s: its vectors have %d numbers, and the table's %d", p.Info.Path, p.Dim, f.builtDim)
@@ -115,11 +116,11 @@ func (f *files) close() {
 func (f *files) partOf(slot uint32) *heldPart { return f.parts[f.partIndex[slot/64]] }
 
 // partOfKey returns the part that a key belongs to, or nil if it is not held here.
-func (f *files) partOfKey(key string) *heldPart { return f.byNumber[ids.Part(key, f.PartCount)] }
+func (f *files) partOfKey(key string) *heldPart { return f.byNumber[ids.Part(key, f.schema.PartCount)] }
 
 // probe finds a key through the hash indexes.
 func (f *files) probe(key string) uint32 {
-	hash, count := ids.Hash(key), int64(f.PartCount)
+	hash, count := ids.Hash(key), int64(f.schema.PartCount)
 	if p := f.byNumber[(hash%count+count)%count]; p != nil {
 		if row, ok := p.Find(key, hash); ok {
 			return p.first + row

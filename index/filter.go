@@ -35,7 +35,7 @@ func (s *Snapshot) cost(p *table.Predicate) int { return s.partsCost(p) + int(s.
 
 func (s *Snapshot) partsCost(p *table.Predicate) int {
 	cost := int(s.partSlots) / invertedPerTest
-	if p.Test > table.Exists && (p.Test == table.NotNull || !s.HasInverted(p.Field)) {
+	if p.Test > table.Exists && (p.Test == table.NotNull || !s.schema.HasInverted(p.Field)) {
 		cost = int(s.partSlots) / scannedPerTest
 	}
 	for i := range p.Children {
@@ -49,7 +49,7 @@ func (s *Snapshot) partsCost(p *table.Predicate) int {
 func (s *Snapshot) passingSlots(m *matcher) ([]uint64, error) {
 	e := bitcache.Editor{Set: ids.Set{Bits: make([]uint64, wordsFor(s.slotCount()))}}
 	for _, p := range s.parts {
-		if err := m.evaluate(s.ResolvedSchema, p, p.bitsOf(e.Bits)); err != nil {
+		if err := m.evaluate(s.schema, p, p.bitsOf(e.Bits)); err != nil {
 			return nil, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -22,7 +23,7 @@ type FoldOptions struct {
 type partChanges struct {
 	any        bool
 	added      []keyed
-	tombstones []KeyedTombstone
+	tombstones []part.KeyedTombstone
 }
 
 // Fold writes the parts with their updates as new ones. A part that would not change is returned as it was opened,
@@ -36,13 +37,13 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error
 	for i, p := range s.parts {
 		numbers[i] = p.Info.Number
 	}
-	out := newOutput(s.ResolvedSchema, o.Output, s.dim, s.entryCount)
+	out := newOutput(s.schema, o.Output, s.dim, s.entryCount)
 	return out.run(ctx, numbers, func(ctx context.Context, number int) (_ table.Part, err error) {
 		defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 		p := s.byNumber[number]
 		_, lost := os.Stat(p.Info.Path) // a checkpoint may be removed while it is mapped
-		recounts := o.RefreshWords && slices.ContainsFunc(p.Texts, func(t TextIndex) bool { return t.Carried() })
-		if !changes[p.index].any && lost == nil && !recounts && !p.HasExpired(s.ExpiryAt(o.Now)) {
+		recounts := o.RefreshWords && slices.ContainsFunc(p.Texts, func(t part.TextIndex) bool { return t.Carried() })
+		if !changes[p.index].any && lost == nil && !recounts && !p.HasExpired(s.schema.ExpiryAt(o.Now)) {
 			out.reportWritten(int64(p.Entries))
 			out.reportIndexed(int64(p.Entries))
 			return p.Info, nil
@@ -53,7 +54,7 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error
 		it, options := s.newIterator(), out.writerOptions(number)
 		options.Old, options.CarryWords = &p.Part, !o.RefreshWords
 		options.Tombstones = it.appendUnchangedTombstones(changes[p.index].tombstones, p)
-		w := NewWriter(ctx, s.ResolvedSchema, options)
+		w := part.NewWriter(ctx, s.schema, options)
 		defer w.Close()
 		if err := it.rewrite(p, &changes[p.index], w); err != nil {
 			return table.Part{}, err
@@ -75,14 +76,14 @@ func (s *Snapshot) changesByPart() []partChanges {
 		}
 		changes.any = true
 		for _, t := range c.tombstones {
-			changes.tombstones = append(changes.tombstones, KeyedTombstone{Key: k.key, Tombstone: t})
+			changes.tombstones = append(changes.tombstones, part.KeyedTombstone{Key: k.key, Tombstone: t})
 		}
 	}
 	return byPart
 }
 
-func (w *iterator) rewrite(p *heldPart, changes *partChanges, out *Writer) error {
-	if w.Kind == table.KVV && !w.disk && p.Entries > w.known.Len()/sparseSpan {
+func (w *iterator) rewrite(p *heldPart, changes *partChanges, out *part.Writer) error {
+	if w.schema.Kind == table.KVV && !w.disk && p.Entries > w.known.Len()/sparseSpan {
 		w.notes = make([]uint32, w.known.Len())
 	}
 	return w.inOrder([]*heldPart{p}, changes.added, w.keyedSlot, func(k keyed) error {
@@ -98,7 +99,7 @@ func (w *iterator) rewrite(p *heldPart, changes *partChanges, out *Writer) error
 
 // appendUnchangedTombstones appends those of a part whose keys have no change. A change holds all that is left of
 // its key's tombstones.
-func (w *iterator) appendUnchangedTombstones(dst []KeyedTombstone, p *heldPart) []KeyedTombstone {
+func (w *iterator) appendUnchangedTombstones(dst []part.KeyedTombstone, p *heldPart) []part.KeyedTombstone {
 	for i := range p.Tombstones.Len() {
 		if t := p.Tombstones.At(i); w.rowAt(w.find(&w.known, t.Key)).change == nil {
 			dst = append(dst, t)

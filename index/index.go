@@ -15,6 +15,7 @@ import (
 	"fmt"
 
 	"github.com/trawl/trawl/index/internal/bitcache"
+	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
@@ -27,11 +28,13 @@ const (
 )
 
 // AppendRow encodes a row, less its key, for its way to a builder in another process of the same program.
-func AppendRow(dst []byte, s *table.Schema, row *table.Row) []byte { return encodeRow(dst, s, row) }
+func AppendRow(dst []byte, s *table.Schema, row *table.Row) []byte {
+	return part.AppendRow(dst, s, row)
+}
 
 // ReadRow undoes AppendRow, and trusts that the bytes are intact. The row borrows from them and from the arena.
 func ReadRow(record []byte, s *table.Schema, a *arena.Arena, row *table.Row) {
-	d := NewDecoder(record, a)
+	d := part.NewDecoder(record, a)
 	d.Row(s, s.Dim, row)
 }
 

@@ -84,7 +84,7 @@ func (t kvv) newColumns(a *arena.Arena, fields []int, n int) []value.Column {
 	}
 	columns := value.Columns.Make(a, len(fields))
 	for i, field := range fields {
-		columns[i] = value.NewColumn(a, t.Fields[field].Type, n)
+		columns[i] = value.NewColumn(a, t.schema.Fields[field].Type, n)
 	}
 	return columns
 }
@@ -132,7 +132,7 @@ func (t kvv) readChanged(a *arena.Arena, l *list, n int, fields []int, out *tabl
 	out.Fields = t.newColumns(a, fields, n)
 	for i, field := range fields {
 		for entry := range n {
-			out.Fields[i].Set(entry, l.fields[entry*len(t.Fields)+field])
+			out.Fields[i].Set(entry, l.fields[entry*len(t.schema.Fields)+field])
 		}
 		out.Fields[i] = withoutEmptyNulls(out.Fields[i])
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/trawl/trawl/index/internal/bitcache"
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/index/internal/invert"
+	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/value"
@@ -34,7 +35,7 @@ func compile(p *table.Predicate) matcher {
 		if v.Type() == value.String {
 			m.terms = append(m.terms, v.Str())
 		} else if !v.IsNull() {
-			m.keys = append(m.keys, OrderedKey(v))
+			m.keys = append(m.keys, part.OrderedKey(v))
 		}
 	}
 	if m.test == table.AnyOf {
@@ -79,7 +80,7 @@ func (m *matcher) holds(v value.Value) bool {
 			if _, found := slices.BinarySearch(m.terms, element.Str()); found {
 				return true
 			}
-		} else if m.holdsKey(OrderedKey(element)) {
+		} else if m.holdsKey(part.OrderedKey(element)) {
 			return true
 		}
 	}
@@ -106,7 +107,7 @@ func (m *matcher) addFields(fields []int) []int {
 }
 
 // evaluate sets dst to the rows of a part that pass.
-func (m *matcher) evaluate(r *ResolvedSchema, p *heldPart, dst []uint64) error {
+func (m *matcher) evaluate(r *part.ResolvedSchema, p *heldPart, dst []uint64) error {
 	every := bitcache.Word(m.test == table.And || m.test == table.Exists || m.test == table.Not)
 	for i := range dst {
 		dst[i] = every
@@ -126,7 +127,7 @@ func (m *matcher) evaluate(r *ResolvedSchema, p *heldPart, dst []uint64) error {
 	return nil
 }
 
-func (m *matcher) combine(r *ResolvedSchema, p *heldPart, dst []uint64) error {
+func (m *matcher) combine(r *part.ResolvedSchema, p *heldPart, dst []uint64) error {
 	child := make([]uint64, len(dst))
 	for i := range m.children {
 		if err := m.children[i].evaluate(r, p, child); err != nil {

@@ -405,7 +405,7 @@ func (f *finder) addChanged(query []float32) error {
 			f.near = append(f.near, uint32(i))
 		}
 	}
-	scorer := vector.NewScorer(f.VectorSpec.Metric, query)
+	scorer := vector.NewScorer(f.schema.VectorSpec.Metric, query)
 	f.changed = f.changed[:0]
 	for n, i := range f.near {
 		if n%meterEvery == 0 && f.stop() {

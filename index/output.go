@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -46,7 +47,7 @@ type Built struct {
 
 // output is what the parts of one build or fold share.
 type output struct {
-	*ResolvedSchema
+	schema *part.ResolvedSchema
 	Output
 	dim   int
 	total int64
@@ -58,8 +59,8 @@ type output struct {
 	written, indexed int64
 }
 
-func newOutput(r *ResolvedSchema, o Output, dim int, total int64) *output {
-	return &output{ResolvedSchema: r, Output: o, dim: dim, total: total}
+func newOutput(r *part.ResolvedSchema, o Output, dim int, total int64) *output {
+	return &output{schema: r, Output: o, dim: dim, total: total}
 }
 
 func workers(asked int) int {
@@ -72,7 +73,7 @@ func workers(asked int) int {
 // run writes parts side by side.
 func (o *output) run(ctx context.Context, numbers []int, write func(context.Context, int) (table.Part, error)) (*Built, error) {
 	limit := min(workers(o.Workers), mostWriters)
-	if o.VectorSpec.Kind != vector.None {
+	if o.schema.VectorSpec.Kind != vector.None {
 		limit = 1 // one vector index takes all workers
 	}
 	parts := make([]table.Part, len(numbers))
@@ -93,15 +94,15 @@ func (o *output) run(ctx context.Context, numbers []int, write func(context.Cont
 	return &Built{Parts: parts, Duplicates: o.duplicates.Load(), Expired: o.expired.Load(), Dim: o.dim}, nil
 }
 
-func (o *output) writerOptions(number int) WriterOptions {
-	return WriterOptions{
+func (o *output) writerOptions(number int) part.WriterOptions {
+	return part.WriterOptions{
 		Number: number, Dir: o.Dir, Now: o.Now, Dim: o.dim, Workers: o.Workers,
 		OnWritten: o.reportWritten, OnIndexed: o.reportIndexed,
 	}
 }
 
 // finish writes a part's file and tells PartDone. It is given the rows that were dropped before they reached w.
-func (o *output) finish(w *Writer, duplicates, expired int64) (table.Part, error) {
+func (o *output) finish(w *part.Writer, duplicates, expired int64) (table.Part, error) {
 	info, err := w.Finish()
 	if err != nil {
 		return info, err
@@ -120,7 +121,7 @@ func (o *output) finish(w *Writer, duplicates, expired int64) (table.Part, error
 func (o *output) reportWritten(n int64) { o.report("write", &o.written, n) }
 
 func (o *output) reportIndexed(n int64) {
-	if o.VectorSpec.Kind != vector.None {
+	if o.schema.VectorSpec.Kind != vector.None {
 		o.report("index", &o.indexed, n)
 	}
 }

@@ -183,3 +183,10 @@ func (d *dice) predicate(s *table.Schema, depth int) table.Predicate {
 	}
 	return table.Predicate{Test: table.AnyOf, Field: field, Values: fill(make([]value.Value, d.IntN(4)), literal)}
 }
+
+func fill[T any](list []T, next func() T) []T {
+	for i := range list {
+		list[i] = next()
+	}
+	return list
+}

@@ -34,7 +34,7 @@ type searcher struct {
 var searchers = arena.NewKind[searcher]()
 
 func (t kv) Search(c *table.Call, q *table.Search) ([]table.Hit, error) {
-	if q.HasText && !slices.Contains(t.TextFields, q.Field) {
+	if q.HasText && !slices.Contains(t.schema.TextFields, q.Field) {
 		return nil, fault.Bad("searching for text needs a text field that is listed under invert")
 	}
 	k := min(q.K, int(t.rowCount))

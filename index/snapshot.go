@@ -76,7 +76,7 @@ func (s *Snapshot) branch() {
 
 // Rows returns the reader of a kv table, and nil for another kind.
 func (s *Snapshot) Rows() table.Rows {
-	if s.Kind != table.KV {
+	if s.schema.Kind != table.KV {
 		return nil
 	}
 	return kv{s}
@@ -84,7 +84,7 @@ func (s *Snapshot) Rows() table.Rows {
 
 // Lists returns the reader of a kvv table, and nil for another kind.
 func (s *Snapshot) Lists() table.Lists {
-	if s.Kind != table.KVV {
+	if s.schema.Kind != table.KVV {
 		return nil
 	}
 	return kvv{s}
@@ -92,7 +92,7 @@ func (s *Snapshot) Lists() table.Lists {
 
 // Vectors returns the reader of a dense table, and nil for another kind.
 func (s *Snapshot) Vectors() table.Vectors {
-	if s.Kind != table.Dense {
+	if s.schema.Kind != table.Dense {
 		return nil
 	}
 	return dense{s}
@@ -112,7 +112,7 @@ type Stats struct {
 // Stats returns the size of the snapshot.
 func (s *Snapshot) Stats() Stats {
 	mostRestated := max(foldTexts, s.rowCount/foldTextsShare)
-	if s.Kind == table.Dense {
+	if s.schema.Kind == table.Dense {
 		mostRestated = max(foldVectors, s.rowCount/foldVectorsShare)
 	}
 	return Stats{

@@ -112,7 +112,7 @@ func (b *base) warm(ctx context.Context) (err error) {
 	if err := b.internKeys(ctx); err != nil {
 		return err
 	}
-	if err := b.mapHandles(); err != nil || b.Kind != table.KVV {
+	if err := b.mapHandles(); err != nil || b.schema.Kind != table.KVV {
 		return err
 	}
 	b.valueHandles = make([][]ids.Handle, len(b.parts))

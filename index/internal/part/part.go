@@ -1,4 +1,6 @@
-package index
+// Package part writes and reads one part of a table: one immutable file, which docs/format.md describes. It knows
+// nothing of other parts, of handles or of updates.
+package part
 
 import (
 	"context"
@@ -93,8 +95,8 @@ type Part struct {
 	ANN     *vector.Index
 }
 
-// openPart checks a part's file against the schema, and maps it.
-func openPart(ctx context.Context, r *ResolvedSchema, info table.Part) (*Part, error) {
+// Open checks a part's file against the schema, and maps it.
+func Open(ctx context.Context, r *ResolvedSchema, info table.Part) (*Part, error) {
 	var head description
 	file, err := partfile.Open(ctx, info.Path, &head)
 	if err != nil {

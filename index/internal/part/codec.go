@@ -1,4 +1,4 @@
-package index
+package part
 
 import (
 	"encoding/binary"
@@ -10,8 +10,8 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// encodeRow encodes a row, less its key, for the time that it spends in the sorter.
-func encodeRow(dst []byte, s *table.Schema, row *table.Row) []byte {
+// AppendRow encodes a row, less its key, for the time that it spends in the sorter.
+func AppendRow(dst []byte, s *table.Schema, row *table.Row) []byte {
 	switch s.Kind {
 	case table.KV:
 		dst = append(dst, 0) // so that a row with no fields is not nothing
