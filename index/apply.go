@@ -1,15 +1,12 @@
 package index
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"unsafe"
 
 	"github.com/trawl/trawl/index/internal/bitcache"
 	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/index/internal/trie"
-	"github.com/trawl/trawl/index/internal/words"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/table"
@@ -19,36 +16,29 @@ import (
 func (s *Snapshot) Check(batch []table.Update) (int, error) {
 	dim := s.dim
 	for i := range batch {
-		if err := checkUpdate(s.schema, &batch[i], &dim); err != nil {
+		var err error
+		if dim, err = s.checkUpdate(&batch[i], dim); err != nil {
 			return i, err
 		}
 	}
 	return 0, nil
 }
 
-func checkUpdate(r *part.ResolvedSchema, u *table.Update, dim *int) error {
+// checkUpdate returns the table's dim after the update.
+func (f *files) checkUpdate(u *table.Update, dim int) (int, error) {
 	if err := part.CheckID("key", u.Key); err != nil {
-		return err
+		return dim, err
 	}
 	switch {
 	case u.Op == table.Delete:
-		return nil
-	case u.Op != table.Upsert && r.VersionField >= 0:
-		return fault.Bad("a table with a version takes no patch or replace")
-	case u.Op == table.Replace && r.Kind != table.KVV:
-		return fault.Bad("only a kvv table takes replace")
-	case u.Op == table.Replace:
-		for i := range u.Entries {
-			if err := r.CheckRow(&u.Entries[i]); err != nil {
-				return err
-			}
-		}
-		return nil
-	case r.Kind != table.Dense || u.Op == table.Patch && (u.Vector == nil || *dim == 0):
-		return r.CheckRow(&u.Row) // with no dim there is no row to patch
+		return dim, nil
+	case u.Op != table.Upsert && f.schema.VersionField >= 0:
+		return dim, fault.Bad("a table with a version takes no patch or replace")
 	}
-	return cmp.Or(r.CheckRow(&u.Row), part.CheckVector(u.Vector, dim))
+	return f.kind.check(f.schema, u, dim)
 }
+
+func refuseReplace() error { return fault.Bad("only a kvv table takes replace") }
 
 // applier makes the next snapshot, which it embeds, and which no one else sees until it is done.
 type applier struct {
@@ -70,14 +60,7 @@ func (s *Snapshot) Apply(batch []table.Update) (*Snapshot, error) {
 	if !s.lineage.head.CompareAndSwap(int64(len(s.log)), -1) {
 		next.branch() // another snapshot has followed s, and appended to its slices
 	}
-	a := applier{&next, s.changes.Edit(), s.addedSlots.Edit()}
-	if s.schema.Kind == table.KVV {
-		a.applyToLists(batch)
-	} else {
-		for i := range batch {
-			a.applyToRow(&batch[i])
-		}
-	}
+	s.kind.apply(applier{&next, s.changes.Edit(), s.addedSlots.Edit()}, batch)
 	next.lineage.head.Store(int64(len(next.log)))
 	next.Retain()
 	return &next, nil
@@ -99,7 +82,8 @@ func (a *applier) locateKey(key string) (target, bool) {
 	}
 	known := a.dictionary.Snapshot()
 	t := target{key: key, slot: a.find(&known, key)}
-	if t.row = a.rowAt(t.slot); t.change != nil {
+	t.row = a.rowAt(t.slot)
+	if t.change != nil {
 		t.tombstones = t.change.tombstones
 	} else if home != nil {
 		t.tombstones = home.Tombstones.Of(key)
@@ -111,12 +95,14 @@ func (a *applier) locateKey(key string) (target, bool) {
 func (a *applier) claim(t *target) {
 	if t.slot == noSlot {
 		h := a.dictionary.Add(t.key)
-		t.slot, a.added = uint32(a.slotCount()), append(a.added, h)
+		t.slot = uint32(a.slotCount())
+		a.added = append(a.added, h)
 		a.adding.Set(uint32(h), new(t.slot))
 		a.addedSlots = a.adding.Map
 	}
 }
 
+// put makes c the target's change. It leaves the count of entries to the caller.
 func (a *applier) put(t *target, c *change) {
 	a.claim(t)
 	if t.change == nil {
@@ -126,43 +112,39 @@ func (a *applier) put(t *target, c *change) {
 	}
 	a.heldBytes += c.size() + int64(unsafe.Sizeof(bitcache.Change{}))
 	a.rowCount += int64(bit.Of(c.live)) - int64(bit.Of(t.exists()))
-	a.entryCount += row{change: c}.entries(a.schema.Kind) - t.entries(a.schema.Kind)
-	a.patched, a.replaced = a.patched|c.patched, a.replaced || c.part == nil && t.slot < a.partSlots
+	a.patched |= c.patched
+	a.replaced = a.replaced || c.part == nil && t.slot < a.partSlots
 	a.changing.Set(t.slot, c)
+	a.changes = a.changing.Map
 	h, _ := a.heldHandle(t.slot)
-	a.changes, a.log = a.changing.Map, append(a.log, bitcache.Change{Slot: t.slot, Handle: h})
+	a.log = append(a.log, bitcache.Change{Slot: t.slot, Handle: h})
 }
 
-func (r row) entries(kind table.Kind) int64 {
-	switch {
-	case kind != table.KVV || !r.exists():
-		return int64(bit.Of(r.exists()))
-	case r.change != nil:
-		return int64(len(r.change.list.values))
-	}
-	from, to := r.part.Starts.Span(r.number)
-	return to - from
+// putRow is put for a kind that has one row to a key.
+func (a *applier) putRow(t *target, c *change) {
+	a.put(t, c)
+	a.entryCount = a.rowCount
 }
 
-func (a *applier) applyToRow(u *table.Update) {
-	if a.schema.Kind == table.Dense && u.Op == table.Upsert {
-		a.dim = len(u.Vector) // also from keys held elsewhere, so that shards agree
-	}
+// updateRow serves the kinds that have one row to a key. It returns the change of fields that an upsert or a patch
+// makes, for the caller to complete and put. It returns no change for one that is passed over, or for a delete,
+// which it applies itself.
+func (a *applier) updateRow(u *table.Update) (target, *change) {
 	t, held := a.locateKey(u.Key)
-	if !held {
-		return
+	if !held || u.Op == table.Patch && !t.exists() {
+		return t, nil
 	}
 	if u.Op == table.Delete {
 		a.deleteRow(&t, u)
-		return
+		return t, nil
 	}
-	if version := a.schema.VersionOf(u.Fields); u.Op == table.Patch && !t.exists() || t.tombstones.Cover("", version) || version < rowVersion(a.schema, t.row) {
-		return
+	version := a.schema.VersionOf(u.Fields)
+	if t.tombstones.Cover("", version) || version < rowVersion(a.schema, t.row) {
+		return t, nil
 	}
 	c := updated(a.schema, t.row, u)
 	c.tombstones = t.tombstones
-	a.noteUnindexed(&t, c)
-	a.put(&t, c)
+	return t, c
 }
 
 func rowVersion(r *part.ResolvedSchema, current row) int64 {
@@ -175,39 +157,21 @@ func rowVersion(r *part.ResolvedSchema, current row) int64 {
 	return part.NoVersion
 }
 
-// noteUnindexed notes a new vector or text. Most updates bring neither, and the index goes on serving their row.
-func (a *applier) noteUnindexed(t *target, c *change) {
-	same := t.exists()
-	if a.schema.Kind == table.Dense {
-		if same = same && (c.vector == nil || slices.Equal(c.vector, t.vector())); same {
-			c.vector = t.vector()
-		} else {
-			c.vector = slices.Clone(c.vector)
-		}
-	} else if c.vector = nil; len(a.schema.TextFields) == 0 {
-		return
-	}
-	for _, field := range a.schema.TextFields {
-		same = same && c.field(nil, field).Str() == t.field(nil, field).Str()
-	}
-	if same {
-		if t.change != nil {
-			c.unindexed = t.change.unindexed
-		}
-		return
-	}
+// addUnindexed records that the change brings a vector or texts which no part has indexed.
+func (a *applier) addUnindexed(t *target, c *change, r unindexedRow) {
 	a.claim(t)
-	r := unindexedRow{slot: t.slot, vector: c.vector}
-	for _, field := range a.schema.TextFields {
-		for _, word := range words.Distinct(c.field(nil, field).Str()) {
-			r.words.add(word)
-		}
-	}
-	if a.unindexed = append(a.unindexed, r); a.schema.Kind == table.Dense {
-		a.sketches.Add(r.vector)
-	}
-	a.heldBytes += int64(unsafe.Sizeof(r)) + 5*int64(len(r.vector)) // with its sketch
+	r.slot = t.slot
+	a.unindexed = append(a.unindexed, r)
+	a.heldBytes += int64(unsafe.Sizeof(r))
 	c.unindexed = uint32(len(a.unindexed))
+}
+
+// unindexed returns change.unindexed, for a change that keeps the target's vector and texts.
+func (t *target) unindexed() uint32 {
+	if t.change == nil {
+		return 0
+	}
+	return t.change.unindexed
 }
 
 func (a *applier) deleteRow(t *target, u *table.Update) {
@@ -216,8 +180,8 @@ func (a *applier) deleteRow(t *target, u *table.Update) {
 	switch {
 	case !given && !t.exists(), given && (version < current || t.tombstones.Cover("", version)):
 	case a.schema.VersionField < 0:
-		a.put(t, new(change))
+		a.putRow(t, new(change))
 	default:
-		a.put(t, &change{tombstones: part.Tombstones{{Version: max(version, current)}}})
+		a.putRow(t, &change{tombstones: part.Tombstones{{Version: max(version, current)}}})
 	}
 }

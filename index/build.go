@@ -27,6 +27,7 @@ type BuildOptions struct {
 // Builder sorts a source's rows by part and key, and then writes each part. It is for one goroutine.
 type Builder struct {
 	schema *part.ResolvedSchema
+	layout part.Layout
 	output Output
 	wanted []bool // by part
 	sorter *sorter.Sorter
@@ -41,11 +42,12 @@ type Builder struct {
 
 // NewBuilder starts the build of a table.
 func NewBuilder(o BuildOptions) (*Builder, error) {
-	r, err := part.Resolve(o.Schema, o.Parts)
+	k, r, err := resolve(o.Schema, o.Parts)
 	if err != nil {
 		return nil, err
 	}
-	b := &Builder{schema: r, output: o.Output, dim: r.Dim, wanted: slices.Repeat([]bool{o.Only == nil}, o.Parts)}
+	b := &Builder{schema: r, layout: k.layout(), output: o.Output, dim: r.Dim}
+	b.wanted = slices.Repeat([]bool{o.Only == nil}, o.Parts)
 	for _, number := range o.Only {
 		if number < 0 || number >= o.Parts {
 			return nil, fault.Bad("there is no part %d among %d", number, o.Parts)
@@ -67,7 +69,7 @@ func (b *Builder) Add(row *table.Row, at table.Origin) error {
 	if !b.wanted[b.lastPart] {
 		return nil
 	}
-	b.record = part.AppendRow(b.record[:0], b.schema.Schema, row)
+	b.record = part.AppendRow(b.record[:0], b.schema.Schema, b.layout, row)
 	if b.schema.Duplicates == refuseRepeats {
 		if len(b.files) == 0 || b.files[len(b.files)-1] != at.File {
 			b.files = append(b.files, strings.Clone(at.File))
@@ -78,11 +80,11 @@ func (b *Builder) Add(row *table.Row, at table.Origin) error {
 	return b.sorter.Add(b.lastPart, row.Key, b.record)
 }
 
-func (b *Builder) check(row *table.Row) error {
-	err := cmp.Or(part.CheckID("key", row.Key), b.schema.CheckRow(row))
-	if err == nil && b.schema.Kind == table.Dense {
-		return part.CheckVector(row.Vector, &b.dim)
+func (b *Builder) check(row *table.Row) (err error) {
+	if err := part.CheckID("key", row.Key); err != nil {
+		return err
 	}
+	b.dim, err = b.schema.CheckRow(row, b.dim)
 	return err
 }
 

@@ -21,7 +21,7 @@ type change struct {
 	number  uint32
 
 	live       bool   // whether the key has a row or list
-	unindexed  uint32 // its place in snapshot.restated, plus one; 0 while its part's index holds for it
+	unindexed  uint32 // its index in Snapshot.unindexed, plus one; 0 while its part's index holds for it
 	list       *list
 	vector     []float32
 	tombstones part.Tombstones
@@ -54,7 +54,7 @@ func updated(r *part.ResolvedSchema, old row, u *table.Update) *change {
 		kept = *old.change
 	}
 	if u.Op != table.Patch || kept.part == nil || len(r.Fields) > mostInFieldSet {
-		c := newRow(len(r.Fields), u.Vector)
+		c := newRow(len(r.Fields))
 		for i := 0; u.Op == table.Patch && i < len(c.fields); i++ {
 			c.fields[i] = old.field(nil, i)
 		}
@@ -67,8 +67,9 @@ func updated(r *part.ResolvedSchema, old row, u *table.Update) *change {
 			given |= 1 << i
 		}
 	}
-	c := newRow((kept.patched | given).before(mostInFieldSet), u.Vector)
-	c.patched, c.part, c.number = kept.patched|given, kept.part, kept.number
+	c := newRow((kept.patched | given).before(mostInFieldSet))
+	c.patched = kept.patched | given
+	c.part, c.number = kept.part, kept.number
 	for i, f := range r.Fields {
 		if given.has(i) {
 			c.fields[c.patched.before(i)] = own(f.Type, u.Fields[i])
@@ -80,15 +81,15 @@ func updated(r *part.ResolvedSchema, old row, u *table.Update) *change {
 }
 
 // newRow puts a few fields in the change's own allocation, which spares readers a cache miss and the collector an object.
-func newRow(fields int, vector []float32) *change {
+func newRow(fields int) *change {
 	type small struct {
 		few [2]value.Value
 		change
 	}
 	if fields == 0 || fields > len(small{}.few) {
-		return &change{live: true, vector: vector, fields: make([]value.Value, fields)}
+		return &change{live: true, fields: make([]value.Value, fields)}
 	}
-	s := &small{change: change{live: true, vector: vector}}
+	s := &small{change: change{live: true}}
 	s.fields = s.few[:fields]
 	return &s.change
 }
@@ -119,7 +120,7 @@ func own(t value.Type, v value.Value) value.Value {
 	return v.Clone()
 }
 
-// size estimates the memory that a change holds, less its vector, which the restatements count.
+// size estimates the memory that a change holds, less its vector, which its unindexed row counts.
 func (c *change) size() int64 {
 	size := int(unsafe.Sizeof(*c)) + len(c.tombstones)*int(unsafe.Sizeof(part.Tombstone{})) + valuesSize(c.fields)
 	if l := c.list; l != nil {

@@ -34,6 +34,7 @@ type resolver struct {
 
 	arena   arena.Arena
 	decoder part.Decoder
+	row     table.Row // being decoded; a local would be allocated each time
 	rows    []table.Row
 	origins []table.Origin // of rows, under refuseRepeats
 	byValue []uint32       // open addressing; a place in rows plus one
@@ -47,14 +48,15 @@ func (r *resolver) addKey(key string, encoded []byte) error {
 	combines := r.schema.Duplicates == sumScores || r.schema.Duplicates == maxScore
 	read := 0
 	for r.decoder = part.NewDecoder(encoded, &r.arena); r.decoder.More(); read++ {
-		row, at := table.Row{Key: key}, table.Origin{}
-		r.decoder.Row(r.schema.Schema, r.dim, &row)
+		r.row = table.Row{Key: key}
+		var at table.Origin
+		r.decoder.Row(r.schema.Schema, r.layout, r.dim, &r.row)
 		if r.schema.Duplicates == refuseRepeats {
 			at = table.Origin{File: r.files[r.decoder.Uvarint()], Line: r.decoder.Varint()}
 		}
-		if combines && r.expiry.Drops(&row) {
+		if combines && r.expiry.Drops(&r.row) {
 			r.expired++
-		} else if err := r.addRow(&row, at); err != nil {
+		} else if err := r.addRow(&r.row, at); err != nil {
 			return err
 		}
 	}
@@ -67,7 +69,7 @@ func (r *resolver) addKey(key string, encoded []byte) error {
 
 // growIndex makes room for n distinct values.
 func (r *resolver) growIndex(n int) {
-	if r.schema.Kind != table.KVV {
+	if !r.schema.ManyPerKey {
 		n = 1
 	}
 	size := 2 << bits.Len(uint(n))

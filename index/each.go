@@ -8,7 +8,6 @@ import (
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
-	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -35,7 +34,7 @@ func (s *Snapshot) newIterator() *iterator {
 	return &iterator{Snapshot: s, known: s.dictionary.Snapshot()}
 }
 
-func (w *iterator) keyedSlot(slot uint32) keyed { return keyed{w.key(&w.known, slot), slot} }
+func (it *iterator) keyedSlot(slot uint32) keyed { return keyed{it.key(&it.known, slot), slot} }
 
 // inOrder yields the slots of some parts, and some added ones, in the order of their keys.
 func (f *files) inOrder(parts []*heldPart, added []keyed, keyedSlot func(uint32) keyed, yield func(keyed) error) error {
@@ -74,73 +73,43 @@ func (f *files) inOrder(parts []*heldPart, added []keyed, keyedSlot func(uint32)
 }
 
 // read returns a key's row or entries, if any. They are valid until the next call.
-func (w *iterator) read(k keyed) []table.Row {
-	w.scratch.Reset()
-	w.rows, w.rowNotes = w.rows[:0], w.rowNotes[:0]
-	switch r := w.rowAt(k.slot); {
-	case !r.exists():
-	case w.schema.Kind == table.KVV && r.part != nil:
-		w.readEntries(k.key, r.part, r.number)
-	case w.schema.Kind == table.KVV:
-		l, width := r.change.list, len(w.schema.Fields)
-		for i := range l.values {
-			w.rows = append(w.rows, table.Row{Key: k.key, Score: l.score(i), Fields: l.fields[i*width:][:width]})
-		}
-		w.setValues(l.values)
-	case r.part != nil:
-		w.rows = append(w.rows, table.Row{Key: k.key, Vector: r.vector(), Fields: w.partFields(r.part, r.number)})
-	default:
-		fields := value.Values.Make(&w.scratch, len(w.schema.Fields))
-		for i := range fields {
-			fields[i] = r.change.field(&w.scratch, i)
-		}
-		w.rows = append(w.rows, table.Row{Key: k.key, Vector: r.vector(), Fields: fields})
+func (it *iterator) read(k keyed) []table.Row {
+	it.scratch.Reset()
+	it.rows, it.rowNotes = it.rows[:0], it.rowNotes[:0]
+	if r := it.rowAt(k.slot); r.exists() {
+		it.kind.read(it, k.key, r)
 	}
-	return w.rows
+	return it.rows
 }
 
-func (w *iterator) partFields(p *heldPart, row uint32) []value.Value {
-	fields := value.Values.Make(&w.scratch, len(w.schema.Fields))
-	p.ReadFields(&w.scratch, row, fields)
+// fields returns those of an existing row.
+func (it *iterator) fields(r row) []value.Value {
+	if r.part != nil {
+		return it.partFields(r.part, r.number)
+	}
+	fields := value.Values.Make(&it.scratch, len(it.schema.Fields))
+	for i := range fields {
+		fields[i] = r.change.field(&it.scratch, i)
+	}
 	return fields
 }
 
-func (w *iterator) readEntries(key string, p *heldPart, row uint32) {
-	from, to := p.Starts.Span(row)
-	for i := uint32(from); i < uint32(to); i++ {
-		entry := table.Row{Key: key, Score: p.Scores.At(i), Fields: w.partFields(p, i)}
-		if w.disk {
-			entry.Value = p.Values.At(i)
-		}
-		w.rows = append(w.rows, entry)
-	}
-	if !w.disk {
-		w.setValues(w.valueHandles[p.index][from:to]) // the file's ids stay out of memory
-	}
-}
-
-func (w *iterator) setValues(handles []ids.Handle) {
-	for i, h := range handles {
-		w.rows[i].Value = w.known.ID(h)
-	}
-	if w.notes != nil {
-		for _, h := range handles {
-			simd.Prefetch(w.notes[h : h+1])
-			w.rowNotes = append(w.rowNotes, &w.notes[h])
-		}
-	}
+func (it *iterator) partFields(p *heldPart, row uint32) []value.Value {
+	fields := value.Values.Make(&it.scratch, len(it.schema.Fields))
+	p.ReadFields(&it.scratch, row, fields)
+	return fields
 }
 
 // Each visits every row in the order of keys, and a list's entries best first. The row is valid during the call.
 func (s *Snapshot) Each(ctx context.Context, visit func(*table.Row) error) (err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
-	w := s.newIterator()
+	it := s.newIterator()
 	added := make([]keyed, len(s.added))
 	for i := range added {
-		added[i] = w.keyedSlot(s.partSlots + uint32(i))
+		added[i] = it.keyedSlot(s.partSlots + uint32(i))
 	}
-	return w.inOrder(s.parts, added, w.keyedSlot, func(k keyed) error {
-		rows := w.read(k)
+	return it.inOrder(s.parts, added, it.keyedSlot, func(k keyed) error {
+		rows := it.read(k)
 		for i := range rows {
 			if err := visit(&rows[i]); err != nil {
 				return err

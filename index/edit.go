@@ -11,33 +11,6 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// applyToLists takes each key's updates together, so that its list is copied once.
-func (a *applier) applyToLists(batch []table.Update) {
-	following := make([]int, len(batch)) // the next update of the same key, or 0
-	first := make(map[string]int, len(batch))
-	for i := len(batch) - 1; i >= 0; i-- {
-		following[i], first[batch[i].Key] = first[batch[i].Key], i
-	}
-	e := listEditor{applier: a, width: len(a.schema.Fields)}
-	for i := range batch {
-		if first[batch[i].Key] != i {
-			continue
-		}
-		t, held := a.locateKey(batch[i].Key)
-		if !held {
-			continue
-		}
-		e.load(&t)
-		e.apply(&batch[i])
-		for next := following[i]; next != 0; next = following[next] {
-			e.apply(&batch[next])
-		}
-		if e.dirty {
-			a.put(&t, e.seal())
-		}
-	}
-}
-
 // listEditor holds one list at a time, in the one order, while updates change it.
 type listEditor struct {
 	*applier
@@ -53,7 +26,7 @@ func (e *listEditor) load(t *target) {
 	e.truncate(0)
 	e.tombstones, e.dirty = slices.Clone(t.tombstones), false
 	if t.part != nil {
-		from, to := t.part.Starts.Span(t.number)
+		from, to := t.part.Lists().Starts.Span(t.number)
 		e.loadPart(t.part, uint32(from), int(to-from))
 	} else if t.exists() {
 		l := t.change.list
@@ -66,7 +39,7 @@ func (e *listEditor) load(t *target) {
 
 func (e *listEditor) loadPart(p *heldPart, from uint32, n int) {
 	e.scores, e.fields = slices.Grow(e.scores, n)[:n], slices.Grow(e.fields, n*e.width)[:n*e.width]
-	p.Scores.Read(from, e.scores)
+	p.Lists().Scores.Read(from, e.scores)
 	for i := 0; i < n && e.width > 0; i++ {
 		p.ReadFields(nil, from+uint32(i), e.fieldsOf(i))
 	}
@@ -75,7 +48,7 @@ func (e *listEditor) loadPart(p *heldPart, from uint32, n int) {
 		return
 	}
 	for i := range uint32(n) {
-		e.values = append(e.values, e.dictionary.Add(p.Values.At(from+i)))
+		e.values = append(e.values, e.dictionary.Add(p.Lists().Values.At(from+i)))
 	}
 }
 

@@ -13,9 +13,6 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// kv is a snapshot as table.Rows.
-type kv struct{ *Snapshot }
-
 func (t kv) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []value.Column, error) {
 	located := t.locate(c.Arena, t.slots(c.Arena, c.IDs, keys), slices.ContainsFunc(fields, t.patched.has))
 	columns := value.Columns.Make(c.Arena, len(fields))

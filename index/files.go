@@ -35,6 +35,7 @@ func wordsFor(bits int) int { return (bits + 63) / 64 }
 
 // files is the mapped parts of a table. It knows nothing of handles, so it outlasts a change of dictionary.
 type files struct {
+	kind   kind
 	schema *part.ResolvedSchema
 	disk   bool
 	cache  *bitcache.Cache
@@ -50,11 +51,11 @@ type files struct {
 }
 
 func openFiles(ctx context.Context, o OpenOptions) (*files, error) {
-	r, err := part.Resolve(o.Schema, o.Parts)
+	k, r, err := resolve(o.Schema, o.Parts)
 	if err != nil {
 		return nil, err
 	}
-	f := &files{schema: r, disk: o.Disk, builtDim: r.Dim, parts: make([]*heldPart, len(o.Files))}
+	f := &files{kind: k, schema: r, disk: o.Disk, builtDim: r.Dim, parts: make([]*heldPart, len(o.Files))}
 	if o.Cache == nil {
 		o.Cache = NewCache(CacheOptions{})
 	}

@@ -64,9 +64,10 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error
 }
 
 func (s *Snapshot) changesByPart() []partChanges {
-	byPart, w := make([]partChanges, len(s.parts)), s.newIterator()
+	byPart := make([]partChanges, len(s.parts))
+	it := s.newIterator()
 	for slot, c := range s.changes.All {
-		k := w.keyedSlot(slot)
+		k := it.keyedSlot(slot)
 		var changes *partChanges
 		if slot < s.partSlots {
 			changes = &byPart[s.partIndex[slot/64]]
@@ -82,26 +83,26 @@ func (s *Snapshot) changesByPart() []partChanges {
 	return byPart
 }
 
-func (w *iterator) rewrite(p *heldPart, changes *partChanges, out *part.Writer) error {
-	if w.schema.Kind == table.KVV && !w.disk && p.Entries > w.known.Len()/sparseSpan {
-		w.notes = make([]uint32, w.known.Len())
+func (it *iterator) rewrite(p *heldPart, changes *partChanges, out *part.Writer) error {
+	if it.valueHandles != nil && p.Entries > it.known.Len()/sparseSpan {
+		it.notes = make([]uint32, it.known.Len())
 	}
-	return w.inOrder([]*heldPart{p}, changes.added, w.keyedSlot, func(k keyed) error {
+	return it.inOrder([]*heldPart{p}, changes.added, it.keyedSlot, func(k keyed) error {
 		oldRow := int32(-1)
-		if k.slot < w.partSlots && w.rowAt(k.slot).indexed() {
+		if k.slot < it.partSlots && it.rowAt(k.slot).indexed() {
 			oldRow = int32(k.slot - p.first)
 		}
-		rows := w.read(k)
-		out.Add(rows, w.rowNotes, oldRow)
+		rows := it.read(k)
+		out.Add(rows, it.rowNotes, oldRow)
 		return out.Advance(len(rows))
 	})
 }
 
 // appendUnchangedTombstones appends those of a part whose keys have no change. A change holds all that is left of
 // its key's tombstones.
-func (w *iterator) appendUnchangedTombstones(dst []part.KeyedTombstone, p *heldPart) []part.KeyedTombstone {
+func (it *iterator) appendUnchangedTombstones(dst []part.KeyedTombstone, p *heldPart) []part.KeyedTombstone {
 	for i := range p.Tombstones.Len() {
-		if t := p.Tombstones.At(i); w.rowAt(w.find(&w.known, t.Key)).change == nil {
+		if t := p.Tombstones.At(i); it.rowAt(it.find(&it.known, t.Key)).change == nil {
 			dst = append(dst, t)
 		}
 	}

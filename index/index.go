@@ -29,13 +29,13 @@ const (
 
 // AppendRow encodes a row, less its key, for its way to a builder in another process of the same program.
 func AppendRow(dst []byte, s *table.Schema, row *table.Row) []byte {
-	return part.AppendRow(dst, s, row)
+	return part.AppendRow(dst, s, kindOf(s.Kind).layout(), row)
 }
 
 // ReadRow undoes AppendRow, and trusts that the bytes are intact. The row borrows from them and from the arena.
 func ReadRow(record []byte, s *table.Schema, a *arena.Arena, row *table.Row) {
 	d := part.NewDecoder(record, a)
-	d.Row(s, s.Dim, row)
+	d.Row(s, kindOf(s.Kind).layout(), s.Dim, row)
 }
 
 // OpenOptions describes the parts to serve.

@@ -34,9 +34,6 @@ func (l *list) score(i int) float64 {
 	return l.wide[i]
 }
 
-// kvv is a snapshot as table.Lists.
-type kvv struct{ *Snapshot }
-
 // Fetch counts no entries: the caller knows how many of them it reads.
 func (t kvv) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([]table.List, error) {
 	lists := table.ListKind.Make(c.Arena, len(keys))
@@ -51,7 +48,7 @@ func (t kvv) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([
 	}
 	for i := range min(len(slots), prefetchedLists) {
 		if r := rowOf(i); r.part != nil {
-			r.part.Starts.Prefetch(r.number)
+			r.part.Lists().Starts.Prefetch(r.number)
 		} else if r.exists() {
 			simd.Prefetch(unsafe.Slice(r.change.list, 1))
 		}
@@ -59,7 +56,7 @@ func (t kvv) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([
 	for i := range slots {
 		switch r := rowOf(i); {
 		case r.part != nil:
-			from, to := r.part.Starts.Span(r.number)
+			from, to := r.part.Lists().Starts.Span(r.number)
 			lists[i].Total = int(to - from)
 			t.readPart(c, r.part, uint32(from), min(first, int(to-from)), fields, &lists[i])
 		case r.exists():
@@ -96,15 +93,16 @@ func prefetched[T any](entries []T, n int) []T {
 }
 
 func (t kvv) readPart(c *table.Call, p *heldPart, from uint32, n int, fields []int, out *table.List) {
+	lists := p.Lists()
 	if t.disk {
 		out.Values = arena.Dirty[ids.Handle](c.Arena, n)
 		for i := range out.Values {
-			out.Values[i] = c.IDs.Handle(p.Values.At(from + uint32(i)))
+			out.Values[i] = c.IDs.Handle(lists.Values.At(from + uint32(i)))
 		}
 	} else {
 		out.Values = prefetched(t.valueHandles[p.index][from:], n)
 	}
-	switch scores := &p.Scores; {
+	switch scores := &lists.Scores; {
 	case scores.Singles != nil:
 		out.Narrow = prefetched(scores.Singles[from:], n)
 	case scores.Doubles != nil:

@@ -21,19 +21,6 @@ const (
 	wordsPerHit = 256
 )
 
-// dense is a snapshot as table.Vectors.
-type dense struct{ *Snapshot }
-
-func (t dense) Dim() int { return t.dim }
-
-func (t dense) Fetch(c *table.Call, keys []ids.Handle) ([][]float32, error) {
-	vectors := table.VectorKind.Make(c.Arena, len(keys))
-	for i, slot := range t.slots(c.Arena, c.IDs, keys) {
-		vectors[i] = t.rowAt(slot).vector()
-	}
-	return vectors, spend(c, 0)
-}
-
 // finder is one call of Nearest, and memory for the next.
 //
 // The parts are searched within a bitset. What the bitset does not cover is tested on the hits, and the search
@@ -334,7 +321,7 @@ func (f *finder) searchPart(i int, query []float32, k int) error {
 			o.Listed = f.listed[i]
 		}
 	}
-	f.partHits, _ = p.ANN.Search(query, k, o, f.partHits[:0])
+	f.partHits, _ = p.Vectors().ANN.Search(query, k, o, f.partHits[:0])
 	for _, hit := range f.partHits {
 		f.rows = append(f.rows, scored{p.first + hit.Row, hit.Score})
 	}

@@ -136,16 +136,6 @@ func (r row) field(a *arena.Arena, field int) value.Value {
 	return value.Value{}
 }
 
-func (r row) vector() []float32 {
-	switch {
-	case r.part != nil:
-		return r.part.Vector(r.number)
-	case r.exists():
-		return r.change.vector
-	}
-	return nil
-}
-
 // isLatest reports whether restatement i is still its slot's latest.
 func (s *Snapshot) isLatest(i int) bool {
 	return s.changes.Get(s.unindexed[i].slot).unindexed == uint32(i+1)

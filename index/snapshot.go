@@ -9,15 +9,11 @@ import (
 	"github.com/trawl/trawl/index/internal/trie"
 	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/ids"
-	"github.com/trawl/trawl/internal/table"
 )
 
-// When it is time to fold. A fold costs in proportion to the table, so the bounds grow with it.
-const (
-	foldBytes, foldBytesShare     = 64 << 20, 2
-	foldVectors, foldVectorsShare = 2048, 128
-	foldTexts, foldTextsShare     = 16384, 32
-)
+// A table should fold once its overlay has both so many bytes, and one for every so many of its files. A fold costs
+// in proportion to the table, so all such bounds grow with it.
+const foldBytes, foldBytesShare = 64 << 20, 2
 
 // unindexedRow is a vector, or some texts, that no part has indexed. It is void once its slot has changed them again.
 type unindexedRow struct {
@@ -59,10 +55,8 @@ func newSnapshot(b *base) *Snapshot {
 	for _, p := range b.parts {
 		s.rowCount += int64(p.Rows)
 		s.entryCount += int64(p.Entries)
-		if p.ANN != nil && !s.sketches.Usable() {
-			s.sketches = p.ANN.NewSketches()
-		}
 	}
+	s.kind.start(s)
 	return s
 }
 
@@ -72,30 +66,6 @@ func (s *Snapshot) branch() {
 	s.lineage.head.Store(int64(len(s.log)))
 	s.log, s.added, s.unindexed = slices.Clip(s.log), slices.Clip(s.added), slices.Clip(s.unindexed)
 	s.sketches.Clip()
-}
-
-// Rows returns the reader of a kv table, and nil for another kind.
-func (s *Snapshot) Rows() table.Rows {
-	if s.schema.Kind != table.KV {
-		return nil
-	}
-	return kv{s}
-}
-
-// Lists returns the reader of a kvv table, and nil for another kind.
-func (s *Snapshot) Lists() table.Lists {
-	if s.schema.Kind != table.KVV {
-		return nil
-	}
-	return kvv{s}
-}
-
-// Vectors returns the reader of a dense table, and nil for another kind.
-func (s *Snapshot) Vectors() table.Vectors {
-	if s.schema.Kind != table.Dense {
-		return nil
-	}
-	return dense{s}
 }
 
 // Stats is the size of a snapshot.
@@ -111,14 +81,11 @@ type Stats struct {
 
 // Stats returns the size of the snapshot.
 func (s *Snapshot) Stats() Stats {
-	mostRestated := max(foldTexts, s.rowCount/foldTextsShare)
-	if s.schema.Kind == table.Dense {
-		mostRestated = max(foldVectors, s.rowCount/foldVectorsShare)
-	}
+	tooLarge := s.heldBytes > max(foldBytes, s.fileBytes/foldBytesShare)
 	return Stats{
 		Rows: s.rowCount, Entries: s.entryCount, Dim: s.dim,
 		FileBytes: s.fileBytes, WarmBytes: s.warmBytes, ChangedKeys: s.changedKeys, OverlayBytes: s.heldBytes,
-		ShouldFold: s.heldBytes > max(foldBytes, s.fileBytes/foldBytesShare) || int64(len(s.unindexed)) > mostRestated,
+		ShouldFold: tooLarge || int64(len(s.unindexed)) > s.kind.mostUnindexed(s.rowCount),
 	}
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/pace"
-	"github.com/trawl/trawl/internal/table"
 )
 
 const (
@@ -112,19 +111,10 @@ func (b *base) warm(ctx context.Context) (err error) {
 	if err := b.internKeys(ctx); err != nil {
 		return err
 	}
-	if err := b.mapHandles(); err != nil || b.schema.Kind != table.KVV {
+	if err := b.mapHandles(); err != nil {
 		return err
 	}
-	b.valueHandles = make([][]ids.Handle, len(b.parts))
-	for i, p := range b.parts {
-		if b.valueHandles[i], err = allocate[ids.Handle](b, p.Entries); err != nil {
-			return err
-		}
-		if err := b.intern(ctx, &p.Values, b.valueHandles[i]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return b.kind.warm(ctx, b)
 }
 
 // internKeys merges the parts, so that new handles come in the order of ids.

@@ -10,16 +10,9 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// AppendRow encodes a row, less its key, for the time that it spends in the sorter.
-func AppendRow(dst []byte, s *table.Schema, row *table.Row) []byte {
-	switch s.Kind {
-	case table.KV:
-		dst = append(dst, 0) // so that a row with no fields is not nothing
-	case table.KVV:
-		dst = appendFloat(appendText(dst, row.Value), row.Score)
-	case table.Dense:
-		dst = append(dst, partfile.Bytes(row.Vector)...)
-	}
+// AppendRow encodes a row, less its key, for its way to a writer. The encoding is never stored.
+func AppendRow(dst []byte, s *table.Schema, layout Layout, row *table.Row) []byte {
+	dst = layout.encode(dst, row)
 	for i, v := range row.Fields {
 		// One more than the number of elements, and 0 for a null.
 		if v.IsNull() {
@@ -54,7 +47,7 @@ func appendFloat(dst []byte, f float64) []byte {
 	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(f))
 }
 
-// Decoder reads what encodeRow wrote. Its rows borrow from the bytes and the arena.
+// Decoder reads what AppendRow wrote. Its rows borrow from the bytes and the arena.
 type Decoder struct {
 	rest  []byte
 	arena *arena.Arena
@@ -72,12 +65,14 @@ func (d *Decoder) take(n int) []byte {
 	return taken
 }
 
+// Uvarint reads what binary.AppendUvarint wrote.
 func (d *Decoder) Uvarint() int {
 	n, size := binary.Uvarint(d.rest)
 	d.rest = d.rest[size:]
 	return int(n)
 }
 
+// Varint reads what binary.AppendVarint wrote.
 func (d *Decoder) Varint() int64 {
 	n, size := binary.Varint(d.rest)
 	d.rest = d.rest[size:]
@@ -90,16 +85,9 @@ func (d *Decoder) float() float64 {
 
 func (d *Decoder) text() string { return partfile.Text(d.take(d.Uvarint())) }
 
-func (d *Decoder) Row(s *table.Schema, dim int, row *table.Row) {
-	switch s.Kind {
-	case table.KV:
-		d.take(1)
-	case table.KVV:
-		row.Value, row.Score = d.text(), d.float()
-	case table.Dense:
-		row.Vector = arena.Dirty[float32](d.arena, dim)
-		copy(partfile.Bytes(row.Vector), d.take(4*dim))
-	}
+// Row reads a row, less its key.
+func (d *Decoder) Row(s *table.Schema, layout Layout, dim int, row *table.Row) {
+	d.rest = layout.decode(*d, dim, row)
 	row.Fields = value.Values.Make(d.arena, len(s.Fields))
 	for i := range row.Fields {
 		if n := d.Uvarint(); n > 0 {

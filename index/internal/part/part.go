@@ -11,7 +11,6 @@ import (
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/index/internal/invert"
 	"github.com/trawl/trawl/index/internal/partfile"
-	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
@@ -60,12 +59,14 @@ func (r *ResolvedSchema) describe(number int) description {
 	return d
 }
 
+func sameField(a, b fieldDescription) bool { return a.Name == b.Name && a.Type == b.Type }
+
 func (d *description) check(want description) error {
 	switch {
 	case d.Kind != want.Kind || d.Part != want.Part || d.Parts != want.Parts:
 		return fmt.Errorf("it is part %d of %d of a %s table, not part %d of %d of a %s table",
 			d.Part, d.Parts, d.Kind, want.Part, want.Parts, want.Kind)
-	case !slices.EqualFunc(d.Fields, want.Fields, func(a, b fieldDescription) bool { return a.Name == b.Name && a.Type == b.Type }):
+	case !slices.EqualFunc(d.Fields, want.Fields, sameField):
 		return fmt.Errorf("it was built with other fields than the table has")
 	}
 	return nil
@@ -86,13 +87,8 @@ type Part struct {
 	Inverted []*invert.Index
 	Texts    []TextIndex
 
-	Starts column.Ints // where each row's entries start
-	Values column.Strings
-	Scores column.Floats
-
-	Dim     int
-	vectors []float32
-	ANN     *vector.Index
+	Dim  int // of its vectors, or 0
+	body any // what its layout has opened
 }
 
 // Open checks a part's file against the schema, and maps it.
@@ -120,16 +116,11 @@ func (p *Part) read(r *ResolvedSchema, head *description) (err error) {
 	if err := p.readKeys(); err != nil {
 		return err
 	}
-	switch r.Kind {
-	case table.KVV:
-		err = p.readLists()
-	case table.Dense:
-		err = p.readVectors(r.specOf(head.Dim))
-	}
-	if err != nil {
+	if err := r.layout.open(p, r, head.Dim); err != nil {
 		return err
 	}
-	p.Inverted, p.Texts = make([]*invert.Index, len(r.Fields)), make([]TextIndex, len(r.Fields))
+	p.Inverted = make([]*invert.Index, len(r.Fields))
+	p.Texts = make([]TextIndex, len(r.Fields))
 	for i, f := range r.Fields {
 		if err := p.readField(r, i, head.Fields[i].Carried); err != nil {
 			return fmt.Errorf("field %s: %w", f.Name, err)
@@ -153,35 +144,9 @@ func (p *Part) readKeys() (err error) {
 	if p.Keys, err = openIDs(p.File, keysSection); err != nil {
 		return err
 	}
-	p.Rows, p.Entries = p.Keys.Len(), p.Keys.Len()
+	p.Rows = p.Keys.Len()
 	p.hash = partfile.View[uint32](p.File.Section(hashSection))
 	return p.hash.check(p.Rows)
-}
-
-func (p *Part) readLists() (err error) {
-	if p.Values, err = openIDs(p.File, valuesSection); err != nil {
-		return err
-	}
-	if p.Scores, err = column.OpenFloats(p.File, scoresSection); err != nil {
-		return err
-	}
-	p.Entries = p.Values.Len()
-	if p.Starts, err = column.OpenStarts(p.File, listsSection, p.Entries); err != nil {
-		return err
-	}
-	// An entry takes at least a bit, which bounds what warming allocates.
-	if p.Starts.Len() != p.Rows+1 || p.Scores.Len() != p.Entries || int64(p.Entries) > 8*p.File.Size() {
-		return partfile.Damaged("the sections of the lists disagree in size")
-	}
-	return nil
-}
-
-func (p *Part) readVectors(spec vector.Spec) (err error) {
-	p.Dim, p.vectors = spec.Dim, partfile.View[float32](p.File.Section(vectorsSection))
-	if p.ANN, err = vector.Open(spec, p.vectors, p.File.Section(annSection)); err == nil && p.ANN.Len() != p.Rows {
-		return partfile.Damaged("it has %d vectors for %d keys", p.ANN.Len(), p.Rows)
-	}
-	return err
 }
 
 func (p *Part) readField(r *ResolvedSchema, i int, carried *table.WordTotals) error {
@@ -192,7 +157,8 @@ func (p *Part) readField(r *ResolvedSchema, i int, carried *table.WordTotals) er
 	}
 	p.Columns = append(p.Columns, c)
 	if r.HasInverted(i) {
-		if p.Inverted[i], err = invert.Open(p.File.Section(indexSection(f))); err == nil && p.Inverted[i].Rows() != p.Rows {
+		p.Inverted[i], err = invert.Open(p.File.Section(indexSection(f)))
+		if err == nil && p.Inverted[i].Rows() != p.Rows {
 			return partfile.Damaged("the inverted index has the wrong size")
 		}
 	} else if r.inverts(i) {
@@ -200,8 +166,6 @@ func (p *Part) readField(r *ResolvedSchema, i int, carried *table.WordTotals) er
 	}
 	return err
 }
-
-func (p *Part) Vector(row uint32) []float32 { return p.vectors[int(row)*p.Dim:][:p.Dim:p.Dim] }
 
 // ReadFields fills out with the fields of a row or entry.
 func (p *Part) ReadFields(a *arena.Arena, row uint32, out []value.Value) {

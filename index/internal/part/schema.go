@@ -1,7 +1,6 @@
 package part
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -19,59 +18,47 @@ const (
 	NoVersion = math.MinInt64
 )
 
-// ResolvedSchema is a table's schema, with its names looked up.
+// ResolvedSchema is a table's schema, with its names looked up and its layout chosen.
 type ResolvedSchema struct {
 	*table.Schema
+	layout       Layout
 	PartCount    int
-	VersionField int         // -1 if there is none
-	ttlField     int         // likewise
-	TextFields   []int       // the fields that have a word index
-	VectorSpec   vector.Spec // without Dim
+	VersionField int // -1 if there is none
+	ttlField     int // likewise
+
+	// What the layout decides.
+	ManyPerKey    bool        // whether a key has entries, told apart by their values, rather than one row
+	indexesFields bool        // whether the fields that ask for an index get one
+	TextFields    []int       // those that have a word index
+	VectorSpec    vector.Spec // without Dim
 }
 
-func Resolve(s *table.Schema, parts int) (*ResolvedSchema, error) {
+// Resolve checks and resolves the schema of a table that has so many parts.
+func Resolve(s *table.Schema, layout Layout, parts int) (*ResolvedSchema, error) {
 	if parts < 1 || parts > mostParts {
 		return nil, fault.Bad("parts is %d; it must be from 1 to %d", parts, mostParts)
 	}
-	r := &ResolvedSchema{Schema: s, PartCount: parts, VersionField: s.Field(s.Version), ttlField: -1}
+	r := &ResolvedSchema{Schema: s, layout: layout, PartCount: parts, VersionField: s.Field(s.Version), ttlField: -1}
 	if s.Version != "" && r.VersionField < 0 {
 		return nil, fault.Unknown("version field", s.Version, s.FieldNames())
 	}
 	if s.TTL != nil {
-		if r.ttlField = s.Field(s.TTL.Field); r.ttlField < 0 {
+		r.ttlField = s.Field(s.TTL.Field)
+		if r.ttlField < 0 {
 			return nil, fault.Unknown("ttl field", s.TTL.Field, s.FieldNames())
 		}
 	}
-	for i, f := range s.Fields {
-		if r.inverts(i) && f.Type == value.Text {
-			r.TextFields = append(r.TextFields, i)
-		}
-	}
-	if s.Kind != table.Dense {
-		return r, nil
-	}
-	var err error
-	r.VectorSpec = vector.Spec{M: s.ANN.M, EfConstruction: s.ANN.EfConstruction, Lists: s.ANN.Lists}
-	if r.VectorSpec.Metric, err = vector.ParseMetric(string(cmp.Or(s.Metric, table.Cosine))); err != nil {
+	if err := layout.resolve(r); err != nil {
 		return nil, err
 	}
-	if r.VectorSpec.Kind, err = vector.ParseKind(cmp.Or(s.ANN.Type, "none")); err != nil {
-		return nil, err
-	}
-	return r, r.specOf(s.Dim).Check()
+	return r, nil
 }
 
-func (r *ResolvedSchema) inverts(field int) bool { return r.Kind == table.KV && r.Fields[field].Invert }
+func (r *ResolvedSchema) inverts(field int) bool { return r.indexesFields && r.Fields[field].Invert }
 
 // HasInverted reports whether predicates on a field can be read off an index. That of a text knows only words.
 func (r *ResolvedSchema) HasInverted(field int) bool {
 	return r.inverts(field) && r.Fields[field].Type != value.Text
-}
-
-func (r *ResolvedSchema) specOf(dim int) vector.Spec {
-	spec := r.VectorSpec
-	spec.Dim = dim
-	return spec
 }
 
 // GivenVersion returns the version among some fields, if there is one.
@@ -82,6 +69,7 @@ func (r *ResolvedSchema) GivenVersion(fields []value.Value) (int64, bool) {
 	return fields[r.VersionField].Int(), true
 }
 
+// VersionOf returns the version among some fields, or NoVersion.
 func (r *ResolvedSchema) VersionOf(fields []value.Value) int64 {
 	version, _ := r.GivenVersion(fields)
 	return version
@@ -93,6 +81,7 @@ type Expiry struct {
 	cutoff int64
 }
 
+// ExpiryAt returns what has expired at a time. At the zero time nothing has.
 func (r *ResolvedSchema) ExpiryAt(now time.Time) Expiry {
 	if r.ttlField < 0 || now.IsZero() {
 		return Expiry{field: -1}
@@ -102,8 +91,10 @@ func (r *ResolvedSchema) ExpiryAt(now time.Time) Expiry {
 
 func (e Expiry) passed(v value.Value) bool { return !v.IsNull() && v.Int() < e.cutoff }
 
+// Drops reports whether a row has expired.
 func (e Expiry) Drops(row *table.Row) bool { return e.field >= 0 && e.passed(row.Fields[e.field]) }
 
+// CheckID refuses a key or value that is empty or too long.
 func CheckID(what, id string) error {
 	if len(id) == 0 || len(id) > ids.MaxBytes {
 		return fault.Bad("a %s has %d bytes; an id must have from 1 to %d", what, len(id), ids.MaxBytes)
@@ -111,32 +102,19 @@ func CheckID(what, id string) error {
 	return nil
 }
 
-// CheckRow refuses what would make a file unreadable. The sources have checked the rest.
-func (r *ResolvedSchema) CheckRow(row *table.Row) error {
+// CheckFields refuses a row that does not have the table's number of fields.
+func (r *ResolvedSchema) CheckFields(row *table.Row) error {
 	if len(row.Fields) != len(r.Fields) {
 		return fmt.Errorf("a row has %d fields, and its table %d", len(row.Fields), len(r.Fields))
 	}
-	if r.Kind == table.KVV {
-		return CheckID("value", row.Value)
-	}
 	return nil
 }
 
-// CheckVector sets *dim if it is still 0.
-func CheckVector(v []float32, dim *int) error {
-	if len(v) == 0 || len(v) > vector.MaxDim {
-		return fault.Bad("a vector has %d numbers; it must have from 1 to %d", len(v), vector.MaxDim)
+// CheckRow refuses what would make a file unreadable; the sources have checked the rest. It returns the table's dim
+// after the row, which the first vector decides.
+func (r *ResolvedSchema) CheckRow(row *table.Row, dim int) (int, error) {
+	if err := r.CheckFields(row); err != nil {
+		return dim, err
 	}
-	if *dim = cmp.Or(*dim, len(v)); len(v) != *dim {
-		return fault.Bad("a vector has %d numbers, but those of the table have %d", len(v), *dim)
-	}
-	return nil
-}
-
-// ByScore is the one order for the entries of a list.
-func ByScore(a, b table.Row) int {
-	if a.Score != b.Score {
-		return cmp.Compare(b.Score, a.Score)
-	}
-	return ids.Compare(a.Value, b.Value)
+	return r.layout.checkRow(row, dim)
 }

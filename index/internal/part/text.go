@@ -23,7 +23,8 @@ func openText(file *partfile.File, f table.Field, carried *table.WordTotals, row
 	if t.Index, err = words.Open(file.Section(indexSection(f))); err != nil {
 		return t, err
 	}
-	if t.carried = carried; carried != nil {
+	t.carried = carried
+	if carried != nil {
 		if t.carriedWords, err = column.OpenStrings(file, carriedWordsSection(f)); err != nil {
 			return t, err
 		}
@@ -37,6 +38,7 @@ func openText(file *partfile.File, f table.Field, carried *table.WordTotals, row
 	return t, nil
 }
 
+// AddStats adds the part's share of the statistics for the words of a query.
 func (t *TextIndex) AddStats(stats *words.Stats, query []string) {
 	if t.carried == nil {
 		t.Index.AddStats(stats, query)

@@ -33,7 +33,7 @@ func (t Tombstones) Cover(value string, version int64) bool {
 	return ok && t[i].Version >= version
 }
 
-// With records a delete that is not refused, and forgets those that it covers. It reuses t.
+// With records a delete that is not covered yet, and forgets those that it covers. It reuses t.
 func (t Tombstones) With(value string, version int64) Tombstones {
 	if value == "" {
 		t = slices.DeleteFunc(t, func(old Tombstone) bool { return old.Version <= version })
@@ -59,8 +59,12 @@ type TombstoneIndex struct {
 }
 
 func writeTombstones(file *partfile.Writer, g *spool.Group, tombstones []KeyedTombstone) {
-	slices.SortFunc(tombstones, func(a, b KeyedTombstone) int { return cmp.Or(ids.Compare(a.Key, b.Key), ids.Compare(a.Value, b.Value)) })
-	keys, values, versions := column.NewStringWriter(g, 0), column.NewStringWriter(g, 0), column.NewIntWriter(g)
+	slices.SortFunc(tombstones, func(a, b KeyedTombstone) int {
+		return cmp.Or(ids.Compare(a.Key, b.Key), ids.Compare(a.Value, b.Value))
+	})
+	keys := column.NewStringWriter(g, 0)
+	values := column.NewStringWriter(g, 0)
+	versions := column.NewIntWriter(g)
 	for _, id := range tombstones {
 		keys.Add(id.Key)
 		values.Add(id.Value)

@@ -10,19 +10,13 @@ import (
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/index/internal/spool"
-	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/pace"
-	"github.com/trawl/trawl/internal/base/parallel"
 	"github.com/trawl/trawl/internal/table"
 )
 
-const (
-	// mostValueTerms is how many distinct values the lists of a part may have and still be coded.
-	mostValueTerms = 1 << 22
-	reportEvery    = 1 << 10
-)
+const reportEvery = 1 << 10
 
 // WriterOptions describes a new part.
 type WriterOptions struct {
@@ -54,11 +48,8 @@ type Writer struct {
 	hashes  *column.IntWriter
 	columns []*column.Writer
 	indexes []fieldIndexer // by field; nil for none
-	lists   *column.IntWriter
-	values  *column.StringWriter
-	scores  *column.FloatWriter
-	vectors *spool.Spool
-	oldRows []int32
+	body    bodyWriter
+	noNote  uint32 // stands in for the note of an entry that has none
 
 	read, unreported, expired int64
 }
@@ -69,10 +60,9 @@ func NewWriter(ctx context.Context, r *ResolvedSchema, o WriterOptions) *Writer 
 	w := &Writer{
 		ResolvedSchema: r, options: o, ctx: ctx, spools: g, expiry: r.ExpiryAt(o.Now),
 		info: table.Part{Number: o.Number, Path: filepath.Join(o.Dir, fmt.Sprintf("part-%05d.trawl", o.Number))},
-		keys: column.NewStringWriter(g, 0), hashes: column.NewIntWriter(g), vectors: g.New(),
-		lists: column.NewStartsWriter(g), values: column.NewStringWriter(g, mostValueTerms), scores: column.NewFloatWriter(g),
+		keys: column.NewStringWriter(g, 0), hashes: column.NewIntWriter(g),
 	}
-	w.scores.PreferSingles = true // lists are then read without decoding
+	w.body = r.layout.newWriter(w)
 	for i, f := range r.Fields {
 		w.columns = append(w.columns, column.NewWriter(g, f.Type))
 		w.indexes = append(w.indexes, newFieldIndexer(r, i))
@@ -91,7 +81,8 @@ func (w *Writer) Add(rows []table.Row, notes []*uint32, oldRow int32) {
 		if w.expiry.Drops(&rows[i]) {
 			w.expired++
 		} else if w.Keep == 0 || kept < w.Keep {
-			note := new(uint32)
+			w.noNote = 0
+			note := &w.noNote
 			if i < len(notes) {
 				note = notes[i]
 			}
@@ -105,22 +96,11 @@ func (w *Writer) Add(rows []table.Row, notes []*uint32, oldRow int32) {
 	w.keys.Add(rows[0].Key)
 	w.hashes.Add(int64(keyHash(ids.Hash(rows[0].Key))))
 	w.info.Rows++
-	switch {
-	case w.Kind == table.KVV:
-		w.lists.Add(w.info.Entries)
-	case w.Kind == table.Dense && w.options.Old != nil:
-		w.oldRows = append(w.oldRows, oldRow)
-	}
+	w.body.endKey(oldRow)
 }
 
 func (w *Writer) addRow(row *table.Row, note *uint32) {
-	switch w.Kind {
-	case table.KVV:
-		w.values.AddNoted(row.Value, note)
-		w.scores.Add(row.Score)
-	case table.Dense:
-		w.vectors.Append(partfile.Bytes(row.Vector))
-	}
+	w.body.add(row, note)
 	for i, v := range row.Fields {
 		w.columns[i].Add(v)
 		if w.indexes[i] != nil {
@@ -133,7 +113,8 @@ func (w *Writer) addRow(row *table.Row, note *uint32) {
 // Advance counts rows read, and now and then looks for a reason to stop.
 func (w *Writer) Advance(rows int) error {
 	w.read += int64(rows)
-	if w.unreported += int64(rows); w.unreported < reportEvery {
+	w.unreported += int64(rows)
+	if w.unreported < reportEvery {
 		return nil
 	}
 	return w.poll()
@@ -176,15 +157,8 @@ func (w *Writer) Expired() int64 { return w.expired }
 func (w *Writer) writeSections(file *partfile.Writer, head *description) error {
 	w.keys.Write(file, keysSection)
 	file.Section(hashSection, partfile.Bytes(buildHash(w.hashes.All, int(w.info.Rows))))
-	switch w.Kind {
-	case table.KVV:
-		w.lists.Write(file, listsSection)
-		w.values.Write(file, valuesSection)
-		w.scores.Write(file, scoresSection)
-	case table.Dense:
-		if err := w.writeVectors(file); err != nil {
-			return err
-		}
+	if err := w.body.write(file); err != nil {
+		return err
 	}
 	for i, f := range w.Fields {
 		if err := pace.Step(w.ctx); err != nil {
@@ -199,30 +173,4 @@ func (w *Writer) writeSections(file *partfile.Writer, head *description) error {
 		writeTombstones(file, w.spools, w.options.Tombstones)
 	}
 	return w.spools.Err()
-}
-
-func (w *Writer) writeVectors(file *partfile.Writer) error {
-	data, err := w.vectors.Whole()
-	if err != nil {
-		return err
-	}
-	file.Section(vectorsSection, data)
-	var reported int64
-	pool := parallel.Pool{
-		Size: w.options.Workers,
-		Rest: func() { _ = pace.Step(w.ctx) }, // an index cannot be stopped midway
-		Progress: func(done int) {
-			w.options.OnIndexed(int64(done) - reported)
-			reported = int64(done)
-		},
-	}
-	var blob []byte
-	if vectors := partfile.View[float32](data); w.options.Old != nil && w.options.Old.Rows > 0 {
-		blob, err = vector.Rebuild(w.options.Old.ANN, vectors, w.oldRows, pool)
-	} else {
-		blob, err = vector.Build(w.specOf(w.options.Dim), vectors, pool)
-	}
-	file.Section(annSection, blob)
-	w.options.OnIndexed(w.read - reported) // the rows that were dropped
-	return err
 }

@@ -1,0 +1,129 @@
+package part
+
+import (
+	"cmp"
+
+	"github.com/trawl/trawl/index/internal/partfile"
+	"github.com/trawl/trawl/index/internal/spool"
+	"github.com/trawl/trawl/index/vector"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/pace"
+	"github.com/trawl/trawl/internal/base/parallel"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// Dense is the layout of a dense table.
+type Dense struct{}
+
+// Vectors is the body of a dense part.
+type Vectors struct {
+	ANN *vector.Index
+
+	dim     int
+	numbers []float32 // vector after vector
+}
+
+// Vectors returns the body of a dense part, and panics for another kind.
+func (p *Part) Vectors() *Vectors { return p.body.(*Vectors) }
+
+// At returns the vector of a row.
+func (v *Vectors) At(row uint32) []float32 { return v.numbers[int(row)*v.dim:][:v.dim:v.dim] }
+
+func (Dense) resolve(s *ResolvedSchema) (err error) {
+	spec := vector.Spec{M: s.ANN.M, EfConstruction: s.ANN.EfConstruction, Lists: s.ANN.Lists}
+	if spec.Metric, err = vector.ParseMetric(string(cmp.Or(s.Metric, table.Cosine))); err != nil {
+		return err
+	}
+	if spec.Kind, err = vector.ParseKind(cmp.Or(s.ANN.Type, "none")); err != nil {
+		return err
+	}
+	s.VectorSpec = spec
+	return s.specOf(s.Dim).Check()
+}
+
+func (r *ResolvedSchema) specOf(dim int) vector.Spec {
+	spec := r.VectorSpec
+	spec.Dim = dim
+	return spec
+}
+
+// checkRow lets the first vector decide a dim that is still 0.
+func (Dense) checkRow(row *table.Row, dim int) (int, error) {
+	n := len(row.Vector)
+	if n == 0 || n > vector.MaxDim {
+		return dim, fault.Bad("a vector has %d numbers; it must have from 1 to %d", n, vector.MaxDim)
+	}
+	if dim != 0 && n != dim {
+		return dim, fault.Bad("a vector has %d numbers, but those of the table have %d", n, dim)
+	}
+	return n, nil
+}
+
+func (Dense) encode(dst []byte, row *table.Row) []byte {
+	return append(dst, partfile.Bytes(row.Vector)...)
+}
+
+func (Dense) decode(d Decoder, dim int, row *table.Row) []byte {
+	row.Vector = arena.Dirty[float32](d.arena, dim)
+	copy(partfile.Bytes(row.Vector), d.take(4*dim))
+	return d.rest
+}
+
+func (Dense) open(p *Part, s *ResolvedSchema, dim int) (err error) {
+	v := &Vectors{dim: dim, numbers: partfile.View[float32](p.File.Section(vectorsSection))}
+	if v.ANN, err = vector.Open(s.specOf(dim), v.numbers, p.File.Section(annSection)); err != nil {
+		return err
+	}
+	if v.ANN.Len() != p.Rows {
+		return partfile.Damaged("it has %d vectors for %d keys", v.ANN.Len(), p.Rows)
+	}
+	p.body = v
+	p.Entries, p.Dim = p.Rows, dim
+	return nil
+}
+
+type vectorsWriter struct {
+	writer  *Writer
+	vectors *spool.Spool
+	oldRows []int32 // in a fold
+}
+
+func (Dense) newWriter(w *Writer) bodyWriter {
+	return &vectorsWriter{writer: w, vectors: w.spools.New()}
+}
+
+func (v *vectorsWriter) add(row *table.Row, _ *uint32) { v.vectors.Append(partfile.Bytes(row.Vector)) }
+
+func (v *vectorsWriter) endKey(oldRow int32) {
+	if v.writer.options.Old != nil {
+		v.oldRows = append(v.oldRows, oldRow)
+	}
+}
+
+func (v *vectorsWriter) write(file *partfile.Writer) error {
+	data, err := v.vectors.Whole()
+	if err != nil {
+		return err
+	}
+	file.Section(vectorsSection, data)
+	w, o := v.writer, &v.writer.options
+	var reported int64
+	pool := parallel.Pool{
+		Size: o.Workers,
+		Rest: func() { _ = pace.Step(w.ctx) }, // an index cannot be stopped midway
+		Progress: func(done int) {
+			o.OnIndexed(int64(done) - reported)
+			reported = int64(done)
+		},
+	}
+	var blob []byte
+	if vectors := partfile.View[float32](data); o.Old != nil && o.Old.Rows > 0 {
+		blob, err = vector.Rebuild(o.Old.Vectors().ANN, vectors, v.oldRows, pool)
+	} else {
+		blob, err = vector.Build(w.specOf(o.Dim), vectors, pool)
+	}
+	file.Section(annSection, blob)
+	o.OnIndexed(w.read - reported) // the rows that were dropped
+	return err
+}

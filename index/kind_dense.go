@@ -1,0 +1,99 @@
+package index
+
+import (
+	"context"
+	"slices"
+
+	"github.com/trawl/trawl/index/internal/part"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// A dense table should fold once it has both so many unindexed vectors, and one for every so many rows.
+const foldVectors, foldVectorsShare = 2048, 128
+
+// dense is a snapshot as table.Vectors.
+type dense struct{ *Snapshot }
+
+// Vectors returns the reader of a dense table, and nil for another kind.
+func (s *Snapshot) Vectors() table.Vectors {
+	if s.schema.Kind != table.Dense {
+		return nil
+	}
+	return dense{s}
+}
+
+func (t dense) Dim() int { return t.dim }
+
+func (t dense) Fetch(c *table.Call, keys []ids.Handle) ([][]float32, error) {
+	vectors := table.VectorKind.Make(c.Arena, len(keys))
+	for i, slot := range t.slots(c.Arena, c.IDs, keys) {
+		vectors[i] = t.rowAt(slot).vector()
+	}
+	return vectors, spend(c, 0)
+}
+
+func (r row) vector() []float32 {
+	switch {
+	case r.part != nil:
+		return r.part.Vectors().At(r.number)
+	case r.exists():
+		return r.change.vector
+	}
+	return nil
+}
+
+type denseKind struct{}
+
+func (denseKind) layout() part.Layout { return part.Dense{} }
+
+func (denseKind) warm(context.Context, *base) error { return nil }
+
+func (denseKind) start(s *Snapshot) {
+	for _, p := range s.parts {
+		if !s.sketches.Usable() {
+			s.sketches = p.Vectors().ANN.NewSketches()
+		}
+	}
+}
+
+func (denseKind) check(s *part.ResolvedSchema, u *table.Update, dim int) (int, error) {
+	switch {
+	case u.Op == table.Replace:
+		return dim, refuseReplace()
+	case u.Op == table.Patch && (u.Vector == nil || dim == 0): // with no dim there is no row to patch
+		return dim, s.CheckFields(&u.Row)
+	}
+	return s.CheckRow(&u.Row, dim)
+}
+
+func (denseKind) apply(a applier, batch []table.Update) {
+	for i := range batch {
+		u := &batch[i]
+		if u.Op == table.Upsert {
+			a.dim = len(u.Vector) // also from keys held elsewhere, so that shards agree
+		}
+		if t, c := a.updateRow(u); c != nil {
+			a.setVector(&t, c, u.Vector)
+			a.putRow(&t, c)
+		}
+	}
+}
+
+// setVector gives a change its vector, or the old one for nil. While that stays, the index goes on serving the row.
+func (a *applier) setVector(t *target, c *change, v []float32) {
+	if t.exists() && (v == nil || slices.Equal(v, t.vector())) {
+		c.vector, c.unindexed = t.vector(), t.unindexed()
+		return
+	}
+	c.vector = slices.Clone(v)
+	a.addUnindexed(t, c, unindexedRow{vector: c.vector})
+	a.sketches.Add(c.vector)
+	a.heldBytes += 5 * int64(len(v)) // with its sketch
+}
+
+func (denseKind) read(it *iterator, key string, r row) {
+	it.rows = append(it.rows, table.Row{Key: key, Vector: r.vector(), Fields: it.fields(r)})
+}
+
+func (denseKind) mostUnindexed(rows int64) int64 { return max(foldVectors, rows/foldVectorsShare) }

@@ -1,0 +1,121 @@
+package index
+
+import (
+	"context"
+	"math"
+
+	"github.com/trawl/trawl/index/internal/part"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/simd"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// kvv is a snapshot as table.Lists.
+type kvv struct{ *Snapshot }
+
+// Lists returns the reader of a kvv table, and nil for another kind.
+func (s *Snapshot) Lists() table.Lists {
+	if s.schema.Kind != table.KVV {
+		return nil
+	}
+	return kvv{s}
+}
+
+type kvvKind struct{}
+
+func (kvvKind) layout() part.Layout { return part.KVV{} }
+
+func (kvvKind) warm(ctx context.Context, b *base) (err error) {
+	b.valueHandles = make([][]ids.Handle, len(b.parts))
+	for i, p := range b.parts {
+		if b.valueHandles[i], err = allocate[ids.Handle](b, p.Entries); err != nil {
+			return err
+		}
+		if err := b.intern(ctx, &p.Lists().Values, b.valueHandles[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (kvvKind) start(*Snapshot) {}
+
+func (kvvKind) check(s *part.ResolvedSchema, u *table.Update, dim int) (int, error) {
+	if u.Op != table.Replace {
+		return s.CheckRow(&u.Row, dim)
+	}
+	for i := range u.Entries {
+		if _, err := s.CheckRow(&u.Entries[i], dim); err != nil {
+			return dim, err
+		}
+	}
+	return dim, nil
+}
+
+// apply takes each key's updates together, so that its list is copied once.
+func (kvvKind) apply(a applier, batch []table.Update) {
+	following := make([]int, len(batch)) // the next update of the same key, or 0
+	first := make(map[string]int, len(batch))
+	for i := len(batch) - 1; i >= 0; i-- {
+		following[i] = first[batch[i].Key]
+		first[batch[i].Key] = i
+	}
+	e := listEditor{applier: &a, width: len(a.schema.Fields)}
+	for i := range batch {
+		if first[batch[i].Key] != i {
+			continue
+		}
+		t, held := a.locateKey(batch[i].Key)
+		if !held {
+			continue
+		}
+		e.load(&t)
+		before := len(e.values)
+		e.apply(&batch[i])
+		for next := following[i]; next != 0; next = following[next] {
+			e.apply(&batch[next])
+		}
+		if e.dirty {
+			a.put(&t, e.seal())
+			a.entryCount += int64(len(e.values) - before)
+		}
+	}
+}
+
+func (kvvKind) read(it *iterator, key string, r row) {
+	if r.part == nil {
+		l, width := r.change.list, len(it.schema.Fields)
+		for i := range l.values {
+			it.rows = append(it.rows, table.Row{Key: key, Score: l.score(i), Fields: l.fields[i*width:][:width]})
+		}
+		it.setValues(l.values)
+		return
+	}
+	lists := r.part.Lists()
+	from, to := lists.Starts.Span(r.number)
+	for i := uint32(from); i < uint32(to); i++ {
+		entry := table.Row{Key: key, Score: lists.Scores.At(i), Fields: it.partFields(r.part, i)}
+		if it.disk {
+			entry.Value = lists.Values.At(i)
+		}
+		it.rows = append(it.rows, entry)
+	}
+	if !it.disk {
+		it.setValues(it.valueHandles[r.part.index][from:to]) // the file's ids stay out of memory
+	}
+}
+
+func (it *iterator) setValues(handles []ids.Handle) {
+	for i, h := range handles {
+		it.rows[i].Value = it.known.ID(h)
+	}
+	if it.notes != nil {
+		for _, h := range handles {
+			simd.Prefetch(it.notes[h : h+1])
+			it.rowNotes = append(it.rowNotes, &it.notes[h])
+		}
+	}
+}
+
+// mostUnindexed sets no bound, as lists have no index to fall behind.
+func (kvvKind) mostUnindexed(int64) int64 { return math.MaxInt64 }
