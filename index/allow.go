@@ -14,17 +14,20 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// allowed returns the slots of the parts whose indexed vector stands, and whose key passes those conditions that
+// allowed returns the slots of the parts whose indexed vector is current, and whose key passes those conditions that
 // are on tables of this process. It returns nil while demand has not made that worth its cost.
 func (t dense) allowed(conditions []table.Condition, demand int) (*bitcache.Bits, error) {
 	var keyBuffer [keyBytes]byte
 	var stateBuffer [4][]bitcache.Change
 	key := binary.LittleEndian.AppendUint64(append(keyBuffer[:0], ofVectorSlots), t.lineage.serial)
-	state, cost := append(stateBuffer[:0], t.log), int(t.changedKeys)
+	state := append(stateBuffer[:0], t.log)
+	cost := int(t.changedKeys)
 	for _, c := range conditions {
 		if other, ok := c.Table.(kv); ok {
-			key, state = other.appendKey(key, c.Predicate), append(state, other.log)
-			if cost += other.cost(c.Predicate); t.joinsByHandle(other.Snapshot) {
+			key = other.appendKey(key, c.Predicate)
+			state = append(state, other.log)
+			cost += other.cost(c.Predicate)
+			if t.joinsByHandle(&other.slotMap) {
 				cost += int(t.partSlots) / mappedPerTest
 			} else {
 				cost += int(t.partSlots)
@@ -38,16 +41,6 @@ func (t dense) allowed(conditions []table.Condition, demand int) (*bitcache.Bits
 	return t.cache.Make(key, state, demand, t.newJoin(conditions).recipe(cost))
 }
 
-// joinsByHandle reports whether the keys of s are found in other without their ids.
-func (s *Snapshot) joinsByHandle(other *Snapshot) bool {
-	return !s.disk && other.slotOf != nil && s.dictionary == other.dictionary
-}
-
-// sharesSlots reports whether the parts of two tables have the same keys in the same slots.
-func (s *Snapshot) sharesSlots(other *Snapshot) bool {
-	return s.inStep && other.inStep && s.dictionary == other.dictionary && s.firstHandle == other.firstHandle && s.endHandle == other.endHandle
-}
-
 // side is a table of a join.
 type side struct {
 	*Snapshot
@@ -57,7 +50,7 @@ type side struct {
 
 // slotIn returns the slot that another table has for the key of one of these slots.
 func (s *side) slotIn(other *side, slot uint32) uint32 {
-	if !s.joinsByHandle(other.Snapshot) {
+	if !s.joinsByHandle(&other.slotMap) {
 		return other.find(&other.known, s.key(&s.known, slot))
 	}
 	h, _ := s.heldHandle(slot)
@@ -95,11 +88,11 @@ func (j join) build(e *bitcache.Editor) error {
 		e.Put(slot, slot < vectors.partSlots && row{change: c}.indexed())
 	}
 	for i := 1; i < len(j); i++ {
-		passing, err := j[i].passingSlots(&j[i].matcher)
+		passing, err := kv{j[i].Snapshot}.passingSlots(&j[i].matcher)
 		if err != nil {
 			return err
 		}
-		if vectors.sharesSlots(j[i].Snapshot) {
+		if vectors.sharesSlots(&j[i].slotMap) {
 			for at := range e.Bits {
 				e.Bits[at] &= passing[at]
 			}

@@ -64,7 +64,8 @@ func (b *Builder) Add(row *table.Row, at table.Origin) error {
 		return fmt.Errorf("%s: %w", formatOrigin(at), err)
 	}
 	if string(b.lastKey) != row.Key {
-		b.lastKey, b.lastPart = append(b.lastKey[:0], row.Key...), ids.Part(row.Key, b.schema.PartCount)
+		b.lastKey = append(b.lastKey[:0], row.Key...)
+		b.lastPart = ids.Part(row.Key, b.schema.PartCount)
 	}
 	if !b.wanted[b.lastPart] {
 		return nil

@@ -167,3 +167,11 @@ func TestLastReleaseUnmaps(t *testing.T) {
 	}
 	expect(t, "mapped after each release", mapped, []bool{true, true, false})
 }
+
+func TestAnUnknownKindIsRefusedByName(t *testing.T) {
+	schema := &table.Schema{Kind: "graph"}
+	_, err := NewBuilder(BuildOptions{Schema: schema, Parts: 1})
+	wantError(t, err, `"graph" is not a kind of table`)
+	_, err = Open(t.Context(), OpenOptions{Schema: schema, Parts: 1, Dictionary: new(ids.Dictionary)})
+	wantError(t, err, `"graph" is not a kind of table`)
+}

@@ -37,7 +37,7 @@ type resolver struct {
 	row     table.Row // being decoded; a local would be allocated each time
 	rows    []table.Row
 	origins []table.Origin // of rows, under refuseRepeats
-	byValue []uint32       // open addressing; a place in rows plus one
+	byValue []uint32       // open addressing; an index into rows plus one
 }
 
 func (r *resolver) addKey(key string, encoded []byte) error {
@@ -96,14 +96,16 @@ func (r *resolver) addRow(row *table.Row, at table.Origin) error {
 		if r.schema.Duplicates == refuseRepeats {
 			r.origins = append(r.origins, at)
 		}
-		if *known = uint32(len(r.rows)); 2*len(r.rows) > len(r.byValue) {
+		*known = uint32(len(r.rows))
+		if 2*len(r.rows) > len(r.byValue) {
 			r.growIndex(2 * len(r.rows))
 		}
 		return nil
 	}
 	r.duplicates++
 	if r.schema.Duplicates == refuseRepeats {
-		return fault.Bad("%s is at %s and again at %s, and duplicates is error", describe(row), formatOrigin(r.origins[*known-1]), formatOrigin(at))
+		return fault.Bad("%s is at %s and again at %s, and duplicates is error",
+			describe(row), formatOrigin(r.origins[*known-1]), formatOrigin(at))
 	}
 	kept := &r.rows[*known-1]
 	sum := kept.Score + row.Score
@@ -111,7 +113,8 @@ func (r *resolver) addRow(row *table.Row, at table.Origin) error {
 		*kept = *row
 	}
 	if r.schema.Duplicates == sumScores {
-		if kept.Score = sum; math.IsInf(sum, 0) {
+		kept.Score = sum
+		if math.IsInf(sum, 0) {
 			return fault.Bad("the scores of %s add up to more than a float holds", describe(row))
 		}
 	}

@@ -22,7 +22,7 @@ func (t kv) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []val
 	return located.found, columns, spend(c, 0)
 }
 
-// changedRow is a row of the overlay, and its place in the output.
+// changedRow is a row of the overlay, and its index in the output.
 type changedRow struct {
 	fields  []value.Value
 	patched fieldSet // 0 if fields is the whole row
@@ -46,12 +46,12 @@ type located struct {
 }
 
 // locate is told whether any patched field will be read.
-func (s *Snapshot) locate(a *arena.Arena, slots []uint32, patched bool) located {
-	l := located{found: arena.Make[bool](a, len(slots)), ends: arena.Make[int32](a, len(s.parts))}
+func (t kv) locate(a *arena.Arena, slots []uint32, patched bool) located {
+	l := located{found: arena.Make[bool](a, len(slots)), ends: arena.Make[int32](a, len(t.parts))}
 	picks, n := arena.Dirty[column.Pick](a, len(slots)), 0
 	var changes []*change
-	if patched || s.replaced || len(s.added) > 0 && slices.ContainsFunc(slots, s.wasAdded) {
-		changes = s.changesAt(a, slots)
+	if patched || t.replaced || len(t.added) > 0 && slices.ContainsFunc(slots, t.wasAdded) {
+		changes = t.changesAt(a, slots)
 		l.addChanged(a, changes)
 	}
 	whole := 0
@@ -61,12 +61,12 @@ func (s *Snapshot) locate(a *arena.Arena, slots []uint32, patched bool) located 
 		}
 	}
 	for i, slot := range slots {
-		inPart := slot < s.partSlots && (changes == nil || changes[i] == nil)
+		inPart := slot < t.partSlots && (changes == nil || changes[i] == nil)
 		l.found[i], picks[n] = l.found[i] || inPart, column.Pick{Row: slot, At: uint32(i)}
 		n += bit.Of(inPart)
 	}
 	l.missing = n+whole < len(slots)
-	l.picks = s.groupByPart(a, picks[:n], l.ends)
+	l.picks = t.groupByPart(a, picks[:n], l.ends)
 	return l
 }
 
@@ -80,20 +80,18 @@ func (s *Snapshot) changesAt(a *arena.Arena, slots []uint32) []*change {
 	return changes
 }
 
-func (s *Snapshot) wasAdded(slot uint32) bool { return slot != noSlot && slot >= s.partSlots }
-
 // addChanged leaves in changes only those that hide their part's row.
 func (l *located) addChanged(a *arena.Arena, changes []*change) {
-	places, n := arena.Dirty[int32](a, len(changes)+1), 0
+	present, n := arena.Dirty[int32](a, len(changes)+1), 0
 	for i, c := range changes {
-		places[n] = int32(i)
+		present[n] = int32(i)
 		n += bit.Of(c != nil)
 	}
-	for _, i := range places[:n] {
+	for _, i := range present[:n] {
 		simd.Prefetch(unsafe.Slice(&changes[i].patched, 1))
 	}
 	l.changed = changedRows.Make(a, n)[:0]
-	for _, i := range places[:n] {
+	for _, i := range present[:n] {
 		c := changes[i]
 		if c.part != nil {
 			changes[i] = nil
@@ -122,15 +120,15 @@ func (f *files) groupByPart(a *arena.Arena, picks []column.Pick, ends []int32) [
 	}
 	grouped := arena.Dirty[column.Pick](a, len(picks))
 	for _, p := range picks {
-		place := f.partIndex[p.Row/64]
-		grouped[ends[place]] = column.Pick{Row: p.Row - uint32(64*f.wordCuts[place]), At: p.At}
-		ends[place]++
+		index := f.partIndex[p.Row/64]
+		grouped[ends[index]] = column.Pick{Row: p.Row - uint32(64*f.wordCuts[index]), At: p.At}
+		ends[index]++
 	}
 	return grouped
 }
 
-func (s *Snapshot) gather(a *arena.Arena, l *located, field int) value.Column {
-	out := value.NewColumn(a, s.schema.Fields[field].Type, len(l.found))
+func (t kv) gather(a *arena.Arena, l *located, field int) value.Column {
+	out := value.NewColumn(a, t.schema.Fields[field].Type, len(l.found))
 	if l.missing {
 		for i, found := range l.found {
 			out.Null[i] = !found
@@ -138,7 +136,7 @@ func (s *Snapshot) gather(a *arena.Arena, l *located, field int) value.Column {
 	}
 	var start int32
 	for i, end := range l.ends {
-		s.parts[i].Columns[field].Gather(a, l.picks[start:end], &out)
+		t.parts[i].Columns[field].Gather(a, l.picks[start:end], &out)
 		start = end
 	}
 	for _, c := range l.changed {
@@ -156,4 +154,11 @@ func withoutEmptyNulls(c value.Column) value.Column {
 		c.Null = nil
 	}
 	return c
+}
+
+func spend(c *table.Call, entries int) error {
+	if c.Meter == nil {
+		return nil
+	}
+	return c.Meter.Spend(entries)
 }

@@ -91,15 +91,19 @@ func (f *files) layOut() error {
 		if number < 0 || number >= f.schema.PartCount || f.byNumber[number] != nil {
 			return fmt.Errorf("part %d is given twice, or is not among the table's %d", number, f.schema.PartCount)
 		}
-		if f.builtDim = cmp.Or(f.builtDim, p.Dim); p.Rows > 0 && p.Dim != f.builtDim {
+		f.builtDim = cmp.Or(f.builtDim, p.Dim)
+		if p.Rows > 0 && p.Dim != f.builtDim {
 			return fmt.Errorf("%s: its vectors have %d numbers, and the table's %d", p.Info.Path, p.Dim, f.builtDim)
 		}
-		f.byNumber[number], p.index, p.first = p, i, f.partSlots
+		f.byNumber[number] = p
+		p.index = i
+		p.first = f.partSlots
 		f.partIndex = append(f.partIndex, slices.Repeat([]uint16{uint16(i)}, wordsFor(p.Rows))...)
 		if 64*len(f.partIndex) > mostSlots {
 			return fault.New(fault.TooLarge, "a table is past the limit of %d keys on one node; add shards", mostSlots)
 		}
-		f.partSlots, f.wordCuts = uint32(64*len(f.partIndex)), append(f.wordCuts, len(f.partIndex))
+		f.partSlots = uint32(64 * len(f.partIndex))
+		f.wordCuts = append(f.wordCuts, len(f.partIndex))
 		f.fileBytes += p.File.Size()
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 const (
 	ofHandles     = 'h' // the ids that pass a predicate
 	ofSlots       = 's' // the slots that have a row which passes
-	ofVectorSlots = 'v' // the slots whose indexed vector stands, and whose key passes some conditions
+	ofVectorSlots = 'v' // the slots whose indexed vector is current, and whose key passes some conditions
 
 	keyBytes = 256 // that a key can have and stay on the stack
 )
@@ -26,34 +26,34 @@ const (
 	mappedPerTest   = 8  // taken from slots to handles, or to the slots of another memory table
 )
 
-func (s *Snapshot) appendKey(key []byte, p *table.Predicate) []byte {
-	return p.AppendKey(binary.LittleEndian.AppendUint64(key, s.lineage.serial))
+func (t kv) appendKey(key []byte, p *table.Predicate) []byte {
+	return p.AppendKey(binary.LittleEndian.AppendUint64(key, t.lineage.serial))
 }
 
 // cost estimates the work of passingSlots.
-func (s *Snapshot) cost(p *table.Predicate) int { return s.partsCost(p) + int(s.changedKeys) }
+func (t kv) cost(p *table.Predicate) int { return t.partsCost(p) + int(t.changedKeys) }
 
-func (s *Snapshot) partsCost(p *table.Predicate) int {
-	cost := int(s.partSlots) / invertedPerTest
-	if p.Test > table.Exists && (p.Test == table.NotNull || !s.schema.HasInverted(p.Field)) {
-		cost = int(s.partSlots) / scannedPerTest
+func (t kv) partsCost(p *table.Predicate) int {
+	cost := int(t.partSlots) / invertedPerTest
+	if p.Test > table.Exists && (p.Test == table.NotNull || !t.schema.HasInverted(p.Field)) {
+		cost = int(t.partSlots) / scannedPerTest
 	}
 	for i := range p.Children {
-		cost += s.partsCost(&p.Children[i])
+		cost += t.partsCost(&p.Children[i])
 	}
 	return cost
 }
 
 // passingSlots returns the slots whose key passes, whether or not it has a row. It does not watch the deadline:
 // were it abandoned, requests with short deadlines would start it again for ever.
-func (s *Snapshot) passingSlots(m *matcher) ([]uint64, error) {
-	e := bitcache.Editor{Set: ids.Set{Bits: make([]uint64, wordsFor(s.slotCount()))}}
-	for _, p := range s.parts {
-		if err := m.evaluate(s.schema, p, p.bitsOf(e.Bits)); err != nil {
+func (t kv) passingSlots(m *matcher) ([]uint64, error) {
+	e := bitcache.Editor{Set: ids.Set{Bits: make([]uint64, wordsFor(t.slotCount()))}}
+	for _, p := range t.parts {
+		if err := m.evaluate(t.schema, p, p.bitsOf(e.Bits)); err != nil {
 			return nil, err
 		}
 	}
-	for slot, c := range s.changes.All {
+	for slot, c := range t.changes.All {
 		e.Put(slot, m.passesRow(nil, row{change: c}))
 	}
 	return e.Bits, nil
@@ -65,7 +65,8 @@ func (t kv) Match(_ *table.Call, p *table.Predicate, tests int) (*ids.Set, error
 		return nil, nil
 	}
 	var buffer [keyBytes]byte
-	key, state := t.appendKey(append(buffer[:0], ofHandles), p), bitcache.State{t.log}
+	key := t.appendKey(append(buffer[:0], ofHandles), p)
+	state := bitcache.State{t.log}
 	cost := t.cost(p) + t.slotCount()/mappedPerTest + int(t.endHandle)/(64*invertedPerTest)
 	bits, worthMaking := t.cache.Find(key, state, tests, cost)
 	var err error
@@ -141,9 +142,12 @@ func (f *rowFilter) expect(tests int) (err error) {
 		return nil
 	}
 	var buffer [keyBytes]byte
-	key, state, cost := f.appendKey(append(buffer[:0], ofSlots), f.where), bitcache.State{f.log}, f.cost(f.where)
+	key := f.appendKey(append(buffer[:0], ofSlots), f.where)
+	state := bitcache.State{f.log}
+	cost := f.cost(f.where)
 	var worthMaking bool
-	if f.bits, worthMaking = f.cache.Find(key, state, tests, cost); worthMaking {
+	f.bits, worthMaking = f.cache.Find(key, state, tests, cost)
+	if worthMaking {
 		f.bits, err = f.cache.Make(key, state, tests, f.slotsRecipe(f.compiled(), cost))
 	}
 	return err

@@ -65,7 +65,8 @@ func (t kvv) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([
 		default:
 			lists[i].Fields = t.newColumns(c.Arena, fields, 0)
 		}
-		if unmetered += len(lists[i].Values); unmetered >= meterEvery {
+		unmetered += len(lists[i].Values)
+		if unmetered >= meterEvery {
 			if err := spend(c, 0); err != nil {
 				return nil, err
 			}
@@ -111,7 +112,8 @@ func (t kvv) readPart(c *table.Call, p *heldPart, from uint32, n int, fields []i
 		out.Wide = arena.Dirty[float64](c.Arena, n)
 		scores.Read(from, out.Wide)
 	}
-	if out.Fields = t.newColumns(c.Arena, fields, n); out.Fields != nil {
+	out.Fields = t.newColumns(c.Arena, fields, n)
+	if out.Fields != nil {
 		picks := column.Run(c.Arena, from, n)
 		for i, field := range fields {
 			p.Columns[field].Gather(c.Arena, picks, &out.Fields[i])

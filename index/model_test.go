@@ -20,14 +20,14 @@ type pair struct{ key, value string }
 
 // model is a table as plain maps.
 type model struct {
-	schema *table.Schema
-	rows   map[pair]table.Row
-	gone   map[pair]int64
-	texts  []string // of the text field, as of the last build or refresh
+	schema     *table.Schema
+	rows       map[pair]table.Row
+	tombstones map[pair]int64
+	texts      []string // of the text field, as of the last build or refresh
 }
 
 func (m *model) clone() *model {
-	return &model{m.schema, maps.Clone(m.rows), maps.Clone(m.gone), m.texts}
+	return &model{m.schema, maps.Clone(m.rows), maps.Clone(m.tombstones), m.texts}
 }
 
 func (m *model) version(row table.Row) int64 {
@@ -46,7 +46,7 @@ func (m *model) expired(row table.Row, now time.Time) bool {
 }
 
 func buildModel(s *table.Schema, source []table.Row, now time.Time) (m *model, duplicates, expired int64) {
-	m = &model{schema: s, rows: map[pair]table.Row{}, gone: map[pair]int64{}}
+	m = &model{schema: s, rows: map[pair]table.Row{}, tombstones: map[pair]int64{}}
 	for _, row := range source {
 		if (s.Duplicates == "sum" || s.Duplicates == "max") && m.expired(row, now) {
 			expired++
@@ -128,7 +128,7 @@ func (m *model) apply(u table.Update) {
 	switch u.Op {
 	case table.Upsert:
 		for _, p := range []pair{at, {key: u.Key}} {
-			if version, ok := m.gone[p]; ok && version >= m.version(u.Row) {
+			if version, ok := m.tombstones[p]; ok && version >= m.version(u.Row) {
 				return
 			}
 		}
@@ -184,8 +184,8 @@ func (m *model) delete(u table.Update) {
 			return // a delete that loses leaves no trace, unless it is of a whole list
 		}
 	}
-	if old, ok := m.gone[pair{u.Key, u.Value}]; m.schema.Version != "" && (!ok || old < version) {
-		m.gone[pair{u.Key, u.Value}] = version
+	if old, ok := m.tombstones[pair{u.Key, u.Value}]; m.schema.Version != "" && (!ok || old < version) {
+		m.tombstones[pair{u.Key, u.Value}] = version
 	}
 }
 

@@ -70,8 +70,11 @@ func workers(asked int) int {
 	return runtime.GOMAXPROCS(0)
 }
 
+// partFunc writes the part that has a number.
+type partFunc func(ctx context.Context, number int) (table.Part, error)
+
 // run writes parts side by side.
-func (o *output) run(ctx context.Context, numbers []int, write func(context.Context, int) (table.Part, error)) (*Built, error) {
+func (o *output) run(ctx context.Context, numbers []int, write partFunc) (*Built, error) {
 	limit := min(workers(o.Workers), mostWriters)
 	if o.schema.VectorSpec.Kind != vector.None {
 		limit = 1 // one vector index takes all workers

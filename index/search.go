@@ -44,9 +44,10 @@ func (t kv) Search(c *table.Call, q *table.Search) ([]table.Hit, error) {
 	s := searchers.New(c.Arena)
 	*s = searcher{
 		rowFilter: t.newRowFilter(q.Where), call: c, query: q, scratch: arena.Get(),
-		best:       best{ranking{t.Snapshot, c.IDs}, arena.Dirty[scored](c.Arena, k)[:0]},
-		blockSlots: arena.Dirty[uint32](c.Arena, largestBlock)[:0], blockScores: arena.Dirty[float64](c.Arena, largestBlock)[:0],
-		blockSize: min(max(k, smallestBlock), largestBlock),
+		best:        best{ranking{t.Snapshot, c.IDs}, arena.Dirty[scored](c.Arena, k)[:0]},
+		blockSlots:  arena.Dirty[uint32](c.Arena, largestBlock)[:0],
+		blockScores: arena.Dirty[float64](c.Arena, largestBlock)[:0],
+		blockSize:   min(max(k, smallestBlock), largestBlock),
 	}
 	defer s.scratch.Release()
 	search := s.searchAll
@@ -150,7 +151,8 @@ func (s *searcher) searchPostings(p *heldPart, scorer *words.Scorer) error {
 		allow = p.bitsOf(s.bits.Bits)
 	}
 	var failure error
-	err := p.Texts[s.query.Field].Search(scorer, allow, s.threshold(), func(rows []uint32, scores []float64) (float64, bool) {
+	text := &p.Texts[s.query.Field]
+	err := text.Search(scorer, allow, s.threshold(), func(rows []uint32, scores []float64) (float64, bool) {
 		for i := 0; i < len(rows) && failure == nil; i++ {
 			if row := (scored{p.first + rows[i], scores[i]}); s.mayWin(row) && s.rowAt(row.slot).indexed() {
 				failure = s.offer(row)
@@ -198,7 +200,8 @@ func (s *searcher) isAfter(row scored) bool {
 }
 
 func (s *searcher) offer(row scored) error {
-	s.blockSlots, s.blockScores = append(s.blockSlots, row.slot), append(s.blockScores, row.score)
+	s.blockSlots = append(s.blockSlots, row.slot)
+	s.blockScores = append(s.blockScores, row.score)
 	if len(s.blockSlots) < s.blockSize {
 		return nil
 	}
@@ -220,7 +223,9 @@ func (s *searcher) flush() error {
 			n++
 		}
 	}
-	s.blockSlots, s.blockScores, s.located = s.blockSlots[:n], s.blockScores[:n], located{}
+	s.blockSlots = s.blockSlots[:n]
+	s.blockScores = s.blockScores[:n]
+	s.located = located{}
 	if s.query.Judge != nil && n > 0 {
 		if err := s.query.Judge(s, s.blockScores); err != nil {
 			return err

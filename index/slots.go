@@ -1,35 +1,34 @@
 package index
 
 import (
+	"github.com/trawl/trawl/index/internal/trie"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
-	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/table"
 )
 
 // names gives the ids of handles: a request's space, or a dictionary.
 type names interface{ ID(ids.Handle) string }
 
-func spend(c *table.Call, entries int) error {
-	if c.Meter == nil {
-		return nil
-	}
-	return c.Meter.Spend(entries)
+// slotMap leads from keys to slots and back: those of the base's parts, and after them those that updates have added.
+type slotMap struct {
+	*base
+	added      []ids.Handle     // the keys of the slots from partSlots on
+	addedSlots trie.Map[uint32] // by handle
 }
 
-func (s *Snapshot) slotCount() int { return int(s.partSlots) + len(s.added) }
+func (m *slotMap) slotCount() int { return int(m.partSlots) + len(m.added) }
 
-func (s *Snapshot) addedSlot(h ids.Handle) uint32 {
-	if slot := s.addedSlots.Get(uint32(h)); slot != nil {
+func (m *slotMap) addedSlot(h ids.Handle) uint32 {
+	if slot := m.addedSlots.Get(uint32(h)); slot != nil {
 		return *slot
 	}
 	return noSlot
 }
 
 // slots finds each key's slot, or noSlot. A key that has one may have lost its row since.
-func (s *Snapshot) slots(a *arena.Arena, n names, keys []ids.Handle) []uint32 {
+func (m *slotMap) slots(a *arena.Arena, n names, keys []ids.Handle) []uint32 {
 	slots := arena.Dirty[uint32](a, len(keys))
-	if b := s.base; b.slotOf != nil {
+	if b := m.base; b.slotOf != nil {
 		for i, h := range keys {
 			slots[i] = b.warmSlot(h)
 		}
@@ -41,10 +40,10 @@ func (s *Snapshot) slots(a *arena.Arena, n names, keys []ids.Handle) []uint32 {
 			}
 		}
 	}
-	if len(s.added) > 0 {
+	if len(m.added) > 0 {
 		for i, slot := range slots {
 			if slot == noSlot {
-				slots[i] = s.addedSlot(keys[i])
+				slots[i] = m.addedSlot(keys[i])
 			}
 		}
 	}
@@ -52,91 +51,65 @@ func (s *Snapshot) slots(a *arena.Arena, n names, keys []ids.Handle) []uint32 {
 }
 
 // find returns the slot of an id, or noSlot.
-func (s *Snapshot) find(known *ids.Snapshot, id string) uint32 {
+func (m *slotMap) find(known *ids.Snapshot, id string) uint32 {
 	h, ok := known.Find(id)
 	slot := uint32(noSlot)
-	if s.slotOf == nil {
-		slot = s.probe(id)
+	if m.slotOf == nil {
+		slot = m.probe(id)
 	} else if ok {
-		slot = s.warmSlot(h)
+		slot = m.warmSlot(h)
 	}
 	if slot == noSlot && ok {
-		return s.addedSlot(h)
+		return m.addedSlot(h)
 	}
 	return slot
 }
 
 // heldHandle returns the handle of a slot's key, unless the table keeps none for it.
-func (s *Snapshot) heldHandle(slot uint32) (ids.Handle, bool) {
+func (m *slotMap) heldHandle(slot uint32) (ids.Handle, bool) {
 	switch {
-	case slot >= s.partSlots:
-		return s.added[slot-s.partSlots], true
-	case s.disk:
+	case slot >= m.partSlots:
+		return m.added[slot-m.partSlots], true
+	case m.disk:
 		return 0, false
-	case s.inStep:
-		return s.firstHandle + ids.Handle(slot), true
+	case m.inStep:
+		return m.firstHandle + ids.Handle(slot), true
 	}
-	return s.keyHandles[slot], true
+	return m.keyHandles[slot], true
 }
 
-func (s *Snapshot) key(n names, slot uint32) string {
-	if h, ok := s.heldHandle(slot); ok {
+func (m *slotMap) key(n names, slot uint32) string {
+	if h, ok := m.heldHandle(slot); ok {
 		return n.ID(h)
 	}
-	p := s.partOf(slot)
+	p := m.partOf(slot)
 	return p.Keys.At(slot - p.first)
 }
 
-func (s *Snapshot) handle(space *ids.Space, slot uint32) ids.Handle {
-	if h, ok := s.heldHandle(slot); ok {
+func (m *slotMap) handle(space *ids.Space, slot uint32) ids.Handle {
+	if h, ok := m.heldHandle(slot); ok {
 		return h
 	}
-	return space.Handle(s.key(space, slot))
+	return space.Handle(m.key(space, slot))
 }
 
-func (s *Snapshot) handles(a *arena.Arena, space *ids.Space, slots []uint32) []ids.Handle {
+func (m *slotMap) handles(a *arena.Arena, space *ids.Space, slots []uint32) []ids.Handle {
 	handles := arena.Dirty[ids.Handle](a, len(slots))
 	for i, slot := range slots {
-		handles[i] = s.handle(space, slot)
+		handles[i] = m.handle(space, slot)
 	}
 	return handles
 }
 
-// row is where the current row of a key lies: in a change, in a part, or nowhere.
-type row struct {
-	change *change
-	part   *heldPart
-	number uint32 // in the part
+func (m *slotMap) wasAdded(slot uint32) bool { return slot != noSlot && slot >= m.partSlots }
+
+// joinsByHandle reports whether the keys of m are found in other without their ids.
+func (m *slotMap) joinsByHandle(other *slotMap) bool {
+	return !m.disk && other.slotOf != nil && m.dictionary == other.dictionary
 }
 
-// rowAt also takes noSlot, and the slots that only later snapshots have.
-func (s *Snapshot) rowAt(slot uint32) row { return s.rowWith(s.changes.Get(slot), slot) }
-
-// rowWith is rowAt for a slot whose change, or nil, has been looked up.
-func (s *Snapshot) rowWith(c *change, slot uint32) row {
-	if c != nil || slot >= s.partSlots {
-		return row{change: c}
-	}
-	p := s.partOf(slot)
-	return row{part: p, number: slot - p.first}
-}
-
-func (r row) exists() bool { return r.part != nil || r.change != nil && r.change.live }
-
-// indexed reports whether the row exists, and its part's word or vector index holds for it.
-func (r row) indexed() bool { return r.exists() && (r.change == nil || r.change.unindexed == 0) }
-
-func (r row) field(a *arena.Arena, field int) value.Value {
-	switch {
-	case r.part != nil:
-		return r.part.Columns[field].At(a, r.number)
-	case r.exists():
-		return r.change.field(a, field)
-	}
-	return value.Value{}
-}
-
-// isLatest reports whether restatement i is still its slot's latest.
-func (s *Snapshot) isLatest(i int) bool {
-	return s.changes.Get(s.unindexed[i].slot).unindexed == uint32(i+1)
+// sharesSlots reports whether the parts of two tables have the same keys in the same slots.
+func (m *slotMap) sharesSlots(other *slotMap) bool {
+	return m.inStep && other.inStep && m.dictionary == other.dictionary &&
+		m.firstHandle == other.firstHandle && m.endHandle == other.endHandle
 }

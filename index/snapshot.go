@@ -32,14 +32,12 @@ type lineage struct {
 // Whatever returns one gives the caller one reference. The ids.Snapshot of a request must be taken after the
 // table snapshots that it reads.
 type Snapshot struct {
-	*base
-	lineage    *lineage
-	changes    trie.Map[change] // by slot
-	log        []bitcache.Change
-	added      []ids.Handle     // the keys of the slots from partSlots on
-	addedSlots trie.Map[uint32] // by handle
-	unindexed  []unindexedRow
-	sketches   vector.Sketches // of restated, if a part has an index
+	slotMap
+	lineage   *lineage
+	changes   trie.Map[change] // by slot
+	log       []bitcache.Change
+	unindexed []unindexedRow
+	sketches  vector.Sketches // of unindexed, if a part has an index
 
 	// What has happened to rows of the parts. Most streams patch a few fields, and the others are read as ever.
 	patched  fieldSet
@@ -51,7 +49,7 @@ type Snapshot struct {
 }
 
 func newSnapshot(b *base) *Snapshot {
-	s := &Snapshot{base: b, lineage: &lineage{serial: serials.Add(1)}, dim: b.builtDim}
+	s := &Snapshot{slotMap: slotMap{base: b}, lineage: &lineage{serial: serials.Add(1)}, dim: b.builtDim}
 	for _, p := range b.parts {
 		s.rowCount += int64(p.Rows)
 		s.entryCount += int64(p.Entries)
@@ -60,11 +58,13 @@ func newSnapshot(b *base) *Snapshot {
 	return s
 }
 
-// branch starts a new line at s, which must not have been shared yet.
+// branch starts a new lineage at s, which must not have been shared yet.
 func (s *Snapshot) branch() {
 	s.lineage = &lineage{serial: serials.Add(1)}
 	s.lineage.head.Store(int64(len(s.log)))
-	s.log, s.added, s.unindexed = slices.Clip(s.log), slices.Clip(s.added), slices.Clip(s.unindexed)
+	s.log = slices.Clip(s.log)
+	s.added = slices.Clip(s.added)
+	s.unindexed = slices.Clip(s.unindexed)
 	s.sketches.Clip()
 }
 
@@ -129,7 +129,9 @@ func (s *Snapshot) Rewarm(ctx context.Context, d *ids.Dictionary) (*Snapshot, er
 		return handles
 	}
 	next := *s
-	next.base, next.added, next.log = b, translate(s.added), nil
+	next.base = b
+	next.added = translate(s.added)
+	next.log = nil
 	next.branch()
 	slots := trie.Map[uint32]{}.Edit()
 	for i, h := range next.added {

@@ -26,7 +26,7 @@ const (
 	internBatch, copyBatch = 1 << 10, 1 << 14
 )
 
-// serials names bases and lines in the filter cache.
+// serials names bases and lineages in the filter cache.
 var serials atomic.Uint64
 
 // base is a table's files under the handles of one dictionary. All the snapshots on it share its count of references.
@@ -37,7 +37,7 @@ type base struct {
 
 	// What a memory table warms.
 	keyHandles   []ids.Handle   // by slot
-	valueHandles [][]ids.Handle // by place of part, and entry
+	valueHandles [][]ids.Handle // by index of part, and entry
 	slotOf       []uint32       // by handle less firstHandle; nil where the hash indexes serve
 	firstHandle  ids.Handle
 	endHandle    ids.Handle
@@ -73,8 +73,10 @@ func (b *base) prepare(ctx context.Context) (err error) {
 	return nil
 }
 
+// Retain adds a reference.
 func (b *base) Retain() { b.refs.Add(1) }
 
+// Release drops a reference. The last one on a set of parts unmaps them.
 func (b *base) Release() {
 	if refs := b.refs.Add(-1); refs > 0 {
 		return
@@ -138,7 +140,9 @@ func (b *base) internKeys(ctx context.Context) error {
 		return keyed{p.Keys.At(slot - p.first), slot}
 	}
 	err := b.inOrder(b.parts, nil, stored, func(k keyed) error {
-		if keys, slots = append(keys, k.key), append(slots, k.slot); len(keys) < internBatch {
+		keys = append(keys, k.key)
+		slots = append(slots, k.slot)
+		if len(keys) < internBatch {
 			return nil
 		}
 		return flush()

@@ -106,8 +106,8 @@ func byRank(a, b Hit) int {
 	return cmp.Compare(a.Row, b.Row)
 }
 
-// filter says whether the row at a place in the ranking passes.
-type filter func(place int, row uint32) bool
+// filter says whether the row at a position in the ranking passes.
+type filter func(position int, row uint32) bool
 
 // apply returns the options for a filter and the first k hits that pass it.
 func (f filter) apply(all []Hit, k int) (o Options, want []Hit) {
@@ -116,8 +116,8 @@ func (f filter) apply(all []Hit, k int) (o Options, want []Hit) {
 	}
 	o.Allow = make([]uint64, (len(all)+63)/64)
 	count := 0
-	for place, hit := range all {
-		if f(place, hit.Row) {
+	for position, hit := range all {
+		if f(position, hit.Row) {
 			o.Allow[hit.Row/64] |= 1 << (hit.Row % 64)
 			if count++; len(want) < k {
 				want = append(want, hit)

@@ -97,7 +97,8 @@ func (s *search) tryIndex(o *Options, allowed int) bool {
 		if n > k {
 			e.depth = max(e.depth, 2*n)
 		}
-		if budget -= s.cost(e); budget < 0 {
+		budget -= s.cost(e)
+		if budget < 0 {
 			return false
 		}
 		found := s.candidates(e, int(n), chosen)
@@ -142,7 +143,10 @@ func (s *search) candidates(e effort, wanted int, chosen bool) []rank.Key {
 		return s.graph.Search(&s.walker, &s.query, wanted, least(s.ease), depth, s.stop)
 	}
 	// The stored ease guards the promise, which a chosen nprobe has given up.
-	bounds := ivf.Effort{Wanted: wanted, LeastLists: lists, MostLists: min(lists, s.lists.Count()), LeastDepth: least(mostEase), MostDepth: depth}
+	bounds := ivf.Effort{
+		Wanted: wanted, LeastLists: lists, MostLists: min(lists, s.lists.Count()),
+		LeastDepth: least(mostEase), MostDepth: depth,
+	}
 	if !chosen {
 		bounds.LeastLists, bounds.LeastDepth = max(minProbes, lists/s.ease), least(s.ease)
 	}
@@ -157,7 +161,8 @@ func (s *search) keepAllowed(keys []rank.Key) (passing []rank.Key, reached int) 
 	passing = keys[:0]
 	for i, key := range keys {
 		if word := int(key.Row() / 64); word < len(s.allow) && s.allow[word]>>(key.Row()%64)&1 != 0 {
-			if passing = append(passing, key); len(passing) == s.k {
+			passing = append(passing, key)
+			if len(passing) == s.k {
 				reached = i + 1
 			}
 		}

@@ -47,11 +47,11 @@ func filters(rows int) map[string]filter {
 		"70%":              func(_ int, row uint32) bool { return row%10 < 7 },
 		"20%":              func(_ int, row uint32) bool { return row%5 == 0 },
 		"1%":               func(_ int, row uint32) bool { return row%100 == 0 },
-		"not the first 8":  func(place int, _ uint32) bool { return place >= 8 },
-		"not the first 60": func(place int, _ uint32) bool { return place >= 60 },
-		"not the first 1%": func(place int, _ uint32) bool { return place >= rows/100 },
-		"the far half":     func(place int, _ uint32) bool { return place >= rows/2 },
-		"far, a few near":  func(place int, _ uint32) bool { return place >= rows/10 || place%20 == 0 },
+		"not the first 8":  func(position int, _ uint32) bool { return position >= 8 },
+		"not the first 60": func(position int, _ uint32) bool { return position >= 60 },
+		"not the first 1%": func(position int, _ uint32) bool { return position >= rows/100 },
+		"the far half":     func(position int, _ uint32) bool { return position >= rows/2 },
+		"far, a few near":  func(position int, _ uint32) bool { return position >= rows/10 || position%20 == 0 },
 	}
 }
 

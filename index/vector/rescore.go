@@ -29,10 +29,12 @@ func (s *search) rescore(candidates []rank.Key) (settled bool) {
 			s.hits = append(s.hits, Hit{key.Row(), s.scores[i]})
 			errs.add(float64(key.Distance()) - s.gauge.Distance(s.scores[i]))
 		}
-		if done += len(keys); done < end {
+		done += len(keys)
+		if done < end {
 			continue
 		}
-		if s.keepBest(); end == len(candidates) {
+		s.keepBest()
+		if end == len(candidates) {
 			return false
 		}
 		reach := s.reach(&errs)
@@ -61,7 +63,9 @@ func (s *spread) add(x float64) {
 		s.first = x
 	}
 	d := x - s.first
-	s.count, s.sum, s.squares = s.count+1, s.sum+d, s.squares+d*d
+	s.count++
+	s.sum += d
+	s.squares += d * d
 }
 
 func (s *spread) mean() float64 { return s.first + s.sum/s.count }

@@ -44,7 +44,8 @@ func (s *search) batches(yield func(rows []uint32) bool) {
 	for at := 0; at < len(words) && !s.stop.Now(); {
 		count, read := simd.SetBits(words[at:], uint32(64*at), s.batch[:])
 		rows := s.batch[:count]
-		if at += read; 64*at > s.rows && words[at-1]>>(s.rows%64) != 0 {
+		at += read
+		if 64*at > s.rows && words[at-1]>>(s.rows%64) != 0 {
 			rows = slices.DeleteFunc(rows, func(row uint32) bool { return int(row) >= s.rows })
 		}
 		if !yield(rows) {
@@ -76,7 +77,8 @@ func (s *search) scanExact() {
 			if last.beats(hit) {
 				continue
 			}
-			if s.hits = append(s.hits, hit); len(s.hits) >= 2*s.k {
+			s.hits = append(s.hits, hit)
+			if len(s.hits) >= 2*s.k {
 				s.keepBest()
 				last = s.hits[s.k-1]
 			}

@@ -78,22 +78,31 @@ var searches = sync.Pool{New: func() any { return new(search) }}
 // Search appends to dst the k allowed rows most similar to query, by score descending and then by row. It gives fewer
 // only if fewer are allowed. query must be finite and as long as the vectors.
 func (x *Index) Search(query []float32, k int, o Options, dst []Hit) ([]Hit, Plan) {
-	if k = min(k, x.rows); k <= 0 {
+	k = min(k, x.rows)
+	if k <= 0 {
 		return dst, PlanExact
 	}
 	if len(query) != x.spec.Dim {
 		panic("vector: the query's length is not the index's")
 	}
 	s := searches.Get().(*search)
-	s.Index, s.scorer, s.k = x, NewScorer(x.spec.Metric, query), k
-	s.allow, s.listed, s.stop = o.Allow, o.Listed, o.Stop
+	s.Index = x
+	s.scorer = NewScorer(x.spec.Metric, query)
+	s.k = k
+	s.allow = o.Allow
+	s.listed = o.Listed
+	s.stop = o.Stop
 	plan := s.run(query, &o)
 	if s.stop.Now() {
 		plan = PlanStopped
 	} else {
 		dst = append(dst, s.hits...)
 	}
-	s.Index, s.scorer, s.allow, s.listed, s.stop = nil, Scorer{}, nil, nil, nil
+	s.Index = nil
+	s.scorer = Scorer{}
+	s.allow = nil
+	s.listed = nil
+	s.stop = nil
 	searches.Put(s)
 	return dst, plan
 }

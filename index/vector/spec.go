@@ -3,6 +3,8 @@
 //
 // Build makes an index as one flat block of bytes, Open reads it in place, and Search plans each query: an exact scan,
 // a scan of quantised codes, or the HNSW or IVF index. Whatever the plan, every hit is scored by Similarity.
+//
+// Not a stable API: it may change in any release. Programs use packages engine and sdk.
 package vector
 
 import (

@@ -23,7 +23,7 @@ type Rows interface {
 	// fetch their fields.
 	Match(c *Call, p *Predicate, tests int) (*ids.Set, error)
 
-	// Search returns the best rows in the one order.
+	// Search returns the best rows in rank order.
 	Search(c *Call, s *Search) ([]Hit, error)
 }
 
@@ -45,7 +45,7 @@ type Search struct {
 	Rescores bool
 }
 
-// Position is a place in the one order.
+// Position is a point in rank order: by descending score, and then by id.
 type Position struct {
 	Score float64
 	ID    string
@@ -92,7 +92,7 @@ type Vectors interface {
 	// Fetch returns each key's vector, or nil.
 	Fetch(c *Call, keys []ids.Handle) ([][]float32, error)
 
-	// Nearest returns each query's hits in the one order: K of them, unless fewer
+	// Nearest returns each query's hits in rank order: K of them, unless fewer
 	// rows pass.
 	Nearest(c *Call, n *Nearest) ([][]Hit, error)
 }

@@ -75,7 +75,7 @@ type ANN struct {
 	Lists          int    `json:"lists,omitempty"`
 }
 
-// Field returns the place of a field in Fields, or -1.
+// Field returns the index of a field in Fields, or -1.
 func (s *Schema) Field(name string) int {
 	return slices.IndexFunc(s.Fields, func(f Field) bool { return f.Name == name })
 }

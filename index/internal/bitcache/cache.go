@@ -47,8 +47,8 @@ type entry struct {
 	// Requests on the view before the latest are still running when a set is patched, so two are kept.
 	latest, other atomic.Pointer[Bits]
 
-	bytes int64 // guarded by Cache.mu, as is gone
-	gone  bool
+	bytes   int64 // guarded by Cache.mu, as is evicted
+	evicted bool
 }
 
 // Cache is safe for concurrent use.
@@ -172,7 +172,8 @@ func (r *Recipe) make(near *Bits, state State) (*Bits, error) {
 	}
 	for i := 1; i < len(r.Ranges); i++ {
 		words := b.Bits[r.Ranges[i-1]:r.Ranges[i]]
-		if b.Counts = append(b.Counts, Count(words)); r.List != nil {
+		b.Counts = append(b.Counts, Count(words))
+		if r.List != nil {
 			b.Listed = append(b.Listed, r.List(words, b.Counts[i-1]))
 		}
 	}
@@ -207,7 +208,7 @@ func (c *Cache) charge(e *entry) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e.gone {
+	if e.evicted {
 		return
 	}
 	c.bytes, e.bytes = c.bytes+size-e.bytes, size
@@ -226,9 +227,9 @@ func (c *Cache) evictOldest(among []atomic.Pointer[entry]) {
 	c.evict(oldest)
 }
 
-func (c *Cache) evict(place *atomic.Pointer[entry]) {
-	e := place.Swap(nil)
-	c.bytes, e.gone = c.bytes-e.bytes, true
+func (c *Cache) evict(cell *atomic.Pointer[entry]) {
+	e := cell.Swap(nil)
+	c.bytes, e.evicted = c.bytes-e.bytes, true
 }
 
 // Drop frees the sets of an owner.

@@ -32,7 +32,8 @@ func Open(f *partfile.File, name string, t value.Type, count int) (*Column, erro
 		}
 		stored = c.lists.count - 1
 	}
-	if c.hasNulls = f.Section(name+".nulls") != nil; c.hasNulls {
+	c.hasNulls = f.Section(name+".nulls") != nil
+	if c.hasNulls {
 		if c.nulls, err = OpenInts(f, name+".nulls"); err != nil {
 			return nil, err
 		}
@@ -101,7 +102,7 @@ func (c *Column) list(a *arena.Arena, row uint32) value.Value {
 	return value.OfInts(list)
 }
 
-// Gather sets the picked places of out, a new column of this one's type. Each type has a loop of its own,
+// Gather sets the picked elements of out, a new column of this one's type. Each type has a loop of its own,
 // short enough for the cache misses of many rows to overlap.
 func (c *Column) Gather(a *arena.Arena, picks []Pick, out *value.Column) {
 	if c.hasNulls {
@@ -123,7 +124,7 @@ func (c *Column) Gather(a *arena.Arena, picks []Pick, out *value.Column) {
 	}
 }
 
-// Run picks n rows from one on, for the first n places.
+// Run picks n rows from one on, for the first n elements of the output.
 func Run(a *arena.Arena, from uint32, n int) []Pick {
 	picks := arena.Dirty[Pick](a, n)
 	for i := range picks {

@@ -62,7 +62,7 @@ func (f *Floats) At(i uint32) float64 {
 	return float64(n) / powersOfTen[f.form-formDecimal]
 }
 
-// Read fills out with the values from one place on.
+// Read fills out with the values from one index on.
 func (f *Floats) Read(from uint32, out []float64) {
 	if f.form < formDecimal {
 		for i := range out {

@@ -22,7 +22,7 @@ const (
 	mostValues    = math.MaxUint32
 )
 
-// Pick asks for the value of a row to be put at a place in the output.
+// Pick asks for the value of a row to be put at an index of the output.
 type Pick struct{ Row, At uint32 }
 
 // Ints is whole numbers, each base + step × a code of width bits.
@@ -46,10 +46,14 @@ func openInts(f *partfile.File, name string) (n Ints, form uint32, err error) {
 	}
 	head := partfile.View[uint64](data[:intsHead])
 	count, width := head[0], head[3]&math.MaxUint32
-	if count > mostValues || width > widestShifted && width != 64 || uint64(len(data)) != intsHead+(count*width+7)/8+intsTail {
+	if count > mostValues || width > widestShifted && width != 64 ||
+		uint64(len(data)) != intsHead+(count*width+7)/8+intsTail {
 		return n, 0, partfile.Damaged("section %q disagrees with its header", name)
 	}
-	n = Ints{codes: data[intsHead:], count: int(count), base: int64(head[1]), step: int64(head[2]), width: width, mask: 1<<width - 1}
+	n = Ints{
+		codes: data[intsHead:], count: int(count),
+		base: int64(head[1]), step: int64(head[2]), width: width, mask: 1<<width - 1,
+	}
 	return n, uint32(head[3] >> 32), nil
 }
 
@@ -140,9 +144,12 @@ func (l *layout) width() int {
 }
 
 // pack writes the spooled words as a section, each as the number that convert makes of it.
-func pack(w *partfile.Writer, name string, words *spool.Spool, l layout, width int, form uint32, convert func(uint64) int64) {
+func pack(
+	w *partfile.Writer, name string, words *spool.Spool, l layout, width int, form uint32, convert func(uint64) int64,
+) {
 	step := max(l.step, 1)
-	w.Section(name, partfile.Bytes([]uint64{uint64(words.Len() / 8), uint64(l.least), step, uint64(width) | uint64(form)<<32}))
+	head := []uint64{uint64(words.Len() / 8), uint64(l.least), step, uint64(width) | uint64(form)<<32}
+	w.Section(name, partfile.Bytes(head))
 	var pending uint64
 	var used int
 	var out []uint64
@@ -154,9 +161,11 @@ func pack(w *partfile.Writer, name string, words *spool.Spool, l layout, width i
 				code /= step
 			}
 			pending |= code << used
-			if used += width; used >= 64 {
+			used += width
+			if used >= 64 {
 				used -= 64
-				out, pending = append(out, pending), code>>(width-used)
+				out = append(out, pending)
+				pending = code >> (width - used)
 			}
 		}
 		w.Append(partfile.Bytes(out))

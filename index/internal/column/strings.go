@@ -25,7 +25,8 @@ func OpenStrings(f *partfile.File, name string) (s Strings, err error) {
 	if s.starts, err = OpenStarts(f, name+".starts", len(s.bytes)); err != nil {
 		return s, err
 	}
-	if s.coded = f.Section(name+".codes") != nil; !s.coded {
+	s.coded = f.Section(name+".codes") != nil
+	if !s.coded {
 		return s, nil
 	}
 	if s.codes, err = OpenInts(f, name+".codes"); err == nil && !s.codes.below(s.Terms()) {
@@ -120,7 +121,8 @@ func (s *StringWriter) AddNoted(text string, note *uint32) {
 		*note = uint32(s.dictionary.Add(text)) + 1
 	}
 	code := int(*note - 1)
-	if s.codes.Add(int64(code)); code == s.terms {
+	s.codes.Add(int64(code))
+	if code == s.terms {
 		s.terms++
 		if known := s.dictionary.Snapshot(); s.terms > s.mostTerms || known.Bytes() > mostDictionaryBytes {
 			s.spellOut()

@@ -69,7 +69,8 @@ func (c *Writer) addNull(null bool) {
 			c.nulls.Add(0)
 		}
 	}
-	if c.count++; null || c.nulls.layout.seen {
+	c.count++
+	if null || c.nulls.layout.seen {
 		c.nulls.Add(int64(bit.Of(null)))
 	}
 }

@@ -76,7 +76,9 @@ func newBuilder(codes *quant.Codes, m, ef int, pool parallel.Pool, height func(r
 func (b *builder) insert(rows []uint32, rng *rand.Rand) {
 	rng.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
 	if b.size == 0 {
-		b.entry, b.size, rows = rows[0], 1, rows[1:]
+		b.entry = rows[0]
+		b.size = 1
+		rows = rows[1:]
 	}
 	for done := 0; done < len(rows); {
 		// Counting only the rows of this call lets a new cluster find itself, however large the graph is.
@@ -116,7 +118,8 @@ func (b *builder) choose(w *worker, candidates []rank.Key, limit int) []uint32 {
 	}
 	w.apart = rank.Resize(w.apart, len(candidates))
 	for rows := w.rows; len(rows) > 0; {
-		if w.chosen = append(w.chosen, rows[0]); len(w.chosen) == limit {
+		w.chosen = append(w.chosen, rows[0])
+		if len(w.chosen) == limit {
 			break
 		}
 		b.codes.PrepareRow(rows[0], &w.other)

@@ -60,7 +60,8 @@ func (b *builder) carry(w *worker, old *Graph, newRow []int32, was uint32, layer
 			}
 		}
 	}
-	if offer(links); len(w.rows) == len(links) {
+	offer(links)
+	if len(w.rows) == len(links) {
 		b.setLinks(row, layer, w.rows)
 		return
 	}

@@ -20,7 +20,7 @@ const (
 // Walker is the reusable memory of one search at a time.
 type Walker struct {
 	pool      []rank.Key // the nearest rows so far, in order
-	cursor    int        // no key before this place is unexpanded
+	cursor    int        // no key before this index is unexpanded
 	seen      []uint64   // bitset, all zeros between walks
 	trail     []uint32   // the rows in seen
 	measured  []float32  // their distances
@@ -40,7 +40,8 @@ func (g *Graph) Search(w *Walker, q *quant.Query, wanted, least, most int, stop 
 		reach := w.pool[watched-1]
 		ef = min(2*ef, most)
 		w.widen(ef)
-		if w.spread(g, q, 0, ef, stop); rank.Settled(place(w.pool, reach)+1-watched, watched) {
+		w.spread(g, q, 0, ef, stop)
+		if rank.Settled(lowerBound(w.pool, reach)+1-watched, watched) {
 			break
 		}
 	}
@@ -53,7 +54,7 @@ func (w *Walker) widen(ef int) {
 	w.top.Reset(ef)
 	w.top.Offer(w.measured, w.trail)
 	keys := w.top.Keys()
-	keys = keys[place(keys, last):]
+	keys = keys[lowerBound(keys, last):]
 	w.pool = append(w.pool, keys[:min(len(keys), ef-len(w.pool))]...)
 }
 
@@ -87,7 +88,8 @@ func (w *Walker) begin(g *Graph, start rank.Key) {
 	if words := (g.codes.Len() + 63) / 64; len(w.seen) < words {
 		w.seen = make([]uint64, words)
 	}
-	w.pool, w.measured = append(w.pool[:0], start), append(w.measured[:0], start.Distance())
+	w.pool = append(w.pool[:0], start)
+	w.measured = append(w.measured[:0], start.Distance())
 	w.trail, w.cursor = w.trail[:0], 0
 	w.visit([]uint32{start.Row()})
 }
@@ -135,7 +137,9 @@ func (w *Walker) advance() bool {
 func (w *Walker) visit(rows []uint32) []uint32 {
 	start := len(w.trail)
 	w.trail = append(w.trail, rows...)
-	fresh, seen, count := w.trail[start:], w.seen, 0
+	fresh := w.trail[start:]
+	seen := w.seen
+	count := 0
 	for _, row := range rows {
 		word := seen[row>>6]
 		seen[row>>6] = word | 1<<(row&63)
@@ -157,7 +161,7 @@ func (w *Walker) forget() {
 }
 
 func (w *Walker) admit(key rank.Key, ef int) {
-	at := place(w.pool, key)
+	at := lowerBound(w.pool, key)
 	if len(w.pool) < ef {
 		w.pool = append(w.pool, 0)
 	}
@@ -174,8 +178,9 @@ func (w *Walker) bound(ef int) float32 {
 	return w.pool[ef-1].Distance()
 }
 
-// place returns how many of the sorted keys are below key. Unlike slices.BinarySearch it has no branch to mispredict.
-func place(keys []rank.Key, key rank.Key) int {
+// lowerBound returns how many of the sorted keys are below key. Unlike slices.BinarySearch it has no branch
+// to mispredict.
+func lowerBound(keys []rank.Key, key rank.Key) int {
 	at, n := 0, len(keys)
 	for n > 0 {
 		half := (n + 1) / 2

@@ -12,7 +12,7 @@ const (
 	containerRows     = 1 << 16
 )
 
-// reader cuts pieces off a bitmap. Once it runs short, every piece is empty.
+// reader cuts chunks off a bitmap. Once it runs short, every chunk is empty.
 type reader struct {
 	rest  []byte
 	short bool
@@ -23,14 +23,14 @@ func (r *reader) take(size int) []byte {
 		r.rest, r.short = nil, true
 		return nil
 	}
-	piece := r.rest[:size]
+	chunk := r.rest[:size]
 	r.rest = r.rest[size:]
-	return piece
+	return chunk
 }
 
 func (r *reader) uint16() int {
-	if piece := r.take(2); !r.short {
-		return uint16At(piece, 0)
+	if chunk := r.take(2); !r.short {
+		return uint16At(chunk, 0)
 	}
 	return 0
 }

@@ -114,7 +114,8 @@ func (ix *Index) fill(pairs []pair, rows, spans int) error {
 			return err
 		}
 		if len(span) >= spanPairs && len(pairs) > 0 {
-			leaves, span = append(leaves, ix.endSpan(span)), span[:0]
+			leaves = append(leaves, ix.endSpan(span))
+			span = span[:0]
 		}
 	}
 	return ix.addTree(append(leaves, ix.endSpan(span)))

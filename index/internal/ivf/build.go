@@ -53,22 +53,22 @@ func Rebuild(old *Lists, codes *quant.Codes, vectors []float32, oldRow []int32, 
 			added = append(added, uint32(row))
 		}
 	}
-	addedLists, misfits := b.assign(added)
+	addedLists, squaredErrors := b.assign(added)
 	strain := float64(old.strain)
 	for i, row := range added {
 		lists[row] = addedLists[i]
-		strain += float64(min(maxStrain, max(1, misfits[i]/max(b.misfit, 1e-18))))
+		strain += float64(min(maxStrain, max(1, squaredErrors[i]/max(b.quantizationError, 1e-18))))
 	}
 	if half := float64(b.trained) / 2; strain > half || float64(len(oldRow)) < half {
 		return nil
 	}
 	l := b.arrange(codes, lists)
 	l.strain = float32(strain)
-	b.fill(l, func(w *worker, row uint32, list int, block []byte, place int) {
+	b.fill(l, func(w *worker, row uint32, list int, block []byte, lane int) {
 		if was := oldRow[row]; was >= 0 {
-			old.copySlot(int(oldSlot[was]), block, place)
+			old.copySlot(int(oldSlot[was]), block, lane)
 		} else {
-			b.encode(w, row, list, block, place)
+			b.encode(w, row, list, block, lane)
 		}
 	})
 	return l
@@ -102,8 +102,8 @@ func (b *builder) arrange(codes *quant.Codes, lists []uint32) *Lists {
 	return l
 }
 
-// fill has write fill each row's place in its block.
-func (b *builder) fill(l *Lists, write func(w *worker, row uint32, list int, block []byte, place int)) {
+// fill has write fill each row's lane in its block.
+func (b *builder) fill(l *Lists, write func(w *worker, row uint32, list int, block []byte, lane int)) {
 	b.pool.For(len(b.workers), b.count(), func(worker, list int) {
 		rows, slot := l.members(list)
 		for i, row := range rows {
@@ -117,7 +117,7 @@ func (b *builder) offset(w *worker, row uint32, list int) float32 {
 	w.unit = rank.Resize(w.unit, b.book.dim())
 	clear(w.unit)
 	centroid := b.centroid(list).Narrow
-	for d, x := range b.place(w, row).Narrow {
+	for d, x := range b.point(w, row).Narrow {
 		w.unit[d] = x - centroid[d]
 	}
 	length := math.Sqrt(simd.Dot(w.unit, w.unit))
@@ -134,34 +134,34 @@ func (b *builder) offset(w *worker, row uint32, list int) float32 {
 //
 // The middle term is stored as the bias and the last needs one set of tables for all lists. The scale makes r' reach
 // as far along r as r does, without which near rows would seem farther than they are.
-func (b *builder) encode(w *worker, row uint32, list int, block []byte, place int) {
+func (b *builder) encode(w *worker, row uint32, list int, block []byte, lane int) {
 	length, book := b.offset(w, row, list), &b.book
 	centroid := b.centroid(list).Narrow
 	var along, withCentroid float32
 	for s := range book.subspaces {
 		word := book.nearest(s, w.unit)
-		simd.SetCode(block, s, place, byte(word))
+		simd.SetCode(block, s, lane, byte(word))
 		for d := s * book.span; d < min(len(centroid), (s+1)*book.span); d++ {
 			along += book.words[d*simd.Words+word] * w.unit[d]
 			withCentroid += book.words[d*simd.Words+word] * centroid[d]
 		}
 	}
 	scale := length / max(along, 0.25)
-	simd.Column(block, book.subspaces, simd.ScaleColumn)[place] = scale
+	simd.Column(block, book.subspaces, simd.ScaleColumn)[lane] = scale
 	if !b.space.Product {
-		simd.Column(block, book.subspaces, simd.BiasColumn)[place] = length*length + 2*scale*withCentroid
+		simd.Column(block, book.subspaces, simd.BiasColumn)[lane] = length*length + 2*scale*withCentroid
 	}
 	for i := range b.space.Wide {
-		simd.Column(block, book.subspaces, simd.FirstWideColumn+i)[place] = w.point.Wide[i]
+		simd.Column(block, book.subspaces, simd.FirstWideColumn+i)[lane] = w.point.Wide[i]
 	}
 }
 
-func (l *Lists) copySlot(slot int, to []byte, place int) {
+func (l *Lists) copySlot(slot int, to []byte, lane int) {
 	from, subspaces := l.block(slot/simd.BlockRows), l.book.subspaces
 	for s := range subspaces {
-		simd.SetCode(to, s, place, simd.Code(from, s, slot%simd.BlockRows))
+		simd.SetCode(to, s, lane, simd.Code(from, s, slot%simd.BlockRows))
 	}
 	for column := range simd.FirstWideColumn + len(l.space.Wide) {
-		simd.Column(to, subspaces, column)[place] = simd.Column(from, subspaces, column)[slot%simd.BlockRows]
+		simd.Column(to, subspaces, column)[lane] = simd.Column(from, subspaces, column)[slot%simd.BlockRows]
 	}
 }

@@ -13,7 +13,7 @@ import (
 // MaxLists is the most lists that an index may have.
 const MaxLists = 1 << 16
 
-// Lists is the index. A list is a run of blocks; a slot is a place for one row in a block.
+// Lists is the index. A list is a run of blocks; a slot holds one row in a block.
 type Lists struct {
 	*model
 	codes  *quant.Codes
@@ -26,13 +26,13 @@ type Lists struct {
 
 // model is what training learns.
 type model struct {
-	space     *quant.Space
-	centroids []float32    // for each list, the narrow dimensions and then simd.Wide more
-	probes    *quant.Codes // the centroids, for ranking lists
-	everyList []uint32     // 0, 1, 2, ...
-	book      codebook
-	trained   float32 // rows at the time
-	misfit    float32 // their median squared distance from their centroids
+	space             *quant.Space
+	centroids         []float32    // for each list, the narrow dimensions and then simd.Wide more
+	probes            *quant.Codes // the centroids, for ranking lists
+	everyList         []uint32     // 0, 1, 2, ...
+	book              codebook
+	trained           float32 // rows at the time
+	quantizationError float32 // their median squared distance from their centroids
 }
 
 func (m *model) count() int { return len(m.everyList) }
@@ -71,7 +71,7 @@ func sequence(n int) []uint32 {
 // Write adds the index to w.
 func (l *Lists) Write(w *flat.Writer) {
 	flat.Put(w, []uint32{uint32(l.count())})
-	flat.Put(w, []float32{l.trained, l.misfit, l.strain})
+	flat.Put(w, []float32{l.trained, l.quantizationError, l.strain})
 	flat.Put(w, l.centroids)
 	l.probes.Write(w)
 	flat.Put(w, l.book.words)
@@ -87,7 +87,10 @@ func Read(r *flat.Reader, codes *quant.Codes) (*Lists, error) {
 		return nil, flat.ErrDamaged
 	}
 	count := int(head[0])
-	m := &model{space: codes.Space, everyList: sequence(count), book: newCodebook(codes.Dim), trained: fit[0], misfit: fit[1]}
+	m := &model{
+		space: codes.Space, everyList: sequence(count), book: newCodebook(codes.Dim),
+		trained: fit[0], quantizationError: fit[1],
+	}
 	m.centroids = flat.Take[float32](r, count*(codes.Dim+simd.Wide))
 	var err error
 	if m.probes, err = quant.ReadCodes(r, codes.Space, count); err != nil {

@@ -111,7 +111,8 @@ func (l *Lists) planVisits(p *Prober, q *quant.Query, lists []rank.Key) {
 		list := key.Row()
 		base := key.Distance() - l.probes.WideTerm(q, list) // blocks have the rows' own wide dimensions
 		for block, left := l.first[list], int(l.sizes[list]); left > 0; block, left = block+1, left-simd.BlockRows {
-			p.visits = append(p.visits, simd.Visit{Block: block, Base: base, Occupied: math.MaxUint32 >> max(0, simd.BlockRows-left)})
+			occupied := uint32(math.MaxUint32) >> max(0, simd.BlockRows-left)
+			p.visits = append(p.visits, simd.Visit{Block: block, Base: base, Occupied: occupied})
 		}
 	}
 }

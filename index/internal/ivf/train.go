@@ -31,8 +31,8 @@ type builder struct {
 	workers []worker
 }
 
-// place returns the point of a row, in w's memory.
-func (b *builder) place(w *worker, row uint32) *quant.Point {
+// point returns the point of a row, in w's memory.
+func (b *builder) point(w *worker, row uint32) *quant.Point {
 	b.space.Place(b.vectors[int(row)*b.space.Dim:][:b.space.Dim], &w.point)
 	return &w.point
 }
@@ -57,9 +57,9 @@ func (b *builder) train(count int, progress func(share float64)) {
 	b.probes = b.codeCentroids(b.space)
 
 	sample = sample[:min(len(sample), wordSamples)]
-	lists, misfits := b.assign(sample)
-	slices.Sort(misfits)
-	b.misfit = misfits[len(misfits)/2]
+	lists, squaredErrors := b.assign(sample)
+	slices.Sort(squaredErrors)
+	b.quantizationError = squaredErrors[len(squaredErrors)/2]
 	b.book = newCodebook(b.space.Dim)
 	units := make([][]float32, len(sample))
 	for i, row := range sample {
@@ -80,20 +80,20 @@ func (m *model) codeCentroids(space *quant.Space) *quant.Codes {
 
 // assign returns each row's nearest centroid and its squared distance from it. Nearness is Euclidean under every
 // metric, since that keeps the offsets short.
-func (b *builder) assign(rows []uint32) (lists []uint32, misfits []float32) {
+func (b *builder) assign(rows []uint32) (lists []uint32, squaredErrors []float32) {
 	euclidean := *b.space
 	euclidean.Product = false
 	centroids := b.codeCentroids(&euclidean)
-	lists, misfits = make([]uint32, len(rows)), make([]float32, len(rows))
+	lists, squaredErrors = make([]uint32, len(rows)), make([]float32, len(rows))
 	b.pool.For(len(b.workers), len(rows), func(worker, i int) {
 		w := &b.workers[worker]
 		w.distances = rank.Resize(w.distances, b.count())
-		centroids.Prepare(b.place(w, rows[i]), &w.query)
+		centroids.Prepare(b.point(w, rows[i]), &w.query)
 		centroids.Distances(&w.query, b.everyList, w.distances)
 		least, _ := simd.Range(w.distances)
-		lists[i], misfits[i] = uint32(max(0, slices.Index(w.distances, least))), least
+		lists[i], squaredErrors[i] = uint32(max(0, slices.Index(w.distances, least))), least
 	})
-	return lists, misfits
+	return lists, squaredErrors
 }
 
 // moveCentroids moves each centroid to the mean of its rows. One that has none restarts at a random row.
@@ -112,7 +112,7 @@ func (b *builder) moveCentroids(rows, lists []uint32, rng *rand.Rand) {
 		centroid, share := b.centroids[list*(dim+simd.Wide):][:dim+simd.Wide], 1/float32(len(members[list]))
 		clear(centroid)
 		for _, row := range members[list] {
-			p := b.place(&b.workers[worker], row)
+			p := b.point(&b.workers[worker], row)
 			for d, x := range p.Narrow {
 				centroid[d] += x * share
 			}

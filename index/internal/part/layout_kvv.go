@@ -25,7 +25,7 @@ type Lists struct {
 // Lists returns the body of a kvv part, and panics for another kind.
 func (p *Part) Lists() *Lists { return p.body.(*Lists) }
 
-// ByScore is the one order for the entries of a list.
+// ByScore is the rank order for the entries of a list.
 func ByScore(a, b table.Row) int {
 	if a.Score != b.Score {
 		return cmp.Compare(b.Score, a.Score)

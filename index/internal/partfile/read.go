@@ -94,11 +94,13 @@ func (f *File) check(ctx context.Context, source *os.File, about any) error {
 	// Reading rather than touching the mapping keeps the pages out of this process, and turns a failing disk into an error.
 	buffer, at := make([]byte, min(readSize, len(f.data))), int64(headSize)
 	for _, s := range f.Sections {
-		if s.Offset != at+padding(at) || s.Length < 0 || s.Length > end-s.Offset || len(bytes.Trim(f.data[at:s.Offset], "\x00")) > 0 {
+		if s.Offset != at+padding(at) || s.Length < 0 || s.Length > end-s.Offset ||
+			len(bytes.Trim(f.data[at:s.Offset], "\x00")) > 0 {
 			return Damaged("section %q is out of place", s.Name)
 		}
 		digest := xxhash.New()
-		if _, err := io.CopyBuffer(digest, cancellable{ctx, io.NewSectionReader(source, s.Offset, s.Length)}, buffer); err != nil {
+		section := cancellable{ctx, io.NewSectionReader(source, s.Offset, s.Length)}
+		if _, err := io.CopyBuffer(digest, section, buffer); err != nil {
 			return err
 		}
 		if digest.Sum64() != s.Checksum {
@@ -168,13 +170,15 @@ func (f *File) Settle(ctx context.Context, wanted func(section string) bool) {
 	for _, s := range f.Sections {
 		data := f.data[s.Offset/page*page : s.Offset+s.Length]
 		if wanted(s.Name) {
-			for piece := range slices.Chunk(data, touchSize) {
-				if touch(piece, int(page)); pace.Step(ctx) != nil {
+			for chunk := range slices.Chunk(data, touchSize) {
+				touch(chunk, int(page))
+				if pace.Step(ctx) != nil {
 					return
 				}
 			}
 		} else if from, to := (s.Offset+page-1)/page*page, (s.Offset+s.Length)/page*page; from < to {
-			defer unix.Madvise(f.data[from:to], unix.MADV_DONTNEED) //nolint:errcheck // only advice; last, as a fault maps its neighbours too
+			// This comes last, as a fault maps its neighbours too.
+			defer unix.Madvise(f.data[from:to], unix.MADV_DONTNEED) //nolint:errcheck // only advice
 		}
 	}
 }

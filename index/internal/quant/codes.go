@@ -120,11 +120,17 @@ func (c *Codes) clear(q *Query) []byte {
 }
 
 func (c *Codes) finish(q *Query, t *simd.Trailer) {
-	q.Offset, q.step, q.square = zeroCode*t.Sum, t.Scale, t.Bias
+	q.Offset = zeroCode * t.Sum
+	q.step = t.Scale
+	q.square = t.Bias
 	if wide := t.Wide[:len(c.Wide)]; c.Product {
-		q.Scale, q.Bias, q.Wide = -t.Scale, 0, simd.MinusDotWith(wide)
+		q.Scale = -t.Scale
+		q.Bias = 0
+		q.Wide = simd.MinusDotWith(wide)
 	} else {
-		q.Scale, q.Bias, q.Wide = -2*t.Scale, t.Bias, simd.SquaredDistanceTo(wide)
+		q.Scale = -2 * t.Scale
+		q.Bias = t.Bias
+		q.Wide = simd.SquaredDistanceTo(wide)
 	}
 }
 
@@ -152,7 +158,9 @@ func (c *Codes) MostError(q *Query, coarsest uint32, distance float64) (mean, de
 
 // roundingError takes the share of the distance that lies in the wide dimensions, which are not rounded.
 func (c *Codes) roundingError(q *Query, t *simd.Trailer, distance, wide float64) (mean, deviation float64) {
-	dim, step, queryStep := float64(c.Dim), float64(t.Scale), float64(q.step)
+	dim := float64(c.Dim)
+	step := float64(t.Scale)
+	queryStep := float64(q.step)
 	float32Error := 2e-7 * math.Abs(distance)
 	if c.Product {
 		square := dim * step * step * storedRange * storedRange / 4 // the row's, roughly

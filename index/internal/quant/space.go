@@ -64,7 +64,8 @@ func Train(g Geometry, vectors []float32) *Space {
 			lengths[i] += x * x
 		}
 	}
-	if lengths = slices.DeleteFunc(lengths, func(x float64) bool { return x == 0 }); len(lengths) > 0 {
+	lengths = slices.DeleteFunc(lengths, func(x float64) bool { return x == 0 })
+	if len(lengths) > 0 {
 		s.gain = 1 / math.Sqrt(median(lengths))
 	}
 	s.Wide = wideDimensions(squares)

@@ -59,8 +59,12 @@ func (s *Sorter) deal(keys []Key) bool {
 	if spread := scale > 0 && scale <= math.MaxFloat32; !spread {
 		return false
 	}
-	s.buckets, s.starts, s.dealt = Resize(s.buckets, len(keys)), Resize(s.starts, last+1), Resize(s.dealt, len(keys))
-	buckets, starts, dealt := s.buckets[:len(keys)], s.starts, s.dealt
+	s.buckets = Resize(s.buckets, len(keys))
+	s.starts = Resize(s.starts, last+1)
+	s.dealt = Resize(s.dealt, len(keys))
+	buckets := s.buckets[:len(keys)]
+	starts := s.starts
+	dealt := s.dealt
 	clear(starts)
 	for i, key := range keys {
 		bucket := min(last, int((key.Distance()-low)*scale))
@@ -69,7 +73,9 @@ func (s *Sorter) deal(keys []Key) bool {
 	}
 	var total, fullest uint32
 	for i, count := range starts {
-		starts[i], total, fullest = total, total+count, max(fullest, count)
+		starts[i] = total
+		total += count
+		fullest = max(fullest, count)
 	}
 	if fullest > maxBucket {
 		return false

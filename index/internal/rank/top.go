@@ -36,7 +36,8 @@ func (t *Top) Room(n int) (distances []float32, rows []uint32) {
 
 // Added takes the first n candidates written to Room.
 func (t *Top) Added(n int) {
-	if t.count += n; t.count >= 2*t.k+64 {
+	t.count += n
+	if t.count >= 2*t.k+64 {
 		t.trim(t.slack())
 	}
 }

@@ -194,7 +194,8 @@ func (s *Sorter) Each(part int, visit func(key string, payloads []byte) error) e
 			}
 			payloads = payloads[:0]
 		}
-		key, payloads = append(key[:0], next...), append(payloads, payload...)
+		key = append(key[:0], next...)
+		payloads = append(payloads, payload...)
 		return nil
 	}
 	if err := s.merge(s.runs[part], take); err != nil {

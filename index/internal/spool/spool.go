@@ -75,7 +75,8 @@ func (s *Spool) Len() int64 { return s.written + int64(len(s.held)) }
 
 // Append adds bytes.
 func (s *Spool) Append(data []byte) {
-	if s.held = append(s.held, data...); len(s.held) >= heldBytes {
+	s.held = append(s.held, data...)
+	if len(s.held) >= heldBytes {
 		s.flush()
 	}
 }
@@ -114,7 +115,8 @@ func (s *Spool) Whole() ([]byte, error) {
 	if s.written == 0 {
 		return s.held, nil
 	}
-	if s.flush(); s.group.err != nil {
+	s.flush()
+	if s.group.err != nil {
 		return nil, s.group.err
 	}
 	var err error

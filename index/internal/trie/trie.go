@@ -44,7 +44,8 @@ func (m Map[T]) Get(key uint32) *T {
 func (m Map[T]) GetAll(keys []uint32, out []*T) {
 	at := unsafe.Slice((*unsafe.Pointer)(unsafe.Pointer(unsafe.SliceData(out))), len(out))[:len(keys)]
 	for i, key := range keys {
-		if at[i] = unsafe.Pointer(m.root); key>>m.shift >= fanout {
+		at[i] = unsafe.Pointer(m.root)
+		if key>>m.shift >= fanout {
 			at[i] = nil
 		}
 	}
@@ -93,7 +94,9 @@ func (m Map[T]) Edit() Editor[T] { return Editor[T]{m, m.root} }
 // Set gives a key its value.
 func (e *Editor[T]) Set(key uint32, value *T) {
 	for key>>e.shift >= fanout {
-		e.root, e.shared, e.shift = raise(e.root), raise(e.shared), e.shift+levelBits
+		e.root = raise(e.root)
+		e.shared = raise(e.shared)
+		e.shift += levelBits
 	}
 	e.root = own(e.root, e.shared)
 	n, shared := e.root, e.shared

@@ -33,7 +33,9 @@ func (ix *Index) Search(scorer *Scorer, allow []uint64, threshold float64, visit
 	}
 	s, _ := searches.Get().(*search)
 	defer s.release()
-	s.ix, s.scorer, s.allow = ix, scorer, allow
+	s.ix = ix
+	s.scorer = scorer
+	s.allow = allow
 	s.openCursors()
 	for more := true; more && !s.damaged && s.nextWindow(); {
 		if rows, scores := s.scoreWindow(threshold); len(rows) > 0 && !s.damaged {
@@ -79,7 +81,12 @@ var searches = sync.Pool{New: func() any { return new(search) }}
 
 func (s *search) release() {
 	clear(s.cursors)
-	s.ix, s.scorer, s.allow, s.damaged, s.cursors, s.end = nil, nil, nil, false, s.cursors[:0], 0
+	s.ix = nil
+	s.scorer = nil
+	s.allow = nil
+	s.damaged = false
+	s.cursors = s.cursors[:0]
+	s.end = 0
 	searches.Put(s)
 }
 
@@ -95,7 +102,9 @@ func (s *search) openCursors() {
 		if !rowsFit || !blocksFit || len(blocks) != len(rows)/blockPostings*blockSize {
 			s.damaged = true
 		}
-		s.cursors = append(s.cursors, cursor{idf: s.scorer.idfs[i], first: int(ix.postingStarts[w]), rows: rows, blocks: blocks})
+		s.cursors = append(s.cursors, cursor{
+			idf: s.scorer.idfs[i], first: int(ix.postingStarts[w]), rows: rows, blocks: blocks,
+		})
 	}
 }
 
@@ -116,7 +125,9 @@ func (s *search) nextWindow() bool {
 	s.byBound = s.byBound[:0]
 	for i := range s.cursors {
 		c := &s.cursors[i]
-		if c.from, c.to = c.to, seek(c.rows, c.to, uint32(s.end)); c.from < c.to {
+		c.from = c.to
+		c.to = seek(c.rows, c.to, uint32(s.end))
+		if c.from < c.to {
 			c.bound = s.bound(c)
 			s.byBound = append(s.byBound, c)
 		}
@@ -148,7 +159,9 @@ func (s *search) scoreWindow(threshold float64) ([]uint32, []float64) {
 	floor := threshold * (1 - roundingSlack)
 	weak, weakSum := 0, 0.0
 	for _, c := range s.byBound {
-		if c.below, c.probed = weakSum, weakSum+c.bound < floor; c.probed {
+		c.below = weakSum
+		c.probed = weakSum+c.bound < floor
+		if c.probed {
 			weak, weakSum = weak+1, weakSum+c.bound
 		}
 	}
@@ -177,7 +190,9 @@ func (s *search) scoreWindow(threshold float64) ([]uint32, []float64) {
 
 // accumulate adds a word's weights to the sums of all its allowed rows in the window.
 func (s *search) accumulate(c *cursor) {
-	ix, start, size := s.ix, uint32(s.start), uint32(s.end-s.start)
+	ix := s.ix
+	start := uint32(s.start)
+	size := uint32(s.end - s.start)
 	for i, row := range c.rows[c.from:c.to] {
 		at := row - start
 		if at >= size {
@@ -212,7 +227,8 @@ func (s *search) collect(floor float64) ([]uint32, []float64) {
 func (s *search) probe(c *cursor, rows []uint32, scores []float64) {
 	at, postings := c.from, c.rows[:c.to]
 	for i, row := range rows {
-		if at = seek(postings, at, row); at == len(postings) {
+		at = seek(postings, at, row)
+		if at == len(postings) {
 			return
 		}
 		if postings[at] == row {

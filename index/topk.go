@@ -16,7 +16,7 @@ type scored struct {
 	score float64
 }
 
-// ranking is the one order over the slots of a snapshot.
+// ranking is the rank order over the slots of a snapshot.
 type ranking struct {
 	table *Snapshot
 	space *ids.Space
@@ -45,7 +45,7 @@ func (r ranking) hits(a *arena.Arena, rows []scored) []table.Hit {
 	return hits
 }
 
-// best keeps the first rows in the one order, as many as its slice has room for. Once full, it is a heap with
+// best keeps the first rows in rank order, as many as its slice has room for. Once full, it is a heap with
 // the worst on top.
 type best struct {
 	ranking
@@ -69,7 +69,8 @@ func (b *best) wants(row scored) bool {
 func (b *best) offer(row scored) {
 	switch {
 	case !b.full():
-		if b.rows = append(b.rows, row); b.full() {
+		b.rows = append(b.rows, row)
+		if b.full() {
 			for i := len(b.rows)/2 - 1; i >= 0; i-- {
 				b.sink(i, b.rows[i])
 			}

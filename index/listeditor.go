@@ -11,7 +11,7 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// listEditor holds one list at a time, in the one order, while updates change it.
+// listEditor holds one list at a time, in rank order, while updates change it.
 type listEditor struct {
 	*applier
 	width      int // fields to an entry
@@ -30,7 +30,9 @@ func (e *listEditor) load(t *target) {
 		e.loadPart(t.part, uint32(from), int(to-from))
 	} else if t.exists() {
 		l := t.change.list
-		e.values, e.scores, e.fields = append(e.values, l.values...), append(e.scores, l.wide...), append(e.fields, l.fields...)
+		e.values = append(e.values, l.values...)
+		e.scores = append(e.scores, l.wide...)
+		e.fields = append(e.fields, l.fields...)
 		for _, score := range l.narrow {
 			e.scores = append(e.scores, float64(score))
 		}
@@ -38,7 +40,8 @@ func (e *listEditor) load(t *target) {
 }
 
 func (e *listEditor) loadPart(p *heldPart, from uint32, n int) {
-	e.scores, e.fields = slices.Grow(e.scores, n)[:n], slices.Grow(e.fields, n*e.width)[:n*e.width]
+	e.scores = slices.Grow(e.scores, n)[:n]
+	e.fields = slices.Grow(e.fields, n*e.width)[:n*e.width]
 	p.Lists().Scores.Read(from, e.scores)
 	for i := 0; i < n && e.width > 0; i++ {
 		p.ReadFields(nil, from+uint32(i), e.fieldsOf(i))
@@ -76,7 +79,9 @@ func (e *listEditor) seal() *change {
 func (e *listEditor) fieldsOf(i int) []value.Value { return e.fields[i*e.width:][:e.width] }
 
 func (e *listEditor) truncate(n int) {
-	e.values, e.scores, e.fields = e.values[:n], e.scores[:n], e.fields[:n*e.width]
+	e.values = e.values[:n]
+	e.scores = e.scores[:n]
+	e.fields = e.fields[:n*e.width]
 }
 
 // indexOf returns where a value is in the list, or -1.
@@ -89,8 +94,10 @@ func (e *listEditor) indexOf(id string) int {
 }
 
 func (e *listEditor) remove(i int) {
-	e.values, e.scores = slices.Delete(e.values, i, i+1), slices.Delete(e.scores, i, i+1)
-	e.fields, e.dirty = slices.Delete(e.fields, i*e.width, (i+1)*e.width), true
+	e.values = slices.Delete(e.values, i, i+1)
+	e.scores = slices.Delete(e.scores, i, i+1)
+	e.fields = slices.Delete(e.fields, i*e.width, (i+1)*e.width)
+	e.dirty = true
 }
 
 // insert adds an entry that is not in the list, and then applies keep.
@@ -102,8 +109,10 @@ func (e *listEditor) insert(id string, score float64, fields []value.Value) {
 	if e.schema.Keep > 0 && at >= e.schema.Keep {
 		return
 	}
-	e.values, e.scores = slices.Insert(e.values, at, e.dictionary.Add(id)), slices.Insert(e.scores, at, score)
-	e.fields, e.dirty = slices.Insert(e.fields, at*e.width, fields...), true
+	e.values = slices.Insert(e.values, at, e.dictionary.Add(id))
+	e.scores = slices.Insert(e.scores, at, score)
+	e.fields = slices.Insert(e.fields, at*e.width, fields...)
+	e.dirty = true
 	if e.schema.Keep > 0 {
 		e.truncate(min(len(e.values), e.schema.Keep))
 	}
@@ -124,12 +133,14 @@ func (e *listEditor) apply(u *table.Update) {
 
 func (e *listEditor) set(u *table.Update) {
 	at, version := e.indexOf(u.Value), e.schema.VersionOf(u.Fields)
-	if at < 0 && u.Op == table.Patch || at >= 0 && version < e.schema.VersionOf(e.fieldsOf(at)) || e.tombstones.Cover(u.Value, version) {
+	stale := at >= 0 && version < e.schema.VersionOf(e.fieldsOf(at))
+	if at < 0 && u.Op == table.Patch || stale || e.tombstones.Cover(u.Value, version) {
 		return
 	}
 	score, fields := u.Score, make([]value.Value, e.width)
 	if at >= 0 {
-		if copy(fields, e.fieldsOf(at)); u.Op == table.Patch && !u.ScoreGiven {
+		copy(fields, e.fieldsOf(at))
+		if u.Op == table.Patch && !u.ScoreGiven {
 			score = e.scores[at]
 		}
 		e.remove(at)
