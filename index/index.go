@@ -1,12 +1,3 @@
-// Package index holds Trawl's tables: it builds their parts, serves them where they are mapped, lays updates
-// over them, and folds those into new parts. docs/format.md describes the files.
-//
-// Inside the package a key is known by its slot. The rows of the opened parts take the first slots, part after
-// part, each part starting at a multiple of 64 so that one bitset covers them all; keys that updates add take the
-// slots after those. A slot keeps its key for as long as the parts are open, and the overlay maps slots to
-// what has become of them.
-//
-// The functions take types that only this module can name: programs use packages engine and sdk.
 package index
 
 import (

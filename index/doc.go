@@ -1,0 +1,56 @@
+// Package index holds Trawl's tables: it builds their parts, serves them where they are mapped, lays updates over
+// them, and folds those into new parts. It knows nothing of DAGs, releases or the network.
+//
+// Not a stable API: it may change in any release. Programs use packages engine and sdk.
+//
+// # A table's life
+//
+// A table is hash-partitioned into parts, each one immutable file (docs/format.md).
+//
+//   - A [Builder] sorts rows by part and key (build.go), settles repeated keys (duplicates.go) and writes the parts
+//     side by side (output.go).
+//   - [Open] maps some parts (files.go), gives the ids of a memory table their handles (warm.go) and returns a
+//     [Snapshot] (snapshot.go).
+//   - [Snapshot.Apply] returns a new snapshot that shares the parts and has a larger overlay of updates (apply.go,
+//     change.go, listeditor.go). The old one stays as it was, so readers take no locks.
+//   - [Snapshot.Fold] is compaction: it reads parts and overlay in key order (iterator.go) and writes new parts
+//     (fold.go).
+//
+// # Slots
+//
+// Inside the package a key is known by its slot (slots.go). The rows of the opened parts take the first slots, part
+// after part, each part starting at a multiple of 64 so that one bitset covers them all; keys that updates add take
+// the slots after those. A slot keeps its key for as long as the parts are open, and the overlay maps slots to what
+// has become of them (row.go). A row whose vector or text an update has changed is unindexed until the next fold:
+// searches skip it in its part's index, and score it directly.
+//
+// # Kinds
+//
+// What differs between kinds of table is behind the interfaces kind (kind.go) and part.Layout; see
+// docs/adding-a-table-kind.md. Each kind has a concrete reader, which answers an interface of package table:
+//
+//   - kv (kind_kv.go) fetches fields (fetch.go), filters (filter.go, matcher.go) and searches (search.go,
+//     wordstats.go, topk.go).
+//   - kvv (kind_kvv.go) fetches lists (lists.go).
+//   - dense (kind_dense.go) finds nearest neighbours (nearest.go) that pass a filter (nearest_filter.go), whose
+//     conditions on kv tables become one bitset (allow.go).
+//
+// # Sub-folders
+//
+// Package vector is the nearest-neighbour index and exact scoring. The rest is under internal:
+//
+//	part       writes and reads one part
+//	partfile   a part's container: named sections with checksums
+//	column     the encodings of keys, values and fields
+//	invert     the inverted index of a field
+//	words      the tokenizer, and the BM25 index of a text field
+//	blob       the flat arrays of invert and words
+//	sorter     the external sort of a build
+//	spool      holds a section until its part is written
+//	trie       the persistent map of the overlay
+//	bitcache   the cache of filter bitsets, which updates patch
+//	hnsw, ivf  the graph and the inverted lists of package vector
+//	quant      their quantized codes
+//	rank       their top-k selection and sort
+//	flat       their aligned arrays
+package index
