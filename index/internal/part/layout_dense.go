@@ -16,6 +16,8 @@ import (
 // Dense is the layout of a dense table.
 type Dense struct{}
 
+var _ Layout = Dense{}
+
 // Vectors is the body of a dense part.
 type Vectors struct {
 	ANN *vector.Index

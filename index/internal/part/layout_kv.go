@@ -9,6 +9,8 @@ import (
 // KV is the layout of a kv table. It has no body, and it alone indexes the fields that ask for it.
 type KV struct{}
 
+var _ Layout = KV{}
+
 func (KV) resolve(s *ResolvedSchema) error {
 	s.indexesFields = true
 	for i, f := range s.Fields {

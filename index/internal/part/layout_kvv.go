@@ -15,6 +15,8 @@ const mostValueTerms = 1 << 22
 // KVV is the layout of a kvv table.
 type KVV struct{}
 
+var _ Layout = KVV{}
+
 // Lists is the body of a kvv part.
 type Lists struct {
 	Starts column.Ints // of each row's entries
