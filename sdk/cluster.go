@@ -31,12 +31,13 @@ func (c *Client) follow(config Config) error {
 	}
 	starting, settle := context.WithTimeout(context.Background(), firstListWithin)
 	c.cluster = &cluster{name: name, settled: starting.Done(), settle: settle}
-	c.cluster.directory = discovery.Follow(discovery.Options{Servers: config.ZooKeeper, Cluster: name, Changed: func(members []discovery.Member) {
+	changed := func(members []discovery.Member) {
 		if len(members) > 0 {
 			_ = c.pool.SetAddresses(discovery.Addresses(members)) // it keeps those that are sound
 		}
 		settle()
-	}})
+	}
+	c.cluster.directory = discovery.Follow(discovery.Options{Servers: config.ZooKeeper, Cluster: name, Changed: changed})
 	return nil
 }
 

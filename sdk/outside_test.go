@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,12 +28,18 @@ func runGo(t *testing.T, dir string, args ...string) string {
 	return string(out)
 }
 
+// The test lists what may be linked, so that a package which moves cannot slip past it.
 func TestTheSDKLinksNoneOfTheEngine(t *testing.T) {
-	for path := range strings.FieldsSeq(runGo(t, ".", "list", "-deps", "./...")) {
-		for _, heavy := range []string{module + "/index", module + "/dag", module + "/operators", module + "/internal/node", "kafka", "parquet", "aws", "bbolt"} {
-			if strings.Contains(path, heavy) {
-				t.Errorf("the SDK links %s", path)
-			}
+	allowed := []string{
+		module + "/sdk", module + "/internal/base", module + "/internal/discovery", module + "/internal/query",
+		module + "/internal/rpc/client", module + "/internal/table", module + "/internal/wire",
+		"github.com/agnivade/levenshtein", "github.com/cespare/xxhash", "github.com/go-zookeeper/zk",
+		"github.com/google/flatbuffers", "golang.org/x", "google.golang.org",
+	}
+	linked := runGo(t, ".", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "./...")
+	for path := range strings.FieldsSeq(linked) {
+		if !slices.ContainsFunc(allowed, func(folder string) bool { return strings.HasPrefix(path+"/", folder+"/") }) {
+			t.Errorf("the SDK links %s", path)
 		}
 	}
 }

@@ -60,7 +60,7 @@ func (c *Client) Query(ctx context.Context, request Request) (*Response, error) 
 	r, hasSpare := new(Response), c.pool.Len() > 1 && request.Why == nil // why has a deadline of its own
 	err := c.try(ctx, func(conn *client.Conn) (bool, error) {
 		r.answer = wire.Answer{}
-		message, err := wire.EncodeQuery(&inner, patience(ctx))
+		message, err := wire.EncodeQuery(&inner, timeLeft(ctx))
 		if err != nil {
 			return false, err
 		}
@@ -83,7 +83,7 @@ func (c *Client) Query(ctx context.Context, request Request) (*Response, error) 
 	return r, nil
 }
 
-func patience(ctx context.Context) time.Duration {
+func timeLeft(ctx context.Context) time.Duration {
 	if deadline, ok := ctx.Deadline(); ok {
 		return max(time.Until(deadline), 1)
 	}
