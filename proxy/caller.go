@@ -7,10 +7,16 @@ import (
 
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/wire"
+	"github.com/trawl/trawl/internal/wire/fb"
 )
 
-// traffic counts for the node's status.
-type traffic struct{ calls, sent, received, secondTries, served, shed atomic.Int64 }
+// caller calls the replicas of other shards.
+type caller struct {
+	budget    budget
+	latencies [callKinds]latency
+
+	calls, sent, received, secondTries atomic.Int64 // for the status
+}
 
 // budget holds second tries to a tenth of all calls, beyond a burst, so that they cannot
 // finish off a shard that is struggling. It counts what is owed, in calls.
@@ -60,36 +66,36 @@ type outcome struct {
 }
 
 // call asks one replica and, if that fails or is slow, one other. ctx has a deadline.
-func (p *Proxy) call(ctx context.Context, replicas []replica, k kind, message []byte) outcome {
-	p.budget.earn()
-	first := choose(replicas, nil)
-	if len(replicas) == 1 {
-		return p.attempt(ctx, first, k, message)
+func (c *caller) call(ctx context.Context, to *replicas, kind fb.CallKind, message []byte) outcome {
+	c.budget.earn()
+	first := to.choose(nil)
+	if len(to.members) == 1 {
+		return c.attempt(ctx, first, kind, message)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	again := func() outcome {
-		p.traffic.secondTries.Add(1)
-		return p.attempt(ctx, choose(replicas, first), k, message)
+		c.secondTries.Add(1)
+		return c.attempt(ctx, to.choose(first.conn), kind, message)
 	}
 	deadline, _ := ctx.Deadline()
 	failed, hedged := make(chan struct{}), make(chan outcome, 1)
-	hedge := time.AfterFunc(min(p.latencies[k].unusual(), time.Until(deadline)/4), func() {
+	hedge := time.AfterFunc(min(c.latencies[kind].unusual(), time.Until(deadline)/4), func() {
 		defer close(hedged)
-		if !p.mayHedge(ctx, first, failed) {
+		if !c.mayHedge(ctx, first, failed) {
 			return
 		}
 		if o := again(); o.err == nil {
-			first.shun()
+			first.conn.Eject()
 			hedged <- o
 			cancel()
 		}
 	})
-	o := p.attempt(ctx, first, k, message)
+	o := c.attempt(ctx, first, kind, message)
 	begun := !hedge.Stop()
 	switch {
 	case o.err == nil:
-	case !begun && mayRetry(o.err) && p.budget.take(burstIfFailed):
+	case !begun && mayRetry(o.err) && c.budget.take(burstIfFailed):
 		return again()
 	case begun:
 		if mayRetry(o.err) {
@@ -105,11 +111,11 @@ func (p *Proxy) call(ctx context.Context, replicas []replica, k kind, message []
 }
 
 // mayHedge waits, if slow calls have spent their budget, until this one is as good as failed.
-func (p *Proxy) mayHedge(ctx context.Context, slow *peer, failed <-chan struct{}) bool {
-	if p.budget.take(burstIfSlow) {
+func (c *caller) mayHedge(ctx context.Context, slow *member, failed <-chan struct{}) bool {
+	if c.budget.take(burstIfSlow) {
 		return true
 	}
-	slow.shun()
+	slow.conn.Eject()
 	deadline, _ := ctx.Deadline()
 	select {
 	case <-ctx.Done():
@@ -117,7 +123,7 @@ func (p *Proxy) mayHedge(ctx context.Context, slow *peer, failed <-chan struct{}
 	case <-failed:
 	case <-time.After(time.Until(deadline) / 2):
 	}
-	return p.budget.take(burstIfFailed)
+	return c.budget.take(burstIfFailed)
 }
 
 func mayRetry(err error) bool {
@@ -125,21 +131,20 @@ func mayRetry(err error) bool {
 	return code == fault.Unavailable || code == fault.Internal
 }
 
-func (p *Proxy) attempt(ctx context.Context, to *peer, k kind, message []byte) (o outcome) {
+func (c *caller) attempt(ctx context.Context, to *member, kind fb.CallKind, message []byte) (o outcome) {
 	began := time.Now()
-	o.err = to.conn.Call(ctx, callMethod, message, func(reply []byte) (bool, error) {
+	o.err = to.conn.Call(ctx, wire.ShardCallMethod, message, func(reply []byte) (bool, error) {
 		o.reply = reply
 		return false, wire.Root(reply).ReplyErr()
 	})
-	p.traffic.calls.Add(1)
-	p.traffic.sent.Add(int64(len(message)))
-	p.traffic.received.Add(int64(len(o.reply)))
+	c.calls.Add(1)
+	c.sent.Add(int64(len(message)))
+	c.received.Add(int64(len(o.reply)))
 	switch {
 	case o.err == nil:
-		p.latencies[k].observe(time.Since(began))
+		c.latencies[kind].observe(time.Since(began))
 	case fault.From(o.err).Code == fault.Unavailable:
-		to.shun()
-		to.greetSoon()
+		to.beatSoon() // the connection has ejected it
 	}
 	return o
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/internal/rpc/client"
 	"github.com/trawl/trawl/internal/testutil/testbin"
+	"github.com/trawl/trawl/internal/wire"
 )
 
 func exported(t testing.TB, n node.Querier, table string) []string {
@@ -170,9 +171,9 @@ func TestNodesChooseShardsAndCallUnderTokensAndTLS(t *testing.T) {
 	if got := exported(t, nodes[0], "items"); len(got) != shopItems || countItems(nodes[1]) != shopItems {
 		t.Errorf("%d rows were exported", len(got))
 	}
-	conn := must(client.Dial(nodes[0].Status().Members[0].RPC, client.Credentials{Token: "reader", TLS: must(trust(d.config()))}))
+	conn := must(client.Dial(nodes[0].Status().Members[0].RPC, client.Credentials{Token: "reader", TLS: must(trustInMembers(d.config()))}))
 	defer conn.Close()
-	for _, method := range []string{callMethod, greetMethod} {
+	for _, method := range []string{wire.ShardCallMethod, wire.HeartbeatMethod} {
 		wantError(t, conn.Call(t.Context(), method, nil, nil), fault.Unauthorized, auth.AdminVariable)
 	}
 

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 
 	"github.com/trawl/trawl/internal/base/fault"
 )
@@ -26,16 +25,15 @@ func (p *Proxy) Export(ctx context.Context, name string, w io.Writer) error {
 	if !own.Sharded(t) {
 		return own.Export(ctx, name, w)
 	}
-	r := p.routes.Load()
-	if lacking := r.lacking(own.Release(), p.cluster.Shards, true); len(lacking) > 0 {
-		return fault.New(fault.Unavailable, "no replica of shard %d is serving release %s", lacking[0], own.Release())
+	r := p.cluster.routes.Load()
+	if lacking := r.lacking(own.Release(), p.cluster.shards, true); len(lacking) > 0 {
+		return errNoReplica(lacking[0], own.Release())
 	}
-	for shard := range p.cluster.Shards {
-		if replicas := r.replicas[place{own.Release(), shard}]; shard == r.shard {
+	for shard := range p.cluster.shards {
+		if shard == r.shard {
 			err = own.Export(ctx, name, w)
 		} else {
-			chosen := choose(replicas, nil)
-			base := replicas[slices.IndexFunc(replicas, func(re replica) bool { return re.peer == chosen })].url
+			base := r.replicas[assignment{own.Release(), shard}].choose(nil).url
 			err = p.download(ctx, base+"/v1/tables/"+url.PathEscape(name)+"/rows?shard_of="+own.Release(), w)
 		}
 		if err != nil {

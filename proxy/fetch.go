@@ -10,67 +10,74 @@ import (
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/wire"
+	"github.com/trawl/trawl/internal/wire/fb"
 )
 
-// The slots of the reply to a fetch. Slot 0 is a failure, as in every reply.
+// The slots of a RowsReply, a VectorsReply and a ListsReply, after their failure.
 const (
-	fetchedFound   = iota + 1 // rows and vectors: whether each key has one
-	fetchedColumns            // of rows, or of the entries of all lists end to end
-	fetchedLengths            // lists: how many entries each gives, and how many it has
-	fetchedValues
-	fetchedNarrow // the scores of entries, or vectors end to end
-	fetchedWide
+	rowsFound, rowsColumns       = 1, 2
+	vectorsFound, vectorsNumbers = 1, 2
 )
 
-// fetch is a step that reads some keys of a table.
+const (
+	listsLengths = iota + 1
+	listsTotals
+	listsValues
+	listsColumns
+	listsNarrow
+	listsWide
+)
+
+// fetch is a round that reads some keys of a table.
 type fetch struct {
-	*step
-	places [][]int32 // by shard, where its keys stand among all
-	own    []ids.Handle
+	*round
+	indexes [][]int32 // by shard, where its keys stand among all
+	own     []ids.Handle
 }
 
-var placesKind = arena.NewKind[[]int32]()
+var indexesKind = arena.NewKind[[]int32]()
 
 // newFetch deals keys out to their shards, and readies the calls to the others.
-func (v *view) newFetch(c *table.Call, k kind, t int, keys []ids.Handle, first int, fields []int) fetch {
-	f := fetch{step: v.newStep(c, k), places: placesKind.Make(c.Arena, v.shards())}
-	owners, counts := arena.Dirty[int32](c.Arena, len(keys)), arena.Make[int](c.Arena, v.shards())
+func (v *view) newFetch(c *table.Call, kind fb.CallKind, t int, keys []ids.Handle, first int, fields []int) fetch {
+	f := fetch{round: v.newRound(c, kind), indexes: indexesKind.Make(c.Arena, v.Count())}
+	owners, counts := arena.Dirty[int32](c.Arena, len(keys)), arena.Make[int](c.Arena, v.Count())
 	for i, h := range keys {
 		// Shards divide parts, so a hash's shard is also that of its part.
-		owners[i] = int32(ids.Part(c.IDs.ID(h), v.shards()))
+		owners[i] = int32(ids.Part(c.IDs.ID(h), v.Count()))
 		counts[owners[i]]++
 	}
 	for shard, count := range counts {
-		f.places[shard] = arena.Dirty[int32](c.Arena, count)[:0]
+		f.indexes[shard] = arena.Dirty[int32](c.Arena, count)[:0]
 	}
 	for i, shard := range owners {
-		f.places[shard] = append(f.places[shard], int32(i))
+		f.indexes[shard] = append(f.indexes[shard], int32(i))
 	}
 	wanted := arena.Dirty[int32](c.Arena, len(fields))
 	for i, field := range fields {
 		wanted[i] = int32(field)
 	}
-	for shard, places := range f.places {
-		if theirs := batch.Gather(c.Arena, keys, places); shard == v.shard {
+	for shard, indexes := range f.indexes {
+		if theirs := batch.Gather(c.Arena, keys, indexes); shard == v.shard {
 			f.own = theirs
 		} else if len(theirs) > 0 {
-			packed, b := ids.Packed{Keys: arena.Dirty[uint64](c.Arena, len(theirs))[:0]}, wire.NewBuilder()
+			packed := ids.Packed{Keys: arena.Dirty[uint64](c.Arena, len(theirs))[:0]}
 			c.IDs.Pack(&packed, theirs)
-			f.send(b, shard, t, first, [callSlots]wire.Offset{callKeys: putPacked(b, packed), callFields: wire.PutVector(b, wanted)})
+			b := wire.NewBuilder()
+			f.add(b, shard, callBody{table: t, first: first, keys: b.PutPacked(packed), fields: wire.PutVector(b, wanted)})
 		}
 	}
 	return f
 }
 
 // readFound returns a byte for each of n keys, or none if the reply is damaged.
-func readFound(reply wire.Table, n int) []byte {
-	if found := wire.Vector[byte](reply, fetchedFound); reply.Require(len(found) == n) {
+func readFound(reply wire.Table, slot, n int) []byte {
+	if found := wire.Vector[byte](reply, slot); reply.Require(len(found) == n) {
 		return found
 	}
 	return nil
 }
 
-// rows is a sharded kv table. Its Search is of this node's shard alone.
+// rows is a sharded kv table. Its Search is of this server's shard alone.
 type rows struct {
 	table.Rows
 	view  *view
@@ -81,7 +88,7 @@ type rows struct {
 func (*rows) Match(*table.Call, *table.Predicate, int) (*ids.Set, error) { return nil, nil }
 
 func (r *rows) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []value.Column, error) {
-	f := r.view.newFetch(c, fetchRows, r.table, keys, 0, fields)
+	f := r.view.newFetch(c, fb.CallKindRows, r.table, keys, 0, fields)
 	ownFound, ownColumns, err := r.Rows.Fetch(c, f.own, fields)
 	if err != nil || len(f.own) == len(keys) {
 		return ownFound, ownColumns, err
@@ -91,19 +98,19 @@ func (r *rows) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []
 		columns[i] = value.NewColumn(c.Arena, ownColumns[i].Type, len(keys))
 		columns[i].Null = batch.Repeat(c.Arena, true, len(keys))
 	}
-	for row, at := range f.places[f.shard] {
+	for row, at := range f.indexes[f.shard] {
 		found[at] = ownFound[row]
 		for i := range columns {
 			columns[i].Set(int(at), ownColumns[i].At(row))
 		}
 	}
-	return found, columns, f.take(nil, func(shard int, reply wire.Table) {
-		places := f.places[shard]
-		for row, has := range readFound(reply, len(places)) {
-			found[places[row]] = has != 0
+	return found, columns, f.run(nil, func(shard int, reply wire.Table) {
+		indexes := f.indexes[shard]
+		for row, has := range readFound(reply, rowsFound, len(indexes)) {
+			found[indexes[row]] = has != 0
 		}
-		for i, column := range readColumns(reply, fetchedColumns, len(fields), len(places)) {
-			for row, at := range places {
+		for i, column := range readColumns(reply, rowsColumns, len(fields), len(indexes)) {
+			for row, at := range indexes {
 				columns[i].Set(int(at), column.At(c.Arena, row))
 			}
 		}
@@ -111,10 +118,14 @@ func (r *rows) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []
 }
 
 func putRows(b *wire.Builder, found []bool, columns []value.Column) wire.Offset {
-	return b.PutTable([]wire.Offset{fetchedFound: wire.PutVector(b, found), fetchedColumns: putColumns(b, columns)})
+	foundAt, columnsAt := wire.PutVector(b, found), putColumns(b, columns)
+	fb.RowsReplyStart(b.Builder)
+	fb.RowsReplyAddFound(b.Builder, foundAt)
+	fb.RowsReplyAddColumns(b.Builder, columnsAt)
+	return fb.RowsReplyEnd(b.Builder)
 }
 
-// vectors is a sharded dense table. Its Nearest is of this node's shard alone. Shards agree
+// vectors is a sharded dense table. Its Nearest is of this server's shard alone. Shards agree
 // on Dim, since each sees every update.
 type vectors struct {
 	table.Vectors
@@ -123,7 +134,7 @@ type vectors struct {
 }
 
 func (d *vectors) Fetch(c *table.Call, keys []ids.Handle) ([][]float32, error) {
-	f := d.view.newFetch(c, fetchVectors, d.table, keys, 0, nil)
+	f := d.view.newFetch(c, fb.CallKindVectors, d.table, keys, 0, nil)
 	own, err := d.Vectors.Fetch(c, f.own)
 	if err != nil || len(f.own) == len(keys) {
 		return own, err
@@ -132,14 +143,15 @@ func (d *vectors) Fetch(c *table.Call, keys []ids.Handle) ([][]float32, error) {
 	if dim == 0 {
 		return all, nil
 	}
-	for row, at := range f.places[f.shard] {
+	for row, at := range f.indexes[f.shard] {
 		all[at] = own[row]
 	}
-	return all, f.take(nil, func(shard int, reply wire.Table) {
-		places, numbers := f.places[shard], wire.Vector[float32](reply, fetchedNarrow)
-		for row, has := range readFound(reply, len(places)) {
+	return all, f.run(nil, func(shard int, reply wire.Table) {
+		indexes, numbers := f.indexes[shard], wire.Vector[float32](reply, vectorsNumbers)
+		for row, has := range readFound(reply, vectorsFound, len(indexes)) {
 			if has != 0 && reply.Require(len(numbers) >= dim) {
-				all[places[row]], numbers = numbers[:dim:dim], numbers[dim:]
+				all[indexes[row]] = numbers[:dim:dim]
+				numbers = numbers[dim:]
 			}
 		}
 	})
@@ -148,9 +160,14 @@ func (d *vectors) Fetch(c *table.Call, keys []ids.Handle) ([][]float32, error) {
 func putVectors(b *wire.Builder, a *arena.Arena, vectors [][]float32, dim int) wire.Offset {
 	found, numbers := arena.Dirty[bool](a, len(vectors)), arena.Dirty[float32](a, len(vectors)*dim)[:0]
 	for i, vector := range vectors {
-		found[i], numbers = vector != nil, append(numbers, vector...)
+		found[i] = vector != nil
+		numbers = append(numbers, vector...)
 	}
-	return b.PutTable([]wire.Offset{fetchedFound: wire.PutVector(b, found), fetchedNarrow: wire.PutVector(b, numbers)})
+	foundAt, numbersAt := wire.PutVector(b, found), wire.PutVector(b, numbers)
+	fb.VectorsReplyStart(b.Builder)
+	fb.VectorsReplyAddFound(b.Builder, foundAt)
+	fb.VectorsReplyAddVectors(b.Builder, numbersAt)
+	return fb.VectorsReplyEnd(b.Builder)
 }
 
 // lists is a sharded kvv table.
@@ -160,22 +177,24 @@ type lists struct {
 }
 
 func (l *lists) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([]table.List, error) {
-	f := l.view.newFetch(c, fetchLists, l.table, keys, first, fields)
+	f := l.view.newFetch(c, fb.CallKindLists, l.table, keys, first, fields)
 	local := l.view.View.Lists(l.table)
 	if len(f.own) == len(keys) {
 		return local.Fetch(c, keys, first, fields)
 	}
-	all, none := table.ListKind.Make(c.Arena, len(keys)), entryColumns(c.Arena, l.view.Catalog().Schemas[l.table], fields, 0)
+	all := table.ListKind.Make(c.Arena, len(keys))
+	none := entryColumns(c.Arena, l.view.Catalog().Schemas[l.table], fields, 0)
 	for i := range all {
 		all[i].Fields = none // for a shard that does not answer
 	}
-	if err := f.take(nil, func(shard int, reply wire.Table) { readLists(c, reply, len(fields), f.places[shard], all) }); err != nil {
+	err := f.run(nil, func(shard int, reply wire.Table) { readLists(c, reply, len(fields), f.indexes[shard], all) })
+	if err != nil {
 		return nil, err
 	}
 	// These come last, as what their fetch brings into the cache would not outlast the wait.
 	own, err := local.Fetch(c, f.own, first, fields)
 	for row := range own {
-		all[f.places[f.shard][row]] = own[row]
+		all[f.indexes[f.shard][row]] = own[row]
 	}
 	return all, err
 }
@@ -191,7 +210,8 @@ func entryColumns(a *arena.Arena, schema *table.Schema, fields []int, n int) []v
 // putLists writes lists of so many entries in all, with their scores in the narrowest form
 // that suits them all.
 func putLists(b *wire.Builder, c *table.Call, lists []table.List, entries int, columns []value.Column) wire.Offset {
-	lengths, values := arena.Dirty[uint32](c.Arena, 2*len(lists)), ids.Packed{Keys: arena.Dirty[uint64](c.Arena, entries)[:0]}
+	lengths, totals := arena.Dirty[uint32](c.Arena, len(lists)), arena.Dirty[uint32](c.Arena, len(lists))
+	values := ids.Packed{Keys: arena.Dirty[uint64](c.Arena, entries)[:0]}
 	for i := range lists {
 		list := &lists[i]
 		for f := range columns {
@@ -199,16 +219,26 @@ func putLists(b *wire.Builder, c *table.Call, lists []table.List, entries int, c
 				columns[f].Set(len(values.Keys)+row, list.Fields[f].At(row))
 			}
 		}
-		lengths[2*i], lengths[2*i+1] = uint32(len(list.Values)), uint32(list.Total)
+		lengths[i] = uint32(len(list.Values))
+		totals[i] = uint32(list.Total)
 		c.IDs.Pack(&values, list.Values)
 	}
-	slots := [...]wire.Offset{fetchedColumns: putColumns(b, columns), fetchedLengths: wire.PutVector(b, lengths), fetchedValues: putPacked(b, values), fetchedWide: 0}
+	columnsAt, valuesAt := putColumns(b, columns), b.PutPacked(values)
+	lengthsAt, totalsAt := wire.PutVector(b, lengths), wire.PutVector(b, totals)
+	var narrow, wide wire.Offset
 	if slices.ContainsFunc(lists, func(l table.List) bool { return l.Wide != nil }) {
-		slots[fetchedWide] = wire.PutVector(b, scoresOf(c.Arena, lists, entries, func(l *table.List) []float64 { return l.Wide }))
+		wide = wire.PutVector(b, scoresOf(c.Arena, lists, entries, func(l *table.List) []float64 { return l.Wide }))
 	} else if slices.ContainsFunc(lists, func(l table.List) bool { return l.Narrow != nil }) {
-		slots[fetchedNarrow] = wire.PutVector(b, scoresOf(c.Arena, lists, entries, func(l *table.List) []float32 { return l.Narrow }))
+		narrow = wire.PutVector(b, scoresOf(c.Arena, lists, entries, func(l *table.List) []float32 { return l.Narrow }))
 	}
-	return b.PutTable(slots[:])
+	fb.ListsReplyStart(b.Builder)
+	fb.ListsReplyAddLengths(b.Builder, lengthsAt)
+	fb.ListsReplyAddTotals(b.Builder, totalsAt)
+	fb.ListsReplyAddValues(b.Builder, valuesAt)
+	fb.ListsReplyAddColumns(b.Builder, columnsAt)
+	fb.ListsReplyAddNarrowScores(b.Builder, narrow)
+	fb.ListsReplyAddWideScores(b.Builder, wide)
+	return fb.ListsReplyEnd(b.Builder)
 }
 
 func scoresOf[F float32 | float64](a *arena.Arena, lists []table.List, entries int, asHeld func(*table.List) []F) []F {
@@ -226,27 +256,28 @@ func scoresOf[F float32 | float64](a *arena.Arena, lists []table.List, entries i
 	return scores
 }
 
-// readLists puts a shard's lists in their places among all.
-func readLists(c *table.Call, reply wire.Table, fields int, places []int32, all []table.List) {
-	lengths, packed := wire.Vector[uint32](reply, fetchedLengths), readPacked(reply.Table(fetchedValues))
-	narrow, wide := wire.Vector[float32](reply, fetchedNarrow), wire.Vector[float64](reply, fetchedWide)
+// readLists puts a shard's lists at their indexes among all.
+func readLists(c *table.Call, reply wire.Table, fields int, indexes []int32, all []table.List) {
+	lengths, totals := wire.Vector[uint32](reply, listsLengths), wire.Vector[uint32](reply, listsTotals)
+	packed := wire.ReadPacked(reply.Table(listsValues))
+	narrow, wide := wire.Vector[float32](reply, listsNarrow), wire.Vector[float64](reply, listsWide)
 	values, columns := arena.Dirty[ids.Handle](c.Arena, len(packed.Keys)), value.Columns.Make(c.Arena, fields)
-	for i, column := range readColumns(reply, fetchedColumns, fields, len(values)) {
+	for i, column := range readColumns(reply, listsColumns, fields, len(values)) {
 		columns[i] = column.Values(c.Arena)
 	}
 	simd.Prefetch(narrow[:min(len(narrow), 2048)])
 	scored := (narrow == nil || len(narrow) == len(values)) && (wide == nil || len(wide) == len(values))
-	if !reply.Require(len(lengths) == 2*len(places) && scored && c.IDs.Unpack(packed, values)) {
+	if !reply.Require(len(lengths) == len(indexes) && len(totals) == len(indexes) && scored && c.IDs.Unpack(packed, values)) {
 		return
 	}
 	from := 0
-	for i, at := range places {
-		to := from + int(lengths[2*i])
+	for i, at := range indexes {
+		to := from + int(lengths[i])
 		if !reply.Require(to <= len(values)) {
 			return
 		}
 		list := &all[at]
-		*list = table.List{Values: values[from:to:to], Total: int(lengths[2*i+1]), Fields: value.Columns.Make(c.Arena, fields)}
+		*list = table.List{Values: values[from:to:to], Total: int(totals[i]), Fields: value.Columns.Make(c.Arena, fields)}
 		if narrow != nil {
 			list.Narrow = narrow[from:to]
 		} else if wide != nil {

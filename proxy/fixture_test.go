@@ -89,12 +89,12 @@ func (d *deployment) alone() *node.Node {
 	return n
 }
 
-type member struct {
+type running struct {
 	*Proxy
 	stop func() // with no farewell
 }
 
-func (d *deployment) start(shard int, edits ...func(*config.Config)) member {
+func (d *deployment) start(shard int, edits ...func(*config.Config)) running {
 	cfg, logger := d.config(), slog.New(slog.NewTextHandler(d.t.Output(), nil))
 	cfg.DataDir = d.t.TempDir()
 	for _, edit := range edits {
@@ -105,14 +105,14 @@ func (d *deployment) start(shard int, edits ...func(*config.Config)) member {
 	watched := monitor.New(p, p.Node(), monitor.NewTimings())
 	web := must(server.Listen(p.Node(), server.Options{Monitor: watched, Address: "127.0.0.1:0", Tokens: d.tokens}))
 	calls := must(rpc.Listen(rpc.Node{Query: p.Query}, rpc.Options{Address: "127.0.0.1:0", Tokens: d.tokens, Config: cfg, Logger: logger}))
-	if err := p.join(calls, web.URL()); err != nil {
+	if err := p.join(web, calls); err != nil {
 		d.t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = web.Serve(ctx) })
 	serving.Go(func() { _ = calls.Serve(ctx) })
-	m := member{p, sync.OnceFunc(func() {
+	m := running{p, sync.OnceFunc(func() {
 		cancel()
 		serving.Wait()
 		p.Close()
@@ -121,7 +121,7 @@ func (d *deployment) start(shard int, edits ...func(*config.Config)) member {
 	return m
 }
 
-func (d *deployment) startReady(shards ...int) (members []member) {
+func (d *deployment) startReady(shards ...int) (members []running) {
 	d.t.Helper()
 	for _, shard := range shards {
 		members = append(members, d.start(shard))

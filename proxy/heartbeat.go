@@ -2,10 +2,9 @@ package proxy
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/trawl/trawl/engine/node"
@@ -13,191 +12,164 @@ import (
 	"github.com/trawl/trawl/internal/rpc"
 	"github.com/trawl/trawl/internal/rpc/client"
 	"github.com/trawl/trawl/internal/wire"
+	"github.com/trawl/trawl/internal/wire/fb"
 )
 
 const (
-	greetEvery   = time.Second
-	greetTimeout = 1500 * time.Millisecond
-
-	// shunned is how long a peer that failed or was slow is called only for want of another.
-	shunned = time.Second
+	heartbeatEvery   = time.Second
+	heartbeatTimeout = 1500 * time.Millisecond
 )
 
-// peer is another node of this shard count. It is kept while ZooKeeper lists it or it answers.
-type peer struct {
-	conn      *client.Conn
-	wake      chan struct{}
-	shunUntil atomic.Int64 // in Unix nanoseconds
-
-	// Under the proxy's lock.
-	node.Member
-	listed  bool
-	silence error // why it is unreachable
+// heartbeats keeps in touch with each member, on a goroutine for each, and tells the roster.
+type heartbeats struct {
+	roster      *roster
+	credentials client.Credentials
+	logger      *slog.Logger
+	life        context.Context
+	running     sync.WaitGroup
 }
 
-func (pr *peer) shun() {
-	pr.shunUntil.Store(time.Now().Add(shunned).UnixNano())
-}
-
-// greetSoon has the peer greeted out of turn.
-func (pr *peer) greetSoon() {
-	select {
-	case pr.wake <- struct{}{}:
-	default:
-	}
-}
-
-// setMembers takes ZooKeeper's list.
-func (p *Proxy) setMembers(members []discovery.Member) {
-	p.change(func() {
-		p.others = nil
-		for _, pr := range p.peers {
-			pr.listed = false
-		}
-		for _, m := range members {
-			switch pr := p.peers[m.Name]; {
-			case m.Name == p.name:
-			case m.Shards != p.cluster.Shards:
-				p.others = append(p.others, m)
-			case pr == nil:
-				p.addPeer(m)
-			default:
-				if pr.listed = true; m.Version > pr.Version {
-					pr.Member.Member = m
-				}
-			}
-		}
-	})
-}
-
-func (p *Proxy) addPeer(m discovery.Member) {
-	conn, err := client.Dial(m.RPC, p.credentials)
-	if err != nil {
-		p.logger.Warn("a member cannot be called", "member", m.Name, "error", err)
-		return
-	}
-	pr := &peer{conn: conn, wake: make(chan struct{}, 1), Member: node.Member{Member: m, Unreachable: true}, listed: true}
-	p.peers[m.Name] = pr
-	p.background.Go(func() { p.attend(pr, m.Name) })
-}
-
-// attend greets a peer for as long as it is one.
-func (p *Proxy) attend(pr *peer, name string) {
-	defer pr.conn.Close()
-	for {
-		// One miss may be this node's own, if it was paused.
-		err := p.greet(p.life, pr, name)
+// setListed takes ZooKeeper's list, and connects to the newcomers.
+func (h *heartbeats) setListed(listed []discovery.Member) {
+	for _, entry := range h.roster.setListed(listed) {
+		conn, err := client.Dial(entry.RPC, h.credentials)
 		if err != nil {
-			err = p.greet(p.life, pr, name)
+			h.logger.Warn("a member cannot be called", "member", entry.Name, "error", err)
+			continue
 		}
-		if p.life.Err() != nil || err != nil && !p.giveUpOn(pr, err) {
+		m := h.roster.add(entry, conn)
+		h.running.Go(func() { h.keepBeating(m) })
+	}
+}
+
+// keepBeating sends heartbeats to a member for as long as it is one.
+func (h *heartbeats) keepBeating(m *member) {
+	defer m.conn.Close()
+	for {
+		// One miss may be this server's own, if it was paused.
+		err := h.beat(h.life, m)
+		if err != nil {
+			err = h.beat(h.life, m)
+		}
+		if h.life.Err() != nil {
 			return
 		}
+		if err != nil {
+			before, kept := h.roster.giveUpOn(m, err)
+			if !before.Unreachable && before.Away != discovery.Draining {
+				h.logger.Warn("a member does not answer", "member", m.name, "shard", before.Shard, "error", err)
+			}
+			if !kept {
+				return
+			}
+		}
 		select {
-		case <-pr.wake:
-		case <-time.After(greetEvery):
-		case <-p.life.Done():
+		case <-m.wake:
+		case <-time.After(heartbeatEvery):
+		case <-h.life.Done():
 		}
 	}
 }
 
-// giveUpOn routes around a peer, and reports whether it is still a member.
-func (p *Proxy) giveUpOn(pr *peer, cause error) (member bool) {
-	p.change(func() {
-		if !pr.Unreachable && pr.Away != discovery.Draining {
-			p.logger.Warn("a member does not answer", "member", pr.Name, "shard", pr.Shard, "error", cause)
-		}
-		if pr.Unreachable, pr.silence, member = true, cause, pr.listed; !member {
-			delete(p.peers, pr.Name)
-		}
-	})
-	return member
-}
-
-// greet tells a peer how this node stands, and hears the same of it.
-func (p *Proxy) greet(ctx context.Context, pr *peer, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, greetTimeout)
+// beat tells a member how this server stands, and hears the same of it.
+func (h *heartbeats) beat(ctx context.Context, m *member) error {
+	ctx, cancel := context.WithTimeout(ctx, heartbeatTimeout)
 	defer cancel()
 	var heard node.Member
-	err := pr.conn.Call(ctx, greetMethod, p.greeting().Take(), func(reply []byte) (more bool, err error) {
-		heard, err = readGreeting(reply)
+	message := encodeHeartbeat(h.roster.own()).Take()
+	err := m.conn.Call(ctx, wire.HeartbeatMethod, message, func(reply []byte) (more bool, err error) {
+		heard, err = decodeHeartbeat(reply)
 		return false, err
 	})
 	if err != nil {
 		return err
 	}
-	if heard.Name != name {
-		return fmt.Errorf("%s is now the address of %s", pr.conn.Address, heard.Name)
+	if heard.Name != m.name {
+		return fmt.Errorf("%s is now the address of %s", m.conn.Address, heard.Name)
 	}
-	p.hear(heard, true)
+	h.roster.hear(heard, true)
 	return nil
 }
 
-// greetAll returns the names of the peers that have heard how this node stands now.
-func (p *Proxy) greetAll(ctx context.Context) map[string]bool {
-	answered := map[string]bool{}
-	var greeting sync.WaitGroup
-	p.mu.Lock()
-	for name, pr := range p.peers {
-		if pr.Unreachable {
-			continue
-		}
-		greeting.Go(func() {
-			err := p.greet(ctx, pr, name)
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			answered[name] = err == nil
-		})
+// beatAll returns the names of the members that have heard how this server stands now.
+func (h *heartbeats) beatAll(ctx context.Context) map[string]bool {
+	members := h.roster.reachable()
+	failures := make([]error, len(members))
+	var beats sync.WaitGroup
+	for i, m := range members {
+		beats.Go(func() { failures[i] = h.beat(ctx, m) })
 	}
-	p.mu.Unlock()
-	greeting.Wait()
+	beats.Wait()
+	answered := map[string]bool{}
+	for i, m := range members {
+		answered[m.name] = failures[i] == nil
+	}
 	return answered
 }
 
-func (p *Proxy) handleGreeting(_ context.Context, x *rpc.Exchange) error {
-	heard, err := readGreeting(x.Request)
+func (h *heartbeats) handle(_ context.Context, x *rpc.Exchange) error {
+	heard, err := decodeHeartbeat(x.Request)
 	if err == nil {
-		p.hear(heard, false)
-		x.Replies = append(x.Replies, p.greeting())
+		h.roster.hear(heard, false)
+		x.Replies = append(x.Replies, encodeHeartbeat(h.roster.own()))
 	}
 	return err
 }
 
-// hear takes what a member says of itself, in answer to this node or not.
-func (p *Proxy) hear(m node.Member, answer bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	pr := p.peers[m.Name]
-	if pr == nil {
-		return
-	}
-	news := m.Version > pr.Version || answer && pr.Unreachable
-	if m.Version >= pr.Version {
-		pr.Member.Member, pr.Lag = m.Member, m.Lag
-	}
-	if answer {
-		pr.Unreachable, pr.silence = false, nil
-	} else if pr.Unreachable {
-		pr.greetSoon()
-	}
-	if news {
-		p.reroute()
-	}
-}
+// The slots of a Heartbeat, after its failure.
+const (
+	heartbeatName = iota + 1
+	heartbeatShard
+	heartbeatShards
+	heartbeatZone
+	heartbeatRPC
+	heartbeatURL
+	heartbeatReleases
+	heartbeatRelease
+	heartbeatReady
+	heartbeatAway
+	heartbeatVersion
+	heartbeatLag
+)
 
-// A greeting, and its reply, hold a member as JSON in this slot.
-const greetingMember = 1
-
-func (p *Proxy) greeting() *wire.Builder {
-	p.mu.Lock()
-	text, _ := json.Marshal(p.self) // strings and numbers
-	p.mu.Unlock()
+func encodeHeartbeat(m node.Member) *wire.Builder {
 	b := wire.NewBuilder()
-	return finish(b, b.PutTable([]wire.Offset{greetingMember: b.CreateByteVector(text)}))
+	name, zone := b.PutString(m.Name), b.PutString(m.Zone)
+	rpcAt, httpAt := b.PutString(m.RPC), b.PutString(m.URL)
+	releases, release := b.PutStrings(m.Releases), b.PutString(m.Release)
+	away := b.PutString(m.Away)
+	fb.HeartbeatStart(b.Builder)
+	fb.HeartbeatAddVersion(b.Builder, m.Version)
+	fb.HeartbeatAddLag(b.Builder, m.Lag)
+	fb.HeartbeatAddName(b.Builder, name)
+	fb.HeartbeatAddShard(b.Builder, int32(m.Shard))
+	fb.HeartbeatAddShards(b.Builder, int32(m.Shards))
+	fb.HeartbeatAddZone(b.Builder, zone)
+	fb.HeartbeatAddRpc(b.Builder, rpcAt)
+	fb.HeartbeatAddUrl(b.Builder, httpAt)
+	fb.HeartbeatAddReleases(b.Builder, releases)
+	fb.HeartbeatAddRelease(b.Builder, release)
+	fb.HeartbeatAddAway(b.Builder, away)
+	fb.HeartbeatAddReady(b.Builder, m.Ready)
+	b.Finish(fb.HeartbeatEnd(b.Builder))
+	return b
 }
 
-func readGreeting(message []byte) (m node.Member, err error) {
+func decodeHeartbeat(message []byte) (node.Member, error) {
 	t := wire.Root(message)
-	t.Require(t.Has(0) || json.Unmarshal(wire.Vector[byte](t, greetingMember), &m) == nil)
+	m := node.Member{Lag: wire.Scalar[int64](t, heartbeatLag), Member: discovery.Member{
+		Name:     t.String(heartbeatName),
+		Protocol: wire.Protocol, // as the name of the call says
+		Shard:    int(wire.Scalar[int32](t, heartbeatShard)),
+		Shards:   int(wire.Scalar[int32](t, heartbeatShards)),
+		Zone:     t.String(heartbeatZone),
+		RPC:      t.String(heartbeatRPC),
+		URL:      t.String(heartbeatURL),
+		Releases: append([]string{}, t.Strings(heartbeatReleases)...), // never null in the status
+		Release:  t.String(heartbeatRelease),
+		Ready:    t.Bool(heartbeatReady),
+		Away:     t.String(heartbeatAway),
+		Version:  wire.Scalar[int64](t, heartbeatVersion),
+	}}
 	return m, t.ReplyErr()
 }

@@ -3,92 +3,89 @@ package proxy
 import (
 	"time"
 
-	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/wire"
+	"github.com/trawl/trawl/internal/wire/fb"
 )
 
-// The calls between nodes. Their messages are FlatBuffers tables, whose fields are the
-// slots listed in this package. Slots are only ever added, so that versions can mix.
+// callKinds counts the kinds of call.
+const callKinds = fb.CallKindChain + 1
+
+// kindNames are for the log.
+var kindNames = [callKinds]string{"rows", "lists", "vectors", "words", "scan", "chain"}
+
+// The slots of a ShardCall.
 const (
-	callMethod  = "/trawl.v1.Shard/Call"
-	greetMethod = "/trawl.v1.Shard/Greet"
-)
-
-// kind is what a call asks for.
-type kind int64
-
-const (
-	fetchRows kind = iota
-	fetchLists
-	fetchVectors
-	countWords
-	runScan
-	runChain
-	kinds
-)
-
-var kindNames = [kinds]string{"rows", "lists", "vectors", "words", "scan", "chain"}
-
-// The slots of a call.
-const (
-	callRelease = iota
-	callNumbers
+	callKind = iota
+	callShard
+	callShards
+	callRelease
+	callStamp
+	callTimeout
+	callTraceID
+	callTable
 	callKeys
 	callFields
+	callFirst
+	callTextField
 	callText
 	callRequest
-	callPiece
-	callTraceID
-	callSlots
+	callFragment
 )
 
-// header is what every call has.
+// header is what every ShardCall has.
 type header struct {
-	kind          kind
+	kind          fb.CallKind
 	shard, shards int
-	stamp         int64
-	patience      time.Duration
-	table         int
-	first         int // of each list; in countWords, the field
 	release       string
+	stamp         int64
+	timeout       time.Duration
 	traceID       string
 }
 
-// send finishes the call to one shard, given the slots that its kind fills.
-func (s *step) send(b *wire.Builder, shard, t, first int, slots [callSlots]wire.Offset) {
-	slots[callRelease], slots[callTraceID] = b.PutString(s.Release()), b.PutString(s.traceID)
-	slots[callNumbers] = numbers(b, int64(s.kind), int64(shard), int64(s.shards()), s.Stamp(), int64(time.Until(s.deadline)), int64(t), int64(first))
-	s.messages[shard] = finish(b, b.PutTable(slots[:])).Take()
+// callBody is the rest of a ShardCall, of which each kind fills a few fields.
+type callBody struct {
+	table, first, textField               int
+	keys, fields, text, request, fragment wire.Offset
+}
+
+// encodeCall finishes a ShardCall, and releases the builder.
+func encodeCall(b *wire.Builder, h header, body callBody) []byte {
+	release, traceID := b.PutString(h.release), b.PutString(h.traceID)
+	fb.ShardCallStart(b.Builder)
+	fb.ShardCallAddStamp(b.Builder, h.stamp)
+	fb.ShardCallAddTimeoutNs(b.Builder, int64(h.timeout))
+	fb.ShardCallAddFirst(b.Builder, int64(body.first))
+	fb.ShardCallAddShard(b.Builder, int32(h.shard))
+	fb.ShardCallAddShards(b.Builder, int32(h.shards))
+	fb.ShardCallAddRelease(b.Builder, release)
+	fb.ShardCallAddTraceId(b.Builder, traceID)
+	fb.ShardCallAddTableIndex(b.Builder, int32(body.table))
+	fb.ShardCallAddKeys(b.Builder, body.keys)
+	fb.ShardCallAddFields(b.Builder, body.fields)
+	fb.ShardCallAddTextField(b.Builder, int32(body.textField))
+	fb.ShardCallAddText(b.Builder, body.text)
+	fb.ShardCallAddRequest(b.Builder, body.request)
+	fb.ShardCallAddFragment(b.Builder, body.fragment)
+	fb.ShardCallAddKind(b.Builder, h.kind)
+	b.Finish(fb.ShardCallEnd(b.Builder))
+	return b.Take()
 }
 
 func readHeader(call wire.Table) header {
-	n := call.Numbers(callNumbers, 7)
-	if !call.Require(n[0] >= 0 && n[0] < int64(kinds) && n[6] >= 0) {
+	kind := wire.Scalar[fb.CallKind](call, callKind)
+	if !call.Require(kind < callKinds) {
 		return header{}
 	}
-	return header{kind(n[0]), int(n[1]), int(n[2]), n[3], time.Duration(n[4]), int(n[5]), int(n[6]), call.String(callRelease), call.String(callTraceID)}
-}
-
-func finish(b *wire.Builder, root wire.Offset) *wire.Builder {
-	b.Finish(root)
-	return b
-}
-
-func numbers(b *wire.Builder, list ...int64) wire.Offset { return wire.PutVector(b, list) }
-
-// The slots of packed ids.
-const (
-	packedKeys = iota
-	packedText
-)
-
-func putPacked(b *wire.Builder, p ids.Packed) wire.Offset {
-	return b.PutTable([]wire.Offset{packedKeys: wire.PutVector(b, p.Keys), packedText: wire.PutVector(b, p.Text)})
-}
-
-func readPacked(t wire.Table) ids.Packed {
-	return ids.Packed{Keys: wire.Vector[uint64](t, packedKeys), Text: wire.Vector[byte](t, packedText)}
+	return header{
+		kind:    kind,
+		shard:   int(wire.Scalar[int32](call, callShard)),
+		shards:  int(wire.Scalar[int32](call, callShards)),
+		release: call.String(callRelease),
+		stamp:   wire.Scalar[int64](call, callStamp),
+		timeout: wire.Scalar[time.Duration](call, callTimeout),
+		traceID: call.String(callTraceID),
+	}
 }
 
 func putColumns(b *wire.Builder, columns []value.Column) wire.Offset {

@@ -1,9 +1,3 @@
-// Package proxy makes a node one of a cluster. The node that receives a request runs its
-// whole DAG, through a view that asks the owning shards for rows, lists, vectors and the
-// best of a search. Programs use it through trawl serve.
-//
-// ZooKeeper says who the members are. What they hold, and whether they answer, is learnt
-// from greetings between them, so routing and swaps go on while ZooKeeper is away.
 package proxy
 
 import (
@@ -11,99 +5,76 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"fmt"
-	"log/slog"
-	"net"
-	"net/url"
 	"os"
-	"runtime"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-	"golang.org/x/sync/semaphore"
-
-	"github.com/trawl/trawl/engine/monitor"
 	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/engine/server"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/trust"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/discovery"
 	"github.com/trawl/trawl/internal/rpc"
 	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/internal/rpc/client"
-	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/wire"
 )
 
 // Options describes a node of a cluster.
 type Options struct {
-	Node   node.Options // its Config has a cluster section
+	Node   node.Options // with a Logger, and a Config that has a cluster section
 	Shard  int          // or discovery.AnyShard, to take the one with the fewest replicas
 	Tokens auth.Tokens
 }
 
 // Proxy wraps a node that holds one shard, and is a node.Querier for all shards.
 type Proxy struct {
-	config      *config.Config
-	cluster     *config.Cluster
-	logger      *slog.Logger
-	callLog     *monitor.CallLog
+	node        *node.Node
+	settings    *config.Cluster
 	credentials client.Credentials
-	name        string
-
-	node      *node.Node
-	directory *discovery.Directory
-	placed    chan struct{} // closed once the node has joined and has a shard
-
-	mu     sync.Mutex
-	self   node.Member
-	told   discovery.Member   // what the others were last told of this node
-	peers  map[string]*peer   // of this shard count, by name
-	others []discovery.Member // of other counts
-	routes atomic.Pointer[routes]
-
-	budget    budget
-	latencies [kinds]latency
-	words     *otter.Cache[wordsKey, *table.WordStats]
-
-	requests      atomic.Int64 // under way
-	reads, chains *semaphore.Weighted
-	traffic       traffic
-
-	life       context.Context
-	stop       context.CancelFunc
-	background sync.WaitGroup
+	membership  *membership
+	cluster     *cluster
+	requests    atomic.Int64 // under way
 }
 
 // Open opens a node, and the proxy that wraps it. The node joins its cluster in Serve.
 func Open(ctx context.Context, o Options) (*Proxy, error) {
-	cfg, shard, tokens, logger := o.Node.Config, o.Shard, o.Tokens, o.Node.Logger
+	cfg := o.Node.Config
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, err
 	}
 	host, _, _ = strings.Cut(host, ".")
-	slots := int64(callsPerCore * runtime.GOMAXPROCS(0))
-	p := &Proxy{
-		config: cfg, cluster: cfg.Cluster, logger: logger, name: host + "-" + strings.ToLower(rand.Text()[:8]),
-		credentials: client.Credentials{Token: cmp.Or(tokens.Admin, tokens.Query)},
-		callLog:     monitor.NewCallLog(logger, cfg.Monitoring.SlowRequest),
-		placed:      make(chan struct{}), peers: map[string]*peer{}, words: newWordsCache(),
-		reads: semaphore.NewWeighted(slots), chains: semaphore.NewWeighted(slots),
+	self := discovery.Member{
+		Name: host + "-" + strings.ToLower(rand.Text()[:8]), Protocol: wire.Protocol,
+		Shard: o.Shard, Shards: cfg.Cluster.Shards, Zone: cfg.Cluster.Zone, Releases: []string{},
 	}
-	if p.credentials.TLS, err = trust(cfg); err != nil {
+	p := &Proxy{settings: cfg.Cluster}
+	p.credentials.Token = cmp.Or(o.Tokens.Admin, o.Tokens.Query)
+	if p.credentials.TLS, err = trustInMembers(cfg); err != nil {
 		return nil, err
 	}
-	p.self.Member = discovery.Member{Name: p.name, Shard: shard, Shards: p.cluster.Shards, Zone: p.cluster.Zone, Releases: []string{}}
-	p.routes.Store(&routes{shard: shard})
-	p.life, p.stop = context.WithCancel(context.Background())
-	o.Node.Cluster, o.Node.Describe = p, p.describe
+	roster := newRoster(self)
+	p.cluster = &cluster{name: self.Name, shards: self.Shards, routes: &roster.routes, words: newWordsCache()}
+	p.membership = newMembership(roster, cfg.Cluster, p.credentials, o.Node.Logger)
+	o.Node.Cluster = p.membership
+	o.Node.Describe = p.describe
 	if p.node, err = node.Open(ctx, o.Node); err != nil {
+		p.membership.close()
 		return nil, err
 	}
+	p.cluster.responder = newResponder(p.node, p.cluster)
 	return p, nil
+}
+
+// trustInMembers says which certificates other members may show, or is nil without TLS.
+func trustInMembers(cfg *config.Config) (*tls.Config, error) {
+	if cfg.TLS == nil {
+		return nil, nil
+	}
+	return trust.SystemAnd(cfg.TLS.Cert, cfg.Cluster.CA)
 }
 
 // Node returns the node that the proxy wraps.
@@ -112,108 +83,93 @@ func (p *Proxy) Node() *node.Node { return p.node }
 // Serve joins the cluster at the servers' addresses, and runs the servers. When ctx ends,
 // it tells clients and members to stop calling, and answers for cluster.drain more.
 func (p *Proxy) Serve(ctx context.Context, web *server.Server, calls *rpc.Server) error {
-	if err := p.join(calls, web.URL()); err != nil {
+	if err := p.join(web, calls); err != nil {
 		return err
 	}
-	web.ServePeers(calls)
 	left, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	defer context.AfterFunc(ctx, func() {
-		p.leave()
+	unwatch := context.AfterFunc(ctx, func() {
+		p.membership.leave()
 		stop()
-	})()
+	})
+	defer unwatch()
 	return web.ServeWith(left, calls)
 }
 
-// trust says which certificates other nodes may show, or is nil without TLS.
-func trust(cfg *config.Config) (*tls.Config, error) {
-	if cfg.TLS == nil {
-		return nil, nil
-	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		return nil, err
-	}
-	for _, path := range []string{cfg.TLS.Cert, cfg.Cluster.CA} {
-		if path == "" {
-			continue
-		}
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		if !roots.AppendCertsFromPEM(text) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", path)
-		}
-	}
-	return &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, nil
-}
-
-func (p *Proxy) join(calls *rpc.Server, httpURL string) (err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.self.RPC, p.self.URL, err = advertised(p.cluster.Advertise, calls.Addr(), httpURL); err != nil {
-		return err
-	}
-	// Pieces carry DAGs, so the query token alone must not do: see inline_dags.
-	calls.Handle(callMethod, auth.Query|auth.Admin, p.handleCall)
-	calls.Handle(greetMethod, auth.Query|auth.Admin, p.handleGreeting)
-	o := discovery.Options{
-		Servers: p.cluster.ZooKeeper, Cluster: p.cluster.Name, SessionTimeout: p.cluster.SessionTimeout,
-		Logger: p.logger, Changed: p.setMembers,
-	}
-	if auth := p.cluster.Auth; auth != nil {
-		o.Username, o.Password = auth.Username, auth.Password
-	}
-	p.directory = discovery.Follow(o)
-	p.directory.Register(p.self.Member)
-	p.background.Go(p.keepUp)
-	return nil
-}
-
-// advertised returns the addresses at which others reach a node that listens at these.
-func advertised(given, rpcAddress, httpURL string) (rpcAt, httpAt string, err error) {
-	host, port, _ := net.SplitHostPort(rpcAddress)
-	web, err := url.Parse(httpURL)
-	if err != nil {
-		return "", "", err
-	}
-	if givenHost, givenPort, unsplit := net.SplitHostPort(given); unsplit == nil {
-		host, port = givenHost, givenPort
-	} else if given != "" {
-		host = strings.Trim(given, "[]")
-	} else if net.ParseIP(host).IsUnspecified() {
-		host, err = os.Hostname()
-	}
-	if given != "" || net.ParseIP(web.Hostname()).IsUnspecified() {
-		web.Host = net.JoinHostPort(host, web.Port())
-	}
-	return net.JoinHostPort(host, port), web.String(), err
-}
-
-func (p *Proxy) Shard(ctx context.Context) (int, error) {
-	select {
-	case <-p.placed:
-		return p.routes.Load().shard, nil
-	case <-ctx.Done():
-		return 0, ctx.Err()
-	}
-}
-
-func (p *Proxy) leave() {
-	p.logger.Info("leaving the cluster", "in", p.cluster.Drain)
-	drained := time.After(p.cluster.Drain)
-	p.change(func() { p.self.Away = discovery.Draining })
-	<-drained
+func (p *Proxy) join(web *server.Server, calls *rpc.Server) error {
+	// Fragments carry DAGs, so the query token alone must not do: see inline_dags.
+	calls.Handle(wire.ShardCallMethod, auth.Query|auth.Admin, p.cluster.responder.handle)
+	calls.Handle(wire.HeartbeatMethod, auth.Query|auth.Admin, p.membership.heartbeats.handle)
+	web.ServePeers(calls)
+	return p.membership.join(p.node, calls.Addr(), web.URL())
 }
 
 // Close closes the node, and ends the registration and the connections.
 func (p *Proxy) Close() error {
-	err := p.node.Close()
-	p.stop()
-	if p.directory != nil {
-		p.directory.Close()
+	defer p.membership.close()
+	return p.node.Close()
+}
+
+// Ready returns nil while a replica of every shard serves one release, and otherwise the reason.
+func (p *Proxy) Ready() error {
+	if r := p.cluster.routes.Load(); r.release != "" {
+		return r.unready
 	}
-	p.background.Wait()
-	return err
+	return p.whyNoRelease()
+}
+
+func (p *Proxy) whyNoRelease() error {
+	if p.cluster.routes.Load().shard == discovery.AnyShard {
+		return fault.New(fault.Unavailable, "the node needs ZooKeeper to choose its shard, or else --shard")
+	}
+	return cmp.Or(p.node.Ready(), fault.New(fault.Unavailable, "the node is changing its release"))
+}
+
+// AwaitNewest returns the newest release that the node holds, once every shard has it.
+func (p *Proxy) AwaitNewest(ctx context.Context) (string, error) {
+	const timeout, lookEvery = 30 * time.Second, 20 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for {
+		serving := p.cluster.routes.Load().release
+		newest, err := p.node.AwaitNewest(ctx)
+		if err != nil || serving == newest {
+			return newest, err
+		}
+		select {
+		case <-time.After(lookEvery):
+		case <-ctx.Done():
+			return "", fault.New(fault.Unavailable,
+				"release %s is loaded here, but not yet on every shard, so %s still serves", newest, serving)
+		}
+	}
+}
+
+// Status is the node's, with the cluster added.
+func (p *Proxy) Status() node.Status {
+	s := p.node.Status()
+	p.describe(&s)
+	return s
+}
+
+func (p *Proxy) describe(s *node.Status) {
+	c, roster := p.cluster, p.membership.roster
+	r := c.routes.Load()
+	s.Release = r.release
+	s.Ready = r.ready()
+	s.Members = roster.list()
+	s.Cluster = &node.ClusterStatus{
+		Name: p.settings.Name, Member: c.name, Shard: r.shard, Shards: c.shards,
+		Calls: c.caller.calls.Load(), SecondTries: c.caller.secondTries.Load(),
+		BytesSent: c.caller.sent.Load(), BytesReceived: c.caller.received.Load(),
+		Served: c.served.Load(), Shed: c.shed.Load(),
+	}
+	troubles, joined := roster.troubles()
+	if !joined { // so Open may not have returned yet
+		return
+	}
+	if err := p.Ready(); err != nil {
+		troubles = append([]string{err.Error()}, troubles...)
+	}
+	s.Cluster.Troubles = troubles
 }

@@ -2,11 +2,16 @@ package proxy
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/dag/remote"
+	"github.com/trawl/trawl/dag/remote/codec"
+	"github.com/trawl/trawl/engine/monitor"
 	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
@@ -14,22 +19,39 @@ import (
 	"github.com/trawl/trawl/internal/rpc"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/wire"
+	"github.com/trawl/trawl/internal/wire/fb"
 )
 
 const (
-	// Other nodes' calls run on their own goroutines, so many at a time, and never on the
+	// Other members' calls run on their own goroutines, so many at a time, and never on the
 	// workers. Chains have an allowance of their own, because they may call on in turn.
 	callsPerCore = 4
 
-	// patienceShare is the part of its time that a call may wait for its turn.
-	patienceShare = 4
+	// A call may queue for its timeout divided by this.
+	queueShare = 4
 )
 
-func (p *Proxy) handleCall(ctx context.Context, x *rpc.Exchange) error {
-	p.traffic.served.Add(1)
+// responder answers calls from the shard that this server holds.
+type responder struct {
+	node          *node.Node
+	cluster       *cluster
+	log           *monitor.CallLog
+	reads, chains *semaphore.Weighted
+}
+
+func newResponder(n *node.Node, c *cluster) *responder {
+	atOnce := int64(callsPerCore * runtime.GOMAXPROCS(0))
+	return &responder{
+		node: n, cluster: c, log: monitor.NewCallLog(n.Logger, n.Config.Monitoring.SlowRequest),
+		reads: semaphore.NewWeighted(atOnce), chains: semaphore.NewWeighted(atOnce),
+	}
+}
+
+func (s *responder) handle(ctx context.Context, x *rpc.Exchange) error {
+	s.cluster.served.Add(1)
 	began, call := time.Now(), wire.Root(x.Request)
 	h := readHeader(call)
-	reply, err := p.answer(ctx, h, call)
+	reply, err := s.answer(ctx, h, call)
 	if err == nil {
 		x.Replies = append(x.Replies, reply)
 	}
@@ -37,66 +59,77 @@ func (p *Proxy) handleCall(ctx context.Context, x *rpc.Exchange) error {
 	if ctx.Err() != nil { // the caller gave up, perhaps because another replica had answered
 		failure = nil
 	}
-	p.callLog.Note(h.traceID, kindNames[h.kind], time.Since(began), failure)
+	s.log.Note(h.traceID, kindNames[h.kind], time.Since(began), failure)
 	return err
 }
 
-// answer does this shard's part of a step.
-func (p *Proxy) answer(ctx context.Context, h header, call wire.Table) (*wire.Builder, error) {
+// answer does this shard's part of a round.
+func (s *responder) answer(ctx context.Context, h header, call wire.Table) (*wire.Builder, error) {
 	if err := call.Err(); err != nil {
 		return nil, err
 	}
-	h.patience = min(max(h.patience, 1), time.Duration(p.config.Limits.TimeoutMS)*time.Millisecond)
-	turns := p.reads
-	if h.kind == runChain {
-		turns = p.chains
+	h.timeout = min(max(h.timeout, 1), time.Duration(s.node.Config.Limits.TimeoutMS)*time.Millisecond)
+	slots := s.reads
+	if h.kind == fb.CallKindChain {
+		slots = s.chains
 	}
-	if !turns.TryAcquire(1) {
-		waiting, cancel := context.WithTimeout(ctx, h.patience/patienceShare)
+	if !slots.TryAcquire(1) {
+		waiting, cancel := context.WithTimeout(ctx, h.timeout/queueShare)
 		defer cancel()
-		if turns.Acquire(waiting, 1) != nil {
-			p.traffic.shed.Add(1)
+		if slots.Acquire(waiting, 1) != nil {
+			s.cluster.shed.Add(1)
 			return nil, errOverloaded
 		}
 	}
-	defer turns.Release(1)
-	own, err := p.pinFor(h)
+	defer slots.Release(1)
+	own, err := s.pinFor(h)
 	if err != nil {
 		return nil, err
 	}
-	b, respond := wire.NewBuilder(), p.answerRead
-	if h.kind == runScan || h.kind == runChain {
-		respond = p.answerPiece
+	b := wire.NewBuilder()
+	var reply wire.Offset
+	if h.kind == fb.CallKindScan || h.kind == fb.CallKindChain {
+		reply, err = s.answerFragment(ctx, b, own, h, call)
+	} else {
+		reply, err = s.answerRead(b, own, h, call)
 	}
-	reply, err := respond(ctx, b, own, h, call)
 	if err != nil {
 		b.Release()
 		return nil, err
 	}
-	return finish(b, reply), nil
+	b.Finish(reply)
+	return b, nil
 }
 
-// pinFor checks that this node is what the caller takes it for: addresses get reused.
-func (p *Proxy) pinFor(h header) (*node.View, error) {
-	if shard := p.routes.Load().shard; h.shard != shard || h.shards != p.cluster.Shards {
-		return nil, fault.New(fault.Unavailable, "%s holds shard %d of %d, not %d of %d", p.name, shard, p.cluster.Shards, h.shard, h.shards)
+// pinFor checks that this server is what the caller takes it for: addresses get reused.
+func (s *responder) pinFor(h header) (*node.View, error) {
+	c := s.cluster
+	if shard := c.routes.Load().shard; h.shard != shard || h.shards != c.shards {
+		return nil, fault.New(fault.Unavailable,
+			"%s holds shard %d of %d, not %d of %d", c.name, shard, c.shards, h.shard, h.shards)
 	}
-	own := p.node.PinRelease(h.release)
+	own := s.node.PinRelease(h.release)
 	if own == nil {
-		return nil, fault.New(fault.Unavailable, "%s does not hold release %.20s", p.name, h.release)
+		return nil, fault.New(fault.Unavailable, "%s does not hold release %.20s", c.name, h.release)
 	}
 	if own.Stamp() != h.stamp {
 		own.Unpin()
-		return nil, fault.New(fault.Unavailable, "%s has another release %s; all nodes of a cluster need the same store", p.name, h.release)
+		return nil, fault.New(fault.Unavailable,
+			"%s has another release %s; all nodes of a cluster need the same store", c.name, h.release)
 	}
 	return own, nil
 }
 
-// answerPiece unpins the view, as answerRead does.
-func (p *Proxy) answerPiece(ctx context.Context, b *wire.Builder, own *node.View, h header, call wire.Table) (reply wire.Offset, err error) {
-	piece := readPiece(call.Table(callPiece))
+// answerFragment unpins the view, as answerRead does.
+func (s *responder) answerFragment(ctx context.Context, b *wire.Builder, own *node.View, h header, call wire.Table,
+) (reply wire.Offset, err error) {
+	kind := remote.Scan
+	if h.kind == fb.CallKindChain {
+		kind = remote.Chain
+	}
+	fragment := codec.ReadRequest(call.Table(callFragment), kind)
 	request, _, err := wire.DecodeQuery(wire.Vector[byte](call, callRequest))
-	if !call.Require((piece.Probe == nil) == (h.kind == runChain)) {
+	if call.Err() != nil {
 		err = call.Err()
 	}
 	if err == nil && request.Name != "" {
@@ -106,10 +139,10 @@ func (p *Proxy) answerPiece(ctx context.Context, b *wire.Builder, own *node.View
 		own.Unpin()
 		return 0, err
 	}
-	request.Timeout = h.patience
-	v := &view{View: own, proxy: p, ctx: ctx, shard: h.shard, partial: request.Partial, traceID: h.traceID}
-	err = p.node.RunFragment(ctx, request, v, piece, func(share *remote.FragmentResult) error {
-		reply = putShare(b, share)
+	request.Timeout = h.timeout
+	v := &view{View: own, cluster: s.cluster, ctx: ctx, shard: h.shard, partial: request.Partial, traceID: h.traceID}
+	err = s.node.RunFragment(ctx, request, v, fragment, func(result *remote.FragmentResult) error {
+		reply = codec.PutResult(b, result)
 		return nil
 	})
 	return reply, err
@@ -124,7 +157,12 @@ type reading struct {
 
 var readings = sync.Pool{New: func() any { return &reading{Context: op.NewContext()} }}
 
-func (p *Proxy) answerRead(_ context.Context, b *wire.Builder, own *node.View, h header, call wire.Table) (wire.Offset, error) {
+// kindsRead is the kind of table that each kind of read needs.
+var kindsRead = [callKinds]table.Kind{
+	fb.CallKindRows: table.KV, fb.CallKindLists: table.KVV, fb.CallKindVectors: table.Dense, fb.CallKindWords: table.KV,
+}
+
+func (s *responder) answerRead(b *wire.Builder, own *node.View, h header, call wire.Table) (wire.Offset, error) {
 	defer own.Unpin()
 	r := readings.Get().(*reading)
 	defer func() {
@@ -135,41 +173,49 @@ func (p *Proxy) answerRead(_ context.Context, b *wire.Builder, own *node.View, h
 	r.Join(&r.request, &r.memory)
 	r.Space.Reset(own.IDs())
 	r.Spent.Store(0)
-	r.Limits, r.Deadline = &p.config.Limits, time.Now().Add(h.patience)
+	r.Limits = &s.node.Config.Limits
+	r.Deadline = time.Now().Add(h.timeout)
 
-	schemas, packed := own.Catalog().Schemas, readPacked(call.Table(callKeys))
-	keys, fields := arena.Dirty[ids.Handle](r.Arena, len(packed.Keys)), []int(nil)
-	if !call.Require(h.table >= 0 && h.table < len(schemas) && schemas[h.table].Kind == kindsRead[h.kind] && r.IDs.Unpack(packed, keys)) {
+	schemas, t := own.Catalog().Schemas, int(wire.Scalar[int32](call, callTable))
+	if !call.Require(t >= 0 && t < len(schemas) && schemas[t].Kind == kindsRead[h.kind]) {
 		return 0, call.Err()
 	}
-	for _, field := range wire.Vector[int32](call, callFields) {
-		fields = append(fields, int(field))
-		call.Require(field >= 0 && int(field) < len(schemas[h.table].Fields))
-	}
-	if err := call.Err(); err != nil {
-		return 0, err
+	keys, fields := r.readKeys(call, schemas[t])
+	first, textField := int(wire.Scalar[int64](call, callFirst)), int(wire.Scalar[int32](call, callTextField))
+	if !call.Require(first >= 0 && textField >= 0) {
+		return 0, call.Err()
 	}
 	switch h.kind {
-	case fetchRows:
-		found, columns, err := own.Rows(h.table).Fetch(&r.Call, keys, fields)
+	case fb.CallKindRows:
+		found, columns, err := own.Rows(t).Fetch(&r.Call, keys, fields)
 		return putRows(b, found, columns), err
-	case fetchVectors:
-		vectors, err := own.Vectors(h.table).Fetch(&r.Call, keys)
-		return putVectors(b, r.Arena, vectors, own.Vectors(h.table).Dim()), err
-	case fetchLists:
-		return r.lists(b, own, h, keys, fields)
+	case fb.CallKindVectors:
+		vectors, err := own.Vectors(t).Fetch(&r.Call, keys)
+		return putVectors(b, r.Arena, vectors, own.Vectors(t).Dim()), err
+	case fb.CallKindLists:
+		lists, err := own.Lists(t).Fetch(&r.Call, keys, first, fields)
+		if err != nil {
+			return 0, err
+		}
+		return r.putLists(b, lists, schemas[t], fields)
 	}
-	stats := own.WordStats(h.table, h.first, call.String(callText))
-	return b.PutTable([]wire.Offset{countedWords: putWordStats(b, &stats)}), call.Err()
+	stats := own.WordStats(t, textField, call.String(callText))
+	return putWords(b, &stats), call.Err()
 }
 
-var kindsRead = [kinds]table.Kind{fetchRows: table.KV, fetchLists: table.KVV, fetchVectors: table.Dense, countWords: table.KV}
-
-func (r *reading) lists(b *wire.Builder, own *node.View, h header, keys []ids.Handle, fields []int) (wire.Offset, error) {
-	lists, err := own.Lists(h.table).Fetch(&r.Call, keys, h.first, fields)
-	if err != nil {
-		return 0, err
+// readKeys returns the keys and the fields that a call asks for.
+func (r *reading) readKeys(call wire.Table, schema *table.Schema) (keys []ids.Handle, fields []int) {
+	packed := wire.ReadPacked(call.Table(callKeys))
+	keys = arena.Dirty[ids.Handle](r.Arena, len(packed.Keys))
+	call.Require(r.IDs.Unpack(packed, keys))
+	for _, field := range wire.Vector[int32](call, callFields) {
+		call.Require(field >= 0 && int(field) < len(schema.Fields))
+		fields = append(fields, int(field))
 	}
+	return keys, fields
+}
+
+func (r *reading) putLists(b *wire.Builder, lists []table.List, s *table.Schema, fields []int) (wire.Offset, error) {
 	entries := 0
 	for i := range lists {
 		entries += len(lists[i].Values)
@@ -178,6 +224,5 @@ func (r *reading) lists(b *wire.Builder, own *node.View, h header, keys []ids.Ha
 	if err := r.Charge(entries); err != nil {
 		return 0, err
 	}
-	columns := entryColumns(r.Arena, own.Catalog().Schemas[h.table], fields, entries)
-	return putLists(b, &r.Call, lists, entries, columns), nil
+	return putLists(b, &r.Call, lists, entries, entryColumns(r.Arena, s, fields, entries)), nil
 }

@@ -11,27 +11,31 @@ import (
 	"github.com/trawl/trawl/internal/discovery"
 )
 
-// StepOut takes no lock. The node says that it is rolling, and only then looks at the
-// others' answers: of two that step out at once, at least one sees the other.
-func (p *Proxy) StepOut(ctx context.Context) error {
-	if err := maySpare(p.name, p.members()); err != nil {
+// StepOut implements node.Cluster, with no lock across the cluster. This server says that it
+// is rolling, and only then looks at the others' answers: of two that step out at once, at
+// least one sees the other.
+func (ms *membership) StepOut(ctx context.Context) error {
+	name := ms.roster.own().Name
+	if err := maySpare(name, ms.roster.list()); err != nil {
 		return err
 	}
-	p.change(func() {
-		if p.self.Away == "" {
-			p.self.Away = discovery.Rolling
+	ms.roster.editOwn(func(self *node.Member) {
+		if self.Away == "" {
+			self.Away = discovery.Rolling
 		}
 	})
-	answered, members := p.greetAll(ctx), p.members()
+	answered := ms.heartbeats.beatAll(ctx)
+	members := ms.roster.list()
 	for i := range members {
-		if m := &members[i]; m.Name != p.name && !answered[m.Name] && m.Away == "" {
+		if m := &members[i]; m.Name != name && !answered[m.Name] && m.Away == "" {
 			m.Away = discovery.Draining // it cannot be counted on
 		}
 	}
-	pause, err := p.cluster.Drain, maySpare(p.name, members)
+	pause := ms.settings.Drain
+	err := maySpare(name, members)
 	if err != nil {
-		p.change(p.stepIn)
-		pause = rand.N(greetEvery) // so that two do not meet again
+		ms.roster.editOwn(stepIn)
+		pause = rand.N(heartbeatEvery) // so that two do not meet again
 	}
 	select {
 	case <-time.After(pause):
@@ -41,9 +45,9 @@ func (p *Proxy) StepOut(ctx context.Context) error {
 	}
 }
 
-func (p *Proxy) stepIn() {
-	if p.self.Away == discovery.Rolling {
-		p.self.Away = ""
+func stepIn(self *node.Member) {
+	if self.Away == discovery.Rolling {
+		self.Away = ""
 	}
 }
 
@@ -51,7 +55,9 @@ func (p *Proxy) stepIn() {
 // would be whole. That holds the last one back until every shard has the new release.
 func maySpare(name string, members []node.Member) error {
 	self := members[slices.IndexFunc(members, func(m node.Member) bool { return m.Name == name })]
-	live := slices.DeleteFunc(slices.Clone(members), func(m node.Member) bool { return m.Shards != self.Shards || m.Unreachable })
+	live := slices.DeleteFunc(slices.Clone(members), func(m node.Member) bool {
+		return !m.ServesWith(self.Member) || m.Unreachable
+	})
 	staying := slices.DeleteFunc(slices.Clone(live), func(m node.Member) bool { return m.Name == name || m.Away != "" })
 	sibling := func(m node.Member) bool { return m.Shard == self.Shard && m.Name != name }
 	switch {
@@ -69,12 +75,13 @@ func maySpare(name string, members []node.Member) error {
 
 // holdWhole reports whether some members have every shard of some release.
 func holdWhole(members []node.Member, shards int) bool {
-	held, counts := map[place]bool{}, map[string]int{}
+	held, counts := map[assignment]bool{}, map[string]int{}
 	for _, m := range members {
 		for _, release := range m.Releases {
-			if at := (place{release, m.Shard}); !held[at] {
+			if at := (assignment{release, m.Shard}); !held[at] {
 				held[at] = true
-				if counts[release]++; counts[release] == shards {
+				counts[release]++
+				if counts[release] == shards {
 					return true
 				}
 			}

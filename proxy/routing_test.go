@@ -17,22 +17,25 @@ import (
 	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/internal/rpc/client"
 	"github.com/trawl/trawl/internal/wire"
+	"github.com/trawl/trawl/internal/wire/fb"
 )
 
 // standIn is a replica that answers every call as behave says, and counts them.
-func standIn(t *testing.T, behave func(context.Context) error) (*peer, *atomic.Int64) {
+func standIn(t *testing.T, behave func(context.Context) error) (*member, *atomic.Int64) {
 	calls := new(atomic.Int64)
 	s := must(rpc.Listen(rpc.Node{}, rpc.Options{Address: "127.0.0.1:0", Config: &config.Config{Limits: limits.Default()}, Logger: slog.New(slog.DiscardHandler)}))
-	s.Handle(callMethod, auth.Open, func(ctx context.Context, x *rpc.Exchange) error {
+	s.Handle(wire.ShardCallMethod, auth.Open, func(ctx context.Context, x *rpc.Exchange) error {
 		calls.Add(1)
 		b := wire.NewBuilder()
-		x.Replies = append(x.Replies, finish(b, b.PutTable(nil)))
+		b.Finish(putRows(b, nil, nil))
+		x.Replies = append(x.Replies, b)
 		return behave(ctx)
 	})
 	go func() { _ = s.Serve(t.Context()) }()
 	conn := must(client.Dial(s.Addr(), client.Credentials{}))
 	t.Cleanup(func() { conn.Close() })
-	return &peer{conn: conn}, calls
+	eventually(t, "a connection", conn.Healthy)
+	return &member{conn: conn}, calls
 }
 
 func TestASecondReplicaIsTriedOnceAndWithinBudget(t *testing.T) {
@@ -60,15 +63,18 @@ func TestASecondReplicaIsTriedOnceAndWithinBudget(t *testing.T) {
 		"the budget is spent":  {refuse(fault.Unavailable), answer, time.Hour, burstIfFailed * callsPerTry, 0, fault.Unavailable},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := new(Proxy)
-			p.latencies[fetchRows].mean.Store(int64(c.usual))
+			p := new(caller)
+			p.latencies[fb.CallKindRows].mean.Store(int64(c.usual))
 			p.budget.debt.Store(c.debt)
 			near, _ := standIn(t, c.near)
 			far, farCalls := standIn(t, c.far)
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
+			both := new(replicas)
+			both.add(far, false, true)
+			both.add(near, false, false)
 			var code fault.Code
-			if err := p.call(ctx, []replica{{peer: far, afar: true}, {peer: near}}, fetchRows, []byte("?")).err; err != nil {
+			if err := p.call(ctx, both, fb.CallKindRows, []byte("?")).err; err != nil {
 				code = fault.From(err).Code
 			}
 			if code != c.code || farCalls.Load() != c.farCalls {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/wire"
+	"github.com/trawl/trawl/internal/wire/fb"
 )
 
 // wordsKey names statistics, which no update changes within a release.
@@ -26,48 +27,45 @@ func newWordsCache() *otter.Cache[wordsKey, *table.WordStats] {
 	})
 }
 
-// countedWords is the slot of the reply to countWords.
-const countedWords = 1
+// wordsReplyStats is the slot of a WordsReply, after its failure.
+const wordsReplyStats = 1
 
+// WordStats implements remote.Shards.
 func (v *view) WordStats(c *table.Call, t, field int, text string) (*table.WordStats, error) {
 	key := wordsKey{v.Stamp(), t, field, text}
-	if stats, ok := v.proxy.words.GetIfPresent(key); ok {
+	if stats, ok := v.cluster.words.GetIfPresent(key); ok {
 		return stats, nil
 	}
-	s, stats, heard := v.newStep(c, countWords), v.View.WordStats(t, field, text), 1
-	for shard := range v.shards() {
+	r := v.newRound(c, fb.CallKindWords)
+	for shard := range v.Count() {
 		if shard != v.shard {
 			b := wire.NewBuilder()
-			s.send(b, shard, t, field, [callSlots]wire.Offset{callText: b.PutString(text)})
+			r.add(b, shard, callBody{table: t, textField: field, text: b.PutString(text)})
 		}
 	}
-	err := s.take(nil, func(_ int, reply wire.Table) {
-		share := readWordStats(reply, countedWords)
-		if heard++; !reply.Require(share != nil && len(share.WordRows) == len(stats.WordRows)) {
+	stats, heard := v.View.WordStats(t, field, text), 1
+	err := r.run(nil, func(_ int, reply wire.Table) {
+		heard++
+		theirs := wire.ReadWordStats(reply, wordsReplyStats)
+		if !reply.Require(theirs != nil && len(theirs.WordRows) == len(stats.WordRows)) {
 			return
 		}
-		stats.Rows, stats.Length = stats.Rows+share.Rows, stats.Length+share.Length
-		for i, rows := range share.WordRows {
+		stats.Rows += theirs.Rows
+		stats.Length += theirs.Length
+		for i, rows := range theirs.WordRows {
 			stats.WordRows[i] += rows
 		}
 	})
-	if key.text = strings.Clone(text); err == nil && heard == v.shards() {
-		v.proxy.words.Set(key, &stats)
+	if err == nil && heard == v.Count() {
+		key.text = strings.Clone(text)
+		v.cluster.words.Set(key, &stats)
 	}
 	return &stats, err
 }
 
-func putWordStats(b *wire.Builder, stats *table.WordStats) wire.Offset {
-	if stats == nil {
-		return 0
-	}
-	return numbers(b, append([]int64{stats.Rows, stats.Length}, stats.WordRows...)...)
-}
-
-func readWordStats(t wire.Table, slot int) *table.WordStats {
-	if !t.Has(slot) {
-		return nil
-	}
-	n := t.Numbers(slot, 2)
-	return &table.WordStats{WordTotals: table.WordTotals{Rows: n[0], Length: n[1]}, WordRows: n[2:]}
+func putWords(b *wire.Builder, stats *table.WordStats) wire.Offset {
+	at := b.PutWordStats(stats)
+	fb.WordsReplyStart(b.Builder)
+	fb.WordsReplyAddStats(b.Builder, at)
+	return fb.WordsReplyEnd(b.Builder)
 }

@@ -41,11 +41,11 @@ type Options struct {
 
 // Directory follows a cluster's members, and may register one.
 type Directory struct {
-	options Options
-	wake    chan struct{}
-	placed  chan struct{} // closed once shard is set
-	stop    context.CancelFunc
-	stopped chan struct{}
+	options  Options
+	wake     chan struct{}
+	assigned chan struct{} // closed once shard is set
+	stop     context.CancelFunc
+	stopped  chan struct{}
 
 	mu      sync.Mutex
 	self    *Member
@@ -61,7 +61,8 @@ func Follow(o Options) *Directory {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	ctx, stop := context.WithCancel(context.Background())
 	d := &Directory{
-		options: o, wake: make(chan struct{}, 1), placed: make(chan struct{}), stop: stop, stopped: make(chan struct{}),
+		options: o, wake: make(chan struct{}, 1), assigned: make(chan struct{}),
+		stop: stop, stopped: make(chan struct{}),
 		shard: AnyShard, trouble: errors.New("ZooKeeper has not answered yet"),
 	}
 	go d.run(ctx)
@@ -73,14 +74,14 @@ func (d *Directory) Register(m Member) {
 	d.mu.Lock()
 	d.self = &m
 	d.mu.Unlock()
-	d.place(m.Shard)
+	d.assign(m.Shard)
 	d.rouse()
 }
 
 // Shard waits until the registered member has a shard, and returns it.
 func (d *Directory) Shard(ctx context.Context) (int, error) {
 	select {
-	case <-d.placed:
+	case <-d.assigned:
 		return d.shard, nil
 	case <-ctx.Done():
 		return 0, ctx.Err()
@@ -100,12 +101,12 @@ func (d *Directory) Close() {
 	<-d.stopped
 }
 
-func (d *Directory) place(shard int) {
+func (d *Directory) assign(shard int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.shard == AnyShard && shard != AnyShard {
 		d.shard = shard
-		close(d.placed)
+		close(d.assigned)
 	}
 }
 
@@ -191,5 +192,6 @@ func (d *Directory) report(awaited, listed map[string]Member) {
 	maps.Copy(d.known, awaited)
 	maps.Copy(d.known, listed)
 	d.setTrouble(nil)
-	d.options.Changed(slices.SortedFunc(maps.Values(d.known), func(a, b Member) int { return cmp.Compare(a.Name, b.Name) }))
+	byName := func(a, b Member) int { return cmp.Compare(a.Name, b.Name) }
+	d.options.Changed(slices.SortedFunc(maps.Values(d.known), byName))
 }

@@ -69,7 +69,7 @@ func TestMembers(t *testing.T) {
 		var all []*follower
 		for i := range 9 {
 			all = append(all, follow(t, cluster("spread")))
-			all[i].Register(Member{Name: fmt.Sprint(i), RPC: fmt.Sprint(i), Shard: AnyShard, Shards: 3})
+			all[i].Register(Member{Name: fmt.Sprint(i), RPC: fmt.Sprint(i), Protocol: 2, Shard: AnyShard, Shards: 3})
 		}
 		var shards []int
 		for _, f := range all {
@@ -80,7 +80,7 @@ func TestMembers(t *testing.T) {
 			t.Errorf("they chose %v", shards)
 		}
 		heir, i := follow(t, cluster("spread")), slices.Index(shards, 2)
-		heir.Register(Member{Name: "heir", RPC: fmt.Sprint(i), Shard: AnyShard, Shards: 3})
+		heir.Register(Member{Name: "heir", RPC: fmt.Sprint(i), Protocol: 2, Shard: AnyShard, Shards: 3})
 		if shard, _ := heir.Shard(context.Background()); shard != 2 {
 			t.Errorf("at the address of a replica of shard 2, a node chose %d", shard)
 		}
@@ -107,7 +107,7 @@ func TestMembers(t *testing.T) {
 	})
 
 	t.Run("are read from afar, however long that takes", func(t *testing.T) {
-		const count, latency = 12, patience / 10
+		const count, latency = 12, callTimeout / 10
 		near := follow(t, cluster("distant"))
 		for i := range count {
 			follow(t, cluster("distant")).Register(Member{Name: fmt.Sprint(i)})

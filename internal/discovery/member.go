@@ -17,6 +17,9 @@ type Member struct {
 	RPC    string `json:"rpc"`
 	URL    string `json:"url"`
 
+	// Protocol is the version of the messages that it exchanges with other nodes.
+	Protocol int `json:"protocol"`
+
 	Releases []string `json:"releases"` // that it holds, oldest first
 	Release  string   `json:"release"`  // the one that it runs requests on
 	Ready    bool     `json:"ready"`    // it gives whole answers
@@ -24,6 +27,12 @@ type Member struct {
 
 	// Version grows with each change, so that late news is known for what it is.
 	Version int64 `json:"version"`
+}
+
+// ServesWith reports whether two members of a cluster may call each other. Those that differ
+// in protocol or shard count form groups of their own, each of which answers clients by itself.
+func (m Member) ServesWith(other Member) bool {
+	return m.Protocol == other.Protocol && m.Shards == other.Shards
 }
 
 // Why a member is away. It still answers for a while, but wants no calls.
@@ -53,7 +62,7 @@ func emptiestShard(newcomer Member, members map[string]Member) int {
 	weights := make([]int, newcomer.Shards)
 	for _, m := range members {
 		switch {
-		case m.Shards != newcomer.Shards || m.Shard < 0 || m.Shard >= m.Shards:
+		case !m.ServesWith(newcomer) || m.Shard < 0 || m.Shard >= m.Shards:
 		case m.RPC == newcomer.RPC:
 			weights[m.Shard]--
 		case m.Away != Draining:

@@ -2,7 +2,6 @@ package discovery
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -18,12 +17,9 @@ import (
 const (
 	root = "/trawl"
 
-	// mostBytes is far below the megabyte at which ZooKeeper hangs up without a reason.
-	mostBytes = 64 << 10
-
 	anyVersion = -1
 
-	patience = 5 * time.Second
+	callTimeout = 5 * time.Second
 )
 
 var errLost = errors.New("the connection was lost")
@@ -45,7 +41,10 @@ type session struct {
 }
 
 func (d *Directory) connect() (s *session, err error) {
-	s = &session{directory: d, folder: path.Join(root, d.options.Cluster), members: map[string]Member{}, watched: map[string]bool{}}
+	s = &session{
+		directory: d, folder: path.Join(root, d.options.Cluster),
+		members: map[string]Member{}, watched: map[string]bool{},
+	}
 	s.conn, _, err = zk.Connect(d.options.Servers, d.options.SessionTimeout,
 		zk.WithHostProvider(new(hosts)), zk.WithEventCallback(s.hear), // the channel of events drops some
 		zk.WithLogger(slog.NewLogLogger(d.options.Logger.Handler(), slog.LevelDebug)))
@@ -70,10 +69,10 @@ func (s *session) hear(event zk.Event) {
 // promptly ends the session if some calls take long, as the client's take no deadline. A
 // server that is starting may accept a connection, and then neither answer nor close it.
 func (s *session) promptly(calls func() error) error {
-	s.overdue = time.AfterFunc(patience, s.conn.Close)
+	s.overdue = time.AfterFunc(callTimeout, s.conn.Close)
 	err := calls()
 	if !s.overdue.Stop() {
-		return fmt.Errorf("there was no answer in %v", patience)
+		return fmt.Errorf("there was no answer in %v", callTimeout)
 	}
 	return err
 }
@@ -142,10 +141,10 @@ func (s *session) read() error {
 			s.watched[entry] = true
 		}
 		if s.overdue.Stop() { // each member costs a round trip, so a large, distant cluster takes long
-			s.overdue.Reset(patience)
+			s.overdue.Reset(callTimeout)
 		}
 		delete(s.members, name)
-		if m := (Member{}); json.Unmarshal(text, &m) == nil && m.Name == name {
+		if m, err := decode(text); err == nil && m.Name == name {
 			s.members[name] = m
 		}
 	}
@@ -178,14 +177,6 @@ func (s *session) write(self Member) error {
 	return err
 }
 
-func encode(m Member) ([]byte, error) {
-	text, err := json.Marshal(m)
-	if len(text) > mostBytes {
-		return nil, fmt.Errorf("this node's entry is %d bytes, past the limit of %d", len(text), mostBytes)
-	}
-	return text, err
-}
-
 // enter makes this process's entry. The folder's version is a lock that nobody can
 // leave held: of those who choose a shard at one moment, all but one choose again.
 func (s *session) enter(self Member) error {
@@ -200,7 +191,7 @@ func (s *session) enter(self Member) error {
 		switch _, err := s.conn.Multi(steps...); {
 		case err == nil:
 			s.written = text
-			s.directory.place(shard)
+			s.directory.assign(shard)
 			return nil
 		case !errors.Is(err, zk.ErrBadVersion):
 			return err
@@ -227,7 +218,8 @@ func (s *session) entrySteps(self Member) (steps []any, text []byte, shard int, 
 		steps = append(steps, &zk.DeleteRequest{Path: entry, Version: anyVersion})
 	}
 	text, err = encode(self)
-	return append(steps, &zk.CreateRequest{Path: entry, Data: text, Acl: s.acl(), Flags: zk.FlagEphemeral}), text, self.Shard, err
+	steps = append(steps, &zk.CreateRequest{Path: entry, Data: text, Acl: s.acl(), Flags: zk.FlagEphemeral})
+	return steps, text, self.Shard, err
 }
 
 func (s *session) makeFolder() error {

@@ -45,16 +45,16 @@ func (p *public) query(ctx context.Context, x *Exchange) error {
 	if err := p.checkSize(x.Request); err != nil {
 		return err
 	}
-	request, patience, err := wire.DecodeQuery(x.Request)
+	request, callerTimeout, err := wire.DecodeQuery(x.Request)
 	if err != nil {
 		return err
 	}
 	if request.Name == "" && p.config.InlineDAGs == "admin" && x.NotAdmin != nil {
 		return fmt.Errorf("under inline_dags: admin, name a stored DAG, or else %w", x.NotAdmin)
 	}
-	if patience != 0 && patience < cmp.Or(request.Timeout, query.DefaultTimeout) {
+	if callerTimeout != 0 && callerTimeout < cmp.Or(request.Timeout, query.DefaultTimeout) {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, patience)
+		ctx, cancel = context.WithTimeout(ctx, callerTimeout)
 		defer cancel()
 	}
 	// The replies are sent later, so that a slow reader keeps no release in memory.

@@ -72,7 +72,8 @@ func Listen(node Node, o Options) (*Server, error) {
 	s := &Server{Options: o, methods: map[string]method{}, draining: make(chan struct{})}
 	options := []grpc.ServerOption{
 		grpc.ForceServerCodecV2(wire.Codec{}), grpc.InTapHandle(s.admit),
-		grpc.MaxRecvMsgSize(max(o.Config.Limits.RequestBytes, nodeCallBytes) + envelopeBytes), grpc.MaxHeaderListSize(64 << 10),
+		grpc.MaxRecvMsgSize(max(o.Config.Limits.RequestBytes, nodeCallBytes) + envelopeBytes),
+		grpc.MaxHeaderListSize(64 << 10),
 		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow),
 		grpc.ConnectionTimeout(10 * time.Second),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
@@ -105,6 +106,10 @@ func (s *Server) Handle(name string, needs auth.Rights, handle Handler) {
 // admit checks a stream's token before any of its messages is read.
 func (s *Server) admit(ctx context.Context, info *tap.Info) (context.Context, error) {
 	m, ok := s.methods[info.FullMethodName]
+	if !ok && wire.OfAnotherProtocol(info.FullMethodName) { // so that the caller tries another node
+		return ctx, status.Errorf(codes.Unavailable,
+			"this node speaks protocol %d, and its caller another version of trawl; see docs/upgrading.md", wire.Protocol)
+	}
 	if !ok {
 		return ctx, status.Errorf(codes.Unimplemented, "this node has no call %.200q; the calls are %s",
 			info.FullMethodName, strings.Join(slices.Sorted(maps.Keys(s.methods)), ", "))

@@ -15,7 +15,7 @@ var ErrDamaged = fault.Bad("the message is damaged, or is not of the schema traw
 const sharing = 4
 
 // Table is a FlatBuffers table whose accessors check bounds. After damage they give
-// zero values, so a decoder reads on and asks Err at its end. A slot is the place of a
+// zero values, so a decoder reads on and asks Err at its end. A slot is the index of a
 // field in the schema's table, from 0. Strings and vectors point into the message.
 // The tables of one message are for one goroutine at a time.
 type Table struct {
@@ -82,7 +82,7 @@ func (r *reader) table(at int) Table {
 	return Table{r, at, r.data[vtable+4 : vtable+size]}
 }
 
-// vector finds the elements that the offset at a place leads to.
+// vector finds the elements that the offset at a position leads to.
 func (r *reader) vector(at, width int) (start, n int) {
 	at = r.follow(at)
 	n = int(r.uint32(at))
@@ -99,7 +99,7 @@ func (r *reader) string(at int) string {
 
 func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-// field returns the place of a field, or 0 if it is absent.
+// field returns the position of a field, or 0 if it is absent.
 func (t Table) field(slot int) int {
 	if 2*slot+2 > len(t.vtable) {
 		return 0

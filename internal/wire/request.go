@@ -20,15 +20,15 @@ const (
 	requestParams
 	requestJSONParams
 	requestTimeout
-	requestPatience
+	requestCallerTimeout
 	requestNow
 	requestPartial
 	requestDebug
 	requestWhy
 )
 
-// EncodeQuery writes a QueryRequest. Patience is how long the caller will wait, or 0.
-func EncodeQuery(r *query.Request, patience time.Duration) ([]byte, error) {
+// EncodeQuery writes a QueryRequest. callerTimeout is how long the caller will wait, or 0.
+func EncodeQuery(r *query.Request, callerTimeout time.Duration) ([]byte, error) {
 	b := NewBuilder()
 	params, jsonParams, err := b.putParams(r.Params)
 	if err != nil {
@@ -38,7 +38,7 @@ func EncodeQuery(r *query.Request, patience time.Duration) ([]byte, error) {
 	stored, dag, why := b.PutString(r.Name), b.PutString(r.DAG), b.PutStrings(r.Why)
 	fb.QueryRequestStart(b.Builder)
 	fb.QueryRequestAddTimeoutNs(b.Builder, int64(r.Timeout))
-	fb.QueryRequestAddPatienceNs(b.Builder, int64(patience))
+	fb.QueryRequestAddPatienceNs(b.Builder, int64(callerTimeout))
 	if !r.Now.IsZero() {
 		fb.QueryRequestAddNow(b.Builder, r.Now.UnixMicro())
 	}
@@ -96,7 +96,7 @@ func plainValue(given any) (value.Value, bool) {
 }
 
 // DecodeQuery reads a QueryRequest, which borrows from the message.
-func DecodeQuery(message []byte) (r *query.Request, patience time.Duration, err error) {
+func DecodeQuery(message []byte) (r *query.Request, callerTimeout time.Duration, err error) {
 	t := Root(message)
 	r = &query.Request{
 		Name: t.String(requestStored), Timeout: Scalar[time.Duration](t, requestTimeout),
@@ -109,17 +109,17 @@ func DecodeQuery(message []byte) (r *query.Request, patience time.Duration, err 
 	if t.Has(requestDebug) {
 		r.Debug = &query.Debug{Candidates: int(Scalar[uint32](t, requestDebug))}
 	}
-	patience = Scalar[time.Duration](t, requestPatience)
+	callerTimeout = Scalar[time.Duration](t, requestCallerTimeout)
 	r.Params, err = readParams(t)
 	switch {
 	case t.Err() != nil:
 		err = t.Err()
 	case (r.Name == "") == (r.DAG == ""):
 		err = fault.Bad("the request needs a stored DAG's name or a DAG, and not both")
-	case r.Timeout < 0 || patience < 0:
+	case r.Timeout < 0 || callerTimeout < 0:
 		err = fault.Bad("the request's timeout is below 0")
 	}
-	return r, patience, err
+	return r, callerTimeout, err
 }
 
 type param struct {

@@ -14,8 +14,8 @@ import (
 // enough to stay in a core's cache along with the structs that it fills.
 const chunkBytes = 128 << 10
 
-// piece is the candidates of an output that make one chunk.
-type piece struct {
+// chunk is consecutive candidates of an output.
+type chunk struct {
 	*query.Output
 	from, to int
 }
@@ -29,18 +29,18 @@ func EncodeResult(replies []*Builder, r *query.Result) []*Builder {
 	if total <= chunkBytes {
 		return append(replies, encodeLast(r, r.Outputs))
 	}
-	pieces := split(r.Outputs)
-	chunks := make([]*Builder, len(pieces))
-	InParallel(len(pieces), func(i int) {
+	chunks := split(r.Outputs)
+	messages := make([]*Builder, len(chunks))
+	InParallel(len(chunks), func(i int) {
 		b := NewBuilder()
-		one := b.PutEach(1, func(int) Offset { return b.putChunk(pieces[i]) })
+		one := b.PutEach(1, func(int) Offset { return b.putChunk(chunks[i]) })
 		fb.QueryReplyStart(b.Builder)
 		fb.QueryReplyAddChunks(b.Builder, one)
 		fb.QueryReplyAddMore(b.Builder, true)
 		b.Finish(fb.QueryReplyEnd(b.Builder))
-		chunks[i] = b
+		messages[i] = b
 	})
-	return append(append(replies, chunks...), encodeLast(r, nil))
+	return append(append(replies, messages...), encodeLast(r, nil))
 }
 
 // size estimates an output's bytes from a few of its candidates.
@@ -58,22 +58,24 @@ func size(o *query.Output) int {
 	return sampled * max(n, samples) / samples
 }
 
-func split(outputs []query.Output) (pieces []piece) {
+func split(outputs []query.Output) (chunks []chunk) {
 	const mostRows = 2048 // bounds the harm of a low estimate
 	for i := range outputs {
 		o := &outputs[i]
 		n := len(o.IDs)
 		count := max(1, min(n, size(o)/chunkBytes+1), n/mostRows)
 		for c := range count {
-			pieces = append(pieces, piece{o, c * n / count, (c + 1) * n / count})
+			chunks = append(chunks, chunk{o, c * n / count, (c + 1) * n / count})
 		}
 	}
-	return pieces
+	return chunks
 }
 
 func encodeLast(r *query.Result, outputs []query.Output) *Builder {
 	b := NewBuilder()
-	chunks := b.PutEach(len(outputs), func(i int) Offset { return b.putChunk(piece{&outputs[i], 0, len(outputs[i].IDs)}) })
+	chunks := b.PutEach(len(outputs), func(i int) Offset {
+		return b.putChunk(chunk{&outputs[i], 0, len(outputs[i].IDs)})
+	})
 	degraded := b.PutEach(len(r.Degraded), func(i int) Offset { return b.PutFailure(&r.Degraded[i]) })
 	release, warnings, traceID := b.PutString(r.Release), b.PutStrings(r.Warnings), b.PutString(r.TraceID)
 	var trace, why Offset
@@ -118,7 +120,7 @@ func (b *Builder) putJSON(v any) Offset {
 	return b.CreateByteString(text)
 }
 
-func (b *Builder) putChunk(p piece) Offset {
+func (b *Builder) putChunk(p chunk) Offset {
 	fields := b.PutEach(len(p.Fields), func(i int) Offset {
 		values := p.Fields[i].Values.Slice(p.from, p.to)
 		return b.PutColumn(p.Fields[i].Name, &values)

@@ -1,6 +1,6 @@
-// Package wire writes and reads the FlatBuffers messages of the RPC, whose schema is
-// sdk/trawl.fbs. The library's generated readers trust their input, so everything is
-// read through [Table] instead.
+// Package wire writes and reads the FlatBuffers messages of the RPC, whose schemas are
+// sdk/trawl.fbs for clients and fb/cluster.fbs between nodes. The library's generated
+// readers trust their input, so everything is read through [Table] instead.
 //
 // Every reply, of any service, has a Failure in slot 0.
 package wire

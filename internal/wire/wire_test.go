@@ -212,14 +212,17 @@ func TestGeneratedCodeReadsAReply(t *testing.T) {
 
 func TestGeneratedCodeIsCurrent(t *testing.T) {
 	dir := t.TempDir()
-	flatc := exec.Command(testenv.Program(t, "flatc"), "--go", "--gen-onefile", "--go-namespace", "fb", "-o", dir, "../../sdk/trawl.fbs")
-	if out, err := flatc.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
-	fresh, errFresh := os.ReadFile(filepath.Join(dir, "trawl_generated.go"))
-	fresh, errFormat := format.Source(fresh)
-	committed, err := os.ReadFile("fb/trawl_generated.go")
-	if err = errors.Join(errFresh, errFormat, err); err != nil || !bytes.Equal(fresh, committed) {
-		t.Errorf("run go generate ./internal/wire/fb with flatc 25.12.19 (%v)", err)
+	for name, schema := range map[string]string{"trawl": "../../sdk/trawl.fbs", "cluster": "fb/cluster.fbs"} {
+		flatc := exec.Command(testenv.Program(t, "flatc"),
+			"--go", "--gen-onefile", "--go-namespace", "fb", "-I", "../../sdk", "-o", dir, schema)
+		if out, err := flatc.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+		fresh, errFresh := os.ReadFile(filepath.Join(dir, name+"_generated.go"))
+		fresh, errFormat := format.Source(fresh)
+		committed, err := os.ReadFile(filepath.Join("fb", name+"_generated.go"))
+		if err = errors.Join(errFresh, errFormat, err); err != nil || !bytes.Equal(fresh, committed) {
+			t.Errorf("run go generate ./internal/wire/fb with flatc 25.12.19 (%v)", err)
+		}
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/trawl/trawl/internal/rpc/client"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/testutil/testbin"
+	"github.com/trawl/trawl/internal/wire"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -38,7 +39,7 @@ func (l link) check(err error) {
 	}
 }
 
-// host starts a node, which gives an empty report unless work fails.
+// host starts a node, which gives an empty result unless work fails.
 func (l link) host(name string, work func(context.Context, *query.Request) error) {
 	cfg := &config.Config{TLS: l.tls, Limits: limits.Default()}
 	cfg.Limits.RequestBytes = 4096
@@ -51,8 +52,12 @@ func (l link) host(name string, work func(context.Context, *query.Request) error
 		},
 	})
 	go func() { _ = calls.Serve(l.Context()) }()
+	l.register(name, calls.Addr(), wire.Protocol)
+}
+
+func (l link) register(name, address string, protocol int) {
 	directory := discovery.Follow(discovery.Options{Servers: []string{l.zooKeeper.Address}, Cluster: name, Changed: func([]discovery.Member) {}})
-	directory.Register(discovery.Member{Name: calls.Addr(), RPC: calls.Addr(), Ready: true})
+	directory.Register(discovery.Member{Name: address, RPC: address, Protocol: protocol, Ready: true})
 	l.Cleanup(directory.Close)
 }
 
@@ -64,9 +69,9 @@ func (l link) follow(peer config.Peer, nodes int) (*cluster, func(ctx context.Co
 	l.Cleanup(set.Close)
 	l.zooKeeper.Await(func() bool { return set.clusters["far"].pool.Len() == nodes })
 	return set.clusters["far"], func(ctx context.Context, dag string) error {
-		courier, err := set.Prepare(&query.Request{DAG: dag, TraceID: "abc"})
+		call, err := set.Prepare(&query.Request{DAG: dag, TraceID: "abc"})
 		if err == nil {
-			_, err = courier(ctx, "far", new(remote.FragmentRequest))
+			_, err = call(ctx, "far", &remote.FragmentRequest{Kind: remote.Peer})
 		}
 		return err
 	}
@@ -97,6 +102,17 @@ func TestTheLinkToAPeer(t *testing.T) {
 		_, send := l.follow(trusting("guarded", "owner"), 1)
 		if err := send(ctx, strings.Repeat(" ", 1<<20)); err != nil { // past request_bytes, which is for clients
 			t.Error(err)
+		}
+	})
+
+	t.Run("leads only to nodes of this protocol", func(t *testing.T) {
+		l.register("mixed", testbin.FreeAddress(t), wire.Protocol+1)
+		far, send := l.follow(trusting("mixed", "owner"), 0)
+		l.zooKeeper.Await(func() bool { return strings.Contains(send(ctx, "{}").Error(), "its nodes speak protocol") })
+		l.host("mixed", func(context.Context, *query.Request) error { return nil })
+		l.zooKeeper.Await(func() bool { return send(ctx, "{}") == nil })
+		if far.pool.Len() != 1 {
+			t.Errorf("it leads to %d nodes", far.pool.Len())
 		}
 	})
 
@@ -132,16 +148,16 @@ func TestTheLinkToAPeer(t *testing.T) {
 			return ctx.Err()
 		})
 		far, send := l.follow(trusting("silent", "owner"), 1)
-		l.zooKeeper.Await(func() (shunned bool) {
+		l.zooKeeper.Await(func() (ejected bool) {
 			brief, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
 			defer cancel()
 			connected := reached.Load()
 			_ = send(brief, "{}")
 			_ = far.pool.Try(ctx, func(conn *client.Conn) (bool, error) {
-				shunned = connected && !conn.Healthy()
+				ejected = connected && !conn.Healthy()
 				return false, nil
 			})
-			return shunned
+			return ejected
 		})
 	})
 }

@@ -12,15 +12,15 @@ import (
 func FuzzMessages(f *testing.F) {
 	lists := []remote.NodeOutput{{Node: "a", IDs: ids.Packed{Keys: []uint64{1}}, Scores: []float64{2}, Channels: []query.Channel{{Name: "a", Scores: []float64{2}}}}}
 	request, _ := wire.EncodeQuery(&query.Request{DAG: "{}"}, 0)
-	f.Add(encodeErrand(request, &remote.FragmentRequest{Inputs: lists, Why: []string{"x"}}, "t", 1))
-	f.Add(encodeReport(&remote.FragmentResult{Outputs: lists, Warnings: []string{"w"}}).Take())
+	f.Add(encodeCall(request, &remote.FragmentRequest{Kind: remote.Peer, Inputs: lists, Why: []string{"x"}}, "t", 1))
+	f.Add(encodeResult(&remote.FragmentResult{Outputs: lists, Warnings: []string{"w"}}).Take())
 	f.Fuzz(func(t *testing.T, message []byte) {
 		var read []remote.NodeOutput
-		if _, fragment, err := decodeErrand(message); err == nil {
+		if _, fragment, err := decodeCall(message); err == nil {
 			read = fragment.Inputs
 		}
-		if report, err := decodeReport(message); err == nil {
-			read = append(read, report.Outputs...)
+		if result, err := decodeResult(message); err == nil {
+			read = append(read, result.Outputs...)
 		}
 		for _, list := range read {
 			if len(list.IDs.Keys) != len(list.Scores) {

@@ -1,19 +1,16 @@
 // Package peers joins a cluster to others: it finds their nodes through ZooKeeper, keeps up
-// with their schemas, and carries pieces of requests to them. Package dag cuts the pieces.
+// with their schemas, and sends them fragments of requests. Package dag makes the fragments.
 package peers
 
 import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -21,6 +18,7 @@ import (
 
 	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/trust"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/discovery"
 	"github.com/trawl/trawl/internal/query"
@@ -56,49 +54,53 @@ type cluster struct {
 	changed   chan struct{}
 	outline   []byte
 	trouble   error
+
+	otherProtocol atomic.Int64 // of a member that was passed over, or 0
 }
 
 // Follow starts to follow the peers, and waits for none of them.
 func Follow(peers map[string]*config.Peer, logger *slog.Logger) (*Set, error) {
-	s, known := &Set{clusters: map[string]*cluster{}, logger: logger}, &table.Peers{Catalogs: map[string]*table.Catalog{}}
+	s := &Set{clusters: map[string]*cluster{}, logger: logger}
+	known := &table.Peers{Catalogs: map[string]*table.Catalog{}}
 	for name, peer := range peers {
-		trusted, err := trust(peer)
+		login, err := credentials(peer)
 		if err != nil {
 			return nil, fmt.Errorf("peer cluster %s: %w", name, err)
 		}
 		known.Catalogs[name] = nil
-		s.clusters[name] = &cluster{name: name, pool: client.NewPool(client.Credentials{Token: peer.Token, TLS: trusted}), changed: make(chan struct{}, 1)}
+		s.clusters[name] = &cluster{name: name, pool: client.NewPool(login), changed: make(chan struct{}, 1)}
 	}
 	s.known.Store(known)
 	life, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.asked.Add(len(peers))
 	for name, c := range s.clusters {
-		c.directory = discovery.Follow(discovery.Options{Servers: peers[name].ZooKeeper, Cluster: peers[name].Name, Changed: c.setMembers})
+		c.directory = discovery.Follow(discovery.Options{
+			Servers: peers[name].ZooKeeper, Cluster: peers[name].Name, Changed: c.setMembers,
+		})
 		s.following.Go(func() { s.keepUp(life, c) })
 	}
 	return s, nil
 }
 
-func trust(peer *config.Peer) (*tls.Config, error) {
-	if !peer.TLS {
-		return nil, nil
+func credentials(peer *config.Peer) (c client.Credentials, err error) {
+	c.Token = peer.Token
+	if peer.TLS {
+		c.TLS, err = trust.Only(peer.CA)
 	}
-	trusted := &tls.Config{MinVersion: tls.VersionTLS12}
-	if peer.CA == "" {
-		return trusted, nil
-	}
-	text, err := os.ReadFile(peer.CA)
-	if trusted.RootCAs = x509.NewCertPool(); err == nil && !trusted.RootCAs.AppendCertsFromPEM(text) {
-		err = fmt.Errorf("%s holds no PEM certificate", peer.CA)
-	}
-	return trusted, err
+	return c, err
 }
 
+// setMembers takes ZooKeeper's list, and keeps the members that speak this node's protocol.
 func (c *cluster) setMembers(members []discovery.Member) {
 	// A ZooKeeper that has lost its data lists no one for a while, though they still serve.
 	if len(members) > 0 {
-		_ = c.pool.SetAddresses(discovery.Addresses(members)) // it keeps those that are sound
+		foreign := func(m discovery.Member) bool { return m.Protocol != wire.Protocol }
+		if i := slices.IndexFunc(members, foreign); i >= 0 {
+			c.otherProtocol.Store(int64(members[i].Protocol))
+		}
+		callable := slices.DeleteFunc(slices.Clone(members), foreign)
+		_ = c.pool.SetAddresses(discovery.Addresses(callable)) // it keeps those that are sound
 	}
 	select {
 	case c.changed <- struct{}{}:
@@ -127,13 +129,11 @@ func (s *Set) keepUp(life context.Context, c *cluster) {
 func (s *Set) refresh(ctx context.Context, c *cluster) error {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	b := wire.NewBuilder()
-	b.Finish(b.PutTable(nil))
-	reply, err := c.call(ctx, outlineMethod, b.Take())
+	reply, err := c.call(ctx, wire.PeerCatalogMethod, encodeCatalogCall())
 	if err != nil {
 		return err
 	}
-	text, outline := wire.Vector[byte](wire.Root(reply), outlineJSON), new(table.CatalogSchema)
+	text, outline := wire.Vector[byte](wire.Root(reply), catalogJSON), new(table.CatalogSchema)
 	if len(text) > 0 && bytes.Equal(text, c.outline) {
 		return nil
 	}
@@ -143,7 +143,8 @@ func (s *Set) refresh(ctx context.Context, c *cluster) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	catalogs := maps.Clone(s.Known().Catalogs)
-	catalogs[c.name], c.outline = outline.Catalog(), text
+	catalogs[c.name] = outline.Catalog()
+	c.outline = text
 	s.known.Store(&table.Peers{Catalogs: catalogs})
 	return nil
 }
@@ -162,7 +163,7 @@ func (s *Set) setTrouble(c *cluster, err error) {
 // call asks one node and, if that is unavailable, one other.
 func (c *cluster) call(ctx context.Context, method string, message []byte) (reply []byte, err error) {
 	if c.pool.Len() == 0 {
-		return nil, fault.New(fault.Unavailable, "no node is known: %v", cmp.Or(c.directory.Err(), errUnlisted))
+		return nil, fault.New(fault.Unavailable, "no node is known: %v", c.whyNoNode())
 	}
 	err = c.pool.Try(ctx, func(conn *client.Conn) (bool, error) {
 		err := conn.Call(ctx, method, message, func(received []byte) (bool, error) {
@@ -171,7 +172,7 @@ func (c *cluster) call(ctx context.Context, method string, message []byte) (repl
 		})
 		// A frozen node stays connected, and listed, for many seconds.
 		if reply == nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			conn.Shun()
+			conn.Eject()
 		}
 		return true, err
 	})
@@ -181,7 +182,12 @@ func (c *cluster) call(ctx context.Context, method string, message []byte) (repl
 	return reply, err
 }
 
-var errUnlisted = fault.New(fault.Unavailable, "ZooKeeper lists none")
+func (c *cluster) whyNoNode() error {
+	if other := c.otherProtocol.Load(); other != 0 {
+		return fmt.Errorf("its nodes speak protocol %d and this one %d; see docs/upgrading.md", other, wire.Protocol)
+	}
+	return cmp.Or(c.directory.Err(), errors.New("ZooKeeper lists none"))
+}
 
 // Known implements remote.Peers.
 func (s *Set) Known() *table.Peers { return s.known.Load() }
@@ -190,13 +196,14 @@ func (s *Set) Known() *table.Peers { return s.known.Load() }
 func (s *Set) Prepare(r *query.Request) (remote.PeerClient, error) {
 	request, err := wire.EncodeQuery(r, 0)
 	traceID := r.TraceID
-	return func(ctx context.Context, name string, errand *remote.FragmentRequest) (*remote.FragmentResult, error) {
+	return func(ctx context.Context, name string, fragment *remote.FragmentRequest) (*remote.FragmentResult, error) {
 		deadline, _ := ctx.Deadline()
-		reply, err := s.clusters[name].call(ctx, runMethod, encodeErrand(request, errand, traceID, time.Until(deadline)))
+		message := encodeCall(request, fragment, traceID, time.Until(deadline))
+		reply, err := s.clusters[name].call(ctx, wire.PeerRunMethod, message)
 		if err != nil {
 			return nil, err
 		}
-		return decodeReport(reply)
+		return decodeResult(reply)
 	}, err
 }
 

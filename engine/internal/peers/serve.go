@@ -22,22 +22,22 @@ type Host struct {
 // Serve adds the calls of other clusters to a server that has yet to serve.
 func Serve(calls *rpc.Server, host Host) {
 	longest := time.Duration(calls.Config.Limits.TimeoutMS) * time.Millisecond
-	// Errands carry DAGs, so the query token alone must not do: see inline_dags.
-	calls.Handle(runMethod, auth.Query|auth.Admin, func(ctx context.Context, x *rpc.Exchange) error {
-		request, fragment, err := decodeErrand(x.Request)
+	// Fragments carry DAGs, so the query token alone must not do: see inline_dags.
+	calls.Handle(wire.PeerRunMethod, auth.Query|auth.Admin, func(ctx context.Context, x *rpc.Exchange) error {
+		request, fragment, err := decodeCall(x.Request)
 		if err != nil {
 			return err
 		}
 		request.Timeout = min(request.Timeout, longest)
 		return host.Answer(ctx, request, fragment, func(r *remote.FragmentResult) error {
-			x.Replies = append(x.Replies, encodeReport(r))
+			x.Replies = append(x.Replies, encodeResult(r))
 			return nil
 		})
 	})
-	calls.Handle(outlineMethod, auth.Query|auth.Admin, host.handleOutline)
+	calls.Handle(wire.PeerCatalogMethod, auth.Query|auth.Admin, host.handleCatalog)
 }
 
-func (h Host) handleOutline(_ context.Context, x *rpc.Exchange) error {
+func (h Host) handleCatalog(_ context.Context, x *rpc.Exchange) error {
 	outline, err := h.Outline()
 	if err != nil {
 		return err
@@ -46,8 +46,6 @@ func (h Host) handleOutline(_ context.Context, x *rpc.Exchange) error {
 	if err != nil {
 		return err
 	}
-	b := wire.NewBuilder()
-	b.Finish(b.PutTable([]wire.Offset{outlineJSON: b.CreateByteVector(text)}))
-	x.Replies = append(x.Replies, b)
+	x.Replies = append(x.Replies, encodeCatalog(text))
 	return nil
 }

@@ -38,7 +38,7 @@ type Conn struct {
 
 	grpc    *grpc.ClientConn
 	load    atomic.Int32
-	refused atomic.Int64 // when the node was last unavailable, in Unix nanoseconds
+	ejected atomic.Int64 // until when, in Unix nanoseconds
 
 	mu   sync.Mutex
 	idle map[string][]*stream // by method
@@ -89,15 +89,19 @@ func (c *Conn) Close() error { return c.grpc.Close() }
 // Load counts the calls under way.
 func (c *Conn) Load() int { return int(c.load.Load()) }
 
-// Healthy reports whether the node is connected, and was not unavailable just now.
+// ejectFor is how long a node that failed or was slow is called only for want of another.
+const ejectFor = time.Second
+
+// Healthy reports whether the node is connected, and is not ejected.
 func (c *Conn) Healthy() bool {
-	const shunned = time.Second
-	refused := c.refused.Load()
-	return c.grpc.GetState() == connectivity.Ready && (refused == 0 || time.Since(time.Unix(0, refused)) > shunned)
+	if until := c.ejected.Load(); until != 0 && time.Now().UnixNano() < until {
+		return false
+	}
+	return c.grpc.GetState() == connectivity.Ready
 }
 
-// Shun has pools pass the node over for a moment.
-func (c *Conn) Shun() { c.refused.Store(time.Now().UnixNano()) }
+// Eject has Choose pass the node over for a moment. A call that finds it unavailable does so too.
+func (c *Conn) Eject() { c.ejected.Store(time.Now().Add(ejectFor).UnixNano()) }
 
 // Reader takes a reply, which it may keep, and reports whether another follows.
 type Reader func(reply []byte) (more bool, err error)
@@ -174,7 +178,7 @@ func (c *Conn) explain(ctx context.Context, err error) error {
 		cause = &fault.Error{Code: fault.Internal, Message: c.Address + ": " + s.Message()}
 	}
 	if cause.Code == fault.Unavailable {
-		c.Shun()
+		c.Eject()
 	}
 	return cause
 }

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,21 +14,21 @@ import (
 // Pool spreads calls over nodes that give the same answers. It is safe for concurrent use.
 type Pool struct {
 	credentials Credentials
-	conns       atomic.Pointer[[]*Conn] // nil once closed
+	conns       atomic.Pointer[[]Replica] // nil once closed
 
 	mu      sync.Mutex // of those who change conns
 	leaving map[*Conn]*time.Timer
 }
 
-// farewell is how long the calls under way have to end on a node that has left the pool.
-const farewell = 30 * time.Second
+// drainTimeout is how long the calls under way have to end on a node that has left the pool.
+const drainTimeout = 30 * time.Second
 
 var errClosed = fault.New(fault.Unavailable, "the client is closed")
 
 // NewPool returns a pool with no nodes.
 func NewPool(c Credentials) *Pool {
 	p := &Pool{credentials: c, leaving: map[*Conn]*time.Timer{}}
-	p.conns.Store(new([]*Conn))
+	p.conns.Store(new([]Replica))
 	return p
 }
 
@@ -42,20 +41,20 @@ func (p *Pool) SetAddresses(addresses []string) (err error) {
 	if old == nil {
 		return errClosed
 	}
-	var conns []*Conn
+	var conns []Replica
 	for _, address := range slices.Compact(slices.Sorted(slices.Values(addresses))) {
-		if i := slices.IndexFunc(*old, func(c *Conn) bool { return c.Address == address }); i >= 0 {
+		if i := slices.IndexFunc(*old, func(r Replica) bool { return r.Address == address }); i >= 0 {
 			conns = append(conns, (*old)[i])
 		} else if conn, failure := Dial(address, p.credentials); failure == nil {
-			conns = append(conns, conn)
+			conns = append(conns, Replica{Conn: conn})
 		} else {
 			err = errors.Join(err, failure)
 		}
 	}
 	p.conns.Store(&conns)
-	for _, conn := range *old {
-		if !slices.Contains(conns, conn) {
-			p.leaving[conn] = time.AfterFunc(farewell, func() { p.dismiss(conn) })
+	for _, r := range *old {
+		if !slices.Contains(conns, r) {
+			p.leaving[r.Conn] = time.AfterFunc(drainTimeout, func() { p.dismiss(r.Conn) })
 		}
 	}
 	return err
@@ -94,37 +93,17 @@ func (p *Pool) Len() int {
 	return 0
 }
 
-// pick returns the less loaded of two healthy nodes, or failing that any node but one.
+// pick returns the node to call, other than one.
 func (p *Pool) pick(not *Conn) (*Conn, error) {
-	all := p.conns.Load()
-	if all == nil {
+	conns := p.conns.Load()
+	if conns == nil {
 		return nil, errClosed
 	}
-	conns := *all
-	if len(conns) == 1 && conns[0] != not {
-		return conns[0], nil
-	}
-	var best, fallback *Conn
-	start := rand.Uint32()
-	for i := range conns {
-		switch c := conns[(int(start>>1)+i)%len(conns)]; {
-		case c == not:
-		case !c.Healthy():
-			fallback = c
-		case best == nil:
-			best = c
-		case c.Load() < best.Load():
-			return c, nil
-		default:
-			return best, nil
-		}
-	}
-	if best == nil && fallback == nil {
+	i := Choose(*conns, not)
+	if i < 0 {
 		return nil, fault.New(fault.Unavailable, "no node is known")
-	} else if best == nil {
-		return fallback, nil
 	}
-	return best, nil
+	return (*conns)[i].Conn, nil
 }
 
 // Try calls attempt with a node and, if that is unavailable and attempt allows it, once

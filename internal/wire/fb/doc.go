@@ -1,7 +1,8 @@
-// Package fb is what flatc makes of the public schema. Its accessors check no bounds:
+// Package fb is what flatc makes of the two schemas. Its accessors check no bounds:
 // read messages through package wire.
 package fb
 
 // The generator is flatc 25.12.19, the version of the Go library.
 //go:generate flatc --go --gen-onefile --go-namespace fb ../../../sdk/trawl.fbs
-//go:generate gofmt -w trawl_generated.go
+//go:generate flatc --go --gen-onefile --go-namespace fb -I ../../../sdk cluster.fbs
+//go:generate gofmt -w trawl_generated.go cluster_generated.go

@@ -1,0 +1,32 @@
+// Package proxy makes other shards' tables look local. Not a stable API: programs use it
+// through trawl serve.
+//
+// A [Proxy] wraps a node that holds one shard, and takes its place before the HTTP and RPC
+// servers (proxy.go). The server that receives a request runs its whole DAG, through a view
+// that asks the owning shards for rows, lists, vectors and the best of a search.
+//
+// A request goes through these files:
+//
+//   - query.go admits it, and pins the release that every shard has.
+//   - view.go is the cluster as its operators see it.
+//   - fetch.go, words.go and fragment.go turn a read of a sharded table into calls, and
+//     message.go holds what those have in common.
+//   - round.go makes the calls of one read, at most one to each shard.
+//   - caller.go picks a replica for each, and tries another if that fails or is slow.
+//   - responder.go answers at the other end.
+//
+// export.go streams a table from all shards over HTTP instead.
+//
+// The rest keeps the routes that requests follow. ZooKeeper says who the members are. What
+// they hold, and whether they answer, is learnt from heartbeats between them, so routing
+// and swaps go on while ZooKeeper is away.
+//
+//   - membership.go joins and leaves, and is the node's [node.Cluster]; rolling.go takes
+//     turns in a rolling swap.
+//   - heartbeat.go keeps in touch with each member.
+//   - roster.go holds what is known of the members, under the one lock that these share,
+//     and turns it into the immutable routes of routes.go.
+//
+// Members call only those of their own shard count and protocol. That is how a cluster is
+// resharded or upgraded while it serves. The messages are in internal/wire/fb/cluster.fbs.
+package proxy
