@@ -1,8 +1,3 @@
-// Package engine runs Trawl inside a Go program, with no network between the caller and
-// the tables. Requests, responses and updates are the JSON of the HTTP API.
-//
-// An Engine is a serving node without its ports. It owns the config's data_dir, follows
-// new releases and Kafka topics in the background, and logs through [slog.Default].
 package engine
 
 import (
@@ -13,7 +8,6 @@ import (
 
 	"github.com/trawl/trawl/engine/build"
 	"github.com/trawl/trawl/engine/node"
-	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/query"
 )
@@ -58,8 +52,8 @@ type BuildOptions struct {
 // Build reads the sources that the config named at Open, publishes a release, and
 // returns once the engine serves it.
 func (e *Engine) Build(ctx context.Context, options BuildOptions) error {
-	_, err := build.Run(ctx, e.node.Config, build.Options{Names: options.Names, AsOf: options.AsOf, Force: options.Force})
-	if err != nil {
+	o := build.Options{Names: options.Names, AsOf: options.AsOf, Force: options.Force}
+	if _, err := build.Run(ctx, e.node.Config, o); err != nil {
 		return public(ctx, err)
 	}
 	return public(ctx, e.node.Reload(ctx))
@@ -68,8 +62,8 @@ func (e *Engine) Build(ctx context.Context, options BuildOptions) error {
 // Query takes the body of POST /v1/query and returns that of its response, which the
 // caller may keep. The earlier of ctx's deadline and the request's timeout_ms holds.
 func (e *Engine) Query(ctx context.Context, request []byte) ([]byte, error) {
-	if most := e.node.Config.Limits.RequestBytes; len(request) > most {
-		return nil, public(ctx, limits.Exceeded("the size of the request", "request_bytes", most))
+	if err := e.node.Config.Limits.CheckRequestSize(int64(len(request))); err != nil {
+		return nil, public(ctx, err)
 	}
 	parsed, err := query.ParseRequest(request)
 	if err != nil {

@@ -84,7 +84,7 @@ func (d *deployment) publish(edition int) {
 
 // alone returns a node that holds every part of the current release.
 func (d *deployment) alone() *node.Node {
-	n := must(node.Open(d.t.Context(), node.Options{Config: d.config(), Role: node.Guest}))
+	n := must(node.Open(d.t.Context(), node.Options{Config: d.config(), Role: node.OneShot}))
 	d.t.Cleanup(func() { n.Close() })
 	return n
 }
@@ -100,7 +100,7 @@ func (d *deployment) start(shard int, edits ...func(*config.Config)) running {
 	for _, edit := range edits {
 		edit(cfg)
 	}
-	options := node.Options{Config: cfg, Logger: logger, StreamPatience: time.Second}
+	options := node.Options{Config: cfg, Logger: logger, StreamTimeout: time.Second}
 	p := must(Open(d.t.Context(), Options{Node: options, Shard: shard, Tokens: d.tokens}))
 	watched := monitor.New(p, p.Node(), monitor.NewTimings())
 	web := must(server.Listen(p.Node(), server.Options{Monitor: watched, Address: "127.0.0.1:0", Tokens: d.tokens}))

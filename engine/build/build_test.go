@@ -125,7 +125,7 @@ func (p project) snapshot(name, csv string) {
 	must(Run(p.t.Context(), cfg, Options{Names: []string{name}, Force: true}))
 	built, t := p.current(), base.Tables[name]
 	t.Parts, t.Place.Stamp = built.Tables[name].Parts, time.Now().UnixMicro()
-	t.Place.Log = must(wal.Guest(cfg.DataDir).Read(name, position.Position{})).Log
+	t.Place.Log = must(wal.Unlocked(cfg.DataDir).Read(name, position.Position{})).Log
 	next := built.Clone()
 	next.Tables[name] = t
 	must(p.store.Publish(p.t.Context(), built, next, nil))
@@ -348,7 +348,7 @@ func TestGCTrimsOnlyWhatNoKeptReleaseReplays(t *testing.T) {
 	p.Write("trawl.yaml", twoTables+"  s: {kind: kv, key: id}\n")
 	p.build(Options{})
 	for _, name := range []string{"t", "s"} {
-		must(wal.Guest(p.config().DataDir).Append(wal.Batch{Table: name, Data: []byte(`{"id": "new"}`)}))
+		must(wal.Unlocked(p.config().DataDir).Append(wal.Batch{Table: name, Data: []byte(`{"id": "new"}`)}))
 	}
 	trimmedAfter := func(releases int) int {
 		for range releases {

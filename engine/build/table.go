@@ -80,7 +80,7 @@ func (j *tableJob) replayPosition(ctx context.Context) (position.Position, error
 			j.report.Name, j.last.BuiltAt.AsOf.Format(time.RFC3339))
 	}
 	if j.next.Topic != "" {
-		return kafka.PlaceAt(ctx, j.config.Kafka, j.next.Topic, j.AsOf.UTC())
+		return kafka.PositionAt(ctx, j.config.Kafka, j.next.Topic, j.AsOf.UTC())
 	}
 	return position.Position{AsOf: j.AsOf.UTC()}, nil
 }

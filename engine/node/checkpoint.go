@@ -11,11 +11,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/google/renameio/v2"
 
+	"github.com/trawl/trawl/engine/internal/invariants"
 	"github.com/trawl/trawl/engine/internal/position"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -25,19 +25,20 @@ const (
 	scratchFolder    = ".scratch" // no table can have this name
 )
 
-// checkpoint says that some parts are a release's table with its updates up to a place.
+// checkpoint says that some parts are a release's table with its updates up to a position.
 type checkpoint struct {
-	Format int               `json:"format"`
-	Base   string            `json:"base"`
-	Place  position.Position `json:"place"`
-	Dim    int               `json:"dim,omitempty"`
-	Parts  []table.Part      `json:"parts"`
+	Format   int               `json:"format"`
+	Base     string            `json:"base"`
+	Position position.Position `json:"place"`
+	Dim      int               `json:"dim,omitempty"`
+	Parts    []table.Part      `json:"parts"`
 }
 
 // base names all that a checkpoint of the table is derived from, but for its updates.
 func (t *liveTable) base() string {
 	e := t.entry
-	text, _ := json.Marshal([]any{e.Schema, e.Options, e.Topic, e.Place, len(e.Parts), t.held}) // as a manifest holds them
+	inputs := []any{e.Schema, e.Options, e.Topic, e.Place, len(e.Parts), t.held}
+	text, _ := json.Marshal(inputs) // as a manifest holds them
 	return fmt.Sprintf("%.16x", sha256.Sum256(text))
 }
 
@@ -45,7 +46,7 @@ func (t *liveTable) base() string {
 // It is only a cache, checked whenever it is read, so no folder is synced.
 type checkpoints struct {
 	dir     string
-	writing sync.Mutex
+	writing invariants.Mutex
 }
 
 func newCheckpoints(dataDir string) *checkpoints {
@@ -133,10 +134,13 @@ func (cs *checkpoints) sweep(name string, current *checkpoint) error {
 	var newest time.Time
 	for _, file := range files {
 		base, isCheckpoint := strings.CutSuffix(file.Name(), ".json")
-		if info, err := file.Info(); err == nil && isCheckpoint && base != current.Base && info.ModTime().After(newest) {
-			if other, _ := cs.read(name, base); other != nil { // a damaged one is swept
-				kept, newest = append(kept[:1], other), info.ModTime()
-			}
+		info, err := file.Info()
+		if err != nil || !isCheckpoint || base == current.Base || !info.ModTime().After(newest) {
+			continue
+		}
+		if other, _ := cs.read(name, base); other != nil { // a damaged one is swept
+			kept = append(kept[:1], other)
+			newest = info.ModTime()
 		}
 	}
 	var needed []string

@@ -43,8 +43,8 @@ func TestTenReplacementsCostNoRecallOrMemory(t *testing.T) {
 				}
 				churned.update("t", batch...)
 				churned.fold("t")
-				if churned.dueToRenew(new(census)) {
-					churned.check(churned.renew(t.Context()))
+				if churned.compactor.dictionaryIsDue(new(liveCount)) {
+					churned.check(churned.compactor.compactDictionary(t.Context()))
 				}
 				most = max(most, churned.memory())
 			}
@@ -81,5 +81,5 @@ func (f *fixture) recall(queries []string) float64 {
 // memory adds up the parts, what lies beside them, and the dictionary.
 func (f *fixture) memory() int64 {
 	s := f.status("t")
-	return s.Bytes + s.MemoryBytes + int64(f.current.Load().ids.Bytes())
+	return s.Bytes + s.MemoryBytes + int64(f.views.current.Load().ids.Bytes())
 }

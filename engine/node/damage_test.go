@@ -41,7 +41,7 @@ func TestAPartCutShortWhileMappedFailsItsReadersAlone(t *testing.T) {
 		f.expectFailure(dag, err, "cut short")
 	}
 	f.expectFailure("an export", f.Export(t.Context(), "t", io.Discard), "cut short")
-	f.expectFailure("a fold", f.table("t").fold(t.Context()), "cut short")
+	f.expectFailure("a fold", f.compactor.fold(t.Context(), f.table("t")), "cut short")
 	_, err := f.Update(t.Context(), "t", []byte(`{"id": "499", "_op": "patch"}`)) // which compares the texts
 	f.expectFailure("a patch", err, "cut short")
 
@@ -60,7 +60,7 @@ func TestAFoldDoesNotCopyDamageUnderFreshChecksums(t *testing.T) {
 	file := must(os.OpenFile(path, os.O_WRONLY, 0))
 	defer file.Close()
 	must(file.WriteAt([]byte("X"), int64(bytes.Index(must(os.ReadFile(path)), []byte("whose")))))
-	f.expectFailure("a fold", f.table("t").fold(t.Context()), "has changed since it was opened")
+	f.expectFailure("a fold", f.compactor.fold(t.Context(), f.table("t")), "has changed since it was opened")
 }
 
 func TestFoldsGoOnAfterTheCheckpointsAreRemoved(t *testing.T) {

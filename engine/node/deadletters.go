@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 	"unicode/utf8"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/trawl/trawl/engine/internal/invariants"
 )
 
 // deadLetterBytes is the size at which a table's file becomes TABLE.1.jsonl, in place
@@ -34,10 +35,11 @@ type letter struct {
 func (l *letter) identity() uint64 { return xxhash.Sum64String(l.From + l.Key + l.Value) }
 
 func (t *liveTable) deadLetter(s stored, cause error) {
-	if t.deadLetters.Add(1) == 1 {
-		t.node.Logger.Warn("an update cannot be applied; a serving node keeps it and any more in data_dir/dead-letters", "table", t.name, "error", cause)
+	if t.deadLetterCount.Add(1) == 1 {
+		t.logger.Warn("an update cannot be applied; a serving node keeps it and any more in data_dir/dead-letters",
+			"table", t.name, "error", cause)
 	}
-	if t.node.deadLetters == nil {
+	if t.deadLetters == nil {
 		return
 	}
 	l := &letter{Cause: cause.Error(), Time: time.Now().UTC()}
@@ -51,7 +53,7 @@ func (t *liveTable) deadLetter(s stored, cause error) {
 	} else {
 		l.KeyBase64, l.ValueBase64 = s.Key, s.Value
 	}
-	if err := t.node.deadLetters.keep(t.name, l); err != nil {
+	if err := t.deadLetters.keep(t.name, l); err != nil {
 		t.warn("dead letters", "a dead letter could not be kept: %v", err)
 	}
 }
@@ -59,7 +61,7 @@ func (t *liveTable) deadLetter(s stored, cause error) {
 // deadLetters is a JSON Lines file for each table.
 type deadLetters struct {
 	dir  string
-	mu   sync.Mutex
+	mu   invariants.Mutex
 	kept map[string]map[uint64]bool // by table, the identities in its file
 }
 

@@ -77,6 +77,7 @@ func (f *fixture) reload() {
 func (f *fixture) shut() {
 	if f.Node != nil {
 		f.check(f.Close())
+		f.eventually("every view and state released", func() bool { return f.views.refs.Load() == 0 })
 	}
 }
 
@@ -87,20 +88,20 @@ func (f *fixture) restart() {
 	f.reload()
 }
 
-// asGuest uses a node of its own beside the serving one, as a command does.
-func (f *fixture) asGuest(use func(guest *fixture)) {
+// asOneShot uses a node of its own beside the serving one, as a command does.
+func (f *fixture) asOneShot(use func(oneShot *fixture)) {
 	f.t.Helper()
-	n, err := Open(f.t.Context(), Options{Config: f.config(), Role: Guest})
+	n, err := Open(f.t.Context(), Options{Config: f.config(), Role: OneShot})
 	f.check(err)
-	guest := &fixture{Node: n, t: f.t, dir: f.dir}
-	defer guest.shut()
-	use(guest)
+	oneShot := &fixture{Node: n, t: f.t, dir: f.dir}
+	defer oneShot.shut()
+	use(oneShot)
 }
 
 func (f *fixture) snapshot() {
 	f.t.Helper()
-	f.asGuest(func(guest *fixture) {
-		_, err := guest.Snapshot(f.t.Context())
+	f.asOneShot(func(oneShot *fixture) {
+		_, err := oneShot.Snapshot(f.t.Context())
 		f.check(err)
 	})
 }
@@ -113,11 +114,11 @@ func (f *fixture) update(name string, rows ...string) {
 	}
 }
 
-func (f *fixture) table(name string) *liveTable { return f.current.Load().release.table(name) }
+func (f *fixture) table(name string) *liveTable { return f.views.currentRelease().table(name) }
 
 func (f *fixture) fold(name string) {
 	f.t.Helper()
-	f.check(f.table(name).fold(f.t.Context()))
+	f.check(f.compactor.fold(f.t.Context(), f.table(name)))
 }
 
 func (f *fixture) status(name string) TableStatus {

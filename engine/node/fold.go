@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/trawl/trawl/engine/internal/position"
 	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/pace"
 	"github.com/trawl/trawl/internal/table"
@@ -26,75 +25,19 @@ const (
 	foldRetryAfter = 30 * time.Second
 )
 
-var errRetired = errors.New("a newer release has replaced the table")
-
-// backlog collects the updates that a table takes while its next state is prepared.
-type backlog struct {
-	table   *liveTable
-	updates []table.Update // guarded by table.mu
-
-	// The table as it was when the backlog began.
-	state    *index.Snapshot
-	place    position.Position
-	unfolded int64
-}
-
-// startBacklog must be followed by end.
-func (t *liveTable) startBacklog() (*backlog, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.retired {
-		return nil, errRetired
-	}
-	b := &backlog{table: t, state: t.state, place: t.place, unfolded: t.unfolded.Load()}
-	b.state.Retain()
-	t.backlogs = append(t.backlogs, b)
-	return b, nil
-}
-
-func (b *backlog) end() {
-	b.table.mu.Lock()
-	b.table.backlogs = slices.DeleteFunc(b.table.backlogs, func(other *backlog) bool { return other == b })
-	b.table.mu.Unlock()
-	b.state.Release()
-}
-
-// shorten applies the backlog to the next state until little is left, with the table
-// unlocked. Like step, it trades its reference.
-func (b *backlog) shorten(next *index.Snapshot) (_ *index.Snapshot, err error) {
-	const few, mostRounds = 256, 16
-	for range mostRounds {
-		b.table.mu.Lock()
-		updates := b.updates
-		b.updates = nil
-		b.table.mu.Unlock()
-		if next, err = step(next, updates); err != nil || len(updates) <= few {
-			break
-		}
-	}
-	return next, err
-}
-
 // foldWhenDue also folds the tables of a release that is catching up, so that a long
 // replay takes bounded memory and need not start over after a restart.
-func (n *Node) foldWhenDue(kinds ...table.Kind) {
-	for n.wait(time.Second) {
-		var tables []*liveTable
-		if view := n.current.Load(); view != nil {
-			tables = view.release.tables
-		}
-		if coming := n.coming.Load(); coming != nil {
-			tables = slices.Concat(tables, coming.tables)
-		}
-		for _, t := range tables {
-			if slices.Contains(kinds, t.entry.Schema.Kind) && t.dueToFold() {
-				t.foldAndRest()
+func (c *compactor) foldWhenDue(kinds ...table.Kind) {
+	for c.wait(time.Second) {
+		for _, t := range c.loader.liveTables() {
+			if slices.Contains(kinds, t.entry.Schema.Kind) && dueToFold(t) {
+				c.foldAndRest(t)
 			}
 		}
 	}
 }
 
-func (t *liveTable) dueToFold() bool {
+func dueToFold(t *liveTable) bool {
 	unfolded, age := t.unfolded.Load(), time.Since(time.Unix(0, t.foldedAt.Load()))
 	switch {
 	case time.Now().Before(t.restUntil):
@@ -110,13 +53,13 @@ func (t *liveTable) dueToFold() bool {
 	if err != nil {
 		return false
 	}
-	defer state.Release()
-	return state.Stats().ShouldFold
+	defer state.release()
+	return state.snapshot.Stats().ShouldFold
 }
 
-func (t *liveTable) foldAndRest() {
-	began, ctx := time.Now(), t.node.paced(t.life)
-	err := t.fold(ctx)
+func (c *compactor) foldAndRest(t *liveTable) {
+	began, ctx := time.Now(), c.demand.paced(t.life)
+	err := c.fold(ctx, t)
 	slept := pace.Slept(ctx)
 	t.restUntil = time.Now().Add(foldRest*(time.Since(began)-slept) - slept)
 	if err == nil {
@@ -127,60 +70,54 @@ func (t *liveTable) foldAndRest() {
 	}
 }
 
-// fold writes the table with its updates as new parts, checkpoints them, and serves
-// from them. Updates go on meanwhile.
-func (t *liveTable) fold(ctx context.Context) error {
+// fold writes a table with its updates as new parts, checkpoints them, and serves from
+// them. Updates go on meanwhile.
+func (c *compactor) fold(ctx context.Context, t *liveTable) error {
 	t.folding.Lock()
 	defer t.folding.Unlock()
-	b, err := t.startBacklog()
+	r := &rewrite{publish: func() { c.views.publishTable(t) }}
+	defer r.close()
+	b, err := r.add(t)
 	if err != nil {
 		return err
 	}
-	defer b.end()
 	began := time.Now()
-	scratch, err := t.node.checkpoints.scratch()
+	built, err := c.writeCheckpoint(ctx, b, began)
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
-	built, err := b.state.Fold(ctx, index.FoldOptions{Output: index.Output{Dir: scratch, Now: began, Workers: max(1, runtime.GOMAXPROCS(0)/4)}})
+
+	c.dictionaryMu.RLock()
+	defer c.dictionaryMu.RUnlock()
+	b.next, err = c.opener.openFiles(ctx, t, built.Parts, built.Dim)
 	if err != nil {
 		return err
 	}
-	c := &checkpoint{Base: t.base(), Place: b.place, Dim: built.Dim, Parts: built.Parts}
-	if err := t.node.checkpoints.write(t.name, c, scratch); err != nil {
-		return err
-	}
-	if err := t.serveFolded(ctx, c, b); err != nil {
+	if err := replaceState(ctx, r, rewriteRounds); err != nil {
 		return err
 	}
 	t.unfolded.Add(-b.unfolded)
 	t.foldedAt.Store(time.Now().UnixNano())
-	t.node.Logger.Info("folded", "table", t.name, "updates", b.unfolded, "expired", built.Expired, "took", time.Since(began).Round(time.Millisecond))
+	took := time.Since(began).Round(time.Millisecond)
+	c.logger.Info("folded", "table", t.name, "updates", b.unfolded, "expired", built.Expired, "took", took)
 	return nil
 }
 
-func (t *liveTable) serveFolded(ctx context.Context, c *checkpoint, b *backlog) error {
-	t.node.renewing.RLock()
-	defer t.node.renewing.RUnlock()
-	next, err := t.open(ctx, c.Parts, c.Dim)
+// writeCheckpoint folds the state at which a backlog began. The parts that it returns
+// have their lasting paths.
+func (c *compactor) writeCheckpoint(ctx context.Context, b *backlog, now time.Time) (*index.Built, error) {
+	scratch, err := c.checkpoints.scratch()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if next, err = b.shorten(next); err != nil {
-		return err
+	defer os.RemoveAll(scratch)
+	output := index.Output{Dir: scratch, Now: now, Workers: max(1, runtime.GOMAXPROCS(0)/4)}
+	built, err := b.base.snapshot.Fold(ctx, index.FoldOptions{Output: output})
+	if err != nil {
+		return nil, err
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if next, err = step(next, b.updates); err != nil {
-		return err
-	}
-	if t.retired {
-		next.Release()
-		return errRetired
-	}
-	t.state.Release()
-	t.state = next
-	t.node.publish(nil, t)
-	return nil
+	written := &checkpoint{Base: b.table.base(), Position: b.position, Dim: built.Dim, Parts: built.Parts}
+	err = c.checkpoints.write(b.table.name, written, scratch)
+	built.Parts = written.Parts
+	return built, err
 }

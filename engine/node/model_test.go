@@ -201,10 +201,10 @@ func (w *world) step() string {
 		do     func()
 	}{
 		{"update", 12, func() { w.sendUpdates(w.fixture) }},
-		{"push", 1, func() { w.asGuest(w.sendUpdates) }},
-		{"push while down", 1, func() { w.shut(); w.asGuest(w.sendUpdates); w.restart() }},
+		{"push", 1, func() { w.asOneShot(w.sendUpdates) }},
+		{"push while down", 1, func() { w.shut(); w.asOneShot(w.sendUpdates); w.restart() }},
 		{"fold", 4, func() { w.fold(w.someTable()) }},
-		{"renew", 1, func() { w.check(w.renew(w.t.Context())) }},
+		{"compact the dictionary", 1, func() { w.check(w.compactor.compactDictionary(w.t.Context())) }},
 		{"restart", 2, w.restart},
 		{"build", 1, func() { w.rebuild(modelSourced, w.random.IntN(2) == 0); w.reload() }},
 		{"build one", 2, func() { w.rebuild(modelSourced[w.random.IntN(3):][:1], w.random.IntN(2) == 0); w.reload() }},
@@ -295,7 +295,7 @@ func TestEveryIndexFollowsTheModel(t *testing.T) {
 				t.Log(i, w.step())
 				w.verify(w.fixture)
 				if i%10 == 0 {
-					w.asGuest(w.verify)
+					w.asOneShot(w.verify)
 				}
 			}
 		})

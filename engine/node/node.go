@@ -1,9 +1,18 @@
 // Package node serves releases: it loads their tables, keeps them fresh with updates,
-// swaps in new releases, and runs queries.
+// swaps in new releases, and runs queries. Not a stable API.
 //
-// Readers take no lock. Each change to a table publishes an immutable View, which a
-// request pins by reference count. Writers take locks in this order: Node.changing,
-// Node.renewing, liveTable.mu, Node.arriving, Node.publishing.
+// A Node joins four parts, each with a lock of its own:
+//
+//   - viewSet holds the immutable Views. A request pins one by count, and takes no lock.
+//   - loader follows the store, has the opener open each release, and swaps to it.
+//   - updater checks a caller's batch, and writes it to the log or the table's topic.
+//   - compactor folds tables and compacts the dictionary of ids.
+//
+// A liveTable changes in two ways, and each publishes a View. Updates come through
+// applyLocked, from the log (replay.go) or a topic (stream.go). A swap, a fold and a
+// compaction of the dictionary come through replaceState.
+//
+// locks.go ranks the locks. The order is checked under -race or -tags invariants.
 package node
 
 import (
@@ -13,18 +22,20 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/trawl/trawl/dag"
-	"github.com/trawl/trawl/engine/internal/kafka"
+	"github.com/trawl/trawl/engine/internal/invariants"
 	"github.com/trawl/trawl/engine/internal/wal"
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/index"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/operators"
 )
+
+var errClosed = fault.New(fault.Unavailable, "the node has been closed")
 
 // Role is how a node uses its data_dir.
 type Role uint8
@@ -33,9 +44,9 @@ const (
 	// Serving owns the data_dir, follows releases and streams, and folds updates.
 	Serving Role = iota
 
-	// Guest loads the current release once, with every update acknowledged so far. It
+	// OneShot loads the current release once, with every update acknowledged so far. It
 	// holds no lock, so it can run beside a serving node.
-	Guest
+	OneShot
 )
 
 // Options describes a node. Only Config is needed.
@@ -53,7 +64,7 @@ type Options struct {
 	// Observer, unless nil, hears how long the operators of some requests take.
 	Observer dag.Observer
 
-	// Release, unless 0, is the one that a guest loads in place of the current one.
+	// Release, unless 0, is the one that a one-shot node loads instead of the current one.
 	Release int
 
 	// OnDisk maps every table and warms none, for tables that outgrow this machine.
@@ -62,72 +73,58 @@ type Options struct {
 	// Only, unless empty, is the one table to load.
 	Only string
 
-	// StreamPatience is how long a load waits for a topic that cannot be read. Then a
-	// serving node goes on without it, and a guest fails.
-	StreamPatience time.Duration
+	// StreamTimeout is how long a load waits for a topic that cannot be read, before it
+	// fails. A serving node then tries again.
+	StreamTimeout time.Duration
 }
 
 // Node is an open deployment, safe for concurrent use.
 type Node struct {
 	Options
-	store       *store.Store
-	log         wal.Log
-	runner      *dag.Runner
-	outside     *outside
-	filters     *index.FilterCache
-	checkpoints *checkpoints
-	deadLetters *deadLetters // nil in a guest
+	store    *store.Store
+	log      wal.Log
+	topics   *topics
+	external *external
+	runner   *dag.Runner
+	demand   demand
 
-	current    atomic.Pointer[View]    // nil until a release serves
-	kept       atomic.Pointer[[]*View] // of earlier releases, in a cluster
-	coming     atomic.Pointer[release] // while one catches up
-	loading    atomic.Int64            // the release being loaded, or 0
-	failure    atomic.Pointer[Failure]
-	reloads    chan chan error
-	changing   sync.Mutex   // held to replace the release or its dictionary
-	renewing   sync.RWMutex // read-held to open a table that must keep its dictionary
-	arriving   sync.RWMutex // held from a swap's last replay until it is published
-	publishing sync.Mutex
+	views     *viewSet
+	loader    *loader
+	updater   *updater
+	compactor *compactor
 
-	swaps, failedLoads atomic.Int64
-	asked              atomic.Bool // set by each request, and cleared by work that gives way to them
-
-	topicsMu sync.Mutex
-	topics   map[string]*kafka.Topic
-
-	life       context.Context
 	stop       context.CancelFunc
 	background sync.WaitGroup
 	close      func() error
 }
 
-// Open starts a node. A guest has its release when Open returns. A serving node loads
-// in the background, and stays up if there is nothing to load: see Ready and Reload.
+// Open starts a node. A one-shot node has its release when Open returns. A serving node
+// loads in the background, and stays up if there is nothing to load: see Ready and Reload.
 func Open(ctx context.Context, o Options) (*Node, error) {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	releases, err := store.Open(ctx, o.Config.Store, o.Config.DataDir)
 	if err != nil {
 		return nil, err
 	}
-	outside, err := openOutside(o)
+	external, err := openExternal(o)
 	if err != nil {
 		return nil, errors.Join(err, releases.Close())
 	}
-	n := &Node{
-		Options: o, outside: outside, store: releases, log: wal.Guest(o.Config.DataDir),
-		runner:      dag.New(operators.All(), dag.Options{Observer: o.Observer, Limits: o.Config.Limits, Peers: outside.peers}),
-		filters:     index.NewCache(index.CacheOptions{}),
-		checkpoints: newCheckpoints(o.Config.DataDir),
-		reloads:     make(chan chan error), topics: map[string]*kafka.Topic{},
+	log, err := openLog(o)
+	if err != nil {
+		return nil, errors.Join(err, external.close(), releases.Close())
 	}
-	n.life, n.stop = context.WithCancel(context.Background())
+	n := &Node{Options: o, store: releases, log: log, external: external, topics: newTopics(o.Config)}
+	n.runner = dag.New(operators.All(), dag.Options{Observer: o.Observer, Limits: o.Config.Limits, Peers: external.peers})
 	n.close = sync.OnceValue(n.shutDown)
-	if o.Role == Guest {
-		n.StreamPatience = cmp.Or(n.StreamPatience, 5*time.Second)
-		err = n.loadCurrent(ctx)
+	if owner, serving := log.(*wal.Owner); serving {
+		n.StreamTimeout = cmp.Or(n.StreamTimeout, 30*time.Second)
+		n.assemble(newDeadLetters(o.Config.DataDir))
+		err = n.startServing(owner)
 	} else {
-		n.StreamPatience = cmp.Or(n.StreamPatience, 30*time.Second)
-		err = n.startServing()
+		n.StreamTimeout = cmp.Or(n.StreamTimeout, 5*time.Second)
+		n.assemble(nil)
+		err = n.loader.loadCurrent(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
@@ -135,39 +132,88 @@ func Open(ctx context.Context, o Options) (*Node, error) {
 	return n, nil
 }
 
-func (n *Node) startServing() error {
-	owner, err := wal.Own(n.Config.DataDir)
-	if err != nil {
+func openLog(o Options) (wal.Log, error) {
+	if o.Role == OneShot {
+		return wal.Unlocked(o.Config.DataDir), nil
+	}
+	return wal.Own(o.Config.DataDir)
+}
+
+// assemble makes the node's parts, and gives each what it needs.
+func (n *Node) assemble(letters *deadLetters) {
+	life, stop := context.WithCancel(context.Background())
+	n.stop = stop
+	n.views = &viewSet{keepsOld: n.Cluster != nil, refs: new(refCount)}
+	checkpoints := newCheckpoints(n.Config.DataDir)
+	opener := &opener{
+		options: &n.Options, life: life, store: n.store, checkpoints: checkpoints, topics: n.topics,
+		external: n.external, filters: index.NewCache(index.CacheOptions{}), refs: n.views.refs,
+		deps: tableDeps{log: n.log, logger: n.Logger, deadLetters: letters, publish: n.views.publishTable},
+	}
+	n.updater = &updater{config: n.Config, log: n.log, views: n.views, gate: invariants.RWMutex{Rank: rankGate}}
+	n.loader = &loader{
+		options: &n.Options, life: life, logger: n.Logger, store: n.store, opener: opener, views: n.views,
+		demand: &n.demand, gate: &n.updater.gate, reloads: make(chan chan error),
+		mu: invariants.Mutex{Rank: rankLoader},
+	}
+	n.views.whyEmpty = n.loader.whyNotReady
+	n.compactor = &compactor{
+		life: life, logger: n.Logger, loader: n.loader, opener: opener, checkpoints: checkpoints, views: n.views,
+		demand: &n.demand, dictionaryMu: invariants.RWMutex{Rank: rankDictionary},
+	}
+}
+
+func (n *Node) startServing(owner *wal.Owner) error {
+	if err := n.compactor.checkpoints.clearScratch(); err != nil {
 		return err
 	}
-	n.log, n.deadLetters = owner, newDeadLetters(n.Config.DataDir)
-	if err := n.checkpoints.clearScratch(); err != nil {
-		return err
+	if err := owner.Share(logHost{n}); err != nil {
+		n.Logger.Warn("while this node runs, query, push and export need --server, "+
+			"and snapshot and gc cannot read its log", "error", err)
 	}
-	if err := owner.Share(host{n}); err != nil {
-		n.Logger.Warn("while this node runs, query, push and export need --server, and snapshot and gc cannot read its log", "error", err)
-	}
-	n.background.Go(n.followReleases)
+	n.background.Go(n.loader.follow)
 	// Vector indexes fold slowly, and must not keep the other tables waiting.
-	n.background.Go(func() { n.foldWhenDue(table.Dense) })
-	n.background.Go(func() { n.foldWhenDue(table.KV, table.KVV) })
-	n.background.Go(n.renewWhenDue)
+	n.background.Go(func() { n.compactor.foldWhenDue(table.Dense) })
+	n.background.Go(func() { n.compactor.foldWhenDue(table.KV, table.KVV) })
+	n.background.Go(n.compactor.compactDictionaryWhenDue)
 	return nil
 }
 
-// host is the node as the guests of its log meet it.
-type host struct{ *Node }
+// logHost is the node as other processes meet it through its log's socket.
+type logHost struct{ node *Node }
 
-func (h host) Appended(name string, record wal.Record) error {
-	return h.advance(name, record, nil)
+func (h logHost) Appended(name string, record wal.Record) error {
+	return h.node.updater.applyRecord(name, record, nil)
 }
 
-func (h host) Describe() ([]byte, error) {
-	s := h.Status()
-	if h.Options.Describe != nil {
-		h.Options.Describe(&s)
+func (h logHost) Describe() ([]byte, error) {
+	s := h.node.Status()
+	if h.node.Describe != nil {
+		h.node.Describe(&s)
 	}
 	return json.Marshal(s)
+}
+
+// Reload loads the store's current release now, and returns when it serves. If ctx
+// ends first, a serving node's load goes on.
+func (n *Node) Reload(ctx context.Context) error {
+	if n.Role == OneShot {
+		return n.loader.loadCurrent(ctx)
+	}
+	return n.loader.reload(ctx)
+}
+
+// Ready returns nil once the node holds a release, and until then the reason.
+func (n *Node) Ready() error {
+	if n.views.current.Load() != nil {
+		return nil
+	}
+	return n.loader.whyNotReady()
+}
+
+// Releases describes the releases in the node's store, newest first.
+func (n *Node) Releases(ctx context.Context) ([]store.Summary, error) {
+	return n.store.Summaries(ctx)
 }
 
 // Close stops the node and gives up its data_dir. Views that are pinned stay valid.
@@ -176,39 +222,8 @@ func (n *Node) Close() error { return n.close() }
 func (n *Node) shutDown() error {
 	n.stop()
 	n.background.Wait()
-	n.unload()
+	n.views.dropAll()
 	n.runner.Close()
-	n.topicsMu.Lock()
-	defer n.topicsMu.Unlock()
-	for _, topic := range n.topics {
-		topic.Close()
-	}
-	return errors.Join(n.log.Close(), n.store.Close(), n.outside.close())
-}
-
-// topic returns the client of a topic, which outlives the tables that use it.
-func (n *Node) topic(name string) (*kafka.Topic, error) {
-	n.topicsMu.Lock()
-	defer n.topicsMu.Unlock()
-	if topic := n.topics[name]; topic != nil {
-		return topic, nil
-	}
-	if n.life.Err() != nil {
-		return nil, errClosed
-	}
-	topic, err := kafka.Open(n.Config.Kafka, name)
-	if err == nil {
-		n.topics[name] = topic
-	}
-	return topic, err
-}
-
-// wait reports whether the node is still open after a pause.
-func (n *Node) wait(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-n.life.Done():
-		return false
-	}
+	n.topics.close()
+	return errors.Join(n.log.Close(), n.store.Close(), n.external.close())
 }

@@ -29,8 +29,11 @@ var answers = sync.Pool{New: func() any {
 }}
 
 func (a *answer) complete(r *query.Result) error {
-	r.Release, r.Shards, r.Answered = a.release, 1, 1
-	if r.Took, r.TraceID = time.Since(a.began), cmp.Or(a.traceID, r.TraceID); r.TraceID == "" {
+	r.Release = a.release
+	r.Shards, r.Answered = 1, 1
+	r.Took = time.Since(a.began)
+	r.TraceID = cmp.Or(a.traceID, r.TraceID)
+	if r.TraceID == "" {
 		r.TraceID = query.NewTraceID()
 	}
 	return a.emit(r)
@@ -66,20 +69,21 @@ func (n *Node) Query(ctx context.Context, req *query.Request, emit func(*query.R
 }
 
 // Run runs a request on a view, which it reads through another and unpins through that.
-func (n *Node) Run(ctx context.Context, req *query.Request, view *View, through table.View, emit func(*query.Result) error) (err error) {
+func (n *Node) Run(
+	ctx context.Context, req *query.Request, view *View, through table.View, emit func(*query.Result) error,
+) (err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	began := time.Now()
-	if !n.asked.Load() {
-		n.asked.Store(true)
-	}
+	n.demand.note()
 	if req.Name != "" {
-		if req.DAG, err = view.DAG(req.Name); err != nil {
+		req.DAG, err = view.DAG(req.Name)
+		if err != nil {
 			through.Unpin()
 			return err
 		}
 	}
 	a := answers.Get().(*answer)
-	a.release, a.traceID, a.began, a.emit = view.Release(), req.TraceID, began, emit
+	*a = answer{release: view.Release(), traceID: req.TraceID, began: began, emit: emit, finish: a.finish}
 	err = n.runner.Run(ctx, req, through, a.finish)
 	a.emit = nil
 	answers.Put(a)

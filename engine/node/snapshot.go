@@ -32,7 +32,8 @@ func (n *Node) Snapshot(ctx context.Context) (*Snapshotted, error) {
 	want := base.Clone()
 	want.Cause = "snapshot"
 	for _, t := range view.release.tables {
-		if want.Tables[t.name], err = t.snapshot(ctx, base.Tables[t.name]); err != nil {
+		want.Tables[t.name], err = n.snapshotTable(ctx, t, base.Tables[t.name])
+		if err != nil {
 			return nil, fmt.Errorf("table %s: %w", t.name, err)
 		}
 	}
@@ -48,35 +49,37 @@ func (n *Node) Snapshot(ctx context.Context) (*Snapshotted, error) {
 	return outcome, nil
 }
 
-// snapshot stores the table as it is now, and returns its entry with the new parts.
-func (t *liveTable) snapshot(ctx context.Context, entry store.Table) (store.Table, error) {
+// snapshotTable stores a table as it is now, and returns its entry with the new parts.
+func (n *Node) snapshotTable(ctx context.Context, t *liveTable, entry store.Table) (store.Table, error) {
 	state, at, err := t.retain()
 	if err != nil {
 		return entry, err
 	}
-	defer state.Release()
+	defer state.release()
 	if at.Equal(entry.Place) && entry.Schema.TTL == nil {
 		return entry, nil
 	}
-	if t.reader != nil && t.node.Config.Cluster != nil && len(t.reader.Status().Gaps) > 0 {
+	if t.reader != nil && n.Config.Cluster != nil && len(t.reader.Status().Gaps) > 0 {
 		return entry, fault.Bad("the topic no longer holds every update since the release, though the nodes may: %s; "+
 			"export the table from a node with --server, and build from that with --as-of", t.reader.Status().Gaps[0])
 	}
-	scratch, err := t.node.store.Scratch()
+	scratch, err := n.store.Scratch()
 	if err != nil {
 		return entry, err
 	}
 	defer os.RemoveAll(scratch)
-	built, err := state.Fold(ctx, index.FoldOptions{Output: index.Output{Dir: scratch, Now: time.Now()}, RefreshWords: true})
+	output := index.Output{Dir: scratch, Now: time.Now()}
+	built, err := state.snapshot.Fold(ctx, index.FoldOptions{Output: output, RefreshWords: true})
 	if err != nil {
 		return entry, err
 	}
-	if err := t.node.store.PutParts(ctx, slices.DeleteFunc(slices.Clone(built.Parts), t.inRelease)); err != nil {
+	if err := n.store.PutParts(ctx, slices.DeleteFunc(slices.Clone(built.Parts), t.inRelease)); err != nil {
 		return entry, err
 	}
 	for i := range built.Parts {
 		built.Parts[i].Path = ""
 	}
-	entry.Parts, entry.Place, entry.Schema.Dim = built.Parts, at, built.Dim
+	entry.Parts, entry.Schema.Dim = built.Parts, built.Dim
+	entry.Place = at
 	return entry, nil
 }

@@ -2,9 +2,9 @@ package node
 
 import (
 	"encoding/json"
-	"sync"
 	"time"
 
+	"github.com/trawl/trawl/engine/internal/invariants"
 	"github.com/trawl/trawl/engine/internal/kafka"
 	"github.com/trawl/trawl/engine/internal/wal"
 	"github.com/trawl/trawl/index"
@@ -31,7 +31,7 @@ type Status struct {
 	Members []Member       `json:"members,omitempty"`
 }
 
-// ClusterStatus is a node's place in its cluster, and its traffic with the others so far.
+// ClusterStatus is a node's shard and name in its cluster, and its traffic with the others so far.
 type ClusterStatus struct {
 	Name     string   `json:"name"`
 	Member   string   `json:"member"`
@@ -72,9 +72,11 @@ type TableStatus struct {
 
 // Status tells what the node serves, and what is wrong. It never waits for a writer.
 func (n *Node) Status() Status {
-	s := Status{Failure: n.failure.Load(), Tables: []TableStatus{}, DAGs: []string{}, Swaps: n.swaps.Load(), FailedLoads: n.failedLoads.Load()}
-	s.PeerTroubles = n.outside.peers.Troubles()
-	if loading := int(n.loading.Load()); loading != 0 {
+	s := Status{
+		Tables: []TableStatus{}, DAGs: []string{}, PeerTroubles: n.external.peers.Troubles(),
+		Failure: n.loader.failure.Load(), Swaps: n.loader.swaps.Load(), FailedLoads: n.loader.failedLoads.Load(),
+	}
+	if loading := int(n.loader.loading.Load()); loading != 0 {
 		s.Loading = releaseName(loading)
 	}
 	view, err := n.Pin()
@@ -83,7 +85,8 @@ func (n *Node) Status() Status {
 	}
 	defer view.Unpin()
 	manifest := view.release.manifest
-	s.Release, s.Ready, s.IDs = view.Release(), true, view.ids.Len()
+	s.Release, s.Ready = view.Release(), true
+	s.IDs = view.ids.Len()
 	s.DAGs = append(s.DAGs, sortedKeys(manifest.DAGs)...)
 	for i, t := range view.release.tables {
 		s.Tables = append(s.Tables, t.status(view.states[i].Stats(), manifest.Tables[t.name].Built))
@@ -93,7 +96,7 @@ func (n *Node) Status() Status {
 
 // StatusAt returns the status of the node that owns a data_dir, or nil if none does.
 func StatusAt(dataDir string) (*Status, error) {
-	text, err := wal.Guest(dataDir).DescribeOwner()
+	text, err := wal.Unlocked(dataDir).DescribeOwner()
 	if text == nil {
 		return nil, err
 	}
@@ -106,7 +109,7 @@ func (t *liveTable) status(stats index.Stats, built time.Time) TableStatus {
 		Name: t.name, Kind: t.entry.Schema.Kind, Rows: stats.Rows, Entries: stats.Entries,
 		Bytes: stats.FileBytes, MemoryBytes: stats.WarmBytes + stats.OverlayBytes,
 		Built: built, AgeSeconds: int64(time.Since(built).Seconds()),
-		Unfolded: t.unfolded.Load(), DeadLetters: t.deadLetters.Load(), Warnings: t.warnings.all(),
+		Unfolded: t.unfolded.Load(), DeadLetters: t.deadLetterCount.Load(), Warnings: t.warnings.all(),
 	}
 	if t.reader != nil {
 		s.Stream = new(t.reader.Status())
@@ -116,7 +119,7 @@ func (t *liveTable) status(stats index.Stats, built time.Time) TableStatus {
 
 // warnings holds the latest word on each subject.
 type warnings struct {
-	mu        sync.Mutex
+	mu        invariants.Mutex
 	bySubject map[string]string
 }
 

@@ -124,7 +124,7 @@ func TestNoSwapOrRestartBringsARowBackWhileTheBrokerIsDown(t *testing.T) {
 		f.broker.KeepControl()
 		return nil, io.EOF, down.Load()
 	})
-	options := Options{Config: f.config(), StreamPatience: time.Second}
+	options := Options{Config: f.config(), StreamTimeout: time.Second}
 	f.shut()
 	f.Node = must(Open(t.Context(), options))
 	f.eventually("a start", func() bool { return f.Ready() == nil })

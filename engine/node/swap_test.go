@@ -51,7 +51,7 @@ func TestASwapKeepsWhatIsUnchangedAndWhatIsPinned(t *testing.T) {
 	f.rebuildWith("b,2")
 	f.reload()
 	f.expectRows("t", "b price:2")
-	if f.table("other") != other || f.current.Load().Catalog() != pinned.Catalog() {
+	if f.table("other") != other || f.views.current.Load().Catalog() != pinned.Catalog() {
 		t.Error("an unchanged table or catalog was loaded again")
 	}
 	var keys []string
@@ -67,12 +67,12 @@ func TestASwapKeepsWhatIsUnchangedAndWhatIsPinned(t *testing.T) {
 func TestADamagedReleaseLeavesTheOldOneServing(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, pricesConfig, "id,price\na,1")
-	f.changing.Lock() // so that the node does not see the release while it is sound
+	f.loader.mu.Lock() // so that the node does not see the release while it is sound
 	f.rebuildWith("b,2")
 	path := filepath.Join(f.Config.Store, store.ObjectOf(must(f.store.Current(t.Context())).Tables["t"].Parts[0]).Name())
 	sound := must(os.ReadFile(path))
 	f.check(errors.Join(os.Remove(path), os.WriteFile(path, sound[:len(sound)-1], 0o666)))
-	f.changing.Unlock()
+	f.loader.mu.Unlock()
 
 	err := f.Reload(t.Context())
 	if s := f.Status(); err == nil || s.Release != "000001" || s.Failure == nil || s.Failure.Release != "000002" || !strings.Contains(s.Failure.Error, "table t") {
@@ -87,7 +87,7 @@ func TestADamagedReleaseLeavesTheOldOneServing(t *testing.T) {
 }
 
 // underChurn runs work over and over on several goroutines, while the node swaps,
-// folds and renews its dictionary.
+// folds and compacts its dictionary.
 func (f *fixture) underChurn(work func(worker, round int) error) {
 	ctx, stop := context.WithCancel(f.t.Context())
 	var workers sync.WaitGroup
@@ -107,7 +107,7 @@ func (f *fixture) underChurn(work func(worker, round int) error) {
 		f.rebuildWith(fmt.Sprint("a,", i))
 		f.reload()
 		f.fold("t")
-		f.check(f.renew(ctx))
+		f.check(f.compactor.compactDictionary(ctx))
 	}
 }
 
@@ -175,7 +175,7 @@ func TestTheDictionaryStaysBoundedUnderChurn(t *testing.T) {
 	t.Parallel()
 	const live = 3000
 	f := newFixture(t, pricesConfig, "id,price\na,1")
-	var seen census
+	var seen liveCount
 	for generation := range 10 {
 		var batch []string
 		for i := range live {
@@ -183,8 +183,8 @@ func TestTheDictionaryStaysBoundedUnderChurn(t *testing.T) {
 		}
 		f.update("t", batch...)
 		f.fold("t")
-		if f.dueToRenew(&seen) {
-			f.check(f.renew(t.Context()))
+		if f.compactor.dictionaryIsDue(&seen) {
+			f.check(f.compactor.compactDictionary(t.Context()))
 		}
 		if s := f.Status(); s.IDs > live+1+fewestDead || s.Tables[0].Rows != live+1 {
 			t.Fatalf("generation %d has %d ids for %d rows", generation, s.IDs, s.Tables[0].Rows)

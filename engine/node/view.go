@@ -10,34 +10,41 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// ErrNoRelease is why a node over an empty store does not serve.
-var ErrNoRelease = fault.New(fault.Unavailable, "the store has no release yet: run `trawl build`")
-
-var errClosed = fault.New(fault.Unavailable, "the node has been closed")
-
 // View is every table of one release at one moment. It stays valid, through any
 // updates and swaps, until it is unpinned.
 type View struct {
-	pins    atomic.Int64 // one is the node's, while the view is current
+	pins    atomic.Int64 // one is the viewSet's, until it replaces or drops the view
+	refs    *refCount
 	release *release
-	states  []*index.Snapshot // by place in the catalog
+	states  []*index.Snapshot // by index in the catalog
 	ids     ids.Snapshot
 }
 
-// Pin returns the current view, which the caller must unpin.
-func (n *Node) Pin() (*View, error) {
-	for {
-		v := n.current.Load()
-		if v == nil {
-			return nil, n.whyNotReady()
+// newView returns a view with one pin, in which the changed tables, which the caller has
+// locked, are as they are now, and the rest as they are in old.
+func newView(refs *refCount, r *release, old *View, changed ...*liveTable) *View {
+	v := &View{refs: refs, release: r, states: make([]*index.Snapshot, len(r.tables))}
+	for i, t := range r.tables {
+		switch {
+		case slices.Contains(changed, t):
+			v.states[i] = t.state.snapshot
+		case r == old.release:
+			v.states[i] = old.states[i]
+		default:
+			v.states[i] = old.states[slices.Index(old.release.tables, t)]
 		}
-		if v.tryPin() {
-			return v, nil
-		}
+		v.states[i].Retain()
 	}
+	v.ids = r.dictionary.Snapshot()
+	v.pins.Store(1)
+	refs.Add(1)
+	return v
 }
 
-// tryPin fails at zero, when the view is being freed and a newer one has its place.
+// Pin returns the current view, which the caller must unpin.
+func (n *Node) Pin() (*View, error) { return n.views.pin() }
+
+// tryPin fails at zero, when the view is being freed and a newer one has replaced it.
 func (v *View) tryPin() bool {
 	pins := v.pins.Load()
 	return pins > 0 && v.pins.CompareAndSwap(pins, pins+1)
@@ -45,11 +52,17 @@ func (v *View) tryPin() bool {
 
 // Unpin implements table.View.
 func (v *View) Unpin() {
-	if v.pins.Add(-1) == 0 {
-		for _, state := range v.states {
-			state.Release()
-		}
+	pins := v.pins.Add(-1)
+	if pins > 0 {
+		return
 	}
+	if pins < 0 {
+		panic("node: a view was unpinned more often than pinned")
+	}
+	for _, state := range v.states {
+		state.Release()
+	}
+	v.refs.Add(-1)
 }
 
 // Catalog implements table.View.
@@ -82,7 +95,7 @@ func (v *View) DAG(name string) (string, error) {
 	return text, nil
 }
 
-// Find returns the place of a table.
+// Find returns the index of a table in the catalog.
 func (v *View) Find(name string) (int, error) {
 	i := slices.Index(v.Catalog().Names, name)
 	if i < 0 {
@@ -93,54 +106,4 @@ func (v *View) Find(name string) (int, error) {
 
 func notFound(what, name string, known []string) error {
 	return fault.New(fault.NotFound, "%v", fault.Unknown(what, name, known))
-}
-
-// publish makes a view in which the given tables, which the caller has locked, are as
-// they are now, and the rest as they were. With no next release the current one stays,
-// and a table that does not serve in it changes nothing.
-func (n *Node) publish(next *release, locked ...*liveTable) {
-	n.publishing.Lock()
-	old, kept := n.current.Load(), slices.Clone(n.keptViews())
-	var replaced []*View
-	for i, v := range kept {
-		if next == nil && slices.Contains(v.release.tables, locked[0]) {
-			kept[i], replaced = newView(v.release, v, locked), append(replaced, v)
-		}
-	}
-	if next == nil && old != nil && slices.Contains(old.release.tables, locked[0]) {
-		next = old.release
-	}
-	switch {
-	case next == nil || old == nil:
-	case n.Cluster != nil && next.name != old.Release():
-		kept = append(kept, old)
-	default:
-		replaced = append(replaced, old)
-	}
-	n.kept.Store(&kept) // first, so that a release is never in neither place
-	if next != nil {
-		n.current.Store(newView(next, old, locked))
-	}
-	n.publishing.Unlock()
-	for _, v := range replaced {
-		v.Unpin()
-	}
-}
-
-func newView(r *release, old *View, locked []*liveTable) *View {
-	v := &View{release: r, states: make([]*index.Snapshot, len(r.tables))}
-	for i, t := range r.tables {
-		switch {
-		case slices.Contains(locked, t):
-			v.states[i] = t.state
-		case r == old.release:
-			v.states[i] = old.states[i]
-		default:
-			v.states[i] = old.states[slices.Index(old.release.tables, t)]
-		}
-		v.states[i].Retain()
-	}
-	v.ids = r.dictionary.Snapshot()
-	v.pins.Store(1)
-	return v
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/internal/base/fault"
-	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/query"
 )
 
@@ -38,17 +37,17 @@ func recycle(buffer *bytes.Buffer) {
 
 // readBody returns a buffer to recycle.
 func (s *Server) readBody(w http.ResponseWriter, req *http.Request) (*bytes.Buffer, error) {
-	most := s.node.Config.Limits.RequestBytes
-	if req.ContentLength > int64(most) {
-		return nil, limits.Exceeded("the size of the request", "request_bytes", most)
+	lim := &s.node.Config.Limits
+	if err := lim.CheckRequestSize(req.ContentLength); err != nil {
+		return nil, err
 	}
 	if encoding := req.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
 		return nil, fault.Bad("Content-Encoding %.40q is not supported: send the body uncompressed", encoding)
 	}
 	body := buffers.Get().(*bytes.Buffer)
-	_, err := body.ReadFrom(http.MaxBytesReader(w, req.Body, int64(most)))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, limits.Exceeded("the size of the request", "request_bytes", most)
+	_, err := body.ReadFrom(http.MaxBytesReader(w, req.Body, int64(lim.RequestBytes)))
+	if cut, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, lim.CheckRequestSize(cut.Limit + 1)
 	} else if err != nil {
 		return nil, fault.Bad("reading the request: %v", err)
 	}

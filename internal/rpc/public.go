@@ -34,15 +34,8 @@ func (s *Server) handlePublic(node Node) {
 	s.Handle(wire.StatusMethod, auth.Admin, p.status)
 }
 
-func (p *public) checkSize(request []byte) error {
-	if most := p.config.Limits.RequestBytes; len(request) > most {
-		return limits.Exceeded("the size of the request", "request_bytes", most)
-	}
-	return nil
-}
-
 func (p *public) query(ctx context.Context, x *Exchange) error {
-	if err := p.checkSize(x.Request); err != nil {
+	if err := p.config.Limits.CheckRequestSize(int64(len(x.Request))); err != nil {
 		return err
 	}
 	request, callerTimeout, err := wire.DecodeQuery(x.Request)
@@ -66,7 +59,7 @@ func (p *public) query(ctx context.Context, x *Exchange) error {
 
 func (p *public) update(ctx context.Context, x *Exchange) error {
 	table, lines, err := wire.DecodeUpdate(x.Request)
-	if err = cmp.Or(err, p.checkSize(lines)); err != nil {
+	if err = cmp.Or(err, p.config.Limits.CheckRequestSize(int64(len(lines)))); err != nil {
 		return err
 	}
 	if err := p.batches.Admit(int64(len(lines))); err != nil {

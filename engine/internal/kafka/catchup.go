@@ -9,11 +9,11 @@ import (
 )
 
 // CatchUp returns once all that the topic held at the call has been applied. It
-// gives up, as unavailable, when it has made no progress for as long as patience.
-func (r *Reader) CatchUp(ctx context.Context, patience time.Duration) error {
+// gives up, as unavailable, when it has made no progress for as long as timeout.
+func (r *Reader) CatchUp(ctx context.Context, timeout time.Duration) error {
 	waiting, giveUp := context.WithCancel(ctx)
 	defer giveUp()
-	stalled := time.AfterFunc(patience, giveUp)
+	stalled := time.AfterFunc(timeout, giveUp)
 	defer stalled.Stop()
 
 	ends, cause := r.awaitEnds(waiting)
@@ -25,7 +25,7 @@ func (r *Reader) CatchUp(ctx context.Context, patience time.Duration) error {
 		}
 		if now != behind {
 			behind = now
-			stalled.Reset(patience)
+			stalled.Reset(timeout)
 		}
 		select {
 		case <-moved:
@@ -37,7 +37,7 @@ func (r *Reader) CatchUp(ctx context.Context, patience time.Duration) error {
 		return ctx.Err()
 	}
 	cause = cmp.Or(r.Status().Error, cause, "the brokers do not answer")
-	return fault.New(fault.Unavailable, "topic %q could not be read for %v: %s", r.topic.name, patience, cause)
+	return fault.New(fault.Unavailable, "topic %q could not be read for %v: %s", r.topic.name, timeout, cause)
 }
 
 // awaitEnds asks for the ends of the partitions until it has them or ctx is done.

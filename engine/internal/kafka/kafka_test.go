@@ -29,7 +29,7 @@ import (
 	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
-const patience = 30 * time.Second
+const waitTimeout = 30 * time.Second
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -89,7 +89,7 @@ func follow(t *testing.T, topic *Topic, from map[int]int64) *follower {
 
 func (f *follower) caughtUp() []Message {
 	f.t.Helper()
-	check(f.t, f.CatchUp(f.t.Context(), patience))
+	check(f.t, f.CatchUp(f.t.Context(), waitTimeout))
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return slices.Clone(f.messages)
@@ -115,7 +115,7 @@ func (f *follower) expectGap(words string) {
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("never saw %s", what)
 		}
@@ -334,7 +334,7 @@ func TestPlaceAt(t *testing.T) {
 		at := noon.Add(time.Duration(r.minutes) * time.Minute)
 		check(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "t", Partition: r.partition, Timestamp: at}).FirstErr())
 	}
-	if got := must(PlaceAt(t.Context(), cluster, "t", noon)); got.Topic != "t" || got.Offsets[0] != 1 || got.Offsets[1] != 2 {
+	if got := must(PositionAt(t.Context(), cluster, "t", noon)); got.Topic != "t" || got.Offsets[0] != 1 || got.Offsets[1] != 2 {
 		t.Fatalf("got %+v", got)
 	}
 }
@@ -354,7 +354,7 @@ func TestTLSAndSASL(t *testing.T) {
 			follow(t, topic, nil).expect("a")
 
 			cluster.SASL.Password = "mistaken"
-			if _, err := PlaceAt(t.Context(), cluster, "t", time.Now()); err == nil || strings.Contains(err.Error(), "mistaken") {
+			if _, err := PositionAt(t.Context(), cluster, "t", time.Now()); err == nil || strings.Contains(err.Error(), "mistaken") {
 				t.Fatalf("with the wrong password: %v", err)
 			}
 		})

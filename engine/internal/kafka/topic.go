@@ -182,8 +182,8 @@ func (t *Topic) ends(ctx context.Context) (map[int]int64, error) {
 	return t.offsets(ctx, partitions, kafka.LastOffset)
 }
 
-// PlaceAt returns the place in a topic of data that holds every update before a time.
-func PlaceAt(ctx context.Context, cluster *config.Kafka, topic string, at time.Time) (position.Position, error) {
+// PositionAt returns the position in a topic of data that holds every update before a time.
+func PositionAt(ctx context.Context, cluster *config.Kafka, topic string, at time.Time) (position.Position, error) {
 	t, err := Open(cluster, topic)
 	if err != nil {
 		return position.Position{}, err

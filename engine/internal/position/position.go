@@ -28,7 +28,7 @@ func (p Position) Clone() Position {
 	return p
 }
 
-// Equal reports whether two places are the same.
+// Equal reports whether two positions are the same.
 func (p Position) Equal(q Position) bool {
 	return p.AsOf.Equal(q.AsOf) && p.Log == q.Log && p.Stamp == q.Stamp &&
 		p.Topic == q.Topic && maps.Equal(p.Offsets, q.Offsets)

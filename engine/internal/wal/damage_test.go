@@ -41,7 +41,7 @@ func (s sampleLog) expectWholeOrRefused(t *testing.T, dir string, data []byte) b
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	checkedLogs.Delete(Guest(dir))
+	checkedLogs.Delete(Unlocked(dir))
 	verified := Verify(t.Context(), dir)
 	if verified != nil && !strings.Contains(verified.Error(), "damaged") {
 		t.Fatalf("verify gave %v", verified)

@@ -104,12 +104,12 @@ func (p *Page) fill(table string, cursor *bolt.Cursor, after, last int64) error 
 	return nil
 }
 
-// trim drops a page's worth of the records that all the places hold, so that no append
+// trim drops a page's worth of the records that all the positions hold, so that no append
 // waits long, and returns how many.
-func (f *file) trim(table string, places []position.Position) (dropped int, err error) {
+func (f *file) trim(table string, positions []position.Position) (dropped int, err error) {
 	const mostRecords = 4096
-	through := places[0].After(f.name)
-	for _, p := range places {
+	through := positions[0].After(f.name)
+	for _, p := range positions {
 		through = min(through, p.After(f.name))
 	}
 	err = f.update(func(tx *bolt.Tx) error {

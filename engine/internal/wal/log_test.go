@@ -98,15 +98,15 @@ type recordingHost struct{ heard chan string }
 func (h recordingHost) Appended(_ string, r Record) error { h.heard <- string(r.Data); return nil }
 func (recordingHost) Describe() ([]byte, error)           { return []byte("fine"), nil }
 
-func TestGuestsWorkWithAndWithoutAnOwner(t *testing.T) {
+func TestAnUnlockedLogWorksWithAndWithoutAnOwner(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), strings.Repeat("deep", 30)) // too long for a socket's path
-	guest := Guest(dir)
-	expect(t, guest, "t", position.Position{})
+	unlocked := Unlocked(dir)
+	expect(t, unlocked, "t", position.Position{})
 	if _, err := os.Stat(dir); err == nil {
 		t.Fatal("reading created the data_dir")
 	}
-	first := add(guest, "t", "a")
-	if text := must(guest.DescribeOwner()); text != nil {
+	first := add(unlocked, "t", "a")
+	if text := must(unlocked.DescribeOwner()); text != nil {
 		t.Fatalf("no owner said %q", text)
 	}
 
@@ -117,17 +117,17 @@ func TestGuestsWorkWithAndWithoutAnOwner(t *testing.T) {
 	if _, err := Own(dir); err == nil || !strings.Contains(err.Error(), "another node") {
 		t.Fatalf("a second owner: %v", err)
 	}
-	second := add(guest, "t", "b")
-	if heard, said := <-host.heard, string(must(guest.DescribeOwner())); heard != "b" || said != "fine" {
+	second := add(unlocked, "t", "b")
+	if heard, said := <-host.heard, string(must(unlocked.DescribeOwner())); heard != "b" || said != "fine" {
 		t.Fatalf("the owner heard %q and said %q", heard, said)
 	}
 	add(o, "t", "c")
-	expect(t, guest, "t", position.Position{}, "a", "b", "c")
+	expect(t, unlocked, "t", position.Position{}, "a", "b", "c")
 
 	at := func(r Record) position.Position { return position.Position{Log: o.file.name, Stamp: r.Stamp} }
-	trim := func(want int, places ...position.Position) {
+	trim := func(want int, positions ...position.Position) {
 		t.Helper()
-		if got := must(Trim(t.Context(), dir, map[string][]position.Position{"t": places})); got != want {
+		if got := must(Trim(t.Context(), dir, map[string][]position.Position{"t": positions})); got != want {
 			t.Fatalf("trimmed %d records, want %d", got, want)
 		}
 	}
@@ -137,9 +137,9 @@ func TestGuestsWorkWithAndWithoutAnOwner(t *testing.T) {
 		t.Fatal(err)
 	}
 	trim(1, at(second))
-	expect(t, guest, "t", at(second), "c")
-	if page := must(guest.Read("t", at(first))); page.Trimmed != second.Stamp || page.Missing {
-		t.Fatalf("a trimmed place reads as %+v", page)
+	expect(t, unlocked, "t", at(second), "c")
+	if page := must(unlocked.Read("t", at(first))); page.Trimmed != second.Stamp || page.Missing {
+		t.Fatalf("a trimmed position reads as %+v", page)
 	}
 }
 
@@ -156,10 +156,10 @@ func change(t *testing.T, dir string, edit func(*bolt.Tx) error) {
 func TestDamageIsAnError(t *testing.T) {
 	for i, name := range []string{"first lost", "middle lost", "last lost", "flipped", "newer"} {
 		t.Run(name, func(t *testing.T) {
-			guest := Guest(t.TempDir())
-			records := []Record{add(guest, "t", "aaaa"), add(guest, "t", "bbbb"), add(guest, "t", "cccc")}
+			unlocked := Unlocked(t.TempDir())
+			records := []Record{add(unlocked, "t", "aaaa"), add(unlocked, "t", "bbbb"), add(unlocked, "t", "cccc")}
 			want := "damaged"
-			change(t, string(guest), func(tx *bolt.Tx) error {
+			change(t, string(unlocked), func(tx *bolt.Tx) error {
 				bucket, key := tx.Bucket(recordsBucket("t")), stampKey(records[i%3].Stamp)
 				switch name {
 				case "flipped":
@@ -170,7 +170,7 @@ func TestDamageIsAnError(t *testing.T) {
 				}
 				return bucket.Delete(key)
 			})
-			if got, err := readAll(guest, "t", position.Position{}); err == nil || !strings.Contains(err.Error(), want) {
+			if got, err := readAll(unlocked, "t", position.Position{}); err == nil || !strings.Contains(err.Error(), want) {
 				t.Fatalf("got %q, %v", got, err)
 			}
 		})

@@ -21,12 +21,12 @@ const (
 	lockTimeout = 15 * time.Second
 )
 
-// Log is the update log of a data_dir, as its owner or a guest sees it.
+// Log is the update log of a data_dir, as its owner or another process sees it.
 type Log interface {
 	// Append returns once the batch is on disk.
 	Append(batch Batch) (Record, error)
 
-	// Read returns the first records of a table that a place does not hold.
+	// Read returns the first records of a table that a position does not hold.
 	Read(table string, from position.Position) (Page, error)
 
 	Close() error
@@ -36,7 +36,7 @@ type Log interface {
 type Batch struct {
 	Table string
 	Data  []byte
-	After position.Position // the record must not fall within this place
+	After position.Position // the record must not fall within this position
 }
 
 type pending struct {

@@ -19,14 +19,14 @@ type Record struct {
 	Data     []byte
 }
 
-// Page is some records of a table, with what is needed to trust a place in it.
+// Page is some records of a table, with what is needed to trust a position in it.
 type Page struct {
 	Log     string // the log's name; empty if there is no log yet
 	Records []Record
 	More    bool
 
 	Trimmed int64 // records up to this stamp are gone
-	Missing bool  // the place names this log, at a record that it never had
+	Missing bool  // the position names this log, at a record that it never had
 }
 
 // bounds is the extent of a table's records, kept apart from them to show their loss.

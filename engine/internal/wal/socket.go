@@ -15,10 +15,10 @@ import (
 
 const socketName = "updates.sock"
 
-// Call is what a guest asks of the log.
+// Call is what another process asks of the log.
 type Call struct {
-	Batch  // the table, and for Read the place
-	Places []position.Position
+	Batch                      // the table, and for Read the position
+	Places []position.Position // for Trim; gob sends this name, which a node of an older version reads
 }
 
 // Reply is the answer to any Call.
@@ -32,18 +32,18 @@ type Reply struct {
 
 // Host is the node that owns a log.
 type Host interface {
-	// Appended hears of a guest's record, which is acknowledged when it returns.
+	// Appended hears of another process's record, which is acknowledged when it returns.
 	Appended(table string, record Record) error
 
-	// Describe answers Guest.DescribeOwner.
+	// Describe answers Unlocked.DescribeOwner.
 	Describe() ([]byte, error)
 }
 
-// service does guests' calls, in the form that net/rpc needs.
+// service does the calls, in the form that net/rpc needs.
 type service struct {
 	file   *file
 	append func(Batch) (Record, error)
-	host   Host // nil when a guest has opened the file itself
+	host   Host // nil when the caller has opened the file itself
 }
 
 func (s service) Describe(_ *Call, reply *Reply) (err error) {

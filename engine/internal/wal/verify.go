@@ -11,18 +11,18 @@ import (
 
 // Verify checks the pages and every record of the log in dir, if there is one.
 func Verify(ctx context.Context, dir string) error {
-	g := Guest(dir)
-	if g.absent() {
+	u := Unlocked(dir)
+	if u.absent() {
 		return nil
 	}
-	reply, err := g.do("Check", service.Check, new(Call))
+	reply, err := u.do("Check", service.Check, new(Call))
 	if err != nil {
 		return err
 	}
 	for _, table := range reply.Tables {
 		var from position.Position
 		for more := true; more && ctx.Err() == nil; {
-			page, err := g.Read(table, from)
+			page, err := u.Read(table, from)
 			if err != nil {
 				return err
 			}

@@ -39,6 +39,14 @@ func Default() Limits {
 	}
 }
 
+// CheckRequestSize refuses a query or a batch of updates that is too large to decode.
+func (l Limits) CheckRequestSize(bytes int64) error {
+	if bytes > int64(l.RequestBytes) {
+		return Exceeded("the size of the request", "request_bytes", l.RequestBytes)
+	}
+	return nil
+}
+
 // Exceeded refuses what is past a limit, naming the setting that raises it.
 func Exceeded(what, setting string, limit int) error {
 	return fault.New(fault.TooLarge, "%s is past the limit of %d (limits.%s)", what, limit, setting)

@@ -54,7 +54,7 @@ func (b *bench) metrics(ctx context.Context) error {
 	cfg.DataDir = dir
 	s := &switchable{Timings: monitor.NewTimings(), trawl: b.trawl}
 	var err error
-	if s.plain, err = node.Open(ctx, node.Options{Config: cfg, Role: node.Guest, Observer: s, Logger: slog.New(slog.NewTextHandler(log, nil))}); err != nil {
+	if s.plain, err = node.Open(ctx, node.Options{Config: cfg, Role: node.OneShot, Observer: s, Logger: slog.New(slog.NewTextHandler(log, nil))}); err != nil {
 		return err
 	}
 	defer s.plain.Close()

@@ -106,7 +106,7 @@ func (b *bench) againstLocked(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(cfg.DataDir)
-	tables, err := node.Open(ctx, node.Options{Config: cfg, Role: node.Guest})
+	tables, err := node.Open(ctx, node.Options{Config: cfg, Role: node.OneShot})
 	if err != nil {
 		return err
 	}

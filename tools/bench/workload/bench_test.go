@@ -26,7 +26,7 @@ func BenchmarkEngine(b *testing.B) {
 		b.Fatal(err)
 	}
 	cfg.DataDir = b.TempDir()
-	n, err := node.Open(b.Context(), node.Options{Config: cfg, Role: node.Guest})
+	n, err := node.Open(b.Context(), node.Options{Config: cfg, Role: node.OneShot})
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -59,7 +59,7 @@ func (a *app) openOneShot(ctx context.Context, dataDir, only string) (*node.Node
 
 func (a *app) oneShotOptions(cfg *config.Config) node.Options {
 	logger := slog.New(slog.NewTextHandler(a.out.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	return node.Options{Config: cfg, Role: node.Guest, OnDisk: cfg.Cluster != nil, Logger: logger}
+	return node.Options{Config: cfg, Role: node.OneShot, OnDisk: cfg.Cluster != nil, Logger: logger}
 }
 
 type localTarget struct{ *node.Node }

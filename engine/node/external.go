@@ -8,14 +8,14 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// outside is what a node's DAGs read besides its release.
-type outside struct {
+// external is what a node's DAGs read besides its release.
+type external struct {
 	stores *features.Stores
 	peers  *peers.Set
 }
 
-// openOutside waits for nothing, except that a guest, which answers once, first hears from the peers.
-func openOutside(o Options) (*outside, error) {
+// openExternal waits for nothing, except that a one-shot node first hears from the peers.
+func openExternal(o Options) (*external, error) {
 	stores, err := features.Open(o.Config)
 	if err != nil {
 		return nil, err
@@ -24,13 +24,13 @@ func openOutside(o Options) (*outside, error) {
 	if err != nil {
 		return nil, errors.Join(err, stores.Close())
 	}
-	if o.Role == Guest && o.Only == "" {
+	if o.Role == OneShot && o.Only == "" {
 		set.Settle()
 	}
-	return &outside{stores, set}, nil
+	return &external{stores, set}, nil
 }
 
-func (o *outside) close() error {
+func (o *external) close() error {
 	o.peers.Close()
 	return o.stores.Close()
 }

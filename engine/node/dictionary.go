@@ -1,0 +1,105 @@
+package node
+
+import (
+	"context"
+	"math/bits"
+	"time"
+
+	"github.com/trawl/trawl/internal/base/ids"
+)
+
+const (
+	// The dictionary is compacted when a third of its handles are dead, and so many at least.
+	fewestDead = 1 << 12
+
+	dictionaryCheckEvery = 5 * time.Second
+)
+
+func (c *compactor) compactDictionaryWhenDue() {
+	var last liveCount
+	for c.wait(dictionaryCheckEvery) {
+		if !c.dictionaryIsDue(&last) {
+			continue
+		}
+		if err := c.compactDictionary(c.life); err != nil && c.life.Err() == nil {
+			c.logger.Warn("the ids of deleted rows could not be reclaimed", "error", err)
+		}
+	}
+}
+
+// liveCount is how many handles were live, and when. Handles die only in a fold or a
+// swap, and counting reads every table, so it waits for one of those and for growth.
+type liveCount struct {
+	dictionary *ids.Dictionary
+	live       int
+	release    string
+	foldedAt   int64
+}
+
+func (c *compactor) dictionaryIsDue(last *liveCount) bool {
+	if len(c.views.keptViews()) > 0 {
+		return false
+	}
+	view, err := c.views.pin()
+	if err != nil {
+		return false
+	}
+	defer view.Unpin()
+	now := liveCount{dictionary: view.release.dictionary, release: view.Release()}
+	for _, t := range view.release.tables {
+		now.foldedAt = max(now.foldedAt, t.foldedAt.Load())
+	}
+	total := view.ids.Len()
+	tooMany := func(live int) bool { return total-live >= max(fewestDead, total/3) }
+	swapped := now.dictionary != last.dictionary || now.release != last.release
+	if !swapped && (now.foldedAt == last.foldedAt || !tooMany(last.live)) {
+		return false
+	}
+	used := make([]uint64, (total+63)/64)
+	for _, state := range view.states {
+		state.MarkHandles(used)
+	}
+	for _, word := range used {
+		now.live += bits.OnesCount64(word)
+	}
+	*last = now
+	return tooMany(now.live)
+}
+
+// compactDictionary moves every table to a new dictionary, which holds only the ids in use.
+func (c *compactor) compactDictionary(ctx context.Context) error {
+	c.loader.mu.Lock()
+	defer c.loader.mu.Unlock()
+	c.dictionaryMu.Lock()
+	defer c.dictionaryMu.Unlock()
+	old := c.views.current.Load()
+	if old == nil || len(c.views.keptViews()) > 0 { // those may share its tables, and so its dictionary
+		return nil
+	}
+	next := *old.release
+	next.dictionary = new(ids.Dictionary)
+	r := &rewrite{publish: func() {
+		for _, t := range next.tables {
+			t.dictionary = next.dictionary
+		}
+		c.views.publishRelease(&next, next.tables)
+	}}
+	defer r.close()
+	for _, t := range next.tables {
+		b, err := r.add(t)
+		if err != nil {
+			return err
+		}
+		snapshot, err := b.base.snapshot.Rewarm(ctx, next.dictionary)
+		if err != nil {
+			return err
+		}
+		b.next = c.views.refs.adopt(snapshot)
+	}
+	if err := replaceState(ctx, r, rewriteRounds); err != nil {
+		return err
+	}
+	compacted := c.views.current.Load()
+	c.logger.Info("reclaimed the ids of deleted rows", "before", old.ids.Len(), "after", compacted.ids.Len())
+	return nil
+}

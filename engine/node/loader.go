@@ -1,0 +1,179 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/trawl/trawl/engine/internal/invariants"
+	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/internal/base/fault"
+)
+
+const (
+	pollEvery = 500 * time.Millisecond
+
+	// A release that failed is tried again after firstRetry, then ever less often.
+	firstRetry, lastRetry = 2 * time.Second, 5 * time.Minute
+)
+
+// ErrNoRelease is why a node over an empty store does not serve.
+var ErrNoRelease = fault.New(fault.Unavailable, "the store has no release yet: run `trawl build`")
+
+// Failure is why the store's current release does not serve.
+type Failure struct {
+	Release string    `json:"release,omitempty"` // empty if the store could not be read
+	Error   string    `json:"error"`
+	At      time.Time `json:"at"`
+}
+
+// loader keeps the store's current release serving.
+type loader struct {
+	options *Options
+	life    context.Context
+	logger  *slog.Logger
+	store   *store.Store
+	opener  *opener
+	views   *viewSet
+	demand  *demand
+	gate    sync.Locker // holds back the updates that reach the log
+	reloads chan chan error
+
+	mu invariants.Mutex // held to replace the current release or its dictionary
+
+	incoming    atomic.Pointer[release] // while one catches up
+	loading     atomic.Int64            // the release being loaded, or 0
+	failure     atomic.Pointer[Failure]
+	swaps       atomic.Int64
+	failedLoads atomic.Int64
+}
+
+// reload has follow load the current release now, and waits for the outcome.
+func (l *loader) reload(ctx context.Context) error {
+	done := make(chan error, 1)
+	reloads := l.reloads
+	for {
+		select {
+		case reloads <- done:
+			reloads = nil
+		case err := <-done:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-l.life.Done():
+			return errClosed
+		}
+	}
+}
+
+func (l *loader) whyNotReady() error {
+	loading, failure := int(l.loading.Load()), l.failure.Load()
+	switch {
+	case l.life.Err() != nil:
+		return errClosed
+	case loading != 0 && (failure == nil || failure.Release != releaseName(loading)):
+		return fault.New(fault.Unavailable, "release %s is loading and catching up with its updates", releaseName(loading))
+	case failure != nil: // also while it is tried again
+		return fault.New(fault.Unavailable, "%s", failure.Error)
+	}
+	return fault.New(fault.Unavailable, "the node is starting")
+}
+
+// liveTables returns the tables of the current release and of one that is catching up.
+func (l *loader) liveTables() []*liveTable {
+	tables := l.views.currentRelease().tables
+	if incoming := l.incoming.Load(); incoming != nil {
+		return slices.Concat(tables, incoming.tables)
+	}
+	return tables
+}
+
+// follow loads each new release, and tries a failed one again, until the node closes.
+func (l *loader) follow() {
+	poll := time.NewTicker(pollEvery)
+	defer poll.Stop()
+	var (
+		tried   = -1
+		retry   = firstRetry
+		retryAt time.Time
+		caller  chan error // of reload, if one waits
+	)
+	for {
+		latest, err := l.store.Latest(l.life)
+		changed := err != nil || latest != tried
+		if changed {
+			retry = firstRetry
+		}
+		if changed || caller != nil || (l.failure.Load() != nil && time.Now().After(retryAt)) {
+			err = l.loadCurrent(l.life)
+			tried = latest
+			retryAt = time.Now().Add(retry)
+			retry = min(2*retry, lastRetry)
+			if errors.Is(err, ErrNotYet) || errors.Is(err, errBehind) { // nothing is wrong with the release
+				retryAt, retry = time.Time{}, firstRetry
+			}
+		}
+		if caller != nil {
+			caller <- err
+		}
+		select {
+		case caller = <-l.reloads:
+		case <-poll.C:
+			caller = nil
+		case <-l.life.Done():
+			return
+		}
+	}
+}
+
+// loadCurrent swaps to the store's current release, and records why if it cannot.
+func (l *loader) loadCurrent(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer l.loading.Store(0)
+	manifest, err := l.wantedManifest(ctx)
+	if err != nil {
+		return l.fail(ctx, "", err)
+	}
+	if manifest.Release == 0 {
+		return l.fail(ctx, "", ErrNoRelease)
+	}
+	if err := l.swapTo(ctx, manifest); err != nil {
+		name := releaseName(manifest.Release)
+		if !errors.Is(err, ErrNotYet) {
+			err = fmt.Errorf("release %s failed to load: %w", name, err)
+		}
+		return l.fail(ctx, name, err)
+	}
+	l.failure.Store(nil)
+	if cluster := l.options.Cluster; cluster != nil {
+		cluster.Announce(ctx)
+	}
+	return nil
+}
+
+func (l *loader) wantedManifest(ctx context.Context) (*store.Manifest, error) {
+	if l.options.Release != 0 {
+		return l.store.Read(ctx, l.options.Release)
+	}
+	return l.store.Current(ctx)
+}
+
+// fail records why a release does not serve, logs it if it is news, and returns it.
+func (l *loader) fail(ctx context.Context, name string, err error) error {
+	if !errors.Is(err, ErrNoRelease) && !errors.Is(err, ErrNotYet) {
+		l.failedLoads.Add(1)
+	}
+	failure := &Failure{Release: name, Error: err.Error(), At: time.Now().UTC()}
+	before := l.failure.Swap(failure)
+	news := before == nil || before.Error != failure.Error
+	if news && l.options.Role == Serving && ctx.Err() == nil {
+		l.logger.Warn(failure.Error)
+	}
+	return err
+}

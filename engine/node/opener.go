@@ -1,0 +1,187 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/index"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// opener makes live tables from the files of the store and the checkpoints.
+type opener struct {
+	options     *Options
+	life        context.Context
+	store       *store.Store
+	checkpoints *checkpoints
+	topics      *topics
+	external    *external
+	filters     *index.FilterCache
+	refs        *refCount
+	deps        tableDeps
+}
+
+// openRelease opens what a manifest changes, beside the old release.
+func (o *opener) openRelease(ctx context.Context, manifest *store.Manifest, old *release) (*release, error) {
+	catalog, err := o.openCatalog(ctx, manifest, old)
+	if err != nil {
+		return nil, err
+	}
+	r := &release{
+		name: releaseName(manifest.Release), manifest: manifest, catalog: catalog,
+		tables: make([]*liveTable, len(catalog.Names)), dictionary: new(ids.Dictionary),
+	}
+	for i, name := range catalog.Names {
+		if t := old.table(name); t != nil && t.entry.ServesAs(manifest.Tables[name]) {
+			r.tables[i], r.dictionary = t, old.dictionary
+		}
+	}
+	// Rows come first, so that the ids which filters test get neighbouring handles.
+	for _, kind := range []table.Kind{table.KV, table.Dense, table.KVV} {
+		for i, name := range catalog.Names {
+			if r.tables[i] != nil || catalog.Schemas[i].Kind != kind {
+				continue
+			}
+			r.tables[i], err = o.openTable(ctx, name, manifest.Tables[name], r.dictionary)
+			if err != nil {
+				closeTables(r.without(old))
+				return nil, fmt.Errorf("table %s: %w", name, err)
+			}
+		}
+	}
+	return r, nil
+}
+
+// openCatalog keeps the old catalog if it can, because plans are cached by its address.
+func (o *opener) openCatalog(ctx context.Context, manifest *store.Manifest, old *release) (*table.Catalog, error) {
+	if only := o.options.Only; only != "" {
+		manifest = manifest.Clone()
+		maps.DeleteFunc(manifest.Tables, func(name string, _ store.Table) bool { return name != only })
+	}
+	sameSchema := func(a, b store.Table) bool { return reflect.DeepEqual(a.Schema, b.Schema) }
+	sameTables := maps.EqualFunc(manifest.Tables, old.manifest.Tables, sameSchema)
+	if sameTables && maps.Equal(manifest.Models, old.manifest.Models) {
+		return old.catalog, nil
+	}
+	catalog, err := o.store.Catalog(ctx, manifest)
+	if err == nil {
+		catalog.Stores = o.external.stores.ByName
+	}
+	return catalog, err
+}
+
+// openTable opens a table from its checkpoint or else its release, and starts to follow
+// its topic. It has yet to catch up.
+func (o *opener) openTable(
+	ctx context.Context, name string, entry store.Table, dictionary *ids.Dictionary,
+) (*liveTable, error) {
+	held, err := o.heldParts(ctx, entry)
+	if err != nil {
+		return nil, err
+	}
+	t := newLiveTable(o.deps, name, entry, o.options.Config.Limits)
+	t.held, t.sharded = held, o.splits(entry)
+	t.dictionary = dictionary
+	if err := t.checkLog(); err != nil {
+		return nil, err
+	}
+	if err := o.restore(ctx, t); err != nil {
+		t.logger.Warn("ignoring a checkpoint, and replaying from the release instead", "table", name, "error", err)
+	}
+	if !t.state.held() {
+		t.state, err = o.openStored(ctx, t, t.held, entry.Schema.Dim)
+		if err != nil {
+			return nil, err
+		}
+	}
+	t.life, t.stop = context.WithCancel(o.life)
+	if entry.Topic != "" {
+		if err := t.follow(ctx, o.topics, o.options.Config.Limits); err != nil {
+			t.close()
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
+// heldParts returns the parts of a table that belong on this node.
+func (o *opener) heldParts(ctx context.Context, entry store.Table) ([]table.Part, error) {
+	if !o.splits(entry) {
+		return entry.Parts, nil
+	}
+	shards := o.options.Config.Cluster.Shards
+	if len(entry.Parts)%shards != 0 {
+		return nil, fmt.Errorf("it was built with parts: %d, which %d shards cannot share; "+
+			"build it again with a multiple of %[2]d", len(entry.Parts), shards)
+	}
+	shard, err := o.options.Cluster.Shard(ctx)
+	elsewhere := func(p table.Part) bool { return p.Number%shards != shard }
+	return slices.DeleteFunc(slices.Clone(entry.Parts), elsewhere), err
+}
+
+func (o *opener) splits(entry store.Table) bool {
+	return o.options.Cluster != nil && o.options.Config.Cluster.Shards > 1 && entry.Shard != "none"
+}
+
+// restore gives a table the state of its checkpoint, if it has one.
+func (o *opener) restore(ctx context.Context, t *liveTable) error {
+	c, err := o.checkpoints.read(t.name, t.base())
+	if c == nil {
+		return err
+	}
+	if c.Position.Log != t.position.Log || c.Position.Stamp != t.position.Stamp {
+		page, err := t.log.Read(t.name, c.Position)
+		if err != nil {
+			return err
+		}
+		if c.Position.Log != page.Log || page.Missing {
+			t.warn("checkpoint", "a checkpoint holds updates that the update log does not: "+
+				"the log has been lost or replaced, and they are missing")
+			return nil
+		}
+	}
+	state, err := o.openStored(ctx, t, c.Parts, c.Dim)
+	if err != nil {
+		return err
+	}
+	t.state, t.position = state, c.Position
+	return nil
+}
+
+// openStored opens parts that lie in the store or among the checkpoints. Opening checks
+// their sections; a checkpoint's file must also be the one that it names.
+func (o *opener) openStored(ctx context.Context, t *liveTable, parts []table.Part, dim int) (stateRef, error) {
+	inCheckpoint := func(part table.Part) bool { return !t.inRelease(part) }
+	files, err := o.store.Fetch(ctx, slices.DeleteFunc(slices.Clone(parts), inCheckpoint))
+	if err != nil {
+		return stateRef{}, err
+	}
+	for _, part := range slices.DeleteFunc(slices.Clone(parts), t.inRelease) {
+		part.Path = o.checkpoints.partPath(t.name, part)
+		if err := index.Verify(ctx, part); err != nil {
+			return stateRef{}, err
+		}
+		files = append(files, part)
+	}
+	slices.SortFunc(files, func(a, b table.Part) int { return a.Number - b.Number })
+	return o.openFiles(ctx, t, files, dim)
+}
+
+// openFiles opens parts that have their paths, under the table's dictionary.
+func (o *opener) openFiles(ctx context.Context, t *liveTable, files []table.Part, dim int) (stateRef, error) {
+	schema := t.entry.Schema
+	schema.Dim = dim
+	snapshot, err := index.Open(ctx, index.OpenOptions{
+		Schema: &schema, Parts: len(t.entry.Parts), Files: files, Disk: t.entry.Mode == "disk" || o.options.OnDisk,
+		Dictionary: t.dictionary, Cache: o.filters,
+	})
+	if err != nil {
+		return stateRef{}, err
+	}
+	return o.refs.adopt(snapshot), nil
+}

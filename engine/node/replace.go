@@ -1,0 +1,132 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/trawl/trawl/engine/internal/position"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// A replacement is the next state of some tables, prepared while they went on taking
+// updates. It is a swap if it comes from a release, and a rewrite if from the tables themselves.
+type replacement interface {
+	// catchUp applies the updates so far, with the tables unlocked. It reports whether
+	// they were so few that those which came meanwhile can be applied under lock.
+	catchUp(ctx context.Context) (near bool, err error)
+
+	// finish stops the updates with locks that it adds to held, and applies the last of them.
+	finish(ctx context.Context, held *lockSet) error
+
+	// switchOver makes the next state serve.
+	switchOver()
+}
+
+// replaceState is the one way in which a table gets a state other than by updates.
+// No update is missed, and none waits for longer than the last round. After an error
+// the tables serve as before.
+func replaceState(ctx context.Context, r replacement, mostRounds int) error {
+	for range mostRounds {
+		near, err := r.catchUp(ctx)
+		if err != nil {
+			return err
+		}
+		if near {
+			break
+		}
+	}
+	var held lockSet
+	defer held.unlock()
+	if err := r.finish(ctx, &held); err != nil {
+		return err
+	}
+	r.switchOver()
+	return nil
+}
+
+const (
+	rewriteRounds = 16
+	fewUpdates    = 256
+)
+
+var errRetired = errors.New("a newer release has replaced the table")
+
+// rewrite replaces the states of tables by others with the same rows. Its user adds each
+// table, gives the backlog its next state, calls replaceState, and in any case closes it.
+type rewrite struct {
+	backlogs []*backlog
+	publish  func() // called with the tables locked and in their next states
+}
+
+// backlog collects the updates that a table takes while its next state is prepared.
+type backlog struct {
+	table   *liveTable
+	updates []table.Update // guarded by table.mu
+
+	// The table as it was when the backlog began.
+	base     stateRef
+	position position.Position
+	unfolded int64
+
+	next stateRef // after the switch over, the state that it replaced
+}
+
+func (r *rewrite) add(t *liveTable) (*backlog, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.retired {
+		return nil, errRetired
+	}
+	b := &backlog{table: t, base: t.state.clone(), position: t.position, unfolded: t.unfolded.Load()}
+	t.backlogs = append(t.backlogs, b)
+	r.backlogs = append(r.backlogs, b)
+	return b, nil
+}
+
+func (r *rewrite) catchUp(context.Context) (near bool, err error) {
+	near = true
+	for _, b := range r.backlogs {
+		b.table.mu.Lock()
+		updates := b.updates
+		b.updates = nil
+		b.table.mu.Unlock()
+		if err := b.next.apply(updates); err != nil {
+			return false, err
+		}
+		near = near && len(updates) <= fewUpdates
+	}
+	return near, nil
+}
+
+func (r *rewrite) finish(_ context.Context, held *lockSet) error {
+	for _, b := range r.backlogs {
+		held.lockTables(b.table)
+		if b.table.retired {
+			return errRetired
+		}
+		if err := b.next.apply(b.updates); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *rewrite) switchOver() {
+	for _, b := range r.backlogs {
+		b.table.state, b.next = b.next, b.table.state
+	}
+	r.publish()
+}
+
+func (r *rewrite) close() {
+	for _, b := range r.backlogs {
+		b.table.mu.Lock()
+		b.table.backlogs = slices.DeleteFunc(b.table.backlogs, func(other *backlog) bool { return other == b })
+		b.table.mu.Unlock()
+		b.base.release()
+		if b.next.held() {
+			b.next.release()
+		}
+	}
+}

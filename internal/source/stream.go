@@ -1,0 +1,51 @@
+package source
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// UpdateDecoder reads the messages of one table's stream. It is for one goroutine at a time.
+type UpdateDecoder interface {
+	// AppendUpdates appends the updates that a message stands for, which may be none or
+	// several and own their memory. A tombstone has a nil value. After an error, none of
+	// the message's updates counts.
+	AppendUpdates(dst []table.Update, key, value []byte) ([]table.Update, error)
+}
+
+// RowsFormat is the stream format in which a message is one JSON row, as a line of a batch is.
+const RowsFormat = "rows"
+
+// streamFormats registers every stream format. Each is given the table's decoder of JSON
+// rows, to which a format that wraps rows in an envelope can pass them.
+var streamFormats = map[string]func(rows *Decoder) UpdateDecoder{
+	RowsFormat: func(rows *Decoder) UpdateDecoder { return rows },
+}
+
+// NewUpdateDecoder makes a decoder for a table's stream in one of the stream formats.
+func NewUpdateDecoder(format string, schema *table.Schema, options Options, lim limits.Limits) (UpdateDecoder, error) {
+	wrap, known := streamFormats[format]
+	if !known {
+		return nil, fault.Unknown("stream format", format, slices.Sorted(maps.Keys(streamFormats)))
+	}
+	return wrap(NewDecoder(schema, options, lim)), nil
+}
+
+// AppendUpdates implements UpdateDecoder for RowsFormat, where a tombstone deletes its key.
+func (d *Decoder) AppendUpdates(dst []table.Update, key, value []byte) ([]table.Update, error) {
+	var update table.Update
+	var err error
+	if value == nil {
+		update, err = d.DecodeKey(key)
+	} else {
+		update, err = d.Decode(value)
+	}
+	if err != nil {
+		return dst, err
+	}
+	return append(dst, update), nil
+}
