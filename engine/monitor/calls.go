@@ -25,8 +25,10 @@ func (l *CallLog) Note(traceID, call string, took time.Duration, failure error) 
 		if refusals[cause.Code] {
 			log = l.log.refusals
 		}
-		log.write("shard call failed", "trace_id", clipped(traceID), "call", call, "code", cause.Code, "error", clipped(cause.Message))
+		log.write("shard call failed", "trace_id", clipped(traceID), "call", call,
+			"code", cause.Code, "error", clipped(cause.Message))
 	} else if took >= l.slow {
-		l.log.slowness.write("slow shard call", "trace_id", clipped(traceID), "call", call, "took_ms", float64(took.Microseconds())/1000)
+		l.log.slowness.write("slow shard call", "trace_id", clipped(traceID), "call", call,
+			"took_ms", float64(took.Microseconds())/1000)
 	}
 }

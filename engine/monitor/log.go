@@ -69,7 +69,8 @@ func (p params) LogValue() slog.Value {
 }
 
 func blame(r *trace.Record, cause *fault.Error) []any {
-	return []any{"trace_id", r.ID, "dag", r.DAG, "node", clipped(cause.Node), "code", cause.Code, "error", clipped(cause.Message)}
+	return []any{"trace_id", r.ID, "dag", r.DAG, "node", clipped(cause.Node),
+		"code", cause.Code, "error", clipped(cause.Message)}
 }
 
 func (l *requestLog) failed(r *trace.Record) {
@@ -85,7 +86,8 @@ func (l *requestLog) degraded(r *trace.Record, cause *fault.Error) {
 }
 
 func (l *requestLog) slow(r *trace.Record, request *query.Request) {
-	l.slowness.write("slow request", "trace_id", r.ID, "dag", r.DAG, "release", r.Release, "took_ms", r.TookMS, "params", params(request.Params))
+	l.slowness.write("slow request", "trace_id", r.ID, "dag", r.DAG, "release", r.Release,
+		"took_ms", r.TookMS, "params", params(request.Params))
 }
 
 func (l *requestLog) traced(r *trace.Record) {

@@ -1,5 +1,5 @@
 // Package monitor watches a serving node's requests: it counts them for Prometheus,
-// logs the notable ones, keeps debug traces, and records a sample.
+// logs the notable ones, keeps debug traces, and records a sample. Not a stable API.
 package monitor
 
 import (
@@ -137,7 +137,9 @@ func (m *Monitor) finish(request *query.Request, record *trace.Record, recorder 
 }
 
 // refusals are the failures that come at once, and would flatter the latencies.
-var refusals = map[fault.Code]bool{fault.BadRequest: true, fault.NotFound: true, fault.TooLarge: true, fault.Overloaded: true}
+var refusals = map[fault.Code]bool{
+	fault.BadRequest: true, fault.NotFound: true, fault.TooLarge: true, fault.Overloaded: true,
+}
 
 // dagName never returns a name that a caller made up.
 func (m *Monitor) dagName(request *query.Request) string {

@@ -22,7 +22,8 @@ func (c statusCollector) Collect(metrics chan<- prometheus.Metric) {
 	release, _ := strconv.ParseInt(status.Release, 10, 64) // 0 until one serves
 	out.add("ready", "1 once queries get whole answers.", oneIf(status.Ready))
 	out.add("release", "The number of the release that serves, or 0.", release)
-	out.add("release_failing", "1 while the store's current release cannot be loaded.", oneIf(status.Failure != nil && status.Failure.Error != node.ErrNoRelease.Error()))
+	failing := status.Failure != nil && status.Failure.Error != node.ErrNoRelease.Error()
+	out.add("release_failing", "1 while the store's current release cannot be loaded.", oneIf(failing))
 	out.add("swaps_total", "Releases swapped in, the first included.", status.Swaps)
 	out.add("failed_loads_total", "Attempts to load a release that failed.", status.FailedLoads)
 	out.add("ids", "Ids in the node's dictionary.", int64(status.IDs))

@@ -34,10 +34,14 @@ func NewTimings() *Timings {
 	buckets := append([]float64{.000005, .00001, .000025, .00005}, requestBuckets...)
 	t := &Timings{
 		operators: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "trawl_operator_duration_seconds", Help: "The time that a node ran for, in a sample of requests.", Buckets: buckets,
+			Name:    "trawl_operator_duration_seconds",
+			Help:    "The time that a node ran for, in a sample of requests.",
+			Buckets: buckets,
 		}, []string{"op"}),
 		queue: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "trawl_queue_wait_seconds", Help: "The time until a request's first node started, in a sample of requests.", Buckets: buckets,
+			Name:    "trawl_queue_wait_seconds",
+			Help:    "The time until a request's first node started, in a sample of requests.",
+			Buckets: buckets,
 		}),
 		stride: 1,
 	}

@@ -88,7 +88,8 @@ func (cs *checkpoints) read(name, base string) (*checkpoint, error) {
 	case !bytes.Equal(data, withChecksum(text)) || json.Unmarshal(text, c) != nil || c.Base != base:
 		return nil, fmt.Errorf("%s is damaged", path)
 	case c.Format != checkpointFormat:
-		return nil, fmt.Errorf("%s has format version %d, and this trawl reads version %d", path, c.Format, checkpointFormat)
+		return nil, fmt.Errorf("%s has format version %d, and this trawl reads version %d",
+			path, c.Format, checkpointFormat)
 	}
 	return c, nil
 }

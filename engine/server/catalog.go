@@ -6,12 +6,12 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-func (s *Server) dags(w http.ResponseWriter, _ *http.Request) error {
-	return sendJSON(w, http.StatusOK, map[string]any{"dags": s.node.Status().DAGs})
+func (a *api) dags(w http.ResponseWriter, _ *http.Request) error {
+	return sendJSON(w, http.StatusOK, map[string]any{"dags": a.node.Status().DAGs})
 }
 
-func (s *Server) schemas(w http.ResponseWriter, _ *http.Request) error {
-	view, err := s.node.Pin()
+func (a *api) schemas(w http.ResponseWriter, _ *http.Request) error {
+	view, err := a.node.Pin()
 	if err != nil {
 		return err
 	}
@@ -23,8 +23,8 @@ func (s *Server) schemas(w http.ResponseWriter, _ *http.Request) error {
 	return sendJSON(w, http.StatusOK, map[string]any{"tables": schemas})
 }
 
-func (s *Server) releases(w http.ResponseWriter, req *http.Request) error {
-	releases, err := s.node.Releases(req.Context())
+func (a *api) releases(w http.ResponseWriter, req *http.Request) error {
+	releases, err := a.node.Releases(req.Context())
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,6 @@ import (
 	"github.com/trawl/trawl/engine/internal/console"
 )
 
-func (s *Server) console(w http.ResponseWriter, req *http.Request) error {
+func (a *api) console(w http.ResponseWriter, req *http.Request) error {
 	return console.Serve(w, req, cmp.Or(req.PathValue("file"), "index.html"))
 }

@@ -10,28 +10,28 @@ import (
 	"github.com/trawl/trawl/internal/base/fault"
 )
 
-func (s *Server) trace(w http.ResponseWriter, req *http.Request) error {
-	record, err := s.Monitor.Traces.Get(req.PathValue("id"))
+func (a *api) trace(w http.ResponseWriter, req *http.Request) error {
+	record, err := a.monitor.Traces.Get(req.PathValue("id"))
 	if err != nil {
 		return err
 	}
 	return sendJSON(w, http.StatusOK, record)
 }
 
-func (s *Server) timeline(w http.ResponseWriter, req *http.Request) error {
-	record, err := s.Monitor.Traces.Get(req.PathValue("id"))
+func (a *api) timeline(w http.ResponseWriter, req *http.Request) error {
+	record, err := a.monitor.Traces.Get(req.PathValue("id"))
 	if err != nil {
 		return err
 	}
 	return sendJSON(w, http.StatusOK, record.Timeline())
 }
 
-func (s *Server) metrics(w http.ResponseWriter, req *http.Request) error {
-	promhttp.HandlerFor(s.Monitor.Metrics, promhttp.HandlerOpts{}).ServeHTTP(&timedWriter{ResponseWriter: w}, req)
+func (a *api) metrics(w http.ResponseWriter, req *http.Request) error {
+	promhttp.HandlerFor(a.monitor.Metrics, promhttp.HandlerOpts{}).ServeHTTP(&timedWriter{ResponseWriter: w}, req)
 	return nil
 }
 
-func (s *Server) profile(w http.ResponseWriter, req *http.Request) error {
+func (a *api) profile(w http.ResponseWriter, req *http.Request) error {
 	switch name := req.PathValue("profile"); {
 	case name == "profile":
 		pprof.Profile(w, req)

@@ -10,7 +10,7 @@ import (
 //go:embed openapi.yaml
 var openAPI []byte
 
-func (s *Server) describe(w http.ResponseWriter, _ *http.Request) error {
+func (a *api) describe(w http.ResponseWriter, _ *http.Request) error {
 	var document map[string]any
 	if err := yaml.Unmarshal(openAPI, &document); err != nil {
 		return err

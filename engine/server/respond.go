@@ -36,8 +36,8 @@ func recycle(buffer *bytes.Buffer) {
 }
 
 // readBody returns a buffer to recycle.
-func (s *Server) readBody(w http.ResponseWriter, req *http.Request) (*bytes.Buffer, error) {
-	lim := &s.node.Config.Limits
+func (a *api) readBody(w http.ResponseWriter, req *http.Request) (*bytes.Buffer, error) {
+	lim := &a.node.Config.Limits
 	if err := lim.CheckRequestSize(req.ContentLength); err != nil {
 		return nil, err
 	}
@@ -92,26 +92,26 @@ func sendError(w http.ResponseWriter, status int, err error) {
 	_ = sendJSON(w, status, query.FailureOf(err)) // strings and finite numbers cannot fail
 }
 
-func (s *Server) fail(w http.ResponseWriter, req *http.Request, err error) {
+func (rt *router) fail(w http.ResponseWriter, req *http.Request, err error) {
 	cause := fault.From(err)
 	switch cause.Code {
 	case fault.Unauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	case fault.Internal:
 		if _, logged := errors.AsType[*query.LoggedError](err); !logged {
-			s.node.Logger.Error("a request failed", "route", req.Pattern, "error", err)
+			rt.logger.Error("a request failed", "route", req.Pattern, "error", err)
 		}
 	}
 	sendError(w, statuses[cause.Code], err)
 }
 
-func (s *Server) recoverPanic(w http.ResponseWriter, req *http.Request) {
+func (rt *router) recoverPanic(w http.ResponseWriter, req *http.Request) {
 	cause := recover()
 	if err, _ := cause.(error); errors.Is(err, http.ErrAbortHandler) {
 		panic(cause)
 	}
 	if cause != nil {
-		s.node.Logger.Error("panic", "stack", string(debug.Stack()))
-		s.fail(w, req, fault.New(fault.Internal, "panic: %v", cause))
+		rt.logger.Error("panic", "stack", string(debug.Stack()))
+		rt.fail(w, req, fault.New(fault.Internal, "panic: %v", cause))
 	}
 }

@@ -1,9 +1,8 @@
 package server
 
 import (
-	"net"
+	"log/slog"
 	"net/http"
-	"net/netip"
 	"strings"
 
 	"github.com/trawl/trawl/internal/base/fault"
@@ -14,36 +13,43 @@ import (
 type route struct {
 	method, path string
 	needs        auth.Rights
-	handle       func(*Server, http.ResponseWriter, *http.Request) error
+	handle       func(*api, http.ResponseWriter, *http.Request) error
 }
 
 var routes = []route{
-	{http.MethodPost, "/v1/query", auth.Query, (*Server).query},
-	{http.MethodGet, "/v1/dags/{name}", auth.Query, (*Server).dag},
-	{http.MethodPost, "/v1/tables/{table}/updates", auth.Admin, (*Server).update},
-	{http.MethodGet, "/v1/tables/{table}/rows", auth.Query | auth.Admin, (*Server).export},
-	{http.MethodPost, "/v1/reload", auth.Admin, (*Server).reload},
-	{http.MethodGet, "/v1/status", auth.Admin, (*Server).status},
-	{http.MethodGet, "/healthz", auth.Open, (*Server).health},
-	{http.MethodGet, "/readyz", auth.Open, (*Server).readiness},
-	{http.MethodGet, "/v1/dags", auth.Query, (*Server).dags},
-	{http.MethodGet, "/v1/tables", auth.Admin, (*Server).schemas},
-	{http.MethodGet, "/v1/releases", auth.Admin, (*Server).releases},
-	{http.MethodGet, "/v1/traces/{id}", auth.Query, (*Server).trace},
-	{http.MethodGet, "/v1/traces/{id}/timeline", auth.Query, (*Server).timeline},
-	{http.MethodGet, "/metrics", auth.Admin, (*Server).metrics},
-	{http.MethodGet, "/debug/pprof/{profile}", auth.Admin, (*Server).profile},
-	{http.MethodGet, "/openapi.json", auth.Query, (*Server).describe},
-	{http.MethodGet, "/{$}", auth.Open, (*Server).console},
-	{http.MethodGet, "/console/{file}", auth.Open, (*Server).console},
+	{http.MethodPost, "/v1/query", auth.Query, (*api).query},
+	{http.MethodGet, "/v1/dags/{name}", auth.Query, (*api).dag},
+	{http.MethodPost, "/v1/tables/{table}/updates", auth.Admin, (*api).update},
+	{http.MethodGet, "/v1/tables/{table}/rows", auth.Query | auth.Admin, (*api).export},
+	{http.MethodPost, "/v1/reload", auth.Admin, (*api).reload},
+	{http.MethodGet, "/v1/status", auth.Admin, (*api).status},
+	{http.MethodGet, "/healthz", auth.Open, (*api).health},
+	{http.MethodGet, "/readyz", auth.Open, (*api).readiness},
+	{http.MethodGet, "/v1/dags", auth.Query, (*api).dags},
+	{http.MethodGet, "/v1/tables", auth.Admin, (*api).schemas},
+	{http.MethodGet, "/v1/releases", auth.Admin, (*api).releases},
+	{http.MethodGet, "/v1/traces/{id}", auth.Query, (*api).trace},
+	{http.MethodGet, "/v1/traces/{id}/timeline", auth.Query, (*api).timeline},
+	{http.MethodGet, "/metrics", auth.Admin, (*api).metrics},
+	{http.MethodGet, "/debug/pprof/{profile}", auth.Admin, (*api).profile},
+	{http.MethodGet, "/openapi.json", auth.Query, (*api).describe},
+	{http.MethodGet, "/{$}", auth.Open, (*api).console},
+	{http.MethodGet, "/console/{file}", auth.Open, (*api).console},
 }
 
-func (s *Server) handler() http.Handler {
+// router takes a request past the guard to its handler, and turns failures into responses.
+type router struct {
+	api    *api
+	logger *slog.Logger
+}
+
+func (rt *router) handler() http.Handler {
 	mux, methods := http.NewServeMux(), map[string][]string{}
 	var calls []string
 	for _, r := range routes {
-		mux.HandleFunc(r.method+" "+r.path, func(w http.ResponseWriter, req *http.Request) { s.serve(r, w, req) })
-		methods[r.path], calls = append(methods[r.path], r.method), append(calls, r.method+" "+strings.TrimSuffix(r.path, "{$}"))
+		mux.HandleFunc(r.method+" "+r.path, func(w http.ResponseWriter, req *http.Request) { rt.serve(r, w, req) })
+		methods[r.path] = append(methods[r.path], r.method)
+		calls = append(calls, r.method+" "+strings.TrimSuffix(r.path, "{$}"))
 	}
 	for path, list := range methods {
 		allowed := strings.Join(list, ", ")
@@ -53,51 +59,19 @@ func (s *Server) handler() http.Handler {
 		})
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, req *http.Request) {
-		s.fail(w, req, fault.New(fault.NotFound, "there is no route %.200q; the routes are %s", req.URL.Path, strings.Join(calls, ", ")))
+		known := strings.Join(calls, ", ")
+		rt.fail(w, req, fault.New(fault.NotFound, "there is no route %.200q; the routes are %s", req.URL.Path, known))
 	})
 	return mux
 }
 
-func (s *Server) serve(r route, w http.ResponseWriter, req *http.Request) {
-	defer s.recoverPanic(w, req)
-	err := s.admit(r.needs, req)
+func (rt *router) serve(r route, w http.ResponseWriter, req *http.Request) {
+	defer rt.recoverPanic(w, req)
+	err := rt.api.guard.admit(r.needs, req)
 	if err == nil {
-		err = r.handle(s, w, req)
+		err = r.handle(rt.api, w, req)
 	}
 	if err != nil {
-		s.fail(w, req, err)
+		rt.fail(w, req, err)
 	}
-}
-
-func (s *Server) admit(needs auth.Rights, req *http.Request) error {
-	if needs == auth.Open {
-		return nil
-	}
-	if fromOtherOrigin(req) {
-		return fault.New(fault.Unauthorized, "a web page of another origin may not call this node")
-	}
-	// A page can make its own name lead to loopback, and so become the node's origin.
-	if s.Tokens.Admin == "" && !s.Insecure && !cannotBeRebound(req.Host) {
-		return fault.New(fault.Unauthorized, "without %s this node answers only as localhost or an IP address, not as %.200q", auth.AdminVariable, req.Host)
-	}
-	return s.Tokens.Check(req.Header.Get("Authorization"), needs)
-}
-
-var origins = http.NewCrossOriginProtection()
-
-// fromOtherOrigin holds a GET to the same rule as a POST: an export is not cheap.
-func fromOtherOrigin(req *http.Request) bool {
-	if req.Method != http.MethodPost {
-		req = req.Clone(req.Context())
-		req.Method = http.MethodPost
-	}
-	return origins.Check(req) != nil
-}
-
-func cannotBeRebound(host string) bool {
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
-	}
-	_, err := netip.ParseAddr(strings.Trim(host, "[]"))
-	return err == nil || strings.EqualFold(host, "localhost")
 }

@@ -1,4 +1,6 @@
 // Package server is a node's HTTP API.
+//
+// Not a stable API: its routes are promised, and its Go names are not.
 package server
 
 import (
@@ -21,7 +23,7 @@ import (
 	"github.com/trawl/trawl/internal/rpc/auth"
 )
 
-// transferTimeout bounds the sending of a request, and of each piece of a response.
+// transferTimeout bounds the sending of a request, and of each chunk of a response.
 const transferTimeout = time.Minute
 
 // Options describes a server.
@@ -38,15 +40,21 @@ type Server struct {
 	node     *node.Node
 	listener net.Listener
 	http     *http.Server
-	batches  limits.Batches
+	api      *api
 }
 
 // Listen takes the address, ready for Serve.
 func Listen(n *node.Node, o Options) (*Server, error) {
-	s := &Server{Options: o, node: n, batches: limits.NewBatches(n.Config.Limits)}
+	s := &Server{Options: o, node: n}
+	s.api = &api{
+		node: n, monitor: o.Monitor, guard: guard{o.Tokens, o.Insecure},
+		batches: limits.NewBatches(n.Config.Limits), statusBody: s.Status,
+	}
+	rt := &router{api: s.api, logger: n.Logger}
 	s.http = &http.Server{
-		Handler: s.handler(), ErrorLog: slog.NewLogLogger(n.Logger.Handler(), slog.LevelWarn),
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: transferTimeout, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: rt.handler(), ErrorLog: slog.NewLogLogger(n.Logger.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: transferTimeout,
+		IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 	if files := n.Config.TLS; files != nil {
 		pair, err := tls.LoadX509KeyPair(files.Cert, files.Key)
@@ -71,6 +79,24 @@ func (s *Server) URL() string {
 		return "https://" + s.listener.Addr().String()
 	}
 	return "http://" + s.listener.Addr().String()
+}
+
+// member is a node that answers for this one's tables. Alone, a node lists itself.
+type member struct {
+	URL     string `json:"url"`
+	Release string `json:"release"`
+}
+
+// Status returns the body of GET /v1/status.
+func (s *Server) Status() any {
+	status := s.Monitor.Status()
+	if status.Cluster != nil {
+		return status
+	}
+	return struct {
+		node.Status
+		Members []member `json:"members"`
+	}{status, []member{{s.URL(), status.Release}}}
 }
 
 // ServeWith runs this server and an RPC server, until ctx ends or either fails.

@@ -145,7 +145,7 @@ func TestRefusals(t *testing.T) {
 		f.expect(call, strings.Repeat(" ", 4097), 413, "limits.request_bytes")
 		f.expect(call, strings.Repeat(" ", 4097), 413, "limits.request_bytes", "Transfer-Encoding", "chunked")
 	}
-	if err := f.batches.Admit(limits.BatchesInHand * 4096); err != nil {
+	if err := f.api.batches.Admit(limits.BatchesInHand * 4096); err != nil {
 		t.Fatal(err)
 	}
 	f.expect("POST /v1/tables/t/updates", `{"id": "a"}`, 429, "overloaded")

@@ -1,4 +1,4 @@
-// Package features reads outside feature stores: Redis hashes, one for each id.
+// Package features reads external feature stores: Redis hashes, one for each id.
 package features
 
 import (
@@ -35,14 +35,17 @@ func Open(cfg *config.Config) (*Stores, error) {
 			return nil, errors.Join(err, all.Close())
 		}
 		// The node's deadline is the one limit on time, and one more try replaces a stale connection.
-		o.ContextTimeoutEnabled, o.ReadTimeout, o.WriteTimeout = true, -1, -1
-		o.MaxRetries, o.MinRetryBackoff, o.MaxRetryBackoff, o.DialerRetries = 1, -1, -1, 1
+		o.ContextTimeoutEnabled = true
+		o.ReadTimeout, o.WriteTimeout = -1, -1
+		o.MaxRetries, o.DialerRetries = 1, 1
+		o.MinRetryBackoff, o.MaxRetryBackoff = -1, -1
 		// Servers and proxies that only speak Redis's protocol may know none of its extras.
 		o.Protocol, o.DisableIdentity = 2, true
 		o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 		s := &store{FeatureStore: settings, name: name, client: redis.NewClient(o), dimensions: cfg.Limits.Dimensions}
 		s.prefix, s.suffix, _ = strings.Cut(settings.Key, config.IDMark)
-		all.ByName[name], all.clients = table.FeatureStore{Schema: &settings.Schema, Fetch: s.fetch}, append(all.clients, s.client)
+		all.ByName[name] = table.FeatureStore{Schema: &settings.Schema, Fetch: s.fetch}
+		all.clients = append(all.clients, s.client)
 	}
 	return all, nil
 }
@@ -76,8 +79,8 @@ func (s *store) fetch(c *table.Call, keys []ids.Handle, fields []int) ([]value.C
 	}
 	parser := cell.Parser{Decimal: s.Decimal, DateOrder: s.DateOrder, TimeUnit: s.TimeUnit, Dimensions: s.dimensions}
 	columns := value.Columns.Make(c.Arena, len(fields))
-	for i, place := range fields {
-		field := &s.Schema.Fields[place]
+	for i, index := range fields {
+		field := &s.Schema.Fields[index]
 		columns[i] = value.NewColumn(c.Arena, field.Type, len(keys))
 		for row, key := range keys {
 			v, err := read(&parser, hashes[key], i, field)
@@ -90,12 +93,12 @@ func (s *store) fetch(c *table.Call, keys []ids.Handle, fields []int) ([]value.C
 	return columns, nil
 }
 
-// read returns the value at a place in a reply, which is nil if nothing was asked.
-func read(parser *cell.Parser, hash *redis.SliceCmd, place int, field *table.Field) (value.Value, error) {
-	if hash == nil || place >= len(hash.Val()) {
+// read returns the value at an index of a reply, which is nil if nothing was asked.
+func read(parser *cell.Parser, hash *redis.SliceCmd, i int, field *table.Field) (value.Value, error) {
+	if hash == nil || i >= len(hash.Val()) {
 		return value.Value{}, nil
 	}
-	text, present := hash.Val()[place].(string)
+	text, present := hash.Val()[i].(string)
 	if !present {
 		return value.Value{}, nil
 	}

@@ -111,9 +111,11 @@ func (t *Topic) skipGap(ctx context.Context, partition int, offset int64) (fetch
 	f := fetched{partition: partition, next: firsts[partition], end: ends[partition]}
 	switch {
 	case offset < f.next:
-		f.gap = fmt.Sprintf("partition %d: offsets %d to %d were deleted, by retention or by hand, before they were read", partition, offset, f.next-1)
+		f.gap = fmt.Sprintf("partition %d: offsets %d to %d were deleted, by retention or by hand, before they were read",
+			partition, offset, f.next-1)
 	case offset > f.end:
-		f.gap = fmt.Sprintf("partition %d: the saved offset %d lay past its end, as after the topic is recreated; reading went on from offset %d", partition, offset, f.next)
+		f.gap = fmt.Sprintf("partition %d: the saved offset %d lay past its end, as after the topic is recreated; "+
+			"reading went on from offset %d", partition, offset, f.next)
 	default: // the refusal came from a broker that no longer leads
 		return fetched{}, kafka.OffsetOutOfRange
 	}

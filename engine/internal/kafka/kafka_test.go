@@ -325,7 +325,7 @@ func TestABrokerGoesAwayAndReturns(t *testing.T) {
 	eventually(t, "a recovery", func() bool { return f.Status().Error == "" })
 }
 
-func TestPlaceAt(t *testing.T) {
+func TestPositionAt(t *testing.T) {
 	_, cluster := startBroker(t, 2)
 	client := must(kgo.NewClient(kgo.SeedBrokers(cluster.Brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner())))
 	defer client.Close()

@@ -162,7 +162,8 @@ func (r *Reader) applyAll(ready []fetched, apply Apply) error {
 	offsets := maps.Clone(r.offsets) // only this goroutine replaces it
 	var messages [][]Message
 	for _, f := range ready {
-		messages, offsets[f.partition] = append(messages, f.messages), f.next
+		messages = append(messages, f.messages)
+		offsets[f.partition] = f.next
 	}
 	if err := apply(slices.Concat(messages...), offsets); err != nil {
 		return err

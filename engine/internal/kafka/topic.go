@@ -51,10 +51,12 @@ func Open(cluster *config.Kafka, name string) (*Topic, error) {
 	}
 	transport := &kafka.Transport{ClientID: "trawl", MetadataTopics: []string{name}, MetadataTTL: 2 * metadataEvery}
 	var err error
-	if transport.TLS, err = tlsConfig(cluster.TLS); err != nil {
+	transport.TLS, err = tlsConfig(cluster.TLS)
+	if err != nil {
 		return nil, err
 	}
-	if transport.SASL, err = saslMechanism(cluster.SASL); err != nil {
+	transport.SASL, err = saslMechanism(cluster.SASL)
+	if err != nil {
 		return nil, err
 	}
 	address := kafka.TCP(cluster.Brokers...)
@@ -88,7 +90,8 @@ func (t *Topic) Produce(ctx context.Context, messages []Message) error {
 	}
 	err := t.write(ctx, records)
 	if large, ok := errors.AsType[kafka.MessageTooLargeError](err); ok {
-		return fault.New(fault.TooLarge, "the update of key %q is past the limit of %d bytes for a Kafka message", large.Message.Key, messageBytes)
+		return fault.New(fault.TooLarge, "the update of key %q is past the limit of %d bytes for a Kafka message",
+			large.Message.Key, messageBytes)
 	}
 	if each, ok := errors.AsType[kafka.WriteErrors](err); ok {
 		for _, one := range each {
@@ -98,10 +101,12 @@ func (t *Topic) Produce(ctx context.Context, messages []Message) error {
 		}
 	}
 	if errors.Is(err, kafka.MessageSizeTooLarge) || errors.Is(err, kafka.RecordListTooLarge) {
-		return fault.New(fault.TooLarge, "topic %q refused some updates for their size, so the batch may apply in part; its max.message.bytes should be at least %d", t.name, brokerBytes)
+		return fault.New(fault.TooLarge, "topic %q refused some updates for their size, so the batch may apply in part; "+
+			"its max.message.bytes should be at least %d", t.name, brokerBytes)
 	}
 	if err != nil {
-		return fault.New(fault.Unavailable, "producing to topic %q failed, and the batch may apply in part: %v", t.name, err)
+		return fault.New(fault.Unavailable, "producing to topic %q failed, and the batch may apply in part: %v",
+			t.name, err)
 	}
 	return nil
 }
@@ -153,7 +158,8 @@ func (t *Topic) offsets(ctx context.Context, partitions []int, at int64) (map[in
 	for i, partition := range partitions {
 		requests[i] = kafka.OffsetRequest{Partition: partition, Timestamp: at}
 	}
-	response, err := t.client.ListOffsets(ctx, &kafka.ListOffsetsRequest{Topics: map[string][]kafka.OffsetRequest{t.name: requests}})
+	byTopic := map[string][]kafka.OffsetRequest{t.name: requests}
+	response, err := t.client.ListOffsets(ctx, &kafka.ListOffsetsRequest{Topics: byTopic})
 	if err != nil {
 		return nil, err
 	}
@@ -191,7 +197,8 @@ func PositionAt(ctx context.Context, cluster *config.Kafka, topic string, at tim
 	defer t.Close()
 	offsets, err := t.offsetsAt(ctx, at)
 	if err != nil {
-		return position.Position{}, fault.New(fault.Unavailable, "finding the offsets of topic %q at %s: %v", topic, at.Format(time.RFC3339), err)
+		return position.Position{}, fault.New(fault.Unavailable, "finding the offsets of topic %q at %s: %v",
+			topic, at.Format(time.RFC3339), err)
 	}
 	return position.Position{AsOf: at, Topic: topic, Offsets: offsets}, nil
 }

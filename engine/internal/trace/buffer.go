@@ -49,7 +49,9 @@ func (b *Buffer) Add(r *Record) {
 		delete(b.byID, b.order[0])
 		b.order = b.order[1:]
 	}
-	b.byID[r.ID], b.order, b.free = text, append(b.order, r.ID), b.free-len(text)
+	b.byID[r.ID] = text
+	b.order = append(b.order, r.ID)
+	b.free -= len(text)
 }
 
 // Get returns a record.
@@ -58,7 +60,8 @@ func (b *Buffer) Get(id string) (*Record, error) {
 	text := b.byID[id]
 	b.mu.Unlock()
 	if text == nil {
-		return nil, fault.New(fault.NotFound, "this node has no trace %.40q: it keeps only those of its own latest requests with debug, within monitoring.trace_bytes", id)
+		return nil, fault.New(fault.NotFound, "this node has no trace %.40q: "+
+			"it keeps only those of its own latest requests with debug, within monitoring.trace_bytes", id)
 	}
 	r := new(Record)
 	return r, json.Unmarshal(text, r)

@@ -69,7 +69,10 @@ func (d *drawing) laneOf(n query.NodeTrace) lane {
 // numbers names a lane and its member when it first meets them.
 func (d *drawing) numbers(l lane) (process, thread int) {
 	name := func(kind, name string) {
-		d.Events = append(d.Events, Event{Name: kind, Phase: "M", Process: d.processes[l.member], Thread: d.threads[l], Args: map[string]any{"name": name}})
+		d.Events = append(d.Events, Event{
+			Name: kind, Phase: "M", Process: d.processes[l.member], Thread: d.threads[l],
+			Args: map[string]any{"name": name},
+		})
 	}
 	if d.processes[l.member] == 0 {
 		d.processes[l.member] = len(d.processes) + 1

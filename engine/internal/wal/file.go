@@ -77,7 +77,8 @@ func (f *file) read(table string, from position.Position) (Page, error) {
 			return err
 		}
 		page.Trimmed = b.trimmed
-		page.Missing = from.Log == f.name && from.Stamp > b.trimmed && (records == nil || records.Get(stampKey(from.Stamp)) == nil)
+		page.Missing = from.Log == f.name && from.Stamp > b.trimmed &&
+			(records == nil || records.Get(stampKey(from.Stamp)) == nil)
 		if records == nil {
 			return nil
 		}
@@ -98,8 +99,10 @@ func (p *Page) fill(table string, cursor *bolt.Cursor, after, last int64) error 
 		p.Records = append(p.Records, Record{Stamp: after, Previous: previous, Data: bytes.Clone(data)})
 		size += len(value)
 	}
-	if p.More = after < last; p.More && size < pageBytes {
-		return fmt.Errorf("the record of table %s that follows %s is damaged", table, time.UnixMicro(after).UTC().Format(time.RFC3339Nano))
+	p.More = after < last
+	if p.More && size < pageBytes {
+		return fmt.Errorf("the record of table %s that follows %s is damaged",
+			table, time.UnixMicro(after).UTC().Format(time.RFC3339Nano))
 	}
 	return nil
 }
@@ -119,7 +122,10 @@ func (f *file) trim(table string, positions []position.Position) (dropped int, e
 		}
 		var keys [][]byte
 		cursor, end := records.Cursor(), stampKey(through)
-		for key, _ := cursor.First(); len(key) == 8 && bytes.Compare(key, end) <= 0 && len(keys) < mostRecords; key, _ = cursor.Next() {
+		for key, _ := cursor.First(); len(key) == 8 && len(keys) < mostRecords; key, _ = cursor.Next() {
+			if bytes.Compare(key, end) > 0 {
+				break
+			}
 			keys = append(keys, key)
 		}
 		for _, key := range keys {

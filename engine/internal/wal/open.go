@@ -61,7 +61,8 @@ func (f *file) open(o opening) error {
 	}
 	// For reading, bbolt takes the lock and trusts only its meta pages.
 	options := bolt.Options{Timeout: o.timeout, ReadOnly: true, FreelistType: bolt.FreelistMapType}
-	if f.db, err = bolt.Open(f.path, 0, new(options)); err != nil {
+	f.db, err = bolt.Open(f.path, 0, new(options))
+	if err != nil {
 		return explainOpen(f.path, err)
 	}
 	if !o.checked {
@@ -69,12 +70,14 @@ func (f *file) open(o opening) error {
 			return err
 		}
 	}
-	if options.ReadOnly = o.readOnly; !o.readOnly {
+	options.ReadOnly = o.readOnly
+	if !o.readOnly {
 		// Whoever created the file may not have lived to sync its name.
 		if err := errors.Join(f.db.Close(), syncDir(filepath.Dir(f.path))); err != nil {
 			return err
 		}
-		if f.db, err = bolt.Open(f.path, 0o640, &options); err != nil {
+		f.db, err = bolt.Open(f.path, 0o640, &options)
+		if err != nil {
 			return err
 		}
 	}

@@ -68,8 +68,10 @@ func Own(dir string) (*Owner, error) {
 		return nil, fmt.Errorf("data_dir: %w", err)
 	}
 	o := &Owner{dir: dir, lock: lock}
-	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		err = fault.New(fault.Unavailable, "another node is using the data_dir %s: stop it, or give this one a data_dir of its own", dir)
+	err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		err = fault.New(fault.Unavailable, "another node is using the data_dir %s: "+
+			"stop it, or give this one a data_dir of its own", dir)
 	} else if err == nil {
 		o.file, err = openFile(dir, opening{timeout: lockTimeout})
 	}

@@ -19,13 +19,26 @@ const (
 	elementSize = 16 // leaf: flags, offset, key size, value size u32; branch: offset, key size u32, page u64
 	bucketSize  = 16 // root page u64, sequence u64; with root 0, the bucket's one page follows
 
-	branchPage, leafPage, metaPage, freelistPage = 1, 2, 4, 16
+	// Kinds of page.
+	branchPage   = 1
+	leafPage     = 2
+	metaPage     = 4
+	freelistPage = 16
 
 	// Offsets in a meta page.
-	pageSizeAt, rootAt, freelistAt, pagesAt, commitAt, checksumAt = 24, 32, 48, 56, 64, 72
+	pageSizeAt = 24
+	rootAt     = 32
+	freelistAt = 48
+	pagesAt    = 56
+	commitAt   = 64
+	checksumAt = 72
 )
 
-var u16, u32, u64 = binary.NativeEndian.Uint16, binary.NativeEndian.Uint32, binary.NativeEndian.Uint64
+var (
+	u16 = binary.NativeEndian.Uint16
+	u32 = binary.NativeEndian.Uint32
+	u64 = binary.NativeEndian.Uint64
+)
 
 // pages is a mapped bbolt file.
 type pages struct {
@@ -80,7 +93,8 @@ func (p *pages) newestMeta() (newest []byte, err error) {
 		}
 		meta, sum := p.data[number*p.size:], fnv.New64a()
 		sum.Write(meta[pageHeader:checksumAt])
-		if p.size = uint64(u32(meta[pageSizeAt:])); sum.Sum64() != u64(meta[checksumAt:]) || u64(meta) != number || u16(meta[8:]) != metaPage {
+		p.size = uint64(u32(meta[pageSizeAt:]))
+		if sum.Sum64() != u64(meta[checksumAt:]) || u64(meta) != number || u16(meta[8:]) != metaPage {
 			return nil, fmt.Errorf("meta page %d fails its checksum, so the last batch may be missing", number)
 		}
 		if newest == nil || u64(meta[commitAt:]) > u64(newest[commitAt:]) {
@@ -157,9 +171,12 @@ func (p *pages) checkNode(number uint64, page, low, high []byte) error {
 	}
 	for i := count - 1; i >= 0; i-- {
 		element := page[pageHeader+i*elementSize:]
-		offset, keySize, valueSize := uint64(u32(element)), uint64(u32(element[4:])), uint64(0)
+		word := func(i int) uint64 { return uint64(u32(element[4*i:])) }
+		offset, keySize := word(0), word(1)
+		var valueSize uint64
 		if kind == leafPage {
-			offset, keySize, valueSize = keySize, uint64(u32(element[8:])), uint64(u32(element[12:]))
+			offset, keySize = word(1), word(2)
+			valueSize = word(3)
 		}
 		if keySize == 0 || offset+keySize+valueSize > uint64(len(element)) {
 			return wrong()

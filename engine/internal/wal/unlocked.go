@@ -99,7 +99,8 @@ func (u Unlocked) do(method string, direct func(service, *Call, *Reply) error, c
 			return reply, ownerErr
 		}
 		if sent && method == "Append" {
-			return reply, fault.New(fault.Unavailable, "the node on %s did not answer, and may or may not have the batch: %v", u, ownerErr)
+			return reply, fault.New(fault.Unavailable,
+				"the node on %s did not answer, and may or may not have the batch: %v", u, ownerErr)
 		}
 		reply = new(Reply)
 		err := u.useFile(method == "Read" || method == "Check", func(s service) error { return direct(s, call, reply) })
@@ -107,7 +108,8 @@ func (u Unlocked) do(method string, direct func(service, *Call, *Reply) error, c
 			return reply, err
 		}
 		if pause(ctx); ctx.Err() != nil {
-			return reply, fault.New(fault.Unavailable, "another process holds the update log in %s and cannot be reached: %v", u, ownerErr)
+			return reply, fault.New(fault.Unavailable,
+				"another process holds the update log in %s and cannot be reached: %v", u, ownerErr)
 		}
 	}
 }
