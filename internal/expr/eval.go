@@ -95,7 +95,7 @@ func (e *evaluator) load(n *node) value.Column {
 	if c.Type == value.Text {
 		c.Type = value.String
 	}
-	if common, ok := unify(c.Type, n.typ); c.Len != rows || !ok || common != n.typ {
+	if common, ok := value.CommonType(c.Type, n.typ); c.Len != rows || !ok || common != n.typ {
 		return e.fail(fault.New(fault.Internal, "slot %d holds %d of %s, not %d of %s", n.slot, c.Len, c.Type, rows, n.typ), n.typ)
 	}
 	if !anySet(c.Null) {
@@ -134,5 +134,5 @@ func (e *evaluator) fetch(n *node) (c value.Column, rows int, err error) {
 	return c, 1, err
 }
 
-// as evaluates n as a type that unify allows for it.
+// as evaluates n as a type that value.CommonType allows for it.
 func (e *evaluator) as(n *node, t value.Type) value.Column { return cast(e.arena, e.eval(n), t) }

@@ -173,7 +173,7 @@ func (g generator) list(element func() term) term {
 	parts, common := make([]term, oneOf(g.Rand, 1, 2, 3, 9)), value.Null
 	for i := range parts {
 		parts[i] = element()
-		common, _ = unify(common, parts[i].typ)
+		common, _ = value.CommonType(common, parts[i].typ)
 	}
 	t := common.List()
 	pattern := "[%s" + strings.Repeat(", %s", len(parts)-1) + "]"
@@ -226,7 +226,7 @@ func (g generator) term(t value.Type, depth int) term {
 }
 
 func (g generator) either(x, y, cond term) term {
-	t, _ := unify(x.typ, y.typ)
+	t, _ := value.CommonType(x.typ, y.typ)
 	if g.IntN(2) == 0 {
 		return combine("(%s ?? %s)", t, func(v ...value.Value) value.Value {
 			if v[0].IsNull() {

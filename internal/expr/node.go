@@ -74,18 +74,3 @@ func isNumber(t value.Type) bool    { return t == value.Null || t.IsNumber() }
 func isList(t value.Type) bool      { return t == value.Null || t.IsList() }
 func isKey(t value.Type) bool       { return t == value.Null || t == value.String || t == value.Int }
 func isElement(t value.Type) bool   { return isNumber(t) || t == value.String }
-
-// unify finds the type that holds the values of two others.
-func unify(a, b value.Type) (value.Type, bool) {
-	switch {
-	case a == b || b == value.Null || b == value.Empty && a.IsList():
-		return a, true
-	case a == value.Null || a == value.Empty && b.IsList():
-		return b, true
-	case a.IsNumber() && b.IsNumber():
-		return value.Float, true
-	case a.IsList() && b.IsList() && a != value.Strings && b != value.Strings:
-		return value.Floats, true
-	}
-	return value.Null, false
-}

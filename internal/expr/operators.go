@@ -85,7 +85,7 @@ func (c *compiler) either(at ast.Node, o op, x, y *node, condition ...*node) *no
 
 // agree returns the type common to a and b, which x and y have or hold.
 func (c *compiler) agree(at ast.Node, x, y *node, a, b value.Type) value.Type {
-	t, ok := unify(a, b)
+	t, ok := value.CommonType(a, b)
 	if ok || c.err != nil {
 		return t
 	}

@@ -85,3 +85,18 @@ func (t Type) Element() Type {
 	}
 	return t
 }
+
+// CommonType finds the type that holds the values of two others, if there is one.
+func CommonType(a, b Type) (Type, bool) {
+	switch {
+	case a == b || b == Null || b == Empty && a.IsList():
+		return a, true
+	case a == Null || a == Empty && b.IsList():
+		return b, true
+	case a.IsNumber() && b.IsNumber():
+		return Float, true
+	case a.IsList() && b.IsList() && a != Strings && b != Strings:
+		return Floats, true
+	}
+	return Null, false
+}
