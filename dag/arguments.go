@@ -14,7 +14,7 @@ import (
 // operator. It implements op.Compiler.
 type arguments struct {
 	scope    *scope
-	node     *node
+	node     *Node
 	declared []op.Arg
 	given    object
 	input    columns // of the first input
@@ -24,9 +24,9 @@ func (a *arguments) arg(name string) *op.Arg {
 	return &a.declared[slices.IndexFunc(a.declared, func(arg op.Arg) bool { return arg.Name == name })]
 }
 
-func (a *arguments) Refuse(err error) { refuse(err) }
+func (a *arguments) Refuse(err error) { bailOut(err) }
 
-func (a *arguments) Explains(explain op.Explain) { a.node.explain = explain }
+func (a *arguments) Explains(explain op.Explain) { a.node.Explain = explain }
 
 func (a *arguments) Given(name string) bool { return a.given[name] != nil }
 
@@ -35,7 +35,7 @@ func (a *arguments) Mentions(name string) bool {
 	return present
 }
 
-func (a *arguments) Inputs() []op.Input { return a.node.inputs }
+func (a *arguments) Inputs() []op.Input { return a.node.Inputs }
 
 func (a *arguments) Operand(name string) *op.Operand {
 	return a.operand(a.arg(name), a.scope.term(name, a.given[name]))
@@ -47,18 +47,18 @@ func (a *arguments) operand(arg *op.Arg, t *op.Term) *op.Operand {
 		return &op.Operand{Arg: arg, Constant: must(c.constants.Resolve(o))}
 	}
 	if !arg.Type.Accepts(t.Type) {
-		refuse(fault.Bad("%s is given a value of type %s, but needs %s", arg.Name, t.Type, arg.Type))
+		bailOut(fault.Bad("%s is given a value of type %s, but needs %s", arg.Name, t.Type, arg.Type))
 	}
 	if c.checking && c.knows(t) {
 		must(c.constants.Resolve(o))
 	}
-	o.Slot = c.operands
-	c.operands++
+	o.Slot = c.Operands
+	c.Operands++
 	if t.Reads(op.First) {
 		a.node.dependOn(t)
-		a.node.operands = append(a.node.operands, o)
+		a.node.Operands = append(a.node.Operands, o)
 	} else {
-		c.bound = append(c.bound, boundOperand{a.node.name, o})
+		c.Bound = append(c.Bound, BoundOperand{a.node.Name, o})
 	}
 	return o
 }
@@ -66,14 +66,15 @@ func (a *arguments) operand(arg *op.Arg, t *op.Term) *op.Operand {
 // knows reports whether parameters' defaults settle a term's value.
 func (c *compiler) knows(t *op.Term) bool {
 	if t.Kind == op.Parameter {
-		return t.Param != unseenParameter && !c.bindings[t.Param].value.IsNull()
+		return t.Param != unseenParameter && !c.bindings[t.Param].Value.IsNull()
 	}
 	return t.Kind != op.First && !slices.ContainsFunc(t.Parts, func(part *op.Term) bool { return !c.knows(part) })
 }
 
 func (n *needs) dependOn(t *op.Term) {
 	if t.Kind == op.First {
-		n.after, n.columnsRead = append(n.after, t.Node), append(n.columnsRead, t.Column)
+		n.After = append(n.After, t.Node)
+		n.ColumnsRead = append(n.ColumnsRead, t.Column)
 	}
 	for _, part := range t.Parts {
 		n.dependOn(part)
@@ -94,7 +95,7 @@ func (a *arguments) Names(name string) []string {
 	}
 	names := must(namesOf(name, raw))
 	if arg := a.arg(name); len(names) == 0 && arg.Required {
-		refuse(misfit(name, raw, arg.Type))
+		bailOut(typeError(name, raw, arg.Type))
 	}
 	if isList && names == nil {
 		return []string{}
@@ -106,7 +107,7 @@ func (a *arguments) Name(name string) string {
 	raw, _ := a.scope.structure(name, a.given[name])
 	text, ok := raw.(string)
 	if arg := a.arg(name); !ok && (raw != nil || arg.Required) {
-		refuse(misfit(name, raw, arg.Type))
+		bailOut(typeError(name, raw, arg.Type))
 	}
 	return text
 }
@@ -128,7 +129,7 @@ func (a *arguments) Tables(name string) []op.Table {
 }
 
 func (a *arguments) table(name string, kinds []table.Kind) op.Table {
-	i := a.scope.findTable(name, kinds...)
+	i := must(a.scope.catalog.Find(name, kinds...))
 	a.node.tables = append(a.node.tables, i)
 	return op.Table{Name: name, Index: i, Schema: a.scope.catalog.Schemas[i]}
 }
@@ -136,22 +137,31 @@ func (a *arguments) table(name string, kinds []table.Kind) op.Table {
 func (a *arguments) Model(name string) table.Model {
 	given, models := a.Name(name), a.scope.catalog.Models
 	if models[given] == nil {
-		refuse(fault.Unknown("model", given, keysOf(models)))
+		bailOut(fault.Unknown("model", given, keysOf(models)))
 	}
 	a.node.models = append(a.node.models, given)
 	return models[given]
 }
 
+func (a *arguments) Store(name string) table.FeatureStore {
+	given, stores := a.Name(name), a.scope.catalog.Stores
+	if stores[given].Schema == nil {
+		bailOut(fault.Unknown("feature store", given, keysOf(stores)))
+	}
+	a.node.stores = append(a.node.stores, given)
+	return stores[given]
+}
+
 func (a *arguments) Nodes(name string) []int {
 	names := must(namesOf(name, a.given[name]))
 	if arg := a.arg(name); arg.Type == op.NodeName && a.Given(name) && len(names) != 1 {
-		refuse(misfit(name, a.given[name], arg.Type))
+		bailOut(typeError(name, a.given[name], arg.Type))
 	}
 	var nodes []int
 	for _, given := range names {
-		nodes = append(nodes, a.scope.node(given).index)
+		nodes = append(nodes, a.scope.node(given).Index)
 	}
-	a.node.after = append(a.node.after, nodes...)
+	a.node.After = append(a.node.After, nodes...)
 	return nodes
 }
 
@@ -159,9 +169,10 @@ func (a *arguments) Objects(name string) []op.Compiler {
 	var objects []op.Compiler
 	for _, item := range listOf(a.given[name]) {
 		inner := *a
-		inner.declared, inner.given = a.arg(name).Items, must(objectOf("an element of "+name, item))
+		inner.declared = a.arg(name).Items
+		inner.given = must(objectOf("an element of "+name, item))
 		if err := checkArgs(inner.given, inner.declared); err != nil {
-			refuse(fmt.Errorf("in %s: %w", name, err))
+			bailOut(fmt.Errorf("in %s: %w", name, err))
 		}
 		objects = append(objects, &inner)
 	}
@@ -171,9 +182,10 @@ func (a *arguments) Objects(name string) []op.Compiler {
 func (a *arguments) Expression(name string, sees op.Sees) *op.Expr {
 	arg, raw := a.arg(name), a.given[name]
 	if raw == nil {
-		if raw = arg.Default; raw == nil {
-			return nil
-		}
+		raw = arg.Default
+	}
+	if raw == nil {
+		return nil
 	}
 	return a.expression(name, arg.Type, raw, sees)
 }
@@ -202,4 +214,19 @@ func (a *arguments) Makes(name string, t value.Type) *op.Column {
 	}
 	a.node.columns = a.node.columns.with(name, t)
 	return a.scope.column(name)
+}
+
+func (a *arguments) Scans(t op.Table, scan op.Scan) op.Scan {
+	n := a.node
+	n.Scan, n.scanned = scan, t.Index
+	return func(x *op.Context, probe table.Probe) ([][]table.Hit, error) {
+		if x.Shards == nil || !x.View.Remote(t.Index) { // on a shard, the view is the shard's own
+			return scan(x, probe)
+		}
+		return x.ScanShards(x, n.Index, probe)
+	}
+}
+
+func (a *arguments) ReadsByOtherKeys(t op.Table) {
+	a.node.byOtherKeys = append(a.node.byOtherKeys, t.Index)
 }

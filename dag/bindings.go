@@ -9,24 +9,25 @@ import (
 	"github.com/trawl/trawl/internal/query"
 )
 
-// binding is what a request gives for a parameter, or else its default.
-type binding struct {
+// Binding is what a request gives for a parameter, or else its default.
+type Binding struct {
 	given   any
-	value   value.Value
+	Value   value.Value
 	notData error // why given is no value; it may still be a subgraph's instances
 	unknown bool  // there is no request, and no default
 }
 
-func newBinding(p *query.Param, given any) binding {
-	b := binding{given: given}
-	if b.value, b.notData = p.Value(given); b.notData != nil {
+func newBinding(p *query.Param, given any) Binding {
+	b := Binding{given: given}
+	b.Value, b.notData = p.Value(given)
+	if b.notData != nil {
 		b.notData = fmt.Errorf("parameter %q: %w", p.Name, b.notData)
 	}
 	return b
 }
 
-// bind appends a binding for each of the DAG's parameters.
-func (d *document) bind(given map[string]any, bindings []binding) ([]binding, error) {
+// Bind appends a binding for each of the DAG's parameters.
+func (d *document) Bind(given map[string]any, bindings []Binding) ([]Binding, error) {
 	known := 0
 	var missing error
 	for i := range d.params {
@@ -34,7 +35,10 @@ func (d *document) bind(given map[string]any, bindings []binding) ([]binding, er
 		raw, ok := given[p.Name]
 		if ok {
 			known++
-		} else if raw = p.Default; p.Required && missing == nil {
+		} else {
+			raw = p.Default
+		}
+		if !ok && p.Required && missing == nil {
 			missing = fault.Bad("the parameter %q is required", p.Name)
 		}
 		b := newBinding(p, raw)
@@ -54,8 +58,8 @@ func (d *document) bind(given map[string]any, bindings []binding) ([]binding, er
 }
 
 // defaultBindings stands in for a request.
-func (d *document) defaultBindings() []binding {
-	var bindings []binding
+func (d *document) defaultBindings() []Binding {
+	var bindings []Binding
 	for i := range d.params {
 		b := newBinding(&d.params[i], d.params[i].Default)
 		b.unknown = d.params[i].Required
@@ -65,16 +69,16 @@ func (d *document) defaultBindings() []binding {
 }
 
 // appendJSON appends what is given, in the form that a DAG's structure is read from.
-func (b *binding) appendJSON(dst []byte) []byte {
+func (b *Binding) appendJSON(dst []byte) []byte {
 	if b.notData == nil {
-		return b.value.AppendJSON(dst)
+		return b.Value.AppendJSON(dst)
 	}
 	text, _ := json.Marshal(b.given) // what cannot be JSON is refused as an empty document
 	return append(dst, text...)
 }
 
 // structure returns what is given as decoded JSON, whatever Go types it came in.
-func (b *binding) structure() (raw any, err error) {
+func (b *Binding) structure() (raw any, err error) {
 	err = query.DecodeJSON(b.appendJSON(nil), &raw)
 	return raw, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"github.com/trawl/trawl/dag/op"
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -20,13 +21,13 @@ const (
 	bytesPerCost     = 8
 )
 
-// planCache keeps plans by DAG, catalog, the parameters' types, and the values of
+// Cache keeps plans by DAG, catalog, the parameters' types, and the values of
 // those that decide the structure. Other values are bound when the plan runs.
-type planCache struct {
+type Cache struct {
 	operators []*op.Declaration
 	limits    *limits.Limits
-	documents *otter.Cache[documentKey, *cachedDocument]
-	plans     *otter.Cache[planKey, *plan]
+	documents *otter.Cache[documentKey, *Document]
+	plans     *otter.Cache[planKey, *Plan]
 
 	mu       sync.Mutex
 	catalogs []*table.Catalog // that plans were last made for, the latest first
@@ -34,7 +35,8 @@ type planCache struct {
 
 type documentKey struct{ text, remoteText string }
 
-type cachedDocument struct {
+// Document is a parsed DAG in the cache.
+type Document struct {
 	*document
 	weight uint32
 
@@ -44,30 +46,34 @@ type cachedDocument struct {
 }
 
 type planKey struct {
-	document  *cachedDocument
+	document  *Document
 	catalog   *table.Catalog
 	peers     *table.Peers
+	clustered bool
 	signature string
 }
 
-func newPlanCache(operators []*op.Declaration, bounds *limits.Limits) *planCache {
-	return &planCache{
+// NewCache makes an empty cache of plans that use the given operators.
+func NewCache(operators []*op.Declaration, bounds *limits.Limits) *Cache {
+	return &Cache{
 		operators: operators,
 		limits:    bounds,
-		documents: otter.Must(&otter.Options[documentKey, *cachedDocument]{
+		documents: otter.Must(&otter.Options[documentKey, *Document]{
 			MaximumWeight: cacheBytes,
-			Weigher:       func(_ documentKey, d *cachedDocument) uint32 { return d.weight },
+			Weigher:       func(_ documentKey, d *Document) uint32 { return d.weight },
 		}),
-		plans: otter.Must(&otter.Options[planKey, *plan]{
+		plans: otter.Must(&otter.Options[planKey, *Plan]{
 			MaximumWeight: cacheBytes,
-			Weigher: func(key planKey, p *plan) uint32 {
-				return key.document.weight + uint32(len(key.signature)*bytesPerTextByte+len(p.nodes)*bytesPerNode+min(p.cost*bytesPerCost, cacheBytes))
+			Weigher: func(key planKey, p *Plan) uint32 {
+				own := len(key.signature)*bytesPerTextByte + len(p.Nodes)*bytesPerNode + min(p.cost*bytesPerCost, cacheBytes)
+				return key.document.weight + uint32(own)
 			},
 		}),
 	}
 }
 
-func (c *planCache) document(text, remoteText string) (*cachedDocument, error) {
+// Document parses a DAG, with the remote plan, if any, that another cluster sent along.
+func (c *Cache) Document(text, remoteText string) (*Document, error) {
 	key := documentKey{text, remoteText}
 	if cached, ok := c.documents.GetIfPresent(key); ok {
 		return cached, nil
@@ -76,7 +82,7 @@ func (c *planCache) document(text, remoteText string) (*cachedDocument, error) {
 	if err != nil {
 		return nil, err
 	}
-	cached, _ := c.documents.SetIfAbsent(key, &cachedDocument{
+	cached, _ := c.documents.SetIfAbsent(key, &Document{
 		document:   doc,
 		weight:     uint32(min((len(text)+len(remoteText))*bytesPerTextByte, cacheBytes)),
 		structural: make([]atomic.Bool, len(doc.params)),
@@ -84,32 +90,43 @@ func (c *planCache) document(text, remoteText string) (*cachedDocument, error) {
 	return cached, nil
 }
 
-func (c *planCache) plan(doc *cachedDocument, catalog *table.Catalog, peers *table.Peers, bindings []binding) (*plan, error) {
-	if cached, ok := c.plans.GetIfPresent(doc.key(catalog, peers, bindings)); ok {
+// Plan returns a document's plan for a view and a request's bindings. Views of one catalog must
+// agree on which tables are remote, except that a cluster's may differ from a single server's.
+func (c *Cache) Plan(doc *Document, view table.View, peers *table.Peers, bindings []Binding) (*Plan, error) {
+	catalog := view.Catalog()
+	_, clustered := view.(remote.Shards)
+	key := planKey{document: doc, catalog: catalog, peers: peers, clustered: clustered, signature: doc.signature(bindings)}
+	if cached, ok := c.plans.GetIfPresent(key); ok {
 		return cached, nil
 	}
 	c.retireCatalogs(catalog)
 	among := *catalog
 	among.Peers = peers
-	p, err := compile(doc.document, &among, c.limits, append([]binding{}, bindings...))
+	at := site{catalog: &among, remote: view.Remote, clustered: clustered}
+	p, err := compile(doc.document, at, c.limits, append([]Binding{}, bindings...))
+	if err != nil && doc.received != nil {
+		return nil, schemaMismatch(err)
+	}
 	if err != nil {
 		return nil, err
 	}
 	for _, param := range p.structural {
 		doc.structural[param].Store(true)
 	}
-	c.plans.Set(doc.key(catalog, peers, bindings), p)
+	key.signature = doc.signature(bindings) // the marks may have grown
+	c.plans.Set(key, p)
 	return p, nil
 }
 
 // retireCatalogs drops the plans of all but the latest few catalogs, which would keep
 // their models in memory. A cluster serves several during a swap.
-func (c *planCache) retireCatalogs(latest *table.Catalog) {
+func (c *Cache) retireCatalogs(latest *table.Catalog) {
 	const kept = 4
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.catalogs = slices.DeleteFunc(c.catalogs, func(other *table.Catalog) bool { return other == latest })
-	if c.catalogs = slices.Insert(c.catalogs, 0, latest); len(c.catalogs) <= kept {
+	c.catalogs = slices.Insert(c.catalogs, 0, latest)
+	if len(c.catalogs) <= kept {
 		return
 	}
 	c.catalogs = slices.Delete(c.catalogs, kept, len(c.catalogs))
@@ -120,18 +137,19 @@ func (c *planCache) retireCatalogs(latest *table.Catalog) {
 	}
 }
 
-func (d *cachedDocument) key(catalog *table.Catalog, peers *table.Peers, bindings []binding) planKey {
+// signature is all that a plan depends on of the bindings.
+func (d *Document) signature(bindings []Binding) string {
 	const notData, structure, end = 0xfd, 0xfe, 0xff // no type, and never in UTF-8
 	signature := make([]byte, 0, 128)
 	for i := range bindings {
 		switch b := &bindings[i]; {
 		case d.structural[i].Load():
-			signature = append(b.appendJSON(append(signature, structure, byte(b.value.Type()))), end)
+			signature = append(b.appendJSON(append(signature, structure, byte(b.Value.Type()))), end)
 		case b.notData != nil:
 			signature = append(signature, notData)
 		default:
-			signature = append(signature, byte(max(d.params[i].Type, b.value.Type())))
+			signature = append(signature, byte(max(d.params[i].Type, b.Value.Type())))
 		}
 	}
-	return planKey{d, catalog, peers, string(signature)}
+	return string(signature)
 }

@@ -15,74 +15,67 @@ import (
 // compiler makes one plan. It compiles a node when something first names it, which
 // puts the nodes in order and finds cycles.
 type compiler struct {
-	*plan
+	*Plan
 	doc      *document
+	site     site
 	catalog  *table.Catalog // of the cluster being compiled for
 	clusters map[string]*table.Catalog
 	self     string // the cluster of this process
-	lacked   string // the last table that a cluster was found to lack
 	limits   *limits.Limits
-	bindings []binding
+	bindings []Binding
 	checking bool // there is no request, and the plan will not run
 
-	byName    map[string]*node
 	columns   map[string]*op.Column
 	path      []string // the nodes being compiled, outermost first
 	size      int      // nodes after expansion
 	constants *op.Context
 }
 
-// refusal carries an error up through operators' Compile functions, which would
-// otherwise test for one after every argument.
-type refusal struct{ error }
-
-func refuse(err error) {
-	if err != nil {
-		panic(refusal{err})
-	}
-}
-
-func must[T any](v T, err error) T {
-	refuse(err)
-	return v
-}
-
-// attempt runs part of a compilation and returns its refusal, if any.
-func attempt(part func()) (err error) {
-	defer func() {
-		switch r := recover().(type) {
-		case nil:
-		case refusal:
-			err = r.error
-		default:
-			panic(r)
-		}
-	}()
-	part()
-	return nil
-}
-
 // errUnknown ends the check of a node whose structure only a request can tell.
 var errUnknown = errors.New("a parameter has no value")
 
+// site is the server that a plan is for.
+type site struct {
+	catalog   *table.Catalog
+	remote    func(table int) bool // reading it may wait on the network
+	clustered bool                 // and that is because other shards hold parts of it
+}
+
+func (s site) sharded(table int) bool { return s.clustered && s.remote(table) }
+
+// Validate finds all that is wrong with a DAG whatever the request.
+func Validate(operators []*op.Declaration, catalog *table.Catalog, bounds *limits.Limits, text string) error {
+	doc, err := parseDocument(text, "", operators)
+	if err != nil {
+		return err
+	}
+	sharded := func(table int) bool { return slices.Contains(catalog.Sharded, catalog.Names[table]) }
+	p, err := compile(doc, site{catalog: catalog, remote: sharded, clustered: true}, bounds, nil)
+	if err != nil {
+		return err
+	}
+	return p.ChainErr
+}
+
 // compile makes the plan for a request's bindings. With nil it only checks the DAG.
-func compile(doc *document, catalog *table.Catalog, bounds *limits.Limits, bindings []binding) (*plan, error) {
+func compile(doc *document, at site, bounds *limits.Limits, bindings []Binding) (*Plan, error) {
 	checking := bindings == nil
 	if checking {
 		bindings = doc.defaultBindings()
 	}
 	c := &compiler{
-		plan: new(plan), doc: doc, catalog: catalog, limits: bounds, bindings: bindings, checking: checking,
-		byName: map[string]*node{}, columns: map[string]*op.Column{}, constants: op.NewContext(),
+		Plan: &Plan{Named: map[string]*Node{}, Received: doc.remoteText},
+		doc:  doc, site: at, catalog: at.catalog, limits: bounds, bindings: bindings, checking: checking,
+		columns: map[string]*op.Column{}, constants: op.NewContext(),
 	}
 	// Constant terms read nothing of a request, but their size is bounded all the same.
 	standIn := &op.Request{Limits: bounds}
 	for i := 0; checking && i < len(bindings); i++ {
-		standIn.Params = append(standIn.Params, bindings[i].value)
+		standIn.Params = append(standIn.Params, bindings[i].Value)
 	}
 	c.constants.Join(standIn, nil)
-	c.meetClusters()
-	err := attempt(func() {
+	c.listClusters()
+	err := catch(func() {
 		top := c.newScope(nil, "", &doc.body)
 		top.compileAll()
 		c.compileOutputs(top)
@@ -92,29 +85,33 @@ func compile(doc *document, catalog *table.Catalog, bounds *limits.Limits, bindi
 	if err != nil {
 		return nil, err
 	}
-	for _, n := range c.nodes {
-		n.summarise()
+	for _, n := range c.Nodes {
+		n.finish(at)
 	}
-	return c.plan, nil
+	return c.Plan, nil
 }
 
 func (s *scope) compileAll() {
 	for _, spec := range s.body.nodes {
 		s.compiled(spec)
 	}
-	if s.doc.shipped != nil {
+	if s.doc.received != nil {
 		return // the sender has checked the definitions, against tables that it did not send
 	}
 	for _, name := range keysOf(s.body.definitions) {
-		if err := s.wherever(func(string) { s.checkDefinition(name) }); err != nil {
-			refuse(fmt.Errorf("definition %s%s: %w", s.prefix, name, err))
+		cluster, err := s.clusterWith(s.tablesOfDefinition(name))
+		if err == nil {
+			err = s.compileIn(cluster, func() { s.checkDefinition(name) })
+		}
+		if err != nil {
+			bailOut(fmt.Errorf("definition %s%s: %w", s.prefix, name, err))
 		}
 	}
 }
 
 // target is what a node's id stands for: a node of the plan, or instances.
 type target struct {
-	node      *node
+	node      *Node
 	instances []instance
 }
 
@@ -125,11 +122,12 @@ func (s *scope) compiled(spec *nodeSpec) *target {
 		return t
 	} else if begun {
 		cycle := append(slices.Clone(s.path[slices.Index(s.path, name):]), name)
-		refuse(fault.At(name, fault.Bad("the nodes form a cycle: %s", strings.Join(cycle, " needs "))))
+		bailOut(fault.At(name, fault.Bad("the nodes form a cycle: %s", strings.Join(cycle, " needs "))))
 	}
-	s.targets[spec], s.path = nil, append(s.path, name)
+	s.targets[spec] = nil
+	s.path = append(s.path, name)
 	t := new(target)
-	err := attempt(func() {
+	err := catch(func() {
 		if spec.operator == nil {
 			t.instances = s.expand(spec)
 		} else {
@@ -137,44 +135,53 @@ func (s *scope) compiled(spec *nodeSpec) *target {
 		}
 	})
 	if err != nil {
-		refuse(fault.At(name, err))
+		bailOut(fault.At(name, err))
 	}
-	s.targets[spec], s.path = t, s.path[:len(s.path)-1]
+	s.targets[spec] = t
+	s.path = s.path[:len(s.path)-1]
 	return t
 }
 
-func (s *scope) compileNode(name string, spec *nodeSpec, cluster string) *node {
-	n := &node{name: name, operator: spec.operator, gates: s.gates, cluster: cluster, catalog: s.catalog, away: cluster != s.self}
+func (s *scope) compileNode(name string, spec *nodeSpec, cluster string) *Node {
+	n := &Node{
+		Name: name, Operator: spec.operator, controls: controls{Gates: s.gates},
+		placement: placement{Cluster: cluster, Remote: cluster != s.self, catalog: s.catalog},
+	}
 	n.add(s.gateNeeds)
 	declared := slices.Concat(spec.operator.Args, op.Common)
 	if limit := spec.operator.Limit; limit > 0 {
-		declared[slices.IndexFunc(declared, func(a op.Arg) bool { return a.Name == op.Limit.Name })].Default = min(limit, s.limits.Limit)
+		i := slices.IndexFunc(declared, func(a op.Arg) bool { return a.Name == op.Limit.Name })
+		declared[i].Default = min(limit, s.limits.Limit)
 	}
 	args := &arguments{scope: s, node: n, declared: declared, given: spec.args}
-	gated := len(n.after)
-	args.compileInputs()
-	fed := len(n.after)
-	n.offset, n.limit = args.Operand(op.Offset.Name), args.Operand(op.Limit.Name)
-	n.optional, n.timeout = args.Operand(op.Optional.Name), args.Operand(op.Timeout.Name)
-	if n.timeout.Term == nil {
-		must(nodeTimeout(n.timeout.Constant, s.limits))
+	gated := len(n.After)
+	compileInputs(args)
+	fed := len(n.After)
+	n.Offset = args.Operand(op.Offset.Name)
+	n.Limit = args.Operand(op.Limit.Name)
+	n.Optional = args.Operand(op.Optional.Name)
+	n.Timeout = args.Operand(op.Timeout.Name)
+	if n.Timeout.Term == nil {
+		must(NodeTimeout(n.Timeout.Constant, s.limits))
 	}
-	n.when = args.Expression(op.When.Name, op.Sees{})
+	n.When = args.Expression(op.When.Name, op.Sees{})
 	err := errUnknown
 	if n.catalog != nil {
-		err = attempt(func() { n.run = spec.operator.Compile(args) })
+		err = catch(func() { n.Run = spec.operator.Compile(args) })
 	}
 	if errors.Is(err, errUnknown) {
 		n.columns.open = true
 	} else {
-		refuse(err)
+		bailOut(err)
 	}
-	n.reads = slices.Compact(slices.Sorted(slices.Values(slices.Concat(n.after[:gated], n.after[fed:]))))
-	n.columnsRead = distinct(n.columnsRead)
-	n.after = slices.Compact(slices.Sorted(slices.Values(n.after)))
-	n.tables = slices.Compact(slices.Sorted(slices.Values(n.tables)))
-	n.index, s.byName[name] = len(s.nodes), n
-	s.nodes, s.names = append(s.nodes, n), append(s.names, name)
+	n.Reads = sortedSet(slices.Concat(n.After[:gated], n.After[fed:]))
+	n.ColumnsRead = Distinct(n.ColumnsRead)
+	n.After = sortedSet(n.After)
+	n.tables = sortedSet(n.tables)
+	n.Index = len(s.Nodes)
+	s.Named[name] = n
+	s.Nodes = append(s.Nodes, n)
+	s.Names = append(s.Names, name)
 	return n
 }
 
@@ -184,15 +191,8 @@ const termCost, inputCost = 16, 64
 // spend bounds the time and memory of a compilation. Templates multiply all that is
 // written in them, which the count of nodes alone does not show.
 func (c *compiler) spend(cost int) {
-	if c.cost += cost; c.cost > max(c.limits.Entries, limits.Default().Entries) {
-		refuse(limits.Exceeded("the size of the DAG, with templates expanded,", "entries", c.limits.Entries))
+	c.cost += cost
+	if c.cost > max(c.limits.Entries, limits.Default().Entries) {
+		bailOut(limits.Exceeded("the size of the DAG, with templates expanded,", "entries", c.limits.Entries))
 	}
-}
-
-// column returns the plan's one record of whether a column is read.
-func (c *compiler) column(name string) *op.Column {
-	if c.columns[name] == nil {
-		c.columns[name] = &op.Column{Name: name}
-	}
-	return c.columns[name]
 }

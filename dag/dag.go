@@ -1,11 +1,7 @@
-// Package dag checks DAGs, expands their templates, compiles them to cached plans
-// and runs those on the scheduler. It knows nothing of table formats or of any one
-// operator. Programs use it through package engine.
+// Package dag compiles DAGs to cached plans and runs them. Not a stable API.
 package dag
 
 import (
-	"slices"
-
 	"github.com/trawl/trawl/dag/internal/sched"
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/dag/remote"
@@ -37,10 +33,11 @@ type (
 // New starts a runner with the given operators.
 func New(operators []*op.Declaration, options Options) *Runner {
 	r := &Runner{limits: options.Limits, peers: options.Peers, scheduler: options.Scheduler, observer: options.Observer}
+	r.inFlight.drained = make(chan struct{}, 1)
 	if r.scheduler == nil {
 		r.scheduler = sched.NewGrouped(options.Workers)
 	}
-	r.plans = newPlanCache(operators, &r.limits)
+	r.plans = NewCache(operators, &r.limits)
 	for range r.scheduler.Workers() {
 		r.contexts = append(r.contexts, op.NewContext())
 	}
@@ -50,13 +47,5 @@ func New(operators []*op.Declaration, options Options) *Runner {
 // Check finds all that is wrong with a DAG whatever the request. Parameters have
 // their defaults; what hangs on one that has none is checked per request.
 func Check(operators []*op.Declaration, catalog *table.Catalog, bounds limits.Limits, text string) error {
-	doc, err := parseDocument(text, "", operators)
-	if err != nil {
-		return err
-	}
-	p, err := compile(doc, catalog, &bounds, nil)
-	if err != nil {
-		return err
-	}
-	return p.checkChains(catalog, func(table int) bool { return slices.Contains(catalog.Sharded, catalog.Names[table]) })
+	return Validate(operators, catalog, &bounds, text)
 }

@@ -126,6 +126,8 @@ func TestAnswers(t *testing.T) {
 		{`'dag': {'nodes': [` + abc + `, {'id': 'o', 'op': 'score', 'in': 'abc', 'expr': 'items.category', 'as': 'c', 'limit': 1}], 'outputs': ['abc', 'o'], 'fields': ['c', 'items.price']}`, "abc: a b c; o: a", `'fields':{'c':'x','items.price':3}`},
 		{`'dag': {'params': {'s': {'default': null}}, 'nodes': [{'id': 'o', 'op': 'search', 'table': 'items', 'after': ['$s', '$s']}]}`, "o: a b c", ""},
 		{nodes("{'id': 'j', 'op': 'score', 'in': 'abc', 'expr': 1, 'as': 'z'}, {'id': 'o', 'op': 'filter', 'in': 'j', 'where': 'channel(`none`) != nil'}"), "o:", ""},
+		{`'dag': {'nodes': [` + abc + `, {'id': 'i', 'op': 'score', 'in': 'abc', 'expr': '[1, 2]', 'as': 'l', 'limit': 1}, {'id': 'f', 'op': 'score', 'in': 'abc', 'expr': '[0.5]', 'as': 'l'},
+			{'id': 'm', 'op': 'merge', 'in': ['i', 'f']}, {'id': 'o', 'op': 'filter', 'in': 'm', 'where': '2.0 in l'}], 'fields': ['l']}`, "o: a", `'fields':{'l':[1,2]}`},
 		{channels + `, 'params': {'each': []}`, "page:", ""},
 		{channels + `, 'params': {'each': [{'name': 'p', 'params': {'table': 'buys'}}, {'name': 'q', 'params': {'table': 'clicks', 'n': '$k'}}]}`, "page: d e b", `'channels':{'recall/q/found':6}`},
 		{channels + `, 'params': {'each': [{'name': 'p', 'params': {'table': 'buys'}, 'in': 'first'}, {'name': 'q', 'params': {'table': 'clicks'}, 'quota': 1}]}`, "page: d b", ""},

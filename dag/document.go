@@ -1,6 +1,7 @@
 package dag
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -18,7 +19,7 @@ type document struct {
 	templates       map[string]*body
 
 	remoteText string
-	shipped    *shipment // nil unless it came from another cluster
+	received   *remotePlan // nil unless it came from another cluster
 }
 
 // body is the top level of a DAG, or a template.
@@ -42,7 +43,7 @@ const subgraphOp = "subgraph"
 var namePattern = regexp.MustCompile(`^[\p{L}\p{N}_]+$`)
 
 func parseDocument(text, remoteText string, operators []*op.Declaration) (*document, error) {
-	shipped, err := decodeRemotePlan(remoteText)
+	received, err := decodeRemotePlan(remoteText)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +55,7 @@ func parseDocument(text, remoteText string, operators []*op.Declaration) (*docum
 	if err != nil {
 		return nil, err
 	}
-	doc := &document{templates: map[string]*body{}, remoteText: remoteText, shipped: shipped}
+	doc := &document{templates: map[string]*body{}, remoteText: remoteText, received: received}
 	if err := doc.parse(top, operators); err != nil {
 		return nil, err
 	}
@@ -67,7 +68,7 @@ func parseDocument(text, remoteText string, operators []*op.Declaration) (*docum
 	if doc.fields, err = namesOf("fields", top["fields"]); err != nil {
 		return nil, err
 	}
-	doc.outputs, doc.fields = distinct(doc.outputs), distinct(doc.fields)
+	doc.outputs, doc.fields = Distinct(doc.outputs), Distinct(doc.fields)
 	return doc, doc.parseTemplates(top["templates"], operators)
 }
 
@@ -149,14 +150,14 @@ func (b *body) parseDefinitions(raw any, claim func(what, name string) error) er
 func (b *body) parseNodes(raw any, operators []*op.Declaration, claim func(what, name string) error) error {
 	list, _ := raw.([]any)
 	if len(list) == 0 {
-		return misfit("nodes", raw, "a list of at least one node")
+		return typeError("nodes", raw, "a list of at least one node")
 	}
 	b.byID = map[string]*nodeSpec{}
 	for i, item := range list {
 		args, _ := item.(object)
 		id, ok := args["id"].(string)
 		if !ok {
-			return misfit(fmt.Sprintf("node %d", i+1), item, `an object with an "id" in quotes`)
+			return typeError(fmt.Sprintf("node %d", i+1), item, `an object with an "id" in quotes`)
 		}
 		spec := &nodeSpec{id: id, args: args}
 		err := claim("node", id)
@@ -166,7 +167,8 @@ func (b *body) parseNodes(raw any, operators []*op.Declaration, claim func(what,
 		if err != nil {
 			return fault.At(id, err)
 		}
-		b.nodes, b.byID[id] = append(b.nodes, spec), spec
+		b.nodes = append(b.nodes, spec)
+		b.byID[id] = spec
 	}
 	return nil
 }
@@ -174,7 +176,7 @@ func (b *body) parseNodes(raw any, operators []*op.Declaration, claim func(what,
 func (n *nodeSpec) findOperator(operators []*op.Declaration) error {
 	name, ok := n.args["op"].(string)
 	if !ok {
-		return misfit("op", n.args["op"], "an operator's name")
+		return typeError("op", n.args["op"], "an operator's name")
 	}
 	if name == subgraphOp {
 		return checkArgs(n.args, subgraphArgs, "id", "op", "in")
@@ -212,7 +214,12 @@ func checkArgs(given object, declared []op.Arg, others ...string) error {
 
 func keysOf[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-func distinct(names []string) []string {
+func sortedSet[T cmp.Ordered](list []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(list)))
+}
+
+// Distinct drops the later of equal names, in place.
+func Distinct(names []string) []string {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(names, func(name string) bool {
 		repeated := seen[name]

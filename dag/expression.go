@@ -27,10 +27,10 @@ func (s *scope) expression(what string, want op.ArgType, raw any, r *resolver) *
 	s.spend(len(source))
 	program, err := expr.Compile(source, namesIn{s, r}, *s.limits)
 	if err != nil {
-		refuse(fmt.Errorf("%s: %w", what, err))
+		bailOut(fmt.Errorf("%s: %w", what, err))
 	}
 	if !want.Accepts(program.Type()) {
-		refuse(fault.Bad("%s is `%.80s`, of type %s, but needs %s", what, source, program.Type(), want))
+		bailOut(fault.Bad("%s is `%.80s`, of type %s, but needs %s", what, source, program.Type(), want))
 	}
 	return op.NewExpr(program, r.sources, s.catalog)
 }
@@ -62,19 +62,22 @@ func (n namesIn) IsNode(name string) bool { return n.scope.isNode(name) }
 func (n namesIn) Resolve(ref expr.Ref) (b expr.Binding, err error) {
 	if owner := n.scope.owner(ref.Name); ref.Kind == expr.Dollar && owner != nil {
 		if definition, ok := owner.body.definitions[ref.Name]; ok {
-			return expr.Binding{Definition: definition, Scope: namesIn{owner, n.resolver}}, attempt(func() { owner.spend(len(definition)) })
+			err := catch(func() { owner.spend(len(definition)) })
+			return expr.Binding{Definition: definition, Scope: namesIn{owner, n.resolver}}, err
 		}
 	}
-	err = attempt(func() {
+	err = catch(func() {
 		source := n.source(ref)
-		source.Kind, source.Label = ref.Kind, strings.NewReplacer("OWNER", ref.Owner, "NAME", ref.Name).Replace(labels[ref.Kind])
+		source.Kind = ref.Kind
+		source.Label = strings.NewReplacer("OWNER", ref.Owner, "NAME", ref.Name).Replace(labels[ref.Kind])
 		if source.Type == value.Text {
 			source.Type = value.String
 		}
 		slot, known := n.slots[source]
 		if !known {
 			slot = len(n.sources)
-			n.slots[source], n.sources = slot, append(n.sources, source)
+			n.slots[source] = slot
+			n.sources = append(n.sources, source)
 		}
 		b = expr.Binding{Type: source.Type, Slot: slot, Table: source.Table, Field: source.Field}
 	})
@@ -92,9 +95,10 @@ func (n namesIn) source(ref expr.Ref) op.Source {
 	case expr.NodeValues:
 		source := n.termSource(n.scope.first(ref.Owner, ref.Name))
 		if source.Type == value.Bool {
-			refuse(fault.Bad("values($%s.%s) would be a list of bools, and there is no such type", ref.Owner, ref.Name))
+			bailOut(fault.Bad("values($%s.%s) would be a list of bools, and there is no such type", ref.Owner, ref.Name))
 		}
-		source.Node, source.Column, source.Type = source.Term.Node, ref.Name, source.Type.List()
+		source.Node, source.Column = source.Term.Node, ref.Name
+		source.Type = source.Type.List()
 		return source
 	case expr.NodeLen:
 		return op.Source{Type: value.Int, Node: n.node(ref.Owner)}
@@ -112,15 +116,15 @@ func (n namesIn) termSource(t *op.Term) op.Source {
 }
 
 func (n namesIn) node(name string) int {
-	index := n.scope.node(name).index
-	n.needs.after = append(n.needs.after, index)
+	index := n.scope.node(name).Index
+	n.needs.After = append(n.needs.After, index)
 	return index
 }
 
 func (n namesIn) entry(ref expr.Ref) op.Source {
 	switch {
 	case n.sees.Entry == nil && !n.anyEntry:
-		refuse(fault.Bad("there is no list entry here; only the where of x2i sees one"))
+		bailOut(fault.Bad("there is no list entry here; only the where of x2i sees one"))
 	case ref.Kind == expr.EntryScore:
 		return op.Source{Type: value.Float}
 	case n.anyEntry:
@@ -134,9 +138,9 @@ func (n namesIn) candidate(ref expr.Ref) op.Source {
 	need := func(seen bool, what string) {
 		switch {
 		case !n.sees.Candidate:
-			refuse(fault.Bad("%s belongs to a candidate, and there is none here; read a parameter or $node.column", what))
+			bailOut(fault.Bad("%s belongs to a candidate, and there is none here; read a parameter or $node.column", what))
 		case !seen:
-			refuse(fault.Bad("%s is not known yet here; use a filter or score node after this one", what))
+			bailOut(fault.Bad("%s is not known yet here; use a filter or score node after this one", what))
 		}
 	}
 	switch ref.Kind {
@@ -167,7 +171,7 @@ func (n namesIn) candidate(ref expr.Ref) op.Source {
 }
 
 func (n namesIn) table(name string, kinds ...table.Kind) int {
-	t := n.scope.findTable(name, kinds...)
+	t := must(n.scope.catalog.Find(name, kinds...))
 	n.needs.tables = append(n.needs.tables, t)
 	return t
 }

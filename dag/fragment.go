@@ -29,8 +29,9 @@ func (r *Runner) RunFragment(ctx context.Context, request *query.Request, view t
 	}
 	defer run.release()
 	run.Now, run.Deadline = fragment.Now, began.Add(timeout)
-	f := fragmentRun{run: run, x: run.callerContext(run.callerArena()), request: fragment, began: began}
-	defer f.x.Temp.Reset()
+	x := run.callerContext(run.memory.ofCaller())
+	defer x.Temp.Reset()
+	f := fragmentRun{run: run, x: x, request: fragment, began: began, timeout: timeout}
 	if err := f.answer(ctx); err != nil {
 		return err
 	}
@@ -43,32 +44,33 @@ type fragmentRun struct {
 	x        *op.Context
 	request  *remote.FragmentRequest
 	began    time.Time
+	timeout  time.Duration
 	response remote.FragmentResult
 }
 
 func (f *fragmentRun) answer(ctx context.Context) error {
-	n, kind := f.plan.named[f.request.Node], f.request.Kind
+	n, kind := f.plan.Named[f.request.Node], f.request.Kind
 	switch {
-	case n == nil || n.away:
-	case kind == remote.Peer && n.piece != nil:
-		return f.runPeerNodes(ctx, n.piece)
+	case n == nil || n.Remote:
+	case kind == remote.Peer && n.Fragment != nil:
+		return f.runPeerNodes(ctx, n.Fragment)
 	case f.Shards == nil:
-	case kind == remote.Chain && n.chain != nil:
-		return f.onShard(ctx, func() error { return f.runChain(n.chain) })
-	case kind == remote.Scan && n.scan != nil && f.request.Probe != nil:
+	case kind == remote.Chain && n.Chain != nil:
+		return f.onShard(ctx, func() error { return f.runChain(n.Chain) })
+	case kind == remote.Scan && n.Scan != nil && f.request.Probe != nil:
 		return f.onShard(ctx, func() error { return f.runScan(n) })
 	}
 	return remote.ErrPlanMismatch
 }
 
-// begin takes over the caller's state: the outputs that some nodes read, their arguments
+// takeOver takes over the caller's state: the outputs that some nodes read, their arguments
 // from parameters, and the entries used.
-func (f *fragmentRun) begin(nodes []*node, reads []int) error {
+func (f *fragmentRun) takeOver(nodes []*Node, reads []int) error {
 	if err := decodeInputs(f.x, f.plan, reads, f.request.Inputs); err != nil {
 		return err
 	}
-	for _, bound := range f.plan.bound {
-		if !slices.ContainsFunc(nodes, func(n *node) bool { return n.name == bound.node }) {
+	for _, bound := range f.plan.Bound {
+		if !slices.ContainsFunc(nodes, func(n *Node) bool { return n.Name == bound.Node }) {
 			continue
 		}
 		v, err := f.x.Resolve(bound.Operand)
@@ -84,15 +86,12 @@ func (f *fragmentRun) begin(nodes []*node, reads []int) error {
 // onShard does some work on this shard's own rows, and stops it if ctx ends.
 func (f *fragmentRun) onShard(ctx context.Context, work func() error) error {
 	run := f.run
-	run.holders.Add(1)
+	run.holders.Add(1) // for the watcher, which must not stop a later request
 	unwatch := context.AfterFunc(ctx, func() {
-		run.Stopped.Store(true)
+		run.Stop()
 		run.release()
 	})
 	defer func() {
-		if len(run.outcome) > 0 { // a node of a chain failed
-			<-run.outcome
-		}
 		if unwatch() {
 			run.release()
 		}
@@ -104,16 +103,16 @@ func (f *fragmentRun) onShard(ctx context.Context, work func() error) error {
 	return err
 }
 
-func (f *fragmentRun) runScan(n *node) error {
+func (f *fragmentRun) runScan(n *Node) error {
 	x := f.x
-	if err := f.begin([]*node{n}, n.reads); err != nil {
+	if err := f.takeOver([]*Node{n}, n.Reads); err != nil {
 		return err
 	}
-	x.Node, x.Inputs = n.index, n.inputs
-	if err := f.resolveOperands(x, n); err != nil {
+	x.Node, x.Inputs = n.Index, n.Inputs
+	if err := resolveOperands(x, n); err != nil {
 		return err
 	}
-	lists, err := n.scan(x, *f.request.Probe)
+	lists, err := n.Scan(x, *f.request.Probe)
 	if err != nil {
 		return err
 	}
@@ -130,42 +129,37 @@ func (f *fragmentRun) runScan(n *node) error {
 	return nil
 }
 
-func (f *fragmentRun) runChain(c *chain) error {
-	if err := f.begin(c.nodes, c.reads); err != nil {
+func (f *fragmentRun) runChain(c *Chain) error {
+	if err := f.takeOver(c.Nodes, c.Reads); err != nil {
 		return err
 	}
-	f.records = make([]record, len(f.plan.nodes))
-	for _, n := range c.nodes {
-		f.step(f.x, n, -1)
-		if f.Outputs[n.index] == nil {
-			return fault.At(n.name, f.records[n.index].err)
+	f.keepRecords()
+	for _, n := range c.Nodes {
+		if err := f.executeNode(f.x, n, n.Run, offWorkers); err != nil {
+			return err
 		}
-		if err := f.addOutput(n, f.request.Traced || n == c.last()); err != nil {
+		if err := f.addOutput(n, f.request.Traced || n == c.Last()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (f *fragmentRun) runPeerNodes(ctx context.Context, piece *peerPiece) (err error) {
-	if !f.plan.shipped {
-		return remote.ErrPlanMismatch
+func (f *fragmentRun) runPeerNodes(ctx context.Context, fragment *Fragment) (err error) {
+	if f.plan.ChainErr != nil {
+		return f.plan.ChainErr
 	}
-	f.errand = piece
 	f.Traced = f.request.Traced || f.request.Why != nil
-	f.records = make([]record, len(f.plan.nodes))
-	if err := f.checkChains(); err != nil {
+	f.keepRecords()
+	if err := f.takeOver(fragment.Nodes, fragment.Reads); err != nil {
 		return err
 	}
-	if err := f.begin(piece.nodes, piece.reads); err != nil {
-		return err
-	}
-	if err := f.execute(ctx, f.Deadline.Sub(f.began)/patienceShare); err != nil {
+	if err := f.execute(ctx, &fragment.Graph, f.timeout); err != nil {
 		return err
 	}
 	f.response.Spent = f.Spent.Load() - f.request.Spent
-	for _, n := range piece.nodes {
-		if err := f.addOutput(n, n.exported || f.Traced); err != nil {
+	for _, n := range fragment.Nodes {
+		if err := f.addOutput(n, n.Exported || f.Traced); err != nil {
 			return err
 		}
 	}
@@ -176,12 +170,12 @@ func (f *fragmentRun) runPeerNodes(ctx context.Context, piece *peerPiece) (err e
 }
 
 // addOutput adds to the result how a node ran and, if asked, its candidates.
-func (f *fragmentRun) addOutput(n *node, candidates bool) (err error) {
-	out := remote.NodeOutput{Node: n.name}
+func (f *fragmentRun) addOutput(n *Node, candidates bool) (err error) {
+	out := remote.NodeOutput{Node: n.Name}
 	if candidates {
-		out, err = encodeOutput(f.x, n, projection{columns: f.plan.wanted, channels: true})
+		out, err = encodeOutput(f.x, n, projection{columns: f.plan.Wanted, channels: true})
 	}
-	note, record := f.notes[n.index], &f.records[n.index]
+	note, record := f.notes[n.Index], &f.records[n.Index]
 	out.Dropped, out.Skipped = note.dropped, record.skipped
 	out.Start, out.End = record.start.Sub(f.began), record.end.Sub(f.began)
 	if note.degraded != nil {

@@ -8,47 +8,48 @@ import (
 )
 
 // compileInputs reads a node's "in".
-func (a *arguments) compileInputs() {
-	raw, operator := a.given["in"], a.node.operator
+func compileInputs(a *arguments) {
+	raw, operator := a.given["in"], a.node.Operator
 	given := listOf(raw)
 	switch n := len(given); {
 	case operator.Inputs == op.NoInput && n > 0:
-		refuse(fault.Bad(`%s takes no "in"`, operator.Name))
+		bailOut(fault.Bad(`%s takes no "in"`, operator.Name))
 	case operator.Inputs == op.OneInput && n != 1, operator.Inputs == op.OptionalInput && n > 1:
-		refuse(misfit("in", raw, "one node"))
+		bailOut(typeError("in", raw, "one node"))
 	case operator.Inputs == op.TwoInputs && n != 2:
-		refuse(misfit("in", raw, "a list of two nodes"))
+		bailOut(typeError("in", raw, "a list of two nodes"))
 	case operator.Inputs == op.WeightedInputs && raw == nil:
-		refuse(misfit("in", raw, "a list of nodes"))
+		bailOut(typeError("in", raw, "a list of nodes"))
 	}
 	if operator.Inputs == op.WeightedInputs {
 		for _, item := range given {
-			a.addWeighted(item)
+			addWeighted(a, item)
 		}
 		return
 	}
 	for _, name := range must(namesOf("in", raw)) {
-		a.addInput(a.scope.node(name), op.Input{})
+		addInput(a, a.scope.node(name), op.Input{})
 	}
 }
 
-func (a *arguments) addWeighted(item any) {
+func addWeighted(a *arguments, item any) {
 	keys := object{"node": item}
 	if _, isName := item.(string); !isName {
 		keys = must(objectOf(`an element of "in"`, item, "node", "weight", "quota"))
 	}
 	name, ok := keys["node"].(string)
 	if !ok {
-		refuse(misfit(`an element of "in"`, item, `a node's name, or an object with a "node"`))
+		bailOut(typeError(`an element of "in"`, item, `a node's name, or an object with a "node"`))
 	}
-	weight, quota := a.scope.term("weight", keys["weight"]), a.scope.term("quota", keys["quota"])
+	weight := a.scope.term("weight", keys["weight"])
+	quota := a.scope.term("quota", keys["quota"])
 	t := a.scope.target(name)
 	instances := t.instances
 	if t.node != nil {
 		instances = []instance{{output: t.node}}
 	}
 	for _, one := range instances {
-		a.addInput(one.output, op.Input{
+		addInput(a, one.output, op.Input{
 			Weight: a.operand(&op.Weight, cmp.Or(one.weight, weight)),
 			Quota:  a.operand(&op.Quota, cmp.Or(one.quota, quota)),
 		})
@@ -57,15 +58,16 @@ func (a *arguments) addWeighted(item any) {
 	a.node.columns.open = a.node.columns.open || len(instances) == 0
 }
 
-func (a *arguments) addInput(from *node, input op.Input) {
+func addInput(a *arguments, from *Node, input op.Input) {
 	a.scope.spend(inputCost)
 	n := a.node
-	if n.inputs == nil {
+	if n.Inputs == nil {
 		a.input = from.columns
 	}
-	input.Node = from.index
-	n.inputs, n.after = append(n.inputs, input), append(n.after, from.index)
-	if !n.operator.Recall {
+	input.Node = from.Index
+	n.Inputs = append(n.Inputs, input)
+	n.After = append(n.After, from.Index)
+	if !n.Operator.Recall {
 		n.columns = n.columns.union(from.columns)
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/trawl/trawl/internal/base/fault"
 )
 
-// misfit says what was given and what is needed.
-func misfit(what string, given any, needed any) error {
+// typeError says what was given and what is needed.
+func typeError(what string, given any, needed any) error {
 	if given == nil {
 		return fault.Bad("%s is missing: it needs %s", what, needed)
 	}
@@ -21,7 +21,7 @@ func misfit(what string, given any, needed any) error {
 func objectOf(what string, raw any, keys ...string) (object, error) {
 	o, ok := raw.(object)
 	if !ok && raw != nil {
-		return nil, misfit(what, raw, "an object")
+		return nil, typeError(what, raw, "an object")
 	}
 	for _, key := range keysOf(o) {
 		if keys != nil && !slices.Contains(keys, key) {
@@ -47,7 +47,7 @@ func namesOf(what string, raw any) ([]string, error) {
 	for _, item := range listOf(raw) {
 		name, ok := item.(string)
 		if !ok {
-			return nil, misfit(what, raw, "a name or a list of names")
+			return nil, typeError(what, raw, "a name or a list of names")
 		}
 		names = append(names, name)
 	}
@@ -60,5 +60,5 @@ func sourceOf(what string, raw any) (string, error) {
 	case string, bool, json.Number:
 		return fmt.Sprint(raw), nil
 	}
-	return "", misfit(what, raw, "an expression in quotes")
+	return "", typeError(what, raw, "an expression in quotes")
 }

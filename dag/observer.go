@@ -1,6 +1,8 @@
 package dag
 
-import "time"
+import (
+	"time"
+)
 
 // Observer hears how long the parts of some requests took. It must be safe for
 // concurrent use.
@@ -13,4 +15,24 @@ type Observer interface {
 
 	// Ran is told of each node that such a request ran.
 	Ran(operator string, took time.Duration)
+}
+
+// report tells an observer of the nodes that have ended so far.
+func report(to Observer, p *Plan, records []record, submitted time.Time) {
+	var first time.Time
+	for i, n := range p.Nodes {
+		record := &records[i]
+		if !record.ended.Load() {
+			continue
+		}
+		if first.IsZero() || record.start.Before(first) {
+			first = record.start
+		}
+		if !record.skipped {
+			to.Ran(n.Operator.Name, record.end.Sub(record.start))
+		}
+	}
+	if !first.IsZero() {
+		to.Queued(first.Sub(submitted))
+	}
 }

@@ -19,11 +19,11 @@ type projection struct {
 }
 
 // encodeOutput readies a node's output to go to another server.
-func encodeOutput(x *op.Context, n *node, with projection) (out remote.NodeOutput, err error) {
-	b := x.Outputs[n.index]
-	out = remote.NodeOutput{Node: n.name, IDs: packIDs(x, b.IDs), Scores: b.Scores}
+func encodeOutput(x *op.Context, n *Node, with projection) (out remote.NodeOutput, err error) {
+	b := x.Outputs[n.Index]
+	out = remote.NodeOutput{Node: n.Name, IDs: packIDs(x, b.IDs), Scores: b.Scores}
 	for _, name := range with.columns {
-		if t, has := n.columns.types[name]; has && t != clash {
+		if t, has := n.ColumnType(name); has {
 			out.Columns = append(out.Columns, query.Field{Name: name, Values: x.Column(b, name, t)})
 		}
 	}
@@ -40,38 +40,38 @@ func packIDs(x *op.Context, handles []ids.Handle) ids.Packed {
 }
 
 // decodeOutput gives a node the output that it had on another server.
-func decodeOutput(x *op.Context, p *plan, n *node, out *remote.NodeOutput) error {
+func decodeOutput(x *op.Context, p *Plan, n *Node, out *remote.NodeOutput) error {
 	all := batch.New(x.Arena, arena.Dirty[ids.Handle](x.Arena, len(out.Scores)), out.Scores)
-	if out.Node != n.name || !x.IDs.Unpack(out.IDs, all.IDs) {
+	if out.Node != n.Name || !x.IDs.Unpack(out.IDs, all.IDs) {
 		return remote.ErrPlanMismatch
 	}
 	for _, column := range out.Columns {
 		all.AddColumn(x.Arena, column.Name, column.Values)
 	}
 	if len(out.Channels) == 0 {
-		x.Outputs[n.index] = all
+		x.Outputs[n.Index] = all
 		return nil
 	}
 	// Channels are read from a batch's lineage, so make it a union with what each one found.
 	parts := append(batch.Batches.Make(x.Arena, 1+len(out.Channels))[:0], all)
 	for _, channel := range out.Channels {
-		recall := p.named[channel.Name]
+		recall := p.Named[channel.Name]
 		if recall == nil {
 			return remote.ErrPlanMismatch
 		}
 		parts = append(parts, foundBy(x, recall, all.IDs, channel.Scores))
 	}
-	united, _ := batch.Unite(x.Arena, x.Temp, n.index, parts)
+	united, _ := batch.Unite(x.Arena, x.Temp, n.Index, parts)
 	if !slices.Equal(united.IDs, all.IDs) {
 		return remote.ErrPlanMismatch
 	}
 	united.Scores = all.Scores
-	x.Outputs[n.index] = united
+	x.Outputs[n.Index] = united
 	return nil
 }
 
 // foundBy returns the candidates to which a recall node gave a score.
-func foundBy(x *op.Context, recall *node, handles []ids.Handle, scores []float64) *batch.Batch {
+func foundBy(x *op.Context, recall *Node, handles []ids.Handle, scores []float64) *batch.Batch {
 	rows := arena.Dirty[int32](x.Temp, len(handles))[:0]
 	for row, score := range scores {
 		if !math.IsNaN(score) {
@@ -79,15 +79,15 @@ func foundBy(x *op.Context, recall *node, handles []ids.Handle, scores []float64
 		}
 	}
 	found := batch.New(x.Arena, batch.Gather(x.Arena, handles, rows), batch.Gather(x.Arena, scores, rows))
-	found.SetChannel(recall.index)
+	found.SetChannel(recall.Index)
 	return found
 }
 
 // newFragment starts the request for a fragment, with the outputs of the nodes that it reads.
-func newFragment(x *op.Context, p *plan, reads []int, with projection) (*remote.FragmentRequest, error) {
-	fragment := &remote.FragmentRequest{Plan: p.received, Now: x.Now, Spent: x.Spent.Load(), Traced: x.Traced}
+func newFragment(x *op.Context, p *Plan, reads []int, with projection) (*remote.FragmentRequest, error) {
+	fragment := &remote.FragmentRequest{Plan: p.Received, Now: x.Now, Spent: x.Spent.Load(), Traced: x.Traced}
 	for _, i := range reads {
-		input, err := encodeOutput(x, p.nodes[i], with)
+		input, err := encodeOutput(x, p.Nodes[i], with)
 		if err != nil {
 			return nil, err
 		}
@@ -97,10 +97,10 @@ func newFragment(x *op.Context, p *plan, reads []int, with projection) (*remote.
 }
 
 // decodeInputs gives the nodes that a fragment reads their outputs, which may come in any order.
-func decodeInputs(x *op.Context, p *plan, reads []int, inputs []remote.NodeOutput) error {
+func decodeInputs(x *op.Context, p *Plan, reads []int, inputs []remote.NodeOutput) error {
 	for _, i := range reads {
-		n := p.nodes[i]
-		at := slices.IndexFunc(inputs, func(input remote.NodeOutput) bool { return input.Node == n.name })
+		n := p.Nodes[i]
+		at := slices.IndexFunc(inputs, func(input remote.NodeOutput) bool { return input.Node == n.Name })
 		if at < 0 {
 			return remote.ErrPlanMismatch
 		}

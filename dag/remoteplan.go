@@ -10,26 +10,26 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// shipment lets a peer, which stores no DAGs, compile the plan of the cluster that calls it.
+// remotePlan lets a peer, which stores no DAGs, compile the plan of the cluster that calls it.
 // The peer compiles its own nodes against its own release.
-type shipment struct {
-	To       string                          `json:"to"`
-	Outlines map[string]*table.CatalogSchema `json:"outlines"` // what the nodes of each other cluster use
-	Places   map[string]string               `json:"places"`   // the cluster of each node that is not at home
-	Pieces   [][]string                      `json:"pieces"`
-	Wanted   []string                        `json:"wanted"` // the columns that anything reads
+type remotePlan struct {
+	To        string                          `json:"to"`
+	Schemas   map[string]*table.CatalogSchema `json:"schemas"`   // what the nodes of each other cluster use
+	Placement map[string]string               `json:"placement"` // the cluster of each node that is not local
+	Fragments [][]string                      `json:"fragments"`
+	Wanted    []string                        `json:"wanted"` // the columns that anything reads
 
 	// The types that the caller expects those columns to have, in each node of this peer.
 	Types map[string]map[string]uint8 `json:"types"`
 }
 
 // decodeRemotePlan returns nil for no text.
-func decodeRemotePlan(text string) (*shipment, error) {
+func decodeRemotePlan(text string) (*remotePlan, error) {
 	if text == "" {
 		return nil, nil
 	}
-	s := new(shipment)
-	if json.Unmarshal([]byte(text), s) != nil || s.To == home || s.Outlines[home] == nil {
+	s := new(remotePlan)
+	if json.Unmarshal([]byte(text), s) != nil || s.To == local || s.Schemas[local] == nil {
 		return nil, remote.ErrPlanMismatch
 	}
 	return s, nil
@@ -40,87 +40,94 @@ func schemaMismatch(cause error) error {
 	return fault.New(fault.Unavailable, "its release does not fit the plan that it was sent: %v", cause)
 }
 
-// meetClusters lists the catalogs that nodes may be compiled against.
-func (c *compiler) meetClusters() {
-	c.clusters = map[string]*table.Catalog{home: c.catalog}
-	if s := c.doc.shipped; s != nil {
-		for cluster, outline := range s.Outlines {
-			c.clusters[cluster] = outline.Catalog()
+// listClusters lists the catalogs that nodes may be compiled against.
+func (c *compiler) listClusters() {
+	c.clusters = map[string]*table.Catalog{local: c.catalog}
+	if s := c.doc.received; s != nil {
+		for cluster, schema := range s.Schemas {
+			c.clusters[cluster] = schema.Catalog()
 		}
-		c.self, c.clusters[s.To], c.catalog = s.To, c.catalog, c.clusters[home]
+		c.self = s.To
+		c.clusters[s.To] = c.catalog
+		c.catalog = c.clusters[local]
 	} else if c.catalog.Peers != nil {
 		maps.Copy(c.clusters, c.catalog.Peers.Catalogs)
 	}
 }
 
-// divide finds the pieces and chains of a plan that has been scheduled.
+// divide finds the fragments and chains of a plan that has been scheduled.
 func (c *compiler) divide() {
-	if c.shipped = c.doc.shipped != nil; c.shipped {
-		c.receive(c.doc.shipped)
+	if c.doc.received != nil {
+		c.receive(c.doc.received)
 	} else {
-		c.cutPieces()
+		c.partition()
 	}
 	c.findChains()
-	c.named, c.received = c.byName, c.doc.remoteText
-	c.wanted = slices.DeleteFunc(keysOf(c.columns), func(name string) bool { return !c.columns[name].Wanted })
-	if len(c.pieces) == 0 {
+	c.Wanted = slices.DeleteFunc(keysOf(c.columns), func(name string) bool { return !c.columns[name].Wanted })
+	if len(c.Fragments) == 0 {
 		return
 	}
-	for _, n := range c.nodes {
-		n.exported = c.returns(n) || slices.ContainsFunc(c.graph.Successors[n.index], func(i int32) bool { return c.nodes[i].piece != n.piece })
+	for _, n := range c.Nodes {
+		outside := func(i int32) bool { return c.Nodes[i].Fragment != n.Fragment }
+		n.Exported = c.returns(n) || slices.ContainsFunc(c.Graph.Successors[n.Index], outside)
 	}
-	if c.shipped {
+	if c.doc.received != nil {
 		return
 	}
-	c.contract()
-	c.shipments = map[string]string{}
-	for _, piece := range c.pieces {
-		if c.shipments[piece.cluster] == "" {
-			c.shipments[piece.cluster] = c.ship(piece.cluster)
+	c.collapse()
+	c.RemotePlans = map[string]string{}
+	for _, fragment := range c.Fragments {
+		if c.RemotePlans[fragment.Cluster] == "" {
+			c.RemotePlans[fragment.Cluster] = c.encodeRemotePlan(fragment.Cluster)
 		}
 	}
 }
 
-// ship writes the document that a peer is sent.
-func (c *compiler) ship(to string) string {
-	s := shipment{To: to, Outlines: map[string]*table.CatalogSchema{}, Places: map[string]string{}, Types: map[string]map[string]uint8{}, Wanted: c.wanted}
+// encodeRemotePlan writes the remote plan that a peer is sent.
+func (c *compiler) encodeRemotePlan(to string) string {
+	s := remotePlan{
+		To: to, Schemas: map[string]*table.CatalogSchema{}, Placement: map[string]string{},
+		Types: map[string]map[string]uint8{}, Wanted: c.Wanted,
+	}
 	for cluster := range c.clusters {
 		if cluster != to {
-			s.Outlines[cluster] = c.usedOf(cluster)
+			s.Schemas[cluster] = c.usedOf(cluster)
 		}
 	}
-	for _, n := range c.nodes {
-		if n.cluster != home {
-			s.Places[n.name] = n.cluster
+	for _, n := range c.Nodes {
+		if n.Cluster != local {
+			s.Placement[n.Name] = n.Cluster
 		}
-		if n.cluster == to {
-			s.Types[n.name] = n.typesOf(c.wanted)
+		if n.Cluster == to {
+			s.Types[n.Name] = n.typesOf(c.Wanted)
 		}
 	}
-	for _, piece := range c.pieces {
+	for _, fragment := range c.Fragments {
 		var names []string
-		for _, n := range piece.nodes {
-			names = append(names, n.name)
+		for _, n := range fragment.Nodes {
+			names = append(names, n.Name)
 		}
-		s.Pieces = append(s.Pieces, names)
+		s.Fragments = append(s.Fragments, names)
 	}
 	return string(must(json.Marshal(s)))
 }
 
-// usedOf outlines what the plan uses of a cluster, which may hold hundreds of other tables.
+// usedOf describes what the plan uses of a cluster, which may hold hundreds of other tables.
 func (c *compiler) usedOf(cluster string) *table.CatalogSchema {
 	catalog := c.clusters[cluster]
 	if catalog == nil {
 		return nil
 	}
 	var tables, stores, models []string
-	for _, n := range c.nodes {
-		if n.cluster == cluster {
-			tables, stores, models = append(tables, n.tableNames()...), append(stores, n.stores...), append(models, n.models...)
+	for _, n := range c.Nodes {
+		if n.Cluster == cluster {
+			tables = append(tables, n.TableNames()...)
+			stores = append(stores, n.stores...)
+			models = append(models, n.models...)
 		}
 	}
-	for _, fetch := range c.fetches {
-		tables = append(tables, c.clusters[home].Names[fetch.table])
+	for _, fetch := range c.Fetches {
+		tables = append(tables, c.clusters[local].Names[fetch.Table])
 	}
 	o := catalog.Describe()
 	keepOnly(o.Tables, tables)
@@ -133,14 +140,7 @@ func keepOnly[V any](m map[string]V, names []string) {
 	maps.DeleteFunc(m, func(name string, _ V) bool { return !slices.Contains(names, name) })
 }
 
-func (n *node) tableNames() (names []string) {
-	for _, t := range n.tables {
-		names = append(names, n.catalog.Names[t])
-	}
-	return names
-}
-
-func (n *node) typesOf(columns []string) map[string]uint8 {
+func (n *Node) typesOf(columns []string) map[string]uint8 {
 	types := map[string]uint8{}
 	for _, name := range columns {
 		if t, has := n.columns.types[name]; has {
@@ -150,26 +150,30 @@ func (n *node) typesOf(columns []string) map[string]uint8 {
 	return types
 }
 
-// receive takes the caller's pieces, and checks that this release gives what it expects.
-func (c *compiler) receive(s *shipment) {
+// receive takes the caller's fragments, and checks that this release gives what it expects.
+func (c *compiler) receive(s *remotePlan) {
 	for _, name := range s.Wanted {
 		c.column(name).Wanted = true
 	}
-	for _, names := range s.Pieces {
+	for _, names := range s.Fragments {
 		if len(names) == 0 {
-			refuse(remote.ErrPlanMismatch)
+			bailOut(remote.ErrPlanMismatch)
 		}
-		piece := &peerPiece{cluster: s.Places[names[0]]}
+		fragment := &Fragment{Cluster: s.Placement[names[0]]}
 		for _, name := range names {
-			n := c.byName[name]
-			if n == nil || n.cluster != piece.cluster {
-				refuse(remote.ErrPlanMismatch)
+			n := c.Named[name]
+			if n == nil || n.Cluster != fragment.Cluster || n.Fragment != nil {
+				bailOut(remote.ErrPlanMismatch)
 			}
-			if !n.away && !maps.Equal(n.typesOf(s.Wanted), s.Types[name]) {
-				refuse(fault.At(name, fault.Bad("its columns have changed")))
+			if !n.Remote && !maps.Equal(n.typesOf(s.Wanted), s.Types[name]) {
+				bailOut(fault.At(name, fault.Bad("its columns have changed")))
 			}
-			n.piece, piece.nodes = piece, append(piece.nodes, n)
+			n.Fragment = fragment
+			fragment.Nodes = append(fragment.Nodes, n)
 		}
-		c.addPiece(piece)
+		c.addFragment(fragment)
+		if fragment.Cluster == c.self {
+			c.scheduleFragment(fragment)
+		}
 	}
 }

@@ -3,7 +3,6 @@ package dag
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/trawl/trawl/dag/batch"
 	"github.com/trawl/trawl/dag/op"
@@ -12,62 +11,6 @@ import (
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/query"
 )
-
-// output is a node whose candidates are returned.
-type output struct {
-	node   *node
-	fields []outputField
-}
-
-// outputField is a column of the given type or, if fetch is not -1, a table field.
-type outputField struct {
-	name         string
-	columnType   value.Type
-	fetch, place int
-}
-
-type tableFields struct {
-	table  int
-	fields []int
-}
-
-func (c *compiler) compileOutputs(top *scope) {
-	var all columns
-	for _, name := range c.doc.outputs {
-		err := attempt(func() { c.outputs = append(c.outputs, output{node: top.node(name)}) })
-		if err != nil {
-			refuse(fmt.Errorf("outputs: %w", err))
-		}
-		all = all.union(top.node(name).columns)
-	}
-	for _, name := range c.doc.fields {
-		if err := attempt(func() { c.compileField(name, all) }); err != nil {
-			refuse(fmt.Errorf("fields: %w", err))
-		}
-	}
-}
-
-func (c *compiler) compileField(name string, all columns) {
-	field := outputField{name: name, fetch: -1}
-	if tableName, fieldName, dotted := strings.Cut(name, "."); dotted {
-		t := c.outputTable(tableName)
-		if field.fetch = slices.IndexFunc(c.fetches, func(f tableFields) bool { return f.table == t }); field.fetch < 0 {
-			field.fetch, c.fetches = len(c.fetches), append(c.fetches, tableFields{table: t})
-		}
-		fetch := &c.fetches[field.fetch]
-		field.place = len(fetch.fields)
-		fetch.fields = append(fetch.fields, must(c.catalog.Schemas[t].FindField(tableName, fieldName)))
-	} else if all.types[name] != clash {
-		c.columnType(all, name) // some output must have it; in the others it is null
-	}
-	for i := range c.outputs {
-		out := &c.outputs[i]
-		if field.fetch < 0 {
-			field.columnType = c.columnType(columns{out.node.columns.types, true}, name)
-		}
-		out.fields = append(out.fields, field)
-	}
-}
 
 var (
 	outputKind  = arena.NewKind[query.Output]()
@@ -79,26 +22,27 @@ var (
 
 // collect gathers the answer once every node has ended.
 func (r *run) collect(x *op.Context) error {
-	r.result.Outputs = outputKind.Make(x.Arena, len(r.plan.outputs))
-	for i, out := range r.plan.outputs {
-		b, to := r.Outputs[out.node.index], &r.result.Outputs[i]
-		to.Node, to.IDs, to.Scores = out.node.name, x.Column(b, "id", value.String).Strings, b.Scores
-		limit := r.Count(out.node.limit)
+	r.result.Outputs = outputKind.Make(x.Arena, len(r.plan.Outputs))
+	for i, out := range r.plan.Outputs {
+		b, to := r.Outputs[out.Node.Index], &r.result.Outputs[i]
+		to.Node = out.Node.Name
+		to.IDs, to.Scores = x.Column(b, "id", value.String).Strings, b.Scores
+		limit := r.Count(out.Node.Limit)
 		to.Short = b.Len() < limit && limit < op.All
 		channels, err := channelsOf(x, b)
 		if err != nil {
 			return err
 		}
 		to.Channels = channels
-		if err := r.collectFields(x, b, out.fields, to); err != nil {
+		if err := collectFields(x, r.plan, b, out.Fields, to); err != nil {
 			return err
 		}
 	}
 	if r.noted.Load() {
 		r.collectNotes()
 	}
-	if r.sending != nil {
-		r.collectPeerWarnings()
+	if r.peers != nil {
+		r.result.Warnings = append(r.result.Warnings, slices.Concat(r.peers.warnings...)...)
 	}
 	return nil
 }
@@ -122,23 +66,25 @@ func channelsOf(x *op.Context, b *batch.Batch) ([]query.Channel, error) {
 	return channels, nil
 }
 
-func (r *run) collectFields(x *op.Context, b *batch.Batch, fields []outputField, to *query.Output) (err error) {
-	if b.Len()*len(fields) > r.Limits.Entries {
-		return r.TooManyEntries()
+func collectFields(x *op.Context, p *Plan, b *batch.Batch, fields []OutputField, to *query.Output) error {
+	if b.Len()*len(fields) > x.Limits.Entries {
+		return x.TooManyEntries()
 	}
-	fetched := fetchedKind.Make(x.Arena, len(r.plan.fetches))
-	for i, fetch := range r.plan.fetches {
-		if _, fetched[i], err = r.View.Rows(fetch.table).Fetch(&x.Call, b.IDs, fetch.fields); err != nil {
+	fetched := fetchedKind.Make(x.Arena, len(p.Fetches))
+	for i, fetch := range p.Fetches {
+		_, columns, err := x.View.Rows(fetch.Table).Fetch(&x.Call, b.IDs, fetch.Fields)
+		if err != nil {
 			return err
 		}
+		fetched[i] = columns
 	}
 	to.Fields = fieldKind.Make(x.Arena, len(fields))
 	for i, field := range fields {
-		to.Fields[i].Name = field.name
-		if field.fetch < 0 {
-			to.Fields[i].Values = x.Column(b, field.name, field.columnType)
+		to.Fields[i].Name = field.Name
+		if field.Fetch < 0 {
+			to.Fields[i].Values = x.Column(b, field.Name, field.ColumnType)
 		} else {
-			to.Fields[i].Values = fetched[field.fetch][field.place]
+			to.Fields[i].Values = fetched[field.Fetch][field.Index]
 		}
 	}
 	return nil
@@ -146,7 +92,7 @@ func (r *run) collectFields(x *op.Context, b *batch.Batch, fields []outputField,
 
 func (r *run) collectNotes() {
 	for i, note := range r.notes {
-		name := r.plan.nodes[i].name
+		name := r.plan.Nodes[i].Name
 		if note.degraded != nil {
 			r.result.Degraded = append(r.result.Degraded, *fault.From(fault.At(name, note.degraded)))
 		}

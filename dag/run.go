@@ -2,6 +2,7 @@ package dag
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/parallel"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
@@ -21,27 +23,24 @@ import (
 // Its caller and its nodes each hold it, and the last to let go frees it.
 type run struct {
 	op.Request
+	progress
+
 	runner    *Runner
-	plan      *plan
+	plan      *Plan
 	execution sched.Execution
 	holders   atomic.Int32
+	memory    memory
+	caller    *op.Context
+	notes     []note     // by node
+	outcome   chan error // takes one value, from whoever ends an execution first
+	timer     *time.Timer
+}
 
-	caller  *op.Context
-	arenas  []*arena.Arena // one for each worker, so that none is shared; then the caller's
-	waiting []*arena.Arena // by node, of those that ran off the workers
-	waited  atomic.Bool
-	bound   arena.Arena // of what precedes the queue, where a pooled arena would lie idle and large
-
-	notes []note // by node
-	noted atomic.Bool
-
-	records []record // by node; nil unless the request is timed, or asks for debug or why
-
-	sending *sending   // nil unless some nodes run in peers
-	errand  *peerPiece // in a peer, the nodes to run
-
-	outcome chan error // takes one value, from whoever sets Stopped first
-	timer   *time.Timer
+// progress is the part of a run that is zeroed whole between requests.
+type progress struct {
+	noted   atomic.Bool // some node has a note
+	records []record    // by node; nil unless the request is timed, or asks for debug or why
+	peers   *peerCalls  // nil unless some nodes run in peers
 	result  query.Result
 }
 
@@ -51,116 +50,157 @@ type note struct {
 	dropped  int
 }
 
-func (r *Runner) newRun(p *plan, view table.View, bindings []binding) *run {
-	next, _ := p.runs.Get().(*run)
-	if next == nil {
-		next = &run{
-			runner: r, plan: p, caller: op.NewContext(), outcome: make(chan error, 1), timer: time.NewTimer(time.Hour),
-			arenas: make([]*arena.Arena, len(r.contexts)+1), waiting: make([]*arena.Arena, len(p.nodes)), notes: make([]note, len(p.nodes)),
-		}
-		next.Limits, next.execution.Graph, next.execution.Work = &r.limits, &p.graph, next
-		next.Params, next.Operands = make([]value.Value, len(bindings)), make([]value.Value, p.operands)
-		next.Outputs, next.NodeNames = make([]*batch.Batch, len(p.nodes)), p.names
+func newRun(runner *Runner, p *Plan, params int) *run {
+	r := &run{
+		runner:  runner,
+		plan:    p,
+		caller:  op.NewContext(),
+		notes:   make([]note, len(p.Nodes)),
+		outcome: make(chan error, 1),
+		timer:   time.NewTimer(time.Hour),
+		Request: op.Request{
+			Params:     make([]value.Value, params),
+			Operands:   make([]value.Value, p.Operands),
+			Outputs:    make([]*batch.Batch, len(p.Nodes)),
+			Limits:     &runner.limits,
+			NodeNames:  p.Names,
+			ScanShards: shardCalls{p}.scan,
+		},
+		memory: memory{
+			byWorker: make([]*arena.Arena, len(runner.contexts)+1),
+			byNode:   make([]*arena.Arena, len(p.Nodes)),
+		},
 	}
-	next.View = view
-	next.Shards, _ = view.(remote.Shards)
-	next.Space.Reset(view.IDs())
+	r.execution.Work = r
+	return r
+}
+
+// begin readies a new or released run for a request, held by its caller.
+func (r *run) begin(view table.View, bindings []Binding) {
+	r.View = view
+	r.Shards, _ = view.(remote.Shards)
+	r.Space.Reset(view.IDs())
 	for i := range bindings {
 		// A node that outlives the response must not read the caller's memory.
-		next.Params[i] = bindings[i].value.Clone()
+		r.Params[i] = bindings[i].Value.Clone()
 	}
-	next.holders.Store(1)
-	return next
-}
-
-func (r *run) arena(user int) *arena.Arena {
-	if r.arenas[user] == nil {
-		r.arenas[user] = arena.Get()
-	}
-	return r.arenas[user]
-}
-
-func (r *run) callerArena() *arena.Arena { return r.arena(len(r.arenas) - 1) }
-
-func (r *run) callerContext(memory *arena.Arena) *op.Context {
-	r.caller.Join(&r.Request, memory)
-	r.caller.Exhaustive, r.caller.NodeDeadline, r.caller.Dropped = false, time.Time{}, 0
-	return r.caller
-}
-
-// execute runs the nodes, and returns when all have ended, one has failed, or time
-// is up.
-func (r *run) execute(ctx context.Context, patience time.Duration) error {
-	r.holders.Add(1)
-	r.timer.Reset(time.Until(r.Deadline))
-	defer r.timer.Stop()
-	r.runner.scheduler.Submit(&r.execution, patience)
-	select {
-	case err := <-r.outcome:
-		return r.settle(err)
-	case <-r.timer.C:
-		r.end(op.ErrRequestTimeout)
-	case <-ctx.Done():
-		r.end(fault.From(ctx.Err()))
-	}
-	return r.settle(<-r.outcome)
-}
-
-// settle lets the caller go on reading tables after a success.
-func (r *run) settle(err error) error {
-	if err == nil {
-		r.Stopped.Store(false)
-	}
-	return err
-}
-
-// end gives the caller the outcome, unless it has one, and stops the other nodes.
-func (r *run) end(outcome error) {
-	if r.Stopped.CompareAndSwap(false, true) {
-		r.outcome <- outcome
-	}
-}
-
-// Done implements sched.Work.
-func (r *run) Done(shed bool) {
-	if shed {
-		r.end(errOverloaded)
-	} else {
-		r.end(nil)
-	}
-	r.release()
-}
-
-func releaseArenas(arenas []*arena.Arena) {
-	for i, a := range arenas {
-		if a != nil {
-			a.Release()
-			arenas[i] = nil
-		}
-	}
+	r.holders.Store(1)
 }
 
 func (r *run) release() {
 	if r.holders.Add(-1) > 0 {
 		return
 	}
-	r.bound.Reset()
-	releaseArenas(r.arenas)
-	if r.waited.Swap(false) {
-		releaseArenas(r.waiting)
-	}
-	if r.noted.Swap(false) {
+	r.memory.release()
+	r.View.Unpin()
+	if r.noted.Load() {
 		clear(r.notes)
 	}
-	r.View.Unpin()
-	r.View, r.Shards, r.caller.View, r.records, r.result = nil, nil, nil, nil, query.Result{}
-	r.sending, r.errand = nil, nil
 	clear(r.Params)
 	clear(r.Operands)
 	r.Space.Reset(ids.Snapshot{})
-	r.Stopped.Store(false)
-	r.Spent.Store(0)
+	r.caller.View = nil
+	r.PerRequest = op.PerRequest{}
+	r.progress = progress{}
 	runner := r.runner
-	r.plan.runs.Put(r)
-	runner.open.RUnlock()
+	r.plan.Runs.Put(r)
+	runner.inFlight.leave()
+}
+
+func (r *run) callerContext(memory *arena.Arena) *op.Context {
+	x := r.caller
+	x.Join(&r.Request, memory)
+	x.Exhaustive = false
+	x.NodeDeadline = time.Time{}
+	x.Dropped = 0
+	return x
+}
+
+// keepRecords has each node leave a record.
+func (r *run) keepRecords() { r.records = make([]record, len(r.plan.Nodes)) }
+
+func (r *run) note(n *Node, what note) {
+	r.notes[n.Index] = what
+	r.noted.Store(true)
+}
+
+// execute runs a graph's nodes, and returns when all have ended, one has failed, or time is up.
+func (r *run) execute(ctx context.Context, graph *sched.Graph, timeout time.Duration) error {
+	r.holders.Add(1)
+	r.timer.Reset(time.Until(r.Deadline))
+	defer r.timer.Stop()
+	r.execution.Graph = graph
+	r.runner.scheduler.Submit(&r.execution, timeout/queueShare)
+	select {
+	case err := <-r.outcome:
+		return err
+	case <-r.timer.C:
+		r.fail(op.ErrRequestTimeout)
+	case <-ctx.Done():
+		r.fail(fault.From(ctx.Err()))
+	}
+	return <-r.outcome
+}
+
+// fail stops the nodes and gives execute its outcome, unless it has one.
+func (r *run) fail(err error) {
+	if r.Stop() {
+		r.outcome <- err
+	}
+}
+
+// Run implements sched.Work.
+func (r *run) Run(index int32, worker int) (suspended bool) {
+	n := r.plan.Nodes[index]
+	if r.Stopped() || n.Executor == WithChain {
+		return false
+	}
+	if n.Executor != OnWorker {
+		go r.runSuspended(n)
+		return true
+	}
+	x := r.runner.contexts[worker]
+	x.Join(&r.Request, r.memory.ofWorker(worker))
+	if err := r.executeNode(x, n, n.Run, worker); err != nil {
+		r.fail(err)
+	}
+	x.View = nil // an idle worker must not keep an old release in memory
+	return false
+}
+
+var suspendedContexts = sync.Pool{New: func() any { return op.NewContext() }}
+
+// runSuspended runs a node that may wait on the network, so that no worker does.
+// Its goroutine is the continuation.
+func (r *run) runSuspended(n *Node) {
+	parallel.GrowStack()
+	x := suspendedContexts.Get().(*op.Context)
+	x.Join(&r.Request, r.memory.ofNode(n.Index))
+	x.NodeDeadline = time.Time{}
+	var err error
+	switch n.Executor {
+	case OnPeer:
+		err = r.peers.execute(x, n.Fragment)
+	case OnShards:
+		err = r.executeChain(x, n.Chain)
+	default:
+		err = r.executeNode(x, n, n.Run, offWorkers)
+	}
+	if err != nil {
+		r.fail(err)
+	}
+	x.Temp.Reset()
+	x.View = nil
+	suspendedContexts.Put(x)
+	r.runner.scheduler.Resume(&r.execution, int32(n.Index))
+}
+
+// Done implements sched.Work.
+func (r *run) Done(shed bool) {
+	if shed {
+		r.fail(errOverloaded)
+	} else if r.Succeed() {
+		r.outcome <- nil
+	}
+	r.release()
 }

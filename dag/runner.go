@@ -19,21 +19,19 @@ import (
 // Runner plans and runs requests. It is safe for concurrent use.
 type Runner struct {
 	limits    limits.Limits
-	plans     *planCache
+	plans     *Cache
 	scheduler sched.Scheduler
 	observer  Observer      // may be nil
 	peers     remote.Peers  // may be nil
 	contexts  []*op.Context // one for each worker
 
-	// Each run holds a read lock until its last node ends, and Close takes the write
-	// lock for good. Runs only try for it, so none ever waits.
-	open    sync.RWMutex
-	closing sync.Once
+	inFlight inFlight // the runs whose last node has not ended
+	closing  sync.Once
 }
 
-// patienceShare is the part of its time that a request may expect to spend queued.
+// queueShare is the part of its time that a request may expect to spend queued.
 // Past that it is shed, while its caller can still try elsewhere.
-const patienceShare = 4
+const queueShare = 4
 
 var (
 	errOverloaded = fault.New(fault.Overloaded, "the node is past its capacity, and shed this request")
@@ -43,7 +41,7 @@ var (
 // Close waits for the requests under way and stops the workers.
 func (r *Runner) Close() {
 	r.closing.Do(func() {
-		r.open.Lock()
+		r.inFlight.close()
 		r.scheduler.Close()
 	})
 }
@@ -51,7 +49,9 @@ func (r *Runner) Close() {
 // Run answers a request from a view, calling respond unless it fails. It unpins
 // the view exactly once, perhaps after it returns: a node that has run out of
 // time can outlive the response.
-func (r *Runner) Run(ctx context.Context, request *query.Request, view table.View, respond func(*query.Result) error) error {
+func (r *Runner) Run(ctx context.Context, request *query.Request, view table.View,
+	respond func(*query.Result) error,
+) error {
 	began := time.Now()
 	run, timeout, err := r.prepare(ctx, request, "", view)
 	if err != nil {
@@ -61,27 +61,30 @@ func (r *Runner) Run(ctx context.Context, request *query.Request, view table.Vie
 	defer run.release()
 	run.Now, run.Deadline = cmp.Or(request.Now, began).UnixMicro(), began.Add(timeout)
 	if request.Explain {
-		if err := run.explain(); err != nil {
+		run.result.Trace = describePlan(run.plan)
+		if err := run.plan.ChainErr; err != nil {
 			return err
 		}
 		return respond(&run.result)
 	}
-	if run.plan.pieces != nil {
-		callOff, err := run.beginSending(ctx, request)
+	if run.plan.Fragments != nil {
+		run.peers, err = newPeerCalls(ctx, run, request)
 		if err != nil {
 			return err
 		}
-		defer callOff()
+		defer run.peers.cancel()
 	}
-	if run.Traced = request.Debug != nil || request.Why != nil; run.Traced {
-		run.records = make([]record, len(run.plan.nodes))
+	run.Traced = request.Debug != nil || request.Why != nil
+	if run.Traced {
+		run.keepRecords()
 	} else if r.observer != nil && r.observer.Sample() {
-		run.records = make([]record, len(run.plan.nodes))
-		defer run.report(r.observer, time.Now())
+		run.keepRecords()
+		defer report(r.observer, run.plan, run.records, time.Now())
 	}
-	err = run.answer(ctx, timeout/patienceShare, request.Why)
+	err = run.answer(ctx, timeout, request.Why)
 	if request.Debug != nil {
-		if run.result.Trace = run.trace(began, request.Debug.Candidates); err != nil {
+		run.result.Trace = run.trace(began, request.Debug.Candidates)
+		if err != nil {
 			return &query.TracedError{Err: err, Trace: run.result.Trace}
 		}
 	}
@@ -92,23 +95,25 @@ func (r *Runner) Run(ctx context.Context, request *query.Request, view table.Vie
 }
 
 // answer fills in the run's result.
-func (r *run) answer(ctx context.Context, patience time.Duration, why []string) (err error) {
-	if err := r.checkChains(); err != nil {
-		return err
+func (r *run) answer(ctx context.Context, timeout time.Duration, why []string) (err error) {
+	if r.plan.ChainErr != nil {
+		return r.plan.ChainErr
 	}
-	x := r.callerContext(&r.bound)
-	for _, bound := range r.plan.bound {
-		if r.Operands[bound.Slot], err = x.Resolve(bound.Operand); err != nil {
-			return fault.At(bound.node, err)
+	x := r.callerContext(&r.memory.early)
+	for _, bound := range r.plan.Bound {
+		v, err := x.Resolve(bound.Operand)
+		if err != nil {
+			return fault.At(bound.Node, err)
 		}
-		if err := x.Work(1 + r.Operands[bound.Slot].Len()); err != nil {
+		r.Operands[bound.Slot] = v
+		if err := x.Work(1 + v.Len()); err != nil {
 			return err
 		}
 	}
-	if err := r.execute(ctx, patience); err != nil {
+	if err := r.execute(ctx, &r.plan.Graph, timeout); err != nil {
 		return err
 	}
-	x.Arena = r.callerArena()
+	x.Arena = r.memory.ofCaller()
 	if err := r.collect(x); err != nil || why == nil {
 		return err
 	}
@@ -117,14 +122,18 @@ func (r *run) answer(ctx context.Context, patience time.Duration, why []string) 
 }
 
 // prepare finds a request's plan and readies a run of it, which then owns the view.
-func (r *Runner) prepare(ctx context.Context, request *query.Request, remotePlan string, view table.View) (*run, time.Duration, error) {
+func (r *Runner) prepare(ctx context.Context, request *query.Request, remotePlan string,
+	view table.View,
+) (*run, time.Duration, error) {
 	longest := time.Duration(r.limits.TimeoutMS) * time.Millisecond
 	timeout := cmp.Or(request.Timeout, min(query.DefaultTimeout, longest))
 	if timeout > longest {
-		return nil, 0, limits.Exceeded(fmt.Sprintf("timeout_ms %d", timeout.Milliseconds()), "timeout_ms", r.limits.TimeoutMS)
+		what := fmt.Sprintf("timeout_ms %d", timeout.Milliseconds())
+		return nil, 0, limits.Exceeded(what, "timeout_ms", r.limits.TimeoutMS)
 	}
 	if len(request.Why) > query.MaxWhy {
-		return nil, 0, fault.New(fault.TooLarge, "why asks about %d ids, past the limit of %d", len(request.Why), query.MaxWhy)
+		return nil, 0, fault.New(fault.TooLarge, "why asks about %d ids, past the limit of %d",
+			len(request.Why), query.MaxWhy)
 	}
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout = min(timeout, time.Until(deadline))
@@ -132,11 +141,11 @@ func (r *Runner) prepare(ctx context.Context, request *query.Request, remotePlan
 	if err := ctx.Err(); err != nil {
 		return nil, 0, fault.From(err)
 	}
-	doc, err := r.plans.document(request.DAG, remotePlan)
+	doc, err := r.plans.Document(request.DAG, remotePlan)
 	if err != nil {
 		return nil, 0, err
 	}
-	bindings, err := doc.bind(request.Params, make([]binding, 0, 8))
+	bindings, err := doc.Bind(request.Params, make([]Binding, 0, 8))
 	if err != nil {
 		return nil, 0, err
 	}
@@ -144,15 +153,17 @@ func (r *Runner) prepare(ctx context.Context, request *query.Request, remotePlan
 	if r.peers != nil {
 		peers = r.peers.Known()
 	}
-	p, err := r.plans.plan(doc, view.Catalog(), peers, bindings)
-	if err != nil && doc.shipped != nil {
-		err = schemaMismatch(err)
-	}
+	p, err := r.plans.Plan(doc, view, peers, bindings)
 	if err != nil {
 		return nil, 0, err
 	}
-	if !r.open.TryRLock() {
+	if !r.inFlight.enter() {
 		return nil, 0, errClosed
 	}
-	return r.newRun(p, view, bindings), timeout, nil
+	next, _ := p.Runs.Get().(*run)
+	if next == nil {
+		next = newRun(r, p, len(bindings))
+	}
+	next.begin(view, bindings)
+	return next, timeout, nil
 }

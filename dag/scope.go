@@ -31,10 +31,14 @@ type scope struct {
 const inputName = "input"
 
 func (c *compiler) newScope(parent *scope, prefix string, b *body) *scope {
-	if c.size += len(b.nodes); c.size > c.limits.Nodes {
-		refuse(limits.Exceeded("the count of nodes, with templates expanded,", "nodes", c.limits.Nodes))
+	c.size += len(b.nodes)
+	if c.size > c.limits.Nodes {
+		bailOut(limits.Exceeded("the count of nodes, with templates expanded,", "nodes", c.limits.Nodes))
 	}
-	return &scope{compiler: c, parent: parent, prefix: prefix, body: b, targets: map[*nodeSpec]*target{}, terms: map[string]*op.Term{}}
+	return &scope{
+		compiler: c, parent: parent, prefix: prefix, body: b,
+		targets: map[*nodeSpec]*target{}, terms: map[string]*op.Term{},
+	}
 }
 
 // owner returns the scope that defines a name, or nil.
@@ -64,24 +68,24 @@ func (s *scope) target(name string) *target {
 		for at := s; at != nil; at = at.parent {
 			known = append(known, keysOf(at.body.byID)...)
 		}
-		refuse(fault.Unknown("node", name, known))
+		bailOut(fault.Unknown("node", name, known))
 	}
 	owner := s.owner(name)
 	switch spec := owner.body.byID[name]; {
 	case spec != nil:
 		return owner.compiled(spec)
 	case owner.hidden:
-		return &target{node: &node{name: name, columns: columns{open: true}}}
+		return &target{node: &Node{Name: name, columns: columns{open: true}}}
 	case owner.input == "":
-		refuse(fault.Bad(`it reads %q, but neither the instance nor its subgraph node has an "in"`, inputName))
+		bailOut(fault.Bad(`it reads %q, but neither the instance nor its subgraph node has an "in"`, inputName))
 	}
 	return owner.parent.target(owner.input)
 }
 
-func (s *scope) node(name string) *node {
+func (s *scope) node(name string) *Node {
 	t := s.target(name)
 	if t.node == nil {
-		refuse(fault.Bad("%q is a subgraph, which only a merge may name", name))
+		bailOut(fault.Bad("%q is a subgraph, which only a merge may name", name))
 	}
 	return t.node
 }
@@ -91,33 +95,14 @@ func (s *scope) node(name string) *node {
 // upstream, so it has found nothing.
 func (s *scope) channel(name string) int {
 	for ; s != nil; s = s.parent {
-		if n := s.byName[s.prefix+name]; n != nil {
-			return n.index
+		if n := s.Named[s.prefix+name]; n != nil {
+			return n.Index
 		}
 		if s.body.byID[name] != nil {
 			break
 		}
 	}
 	return -1
-}
-
-// columnType finds a column of some candidates, and notes that it is read.
-func (c *compiler) columnType(of columns, name string) value.Type {
-	switch name {
-	case "id":
-		return value.String
-	case "score":
-		return value.Float
-	}
-	t, known := of.types[name]
-	if !known && !of.open {
-		refuse(fault.Unknown("column", name, append(keysOf(of.types), "id", "score")))
-	}
-	if t == clash {
-		refuse(fault.Bad("the column %q has types that do not mix in the inputs of a merge; rename it in one", name))
-	}
-	c.column(name).Wanted = true
-	return t
 }
 
 // reference splits "$name" or "$node.column". For other text it gives the literal.
@@ -148,7 +133,7 @@ func (s *scope) term(what string, raw any) *op.Term {
 	}
 	v, err := value.Of(raw)
 	if err != nil {
-		refuse(fmt.Errorf("%s: %w", what, err))
+		bailOut(fmt.Errorf("%s: %w", what, err))
 	}
 	return constant(v)
 }
@@ -157,33 +142,34 @@ func constant(v value.Value) *op.Term { return &op.Term{Type: v.Type(), Constant
 
 func (s *scope) first(nodeName, column string) *op.Term {
 	n := s.node(nodeName)
-	return &op.Term{Kind: op.First, Node: n.index, Column: column, Type: s.columnType(n.columns, column)}
+	return &op.Term{Kind: op.First, Node: n.Index, Column: column, Type: s.columnType(n.columns, column)}
 }
 
 func (s *scope) listTerm(what string, items []any) *op.Term {
 	list := &op.Term{Kind: op.List, Type: value.Empty}
 	for _, item := range items {
 		if _, nested := item.([]any); nested {
-			refuse(misfit(what, items, "a list with no lists in it"))
+			bailOut(typeError(what, items, "a list with no lists in it"))
 		}
 		part := s.term(what, item)
 		if part.Type == value.Bool {
-			refuse(misfit(what, items, "a list of strings or numbers"))
+			bailOut(typeError(what, items, "a list of strings or numbers"))
 		}
 		// Strings, Ints and Floats: strings win over numbers, and floats over ints.
-		if t := part.Type.List(); list.Type == value.Empty || t == value.Strings || t == value.Floats && list.Type == value.Ints {
+		t := part.Type.List()
+		if list.Type == value.Empty || t == value.Strings || t == value.Floats && list.Type == value.Ints {
 			list.Type = t
 		}
-		list.Parts, list.Size = append(list.Parts, part), list.Size+1+part.Size
+		list.Parts = append(list.Parts, part)
+		list.Size += 1 + part.Size
 	}
 	return list
 }
 
-// listType returns the list that holds a type's values or elements.
 // unseenParameter stands, in a check, for what an instance that only a request can name will give.
 const unseenParameter = -1
 
-// parameterScope returns the scope that declares a parameter, and its place there.
+// parameterScope returns the scope that declares a parameter, and its index there.
 func (s *scope) parameterScope(name string) (*scope, int) {
 	owner := s.owner(name)
 	switch {
@@ -192,11 +178,11 @@ func (s *scope) parameterScope(name string) (*scope, int) {
 		for at := s; at != nil; at = at.parent {
 			known = append(append(known, at.body.paramNames()...), keysOf(at.body.definitions)...)
 		}
-		refuse(fault.Unknown("parameter", name, known))
+		bailOut(fault.Unknown("parameter", name, known))
 	case s.isNode(name):
-		refuse(fault.Bad("$%s is a node, not a value: write $%[1]s.id, $%[1]s.score or another of its columns", name))
+		bailOut(fault.Bad("$%s is a node, not a value: write $%[1]s.id, $%[1]s.score or another of its columns", name))
 	case owner.body.param(name) < 0:
-		refuse(fault.Bad("$%s is a definition, which only an expression can use", name))
+		bailOut(fault.Bad("$%s is a definition, which only an expression can use", name))
 	}
 	return owner, owner.body.param(name)
 }
@@ -213,17 +199,17 @@ func (s *scope) parameter(name string) *op.Term {
 func (s *scope) ownParameter(i int) *op.Term {
 	p := &s.body.params[i]
 	if s.parent == nil {
-		refuse(s.bindings[i].notData)
-		return &op.Term{Kind: op.Parameter, Param: i, Type: max(p.Type, s.bindings[i].value.Type())}
+		bailOut(s.bindings[i].notData)
+		return &op.Term{Kind: op.Parameter, Param: i, Type: max(p.Type, s.bindings[i].Value.Type())}
 	}
 	raw, given := s.given[p.Name]
 	if !given {
 		b := newBinding(p, p.Default)
-		refuse(b.notData)
+		bailOut(b.notData)
 		if s.hidden {
 			return &op.Term{Kind: op.Parameter, Param: unseenParameter, Type: p.Type}
 		}
-		return &op.Term{Constant: b.value, Type: max(p.Type, b.value.Type())}
+		return &op.Term{Constant: b.Value, Type: max(p.Type, b.Value.Type())}
 	}
 	t := s.parent.term("parameter "+p.Name, raw)
 	if p.Type != value.Null {
@@ -244,13 +230,13 @@ func (s *scope) structure(what string, raw any) (any, *scope) {
 		return name, nil
 	}
 	if column != "" {
-		refuse(fault.Bad("%s must be known before the DAG runs, so it cannot come from %s", what, text))
+		bailOut(fault.Bad("%s must be known before the DAG runs, so it cannot come from %s", what, text))
 	}
 	owner, i := s.parameterScope(name)
 	p := &owner.body.params[i]
 	if owner.parent == nil {
 		if owner.bindings[i].unknown {
-			refuse(errUnknown)
+			bailOut(errUnknown)
 		}
 		s.structural = append(s.structural, i)
 		return must(owner.bindings[i].structure()), owner
@@ -259,7 +245,7 @@ func (s *scope) structure(what string, raw any) (any, *scope) {
 		return owner.parent.structure(what, given)
 	}
 	if owner.hidden {
-		refuse(errUnknown)
+		bailOut(errUnknown)
 	}
 	return p.Default, owner
 }

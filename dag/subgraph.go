@@ -17,7 +17,7 @@ var subgraphArgs = []op.Arg{
 
 // instance is one use of a template, as the merge that takes it sees it.
 type instance struct {
-	output        *node
+	output        *Node
 	weight, quota *op.Term // nil leaves them to the merge
 }
 
@@ -25,7 +25,7 @@ type instance struct {
 func (s *scope) expand(spec *nodeSpec) []instance {
 	inputs := must(namesOf("in", spec.args["in"]))
 	if len(inputs) > 1 {
-		refuse(misfit("in", spec.args["in"], "one node"))
+		bailOut(typeError("in", spec.args["in"], "one node"))
 	}
 	input := ""
 	for _, input = range inputs {
@@ -35,14 +35,14 @@ func (s *scope) expand(spec *nodeSpec) []instance {
 	var template *body
 	var each any
 	var within *scope
-	err := attempt(func() {
+	err := catch(func() {
 		template = s.template(spec)
 		each, within = s.structure("each", spec.args["each"])
 	})
 	if errors.Is(err, errUnknown) {
 		return s.checkTemplate(template, s.prefix+spec.id)
 	}
-	refuse(err)
+	bailOut(err)
 
 	if s.checking && len(listOf(each)) == 0 {
 		s.checkTemplate(template, s.prefix+spec.id)
@@ -53,8 +53,9 @@ func (s *scope) expand(spec *nodeSpec) []instance {
 		keys := must(objectOf("an instance", item, "name", "params", "in", "when", "weight", "quota"))
 		name := instanceName(within, keys, taken)
 		path := s.prefix + spec.id + "/" + name
-		if err := attempt(func() { instances = append(instances, s.instantiate(template, path, input, keys)) }); err != nil {
-			refuse(fault.At(path, err))
+		err := catch(func() { instances = append(instances, s.instantiate(template, path, input, keys)) })
+		if err != nil {
+			bailOut(fault.At(path, err))
 		}
 	}
 	return instances
@@ -62,15 +63,15 @@ func (s *scope) expand(spec *nodeSpec) []instance {
 
 func instanceName(within *scope, keys object, taken map[string]bool) string {
 	if keys == nil {
-		refuse(misfit("an instance", nil, "an object"))
+		bailOut(typeError("an instance", nil, "an object"))
 	}
 	raw, _ := within.structure("an instance's name", keys["name"])
 	name, _ := raw.(string)
 	if !namePattern.MatchString(strings.ReplaceAll(name, "-", "_")) {
-		refuse(misfit("an instance's name", raw, "letters, digits, _ and -"))
+		bailOut(typeError("an instance's name", raw, "letters, digits, _ and -"))
 	}
 	if taken[name] {
-		refuse(fault.Bad("two instances are named %q", name))
+		bailOut(fault.Bad("two instances are named %q", name))
 	}
 	taken[name] = true
 	return name
@@ -81,38 +82,41 @@ func (s *scope) template(spec *nodeSpec) *body {
 	name := (&arguments{scope: s, declared: subgraphArgs, given: spec.args}).Name("template")
 	template := s.doc.templates[name]
 	if template == nil {
-		refuse(fault.Unknown("template", name, keysOf(s.doc.templates)))
+		bailOut(fault.Unknown("template", name, keysOf(s.doc.templates)))
 	}
 	depth := 0
 	for at := s; at != nil; at = at.parent {
-		if depth++; at.body == template {
-			refuse(fault.Bad("the template %q uses itself, in a circle", name))
+		depth++
+		if at.body == template {
+			bailOut(fault.Bad("the template %q uses itself, in a circle", name))
 		}
 	}
 	if depth > s.limits.TemplateDepth {
-		refuse(limits.Exceeded("the nesting of templates", "template_depth", s.limits.TemplateDepth))
+		bailOut(limits.Exceeded("the nesting of templates", "template_depth", s.limits.TemplateDepth))
 	}
 	return template
 }
 
 func (s *scope) instantiate(template *body, path, input string, keys object) instance {
 	inner := s.newScope(s, path+"/", template)
-	inner.input, inner.given = input, must(objectOf("params", keys["params"]))
+	inner.input = input
+	inner.given = must(objectOf("params", keys["params"]))
 	if keys["in"] != nil {
-		var ok bool
-		if inner.input, ok = keys["in"].(string); !ok {
-			refuse(misfit("in", keys["in"], "one node"))
+		own, ok := keys["in"].(string)
+		if !ok {
+			bailOut(typeError("in", keys["in"], "one node"))
 		}
-		s.node(inner.input)
+		inner.input = own
+		s.node(own)
 	}
 	for _, name := range keysOf(inner.given) {
 		if template.param(name) < 0 {
-			refuse(fault.Unknown("parameter", name, template.paramNames()))
+			bailOut(fault.Unknown("parameter", name, template.paramNames()))
 		}
 	}
 	for _, p := range template.params {
 		if _, given := inner.given[p.Name]; p.Required && !given {
-			refuse(fault.Bad("the parameter %q is required", p.Name))
+			bailOut(fault.Bad("the parameter %q is required", p.Name))
 		}
 	}
 	inner.gates = s.gates

@@ -13,132 +13,138 @@ import (
 	"github.com/trawl/trawl/internal/query"
 )
 
-// inquiry explains one node's output, after the real run and from its results.
-type inquiry struct {
-	*run
+// explainer explains one node's output, after the real run and from its results.
+type explainer struct {
+	run   *run
 	x     *op.Context
-	n     *node
+	n     *Node
 	asked []string
 
-	uncut *batch.Batch // the node run again with a higher limit
-	depth int          // that limit
+	deeper *batch.Batch // the node run again with a higher limit
+	depth  int          // that limit
 }
 
 // why follows each id through the recall nodes and every node that received it. It
 // has a deadline of its own, and each node a fresh allowance of entries.
 func (r *run) why(x *op.Context, asked []string) (map[string][]query.Verdict, error) {
 	r.Deadline = time.Now().Add(time.Duration(r.Limits.TimeoutMS) * time.Millisecond)
-	asked, verdicts := distinct(slices.Clone(asked)), map[string][]query.Verdict{}
+	asked = Distinct(slices.Clone(asked))
+	verdicts := map[string][]query.Verdict{}
 	for _, id := range asked {
 		verdicts[id] = []query.Verdict{}
 	}
 	defer x.Temp.Reset()
-	for _, n := range r.plan.nodes {
-		if !r.records[n.index].ended.Load() {
+	for _, n := range r.plan.Nodes {
+		if !r.records[n.Index].ended.Load() {
 			continue
 		}
-		q := inquiry{run: r, x: x, n: n, asked: asked}
+		e := explainer{run: r, x: x, n: n, asked: asked}
 		for _, id := range asked {
 			h := x.Key(value.OfString(id))
-			if !n.operator.Recall && !q.received(h) {
+			if !n.Operator.Recall && !e.received(h) {
 				continue
 			}
-			verdict, err := q.verdict(h)
+			verdict, err := e.verdict(h)
 			if err != nil {
-				return nil, fault.At(n.name, fmt.Errorf("explaining %q: %w", id, err))
+				return nil, fault.At(n.Name, fmt.Errorf("explaining %q: %w", id, err))
 			}
-			verdict.Node = n.name
+			verdict.Node = n.Name
 			verdicts[id] = append(verdicts[id], verdict)
 		}
 	}
 	return verdicts, nil
 }
 
-func (q *inquiry) received(h ids.Handle) bool {
-	return slices.ContainsFunc(q.n.inputs, func(in op.Input) bool { return slices.Contains(q.Outputs[in.Node].IDs, h) })
+func (e *explainer) received(h ids.Handle) bool {
+	return slices.ContainsFunc(e.n.Inputs, func(in op.Input) bool {
+		return slices.Contains(e.x.Outputs[in.Node].IDs, h)
+	})
 }
 
 // begin readies the context to run the node, or part of it, again.
-func (q *inquiry) begin(need int) {
-	x := q.x
+func (e *explainer) begin(need int) {
+	x := e.x
 	x.Temp.Reset()
-	x.Node, x.Inputs, x.Need, x.Exhaustive = q.n.index, q.n.inputs, need, true
-	q.Spent.Store(0)
+	x.Node, x.Inputs = e.n.Index, e.n.Inputs
+	x.Need, x.Exhaustive = need, true
+	e.x.Spent.Store(0)
 }
 
-func (q *inquiry) verdict(h ids.Handle) (query.Verdict, error) {
-	out := q.Outputs[q.n.index]
+func (e *explainer) verdict(h ids.Handle) (query.Verdict, error) {
+	out := e.x.Outputs[e.n.Index]
 	if row := slices.Index(out.IDs, h); row >= 0 {
 		verdict := op.Verdict(query.Kept, "is at position %d of %d, with a score of %.6g", row+1, out.Len(), out.Scores[row])
 		verdict.Position = row + 1
 		return verdict, nil
 	}
-	q.begin(op.All)
-	if record := &q.records[q.n.index]; record.skipped || record.err != nil {
-		return q.skipped(h, record), nil //nolint:nilerr // the node's failure is the verdict
+	e.begin(op.All)
+	if record := &e.run.records[e.n.Index]; record.skipped || record.err != nil {
+		return e.skipped(h, record), nil //nolint:nilerr // the node's failure is the verdict
 	}
-	if q.n.away {
-		return q.peerVerdict(h)
+	if e.n.Remote {
+		return e.run.peers.verdict(e.x, e.n, e.asked, e.x.IDs.ID(h))
 	}
 	var verdict query.Verdict
-	if q.n.explain != nil {
+	if e.n.Explain != nil {
 		var err error
-		if verdict, err = q.n.explain(q.x, h); err != nil || verdict.Outcome != "" && verdict.Outcome != query.Cut {
+		verdict, err = e.n.Explain(e.x, h)
+		if err != nil || verdict.Outcome != "" && verdict.Outcome != query.Cut {
 			return verdict, err
 		}
 	}
-	switch rank, err := q.rank(h); {
-	case err != nil && fault.From(err).Code == fault.TooLarge && q.uncut != nil:
-		return op.Verdict(query.Cut, "would come after the first %d, past the limit of %d", q.uncut.Len(), q.Count(q.n.limit)), nil
+	switch rank, err := e.rank(h); {
+	case err != nil && fault.From(err).Code == fault.TooLarge && e.deeper != nil:
+		return op.Verdict(query.Cut, "would come after the first %d, past the limit of %d",
+			e.deeper.Len(), e.x.Count(e.n.Limit)), nil
 	case err != nil || rank > 0:
-		return q.cutAt(rank), err
+		return e.cutAt(rank), err
 	case verdict.Outcome == "":
 		return op.Verdict(query.Filtered, "was dropped because its new score is null or not finite"), nil
 	}
 	return verdict, nil
 }
 
-func (q *inquiry) skipped(h ids.Handle, record *record) query.Verdict {
-	row := slices.Index(q.passedOn(q.x, q.n).IDs, h)
-	switch offset := q.Count(q.n.offset); {
-	case row >= 0 && q.gatesOpen() && (row < offset || row >= offset+q.Count(q.n.limit)):
-		return q.cutAt(row + 1)
+func (e *explainer) skipped(h ids.Handle, record *record) query.Verdict {
+	row := slices.Index(passedOn(e.x, e.n).IDs, h)
+	switch offset := e.x.Count(e.n.Offset); {
+	case row >= 0 && e.gatesOpen() && (row < offset || row >= offset+e.x.Count(e.n.Limit)):
+		return e.cutAt(row + 1)
 	case record.err != nil:
 		return op.Verdict(query.Absent, "was not looked for, because this optional node failed: %v", record.err)
 	}
 	return op.Verdict(query.Absent, "was not looked for, because this node was skipped: a `when` is not true")
 }
 
-func (q *inquiry) gatesOpen() bool {
-	open, _ := q.n.gatesOpen(q.x) // an error closed them in the real run too
+func (e *explainer) gatesOpen() bool {
+	open, _ := gatesOpen(e.x, e.n) // an error closed them in the real run too
 	return open
 }
 
 // rank returns the position that an id would have with no offset or limit, or 0.
-func (q *inquiry) rank(h ids.Handle) (int, error) {
+func (e *explainer) rank(h ids.Handle) (int, error) {
 	for {
-		if q.uncut != nil {
-			if row := slices.Index(q.uncut.IDs, h); row >= 0 || q.uncut.Len() < q.depth {
+		if e.deeper != nil {
+			if row := slices.Index(e.deeper.IDs, h); row >= 0 || e.deeper.Len() < e.depth {
 				return row + 1, nil
 			}
 		}
-		depth := min(op.All, 16*max(q.depth, q.need(q.n), 64))
-		q.begin(depth)
-		uncut, err := q.n.run(q.x)
+		depth := min(op.All, 16*max(e.depth, need(e.x, e.n), 64))
+		e.begin(depth)
+		deeper, err := e.n.Run(e.x)
 		if err != nil {
 			return 0, err
 		}
-		q.uncut, q.depth = uncut, depth
+		e.deeper, e.depth = deeper, depth
 	}
 }
 
-func (q *inquiry) cutAt(rank int) (verdict query.Verdict) {
-	switch offset := q.Count(q.n.offset); {
+func (e *explainer) cutAt(rank int) (verdict query.Verdict) {
+	switch offset := e.x.Count(e.n.Offset); {
 	case rank <= offset:
 		verdict = op.Verdict(query.Cut, "would be at position %d, within the offset of %d", rank, offset)
-	case rank > q.need(q.n):
-		verdict = op.Verdict(query.Cut, "would be at position %d, but only the first %d are kept", rank, q.need(q.n))
-	case q.scattered(q.n) && (offset > 0 || q.n.scan == nil):
+	case rank > need(e.x, e.n):
+		verdict = op.Verdict(query.Cut, "would be at position %d, but only the first %d are kept", rank, need(e.x, e.n))
+	case e.n.Scattered() && (offset > 0 || e.n.Scan == nil):
 		verdict = op.Verdict(query.Cut, "would be at position %d among all shards, but its own shard left it out", rank)
 	default:
 		verdict = op.Verdict(query.Missed, "would be at position %d in an exact search, but the index did not find it", rank)

@@ -1,6 +1,7 @@
 // Package batch holds what flows along a DAG's edges: candidates as handles and
 // scores, with references to the rows that they came from. Columns and channels
 // stay where they were made, and are fetched through those references.
+// Not a stable API.
 package batch
 
 import (
@@ -60,7 +61,7 @@ func (b *Batch) AddColumn(a *arena.Arena, name string, values value.Column) {
 	b.Columns = append(append(Columns.Make(a, len(b.Columns)+1)[:0], b.Columns...), Column{name, values})
 }
 
-// Slice returns a new batch of the candidates from one place up to another.
+// Slice returns a new batch of the candidates from one index up to another.
 func (b *Batch) Slice(a *arena.Arena, from, to int) *Batch {
 	out := New(a, b.IDs[from:to], b.Scores[from:to])
 	out.from, out.skip = b, int32(from)

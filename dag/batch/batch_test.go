@@ -57,14 +57,14 @@ func TestIndexNumbersHandlesInOrderOfArrival(t *testing.T) {
 		for i := range handles {
 			handles[i] = ids.Handle(r.Uint32N(300) * 0x00c0ffee)
 		}
-		index, places := NewIndex(nil, len(handles)), make([]int32, len(handles))
-		index.AddAll(handles, places)
+		index, numbers := NewIndex(nil, len(handles)), make([]int32, len(handles))
+		index.AddAll(handles, numbers)
 		for i, h := range handles {
 			if _, seen := want[h]; !seen {
 				want[h] = len(want)
 			}
-			if int(places[i]) != want[h] || index.Find(h) != want[h] || index.IDs()[want[h]] != h {
-				t.Fatalf("handle %d is at %d, found at %d, want %d", h, places[i], index.Find(h), want[h])
+			if int(numbers[i]) != want[h] || index.Find(h) != want[h] || index.IDs()[want[h]] != h {
+				t.Fatalf("handle %d is at %d, found at %d, want %d", h, numbers[i], index.Find(h), want[h])
 			}
 		}
 		if index.Len() != len(want) || index.Find(1) != -1 {

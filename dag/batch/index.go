@@ -11,7 +11,7 @@ import (
 // Index numbers distinct handles from 0 in order of arrival. It is sized to one
 // node's work and so stays in cache, which an array over all handles would not.
 type Index struct {
-	slots []uint32     // open addressing: a place in ids, or 0
+	slots []uint32     // open addressing: an index in ids, or 0
 	ids   []ids.Handle // from 1
 	used  uint32
 	shift uint8
@@ -48,21 +48,21 @@ func (x *Index) IDs() []ids.Handle { return x.ids[1 : x.used+1] }
 
 const goldenRatio = 0x9E3779B1
 
-// AddAll adds the handles that are new, and writes each one's number to places.
-func (x *Index) AddAll(handles []ids.Handle, places []int32) {
+// AddAll adds the handles that are new, and writes each one's number to numbers.
+func (x *Index) AddAll(handles []ids.Handle, numbers []int32) {
 	slots, known, next, shift := x.slots, x.ids, x.used+1, x.shift&31
-	places = places[:len(handles)]
+	numbers = numbers[:len(handles)]
 	for i, h := range handles {
-		// With the handle already in the next free place, a new one and an old one
+		// With the handle already in the next free element of ids, a new one and an old one
 		// take the same path.
 		known[next] = h
 		at := uint32(h) * goldenRatio >> shift
 		for {
-			place := slots[at]
-			fresh := uint32(bit.Of(place == 0))
-			place |= next & -fresh
-			if known[place] == h {
-				slots[at], places[i] = place, int32(place-1)
+			entry := slots[at]
+			fresh := uint32(bit.Of(entry == 0))
+			entry |= next & -fresh
+			if known[entry] == h {
+				slots[at], numbers[i] = entry, int32(entry-1)
 				next += fresh
 				break
 			}
@@ -78,8 +78,8 @@ func (x *Index) Find(h ids.Handle) int {
 		return -1
 	}
 	for at := uint32(h) * goldenRatio >> (x.shift & 31); ; at = (at + 1) & uint32(len(x.slots)-1) {
-		if place := x.slots[at]; place == 0 || x.ids[place] == h {
-			return int(place) - 1
+		if entry := x.slots[at]; entry == 0 || x.ids[entry] == h {
+			return int(entry) - 1
 		}
 	}
 }

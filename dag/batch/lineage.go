@@ -7,12 +7,12 @@ import (
 	"github.com/trawl/trawl/internal/base/value"
 )
 
-// step tells a walk how to go on from a batch.
-type step uint8
+// direction tells a walk how to go on from a batch.
+type direction uint8
 
 const (
-	onward  step = iota // to the rows that this one came from
-	deadEnd             // to the next input of the last union
+	onward  direction = iota // to the rows that this one came from
+	deadEnd                  // to the next input of the last union
 	finished
 )
 
@@ -26,12 +26,12 @@ type walk struct {
 
 func newWalk(a *arena.Arena, nodes int) walk { return walk{passed: arena.Make[int32](a, nodes)} }
 
-func (w *walk) candidate(b *Batch, row int, visit func(*Batch, int) step) {
+func (w *walk) candidate(b *Batch, row int, visit func(*Batch, int) direction) {
 	w.mark++
 	w.from(b, row, visit)
 }
 
-func (w *walk) from(b *Batch, row int, visit func(*Batch, int) step) step {
+func (w *walk) from(b *Batch, row int, visit func(*Batch, int) direction) direction {
 	for {
 		if b.channel != 0 || b.Columns != nil {
 			if next := visit(b, row); next != onward {
@@ -68,7 +68,7 @@ func (w *walk) from(b *Batch, row int, visit func(*Batch, int) step) step {
 func (b *Batch) Column(a *arena.Arena, name string, t value.Type, nodes int) value.Column {
 	out, w := value.NewColumn(a, t, b.Len()), newWalk(a, nodes)
 	var found value.Value
-	visit := func(at *Batch, row int) step {
+	visit := func(at *Batch, row int) direction {
 		for i := range at.Columns {
 			if column := &at.Columns[i]; column.Name == name {
 				// A skipped node lets an older column of another type show through.
@@ -84,20 +84,34 @@ func (b *Batch) Column(a *arena.Arena, name string, t value.Type, nodes int) val
 	for i := range b.IDs {
 		found = value.Value{}
 		w.candidate(b, i, visit)
+		if found.Type() == value.Ints && t == value.Floats {
+			found = asFloats(a, found.Ints())
+		}
 		out.Set(i, found)
 	}
 	return out
 }
 
 func fits(have, want value.Type) bool {
-	return have != value.Null &&
-		(have == want || have.IsNumber() && want == value.Float || have == value.Empty && want.IsList())
+	if have == want || have == value.Null {
+		return have != value.Null
+	}
+	common, ok := value.CommonType(have, want)
+	return ok && common == want
+}
+
+func asFloats(a *arena.Arena, ints []int64) value.Value {
+	floats := arena.Dirty[float64](a, len(ints))
+	for i, n := range ints {
+		floats[i] = float64(n)
+	}
+	return value.OfFloats(floats)
 }
 
 // Channel fetches the scores that one recall node gave, null where it gave none.
 func (b *Batch) Channel(a *arena.Arena, node, nodes int) value.Column {
 	out, w, i := value.NewColumn(a, value.Float, b.Len()), newWalk(a, nodes), 0
-	visit := func(at *Batch, row int) step {
+	visit := func(at *Batch, row int) direction {
 		if at.channel == 0 || int(at.channel) != node+1 {
 			return onward
 		}
@@ -116,13 +130,14 @@ func (b *Batch) Channel(a *arena.Arena, node, nodes int) value.Column {
 // take more than most scores.
 func (b *Batch) Channels(a *arena.Arena, byNode [][]float64, most int) bool {
 	w, i := newWalk(a, len(byNode)), 0
-	visit := func(at *Batch, row int) step {
+	visit := func(at *Batch, row int) direction {
 		if at.channel == 0 {
 			return onward
 		}
 		scores := &byNode[at.channel-1]
 		if *scores == nil {
-			if most -= b.Len(); most < 0 {
+			most -= b.Len()
+			if most < 0 {
 				return finished
 			}
 			*scores = Repeat(a, math.NaN(), b.Len())

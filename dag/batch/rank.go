@@ -9,7 +9,7 @@ import (
 	"github.com/trawl/trawl/internal/base/ids"
 )
 
-// Rank returns the places of the best k scores in the one order: highest first,
+// Rank returns the indexes of the best k scores in the one order: highest first,
 // then by id. A NaN score is left out.
 //
 // It deals the likely winners into buckets by their bits and sorts only the buckets
@@ -46,12 +46,12 @@ func likelyFloor(temp *arena.Arena, scores []float64, k int) float64 {
 		}
 	}
 	expected := float64(k) / float64(stride)
-	place := int(expected + 2*math.Sqrt(expected) + 1)
-	sortByKey(temp, sample, place+1)
-	return scores[sample[place].row]
+	rank := int(expected + 2*math.Sqrt(expected) + 1)
+	sortByKey(temp, sample, rank+1)
+	return scores[sample[rank].row]
 }
 
-// atLeast returns the places of the scores that reach a floor, which no NaN does.
+// atLeast returns the indexes of the scores that reach a floor, which no NaN does.
 func atLeast(temp *arena.Arena, scores []float64, floor float64) []int32 {
 	rows, n := arena.Dirty[int32](temp, len(scores)), 0
 	for i, score := range scores {

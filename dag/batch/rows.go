@@ -2,7 +2,6 @@ package batch
 
 import (
 	"github.com/trawl/trawl/internal/base/arena"
-
 	"github.com/trawl/trawl/internal/base/bit"
 )
 
@@ -15,7 +14,7 @@ func Repeat[T any](a *arena.Arena, v T, n int) []T {
 	return out
 }
 
-// Sequence returns the places 0 to n-1.
+// Sequence returns the indexes 0 to n-1.
 func Sequence(a *arena.Arena, n int) []int32 {
 	rows := arena.Dirty[int32](a, n)
 	for i := range rows {
@@ -24,7 +23,7 @@ func Sequence(a *arena.Arena, n int) []int32 {
 	return rows
 }
 
-// Gather returns the elements at the given places. T must hold no pointers.
+// Gather returns the elements at the given indexes. T must hold no pointers.
 func Gather[T any](a *arena.Arena, from []T, rows []int32) []T {
 	out := arena.Dirty[T](a, len(rows))
 	for i, row := range rows {
@@ -33,7 +32,7 @@ func Gather[T any](a *arena.Arena, from []T, rows []int32) []T {
 	return out
 }
 
-// Where returns the first places, at most limit, at which keep is true.
+// Where returns the first indexes, at most limit, at which keep is true.
 func Where(a *arena.Arena, keep []bool, limit int) []int32 {
 	rows, n := arena.Dirty[int32](a, len(keep)), 0
 	for i, kept := range keep {

@@ -18,7 +18,7 @@ type origin struct {
 
 // Unite returns the distinct ids of the inputs in order of first appearance, with
 // the columns and channels of every input that holds them, and scores of zero.
-// It also gives each input row's place among them. node is the plan node that
+// It also gives each input row's index among them. node is the plan node that
 // asks, which may do so only once.
 func Unite(a, temp *arena.Arena, node int, inputs []*Batch) (*Batch, []int32) {
 	total := 0
@@ -28,22 +28,22 @@ func Unite(a, temp *arena.Arena, node int, inputs []*Batch) (*Batch, []int32) {
 	u := unions.New(a)
 	u.inputs, u.node = inputs, node
 	u.origins = arena.Dirty[origin](a, total)
-	places := arena.Dirty[int32](temp, total)
+	numbers := arena.Dirty[int32](temp, total)
 	index, at := NewIndex(temp, total), 0
 	for _, in := range inputs {
-		index.AddAll(in.IDs, places[at:])
+		index.AddAll(in.IDs, numbers[at:])
 		at += in.Len()
 	}
 	u.first = arena.Make[int32](a, index.Len())
 	for input := len(inputs) - 1; input >= 0; input-- {
 		for row := inputs[input].Len() - 1; row >= 0; row-- {
 			at--
-			place := places[at]
-			u.origins[at] = origin{int32(input), int32(row), u.first[place]}
-			u.first[place] = int32(at)
+			number := numbers[at]
+			u.origins[at] = origin{int32(input), int32(row), u.first[number]}
+			u.first[number] = int32(at)
 		}
 	}
 	b := New(a, arena.Clone(a, index.IDs()), arena.Make[float64](a, index.Len()))
 	b.union = u
-	return b, places
+	return b, numbers
 }

@@ -20,7 +20,7 @@ type Arg struct {
 	Min     int          // Count
 	Limited bool         // Count: bounded by limits.limit
 	Choices []string     // Choice
-	Gap     value.Value  // lists: what stands in for a null element, to keep places
+	Gap     value.Value  // lists: what stands in for a null element, to keep positions
 	Kinds   []table.Kind // TableName, TableNames
 	Items   []Arg        // Objects
 }
@@ -105,12 +105,13 @@ func (a *Arg) Check(v value.Value, bounds *limits.Limits) (value.Value, error) {
 		if a.Required && a.Type != ID && a.Type != IDs {
 			return v, fault.Bad("%s is null, but needs %s", a.Name, a.Type)
 		}
-		if v, _ = value.Of(a.Default); v.IsNull() {
+		v, _ = value.Of(a.Default)
+		if v.IsNull() {
 			return v, nil
 		}
 	}
 	if !a.Type.Accepts(v.Type()) {
-		return v, a.misfit(v)
+		return v, a.typeError(v)
 	}
 	switch a.Type {
 	case Count:
@@ -126,7 +127,7 @@ func (a *Arg) Check(v value.Value, bounds *limits.Limits) (value.Value, error) {
 			return value.Value{}, nil
 		}
 		if _, ok := PositionOf(v); !ok {
-			return v, a.misfit(v)
+			return v, a.typeError(v)
 		}
 	case Counts, Numbers, Text, ID, IDs:
 		converted, err := v.Convert(convertedTypes[a.Type])
@@ -151,7 +152,7 @@ func (a *Arg) count(v value.Value, bounds *limits.Limits) (value.Value, error) {
 	}
 }
 
-func (a *Arg) misfit(v value.Value) error {
+func (a *Arg) typeError(v value.Value) error {
 	return fault.Bad("%s is %.80s, but needs %s", a.Name, v, a.Type)
 }
 

@@ -15,24 +15,49 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// Request is what the nodes of one request share.
+// Request is what the nodes of one request share. Later requests reuse its memory.
 type Request struct {
-	View     table.View
-	Shards   remote.Shards // the view, if it is that of a cluster
-	Traced   bool          // debug or why is asked for
+	PerRequest
+
 	Space    ids.Space
-	Limits   *limits.Limits
-	Now      int64 // microseconds
-	Deadline time.Time
 	Params   []value.Value
 	Operands []value.Value
 	Outputs  []*batch.Batch // by node, once it has ended
 
+	Limits    *limits.Limits
 	NodeNames []string
 
-	Stopped atomic.Bool // no one waits for the answer any more
-	Spent   atomic.Int64
+	// ScanShards runs a node's scan on every shard, and merges their hits.
+	ScanShards func(x *Context, node int, probe table.Probe) ([][]table.Hit, error)
 }
+
+// PerRequest is the part of a Request that is zeroed whole between requests.
+type PerRequest struct {
+	View     table.View
+	Shards   remote.Shards // the view, if it is that of a cluster
+	Traced   bool          // debug or why is asked for
+	Now      int64         // microseconds
+	Deadline time.Time
+	Spent    atomic.Int64
+
+	state atomic.Uint32
+}
+
+// A request's state changes once, from running to one of the others.
+const (
+	running   = iota
+	succeeded // all its nodes have ended, and its caller may still read tables
+	stopped   // no one waits for its nodes any more
+)
+
+// Succeed ends the request's run, and reports whether it was still running.
+func (r *PerRequest) Succeed() bool { return r.state.CompareAndSwap(running, succeeded) }
+
+// Stop calls off the request's nodes, and reports whether it was still running.
+func (r *PerRequest) Stop() bool { return r.state.CompareAndSwap(running, stopped) }
+
+// Stopped reports whether the request's nodes have been called off.
+func (r *PerRequest) Stopped() bool { return r.state.Load() == stopped }
 
 // Context is one node's run. What it returns must lie in Arena, which lasts as long
 // as the request; Temp is emptied when the node ends.
@@ -40,7 +65,7 @@ type Context struct {
 	table.Call
 	*Request
 	Temp *arena.Arena
-	View table.View // the request's or, in a shard's piece of it, the shard's own
+	View table.View // the request's or, in a shard's fragment of it, the shard's own
 
 	Node         int
 	Inputs       []Input
@@ -63,7 +88,8 @@ func NewContext() *Context {
 
 // Join points the context at a request.
 func (x *Context) Join(r *Request, memory *arena.Arena) {
-	x.Request, x.View, x.IDs, x.Arena = r, r.View, &r.Space, memory
+	x.Request, x.View = r, r.View
+	x.IDs, x.Arena = &r.Space, memory
 }
 
 // The errors of work that was stopped.
@@ -92,12 +118,13 @@ func (x *Context) Due() time.Time {
 // thousand steps, and whenever it is given none.
 func (x *Context) Work(steps int) error {
 	const stepsPerCheck = 8192
-	if x.unchecked += steps; steps > 0 && x.unchecked < stepsPerCheck {
+	x.unchecked += steps
+	if steps > 0 && x.unchecked < stepsPerCheck {
 		return nil
 	}
 	x.unchecked = 0
 	switch {
-	case x.Stopped.Load() || time.Until(x.Deadline) < 0:
+	case x.Stopped() || time.Until(x.Deadline) < 0:
 		return ErrRequestTimeout
 	case !x.NodeDeadline.IsZero() && time.Until(x.NodeDeadline) < 0:
 		return ErrNodeTimeout
@@ -169,7 +196,7 @@ func (x *Context) DropUnusable(scores []float64) {
 	}
 }
 
-// Rank returns the places of the best k scores, leaving out NaN.
+// Rank returns the indexes of the best k scores, leaving out NaN.
 func (x *Context) Rank(handles []ids.Handle, scores []float64, k int) []int32 {
 	return batch.Rank(x.Temp, x.IDs, handles, scores, k)
 }

@@ -1,6 +1,6 @@
 // Package op is the interface between the planner and the operators. An operator
 // declares its arguments once; the checks, the JSON Schema and the reference page
-// all come from that declaration.
+// all come from that declaration. Not a stable API.
 package op
 
 import (
@@ -24,7 +24,7 @@ type Declaration struct {
 }
 
 // Run makes a node's candidates; a recall operator returns a new batch. It may
-// stop at the first Need of them, and the planner cuts what is over. Many requests
+// stop at the first Need of them, and the runner drops what is over. Many requests
 // call one Run at once.
 type Run func(*Context) (*batch.Batch, error)
 

@@ -31,7 +31,8 @@ func NewExpr(program *expr.Program, sources []Source, catalog *table.Catalog) *E
 	for _, source := range e.Sources(expr.Field, expr.Exists) {
 		i := e.fetchOf(source.Table)
 		if i < 0 {
-			i, e.fetches = len(e.fetches), append(e.fetches, fetch{table: source.Table})
+			i = len(e.fetches)
+			e.fetches = append(e.fetches, fetch{table: source.Table})
 		}
 		if source.Kind == expr.Field {
 			e.fetches[i].fields = append(e.fetches[i].fields, source.Field)
@@ -76,7 +77,7 @@ type Subject struct {
 	IDs     []ids.Handle
 	Scores  []float64      // score, or entry.score
 	Batch   *batch.Batch   // columns and channels
-	Entries []value.Column // entry.FIELD, by the field's place in its schema
+	Entries []value.Column // entry.FIELD, by the field's index in its schema
 
 	// Rows of a search come with their own table's fields, and with ids on demand.
 	Block      table.Block

@@ -88,7 +88,7 @@ func (s *Grouped) Close() {
 }
 
 // Submit implements Scheduler.
-func (s *Grouped) Submit(e *Execution, patience time.Duration) {
+func (s *Grouped) Submit(e *Execution, maxWait time.Duration) {
 	e.reset()
 	first := int(s.turn.Add(1) % uint32(len(s.groups)))
 	if s.offer(task{execution: e}, first) {
@@ -97,12 +97,12 @@ func (s *Grouped) Submit(e *Execution, patience time.Duration) {
 	g := &s.groups[first]
 	ahead := int64(-g.idle.Load())
 	wait := time.Duration(ahead * g.cost.Load() / int64(g.workers))
-	if ahead >= queueLength/2 || ahead > int64(g.workers) && wait > patience {
+	if ahead >= queueLength/2 || ahead > int64(g.workers) && wait > maxWait {
 		e.Work.Done(true)
 		return
 	}
 	// The estimate may be wrong, so the worker looks at the clock too.
-	e.shedAfter = time.Now().Add(2 * patience)
+	e.shedAfter = time.Now().Add(2 * maxWait)
 	g.push(task{execution: e})
 }
 

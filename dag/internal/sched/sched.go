@@ -27,8 +27,8 @@ type Work interface {
 
 // Scheduler runs executions.
 type Scheduler interface {
-	// Submit starts an execution, or sheds it if it would wait longer than patience.
-	Submit(e *Execution, patience time.Duration)
+	// Submit starts an execution, or sheds it if it would wait longer than maxWait.
+	Submit(e *Execution, maxWait time.Duration)
 
 	// Resume ends a suspended node. It is not called from a worker.
 	Resume(e *Execution, node int32)

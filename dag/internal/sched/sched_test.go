@@ -112,13 +112,13 @@ type scripted struct {
 	done chan bool
 }
 
-func submit(s Scheduler, nodes int32, patience time.Duration, run func(int32) bool) *scripted {
+func submit(s Scheduler, nodes int32, maxWait time.Duration, run func(int32) bool) *scripted {
 	w := &scripted{run: run, done: make(chan bool, 1)}
 	w.Graph, w.Work = &Graph{Successors: make([][]int32, nodes), Inputs: make([]int32, nodes), Size: int(nodes)}, w
 	for node := range nodes {
 		w.Graph.Roots = append(w.Graph.Roots, node)
 	}
-	s.Submit(&w.Execution, patience)
+	s.Submit(&w.Execution, maxWait)
 	return w
 }
 

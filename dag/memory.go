@@ -1,0 +1,50 @@
+package dag
+
+import (
+	"sync/atomic"
+
+	"github.com/trawl/trawl/internal/base/arena"
+)
+
+// memory is a run's arenas. None is shared by two goroutines, and most are taken on first use.
+type memory struct {
+	byWorker []*arena.Arena // then the caller's
+	byNode   []*arena.Arena // of those that ran off the workers
+	anyNode  atomic.Bool
+
+	// early serves what precedes the queue, where a pooled arena would lie idle and large.
+	early arena.Arena
+}
+
+func (m *memory) ofWorker(worker int) *arena.Arena {
+	if m.byWorker[worker] == nil {
+		m.byWorker[worker] = arena.Get()
+	}
+	return m.byWorker[worker]
+}
+
+func (m *memory) ofCaller() *arena.Arena { return m.ofWorker(len(m.byWorker) - 1) }
+
+// ofNode is called at most once for each node.
+func (m *memory) ofNode(index int) *arena.Arena {
+	m.byNode[index] = arena.Get()
+	m.anyNode.Store(true)
+	return m.byNode[index]
+}
+
+func (m *memory) release() {
+	m.early.Reset()
+	releaseArenas(m.byWorker)
+	if m.anyNode.Swap(false) {
+		releaseArenas(m.byNode)
+	}
+}
+
+func releaseArenas(arenas []*arena.Arena) {
+	for i, a := range arenas {
+		if a != nil {
+			a.Release()
+			arenas[i] = nil
+		}
+	}
+}
