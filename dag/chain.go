@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/dag/batch"
+	"github.com/trawl/trawl/dag/internal/plan"
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/arena"
@@ -16,7 +17,7 @@ import (
 )
 
 // executeChain has the shards run a chain, and gives its nodes the union of their outputs.
-func (r *run) executeChain(x *op.Context, c *Chain) (fatal error) {
+func (r *run) executeChain(x *op.Context, c *plan.Chain) (fatal error) {
 	began := time.Now()
 	results, err := shardCalls{r.plan}.chain(x, c)
 	if err != nil && (!x.Value(c.Head().Optional).Bool() || x.Work(0) != nil) {
@@ -26,7 +27,7 @@ func (r *run) executeChain(x *op.Context, c *Chain) (fatal error) {
 	for _, result := range results {
 		members = append(members, result.Member)
 	}
-	var recall *Node
+	var recall *plan.Node
 	for i, n := range c.Nodes {
 		if n.Operator.Recall {
 			recall = n
@@ -48,7 +49,7 @@ func (r *run) executeChain(x *op.Context, c *Chain) (fatal error) {
 	return nil
 }
 
-func (s shardCalls) chain(x *op.Context, c *Chain) ([]remote.FragmentResult, error) {
+func (s shardCalls) chain(x *op.Context, c *plan.Chain) ([]remote.FragmentResult, error) {
 	fragment, err := newFragment(x, s.plan, c.Reads, projection{columns: c.Columns})
 	if err != nil {
 		return nil, err

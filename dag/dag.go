@@ -1,7 +1,7 @@
-// Package dag compiles DAGs to cached plans and runs them. Not a stable API.
 package dag
 
 import (
+	"github.com/trawl/trawl/dag/internal/plan"
 	"github.com/trawl/trawl/dag/internal/sched"
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/dag/remote"
@@ -37,7 +37,7 @@ func New(operators []*op.Declaration, options Options) *Runner {
 	if r.scheduler == nil {
 		r.scheduler = sched.NewGrouped(options.Workers)
 	}
-	r.plans = NewCache(operators, &r.limits)
+	r.plans = plan.NewCache(operators, &r.limits)
 	for range r.scheduler.Workers() {
 		r.contexts = append(r.contexts, op.NewContext())
 	}
@@ -47,5 +47,5 @@ func New(operators []*op.Declaration, options Options) *Runner {
 // Check finds all that is wrong with a DAG whatever the request. Parameters have
 // their defaults; what hangs on one that has none is checked per request.
 func Check(operators []*op.Declaration, catalog *table.Catalog, bounds limits.Limits, text string) error {
-	return Validate(operators, catalog, &bounds, text)
+	return plan.Validate(operators, catalog, &bounds, text)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/dag/batch"
+	"github.com/trawl/trawl/dag/internal/plan"
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/value"
@@ -17,7 +18,7 @@ const offWorkers = -1
 
 // executeNode gives a node the output that its operator makes. It returns only an error that
 // ends the request, and notes that of an optional node.
-func (r *run) executeNode(x *op.Context, n *Node, operator op.Run, worker int) (fatal error) {
+func (r *run) executeNode(x *op.Context, n *plan.Node, operator op.Run, worker int) (fatal error) {
 	if r.records != nil {
 		r.records[n.Index].start = time.Now()
 		r.records[n.Index].worker = worker
@@ -46,12 +47,12 @@ func (r *run) executeNode(x *op.Context, n *Node, operator op.Run, worker int) (
 
 // isFatal reports whether a node's failure ends the request. Time and entries are the whole
 // request's: with either used up, no later node could run.
-func isFatal(x *op.Context, n *Node, err error) bool {
+func isFatal(x *op.Context, n *plan.Node, err error) bool {
 	return !x.Value(n.Optional).Bool() || errors.Is(err, op.ErrRequestTimeout) || x.Spent.Load() > int64(x.Limits.Entries)
 }
 
 // isolatedOutput makes a node's output, or fails that node alone, even by a panic.
-func (r *run) isolatedOutput(x *op.Context, n *Node, operator op.Run) (out *batch.Batch, err error) {
+func (r *run) isolatedOutput(x *op.Context, n *plan.Node, operator op.Run) (out *batch.Batch, err error) {
 	before := debug.SetPanicOnFault(true)
 	returned := false
 	defer func() {
@@ -65,7 +66,7 @@ func (r *run) isolatedOutput(x *op.Context, n *Node, operator op.Run) (out *batc
 	return out, err
 }
 
-func panicError(n *Node, cause any) error {
+func panicError(n *plan.Node, cause any) error {
 	if err := fault.Mapped(cause); err != nil {
 		return err
 	}
@@ -73,7 +74,7 @@ func panicError(n *Node, cause any) error {
 	return fault.New(fault.Internal, "%s failed unexpectedly: %v", n.Operator.Name, cause)
 }
 
-func (r *run) output(x *op.Context, n *Node, operator op.Run) (*batch.Batch, error) {
+func (r *run) output(x *op.Context, n *plan.Node, operator op.Run) (*batch.Batch, error) {
 	if n.Guarded {
 		instead, err := admit(x, n)
 		if instead != nil && r.records != nil {
@@ -101,7 +102,7 @@ func (r *run) output(x *op.Context, n *Node, operator op.Run) (*batch.Batch, err
 }
 
 // admit readies a node to run or, if it is skipped, returns its output.
-func admit(x *op.Context, n *Node) (instead *batch.Batch, err error) {
+func admit(x *op.Context, n *plan.Node) (instead *batch.Batch, err error) {
 	wrongOperand := resolveOperands(x, n)
 	if open, err := gatesOpen(x, n); !open {
 		return batch.None, err
@@ -114,14 +115,14 @@ func admit(x *op.Context, n *Node) (instead *batch.Batch, err error) {
 	if wrongOperand != nil {
 		return nil, wrongOperand
 	}
-	allowed, err := NodeTimeout(x.Value(n.Timeout), x.Limits)
+	allowed, err := plan.NodeTimeout(x.Value(n.Timeout), x.Limits)
 	if allowed > 0 {
 		x.NodeDeadline = time.Now().Add(allowed)
 	}
 	return nil, err
 }
 
-func gatesOpen(x *op.Context, n *Node) (bool, error) {
+func gatesOpen(x *op.Context, n *plan.Node) (bool, error) {
 	for _, gate := range n.Gates {
 		if open, err := x.Holds(gate); !open {
 			return false, err
@@ -132,7 +133,7 @@ func gatesOpen(x *op.Context, n *Node) (bool, error) {
 
 // resolveOperands evaluates the arguments that read other nodes. One that is wrong
 // takes its default, as an optional node's limit still applies after it fails.
-func resolveOperands(x *op.Context, n *Node) (wrong error) {
+func resolveOperands(x *op.Context, n *plan.Node) (wrong error) {
 	for _, o := range n.Operands {
 		v, err := x.Resolve(o)
 		if err != nil {
@@ -145,7 +146,7 @@ func resolveOperands(x *op.Context, n *Node) (wrong error) {
 }
 
 // passedOn is the output of a node that is skipped.
-func passedOn(x *op.Context, n *Node) *batch.Batch {
+func passedOn(x *op.Context, n *plan.Node) *batch.Batch {
 	if n.Operator.Recall || len(n.Inputs) == 0 {
 		return batch.None
 	}
@@ -153,9 +154,9 @@ func passedOn(x *op.Context, n *Node) *batch.Batch {
 }
 
 // need is a node's offset plus its limit.
-func need(x *op.Context, n *Node) int { return min(x.Count(n.Offset)+x.Count(n.Limit), op.All) }
+func need(x *op.Context, n *plan.Node) int { return min(x.Count(n.Offset)+x.Count(n.Limit), op.All) }
 
-func applyLimit(x *op.Context, n *Node, out *batch.Batch) *batch.Batch {
+func applyLimit(x *op.Context, n *plan.Node, out *batch.Batch) *batch.Batch {
 	if !n.Limited {
 		return out
 	}

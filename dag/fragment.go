@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trawl/trawl/dag/internal/plan"
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/arena"
@@ -65,12 +66,12 @@ func (f *fragmentRun) answer(ctx context.Context) error {
 
 // takeOver takes over the caller's state: the outputs that some nodes read, their arguments
 // from parameters, and the entries used.
-func (f *fragmentRun) takeOver(nodes []*Node, reads []int) error {
+func (f *fragmentRun) takeOver(nodes []*plan.Node, reads []int) error {
 	if err := decodeInputs(f.x, f.plan, reads, f.request.Inputs); err != nil {
 		return err
 	}
 	for _, bound := range f.plan.Bound {
-		if !slices.ContainsFunc(nodes, func(n *Node) bool { return n.Name == bound.Node }) {
+		if !slices.ContainsFunc(nodes, func(n *plan.Node) bool { return n.Name == bound.Node }) {
 			continue
 		}
 		v, err := f.x.Resolve(bound.Operand)
@@ -103,9 +104,9 @@ func (f *fragmentRun) onShard(ctx context.Context, work func() error) error {
 	return err
 }
 
-func (f *fragmentRun) runScan(n *Node) error {
+func (f *fragmentRun) runScan(n *plan.Node) error {
 	x := f.x
-	if err := f.takeOver([]*Node{n}, n.Reads); err != nil {
+	if err := f.takeOver([]*plan.Node{n}, n.Reads); err != nil {
 		return err
 	}
 	x.Node, x.Inputs = n.Index, n.Inputs
@@ -129,7 +130,7 @@ func (f *fragmentRun) runScan(n *Node) error {
 	return nil
 }
 
-func (f *fragmentRun) runChain(c *Chain) error {
+func (f *fragmentRun) runChain(c *plan.Chain) error {
 	if err := f.takeOver(c.Nodes, c.Reads); err != nil {
 		return err
 	}
@@ -145,7 +146,7 @@ func (f *fragmentRun) runChain(c *Chain) error {
 	return nil
 }
 
-func (f *fragmentRun) runPeerNodes(ctx context.Context, fragment *Fragment) (err error) {
+func (f *fragmentRun) runPeerNodes(ctx context.Context, fragment *plan.Fragment) (err error) {
 	if f.plan.ChainErr != nil {
 		return f.plan.ChainErr
 	}
@@ -170,7 +171,7 @@ func (f *fragmentRun) runPeerNodes(ctx context.Context, fragment *Fragment) (err
 }
 
 // addOutput adds to the result how a node ran and, if asked, its candidates.
-func (f *fragmentRun) addOutput(n *Node, candidates bool) (err error) {
+func (f *fragmentRun) addOutput(n *plan.Node, candidates bool) (err error) {
 	out := remote.NodeOutput{Node: n.Name}
 	if candidates {
 		out, err = encodeOutput(f.x, n, projection{columns: f.plan.Wanted, channels: true})

@@ -2,6 +2,8 @@ package dag
 
 import (
 	"time"
+
+	"github.com/trawl/trawl/dag/internal/plan"
 )
 
 // Observer hears how long the parts of some requests took. It must be safe for
@@ -18,7 +20,7 @@ type Observer interface {
 }
 
 // report tells an observer of the nodes that have ended so far.
-func report(to Observer, p *Plan, records []record, submitted time.Time) {
+func report(to Observer, p *plan.Plan, records []record, submitted time.Time) {
 	var first time.Time
 	for i, n := range p.Nodes {
 		record := &records[i]

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/dag/batch"
+	"github.com/trawl/trawl/dag/internal/plan"
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/arena"
@@ -19,7 +20,7 @@ type projection struct {
 }
 
 // encodeOutput readies a node's output to go to another server.
-func encodeOutput(x *op.Context, n *Node, with projection) (out remote.NodeOutput, err error) {
+func encodeOutput(x *op.Context, n *plan.Node, with projection) (out remote.NodeOutput, err error) {
 	b := x.Outputs[n.Index]
 	out = remote.NodeOutput{Node: n.Name, IDs: packIDs(x, b.IDs), Scores: b.Scores}
 	for _, name := range with.columns {
@@ -40,7 +41,7 @@ func packIDs(x *op.Context, handles []ids.Handle) ids.Packed {
 }
 
 // decodeOutput gives a node the output that it had on another server.
-func decodeOutput(x *op.Context, p *Plan, n *Node, out *remote.NodeOutput) error {
+func decodeOutput(x *op.Context, p *plan.Plan, n *plan.Node, out *remote.NodeOutput) error {
 	all := batch.New(x.Arena, arena.Dirty[ids.Handle](x.Arena, len(out.Scores)), out.Scores)
 	if out.Node != n.Name || !x.IDs.Unpack(out.IDs, all.IDs) {
 		return remote.ErrPlanMismatch
@@ -71,7 +72,7 @@ func decodeOutput(x *op.Context, p *Plan, n *Node, out *remote.NodeOutput) error
 }
 
 // foundBy returns the candidates to which a recall node gave a score.
-func foundBy(x *op.Context, recall *Node, handles []ids.Handle, scores []float64) *batch.Batch {
+func foundBy(x *op.Context, recall *plan.Node, handles []ids.Handle, scores []float64) *batch.Batch {
 	rows := arena.Dirty[int32](x.Temp, len(handles))[:0]
 	for row, score := range scores {
 		if !math.IsNaN(score) {
@@ -84,7 +85,7 @@ func foundBy(x *op.Context, recall *Node, handles []ids.Handle, scores []float64
 }
 
 // newFragment starts the request for a fragment, with the outputs of the nodes that it reads.
-func newFragment(x *op.Context, p *Plan, reads []int, with projection) (*remote.FragmentRequest, error) {
+func newFragment(x *op.Context, p *plan.Plan, reads []int, with projection) (*remote.FragmentRequest, error) {
 	fragment := &remote.FragmentRequest{Plan: p.Received, Now: x.Now, Spent: x.Spent.Load(), Traced: x.Traced}
 	for _, i := range reads {
 		input, err := encodeOutput(x, p.Nodes[i], with)
@@ -97,7 +98,7 @@ func newFragment(x *op.Context, p *Plan, reads []int, with projection) (*remote.
 }
 
 // decodeInputs gives the nodes that a fragment reads their outputs, which may come in any order.
-func decodeInputs(x *op.Context, p *Plan, reads []int, inputs []remote.NodeOutput) error {
+func decodeInputs(x *op.Context, p *plan.Plan, reads []int, inputs []remote.NodeOutput) error {
 	for _, i := range reads {
 		n := p.Nodes[i]
 		at := slices.IndexFunc(inputs, func(input remote.NodeOutput) bool { return input.Node == n.Name })

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/dag/batch"
+	"github.com/trawl/trawl/dag/internal/plan"
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/fault"
@@ -46,7 +47,7 @@ func newPeerCalls(ctx context.Context, r *run, request *query.Request) (*peerCal
 }
 
 // execute has a peer run a fragment. If the peer cannot, each node fails as it would by itself.
-func (p *peerCalls) execute(x *op.Context, f *Fragment) (fatal error) {
+func (p *peerCalls) execute(x *op.Context, f *plan.Fragment) (fatal error) {
 	began := time.Now()
 	result, err := p.call(x, f, peerDeadline(x, f), nil)
 	if err == nil {
@@ -75,7 +76,7 @@ func (p *peerCalls) execute(x *op.Context, f *Fragment) (fatal error) {
 	return nil
 }
 
-func (p *peerCalls) call(x *op.Context, f *Fragment, due time.Time, why []string) (*remote.FragmentResult, error) {
+func (p *peerCalls) call(x *op.Context, f *plan.Fragment, due time.Time, why []string) (*remote.FragmentResult, error) {
 	if !f.Leader().Compiled() {
 		return nil, fault.New(fault.Unavailable, "it has not answered since this node started, so its tables are not known")
 	}
@@ -93,14 +94,14 @@ func (p *peerCalls) call(x *op.Context, f *Fragment, due time.Time, why []string
 
 // peerDeadline is when to give up on a peer: once the fragment's nodes have had their own timeouts,
 // if all have one, or, if all are optional, while there is still time to go on without them.
-func peerDeadline(x *op.Context, f *Fragment) time.Time {
+func peerDeadline(x *op.Context, f *plan.Fragment) time.Time {
 	left := time.Until(x.Deadline)
 	optional := true
 	var longest time.Duration
 	ends := map[int]time.Duration{}
 	for _, n := range f.Nodes {
 		optional = optional && knownEarly(x, n.Optional).Bool()
-		allowed, _ := NodeTimeout(knownEarly(x, n.Timeout), x.Limits) // the peer refuses a wrong one
+		allowed, _ := plan.NodeTimeout(knownEarly(x, n.Timeout), x.Limits) // the peer refuses a wrong one
 		if allowed == 0 {
 			allowed = left
 		}
@@ -127,7 +128,7 @@ func knownEarly(x *op.Context, o *op.Operand) value.Value {
 	return x.Value(o)
 }
 
-func (p *peerCalls) takeResult(x *op.Context, f *Fragment, result *remote.FragmentResult, began time.Time) error {
+func (p *peerCalls) takeResult(x *op.Context, f *plan.Fragment, result *remote.FragmentResult, began time.Time) error {
 	if len(result.Outputs) != len(f.Nodes) {
 		return remote.ErrPlanMismatch
 	}
@@ -149,7 +150,7 @@ func (p *peerCalls) takeResult(x *op.Context, f *Fragment, result *remote.Fragme
 }
 
 // verdict has the peer run a node's fragment once more, to explain all the ids asked about.
-func (p *peerCalls) verdict(x *op.Context, n *Node, asked []string, id string) (query.Verdict, error) {
+func (p *peerCalls) verdict(x *op.Context, n *plan.Node, asked []string, id string) (query.Verdict, error) {
 	f := n.Fragment
 	if p.verdicts[f.Number] == nil {
 		result, err := p.call(x, f, x.Deadline, asked)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/dag/batch"
+	"github.com/trawl/trawl/dag/internal/plan"
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
@@ -66,7 +67,7 @@ func channelsOf(x *op.Context, b *batch.Batch) ([]query.Channel, error) {
 	return channels, nil
 }
 
-func collectFields(x *op.Context, p *Plan, b *batch.Batch, fields []OutputField, to *query.Output) error {
+func collectFields(x *op.Context, p *plan.Plan, b *batch.Batch, fields []plan.OutputField, to *query.Output) error {
 	if b.Len()*len(fields) > x.Limits.Entries {
 		return x.TooManyEntries()
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/dag/batch"
+	"github.com/trawl/trawl/dag/internal/plan"
 	"github.com/trawl/trawl/dag/internal/sched"
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/dag/remote"
@@ -26,7 +27,7 @@ type run struct {
 	progress
 
 	runner    *Runner
-	plan      *Plan
+	plan      *plan.Plan
 	execution sched.Execution
 	holders   atomic.Int32
 	memory    memory
@@ -50,7 +51,7 @@ type note struct {
 	dropped  int
 }
 
-func newRun(runner *Runner, p *Plan, params int) *run {
+func newRun(runner *Runner, p *plan.Plan, params int) *run {
 	r := &run{
 		runner:  runner,
 		plan:    p,
@@ -76,7 +77,7 @@ func newRun(runner *Runner, p *Plan, params int) *run {
 }
 
 // begin readies a new or released run for a request, held by its caller.
-func (r *run) begin(view table.View, bindings []Binding) {
+func (r *run) begin(view table.View, bindings []plan.Binding) {
 	r.View = view
 	r.Shards, _ = view.(remote.Shards)
 	r.Space.Reset(view.IDs())
@@ -119,7 +120,7 @@ func (r *run) callerContext(memory *arena.Arena) *op.Context {
 // keepRecords has each node leave a record.
 func (r *run) keepRecords() { r.records = make([]record, len(r.plan.Nodes)) }
 
-func (r *run) note(n *Node, what note) {
+func (r *run) note(n *plan.Node, what note) {
 	r.notes[n.Index] = what
 	r.noted.Store(true)
 }
@@ -152,10 +153,10 @@ func (r *run) fail(err error) {
 // Run implements sched.Work.
 func (r *run) Run(index int32, worker int) (suspended bool) {
 	n := r.plan.Nodes[index]
-	if r.Stopped() || n.Executor == WithChain {
+	if r.Stopped() || n.Executor == plan.WithChain {
 		return false
 	}
-	if n.Executor != OnWorker {
+	if n.Executor != plan.OnWorker {
 		go r.runSuspended(n)
 		return true
 	}
@@ -172,16 +173,16 @@ var suspendedContexts = sync.Pool{New: func() any { return op.NewContext() }}
 
 // runSuspended runs a node that may wait on the network, so that no worker does.
 // Its goroutine is the continuation.
-func (r *run) runSuspended(n *Node) {
+func (r *run) runSuspended(n *plan.Node) {
 	parallel.GrowStack()
 	x := suspendedContexts.Get().(*op.Context)
 	x.Join(&r.Request, r.memory.ofNode(n.Index))
 	x.NodeDeadline = time.Time{}
 	var err error
 	switch n.Executor {
-	case OnPeer:
+	case plan.OnPeer:
 		err = r.peers.execute(x, n.Fragment)
-	case OnShards:
+	case plan.OnShards:
 		err = r.executeChain(x, n.Chain)
 	default:
 		err = r.executeNode(x, n, n.Run, offWorkers)

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/trawl/trawl/dag/internal/plan"
 	"github.com/trawl/trawl/dag/internal/sched"
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/dag/remote"
@@ -19,7 +20,7 @@ import (
 // Runner plans and runs requests. It is safe for concurrent use.
 type Runner struct {
 	limits    limits.Limits
-	plans     *Cache
+	plans     *plan.Cache
 	scheduler sched.Scheduler
 	observer  Observer      // may be nil
 	peers     remote.Peers  // may be nil
@@ -145,7 +146,7 @@ func (r *Runner) prepare(ctx context.Context, request *query.Request, remotePlan
 	if err != nil {
 		return nil, 0, err
 	}
-	bindings, err := doc.Bind(request.Params, make([]Binding, 0, 8))
+	bindings, err := doc.Bind(request.Params, make([]plan.Binding, 0, 8))
 	if err != nil {
 		return nil, 0, err
 	}

@@ -3,6 +3,7 @@ package dag
 import (
 	"slices"
 
+	"github.com/trawl/trawl/dag/internal/plan"
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/arena"
@@ -12,7 +13,7 @@ import (
 
 // shardCalls sends fragments of a plan to the shards. They hold the same release, so from one
 // request they compile the same plan, and its expressions then run next to the rows.
-type shardCalls struct{ plan *Plan }
+type shardCalls struct{ plan *plan.Plan }
 
 // scan runs a node's scan on every shard, and keeps the best of their hits. A vector search costs more for
 // each hit, so it first asks the shards for their fractions of k alone.
@@ -30,7 +31,7 @@ func (s shardCalls) scan(x *op.Context, node int, probe table.Probe) ([][]table.
 }
 
 // scanEach returns the best k of what the shards find, and whether none can have had more of those to give.
-func (s shardCalls) scanEach(x *op.Context, n *Node, probe table.Probe, k int) ([][]table.Hit, bool, error) {
+func (s shardCalls) scanEach(x *op.Context, n *plan.Node, probe table.Probe, k int) ([][]table.Hit, bool, error) {
 	fragment, err := newFragment(x, s.plan, n.Reads, projection{columns: n.ColumnsRead})
 	if err != nil {
 		return nil, false, err

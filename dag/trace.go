@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/trawl/trawl/dag/internal/plan"
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/fault"
@@ -29,7 +30,7 @@ func (r *record) finish(end time.Time, err error) {
 }
 
 // ranRemotely notes how a node ran on the shards or in a peer, by a call that began at the given time.
-func (r *run) ranRemotely(x *op.Context, n *Node, how *remote.NodeOutput, began time.Time) {
+func (r *run) ranRemotely(x *op.Context, n *plan.Node, how *remote.NodeOutput, began time.Time) {
 	what := note{dropped: how.Dropped}
 	if how.Degraded != nil {
 		what.degraded = how.Degraded
@@ -83,7 +84,7 @@ func (r *run) trace(began time.Time, candidates int) *query.Trace {
 }
 
 // describe gives what the plan alone says of a node.
-func describe(p *Plan, n *Node) query.NodeTrace {
+func describe(p *plan.Plan, n *plan.Node) query.NodeTrace {
 	t := query.NodeTrace{
 		ID: n.Name, Op: n.Operator.Name, Status: query.StatusNotRun,
 		Inputs: []string{}, Candidates: []query.TraceCandidate{},
@@ -104,7 +105,7 @@ func describe(p *Plan, n *Node) query.NodeTrace {
 }
 
 // describePlan is the trace of a plan that does not run.
-func describePlan(p *Plan) *query.Trace {
+func describePlan(p *plan.Plan) *query.Trace {
 	trace := new(query.Trace)
 	for _, n := range p.Nodes {
 		trace.Nodes = append(trace.Nodes, describe(p, n))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/dag/batch"
+	"github.com/trawl/trawl/dag/internal/plan"
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
@@ -17,7 +18,7 @@ import (
 type explainer struct {
 	run   *run
 	x     *op.Context
-	n     *Node
+	n     *plan.Node
 	asked []string
 
 	deeper *batch.Batch // the node run again with a higher limit
@@ -28,7 +29,7 @@ type explainer struct {
 // has a deadline of its own, and each node a fresh allowance of entries.
 func (r *run) why(x *op.Context, asked []string) (map[string][]query.Verdict, error) {
 	r.Deadline = time.Now().Add(time.Duration(r.Limits.TimeoutMS) * time.Millisecond)
-	asked = Distinct(slices.Clone(asked))
+	asked = plan.Distinct(slices.Clone(asked))
 	verdicts := map[string][]query.Verdict{}
 	for _, id := range asked {
 		verdicts[id] = []query.Verdict{}

@@ -1,4 +1,4 @@
-package dag
+package plan
 
 // bailout carries an error up through operators' Compile functions, which would
 // otherwise test for one after every argument.

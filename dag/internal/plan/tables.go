@@ -1,4 +1,4 @@
-package dag
+package plan
 
 import (
 	"github.com/trawl/trawl/dag/op"
