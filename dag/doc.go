@@ -1,0 +1,23 @@
+// Package dag runs requests: it finds each one's plan, runs the plan's nodes on a few workers,
+// and gathers the answer. It knows nothing of table formats or of any one operator.
+// Not a stable API: programs use it through package engine.
+//
+// A request goes through these files:
+//
+//   - runner.go admits it and gets its plan. inflight.go counts it until its last node ends.
+//   - run.go holds its state, and hands each node to the executor that the plan chose.
+//     memory.go has its arenas.
+//   - execute.go runs one node here, with its when, timeout, offset and limit.
+//   - scan.go and chain.go send work to the shards, and peer.go to peer clusters. fragment.go
+//     runs such work on the server that receives it. output.go encodes the candidates that travel.
+//   - result.go gathers the response, trace.go and observer.go tell what each node did, and
+//     why.go explains what became of an id.
+//
+// The sub-folders:
+//
+//   - op is what an operator is written against.
+//   - batch is the candidates on an edge.
+//   - remote is a fragment and its result, as shards and peer clusters exchange them.
+//   - internal/plan parses, checks, expands, places and caches plans.
+//   - internal/sched is the workers.
+package dag
