@@ -13,22 +13,26 @@ import (
 
 var annOp = &op.Declaration{
 	Name: "ann",
-	Doc: "Gives the rows nearest to `vector`, or to the vectors of the input candidates (the triggers), sorted. The score is " +
-		"the dot product, the cosine or minus the squared distance, from the float32 vectors. Triggers with no vector are left out.",
+	Doc: "Gives the rows nearest to `vector`, or to the vectors of the input candidates (the triggers), sorted. The " +
+		"score is the dot product, the cosine or minus the squared distance, from the float32 vectors. Triggers with " +
+		"no vector are left out.",
 	Recall: true,
 	Inputs: op.OptionalInput,
 	Limit:  recallLimit,
 	Args: withFilterArgs(
 		tableArg("The vectors to search.", table.Dense), vectorArg, fromArg,
 		op.Arg{Name: "combine", Type: op.Choice, Choices: []string{"max", "mean"}, Default: "max",
-			Doc: "`max` searches once for each trigger, keeps each id's best similarity (times the trigger's score if `weighted`, " +
-				"except under `l2`) and names that trigger in the column `trigger`. `mean` searches once, with the mean of the " +
-				"triggers' vectors, which under `cosine` are first scaled to length 1."},
+			Doc: "`max` searches once for each trigger, keeps each id's best similarity (times the trigger's score " +
+				"if `weighted`, except under `l2`) and names that trigger in the column `trigger`. `mean` searches " +
+				"once, with the mean of the triggers' vectors, which under `cosine` are first scaled to length 1."},
 		weightedArg,
-		op.Arg{Name: "per_trigger", Type: op.Count, Doc: "Under `max`, how many rows each trigger finds. Without it, `offset` plus `limit`."},
+		op.Arg{Name: "per_trigger", Type: op.Count,
+			Doc: "Under `max`, how many rows each trigger finds. Without it, `offset` plus `limit`."},
 		op.Arg{Name: "exact", Type: op.Flag, Default: false, Doc: "Compare every row that passes, and use no index."},
-		op.Arg{Name: "ef", Type: op.Count, Min: 1, Limited: true, Doc: "The width of an HNSW search. Without it, what the build measured to be enough."},
-		op.Arg{Name: "nprobe", Type: op.Count, Min: 1, Doc: "How many IVF lists to scan. Without it, what the build measured to be enough."},
+		op.Arg{Name: "ef", Type: op.Count, Min: 1, Limited: true,
+			Doc: "The width of an HNSW search. Without it, what the build measured to be enough."},
+		op.Arg{Name: "nprobe", Type: op.Count, Min: 1,
+			Doc: "How many IVF lists to scan. Without it, what the build measured to be enough."},
 	),
 	Compile: func(c op.Compiler) op.Run {
 		n := &annNode{
@@ -135,15 +139,19 @@ func (n *annNode) nearest(x *op.Context, queries [][]float32, k int) ([][]table.
 
 func (n *annNode) scan(x *op.Context, probe table.Probe) (_ [][]table.Hit, err error) {
 	ask := nearestKind.New(x.Temp)
-	ask.Queries, ask.K, ask.Exact = probe.Queries, probe.K, probe.Exact
+	ask.Queries = probe.Queries
+	ask.K = probe.K
+	ask.Exact = probe.Exact
 	ask.Ef, ask.Nprobe = int(x.Value(n.ef).Int()), int(x.Value(n.nprobe).Int())
-	if ask.Exclude, err = n.filterSpec.excludedIDs(x); err != nil {
+	ask.Exclude, err = n.filterSpec.excludedIDs(x)
+	if err != nil {
 		return nil, err
 	}
 	ask.Where = conditionKind.Make(x.Temp, len(n.filterSpec.indexed))
 	for i, group := range n.filterSpec.indexed {
 		ask.Where[i].Table = x.View.Rows(group.table)
-		if ask.Where[i].Predicate, err = allOf(x, group.clauses); err != nil {
+		ask.Where[i].Predicate, err = allOf(x, group.clauses)
+		if err != nil {
 			return nil, err
 		}
 	}

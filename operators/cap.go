@@ -12,7 +12,8 @@ import (
 
 var groupArg = op.Arg{
 	Name: "by", Type: op.AnyExpression, Required: true,
-	Doc: "The value that candidates may share. A null is shared with nothing, and a list counts as each of its distinct elements.",
+	Doc: "The value that candidates may share. A null is shared with nothing, " +
+		"and a list counts as each of its distinct elements.",
 }
 
 var capOp = &op.Declaration{
@@ -62,5 +63,6 @@ func (n *capNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error) {
 		return query.Verdict{}, err
 	}
 	readings, err := x.Readings(n.by, op.Of(x.In()), row)
-	return op.Verdict(query.Capped, "shares its `%s` with %d before it, which is the most allowed%s", n.by.Source(), x.Count(n.most), readings), err
+	return op.Verdict(query.Capped, "shares its `%s` with %d before it, which is the most allowed%s",
+		n.by.Source(), x.Count(n.most), readings), err
 }

@@ -13,18 +13,20 @@ import (
 
 var diversifyOp = &op.Declaration{
 	Name: "diversify",
-	Doc: "Reorders greedily: each position takes the candidate with the highest λ × score + (1 − λ) × novelty, the earlier " +
-		"on a tie. A candidate with no vector has a cosine of 0 with every other.",
+	Doc: "Reorders greedily: each position takes the candidate with the highest λ × score + (1 − λ) × novelty, the " +
+		"earlier on a tie. A candidate with no vector has a cosine of 0 with every other.",
 	Args: []op.Arg{
 		tableArg("The candidates' vectors.", table.Dense),
 		{Name: "method", Type: op.Choice, Choices: []string{"mmr", "dpp"}, Default: "mmr",
-			Doc: "Under `mmr`, novelty is minus the greatest cosine to those taken. Under `dpp` it is the gain in the " +
-				"log-determinant of their cosines (Chen, Zhang and Zhou, 2018), and at least ln 1e-5, so that scores decide " +
-				"once those taken span the space."},
+			Doc: "Under `mmr`, novelty is minus the greatest cosine to those taken. Under `dpp` it is the gain in " +
+				"the log-determinant of their cosines (Chen, Zhang and Zhou, 2018), and at least ln 1e-5, so that " +
+				"scores decide once those taken span the space."},
 		{Name: "lambda", Type: op.Number, Default: 0.5, Doc: "λ, from 0 (novelty alone) to 1 (score alone)."},
 	},
 	Compile: func(c op.Compiler) op.Run {
-		t, method, lambda := c.Table("table"), c.Operand("method"), c.Operand("lambda")
+		t := c.Table("table")
+		method := c.Operand("method")
+		lambda := c.Operand("lambda")
 		c.Refuse(checkLambda(lambda.Constant.Float()))
 		return func(x *op.Context) (*batch.Batch, error) {
 			in, err := reorderInput(x)
@@ -111,11 +113,13 @@ func (d *diversity) order(x *op.Context, scores []float64, lambda float64) ([]in
 
 func (d *diversity) take(temp *arena.Arena, taken int32, remaining []int32) {
 	for _, row := range remaining {
-		if d.cosines[row] = d.scales[taken] * d.scales[row]; d.cosines[row] != 0 {
+		d.cosines[row] = d.scales[taken] * d.scales[row]
+		if d.cosines[row] != 0 {
 			d.cosines[row] *= simd.Dot(d.vectors[taken], d.vectors[row])
 		}
 	}
-	if d.taken++; d.residuals != nil {
+	d.taken++
+	if d.residuals != nil {
 		d.extendFactor(temp, taken, remaining)
 		return
 	}

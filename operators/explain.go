@@ -41,7 +41,9 @@ func (spec *filterSpec) explainID(x *op.Context, id ids.Handle) (query.Verdict, 
 
 // filtered completes an operator that finds candidates and keeps those that pass.
 // absence says what it means that an id is not found.
-func filtered(c op.Compiler, sees op.Sees, absence string, find func(*op.Context, *filterSpec) (*batch.Batch, error)) op.Run {
+func filtered(
+	c op.Compiler, sees op.Sees, absence string, find func(*op.Context, *filterSpec) (*batch.Batch, error),
+) op.Run {
 	spec := compileFilter(c, sees)
 	c.Explains(func(x *op.Context, id ids.Handle) (query.Verdict, error) {
 		all, err := find(x, &filterSpec{})

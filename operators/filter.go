@@ -10,8 +10,9 @@ var filterOp = &op.Declaration{
 	Doc:  "Keeps the candidates that pass.",
 	Args: withFilterArgs(),
 	Compile: func(c op.Compiler) op.Run {
-		return filtered(c, op.InputCandidates, "is not in the input", func(x *op.Context, spec *filterSpec) (*batch.Batch, error) {
-			return spec.keep(x, x.In())
-		})
+		return filtered(c, op.InputCandidates, "is not in the input",
+			func(x *op.Context, spec *filterSpec) (*batch.Batch, error) {
+				return spec.keep(x, x.In())
+			})
 	},
 }

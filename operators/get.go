@@ -25,7 +25,8 @@ var getOp = &op.Declaration{
 			compileLookup = vectorLookup
 		}
 		find := compileLookup(c, t)
-		sees, absence := op.Sees{Candidate: true, Score: true, Made: true}, "is not among the keys given, or has no row in "+t.Name
+		sees := op.Sees{Candidate: true, Score: true, Made: true}
+		absence := "is not among the keys given, or has no row in " + t.Name
 		return filtered(c, sees, absence, func(x *op.Context, spec *filterSpec) (*batch.Batch, error) {
 			handles, _ := distinctKeys(x, x.Value(keys).Strings())
 			asked := batch.New(x.Arena, handles, batch.Repeat(x.Arena, 1.0, len(handles)))
@@ -60,7 +61,8 @@ func vectorLookup(c op.Compiler, t op.Table) lookup {
 		}
 		found, lists := arena.Dirty[bool](x.Temp, b.Len()), value.NewColumn(x.Arena, value.Floats, b.Len())
 		for i, vector := range vectors {
-			if found[i] = vector != nil; column.Wanted {
+			found[i] = vector != nil
+			if column.Wanted {
 				if err := x.Spend(len(vector)); err != nil {
 					return nil, err
 				}

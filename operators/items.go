@@ -10,13 +10,16 @@ import (
 )
 
 var itemsOp = &op.Declaration{
-	Name:   "items",
-	Doc:    "Makes candidates of the given ids, in their order. Of a repeated id the first counts. `where` also sees `score`.",
+	Name: "items",
+	Doc: "Makes candidates of the given ids, in their order. Of a repeated id the first counts. " +
+		"`where` also sees `score`.",
 	Recall: true,
 	Inputs: op.NoInput,
 	Args: withFilterArgs(
-		op.Arg{Name: "ids", Type: op.IDs, Required: true, Gap: value.OfString(""), Doc: "The ids. They need not be in any table."},
-		op.Arg{Name: "scores", Type: op.Numbers, Gap: value.OfInt(1), Doc: "A score for each id. Without it, each scores 1."},
+		op.Arg{Name: "ids", Type: op.IDs, Required: true, Gap: value.OfString(""),
+			Doc: "The ids. They need not be in any table."},
+		op.Arg{Name: "scores", Type: op.Numbers, Gap: value.OfInt(1),
+			Doc: "A score for each id. Without it, each scores 1."},
 	),
 	Compile: func(c op.Compiler) op.Run {
 		given, scores := c.Operand("ids"), c.Operand("scores")
@@ -24,17 +27,18 @@ var itemsOp = &op.Declaration{
 			c.Refuse(checkItems(given.Constant, scores.Constant))
 		}
 		sees := op.Sees{Candidate: true, Score: true}
-		return filtered(c, sees, "is not among the ids given", func(x *op.Context, spec *filterSpec) (*batch.Batch, error) {
-			given, scores := x.Value(given), x.Value(scores)
-			if err := checkItems(given, scores); err != nil {
-				return nil, err
-			}
-			handles, rows := distinctKeys(x, given.Strings())
-			if scores.IsNull() {
-				return spec.keep(x, batch.New(x.Arena, handles, batch.Repeat(x.Arena, 1.0, len(handles))))
-			}
-			return spec.keep(x, batch.New(x.Arena, handles, batch.Gather(x.Arena, scores.Floats(), rows)))
-		})
+		return filtered(c, sees, "is not among the ids given",
+			func(x *op.Context, spec *filterSpec) (*batch.Batch, error) {
+				given, scores := x.Value(given), x.Value(scores)
+				if err := checkItems(given, scores); err != nil {
+					return nil, err
+				}
+				handles, rows := distinctKeys(x, given.Strings())
+				if scores.IsNull() {
+					return spec.keep(x, batch.New(x.Arena, handles, batch.Repeat(x.Arena, 1.0, len(handles))))
+				}
+				return spec.keep(x, batch.New(x.Arena, handles, batch.Gather(x.Arena, scores.Floats(), rows)))
+			})
 	},
 }
 

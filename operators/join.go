@@ -25,7 +25,9 @@ var joinOp = &op.Declaration{
 		{Name: "required", Type: op.Flag, Default: false, Doc: "Drop the candidates that have no row."},
 	},
 	Compile: func(c op.Compiler) op.Run {
-		t, on, required := c.Table("table"), c.Expression("on", op.InputCandidates), c.Operand("required")
+		t := c.Table("table")
+		on := c.Expression("on", op.InputCandidates)
+		required := c.Operand("required")
 		columns := joinedColumns(c, t)
 		if on != nil && on.Source() != "id" {
 			c.ReadsByOtherKeys(t)
@@ -39,7 +41,8 @@ var joinOp = &op.Declaration{
 			if found, _, err := x.View.Rows(t.Index).Fetch(&x.Call, key, nil); err != nil || found[0] {
 				return query.Verdict{}, err
 			}
-			return op.Verdict(query.Filtered, "was dropped because %s has no row for the key %q", t.Name, x.IDs.ID(key[0])), nil
+			return op.Verdict(query.Filtered, "was dropped because %s has no row for the key %q",
+				t.Name, x.IDs.ID(key[0])), nil
 		})
 		return func(x *op.Context) (*batch.Batch, error) {
 			in, required := x.In(), x.Value(required).Bool()

@@ -9,8 +9,9 @@ import (
 )
 
 var listOp = &op.Declaration{
-	Name:   "list",
-	Doc:    "Gives one key's entries, best first. Their fields become columns. `where` also sees `score` and those columns.",
+	Name: "list",
+	Doc: "Gives one key's entries, best first. Their fields become columns. " +
+		"`where` also sees `score` and those columns.",
 	Recall: true,
 	Inputs: op.NoInput,
 	Args: withFilterArgs(
@@ -35,7 +36,8 @@ var listOp = &op.Declaration{
 				list := &lists[0]
 				all := batch.New(x.Arena, list.Values, entryScores(x.Arena, list))
 				columns.attach(x, all, list.Fields)
-				if out, err = spec.keep(x, all); err != nil {
+				out, err = spec.keep(x, all)
+				if err != nil {
 					return false, err
 				}
 				return out.Len() >= x.Need || all.Len() == list.Total, nil

@@ -14,14 +14,14 @@ import (
 
 var mergeOp = &op.Declaration{
 	Name: "merge",
-	Doc: "Joins its inputs, each first cut to its `quota`, into one list. A candidate has the channels and columns of " +
-		"every input that holds it; of two values for a column, it has the earliest that is not null.",
+	Doc: "Joins its inputs, each first cut to its `quota`, into one list. A candidate has the channels and columns " +
+		"of every input that holds it; of two values for a column, it has the earliest that is not null.",
 	Inputs: op.WeightedInputs,
 	Args: []op.Arg{
 		{Name: "method", Type: op.Choice, Choices: []string{"rrf", "sum", "max", "snake", "priority"}, Default: "rrf",
-			Doc: "`rrf` sums weight/(k + position); `sum` and `max` combine weight × score; these three sort. `snake` goes round " +
-				"the inputs, taking `weight` new candidates from each, and `priority` empties one input after another; in " +
-				"these two a candidate keeps the score from the input that gave it."},
+			Doc: "`rrf` sums weight/(k + position); `sum` and `max` combine weight × score; these three sort. " +
+				"`snake` goes round the inputs, taking `weight` new candidates from each, and `priority` empties one " +
+				"input after another; in these two a candidate keeps the score from the input that gave it."},
 		{Name: "k", Type: op.Number, Default: 60, Doc: "What `rrf` adds to each position."},
 	},
 	Compile: func(c op.Compiler) op.Run {
@@ -51,7 +51,8 @@ func explainQuota(x *op.Context, id ids.Handle) (verdict query.Verdict, _ error)
 		switch position := slices.Index(x.Outputs[input.Node].IDs, id) + 1; {
 		case position == 0:
 		case position > quota:
-			verdict = op.Verdict(query.Cut, "is at position %d in %s, past that input's quota of %d", position, name, quota)
+			verdict = op.Verdict(query.Cut, "is at position %d in %s, past that input's quota of %d",
+				position, name, quota)
 			verdict.Position = position
 		case x.Value(input.Weight).Float() == 0:
 			verdict = op.Verdict(query.Cut, "comes from %s, whose weight is 0", name)
@@ -84,7 +85,8 @@ func (m *merging) unite(x *op.Context) error {
 	m.inputs, m.weights = batch.Batches.Make(x.Arena, len(x.Inputs)), arena.Dirty[float64](x.Temp, len(x.Inputs))
 	total := 0
 	for i, input := range x.Inputs {
-		m.inputs[i], m.weights[i] = x.Outputs[input.Node].Head(x.Arena, x.Count(input.Quota)), x.Value(input.Weight).Float()
+		m.inputs[i] = x.Outputs[input.Node].Head(x.Arena, x.Count(input.Quota))
+		m.weights[i] = x.Value(input.Weight).Float()
 		if err := checkMerge(m.method, m.k, m.weights[i]); err != nil {
 			return err
 		}
@@ -144,7 +146,9 @@ func (m *merging) interleave(x *op.Context) *batch.Batch {
 			in := m.inputs[c.input]
 			for until := min(need, len(rows)+c.turn); c.row < in.Len() && len(rows) < until; c.row++ {
 				if position := m.positions[c.firstPosition+c.row]; !taken[position] {
-					taken[position], m.all.Scores[position], rows = true, in.Scores[c.row], append(rows, position)
+					taken[position] = true
+					m.all.Scores[position] = in.Scores[c.row]
+					rows = append(rows, position)
 				}
 			}
 			if c.row < in.Len() {

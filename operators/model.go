@@ -19,7 +19,8 @@ var modelOp = &op.Declaration{
 	Args: []op.Arg{
 		{Name: "model", Type: op.ModelName, Required: true, Doc: "A name under `models` in `trawl.yaml`."},
 		{Name: "features", Type: op.NumberExpressions, Required: true,
-			Doc: "An expression for each of the model's features, by name. A category is its integer code, true is 1, and null is a missing value."},
+			Doc: "An expression for each of the model's features, by name. A category is its integer code, " +
+				"true is 1, and null is a missing value."},
 		asArg,
 	},
 	Compile: func(c op.Compiler) op.Run {
@@ -56,7 +57,8 @@ func (n *modelNode) run(x *op.Context) (_ *batch.Batch, err error) {
 	in := n.as.input(x)
 	columns, part := featuresKind.Make(x.Temp, len(n.features)), featuresKind.Make(x.Temp, len(n.features))
 	for i, feature := range n.features {
-		if columns[i], err = featureValues(x, feature, in); err != nil {
+		columns[i], err = featureValues(x, feature, in)
+		if err != nil {
 			return nil, err
 		}
 	}

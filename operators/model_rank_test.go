@@ -17,8 +17,10 @@ func init() {
 		"filter": func(m *model) []candidate { return m.passing(m.input()) },
 		"sort":   func(m *model) []candidate { return sorted(m.input()) },
 		"gather": func(m *model) []candidate { return sorted(m.input()) },
-		"join":   (*model).joinOp, "score": (*model).scoreOp, "similarity": (*model).similarityOp, "model": (*model).modelOp,
-		"normalize": (*model).normalizeOp, "merge": (*model).mergeOp, "cap": (*model).capOp, "scatter": (*model).scatterOp,
+		"join":   (*model).joinOp, "score": (*model).scoreOp, "similarity": (*model).similarityOp,
+		"model":     (*model).modelOp,
+		"normalize": (*model).normalizeOp, "merge": (*model).mergeOp, "cap": (*model).capOp,
+		"scatter":   (*model).scatterOp,
 		"diversify": (*model).diversifyOp, "pin": (*model).pinOp, "sample": (*model).sampleOp,
 	})
 }
@@ -64,7 +66,9 @@ func (m *model) scoreOp() []candidate {
 }
 
 func (m *model) similarityOp() []candidate {
-	metric, to, in := pick(m.r, metrics...), m.earlier(), m.input()
+	metric := pick(m.r, metrics...)
+	to := m.earlier()
+	in := m.input()
 	m.now.args["table"], m.now.args["to"] = metric, to.name()
 	mean := m.mean(metric, m.usable(to.out))
 	out := m.rescored(in, func(_ int, c candidate) float64 {
@@ -96,9 +100,14 @@ func (m *model) modelOp() []candidate {
 
 func (m *model) normalizeOp() []candidate {
 	in, method := m.input(), maybe(m, "method", "minmax", "zscore", "rank")
-	low, high, mean, squares := math.Inf(1), math.Inf(-1), 0.0, 0.0
+	low := math.Inf(1)
+	high := math.Inf(-1)
+	mean := 0.0
+	squares := 0.0
 	for _, c := range in {
-		low, high, mean = min(low, c.score), max(high, c.score), mean+c.score
+		low = min(low, c.score)
+		high = max(high, c.score)
+		mean = mean + c.score
 	}
 	mean /= float64(len(in))
 	for _, c := range in {
@@ -126,11 +135,15 @@ func (m *model) mergeOp() []candidate {
 	var in []args
 	united, a := map[string]candidate{}, newTotals()
 	for range 1 + m.r.IntN(4) {
-		from, weight, quota := m.earlier(), pick(m.r, 1, 1, 2, 3), pick(m.r, 0, 5, 1000, 1000)
-		in, m.now.inputs = append(in, args{"node": from.name(), "weight": weight, "quota": quota}), append(m.now.inputs, from)
+		from := m.earlier()
+		weight := pick(m.r, 1, 1, 2, 3)
+		quota := pick(m.r, 0, 5, 1000, 1000)
+		in = append(in, args{"node": from.name(), "weight": weight, "quota": quota})
+		m.now.inputs = append(m.now.inputs, from)
 		lists, weights = append(lists, from.out[:min(quota, len(from.out))]), append(weights, weight)
 		for i, c := range from.out {
-			if m.now.reasons[c.id] = query.Cut; i >= quota {
+			m.now.reasons[c.id] = query.Cut
+			if i >= quota {
 				continue
 			}
 			if method == "rrf" {
@@ -232,7 +245,8 @@ func (m *model) scatterOp() (out []candidate) {
 		window, most := 1+m.r.IntN(5), 1+m.r.IntN(2)
 		rule := args{"window": window, "max": most}
 		shared := m.sharing(rule)
-		rules, broken = append(rules, rule), append(broken, func(c candidate) bool { return shared(c, out[max(0, len(out)-window+1):]) >= most })
+		rules = append(rules, rule)
+		broken = append(broken, func(c candidate) bool { return shared(c, out[max(0, len(out)-window+1):]) >= most })
 	}
 	m.now.args["rules"] = rules
 	for rest := m.input(); len(rest) > 0; {
@@ -290,7 +304,9 @@ func (m *model) diversifyOp() (out []candidate) {
 			if method == "dpp" {
 				novelty = math.Log(max(residual(c), 1e-5))
 			} else if len(out) > 0 {
-				nearest := slices.MaxFunc(out, func(a, b candidate) int { return inOrder(m.cosine(c.id, b.id), "", m.cosine(c.id, a.id), "") })
+				nearest := slices.MaxFunc(out, func(a, b candidate) int {
+					return inOrder(m.cosine(c.id, b.id), "", m.cosine(c.id, a.id), "")
+				})
 				novelty = -m.cosine(c.id, nearest.id)
 			}
 			if worth := lambda*c.score + (1-lambda)*novelty; worth > best {
@@ -306,7 +322,9 @@ func (m *model) diversifyOp() (out []candidate) {
 }
 
 func (m *model) pinOp() []candidate {
-	main, other, positions := m.earlier(), m.earlier(), slices.Sorted(slices.Values(some(m.r, []int{1, 2, 3, 7, 20, 500}, 4)))
+	main := m.earlier()
+	other := m.earlier()
+	positions := slices.Sorted(slices.Values(some(m.r, []int{1, 2, 3, 7, 20, 500}, 4)))
 	m.now.args["in"], m.now.args["positions"] = []string{main.name(), other.name()}, append([]int{}, positions...)
 	m.now.inputs = []*step{main, other}
 	for _, c := range other.out {
@@ -321,7 +339,9 @@ func (m *model) pinOp() []candidate {
 }
 
 func (m *model) sampleOp() []candidate {
-	in, seed, weighted := m.input(), pick(m.r, "a", "b", "17"), maybe(m, "weighted", false, true)
+	in := m.input()
+	seed := pick(m.r, "a", "b", "17")
+	weighted := maybe(m, "weighted", false, true)
 	m.now.args["seed"] = seed
 	// Each candidate waits an exponential time at its own rate; the first to end wins.
 	wait := func(c candidate) float64 {

@@ -10,8 +10,13 @@ import (
 )
 
 func init() {
-	modelled["items"], modelled["get"], modelled["list"] = (*model).itemsOp, (*model).getOp, (*model).listOp
-	modelled["x2i"], modelled["search"], modelled["ann"], modelled["walk"] = (*model).x2iOp, (*model).searchOp, (*model).annOp, (*model).walkOp
+	modelled["items"] = (*model).itemsOp
+	modelled["get"] = (*model).getOp
+	modelled["list"] = (*model).listOp
+	modelled["x2i"] = (*model).x2iOp
+	modelled["search"] = (*model).searchOp
+	modelled["ann"] = (*model).annOp
+	modelled["walk"] = (*model).walkOp
 }
 
 func (m *model) someIDs() []string {
@@ -57,7 +62,9 @@ func (m *model) listOp() (out []candidate) {
 
 func (m *model) x2iOp() []candidate {
 	m.now.args["table"] = "lists"
-	triggers, passes, a := m.input(), m.filter(), newTotals()
+	triggers := m.input()
+	passes := m.filter()
+	a := newTotals()
 	by, perTrigger := maybe(m, "by", "id", "items.tags"), m.maybe("per_trigger", math.MaxInt, 0, 1, 3, 20)
 	byEntry := m.now.args["where"] == nil && maybe(m, "where", "", "entry.times > 1 && entry.score < 2") != ""
 	for _, trigger := range triggers {
@@ -112,7 +119,9 @@ func (m *model) bm25(id string, words []string) (score float64) {
 
 func (m *model) searchOp() (out []candidate) {
 	m.now.args["table"] = "items"
-	passes, text, by := m.filter(), maybe(m, "text", "", "Mug", "red lamp"), maybe(m, "by", "", "score * items.price")
+	passes := m.filter()
+	text := maybe(m, "text", "", "Mug", "red lamp")
+	by := maybe(m, "by", "", "score * items.price")
 	var after []any
 	if text != "" {
 		m.now.args["field"] = "title"
@@ -147,7 +156,10 @@ func similarity(metric table.Metric, a, b []float32) float64 {
 	var dot, aa, bb, distance float64
 	for i := range a {
 		x, y := float64(a[i]), float64(b[i])
-		dot, aa, bb, distance = dot+x*y, aa+x*x, bb+y*y, distance+(x-y)*(x-y)
+		dot = dot + x*y
+		aa = aa + x*x
+		bb = bb + y*y
+		distance = distance + (x-y)*(x-y)
 	}
 	switch metric {
 	case table.Dot:
@@ -216,7 +228,8 @@ func (m *model) annOp() []candidate {
 			if metric != table.L2 {
 				c.score *= trigger.score
 			}
-			if m.now.reasons[c.id] = query.Cut; i < perTrigger {
+			m.now.reasons[c.id] = query.Cut
+			if i < perTrigger {
 				a.add(c.id, c.score, trigger.id)
 			}
 		}
@@ -227,7 +240,9 @@ func (m *model) annOp() []candidate {
 func (m *model) walkOp() []candidate {
 	at, path := m.input(), slices.Repeat([]string{"lists"}, 1+m.r.IntN(3))
 	m.now.args["path"] = path
-	fanout, beam, weighted := m.maybe("fanout", 100, 0, 2, 8), m.maybe("beam", 1000, 1, 10), maybe(m, "weighted", false, true)
+	fanout := m.maybe("fanout", 100, 0, 2, 8)
+	beam := m.maybe("beam", 1000, 1, 10)
+	weighted := maybe(m, "weighted", false, true)
 	for hop := range path {
 		a := newTotals()
 		if hop > 0 {

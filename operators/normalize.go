@@ -14,7 +14,8 @@ var normalizeOp = &op.Declaration{
 	Doc:  "Puts the scores on a common scale, keeping the order.",
 	Args: []op.Arg{{
 		Name: "method", Type: op.Choice, Choices: []string{"minmax", "zscore", "rank"}, Default: "minmax",
-		Doc: "`minmax` spreads them from 0 to 1 (all equal: 1). `zscore` counts population deviations from the mean (all equal: 0). `rank` gives 1/position.",
+		Doc: "`minmax` spreads them from 0 to 1 (all equal: 1). " +
+			"`zscore` counts population deviations from the mean (all equal: 0). `rank` gives 1/position.",
 	}},
 	Compile: func(c op.Compiler) op.Run {
 		method := c.Operand("method")
@@ -52,7 +53,8 @@ func span(scores []float64) (low, high, scale float64) {
 func minMax(out, scores []float64) {
 	low, high, scale := span(scores)
 	for i := range out {
-		if out[i] = 1; high > low {
+		out[i] = 1
+		if high > low {
 			out[i] = (scores[i]*scale - low) / (high - low)
 		}
 	}

@@ -33,17 +33,18 @@ func (m *model) featuresOp() (out []candidate) {
 // priceStore is the shop's prices as a feature store in memory.
 func (s *shop) priceStore() table.FeatureStore {
 	schema := &table.Schema{Kind: table.KV, Fields: []table.Field{{Name: "price", Type: value.Float}}}
-	return table.FeatureStore{Schema: schema, Fetch: func(c *table.Call, keys []ids.Handle, fields []int) ([]value.Column, error) {
-		column := value.NewColumn(c.Arena, value.Float, len(keys))
-		for i, key := range keys {
-			var price value.Value
-			if it, known := s.items[c.IDs.ID(key)]; known && !math.IsNaN(it.price) {
-				price = value.OfFloat(it.price)
+	return table.FeatureStore{Schema: schema,
+		Fetch: func(c *table.Call, keys []ids.Handle, fields []int) ([]value.Column, error) {
+			column := value.NewColumn(c.Arena, value.Float, len(keys))
+			for i, key := range keys {
+				var price value.Value
+				if it, known := s.items[c.IDs.ID(key)]; known && !math.IsNaN(it.price) {
+					price = value.OfFloat(it.price)
+				}
+				column.Set(i, price)
 			}
-			column.Set(i, price)
-		}
-		return []value.Column{column}[:len(fields)], nil
-	}}
+			return []value.Column{column}[:len(fields)], nil
+		}}
 }
 
 // pricesInRedis returns the line of a config that names the same store on a real server.
@@ -63,7 +64,8 @@ func TestAnyPlacementAmongPeersGivesOneAnswerAndOneWhy(t *testing.T) {
 	p.Write("trawl.yaml", config)
 	p.Run("build")
 	for name, shards := range map[string]int{"one": 1, "two": 2} {
-		p.Write(name+".yaml", config+fmt.Sprintf("cluster: {name: %s, zookeeper: [%q], shards: %d}", name, zooKeeper, shards))
+		p.Write(name+".yaml", config+fmt.Sprintf("cluster: {name: %s, zookeeper: [%q], shards: %d}",
+			name, zooKeeper, shards))
 		for shard := range shards {
 			p.Launch("-c", name+".yaml", "--shard", strconv.Itoa(shard), "--data-dir", t.TempDir())
 		}
@@ -71,14 +73,17 @@ func TestAnyPlacementAmongPeersGivesOneAnswerAndOneWhy(t *testing.T) {
 	p.Write("main.yaml", config+fmt.Sprintf("peers: {one: {zookeeper: [%q]}, two: {zookeeper: [%[1]q]}}", zooKeeper))
 	main := p.Serve("-c", "main.yaml")
 	main.Await(func() bool {
-		status, _ := main.Post("/v1/query", `{"dag": {"nodes": [{"id": "a", "op": "search", "table": "items", "cluster": "two"},
+		status, _ := main.Post("/v1/query",
+			`{"dag": {"nodes": [{"id": "a", "op": "search", "table": "items", "cluster": "two"},
 			{"id": "b", "op": "sort", "in": "a", "cluster": "one"}]}}`)
 		return status == http.StatusOK
 	})
 	for seed := range 8 * len(All()) {
 		m := randomDAG(s, uint64(seed), All()[seed%len(All())].Name)
 		request := m.request()
-		request["why"], request["debug"], request["timeout_ms"] = append(some(m.r, s.ids, 6), "nowhere"), true, 10_000
+		request["why"] = append(some(m.r, s.ids, 6), "nowhere")
+		request["debug"] = true
+		request["timeout_ms"] = 10_000
 		want := askServer(t, main, request)
 		for _, step := range m.steps {
 			step.args["cluster"] = pick[any](m.r, nil, "one", "two", "two")

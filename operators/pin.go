@@ -12,15 +12,18 @@ import (
 
 var pinOp = &op.Declaration{
 	Name: "pin",
-	Doc: "Takes `in: [main, pinned]`, and puts the first candidates of pinned at fixed positions in main, or at its end if it " +
-		"is shorter. They leave their other position in main, and have the score, columns and channels that they have in pinned.",
+	Doc: "Takes `in: [main, pinned]`, and puts the first candidates of pinned at fixed positions in main, or at its " +
+		"end if it is shorter. They leave their other position in main, and have the score, columns and channels " +
+		"that they have in pinned.",
 	Inputs: op.TwoInputs,
-	Args:   []op.Arg{{Name: "positions", Type: op.Counts, Required: true, Doc: "A position for each pinned candidate, from 1 and ascending."}},
+	Args: []op.Arg{{Name: "positions", Type: op.Counts, Required: true,
+		Doc: "A position for each pinned candidate, from 1 and ascending."}},
 	Compile: func(c op.Compiler) op.Run {
 		positions := c.Operand("positions")
 		c.Refuse(checkPositions(positions.Constant))
 		c.Explains(func(x *op.Context, _ ids.Handle) (query.Verdict, error) {
-			return op.Verdict(query.Cut, "is not among the first %d pinned candidates, one for each position", x.Value(positions).Len()), nil
+			return op.Verdict(query.Cut, "is not among the first %d pinned candidates, one for each position",
+				x.Value(positions).Len()), nil
 		})
 		return func(x *op.Context) (*batch.Batch, error) {
 			if err := checkPositions(x.Value(positions)); err != nil {
@@ -54,7 +57,9 @@ func pin(x *op.Context, positions []int64) *batch.Batch {
 	// The two have no id in common, so their union is one after the other.
 	all, _ := batch.Unite(x.Arena, x.Temp, x.Node, inputs)
 	copy(all.Scores[copy(all.Scores, pinned.Scores):], inputs[1].Scores)
-	rows, nextPinned, nextMain := arena.Dirty[int32](x.Temp, all.Len()), 0, pinned.Len()
+	rows := arena.Dirty[int32](x.Temp, all.Len())
+	nextPinned := 0
+	nextMain := pinned.Len()
 	for i := range rows {
 		next := &nextMain
 		if nextPinned < pinned.Len() && (positions[nextPinned] == int64(i+1) || nextMain == all.Len()) {

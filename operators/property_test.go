@@ -38,7 +38,9 @@ func (m *model) request() map[string]any {
 	for _, s := range m.steps {
 		nodes, outputs = append(nodes, s.args), append(outputs, s.name())
 	}
-	return args{"dag": args{"params": args{"budget": args{"default": 4}}, "nodes": nodes, "outputs": outputs, "fields": checkedColumns}}
+	return args{"dag": args{
+		"params": args{"budget": args{"default": 4}}, "nodes": nodes, "outputs": outputs, "fields": checkedColumns,
+	}}
 }
 
 func (m *model) String() string {
@@ -153,17 +155,22 @@ func TestWhyAgreesWithTheModelAndChangesNoResult(t *testing.T) {
 		for _, id := range asked {
 			for _, s := range m.steps {
 				var verdict query.Verdict
-				if i := slices.IndexFunc(got.Why[id], func(v query.Verdict) bool { return v.Node == s.name() }); i >= 0 {
+				if i := slices.IndexFunc(got.Why[id], func(v query.Verdict) bool {
+					return v.Node == s.name()
+				}); i >= 0 {
 					verdict = got.Why[id][i]
 				}
 				outcome, position := s.verdict(id)
-				if seen[outcome]++; verdict.Outcome != outcome || position > 0 && verdict.Position != position {
+				seen[outcome]++
+				if verdict.Outcome != outcome || position > 0 && verdict.Position != position {
 					t.Fatalf("%s at %s: got %+v, want %s at %d\n%v", id, s.name(), verdict, outcome, position, m)
 				}
 			}
 		}
 	}
-	for _, outcome := range []query.Outcome{query.Kept, query.Absent, query.Filtered, query.Excluded, query.Cut, query.Capped} {
+	for _, outcome := range []query.Outcome{
+		query.Kept, query.Absent, query.Filtered, query.Excluded, query.Cut, query.Capped,
+	} {
 		if seen[outcome] == 0 {
 			t.Errorf("no id was ever %s", outcome)
 		}
@@ -174,10 +181,11 @@ func TestWeightedSampleDrawsInProportionToScore(t *testing.T) {
 	served, first := serve(t, newShop(rand.New(rand.NewPCG(3, 3))), 1, 1, false, false), map[string]float64{}
 	const draws = 2000
 	for seed := range draws {
-		got, err := served.ask(args{"params": args{"seed": seed}, "dag": args{"params": args{"seed": args{}}, "nodes": []args{
-			{"id": "all", "op": "items", "ids": []string{"a", "b", "c", "d"}, "scores": []float64{1, 3, 6, 0}},
-			{"id": "one", "op": "sample", "in": "all", "seed": "$seed", "weighted": true, "limit": 1},
-		}}})
+		got, err := served.ask(args{"params": args{"seed": seed},
+			"dag": args{"params": args{"seed": args{}}, "nodes": []args{
+				{"id": "all", "op": "items", "ids": []string{"a", "b", "c", "d"}, "scores": []float64{1, 3, 6, 0}},
+				{"id": "one", "op": "sample", "in": "all", "seed": "$seed", "weighted": true, "limit": 1},
+			}}})
 		if err != nil {
 			t.Fatal(err)
 		}

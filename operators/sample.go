@@ -13,10 +13,12 @@ import (
 
 var sampleOp = &op.Declaration{
 	Name: "sample",
-	Doc:  "Shuffles by a hash of the seed and each id, so that one seed always gives one order. With `limit`, it draws a sample.",
+	Doc: "Shuffles by a hash of the seed and each id, so that one seed always gives one order. With `limit`, " +
+		"it draws a sample.",
 	Args: []op.Arg{
 		{Name: "seed", Type: op.Text, Doc: "Text or a whole number. Without it, the request's `now`."},
-		{Name: "weighted", Type: op.Flag, Default: false, Doc: "Draw in proportion to score. Scores not above 0 come last."},
+		{Name: "weighted", Type: op.Flag, Default: false,
+			Doc: "Draw in proportion to score. Scores not above 0 come last."},
 	},
 	Compile: func(c op.Compiler) op.Run {
 		seed, weighted := c.Operand("seed"), c.Operand("weighted")
@@ -27,7 +29,8 @@ var sampleOp = &op.Declaration{
 			}
 			salt, keys := xxhash.Sum64String(text), arena.Dirty[float64](x.Temp, in.Len())
 			for i, h := range in.IDs {
-				if keys[i] = draw(salt, x.IDs.ID(h)); x.Value(weighted).Bool() {
+				keys[i] = draw(salt, x.IDs.ID(h))
+				if x.Value(weighted).Bool() {
 					keys[i] = weightedKey(keys[i], in.Scores[i])
 				}
 			}

@@ -9,20 +9,24 @@ import (
 
 var scatterOp = &op.Declaration{
 	Name: "scatter",
-	Doc: "Spreads like candidates apart, and drops none. Each position takes the first remaining candidate that breaks no " +
-		"rule or, if all do, the first remaining.",
+	Doc: "Spreads like candidates apart, and drops none. Each position takes the first remaining candidate that " +
+		"breaks no rule or, if all do, the first remaining.",
 	Args: []op.Arg{{
 		Name: "rules", Type: op.Objects, Required: true, Doc: "The rules.",
 		Items: []op.Arg{
 			groupArg,
-			{Name: "window", Type: op.Count, Min: 1, Required: true, Doc: "How many positions in a row the rule looks at, the new one included."},
-			{Name: "max", Type: op.Count, Default: 1, Doc: "How often one of the candidate's values may occur in the window."},
+			{Name: "window", Type: op.Count, Min: 1, Required: true,
+				Doc: "How many positions in a row the rule looks at, the new one included."},
+			{Name: "max", Type: op.Count, Default: 1,
+				Doc: "How often one of the candidate's values may occur in the window."},
 		},
 	}},
 	Compile: func(c op.Compiler) op.Run {
 		var rules scatterRules
 		for _, rule := range c.Objects("rules") {
-			rules = append(rules, scatterRule{rule.Expression("by", op.InputCandidates), rule.Operand("window"), rule.Operand("max")})
+			rules = append(rules, scatterRule{
+				rule.Expression("by", op.InputCandidates), rule.Operand("window"), rule.Operand("max"),
+			})
 		}
 		return rules.run
 	},
@@ -61,7 +65,8 @@ func (rules scatterRules) run(x *op.Context) (*batch.Batch, error) {
 	err = widen(need, in.Len(), func(first int) (arranged bool, err error) {
 		for i, rule := range rules {
 			windows[i].length, windows[i].most = x.Count(rule.window), x.Count(rule.most)
-			if windows[i].groups, err = groupBy(x, rule.by, in.Head(x.Arena, first)); err != nil {
+			windows[i].groups, err = groupBy(x, rule.by, in.Head(x.Arena, first))
+			if err != nil {
 				return false, err
 			}
 		}
@@ -86,7 +91,8 @@ func arrange(x *op.Context, windows []window, rows []int32, need int, whole bool
 			return false, err
 		}
 		if chosen == len(rows) {
-			if chosen = position; !whole {
+			chosen = position
+			if !whole {
 				return false, nil
 			}
 		}

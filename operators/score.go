@@ -14,7 +14,8 @@ import (
 	"github.com/trawl/trawl/internal/query"
 )
 
-var asArg = op.Arg{Name: "as", Type: op.Name, Doc: "A column to put the value in. Scores and order then stay as they are."}
+var asArg = op.Arg{Name: "as", Type: op.Name,
+	Doc: "A column to put the value in. Scores and order then stay as they are."}
 
 var scoreOp = &op.Declaration{
 	Name: "score",
@@ -69,7 +70,8 @@ func compileAs(c op.Compiler, t value.Type) *destination {
 		return nil
 	}
 	if !columnName.MatchString(name) || name == "id" || name == "score" || name == "position" {
-		c.Refuse(fault.Bad("as is %q, but needs a name of letters, digits and _ other than id, score and position", name))
+		c.Refuse(fault.Bad("as is %q, but needs a name of letters, digits and _ other than id, score and position",
+			name))
 	}
 	return &destination{c.Makes(name, t)}
 }

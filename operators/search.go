@@ -14,8 +14,9 @@ import (
 
 var searchOp = &op.Declaration{
 	Name: "search",
-	Doc: "Gives the rows that pass `where` and hold at least one word of `text`, sorted. A row scores 1 or, with `text`, " +
-		"BM25 (k1 1.2, b 0.75) summed over the distinct words, with the statistics of the table's last build or snapshot.",
+	Doc: "Gives the rows that pass `where` and hold at least one word of `text`, sorted. A row scores 1 or, with " +
+		"`text`, BM25 (k1 1.2, b 0.75) summed over the distinct words, with the statistics of the table's last build " +
+		"or snapshot.",
 	Recall: true,
 	Inputs: op.NoInput,
 	Limit:  recallLimit,
@@ -24,7 +25,8 @@ var searchOp = &op.Declaration{
 		op.Arg{Name: "text", Type: op.Text, Doc: "Words to look for in `field`."},
 		op.Arg{Name: "field", Type: op.Name, Doc: "A `text` field that the table inverts."},
 		op.Arg{Name: "by", Type: op.NumberExpression, Doc: "The score to sort by. It sees the row's own as `score`."},
-		op.Arg{Name: "after", Type: op.Position, Doc: "The last candidate of the page before: only rows that sort after it are given."},
+		op.Arg{Name: "after", Type: op.Position,
+			Doc: "The last candidate of the page before: only rows that sort after it are given."},
 	),
 	Compile: func(c op.Compiler) op.Run {
 		n := &searchNode{
@@ -60,7 +62,8 @@ func wordsField(c op.Compiler, t op.Table) int {
 	i, err := t.Schema.FindField(t.Name, c.Name("field"))
 	c.Refuse(err)
 	if field := t.Schema.Fields[i]; field.Type != value.Text {
-		c.Refuse(fault.Bad("the field %s.%s is of type %s, but searching words needs text", t.Name, field.Name, field.Type))
+		c.Refuse(fault.Bad("the field %s.%s is of type %s, but searching words needs text",
+			t.Name, field.Name, field.Type))
 	} else if !field.Invert {
 		c.Refuse(fault.Bad("searching words needs the field %s.%s listed under invert", t.Name, field.Name))
 	}
@@ -88,7 +91,8 @@ func (n *searchNode) run(x *op.Context) (*batch.Batch, error) {
 // find scans every shard, with the word statistics of them all.
 func (n *searchNode) find(x *op.Context, probe table.Probe) (_ []table.Hit, err error) {
 	if text := x.Value(n.text); !text.IsNull() && x.Shards != nil && x.Shards.Remote(n.table.Index) {
-		if probe.Words, err = x.Shards.WordStats(&x.Call, n.table.Index, n.field, text.Str()); err != nil {
+		probe.Words, err = x.Shards.WordStats(&x.Call, n.table.Index, n.field, text.Str())
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -119,7 +123,8 @@ func (n *searchNode) narrow(x *op.Context, search *table.Search) (err error) {
 		search.After = &table.Position{Score: after.Score, ID: after.ID}
 	}
 	if n.own != nil {
-		if search.Where, err = allOf(x, n.own); err != nil {
+		search.Where, err = allOf(x, n.own)
+		if err != nil {
 			return err
 		}
 	}
@@ -166,7 +171,8 @@ func (n *searchNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error
 	if text := x.Value(n.text); !text.IsNull() {
 		hits, err := n.find(x, table.Probe{K: 1, Only: x.IDs.ID(id)})
 		if err != nil || len(hits) == 0 {
-			return op.Verdict(query.Absent, "has none of the words %.80s in its %s", text, n.table.Schema.Fields[n.field].Name), err
+			return op.Verdict(query.Absent, "has none of the words %.80s in its %s",
+				text, n.table.Schema.Fields[n.field].Name), err
 		}
 		row.Scores[0] = hits[0].Score
 	}

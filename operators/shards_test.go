@@ -85,9 +85,11 @@ func TestAnyNumberOfShardsGivesOneAnswerAndOneWhy(t *testing.T) {
 			alone, clusters := p.Serve(), map[int][]*testbin.Server{}
 			for _, shards := range []int{1, 2, 4} {
 				name := fmt.Sprintf("%d.yaml", shards)
-				p.Write(name, config+fmt.Sprintf("cluster: {name: %s, zookeeper: [%q], shards: %d}", items, zooKeeper.Address, shards))
+				p.Write(name, config+fmt.Sprintf("cluster: {name: %s, zookeeper: [%q], shards: %d}",
+					items, zooKeeper.Address, shards))
 				for shard := range shards {
-					clusters[shards] = append(clusters[shards], p.Launch("-c", name, "--shard", strconv.Itoa(shard), "--data-dir", t.TempDir()))
+					clusters[shards] = append(clusters[shards],
+						p.Launch("-c", name, "--shard", strconv.Itoa(shard), "--data-dir", t.TempDir()))
 				}
 			}
 			for _, nodes := range clusters {
@@ -98,7 +100,9 @@ func TestAnyNumberOfShardsGivesOneAnswerAndOneWhy(t *testing.T) {
 			for seed := range 8 * len(All()) {
 				m := randomDAG(s, uint64(seed), All()[seed%len(All())].Name)
 				request := m.request()
-				request["why"], request["debug"], request["timeout_ms"] = append(some(m.r, s.ids, 6), "nowhere"), true, 10_000
+				request["why"] = append(some(m.r, s.ids, 6), "nowhere")
+				request["debug"] = true
+				request["timeout_ms"] = 10_000
 				want := askServer(t, alone, request)
 				for shards, nodes := range clusters {
 					if got := askServer(t, nodes[seed%shards], request); !reflect.DeepEqual(got, want) {

@@ -98,7 +98,8 @@ func newShop(r *rand.Rand) *shop {
 func (s *shop) tables() []tabletest.Table {
 	items := tabletest.Table{Name: "items", Schema: table.Schema{Kind: table.KV, Fields: []table.Field{
 		{Name: "title", Type: value.Text, Invert: true}, {Name: "category", Type: value.String, Invert: true},
-		{Name: "tags", Type: value.Strings, Invert: true}, {Name: "price", Type: value.Float}, {Name: "stock", Type: value.Int, Invert: true},
+		{Name: "tags", Type: value.Strings, Invert: true}, {Name: "price", Type: value.Float},
+		{Name: "stock", Type: value.Int, Invert: true},
 	}}}
 	for id, it := range s.items {
 		fields := []value.Value{value.OfString(it.title), {}, value.OfStrings(it.tags), {}, value.OfInt(it.stock)}
@@ -110,15 +111,21 @@ func (s *shop) tables() []tabletest.Table {
 		}
 		items.Rows = append(items.Rows, table.Row{Key: id, Fields: fields})
 	}
-	lists := tabletest.Table{Name: "lists", Schema: table.Schema{Kind: table.KVV, Score: "s", Fields: []table.Field{{Name: "times", Type: value.Int}}}}
+	lists := tabletest.Table{Name: "lists", Schema: table.Schema{
+		Kind: table.KVV, Score: "s", Fields: []table.Field{{Name: "times", Type: value.Int}},
+	}}
 	for key, list := range s.lists {
 		for _, e := range list {
-			lists.Rows = append(lists.Rows, table.Row{Key: key, Value: e.id, Score: e.score, Fields: []value.Value{value.OfInt(e.times)}})
+			lists.Rows = append(lists.Rows, table.Row{
+				Key: key, Value: e.id, Score: e.score, Fields: []value.Value{value.OfInt(e.times)},
+			})
 		}
 	}
 	tables := []tabletest.Table{items, lists}
 	for _, metric := range metrics {
-		dense := tabletest.Table{Name: string(metric), Schema: table.Schema{Kind: table.Dense, Dim: dim, Metric: metric}}
+		dense := tabletest.Table{
+			Name: string(metric), Schema: table.Schema{Kind: table.Dense, Dim: dim, Metric: metric},
+		}
 		for _, id := range slices.Sorted(maps.Keys(s.vectors)) {
 			dense.Rows = append(dense.Rows, table.Row{Key: id, Vector: s.vectors[id]})
 		}
@@ -134,7 +141,8 @@ func (stump) Features() []string { return []string{"a", "b"} }
 
 func (stump) Predict(features [][]float64, out []float64) {
 	for i := range out {
-		if out[i] = 2*features[0][i] + features[1][i]; math.IsNaN(features[1][i]) {
+		out[i] = 2*features[0][i] + features[1][i]
+		if math.IsNaN(features[1][i]) {
 			out[i] = 2*features[0][i] + 100
 		}
 	}
@@ -183,6 +191,8 @@ func (s setup) ask(request map[string]any) (a answer, err error) {
 	if err != nil {
 		return a, err
 	}
-	err = s.runner.Run(context.Background(), parsed, s.view, func(r *query.Result) error { return json.Unmarshal(r.AppendJSON(nil), &a) })
+	err = s.runner.Run(context.Background(), parsed, s.view, func(r *query.Result) error {
+		return json.Unmarshal(r.AppendJSON(nil), &a)
+	})
 	return a, err
 }

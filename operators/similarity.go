@@ -12,8 +12,8 @@ import (
 
 var similarityOp = &op.Declaration{
 	Name: "similarity",
-	Doc: "Scores each candidate by its vector's similarity to a query, formed as `ann` forms it under `mean`, and sorts. " +
-		"A candidate with no vector has a null similarity. With no query, scores and order stay.",
+	Doc: "Scores each candidate by its vector's similarity to a query, formed as `ann` forms it under `mean`, and " +
+		"sorts. A candidate with no vector has a null similarity. With no query, scores and order stay.",
 	Args: []op.Arg{
 		tableArg("The candidates' vectors.", table.Dense), vectorArg,
 		{Name: "to", Type: op.NodeName, Doc: "The node whose candidates are the triggers."},

@@ -16,9 +16,11 @@ import (
 
 // The arguments with which ann and similarity form a query.
 var (
-	vectorArg   = op.Arg{Name: "vector", Type: op.Numbers, Doc: "The query vector."}
-	fromArg     = op.Arg{Name: "from", Type: op.TableName, Kinds: []table.Kind{table.Dense}, Doc: "The table that holds the triggers' vectors. Without it, `table`."}
-	weightedArg = op.Arg{Name: "weighted", Type: op.Flag, Default: false, Doc: "Weigh the triggers by their scores, and leave out those not above 0."}
+	vectorArg = op.Arg{Name: "vector", Type: op.Numbers, Doc: "The query vector."}
+	fromArg   = op.Arg{Name: "from", Type: op.TableName, Kinds: []table.Kind{table.Dense},
+		Doc: "The table that holds the triggers' vectors. Without it, `table`."}
+	weightedArg = op.Arg{Name: "weighted", Type: op.Flag, Default: false,
+		Doc: "Weigh the triggers by their scores, and leave out those not above 0."}
 )
 
 // vectorQuery forms query vectors for a table, from a given vector or from triggers.
@@ -37,7 +39,8 @@ func compileVectorQuery(c op.Compiler, triggers string) *vectorQuery {
 	case !c.Mentions("vector"):
 		c.Refuse(fault.Bad(`it needs a query: "vector", or %q to take the vectors of a node's candidates`, triggers))
 	default:
-		if q.vector = c.Operand("vector"); q.vector.Term == nil {
+		q.vector = c.Operand("vector")
+		if q.vector.Term == nil {
 			_, err := q.check(nil, q.vector.Constant, q.table.Schema.Dim)
 			c.Refuse(err)
 		}
@@ -52,7 +55,8 @@ func compileVectorQuery(c op.Compiler, triggers string) *vectorQuery {
 // checkDims passes a table that has never held a vector, whose length is 0.
 func (q *vectorQuery) checkDims(from, dim int) error {
 	if from != dim && from != 0 && dim != 0 {
-		return fault.Bad("the vectors of %s have %d dimensions, but those of %s have %d", q.from.Name, from, q.table.Name, dim)
+		return fault.Bad("the vectors of %s have %d dimensions, but those of %s have %d",
+			q.from.Name, from, q.table.Name, dim)
 	}
 	return nil
 }
@@ -114,7 +118,9 @@ func (q *vectorQuery) mean(x *op.Context, triggers *batch.Batch) ([]float32, err
 		weights = batch.Gather(x.Temp, triggers.Scores, rows)
 	}
 	// Weights are taken as shares of the largest, so that no sum overflows.
-	sum, total, largest := arena.Make[float64](x.Temp, len(vectors[0])), 0.0, slices.Max(weights)
+	sum := arena.Make[float64](x.Temp, len(vectors[0]))
+	total := 0.0
+	largest := slices.Max(weights)
 	for i, vector := range vectors {
 		weight := weights[i] / largest
 		total += weight

@@ -16,14 +16,18 @@ var walkOp = &op.Declaration{
 	Recall: true,
 	Limit:  recallLimit,
 	Args: withFilterArgs(
-		op.Arg{Name: "path", Type: op.TableNames, Kinds: []table.Kind{table.KVV}, Required: true, Doc: "The edges of each hop."},
-		op.Arg{Name: "fanout", Type: op.Count, Default: 100, Doc: "How many entries of each list share in its key's score."},
+		op.Arg{Name: "path", Type: op.TableNames, Kinds: []table.Kind{table.KVV}, Required: true,
+			Doc: "The edges of each hop."},
+		op.Arg{Name: "fanout", Type: op.Count, Default: 100,
+			Doc: "How many entries of each list share in its key's score."},
 		op.Arg{Name: "beam", Type: op.Count, Default: 1000, Doc: "How many of a hop's best ids go on to the next."},
-		op.Arg{Name: "weighted", Type: op.Flag, Default: false, Doc: "Share in proportion to the entries' scores, among those above 0, instead of equally."},
+		op.Arg{Name: "weighted", Type: op.Flag, Default: false,
+			Doc: "Share in proportion to the entries' scores, among those above 0, instead of equally."},
 	),
 	Compile: func(c op.Compiler) op.Run {
 		n := &walkNode{
-			path: c.Tables("path"), fanout: c.Operand("fanout"), beam: c.Operand("beam"), weighted: c.Operand("weighted"),
+			path: c.Tables("path"), fanout: c.Operand("fanout"), beam: c.Operand("beam"),
+			weighted:   c.Operand("weighted"),
 			filterSpec: compileFilter(c, op.Sees{Candidate: true}),
 		}
 		c.Explains(n.explain)
@@ -58,7 +62,9 @@ func (n *walkNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error) 
 
 // walk returns the sums of the last hop.
 func (n *walkNode) walk(x *op.Context) (accumulator, error) {
-	handles, scores, last := x.In().IDs, x.In().Scores, len(n.path)-1
+	handles := x.In().IDs
+	scores := x.In().Scores
+	last := len(n.path) - 1
 	for _, edges := range n.path[:last] {
 		acc, err := n.hop(x, edges, handles, scores)
 		if err != nil {

@@ -15,21 +15,24 @@ import (
 
 var x2iOp = &op.Declaration{
 	Name: "x2i",
-	Doc: "Follows each input candidate, a trigger, to its lists. An entry is worth the trigger's score times its own, " +
-		"and the entries of one id are combined; the result is sorted. The column `trigger` names the trigger that " +
-		"contributed most, the earliest on a tie. `where` also sees `entry.score` and `entry.FIELD`.",
+	Doc: "Follows each input candidate, a trigger, to its lists. An entry is worth the trigger's score times its " +
+		"own, and the entries of one id are combined; the result is sorted. The column `trigger` names the trigger " +
+		"that contributed most, the earliest on a tie. `where` also sees `entry.score` and `entry.FIELD`.",
 	Recall: true,
 	Limit:  recallLimit,
 	Args: withFilterArgs(
 		tableArg("The lists.", table.KVV),
 		op.Arg{Name: "by", Type: op.KeysExpression, Doc: "A trigger's key or keys. Without it, the trigger's id."},
-		op.Arg{Name: "per_trigger", Type: op.Count, Doc: "How many entries that pass to take from each list. Without it, all."},
-		op.Arg{Name: "combine", Type: op.Choice, Choices: []string{"sum", "max"}, Default: "sum", Doc: "How the entries of one id are combined."},
+		op.Arg{Name: "per_trigger", Type: op.Count,
+			Doc: "How many entries that pass to take from each list. Without it, all."},
+		op.Arg{Name: "combine", Type: op.Choice, Choices: []string{"sum", "max"}, Default: "sum",
+			Doc: "How the entries of one id are combined."},
 	),
 	Compile: func(c op.Compiler) op.Run {
 		n := &x2iNode{
 			table: c.Table("table"), by: c.Expression("by", op.InputCandidates),
-			perTrigger: c.Operand("per_trigger"), combine: c.Operand("combine"), trigger: c.Makes("trigger", value.String),
+			perTrigger: c.Operand("per_trigger"), combine: c.Operand("combine"),
+			trigger: c.Makes("trigger", value.String),
 		}
 		n.filterSpec = compileFilter(c, op.Sees{Candidate: true, Entry: n.table.Schema})
 		if where := n.filterSpec.where; where != nil {
@@ -69,7 +72,11 @@ func (n *x2iNode) run(x *op.Context) (*batch.Batch, error) {
 	var excluded []ids.Handle
 	if !judgeLast {
 		lists, err = n.passingEntries(x, keys, perTrigger)
-	} else if excluded, err = n.filterSpec.excludedIDs(x); err == nil {
+	} else {
+		excluded, err = n.filterSpec.excludedIDs(x)
+		if err != nil {
+			return nil, err
+		}
 		lists, err = fetchLists(x, n.table, keys, perTrigger, nil)
 	}
 	if err != nil {
@@ -86,7 +93,8 @@ func (n *x2iNode) run(x *op.Context) (*batch.Batch, error) {
 	}
 	var f filter
 	if judgeLast {
-		if f, err = n.filterSpec.prepareWhere(x, acc.index.Len()); err != nil {
+		f, err = n.filterSpec.prepareWhere(x, acc.index.Len())
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -176,7 +184,8 @@ func (n *x2iNode) entriesOf(x *op.Context, lists []table.List) op.Subject {
 }
 
 func (n *x2iNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error) {
-	verdict := op.Verdict(query.Absent, "is in none of the lists in %s that the %d triggers lead to", n.table.Name, x.In().Len())
+	verdict := op.Verdict(query.Absent, "is in none of the lists in %s that the %d triggers lead to",
+		n.table.Name, x.In().Len())
 	keys, _, err := n.keys(x, x.In())
 	if err != nil {
 		return verdict, err
@@ -190,12 +199,14 @@ func (n *x2iNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error) {
 		if row < 0 {
 			continue
 		}
-		if verdict, err = n.filterSpec.explain(x, n.entriesOf(x, lists[i:i+1]), row); err != nil || verdict.Outcome == "" {
+		verdict, err = n.filterSpec.explain(x, n.entriesOf(x, lists[i:i+1]), row)
+		if err != nil || verdict.Outcome == "" {
 			break
 		}
 	}
 	if perTrigger := x.Count(n.perTrigger); verdict.Outcome == "" && perTrigger < op.All {
-		verdict = op.Verdict(query.Cut, "is not among the first %d entries (per_trigger) of any trigger's list", perTrigger)
+		verdict = op.Verdict(query.Cut, "is not among the first %d entries (per_trigger) of any trigger's list",
+			perTrigger)
 	}
 	return verdict, err
 }

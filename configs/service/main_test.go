@@ -13,7 +13,8 @@ import (
 
 func TestFeedOfTheDemoShop(t *testing.T) {
 	address := testbin.FreeAddress(t)
-	demo := testbin.Start(t, testbin.New(t, nil).Command("demo", "--dir", "shop", "--http", "127.0.0.1:0", "--rpc", address))
+	demo := testbin.Start(t,
+		testbin.New(t, nil).Command("demo", "--dir", "shop", "--http", "127.0.0.1:0", "--rpc", address))
 	demo.Await(func() bool { return strings.Contains(demo.Log(), "Serving until") })
 	trawl, err := sdk.New(sdk.Config{Addresses: []string{address}})
 	if err != nil {
@@ -28,7 +29,8 @@ func TestFeedOfTheDemoShop(t *testing.T) {
 	}
 	demo.Await(func() bool { return get("/feed/7?k=5") != http.StatusServiceUnavailable })
 	var page []product
-	if json.Unmarshal(response.Body.Bytes(), &page) != nil || len(page) != 5 || page[0].Title == "" || page[0].Price == nil {
+	if json.Unmarshal(response.Body.Bytes(), &page) != nil || len(page) != 5 || page[0].Title == "" ||
+		page[0].Price == nil {
 		t.Errorf("the feed is %s", response.Body)
 	}
 	if status := get("/feed/7?k=0"); status != http.StatusBadRequest {

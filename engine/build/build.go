@@ -82,7 +82,8 @@ func newBuilder(ctx context.Context, cfg *config.Config, o Options) (*builder, e
 		return nil, err
 	}
 	if o.AsOf.After(time.Now()) {
-		return nil, fault.Bad("--as-of %s is in the future, and no source holds updates that are yet to come", o.AsOf.UTC().Format(time.RFC3339))
+		return nil, fault.Bad("--as-of %s is in the future, and no source holds updates that are yet to come",
+			o.AsOf.UTC().Format(time.RFC3339))
 	}
 	if o.Progress == nil {
 		o.Progress = func(string, int64, int64) {}
@@ -94,8 +95,12 @@ func newBuilder(ctx context.Context, cfg *config.Config, o Options) (*builder, e
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{Options: o, config: cfg, store: s, guard: (&guard{store: s, limits: cfg.Limits, force: o.Force}).withExternal(cfg)}
-	if b.base, err = s.Current(ctx); errors.Is(err, store.ErrDamaged) {
+	b := &builder{
+		Options: o, config: cfg, store: s,
+		guard: (&guard{store: s, limits: cfg.Limits, force: o.Force}).withExternal(cfg),
+	}
+	b.base, err = s.Current(ctx)
+	if errors.Is(err, store.ErrDamaged) {
 		err = fmt.Errorf("%w; trawl rollback restores the release before it", err)
 	} else if err == nil {
 		b.sources.scratch, err = s.Scratch()

@@ -46,7 +46,9 @@ type project struct {
 }
 
 func newProject(t *testing.T) project {
-	p := testbin.New(t, map[string]string{"trawl.yaml": twoTables, "t.csv": prices(4), "l.csv": "k,v\nu,a\nu,b\nu,c\n", "dags/feed.json": byPrice})
+	p := testbin.New(t, map[string]string{
+		"trawl.yaml": twoTables, "t.csv": prices(4), "l.csv": "k,v\nu,a\nu,b\nu,c\n", "dags/feed.json": byPrice,
+	})
 	return project{p, t, must(store.Open(t.Context(), filepath.Join(p.Dir, "store"), ""))}
 }
 
@@ -64,7 +66,8 @@ func (p project) config() *config.Config {
 func (p project) current() *store.Manifest { return must(p.store.Current(p.t.Context())) }
 
 func (p project) edit(old, replacement string) {
-	p.Write("trawl.yaml", strings.Replace(string(must(os.ReadFile(filepath.Join(p.Dir, "trawl.yaml")))), old, replacement, 1))
+	p.Write("trawl.yaml",
+		strings.Replace(string(must(os.ReadFile(filepath.Join(p.Dir, "trawl.yaml")))), old, replacement, 1))
 }
 
 func (p project) build(o Options) *Report {
@@ -88,7 +91,9 @@ func (p project) refused(o Options, words ...string) {
 
 func wantError(t *testing.T, err error, words ...string) {
 	t.Helper()
-	if err == nil || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(err.Error(), word) }) {
+	if err == nil || slices.ContainsFunc(words, func(word string) bool {
+		return !strings.Contains(err.Error(), word)
+	}) {
 		t.Errorf("got error %v, want one with %q", err, words)
 	}
 }
@@ -105,7 +110,10 @@ func only(names ...string) Options { return Options{Names: names} }
 // rows returns a table's keys and fields, as its parts hold them.
 func (p project) rows(name string) (rows []string) {
 	ctx, t := p.t.Context(), p.current().Tables[name]
-	parts := must(index.Open(ctx, index.OpenOptions{Schema: &t.Schema, Parts: len(t.Parts), Files: must(p.store.Fetch(ctx, t.Parts)), Dictionary: new(ids.Dictionary)}))
+	parts := must(index.Open(ctx, index.OpenOptions{
+		Schema: &t.Schema, Parts: len(t.Parts), Files: must(p.store.Fetch(ctx, t.Parts)),
+		Dictionary: new(ids.Dictionary),
+	}))
 	defer parts.Release()
 	if err := parts.Each(ctx, func(row *table.Row) error {
 		rows = append(rows, fmt.Sprint(row.Key, row.Fields))
@@ -179,7 +187,8 @@ func TestAFailedBuildPublishesNothing(t *testing.T) {
 	p.refused(Options{Force: true}, "table t", "t.csv", "cheap")
 	p.edit("t.csv", "gone.csv")
 	p.refused(Options{}, "table t", "gone.csv")
-	want(t, must(filepath.Glob(filepath.Join(p.Dir, "store/tmp/*"))), fmt.Sprint([]string{filepath.Join(p.Dir, "store/tmp/resume-l.json")}))
+	want(t, must(filepath.Glob(filepath.Join(p.Dir, "store/tmp/*"))),
+		fmt.Sprint([]string{filepath.Join(p.Dir, "store/tmp/resume-l.json")}))
 }
 
 func TestRowGuard(t *testing.T) {
@@ -281,7 +290,8 @@ func TestATableWithNoSource(t *testing.T) {
 	want(t, outcome(Options{AsOf: time.Now()}), "kept")
 	want(t, p.current().Tables["s"].ServesAs(snapshot), "true")
 
-	p.edit("{n: int, gone: bool, name: string}", "{name: text, added: int, n: float}, invert: [name, n], version: added")
+	p.edit("{n: int, gone: bool, name: string}",
+		"{name: text, added: int, n: float}, invert: [name, n], version: added")
 	p.edit("tables:", "parts: 4\ntables:")
 	want(t, outcome(Options{}), "converted")
 	want(t, p.rows("s"), `[a["x" null 1] b["y" null null]]`)
@@ -327,11 +337,13 @@ func TestRollback(t *testing.T) {
 
 func TestAManifestHoldsNoSecret(t *testing.T) {
 	p := newProject(t)
-	p.edit("tables:", "kafka: {brokers: 127.0.0.1:1, sasl: {mechanism: plain, username: u, password: hunter2}}\ntables:")
+	p.edit("tables:",
+		"kafka: {brokers: 127.0.0.1:1, sasl: {mechanism: plain, username: u, password: hunter2}}\ntables:")
 	p.edit("t.csv", filepath.Join(p.Dir, "t.csv")+", stream: {topic: prices}")
 	p.build(Options{})
 	manifest := string(must(os.ReadFile(filepath.Join(p.Dir, "store/releases/0000000001.json"))))
-	want(t, []bool{strings.Contains(manifest, "prices"), strings.Contains(manifest, "hunter2"), strings.Contains(manifest, p.Dir)}, "[true false false]")
+	want(t, []bool{strings.Contains(manifest, "prices"), strings.Contains(manifest,
+		"hunter2"), strings.Contains(manifest, p.Dir)}, "[true false false]")
 }
 
 func TestACancelledBuildStops(t *testing.T) {

@@ -85,16 +85,20 @@ func NewPlan(ctx context.Context, cfg *config.Config, o Options) (*Plan, error) 
 func (p *Plan) add(ctx context.Context, j *tableJob) error {
 	name, r := j.report.Name, j.recipe()
 	if i := slices.IndexFunc(r.Files, fileState.isStream); i >= 0 {
-		return fault.Bad("table %s: %s is not a regular file, so it cannot be read again elsewhere", name, r.Files[i].Name)
+		return fault.Bad("table %s: %s is not a regular file, so it cannot be read again elsewhere",
+			name, r.Files[i].Name)
 	}
 	var err error
 	if r.Schema.Kind == table.Dense && r.Schema.Dim == 0 {
-		if r.Schema.Dim, err = j.firstDim(ctx); err != nil {
+		r.Schema.Dim, err = j.firstDim(ctx)
+		if err != nil {
 			return fmt.Errorf("table %s: %w", name, err)
 		}
 	}
 	j.next.Built = time.Now().UTC()
-	p.Jobs = append(p.Jobs, Job{name, len(r.Files), r, j.next.Built, j.config.Store, j.config.Dir, j.config.Tables[name].Source})
+	p.Jobs = append(p.Jobs, Job{
+		name, len(r.Files), r, j.next.Built, j.config.Store, j.config.Dir, j.config.Tables[name].Source,
+	})
 	return nil
 }
 
@@ -121,7 +125,8 @@ func (p *Plan) Publish(ctx context.Context, cfg *config.Config, made []Made) (*R
 	defer s.Close()
 	base := new(store.Manifest)
 	if p.Base > 0 {
-		if base, err = s.Read(ctx, p.Base); err != nil {
+		base, err = s.Read(ctx, p.Base)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -161,12 +166,15 @@ func (job *Job) gather(made []Made) (read source.Report, parts []index.Written, 
 		if i < 0 {
 			return read, nil, fault.Bad("part %d was not made under this plan", number)
 		}
-		parts, files, took = append(parts, made[i].Part), append(files, made[i].Read...), took+made[i].Took
+		parts = append(parts, made[i].Part)
+		files = append(files, made[i].Read...)
+		took = took + made[i].Took
 	}
 	if len(files) != job.Files {
 		return read, nil, fault.Bad("%d of its %d files were read", len(files), job.Files)
 	}
-	if read, err = source.Merge(files, job.Recipe.Options); err == nil && read.Rows != took {
+	read, err = source.Merge(files, job.Recipe.Options)
+	if err == nil && read.Rows != took {
 		err = fault.Bad("%d rows were read, but its parts were given %d", read.Rows, took)
 	}
 	return read, parts, err

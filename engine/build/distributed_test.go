@@ -83,7 +83,8 @@ func TestASpreadBuildCountsAndWarnsAsALocalOne(t *testing.T) {
 func TestAllPartsExpireByThePlansClock(t *testing.T) {
 	p := newProject(t)
 	p.edit("{price: float}", "{price: float, at: time}, ttl: {field: at, after: 1h}")
-	p.Write("t.csv", fmt.Sprintf("id,price,at\na,1,%d\nb,1,%d\n", time.Now().Add(-2*time.Hour).Unix(), time.Now().Add(-9*time.Hour).Unix()))
+	p.Write("t.csv", fmt.Sprintf("id,price,at\na,1,%d\nb,1,%d\n",
+		time.Now().Add(-2*time.Hour).Unix(), time.Now().Add(-9*time.Hour).Unix()))
 	plan := p.plan()
 	plan.Jobs[1].Built = plan.Jobs[1].Built.Add(-5 * time.Hour)
 	report := must(plan.Publish(t.Context(), p.config(), p.work(plan)))
@@ -131,7 +132,8 @@ func FuzzLines(f *testing.F) {
 	f.Add(bytes.TrimSpace(codec.appendLine(nil, item{[]byte("key"), 1, 2, []byte("record")})))
 	f.Add([]byte("\t0\t1\tAAAA"))
 	f.Fuzz(func(t *testing.T, line []byte) {
-		if it, err := codec.parse(line); err == nil && fmt.Sprintf("%s %d %d %s", it.key, it.file, it.row, it.record) != "key 1 2 record" {
+		if it, err := codec.parse(line); err == nil && fmt.Sprintf("%s %d %d %s",
+			it.key, it.file, it.row, it.record) != "key 1 2 record" {
 			t.Errorf("%q passes for %+v", line, it)
 		}
 	})

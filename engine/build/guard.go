@@ -50,7 +50,10 @@ func (g *guard) publish(ctx context.Context, base, want *store.Manifest) (*Repor
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Release: store.Number(published.Release), Restores: store.Number(published.Restores), Changed: []string{}, Warnings: g.warnings}
+	report := &Report{
+		Release: store.Number(published.Release), Restores: store.Number(published.Restores), Changed: []string{},
+		Warnings: g.warnings,
+	}
 	remaining := contents(published)
 	for _, name := range published.Changes(previous) {
 		if slices.Contains(remaining, name) {
@@ -112,9 +115,11 @@ func (g *guard) rows(current, next *store.Manifest) error {
 		switch {
 		case !existed || 2*after >= before:
 		case kept:
-			objections = append(objections, g.refuse("table %s goes from %d rows to %d, a loss of more than half", name, before, after))
+			objections = append(objections, g.refuse("table %s goes from %d rows to %d, a loss of more than half",
+				name, before, after))
 		case !last.Sourced:
-			objections = append(objections, g.refuse("table %s is no longer in the config, and has no source to bring back its %d rows", name, before))
+			objections = append(objections, g.refuse(
+				"table %s is no longer in the config, and has no source to bring back its %d rows", name, before))
 		}
 	}
 	return errors.Join(objections...)

@@ -61,7 +61,8 @@ func (c *lineCodec) parse(line []byte) (it item, err error) {
 	if errors.Join(errs[:]...) != nil || end < 0 {
 		return item{}, errDamagedLine
 	}
-	if it.key, it.record = c.key, c.record[:end]; c.checksum(it) != binary.LittleEndian.Uint64(c.record[end:]) {
+	it.key, it.record = c.key, c.record[:end]
+	if c.checksum(it) != binary.LittleEndian.Uint64(c.record[end:]) {
 		return item{}, errDamagedLine
 	}
 	return it, nil

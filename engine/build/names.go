@@ -55,11 +55,14 @@ func choose(names, known []string) (selection, error) {
 
 // replace makes the chosen entries of into follow from, in name order. Those that
 // from lacks are removed.
-func replace[V, S any](into map[string]V, chosen group, from map[string]S, convert func(string, S) (V, error)) (err error) {
+func replace[V, S any](
+	into map[string]V, chosen group, from map[string]S, convert func(string, S) (V, error),
+) (err error) {
 	maps.DeleteFunc(into, func(name string, _ V) bool { return chosen.has(name) })
 	for _, name := range slices.Sorted(maps.Keys(from)) {
 		if chosen.has(name) {
-			if into[name], err = convert(name, from[name]); err != nil {
+			into[name], err = convert(name, from[name])
+			if err != nil {
 				return err
 			}
 		}

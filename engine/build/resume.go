@@ -27,7 +27,10 @@ type recipe struct {
 }
 
 func (j *tableJob) recipe() recipe {
-	r := recipe{Program: program(), Schema: j.next.Schema, Options: j.next.Options, Limits: j.config.Limits, Parts: j.config.Parts}
+	r := recipe{
+		Program: program(), Schema: j.next.Schema, Options: j.next.Options, Limits: j.config.Limits,
+		Parts: j.config.Parts,
+	}
 	for _, f := range j.files {
 		r.Files = append(r.Files, stateOf(f))
 	}
@@ -88,6 +91,7 @@ func (j *tableJob) resume(ctx context.Context) (*journal, error) {
 		return nil, err
 	}
 	j.report.ResumedParts = len(left.Parts)
-	j.Note("table %s resumes the build of %s: %d of %d parts are finished", name, left.Built.Format(time.RFC3339), len(left.Parts), r.Parts)
+	j.Note("table %s resumes the build of %s: %d of %d parts are finished",
+		name, left.Built.Format(time.RFC3339), len(left.Parts), r.Parts)
 	return &left, nil
 }

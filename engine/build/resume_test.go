@@ -17,7 +17,9 @@ import (
 func (p project) made(report *Report) (text string) {
 	for _, t := range report.Tables {
 		stored := p.current().Tables[t.Name]
-		t.Seconds, t.ResumedParts, stored.Built = 0, 0, time.Time{}
+		t.Seconds = 0
+		t.ResumedParts = 0
+		stored.Built = time.Time{}
 		text += fmt.Sprintln(t, stored.Schema.Dim, stored.SourceRows, stored.Parts)
 	}
 	return strings.ReplaceAll(text+fmt.Sprint(report.Warnings), p.Dir+"/", "")
@@ -30,7 +32,8 @@ func (p project) modified(o store.Object) time.Time {
 func TestAKilledBuildResumes(t *testing.T) {
 	p, straight := newProject(t), newProject(t)
 	for _, each := range []project{p, straight} {
-		each.Write("trawl.yaml", "parts: 32\n"+strings.Replace(twoTables, "t.csv,", "t.csv, max_bad_rows: 1,", 1)+"  z: {kind: kv, key: id, source: z.csv}\n")
+		each.Write("trawl.yaml", "parts: 32\n"+strings.Replace(twoTables, "t.csv,", "t.csv, max_bad_rows: 1,",
+			1)+"  z: {kind: kv, key: id, source: z.csv}\n")
 		each.Write("t.csv", prices(50_000)+"7,1\n8,cheap\n")
 	}
 	// Nobody writes to this pipe, so the build cannot finish before it is killed.
@@ -54,7 +57,8 @@ func TestAKilledBuildResumes(t *testing.T) {
 
 	var report Report
 	p.JSON(&report, "build")
-	want(t, []int{report.Tables[0].ResumedParts, report.Tables[1].ResumedParts, report.Tables[2].ResumedParts}, fmt.Sprint([]int{32, len(prices.Parts) - 1, 0}))
+	want(t, []int{report.Tables[0].ResumedParts, report.Tables[1].ResumedParts, report.Tables[2].ResumedParts},
+		fmt.Sprint([]int{32, len(prices.Parts) - 1, 0}))
 	want(t, p.modified(kept), written.String())
 	want(t, p.current().Tables["t"].Built, prices.Built.String())
 	want(t, p.made(&report), straight.made(straight.build(Options{})))
@@ -96,7 +100,8 @@ func TestOnlyTheSameWorkIsResumed(t *testing.T) {
 			p.Refused([]string{"build"}, "cheap")
 			p.Write("t.csv", prices(4))
 			c.change(p)
-			if result := p.Run("build"); !strings.Contains(result.Stderr, c.says) || strings.Contains(result.Stdout, "resumed_parts") != (name == "nothing") {
+			if result := p.Run("build"); !strings.Contains(result.Stderr, c.says) ||
+				strings.Contains(result.Stdout, "resumed_parts") != (name == "nothing") {
 				t.Errorf("the next build should say %q:\n%s%s", c.says, result.Stderr, result.Stdout)
 			}
 		})

@@ -32,7 +32,8 @@ func Rollback(ctx context.Context, cfg *config.Config, names []string, to int, f
 	}
 	for _, name := range chosen.tables.names {
 		if _, ok := target.Tables[name]; !ok {
-			return nil, fault.Bad("release %d has no table %s; to remove it, take it out of the config and build", target.Release, name)
+			return nil, fault.Bad("release %d has no table %s; to remove it, take it out of the config and build",
+				target.Release, name)
 		}
 	}
 	want := base.Clone()
@@ -71,7 +72,8 @@ func rollbackEnds(ctx context.Context, s *store.Store, to int, whole bool) (base
 	case to == 0:
 		to = latest - 1
 	}
-	if base, err = s.Read(ctx, latest); whole && errors.Is(err, store.ErrDamaged) {
+	base, err = s.Read(ctx, latest)
+	if whole && errors.Is(err, store.ErrDamaged) {
 		base = &store.Manifest{Release: latest}
 	} else if err != nil {
 		return nil, nil, err

@@ -19,7 +19,9 @@ import (
 const conversionAdvice = "with no source to rebuild it from, export it and build that file as its source with --as-of"
 
 func (j *tableJob) planSourceless() error {
-	j.next.Place, j.next.BuiltAt, j.next.SourceRows = j.last.Place, j.last.BuiltAt, j.last.SourceRows
+	j.next.Place = j.last.Place
+	j.next.BuiltAt = j.last.BuiltAt
+	j.next.SourceRows = j.last.SourceRows
 	from, to := &j.last.Schema, &j.next.Schema
 	if to.Kind == table.Dense && to.Dim == 0 {
 		to.Dim = from.Dim
@@ -33,8 +35,8 @@ func (j *tableJob) planSourceless() error {
 		}
 	}
 	if from.Version != "" && !j.last.Place.Equal(j.last.BuiltAt) {
-		return j.guard.refuse("converting table %s forgets the versions of the rows that were deleted before its snapshot, "+
-			"so an old update that arrives late could bring one back", j.report.Name)
+		return j.guard.refuse("converting table %s forgets the versions of the rows that were deleted before its "+
+			"snapshot, so an old update that arrives late could bring one back", j.report.Name)
 	}
 	return nil
 }
@@ -53,7 +55,8 @@ func convertible(from, to *table.Schema) error {
 	for _, f := range to.Fields {
 		if i := from.Field(f.Name); i >= 0 {
 			was := from.Fields[i].Type
-			if fits := was == f.Type || was.IsString() && f.Type.IsString() || was == value.Int && f.Type == value.Float; !fits {
+			fits := was == f.Type || was.IsString() && f.Type.IsString() || was == value.Int && f.Type == value.Float
+			if !fits {
 				return fmt.Errorf("its field %s holds %s values, which cannot become %s", f.Name, was, f.Type)
 			}
 		}
@@ -67,7 +70,9 @@ func (j *tableJob) keepOrConvert(ctx context.Context) error {
 		j.report.Outcome = "created"
 		return j.write(ctx, func(*index.Builder) error { return nil })
 	case j.fitsLastParts():
-		j.report.Outcome, j.next.Parts, j.next.Built = "kept", j.last.Parts, j.last.Built
+		j.report.Outcome = "kept"
+		j.next.Parts = j.last.Parts
+		j.next.Built = j.last.Built
 		return nil
 	}
 	j.report.Outcome = "converted"
@@ -75,7 +80,9 @@ func (j *tableJob) keepOrConvert(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	old, err := index.Open(ctx, index.OpenOptions{Schema: &j.last.Schema, Parts: len(files), Files: files, Disk: true, Dictionary: new(ids.Dictionary)})
+	old, err := index.Open(ctx, index.OpenOptions{
+		Schema: &j.last.Schema, Parts: len(files), Files: files, Disk: true, Dictionary: new(ids.Dictionary),
+	})
 	if err != nil {
 		return err
 	}

@@ -52,13 +52,17 @@ func (b *builder) planTable(ctx context.Context, name string, t *config.Table) (
 	job = &tableJob{
 		builder: b,
 		last:    b.base.Tables[name],
-		next:    store.Table{Schema: t.Schema, Options: t.Options, Mode: t.Mode, Shard: t.Shard, Topic: t.Topic(), Sourced: len(t.Source) > 0},
-		report:  TableReport{Name: name, Kind: t.Kind},
+		next: store.Table{
+			Schema: t.Schema, Options: t.Options, Mode: t.Mode, Shard: t.Shard, Topic: t.Topic(),
+			Sourced: len(t.Source) > 0,
+		},
+		report: TableReport{Name: name, Kind: t.Kind},
 	}
 	if !job.next.Sourced {
 		return job, job.planSourceless()
 	}
-	if job.files, err = b.sources.list(ctx, b.config.Dir, t.Source); err != nil {
+	job.files, err = b.sources.list(ctx, b.config.Dir, t.Source)
+	if err != nil {
 		return nil, err
 	}
 	job.next.Place, err = job.replayPosition(ctx)
@@ -70,8 +74,8 @@ func (b *builder) planTable(ctx context.Context, name string, t *config.Table) (
 func (j *tableJob) replayPosition(ctx context.Context) (position.Position, error) {
 	if j.AsOf.IsZero() {
 		if !j.last.Sourced && !j.last.Place.Equal(j.last.BuiltAt) {
-			return j.last.BuiltAt, j.guard.refuse("table %s had no source, and its snapshot holds updates that gc may have trimmed from the log: "+
-				"export it into the source and build with --as-of", j.report.Name)
+			return j.last.BuiltAt, j.guard.refuse("table %s had no source, and its snapshot holds updates that gc "+
+				"may have trimmed from the log: export it into the source and build with --as-of", j.report.Name)
 		}
 		return j.last.BuiltAt, nil
 	}
@@ -135,7 +139,9 @@ func (j *tableJob) buildFromSource(ctx context.Context) error {
 
 func (j *tableJob) read(ctx context.Context, parts *index.Builder) (source.Report, error) {
 	in := source.Input{Files: j.files, Options: j.next.Options, Limits: j.config.Limits}
-	done, total, stage := int64(0), in.Size(), j.report.Name+": read"
+	done := int64(0)
+	total := in.Size()
+	stage := j.report.Name + ": read"
 	in.Progress = func(bytes int64) {
 		done += bytes
 		j.Progress(stage, done, total)
@@ -152,14 +158,19 @@ func (j *tableJob) takeSource(read source.Report, parts []index.Written) {
 	}
 	j.next.Schema.Dim = max(j.next.Schema.Dim, read.Dim)
 	_, j.next.SourceRows, _ = j.next.Size()
-	j.report.Outcome, j.report.LeftOut, j.report.BadRows, j.report.FirstBad = "built", read.Filtered, read.Bad, read.FirstBad
+	j.report.Outcome = "built"
+	j.report.LeftOut = read.Filtered
+	j.report.BadRows = read.Bad
+	j.report.FirstBad = read.FirstBad
 	for _, warning := range read.Warnings {
 		j.guard.warn("table %s: %s", j.report.Name, warning)
 	}
 }
 
 func (j *tableJob) take(part index.Written) {
-	at, _ := slices.BinarySearchFunc(j.next.Parts, part.Number, func(p table.Part, n int) int { return cmp.Compare(p.Number, n) })
+	at, _ := slices.BinarySearchFunc(j.next.Parts, part.Number, func(p table.Part, n int) int {
+		return cmp.Compare(p.Number, n)
+	})
 	j.next.Parts = slices.Insert(j.next.Parts, at, part.Part)
 	j.report.Duplicates += part.Duplicates
 	j.report.Expired += part.Expired
@@ -174,7 +185,9 @@ func (j *tableJob) write(ctx context.Context, fill func(*index.Builder) error) e
 	})
 }
 
-func (j *tableJob) writeParts(ctx context.Context, only []int, fill func(*index.Builder) error, stored func(index.Written) error) error {
+func (j *tableJob) writeParts(
+	ctx context.Context, only []int, fill func(*index.Builder) error, stored func(index.Written) error,
+) error {
 	progress := func(stage string, done, total int64) { j.Progress(j.report.Name+": "+stage, done, total) }
 	return storeParts(ctx, j.store, index.BuildOptions{
 		Schema: new(j.next.Schema), Parts: j.config.Parts, Only: only,

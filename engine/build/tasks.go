@@ -29,7 +29,8 @@ func (job *Job) Read(ctx context.Context, file int, w io.Writer) error {
 		return err
 	}
 	var listed sources
-	if listed.scratch, err = os.MkdirTemp("", "trawl-read"); err != nil {
+	listed.scratch, err = os.MkdirTemp("", "trawl-read")
+	if err != nil {
 		return err
 	}
 	defer listed.close()
@@ -37,7 +38,9 @@ func (job *Job) Read(ctx context.Context, file int, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	r, out, it := &job.Recipe, bufio.NewWriterSize(w, 256<<10), item{file: uint64(file)}
+	r := &job.Recipe
+	out := bufio.NewWriterSize(w, 256<<10)
+	it := item{file: uint64(file)}
 	send := func() error {
 		it.row++
 		_, err := out.Write(codec.appendLine(out.AvailableBuffer(), it))
@@ -57,7 +60,8 @@ func (job *Job) Read(ctx context.Context, file int, w io.Writer) error {
 		return err
 	}
 	it.key = nil
-	if it.record, err = json.Marshal(report); err != nil {
+	it.record, err = json.Marshal(report)
+	if err != nil {
 		return err
 	}
 	return errors.Join(send(), out.Flush())
@@ -76,7 +80,8 @@ func (job *Job) find(ctx context.Context, listed *sources, file int) (source.Fil
 	if i := slices.IndexFunc(files, func(f source.File) bool { return stateOf(f) == planned }); i >= 0 {
 		return files[i], nil
 	}
-	return nil, fault.Bad("%s changed or went since the plan, or this machine sees another file by that name", planned.Name)
+	return nil, fault.Bad("%s changed or went since the plan, or this machine sees another file by that name",
+		planned.Name)
 }
 
 // Part builds a part from its lines, which are in source order and end with an empty one, and stores it.

@@ -28,7 +28,8 @@ func openBucket(ctx context.Context, location string) (b *blob.Bucket, path stri
 	address, settings, _ := strings.Cut(location, "?")
 	name, path, _ := strings.Cut(strings.TrimPrefix(address, "s3://"), "/")
 	if strings.ContainsAny(name, ":@") {
-		return nil, "", errors.New("an s3:// address takes no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+		return nil, "", errors.New(
+			"an s3:// address takes no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	}
 	query, err := url.ParseQuery(settings)
 	if err != nil {
@@ -58,7 +59,8 @@ func openBucketStore(ctx context.Context, location string) (bucket, error) {
 	if err != nil {
 		return bucket{}, err
 	}
-	if prefix = strings.Trim(prefix, "/"); prefix != "" {
+	prefix = strings.Trim(prefix, "/")
+	if prefix != "" {
 		b = blob.PrefixedBucket(b, prefix+"/")
 	}
 	return bucket{b, time.Minute}, nil
@@ -114,7 +116,9 @@ func (b bucket) put(ctx context.Context, name, path string) error {
 }
 
 func (b bucket) create(ctx context.Context, name string, data []byte) error {
-	return asFileError(b.blobs.WriteAll(ctx, name, data, &blob.WriterOptions{ContentType: "application/json", IfNotExist: true}))
+	return asFileError(b.blobs.WriteAll(ctx, name, data, &blob.WriterOptions{
+		ContentType: "application/json", IfNotExist: true,
+	}))
 }
 
 func (b bucket) remove(ctx context.Context, name string) error {

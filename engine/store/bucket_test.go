@@ -19,7 +19,9 @@ func TestS3(t *testing.T) {
 		stores++
 		return address(fmt.Sprintf("stores/%d", stores))
 	})
-	for name, test := range map[string]func(*testing.T, *Store){"cache": testCache, "dead-lease": testDeadLease, "lost-answer": testLostAnswer} {
+	for name, test := range map[string]func(*testing.T, *Store){
+		"cache": testCache, "dead-lease": testDeadLease, "lost-answer": testLostAnswer,
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := must(Open(t.Context(), address(name), t.TempDir()))
 			defer s.Close()
@@ -68,7 +70,8 @@ func testCache(t *testing.T, s *Store) {
 	if err := s.TrimCache(t.Context(), time.Now().Add(time.Second), current); err != nil {
 		t.Fatal(err)
 	}
-	if left := must(s.local.list(t.Context(), objectsDir)); len(left) != 1 || left[0].name != current.Objects()[0].SHA256 {
+	if left := must(s.local.list(t.Context(), objectsDir)); len(left) != 1 ||
+		left[0].name != current.Objects()[0].SHA256 {
 		t.Errorf("the cache holds %v", left)
 	}
 }
@@ -79,7 +82,9 @@ func testSources(t *testing.T, address func(string) string) {
 		t.Fatal(err)
 	}
 	defer b.Close()
-	for _, key := range []string{"in/b.csv", "in/a.csv", "in/_SUCCESS", "in/.a.csv", "in/_tmp/c.csv", "in/day=1/d e.csv", "input.csv"} {
+	for _, key := range []string{
+		"in/b.csv", "in/a.csv", "in/_SUCCESS", "in/.a.csv", "in/_tmp/c.csv", "in/day=1/d e.csv", "input.csv",
+	} {
 		if err := b.WriteAll(t.Context(), key, []byte(key), nil); err != nil {
 			t.Fatal(err)
 		}
@@ -109,7 +114,8 @@ func testSources(t *testing.T, address func(string) string) {
 
 func TestCredentialsInAnAddressAreRefusedUnquoted(t *testing.T) {
 	_, err := Open(t.Context(), "s3://key:hunter2@bucket/prefix", "")
-	if wantError(t, err, "AWS_ACCESS_KEY_ID"); strings.Contains(err.Error(), "hunter2") {
+	wantError(t, err, "AWS_ACCESS_KEY_ID")
+	if strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("the message holds the secret: %v", err)
 	}
 }

@@ -54,7 +54,8 @@ func (f folder) stage(write func(io.Writer) error) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err = write(out); err == nil {
+	err = write(out)
+	if err == nil {
 		err = out.Sync()
 	}
 	if err := errors.Join(err, out.Close()); err != nil {

@@ -40,7 +40,8 @@ func unseal(data []byte) (body []byte, err error) {
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	if envelope.Format > Format {
-		return nil, fmt.Errorf("it has format version %d, and this trawl reads up to version %d; use a newer trawl", envelope.Format, Format)
+		return nil, fmt.Errorf("it has format version %d, and this trawl reads up to version %d; use a newer trawl",
+			envelope.Format, Format)
 	}
 	if !bytes.Equal(data, seal(envelope.Manifest)) {
 		return nil, fmt.Errorf("%w: its checksum does not match", ErrDamaged)

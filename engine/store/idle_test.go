@@ -22,7 +22,8 @@ func TestAGatewayThatStallsFailsTheCall(t *testing.T) {
 	}))
 	defer gateway.Close()
 	t.Setenv("AWS_MAX_ATTEMPTS", "1")
-	b := must(s3Opener(200*time.Millisecond).OpenBucket(t.Context(), "s3://b?region=none&anonymous=true&use_path_style=true&endpoint="+gateway.URL))
+	b := must(s3Opener(200*time.Millisecond).OpenBucket(t.Context(),
+		"s3://b?region=none&anonymous=true&use_path_style=true&endpoint="+gateway.URL))
 	defer b.Close()
 	for _, key := range []string{"at-once", "midway"} {
 		if _, err := b.ReadAll(t.Context(), key); !errors.Is(err, os.ErrDeadlineExceeded) {

@@ -55,14 +55,18 @@ func ObjectOf(part table.Part) Object { return Object{part.Checksum, part.Bytes}
 // Size adds up the table's parts.
 func (t Table) Size() (rows, entries, bytes int64) {
 	for _, part := range t.Parts {
-		rows, entries, bytes = rows+part.Rows, entries+part.Entries, bytes+part.Bytes
+		rows = rows + part.Rows
+		entries = entries + part.Entries
+		bytes = bytes + part.Bytes
 	}
 	return rows, entries, bytes
 }
 
 // ServesAs reports whether a node that has loaded t may keep it in place of other.
 func (t Table) ServesAs(other Table) bool {
-	t.Built, t.BuiltAt, t.SourceRows = other.Built, other.BuiltAt, other.SourceRows
+	t.Built = other.Built
+	t.BuiltAt = other.BuiltAt
+	t.SourceRows = other.SourceRows
 	return same(t, other)
 }
 
@@ -91,7 +95,8 @@ func (m *Manifest) Objects() []Object {
 
 // Changes names what differs from another release, as the build command names it.
 func (m *Manifest) Changes(from *Manifest) []string {
-	return slices.Concat(changed("", from.Tables, m.Tables), changed("dags/", from.DAGs, m.DAGs), changed("models/", from.Models, m.Models))
+	return slices.Concat(changed("", from.Tables, m.Tables), changed("dags/", from.DAGs, m.DAGs),
+		changed("models/", from.Models, m.Models))
 }
 
 func changed[V any](prefix string, a, b map[string]V) (names []string) {

@@ -122,7 +122,8 @@ func (s *Store) VerifyCache(ctx context.Context) error {
 		object := Object{f.name, f.bytes}
 		if damage := copyChecked(ctx, io.Discard, s.local, object); damage != nil {
 			if kept, _ := s.local.exists(ctx, object.Name()); kept { // else a node has just trimmed it
-				err = errors.Join(err, fmt.Errorf("in the cache %s, %w; remove it, and it is fetched again", s.local, damage))
+				err = errors.Join(err, fmt.Errorf("in the cache %s, %w; remove it, and it is fetched again",
+					s.local, damage))
 			}
 		}
 		if ctx.Err() != nil {

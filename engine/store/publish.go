@@ -35,7 +35,8 @@ func (s *Store) Publish(ctx context.Context, base, want *Manifest, guard Guard) 
 		} else if !errors.Is(err, fs.ErrExist) {
 			return nil, fmt.Errorf("publishing release %d: %w", next.Release, err)
 		}
-		if current, err = s.Current(ctx); err != nil {
+		current, err = s.Current(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -51,7 +52,10 @@ func rebase(base, want, current *Manifest) (*Manifest, error) {
 			strings.Join(clashes, ", "), base.Release, current.Release, ErrConflict)
 	}
 	next := current.Clone()
-	next.Release, next.Created, next.Cause, next.Restores = current.Release+1, time.Now().UTC(), want.Cause, want.Restores
+	next.Release = current.Release + 1
+	next.Created = time.Now().UTC()
+	next.Cause = want.Cause
+	next.Restores = want.Restores
 	applyChanges(next.Tables, base.Tables, want.Tables)
 	applyChanges(next.DAGs, base.DAGs, want.DAGs)
 	applyChanges(next.Models, base.Models, want.Models)
@@ -86,7 +90,8 @@ func (s *Store) append(ctx context.Context, current, next *Manifest) error {
 		return err
 	}
 	name := manifestName(next.Release)
-	if err = s.files.create(ctx, name, data); err == nil || !s.remote {
+	err = s.files.create(ctx, name, data)
+	if err == nil || !s.remote {
 		return err
 	}
 	// If S3's answer was lost, the client's retry met our own manifest.

@@ -36,7 +36,9 @@ func OpenSource(ctx context.Context, location, scratch string) (*Source, error) 
 			err = source.CheckUnversioned(f.name) // the source is a folder, and this lies in it
 		}
 		if key := prefix + f.name; selects(pattern, key) {
-			s.Files = append(s.Files, sourceFile{b, strings.TrimSuffix(address, pattern), key, f.bytes, f.modified, scratch})
+			s.Files = append(s.Files, sourceFile{
+				b, strings.TrimSuffix(address, pattern), key, f.bytes, f.modified, scratch,
+			})
 		}
 	}
 	if err == nil && len(s.Files) == 0 {

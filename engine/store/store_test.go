@@ -69,7 +69,9 @@ func wantError(t *testing.T, err error, word string) {
 func withTable(t *testing.T, s *Store, base *Manifest, name, content string) *Manifest {
 	object := must(s.PutBytes(t.Context(), []byte(content)))
 	want := base.Clone()
-	want.Tables[name] = Table{Schema: table.Schema{Kind: table.KV}, Parts: []table.Part{{Checksum: object.SHA256, Bytes: object.Bytes}}}
+	want.Tables[name] = Table{
+		Schema: table.Schema{Kind: table.KV}, Parts: []table.Part{{Checksum: object.SHA256, Bytes: object.Bytes}},
+	}
 	return want
 }
 
@@ -83,7 +85,9 @@ func contentOf(t *testing.T, s *Store, m *Manifest, name string) string {
 }
 
 func testLifeCycle(t *testing.T, open opener) {
-	writer, reader, ctx := open(), open(), t.Context()
+	writer := open()
+	reader := open()
+	ctx := t.Context()
 	for release := range 3 {
 		if latest := must(reader.Latest(ctx)); latest != release {
 			t.Fatalf("the latest release is %d, want %d", latest, release)
@@ -154,7 +158,8 @@ func testRacingReplacements(t *testing.T, open opener) {
 	current := must(s.Current(t.Context()))
 	winner := contentOf(t, s, current, "t")
 	for i, err := range errs {
-		if won := winner == fmt.Sprint(i); won && err != nil || !won && !errors.Is(err, ErrConflict) || current.Release != 1 {
+		if won := winner == fmt.Sprint(i); won && err != nil || !won && !errors.Is(err, ErrConflict) ||
+			current.Release != 1 {
 			t.Errorf("release %d holds %q, and publisher %d got %v", current.Release, winner, i, err)
 		}
 	}
@@ -163,7 +168,9 @@ func testRacingReplacements(t *testing.T, open opener) {
 func tomorrow() time.Time { return time.Now().Add(KeepFor + time.Minute) }
 
 func testGC(t *testing.T, open opener) {
-	s, poller, ctx := open(), open(), t.Context()
+	s := open()
+	poller := open()
+	ctx := t.Context()
 	publishTable(t, s, "shared", "in every release")
 	must(poller.Latest(ctx))
 	for i := range 7 {
@@ -174,7 +181,8 @@ func testGC(t *testing.T, open opener) {
 		t.Fatalf("on the same day, gc did %+v", done)
 	}
 	done := must(s.GC(ctx, tomorrow()))
-	if !slices.Equal(done.Releases, []int{1, 2, 3}) || done.Objects != 3 || !slices.Equal(must(s.Releases(ctx)), []int{4, 5, 6, 7, 8}) {
+	if !slices.Equal(done.Releases, []int{1, 2, 3}) || done.Objects != 3 ||
+		!slices.Equal(must(s.Releases(ctx)), []int{4, 5, 6, 7, 8}) {
 		t.Fatalf("a day later, gc did %+v", done)
 	}
 	for _, m := range done.Kept {
@@ -187,7 +195,8 @@ func testGC(t *testing.T, open opener) {
 	if latest := must(poller.Latest(ctx)); latest != 8 {
 		t.Errorf("a node that last saw release 1 finds %d", latest)
 	}
-	if late := must(s.Publish(ctx, new(Manifest), withTable(t, s, new(Manifest), "late", "x"), nil)); late.Release != 9 {
+	if late := must(s.Publish(ctx, new(Manifest), withTable(t, s, new(Manifest), "late", "x"),
+		nil)); late.Release != 9 {
 		t.Errorf("a slow publisher made release %d", late.Release)
 	}
 }
@@ -205,7 +214,9 @@ func (h hooked) put(ctx context.Context, name, path string) error {
 
 // The worst order: gc judges the old copy, the build writes it again, gc removes it.
 func testReuseDuringGC(t *testing.T, open opener) {
-	collecting, building, ctx := open(), open(), t.Context()
+	collecting := open()
+	building := open()
+	ctx := t.Context()
 	object := must(collecting.PutBytes(ctx, []byte("old")))
 	holding, written := make(chan struct{}), make(chan struct{})
 	building.files = hooked{building.files, sync.OnceFunc(func() { close(written) })}
@@ -307,11 +318,13 @@ func TestGCCountsAReusedObjectAsYoung(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if err := s.PutParts(ctx, must(s.Fetch(ctx, []table.Part{{Checksum: reused.SHA256, Bytes: reused.Bytes}}))); err != nil {
+	if err := s.PutParts(ctx,
+		must(s.Fetch(ctx, []table.Part{{Checksum: reused.SHA256, Bytes: reused.Bytes}}))); err != nil {
 		t.Fatal(err)
 	}
 	must(s.GC(ctx, time.Now()))
-	if left := slices.Concat(must(s.local.list(ctx, objectsDir)), must(s.local.list(ctx, scratchDir))); len(left) != 1 || left[0].name != reused.SHA256 {
+	if left := slices.Concat(must(s.local.list(ctx, objectsDir)),
+		must(s.local.list(ctx, scratchDir))); len(left) != 1 || left[0].name != reused.SHA256 {
 		t.Errorf("gc left %v", left)
 	}
 }

@@ -33,7 +33,11 @@ func (s *Store) Summaries(ctx context.Context) ([]Summary, error) {
 			r.Error = err.Error()
 			continue
 		}
-		r.Created, r.Cause, r.Tables, r.DAGs, r.Models = m.Created, m.Cause, len(m.Tables), len(m.DAGs), len(m.Models)
+		r.Created = m.Created
+		r.Cause = m.Cause
+		r.Tables = len(m.Tables)
+		r.DAGs = len(m.DAGs)
+		r.Models = len(m.Models)
 		for _, object := range m.Objects() {
 			r.Bytes += object.Bytes
 		}

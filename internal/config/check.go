@@ -23,7 +23,8 @@ var (
 )
 
 // s3Credentials finds a login before the bucket or the endpoint, and a setting that holds a secret.
-var s3Credentials = regexp.MustCompile(`(?i)^[^/?]*[:@]|[?&]endpoint=[^&]*(@|%40)|[?&][^&=]*(access.?key|secret|token|password|credential|signature)[^&=]*=`)
+var s3Credentials = regexp.MustCompile(`(?i)^[^/?]*[:@]|[?&]endpoint=[^&]*(@|%40)|` +
+	`[?&][^&=]*(access.?key|secret|token|password|credential|signature)[^&=]*=`)
 
 const maxNameBytes = 128
 
@@ -31,7 +32,8 @@ const maxNameBytes = 128
 func CheckName(name string) error {
 	switch {
 	case !identifier.MatchString(name) || len(name) > maxNameBytes:
-		return fmt.Errorf("%q cannot be a name: use up to %d letters, digits and _, not starting with a digit", name, maxNameBytes)
+		return fmt.Errorf("%q cannot be a name: use up to %d letters, digits and _, not starting with a digit",
+			name, maxNameBytes)
 	case slices.Contains(keywords, name):
 		return fmt.Errorf("%q cannot be a name: it is a keyword of expressions", name)
 	}
@@ -148,7 +150,8 @@ func (t tableCheck) run(name string) error {
 func (t tableCheck) kind() error {
 	for _, s := range settingsOf(reflect.TypeFor[Table]()) {
 		if len(s.kinds) > 0 && t.has(s.name) && !slices.Contains(s.kinds, string(t.Kind)) {
-			return t.wrongf(s.name, "only a %s table has this setting, and this one is %s", strings.Join(s.kinds, " or "), t.Kind)
+			return t.wrongf(s.name, "only a %s table has this setting, and this one is %s",
+				strings.Join(s.kinds, " or "), t.Kind)
 		}
 	}
 	switch {
@@ -185,7 +188,8 @@ func (t tableCheck) fields() error {
 	for _, f := range t.Schema.Fields {
 		at := "fields." + f.Name
 		if err := CheckName(f.Name); err != nil {
-			return t.wrongf(at, "%v; rename the field and keep its column, as in NAME: {type: %s, column: %q}", err, f.Type, f.Column)
+			return t.wrongf(at, "%v; rename the field and keep its column, as in NAME: {type: %s, column: %q}",
+				err, f.Type, f.Column)
 		}
 		if f.Split != "" && !f.Type.IsList() {
 			return t.wrongf(at+".split", "only strings, ints and floats are split, and this field is %s", f.Type)
@@ -215,7 +219,8 @@ func (t tableCheck) fieldUses() error {
 func (t tableCheck) uses(setting, field string, types ...value.Type) error {
 	i := t.Schema.Field(field)
 	if i < 0 {
-		return t.wrongf(setting, "%v (a field is declared under fields)", fault.Unknown("field", field, t.Schema.FieldNames()))
+		return t.wrongf(setting, "%v (a field is declared under fields)",
+			fault.Unknown("field", field, t.Schema.FieldNames()))
 	}
 	if typ := t.Schema.Fields[i].Type; len(types) > 0 && !slices.Contains(types, typ) {
 		var names []string

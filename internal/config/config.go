@@ -56,7 +56,10 @@ func Load(path string) (*Config, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	c := &Config{Store: "store", DataDir: "data", DAGs: "dags", Parts: 1, Limits: limits.Default(), Monitoring: defaultMonitoring(), Dir: filepath.Dir(path)}
+	c := &Config{
+		Store: "store", DataDir: "data", DAGs: "dags", Parts: 1, Limits: limits.Default(),
+		Monitoring: defaultMonitoring(), Dir: filepath.Dir(path),
+	}
 	doc := &document{file: path, positions: map[string]position{}}
 	if err := doc.decode(data, c); err != nil {
 		return nil, err

@@ -69,7 +69,9 @@ func loadShop(t *testing.T, dir, text string) *Config {
 func TestLoad(t *testing.T) {
 	dir := t.TempDir()
 	c := loadShop(t, dir, shop)
-	items, archive, vectors := c.Tables["items"], c.Tables["archive"], c.Tables["vectors"]
+	items := c.Tables["items"]
+	archive := c.Tables["archive"]
+	vectors := c.Tables["vectors"]
 	for i, pair := range [][2]any{
 		{c.Store, "s3://shop/trawl"},
 		{c.Parts, 8},
@@ -78,15 +80,25 @@ func TestLoad(t *testing.T) {
 		{c.Kafka.TLS.CA, filepath.Join(dir, "ca.pem")},
 		{c.Kafka.SASL.Username + c.Kafka.SASL.Password, "007${kept}"},
 		{[]int{c.Limits.Nodes, c.Limits.TemplateDepth}, []int{10, 8}},
-		{items.Schema, table.Schema{Kind: table.KV, Key: "id", Duplicates: "last", TTL: &table.TTL{Field: "added", After: 720 * time.Hour}, Fields: []table.Field{
-			{Name: "title", Type: value.Text, Column: "title", Invert: true},
-			{Name: "tags", Type: value.Strings, Column: "tags", Split: "|"},
-			{Name: "price", Type: value.Float, Column: "Unit Price", Invert: true},
-			{Name: "added", Type: value.Time, Column: "added"},
-		}}},
-		{[]any{items.Source, items.Mode, items.Shard, items.DateOrder}, []any{[]string{"in/items.csv"}, "memory", "key", "dmy"}},
-		{[]any{len(archive.Source), archive.Mode, archive.TTL.After, archive.Schema.Fields}, []any{0, "disk", time.Hour, items.Schema.Fields}},
-		{[]any{vectors.Schema.Metric, vectors.Schema.ANN, vectors.Topic()}, []any{table.Cosine, table.ANN{Type: "hnsw"}, "vectors"}},
+		{items.Schema, table.Schema{Kind: table.KV, Key: "id", Duplicates: "last",
+			TTL: &table.TTL{Field: "added", After: 720 * time.Hour}, Fields: []table.Field{
+				{Name: "title", Type: value.Text, Column: "title", Invert: true},
+				{Name: "tags", Type: value.Strings, Column: "tags", Split: "|"},
+				{Name: "price", Type: value.Float, Column: "Unit Price", Invert: true},
+				{Name: "added", Type: value.Time, Column: "added"},
+			}}},
+		{
+			[]any{items.Source, items.Mode, items.Shard, items.DateOrder},
+			[]any{[]string{"in/items.csv"}, "memory", "key", "dmy"},
+		},
+		{
+			[]any{len(archive.Source), archive.Mode, archive.TTL.After, archive.Schema.Fields},
+			[]any{0, "disk", time.Hour, items.Schema.Fields},
+		},
+		{
+			[]any{vectors.Schema.Metric, vectors.Schema.ANN, vectors.Topic()},
+			[]any{table.Cosine, table.ANN{Type: "hnsw"}, "vectors"},
+		},
 	} {
 		if !reflect.DeepEqual(pair[0], pair[1]) {
 			t.Errorf("%d: got %+v, want %+v", i, pair[0], pair[1])
@@ -113,8 +125,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			t.Errorf("%s gives another config", name)
 		}
 	}
-	asJSON := "\ufeff{\r\n\t\"tables\": {\r\n\t\t\"t\": {\"kind\":\"kv\",\"key\":\"id\",\"source\":\"in\\/t.csv\"}\r\n\t}\r\n}"
-	if got := loadShop(t, dir, asJSON); !reflect.DeepEqual(got, loadShop(t, dir, "tables: {t: {kind: kv, key: id, source: in/t.csv}}")) {
+	asJSON := "\ufeff{\r\n\t\"tables\": {\r\n\t\t\"t\": " +
+		"{\"kind\":\"kv\",\"key\":\"id\",\"source\":\"in\\/t.csv\"}\r\n\t}\r\n}"
+	if got := loadShop(t, dir, asJSON); !reflect.DeepEqual(got,
+		loadShop(t, dir, "tables: {t: {kind: kv, key: id, source: in/t.csv}}")) {
 		t.Error("JSON gives another config")
 	}
 }
@@ -212,7 +226,8 @@ func TestTheJSONSchemaIsCurrent(t *testing.T) {
 	if strings.Contains(string(want), `"description": ""`) {
 		t.Error("a setting has no doc tag")
 	}
-	if got, err := os.ReadFile(filepath.Join(testenv.Root(), "configs", "trawl.schema.json")); string(got) != string(want) {
+	if got, err := os.ReadFile(filepath.Join(testenv.Root(), "configs", "trawl.schema.json")); string(
+		got) != string(want) {
 		t.Errorf("run go generate ./internal/config (%v)", err)
 	}
 }

@@ -83,7 +83,9 @@ func (c *Config) checkFeatureStores(d *document) error {
 			if err != nil {
 				return d.wrong(path+".fields."+field, err)
 			}
-			store.Schema.Fields = append(store.Schema.Fields, table.Field{Name: field, Type: typ, Column: cmp.Or(f.Column, field), Split: f.Split})
+			store.Schema.Fields = append(store.Schema.Fields, table.Field{
+				Name: field, Type: typ, Column: cmp.Or(f.Column, field), Split: f.Split,
+			})
 		}
 		if err := (tableCheck{d, c, &Table{Schema: store.Schema}, path}).fields(); err != nil {
 			return err

@@ -12,5 +12,7 @@ type Monitoring struct {
 }
 
 func defaultMonitoring() Monitoring {
-	return Monitoring{LogFormat: "text", SlowRequest: 100 * time.Millisecond, TraceBytes: 32 << 20, RecordBytes: 64 << 20}
+	return Monitoring{
+		LogFormat: "text", SlowRequest: 100 * time.Millisecond, TraceBytes: 32 << 20, RecordBytes: 64 << 20,
+	}
 }

@@ -95,7 +95,8 @@ func (t *Table) complete(fields []string) error {
 			return err
 		}
 		t.Schema.Fields = append(t.Schema.Fields, table.Field{
-			Name: name, Type: typ, Column: cmp.Or(f.Column, name), Split: f.Split, Invert: slices.Contains(t.Invert, name),
+			Name: name, Type: typ, Column: cmp.Or(f.Column, name), Split: f.Split,
+			Invert: slices.Contains(t.Invert, name),
 		})
 	}
 	return nil

@@ -123,9 +123,12 @@ func rounds(c *value.Column) bool {
 }
 
 func orders(a *arena.Arena, x []int64, y []float64) []float64 {
-	out, mx, my := arena.Dirty[float64](a, max(len(x), len(y))), stride(x), stride(y)
+	out := arena.Dirty[float64](a, max(len(x), len(y)))
+	mx := stride(x)
+	my := stride(y)
 	for i := range out {
-		if out[i] = y[i&my]; !math.IsNaN(out[i]) {
+		out[i] = y[i&my]
+		if !math.IsNaN(out[i]) {
 			out[i] = float64(compareIntFloat(x[i&mx], out[i]))
 		}
 	}

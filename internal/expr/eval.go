@@ -96,7 +96,8 @@ func (e *evaluator) load(n *node) value.Column {
 		c.Type = value.String
 	}
 	if common, ok := value.CommonType(c.Type, n.typ); c.Len != rows || !ok || common != n.typ {
-		return e.fail(fault.New(fault.Internal, "slot %d holds %d of %s, not %d of %s", n.slot, c.Len, c.Type, rows, n.typ), n.typ)
+		return e.fail(fault.New(fault.Internal, "slot %d holds %d of %s, not %d of %s",
+			n.slot, c.Len, c.Type, rows, n.typ), n.typ)
 	}
 	if !anySet(c.Null) {
 		c.Null = nil // most columns have no nulls, and then no loop looks for them
@@ -123,7 +124,8 @@ func (e *evaluator) fetch(n *node) (c value.Column, rows int, err error) {
 		if keys.Type == value.Null {
 			return keys, keys.Len, nil
 		}
-		if c, err = e.env.Lookup(n.slot, keys); err == nil && c.Len == keys.Len && keys.Null != nil {
+		c, err = e.env.Lookup(n.slot, keys)
+		if err == nil && c.Len == keys.Len && keys.Null != nil {
 			c.Null = anyNull(e.arena, c.Len, c.Null, keys.Null)
 		}
 		return c, keys.Len, err

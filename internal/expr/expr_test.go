@@ -129,7 +129,8 @@ func TestLimits(t *testing.T) {
 		"$twice50": "written out",
 		"$deep70":  "limits.expression_depth",
 	} {
-		if _, err := Compile(source, w, limits.Default()); err == nil || fault.From(err).Code != fault.TooLarge || !strings.Contains(err.Error(), want) {
+		if _, err := Compile(source, w, limits.Default()); err == nil || fault.From(err).Code != fault.TooLarge ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%.30s: got %v, want %s", source, err, want)
 		}
 	}
@@ -137,8 +138,11 @@ func TestLimits(t *testing.T) {
 	compile(t, w, strings.Repeat("score + ", 1000)+"1")
 
 	w = testWorld(1000)
-	w.bind(Ref{Kind: Dollar, Name: "long"}, value.String, 1, func(int) value.Value { return value.OfString(strings.Repeat("a", 1<<20)) })
-	if _, err := compile(t, w, "concat($long, id)").Eval(nil, w, w.rows); err == nil || fault.From(err).Code != fault.TooLarge {
+	w.bind(Ref{Kind: Dollar, Name: "long"}, value.String, 1, func(int) value.Value {
+		return value.OfString(strings.Repeat("a", 1<<20))
+	})
+	if _, err := compile(t, w, "concat($long, id)").Eval(nil, w, w.rows); err == nil ||
+		fault.From(err).Code != fault.TooLarge {
 		t.Errorf("a gigabyte of concat gave %v", err)
 	}
 }
@@ -208,7 +212,9 @@ func TestRunTimeErrors(t *testing.T) {
 	w.scalarsOnly = true
 	_, failed := compile(t, w, "id in t.strings || score > 1").Test(nil, w, 3)
 	got := fmt.Sprint(errors.Join(notCondition, notNumber, short, notDate, failed))
-	for _, want := range []string{"a condition is needed", "a number is needed", "not 4 of float", "date cannot read", "asked for a column"} {
+	for _, want := range []string{
+		"a condition is needed", "a number is needed", "not 4 of float", "date cannot read", "asked for a column",
+	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %q in %s", want, got)
 		}
@@ -232,10 +238,16 @@ func typicalWorld(rows int) *world {
 		seen[i] = strconv.Itoa(r.IntN(4 * rows))
 	}
 	w.bind(Ref{Kind: ID}, value.String, rows, func(i int) value.Value { return value.OfString(strconv.Itoa(i)) })
-	w.bind(Ref{Kind: NodeValues, Owner: "seen", Name: "id"}, value.Strings, 1, func(int) value.Value { return value.OfStrings(seen) })
+	w.bind(Ref{Kind: NodeValues, Owner: "seen", Name: "id"}, value.Strings, 1, func(int) value.Value {
+		return value.OfStrings(seen)
+	})
 	w.bind(Ref{Kind: Now}, value.Time, 1, func(int) value.Value { return value.OfTime(1e13) })
-	w.bind(Ref{Kind: Field, Owner: "t", Name: "time"}, value.Time, rows, func(int) value.Value { return value.OfTime(r.Int64N(1e13)) })
-	w.bind(Ref{Kind: Field, Owner: "t", Name: "int"}, value.Int, rows, func(int) value.Value { return value.OfInt(r.Int64N(100)) })
+	w.bind(Ref{Kind: Field, Owner: "t", Name: "time"}, value.Time, rows, func(int) value.Value {
+		return value.OfTime(r.Int64N(1e13))
+	})
+	w.bind(Ref{Kind: Field, Owner: "t", Name: "int"}, value.Int, rows, func(int) value.Value {
+		return value.OfInt(r.Int64N(100))
+	})
 	return w
 }
 

@@ -122,7 +122,9 @@ func (e *evaluator) in(n *node) []bool {
 	return out
 }
 
-func findAll[T comparable](a *arena.Arena, out []bool, x []T, lists []value.Value, elements func(*arena.Arena, value.Value) []T) {
+func findAll[T comparable](
+	a *arena.Arena, out []bool, x []T, lists []value.Value, elements func(*arena.Arena, value.Value) []T,
+) {
 	if len(lists) == 1 {
 		s := newSet(a, elements(a, lists[0]), len(x))
 		for i := range out {
@@ -157,7 +159,9 @@ func (e *evaluator) overlap(n *node) value.Column {
 }
 
 // countShared needs a list in y for each row, and in x as many or one for all.
-func countShared[T comparable](a *arena.Arena, out []int64, x, y []value.Value, elements func(*arena.Arena, value.Value) []T) {
+func countShared[T comparable](
+	a *arena.Arena, out []int64, x, y []value.Value, elements func(*arena.Arena, value.Value) []T,
+) {
 	var s set[T]
 	var countedIn []int32 // for each of the set's items, the last row that had it, from 1
 	for row := range out {

@@ -125,9 +125,11 @@ func (g generator) leaf(t value.Type) term {
 	}
 	switch n := g.IntN(20); {
 	case n == 0:
-		return oneOf(g.Rand, literal("(true ? nil : nil)", null), g.read("$null", Ref{Kind: Dollar, Name: "null"}), g.read("null", Ref{Kind: Column, Name: "null"}))
+		return oneOf(g.Rand, literal("(true ? nil : nil)", null), g.read("$null", Ref{Kind: Dollar, Name: "null"}),
+			g.read("null", Ref{Kind: Column, Name: "null"}))
 	case n < 3 && t.IsList():
-		return oneOf(g.Rand, literal("[]", value.EmptyList()), g.read("$empty", Ref{Kind: Dollar, Name: "empty"}), g.read("empty", Ref{Kind: Column, Name: "empty"}))
+		return oneOf(g.Rand, literal("[]", value.EmptyList()), g.read("$empty", Ref{Kind: Dollar, Name: "empty"}),
+			g.read("empty", Ref{Kind: Column, Name: "empty"}))
 	case n < 9:
 		return g.read("t."+name, Ref{Kind: Field, Owner: "t", Name: name})
 	case n < 10:
@@ -259,22 +261,36 @@ func (g generator) condition(part func(value.Type) term) term {
 	t := oneOf(g.Rand, value.Int, value.Float, value.Time, value.String)
 	switch g.IntN(9) {
 	case 0:
-		return condition(oneOf(g.Rand, "(!%s)", "(not %s)"), func(v ...value.Value) bool { return !v[0].Bool() }, part(value.Bool))
+		return condition(oneOf(g.Rand, "(!%s)", "(not %s)"), func(v ...value.Value) bool {
+			return !v[0].Bool()
+		}, part(value.Bool))
 	case 1:
-		return condition(oneOf(g.Rand, "(%s && %s)", "(%s and %s)"), func(v ...value.Value) bool { return v[0].Bool() && v[1].Bool() }, part(value.Bool), part(value.Bool))
+		return condition(oneOf(g.Rand, "(%s && %s)", "(%s and %s)"), func(v ...value.Value) bool {
+			return v[0].Bool() && v[1].Bool()
+		}, part(value.Bool), part(value.Bool))
 	case 2:
-		return condition(oneOf(g.Rand, "(%s || %s)", "(%s or %s)"), func(v ...value.Value) bool { return v[0].Bool() || v[1].Bool() }, part(value.Bool), part(value.Bool))
+		return condition(oneOf(g.Rand, "(%s || %s)", "(%s or %s)"), func(v ...value.Value) bool {
+			return v[0].Bool() || v[1].Bool()
+		}, part(value.Bool), part(value.Bool))
 	case 3:
 		pattern := oneOf(g.Rand, "(%s == nil)", "(nil == %s)", "(%s != nil)")
-		return condition(pattern, func(v ...value.Value) bool { return v[0].IsNull() == strings.Contains(pattern, "==") }, part(oneOf(g.Rand, t, value.Bool, t.List())))
+		return condition(pattern, func(v ...value.Value) bool {
+			return v[0].IsNull() == strings.Contains(pattern, "==")
+		}, part(oneOf(g.Rand, t, value.Bool, t.List())))
 	case 4:
 		t, symbol := oneOf(g.Rand, t, t, value.Bool, t.List()), oneOf(g.Rand, "==", "!=")
-		return condition("(%s "+symbol+" %s)", func(v ...value.Value) bool { return same(v[0], v[1]) == (symbol == "==") }, part(t), part(g.alike(t)))
+		return condition("(%s "+symbol+" %s)", func(v ...value.Value) bool {
+			return same(v[0], v[1]) == (symbol == "==")
+		}, part(t), part(g.alike(t)))
 	case 5:
 		symbol := oneOf(g.Rand, "in", "not in")
-		return condition("(%s "+symbol+" %s)", func(v ...value.Value) bool { return holds(elements(v[1]), v[0]) == (symbol == "in") }, part(t), part(g.alike(t.List())))
+		return condition("(%s "+symbol+" %s)", func(v ...value.Value) bool {
+			return holds(elements(v[1]), v[0]) == (symbol == "in")
+		}, part(t), part(g.alike(t.List())))
 	case 6:
-		return condition(oneOf(g.Rand, "(%s > 0)", "(%s >= 1)"), func(v ...value.Value) bool { return v[0].Int() > 0 }, g.overlap(part))
+		return condition(oneOf(g.Rand, "(%s > 0)", "(%s >= 1)"), func(v ...value.Value) bool {
+			return v[0].Int() > 0
+		}, g.overlap(part))
 	}
 	symbol := oneOf(g.Rand, "<", "<=", ">", ">=")
 	return condition("(%s "+symbol+" %s)", func(v ...value.Value) bool {
@@ -300,7 +316,9 @@ func (g generator) integer(part func(value.Type) term) term {
 	case 0:
 		return g.overlap(part)
 	case 1:
-		return combine("len(%s)", value.Int, func(v ...value.Value) value.Value { return value.OfInt(int64(v[0].Len())) }, part(oneOf(g.Rand, value.Strings, value.Floats)))
+		return combine("len(%s)", value.Int, func(v ...value.Value) value.Value {
+			return value.OfInt(int64(v[0].Len()))
+		}, part(oneOf(g.Rand, value.Strings, value.Floats)))
 	case 2:
 		return combine("bucket(%s, %s)", value.Int, func(v ...value.Value) value.Value {
 			salted := concatenate(v[1], value.OfString(":"), v[0])
@@ -315,7 +333,9 @@ func (g generator) integer(part func(value.Type) term) term {
 
 func (g generator) float(part func(value.Type) term) term {
 	if g.IntN(8) == 0 {
-		return combine("lookup($seen, %s)", value.Float, func(v ...value.Value) value.Value { return seenScore(v[0]) }, part(oneOf(g.Rand, value.Int, value.String)))
+		return combine("lookup($seen, %s)", value.Float, func(v ...value.Value) value.Value {
+			return seenScore(v[0])
+		}, part(oneOf(g.Rand, value.Int, value.String)))
 	}
 	return arithmetic(oneOf(g.Rand, operations...), part(g.alike(value.Float)), part(g.alike(value.Float)))
 }
@@ -344,7 +364,9 @@ var operations = []operation{
 func arithmetic(o operation, parts ...term) term {
 	parts = parts[:strings.Count(o.pattern, "%s")]
 	t := value.Int
-	if o.ints == nil || slices.ContainsFunc(parts, func(x term) bool { return x.typ != value.Int && x.typ != value.Null }) {
+	if o.ints == nil || slices.ContainsFunc(parts, func(x term) bool {
+		return x.typ != value.Int && x.typ != value.Null
+	}) {
 		t = value.Float
 	}
 	return combine(o.pattern, t, func(v ...value.Value) value.Value {
@@ -383,7 +405,9 @@ func (w *world) passes(p *table.Predicate, row int) bool {
 	case table.NotNull:
 		return !v.IsNull()
 	case table.AnyOf:
-		return slices.ContainsFunc(elements(v), func(x value.Value) bool { return slices.ContainsFunc(p.Values, x.Equal) })
+		return slices.ContainsFunc(elements(v), func(x value.Value) bool {
+			return slices.ContainsFunc(p.Values, x.Equal)
+		})
 	default:
 		if v.Type() == value.Float {
 			return p.Values[0].Float() <= v.Float() && v.Float() <= p.Values[1].Float()

@@ -58,7 +58,8 @@ func (r *reader) parse(source string) (ast.Node, error) {
 // spend counts towards the written-out size: for each source, its length or its
 // nodes, which are more where a < b < c repeats b.
 func (r *reader) spend(size int) error {
-	if r.spent += size; r.spent > inlineFactor*r.limits.ExpressionBytes {
+	r.spent += size
+	if r.spent > inlineFactor*r.limits.ExpressionBytes {
 		return limits.Exceeded("the length of the expression with its definitions written out",
 			"expression_bytes", inlineFactor*r.limits.ExpressionBytes)
 	}

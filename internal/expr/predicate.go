@@ -55,11 +55,13 @@ func fieldTest(n *node) (field, scalar *node) {
 	} else if n.op != opEqual && n.op != opLess && n.op != opAtMost && n.op != opIn {
 		return nil, nil
 	}
-	if field, scalar = test.args[0], test.args[1]; scalar.varies {
+	field, scalar = test.args[0], test.args[1]
+	if scalar.varies {
 		field, scalar = scalar, field
 	}
 	ordered := test.op == opLess || test.op == opAtMost
-	if !isField(field) || scalar.varies || ordered && !field.typ.IsNumber() || test.op == opEqual && field.typ.IsList() {
+	if !isField(field) || scalar.varies || ordered && !field.typ.IsNumber() ||
+		test.op == opEqual && field.typ.IsList() {
 		return nil, nil
 	}
 	return field, scalar
@@ -153,9 +155,12 @@ func chainLength(n *node, chain op) int {
 	return chainLength(n.args[0], chain) + chainLength(n.args[1], chain)
 }
 
-func (b *predicateBuilder) appendOperands(dst []table.Predicate, test table.Test, n *node, chain op) (_ []table.Predicate, decided bool) {
+func (b *predicateBuilder) appendOperands(
+	dst []table.Predicate, test table.Test, n *node, chain op,
+) (_ []table.Predicate, decided bool) {
 	if n.op == chain {
-		if dst, decided = b.appendOperands(dst, test, n.args[0], chain); decided {
+		dst, decided = b.appendOperands(dst, test, n.args[0], chain)
+		if decided {
 			return dst, true
 		}
 		return b.appendOperands(dst, test, n.args[1], chain)
@@ -171,7 +176,9 @@ func (b *predicateBuilder) between(field *node, low, high value.Value, possible 
 	if !possible {
 		return always(false)
 	}
-	return table.Predicate{Test: table.Between, Field: field.field, Values: append(value.Values.Make(b.scalars.arena, 2)[:0], low, high)}
+	return table.Predicate{
+		Test: table.Between, Field: field.field, Values: append(value.Values.Make(b.scalars.arena, 2)[:0], low, high),
+	}
 }
 
 // anyOf tests a field against a value, or against each one in a list.

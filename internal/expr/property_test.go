@@ -67,7 +67,8 @@ func checkProgram(a *arena.Arena, w *world, p *Program, x term) error {
 func checkValues(a *arena.Arena, w *world, p *Program, x term) error {
 	got, err := p.Eval(a, w, w.rows)
 	if err != nil || got.Len != w.rows || got.Type != x.typ || p.Type() != x.typ {
-		return fmt.Errorf("got %d of %s and %v, want %d of %s", got.Len, got.Type, err, w.rows, x.typ) //nolint:errorlint // may be nil
+		return fmt.Errorf("got %d of %s and %v, want %d of %s",
+			got.Len, got.Type, err, w.rows, x.typ) //nolint:errorlint // may be nil
 	}
 	for row := range w.rows {
 		v, want := got.At(row), x.at(row)

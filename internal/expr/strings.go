@@ -21,7 +21,8 @@ const (
 func (e *evaluator) concat(n *node) value.Column {
 	parts, rows := value.Columns.Make(e.arena, len(n.args)), 1
 	for i, arg := range n.args {
-		if parts[i] = e.eval(arg); parts[i].Type == value.Null {
+		parts[i] = e.eval(arg)
+		if parts[i].Type == value.Null {
 			return nullColumn(e.arena, value.String)
 		}
 		rows = max(rows, parts[i].Len)
@@ -32,7 +33,8 @@ func (e *evaluator) concat(n *node) value.Column {
 		size += textBytes(&parts[i]) * (rows / parts[i].Len)
 	}
 	if size > mostConcatBytes {
-		return e.fail(fault.New(fault.TooLarge, "concat would make more than %d MiB of text", mostConcatBytes>>20), value.String)
+		return e.fail(fault.New(fault.TooLarge, "concat would make more than %d MiB of text",
+			mostConcatBytes>>20), value.String)
 	}
 	if !e.withinBudget(size) {
 		return nullColumn(e.arena, value.String)
@@ -83,7 +85,8 @@ func (e *evaluator) date(n *node) value.Column {
 			t, _ = text.Convert(value.Time)
 		}
 		if t.IsNull() && !text.IsNull() && !n.varies {
-			return e.fail(fault.Bad(`date cannot read %q; write "2011-12-01" or RFC 3339`, shorten(text.Str())), value.Time)
+			return e.fail(fault.Bad(`date cannot read %q; write "2011-12-01" or RFC 3339`,
+				shorten(text.Str())), value.Time)
 		}
 		out.Set(i, t)
 	}

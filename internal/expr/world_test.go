@@ -29,7 +29,9 @@ const worldTable = 3
 
 func newWorld(r *rand.Rand, rows int) *world {
 	w := &world{rows: rows, bindings: map[Ref]Binding{}, definitions: map[string]string{}}
-	exists := w.bind(Ref{Kind: Exists, Owner: "t"}, value.Bool, rows, func(int) value.Value { return value.OfBool(r.IntN(8) > 0) })
+	exists := w.bind(Ref{Kind: Exists, Owner: "t"}, value.Bool, rows, func(int) value.Value {
+		return value.OfBool(r.IntN(8) > 0)
+	})
 	for _, t := range append(allTypes, value.Null, value.Empty) {
 		name, _, _ := strings.Cut(t.String(), " ")
 		maybe := func(int) value.Value {
@@ -54,8 +56,10 @@ func newWorld(r *rand.Rand, rows int) *world {
 		{Ref{Kind: ID}, value.String}, {Ref{Kind: Score}, value.Float}, {Ref{Kind: Position}, value.Int},
 		{Ref{Kind: Channel, Name: "hot"}, value.Float}, {Ref{Kind: Exists, Owner: "other"}, value.Bool},
 		{Ref{Kind: EntryScore}, value.Float}, {Ref{Kind: EntryField, Name: "n"}, value.Int},
-		{Ref{Kind: NodeFirst, Owner: "seen", Name: "score"}, value.Float}, {Ref{Kind: NodeLen, Owner: "seen"}, value.Int},
-		{Ref{Kind: NodeValues, Owner: "seen", Name: "id"}, value.Strings}, {Ref{Kind: NodeLookup, Owner: "seen"}, value.Float},
+		{Ref{Kind: NodeFirst, Owner: "seen", Name: "score"}, value.Float},
+		{Ref{Kind: NodeLen, Owner: "seen"}, value.Int},
+		{Ref{Kind: NodeValues, Owner: "seen", Name: "id"}, value.Strings},
+		{Ref{Kind: NodeLookup, Owner: "seen"}, value.Float},
 		{Ref{Kind: Now}, value.Time},
 	} {
 		n := rows
@@ -71,7 +75,8 @@ func (w *world) bind(ref Ref, t value.Type, n int, at func(int) value.Value) *va
 	c := value.NewColumn(nil, t, n)
 	for i := range n {
 		v := at(i)
-		if c.Set(i, v); v.IsNull() {
+		c.Set(i, v)
+		if v.IsNull() {
 			c.Set(i, at(i)) // what lies under a null must not matter
 			c.Null[i] = true
 		}
@@ -85,8 +90,11 @@ func (w *world) bind(ref Ref, t value.Type, n int, at func(int) value.Value) *va
 }
 
 var (
-	someInts    = []int64{0, 1, 2, 3, -1, -2, 1 << 53, 1<<53 + 1, -1<<53 - 1, 1 << 32, math.MaxInt64, math.MinInt64}
-	someFloats  = []float64{0, 1, 2, 2.5, -1, -0.5, 0.1, 1.000001, 1 << 53, 1 << 63, -1 << 63, 1e300, math.MaxFloat64, value.Seconds(1 << 62)}
+	someInts   = []int64{0, 1, 2, 3, -1, -2, 1 << 53, 1<<53 + 1, -1<<53 - 1, 1 << 32, math.MaxInt64, math.MinInt64}
+	someFloats = []float64{
+		0, 1, 2, 2.5, -1, -0.5, 0.1, 1.000001, 1 << 53, 1 << 63, -1 << 63, 1e300, math.MaxFloat64,
+		value.Seconds(1 << 62),
+	}
 	someTimes   = []int64{0, 1e6, 2e6, 2.5e6, 1e5, 1e6 + 1, -1e6, 1322697600e6, 1 << 62, 1<<62 + 1, math.MaxInt64}
 	someStrings = []string{"", "a", "b", "ab", "1", "2", "café", "杯子", "\"\n", "2011-12-01"}
 )

@@ -29,8 +29,14 @@ func TestDecode(t *testing.T) {
 		schema    *table.Schema
 		row, want string
 	}{
-		{kv("n:int tags:strings:|"), `{"id":" a ","tags":"x|y","gone":1}`, `upsert {a  0 [] [null ["x","y"]]} [] false []`},
-		{kv("n:int x:float b:bool"), `{"id":7,"_op":"patch","n":null,"b":"yes"}`, `patch {7  0 [] [null null true]} [true false true] false []`},
+		{
+			kv("n:int tags:strings:|"), `{"id":" a ","tags":"x|y","gone":1}`,
+			`upsert {a  0 [] [null ["x","y"]]} [] false []`,
+		},
+		{
+			kv("n:int x:float b:bool"), `{"id":7,"_op":"patch","n":null,"b":"yes"}`,
+			`patch {7  0 [] [null null true]} [true false true] false []`,
+		},
 		{kv("n:int"), `{"id":"a","_op":"DELETE","n":"ignored"}`, `delete {a  0 [] [null]} [] false []`},
 		{versioned(), `{"id":"a","_op":"delete","at":9}`, `delete {a  0 [] [null 9]} [] false []`},
 		{dense("id:int"), `{"id":"017","v":[1,0.5]}`, `upsert {17  0 [1 0.5] [17]} [] false []`},
@@ -78,16 +84,23 @@ func TestDecodeRefuses(t *testing.T) {
 		{kvv(""), `{"k":"u","s":1,"_op":"patch"}`, `"v": the id is empty`},
 		{kvv(""), `{"k":"u","_op":"replace"}`, "needs _entries"},
 		{kvv(""), `{"k":"u","_entries":[]}`, "only with _op replace"},
-		{kvv(""), `{"k":"u","_op":"replace","_entries":[{"v":1,"s":1},{"k":"w","v":2,"s":1}]}`, `_entries[1]: its key "w"`},
+		{
+			kvv(""), `{"k":"u","_op":"replace","_entries":[{"v":1,"s":1},{"k":"w","v":2,"s":1}]}`,
+			`_entries[1]: its key "w"`,
+		},
 	} {
 		_, err := NewDecoder(c.schema, Options{}, limits.Default()).Decode([]byte(c.row))
-		if expectError(t, err, c.words); err != nil && fault.From(err).Code != fault.BadRequest {
+		expectError(t, err, c.words)
+		if err != nil && fault.From(err).Code != fault.BadRequest {
 			t.Errorf("%s: got code %s", c.row, fault.From(err).Code)
 		}
 	}
-	for row, setting := range map[string]string{`{"id":1,"v":[1,2,3]}`: "dimensions", strings.Repeat(" ", 99): "row_bytes"} {
+	for row, setting := range map[string]string{
+		`{"id":1,"v":[1,2,3]}`: "dimensions", strings.Repeat(" ", 99): "row_bytes",
+	} {
 		_, err := NewDecoder(sized, Options{}, limits.Limits{Dimensions: 2, RowBytes: 50}).Decode([]byte(row))
-		if expectError(t, err, "limits."+setting); err != nil && fault.From(err).Code != fault.TooLarge {
+		expectError(t, err, "limits."+setting)
+		if err != nil && fault.From(err).Code != fault.TooLarge {
 			t.Errorf("%s: got code %s", row, fault.From(err).Code)
 		}
 	}
@@ -95,7 +108,8 @@ func TestDecodeRefuses(t *testing.T) {
 
 func TestDecodeKey(t *testing.T) {
 	decoder := NewDecoder(kvv("k:int"), Options{}, limits.Default())
-	if u, err := decoder.DecodeKey([]byte("017850")); err != nil || u.Op != table.Delete || u.Key != "17850" || u.Value != "" {
+	if u, err := decoder.DecodeKey([]byte("017850")); err != nil || u.Op != table.Delete || u.Key != "17850" ||
+		u.Value != "" {
 		t.Errorf("got %s, error %v", show(u), err)
 	}
 	_, err := decoder.DecodeKey(nil)
@@ -105,15 +119,18 @@ func TestDecodeKey(t *testing.T) {
 func TestUpdateLines(t *testing.T) {
 	const text = "K;v;s;_op;_entries\nu;a;2,5;;\nu;a;;delete;\nu;b;1;patch;\nw;;;replace;\"[{\"\"v\"\":1,\"\"s\"\":2}]\"\nu;b;1;drop;\n"
 	want := []string{
-		`{"k":"u","v":"a","s":2.5,"n":null}`, `{"k":"u","v":"a","_op":"delete"}`, `{"k":"u","v":"b","s":1,"_op":"patch"}`,
+		`{"k":"u","v":"a","s":2.5,"n":null}`, `{"k":"u","v":"a","_op":"delete"}`,
+		`{"k":"u","v":"b","s":1,"_op":"patch"}`,
 		`{"k":"w","_op":"replace","_entries":[{"k":"w","v":"1","s":2,"n":null}]}`,
 	}
 	var got []string
-	_, err := inputOf("t.csv", text, Options{}).UpdateLines(t.Context(), kvv("n:int"), func(line []byte, _ Origin) error {
-		got = append(got, string(line))
-		return nil
-	})
-	if expectError(t, err, "t.csv, line 6", `unknown _op "drop"`); !slices.Equal(got, want) {
+	_, err := inputOf("t.csv", text, Options{}).UpdateLines(t.Context(), kvv("n:int"),
+		func(line []byte, _ Origin) error {
+			got = append(got, string(line))
+			return nil
+		})
+	expectError(t, err, "t.csv, line 6", `unknown _op "drop"`)
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -147,7 +164,10 @@ func TestEncodedRowsReadBackTheSame(t *testing.T) {
 	const fields = "name:string n:int x:float b:bool at:time tags:strings:| ns:ints xs:floats"
 	r := rand.New(rand.NewPCG(1, 2))
 	for _, schema := range []*table.Schema{kvv(fields), dense(fields)} {
-		for _, options := range []Options{{}, {Encoding: "windows-1252", Decimal: ",", DateOrder: "mdy", TimeUnit: "ms"}} {
+		for _, options := range []Options{
+			{},
+			{Encoding: "windows-1252", Decimal: ",", DateOrder: "mdy", TimeUnit: "ms"},
+		} {
 			encoder, decoder := NewEncoder(schema, options), NewDecoder(schema, options, limits.Default())
 			var rows []table.Row
 			var lines []byte
@@ -159,12 +179,13 @@ func TestEncodedRowsReadBackTheSame(t *testing.T) {
 				}
 				rows, lines = append(rows, row), append(append(lines, line...), '\n')
 			}
-			report, err := inputOf("t.jsonl", string(lines), options).Rows(t.Context(), schema, func(row *table.Row, at Origin) error {
-				if want := &rows[at.Line-1]; !sameRow(row, want) {
-					return fmt.Errorf("%v reads back as %v", want, row)
-				}
-				return nil
-			})
+			report, err := inputOf("t.jsonl", string(lines), options).Rows(t.Context(), schema,
+				func(row *table.Row, at Origin) error {
+					if want := &rows[at.Line-1]; !sameRow(row, want) {
+						return fmt.Errorf("%v reads back as %v", want, row)
+					}
+					return nil
+				})
 			if err != nil || report.Rows != int64(len(rows)) {
 				t.Errorf("read %d rows, error %v", report.Rows, err)
 			}
@@ -199,8 +220,10 @@ func FuzzDecode(f *testing.F) {
 }
 
 func BenchmarkDecode(b *testing.B) {
-	row := []byte(`{"id":"S12a","title":"Set Box Small","tags":["gift","new"],"price":4.25,"stock":3,"live":true,"added":"2011-11-16T08:00:00Z"}`)
-	decoder := NewDecoder(kv("title:text tags:strings price:float stock:int live:bool added:time"), Options{}, limits.Default())
+	row := []byte(`{"id":"S12a","title":"Set Box ` +
+		`Small","tags":["gift","new"],"price":4.25,"stock":3,"live":true,"added":"2011-11-16T08:00:00Z"}`)
+	decoder := NewDecoder(kv("title:text tags:strings price:float stock:int live:bool added:time"), Options{},
+		limits.Default())
 	for b.Loop() {
 		if _, err := decoder.Decode(row); err != nil {
 			b.Fatal(err)

@@ -73,7 +73,8 @@ func (p *profile) add(parser *cell.Parser, c *cell.Cell) {
 			p.firstNonNumber = fmt.Sprint(cell.Quote(c.Text), " ", err)
 		}
 	}
-	if p.filled++; p.filled == 1 {
+	p.filled++
+	if p.filled == 1 {
 		p.distinct = map[string]bool{}
 	}
 	if p.filled <= sampledCells {
@@ -101,7 +102,8 @@ func suits(parser *cell.Parser, c *cell.Cell, t value.Type) bool {
 	case value.Int, value.Float:
 		digits := strings.Trim(c.Text, "0123456789") == ""
 		code := len(c.Text) > 1 && digits && (c.Text[0] == '0' || (t == value.Float && len(c.Text) > 15))
-		if c.Kind == cell.String || code || (t == value.Int && (c.Kind == cell.Float || strings.ContainsAny(c.Text, ".,"))) {
+		if c.Kind == cell.String || code ||
+			(t == value.Int && (c.Kind == cell.Float || strings.ContainsAny(c.Text, ".,"))) {
 			return false
 		}
 	case value.Bool:
@@ -114,7 +116,9 @@ func suits(parser *cell.Parser, c *cell.Cell, t value.Type) bool {
 		}
 	case value.Ints, value.Floats:
 		if c.Kind != cell.Array && c.Kind != cell.List || strings.Contains(c.Text, `"`) ||
-			slices.ContainsFunc(c.Items, func(item cell.Cell) bool { return item.Kind > cell.Null && !suits(parser, &item, t.Element()) }) {
+			slices.ContainsFunc(c.Items, func(item cell.Cell) bool {
+				return item.Kind > cell.Null && !suits(parser, &item, t.Element())
+			}) {
 			return false
 		}
 	}

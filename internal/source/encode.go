@@ -44,7 +44,8 @@ func NewEncoder(schema *table.Schema, options Options) *Encoder {
 // loss ranks ways to read one cell: the others can be had from the one that loses least.
 func loss(c Column) int {
 	order := []value.Type{
-		value.String, value.Text, value.Int, value.Float, value.Time, value.Bool, value.Strings, value.Ints, value.Floats,
+		value.String, value.Text, value.Int, value.Float, value.Time, value.Bool, value.Strings, value.Ints,
+		value.Floats,
 	}
 	switch c.Role {
 	case ID:
@@ -128,7 +129,8 @@ func (e *Encoder) appendColumn(dst []byte, row *table.Row, column int) []byte {
 		return append(dst, ']')
 	}
 	v := row.Fields[column-e.shape.fields]
-	if e.shape.columns[column].Name == e.shape.schema.Score && (v.Type() == value.Int || v.Type() == value.Float) && v.Float() != row.Score {
+	if e.shape.columns[column].Name == e.shape.schema.Score && (v.Type() == value.Int || v.Type() == value.Float) &&
+		v.Float() != row.Score {
 		v = value.OfFloat(row.Score) // duplicates were summed; one column cannot hold both, and the order matters more
 	}
 	return v.AppendJSON(dst)

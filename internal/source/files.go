@@ -53,7 +53,8 @@ func Hidden(path string) bool {
 func CheckUnversioned(path string) error {
 	for name := range strings.SplitSeq(path, "/") {
 		if kind := map[string]string{"_delta_log": "Delta Lake", ".hoodie": "Hudi"}[name]; kind != "" {
-			return fmt.Errorf("it holds a %s table, whose files include deleted rows; export the table to plain Parquet", kind)
+			return fmt.Errorf(
+				"it holds a %s table, whose files include deleted rows; export the table to plain Parquet", kind)
 		}
 	}
 	return nil
@@ -89,13 +90,15 @@ func expand(dir, pattern string) (found []localFile, err error) {
 	literal := filepath.Join(dir, pattern)
 	paths := []string{literal}
 	if _, err := os.Stat(literal); errors.Is(err, fs.ErrNotExist) {
-		if paths, err = filepath.Glob(filepath.Join(globEscapes.Replace(dir), pattern)); err != nil {
+		paths, err = filepath.Glob(filepath.Join(globEscapes.Replace(dir), pattern))
+		if err != nil {
 			return nil, err
 		}
 		paths = slices.DeleteFunc(paths, func(path string) bool { return wildcardHides(literal, path) })
 	}
 	for _, path := range paths {
-		if found, err = walk(found, path); err != nil {
+		found, err = walk(found, path)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -19,7 +19,9 @@ var graphFormat = Options{Format: "coder-hnsw"}
 
 func savedGraph[K cmp.Ordered](t testing.TB, nodes int, key func(int) K) (string, map[string][]float32) {
 	t.Helper()
-	r, graph, vectors := rand.New(rand.NewPCG(3, 4)), hnsw.NewGraph[K](), map[string][]float32{}
+	r := rand.New(rand.NewPCG(3, 4))
+	graph := hnsw.NewGraph[K]()
+	vectors := map[string][]float32{}
 	for i := range nodes {
 		vector := []float32{r.Float32(), r.Float32(), -r.Float32()}
 		graph.Add(hnsw.MakeNode(key(i), vector))
@@ -44,10 +46,11 @@ func TestGraphs(t *testing.T) {
 		want          map[string][]float32
 	}{{stringGraph, "", stringVectors}, {intGraph, "id:int", intVectors}, {emptyGraph, "", nil}} {
 		got := map[string][]float32{}
-		report, err := inputOf("g", c.saved, graphFormat).Rows(t.Context(), dense(c.fields), func(row *table.Row, _ Origin) error {
-			got[strings.Clone(row.Key)] = slices.Clone(row.Vector)
-			return nil
-		})
+		report, err := inputOf("g", c.saved, graphFormat).Rows(t.Context(), dense(c.fields),
+			func(row *table.Row, _ Origin) error {
+				got[strings.Clone(row.Key)] = slices.Clone(row.Vector)
+				return nil
+			})
 		if err != nil || report.Rows != int64(len(c.want)) || !maps.EqualFunc(got, c.want, slices.Equal) {
 			t.Errorf("fields %q: got %d rows of %d, error %v", c.fields, report.Rows, len(c.want), err)
 		}

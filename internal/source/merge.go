@@ -12,7 +12,9 @@ import (
 func Merge(files []Report, o Options) (all Report, err error) {
 	withRows, raised := 0, map[string]int{}
 	for _, file := range files {
-		all.Rows, all.Filtered, all.Bad = all.Rows+file.Rows, all.Filtered+file.Filtered, all.Bad+file.Bad
+		all.Rows = all.Rows + file.Rows
+		all.Filtered = all.Filtered + file.Filtered
+		all.Bad = all.Bad + file.Bad
 		all.Dim = max(all.Dim, file.Dim)
 		all.FirstBad = append(all.FirstBad, file.FirstBad[:min(len(file.FirstBad), keptBadRows-len(all.FirstBad))]...)
 		if file.Rows+file.Filtered > 0 {

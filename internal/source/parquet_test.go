@@ -30,7 +30,8 @@ func TestParquetLogicalTypes(t *testing.T) {
 		Clock  int32    `parquet:"clock,time(millisecond)"`
 	}
 	file := writeParquet(t, []row{{math.MaxUint64, 1, 1500, 2000, -25, [16]byte{15: 1}, 3_600_500}})
-	expectRows(t, inputOf("t.parquet", file, Options{}), kv("day:time ms:time ns:time price:float uuid:string clock:string"),
+	expectRows(t, inputOf("t.parquet", file, Options{}),
+		kv("day:time ms:time ns:time price:float uuid:string clock:string"),
 		`{"id":"18446744073709551615","day":"1970-01-02T00:00:00Z","ms":"1970-01-01T00:00:01.5Z",`+
 			`"ns":"1970-01-01T00:00:00.000002Z","price":-0.025,"uuid":"00000000-0000-0000-0000-000000000001","clock":"01:00:00.5"}`)
 }

@@ -50,7 +50,8 @@ func pathsIn(t *testing.T, folder, pattern string, want int) []string {
 func TestCSVSpectrum(t *testing.T) {
 	for _, path := range pathsIn(t, "data/csv-spectrum/csvs", "*.csv", 11) {
 		var want []map[string]string
-		expected, _ := os.ReadFile(filepath.Join(path, "../../json", strings.TrimSuffix(filepath.Base(path), "csv")+"json"))
+		expected, _ := os.ReadFile(filepath.Join(path, "../../json",
+			strings.TrimSuffix(filepath.Base(path), "csv")+"json"))
 		if err := json.Unmarshal(expected, &want); err != nil {
 			t.Fatal(err)
 		}
@@ -111,7 +112,9 @@ func TestParquetMatchesExpectedCSV(t *testing.T) {
 			t.Fatalf("%s: got %d rows, error %v", path, len(rows), err)
 		}
 		for i, row := range rows {
-			if !slices.EqualFunc(row, want[i+1], func(v value.Value, text string) bool { return v.Str() == text || v.String() == text }) {
+			if !slices.EqualFunc(row, want[i+1], func(v value.Value, text string) bool {
+				return v.Str() == text || v.String() == text
+			}) {
 				t.Fatalf("%s: row %d is %v, want %q", path, i+1, row, want[i+1])
 			}
 		}
@@ -121,7 +124,10 @@ func TestParquetMatchesExpectedCSV(t *testing.T) {
 func TestParquetValues(t *testing.T) {
 	const lz4 = `1593604800 "abc" 42;1593604800 "def" 7.7;1593604801 "abc" 42.125;1593604801 "def" 7.7;`
 	for _, c := range []struct{ file, fields, starts string }{
-		{"alltypes_plain", "id:int bool_col:bool double_col:float string_col:string timestamp_col:time", `4 true 0 "0" "2009-03-01T00:00:00Z";5 false 10.1 "1" "2009-03-01T00:01:00Z";`},
+		{
+			"alltypes_plain", "id:int bool_col:bool double_col:float string_col:string timestamp_col:time",
+			`4 true 0 "0" "2009-03-01T00:00:00Z";5 false 10.1 "1" "2009-03-01T00:01:00Z";`,
+		},
 		{"hadoop_lz4_compressed", "c0:int c1:string v11:float", lz4},
 		{"non_hadoop_lz4_compressed", "c0:int c1:string v11:float", lz4},
 		{"lz4_raw_compressed", "c0:int c1:string v11:float", lz4},
@@ -136,11 +142,17 @@ func TestParquetValues(t *testing.T) {
 		{"datapage_v2_empty_datapage.snappy", "value:float", "null;"},
 		{"datapage_v2.snappy", "a:string e:ints", `"abc" [1,2,3];"abc" null;"abc" null;null [1,2,3];"abc" [1,2];`},
 		{"concatenated_gzip_members", "long_col:int", "1;2;3;"},
-		{"list_columns", "int64_list:ints utf8_list:strings", `[1,2,3] ["abc","efg","hij"];[1] null;[4] ["efg","hij","xyz"];`},
+		{
+			"list_columns", "int64_list:ints utf8_list:strings",
+			`[1,2,3] ["abc","efg","hij"];[1] null;[4] ["efg","hij","xyz"];`,
+		},
 		{"null_list", "emptylist:ints", "[];"},
 		{"nullable.impala", "int_array:ints", "[1,2,3];[1,2,3];[];null;"},
 		{"nonnullable.impala", "id:int int_array:ints", "8 [-1];"},
-		{"repeated_primitive_no_list", "Int32_list:ints String_list:strings", `[0,1,2,3] ["foo","zero","one","two"];[] ["three"];`},
+		{
+			"repeated_primitive_no_list", "Int32_list:ints String_list:strings",
+			`[0,1,2,3] ["foo","zero","one","two"];[] ["three"];`,
+		},
 		{"repeated_no_annotation", "id:int", "1;2;3;4;5;6;"},
 	} {
 		var columns []Column
@@ -169,7 +181,9 @@ func TestParquetInt96(t *testing.T) {
 }
 
 func TestNestedParquetColumnsAreRefusedByName(t *testing.T) {
-	for file, name := range map[string]string{"nested_maps.snappy": "a", "old_list_structure": "a", "nulls.snappy": "b_struct"} {
+	for file, name := range map[string]string{
+		"nested_maps.snappy": "a", "old_list_structure": "a", "nulls.snappy": "b_struct",
+	} {
 		_, err := readAll(t, parquetInput(t, file), []Column{{Name: name, Type: value.Ints}})
 		expectError(t, err, `"`+name+`"`, "no field type")
 	}
@@ -177,7 +191,9 @@ func TestNestedParquetColumnsAreRefusedByName(t *testing.T) {
 
 func TestDamagedParquetNeverPanics(t *testing.T) {
 	r, refused := rand.New(rand.NewPCG(5, 6)), 0
-	for _, name := range []string{"alltypes_plain", "list_columns", "datapage_v2.snappy", "lz4_raw_compressed", "hadoop_lz4_compressed"} {
+	for _, name := range []string{
+		"alltypes_plain", "list_columns", "datapage_v2.snappy", "lz4_raw_compressed", "hadoop_lz4_compressed",
+	} {
 		whole := parquetInput(t, name).Files[0].(memoryFile).text
 		for range 200 {
 			damaged := []byte(whole)

@@ -85,7 +85,9 @@ func (l *layout) readChecked(p *cell.Parser, cells []cell.Cell, which []int, int
 
 func (l *layout) read(p *cell.Parser, cells []cell.Cell, which []int, into *Record) (err error) {
 	for _, i := range which {
-		column, c, v := &l.columns[i], &cells[l.positions[i]], &into.Values[i]
+		column := &l.columns[i]
+		c := &cells[l.positions[i]]
+		v := &into.Values[i]
 		switch column.Role {
 		case Field:
 			*v, err = p.Value(c, column.Type, column.Split)
@@ -96,7 +98,8 @@ func (l *layout) read(p *cell.Parser, cells []cell.Cell, which []int, into *Reco
 		case ID:
 			var id string
 			*v = value.Value{}
-			if id, err = p.ID(c, column.Type == value.Int); id != "" {
+			id, err = p.ID(c, column.Type == value.Int)
+			if id != "" {
 				*v = value.OfString(id)
 			}
 		}

@@ -90,7 +90,8 @@ func (s *shape) checkVector(vector []float32, dim int) error {
 	switch {
 	case vector == nil:
 	case dim != 0 && len(vector) != dim:
-		return fmt.Errorf("column %q: the vector has %d numbers, but the table's have %d", s.schema.Vector, len(vector), dim)
+		return fmt.Errorf("column %q: the vector has %d numbers, but the table's have %d",
+			s.schema.Vector, len(vector), dim)
 	case s.schema.Metric == table.Cosine && !slices.ContainsFunc(vector, func(f float32) bool { return f != 0 }):
 		return fmt.Errorf("column %q: the vector is all zeros, so it has no cosine with any other", s.schema.Vector)
 	}

@@ -36,12 +36,14 @@ func TestSavedFilesReadLikeCleanOnes(t *testing.T) {
 		text    string
 		options Options
 	}{
-		"clean.csv":      {text: clean},
-		"bom.CSV":        {text: "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n")},
-		"mac.csv":        {text: strings.ReplaceAll(clean, "\n", "\r")},
-		"utf16.txt":      {text: utf16},
-		"latin.csv":      {strings.ReplaceAll(clean, "é", "\xe9"), Options{Encoding: "windows-1252"}},
-		"title.csv":      {text: "Prices of 12\" pipes, May\n\n ID ;Name;PRICE ;\na;café;2,5;\n;;;\n   \nb;x, y;1\u00a0200,00;"},
+		"clean.csv": {text: clean},
+		"bom.CSV":   {text: "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n")},
+		"mac.csv":   {text: strings.ReplaceAll(clean, "\n", "\r")},
+		"utf16.txt": {text: utf16},
+		"latin.csv": {strings.ReplaceAll(clean, "é", "\xe9"), Options{Encoding: "windows-1252"}},
+		"title.csv": {
+			text: "Prices of 12\" pipes, May\n\n ID ;Name;PRICE ;\na;café;2,5;\n;;;\n   \nb;x, y;1\u00a0200,00;",
+		},
 		"excel.csv":      {text: "sep=|\r\nid|name|price\r\na|café|2.5\r\nb|x, y|1,200.0\r\n"},
 		"spaces.csv":     {text: "id, name, price\n\u00a0a , café, 2.5\nb, \"x, y\", 1.2e3\n"},
 		"tabs.csv":       {text: "price\tnote\tname\tid\n2.5\t\tcafé\ta\n1200\t\"Best\" mug\tx, y\tb\n"},
@@ -54,9 +56,12 @@ func TestSavedFilesReadLikeCleanOnes(t *testing.T) {
 		"a.csv.gz":       {text: compressed(t, clean, gzipped)},
 		"a.jsonl.zst":    {text: compressed(t, want, zstded)},
 		"spark.json":     {text: want + "\n\n"},
-		"keys.ndjson":    {text: `{"ID":" a ","x":{"id":[1,"]"]},"name":"caf\u00e9","Price":"2.5"}` + "\r\n" + `{"NAME":0,"price":12e2,"name":"x, y","id":"b"}`},
-		"array.json":     {text: "\ufeff[\n" + strings.ReplaceAll(want, "\n", ",\n") + "\n]\n"},
-		"pretty.jsonl":   {text: strings.ReplaceAll(want, "{", "{\n  ")},
+		"keys.ndjson": {
+			text: `{"ID":" a ","x":{"id":[1,"]"]},"name":"caf\u00e9","Price":"2.5"}` + "\r\n" +
+				`{"NAME":0,"price":12e2,"name":"x, y","id":"b"}`,
+		},
+		"array.json":   {text: "\ufeff[\n" + strings.ReplaceAll(want, "\n", ",\n") + "\n]\n"},
+		"pretty.jsonl": {text: strings.ReplaceAll(want, "{", "{\n  ")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			in, read := inputOf(name, c.text, c.options), int64(0)
@@ -79,7 +84,10 @@ func TestRefusals(t *testing.T) {
 		skippable  bool
 		words      string
 	}{
-		{"t.csv", "id,price\na,1\n\nb,cheap\n", price, skippable, `t.csv, line 4: column "price": "cheap" is not a number`},
+		{
+			"t.csv", "id,price\na,1\n\nb,cheap\n", price, skippable,
+			`t.csv, line 4: column "price": "cheap" is not a number`,
+		},
 		{"t.csv", "id,price\n\"a\nb\",1\nc,\x1b[0m\n", price, skippable, `line 4: column "price": "\x1b[0m"`},
 		{"t.csv", "id,price\n,1\n", price, skippable, `line 2: column "id": the id is empty`},
 		{"t.csv", "id,price\n" + strings.Repeat("x", 513) + ",1\n", price, skippable, "512 bytes"},
@@ -172,7 +180,9 @@ func TestWhere(t *testing.T) {
 	if report.Rows != 2 || report.Filtered != 3 {
 		t.Errorf("got %+v", report)
 	}
-	expectRows(t, inputOf("t.csv", "id,at\na,2001-01-01\nb,2999-01-01\nc,2001-01-01\n", Options{Where: `id != "c" && at < now()`}),
+	expectRows(t, inputOf("t.csv", "id,at\na,2001-01-01\nb,2999-01-01\nc,2001-01-01\n", Options{
+		Where: `id != "c" && at < now()`,
+	}),
 		kv("at:time"), `{"id":"a","at":"2001-01-01T00:00:00Z"}`)
 	expectError(t, spec.CheckWhere(schema, "nn > 0", limits.Default()), "where", `"nn"`, `did you mean "n"`)
 	expectError(t, spec.CheckWhere(schema, "n + 1", limits.Default()), "condition")
@@ -188,9 +198,11 @@ func TestColumnThatNoRowHasIsReported(t *testing.T) {
 }
 
 func TestSpreadsheetHabitsAreReported(t *testing.T) {
-	_, report, err := export(inputOf("t.csv", "id,day\na,1970-01-01 12:00\nb,40902\nc,40903\nTOTAL,\n", Options{}), kv("day:time"))
+	_, report, err := export(inputOf("t.csv", "id,day\na,1970-01-01 12:00\nb,40902\nc,40903\nTOTAL,\n", Options{}),
+		kv("day:time"))
 	if err != nil || report.Rows != 4 || len(report.Warnings) != 2 ||
-		!strings.Contains(report.Warnings[0], `line 3: column "day": "40902"`) || !strings.Contains(report.Warnings[1], "row of totals") {
+		!strings.Contains(report.Warnings[0], `line 3: column "day": "40902"`) ||
+		!strings.Contains(report.Warnings[1], "row of totals") {
 		t.Errorf("got %+v, error %v", report, err)
 	}
 }
@@ -211,14 +223,18 @@ func TestReadingStops(t *testing.T) {
 
 func TestList(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "shop [old]")
-	for _, name := range []string{"in/b.csv", "in/a.csv", "in/_SUCCESS", "in/.a.csv.crc", "in/day=1/p.csv", "in/_temporary/p.csv", "z[1].csv", "lake/_delta_log/0.json", "lake/p.parquet"} {
+	for _, name := range []string{
+		"in/b.csv", "in/a.csv", "in/_SUCCESS", "in/.a.csv.crc", "in/day=1/p.csv", "in/_temporary/p.csv", "z[1].csv",
+		"lake/_delta_log/0.json", "lake/p.parquet",
+	} {
 		path := filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, nil, 0o644)); err != nil {
 			t.Fatal(err)
 		}
 	}
 	for patterns, want := range map[string]string{
-		"in": "in/a.csv in/b.csv in/day=1/p.csv", "in/*": "in/a.csv in/b.csv in/day=1/p.csv", "in/*/*.csv": "in/day=1/p.csv",
+		"in": "in/a.csv in/b.csv in/day=1/p.csv", "in/*": "in/a.csv in/b.csv in/day=1/p.csv",
+		"in/*/*.csv":                 "in/day=1/p.csv",
 		"z[1].csv in/*.csv in/a.csv": "z[1].csv in/a.csv in/b.csv", "in/_SUCCESS": "in/_SUCCESS",
 	} {
 		files, err := List(dir, strings.Fields(patterns)...)
@@ -240,7 +256,8 @@ func TestDescribe(t *testing.T) {
 	for _, c := range []struct{ name, text, want string }{
 		{"t.csv", "Export\nn,ID,zip,price,live,day,title,genres,size,none,x,x\n" +
 			"1,a,007,1,yes,2011-12-25,Toy Story,a|b,very big,,,\n2,b,10001,2.5,no,,Heat Wave,c,very big,,,\n",
-			"id:string n:int zip:string price:float live:bool day:time title:text genres:strings| size:string none:string"},
+			"id:string n:int zip:string price:float live:bool day:time title:text genres:strings| " +
+				"size:string none:string"},
 		{"t.jsonl", `{"id":1,"code":"12","tags":["1"],"nested":{}}` + "\n" + `{"id":2,"v":[1,2.5],"ns":[1]}`,
 			"id:int code:string tags:strings v:floats ns:ints"},
 	} {
@@ -262,7 +279,9 @@ func TestOptionsValidate(t *testing.T) {
 	} {
 		expectError(t, options.Validate(), word)
 	}
-	if err := (Options{Format: "tsv", Encoding: "latin1", Decimal: ",", DateOrder: "dmy", TimeUnit: "ms"}).Validate(); err != nil {
+	if err := (Options{
+		Format: "tsv", Encoding: "latin1", Decimal: ",", DateOrder: "dmy", TimeUnit: "ms",
+	}).Validate(); err != nil {
 		t.Error(err)
 	}
 }
@@ -303,7 +322,9 @@ func BenchmarkRows(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				if _, err := inputOf(name, text, Options{}).Rows(b.Context(), kvv(""), func(*table.Row, Origin) error { return nil }); err != nil {
+				if _, err := inputOf(name, text, Options{}).Rows(b.Context(), kvv(""), func(*table.Row, Origin) error {
+					return nil
+				}); err != nil {
 					b.Fatal(err)
 				}
 			}
@@ -336,7 +357,8 @@ func TestPythonsNaNIsNull(t *testing.T) {
 	}
 	// Some NaN lies across the end of every buffer.
 	many := "[" + strings.Repeat(`{"id":"a","price":NaN},`, 5000) + `{"id":"a"}]`
-	if _, report, err := export(inputOf("t.json", many, Options{}), kv("price:float")); err != nil || report.Rows != 5001 {
+	if _, report, err := export(inputOf("t.json", many, Options{}), kv("price:float")); err != nil ||
+		report.Rows != 5001 {
 		t.Errorf("got %d rows, error %v", report.Rows, err)
 	}
 }

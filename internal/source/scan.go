@@ -60,14 +60,17 @@ func (s *scan) readFile(ctx context.Context, file File, visit func([]cell.Cell) 
 	}
 	s.hint = opened.Hint()
 	err = formats.Read(opened, &s.columns, func(row *formats.Row) error {
-		s.at.Line, s.at.IsRow, s.parser.Semicolons = row.Line, row.IsRow, row.Semicolons
+		s.at.Line = row.Line
+		s.at.IsRow = row.IsRow
+		s.parser.Semicolons = row.Semicolons
 		s.parser.Reset()
 		if row.Bad != nil {
 			stopped = s.refuse(row.Bad)
 		} else {
 			stopped = visit(row.Cells)
 		}
-		if rows++; stopped == nil && rows%rowsPerCheck == 0 {
+		rows++
+		if stopped == nil && rows%rowsPerCheck == 0 {
 			stopped = ctx.Err()
 		}
 		return stopped
@@ -91,7 +94,8 @@ func (s *scan) refuse(cause error) error {
 	if s.report.Bad == int64(s.Options.MaxBadRows) {
 		return fmt.Errorf("%w (one bad row more than max_bad_rows, which is %d)", err, s.Options.MaxBadRows)
 	}
-	if s.report.Bad++; len(s.report.FirstBad) < keptBadRows {
+	s.report.Bad++
+	if len(s.report.FirstBad) < keptBadRows {
 		s.report.FirstBad = append(s.report.FirstBad, err.Error())
 	}
 	return nil
@@ -124,7 +128,8 @@ func (c *countedContent) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func (c *countedContent) count(n int64) {
-	if n = min(n, c.left); n > 0 && c.progress != nil {
+	n = min(n, c.left)
+	if n > 0 && c.progress != nil {
 		c.progress(n)
 	}
 	c.left -= n

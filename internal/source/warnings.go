@@ -16,8 +16,10 @@ const unseenColumn = "column "
 // warnOfUnseen reports likely typos, which in JSON no header shows up.
 func (s *scan) warnOfUnseen(l *layout) {
 	for i, column := range l.columns {
-		if err := s.columns.Unseen(l.positions[i]); err != nil && !column.Optional && slices.Index(l.positions, l.positions[i]) == i {
-			s.report.warn(unseenColumn+column.Name, fmt.Sprintf("no row has %q, so it is always null: %v", column.Name, err))
+		err := s.columns.Unseen(l.positions[i])
+		if err != nil && !column.Optional && slices.Index(l.positions, l.positions[i]) == i {
+			s.report.warn(unseenColumn+column.Name, fmt.Sprintf("no row has %q, so it is always null: %v",
+				column.Name, err))
 		}
 	}
 }
@@ -31,7 +33,8 @@ func (s *scan) warnOfCleared(l *layout) {
 		}
 	}
 	if lacking != nil {
-		s.report.warn("cleared", fmt.Sprintf("no row has %q, which an upsert then sets to null; to change only the given columns, add a column _op that says patch", lacking))
+		s.report.warn("cleared", fmt.Sprintf("no row has %q, which an upsert then sets to null; "+
+			"to change only the given columns, add a column _op that says patch", lacking))
 	}
 }
 
@@ -45,11 +48,14 @@ func (s *scan) warnOfSpreadsheets(l *layout, cells []cell.Cell, record *Record) 
 		case c.Kind != cell.Typed:
 		case l.columns[i].Role == ID && !s.warnedOfTotal && isTotal(c.Text):
 			s.warnedOfTotal = true
-			s.warn("total", l.blame(cells, i, errors.New("was read as an id; if this is a row of totals, delete it or leave it out with where")))
+			s.warn("total", l.blame(cells, i,
+				errors.New("was read as an id; if this is a row of totals, delete it or leave it out with where")))
 		case v.Type() == value.Time && !s.warnedOfSerial && s.Options.TimeUnit == "" &&
 			v.Float() >= firstSerial && v.Float() <= lastSerial && !strings.Contains(c.Text, ":"):
 			s.warnedOfSerial = true
-			s.warn("serial", l.blame(cells, i, errors.New("was read as seconds since 1970; if it is a spreadsheet's day number, save the column as dates")))
+			s.warn("serial",
+				l.blame(cells, i, errors.New(
+					"was read as seconds since 1970; if it is a spreadsheet's day number, save the column as dates")))
 		}
 	}
 }

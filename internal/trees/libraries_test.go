@@ -70,7 +70,8 @@ func TestLivePredictions(t *testing.T) {
 		testenv.Missing(t, "this test needs TRAWL_TEST_PYTHON to name a Python with lightgbm and xgboost")
 	}
 	folder := t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), python, "testdata/generate.py", folder, "5").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), python, "testdata/generate.py", folder,
+		"5").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	checkRecording(t, folder)

@@ -67,7 +67,8 @@ func numbers[T any](p *paragraph, key string, count int, parse func(string) (T, 
 	values := make([]T, count)
 	for i, field := range fields {
 		var err error
-		if values[i], err = parse(field); err != nil {
+		values[i], err = parse(field)
+		if err != nil {
 			p.err = fmt.Errorf("%s has the bad number %.40q", key, field)
 			return nil
 		}

@@ -38,7 +38,8 @@ func Parse(data []byte) (*Model, error) {
 		return nil, fmt.Errorf("decoding the model's text: %w", err)
 	}
 	m := new(Model)
-	switch data = bytes.TrimSpace(data); {
+	data = bytes.TrimSpace(data)
+	switch {
 	case bytes.HasPrefix(data, []byte("tree")):
 		if err := m.readLightGBM(string(data)); err != nil {
 			return nil, fmt.Errorf("LightGBM model: %w", err)
@@ -50,7 +51,8 @@ func Parse(data []byte) (*Model, error) {
 			return nil, fmt.Errorf("XGBoost model: %w", err)
 		}
 	default:
-		return nil, errors.New("not a LightGBM text model or an XGBoost JSON model: write one with the booster's save_model")
+		return nil, errors.New(
+			"not a LightGBM text model or an XGBoost JSON model: write one with the booster's save_model")
 	}
 	m.compile()
 	return m, nil

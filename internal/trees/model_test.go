@@ -77,7 +77,8 @@ func (f *forestMaker) grow(leaves int) (*plainNode, int) {
 
 func (f *forestMaker) forest(sizes []int) (roots []*plainNode, model string) {
 	var text strings.Builder
-	fmt.Fprintf(&text, "tree\nversion=v4\nnum_class=1\nmax_feature_idx=%d\nfeature_names=%s\n", f.features-1, strings.Repeat("f ", f.features))
+	fmt.Fprintf(&text, "tree\nversion=v4\nnum_class=1\nmax_feature_idx=%d\nfeature_names=%s\n",
+		f.features-1, strings.Repeat("f ", f.features))
 	for i, leaves := range sizes {
 		f.lines = map[string][]any{"cat_boundaries": {0}}
 		root, _ := f.grow(leaves)

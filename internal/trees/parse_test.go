@@ -50,9 +50,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for i, text := range []string{clean, "\ufeff" + clean, "\n" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), wide} {
+		for i, text := range []string{
+			clean, "\ufeff" + clean, "\n" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), wide,
+		} {
 			m, got := mustParse(t, text), make([]float64, len(want))
-			if m.Predict(columns, got); !slices.Equal(got, want) || !slices.Equal(m.Features(), mustParse(t, clean).Features()) {
+			m.Predict(columns, got)
+			if !slices.Equal(got, want) || !slices.Equal(m.Features(), mustParse(t, clean).Features()) {
 				t.Errorf("%.9q, variant %d: got %v from %q, want %v", clean, i, got, m.Features(), want)
 			}
 		}
@@ -63,10 +66,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestWrappedDartBooster(t *testing.T) {
-	text := strings.NewReplacer(`{"name": "gbtree"`, `{"name": "dart", "weight_drop": [5E-1], "gbtree": {"name": "gbtree"`,
+	text := strings.NewReplacer(`{"name": "gbtree"`,
+		`{"name": "dart", "weight_drop": [5E-1], "gbtree": {"name": "gbtree"`,
 		`}]}}}}`, `}]}}}}}`).Replace(smallXGBoost)
 	got := make([]float64, 1)
-	if mustParse(t, text).Predict([][]float64{{2}, {0}}, got); got[0] != 0.5+2.5/2 {
+	mustParse(t, text).Predict([][]float64{{2}, {0}}, got)
+	if got[0] != 0.5+2.5/2 {
 		t.Errorf("got %v", got[0])
 	}
 }

@@ -18,7 +18,8 @@ const xgboostMaxCategory = 1 << 24
 
 func readAsXGBoost(values []float64, categorical bool) {
 	for i, v := range values {
-		if values[i] = round32(v); categorical {
+		values[i] = round32(v)
+		if categorical {
 			values[i] = math.Floor(values[i]) // -0.5 is no category, where LightGBM reads 0
 		}
 	}
@@ -146,10 +147,12 @@ func (m *Model) setXGBoostFeatures(names []string, count uint) error {
 // setXGBoostOutput sets the link, and the base: base_score is stored as a prediction, so the link is undone.
 func (m *Model) setXGBoostOutput(objective string, params xgboostParams) error {
 	if params.Classes > 1 {
-		return fmt.Errorf("multiclass models are not supported (num_class is %d): a score is one number", params.Classes)
+		return fmt.Errorf("multiclass models are not supported (num_class is %d): a score is one number",
+			params.Classes)
 	}
 	if params.Targets > 1 {
-		return fmt.Errorf("multi-output models are not supported (num_target is %d): a score is one number", params.Targets)
+		return fmt.Errorf("multi-output models are not supported (num_target is %d): a score is one number",
+			params.Targets)
 	}
 	base, err := strconv.ParseFloat(strings.Trim(params.BaseScore, "[]"), 32)
 	switch objective {

@@ -48,7 +48,8 @@ func TestTheScriptServesTheDemoAndLeavesNothing(t *testing.T) {
 
 func TestTheConformanceScenariosPassOnThreeShards(t *testing.T) {
 	check := testenv.Shared(t, "conformance/check")
-	command := exec.Command(check, testbin.Path(t), "core", "operators", "--shards", "3", "--zookeeper", testbin.StartZooKeeper(t).Address)
+	command := exec.Command(check, testbin.Path(t), "core", "operators", "--shards", "3", "--zookeeper",
+		testbin.StartZooKeeper(t).Address)
 	if out, err := command.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
 	}
@@ -102,7 +103,8 @@ func TestTheManifestsCoverEveryShard(t *testing.T) {
 			deployment.Selector.MatchLabels["shard"], deployment.Template.Metadata.Labels["shard"],
 			all["PodDisruptionBudget "+name].Spec.Selector.MatchLabels["shard"],
 		}
-		if scaled := all["HorizontalPodAutoscaler "+name].Spec.Target.Name; scaled != name || !slices.Equal(labels, []string{label, label, label}) {
+		if scaled := all["HorizontalPodAutoscaler "+name].Spec.Target.Name; scaled != name ||
+			!slices.Equal(labels, []string{label, label, label}) {
 			t.Fatalf("shard %d: the autoscaler scales %q, and the labels are %q", shard, scaled, labels)
 		}
 		// With --help the flags are parsed, and nothing is served.

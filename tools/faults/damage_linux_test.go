@@ -30,8 +30,10 @@ func expectDamageHarmless(t *testing.T, base *testbin.Project) (folders []string
 			p.Write(name, string(damaged))
 			p.Refused([]string{"verify", "--all"}, entry.Name())
 			got := p.Try("export", "t")
-			if (got.Status != 0 || sorted(got.Stdout) != want) && (got.Status != 1 || got.Stdout != "" || !strings.Contains(got.Stderr, entry.Name())) {
-				t.Errorf("with %s damaged: exit status %d, %d bytes of rows\n%s", name, got.Status, len(got.Stdout), got.Stderr)
+			if (got.Status != 0 || sorted(got.Stdout) != want) &&
+				(got.Status != 1 || got.Stdout != "" || !strings.Contains(got.Stderr, entry.Name())) {
+				t.Errorf("with %s damaged: exit status %d, %d bytes of rows\n%s",
+					name, got.Status, len(got.Stdout), got.Stderr)
 			}
 		}
 		return nil
@@ -86,7 +88,8 @@ func TestTwoNodesOnOneDataDirAreRefused(t *testing.T) {
 	t.Parallel()
 	p := built(t)
 	first := p.Serve()
-	p.Refused([]string{"serve", "--http", testbin.FreeAddress(t), "--rpc", testbin.FreeAddress(t)}, "another node is using the data_dir")
+	p.Refused([]string{"serve", "--http", testbin.FreeAddress(t), "--rpc", testbin.FreeAddress(t)},
+		"another node is using the data_dir")
 	p.Run("push", "t", "new.jsonl")
 	first.Kill()
 	p.Serve()

@@ -22,8 +22,13 @@ import (
 const launcherVariable = "TRAWL_TEST_UNDER_FILTER"
 
 var (
-	onDescriptor = map[int32]string{unix.SYS_WRITE: "write", unix.SYS_PWRITE64: "write", unix.SYS_FTRUNCATE: "truncate", unix.SYS_FSYNC: "sync", unix.SYS_FDATASYNC: "sync"}
-	onName       = map[int32]string{unix.SYS_RENAMEAT: "rename", unix.SYS_RENAMEAT2: "rename", unix.SYS_LINKAT: "link", unix.SYS_MKDIRAT: "mkdir"}
+	onDescriptor = map[int32]string{
+		unix.SYS_WRITE: "write", unix.SYS_PWRITE64: "write", unix.SYS_FTRUNCATE: "truncate", unix.SYS_FSYNC: "sync",
+		unix.SYS_FDATASYNC: "sync",
+	}
+	onName = map[int32]string{
+		unix.SYS_RENAMEAT: "rename", unix.SYS_RENAMEAT2: "rename", unix.SYS_LINKAT: "link", unix.SYS_MKDIRAT: "mkdir",
+	}
 )
 
 // The test binary is also the launcher: it takes the filter, sends the test its end, and becomes the command.
@@ -92,7 +97,8 @@ func (d *disk) start(t *testing.T, command *exec.Cmd) *testbin.Process {
 	theirs.Close()
 	rights := make([]byte, unix.CmsgSpace(4))
 	_, size, _, _, err := unix.Recvmsg(ends[0], make([]byte, 1), rights, unix.MSG_CMSG_CLOEXEC)
-	if check(err); size == 0 {
+	check(err)
+	if size == 0 {
 		testenv.Missing(t, "this test needs seccomp notifications, as in Linux 5.19: %.200s", process.Log())
 	}
 	go d.answer(must(unix.ParseUnixRights(&must(unix.ParseSocketControlMessage(rights))[0]))[0], command.Dir)
@@ -126,7 +132,8 @@ func (d *disk) answer(listener int, dir string) {
 			return
 		}
 		var n notification
-		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n))); errno != 0 {
+		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV,
+			uintptr(unsafe.Pointer(&n))); errno != 0 {
 			continue // the call was interrupted, and comes again
 		}
 		r := response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
@@ -134,7 +141,8 @@ func (d *disk) answer(listener int, dir string) {
 			r.errno, r.flags = -int32(d.errno()), 0
 		}
 		for errno := unix.EINTR; errno == unix.EINTR; {
-			_, _, errno = unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&r)))
+			_, _, errno = unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND,
+				uintptr(unsafe.Pointer(&r)))
 		}
 	}
 }
@@ -154,7 +162,8 @@ func (d *disk) fails(n *notification, dir string) bool {
 	if d.paused {
 		return false
 	}
-	if d.calls++; d.calls == d.at {
+	d.calls++
+	if d.calls == d.at {
 		d.failed = call
 	}
 	return d.calls == d.at || (d.full && d.calls > d.at)

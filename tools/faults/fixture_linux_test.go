@@ -11,7 +11,8 @@ import (
 	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
-var thorough = flag.Bool("thorough", false, "fail each call both once and for good, and damage each file in more places")
+var thorough = flag.Bool("thorough", false,
+	"fail each call both once and for good, and damage each file in more places")
 
 func check(err error) {
 	if err != nil {
@@ -30,7 +31,9 @@ const tables = `tables:
 
 // built is a project with one release, of the rows a and b.
 func built(t *testing.T) *testbin.Project {
-	p := testbin.New(t, map[string]string{"trawl.yaml": tables, "t.csv": "id,v\na,1 1\nb,2 1\n", "new.jsonl": vectors("new", 2)})
+	p := testbin.New(t, map[string]string{
+		"trawl.yaml": tables, "t.csv": "id,v\na,1 1\nb,2 1\n", "new.jsonl": vectors("new", 2),
+	})
 	p.Run("build")
 	return p
 }

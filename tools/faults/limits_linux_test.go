@@ -38,7 +38,8 @@ func series(n int, format, separator string) string {
 // nested is templates that each use the next so many times.
 func nested(depth, width int) string {
 	uses := func(level int) string {
-		return fmt.Sprintf(`{"nodes": [{"id": "s", "op": "subgraph", "template": "t%d", "each": [%s]}, {"id": "m", "op": "merge", "in": "s"}]`,
+		return fmt.Sprintf(`{"nodes": [{"id": "s", "op": "subgraph", "template": "t%d", "each": [%s]}, {"id": "m", `+
+			`"op": "merge", "in": "s"}]`,
 			level, series(width, `{"name": "i#"}`, ","))
 	}
 	templates := fmt.Sprintf(`"t%d": {"nodes": [{"id": "n", "op": "items", "ids": ["a"]}]}`, depth)
@@ -61,7 +62,8 @@ func TestRequestsPastALimitAreRefusedByName(t *testing.T) {
 	confine(server.Process, 2<<30)
 
 	request := func(nodes ...string) string {
-		return `{"timeout_ms": 10000, "params": {"text": "` + strings.Repeat("x", 100_000) + `", "list": [` + series(20_000, "#", ",") + `]},
+		return `{"timeout_ms": 10000, "params": {"text": "` + strings.Repeat("x",
+			100_000) + `", "list": [` + series(20_000, "#", ",") + `]},
 			"dag": {"params": {"text": {}, "list": {}}, "nodes": [` + strings.Join(nodes, ",") + `]}}`
 	}
 	const all = `{"id": "all", "op": "list", "table": "lists", "key": "all"}`
@@ -79,7 +81,10 @@ func TestRequestsPastALimitAreRefusedByName(t *testing.T) {
 		{"timeout_ms", `{"timeout_ms": 10001, "dag": {"nodes": [` + all + `]}}`},
 		{"timeout_ms", over(`"op": "sort", "timeout_ms": 10001`)},
 		{"entries", over(`"op": "x2i", "table": "lists", "by": "'all'"`)},
-		{"ann_triggers", request(`{"id": "in", "op": "items", "ids": [`+series(1025, `"#"`, ",")+`]}`, `{"id": "out", "op": "ann", "table": "t", "in": "in", "limit": 1}`)},
+		{
+			"ann_triggers", request(`{"id": "in", "op": "items", "ids": [`+series(1025, `"#"`, ",")+`]}`,
+				`{"id": "out", "op": "ann", "table": "t", "in": "in", "limit": 1}`),
+		},
 		{"reorder_inputs", over(`"op": "scatter", "rules": [{"by": "id", "window": 2}]`)},
 		{"reorder_inputs", over(`"op": "diversify", "table": "t"`)},
 		{"scratch_bytes", column(sum(30, sum(30, "score")))},
@@ -96,11 +101,13 @@ func TestRequestsPastALimitAreRefusedByName(t *testing.T) {
 		"request_bytes": strings.Repeat("\n", 16<<20+1),
 		"dimensions":    `{"id": "a", "v": [` + series(4097, "1", ",") + `]}`,
 	} {
-		if status, body := server.Post("/v1/tables/t/updates", batch); status != http.StatusRequestEntityTooLarge || !strings.Contains(body, "(limits."+setting+")") {
+		if status, body := server.Post("/v1/tables/t/updates", batch); status != http.StatusRequestEntityTooLarge ||
+			!strings.Contains(body, "(limits."+setting+")") {
 			t.Errorf("an update past %s: %d %.300s", setting, status, body)
 		}
 	}
-	if status, body := server.Post("/v1/query", over(`"op": "score", "limit": 1, "expr": "`+sum(50, "score")+`"`)); status != http.StatusOK {
+	if status, body := server.Post("/v1/query",
+		over(`"op": "score", "limit": 1, "expr": "`+sum(50, "score")+`"`)); status != http.StatusOK {
 		t.Errorf("a request within the limits: %s", body)
 	}
 }
@@ -135,7 +142,8 @@ type parquetRow struct {
 
 func parquetFile(row parquetRow, codec compress.Codec) string {
 	var out bytes.Buffer
-	check(parquet.Write(&out, []parquetRow{row}, parquet.Compression(codec), parquet.SkipPageBounds("v"), parquet.DataPageStatistics(false)))
+	check(parquet.Write(&out, []parquetRow{row}, parquet.Compression(codec), parquet.SkipPageBounds("v"),
+		parquet.DataPageStatistics(false)))
 	return out.String()
 }
 
@@ -151,10 +159,14 @@ func TestSourcesPastALimitAreRefusedByName(t *testing.T) {
 		"list.json.zst":   {bomb("zst", `[{"id": "a", "v": [`, "1,"), "limits.row_bytes"},
 		"nested.json.zst": {bomb("zst", `[{"id": "a", "v": `, "["), "max depth"},
 		"wide.csv":        {"id,v\na," + series(4097, "1", " "), "limits.dimensions"},
-		"row.parquet":     {parquetFile(parquetRow{"a", strings.Repeat("1", 16<<20)}, &parquet.Snappy), "limits.row_bytes"},
-		"gzip.parquet":    {parquetFile(small, lying{&parquet.Gzip, bomb("gz", "x", "x")}), "size that it claims"},
-		"zstd.parquet":    {parquetFile(small, lying{&parquet.Zstd, bomb("zst", "x", "x")}), "size that it claims"},
-		"snappy.parquet":  {parquetFile(small, lying{&parquet.Snappy, string(binary.AppendUvarint(nil, 1<<31))}), "size that it claims"},
+		"row.parquet": {
+			parquetFile(parquetRow{"a", strings.Repeat("1", 16<<20)}, &parquet.Snappy), "limits.row_bytes",
+		},
+		"gzip.parquet": {parquetFile(small, lying{&parquet.Gzip, bomb("gz", "x", "x")}), "size that it claims"},
+		"zstd.parquet": {parquetFile(small, lying{&parquet.Zstd, bomb("zst", "x", "x")}), "size that it claims"},
+		"snappy.parquet": {
+			parquetFile(small, lying{&parquet.Snappy, string(binary.AppendUvarint(nil, 1<<31))}), "size that it claims",
+		},
 	} {
 		p := testbin.New(t, map[string]string{"trawl.yaml": strings.Replace(tables, "t.csv", name, 1), name: c.content})
 		p.Env = []string{"GOMAXPROCS=2"}

@@ -22,7 +22,8 @@ func eachCall(t *testing.T, trial func(*testing.T, *disk)) {
 			d := &disk{at: at, full: full}
 			t.Run(fmt.Sprint(at, " ", d.errno()), func(t *testing.T) {
 				defer func() { t.Log("failed:", d.failure()) }()
-				if trial(t, d); at == 1 && d.failure() == "" {
+				trial(t, d)
+				if at == 1 && d.failure() == "" {
 					t.Error("no call was seen")
 				}
 			})
@@ -98,13 +99,17 @@ func inBucket(t *testing.T, p *testbin.Project) {
 		}
 		fmt.Fprint(w, "<ListBucketResult>")
 		for _, file := range must(os.ReadDir(filepath.Join(store, prefix))) {
-			fmt.Fprintf(w, "<Contents><Key>%s%s</Key><Size>1</Size><LastModified>2020-01-01T00:00:00Z</LastModified></Contents>", prefix, file.Name())
+			fmt.Fprintf(w,
+				"<Contents><Key>%s%s</Key><Size>1</Size><LastModified>2020-01-01T00:00:00Z</LastModified></Contents>",
+				prefix, file.Name())
 		}
 		fmt.Fprint(w, "</ListBucketResult>")
 	}))
 	t.Cleanup(server.Close)
 	p.Write("trawl.yaml", tables+"store: s3://bucket?region=us-east-1&use_path_style=true&endpoint="+server.URL+"\n")
-	p.Env = []string{"AWS_ACCESS_KEY_ID=key", "AWS_SECRET_ACCESS_KEY=secret", "AWS_PROFILE=", "AWS_EC2_METADATA_DISABLED=true"}
+	p.Env = []string{
+		"AWS_ACCESS_KEY_ID=key", "AWS_SECRET_ACCESS_KEY=secret", "AWS_PROFILE=", "AWS_EC2_METADATA_DISABLED=true",
+	}
 }
 
 func TestThePartCacheOnAFailingDisk(t *testing.T) {
@@ -119,7 +124,10 @@ func (d *disk) serve(t *testing.T, p *testbin.Project) *testbin.Server {
 	address := testbin.FreeAddress(t)
 	d.pause(true)
 	defer d.pause(false)
-	server := &testbin.Server{Process: d.start(t, p.Command("serve", "--http", address, "--rpc", testbin.FreeAddress(t))), URL: "http://" + address}
+	server := &testbin.Server{
+		Process: d.start(t, p.Command("serve", "--http", address, "--rpc", testbin.FreeAddress(t))),
+		URL:     "http://" + address,
+	}
 	server.AwaitReady()
 	return server
 }
@@ -170,7 +178,8 @@ func TestAFoldOnAFailingDisk(t *testing.T) {
 		}
 		served := p.Run("export", "t", "--server", server.URL).Stdout
 		server.Kill()
-		if p.Run("verify"); sorted(served) != want || rows(p) != want {
+		p.Run("verify")
+		if sorted(served) != want || rows(p) != want {
 			t.Error("rows were lost")
 		}
 	})

@@ -52,7 +52,8 @@ func (s *soak) compare(node *testbin.Server, table string, want map[string]state
 		if err := json.Unmarshal([]byte(line), &r); err != nil {
 			return fmt.Errorf("%w: %w in %s", errWrong, err, line)
 		}
-		if got[r.ID] = append(got[r.ID], r); want[r.ID] == nil {
+		got[r.ID] = append(got[r.ID], r)
+		if want[r.ID] == nil {
 			return fmt.Errorf("%w: %s should have no row", errReturned, r.ID)
 		}
 	}
@@ -60,7 +61,8 @@ func (s *soak) compare(node *testbin.Server, table string, want map[string]state
 	for key := range want {
 		rows := want[key].in(s.editions[s.release()])
 		slices.SortFunc(rows, byOther)
-		if slices.SortFunc(got[key], byOther); !slices.Equal(got[key], rows) {
+		slices.SortFunc(got[key], byOther)
+		if !slices.Equal(got[key], rows) {
 			return fmt.Errorf("%w: %s has %v, not %v", errLost, key, got[key], rows)
 		}
 	}

@@ -28,7 +28,9 @@ func (s *soak) ask(random *rand.Rand) {
 	q := newQuestion(random, s.authors)
 	s.mu.Unlock()
 	var page []hit
-	response, err := s.reader.Query(s.Context(), sdk.Request{Stored: q.dag, Params: q.params, Timeout: 10 * time.Second})
+	response, err := s.reader.Query(s.Context(), sdk.Request{
+		Stored: q.dag, Params: q.params, Timeout: 10 * time.Second,
+	})
 	if err == nil {
 		err = response.Decode("out", &page)
 	}
@@ -71,7 +73,8 @@ func (s *soak) send(table string, compose func(*author) []update, straight bool)
 	} else {
 		err = s.writer.Update(s.Context(), table, lines...)
 	}
-	if s.count("updates", len(batch)); err != nil {
+	s.count("updates", len(batch))
+	if err != nil {
 		s.fault(fmt.Errorf("%w: updating %s: %w", errFailed, table, err))
 	}
 }

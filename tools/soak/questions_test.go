@@ -27,7 +27,8 @@ var dags = map[string]string{
 	"dags/search.json": fmt.Sprintf(`{"params": {"word": {}, "below": {"type": "int"}}, "nodes": [
 		{"id": "out", "op": "search", "table": "items", "field": "title", "text": "$word", "where": "items.rank < $below", "by": "items.rank", "limit": %d}]}`, pageSize),
 	"dags/near.json": fmt.Sprintf(`{"params": {"vector": {}, "exact": {}}, "nodes": [
-		{"id": "out", "op": "ann", "table": "vectors", "vector": "$vector", "exact": "$exact", "limit": %d}]}`, pageSize),
+		{"id": "out", "op": "ann", "table": "vectors", "vector": "$vector", "exact": "$exact", "limit": %d}]}`,
+		pageSize),
 	"dags/related.json": `{"params": {"keys": {}}, "nodes": [
 		{"id": "triggers", "op": "items", "ids": "$keys"},
 		{"id": "out", "op": "x2i", "in": "triggers", "table": "similar"}]}`,
@@ -60,22 +61,25 @@ func newQuestion(random *rand.Rand, authors map[string]*author) question {
 	switch random.IntN(4) {
 	case 0:
 		keys := someKeys(items, pageSize)
-		return question{"get", map[string]any{"keys": keys}, ranking{history: authors[items].history, score: func(r row) (float64, bool) {
-			return float64(r.Rank), slices.Contains(keys, r.ID)
-		}}.judge}
+		return question{"get", map[string]any{"keys": keys},
+			ranking{history: authors[items].history, score: func(r row) (float64, bool) {
+				return float64(r.Rank), slices.Contains(keys, r.ID)
+			}}.judge}
 	case 1:
 		word, below := words[random.IntN(len(words))], random.IntN(1e6)
-		return question{"search", map[string]any{"word": word, "below": below}, ranking{history: authors[items].history, score: func(r row) (float64, bool) {
-			return float64(r.Rank), r.Rank < below && strings.Contains(r.Title, word)
-		}}.judge}
+		return question{"search", map[string]any{"word": word, "below": below},
+			ranking{history: authors[items].history, score: func(r row) (float64, bool) {
+				return float64(r.Rank), r.Rank < below && strings.Contains(r.Title, word)
+			}}.judge}
 	case 2:
 		vector, exact := randomVector(random), random.IntN(2) == 0
-		return question{"near", map[string]any{"vector": vector[:], "exact": exact}, ranking{authors[vectors].history, func(r row) (score float64, _ bool) {
-			for i, x := range vector {
-				score -= (x - r.Vector[i]) * (x - r.Vector[i])
-			}
-			return score, true
-		}, !exact}.judge}
+		return question{"near", map[string]any{"vector": vector[:], "exact": exact},
+			ranking{authors[vectors].history, func(r row) (score float64, _ bool) {
+				for i, x := range vector {
+					score -= (x - r.Vector[i]) * (x - r.Vector[i])
+				}
+				return score, true
+			}, !exact}.judge}
 	}
 	keys := someKeys(similar, 3)
 	return question{"related", map[string]any{"keys": keys}, func(page []hit, edition int) error {

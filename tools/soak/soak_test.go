@@ -83,9 +83,10 @@ func (s *soak) newRandom() *rand.Rand { return rand.New(rand.NewPCG(s.random.Uin
 
 func start(t *testing.T) *soak {
 	s := &soak{
-		T: t, random: rand.New(rand.NewPCG(*seed, 0)), project: testbin.New(t, dags), zooKeeper: testbin.StartZooKeeper(t),
-		source:  map[string]map[string]state{},
-		authors: map[string]*author{}, editions: map[string]int{}, figures: map[string]int{},
+		T: t, random: rand.New(rand.NewPCG(*seed, 0)), project: testbin.New(t, dags),
+		zooKeeper: testbin.StartZooKeeper(t),
+		source:    map[string]map[string]state{},
+		authors:   map[string]*author{}, editions: map[string]int{}, figures: map[string]int{},
 	}
 	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(2, tables...)))
 	t.Cleanup(broker.Close)
@@ -112,7 +113,8 @@ func start(t *testing.T) *soak {
 	for node := range shards {
 		s.usage[node], spared = usage{}, append(spared, s.nodes[node].RPC)
 	}
-	s.reader, s.writer = must(sdk.New(sdk.Config{ZooKeeper: []string{s.zooKeeper.Address}})), must(sdk.New(sdk.Config{Addresses: spared}))
+	s.reader = must(sdk.New(sdk.Config{ZooKeeper: []string{s.zooKeeper.Address}}))
+	s.writer = must(sdk.New(sdk.Config{Addresses: spared}))
 	t.Cleanup(func() { s.reader.Close(); s.writer.Close() })
 	return s
 }
@@ -160,7 +162,8 @@ func (s *soak) disturb() {
 		order[i%len(order)](s)
 		testbin.Settle(s.nodes, s.release())
 		s.audit()
-		if s.sampleUsage(); s.Failed() {
+		s.sampleUsage()
+		if s.Failed() {
 			return
 		}
 	}

@@ -46,14 +46,16 @@ func submit(t *testing.T, dir, master string, args ...string) *exec.Cmd {
 		}
 	}
 	flags := []string{"--master", master}
-	for _, setting := range []string{"ui.enabled=false", "driver.host=127.0.0.1", "driver.bindAddress=127.0.0.1", "log.level=WARN",
+	for _, setting := range []string{"ui.enabled=false", "driver.host=127.0.0.1", "driver.bindAddress=127.0.0.1",
+		"log.level=WARN",
 		"master.rest.enabled=false", "speculation=true", "speculation.minTaskRuntime=10s"} {
 		flags = append(flags, "--conf", "spark."+setting)
 	}
 	command := exec.Command(filepath.Join(home, "bin/spark-submit"), append(flags, args...)...)
 	command.Dir, command.SysProcAttr = dir, &syscall.SysProcAttr{Setpgid: true}
 	command.Env = append(os.Environ(), "SPARK_HOME="+home, "SPARK_SCALA_VERSION=2.13", "SPARK_LOCAL_DIRS="+t.TempDir(),
-		"SPARK_LOCAL_IP=127.0.0.1", "SPARK_LOCAL_HOSTNAME=127.0.0.1", "PYSPARK_PYTHON="+filepath.Join(environment, "bin/python"),
+		"SPARK_LOCAL_IP=127.0.0.1", "SPARK_LOCAL_HOSTNAME=127.0.0.1",
+		"PYSPARK_PYTHON="+filepath.Join(environment, "bin/python"),
 		"JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC") // these start fastest
 	command.Stdout, command.Stderr = new(bytes.Buffer), new(bytes.Buffer)
 	return command
@@ -120,7 +122,8 @@ func newShop(t *testing.T) *testbin.Project {
 		for range 3000 {
 			fmt.Fprintf(&items, "%s,word%d,%v\n", id(1500), r.IntN(50), r.Float64())
 			fmt.Fprintf(&bought, "商品%d,%s,%v\n", r.IntN(40), id(40), r.Float64())
-			fmt.Fprintf(&vectors, "{\"id\": %q, \"v\": [%v, %v, %v]}\n", id(1500), r.Float32(), r.Float32(), r.Float32())
+			fmt.Fprintf(&vectors, "{\"id\": %q, \"v\": [%v, %v, %v]}\n",
+				id(1500), r.Float32(), r.Float32(), r.Float32())
 		}
 		files[fmt.Sprintf("items/%d.csv", file)] = "id,title,price\n" + items.String() + "x,bad,cheap\n"
 		files[fmt.Sprintf("bought/%d.csv", file)] = "user,item,n\n" + bought.String()
@@ -136,11 +139,14 @@ func outcome(t *testing.T, p *testbin.Project, report build.Report) []any {
 	release := must(s.Current(t.Context()))
 	for i, table := range report.Tables {
 		stored := release.Tables[table.Name]
-		stored.Built, report.Tables[i].Seconds, report.Tables[i].FirstBad = time.Time{}, 0, nil
+		stored.Built = time.Time{}
+		report.Tables[i].Seconds = 0
+		report.Tables[i].FirstBad = nil
 		release.Tables[table.Name] = stored
 	}
 	var answer struct{ Results map[string][]any }
-	if p.JSON(&answer, "query", "--dag", "feed"); len(answer.Results["out"]) < 100 {
+	p.JSON(&answer, "query", "--dag", "feed")
+	if len(answer.Results["out"]) < 100 {
 		t.Errorf("the feed is short: %v", answer)
 	}
 	p.Run("verify")
@@ -170,7 +176,8 @@ func killExecutor(t *testing.T, p *testbin.Project, submitted *exec.Cmd, ended <
 	}
 	defer p.Write("stalled/pid", "")
 	for pid != submitted.Process.Pid {
-		process := strings.Fields(string(must(exec.Command("ps", "-ww", "-o", "ppid=", "-o", "args=", "-p", strconv.Itoa(pid)).Output())))
+		process := strings.Fields(
+			string(must(exec.Command("ps", "-ww", "-o", "ppid=", "-o", "args=", "-p", strconv.Itoa(pid)).Output())))
 		if slices.Contains(process, "org.apache.spark.executor.CoarseGrainedExecutorBackend") {
 			if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
 				t.Fatal(err)
@@ -188,7 +195,8 @@ func TestASparkReleaseIsTheLocalOneThoughAnExecutorDies(t *testing.T) {
 	if err := os.WriteFile(wrapper, fmt.Appendf(nil, stalling, spread.Dir, testbin.Path(t)), 0o777); err != nil {
 		t.Fatal(err)
 	}
-	command := submit(t, spread.Dir, "local-cluster[2,1,1024]", "--files", wrapper, script("build.py"), "--trawl", "./stalling")
+	command := submit(t, spread.Dir, "local-cluster[2,1,1024]", "--files", wrapper, script("build.py"), "--trawl",
+		"./stalling")
 	ended := start(t, command)
 	killExecutor(t, spread, command, ended)
 	if err := <-ended; err != nil || !strings.Contains(fmt.Sprint(command.Stderr), "Lost executor") {

@@ -69,7 +69,8 @@ func (c *crashes) update(r *rand.Rand, url string, tables []string, size int) {
 		var lines strings.Builder
 		for range 1 + r.IntN(size) {
 			key, n := fmt.Sprint(r.IntN([]int{sourceKeys, killKeys, killKeys}[r.IntN(3)])), 2+r.IntN(1<<20)
-			if after[key] = float64(n); r.IntN(4) == 0 {
+			after[key] = float64(n)
+			if r.IntN(4) == 0 {
 				delete(after, key)
 				fmt.Fprintf(&lines, `{"id": %s, "owner": "all", "_op": "delete"}`+"\n", key)
 			} else {
@@ -108,7 +109,8 @@ func (c *crashes) check(server *testbin.Server) {
 		}
 		delete(got, "edition")
 		if maybe, ok := c.inFlight[name]; !maps.Equal(got, want) && (!ok || !maps.Equal(got, maybe)) {
-			c.t.Fatalf("%s has %d keys, and is neither as acknowledged (%d keys) nor one whole batch further\n%s", name, len(got), len(want), server.Log())
+			c.t.Fatalf("%s has %d keys, and is neither as acknowledged (%d keys) nor one whole batch further\n%s",
+				name, len(got), len(want), server.Log())
 		}
 		c.acknowledged[name] = got
 	}
@@ -185,7 +187,8 @@ func crash(t *testing.T, r *rand.Rand, kills int) {
 	}
 	c.check(c.project.Serve())
 	c.project.Run("verify")
-	if t.Logf("%d kills, %d of them in a fold; %d batches acknowledged", kills, inFold, c.batches); c.batches == 0 {
+	t.Logf("%d kills, %d of them in a fold; %d batches acknowledged", kills, inFold, c.batches)
+	if c.batches == 0 {
 		t.Error("no batch was acknowledged, so nothing was tested")
 	}
 }

@@ -121,7 +121,10 @@ type Parser struct {
 
 // Reset lets the parser reuse its memory.
 func (p *Parser) Reset() {
-	p.bytes, p.strings, p.ints, p.floats = p.bytes[:0], p.strings[:0], p.ints[:0], p.floats[:0]
+	p.bytes = p.bytes[:0]
+	p.strings = p.strings[:0]
+	p.ints = p.ints[:0]
+	p.floats = p.floats[:0]
 }
 
 // Value reads a cell as a value of type t. Split separates the elements of a list.

@@ -17,7 +17,9 @@ var errNotList = errors.New("is not a list")
 
 // listValue leaves out null elements, which a list cannot hold.
 func (p *Parser) listValue(c *Cell, t value.Type, split string) (value.Value, error) {
-	strs, ints, floats := len(p.strings), len(p.ints), len(p.floats)
+	strs := len(p.strings)
+	ints := len(p.ints)
+	floats := len(p.floats)
 	err := p.elements(c, t, split, func(element Cell) error {
 		v, err := p.Value(&element, t.Element(), "")
 		switch v.Type() {
@@ -73,7 +75,8 @@ func (p *Parser) float32Of(c *Cell) (float32, error) {
 	f := c.Float
 	if c.Kind == Number {
 		var err error // parsing as float64 first would round twice
-		if f, err = strconv.ParseFloat(c.Text, 32); err != nil && !math.IsInf(f, 0) {
+		f, err = strconv.ParseFloat(c.Text, 32)
+		if err != nil && !math.IsInf(f, 0) {
 			return 0, errNotNumber
 		}
 	} else if c.Kind != Float {
@@ -121,7 +124,8 @@ func IsJSONArray(text string) bool { return strings.HasPrefix(text, "[") && json
 
 func pieces(text, split string, visit func(Cell) error) error {
 	for piece := range strings.SplitSeq(text, split) {
-		if piece = strings.TrimSpace(piece); piece != "" {
+		piece = strings.TrimSpace(piece)
+		if piece != "" {
 			if err := visit(Cell{Kind: Typed, Text: piece}); err != nil {
 				return err
 			}
@@ -179,7 +183,8 @@ func (p *Parser) numberElements(text string, visit func(Cell) error) error {
 		if decimalCommas {
 			element.Kind = Typed
 		} else if p.Decimal == "" && strings.Contains(element.Text, " ") {
-			return Ambiguous(`has both commas and spaces between numbers; if the commas are decimal marks, set the table's decimal to ","`)
+			return Ambiguous(`has both commas and spaces between numbers; if the commas are decimal marks, ` +
+				`set the table's decimal to ","`)
 		}
 		if err := visit(element); err != nil {
 			return err

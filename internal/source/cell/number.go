@@ -55,7 +55,8 @@ func (p *Parser) floatValue(c *Cell) (value.Value, error) {
 		if err != nil {
 			return value.Value{}, err
 		}
-		if f, err = strconv.ParseFloat(text, 64); err != nil && !math.IsInf(f, 0) {
+		f, err = strconv.ParseFloat(text, 64)
+		if err != nil && !math.IsInf(f, 0) {
 			return value.Value{}, errNotNumber
 		}
 	}
@@ -88,8 +89,10 @@ func (p *Parser) numberText(c *Cell) (string, error) {
 	withPoint, pointFits := ungroup(text, ".", ",")
 	withComma, commaFits := ungroup(text, ",", ".")
 	switch {
-	case pointFits && commaFits && withPoint != withComma && p.Decimal == "" && (!trustPoint || strings.Contains(text, ",")):
-		return "", Ambiguous(fmt.Sprintf(`could be %s or %s; set the table's decimal to "." or ","`, withPoint, withComma))
+	case pointFits && commaFits && withPoint != withComma && p.Decimal == "" &&
+		(!trustPoint || strings.Contains(text, ",")):
+		return "", Ambiguous(fmt.Sprintf(`could be %s or %s; set the table's decimal to "." or ","`,
+			withPoint, withComma))
 	case pointFits && p.Decimal != ",":
 		return withPoint, nil
 	case commaFits && p.Decimal != ".":
@@ -102,7 +105,8 @@ func (p *Parser) numberText(c *Cell) (string, error) {
 
 // plainSigns turns the typographic minus into ASCII, and the marks that can only
 // group digits into a space.
-var plainSigns = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "'", " ", "\u2019", " ")
+var plainSigns = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "'", " ",
+	"\u2019", " ")
 
 // ungroup reads text as having the given decimal mark and, perhaps, grouping mark.
 func ungroup(text, decimal, grouping string) (string, bool) {

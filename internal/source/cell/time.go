@@ -49,7 +49,8 @@ func (p *Parser) countedTime(c *Cell) (value.Value, error) {
 	case p.TimeUnit == "us":
 		unit = 1
 	case p.TimeUnit == "" && math.Abs(count) >= endOfYear3000:
-		return value.Value{}, Ambiguous("is past the year 3000 if it counts seconds; set the table's time_unit to s, ms or us")
+		return value.Value{}, Ambiguous(
+			"is past the year 3000 if it counts seconds; set the table's time_unit to s, ms or us")
 	}
 	if math.Abs(count*unit) >= math.MaxInt64 {
 		return value.Value{}, errTimeRange
@@ -66,7 +67,8 @@ func (p *Parser) parseTime(text string) (int64, error) {
 			start--
 		}
 		var ok bool
-		if sinceMidnight, ok = p.parseClock(text[start:]); !ok {
+		sinceMidnight, ok = p.parseClock(text[start:])
+		if !ok {
 			return 0, errNotTime
 		}
 		date = strings.TrimRight(text[:start], "Tt ,")
@@ -121,7 +123,8 @@ func (p *Parser) parseDate(text string) (time.Time, error) {
 	case ok && len(parts[2]) == 4:
 		return p.dayAndMonth(numbers[0], numbers[1], numbers[2])
 	case ok && len(parts[2]) == 2 && p.DateOrder == "":
-		return time.Time{}, Ambiguous("has a two-digit year, so its order is unclear; set the table's date_order to dmy or mdy")
+		return time.Time{}, Ambiguous(
+			"has a two-digit year, so its order is unclear; set the table's date_order to dmy or mdy")
 	case ok && len(parts[2]) == 2:
 		return p.dayAndMonth(numbers[0], numbers[1], 1969+(numbers[2]+31)%100) // 69 to 68, as in POSIX
 	case strings.ContainsAny(text, "JFMASONDjfmasond"):

@@ -28,7 +28,9 @@ func (c *Columns) Add(name string, required bool) int {
 	i := slices.Index(c.Names, name)
 	if i < 0 {
 		i = len(c.Names)
-		c.Names, c.required, c.seen = append(c.Names, name), append(c.required, false), append(c.seen, false)
+		c.Names = append(c.Names, name)
+		c.required = append(c.required, false)
+		c.seen = append(c.seen, false)
 	}
 	c.required[i] = c.required[i] || required
 	return i
@@ -91,7 +93,8 @@ func (c *Columns) locate(header []string) ([]int, error) {
 			if positions[i] < 0 {
 				positions[i] = position
 			} else if c.required[i] || !c.All {
-				return nil, fmt.Errorf("columns %d and %d are both named %q; rename one", positions[i]+1, position+1, name)
+				return nil, fmt.Errorf("columns %d and %d are both named %q; rename one",
+					positions[i]+1, position+1, name)
 			} else {
 				positions[i] = -1 // no table could name it, so it is not offered
 				break

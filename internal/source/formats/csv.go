@@ -38,7 +38,8 @@ func readDelimited(f *File, text io.Reader, tabs bool, columns *Columns, visit V
 		if err := r.readRow(line); err != nil {
 			return err
 		}
-		if line, err = lines.next(); err != nil {
+		line, err = lines.next()
+		if err != nil {
 			return ignoreEOF(err)
 		}
 	}
@@ -62,7 +63,9 @@ type csvReader struct {
 
 func newQuoteReader(r io.Reader, separator byte) *csv.Reader {
 	quoted := csv.NewReader(r)
-	quoted.Comma, quoted.FieldsPerRecord, quoted.ReuseRecord = rune(separator), -1, true
+	quoted.Comma = rune(separator)
+	quoted.FieldsPerRecord = -1
+	quoted.ReuseRecord = true
 	quoted.TrimLeadingSpace = separator != '\t' // it would eat empty cells
 	return quoted
 }
@@ -72,7 +75,8 @@ func (r *csvReader) readRow(line []byte) error {
 	fields, plain := r.splitPlain(cell.Borrow(line), '"')
 	if !plain {
 		var err error
-		if fields, err = r.splitQuoted(line); errors.Is(err, errAfterQuote) {
+		fields, err = r.splitQuoted(line)
+		if errors.Is(err, errAfterQuote) {
 			r.row.Bad = err
 			return r.visit(&r.row)
 		} else if err != nil {
@@ -93,7 +97,8 @@ func (r *csvReader) readRow(line []byte) error {
 			continue
 		}
 		c := &r.row.Cells[i]
-		if c.Kind, c.Text = cell.Typed, fields[position]; c.Text == "" {
+		c.Kind, c.Text = cell.Typed, fields[position]
+		if c.Text == "" {
 			c.Kind = cell.Null
 		}
 	}
@@ -110,7 +115,8 @@ func (r *csvReader) repeatsHeader(fields []string) bool {
 // trimAll trims the fields, and counts them up to the last that has text.
 func trimAll(fields []string) (filled int) {
 	for i, field := range fields {
-		if fields[i] = strings.TrimSpace(field); fields[i] != "" {
+		fields[i] = strings.TrimSpace(field)
+		if fields[i] != "" {
 			filled = i + 1
 		}
 	}
@@ -133,7 +139,9 @@ func (r *csvReader) splitPlain(line string, stop byte) ([]string, bool) {
 }
 
 func (r *csvReader) splitQuoted(line []byte) ([]string, error) {
-	r.text, r.fed, r.endings = append(append(r.text[:0], line...), '\n'), 0, r.endings[:0]
+	r.text = append(append(r.text[:0], line...), '\n')
+	r.fed = 0
+	r.endings = r.endings[:0]
 	fields, err := r.quoted.Read()
 	if err == nil {
 		r.restoreEndings(fields)
@@ -148,8 +156,11 @@ func (r *csvReader) splitQuoted(line []byte) ([]string, error) {
 	text := cell.Borrow(r.text[:len(r.text)-1])
 	if r.separator == '\t' { // many writers of TSV do not quote at all
 		fields, _ = r.splitPlain(text, '\n')
-	} else if fields = splitLine(text, r.separator); fields == nil {
-		return nil, fmt.Errorf("%w: %s", errAfterQuote, cell.Quote(text))
+	} else {
+		fields = splitLine(text, r.separator)
+		if fields == nil {
+			return nil, fmt.Errorf("%w: %s", errAfterQuote, cell.Quote(text))
+		}
 	}
 	return fields, nil
 }
@@ -196,7 +207,8 @@ func splitLine(text string, separator byte) []string {
 	if errors.Is(err, csv.ErrBareQuote) {
 		lazy := newQuoteReader(strings.NewReader(text+"\n"), separator)
 		lazy.LazyQuotes = true
-		if fields, err = lazy.Read(); err == nil && strings.HasSuffix(fields[len(fields)-1], "\n") {
+		fields, err = lazy.Read()
+		if err == nil && strings.HasSuffix(fields[len(fields)-1], "\n") {
 			return nil
 		}
 	}

@@ -37,14 +37,18 @@ func findHeader(f *File, lines *lines, tabs bool, columns *Columns) (header, err
 			return header{}, err
 		}
 		line := string(bytes)
-		if hint, ok := strings.CutPrefix(strings.Trim(line, `"`), "sep="); ok && tried == 0 && len(hint) == 1 && hint != "\x00" {
+		hint, isHint := strings.CutPrefix(strings.Trim(line, `"`), "sep=")
+		switch {
+		case isHint && tried == 0 && len(hint) == 1 && hint != "\x00":
 			search.separators = hint // Excel's line
-		} else if strings.Trim(line, ",;|\t ") == "" {
-			continue
-		} else if f.Header != nil {
+		case strings.Trim(line, ",;|\t ") == "":
+		case f.Header != nil:
 			return search.headerless(f.Header, line), nil
-		} else if tried++; search.try(line) {
-			return search.best, nil
+		default:
+			tried++
+			if search.try(line) {
+				return search.best, nil
+			}
 		}
 	}
 	return header{}, search.failure()
@@ -63,7 +67,8 @@ func (s *headerSearch) try(line string) bool {
 	if s.consider(s.open+line) || (s.open != "" && s.consider(line)) {
 		return true
 	}
-	if s.open += line + "\n"; strings.Count(s.open, `"`)%2 == 0 {
+	s.open += line + "\n"
+	if strings.Count(s.open, `"`)%2 == 0 {
 		s.open = ""
 	}
 	return false

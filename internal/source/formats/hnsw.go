@@ -41,7 +41,8 @@ func graphKeyHint(f *File) string {
 // readGraph takes the first two columns for the key and the vector.
 func readGraph(f *File, content io.Reader, columns *Columns, visit Visitor) error {
 	if len(columns.Names) < 2 || slices.Contains(columns.required[2:], true) {
-		return errors.New("a coder-hnsw graph holds only keys and vectors, so it makes a dense table with no other fields")
+		return errors.New(
+			"a coder-hnsw graph holds only keys and vectors, so it makes a dense table with no other fields")
 	}
 	columns.seen[0], columns.seen[1] = true, true
 	g := &graphReader{File: f, from: bufio.NewReaderSize(content, bufferBytes)}
@@ -55,7 +56,8 @@ func readGraph(f *File, content io.Reader, columns *Columns, visit Visitor) erro
 	row := Row{Cells: make([]cell.Cell, len(columns.Names)), IsRow: true}
 	for layer, layers := 0, g.count(math.MaxInt32); layer < layers && g.err == nil; layer++ {
 		for nodes := g.count(math.MaxInt32); nodes > 0 && g.err == nil; nodes-- {
-			if g.node(row.Cells); layer == 0 && g.err == nil {
+			g.node(row.Cells)
+			if layer == 0 && g.err == nil {
 				row.Line++
 				if err := visit(&row); err != nil {
 					return err
@@ -75,7 +77,9 @@ func (g *graphReader) node(cells []cell.Cell) {
 	}
 	items := cells[1].Items[:0]
 	for bytes := range slices.Chunk(g.bytes(&g.skip, 4*dim), 4) {
-		items = append(items, cell.Cell{Kind: cell.Float, Float: float64(math.Float32frombits(binary.LittleEndian.Uint32(bytes)))})
+		items = append(items, cell.Cell{
+			Kind: cell.Float, Float: float64(math.Float32frombits(binary.LittleEndian.Uint32(bytes))),
+		})
 	}
 	cells[1] = cell.Cell{Kind: cell.List, Items: items}
 	for neighbours := g.count(math.MaxInt32); neighbours > 0 && g.err == nil; neighbours-- {
@@ -92,7 +96,8 @@ func (g *graphReader) readKey(buffer *[]byte) cell.Cell {
 
 func (g *graphReader) varint() (n int64) {
 	if g.err == nil {
-		if n, g.err = binary.ReadVarint(g.from); g.err != nil {
+		n, g.err = binary.ReadVarint(g.from)
+		if g.err != nil {
 			return 0
 		}
 	}
@@ -119,7 +124,8 @@ func (g *graphReader) bytes(buffer *[]byte, n int) []byte {
 
 func (g *graphReader) finish() error {
 	if g.err == nil {
-		if _, g.err = g.from.ReadByte(); errors.Is(g.err, io.EOF) {
+		_, g.err = g.from.ReadByte()
+		if errors.Is(g.err, io.EOF) {
 			return nil
 		} else if g.err == nil {
 			g.err = errors.New("bytes follow its end")

@@ -19,7 +19,8 @@ import (
 func CheckObject(text []byte) error {
 	if !json.Valid(text) {
 		var raw json.RawMessage
-		return fmt.Errorf("the row is not valid JSON: %w: %s", json.Unmarshal(text, &raw), cell.Quote(cell.Borrow(text)))
+		return fmt.Errorf("the row is not valid JSON: %w: %s",
+			json.Unmarshal(text, &raw), cell.Quote(cell.Borrow(text)))
 	}
 	if bytes.TrimSpace(text)[0] != '{' {
 		return fmt.Errorf("the row is not a JSON object: %s", cell.Quote(cell.Borrow(text)))
@@ -43,7 +44,9 @@ func (c *Columns) Object(cells []cell.Cell, text string) ([]cell.Cell, error) {
 		case cells[i].Kind != cell.Absent && c.exact[i] == exact:
 			return fmt.Errorf("the row has the key %q twice", c.Names[i])
 		default:
-			cells[i], c.exact[i], c.seen[i] = member, exact, true
+			cells[i] = member
+			c.exact[i] = exact
+			c.seen[i] = true
 		}
 		return nil
 	})
@@ -53,7 +56,8 @@ func (c *Columns) Object(cells []cell.Cell, text string) ([]cell.Cell, error) {
 func readJSON(f *File, text io.Reader, columns *Columns, visit Visitor) error {
 	var row Row
 	return SplitJSON(text, f.Limits.RowBytes, func(text []byte, line int64) error {
-		if row.Line, row.Bad = line, CheckObject(text); row.Bad == nil {
+		row.Line, row.Bad = line, CheckObject(text)
+		if row.Bad == nil {
 			row.Cells, row.Bad = columns.Object(row.Cells, cell.Borrow(text))
 		}
 		return visit(&row)
@@ -72,7 +76,8 @@ func SplitJSON(text io.Reader, rowBytes int, object func(text []byte, line int64
 		return errEncoding
 	}
 	start = bytes.TrimSpace(start)
-	if array := bytes.HasPrefix(start, []byte("[")); array || bytes.HasPrefix(start, []byte("{\n")) || bytes.HasPrefix(start, []byte("{\r")) {
+	if array := bytes.HasPrefix(start, []byte("[")); array || bytes.HasPrefix(start, []byte("{\n")) ||
+		bytes.HasPrefix(start, []byte("{\r")) {
 		stream := &jsonStream{from: transform.NewReader(buffered, new(nanAsNull)), limit: rowBytes, line: 1}
 		return stream.read(array, object)
 	}
@@ -84,7 +89,8 @@ func SplitJSON(text io.Reader, rowBytes int, object func(text []byte, line int64
 		if bytes.Contains(line, nan) {
 			line, _, _ = transform.Bytes(new(nanAsNull), line) // which cannot fail
 		}
-		if line = bytes.TrimSpace(line); len(line) > 0 {
+		line = bytes.TrimSpace(line)
+		if len(line) > 0 {
 			if err := object(line, lines.number); err != nil {
 				return err
 			}

@@ -79,7 +79,8 @@ func (r *parquetReader) open(columns *Columns) (err error) {
 		}
 		r.columns[i] = newParquetColumn(tops[position], decoders[position], footer.Schema)
 		if r.columns[i] == nil && (columns.required[i] || !columns.All) {
-			return fmt.Errorf("column %q is a struct, a map or a list of lists, for which there is no field type", header[position])
+			return fmt.Errorf("column %q is a struct, a map or a list of lists, for which there is no field type",
+				header[position])
 		}
 	}
 	return nil
@@ -148,7 +149,10 @@ func newParquetColumn(top, decoder *parquet.Column, schema []format.SchemaElemen
 	if leaf.MaxRepetitionLevel() > 1 {
 		return nil
 	}
-	c.index, c.present, c.decoder, c.convert = leaf.Index(), leaf.MaxDefinitionLevel(), decoder, converter(leaf, schema)
+	c.index = leaf.Index()
+	c.present = leaf.MaxDefinitionLevel()
+	c.decoder = decoder
+	c.convert = converter(leaf, schema)
 	return c
 }
 

@@ -81,7 +81,8 @@ func readExactly(dst []byte, from io.Reader) error {
 func inflateHadoop(dst, src []byte) bool {
 	for len(src) >= 8 {
 		plain, compressed := int(binary.BigEndian.Uint32(src)), int(binary.BigEndian.Uint32(src[4:]))
-		if src = src[8:]; plain > len(dst) || compressed > len(src) {
+		src = src[8:]
+		if plain > len(dst) || compressed > len(src) {
 			return false
 		}
 		if n, err := lz4.UncompressBlock(src[:compressed], dst[:plain]); err != nil || n != plain {

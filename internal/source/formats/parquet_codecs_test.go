@@ -11,7 +11,9 @@ import (
 
 func TestAPageTakesOnlyTheMemoryThatItClaims(t *testing.T) {
 	page := bytes.Repeat([]byte("trawl"), 3<<20)
-	for _, codec := range []format.CompressionCodec{format.Snappy, format.Gzip, format.Brotli, format.Zstd, format.Lz4Raw} {
+	for _, codec := range []format.CompressionCodec{
+		format.Snappy, format.Gzip, format.Brotli, format.Zstd, format.Lz4Raw,
+	} {
 		compressed, err := parquet.LookupCompressionCodec(codec).Encode(nil, page)
 		if err != nil {
 			t.Fatal(err)

@@ -100,7 +100,8 @@ func (ft *footer) physical() []format.SchemaElement {
 	schema := make([]format.SchemaElement, len(ft.Schema))
 	for i, e := range ft.Schema {
 		schema[i] = format.SchemaElement{
-			Name: e.Name, Type: e.Type, TypeLength: e.TypeLength, RepetitionType: e.RepetitionType, NumChildren: e.NumChildren,
+			Name: e.Name, Type: e.Type, TypeLength: e.TypeLength, RepetitionType: e.RepetitionType,
+			NumChildren: e.NumChildren,
 		}
 	}
 	return schema

@@ -65,7 +65,9 @@ func (p *pages) nextPage() error {
 	if err := decodeThrift(p.from, p.fileSize, &h); err != nil {
 		return err
 	}
-	v1, v2, dictionary := &h.DataPageHeader.V, &h.DataPageHeaderV2.V, &h.DictionaryPageHeader.V
+	v1 := &h.DataPageHeader.V
+	v2 := &h.DataPageHeaderV2.V
+	dictionary := &h.DictionaryPageHeader.V
 	if int64(h.CompressedPageSize) > p.fileSize || int64(max(v1.NumValues, v2.NumValues)) > p.chunk.NumValues ||
 		dictionary.NumValues/8 > h.UncompressedPageSize {
 		return errClaim

@@ -40,7 +40,8 @@ func NewFilter(where string, columns []Column, lim limits.Limits) (*Filter, erro
 	}
 	f := &Filter{all: columns, inputs: make([]value.Column, len(columns)), now: value.OfTime(time.Now().UnixMicro())}
 	var err error
-	if f.program, err = expr.Compile(where, f, lim); err != nil {
+	f.program, err = expr.Compile(where, f, lim)
+	if err != nil {
 		return nil, fmt.Errorf("where: %w", err)
 	}
 	if t := f.program.Type(); t != value.Bool {
@@ -107,7 +108,8 @@ func (f *Filter) Resolve(ref expr.Ref) (expr.Binding, error) {
 		name = "position"
 	case expr.Column:
 	default:
-		return expr.Binding{}, fault.Bad("only the row's own fields and id columns can be read here, by their bare names")
+		return expr.Binding{}, fault.Bad(
+			"only the row's own fields and id columns can be read here, by their bare names")
 	}
 	slot, names := -1, make([]string, 0, len(f.all))
 	for i, column := range f.all {
@@ -120,7 +122,8 @@ func (f *Filter) Resolve(ref expr.Ref) (expr.Binding, error) {
 		}
 	}
 	if slot < 0 {
-		return expr.Binding{}, fmt.Errorf("%w (a column must be declared under fields to be read here)", fault.Unknown("field", name, names))
+		return expr.Binding{}, fmt.Errorf("%w (a column must be declared under fields to be read here)",
+			fault.Unknown("field", name, names))
 	}
 	return expr.Binding{Type: f.all[slot].typeInWhere(), Slot: slot}, nil
 }

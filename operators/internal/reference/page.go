@@ -15,18 +15,20 @@ const pageHead = `<!-- Generated from the operators' declarations by go generate
 [DAGs](dags.md) explains nodes, references and subgraphs. "Sorted" means by score, highest first, then by id.
 
 A **recall** operator starts new candidates and is their only channel. It applies ` + "`where` and `exclude`" + ` before
-any limit, so its list is short only when too few candidates pass. Its ` + "`where` sees `id`" + ` and table fields. The other
+any limit, so its list is short only when too few candidates pass. Its ` + "`where` sees `id`" +
+	` and table fields. The other
 operators keep their input's order, scores, columns and channels unless they say otherwise. A candidate whose new
 score is null or not finite is dropped, and the response's ` + "`warnings`" + ` says how many at which node.
 
 `
 
 var inputDocs = map[op.Arity]string{
-	op.OneInput:       "It takes one input.",
-	op.NoInput:        "It takes no input.",
-	op.OptionalInput:  "It takes one input or none.",
-	op.TwoInputs:      "It takes two inputs.",
-	op.WeightedInputs: "Each of its inputs is a node's name, a subgraph's name, or `{\"node\", \"weight\", \"quota\"}`.",
+	op.OneInput:      "It takes one input.",
+	op.NoInput:       "It takes no input.",
+	op.OptionalInput: "It takes one input or none.",
+	op.TwoInputs:     "It takes two inputs.",
+	op.WeightedInputs: "Each of its inputs is a node's name, a subgraph's name, or `{\"node\", " +
+		"\"weight\", \"quota\"}`.",
 }
 
 func page(declarations []*op.Declaration) []byte {
@@ -35,7 +37,8 @@ func page(declarations []*op.Declaration) []byte {
 	for _, d := range declarations {
 		links[d.Recall] = append(links[d.Recall], fmt.Sprintf("[`%s`](#%[1]s)", d.Name))
 	}
-	fmt.Fprintf(b, "Recall: %s.\n\nOn candidates: %s.\n", strings.Join(links[true], ", "), strings.Join(links[false], ", "))
+	fmt.Fprintf(b, "Recall: %s.\n\nOn candidates: %s.\n",
+		strings.Join(links[true], ", "), strings.Join(links[false], ", "))
 	fmt.Fprint(b, "\n## Every node\n\nBesides `id`, `op` and `in`:\n")
 	writeArgs(b, op.Common)
 	for _, d := range declarations {
@@ -46,7 +49,11 @@ func page(declarations []*op.Declaration) []byte {
 		fmt.Fprintln(b)
 		args := d.Args
 		if d.Inputs == op.WeightedInputs {
-			args = append([]op.Arg{{Name: "in", Type: op.Objects, Required: true, Doc: "The inputs.", Items: []op.Arg{op.Weight, op.Quota}}}, args...)
+			args = append([]op.Arg{
+				{Name: "in", Type: op.Objects, Required: true, Doc: "The inputs.", Items: []op.Arg{
+					op.Weight, op.Quota,
+				}},
+			}, args...)
 		}
 		writeArgs(b, args)
 	}

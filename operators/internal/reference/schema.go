@@ -74,7 +74,8 @@ func argSchema(arg op.Arg) schema {
 	default:
 		s = expression
 	}
-	if s = described(s, arg.Doc); arg.Default != nil {
+	s = described(s, arg.Doc)
+	if arg.Default != nil {
 		s["default"] = arg.Default
 	}
 	return s
@@ -82,7 +83,8 @@ func argSchema(arg op.Arg) schema {
 
 func argsSchema(args []op.Arg, properties schema, required ...string) schema {
 	for _, arg := range args {
-		if properties[arg.Name] = argSchema(arg); arg.Required {
+		properties[arg.Name] = argSchema(arg)
+		if arg.Required {
 			required = append(required, arg.Name)
 		}
 	}
@@ -97,7 +99,8 @@ func operatorSchema(d *op.Declaration) schema {
 	case op.OptionalInput:
 		properties["in"], required = oneOrList(text), nil
 	case op.WeightedInputs:
-		properties["in"] = oneOrList(anyOf(text, argsSchema([]op.Arg{op.Weight, op.Quota}, schema{"node": text}, "node")))
+		properties["in"] = oneOrList(anyOf(text,
+			argsSchema([]op.Arg{op.Weight, op.Quota}, schema{"node": text}, "node")))
 	default:
 		properties["in"] = oneOrList(text)
 	}
@@ -105,9 +108,12 @@ func operatorSchema(d *op.Declaration) schema {
 }
 
 func subgraphSchema() schema {
-	instance := argsSchema([]op.Arg{op.When, op.Weight, op.Quota}, schema{"name": text, "in": text, "params": ofType("object")}, "name")
+	instance := argsSchema([]op.Arg{op.When, op.Weight, op.Quota}, schema{
+		"name": text, "in": text, "params": ofType("object"),
+	}, "name")
 	return described(object(schema{
-		"id": text, "op": text, "in": oneOrList(text), "template": text, "each": anyOf(ref("reference"), oneOrList(instance)),
+		"id": text, "op": text, "in": oneOrList(text), "template": text,
+		"each": anyOf(ref("reference"), oneOrList(instance)),
 	}, "template", "each"), "Expands a template once for each instance. Only a merge may name it.")
 }
 
@@ -116,13 +122,18 @@ func nodeSchema(declarations []*op.Declaration) schema {
 	var cases []schema
 	add := func(name string, s schema) {
 		names = append(names, name)
-		cases = append(cases, schema{"if": schema{"properties": schema{"op": schema{"const": name}}, "required": []string{"op"}}, "then": s})
+		cases = append(cases, schema{
+			"if": schema{"properties": schema{"op": schema{"const": name}}, "required": []string{"op"}}, "then": s,
+		})
 	}
 	for _, d := range declarations {
 		add(d.Name, operatorSchema(d))
 	}
 	add("subgraph", subgraphSchema())
-	return schema{"type": "object", "required": []string{"id", "op"}, "properties": schema{"op": schema{"enum": names}}, "allOf": cases}
+	return schema{
+		"type": "object", "required": []string{"id", "op"}, "properties": schema{"op": schema{"enum": names}},
+		"allOf": cases,
+	}
 }
 
 func dagSchema(declarations []*op.Declaration) []byte {
@@ -142,8 +153,10 @@ func dagSchema(declarations []*op.Declaration) []byte {
 	s := object(top, "nodes")
 	s["$schema"], s["title"] = "http://json-schema.org/draft-07/schema#", "A Trawl DAG"
 	s["definitions"] = schema{
-		"node":      nodeSchema(declarations),
-		"reference": schema{"type": []string{"string", "null"}, "pattern": `^\$`, "description": "$parameter or $node.column"},
+		"node": nodeSchema(declarations),
+		"reference": schema{
+			"type": []string{"string", "null"}, "pattern": `^\$`, "description": "$parameter or $node.column",
+		},
 	}
 	encoded, _ := json.MarshalIndent(s, "", " ") // maps, strings and numbers cannot fail
 	return append(encoded, '\n')

@@ -87,10 +87,12 @@ func (s *set) load() (err error) {
 			return all[from*s.dim : to*s.dim], nil
 		}
 	}
-	if s.base, err = cached(s.name+".base", part(0, s.rows)); err != nil {
+	s.base, err = cached(s.name+".base", part(0, s.rows))
+	if err != nil {
 		return err
 	}
-	if s.queries, err = cached(s.name+".queries", part(s.rows, s.rows+queryCount)); err != nil {
+	s.queries, err = cached(s.name+".queries", part(s.rows, s.rows+queryCount))
+	if err != nil {
 		return err
 	}
 	s.allow = make([]uint64, (s.rows+63)/64)

@@ -75,7 +75,8 @@ func (s *set) tune(e *engine, g goal, refine int, floor float64) (*result, error
 		default:
 			low = r
 		}
-		if effort = nextEffort(low, high); effort == 0 || effort > e.maxEffort {
+		effort = nextEffort(low, high)
+		if effort == 0 || effort > e.maxEffort {
 			return cmp.Or(high, low), nil
 		}
 	}
@@ -149,7 +150,8 @@ func (s *set) contenders(engines []*engine, g goal) (results []*result, err erro
 			if r == nil {
 				continue
 			}
-			if results = append(results, r); e.family == "faiss" && r.reached() {
+			results = append(results, r)
+			if e.family == "faiss" && r.reached() {
 				fastest = max(fastest, r.qps())
 			}
 		}

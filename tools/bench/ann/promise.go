@@ -46,7 +46,9 @@ func (s *set) checkPromise(engines []*engine) (results []*result, err error) {
 			if err != nil {
 				return nil, err
 			}
-			results = append(results, &result{e, setting{}, g, recall(truth, found, promiseK), []float64{seconds / promiseQueries}})
+			results = append(results, &result{
+				e, setting{}, g, recall(truth, found, promiseK), []float64{seconds / promiseQueries},
+			})
 		}
 	}
 	return results, nil

@@ -51,7 +51,8 @@ func (b *bench) disk(ctx context.Context) error {
 func checkList(ctx context.Context, client *sdk.Client, table string, source events, row int) error {
 	want := source.best(row)
 	answer, err := client.Query(ctx, sdk.Request{
-		DAG:     `{"params": {"user": {"type": "int"}}, "nodes": [{"id": "out", "op": "list", "table": "` + table + `", "key": "$user"}]}`,
+		DAG: `{"params": {"user": {"type": "int"}}, "nodes": [{"id": "out", "op": "list", "table": "` + table +
+			`", "key": "$user"}]}`,
 		Params:  map[string]any{"user": want.User},
 		Timeout: workload.LongTimeout,
 	})

@@ -47,7 +47,12 @@ func main() {
 
 func run() error {
 	b := new(bench)
-	all := workload.Parts{{Name: "sources", Run: b.sources}, {Name: "growth", Run: b.growth}, {Name: "load", Run: b.load}, {Name: "disk", Run: b.disk}}
+	all := workload.Parts{
+		{Name: "sources", Run: b.sources},
+		{Name: "growth", Run: b.growth},
+		{Name: "load", Run: b.load},
+		{Name: "disk", Run: b.disk},
+	}
 	flag.IntVar(&b.entries, "entries", 100_000_000, "the entries of the larger build, a multiple of a million")
 	only := flag.String("parts", all.String(), "what to run")
 	flag.Parse()
@@ -117,7 +122,10 @@ func (b *bench) build(ctx context.Context, mode string, sources ...events) (*bui
 		return nil, fmt.Errorf("trawl build: %w", err)
 	}
 	state := command.ProcessState
-	result := &built{config: config, wall: time.Since(began), cpu: state.UserTime() + state.SystemTime(), peak: state.SysUsage().(*syscall.Rusage).Maxrss}
+	result := &built{
+		config: config, wall: time.Since(began), cpu: state.UserTime() + state.SystemTime(),
+		peak: state.SysUsage().(*syscall.Rusage).Maxrss,
+	}
 	if runtime.GOOS == "linux" {
 		result.peak <<= 10
 	}
@@ -126,8 +134,10 @@ func (b *bench) build(ctx context.Context, mode string, sources ...events) (*bui
 		return nil, err
 	}
 	for _, t := range published.Tables {
-		if result.bytes += t.Bytes; t.Entries+t.Duplicates != int64(sources[0].entries) {
-			return nil, fmt.Errorf("table %s has %d entries and %d duplicates, of %d rows", t.Name, t.Entries, t.Duplicates, sources[0].entries)
+		result.bytes += t.Bytes
+		if t.Entries+t.Duplicates != int64(sources[0].entries) {
+			return nil, fmt.Errorf("table %s has %d entries and %d duplicates, of %d rows",
+				t.Name, t.Entries, t.Duplicates, sources[0].entries)
 		}
 	}
 	return result, nil
@@ -140,7 +150,8 @@ func (b *bench) configure(mode string, sources []events) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		text += fmt.Sprintf("  t%d: {kind: kvv, key: user, value: item, score: score, mode: %s, source: %q}\n", i, mode, path)
+		text += fmt.Sprintf("  t%d: {kind: kvv, key: user, value: item, score: score, mode: %s, source: %q}\n",
+			i, mode, path)
 	}
 	dir, err := os.MkdirTemp(b.dir, "")
 	if err != nil {
@@ -179,8 +190,10 @@ func (b *bench) growth(ctx context.Context) error {
 }
 
 func (b *bench) describe(source events, r *built) {
-	b.report.Row(humanize.Comma(int64(source.entries)), fmt.Sprintf("%.1f", r.wall.Seconds()), fmt.Sprintf("%.1f", r.cpu.Seconds()),
-		humanize.Comma(int64(float64(source.entries)/r.wall.Seconds())), humanize.IBytes(uint64(r.peak)), humanize.IBytes(uint64(r.bytes)))
+	b.report.Row(humanize.Comma(int64(source.entries)), fmt.Sprintf("%.1f", r.wall.Seconds()), fmt.Sprintf("%.1f",
+		r.cpu.Seconds()),
+		humanize.Comma(int64(float64(source.entries)/r.wall.Seconds())), humanize.IBytes(uint64(r.peak)),
+		humanize.IBytes(uint64(r.bytes)))
 }
 
 func (b *bench) load(ctx context.Context) error {

@@ -73,7 +73,8 @@ func (e events) write(path string) error {
 	rows := parquet.NewGenericWriter[event](out, parquet.MaxRowsPerRowGroup(1<<20))
 	var batch []event
 	for row := 0; row < e.entries && err == nil; row++ {
-		if batch = append(batch, e.at(row)); len(batch) == 4096 || row == e.entries-1 {
+		batch = append(batch, e.at(row))
+		if len(batch) == 4096 || row == e.entries-1 {
 			_, err = rows.Write(batch)
 			batch = batch[:0]
 		}

@@ -30,7 +30,8 @@ func main() {
 	all := workload.Parts{{Name: "ratios", Run: b.ratios}, {Name: "scaling", Run: b.scaling}}
 	flag.IntVar(&b.items, "items", 1_000_000, "how many items, for ratios")
 	flag.IntVar(&b.scalingItems, "scaling-items", 100_000, "how many items, for scaling")
-	flag.DurationVar(&b.round, "round", 2*time.Second, "the length of one round of ratios; those of scaling are half as long")
+	flag.DurationVar(&b.round, "round", 2*time.Second,
+		"the length of one round of ratios; those of scaling are half as long")
 	parts := flag.String("parts", all.String(), "what to measure")
 	flag.Parse()
 	chosen, err := all.Only(*parts)
@@ -50,7 +51,8 @@ func (b *bench) run(parts workload.Parts) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if b.zooKeeper, err = workload.StartZooKeeper(ctx, dir); err != nil {
+	b.zooKeeper, err = workload.StartZooKeeper(ctx, dir)
+	if err != nil {
 		return err
 	}
 	defer b.zooKeeper.Stop()

@@ -33,10 +33,12 @@ type entrant struct {
 
 func (b *bench) newRace(ctx context.Context, items int) (r *race, err error) {
 	r = &race{zooKeeper: b.zooKeeper}
-	if r.shop, err = (workload.Shop{Items: items}).Build(ctx); err != nil {
+	r.shop, err = (workload.Shop{Items: items}).Build(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if r.node, err = workload.Serve(ctx, r.shop.Config()); err != nil {
+	r.node, err = workload.Serve(ctx, r.shop.Config())
+	if err != nil {
 		return nil, err
 	}
 	caller, err := r.shop.Caller(ctx, r.node.Client)
@@ -68,7 +70,8 @@ func (r *race) enter(ctx context.Context, layout workload.Layout, counts ...int)
 	for _, shards := range counts {
 		name := fmt.Sprintf("shards: %d, items %s", shards, itemsPlacements[layout.ItemsShard])
 		e := new(entrant)
-		if e.Cluster, err = r.zooKeeper.Serve(ctx, variant, shards); err == nil {
+		e.Cluster, err = r.zooKeeper.Serve(ctx, variant, shards)
+		if err == nil {
 			r.clusters = append(r.clusters, e)
 			err = r.prepare(ctx, e, name)
 		}
@@ -91,7 +94,8 @@ func (r *race) prepare(ctx context.Context, e *entrant, name string) error {
 	}
 	for n, page := range pages {
 		if len(page) != workload.PageLength || !slices.Equal(page, r.pages[n]) {
-			return fmt.Errorf("the pages of user %d differ, or are short:\none node: %v\ncluster: %v", r.shop.User(n), r.pages[n], page)
+			return fmt.Errorf("the pages of user %d differ, or are short:\none node: %v\ncluster: %v",
+				r.shop.User(n), r.pages[n], page)
 		}
 	}
 	e.Contender = caller.Contender(name, r.zooKeeper.Process)
@@ -120,7 +124,8 @@ func (r *race) run(ctx context.Context, round time.Duration, out *report.Report,
 		}
 		each := func(total int64) float64 { return float64(total) / float64(e.Answered) }
 		out.Row(e.Name, fmt.Sprintf("%.2f", e.CPUOver(r.single)),
-			fmt.Sprintf("%.1f", each(after.Calls-e.before.Calls)), fmt.Sprintf("%.1f", each(after.Bytes-e.before.Bytes)/1000))
+			fmt.Sprintf("%.1f", each(after.Calls-e.before.Calls)), fmt.Sprintf("%.1f",
+				each(after.Bytes-e.before.Bytes)/1000))
 	}
 	out.Row()
 	return nil

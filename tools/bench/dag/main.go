@@ -97,7 +97,9 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	declarations, text, cores := append(operators.All(), pass), layeredDAG(), runtime.GOMAXPROCS(0)
+	declarations := append(operators.All(), pass)
+	text := layeredDAG()
+	cores := runtime.GOMAXPROCS(0)
 	runners := []*dag.Runner{
 		dag.New(declarations, dag.Options{Limits: limits.Default()}),
 		dag.New(declarations, dag.Options{Limits: limits.Default(), Scheduler: locked.New(cores)}),
@@ -110,7 +112,8 @@ func main() {
 			}
 		}
 	}
-	fmt.Printf("%d nodes that do nothing, %d workers, %d callers; medians of %d rounds\n", nodes, cores, callersEachCore*cores, rounds)
+	fmt.Printf("%d nodes that do nothing, %d workers, %d callers; medians of %d rounds\n",
+		nodes, cores, callersEachCore*cores, rounds)
 	var out report.Report
 	out.Row("scheduler", "requests/s", "ns a node", "allocations a request")
 	for i, name := range []string{"grouped", "one queue, graph lock"} {

@@ -51,12 +51,14 @@ func main() {
 func (b *bench) run(shop workload.Shop, parts workload.Parts) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if b.trawl, err = startTrawl(ctx, shop); err != nil {
+	b.trawl, err = startTrawl(ctx, shop)
+	if err != nil {
 		return err
 	}
 	defer b.trawl.Close()
 	err = parts.Run(ctx)
-	fmt.Printf("\n%d items, %d users, %d cores for the servers and their callers together\n\n", shop.Items, shop.Users(), runtime.GOMAXPROCS(0))
+	fmt.Printf("\n%d items, %d users, %d cores for the servers and their callers together\n\n",
+		shop.Items, shop.Users(), runtime.GOMAXPROCS(0))
 	return errors.Join(err, b.out.Print(os.Stdout))
 }
 
@@ -79,7 +81,8 @@ func (b *bench) growth(ctx context.Context) error {
 		return err
 	}
 	defer small.Close()
-	large, tenth := b.trawl.contender(fmt.Sprint(b.trawl.Items, " items")), small.contender(fmt.Sprint(small.Items, " items"))
+	large := b.trawl.contender(fmt.Sprint(b.trawl.Items, " items"))
+	tenth := small.contender(fmt.Sprint(small.Items, " items"))
 	if err := workload.Alternate(ctx, b.round, large, tenth); err != nil {
 		return err
 	}

@@ -54,7 +54,10 @@ func (b *bench) metrics(ctx context.Context) error {
 	cfg.DataDir = dir
 	s := &switchable{Timings: monitor.NewTimings(), trawl: b.trawl}
 	var err error
-	if s.plain, err = node.Open(ctx, node.Options{Config: cfg, Role: node.OneShot, Observer: s, Logger: slog.New(slog.NewTextHandler(log, nil))}); err != nil {
+	s.plain, err = node.Open(ctx, node.Options{
+		Config: cfg, Role: node.OneShot, Observer: s, Logger: slog.New(slog.NewTextHandler(log, nil)),
+	})
+	if err != nil {
 		return err
 	}
 	defer s.plain.Close()
@@ -71,7 +74,8 @@ func (b *bench) metrics(ctx context.Context) error {
 	}
 	scrape, share := s.scrape(), report.Median(shares)
 	b.out.Row("metrics and logging", "CPU ms a request without", "share added", "(standard error)", "CPU ms a scrape")
-	b.out.Row(fmt.Sprint(len(shares), " turns"), fmt.Sprintf("%.3f", 1000*report.Median(plain)), fmt.Sprintf("%.4f", share),
+	b.out.Row(fmt.Sprint(len(shares), " turns"), fmt.Sprintf("%.3f",
+		1000*report.Median(plain)), fmt.Sprintf("%.4f", share),
 		fmt.Sprintf("(%.4f)", errorOfMedian(shares)), workload.Milliseconds(scrape))
 	b.out.Row()
 	b.out.Figure("metrics_overhead", share+float64(scrape)/float64(scrapeEvery)) // as if one core served
@@ -103,7 +107,8 @@ func (s *switchable) block(ctx context.Context, firstUser int) error {
 	}
 	for n := range blockRequests {
 		params := map[string]any{"user": s.trawl.User(firstUser + n), "nprobe": s.trawl.caller.Search.Effort}
-		if err := ask(ctx, &query.Request{Name: workload.Feed, Params: params, Timeout: workload.LongTimeout}, func(*query.Result) error { return nil }); err != nil {
+		if err := ask(ctx, &query.Request{Name: workload.Feed, Params: params, Timeout: workload.LongTimeout},
+			func(*query.Result) error { return nil }); err != nil {
 			return err
 		}
 	}

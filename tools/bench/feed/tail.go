@@ -62,7 +62,10 @@ func (b *bench) keepBusy(ctx context.Context, loads ...*busy) error {
 			}
 			l.capacities = append(l.capacities, capacity)
 			l.rates = append(l.rates, busyShare*loads[0].capacities[stretch])
-			plan := load.Plan{Rate: l.rates[stretch], Duration: 2 * b.round, Timeout: workload.LongTimeout, InFlight: load.MaxInFlight}
+			plan := load.Plan{
+				Rate: l.rates[stretch], Duration: 2 * b.round, Timeout: workload.LongTimeout,
+				InFlight: load.MaxInFlight,
+			}
 			r, err := load.Open(ctx, plan, l.call)
 			if err == nil {
 				err = r.Err()
@@ -77,10 +80,12 @@ func (b *bench) keepBusy(ctx context.Context, loads ...*busy) error {
 }
 
 func (b *bench) printLatencies(where string, loads ...*busy) {
-	b.out.Row(fmt.Sprintf("%d operators, %s", workload.WideNodes, where), "capacity/s", "offered/s", "requests", "p50 ms", "p99 ms", "max ms")
+	b.out.Row(fmt.Sprintf("%d operators, %s",
+		workload.WideNodes, where), "capacity/s", "offered/s", "requests", "p50 ms", "p99 ms", "max ms")
 	for _, l := range loads {
 		h := l.latency
-		b.out.Row(l.name, int(report.Median(l.capacities)), int(report.Median(l.rates)), h.Count(), h.Milliseconds(50), h.Milliseconds(99), h.Milliseconds(100))
+		b.out.Row(l.name, int(report.Median(l.capacities)), int(report.Median(l.rates)), h.Count(), h.Milliseconds(50),
+			h.Milliseconds(99), h.Milliseconds(100))
 	}
 	b.out.Row()
 }
@@ -102,7 +107,8 @@ func (b *bench) againstLocked(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if cfg.DataDir, err = os.MkdirTemp("", "trawl-bench-guest"); err != nil {
+	cfg.DataDir, err = os.MkdirTemp("", "trawl-bench-guest")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(cfg.DataDir)
@@ -132,7 +138,9 @@ func (b *bench) inProcess(tables *node.Node, runner *dag.Runner) load.Call {
 		if err != nil {
 			return err
 		}
-		request := query.Request{DAG: text, Params: workload.Request(workload.Wide, b.trawl.User(n)).Params, Timeout: workload.LongTimeout}
+		request := query.Request{
+			DAG: text, Params: workload.Request(workload.Wide, b.trawl.User(n)).Params, Timeout: workload.LongTimeout,
+		}
 		return runner.Run(ctx, &request, view, func(*query.Result) error { return nil })
 	}
 }
@@ -165,7 +173,8 @@ func (b *bench) overload(ctx context.Context) error {
 		return err
 	}
 	capacity := (before + after) / 2
-	b.out.Row(fmt.Sprint("the feed, deadline ", overloadDeadline), "capacity/s", "offered/s", "in time/s", "shed", "late", "p99 ms")
+	b.out.Row(fmt.Sprint("the feed, deadline ", overloadDeadline), "capacity/s", "offered/s", "in time/s", "shed",
+		"late", "p99 ms")
 	b.out.Row("Trawl", int(capacity), int(plan.Rate), int(r.Rate()), shed, late, r.Latency.Milliseconds(99))
 	b.out.Row()
 	b.out.Figure("goodput_at_2x", r.Rate()/capacity)

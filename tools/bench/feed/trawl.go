@@ -15,13 +15,16 @@ type trawlSide struct {
 
 func startTrawl(ctx context.Context, shop workload.Shop) (t *trawlSide, err error) {
 	t = new(trawlSide)
-	if t.Built, err = shop.Build(ctx); err != nil {
+	t.Built, err = shop.Build(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if t.Node, err = workload.Serve(ctx, t.Config()); err != nil {
+	t.Node, err = workload.Serve(ctx, t.Config())
+	if err != nil {
 		return nil, err
 	}
-	if t.caller, err = shop.Caller(ctx, t.Client); err != nil {
+	t.caller, err = shop.Caller(ctx, t.Client)
+	if err != nil {
 		t.Close()
 		return nil, err
 	}

@@ -45,7 +45,8 @@ type broker struct {
 
 func startBroker(ctx context.Context, dir string) (k *broker, err error) {
 	k = new(broker)
-	if k.address, err = workload.FreeAddress(); err != nil {
+	k.address, err = workload.FreeAddress()
+	if err != nil {
 		return nil, err
 	}
 	self, err := os.Executable()
@@ -58,7 +59,8 @@ func startBroker(ctx context.Context, dir string) (k *broker, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if k.Process, err = workload.Start(exec.Command(self, "-"+brokerFlag, port), filepath.Join(dir, "broker.log")); err == nil {
+	k.Process, err = workload.Start(exec.Command(self, "-"+brokerFlag, port), filepath.Join(dir, "broker.log"))
+	if err == nil {
 		err = k.Await(ctx, func() error { return k.producer.Ping(ctx) })
 	}
 	if err != nil {

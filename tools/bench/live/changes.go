@@ -31,7 +31,8 @@ var rowChanges = []changes{
 		table: "items", share: 0.5,
 		next: func(g *workload.Generator, r *rand.Rand) (int, []byte) {
 			item := g.AnyItem(r)
-			return item, fmt.Appendf(nil, `{"_op":"patch","id":%d,"stock":%d,"ctr":%v}`, item, r.IntN(10)*7, float64(r.Float32()/10))
+			return item, fmt.Appendf(nil, `{"_op":"patch","id":%d,"stock":%d,"ctr":%v}`,
+				item, r.IntN(10)*7, float64(r.Float32()/10))
 		},
 		marker: func(batch int) []byte { return fmt.Appendf(nil, `{"id":0,"stock":0,"price":%d}`, batch) },
 		nodes: `{"id": "row", "op": "get", "table": "items", "keys": "0"},

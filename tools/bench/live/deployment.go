@@ -22,10 +22,12 @@ type deployment struct {
 // deploy serves a shop. The streamed tables follow the topics of their names at a broker.
 func deploy(ctx context.Context, shop workload.Built, broker string, streamed ...string) (d *deployment, err error) {
 	d = new(deployment)
-	if d.dir, err = os.MkdirTemp(shop.Dir, "live"); err != nil { // where hard links reach
+	d.dir, err = os.MkdirTemp(shop.Dir, "live")
+	if err != nil { // where hard links reach
 		return nil, err
 	}
-	if err = d.start(ctx, shop, broker, streamed); err != nil {
+	err = d.start(ctx, shop, broker, streamed)
+	if err != nil {
 		os.RemoveAll(d.dir)
 	}
 	return d, err
@@ -43,7 +45,8 @@ func (d *deployment) start(ctx context.Context, shop workload.Built, broker stri
 	if err := os.WriteFile(config, settings, 0o666); err != nil {
 		return err
 	}
-	if d.store, err = store.Open(ctx, filepath.Join(d.dir, "store"), ""); err != nil {
+	d.store, err = store.Open(ctx, filepath.Join(d.dir, "store"), "")
+	if err != nil {
 		return err
 	}
 	release, err := d.link(ctx, shop)

@@ -31,7 +31,11 @@ type bench struct {
 
 func main() {
 	b := new(bench)
-	all := workload.Parts{{Name: "swaps", Run: b.swaps}, {Name: "updates", Run: b.updates}, {Name: "vectors", Run: b.vectors}}
+	all := workload.Parts{
+		{Name: "swaps", Run: b.swaps},
+		{Name: "updates", Run: b.updates},
+		{Name: "vectors", Run: b.vectors},
+	}
 	items := flag.Int("items", 1_000_000, "how many items")
 	parts := flag.String("parts", all.String(), "what to measure")
 	port := flag.Int(brokerFlag, 0, "only be the Kafka broker, on this port")
@@ -52,20 +56,24 @@ func (b *bench) run(shop workload.Shop, parts workload.Parts, brokerPort int) (e
 	if brokerPort != 0 {
 		return beBroker(ctx, brokerPort)
 	}
-	if b.Built, err = shop.Build(ctx); err != nil {
+	b.Built, err = shop.Build(ctx)
+	if err != nil {
 		return err
 	}
-	if b.plain, err = deploy(ctx, b.Built, ""); err != nil {
+	b.plain, err = deploy(ctx, b.Built, "")
+	if err != nil {
 		return err
 	}
 	defer b.plain.Close()
 	for range 2 { // the first warms up
-		if b.capacity, err = b.capacityOf(ctx, b.plain, 2); err != nil {
+		b.capacity, err = b.capacityOf(ctx, b.plain, 2)
+		if err != nil {
 			return err
 		}
 	}
 	err = parts.Run(ctx)
-	fmt.Printf("\n%d items, %d cores for all processes together, a capacity of %.0f feeds a second\n\n", shop.Items, runtime.GOMAXPROCS(0), b.capacity)
+	fmt.Printf("\n%d items, %d cores for all processes together, a capacity of %.0f feeds a second\n\n",
+		shop.Items, runtime.GOMAXPROCS(0), b.capacity)
 	return errors.Join(err, b.out.Print(os.Stdout))
 }
 
@@ -76,7 +84,9 @@ func (b *bench) capacityOf(ctx context.Context, d *deployment, rounds time.Durat
 // atHalf offers feeds at half of capacity, with the default deadline, until the time is up
 // or ctx ends.
 func (b *bench) atHalf(ctx context.Context, d *deployment, duration time.Duration) (*load.Result, error) {
-	plan := load.Plan{Rate: b.capacity / 2, Duration: duration, Timeout: query.DefaultTimeout, InFlight: load.MaxInFlight}
+	plan := load.Plan{
+		Rate: b.capacity / 2, Duration: duration, Timeout: query.DefaultTimeout, InFlight: load.MaxInFlight,
+	}
 	r, err := load.Open(ctx, plan, b.Calls(d.Client, workload.Feed, 0, nil))
 	if err == nil && r.Failed > 0 {
 		log.Print(r.Err())

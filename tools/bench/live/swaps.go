@@ -61,7 +61,8 @@ func (b *bench) swaps(ctx context.Context) error {
 	calm := before.Latency
 	calm.Merge(after.Latency)
 	b.out.Row("feeds at half of capacity", "answered", "failed", "p50 ms", "p99 ms", "median swap ms")
-	b.out.Row("before and after", calm.Count(), before.Failed+after.Failed, calm.Milliseconds(50), calm.Milliseconds(99), "")
+	b.out.Row("before and after", calm.Count(), before.Failed+after.Failed, calm.Milliseconds(50),
+		calm.Milliseconds(99), "")
 	b.out.Row(fmt.Sprintf("during %d swaps", swapCount), during.Answered, during.Failed,
 		during.Latency.Milliseconds(50), during.Latency.Milliseconds(99), took.Milliseconds(50))
 	b.out.Row()
@@ -77,7 +78,8 @@ func (b *bench) editions(ctx context.Context) (both [2]edition, err error) {
 		return both, err
 	}
 	both[0].Generator, both[1].Generator = b.Generator(), next.Generator()
-	if both[0].release, err = b.Manifest(ctx); err != nil {
+	both[0].release, err = b.Manifest(ctx)
+	if err != nil {
 		return both, err
 	}
 	both[1].release, err = b.plain.link(ctx, next)
@@ -93,7 +95,8 @@ func (d *deployment) swapTo(ctx context.Context, e edition) error {
 		return err
 	}
 	response, err := d.Client.Query(ctx, sdk.Request{Timeout: workload.LongTimeout, DAG: fmt.Sprintf(
-		`{"nodes": [{"id": "best", "op": "list", "table": %q, "key": "1", "limit": 1}], "fields": ["items.ctr"]}`, workload.X2ITables[0])})
+		`{"nodes": [{"id": "best", "op": "list", "table": %q, "key": "1", "limit": 1}], "fields": ["items.ctr"]}`,
+		workload.X2ITables[0])})
 	if err != nil {
 		return err
 	}

@@ -57,8 +57,12 @@ func (t *traffic) during(ctx context.Context, rate float64, work func() error) (
 	defer stop()
 	var both errgroup.Group
 	both.Go(func() error {
-		plan := load.Plan{Rate: batchesASecond, Duration: time.Hour, Timeout: load.MaxTimeout, InFlight: load.MaxInFlight}
-		r, err := load.Open(producing, plan, func(context.Context, int) error { return t.produce(ctx, rate/batchesASecond) })
+		plan := load.Plan{
+			Rate: batchesASecond, Duration: time.Hour, Timeout: load.MaxTimeout, InFlight: load.MaxInFlight,
+		}
+		r, err := load.Open(producing, plan, func(context.Context, int) error {
+			return t.produce(ctx, rate/batchesASecond)
+		})
 		if err != nil {
 			return err
 		}
@@ -76,8 +80,10 @@ func (t *traffic) during(ctx context.Context, rate float64, work func() error) (
 		return nil, err
 	}
 	for began, behind := time.Now(), !t.decoy; behind && err == nil; {
-		if behind, err = t.poll(ctx, visible); time.Since(began) > catchUpTime {
-			err = fmt.Errorf("%v after the last of %d batches, the tables show only %v", catchUpTime, len(t.produced), t.shown)
+		behind, err = t.poll(ctx, visible)
+		if time.Since(began) > catchUpTime {
+			err = fmt.Errorf("%v after the last of %d batches, the tables show only %v",
+				catchUpTime, len(t.produced), t.shown)
 		}
 	}
 	return visible, err
@@ -95,7 +101,9 @@ func (t *traffic) produce(ctx context.Context, updates float64) error {
 		}
 		for range int(updates*c.share) - 1 {
 			key, update := c.next(t.shop, t.random)
-			records = append(records, &kgo.Record{Topic: topic, Key: strconv.AppendInt(nil, int64(key), 10), Value: update})
+			records = append(records, &kgo.Record{
+				Topic: topic, Key: strconv.AppendInt(nil, int64(key), 10), Value: update,
+			})
 		}
 		records = append(records, &kgo.Record{Topic: topic, Key: []byte(markerKey), Value: c.marker(len(t.produced))})
 	}

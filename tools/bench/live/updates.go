@@ -73,11 +73,13 @@ func (b *bench) updates(ctx context.Context) error {
 	var atHalf, atFull *load.Histogram
 	b.printFreshnessHeader("kv and kvv updates a second")
 	err = b.streaming(ctx, k, rowChanges, func(t *traffic) (err error) {
-		if atHalf, _, err = b.freshness(ctx, t, rowUpdates, 10); err == nil {
+		atHalf, _, err = b.freshness(ctx, t, rowUpdates, 10)
+		if err == nil {
 			with, atFull, err = capacityUnder(t, 10)
 		}
 		if err == nil {
-			b.out.Row(fmt.Sprint(rowUpdates, ", feeds at capacity"), atFull.Milliseconds(50), atFull.Milliseconds(99), "", "", t.node.folds())
+			b.out.Row(fmt.Sprint(rowUpdates, ", feeds at capacity"), atFull.Milliseconds(50), atFull.Milliseconds(99),
+				"", "", t.node.folds())
 		}
 		return err
 	})
@@ -127,7 +129,9 @@ func (b *bench) printFreshnessHeader(title string) {
 }
 
 // freshness measures and prints a rate of updates beside feeds at half of capacity.
-func (b *bench) freshness(ctx context.Context, t *traffic, rate float64, rounds time.Duration) (visible *load.Histogram, feeds *load.Result, err error) {
+func (b *bench) freshness(
+	ctx context.Context, t *traffic, rate float64, rounds time.Duration,
+) (visible *load.Histogram, feeds *load.Result, err error) {
 	visible, err = t.during(ctx, rate, func() (err error) {
 		feeds, err = b.atHalf(ctx, t.node, rounds*b.round)
 		return err

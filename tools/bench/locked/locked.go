@@ -55,7 +55,9 @@ func (s *scheduler) Close() {
 
 func (s *scheduler) Submit(e *dag.Execution, _ time.Duration) {
 	g := s.graphs.Get().(*graph)
-	g.Execution, g.pending, g.remaining = e, append(g.pending[:0], e.Graph.Inputs...), e.Graph.Size
+	g.Execution = e
+	g.pending = append(g.pending[:0], e.Graph.Inputs...)
+	g.remaining = e.Graph.Size
 	s.mu.Lock()
 	s.push(g, e.Graph.Roots)
 	s.mu.Unlock()
@@ -98,7 +100,8 @@ func (s *scheduler) work(id int) {
 		ready = ready[:0]
 		g.mu.Lock()
 		for _, next := range g.Graph.Successors[t.node] {
-			if g.pending[next]--; g.pending[next] == 0 {
+			g.pending[next]--
+			if g.pending[next] == 0 {
 				ready = append(ready, next)
 			}
 		}

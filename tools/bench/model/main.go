@@ -46,7 +46,8 @@ func run(python string) error {
 		return err
 	}
 	defer os.RemoveAll(folder)
-	fmt.Printf("%d trees of %d leaves, %d features, %d candidates a call, one thread, medians of %d alternating rounds\n\n",
+	fmt.Printf(
+		"%d trees of %d leaves, %d features, %d candidates a call, one thread, medians of %d alternating rounds\n\n",
 		treeCount, leafCount, featureCount, candidateCount, roundCount)
 	lightGBM, err := startPeer(python, folder)
 	if err != nil {
@@ -82,7 +83,8 @@ func load(folder string) (*trees.Model, []batch, error) {
 	if err := json.Unmarshal(data, &batches); err != nil {
 		return nil, nil, err
 	}
-	if data, err = os.ReadFile(filepath.Join(folder, "model.txt")); err != nil {
+	data, err = os.ReadFile(filepath.Join(folder, "model.txt"))
+	if err != nil {
 		return nil, nil, err
 	}
 	model, err := trees.Parse(data)

@@ -34,7 +34,8 @@ func startPeer(python, folder string) (*peer, error) {
 		return nil, err
 	}
 	p.replies = bufio.NewReader(replies)
-	if p.requests, err = p.command.StdinPipe(); err != nil {
+	p.requests, err = p.command.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	if err := p.command.Start(); err != nil {

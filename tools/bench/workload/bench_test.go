@@ -36,7 +36,9 @@ func BenchmarkEngine(b *testing.B) {
 			b.ReportAllocs()
 			before, _ := OwnUsage()
 			for i := 0; b.Loop(); i++ {
-				request := &query.Request{Name: dag, Params: map[string]any{"user": strconv.Itoa(shop.User(i))}, Timeout: 10e9}
+				request := &query.Request{
+					Name: dag, Params: map[string]any{"user": strconv.Itoa(shop.User(i))}, Timeout: 10e9,
+				}
 				if *nprobe > 0 {
 					request.Params["nprobe"] = *nprobe
 				}

@@ -37,7 +37,8 @@ func (b Built) Config() string { return filepath.Join(b.Dir, "trawl.yaml") }
 // Dir returns the shop's folder in the user's cache.
 func (s Shop) Dir() (string, error) {
 	if s.Items < sampleItems || s.Items%TopicItems != 0 {
-		return "", fmt.Errorf("%d items: the count must be a multiple of %d, from %d up", s.Items, TopicItems, sampleItems)
+		return "", fmt.Errorf("%d items: the count must be a multiple of %d, from %d up",
+			s.Items, TopicItems, sampleItems)
 	}
 	cache, err := os.UserCacheDir()
 	dir := filepath.Join(cache, "trawl-bench", fmt.Sprintf("shop-%d-%d", s.Items, s.Edition))
@@ -80,7 +81,8 @@ func (s Shop) Build(ctx context.Context, only ...string) (Built, error) {
 }
 
 func (b Built) describe(tables []table, dags map[string]string) error {
-	err := errors.Join(os.MkdirAll(filepath.Join(b.Dir, "sources"), 0o777), os.MkdirAll(filepath.Join(b.Dir, "dags"), 0o777),
+	err := errors.Join(os.MkdirAll(filepath.Join(b.Dir, "sources"), 0o777),
+		os.MkdirAll(filepath.Join(b.Dir, "dags"), 0o777),
 		os.WriteFile(b.Config(), []byte(configText(tables)), 0o666))
 	for name, text := range dags {
 		err = errors.Join(err, os.WriteFile(filepath.Join(b.Dir, "dags", name+".json"), []byte(text), 0o666))
@@ -97,7 +99,9 @@ func (b Built) refresh(ctx context.Context, t table, sample Built) error {
 	if err != nil {
 		return err
 	}
-	if err := Cached(b.source(t), string(rows.Sum(nil)), func() error { return b.generate(t, io.Discard) }); err != nil {
+	if err := Cached(b.source(t), string(rows.Sum(nil)), func() error {
+		return b.generate(t, io.Discard)
+	}); err != nil {
 		return err
 	}
 	recipe := t.settings + manifest.Tables[t.name].Parts[0].Checksum

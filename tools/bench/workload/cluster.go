@@ -23,14 +23,16 @@ type ZooKeeper struct {
 // StartZooKeeper starts a server that keeps its files, and its clusters' configs, in a folder.
 func StartZooKeeper(ctx context.Context, dir string) (z *ZooKeeper, err error) {
 	z = &ZooKeeper{dir: dir}
-	if z.address, err = FreeAddress(); err != nil {
+	z.address, err = FreeAddress()
+	if err != nil {
 		return nil, err
 	}
 	command, err := zookeeper.Command(dir, z.address)
 	if err != nil {
 		return nil, err
 	}
-	if z.Process, err = Start(command, filepath.Join(dir, "log")); err != nil {
+	z.Process, err = Start(command, filepath.Join(dir, "log"))
+	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
@@ -56,7 +58,8 @@ func (z *ZooKeeper) Serve(ctx context.Context, v Variant, shards int) (*Cluster,
 		return nil, err
 	}
 	c := &Cluster{Nodes: make([]*Node, shards)}
-	if c.Client, err = sdk.New(sdk.Config{ZooKeeper: []string{z.address}, Cluster: name}); err != nil {
+	c.Client, err = sdk.New(sdk.Config{ZooKeeper: []string{z.address}, Cluster: name})
+	if err != nil {
 		return nil, err
 	}
 	starting, ctx := errgroup.WithContext(ctx) // no node is ready until all are

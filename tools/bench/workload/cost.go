@@ -61,14 +61,18 @@ func (c *Contender) usage() (servers, caller Usage, err error) {
 
 func (c *Contender) measure(ctx context.Context, duration time.Duration) (Cost, error) {
 	servers0, caller0, errBefore := c.usage()
-	r := load.Closed(ctx, Callers(), duration, func(ctx context.Context, n int) error { return c.Call(ctx, c.Answered+n) })
+	r := load.Closed(ctx, Callers(), duration, func(ctx context.Context, n int) error {
+		return c.Call(ctx, c.Answered+n)
+	})
 	servers1, caller1, errAfter := c.usage()
 	if err := cmp.Or(ctx.Err(), r.Err(), errBefore, errAfter); err != nil {
 		return Cost{}, err
 	}
 	c.Answered += r.Answered
 	requests := time.Duration(r.Answered)
-	return Cost{(servers1.CPU - servers0.CPU) / requests, (caller1.CPU - caller0.CPU) / requests, r.Rate(), servers1.Resident}, nil
+	return Cost{
+		(servers1.CPU - servers0.CPU) / requests, (caller1.CPU - caller0.CPU) / requests, r.Rate(), servers1.Resident,
+	}, nil
 }
 
 func (c *Contender) byCPU() []Cost {
@@ -91,7 +95,8 @@ func PrintCosts(out *report.Report, title string, contenders ...*Contender) {
 	out.Row(title, "CPU ms a request", "(best, worst)", "server", "caller", "requests/s", "server MiB", "ANN recall")
 	for _, c := range contenders {
 		m, sorted := c.Median(), c.byCPU()
-		out.Row(c.Name, Milliseconds(m.CPU()), fmt.Sprintf("(%s, %s)", Milliseconds(sorted[0].CPU()), Milliseconds(sorted[rounds-1].CPU())),
+		out.Row(c.Name, Milliseconds(m.CPU()), fmt.Sprintf("(%s, %s)",
+			Milliseconds(sorted[0].CPU()), Milliseconds(sorted[rounds-1].CPU())),
 			Milliseconds(m.Servers), Milliseconds(m.Caller), int(m.Rate), int(c.Resident())>>20, c.Search)
 	}
 	out.Row()

@@ -72,7 +72,8 @@ func (s Shop) Calls(client *sdk.Client, dag string, timeout time.Duration, param
 		defer pages.Put(page)
 		request.Timeout = timeout
 		maps.Copy(request.Params, params)
-		if *page, err = Page(ctx, client, request, *page); err == nil && len(*page) != PageLength {
+		*page, err = Page(ctx, client, request, *page)
+		if err == nil && len(*page) != PageLength {
 			err = fmt.Errorf("user %d got a page of %d", s.User(n), len(*page))
 		}
 		return err
@@ -93,14 +94,16 @@ func (d *dagText) add(id, op, arguments string, values ...any) {
 
 func (d *dagText) addNear(arguments string) {
 	d.add("me", "get", `"table": "user_vectors", "keys": "$user"`)
-	d.add("similar", "ann", `"table": "item_vectors", "vector": "$me.vector", "nprobe": "$nprobe", %s, %s`, eligible, arguments)
+	d.add("similar", "ann", `"table": "item_vectors", "vector": "$me.vector", "nprobe": "$nprobe", %s, %s`,
+		eligible, arguments)
 }
 
 // addRanking merges channels, scores the best, and scatters them.
 func (d *dagText) addRanking(channels []string) {
 	d.add("merged", "merge", `"in": ["%s"], "limit": %d`, strings.Join(channels, `", "`), Scored)
 	d.add("scored", "score", `"in": "merged", %s`, formula)
-	d.add("page", "scatter", `"in": "scored", "limit": %d, "rules": [{"by": "items.category", "window": 5, "max": 2}, {"by": "items.brand", "window": 4}]`, PageLength)
+	d.add("page", "scatter", `"in": "scored", "limit": %d, "rules": [{"by": "items.category", "window": 5, "max": `+
+		`2}, {"by": "items.brand", "window": 4}]`, PageLength)
 }
 
 func (d *dagText) text(params string) string {
@@ -121,7 +124,9 @@ const nprobeParam = `, "nprobe": {"type": "int", "default": null}`
 func DAGs() map[string]string {
 	var near dagText
 	near.addNear(fmt.Sprintf(`"exact": "$exact", "limit": %d`, NearLimit))
-	return map[string]string{Feed: feedDAG(), Wide: wideDAG(), Near: near.text(nprobeParam + `, "exact": {"default": false}`)}
+	return map[string]string{
+		Feed: feedDAG(), Wide: wideDAG(), Near: near.text(nprobeParam + `, "exact": {"default": false}`),
+	}
 }
 
 func feedDAG() string {
@@ -147,8 +152,10 @@ func wideDAG() string {
 	var channels []string
 	for i := range (WideNodes - otherNodes) / 4 {
 		n := strconv.Itoa(i)
-		d.add("recent"+n, "normalize", `"in": "seen", "method": "rank", "offset": %d, "limit": %d`, i/len(X2ITables)*step, stretch)
-		d.add("found"+n, "x2i", `"in": "recent%s", "table": %q, %s, "limit": 50`, n, X2ITables[i%len(X2ITables)], eligible)
+		d.add("recent"+n, "normalize", `"in": "seen", "method": "rank", "offset": %d, "limit": %d`,
+			i/len(X2ITables)*step, stretch)
+		d.add("found"+n, "x2i", `"in": "recent%s", "table": %q, %s, "limit": 50`,
+			n, X2ITables[i%len(X2ITables)], eligible)
 		d.add("ranked"+n, "score", `"in": "found%s", %s`, n, formula)
 		d.add("varied"+n, "cap", `"in": "ranked%s", "by": "items.brand", "max": 3, "limit": 30`, n)
 		channels = append(channels, "varied"+n)

@@ -33,7 +33,8 @@ func (b Built) Variant(ctx context.Context, l Layout) (Variant, error) {
 		name, chosen = name+"-alone", chosen[:1]
 	}
 	v := Variant{Built: Built{b.Shop, filepath.Join(b.Dir, name)}}
-	v.settings = fmt.Sprintf("store: %q\ndags: %q\nparts: %d\ntables:\n", filepath.Join(v.Dir, "store"), filepath.Join(b.Dir, "dags"), l.Parts)
+	v.settings = fmt.Sprintf("store: %q\ndags: %q\nparts: %d\ntables:\n",
+		filepath.Join(v.Dir, "store"), filepath.Join(b.Dir, "dags"), l.Parts)
 	for _, t := range chosen {
 		v.settings += fmt.Sprintf("  %s: {source: %q, %s}\n", t.name, b.source(t), t.settings)
 	}
@@ -45,7 +46,9 @@ func (b Built) Variant(ctx context.Context, l Layout) (Variant, error) {
 	}
 	for _, t := range chosen {
 		recipe := t.settings + manifest.Tables[t.name].Parts[0].Checksum
-		if err := Cached(filepath.Join(v.Dir, t.name), recipe, func() error { return v.build(ctx, t.name) }); err != nil {
+		if err := Cached(filepath.Join(v.Dir, t.name), recipe, func() error {
+			return v.build(ctx, t.name)
+		}); err != nil {
 			return v, fmt.Errorf("table %s: %w", t.name, err)
 		}
 	}

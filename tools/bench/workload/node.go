@@ -59,7 +59,8 @@ func ServeUnder(ctx context.Context, wrapper []string, config string, flags ...s
 		return nil, err
 	}
 	n := &Node{URL: "http://" + address, RPC: rpc}
-	if n.dir, err = os.MkdirTemp("", "trawl-bench-node"); err != nil {
+	n.dir, err = os.MkdirTemp("", "trawl-bench-node")
+	if err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -67,9 +68,12 @@ func ServeUnder(ctx context.Context, wrapper []string, config string, flags ...s
 			os.RemoveAll(n.dir)
 		}
 	}()
-	args := append([]string{"serve", "-c", config, "--http", address, "--rpc", rpc, "--data-dir", filepath.Join(n.dir, "data")}, flags...)
+	args := append([]string{
+		"serve", "-c", config, "--http", address, "--rpc", rpc, "--data-dir", filepath.Join(n.dir, "data"),
+	}, flags...)
 	args = slices.Concat(wrapper, []string{binary}, args)
-	if n.Process, err = Start(exec.Command(args[0], args[1:]...), filepath.Join(n.dir, "log")); err != nil {
+	n.Process, err = Start(exec.Command(args[0], args[1:]...), filepath.Join(n.dir, "log"))
+	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
@@ -81,7 +85,8 @@ func ServeUnder(ctx context.Context, wrapper []string, config string, flags ...s
 	if err != nil {
 		return nil, err
 	}
-	if n.Client, err = sdk.New(sdk.Config{Addresses: []string{rpc}}); err != nil {
+	n.Client, err = sdk.New(sdk.Config{Addresses: []string{rpc}})
+	if err != nil {
 		n.Stop()
 	}
 	return n, err

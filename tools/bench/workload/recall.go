@@ -78,10 +78,14 @@ func (c *Caller) Calibrate(least int, search func(user, effort int) ([]int, erro
 		}
 		if recall >= wantedRecall {
 			enough = Setting{effort, recall}
-		} else if tooLittle = effort; effort >= mostEffort {
-			return enough, fmt.Errorf("ANN recall is only %.3f at an effort of %d", recall, effort)
+		} else {
+			tooLittle = effort
+			if effort >= mostEffort {
+				return enough, fmt.Errorf("ANN recall is only %.3f at an effort of %d", recall, effort)
+			}
 		}
-		if effort *= 2; enough.Effort != 0 {
+		effort *= 2
+		if enough.Effort != 0 {
 			effort = (tooLittle + enough.Effort) / 2
 		}
 	}

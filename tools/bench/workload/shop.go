@@ -149,7 +149,8 @@ func (g *Generator) Item(item int) Item {
 		words[i] = titleWords[r.IntN(len(titleWords))]
 	}
 	row := Item{
-		Title: strings.Join(words, " "), Category: (topic*7 + r.IntN(4)) % Categories, Brand: (topic*31 + zipf(r, 40, 4)) % Brands,
+		Title: strings.Join(words, " "), Category: (topic*7 + r.IntN(4)) % Categories,
+		Brand: (topic*31 + zipf(r, 40, 4)) % Brands,
 		Cents: 99 + zipf(r, 50_000, 500), Quality: r.Float32(), CTR: daily.Float32() * daily.Float32() / 5,
 	}
 	if daily.Float64() >= outOfStock {
@@ -197,7 +198,9 @@ func (g *Generator) interests(user int) (topics [userTopics]int) {
 
 // History returns the items that a user saw, the latest first.
 func (g *Generator) History(user int) []Entry {
-	r, topics, at := random(historyStream, user), g.interests(user), 1_790_000_000
+	r := random(historyStream, user)
+	topics := g.interests(user)
+	at := 1_790_000_000
 	return list(shortestHistory+r.IntN(longestHistory-shortestHistory+1), 0, func() Entry {
 		topic := topics[r.IntN(userTopics)]
 		if r.IntN(5) == 0 {
@@ -235,7 +238,9 @@ func (g *Generator) Popular() []Entry {
 func list(length, avoid int, draw func() Entry) []Entry {
 	entries := make([]Entry, 0, length)
 	for len(entries) < length {
-		if e := draw(); e.Item != avoid && !slices.ContainsFunc(entries, func(held Entry) bool { return held.Item == e.Item }) {
+		if e := draw(); e.Item != avoid && !slices.ContainsFunc(entries, func(held Entry) bool {
+			return held.Item == e.Item
+		}) {
 			entries = append(entries, e)
 		}
 	}

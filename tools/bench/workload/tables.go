@@ -38,7 +38,10 @@ type VectorRow struct {
 // ItemRow returns an item as its source has it.
 func (g *Generator) ItemRow(item int) ItemRow {
 	i := g.Item(item)
-	return ItemRow{item, i.Title, CategoryName(i.Category), BrandName(i.Brand), float64(i.Cents) / 100, i.Stock, float64(i.CTR), float64(i.Quality)}
+	return ItemRow{
+		item, i.Title, CategoryName(i.Category), BrandName(i.Brand), float64(i.Cents) / 100, i.Stock, float64(i.CTR),
+		float64(i.Quality),
+	}
 }
 
 // table is a table's settings in trawl.yaml, and the writer of its source.
@@ -54,7 +57,8 @@ const (
 
 func tables() []table {
 	all := []table{
-		{"items", "kind: kv, key: id, invert: [stock], fields: {title: string, category: string, brand: string, price: float, stock: int, ctr: float, quality: float}",
+		{"items", "kind: kv, key: id, invert: [stock], fields: {title: string, category: string, brand: string, " +
+			"price: float, stock: int, ctr: float, quality: float}",
 			func(g *Generator, w io.Writer) error {
 				return writeRows(w, g.Items, func(item int) []ItemRow { return []ItemRow{g.ItemRow(item)} })
 			}},
@@ -62,19 +66,26 @@ func tables() []table {
 			return writeRows(w, g.Items, func(item int) []VectorRow { return []VectorRow{{item, g.ItemVector(item)}} })
 		}},
 		{"user_vectors", vectorSettings, func(g *Generator, w io.Writer) error {
-			return writeRows(w, g.Users(), func(user int) []VectorRow { return []VectorRow{{user, g.UserVector(user)}} })
+			return writeRows(w, g.Users(), func(user int) []VectorRow {
+				return []VectorRow{{user, g.UserVector(user)}}
+			})
 		}},
 		{"history", listSettings + ", keep: " + strconv.Itoa(longestHistory), func(g *Generator, w io.Writer) error {
-			return writeRows(w, g.Users(), func(user int) []EntryRow { return entryRows(strconv.Itoa(user), g.History(user)) })
+			return writeRows(w, g.Users(), func(user int) []EntryRow {
+				return entryRows(strconv.Itoa(user), g.History(user))
+			})
 		}},
 		{"popular", listSettings, func(g *Generator, w io.Writer) error {
 			return writeRows(w, 1, func(int) []EntryRow { return entryRows("all", g.Popular()) })
 		}},
 	}
 	for i, name := range X2ITables {
-		all = append(all, table{name, listSettings + ", keep: " + strconv.Itoa(longestList), func(g *Generator, w io.Writer) error {
-			return writeRows(w, g.Items, func(item int) []EntryRow { return entryRows(strconv.Itoa(item), g.Neighbours(i, item)) })
-		}})
+		all = append(all, table{name, listSettings + ", keep: " + strconv.Itoa(longestList),
+			func(g *Generator, w io.Writer) error {
+				return writeRows(w, g.Items, func(item int) []EntryRow {
+					return entryRows(strconv.Itoa(item), g.Neighbours(i, item))
+				})
+			}})
 	}
 	return all
 }
@@ -102,7 +113,8 @@ func writeRows[Row any](w io.Writer, last int, rowsOf func(key int) []Row) (err 
 		parquet.CreatedBy("trawl-bench", "1", "")) // the default differs between programs, which would spoil the cache
 	var batch []Row
 	for key := 1; key <= last && err == nil; key++ {
-		if batch = append(batch, rowsOf(key)...); len(batch) >= 1024 || key == last {
+		batch = append(batch, rowsOf(key)...)
+		if len(batch) >= 1024 || key == last {
 			_, err = writer.Write(batch)
 			batch = batch[:0]
 		}

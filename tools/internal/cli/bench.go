@@ -50,11 +50,14 @@ An interrupted run reports what it has.`,
 			return a.bench(cmd.Context(), server, args[0], plan)
 		},
 	}
-	command.Flags().StringVar(&flags.server, "server", "http://127.0.0.1:7700", "the `URL` of the node, with the token in TRAWL_ADMIN_TOKEN or TRAWL_QUERY_TOKEN")
+	command.Flags().StringVar(&flags.server, "server", "http://127.0.0.1:7700",
+		"the `URL` of the node, with the token in TRAWL_ADMIN_TOKEN or TRAWL_QUERY_TOKEN")
 	command.Flags().Float64Var(&plan.Rate, "rate", 100, "send `N` requests a second")
 	command.Flags().DurationVar(&plan.Duration, "duration", 10*time.Second, "for this `TIME`")
-	command.Flags().DurationVar(&plan.Timeout, "timeout", 2*time.Second, "give up on a request this `TIME` after it was due")
-	command.Flags().IntVar(&plan.InFlight, "in-flight", 1000, "count a request as unsent if it is due while `N` are under way")
+	command.Flags().DurationVar(&plan.Timeout, "timeout", 2*time.Second,
+		"give up on a request this `TIME` after it was due")
+	command.Flags().IntVar(&plan.InFlight, "in-flight", 1000,
+		"count a request as unsent if it is due while `N` are under way")
 	return command
 }
 
@@ -80,7 +83,9 @@ func percentilesOf(h *load.Histogram) *percentiles {
 	if h.Count() == 0 {
 		return nil
 	}
-	return &percentiles{h.Milliseconds(50), h.Milliseconds(90), h.Milliseconds(99), h.Milliseconds(99.9), h.Milliseconds(100)}
+	return &percentiles{
+		h.Milliseconds(50), h.Milliseconds(90), h.Milliseconds(99), h.Milliseconds(99.9), h.Milliseconds(100),
+	}
 }
 
 func (a *app) bench(ctx context.Context, server remoteTarget, path string, plan load.Plan) error {
@@ -104,16 +109,20 @@ func (a *app) bench(ctx context.Context, server remoteTarget, path string, plan 
 		bars.show("sending", int64(report.Requests), int64(plan.Calls()))
 		if err != nil {
 			kind, wrong := failureKind(err)
-			if report.Failed[kind]++; wrong {
+			report.Failed[kind]++
+			if wrong {
 				refusal = cmp.Or(refusal, err)
 			}
 		}
 	}
 	r, err := load.Open(ctx, plan, call)
-	if bars.clear(); err != nil {
+	bars.clear()
+	if err != nil {
 		return err
 	}
-	report.Answered, report.Seconds, report.PerSecond = r.Answered, r.Elapsed.Seconds(), r.Rate()
+	report.Answered = r.Answered
+	report.Seconds = r.Elapsed.Seconds()
+	report.PerSecond = r.Rate()
 	report.Latency, report.Lateness = percentilesOf(r.Latency), percentilesOf(r.Lateness)
 	err = cmp.Or(a.out.print(report, report.write), refusal, ctx.Err())
 	if err == nil && r.Answered == 0 {
@@ -146,7 +155,8 @@ func failureKind(err error) (kind string, wrong bool) {
 	answer, answered := errors.AsType[*fault.Error](err)
 	switch {
 	case answered:
-		return string(answer.Code), slices.Contains([]fault.Code{fault.BadRequest, fault.Unauthorized, fault.NotFound, fault.TooLarge}, answer.Code)
+		return string(answer.Code), slices.Contains(
+			[]fault.Code{fault.BadRequest, fault.Unauthorized, fault.NotFound, fault.TooLarge}, answer.Code)
 	case errors.Is(err, load.ErrUnsent):
 		return "unsent", false
 	case errors.Is(err, context.DeadlineExceeded):
@@ -156,7 +166,8 @@ func failureKind(err error) (kind string, wrong bool) {
 }
 
 func (r benchReport) write(w io.Writer) {
-	fmt.Fprintf(w, "%d of %d requests were answered in %.1f s: %.0f a second.\n", r.Answered, r.Requests, r.Seconds, r.PerSecond)
+	fmt.Fprintf(w, "%d of %d requests were answered in %.1f s: %.0f a second.\n",
+		r.Answered, r.Requests, r.Seconds, r.PerSecond)
 	for _, kind := range slices.Sorted(maps.Keys(r.Failed)) {
 		fmt.Fprintf(w, "Failed as %s: %d.\n", safe(kind), r.Failed[kind])
 	}

@@ -16,14 +16,17 @@ func TestBench(t *testing.T) {
 	s := p.Serve()
 	args := func(content string, more ...string) []string {
 		p.Write("requests.jsonl", content)
-		return append([]string{"bench", "requests.jsonl", "--server", s.URL, "--rate", "100", "--duration", "200ms", "--timeout", "1m"}, more...)
+		return append([]string{
+			"bench", "requests.jsonl", "--server", s.URL, "--rate", "100", "--duration", "200ms", "--timeout", "1m",
+		}, more...)
 	}
 
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(good + "\r\n")
 	for _, content := range []string{good, "\uFEFF" + good + "\r\n\r\n" + good + "\r\n", utf16} {
 		var r benchReport
 		p.JSON(&r, args(content)...)
-		if r.Requests != 20 || r.Answered != 20 || len(r.Failed) != 0 || r.Latency.P50 <= 0 || r.Latency.Max < r.Latency.P99 {
+		if r.Requests != 20 || r.Answered != 20 || len(r.Failed) != 0 || r.Latency.P50 <= 0 ||
+			r.Latency.Max < r.Latency.P99 {
 			t.Errorf("%q: got %+v, %+v; want 20 answers", content, r, r.Latency)
 		}
 	}
@@ -31,11 +34,13 @@ func TestBench(t *testing.T) {
 	// A wrong request among good ones is counted, and named.
 	mixed := p.Try(args(good + "\n\n" + `{"dag": "gone"}`)...)
 	var r benchReport
-	if err := json.Unmarshal([]byte(mixed.Stdout), &r); err != nil || mixed.Status != 1 || !strings.Contains(mixed.Stderr, "line 3") ||
+	if err := json.Unmarshal([]byte(mixed.Stdout), &r); err != nil || mixed.Status != 1 ||
+		!strings.Contains(mixed.Stderr, "line 3") ||
 		r.Answered != 10 || !maps.Equal(r.Failed, map[string]int{"not_found": 10}) {
 		t.Errorf("got %+v", mixed)
 	}
-	if late := p.Try(args(good, "--timeout", "1ns")...); late.Status != 1 || !strings.Contains(late.Stdout, `"timeout": 20`) {
+	if late := p.Try(args(good, "--timeout", "1ns")...); late.Status != 1 ||
+		!strings.Contains(late.Stdout, `"timeout": 20`) {
 		t.Errorf("with no time to answer, got %+v", late)
 	}
 

@@ -50,7 +50,8 @@ each table whose sources and settings are unchanged.`,
 }
 
 func withBuildFlags(command *cobra.Command) *cobra.Command {
-	command.Flags().String("as-of", "", "the sources hold every update made before this `TIME` (RFC 3339, a date, or now)")
+	command.Flags().String("as-of", "",
+		"the sources hold every update made before this `TIME` (RFC 3339, a date, or now)")
 	command.Flags().Bool("force", false, "publish what the guards would refuse")
 	return command
 }
@@ -74,7 +75,8 @@ func parseAsOf(text string) (time.Time, error) {
 			return at, nil
 		}
 	}
-	return time.Time{}, usagef("--as-of %q is not a time such as 2026-03-01T04:00:00Z, a date such as 2026-03-01, or now", text)
+	return time.Time{}, usagef(
+		"--as-of %q is not a time such as 2026-03-01T04:00:00Z, a date such as 2026-03-01, or now", text)
 }
 
 // build runs a build under progress bars, and logs what it skipped or forced.
@@ -142,7 +144,13 @@ func tableNotes(t build.TableReport) string {
 	for _, count := range []struct {
 		what string
 		n    int64
-	}{{"resumed parts", int64(t.ResumedParts)}, {"duplicates", t.Duplicates}, {"left out", t.LeftOut}, {"expired", t.Expired}, {"bad rows", t.BadRows}} {
+	}{
+		{"resumed parts", int64(t.ResumedParts)},
+		{"duplicates", t.Duplicates},
+		{"left out", t.LeftOut},
+		{"expired", t.Expired},
+		{"bad rows", t.BadRows},
+	} {
 		if count.n > 0 {
 			notes = append(notes, count.what+": "+humanize.Comma(count.n))
 		}

@@ -34,7 +34,8 @@ func TestExitStatus(t *testing.T) {
 		"check":               {1, "no config file trawl.yaml"},
 		"check -c \x1b[2J.ym": {1, `\x1b[2J.ym`},
 	} {
-		if got := p.Try(strings.Fields(call)...); got.Status != want.status || got.Stdout != "" || !strings.Contains(got.Stderr, want.word) {
+		if got := p.Try(strings.Fields(call)...); got.Status != want.status || got.Stdout != "" ||
+			!strings.Contains(got.Stderr, want.word) {
 			t.Errorf("trawl %q: got %+v, want %+v", call, got, want)
 		}
 	}
@@ -62,7 +63,8 @@ func TestProgressDrawsEachStage(t *testing.T) {
 	bars.show("items: read", 5, 10)
 	bars.show("items: write", 1, 4)
 	bars.clear()
-	if got := out.String(); !strings.Contains(got, "items: read") || !strings.Contains(got, "items: write") || !strings.HasSuffix(got, "\r") {
+	if got := out.String(); !strings.Contains(got, "items: read") || !strings.Contains(got, "items: write") ||
+		!strings.HasSuffix(got, "\r") {
 		t.Errorf("the bars are %q", got)
 	}
 }

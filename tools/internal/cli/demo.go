@@ -37,7 +37,8 @@ an earlier demo's; there it keeps the catalogue, log, config and DAGs as you edi
 				return usagef("%q is not HOST:PORT", flags.http)
 			}
 			if dir == "" {
-				if dir, err = os.MkdirTemp("", "trawl-demo-"); err != nil {
+				dir, err = os.MkdirTemp("", "trawl-demo-")
+				if err != nil {
 					return err
 				}
 				defer os.RemoveAll(dir)
@@ -56,7 +57,8 @@ func (a *app) demo(ctx context.Context, dir string, flags serveFlags) error {
 	if err != nil {
 		return err
 	}
-	a.out.note("This shop is synthetic: %d made-up purchases of %d products by %d customers, in %s", shop.Events, shop.Items, shop.Users, dir)
+	a.out.note("This shop is synthetic: %d made-up purchases of %d products by %d customers, in %s",
+		shop.Events, shop.Items, shop.Users, dir)
 	a.configPath = filepath.Join(dir, "trawl.yaml")
 	cfg, err := a.loadConfig()
 	if err != nil {
@@ -70,7 +72,8 @@ func (a *app) demo(ctx context.Context, dir string, flags serveFlags) error {
 		return err
 	}
 	flags.listening = func(url string) {
-		a.out.note("\nServing until Ctrl-C. The console is at %[1]s\nIn another terminal, try:\n  curl %[1]s/v1/query -H 'Content-Type: application/json' -d %s",
+		a.out.note("\nServing until Ctrl-C. The console is at %[1]s\nIn another terminal, try:\n"+
+			"  curl %[1]s/v1/query -H 'Content-Type: application/json' -d %s",
 			url, shellquote.Join(request))
 	}
 	return serve(ctx, cfg, flags, a.out.stderr)
@@ -91,10 +94,12 @@ func (a *app) showCustomer(ctx context.Context, user, feedRequest string) error 
 	}
 	defer n.Close()
 	var history, page json.RawMessage
-	if history, err = n.AppendAnswer(ctx, nil, &query.Request{DAG: demoHistory, Params: map[string]any{"user": user}}); err != nil {
+	history, err = n.AppendAnswer(ctx, nil, &query.Request{DAG: demoHistory, Params: map[string]any{"user": user}})
+	if err != nil {
 		return err
 	}
-	if page, err = n.AppendAnswer(ctx, nil, feed); err != nil {
+	page, err = n.AppendAnswer(ctx, nil, feed)
+	if err != nil {
 		return err
 	}
 	if a.out.json {
@@ -120,7 +125,8 @@ func writeProducts(w io.Writer, heading string, response []byte) error {
 	}
 	var g grid
 	for _, c := range answer.Results.Page {
-		g.add("", c.ID, fieldCell(c.Fields["items.title"]), fieldCell(c.Fields["items.category"]), fieldCell(c.Fields["items.price"]))
+		g.add("", c.ID, fieldCell(c.Fields["items.title"]), fieldCell(c.Fields["items.category"]),
+			fieldCell(c.Fields["items.price"]))
 	}
 	fmt.Fprintf(w, "\n%s\n", heading)
 	g.write(w)

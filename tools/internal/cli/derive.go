@@ -33,7 +33,8 @@ popular, unless they exist. COL:int reads an id such as 17850.0 as 17850.`,
 		Args: func(_ *cobra.Command, more []string) error {
 			for _, arg := range more {
 				if _, err := source.List(".", arg); err != nil {
-					return fmt.Errorf("%q is neither a flag nor a file of events; does the value before it need quotes?", arg)
+					return fmt.Errorf(
+						"%q is neither a flag nor a file of events; does the value before it need quotes?", arg)
 				}
 			}
 			return nil
@@ -58,9 +59,12 @@ popular, unless they exist. COL:int reads an id such as 17850.0 as 17850.`,
 	flags.StringVar(&o.Time, "time", "", "the `COL` of the event's time (default: later rows are later)")
 	flags.StringVar(&o.Weight, "weight", "", "the `COL` of the event's weight (default: 1 each)")
 	flags.StringVar(&o.Reading.Where, "where", "", "use only the events that pass this `EXPR`")
-	flags.StringVar(&o.Items, "items", "", "a catalogue `FILE` with the --item column; its fields come back with the feed")
-	flags.Float64Var(&o.Holdout, "holdout", 0, "keep this `FRACTION` of the events, the latest, out, in DIR/holdout.csv")
-	flags.StringVar(&o.Similarity, "similarity", derive.DefaultSimilarity, "the `MEASURE` of similar: cosine or jaccard")
+	flags.StringVar(&o.Items, "items", "",
+		"a catalogue `FILE` with the --item column; its fields come back with the feed")
+	flags.Float64Var(&o.Holdout, "holdout", 0,
+		"keep this `FRACTION` of the events, the latest, out, in DIR/holdout.csv")
+	flags.StringVar(&o.Similarity, "similarity", derive.DefaultSimilarity,
+		"the `MEASURE` of similar: cosine or jaccard")
 	flags.IntVar(&o.Neighbours, "neighbours", derive.DefaultNeighbours, "keep `N` similar items for each item")
 	flags.StringVar(&o.Out, "out", "", "the `DIR` to write to")
 	flags.StringVar(&o.Reading.Decimal, "decimal", "", "the decimal `MARK` of numbers such as 1,234: . or ,")
@@ -83,7 +87,8 @@ func addReadingFlags(cmd *cobra.Command, o *source.Options) {
 	known := spec.Enumerate(formats.WithExtension(), "or")
 	flags.StringVar(&o.Format, "format", "", "the `FORMAT`, in place of the extension: "+known)
 	flags.StringVar(&o.Encoding, "encoding", "", "the `ENCODING` of text that is not UTF-8, such as windows-1252")
-	flags.StringSliceVar(&o.Columns, "columns", nil, "the `NAMES` of the columns, separated by commas, if there is no header")
+	flags.StringSliceVar(&o.Columns, "columns", nil,
+		"the `NAMES` of the columns, separated by commas, if there is no header")
 	flags.IntVar(&o.MaxBadRows, "max-bad-rows", 0, "skip and report up to `N` unreadable rows")
 }
 
@@ -96,7 +101,8 @@ func withReadingFlag(err error) error {
 		return err
 	}
 	if strings.HasPrefix(err.Error(), "--items:") && (setting[1] == "format" || setting[1] == "columns") {
-		return fmt.Errorf("%w; derive has no such setting for the catalogue, which needs an extension and a header", err)
+		return fmt.Errorf("%w; derive has no such setting for the catalogue, which needs an extension and a header",
+			err)
 	}
 	return errors.New(strings.ReplaceAll(err.Error(), setting[0], "--"+strings.ReplaceAll(setting[1], "_", "-")))
 }
@@ -105,7 +111,12 @@ func (p *printer) reportDerived(o derive.Options, r *derive.Report) error {
 	for _, left := range []struct {
 		count int64
 		why   string
-	}{{r.Filtered, "fail --where"}, {r.NoUser, "have no user"}, {r.NoItem, "have no item"}, {r.BadRows, "cannot be read"}} {
+	}{
+		{r.Filtered, "fail --where"},
+		{r.NoUser, "have no user"},
+		{r.NoItem, "have no item"},
+		{r.BadRows, "cannot be read"},
+	} {
 		if left.count > 0 {
 			p.note("left out %d of the rows: they %s", left.count, left.why)
 		}
@@ -114,7 +125,8 @@ func (p *printer) reportDerived(o derive.Options, r *derive.Report) error {
 		p.note("note: %s", note)
 	}
 	err := p.print(r, func(w io.Writer) {
-		fmt.Fprintf(w, "Derived from %d events of %d users and %d items, with %d more held out:\n", r.Events, r.Users, r.Items, r.HeldOut)
+		fmt.Fprintf(w, "Derived from %d events of %d users and %d items, with %d more held out:\n",
+			r.Events, r.Users, r.Items, r.HeldOut)
 		for _, path := range r.Written {
 			fmt.Fprintln(w, " ", path)
 		}
@@ -123,7 +135,8 @@ func (p *printer) reportDerived(o derive.Options, r *derive.Report) error {
 	p.note("Next:\n  %s", shellquote.Join("trawl", "build", "-c", config))
 	p.note("  %s", shellquote.Join("trawl", "query", "-c", config, "--dag", "feed", "-p", "user="+r.ExampleUser))
 	if r.HeldOut > 0 {
-		p.note("  %s", shellquote.Join("trawl", "eval", "-c", config, "--dag", "feed", "--holdout", filepath.Join(o.Out, "holdout.csv")))
+		p.note("  %s", shellquote.Join("trawl", "eval", "-c", config, "--dag", "feed", "--holdout",
+			filepath.Join(o.Out, "holdout.csv")))
 	}
 	return err
 }

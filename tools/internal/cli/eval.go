@@ -40,8 +40,9 @@ share of the hits that each channel found. A DAG that has the parameter k gets -
 
 Only new items count: those not in the user's list in the history table, if there is one.
 A user with no new item is left out.`,
-		Example: "  trawl eval --dag feed --holdout holdout.csv\n  trawl eval --dag popular --holdout holdout.csv -k 50",
-		Args:    cobra.NoArgs,
+		Example: "  trawl eval --dag feed --holdout holdout.csv\n" +
+			"  trawl eval --dag popular --holdout holdout.csv -k 50",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := f.validate(); err != nil {
 				return usageError{err}
@@ -59,7 +60,8 @@ A user with no new item is left out.`,
 	flags.TimeVar(&f.Now, "now", time.Time{}, []string{time.RFC3339, time.DateOnly}, "the `TIME` that now() returns")
 	flags.StringVar(&f.History, "history", "", "the kvv `TABLE` of what users have had (default: history)")
 	flags.BoolVar(&f.repeats, "repeats", false, "count held-out items that the user has had before too")
-	flags.StringVar(&f.Catalogue, "catalogue", "", "the kv or dense `TABLE` of all items (default: items, or else item_vectors)")
+	flags.StringVar(&f.Catalogue, "catalogue", "",
+		"the kv or dense `TABLE` of all items (default: items, or else item_vectors)")
 	addReadingFlags(command, &f.reading)
 	dataDirFlag(command, &f.dataDir)
 	requireFlags(command, "dag", "holdout")
@@ -150,13 +152,16 @@ func (f *evalFlags) complete(n *node.Node) error {
 		}
 		f.History = history.Name
 	}
-	catalogue, err := chooseTable(tables, "--catalogue", f.Catalogue, []string{"items", "item_vectors"}, table.KV, table.Dense)
+	catalogue, err := chooseTable(tables, "--catalogue", f.Catalogue, []string{"items", "item_vectors"}, table.KV,
+		table.Dense)
 	f.Catalogue, f.CatalogueSize = catalogue.Name, catalogue.Rows
 	return err
 }
 
 // chooseTable finds the table that a flag names, or else the first of the usual ones, or else none.
-func chooseTable(tables []node.TableStatus, flag, given string, usual []string, kinds ...table.Kind) (node.TableStatus, error) {
+func chooseTable(
+	tables []node.TableStatus, flag, given string, usual []string, kinds ...table.Kind,
+) (node.TableStatus, error) {
 	suitable := map[string]node.TableStatus{}
 	for _, t := range tables {
 		if slices.Contains(kinds, t.Kind) {
@@ -181,7 +186,8 @@ func writeEvaluation(w io.Writer, r *eval.Report) {
 	if r.History == "" {
 		fmt.Fprintln(w, "Every held-out item counts, new to its user or not.")
 	} else {
-		fmt.Fprintf(w, "Only items that are not in %s count. Users with no history: %d. Left out, with nothing new: %d.\n",
+		fmt.Fprintf(w,
+			"Only items that are not in %s count. Users with no history: %d. Left out, with nothing new: %d.\n",
 			r.History, r.ColdUsers, r.NothingNew)
 	}
 	var g grid

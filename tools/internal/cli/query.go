@@ -41,8 +41,10 @@ far, whether or not a node is serving.
 
 A -p value is read as the parameter's type. If it has none, the value is JSON if it parses
 as that, and otherwise text.`,
-		Example: "  trawl query --dag feed -p user=17850 -p k=10\n  trawl query --dag feed -p user=17850 --why 85123A\n  trawl query request.json --server http://127.0.0.1:7700",
-		Args:    cobra.MaximumNArgs(1),
+		Example: "  trawl query --dag feed -p user=17850 -p k=10\n" +
+			"  trawl query --dag feed -p user=17850 --why 85123A\n" +
+			"  trawl query request.json --server http://127.0.0.1:7700",
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request, err := flags.request(args, cmd.InOrStdin())
 			if err != nil {
@@ -54,7 +56,8 @@ as that, and otherwise text.`,
 	command.Flags().StringVar(&flags.dag, "dag", "", "the `NAME` of a stored DAG")
 	command.Flags().StringArrayVarP(&flags.params, "param", "p", nil, "a parameter, as `NAME=VALUE`; may be repeated")
 	flags.debug.addTo(command)
-	command.Flags().BoolVar(&flags.planOnly, "explain", false, "print the expanded plan and where each node would run, and run nothing")
+	command.Flags().BoolVar(&flags.planOnly, "explain", false,
+		"print the expanded plan and where each node would run, and run nothing")
 	flags.addTo(command)
 	return command
 }

@@ -19,7 +19,8 @@ type debugFlags struct {
 }
 
 func (f *debugFlags) addTo(command *cobra.Command) {
-	command.Flags().StringArrayVar(&f.why, "why", nil, "say why the item with this `ID` is shown or not; may be repeated")
+	command.Flags().StringArrayVar(&f.why, "why", nil,
+		"say why the item with this `ID` is shown or not; may be repeated")
 	command.Flags().BoolVar(&f.debug, "debug", false, "show what each node did, also if the request fails")
 }
 
@@ -62,7 +63,8 @@ func (p *printer) printExplained(response []byte, showTrace bool) error {
 	stories, summaries := []story{}, map[string][]string{}
 	for _, id := range answer.Why {
 		for _, output := range answer.Results {
-			summaries[id.name] = append(summaries[id.name], explain.Summary(id.name, output.name, id.value, answer.Trace))
+			summaries[id.name] = append(summaries[id.name],
+				explain.Summary(id.name, output.name, id.value, answer.Trace))
 		}
 		stories = append(stories, story{summaries[id.name], id.value})
 	}

@@ -34,7 +34,8 @@ func (p *printer) printPlan(response []byte) error {
 		} else if n.Cluster != "" {
 			runsIn = n.Cluster
 		}
-		g.add(n.ID, n.Op, strings.Join(n.Inputs, ", "), strings.Join(n.Reads, ", "), strings.Join(n.Tables, ", "), runsIn)
+		g.add(n.ID, n.Op, strings.Join(n.Inputs, ", "), strings.Join(n.Reads, ", "),
+			strings.Join(n.Tables, ", "), runsIn)
 		nodes = append(nodes, planned{n.ID, n.Op, n.Inputs, n.Reads, n.Tables, n.Cluster, n.Call})
 	}
 	return p.print(map[string]any{"nodes": nodes}, func(w io.Writer) { g.write(w) })

@@ -112,13 +112,15 @@ func fieldCell(raw json.RawMessage) string {
 	var text string
 	var list []string
 	if json.Unmarshal(raw, &text) != nil {
-		if text = string(raw); json.Unmarshal(raw, &list) == nil {
+		text = string(raw)
+		if json.Unmarshal(raw, &list) == nil {
 			text = strings.Join(list, ", ")
 		}
 	}
 	width := 0
 	for letters := uniseg.NewGraphemes(text); letters.Next(); {
-		if width += letters.Width(); width > widest {
+		width += letters.Width()
+		if width > widest {
 			from, _ := letters.Positions()
 			return text[:from] + "…"
 		}

@@ -19,7 +19,9 @@ const (
 )
 
 func pricesProject(t *testing.T) *testbin.Project {
-	p := testbin.New(t, map[string]string{"trawl.yaml": pricesConfig, "t.csv": "id,price\na,1\nb,2\nc,3\n", "dags/feed.json": dearestDAG})
+	p := testbin.New(t, map[string]string{
+		"trawl.yaml": pricesConfig, "t.csv": "id,price\na,1\nb,2\nc,3\n", "dags/feed.json": dearestDAG,
+	})
 	p.Env = []string{"SOURCE=t.csv"}
 	return p
 }
@@ -29,7 +31,8 @@ func wantDearest(t *testing.T, p *testbin.Project, id string) {
 	var answer struct {
 		Results map[string][]struct{ ID string }
 	}
-	if p.JSON(&answer, "query", "--dag", "feed"); answer.Results["out"][0].ID != id {
+	p.JSON(&answer, "query", "--dag", "feed")
+	if answer.Results["out"][0].ID != id {
 		t.Errorf("the feed is %v, want %s", answer.Results, id)
 	}
 }
@@ -44,7 +47,8 @@ func walkLifeCycle(t *testing.T, p *testbin.Project) {
 
 	p.Write("t.csv", "id,price\na,9\nb,cheap\n")
 	p.Refused([]string{"build"}, "from 3 rows to 1", "--force")
-	if forced := p.Run("build", "t", "--force"); !strings.Contains(forced.Stderr, "cheap") || !strings.Contains(forced.Stderr, "more than half") {
+	if forced := p.Run("build", "t", "--force"); !strings.Contains(forced.Stderr, "cheap") ||
+		!strings.Contains(forced.Stderr, "more than half") {
 		t.Errorf("a forced build with a bad row logs %q", forced.Stderr)
 	}
 	wantDearest(t, p, "a")
@@ -52,7 +56,8 @@ func walkLifeCycle(t *testing.T, p *testbin.Project) {
 	wantDearest(t, p, "c")
 
 	var collected build.Collected
-	if p.JSON(&collected, "gc"); collected != (build.Collected{Kept: 3}) {
+	p.JSON(&collected, "gc")
+	if collected != (build.Collected{Kept: 3}) {
 		t.Errorf("gc did %+v", collected)
 	}
 	var list struct{ Releases []store.Summary }
@@ -65,7 +70,8 @@ func walkLifeCycle(t *testing.T, p *testbin.Project) {
 		t.Errorf("the releases are %+v", list)
 	}
 	var verified build.Verified
-	if p.JSON(&verified, "verify"); verified.Release != 3 || verified.Files != 2 {
+	p.JSON(&verified, "verify")
+	if verified.Release != 3 || verified.Files != 2 {
 		t.Errorf("verify found %+v", verified)
 	}
 }
@@ -148,12 +154,14 @@ func TestAReleaseIsNamedAsResponsesWriteIt(t *testing.T) {
 		p.Run("build")
 	}
 	var verified build.Verified
-	if p.JSON(&verified, "verify", "--release", "000009"); verified.Release != 9 {
+	p.JSON(&verified, "verify", "--release", "000009")
+	if verified.Release != 9 {
 		t.Errorf("verify checked release %d", verified.Release)
 	}
 	p.Run("build")
 	var report build.Report
-	if p.JSON(&report, "rollback", "--to", "000010"); report.Restores != 10 {
+	p.JSON(&report, "rollback", "--to", "000010")
+	if report.Restores != 10 {
 		t.Errorf("rollback restored release %d", report.Restores)
 	}
 }

@@ -36,8 +36,9 @@ fails a threshold.
 Each side is the current release with the requests' own DAGs, except as its flags say. With no
 such flag, the base is the release before the current one. A DAG is a stored one's name, or a
 file that ends in .json, so that an edit can be tried before it is built.`,
-		Example: "  trawl replay data/requests.jsonl --only feed --dag dags/feed.json\n  trawl replay requests.jsonl --base-release 41 --release 42 --min-overlap 0.8",
-		Args:    cobra.ExactArgs(1),
+		Example: "  trawl replay data/requests.jsonl --only feed --dag dags/feed.json\n" +
+			"  trawl replay requests.jsonl --base-release 41 --release 42 --min-overlap 0.8",
+		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.replay(cmd.Context(), f, args[0], cmd.InOrStdin())
 		},
@@ -47,9 +48,11 @@ file that ends in .json, so that an edit can be tried before it is built.`,
 	flags.StringVar(&f.base.dag, "base-dag", "", "the base's DAG, a `NAME` or file")
 	flags.StringVar(&f.changed.release, "release", "", "the changed side's `RELEASE`")
 	flags.StringVar(&f.base.release, "base-release", "", "the base's `RELEASE`")
-	flags.StringVar(&f.base.config, "base-config", "", "the base's config `FILE`, to compare a trial store with the live one")
+	flags.StringVar(&f.base.config, "base-config", "",
+		"the base's config `FILE`, to compare a trial store with the live one")
 	flags.StringVar(&f.only, "only", "", "replay only the requests for the stored DAG of this `NAME`")
-	flags.StringVar(&f.now, "now", "", "the RFC 3339 `TIME` for requests with no now, on both sides (default: the start)")
+	flags.StringVar(&f.now, "now", "",
+		"the RFC 3339 `TIME` for requests with no now, on both sides (default: the start)")
 	flags.Float64Var(&f.MinOverlap, "min-overlap", 0.5, "the least mean `SHARE` of candidates that both sides return")
 	flags.Float64Var(&f.MinFill, "min-fill", 0.95, "the least `RATIO` of the changed side's candidates to the base's")
 	flags.Float64Var(&f.MaxSlowdown, "max-slowdown", 0, "the greatest `RATIO` of the median latencies (default: any)")
@@ -65,7 +68,8 @@ func (f replayFlags) check() (now time.Time, err error) {
 	if !(min(f.MinFill, f.MaxSlowdown) >= 0) || f.MaxFailures < 0 {
 		return now, usagef("--min-fill, --max-slowdown and --max-failures must be 0 or more")
 	}
-	if now, err = time.Parse(time.RFC3339, cmp.Or(f.now, time.Now().UTC().Format(time.RFC3339))); err != nil {
+	now, err = time.Parse(time.RFC3339, cmp.Or(f.now, time.Now().UTC().Format(time.RFC3339)))
+	if err != nil {
 		return now, usagef("--now needs a time such as 2026-01-31T12:00:00Z")
 	}
 	return now, nil
@@ -96,9 +100,11 @@ func (a *app) replay(ctx context.Context, f replayFlags, path string, stdin io.R
 	}
 	report.Judge(f.Thresholds)
 	if report.Base.Failed > 0 {
-		a.out.note("warning: %d requests fail on the base, and are not compared; the first is %s", report.Base.Failed, safe(report.Base.FirstFailure))
+		a.out.note("warning: %d requests fail on the base, and are not compared; the first is %s",
+			report.Base.Failed, safe(report.Base.FirstFailure))
 	}
-	if err := a.out.print(report, func(w io.Writer) { writeReplay(w, report) }); err != nil || len(report.Refusals) == 0 {
+	err = a.out.print(report, func(w io.Writer) { writeReplay(w, report) })
+	if err != nil || len(report.Refusals) == 0 {
 		return err
 	}
 	return fmt.Errorf("the change is refused: %s", strings.Join(report.Refusals, "; "))
@@ -117,12 +123,14 @@ func (f replayFlags) read(path string, file io.Reader, mostLineBytes int) ([]req
 	if err != nil {
 		return nil, err
 	}
-	if lines = slices.DeleteFunc(lines, func(l requestlog.Line) bool { return f.only != "" && l.Name != f.only }); len(lines) == 0 {
+	lines = slices.DeleteFunc(lines, func(l requestlog.Line) bool { return f.only != "" && l.Name != f.only })
+	if len(lines) == 0 {
 		return nil, fmt.Errorf("no request is for the DAG %q", f.only)
 	}
 	other := slices.IndexFunc(lines, func(l requestlog.Line) bool { return l.Name != lines[0].Name })
 	if other >= 0 && f.base.dag+f.changed.dag != "" {
-		return nil, usagef("lines %d and %d ask for different DAGs: say with --only which one is replaced", lines[0].Number, lines[other].Number)
+		return nil, usagef("lines %d and %d ask for different DAGs: say with --only which one is replaced",
+			lines[0].Number, lines[other].Number)
 	}
 	return lines, nil
 }
@@ -134,7 +142,8 @@ func writeReplay(w io.Writer, r *replay.Report) {
 		sides.add([]string{"base", "changed"}[i], t.Label, t.Candidates, t.Empty, t.Failed, t.P50, t.P99)
 	}
 	sides.write(w)
-	fmt.Fprintf(w, "\n%d requests, %d identical: overlap %.3f, fill %.3f, slowdown %.2f\n", r.Requests, r.Identical, r.Overlap, r.Fill, r.Slowdown)
+	fmt.Fprintf(w, "\n%d requests, %d identical: overlap %.3f, fill %.3f, slowdown %.2f\n",
+		r.Requests, r.Identical, r.Overlap, r.Fill, r.Slowdown)
 	if len(r.Worst) == 0 {
 		return
 	}

@@ -17,7 +17,9 @@ import (
 type replaySide struct{ config, release, dag string }
 
 // openSides loads a release that both sides read only once.
-func (a *app) openSides(ctx context.Context, cfg *config.Config, base, changed replaySide) (_, _ *replay.Side, closeSides func(), err error) {
+func (a *app) openSides(
+	ctx context.Context, cfg *config.Config, base, changed replaySide,
+) (_, _ *replay.Side, closeSides func(), err error) {
 	after, err := a.openRelease(ctx, cfg, changed)
 	if err != nil {
 		return nil, nil, nil, err
@@ -25,13 +27,15 @@ func (a *app) openSides(ctx context.Context, cfg *config.Config, base, changed r
 	if base == (replaySide{}) && changed == base {
 		current, _ := strconv.Atoi(after.Status().Release)
 		if current == 1 {
-			return nil, nil, nil, errors.Join(errors.New("there is no earlier release to compare with; name a changed DAG with --dag"), after.Close())
+			return nil, nil, nil, errors.Join(
+				errors.New("there is no earlier release to compare with; name a changed DAG with --dag"), after.Close())
 		}
 		base.release = strconv.Itoa(current - 1)
 	}
 	before := after
 	if base.config != "" || base.release != changed.release {
-		if before, err = a.openRelease(ctx, cfg, base); err != nil {
+		before, err = a.openRelease(ctx, cfg, base)
+		if err != nil {
 			return nil, nil, nil, errors.Join(fmt.Errorf("the base: %w", err), after.Close())
 		}
 	}
@@ -51,7 +55,8 @@ func (a *app) openRelease(ctx context.Context, cfg *config.Config, s replaySide)
 		return nil, usagef("%q is not the number of a release", s.release)
 	}
 	if s.config != "" {
-		if cfg, err = config.Load(s.config); err != nil {
+		cfg, err = config.Load(s.config)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -71,7 +76,8 @@ func (s replaySide) on(n *node.Node) (_ *replay.Side, err error) {
 		if err := file.read(s.dag, nil); err != nil {
 			return nil, fmt.Errorf("%s: %w", s.dag, err)
 		}
-		if side.Inline = string(file["dag"]); side.Inline == "" {
+		side.Inline = string(file["dag"])
+		if side.Inline == "" {
 			return nil, fmt.Errorf(`%s is not a DAG: it has no "nodes"`, s.dag)
 		}
 	case s.dag != "":

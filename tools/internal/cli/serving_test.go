@@ -39,8 +39,10 @@ func TestCommandsSeeUpdatesWithAndWithoutAServer(t *testing.T) {
 		price++
 		p.Write("changes.csv", fmt.Sprintf("ID;Price;_op\r\n1.50;%d,5;\r\nb;;delete\r\n", price))
 		expectOutput(t, p, `"applied":2`, append([]string{"push", "t", "changes.csv"}, pushFlags...)...)
-		expectOutput(t, p, fmt.Sprintf(`"t.price":%d.5`, price), append([]string{"query", "request.json", "-p", "key=1.50", "-p", "k=1"}, readFlags...)...)
-		expectOutput(t, p, fmt.Sprintf(`{"id":"1.50","price":%d.5}`, price), append([]string{"export", "t"}, readFlags...)...)
+		expectOutput(t, p, fmt.Sprintf(`"t.price":%d.5`,
+			price), append([]string{"query", "request.json", "-p", "key=1.50", "-p", "k=1"}, readFlags...)...)
+		expectOutput(t, p, fmt.Sprintf(`{"id":"1.50","price":%d.5}`,
+			price), append([]string{"export", "t"}, readFlags...)...)
 		expectOutput(t, p, `"rows":1,`, append([]string{"status"}, readFlags...)...)
 	}
 	pushAndRead(nil, nil)
@@ -68,7 +70,8 @@ func TestPushSendsNothingOfAFileWithABadRow(t *testing.T) {
 	p.Write("changes.csv", "id,price\n"+strings.Repeat("c,3\n", 100_000)+"d,cheap\n")
 	p.Refused([]string{"push", "t", "changes.csv"}, "changes.csv", "100002", "cheap")
 	var status node.Status
-	if p.JSON(&status, "status"); status.Tables[0].Rows != 2 {
+	p.JSON(&status, "status")
+	if status.Tables[0].Rows != 2 {
 		t.Errorf("the status is %+v", status)
 	}
 }
@@ -76,8 +79,9 @@ func TestPushSendsNothingOfAFileWithABadRow(t *testing.T) {
 func TestPushWarnsOfWhatWasHardlyMeant(t *testing.T) {
 	p := servedProject(t)
 	for file, want := range map[string]string{
-		"id,prise\nb,3\n": `no row has ["price"]`, "id,prise,_op\nb,3,patch\n": "change nothing", "id,price\nTotal,3\n": "row of totals",
-		"id,price\nb,3\n": "", "id,price,_op\nb,3,patch\n": "", "id,_op\nb,delete\n": "",
+		"id,prise\nb,3\n": `no row has ["price"]`, "id,prise,_op\nb,3,patch\n": "change nothing",
+		"id,price\nTotal,3\n": "row of totals",
+		"id,price\nb,3\n":     "", "id,price,_op\nb,3,patch\n": "", "id,_op\nb,delete\n": "",
 	} {
 		p.Write("changes.csv", file)
 		if got := p.Run("push", "t", "changes.csv").Stderr; !strings.Contains(got, want) || want == "" && got != "" {
@@ -92,7 +96,12 @@ func TestServingCommandsRefuseWrongCalls(t *testing.T) {
 	p.Refused([]string{"query", "--dag", "got"}, `"get"`)
 	p.Refused([]string{"query", "--dag", "get", "-p", "kee=a"}, "kee")
 	p.Refused([]string{"export", "u"}, `"t"`)
-	for _, args := range [][]string{{"query"}, {"query", "--dag", "get", "-p", "key"}, {"status", "--server", "ftp://"}, {"serve", "--http", "7700"}} {
+	for _, args := range [][]string{
+		{"query"},
+		{"query", "--dag", "get", "-p", "key"},
+		{"status", "--server", "ftp://"},
+		{"serve", "--http", "7700"},
+	} {
 		if result := p.Try(args...); result.Status != 2 {
 			t.Errorf("%v: %+v", args, result)
 		}
@@ -136,7 +145,8 @@ func TestUsersTextReachesNoOutputRaw(t *testing.T) {
 	p.Run("build")
 	outputs := []string{
 		p.Run("query", "--dag", "get", "-p", "key="+hostile, "--why", hostile, "--debug").Stdout,
-		p.Try("push", "t", "bad.csv").Stderr, p.Try("push", "t", hostile).Stderr, p.Try("query", "bad.json").Stderr, p.Try("export", hostile).Stderr,
+		p.Try("push", "t", "bad.csv").Stderr, p.Try("push", "t", hostile).Stderr, p.Try("query", "bad.json").Stderr,
+		p.Try("export", hostile).Stderr,
 	}
 	for _, config := range []string{"trawl.yaml", "json.yaml"} {
 		s := p.Serve("-c", config)

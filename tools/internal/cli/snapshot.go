@@ -34,7 +34,8 @@ tables up to it. It runs in its own process, whether or not a node is serving.`,
 				if len(outcome.Tables) == 0 {
 					fmt.Fprintf(w, "Release %s holds every update already.\n", outcome.Release)
 				} else {
-					fmt.Fprintf(w, "Published release %s, with the updates of %s.\n", outcome.Release, strings.Join(outcome.Tables, ", "))
+					fmt.Fprintf(w, "Published release %s, with the updates of %s.\n",
+						outcome.Release, strings.Join(outcome.Tables, ", "))
 				}
 			})
 		},

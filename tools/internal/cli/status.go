@@ -87,7 +87,8 @@ func showCluster(w io.Writer, s *node.Status) {
 		} else if m.Ready {
 			state = "ready"
 		}
-		g.add(m.Name, fmt.Sprintf("%d of %d", m.Shard, m.Shards), m.Zone, m.RPC, state, m.Release, strings.Join(m.Releases, " "), m.Lag)
+		g.add(m.Name, fmt.Sprintf("%d of %d",
+			m.Shard, m.Shards), m.Zone, m.RPC, state, m.Release, strings.Join(m.Releases, " "), m.Lag)
 	}
 	g.write(w)
 	for _, trouble := range s.Cluster.Troubles {
@@ -120,7 +121,8 @@ func showStatus(w io.Writer, s *node.Status) {
 		if t.Stream != nil {
 			stream = fmt.Sprintf("%s, lag %d", t.Stream.Topic, t.Stream.Lag)
 		}
-		g.add(t.Name, t.Kind, t.Rows, t.Entries, byteSize(t.Bytes), time.Duration(t.AgeSeconds)*time.Second, t.Unfolded, t.DeadLetters, stream)
+		g.add(t.Name, t.Kind, t.Rows, t.Entries, byteSize(t.Bytes), time.Duration(t.AgeSeconds)*time.Second,
+			t.Unfolded, t.DeadLetters, stream)
 	}
 	g.write(w)
 	for _, t := range s.Tables {

@@ -55,7 +55,8 @@ func (s steps) plan(cmd *cobra.Command, names []string) error {
 	if err != nil {
 		return err
 	}
-	if s.app.configPath, err = filepath.Abs(s.app.configPath); err != nil {
+	s.app.configPath, err = filepath.Abs(s.app.configPath)
+	if err != nil {
 		return err
 	}
 	cfg, err := s.app.loadConfig()
@@ -85,8 +86,11 @@ func (s steps) task(ctx context.Context, step, argument string, in *bufio.Reader
 	var made *build.Made
 	if step == "read" {
 		err = job.Read(ctx, number, s.app.out.stdout)
-	} else if made, err = job.Part(ctx, number, in); err == nil {
-		err = json.NewEncoder(s.app.out.stdout).Encode(made)
+	} else {
+		made, err = job.Part(ctx, number, in)
+		if err == nil {
+			err = json.NewEncoder(s.app.out.stdout).Encode(made)
+		}
 	}
 	if err != nil && job.Table != "" {
 		return fmt.Errorf("table %s: %w", job.Table, err)

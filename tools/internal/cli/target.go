@@ -32,7 +32,8 @@ type target interface {
 type targetFlags struct{ server, dataDir string }
 
 func (f *targetFlags) addTo(command *cobra.Command) {
-	command.Flags().StringVar(&f.server, "server", "", "the `URL` of a node to ask, with the token in TRAWL_ADMIN_TOKEN or TRAWL_QUERY_TOKEN")
+	command.Flags().StringVar(&f.server, "server", "",
+		"the `URL` of a node to ask, with the token in TRAWL_ADMIN_TOKEN or TRAWL_QUERY_TOKEN")
 	dataDirFlag(command, &f.dataDir)
 }
 

@@ -64,7 +64,8 @@ func (a *app) verify(ctx context.Context, release int, all bool, dataDir string)
 	defer s.Close()
 	var releases []int
 	if all {
-		if releases, err = s.Releases(ctx); err != nil {
+		releases, err = s.Releases(ctx)
+		if err != nil {
 			return nil, err
 		}
 	} else if release != 0 {

@@ -48,7 +48,8 @@ func claim(dir string) error {
 		return err
 	}
 	if len(entries) > 0 {
-		return fmt.Errorf("%s holds files that are not the demo's, such as %s; give --dir a new or empty folder", dir, entries[0].Name())
+		return fmt.Errorf("%s holds files that are not the demo's, such as %s; give --dir a new or empty folder",
+			dir, entries[0].Name())
 	}
 	return os.WriteFile(path, []byte(markerText), 0o666)
 }

@@ -34,7 +34,8 @@ func TestExamples(t *testing.T) {
 	if _, err := demo.Prepare(t.Context(), shop); err != nil {
 		t.Fatal(err)
 	}
-	testbin.New(t, nil).Run("derive", "--events", shop+"/purchases.csv", "--user", "order", "--item", "item", "--out", shop+"/baskets")
+	testbin.New(t, nil).Run("derive", "--events", shop+"/purchases.csv", "--user", "order", "--item", "item", "--out",
+		shop+"/baskets")
 	for _, example := range []struct {
 		folder, dag string
 		check       func(*testing.T, ask)
@@ -45,7 +46,8 @@ func TestExamples(t *testing.T) {
 		{"search", "search", checkSearch},
 	} {
 		t.Run(example.folder, func(t *testing.T) {
-			p, config := testbin.New(t, nil), filepath.Join(testenv.Root(), "configs", "examples", example.folder, "trawl.yaml")
+			p := testbin.New(t, nil)
+			config := filepath.Join(testenv.Root(), "configs", "examples", example.folder, "trawl.yaml")
 			p.Env = []string{"SHOP=" + shop}
 			p.Run("build", "-c", config)
 			example.check(t, func(size int, params ...string) []candidate {
@@ -56,7 +58,9 @@ func TestExamples(t *testing.T) {
 				var answer struct{ Results struct{ Page []candidate } }
 				p.JSON(&answer, args...)
 				page := answer.Results.Page
-				if len(page) != size || slices.ContainsFunc(page, func(c candidate) bool { return c.Fields.Stock < 1 }) {
+				if len(page) != size || slices.ContainsFunc(page, func(c candidate) bool {
+					return c.Fields.Stock < 1
+				}) {
 					t.Fatalf("%s: want %d items in stock, got %+v", params, size, page)
 				}
 				return page
@@ -79,7 +83,8 @@ func checkHomeFeed(t *testing.T, home ask) {
 			t.Errorf("user %d, in the experiment: %t, got %+v", user, inExperiment, page)
 		}
 		for i := 2; i < len(page); i++ {
-			if category := page[i].Fields.Category; category == page[i-1].Fields.Category && category == page[i-2].Fields.Category {
+			if category := page[i].Fields.Category; category == page[i-1].Fields.Category &&
+				category == page[i-2].Fields.Category {
 				t.Errorf("user %d gets three of %s in a row", user, category)
 			}
 		}
@@ -98,7 +103,8 @@ func checkSimilarItems(t *testing.T, similar ask) {
 	const dripper, price = "1021", 13.99
 	brands := map[string]int{}
 	for _, c := range similar(5, "item="+dripper, "k=5") {
-		if brands[c.Fields.Brand]++; c.ID == dripper || c.Fields.Category != "Coffee" || c.Fields.Price > 2*price || brands[c.Fields.Brand] > 3 {
+		brands[c.Fields.Brand]++
+		if c.ID == dripper || c.Fields.Category != "Coffee" || c.Fields.Price > 2*price || brands[c.Fields.Brand] > 3 {
 			t.Errorf("%+v is no comparable item of another kind", c)
 		}
 	}
@@ -109,7 +115,8 @@ func checkBoughtTogether(t *testing.T, together ask) {
 	goesWith := map[string]string{dripper: "Coffee", tent: "Camping"}
 	triggers := map[string]bool{}
 	for _, c := range together(4, fmt.Sprintf("basket=[%q,%q]", dripper, tent)) {
-		if triggers[c.Fields.Trigger] = true; goesWith[c.ID] != "" || c.Fields.Category != goesWith[c.Fields.Trigger] {
+		triggers[c.Fields.Trigger] = true
+		if goesWith[c.ID] != "" || c.Fields.Category != goesWith[c.Fields.Trigger] {
 			t.Errorf("%+v does not go with the basket", c)
 		}
 	}

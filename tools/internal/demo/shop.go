@@ -25,7 +25,12 @@ type department struct {
 var departments = []department{
 	{"Coffee", [][]product{
 		{{"espresso machine", 240}, {"espresso beans", 11}, {"coffee tamper", 18}, {"milk jug", 14}},
-		{{"pour-over coffee dripper", 22}, {"paper coffee filters", 5}, {"gooseneck kettle", 55}, {"hand coffee grinder", 48}}}},
+		{
+			{"pour-over coffee dripper", 22},
+			{"paper coffee filters", 5},
+			{"gooseneck kettle", 55},
+			{"hand coffee grinder", 48},
+		}}},
 	{"Baking", [][]product{
 		{{"proofing basket", 16}, {"bread flour", 4}, {"dough scraper", 6}, {"cast iron bread pot", 70}},
 		{{"cake tin", 13}, {"piping bags", 7}, {"cake stand", 26}, {"hand mixer", 42}}}},
@@ -101,7 +106,9 @@ func (s *shop) serve(customer string) {
 		when := time.Date(2025, 1, 1+s.random.IntN(365), 8, s.random.IntN(14*60), 0, 0, time.UTC).Format(time.DateTime)
 		for _, p := range s.random.Perm(len(kit))[:1+s.random.IntN(3)] {
 			title := brands[s.mostly(favourite, len(brands))] + " " + kit[p].name
-			s.purchases = append(s.purchases, []string{fmt.Sprintf("%s-%d", customer, order+1), customer, s.ids[title], when})
+			s.purchases = append(s.purchases, []string{
+				fmt.Sprintf("%s-%d", customer, order+1), customer, s.ids[title], when,
+			})
 		}
 	}
 }

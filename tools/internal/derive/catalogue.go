@@ -42,7 +42,9 @@ func catalogueSchema(key source.Column, offered []source.Column) (*table.Schema,
 		for n := 2; slices.ContainsFunc(taken, func(other string) bool { return strings.EqualFold(name, other) }); n++ {
 			name = fmt.Sprintf("%s_%d", fieldName(column.Name), n)
 		}
-		schema.Fields = append(schema.Fields, table.Field{Name: name, Column: name, Type: column.Type, Invert: column.Type != value.Floats})
+		schema.Fields = append(schema.Fields, table.Field{
+			Name: name, Column: name, Type: column.Type, Invert: column.Type != value.Floats,
+		})
 		columns, taken = append(columns, column), append(taken, name)
 	}
 	return schema, columns
@@ -52,7 +54,10 @@ func catalogueSchema(key source.Column, offered []source.Column) (*table.Schema,
 // so that the folder builds wherever it is moved.
 func copyCatalogue(ctx context.Context, o Options, log *eventLog, out *folder, report *Report) (*table.Schema, error) {
 	reading := o.Reading
-	reading.Format, reading.Columns, reading.Where = "", nil, "" // these describe the log alone
+	// these describe the log alone
+	reading.Format = ""
+	reading.Columns = nil
+	reading.Where = ""
 	in, err := openInput([]string{o.Items}, reading, out)
 	if err != nil {
 		return nil, err
@@ -65,10 +70,13 @@ func copyCatalogue(ctx context.Context, o Options, log *eventLog, out *folder, r
 	schema, columns := catalogueSchema(key, offered)
 	for _, column := range columns {
 		if column.Doubt != "" {
-			report.note("the column %q of %s holds mostly numbers, but is read as text, as %s", column.Name, o.Items, column.Doubt)
+			report.note("the column %q of %s holds mostly numbers, but is read as text, as %s",
+				column.Name, o.Items, column.Doubt)
 		}
 	}
-	encoder, unlisted, noID := source.NewEncoder(schema, source.Options{}), slices.Clone(log.items.ids), 0
+	encoder := source.NewEncoder(schema, source.Options{})
+	unlisted := slices.Clone(log.items.ids)
+	noID := 0
 	err = out.write("sources/items.jsonl", func(w io.Writer) error {
 		var line []byte
 		read, err := in.Records(ctx, columns, func(record *source.Record) error {
@@ -90,8 +98,10 @@ func copyCatalogue(ctx context.Context, o Options, log *eventLog, out *folder, r
 	if noID > 0 {
 		report.note("%d of the rows of %s have no %s, and are left out", noID, o.Items, key.Name)
 	}
-	if unlisted = slices.DeleteFunc(unlisted, func(id string) bool { return id == "" }); len(unlisted) > 0 {
-		report.note("%d of the log's items, such as %q, are not in %s; their fields are null", len(unlisted), unlisted[0], o.Items)
+	unlisted = slices.DeleteFunc(unlisted, func(id string) bool { return id == "" })
+	if len(unlisted) > 0 {
+		report.note("%d of the log's items, such as %q, are not in %s; their fields are null",
+			len(unlisted), unlisted[0], o.Items)
 	}
 	return schema, err
 }

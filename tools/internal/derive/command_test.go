@@ -26,7 +26,9 @@ const smallLog = `Customer,SKU,When,Unit Price,Country
 `
 
 func deriveArgs(more ...string) []string {
-	return append([]string{"derive", "--events", "log.csv", "--user", "Customer:int", "--item", "SKU", "--time", "When", "--out", "."}, more...)
+	return append([]string{
+		"derive", "--events", "log.csv", "--user", "Customer:int", "--item", "SKU", "--time", "When", "--out", ".",
+	}, more...)
 }
 
 type candidate struct {
@@ -86,7 +88,8 @@ func TestWhereReadsAColumnAsWhatItIsComparedWith(t *testing.T) {
 		"abs(Unit_Price) < 1 && SKU != nil": 2,
 	} {
 		var r derive.Report
-		if p.JSON(&r, deriveArgs("--where", where)...); r.Events != events {
+		p.JSON(&r, deriveArgs("--where", where)...)
+		if r.Events != events {
 			t.Errorf("%s: %d events, want %d", where, r.Events, events)
 		}
 	}
@@ -96,10 +99,12 @@ func TestWhereReadsAColumnAsWhatItIsComparedWith(t *testing.T) {
 
 func TestOddColumnsOfTheCatalogueBecomeFields(t *testing.T) {
 	p := testbin.New(t, map[string]string{
-		"log.csv":   smallLog,
-		"items.csv": "sku,Product Name,price (£),price (€),in,2nd,null,色\npot,\"A \"\"big\"\" ${POT}\",10,11.5,007,x,z,青\n",
+		"log.csv": smallLog,
+		"items.csv": "sku,Product Name,price (£),price (€),in,2nd,null,色\npot,\"A \"\"big\"\" " +
+			"${POT}\",10,11.5,007,x,z,青\n",
 	})
-	if result := p.Run(deriveArgs("--items", "items.csv")...); !strings.Contains(result.Stderr, "4 of the log's items") {
+	if result := p.Run(deriveArgs("--items", "items.csv")...); !strings.Contains(result.Stderr,
+		"4 of the log's items") {
 		t.Errorf("the items that the catalogue lacks are not reported:\n%s", result.Stderr)
 	}
 	p.Run("build")
@@ -113,12 +118,15 @@ func TestOddColumnsOfTheCatalogueBecomeFields(t *testing.T) {
 }
 
 func TestEditedFilesAndInputsAreNeverOverwritten(t *testing.T) {
-	p := testbin.New(t, map[string]string{"log.csv": smallLog, "holdout.csv": smallLog, "trawl.yaml": "mine", "dags/feed.json": "mine"})
+	p := testbin.New(t, map[string]string{
+		"log.csv": smallLog, "holdout.csv": smallLog, "trawl.yaml": "mine", "dags/feed.json": "mine",
+	})
 	p.Refused(deriveArgs("--events", "holdout.csv", "--holdout", "0.5"), "holdout.csv is an input")
 	if result := p.Run(deriveArgs()...); !strings.Contains(result.Stderr, "kept trawl.yaml") {
 		t.Errorf("no word of the config that was kept:\n%s", result.Stderr)
 	}
-	if read(t, p, "trawl.yaml") != "mine" || read(t, p, "dags/feed.json") != "mine" || read(t, p, "holdout.csv") != smallLog {
+	if read(t, p, "trawl.yaml") != "mine" || read(t, p, "dags/feed.json") != "mine" ||
+		read(t, p, "holdout.csv") != smallLog {
 		t.Error("a file was overwritten")
 	}
 	history := read(t, p, "sources/history.parquet")
@@ -146,7 +154,13 @@ func TestAnAmbiguousLogNamesTheFlagThatSettlesIt(t *testing.T) {
 
 func TestWrongCallsExitWith2(t *testing.T) {
 	p := testbin.New(t, map[string]string{"log.csv": smallLog})
-	for _, wrong := range [][]string{{"--holdout", "20"}, {"--similarity", "dice"}, {"--neighbours", "0"}, {"--item", "Customer"}, {"stray"}} {
+	for _, wrong := range [][]string{
+		{"--holdout", "20"},
+		{"--similarity", "dice"},
+		{"--neighbours", "0"},
+		{"--item", "Customer"},
+		{"stray"},
+	} {
 		if result := p.Try(deriveArgs(wrong...)...); result.Status != 2 || !strings.Contains(result.Stderr, wrong[0]) {
 			t.Errorf("%s: %+v", wrong, result)
 		}

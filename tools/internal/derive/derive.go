@@ -92,7 +92,8 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	plan := deployment{Timed: o.Time != ""}
 	if o.Items != "" {
 		o.step("reading the items")
-		if plan.Catalogue, err = copyCatalogue(ctx, o, log, out, report); err != nil {
+		plan.Catalogue, err = copyCatalogue(ctx, o, log, out, report)
+		if err != nil {
 			return nil, fmt.Errorf("--items: %w", err)
 		}
 	}

@@ -22,15 +22,17 @@ func describe(met *interactions, o Options, report *Report) (decimalUsers bool) 
 	slices.SortStableFunc(users, func(a, b int) int { return cmp.Compare(len(met.byUser[a]), len(met.byUser[b])) })
 	report.ExampleUser = met.users[users[len(users)/2]]
 	if heavy > 0 {
-		report.note("%d of the users have over %d items; only their latest %[2]d count towards similar", heavy, mostItemsPerUser)
+		report.note("%d of the users have over %d items; only their latest %[2]d count towards similar",
+			heavy, mostItemsPerUser)
 	}
 	if allDecimal(met.items) {
 		report.note("every item id ends in .0, like %s, and ids are kept exactly; to read it as %s, pass --item %s:int",
 			met.items[0], strings.TrimSuffix(met.items[0], ".0"), o.Item)
 	}
-	if decimalUsers = allDecimal(met.users); decimalUsers {
-		report.note("every user id ends in .0, like %s, and ids are kept exactly; to read it as %s, pass --user %s:int "+
-			"(the DAGs that derive writes for this log take either form)",
+	decimalUsers = allDecimal(met.users)
+	if decimalUsers {
+		report.note("every user id ends in .0, like %s, and ids are kept exactly; to read it as %s, pass --user "+
+			"%s:int (the DAGs that derive writes for this log take either form)",
 			report.ExampleUser, strings.TrimSuffix(report.ExampleUser, ".0"), o.User)
 	}
 	return decimalUsers

@@ -25,12 +25,14 @@ type stagedFile struct {
 func (f *folder) write(name string, content func(io.Writer) error) error {
 	path := filepath.Join(f.dir, name)
 	if f.isInput(path) {
-		return fmt.Errorf("%s is an input, and would be overwritten; choose an --out that is not among the inputs", path)
+		return fmt.Errorf("%s is an input, and would be overwritten; choose an --out that is not among the inputs",
+			path)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666))
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)),
+		renameio.WithPermissions(0o666))
 	if err != nil {
 		return err
 	}

@@ -62,7 +62,10 @@ func plainNeighbours(usersOf []map[int32]bool, item int, similarity string) (lis
 		}
 		a, b := float64(len(usersOf[item])), float64(len(theirs))
 		if both > 0 && other != item {
-			list = append(list, scored{int32(other), map[string]float64{"cosine": both / math.Sqrt(a*b), "jaccard": both / (a + b - both)}[similarity]})
+			list = append(list, scored{
+				int32(other),
+				map[string]float64{"cosine": both / math.Sqrt(a*b), "jaccard": both / (a + b - both)}[similarity],
+			})
 		}
 	}
 	slices.SortFunc(list, bestFirst)
@@ -85,7 +88,8 @@ func TestSimilarMatchesSetsOfUsers(t *testing.T) {
 			neighbours := []int{1, 3, 10, math.MaxInt}[seed%4]
 			for item, got := range similarItems(t.Context(), met.byUser.liked(), len(met.items), rate, neighbours) {
 				want := plainNeighbours(usersOf, item, name)
-				if want = want[:min(len(want), neighbours)]; !slices.Equal(got, want) {
+				want = want[:min(len(want), neighbours)]
+				if !slices.Equal(got, want) {
 					t.Fatalf("seed %d, %s, item %d: got %v, want %v", seed, name, item, got, want)
 				}
 			}
@@ -96,7 +100,9 @@ func TestSimilarMatchesSetsOfUsers(t *testing.T) {
 func TestOnlyAHeavyUsersLatestItemsAreSimilar(t *testing.T) {
 	log := new(eventLog)
 	for item := range mostItemsPerUser + 3 {
-		log.events = append(log.events, event{log.users.number("crawler"), log.items.number(strconv.Itoa(item)), int64(item), 1})
+		log.events = append(log.events, event{
+			log.users.number("crawler"), log.items.number(strconv.Itoa(item)), int64(item), 1,
+		})
 	}
 	met := log.fold()
 	c := newCooccurrence(met.byUser, len(met.items))
@@ -171,15 +177,19 @@ func TestVectorsFindTheGroupsWhateverTheCoresAndRowOrder(t *testing.T) {
 func TestRecentPopularityFavoursLateEvents(t *testing.T) {
 	log := new(eventLog)
 	for user, item := range []string{"old", "old", "old", "new", "new"} {
-		log.events = append(log.events, event{log.users.number(strconv.Itoa(user)), log.items.number(item), int64(user), 1})
+		log.events = append(log.events, event{
+			log.users.number(strconv.Itoa(user)), log.items.number(item), int64(user), 1,
+		})
 	}
 	met := log.fold()
 	byItem := group(met.byUser, 2, itemOf)
-	if all := popularItems(byItem, onceEach); met.items[all[0].item] != "old" || all[0].score != 3 || all[1].score != 2 {
+	if all := popularItems(byItem, onceEach); met.items[all[0].item] != "old" || all[0].score != 3 ||
+		all[1].score != 2 {
 		t.Errorf("all: %v", all)
 	}
 	// A fifth of the log follows the second-last event: four halvings.
-	if recent := popularItems(byItem, byRecency(met.byUser)); met.items[recent[0].item] != "new" || math.Abs(recent[0].score-1.0625) > 1e-9 {
+	if recent := popularItems(byItem, byRecency(met.byUser)); met.items[recent[0].item] != "new" ||
+		math.Abs(recent[0].score-1.0625) > 1e-9 {
 		t.Errorf("recent: %v", recent)
 	}
 }

@@ -78,7 +78,9 @@ func TestRetailFeed(t *testing.T) {
 			}
 		}
 		for _, user := range []string{"17850", "17850.0"} {
-			checkPersonalPage(t, feed(p, user), rows, func(row []string, item string) bool { return row[6] == "17850.0" && row[1] == item })
+			checkPersonalPage(t, feed(p, user), rows, func(row []string, item string) bool {
+				return row[6] == "17850.0" && row[1] == item
+			})
 		}
 	})
 }
@@ -100,7 +102,9 @@ func TestMovieFeedHasTitles(t *testing.T) {
 		"--items", data+"/movies.csv", "--out", ".")
 	p.Run("build")
 	page, movies := feed(p, "1"), plainRows(t, data+"/movies.csv")
-	checkPersonalPage(t, page, plainRows(t, data+"/ratings.csv"), func(row []string, item string) bool { return row[0] == "1" && row[1] == item })
+	checkPersonalPage(t, page, plainRows(t, data+"/ratings.csv"), func(row []string, item string) bool {
+		return row[0] == "1" && row[1] == item
+	})
 	for _, c := range page {
 		movie := movies[slices.IndexFunc(movies, func(row []string) bool { return row[0] == c.ID })]
 		if c.Fields["items.title"] != movie[1] {

@@ -52,12 +52,15 @@ func readEvents(ctx context.Context, o Options, out *folder, report *Report) (*e
 	r := eventReader{report: report}
 	columns := []source.Column{idColumn(o.User), idColumn(o.Item)}
 	if o.Time != "" {
-		r.timeAt, columns = len(columns), append(columns, source.Column{Name: o.Time, Type: value.Time, As: fieldName(o.Time)})
+		r.timeAt = len(columns)
+		columns = append(columns, source.Column{Name: o.Time, Type: value.Time, As: fieldName(o.Time)})
 	}
 	if o.Weight != "" {
-		r.weightAt, columns = len(columns), append(columns, source.Column{Name: o.Weight, Type: value.Float, As: fieldName(o.Weight)})
+		r.weightAt = len(columns)
+		columns = append(columns, source.Column{Name: o.Weight, Type: value.Float, As: fieldName(o.Weight)})
 	}
-	if columns, err = withWhereColumns(ctx, in, columns); err != nil {
+	columns, err = withWhereColumns(ctx, in, columns)
+	if err != nil {
 		return nil, err
 	}
 	read, err := in.Records(ctx, columns, r.add)
@@ -67,14 +70,17 @@ func readEvents(ctx context.Context, o Options, out *folder, report *Report) (*e
 	report.Filtered = read.Filtered
 	report.noteReading(read)
 	if len(r.log.events) == 0 {
-		counts := fmt.Sprintf("no events to derive from: of the rows, %d fail --where, %d have no user, %d have no item and %d are bad",
+		counts := fmt.Sprintf(
+			"no events to derive from: of the rows, %d fail --where, %d have no user, %d have no item and %d are bad",
 			report.Filtered, report.NoUser, report.NoItem, report.BadRows)
 		return nil, errors.New(strings.Join(append([]string{counts}, report.Notes...), "\n"))
 	}
 	r.fillGaps(o)
-	if o.Time != "" && !slices.ContainsFunc(r.log.events, func(e event) bool { return time.UnixMicro(e.time).UTC().Year() != 1970 }) {
-		report.note("every %s is in 1970, as a bare number counts seconds; if they are a spreadsheet's dates or the like, "+
-			"their order is still right, and the sources need no more", o.Time)
+	if o.Time != "" && !slices.ContainsFunc(r.log.events, func(e event) bool {
+		return time.UnixMicro(e.time).UTC().Year() != 1970
+	}) {
+		report.note("every %s is in 1970, as a bare number counts seconds; if they are a spreadsheet's dates or the "+
+			"like, their order is still right, and the sources need no more", o.Time)
 	}
 	return &r.log, nil
 }
@@ -97,9 +103,13 @@ func (r *eventReader) add(record *source.Record) error {
 		r.report.NoItem++
 		return nil
 	}
-	e := event{user: r.log.users.number(user.Str()), item: r.log.items.number(item.Str()), time: int64(len(r.log.events)), weight: 1}
+	e := event{
+		user: r.log.users.number(user.Str()), item: r.log.items.number(item.Str()),
+		time: int64(len(r.log.events)), weight: 1,
+	}
 	if r.timeAt > 0 {
-		if e.time = record.Values[r.timeAt].Int(); record.Values[r.timeAt].IsNull() {
+		e.time = record.Values[r.timeAt].Int()
+		if record.Values[r.timeAt].IsNull() {
 			e.time = unknownTime
 			r.noTime++
 		}

@@ -61,7 +61,10 @@ func similarItems(ctx context.Context, byUser matrix, items int, rate measure, n
 			met = c.count(item, shared, met[:0])
 			for _, other := range met {
 				if int(other) != item {
-					best.offer(scored{other, rate(float64(shared[other]), float64(len(c.usersOf[item])), float64(len(c.usersOf[other])))})
+					best.offer(scored{
+						other,
+						rate(float64(shared[other]), float64(len(c.usersOf[item])), float64(len(c.usersOf[other]))),
+					})
 				}
 				shared[other] = 0
 			}
@@ -95,7 +98,8 @@ func (t *topList) offer(s scored) {
 	if s.score < t.floor {
 		return
 	}
-	if t.kept = append(t.kept, s); len(t.kept) == 2*t.size {
+	t.kept = append(t.kept, s)
+	if len(t.kept) == 2*t.size {
 		slices.SortFunc(t.kept, bestFirst)
 		t.kept, t.floor = t.kept[:t.size], t.kept[t.size-1].score
 	}

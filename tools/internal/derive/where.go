@@ -60,7 +60,9 @@ func withWhereColumns(ctx context.Context, in source.Input, columns []source.Col
 
 // offeredColumns lists columns of the files, those that the expression names among them.
 // Describe reads every row, so it is spared where the names and their types are plain.
-func (u columnUses) offeredColumns(ctx context.Context, in source.Input, idColumns []source.Column) ([]source.Column, error) {
+func (u columnUses) offeredColumns(
+	ctx context.Context, in source.Input, idColumns []source.Column,
+) ([]source.Column, error) {
 	in.Options.Where = ""
 	var named []source.Column
 	for _, name := range slices.Sorted(maps.Keys(u.types)) {

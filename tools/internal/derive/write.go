@@ -93,10 +93,12 @@ func vectorRows(ids []string, v vectors) iter.Seq[vectorRow] {
 func writeParquet[Row any](out *folder, name string, rows iter.Seq[Row]) error {
 	const batchRows, groupRows = 1024, 1 << 20
 	return out.write("sources/"+name+".parquet", func(w io.Writer) error {
-		writer := parquet.NewGenericWriter[Row](w, parquet.Compression(&parquet.Snappy), parquet.MaxRowsPerRowGroup(groupRows))
+		writer := parquet.NewGenericWriter[Row](w, parquet.Compression(&parquet.Snappy),
+			parquet.MaxRowsPerRowGroup(groupRows))
 		batch := make([]Row, 0, batchRows)
 		for row := range rows {
-			if batch = append(batch, row); len(batch) == batchRows {
+			batch = append(batch, row)
+			if len(batch) == batchRows {
 				if _, err := writer.Write(batch); err != nil {
 					return err
 				}
@@ -115,9 +117,11 @@ func writeHoldout(o Options, log *eventLog, out *folder, report *Report) error {
 	all := len(log.events)
 	held := log.holdOut(o.Holdout)
 	if len(held) == 0 || len(held) == all {
-		return fmt.Errorf("--holdout %v would keep out %d of the %d events; both sides need some", o.Holdout, len(held), all)
+		return fmt.Errorf("--holdout %v would keep out %d of the %d events; both sides need some",
+			o.Holdout, len(held), all)
 	}
-	if report.HeldOut = int64(len(held)); o.Time == "" {
+	report.HeldOut = int64(len(held))
+	if o.Time == "" {
 		report.note("without --time, the events held out are the last rows of the log")
 	}
 	return out.write("holdout.csv", func(w io.Writer) error {

@@ -48,7 +48,8 @@ func Run(ctx context.Context, engine Engine, holdout Holdout, o Options) (*Repor
 			if groupCtx.Err() != nil {
 				return groupCtx.Err()
 			}
-			if outcomes[i], err = e.measure(groupCtx, user, holdout[user]); err != nil {
+			outcomes[i], err = e.measure(groupCtx, user, holdout[user])
+			if err != nil {
 				return fmt.Errorf("user %s: %w", user, err)
 			}
 			return nil
@@ -59,7 +60,8 @@ func Run(ctx context.Context, engine Engine, holdout Holdout, o Options) (*Repor
 	}
 	report, recommended := summarise(outcomes, o)
 	if report.Users == 0 {
-		return nil, errors.New("every held-out item is in its user's history already; was the release built from the whole log?")
+		return nil, errors.New(
+			"every held-out item is in its user's history already; was the release built from the whole log?")
 	}
 	if o.Catalogue != "" && o.CatalogueSize > 0 {
 		listed, err := e.countListed(ctx, recommended)
@@ -96,14 +98,15 @@ func (e evaluation) measure(ctx context.Context, user string, held map[string]bo
 	params := map[string]any{}
 	maps.Copy(params, e.Params)
 	params["user"] = user
-	err := e.engine.Query(ctx, &query.Request{Name: e.DAG, Params: params, Now: e.Now, Timeout: e.Timeout}, func(r *query.Result) error {
-		page, err := e.page(r)
-		if err == nil {
-			out.degraded = len(r.Degraded) > 0
-			out.judge(page, wanted, e.K)
-		}
-		return err
-	})
+	err := e.engine.Query(ctx, &query.Request{Name: e.DAG, Params: params, Now: e.Now, Timeout: e.Timeout},
+		func(r *query.Result) error {
+			page, err := e.page(r)
+			if err == nil {
+				out.degraded = len(r.Degraded) > 0
+				out.judge(page, wanted, e.K)
+			}
+			return err
+		})
 	return out, err
 }
 
@@ -137,7 +140,9 @@ func (e evaluation) read(ctx context.Context, node, table string, key any, use f
 // countListed counts the items that the catalogue holds.
 func (e evaluation) countListed(ctx context.Context, items []string) (listed int, err error) {
 	for some := range slices.Chunk(items, 1000) {
-		if err := e.read(ctx, `"op": "get", "keys": "$key"`, e.Catalogue, some, func(found []string) { listed += len(found) }); err != nil {
+		if err := e.read(ctx, `"op": "get", "keys": "$key"`, e.Catalogue, some, func(found []string) {
+			listed += len(found)
+		}); err != nil {
 			return 0, err
 		}
 	}

@@ -33,7 +33,8 @@ func randomProject(t *testing.T, seed uint64) (*testbin.Project, []user) {
 	random, users := rand.New(rand.NewPCG(seed, 0)), make([]user, 60)
 	files := map[string]string{
 		"trawl.yaml": config, "dags/picks.json": picksDAG,
-		"items.csv": "item\n", "history.csv": "user,item\n", "picks.csv": "user,item,score\n", "holdout.csv": "user,item\n",
+		"items.csv": "item\n", "history.csv": "user,item\n", "picks.csv": "user,item,score\n",
+		"holdout.csv": "user,item\n",
 	}
 	for item := range catalogueSize {
 		files["items.csv"] += fmt.Sprintln(item)
@@ -68,10 +69,13 @@ func plainCount(users []user, fixed []int, k int, repeats bool) map[string]float
 	for _, u := range users {
 		wanted := slices.Compact(slices.Sorted(slices.Values(u.held)))
 		wanted = slices.DeleteFunc(wanted, func(item int) bool { return !repeats && slices.Contains(u.history, item) })
-		if add("nothing_new", len(wanted) == 0, 1); len(wanted) == 0 {
+		add("nothing_new", len(wanted) == 0, 1)
+		if len(wanted) == 0 {
 			continue
 		}
-		page := slices.Concat(u.picks, slices.DeleteFunc(slices.Clone(fixed), func(item int) bool { return slices.Contains(u.picks, item) }))
+		page := slices.Concat(u.picks, slices.DeleteFunc(slices.Clone(fixed), func(item int) bool {
+			return slices.Contains(u.picks, item)
+		}))
 		ideal, hitsBefore := 0.0, sum["hits"]
 		for rank := 1; rank <= k && rank <= len(wanted); rank++ {
 			ideal += math.Ln2 / math.Log(float64(rank+1))
@@ -91,7 +95,9 @@ func plainCount(users []user, fixed []int, k int, repeats bool) map[string]float
 		add("short_pages", len(page) < k, 1)
 		add("cold_users", !repeats && len(u.history) == 0, 1)
 	}
-	for name, whole := range map[string]string{"recall": "users", "ndcg": "users", "hit_rate": "users", "picked": "hits", "always": "hits"} {
+	for name, whole := range map[string]string{
+		"recall": "users", "ndcg": "users", "hit_rate": "users", "picked": "hits", "always": "hits",
+	} {
 		sum[name] /= sum[whole]
 	}
 	return sum
@@ -110,8 +116,10 @@ func TestFiguresMatchASeparateCount(t *testing.T) {
 			want := plainCount(users, []int{500, 3, 7}, k, repeats)
 			for name, got := range map[string]float64{
 				"recall": r.Recall, "ndcg": r.NDCG, "hit_rate": r.HitRate, "coverage": *r.Coverage,
-				"picked": r.Channels["picked"], "always": r.Channels["always"], "hits": float64(r.Hits), "users": float64(r.Users),
-				"nothing_new": float64(r.NothingNew), "cold_users": float64(r.ColdUsers), "short_pages": float64(r.ShortPages),
+				"picked": r.Channels["picked"], "always": r.Channels["always"], "hits": float64(r.Hits),
+				"users":       float64(r.Users),
+				"nothing_new": float64(r.NothingNew), "cold_users": float64(r.ColdUsers),
+				"short_pages": float64(r.ShortPages),
 			} {
 				if !(math.Abs(got-want[name]) < 1e-9) {
 					t.Errorf("k %d, repeats %t: %s is %v, want %v", k, repeats, name, got, want[name])
@@ -139,7 +147,8 @@ func TestWhatCannotBeMeasuredIsRefused(t *testing.T) {
 		p.Refused(strings.Fields("eval "+flags), word)
 	}
 	var r eval.Report
-	if p.JSON(&r, strings.Fields("eval --dag two --holdout holdout.csv --output b")...); r.Channels["b"] != 1 {
+	p.JSON(&r, strings.Fields("eval --dag two --holdout holdout.csv --output b")...)
+	if r.Channels["b"] != 1 {
 		t.Errorf("the output b was not the one measured: %+v", r)
 	}
 }

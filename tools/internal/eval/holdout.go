@@ -16,7 +16,10 @@ type Holdout map[string]map[string]bool
 // ReadHoldout reads files with the columns user and item.
 func ReadHoldout(ctx context.Context, in source.Input) (Holdout, source.Report, error) {
 	holdout := Holdout{}
-	columns := []source.Column{{Name: "user", Role: source.ID, Type: value.String}, {Name: "item", Role: source.ID, Type: value.String}}
+	columns := []source.Column{
+		{Name: "user", Role: source.ID, Type: value.String},
+		{Name: "item", Role: source.ID, Type: value.String},
+	}
 	report, err := in.Records(ctx, columns, func(r *source.Record) error {
 		user, item := r.Values[0].Str(), r.Values[1].Str()
 		if user == "" || item == "" {

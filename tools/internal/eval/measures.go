@@ -47,7 +47,9 @@ func (o *outcome) judge(page *query.Output, wanted map[string]bool, k int) {
 		o.page = append(o.page, strings.Clone(id))
 		hit := 0
 		if wanted[id] {
-			hit, o.hits, gain = 1, o.hits+1, gain+discount(position)
+			hit = 1
+			o.hits = o.hits + 1
+			gain = gain + discount(position)
 		}
 		for _, channel := range page.Channels {
 			if !math.IsNaN(channel.Scores[position]) {
@@ -93,7 +95,9 @@ func summarise(outcomes []outcome, o Options) (*Report, []string) {
 		}
 	}
 	users := float64(max(1, r.Users))
-	r.Recall, r.NDCG, r.HitRate = r.Recall/users, r.NDCG/users, r.HitRate/users
+	r.Recall = r.Recall / users
+	r.NDCG = r.NDCG / users
+	r.HitRate = r.HitRate / users
 	for name := range r.Channels {
 		r.Channels[name] /= float64(max(1, r.Hits))
 	}

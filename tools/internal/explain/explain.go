@@ -31,7 +31,8 @@ func Summary(id, output string, verdicts []query.Verdict, trace *query.Trace) st
 	if ends[0].Node == output {
 		return fmt.Sprintf("%s is not shown in %s: it %s.", id, output, ends[0].Detail)
 	}
-	return fmt.Sprintf("%s is not shown in %s: at %s, it %s.%s", id, output, ends[0].Node, ends[0].Detail, others(len(ends)-1))
+	return fmt.Sprintf("%s is not shown in %s: at %s, it %s.%s",
+		id, output, ends[0].Node, ends[0].Detail, others(len(ends)-1))
 }
 
 func others(channels int) string {

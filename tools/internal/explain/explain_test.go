@@ -46,12 +46,14 @@ func TestWhyAndDebugThroughTheBinary(t *testing.T) {
 				t.Errorf("got %q and the trace %v, want %s", got, answer.Trace, sentence)
 			}
 		}
-		if p.JSON(&answer, append(args, "--debug")...); answer.Trace == nil || len(answer.Trace.Nodes) != 6 {
+		p.JSON(&answer, append(args, "--debug")...)
+		if answer.Trace == nil || len(answer.Trace.Nodes) != 6 {
 			t.Errorf("--debug gave %v", answer.Trace)
 		}
 		var failure query.Failure
 		result := p.Try(append([]string{"query", "failing.json", "--debug"}, where...)...)
-		if json.Unmarshal([]byte(result.Stdout), &failure) != nil || result.Status != 1 || failure.Trace.Nodes[0].Status != query.StatusFailed {
+		if json.Unmarshal([]byte(result.Stdout), &failure) != nil || result.Status != 1 ||
+			failure.Trace.Nodes[0].Status != query.StatusFailed {
 			t.Errorf("a failure with --debug gave %+v", result)
 		}
 	}

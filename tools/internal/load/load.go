@@ -83,7 +83,9 @@ func Open(ctx context.Context, p Plan, call Call) (*Result, error) {
 	// Callers are kept, because a new goroutine would grow its stack again in each call.
 	var callers sync.WaitGroup
 	var inFlight atomic.Int64
-	jobs, timer, hired := make(chan job, p.InFlight), time.NewTimer(0), int64(0)
+	jobs := make(chan job, p.InFlight)
+	timer := time.NewTimer(0)
+	hired := int64(0)
 	for n, share := range arrivals(p.Calls()) {
 		j := job{n, began.Add(time.Duration(share * float64(p.Duration)))}
 		if !sleepUntil(ctx, timer, j.due) {

@@ -59,7 +59,9 @@ func TestLatencyIsThatOfQueueingTheory(t *testing.T) {
 
 func TestAStallShowsInEveryCallThatItHeldUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := open(t.Context(), t, Plan{Rate: 1000, Duration: 10 * time.Second, Timeout: time.Minute, InFlight: MaxInFlight},
+		r := open(t.Context(), t, Plan{
+			Rate: 1000, Duration: 10 * time.Second, Timeout: time.Minute, InFlight: MaxInFlight,
+		},
 			server(func(n int) time.Duration { return map[int]time.Duration{5000: 2 * time.Second}[n] }))
 		expectNear(t, "p90", r.Latency.Milliseconds(90), 1000, 0.15)
 		expectNear(t, "the longest", r.Latency.Milliseconds(100), 2000, 0.01)
@@ -81,7 +83,8 @@ func TestARunIsBoundedWhenNothingAnswers(t *testing.T) {
 			<-ctx.Done()
 			return nil // too late to count
 		})
-		if unsent != 70 || late != 30 || r.Failed != 100 || r.Elapsed > 6*time.Second || !errors.Is(r.Err(), ErrUnsent) {
+		if unsent != 70 || late != 30 || r.Failed != 100 || r.Elapsed > 6*time.Second ||
+			!errors.Is(r.Err(), ErrUnsent) {
 			t.Errorf("%d unsent and %d late in %v: %v", unsent, late, r.Elapsed, r.Err())
 		}
 	})
@@ -91,7 +94,8 @@ func TestCancellingLetsBegunCallsEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
-		r := open(ctx, t, Plan{Rate: 200, Duration: time.Hour, Timeout: time.Minute, InFlight: MaxInFlight}, server(always(10*time.Millisecond)))
+		r := open(ctx, t, Plan{Rate: 200, Duration: time.Hour, Timeout: time.Minute, InFlight: MaxInFlight},
+			server(always(10*time.Millisecond)))
 		if r.Failed != 0 {
 			t.Error(r.Err())
 		}
@@ -101,6 +105,7 @@ func TestCancellingLetsBegunCallsEnd(t *testing.T) {
 
 func TestClosedFindsTheCapacity(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		expectNear(t, "the rate", Closed(t.Context(), 8, time.Second, server(always(4*time.Millisecond))).Rate(), 250, 0.001)
+		expectNear(t, "the rate",
+			Closed(t.Context(), 8, time.Second, server(always(4*time.Millisecond))).Rate(), 250, 0.001)
 	})
 }

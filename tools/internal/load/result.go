@@ -35,8 +35,11 @@ func (r *Result) record(due time.Time, lateness, latency time.Duration, err erro
 	if err == nil {
 		r.Answered++
 		r.Latency.Add(latency)
-	} else if r.Failed++; r.Failed == 1 {
-		r.FirstFailure = err
+	} else {
+		r.Failed++
+		if r.Failed == 1 {
+			r.FirstFailure = err
+		}
 	}
 	if r.observe != nil {
 		r.observe(due, latency, err)

@@ -37,7 +37,9 @@ func (s *Side) ask(ctx context.Context, request query.Request, now time.Time) (a
 	if request.Now.IsZero() {
 		request.Now = now
 	}
-	request.Timeout, request.Debug, request.Why = s.Timeout, nil, nil
+	request.Timeout = s.Timeout
+	request.Debug = nil
+	request.Why = nil
 	began := time.Now()
 	err := s.Query(ctx, &request, func(r *query.Result) error {
 		a.took, a.outputs = time.Since(began), map[string][]string{}
@@ -62,7 +64,9 @@ func (s *Side) ask(ctx context.Context, request query.Request, now time.Time) (a
 // Run asks both sides each request, one at a time. A request with no now of its own gets
 // the one given.
 func Run(ctx context.Context, lines []requestlog.Line, base, changed *Side, now time.Time) (*Report, error) {
-	r := &Report{Requests: len(lines), Now: now, Base: newTotals(base), Changed: newTotals(changed), Worst: []Difference{}}
+	r := &Report{
+		Requests: len(lines), Now: now, Base: newTotals(base), Changed: newTotals(changed), Worst: []Difference{},
+	}
 	for i, line := range lines {
 		// Whichever goes second finds the caches warm, so they take turns.
 		var before, after answer
@@ -78,7 +82,8 @@ func Run(ctx context.Context, lines []requestlog.Line, base, changed *Side, now 
 	}
 	switch {
 	case r.Base.Failed == len(lines):
-		return nil, fmt.Errorf("there is nothing to compare with, as every request fails on the base: %s", r.Base.FirstFailure)
+		return nil, fmt.Errorf("there is nothing to compare with, as every request fails on the base: %s",
+			r.Base.FirstFailure)
 	case r.Base.Candidates == 0:
 		return nil, errors.New("there is nothing to compare with, as the base returns no candidate for any request")
 	}

@@ -23,7 +23,8 @@ import (
 func scripted(t *testing.T, now time.Time, pages ...string) *Side {
 	return &Side{Query: func(_ context.Context, request *query.Request, emit func(*query.Result) error) error {
 		page := pages[0]
-		if pages = pages[1:]; !request.Now.Equal(now) {
+		pages = pages[1:]
+		if !request.Now.Equal(now) {
 			t.Errorf("now is %v", request.Now)
 		}
 		if page == "!" {
@@ -38,17 +39,22 @@ func TestTheFigures(t *testing.T) {
 	for i := range lines {
 		lines[i] = requestlog.Line{Number: i + 1, Request: new(query.Request)}
 	}
-	r, err := Run(t.Context(), lines, scripted(t, now, "abcd", "ab", "abcd", "", "!", "ab"), scripted(t, now, "abcd", "ba", "ax", "", "abc", "!"), now)
+	r, err := Run(t.Context(), lines, scripted(t, now, "abcd", "ab", "abcd", "", "!", "ab"),
+		scripted(t, now, "abcd", "ba", "ax", "", "abc", "!"), now)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if r.Identical != 2 || r.Overlap != (1+1+0.25+0)/4 || math.Abs(r.Fill-8.0/12) > 1e-9 || r.NewFailures != 1 || r.Base.Failed != 1 ||
+	if r.Identical != 2 || r.Overlap != (1+1+0.25+0)/4 || math.Abs(r.Fill-8.0/12) > 1e-9 || r.NewFailures != 1 ||
+		r.Base.Failed != 1 ||
 		r.Changed.Empty != 1 || fmt.Sprint(r.Worst) != "[{6 0 2 0} {3 0.25 4 2}]" {
 		t.Errorf("got %+v", r)
 	}
 	r.Slowdown = 3
-	for thresholds, want := range map[Thresholds]int{{0.56, 0.66, 0, 1}: 0, {0.56, 0.66, 3, 1}: 0, {0.57, 0.67, 2.9, 0}: 4} {
-		if r.Judge(thresholds); len(r.Refusals) != want {
+	for thresholds, want := range map[Thresholds]int{
+		{0.56, 0.66, 0, 1}: 0, {0.56, 0.66, 3, 1}: 0, {0.57, 0.67, 2.9, 0}: 4,
+	} {
+		r.Judge(thresholds)
+		if len(r.Refusals) != want {
 			t.Errorf("%v: %q", thresholds, r.Refusals)
 		}
 	}
@@ -58,7 +64,8 @@ func TestReleasesThroughTheBinary(t *testing.T) {
 	t.Parallel()
 	const config = "tables: {t: {kind: kv, source: t.csv, key: id, fields: {price: int}}}\n"
 	p := testbin.New(t, map[string]string{
-		"trawl.yaml": config, "trial.yaml": config + "store: trial\ndata_dir: trial-data", "t.csv": "id,price\na,1\nb,2\n",
+		"trawl.yaml": config, "trial.yaml": config + "store: trial\ndata_dir: trial-data",
+		"t.csv":           "id,price\na,1\nb,2\n",
 		"dags/cheap.json": `{"nodes": [{"id": "page", "op": "search", "table": "t", "where": "t.price < 5"}]}`,
 		"r.jsonl":         `{"dag": "cheap"}`, "mixed.jsonl": `{"dag": "cheap"}` + "\n" + `{"dag": "gone"}`,
 	})
@@ -85,7 +92,8 @@ func TestReleasesThroughTheBinary(t *testing.T) {
 func TestARetailFeedWithAWrongFilterIsRefused(t *testing.T) {
 	t.Parallel()
 	p := testbin.New(t, nil)
-	p.Run("derive", "--events", testenv.Shared(t, "data/online-retail/by-day"), "--user", "CustomerID:int", "--item", "StockCode",
+	p.Run("derive", "--events", testenv.Shared(t, "data/online-retail/by-day"), "--user", "CustomerID:int", "--item",
+		"StockCode",
 		"--time", "InvoiceDate", "--where", "Quantity > 0", "--holdout", "0.2", "--out", ".")
 	p.Run("build")
 	holdout, errHoldout := os.ReadFile(filepath.Join(p.Dir, "holdout.csv"))
@@ -101,7 +109,8 @@ func TestARetailFeedWithAWrongFilterIsRefused(t *testing.T) {
 	p.Write("requests.jsonl", lines.String())
 
 	var r Report
-	if p.JSON(&r, "replay", "requests.jsonl", "--dag", "dags/feed.json"); r.Identical != 200 || r.Overlap != 1 || r.Base.Candidates != 200*20 {
+	p.JSON(&r, "replay", "requests.jsonl", "--dag", "dags/feed.json")
+	if r.Identical != 200 || r.Overlap != 1 || r.Base.Candidates != 200*20 {
 		t.Errorf("the unchanged feed: %+v", r)
 	}
 	// The filter was meant to leave out postage and the like.

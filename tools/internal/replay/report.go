@@ -93,7 +93,8 @@ func inCommon(before, after map[string][]string) (count int) {
 			unmatched[id]++
 		}
 		for _, id := range after[node] {
-			if unmatched[id]--; unmatched[id] >= 0 {
+			unmatched[id]--
+			if unmatched[id] >= 0 {
 				count++
 			}
 		}
@@ -115,7 +116,8 @@ func (t *Totals) addAnswer(a answer) (candidates int) {
 	for _, ids := range a.outputs {
 		candidates += len(ids)
 	}
-	if t.Candidates += candidates; candidates == 0 {
+	t.Candidates += candidates
+	if candidates == 0 {
 		t.Empty++
 	}
 	t.latency.Add(a.took)
@@ -145,8 +147,10 @@ func (r *Report) Judge(t Thresholds) {
 			r.Refusals = append(r.Refusals, fmt.Sprintf(format, args...))
 		}
 	}
-	refuseIf(r.NewFailures > t.MaxFailures, "%d requests newly fail or degrade, above --max-failures %d; the first is %s", r.NewFailures, t.MaxFailures, r.firstNewFailure)
+	refuseIf(r.NewFailures > t.MaxFailures, "%d requests newly fail or degrade, above --max-failures %d; "+
+		"the first is %s", r.NewFailures, t.MaxFailures, r.firstNewFailure)
 	refuseIf(r.Fill < t.MinFill, "fill is %.3f, below --min-fill %v", r.Fill, t.MinFill)
 	refuseIf(r.Overlap < t.MinOverlap, "overlap is %.3f, below --min-overlap %v", r.Overlap, t.MinOverlap)
-	refuseIf(t.MaxSlowdown > 0 && r.Slowdown > t.MaxSlowdown, "the median latency is %.2f times the base's, above --max-slowdown %v", r.Slowdown, t.MaxSlowdown)
+	refuseIf(t.MaxSlowdown > 0 && r.Slowdown > t.MaxSlowdown,
+		"the median latency is %.2f times the base's, above --max-slowdown %v", r.Slowdown, t.MaxSlowdown)
 }

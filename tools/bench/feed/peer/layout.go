@@ -36,7 +36,8 @@ const titleAt = 18
 
 func appendRow(dst []byte, i workload.Item) []byte {
 	dst = le.AppendUint16(le.AppendUint16(le.AppendUint16(dst, uint16(i.Stock)), uint16(i.Category)), uint16(i.Brand))
-	dst = le.AppendUint32(le.AppendUint32(le.AppendUint32(dst, uint32(i.Cents)), math.Float32bits(i.CTR)), math.Float32bits(i.Quality))
+	dst = le.AppendUint32(le.AppendUint32(le.AppendUint32(dst, uint32(i.Cents)), math.Float32bits(i.CTR)),
+		math.Float32bits(i.Quality))
 	return append(dst, i.Title...)
 }
 

@@ -27,7 +27,9 @@ func StartRedis(ctx context.Context, program string, shop workload.Shop) (*Redis
 		return nil, err
 	}
 	g := shop.Generator()
-	if err := workload.Cached(filepath.Join(dir, snapshot), recipe(g), func() error { return save(ctx, program, dir, g) }); err != nil {
+	if err := workload.Cached(filepath.Join(dir, snapshot), recipe(g), func() error {
+		return save(ctx, program, dir, g)
+	}); err != nil {
 		return nil, err
 	}
 	return start(ctx, program, dir)
@@ -90,7 +92,8 @@ func save(ctx context.Context, program, dir string, g *workload.Generator) error
 	defer c.Close()
 	inStock, pending := make(stock, g.Items/8+1), 0
 	for id := 1; id <= g.Items && c.err == nil; id++ {
-		if pending += putItem(c, g, id); id <= g.Users() {
+		pending += putItem(c, g, id)
+		if id <= g.Users() {
 			pending += putUser(c, g, id)
 		}
 		if g.Item(id).Stock > 0 {
@@ -101,10 +104,12 @@ func save(ctx context.Context, program, dir string, g *workload.Generator) error
 		} else if pending < 1000 {
 			continue
 		}
-		for c.flush(); pending > 0; pending-- {
+		c.flush()
+		for ; pending > 0; pending-- {
 			c.number()
 		}
-		if c.reset(); ctx.Err() != nil {
+		c.reset()
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}
@@ -138,5 +143,6 @@ func putItem(c *conn, g *workload.Generator, id int) (commands int) {
 }
 
 func putUser(c *conn, g *workload.Generator, id int) int {
-	return set(c, historyKey, id, appendHistory(nil, g.History(id))) + set(c, userVectorKey, id, appendVector(nil, g.UserVector(id)))
+	return set(c, historyKey, id, appendHistory(nil, g.History(id))) + set(c, userVectorKey, id,
+		appendVector(nil, g.UserVector(id)))
 }
