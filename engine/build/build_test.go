@@ -132,8 +132,8 @@ func (p project) snapshot(name, csv string) {
 	cfg.Tables[name].Source = []string{"snapshot.csv"}
 	must(Run(p.t.Context(), cfg, Options{Names: []string{name}, Force: true}))
 	built, t := p.current(), base.Tables[name]
-	t.Parts, t.Place.Stamp = built.Tables[name].Parts, time.Now().UnixMicro()
-	t.Place.Log = must(wal.Unlocked(cfg.DataDir).Read(name, position.Position{})).Log
+	t.Parts, t.Position.Stamp = built.Tables[name].Parts, time.Now().UnixMicro()
+	t.Position.Log = must(wal.Unlocked(cfg.DataDir).Read(name, position.Position{})).Log
 	next := built.Clone()
 	next.Tables[name] = t
 	must(p.store.Publish(p.t.Context(), built, next, nil))
@@ -268,7 +268,7 @@ func TestReplayPosition(t *testing.T) {
 	p.build(Options{AsOf: asOf})
 	p.snapshot("t", prices(5))
 	want(t, p.build(only("t")).Tables[0].ReplaysFrom, "2020-03-01T04:00:00Z")
-	if got := p.current().Tables["t"].Place; !got.Equal(position.Position{AsOf: asOf}) {
+	if got := p.current().Tables["t"].Position; !got.Equal(position.Position{AsOf: asOf}) {
 		t.Errorf("a rebuild after a snapshot replays from %+v", got)
 	}
 	want(t, len(p.build(Options{Names: []string{"t"}, AsOf: asOf.Add(-time.Hour)}).Warnings), "1")
@@ -295,7 +295,7 @@ func TestATableWithNoSource(t *testing.T) {
 	p.edit("tables:", "parts: 4\ntables:")
 	want(t, outcome(Options{}), "converted")
 	want(t, p.rows("s"), `[a["x" null 1] b["y" null null]]`)
-	want(t, p.current().Tables["s"].Place.Equal(snapshot.Place), "true")
+	want(t, p.current().Tables["s"].Position.Equal(snapshot.Position), "true")
 
 	p.edit("parts: 4", "parts: 2")
 	p.refused(Options{}, "forgets the versions", "--force")

@@ -35,7 +35,7 @@ func GC(ctx context.Context, cfg *config.Config, now time.Time) (*Collected, err
 	positions := map[string][]position.Position{}
 	for _, m := range done.Kept {
 		for name, t := range m.Tables {
-			positions[name] = append(positions[name], t.Place)
+			positions[name] = append(positions[name], t.Position)
 			if t.Sourced {
 				positions[name] = append(positions[name], t.BuiltAt)
 			}

@@ -19,7 +19,7 @@ import (
 const conversionAdvice = "with no source to rebuild it from, export it and build that file as its source with --as-of"
 
 func (j *tableJob) planSourceless() error {
-	j.next.Place = j.last.Place
+	j.next.Position = j.last.Position
 	j.next.BuiltAt = j.last.BuiltAt
 	j.next.SourceRows = j.last.SourceRows
 	from, to := &j.last.Schema, &j.next.Schema
@@ -34,7 +34,7 @@ func (j *tableJob) planSourceless() error {
 			return fault.Bad("%v; %s", err, conversionAdvice)
 		}
 	}
-	if from.Version != "" && !j.last.Place.Equal(j.last.BuiltAt) {
+	if from.Version != "" && !j.last.Position.Equal(j.last.BuiltAt) {
 		return j.guard.refuse("converting table %s forgets the versions of the rows that were deleted before its "+
 			"snapshot, so an old update that arrives late could bring one back", j.report.Name)
 	}

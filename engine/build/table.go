@@ -65,15 +65,15 @@ func (b *builder) planTable(ctx context.Context, name string, t *config.Table) (
 	if err != nil {
 		return nil, err
 	}
-	job.next.Place, err = job.replayPosition(ctx)
-	job.next.BuiltAt = job.next.Place
+	job.next.Position, err = job.replayPosition(ctx)
+	job.next.BuiltAt = job.next.Position
 	return job, err
 }
 
 // replayPosition returns where updates are replayed from over a build from the source.
 func (j *tableJob) replayPosition(ctx context.Context) (position.Position, error) {
 	if j.AsOf.IsZero() {
-		if !j.last.Sourced && !j.last.Place.Equal(j.last.BuiltAt) {
+		if !j.last.Sourced && !j.last.Position.Equal(j.last.BuiltAt) {
 			return j.last.BuiltAt, j.guard.refuse("table %s had no source, and its snapshot holds updates that gc "+
 				"may have trimmed from the log: export it into the source and build with --as-of", j.report.Name)
 		}
@@ -103,7 +103,7 @@ func (j *tableJob) run(ctx context.Context) error {
 
 func (j *tableJob) summarize(start time.Time) {
 	j.report.Rows, j.report.Entries, j.report.Bytes = j.next.Size()
-	j.report.ReplaysFrom = describePosition(j.next.Place)
+	j.report.ReplaysFrom = describePosition(j.next.Position)
 	j.report.Seconds = time.Since(start).Round(time.Millisecond).Seconds()
 }
 

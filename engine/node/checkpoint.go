@@ -37,7 +37,7 @@ type checkpoint struct {
 // base names all that a checkpoint of the table is derived from, but for its updates.
 func (t *liveTable) base() string {
 	e := t.entry
-	inputs := []any{e.Schema, e.Options, e.Topic, e.Place, len(e.Parts), t.held}
+	inputs := []any{e.Schema, e.Options, e.Topic, e.Position, len(e.Parts), t.held}
 	text, _ := json.Marshal(inputs) // as a manifest holds them
 	return fmt.Sprintf("%.16x", sha256.Sum256(text))
 }

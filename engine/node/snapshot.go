@@ -56,7 +56,7 @@ func (n *Node) snapshotTable(ctx context.Context, t *liveTable, entry store.Tabl
 		return entry, err
 	}
 	defer state.release()
-	if at.Equal(entry.Place) && entry.Schema.TTL == nil {
+	if at.Equal(entry.Position) && entry.Schema.TTL == nil {
 		return entry, nil
 	}
 	if t.reader != nil && n.Config.Cluster != nil && len(t.reader.Status().Gaps) > 0 {
@@ -80,6 +80,6 @@ func (n *Node) snapshotTable(ctx context.Context, t *liveTable, entry store.Tabl
 		built.Parts[i].Path = ""
 	}
 	entry.Parts, entry.Schema.Dim = built.Parts, built.Dim
-	entry.Place = at
+	entry.Position = at
 	return entry, nil
 }

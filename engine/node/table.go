@@ -71,7 +71,7 @@ func newLiveTable(deps tableDeps, name string, entry store.Table, lim limits.Lim
 		tableDeps:   deps,
 		name:        name,
 		entry:       entry,
-		position:    entry.Place,
+		position:    entry.Position,
 		firstVector: invariants.Mutex{Rank: rankFirstVector},
 		folding:     invariants.Mutex{Rank: rankFolding},
 		mu:          invariants.Mutex{Rank: rankTable, ManyUnder: rankLoader},

@@ -103,7 +103,7 @@ func checkBatch(view *View, i int, batch []byte) (*checked, error) {
 }
 
 func (u *updater) commit(c *checked, batch []byte) error {
-	record, err := u.log.Append(wal.Batch{Table: c.by.name, Data: batch, After: c.by.entry.Place})
+	record, err := u.log.Append(wal.Batch{Table: c.by.name, Data: batch, After: c.by.entry.Position})
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"net/url"
 	"os"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/googleapis/gax-go/v2"
 	"gocloud.dev/blob"
 	"gocloud.dev/gcerrors"
 )
@@ -132,14 +132,13 @@ var errContended = errors.New("the other role holds the store")
 // hold announces itself and then looks for the other role. S3 lists what was just
 // written, so of two that overlap at least one sees the other and steps back.
 func (b bucket) hold(ctx context.Context, as role, work func(context.Context) error) error {
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+	backoff := gax.Backoff{Initial: 20 * time.Millisecond, Max: time.Second}
+	for {
 		if err := b.tryHold(ctx, as, work); !errors.Is(err, errContended) {
 			return err
 		}
-		select {
-		case <-time.After(rand.N(pause)):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := gax.Sleep(ctx, backoff.Pause()); err != nil {
+			return err
 		}
 	}
 }

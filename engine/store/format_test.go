@@ -20,9 +20,9 @@ func sample() *Manifest {
 		DAGs:    map[string]string{"feed": "{\"nodes\": [\"<é>\"]}\n"},
 		Models:  map[string]Object{"m": {strings.Repeat("b", 64), 9}},
 		Tables: map[string]Table{"t": {
-			Schema: table.Schema{Kind: table.KV, Key: "id", Fields: []table.Field{{Name: "f", Type: value.Text}}},
-			Parts:  []table.Part{{Checksum: strings.Repeat("a", 64), Bytes: 3}},
-			Place:  position.Position{Topic: "updates", Offsets: map[int]int64{0: 1 << 60}},
+			Schema:   table.Schema{Kind: table.KV, Key: "id", Fields: []table.Field{{Name: "f", Type: value.Text}}},
+			Parts:    []table.Part{{Checksum: strings.Repeat("a", 64), Bytes: 3}},
+			Position: position.Position{Topic: "updates", Offsets: map[int]int64{0: 1 << 60}},
 		}},
 	}
 }

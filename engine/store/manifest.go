@@ -37,10 +37,10 @@ type Table struct {
 	// SourceRows is how many rows or entries its last build from a source held.
 	SourceRows int64 `json:"source_rows"`
 
-	// Place is what the parts hold of the table's updates. BuiltAt is the Place of
-	// its last build, where a rebuild starts again: a snapshot moves only Place.
-	Place   position.Position `json:"place"`
-	BuiltAt position.Position `json:"built_at"`
+	// Position is what the parts hold of the table's updates. BuiltAt is the Position of
+	// its last build, where a rebuild starts again: a snapshot moves only Position.
+	Position position.Position `json:"place"`
+	BuiltAt  position.Position `json:"built_at"`
 }
 
 // Object is an immutable file of the store, named by its content.
