@@ -7,7 +7,7 @@ import "sync"
 // Rank orders locks: a goroutine may take a lock only if all that it holds rank lower.
 type Rank uint8
 
-// Leaf, the zero Rank, comes after every other: no lock may be taken while one is held.
+// Leaf is the zero Rank, and comes last: no lock may be taken while one is held.
 const Leaf Rank = 0
 
 // Mutex is a sync.Mutex with a rank. The goroutine that locks it must unlock it.
