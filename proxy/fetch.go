@@ -63,7 +63,9 @@ func (v *view) newFetch(c *table.Call, kind fb.CallKind, t int, keys []ids.Handl
 			packed := ids.Packed{Keys: arena.Dirty[uint64](c.Arena, len(theirs))[:0]}
 			c.IDs.Pack(&packed, theirs)
 			b := wire.NewBuilder()
-			f.add(b, shard, callBody{table: t, first: first, keys: b.PutPacked(packed), fields: wire.PutVector(b, wanted)})
+			f.add(b, shard, callBody{
+				table: t, first: first, keys: b.PutPacked(packed), fields: wire.PutVector(b, wanted),
+			})
 		}
 	}
 	return f
@@ -267,7 +269,8 @@ func readLists(c *table.Call, reply wire.Table, fields int, indexes []int32, all
 	}
 	simd.Prefetch(narrow[:min(len(narrow), 2048)])
 	scored := (narrow == nil || len(narrow) == len(values)) && (wide == nil || len(wide) == len(values))
-	if !reply.Require(len(lengths) == len(indexes) && len(totals) == len(indexes) && scored && c.IDs.Unpack(packed, values)) {
+	counted := len(lengths) == len(indexes) && len(totals) == len(indexes)
+	if !reply.Require(counted && scored && c.IDs.Unpack(packed, values)) {
 		return
 	}
 	from := 0

@@ -69,7 +69,8 @@ type TableStatus struct {
 func (c *Client) Status(ctx context.Context) (*Status, error) {
 	status := new(Status)
 	err := c.try(ctx, func(conn *client.Conn) (bool, error) {
-		_, err := conn.CallOnce(ctx, wire.StatusMethod, wire.EncodeStatusRequest(), func(reply []byte) (_ bool, err error) {
+		request := wire.EncodeStatusRequest()
+		_, err := conn.CallOnce(ctx, wire.StatusMethod, request, func(reply []byte) (_ bool, err error) {
 			status.JSON, err = wire.DecodeStatus(reply)
 			return false, err
 		})

@@ -22,8 +22,10 @@ var (
 )
 
 var kinds = map[fault.Code]error{
-	fault.BadRequest: ErrBadRequest, fault.Unauthorized: ErrUnauthorized, fault.NotFound: ErrNotFound, fault.TooLarge: ErrTooLarge,
-	fault.Overloaded: ErrOverloaded, fault.Internal: ErrInternal, fault.Unavailable: ErrUnavailable, fault.Timeout: ErrTimeout,
+	fault.BadRequest: ErrBadRequest, fault.Unauthorized: ErrUnauthorized,
+	fault.NotFound: ErrNotFound, fault.TooLarge: ErrTooLarge,
+	fault.Overloaded: ErrOverloaded, fault.Internal: ErrInternal,
+	fault.Unavailable: ErrUnavailable, fault.Timeout: ErrTimeout,
 }
 
 // Error is a failure, as the HTTP API would report it.

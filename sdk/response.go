@@ -112,8 +112,13 @@ func (r *Response) Decode(output string, into any) error {
 // describe fills in the exported fields.
 func (r *Response) describe() error {
 	a := &r.answer
-	r.Release, r.Shards, r.Answered, r.Warnings = a.Release, a.Shards, a.Answered, a.Warnings
-	r.Trace, r.TraceID, r.Took = ownJSON(a.Trace), a.TraceID, a.Took
+	r.Release = a.Release
+	r.Shards = a.Shards
+	r.Answered = a.Answered
+	r.Warnings = a.Warnings
+	r.Trace = ownJSON(a.Trace)
+	r.TraceID = a.TraceID
+	r.Took = a.Took
 	for i := range a.Chunks {
 		r.Outputs = append(r.Outputs, a.Chunks[i].Node)
 	}

@@ -77,7 +77,8 @@ var clusterName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
 // CheckName refuses what cannot name a cluster.
 func CheckName(name string) error {
 	if !clusterName.MatchString(name) {
-		return fmt.Errorf("%.200q cannot name a cluster: use up to 128 letters, digits, dots, hyphens and underscores", name)
+		return fmt.Errorf(
+			"%.200q cannot name a cluster: use up to 128 letters, digits, dots, hyphens and underscores", name)
 	}
 	return nil
 }

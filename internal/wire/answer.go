@@ -81,7 +81,9 @@ func (a *Answer) Add(message []byte) (more bool, err error) {
 	for i := known; i < len(a.Chunks); i++ {
 		t.Require(a.Chunks[i].First == 0 || i > 0 && a.Chunks[i].follows(&a.Chunks[i-1]))
 	}
-	a.Release, a.TraceID, a.Took = t.String(replyRelease), t.String(replyTraceID), Scalar[time.Duration](t, replyTook)
+	a.Release = t.String(replyRelease)
+	a.TraceID = t.String(replyTraceID)
+	a.Took = Scalar[time.Duration](t, replyTook)
 	a.Shards, a.Answered = int(Scalar[uint32](t, replyShards)), int(Scalar[uint32](t, replyAnswered))
 	a.Degraded, a.Warnings = Tables(t, replyDegraded, readFailure), t.Strings(replyWarnings)
 	a.Trace, a.Why = Vector[byte](t, replyTrace), Vector[byte](t, replyWhy)
@@ -108,7 +110,8 @@ func (a *Answer) Output(node string) []Chunk {
 func readChunk(t Table) Chunk {
 	c := Chunk{
 		Node: t.String(chunkNode), First: int(Scalar[uint32](t, chunkFirst)), IDs: ReadColumn(t.Table(chunkIDs)),
-		Scores: Vector[float64](t, chunkScores), Channels: Tables(t, chunkChannels, readChannel), Fields: Tables(t, chunkFields, readField),
+		Scores: Vector[float64](t, chunkScores), Channels: Tables(t, chunkChannels, readChannel),
+		Fields: Tables(t, chunkFields, readField),
 	}
 	n := c.IDs.Len
 	t.Require(c.IDs.Type.IsString() && len(c.Scores) == n)

@@ -40,7 +40,9 @@ func (b *Builder) PutColumn(name string, c *value.Column) Offset {
 		b.gatherStrings(c.Strings[:c.Len])
 	default:
 		b.gatherLists(c)
-		ints, floats, listEnds = PutVector(b, b.ints), PutVector(b, b.floats), PutVector(b, b.counts)
+		ints = PutVector(b, b.ints)
+		floats = PutVector(b, b.floats)
+		listEnds = PutVector(b, b.counts)
 	}
 	text, textEnds = PutVector(b, b.text), PutVector(b, b.ends)
 	if nulls == 0 && bytes.IndexByte(asBytes(c.Null), 1) >= 0 {
@@ -79,7 +81,9 @@ func (b *Builder) gatherStrings(list []string) {
 }
 
 func (b *Builder) gatherLists(c *value.Column) {
-	b.ints, b.floats, b.counts = b.ints[:0], b.floats[:0], b.counts[:0]
+	b.ints = b.ints[:0]
+	b.floats = b.floats[:0]
+	b.counts = b.counts[:0]
 	for i, list := range c.Lists[:c.Len] {
 		switch {
 		case c.IsNull(i):

@@ -35,7 +35,9 @@ func EncodeQuery(r *query.Request, callerTimeout time.Duration) ([]byte, error) 
 		b.Release()
 		return nil, err
 	}
-	stored, dag, why := b.PutString(r.Name), b.PutString(r.DAG), b.PutStrings(r.Why)
+	stored := b.PutString(r.Name)
+	dag := b.PutString(r.DAG)
+	why := b.PutStrings(r.Why)
 	fb.QueryRequestStart(b.Builder)
 	fb.QueryRequestAddTimeoutNs(b.Builder, int64(r.Timeout))
 	fb.QueryRequestAddPatienceNs(b.Builder, int64(callerTimeout))

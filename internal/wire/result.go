@@ -77,7 +77,9 @@ func encodeLast(r *query.Result, outputs []query.Output) *Builder {
 		return b.putChunk(chunk{&outputs[i], 0, len(outputs[i].IDs)})
 	})
 	degraded := b.PutEach(len(r.Degraded), func(i int) Offset { return b.PutFailure(&r.Degraded[i]) })
-	release, warnings, traceID := b.PutString(r.Release), b.PutStrings(r.Warnings), b.PutString(r.TraceID)
+	release := b.PutString(r.Release)
+	warnings := b.PutStrings(r.Warnings)
+	traceID := b.PutString(r.TraceID)
 	var trace, why Offset
 	if r.Trace != nil {
 		trace = b.putJSON(r.Trace)
@@ -103,7 +105,9 @@ func encodeLast(r *query.Result, outputs []query.Output) *Builder {
 // EncodeQueryFailure writes the QueryReply of an error, with its trace and trace id if it has them.
 func EncodeQueryFailure(err error) *Builder {
 	b, f := NewBuilder(), query.FailureOf(err)
-	failure, traceID, trace := b.PutFailure(f.Error), b.PutString(f.TraceID), Offset(0)
+	failure := b.PutFailure(f.Error)
+	traceID := b.PutString(f.TraceID)
+	trace := Offset(0)
 	if f.Trace != nil {
 		trace = b.putJSON(f.Trace)
 	}
@@ -142,14 +146,18 @@ func (b *Builder) putChunk(p chunk) Offset {
 
 func (b *Builder) putChannel(name string, all []float64) Offset {
 	b.counts, b.floats = slices.Grow(b.counts[:0], len(all)), slices.Grow(b.floats[:0], len(all))
-	rows, scores, found := b.counts[:len(all)], b.floats[:len(all)], 0
+	rows := b.counts[:len(all)]
+	scores := b.floats[:len(all)]
+	found := 0
 	for row, score := range all {
 		rows[found], scores[found] = uint32(row), score // whether it is kept would be a mispredicted branch
 		if !math.IsNaN(score) {
 			found++
 		}
 	}
-	nameAt, rowsAt, scoresAt := b.CreateString(name), PutVector(b, rows[:found]), PutVector(b, scores[:found])
+	nameAt := b.CreateString(name)
+	rowsAt := PutVector(b, rows[:found])
+	scoresAt := PutVector(b, scores[:found])
 	fb.ChannelStart(b.Builder)
 	fb.ChannelAddName(b.Builder, nameAt)
 	fb.ChannelAddRows(b.Builder, rowsAt)

@@ -35,7 +35,8 @@ func (Codec) Marshal(message any) (mem.BufferSlice, error) {
 	case []byte:
 		return mem.BufferSlice{mem.SliceBuffer(m)}, nil
 	case *Builder:
-		if m.finished = m.FinishedBytes(); mem.IsBelowBufferPoolingThreshold(cap(m.finished)) {
+		m.finished = m.FinishedBytes()
+		if mem.IsBelowBufferPoolingThreshold(cap(m.finished)) {
 			return mem.BufferSlice{mem.SliceBuffer(m.Take())}, nil // gRPC would never give it back
 		}
 		return mem.BufferSlice{mem.NewBuffer(&m.finished, lender{m})}, nil
@@ -73,7 +74,9 @@ const (
 
 // PutFailure writes a Failure.
 func (b *Builder) PutFailure(cause *fault.Error) Offset {
-	code, message, node := b.PutString(string(cause.Code)), b.PutString(cause.Message), b.PutString(cause.Node)
+	code := b.PutString(string(cause.Code))
+	message := b.PutString(cause.Message)
+	node := b.PutString(cause.Node)
 	fb.FailureStart(b.Builder)
 	fb.FailureAddCode(b.Builder, code)
 	fb.FailureAddMessage(b.Builder, message)
@@ -83,7 +86,9 @@ func (b *Builder) PutFailure(cause *fault.Error) Offset {
 
 func readFailure(t Table) fault.Error {
 	t.Require(t.Has(failureCode))
-	return fault.Error{Code: fault.Code(t.String(failureCode)), Message: t.String(failureMessage), Node: t.String(failureNode)}
+	return fault.Error{
+		Code: fault.Code(t.String(failureCode)), Message: t.String(failureMessage), Node: t.String(failureNode),
+	}
 }
 
 // ReplyErr ends the decoding of a reply: it returns the reply's failure if it has one,

@@ -111,8 +111,8 @@ func TestResultsComeBackWhole(t *testing.T) {
 	}
 }
 
-// cutLike cuts an output into pieces as long as its chunks.
-func cutLike(t *testing.T, o query.Output, chunks []Chunk) (pieces []query.Output) {
+// cutLike cuts an output into slices as long as its chunks.
+func cutLike(t *testing.T, o query.Output, chunks []Chunk) (cut []query.Output) {
 	from := 0
 	for _, chunk := range chunks {
 		to := from + chunk.IDs.Len
@@ -121,12 +121,12 @@ func cutLike(t *testing.T, o query.Output, chunks []Chunk) (pieces []query.Outpu
 		for _, f := range o.Fields {
 			p.Fields = append(p.Fields, query.Field{Name: f.Name, Values: f.Values.Slice(from, to)})
 		}
-		pieces, from = append(pieces, p), to
+		cut, from = append(cut, p), to
 	}
 	if len(chunks) == 0 || from != len(o.IDs) {
 		t.Errorf("the %d chunks of %s hold %d of its %d candidates", len(chunks), o.Node, from, len(o.IDs))
 	}
-	return pieces
+	return cut
 }
 
 func TestChunksOutOfOrderAreDamage(t *testing.T) {
@@ -157,9 +157,9 @@ func encoded(t testing.TB, r *query.Request) []byte {
 
 func TestRequestsComeBackWhole(t *testing.T) {
 	sent := sampleRequest()
-	got, patience, err := DecodeQuery(encoded(t, sent))
-	if err != nil || patience != time.Minute || len(got.Params) != len(sent.Params) {
-		t.Fatal(got, patience, err)
+	got, callerTimeout, err := DecodeQuery(encoded(t, sent))
+	if err != nil || callerTimeout != time.Minute || len(got.Params) != len(sent.Params) {
+		t.Fatal(got, callerTimeout, err)
 	}
 	for name, given := range sent.Params {
 		if name == "each" || name == "raw" {

@@ -41,9 +41,11 @@ func (t Tokens) Check(authorization string, needed Rights) error {
 	case lacking == 0:
 		return nil
 	case lacking&Admin != 0 || t.Query == "":
-		return fault.New(fault.Unauthorized, "this needs the node's %s, sent as \"Authorization: Bearer TOKEN\"", AdminVariable)
+		return fault.New(fault.Unauthorized,
+			"this needs the node's %s, sent as \"Authorization: Bearer TOKEN\"", AdminVariable)
 	}
-	return fault.New(fault.Unauthorized, "this needs the node's %s, sent as \"Authorization: Bearer TOKEN\"", QueryVariable)
+	return fault.New(fault.Unauthorized,
+		"this needs the node's %s, sent as \"Authorization: Bearer TOKEN\"", QueryVariable)
 }
 
 func (t Tokens) rights(authorization string) Rights {
@@ -77,7 +79,8 @@ func (t Tokens) Listen(address string, insecure bool) (net.Listener, error) {
 		return nil, err
 	}
 	if !resolved.IP.IsLoopback() && t.Admin == "" && !insecure {
-		return nil, fault.Bad("%s is beyond loopback, where anyone could read and change the tables: set %s, or pass --insecure", address, AdminVariable)
+		return nil, fault.Bad("%s is beyond loopback, where anyone could read and change the tables: "+
+			"set %s, or pass --insecure", address, AdminVariable)
 	}
 	return net.Listen("tcp", resolved.String())
 }

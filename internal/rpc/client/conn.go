@@ -60,7 +60,9 @@ func Dial(address string, c Credentials) (*Conn, error) {
 		grpc.WithStaticStreamWindowSize(streamWindow), grpc.WithStaticConnWindowSize(connectionWindow),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
 		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+			Backoff: backoff.Config{
+				BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second,
+			},
 			MinConnectTimeout: 5 * time.Second,
 		}),
 	}
@@ -171,7 +173,9 @@ func (c *Conn) explain(ctx context.Context, err error) error {
 	case errors.Is(err, io.EOF):
 		cause = &fault.Error{Code: fault.Unavailable, Message: c.Address + " ended the call without an answer"}
 	case s.Code() == codes.ResourceExhausted:
-		cause = &fault.Error{Code: fault.TooLarge, Message: "the size of the request is past the node's limit (limits.request_bytes)"}
+		cause = &fault.Error{
+			Code: fault.TooLarge, Message: "the size of the request is past the node's limit (limits.request_bytes)",
+		}
 	case faultCodes[s.Code()] != "":
 		cause = &fault.Error{Code: faultCodes[s.Code()], Message: c.Address + ": " + s.Message()}
 	default:

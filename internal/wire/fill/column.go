@@ -121,7 +121,9 @@ var integerWriters = [...]func([]int64, []byte, cells) error{
 	reflect.Uint32: writeIntegers[uint32], reflect.Uint64: writeIntegers[uint64],
 }
 
-func writeIntegers[To int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64](from []int64, nulls []byte, to cells) error {
+func writeIntegers[To int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64](
+	from []int64, nulls []byte, to cells,
+) error {
 	for i, x := range from {
 		if !present(nulls, i) {
 			continue

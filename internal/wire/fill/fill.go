@@ -18,7 +18,8 @@ import (
 // the slice's array if that is large enough. Strings point into the chunks.
 func Structs(chunks []wire.Chunk, into any) error {
 	pointer := reflect.ValueOf(into)
-	if pointer.Kind() != reflect.Pointer || pointer.Elem().Kind() != reflect.Slice || pointer.Type().Elem().Elem().Kind() != reflect.Struct {
+	if pointer.Kind() != reflect.Pointer || pointer.Elem().Kind() != reflect.Slice ||
+		pointer.Type().Elem().Elem().Kind() != reflect.Struct {
 		return fmt.Errorf("candidates go into a pointer to a slice of structs, not into a %T", into)
 	}
 	slice := pointer.Elem()

@@ -72,7 +72,8 @@ func (f *field) aim(member reflect.StructField) error {
 	case f.name == everything:
 		return mustBe(t, reflect.TypeFor[map[string]any]())
 	}
-	if f.target = targetOf(t); f.target == nil {
+	f.target = targetOf(t)
+	if f.target == nil {
 		return fmt.Errorf("nothing can be decoded into a %s", t)
 	}
 	if f.channel && f.target.kind != reflect.Float64 {

@@ -20,9 +20,11 @@ type clusterFlags struct {
 }
 
 func (f *clusterFlags) addTo(command *cobra.Command) {
-	command.Flags().IntVar(&f.shard, "shard", 0, "in a cluster, hold shard `N`, from 0, rather than the one with the fewest replicas")
+	command.Flags().IntVar(&f.shard, "shard", 0,
+		"in a cluster, hold shard `N`, from 0, rather than the one with the fewest replicas")
 	command.Flags().StringVar(&f.zone, "zone", "", "the node's `ZONE`, in place of cluster.zone")
-	command.Flags().StringVar(&f.advertise, "advertise", "", "the `HOST[:PORT]` at which others reach its RPC, in place of cluster.advertise")
+	command.Flags().StringVar(&f.advertise, "advertise", "",
+		"the `HOST[:PORT]` at which others reach its RPC, in place of cluster.advertise")
 	command.PreRun = func(*cobra.Command, []string) { f.hasShard = command.Flags().Changed("shard") }
 }
 
