@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	checkpointFormat = 1
+	checkpointFormat = 2
 	scratchFolder    = ".scratch" // no table can have this name
 )
 
@@ -87,8 +87,8 @@ func (cs *checkpoints) read(name, base string) (*checkpoint, error) {
 	switch {
 	case !bytes.Equal(data, withChecksum(text)) || json.Unmarshal(text, c) != nil || c.Base != base:
 		return nil, fmt.Errorf("%s is damaged", path)
-	case c.Format != checkpointFormat:
-		return nil, fmt.Errorf("%s has format version %d, and this trawl reads version %d",
+	case c.Format > checkpointFormat:
+		return nil, fmt.Errorf("%s has format version %d, and this trawl reads up to version %d",
 			path, c.Format, checkpointFormat)
 	}
 	return c, nil

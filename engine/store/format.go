@@ -14,7 +14,7 @@ import (
 )
 
 // Format is the version of the manifests that this code writes, and the newest it reads.
-const Format = 1
+const Format = 2
 
 // ErrDamaged marks a manifest that is not as it was written.
 var ErrDamaged = errors.New("it is damaged")
@@ -23,12 +23,12 @@ var digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 func encode(m *Manifest) ([]byte, error) {
 	body, err := json.MarshalIndent(m, "", "  ")
-	return seal(body), err
+	return seal(Format, body), err
 }
 
 // seal wraps a body in one fixed way, so that no byte of a manifest is unchecked.
-func seal(body []byte) []byte {
-	return fmt.Appendf(nil, `{"format": %d, "sha256": "%x", "manifest": %s}`+"\n", Format, sha256.Sum256(body), body)
+func seal(format int, body []byte) []byte {
+	return fmt.Appendf(nil, `{"format": %d, "sha256": "%x", "manifest": %s}`+"\n", format, sha256.Sum256(body), body)
 }
 
 func unseal(data []byte) (body []byte, err error) {
@@ -43,7 +43,7 @@ func unseal(data []byte) (body []byte, err error) {
 		return nil, fmt.Errorf("it has format version %d, and this trawl reads up to version %d; use a newer trawl",
 			envelope.Format, Format)
 	}
-	if !bytes.Equal(data, seal(envelope.Manifest)) {
+	if envelope.Format < 1 || !bytes.Equal(data, seal(envelope.Format, envelope.Manifest)) {
 		return nil, fmt.Errorf("%w: its checksum does not match", ErrDamaged)
 	}
 	return envelope.Manifest, nil

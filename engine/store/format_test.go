@@ -47,8 +47,15 @@ func TestEveryByteOfAManifestIsChecked(t *testing.T) {
 }
 
 func TestANewerFormatIsRefusedByName(t *testing.T) {
-	_, err := decode(bytes.Replace(must(encode(sample())), []byte(`"format": 1`), []byte(`"format": 2`), 1))
-	wantError(t, err, "format version 2")
+	_, err := decode(bytes.Replace(must(encode(sample())), []byte(`"format": 2`), []byte(`"format": 3`), 1))
+	wantError(t, err, "format version 3")
+}
+
+func TestAManifestOfVersion1Opens(t *testing.T) {
+	body := must(unseal(must(encode(sample()))))
+	if !same(must(decode(seal(1, body))), sample()) {
+		t.Fatal("the manifest does not come back as it went")
+	}
 }
 
 func TestAManifestCannotPointOutsideTheStore(t *testing.T) {
@@ -63,7 +70,7 @@ func FuzzManifest(f *testing.F) {
 	f.Add([]byte(`{"tables": {"t": {"schema": {"kind": "kvv", "fields": [{}]}, "parts": [null]}}}`))
 	f.Add([]byte(`{"tables": {"t": null}, "models": {"m": null}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, file := range [][]byte{data, seal(data)} { // sealing gets past the checksum
+		for _, file := range [][]byte{data, seal(Format, data)} { // sealing gets past the checksum
 			if m, err := decode(file); err == nil && !same(must(decode(must(encode(m)))), m) {
 				t.Fatal("an accepted manifest changes when it is written again")
 			}

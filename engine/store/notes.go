@@ -26,7 +26,7 @@ func (n Notes) Put(name string, content any) error {
 	if err := makeDir(n.dir); err != nil {
 		return err
 	}
-	return renameio.WriteFile(n.path(name), seal(data), 0o666, renameio.WithTempDir(n.dir))
+	return renameio.WriteFile(n.path(name), seal(Format, data), 0o666, renameio.WithTempDir(n.dir))
 }
 
 // Get reads a note, and reports whether there is a sound one.
