@@ -133,8 +133,8 @@ func (ms *membership) keepUp(n *node.Node) {
 		case <-ms.life.Done():
 			return
 		}
-		lag := streamLag(n.Status())
-		ms.roster.editOwn(func(self *node.Member) { self.Lag = lag })
+		status := n.Status()
+		ms.roster.editOwn(func(self *node.Member) { takeStatus(self, status) })
 		lastNeeded = ms.dropUnneeded(n, lastNeeded)
 	}
 }
@@ -154,6 +154,17 @@ func (ms *membership) dropUnneeded(n *node.Node, before map[string]time.Time) ma
 		}
 	}
 	return lastNeeded
+}
+
+// takeStatus has the other members and the clients avoid a node whose tables cannot answer.
+func takeStatus(self *node.Member, s node.Status) {
+	self.Lag = streamLag(s)
+	switch failing := s.Release != "" && !s.Ready; {
+	case failing && self.Away == "":
+		self.Away = discovery.Failing
+	case !failing && self.Away == discovery.Failing:
+		self.Away = ""
+	}
 }
 
 func streamLag(s node.Status) (lag int64) {

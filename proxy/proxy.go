@@ -113,7 +113,7 @@ func (p *Proxy) Close() error {
 // Ready returns nil while a replica of every shard serves one release, and otherwise the reason.
 func (p *Proxy) Ready() error {
 	if r := p.cluster.routes.Load(); r.release != "" {
-		return r.unready
+		return cmp.Or(p.node.Ready(), r.unready)
 	}
 	return p.whyNoRelease()
 }
@@ -156,7 +156,7 @@ func (p *Proxy) describe(s *node.Status) {
 	c, roster := p.cluster, p.membership.roster
 	r := c.routes.Load()
 	s.Release = r.release
-	s.Ready = r.ready()
+	s.Ready = s.Ready && r.ready()
 	s.Members = roster.list()
 	s.Cluster = &node.ClusterStatus{
 		Name: p.settings.Name, Member: c.name, Shard: r.shard, Shards: c.shards,
@@ -170,6 +170,9 @@ func (p *Proxy) describe(s *node.Status) {
 	}
 	if err := p.Ready(); err != nil {
 		troubles = append([]string{err.Error()}, troubles...)
+		if len(s.Unready) == 0 {
+			s.Unready = []string{err.Error()}
+		}
 	}
 	s.Cluster.Troubles = troubles
 }

@@ -20,14 +20,14 @@ func (ms *membership) StepOut(ctx context.Context) error {
 		return err
 	}
 	ms.roster.editOwn(func(self *node.Member) {
-		if self.Away == "" {
+		if !leaving(*self) {
 			self.Away = discovery.Rolling
 		}
 	})
 	answered := ms.heartbeats.beatAll(ctx)
 	members := ms.roster.list()
 	for i := range members {
-		if m := &members[i]; m.Name != name && !answered[m.Name] && m.Away == "" {
+		if m := &members[i]; m.Name != name && !answered[m.Name] && !leaving(*m) {
 			m.Away = discovery.Draining // it cannot be counted on
 		}
 	}
@@ -45,6 +45,9 @@ func (ms *membership) StepOut(ctx context.Context) error {
 	}
 }
 
+// leaving is false for a member that is failing: if all are, it may take a swap to mend them.
+func leaving(m node.Member) bool { return m.Away == discovery.Draining || m.Away == discovery.Rolling }
+
 func stepIn(self *node.Member) {
 	if self.Away == discovery.Rolling {
 		self.Away = ""
@@ -58,7 +61,7 @@ func maySpare(name string, members []node.Member) error {
 	live := slices.DeleteFunc(slices.Clone(members), func(m node.Member) bool {
 		return !m.ServesWith(self.Member) || m.Unreachable
 	})
-	staying := slices.DeleteFunc(slices.Clone(live), func(m node.Member) bool { return m.Name == name || m.Away != "" })
+	staying := slices.DeleteFunc(slices.Clone(live), func(m node.Member) bool { return m.Name == name || leaving(m) })
 	sibling := func(m node.Member) bool { return m.Shard == self.Shard && m.Name != name }
 	switch {
 	case self.Away == discovery.Draining:

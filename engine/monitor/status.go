@@ -24,6 +24,7 @@ func (c statusCollector) Collect(metrics chan<- prometheus.Metric) {
 	out.add("release", "The number of the release that serves, or 0.", release)
 	failing := status.Failure != nil && status.Failure.Error != node.ErrNoRelease.Error()
 	out.add("release_failing", "1 while the store's current release cannot be loaded.", oneIf(failing))
+	out.add("log_failing", "1 while the update log cannot be written.", oneIf(status.LogError != ""))
 	out.add("swaps_total", "Releases swapped in, the first included.", status.Swaps)
 	out.add("failed_loads_total", "Attempts to load a release that failed.", status.FailedLoads)
 	out.add("ids", "Ids in the node's dictionary.", int64(status.IDs))
@@ -56,6 +57,7 @@ func (s series) addTable(t node.TableStatus) {
 	s.add("table_memory_bytes", "The table's memory beside its parts.", t.MemoryBytes)
 	s.add("table_age_seconds", "The time since the table was built.", t.AgeSeconds)
 	s.add("table_unfolded_updates", "Updates not yet folded into the table's indexes.", t.Unfolded)
+	s.add("table_damaged", "1 while a file of the table cannot be read.", oneIf(t.Damaged))
 	s.add("dead_letters_total", "Updates that could not be applied since the table was loaded.", t.DeadLetters)
 	if t.Stream != nil {
 		s.addStream(t.Stream)

@@ -20,6 +20,9 @@ const (
 
 	// A release that failed is tried again after firstRetry, then ever less often.
 	firstRetry, lastRetry = 2 * time.Second, 5 * time.Minute
+
+	// A node with a damaged table is out of service, so it waits no longer than this.
+	lastRetryIfDamaged = 4 * time.Second
 )
 
 // ErrNoRelease is why a node over an empty store does not serve.
@@ -109,7 +112,12 @@ func (l *loader) follow() {
 		if changed {
 			retry = firstRetry
 		}
-		if changed || caller != nil || (l.failure.Load() != nil && time.Now().After(retryAt)) {
+		damaged := l.views.currentRelease().damaged()
+		if damaged && time.Until(retryAt) > lastRetryIfDamaged {
+			retryAt = time.Now().Add(lastRetryIfDamaged)
+		}
+		unsettled := damaged || l.failure.Load() != nil
+		if changed || caller != nil || (unsettled && time.Now().After(retryAt)) {
 			err = l.loadCurrent(l.life)
 			tried = latest
 			retryAt = time.Now().Add(retry)

@@ -12,6 +12,8 @@
 // applyLocked, from the log (replay.go) or a topic (stream.go). A swap, a fold and a
 // compaction of the dictionary come through replaceState.
 //
+// health.go says whether the node is ready, and why not.
+//
 // locks.go ranks the locks. The order is checked under -race or -tags invariants.
 package node
 
@@ -172,6 +174,7 @@ func (n *Node) startServing(owner *wal.Owner) error {
 			"and snapshot and gc cannot read its log", "error", err)
 	}
 	n.background.Go(n.loader.follow)
+	n.background.Go(func() { n.watchHealth(n.loader.life, owner) })
 	// Vector indexes fold slowly, and must not keep the other tables waiting.
 	n.background.Go(func() { n.compactor.foldWhenDue(table.Dense) })
 	n.background.Go(func() { n.compactor.foldWhenDue(table.KV, table.KVV) })
@@ -201,14 +204,6 @@ func (n *Node) Reload(ctx context.Context) error {
 		return n.loader.loadCurrent(ctx)
 	}
 	return n.loader.reload(ctx)
-}
-
-// Ready returns nil once the node holds a release, and until then the reason.
-func (n *Node) Ready() error {
-	if n.views.current.Load() != nil {
-		return nil
-	}
-	return n.loader.whyNotReady()
 }
 
 // Releases describes the releases in the node's store, newest first.

@@ -37,7 +37,7 @@ func (o *opener) openRelease(ctx context.Context, manifest *store.Manifest, old 
 		tables: make([]*liveTable, len(catalog.Names)), dictionary: new(ids.Dictionary),
 	}
 	for i, name := range catalog.Names {
-		if t := old.table(name); t != nil && t.entry.ServesAs(manifest.Tables[name]) {
+		if t := old.table(name); t != nil && !t.damaged() && t.entry.ServesAs(manifest.Tables[name]) {
 			r.tables[i], r.dictionary = t, old.dictionary
 		}
 	}

@@ -16,6 +16,7 @@ import (
 type Status struct {
 	Release string        `json:"release"` // empty until one serves
 	Ready   bool          `json:"ready"`
+	Unready []string      `json:"unready,omitempty"` // why not
 	Loading string        `json:"loading,omitempty"`
 	Failure *Failure      `json:"failure,omitempty"`
 	Tables  []TableStatus `json:"tables"`
@@ -25,6 +26,7 @@ type Status struct {
 	Swaps       int64 `json:"swaps"` // since the node started
 	FailedLoads int64 `json:"failed_loads"`
 
+	LogError     string   `json:"log_error,omitempty"` // why the update log cannot be written
 	PeerTroubles []string `json:"peer_troubles,omitempty"`
 
 	Cluster *ClusterStatus `json:"cluster,omitempty"`
@@ -67,6 +69,7 @@ type TableStatus struct {
 	Unfolded    int64         `json:"unfolded_updates"`
 	DeadLetters int64         `json:"dead_letters"`
 	Stream      *kafka.Status `json:"stream,omitempty"`
+	Damaged     bool          `json:"damaged,omitempty"` // a file of its parts cannot be read
 	Warnings    []string      `json:"warnings,omitempty"`
 }
 
@@ -75,17 +78,21 @@ func (n *Node) Status() Status {
 	s := Status{
 		Tables: []TableStatus{}, DAGs: []string{}, PeerTroubles: n.external.peers.Troubles(),
 		Failure: n.loader.failure.Load(), Swaps: n.loader.swaps.Load(), FailedLoads: n.loader.failedLoads.Load(),
+		LogError: n.logError(),
 	}
 	if loading := int(n.loader.loading.Load()); loading != 0 {
 		s.Loading = releaseName(loading)
 	}
 	view, err := n.Pin()
 	if err != nil {
+		s.Unready = []string{err.Error()}
 		return s
 	}
 	defer view.Unpin()
 	manifest := view.release.manifest
-	s.Release, s.Ready = view.Release(), true
+	s.Release = view.Release()
+	s.Unready = view.release.unreadyReasons()
+	s.Ready = len(s.Unready) == 0
 	s.IDs = view.ids.Len()
 	s.DAGs = append(s.DAGs, sortedKeys(manifest.DAGs)...)
 	for i, t := range view.release.tables {
@@ -110,6 +117,7 @@ func (t *liveTable) status(stats index.Stats, built time.Time) TableStatus {
 		Bytes: stats.FileBytes, MemoryBytes: stats.WarmBytes + stats.OverlayBytes,
 		Built: built, AgeSeconds: int64(time.Since(built).Seconds()),
 		Unfolded: t.unfolded.Load(), DeadLetters: t.deadLetterCount.Load(), Warnings: t.warnings.all(),
+		Damaged: t.damaged(),
 	}
 	if t.reader != nil {
 		s.Stream = new(t.reader.Status())
@@ -133,6 +141,12 @@ func (w *warnings) set(subject, text string) bool {
 	news := w.bySubject[subject] != text
 	w.bySubject[subject] = text
 	return news
+}
+
+func (w *warnings) has(subject string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.bySubject[subject] != ""
 }
 
 func (w *warnings) all() (texts []string) {

@@ -26,7 +26,7 @@ var errBehind = errors.New("cannot catch up with its updates")
 func (l *loader) swapTo(ctx context.Context, manifest *store.Manifest) error {
 	l.mu.AssertHeld()
 	old := l.views.currentRelease()
-	if manifest.Release == old.manifest.Release && manifest.Created.Equal(old.manifest.Created) {
+	if manifest.Release == old.manifest.Release && manifest.Created.Equal(old.manifest.Created) && !old.damaged() {
 		return nil
 	}
 	if l.mustRoll(manifest, old) {
@@ -49,7 +49,9 @@ func (l *loader) swapTo(ctx context.Context, manifest *store.Manifest) error {
 		closeTables(s.incoming)
 		return err
 	}
-	if !l.views.keepsOld {
+	if l.views.keepsOld {
+		l.views.dropKept(next.name) // no call can name an earlier release of the same number
+	} else {
 		closeTables(s.outgoing)
 	}
 	l.swaps.Add(1)

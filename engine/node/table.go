@@ -61,6 +61,7 @@ type liveTable struct {
 	deadLetterCount atomic.Int64
 	foldedAt        atomic.Int64 // or loaded at, in Unix nanoseconds
 	warnings        warnings
+	unready         warnings // see setUnready
 
 	restUntil time.Time // no fold starts earlier; for the folding goroutine alone
 }

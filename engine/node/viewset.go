@@ -120,7 +120,7 @@ func (s *viewSet) publishRelease(next *release, changed []*liveTable) {
 	}
 	s.mu.Lock()
 	old := s.current.Load()
-	keep := old != nil && s.keepsOld && old.Release() != next.name
+	keep := old != nil && s.keepsOld && old.release.manifest != next.manifest
 	if keep { // first, so that pinRelease always finds it
 		s.kept.Store(new(append(slices.Clone(s.keptViews()), old)))
 	}

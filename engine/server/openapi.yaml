@@ -267,6 +267,8 @@ components:
         failure: {type: object, properties: {release: *string, error: *string, at: *string}}
         swaps: *integer
         failed_loads: *integer
+        unready: {type: array, items: *string}
+        log_error: *string
         dags: *strings
         cluster: *object
         members: *objects

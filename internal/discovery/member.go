@@ -39,6 +39,7 @@ func (m Member) ServesWith(other Member) bool {
 const (
 	Draining = "draining"
 	Rolling  = "rolling"
+	Failing  = "failing" // one of its tables cannot give right answers
 )
 
 // AnyShard leaves a member's shard to be chosen when it registers.

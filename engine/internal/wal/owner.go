@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -56,6 +57,8 @@ type Owner struct {
 	queueMu  sync.Mutex
 	queue    []*pending
 	commitMu sync.Mutex
+
+	failed atomic.Pointer[failedWrite]
 }
 
 // Own takes a data_dir for this process, creating it and the log if need be.
@@ -96,6 +99,7 @@ func (o *Owner) Append(batch Batch) (Record, error) {
 		o.queue = nil
 		o.queueMu.Unlock()
 		err := o.file.write(group)
+		o.noteWrite(group, err)
 		for _, p := range group {
 			p.done, p.err = true, err
 		}

@@ -13,11 +13,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sys/unix"
 
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/pace"
 )
 
@@ -57,7 +59,8 @@ func padding(offset int64) int64 { return -offset & (alignment - 1) }
 
 // File is a mapped file whose checksums were right when it was opened.
 type File struct {
-	data []byte
+	data    []byte
+	trailer [trailerSize]byte // as it was then
 	directory
 }
 
@@ -126,6 +129,7 @@ func (f *File) readDirectory() (int64, error) {
 		return 0, fmt.Errorf("the part has format version %d, and this program reads version %d", version, Version)
 	}
 	end := len(f.data) - trailerSize
+	copy(f.trailer[:], f.data[end:])
 	length := binary.LittleEndian.Uint64(f.data[end:])
 	if length > uint64(end-headSize) {
 		return 0, Damaged("it is cut short, or its trailer is wrong")
@@ -146,6 +150,16 @@ func (f *File) Recheck() error {
 		if xxhash.Sum64(f.data[s.Offset:][:s.Length]) != s.Checksum {
 			return Damaged("section %q has changed since it was opened", s.Name)
 		}
+	}
+	return nil
+}
+
+// Probe cheaply finds a file that has been cut short since Open. Its end then faults or, within
+// the last page, reads as zeros.
+func (f *File) Probe() (err error) {
+	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
+	if !bytes.Equal(f.data[len(f.data)-trailerSize:], f.trailer[:]) {
+		return Damaged("it was cut short or overwritten while in use; run `trawl verify`")
 	}
 	return nil
 }

@@ -105,6 +105,14 @@ func showStatus(w io.Writer, s *node.Status) {
 	if s.Failure != nil {
 		fmt.Fprintln(w, safe(s.Failure.Error))
 	}
+	if s.Release != "" { // until then, the lines above say why
+		for _, reason := range s.Unready {
+			fmt.Fprintln(w, "not ready:", safe(reason))
+		}
+	}
+	if s.LogError != "" {
+		fmt.Fprintln(w, "updates fail:", safe(s.LogError))
+	}
 	if s.Cluster != nil {
 		showCluster(w, s)
 	}
