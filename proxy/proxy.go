@@ -42,6 +42,10 @@ type Proxy struct {
 // Open opens a node, and the proxy that wraps it. The node joins its cluster in Serve.
 func Open(ctx context.Context, o Options) (*Proxy, error) {
 	cfg := o.Node.Config
+	if o.Tokens.Admin == "" && o.Tokens.Query != "" {
+		return nil, fault.Bad("the nodes of a cluster call each other with %s, so set it beside %s",
+			auth.AdminVariable, auth.QueryVariable)
+	}
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, err
@@ -52,7 +56,7 @@ func Open(ctx context.Context, o Options) (*Proxy, error) {
 		Shard: o.Shard, Shards: cfg.Cluster.Shards, Zone: cfg.Cluster.Zone, Releases: []string{},
 	}
 	p := &Proxy{settings: cfg.Cluster}
-	p.credentials.Token = cmp.Or(o.Tokens.Admin, o.Tokens.Query)
+	p.credentials.Token = o.Tokens.Admin
 	if p.credentials.TLS, err = trustInMembers(cfg); err != nil {
 		return nil, err
 	}

@@ -76,12 +76,13 @@ func TestEveryCallWithEveryToken(t *testing.T) {
 	p := shop(t, "inline_dags: admin\n")
 	p.Env = []string{"TRAWL_QUERY_TOKEN=reader", "TRAWL_ADMIN_TOKEN=owner"}
 	server := p.Serve()
-	for token, allowed := range map[string]int{"": 0, "wrong": 0, "reader": 1, "owner\n": 4} {
+	for token, allowed := range map[string]int{"": 0, "wrong": 0, "reader": 1, "owner\n": 5} {
 		client := connect(t, sdk.Config{Addresses: []string{server.RPC}, Token: token})
 		_, stored := client.Query(t.Context(), likeTea)
 		_, inline := client.Query(t.Context(), sdk.Request{DAG: shopFiles["dags/similar.json"], Params: likeTea.Params})
+		_, why := client.Query(t.Context(), sdk.Request{Stored: likeTea.Stored, Params: likeTea.Params, Why: []string{"pot"}})
 		_, status := client.Status(t.Context())
-		for i, err := range []error{stored, inline, status, client.Update(t.Context(), "items", map[string]string{"id": "pot"})} {
+		for i, err := range []error{stored, inline, why, status, client.Update(t.Context(), "items", map[string]string{"id": "pot"})} {
 			if i < allowed {
 				expect(t, err, nil, "")
 			} else {

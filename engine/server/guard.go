@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/rpc/auth"
 )
 
@@ -28,6 +29,13 @@ func (g guard) admit(needs auth.Rights, req *http.Request) error {
 		return fault.New(fault.Unauthorized, "without %s this node answers only as localhost or an IP address, not as %.200q", auth.AdminVariable, req.Host)
 	}
 	return g.tokens.Check(req.Header.Get("Authorization"), needs)
+}
+
+func (g guard) confine(request *query.Request, req *http.Request) error {
+	if request.OnlyRunsStored() {
+		return nil
+	}
+	return auth.Confine(request, g.tokens.Check(req.Header.Get("Authorization"), auth.Admin))
 }
 
 var origins = http.NewCrossOriginProtection()

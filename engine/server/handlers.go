@@ -1,7 +1,6 @@
 package server
 
 import (
-	"fmt"
 	"net/http"
 
 	"github.com/trawl/trawl/engine/monitor"
@@ -31,9 +30,9 @@ func (a *api) query(w http.ResponseWriter, req *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if request.Name == "" && a.node.Config.InlineDAGs == "admin" {
-		if err := a.guard.tokens.Check(req.Header.Get("Authorization"), auth.Admin); err != nil {
-			return fmt.Errorf("under inline_dags: admin, name a stored DAG, or else %w", err)
+	if a.node.Config.InlineDAGs == "admin" {
+		if err := a.guard.confine(request, req); err != nil {
+			return err
 		}
 	}
 	buffer.Reset()

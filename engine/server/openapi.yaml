@@ -37,7 +37,7 @@ paths:
     get:
       operationId: getTrace
       summary: Read the trace of a recent request with debug, on the node that it was sent to
-      security: *query
+      security: &admin [{adminToken: []}]
       parameters: &traceID [{name: id, in: path, required: true, schema: *string}]
       responses:
         "200":
@@ -48,7 +48,7 @@ paths:
     get:
       operationId: getTimeline
       summary: Read that trace in Chrome's trace-event format
-      security: *query
+      security: *admin
       parameters: *traceID
       responses:
         "200":
@@ -59,7 +59,7 @@ paths:
     get:
       operationId: listTables
       summary: Describe the tables
-      security: &admin [{adminToken: []}]
+      security: *admin
       responses:
         "200":
           description: Each table's schema, by its name.

@@ -157,7 +157,6 @@ func TestEveryRouteWithEachToken(t *testing.T) {
 	f.built()
 	allowed := map[string]string{"/healthz": "-xqa", "/readyz": "-xqa", "/v1/query": "qa", "/v1/dags/all": "qa"}
 	maps.Copy(allowed, map[string]string{"/": "-xqa", "/console/console.js": "-xqa", "/v1/dags": "qa", "/openapi.json": "qa"})
-	maps.Copy(allowed, map[string]string{"/v1/traces/kept": "qa", "/v1/traces/kept/timeline": "qa"})
 	f.Monitor.Traces.Add(&trace.Record{ID: "kept"})
 	for _, r := range routes {
 		path, body := examplePath.Replace(r.path), ""
@@ -172,8 +171,25 @@ func TestEveryRouteWithEachToken(t *testing.T) {
 			f.expect(r.method+" "+path, body, status, "", "Authorization", header)
 		}
 	}
+	for _, key := range []string{`"debug": true`, `"debug": {"candidates": 0}`, `"why": ["a"]`} {
+		prying := "{" + key + ", " + stored[1:]
+		f.expect("POST /v1/query", prying, 401, "debug and why", "Authorization", "Bearer q")
+		f.expect("POST /v1/query", prying, 200, "", "Authorization", "Bearer a")
+	}
 	f.expect("POST /v1/query", inline, 401, "inline_dags", "Authorization", "Bearer q")
 	f.expect("POST /v1/query", inline, 200, "", "Authorization", "Bearer a", "Host", "example.com")
+}
+
+func TestAQueryTokenAloneOpensNoAdminRoute(t *testing.T) {
+	f := start(t, "", Options{Tokens: auth.Tokens{Query: "q"}}).built()
+	for _, r := range routes {
+		for _, header := range []string{"", "Bearer q"} {
+			if r.needs&auth.Admin != 0 {
+				f.expect(r.method+" "+examplePath.Replace(r.path), "", 401, auth.AdminVariable, "Authorization", header)
+			}
+		}
+	}
+	f.expect("POST /v1/query", inline, 200, "", "Authorization", "Bearer q")
 }
 
 func TestPagesOfOtherOriginsAreRefused(t *testing.T) {

@@ -29,15 +29,12 @@ type document struct {
 
 type position struct{ line, order int }
 
-// login is the USER:PASSWORD@ that people put before an address.
-var login = regexp.MustCompile(`"[^"]*:[^"]*@`)
-
 // wrong blames the setting at path or, if the file lacks it, what should hold it.
 func (d *document) wrong(path string, err error) error {
 	cause := login.ReplaceAllString(err.Error(), `"…@`)
 	for at := path; at != ""; at = at[:max(0, strings.LastIndex(at, "."))] {
 		if p, ok := d.positions[at]; ok {
-			return fault.Bad("%s, line %d: %s: %s", d.file, p.line, path, cause)
+			return fault.Bad("%s, line %d: %s: %s", d.file, p.line, withoutSecret(path), cause)
 		}
 	}
 	return fault.Bad("%s: %s", d.file, cause)
@@ -60,9 +57,9 @@ func (d *document) decode(data []byte, c *Config) error {
 	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 		return d.wrongf("", "the file is empty; it needs tables")
 	} else if err != nil && tabIndent.Match(data) {
-		return d.wrongf("", "%v (the file indents with tabs, and YAML needs spaces)", err)
+		return d.wrongf("", "%v (the file indents with tabs, and YAML needs spaces)", withoutQuotation(err))
 	} else if err != nil {
-		return d.wrong("", err)
+		return d.wrong("", withoutQuotation(err))
 	}
 	var second any
 	if err := decoder.Decode(&second); second != nil || err != nil && !errors.Is(err, io.EOF) {
@@ -70,7 +67,7 @@ func (d *document) decode(data []byte, c *Config) error {
 	}
 	// The library refuses repeated keys, and aliases that loop or explode.
 	if err := root.Decode(new(any)); err != nil {
-		return d.wrong("", err)
+		return d.wrong("", withoutQuotation(err))
 	}
 	plain, err := d.read(root.Content[0], setting{typ: reflect.TypeFor[Config]()}, "")
 	if err != nil {
@@ -121,11 +118,14 @@ func (d *document) readStruct(n *yaml.Node, settings []setting, path string) (*y
 			n = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{text(s.name, n.Line), n}}
 		}
 	}
+	if err := d.checkKeysBesideSecret(n, names, path); err != nil {
+		return nil, err
+	}
 	out, err := d.readMap(n, path, func(key string) (setting, error) {
 		if i := slices.Index(names, key); i >= 0 {
 			return settings[i], nil
 		}
-		return setting{}, fault.Unknown("key", key, names)
+		return setting{}, fault.Unknown("key", withoutSecret(key), names)
 	})
 	for _, s := range settings {
 		if err == nil && s.required && !d.has(join(path, s.name)) {
@@ -218,7 +218,7 @@ func (d *document) readScalar(n *yaml.Node, s setting, path string) (*yaml.Node,
 		}
 	case s.typ.Kind() == reflect.String:
 		if len(s.choices) > 0 && !slices.Contains(s.choices, expanded) {
-			return nil, d.wrong(path, fault.Unknown("value", expanded, s.choices))
+			return nil, d.wrong(path, fault.Unknown("value", withoutSecret(n.Value), s.choices))
 		}
 		out = text(expanded, n.Line)
 	case s.typ.Kind() == reflect.Bool:
@@ -270,7 +270,7 @@ func describe(n *yaml.Node) string {
 	case isNull(n):
 		return "nothing"
 	}
-	return fmt.Sprintf("%.60q", n.Value)
+	return fmt.Sprintf("%.60q", withoutSecret(n.Value))
 }
 
 func join(path, key string) string { return strings.TrimPrefix(path+"."+key, ".") }

@@ -16,7 +16,7 @@ import (
 type Peer struct {
 	ZooKeeper []string `yaml:"zookeeper" required:"true" doc:"The HOST:PORT of the ZooKeeper servers that it registers with."`
 	Name      string   `yaml:"name" doc:"Its own cluster.name. Default: the name that it has here."`
-	Token     string   `yaml:"token" doc:"Its admin token or, if it has none, its query token; best given as an environment variable."`
+	Token     string   `yaml:"token" doc:"Its admin token, best given as an environment variable."`
 	TLS       bool     `yaml:"tls" doc:"Whether its nodes serve with TLS."`
 	CA        string   `yaml:"ca" doc:"With tls, the PEM file of the authority to trust in place of the system's."`
 }

@@ -37,6 +37,9 @@ type Request struct {
 	TraceID string // its name on every node that works on it; if empty, it is given one
 }
 
+// OnlyRunsStored reports whether the request can show no more of the tables than a stored DAG returns.
+func (r *Request) OnlyRunsStored() bool { return r.Name != "" && r.Debug == nil && len(r.Why) == 0 }
+
 // DecodeJSON reads one JSON value, keeping its numbers exact.
 func DecodeJSON(text []byte, into any) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/config"
@@ -42,8 +41,10 @@ func (p *public) query(ctx context.Context, x *Exchange) error {
 	if err != nil {
 		return err
 	}
-	if request.Name == "" && p.config.InlineDAGs == "admin" && x.NotAdmin != nil {
-		return fmt.Errorf("under inline_dags: admin, name a stored DAG, or else %w", x.NotAdmin)
+	if p.config.InlineDAGs == "admin" {
+		if err := auth.Confine(request, x.NotAdmin); err != nil {
+			return err
+		}
 	}
 	if callerTimeout != 0 && callerTimeout < cmp.Or(request.Timeout, query.DefaultTimeout) {
 		var cancel context.CancelFunc

@@ -4,11 +4,13 @@ package auth
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"fmt"
 	"net"
 	"os"
 	"strings"
 
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/query"
 )
 
 // The environment variables that hold the tokens.
@@ -40,6 +42,9 @@ func (t Tokens) Check(authorization string, needed Rights) error {
 	switch lacking := needed &^ t.rights(authorization); {
 	case lacking == 0:
 		return nil
+	case needed&Admin != 0 && t.Admin == "":
+		return fault.New(fault.Unauthorized, "this needs %s, and the node was started with %s alone",
+			AdminVariable, QueryVariable)
 	case lacking&Admin != 0 || t.Query == "":
 		return fault.New(fault.Unauthorized,
 			"this needs the node's %s, sent as \"Authorization: Bearer TOKEN\"", AdminVariable)
@@ -56,14 +61,22 @@ func (t Tokens) rights(authorization string) Rights {
 	switch {
 	case t == Tokens{} || matches(shown, t.Admin):
 		return Query | Admin
-	case t.Admin == "" && matches(shown, t.Query):
-		return Query | Admin
-	case t.Admin == "":
-		return Admin
 	case matches(shown, t.Query):
 		return Query
 	}
 	return Open
+}
+
+// Confine refuses, for inline_dags: admin, a request that could show more than a stored DAG
+// returns. notAdmin says why the caller lacks the admin right, or is nil.
+func Confine(r *query.Request, notAdmin error) error {
+	switch {
+	case notAdmin == nil || r.OnlyRunsStored():
+		return nil
+	case r.Name == "":
+		return fmt.Errorf("under inline_dags: admin, name a stored DAG, or else %w", notAdmin)
+	}
+	return fmt.Errorf("under inline_dags: admin, leave out debug and why, or else %w", notAdmin)
 }
 
 // matches compares digests, so that its time tells not even the token's length.

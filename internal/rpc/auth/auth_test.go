@@ -23,8 +23,9 @@ func TestRights(t *testing.T) {
 		{admin, "", Open},
 		{admin, "Bearer ", Open},
 		{admin, "Bearer a", Query | Admin},
-		{query, "", Admin},
-		{query, "Bearer q", Query | Admin},
+		{query, "", Open},
+		{query, "Bearer ", Open},
+		{query, "Bearer q", Query},
 	} {
 		for _, needed := range []Rights{Open, Query, Admin, Query | Admin} {
 			if err := c.tokens.Check(c.header, needed); (err == nil) != (needed&^c.want == 0) {

@@ -111,8 +111,10 @@ func serve(ctx context.Context, cfg *config.Config, flags serveFlags, stderr io.
 		logger.Info("listening", "rpc", calls.Addr())
 	}
 	logger.Info("listening", "url", s.URL())
-	if tokens.Admin == "" && (tokens.Query != "" || cfg.InlineDAGs != "") {
-		logger.Warn("without " + auth.AdminVariable + ", updates, status and inline DAGs have no guard of their own")
+	if tokens.Admin == "" && tokens.Query != "" {
+		logger.Warn("without " + auth.AdminVariable + ", nobody can send updates or read status and metrics")
+	} else if tokens.Admin == "" && cfg.InlineDAGs != "" {
+		logger.Warn("without " + auth.AdminVariable + ", inline_dags confines nobody")
 	}
 	if flags.listening != nil {
 		flags.listening(s.URL())
