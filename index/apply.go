@@ -14,15 +14,32 @@ import (
 
 // Check returns the index of the first update that Apply would refuse, and why.
 func (s *Snapshot) Check(batch []table.Update) (int, error) {
-	dim := s.dim
+	checker := s.NewChecker()
 	for i := range batch {
-		var err error
-		if dim, err = s.checkUpdate(&batch[i], dim); err != nil {
+		if err := checker.Check(&batch[i]); err != nil {
 			return i, err
 		}
 	}
 	return 0, nil
 }
+
+// Checker checks updates that are to follow each other.
+type Checker struct {
+	files *files
+	dim   int
+}
+
+// NewChecker starts at the snapshot, and is valid as long as that is.
+func (s *Snapshot) NewChecker() Checker { return Checker{s.files, s.dim} }
+
+// Check returns why Apply would refuse the next update.
+func (c *Checker) Check(u *table.Update) (err error) {
+	c.dim, err = c.files.checkUpdate(u, c.dim)
+	return err
+}
+
+// NotFound returns, of the batch that made the snapshot, the indexes of the patches that found no row or entry.
+func (s *Snapshot) NotFound() []int { return s.notFound }
 
 // checkUpdate returns the table's dim after the update.
 func (f *files) checkUpdate(u *table.Update, dim int) (int, error) {
@@ -57,6 +74,7 @@ func (s *Snapshot) Apply(batch []table.Update) (*Snapshot, error) {
 		return nil, fault.New(fault.TooLarge, "a table is past the limit of %d keys on one node; add shards", mostSlots)
 	}
 	next := *s
+	next.notFound = nil
 	if !s.lineage.head.CompareAndSwap(int64(len(s.log)), -1) {
 		next.branch() // another snapshot has followed s, and appended to its slices
 	}
@@ -129,9 +147,14 @@ func (a *applier) putRow(t *target, c *change) {
 // updateRow serves the kinds that have one row to a key. It returns the change of fields that an upsert or a patch
 // makes, for the caller to complete and put. It returns no change for one that is passed over, or for a delete,
 // which it applies itself.
-func (a *applier) updateRow(u *table.Update) (target, *change) {
+func (a *applier) updateRow(batch []table.Update, i int) (target, *change) {
+	u := &batch[i]
 	t, held := a.locateKey(u.Key)
-	if !held || u.Op == table.Patch && !t.exists() {
+	if !held {
+		return t, nil
+	}
+	if u.Op == table.Patch && !t.exists() {
+		a.notFound = append(a.notFound, i)
 		return t, nil
 	}
 	if u.Op == table.Delete {

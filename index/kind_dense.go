@@ -73,7 +73,7 @@ func (denseKind) apply(a applier, batch []table.Update) {
 		if u.Op == table.Upsert {
 			a.dim = len(u.Vector) // also from keys held elsewhere, so that shards agree
 		}
-		if t, c := a.updateRow(u); c != nil {
+		if t, c := a.updateRow(batch, i); c != nil {
 			a.setVector(&t, c, u.Vector)
 			a.putRow(&t, c)
 		}

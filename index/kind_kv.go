@@ -39,7 +39,7 @@ func (kvKind) check(s *part.ResolvedSchema, u *table.Update, dim int) (int, erro
 
 func (kvKind) apply(a applier, batch []table.Update) {
 	for i := range batch {
-		if t, c := a.updateRow(&batch[i]); c != nil {
+		if t, c := a.updateRow(batch, i); c != nil {
 			a.trackTexts(&t, c)
 			a.putRow(&t, c)
 		}

@@ -71,9 +71,9 @@ func (kvvKind) apply(a applier, batch []table.Update) {
 		}
 		e.load(&t)
 		before := len(e.values)
-		e.apply(&batch[i])
+		e.apply(batch, i)
 		for next := following[i]; next != 0; next = following[next] {
-			e.apply(&batch[next])
+			e.apply(batch, next)
 		}
 		if e.dirty {
 			a.put(&t, e.seal())

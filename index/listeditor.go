@@ -118,8 +118,10 @@ func (e *listEditor) insert(id string, score float64, fields []value.Value) {
 	}
 }
 
-func (e *listEditor) apply(u *table.Update) {
-	switch {
+func (e *listEditor) apply(batch []table.Update, i int) {
+	switch u := &batch[i]; {
+	case u.Op == table.Patch && e.indexOf(u.Value) < 0:
+		e.notFound = append(e.notFound, i)
 	case u.Op == table.Replace:
 		e.replace(u.Entries)
 	case u.Op == table.Delete && u.Value == "":

@@ -43,6 +43,8 @@ type Snapshot struct {
 	patched  fieldSet
 	replaced bool // or deleted
 
+	notFound []int
+
 	dim                    int
 	rowCount, entryCount   int64
 	changedKeys, heldBytes int64

@@ -56,6 +56,7 @@ func (o External) addTo(catalog *table.Catalog) {
 
 // withExternal returns the guard, now able to check the DAGs that reach beyond the release.
 func (g *guard) withExternal(cfg *config.Config) *guard {
+	g.config = cfg
 	g.external, g.warnings = fetchExternal(cfg)
 	return g
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/operators"
 )
 
@@ -18,6 +19,7 @@ import (
 // warning under --force.
 type guard struct {
 	store    *store.Store
+	config   *config.Config
 	limits   limits.Limits
 	external External
 	force    bool
@@ -43,9 +45,9 @@ func (g *guard) publish(ctx context.Context, base, want *store.Manifest) (*Repor
 	published, err := g.store.Publish(ctx, base, want, func(current, next *store.Manifest) error {
 		previous = current
 		if next.Restores > 0 { // going back to fewer rows is what was asked for
-			return g.dags(ctx, current, next)
+			return errors.Join(g.dags(ctx, current, next), g.misfits(ctx, current, next))
 		}
-		return errors.Join(g.dags(ctx, current, next), g.rows(current, next))
+		return errors.Join(g.dags(ctx, current, next), g.misfits(ctx, current, next), g.rows(current, next))
 	})
 	if err != nil {
 		return nil, err

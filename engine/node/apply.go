@@ -2,68 +2,176 @@ package node
 
 import (
 	"fmt"
+	"iter"
 
 	"github.com/trawl/trawl/engine/internal/kafka"
 	"github.com/trawl/trawl/engine/internal/position"
+	"github.com/trawl/trawl/engine/internal/replay"
+	"github.com/trawl/trawl/engine/internal/wal"
+	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
 )
 
-// stored is a line of the log or a message of the topic.
+// stored is some updates as the log or the topic holds them, which may be a hundredth of their size when decoded.
 type stored struct {
-	kafka.Message       // from the log, Offset is the line of the batch
-	stamp         int64 // of the log's record; 0 from a topic
+	records  []wal.Record
+	messages []kafka.Message
 }
 
-// decoded is updates that are ready to apply, each with what it was read from.
-type decoded struct {
-	updates []table.Update
-	from    []stored
-}
-
-func newDecoded(capacity int) decoded {
-	return decoded{make([]table.Update, 0, capacity), make([]stored, 0, capacity)}
-}
-
-// add appends the updates that s stands for, or none if it cannot be read.
-func (d *decoded) add(decoder source.UpdateDecoder, s stored) error {
-	updates, err := decoder.AppendUpdates(d.updates, s.Key, s.Value)
-	if err != nil {
-		return err
+func (s stored) all() iter.Seq[replay.Stored] {
+	if s.records != nil {
+		return replay.Lines(s.records...)
 	}
-	d.updates = updates
-	for len(d.from) < len(updates) {
-		d.from = append(d.from, s)
+	return replay.Messages(s.messages)
+}
+
+// chunkValues bounds a chunk, whose updates each count as their fields and valuesPerUpdate more.
+const chunkValues, valuesPerUpdate = 1 << 16, 12
+
+// chunk holds a batch's decoded updates, a bounded number at a time. Its table pools it.
+type chunk struct {
+	decoder *replay.Decoder
+	arena   arena.Arena
+	most    int
+
+	updates []table.Update
+	from    []replay.Stored // for each update
+	ignored source.Ignored  // in the whole batch
+	partial bool            // earlier updates of the batch have made room for these
+}
+
+func (t *liveTable) newChunk() *chunk {
+	c := &chunk{
+		decoder: replay.NewDecoder(t.entry, t.limits), ignored: source.Ignored{},
+		most: max(1, chunkValues/(valuesPerUpdate+len(t.entry.Schema.Fields))),
+	}
+	c.decoder.Arena, c.decoder.Ignored = &c.arena, c.ignored
+	c.decoder.Newest, c.decoder.Outdated = t.newest, t.warnOfOutdated
+	return c
+}
+
+func (t *liveTable) takeChunk() *chunk { return t.chunks.Get().(*chunk) }
+
+func (t *liveTable) putChunk(c *chunk) {
+	c.empty()
+	clear(c.ignored)
+	c.partial = false
+	t.chunks.Put(c)
+}
+
+func (c *chunk) empty() {
+	clear(c.updates)
+	clear(c.from)
+	c.updates, c.from = c.updates[:0], c.from[:0]
+	c.arena.Reset()
+}
+
+// read decodes a batch, and calls use for each chunk of it. The last one stays in c.
+func (c *chunk) read(
+	batch iter.Seq[replay.Stored], decode func([]table.Update, replay.Stored) ([]table.Update, error),
+	refused func(replay.Stored, error) error, use func() error,
+) (err error) {
+	for s := range batch {
+		if len(c.updates) >= c.most {
+			if err := use(); err != nil {
+				return err
+			}
+			c.empty()
+			c.partial = true
+		}
+		if c.updates, err = decode(c.updates, s); err != nil {
+			if err := refused(s, err); err != nil {
+				return err
+			}
+		}
+		for len(c.from) < len(c.updates) {
+			c.from = append(c.from, s)
+		}
+	}
+	return use()
+}
+
+// outcome is what some updates met as they were applied.
+type outcome struct {
+	accepted   int
+	notFound   []int64 // for each patch that found no row, the stamp of its record
+	deadLetter func(replay.Stored, error)
+}
+
+// applyTo applies the chunk, less the updates that the state refuses.
+func (c *chunk) applyTo(state *stateRef, o *outcome) error {
+	for next := 0; next < len(c.updates); {
+		end := len(c.updates)
+		if at, refusal := state.snapshot.Check(c.updates[next:]); refusal != nil {
+			end = next + at
+			o.deadLetter(c.from[end], refusal)
+		}
+		if next < end {
+			if err := state.apply(c.updates[next:end]); err != nil {
+				return err
+			}
+			for _, i := range state.snapshot.NotFound() {
+				o.notFound = append(o.notFound, c.from[next+i].Stamp)
+			}
+		}
+		o.accepted += end - next
+		next = end + 1
 	}
 	return nil
 }
 
-// applyLocked is where every update enters a table. It moves the table past some
-// updates to a position, dead-letters those that the table refuses, and publishes it.
-// After an error the table is as it was.
-func (t *liveTable) applyLocked(d decoded, after position.Position) error {
+// decodeAndApply passes over the updates that cannot be read, too.
+func (c *chunk) decodeAndApply(batch iter.Seq[replay.Stored], state *stateRef, o *outcome) error {
+	refused := func(s replay.Stored, cause error) error {
+		o.deadLetter(s, cause)
+		return nil
+	}
+	return c.read(batch, c.decoder.Append, refused, func() error { return c.applyTo(state, o) })
+}
+
+// applyLocked is where every update enters a table. It moves the table past some updates to a position,
+// dead-letters those that the table refuses, and publishes it. After an error the table is as it was.
+// decoded, unless nil, holds the whole batch, and spares decoding it again.
+func (t *liveTable) applyLocked(batch stored, decoded *chunk, after position.Position) (err error) {
 	t.mu.AssertHeld()
 	state := t.state.clone()
 	defer state.release()
-	accepted := d.updates[:0]
-	for next := 0; next < len(d.updates); {
-		end := len(d.updates)
-		if at, refusal := state.snapshot.Check(d.updates[next:]); refusal != nil {
-			end = next + at
-			t.deadLetter(d.from[end], refusal)
-		}
-		if err := state.apply(d.updates[next:end]); err != nil {
-			return fmt.Errorf("applying updates to table %s: %w", t.name, err)
-		}
-		accepted = append(accepted, d.updates[next:end]...)
-		next = end + 1
+	o := outcome{deadLetter: t.deadLetter}
+	if decoded != nil {
+		err = decoded.applyTo(&state, &o)
+	} else {
+		decoded = t.takeChunk()
+		defer t.putChunk(decoded)
+		err = decoded.decodeAndApply(batch.all(), &state, &o)
+	}
+	if err != nil {
+		return fmt.Errorf("applying updates to table %s: %w", t.name, err)
 	}
 	t.state, state = state, t.state
 	t.position = after
-	t.unfolded.Add(int64(len(accepted)))
+	t.unfolded.Add(int64(o.accepted))
+	t.misses.add(decoded.ignored, o.notFound)
 	for _, b := range t.backlogs {
-		b.updates = append(b.updates, accepted...)
+		b.add(batch, o.accepted)
 	}
 	t.publish(t)
 	return nil
+}
+
+// applyAgain applies to another state of the table what applyLocked has applied, and has reported on.
+func (t *liveTable) applyAgain(batches []stored, state *stateRef) error {
+	c := t.takeChunk()
+	defer t.putChunk(c)
+	all := func(yield func(replay.Stored) bool) {
+		for _, batch := range batches {
+			for s := range batch.all() {
+				if !yield(s) {
+					return
+				}
+			}
+		}
+	}
+	o := outcome{deadLetter: func(replay.Stored, error) {}}
+	return c.decodeAndApply(all, state, &o)
 }

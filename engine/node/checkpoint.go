@@ -38,6 +38,9 @@ type checkpoint struct {
 func (t *liveTable) base() string {
 	e := t.entry
 	inputs := []any{e.Schema, e.Options, e.Topic, e.Position, len(e.Parts), t.held}
+	if e.Topic != "" && len(e.History) > 0 { // messages that name no schema are read by it
+		inputs = append(inputs, e.History)
+	}
 	text, _ := json.Marshal(inputs) // as a manifest holds them
 	return fmt.Sprintf("%.16x", sha256.Sum256(text))
 }

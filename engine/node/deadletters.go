@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/trawl/trawl/engine/internal/invariants"
+	"github.com/trawl/trawl/engine/internal/replay"
 )
 
 // deadLetterBytes is the size at which a table's file becomes TABLE.1.jsonl, in place
@@ -34,7 +34,7 @@ type letter struct {
 // identity is the same for an update however often it is replayed.
 func (l *letter) identity() uint64 { return xxhash.Sum64String(l.From + l.Key + l.Value) }
 
-func (t *liveTable) deadLetter(s stored, cause error) {
+func (t *liveTable) deadLetter(s replay.Stored, cause error) {
 	if t.deadLetterCount.Add(1) == 1 {
 		t.logger.Warn("an update cannot be applied; a serving node keeps it and any more in data_dir/dead-letters",
 			"table", t.name, "error", cause)
@@ -42,12 +42,7 @@ func (t *liveTable) deadLetter(s stored, cause error) {
 	if t.deadLetters == nil {
 		return
 	}
-	l := &letter{Cause: cause.Error(), Time: time.Now().UTC()}
-	if s.stamp != 0 {
-		l.From = fmt.Sprintf("log record %d, line %d", s.stamp, s.Offset)
-	} else {
-		l.From = fmt.Sprintf("topic %s, partition %d, offset %d", t.entry.Topic, s.Partition, s.Offset)
-	}
+	l := &letter{From: s.Origin(t.entry.Topic), Cause: cause.Error(), Time: time.Now().UTC()}
 	if utf8.Valid(s.Key) && utf8.Valid(s.Value) {
 		l.Key, l.Value = string(s.Key), string(s.Value)
 	} else {

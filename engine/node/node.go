@@ -186,7 +186,8 @@ func (n *Node) startServing(owner *wal.Owner) error {
 type logHost struct{ node *Node }
 
 func (h logHost) Appended(name string, record wal.Record) error {
-	return h.node.updater.applyRecord(name, record, nil)
+	_, err := h.node.updater.applyRecord(name, record, nil)
+	return err
 }
 
 func (h logHost) Describe() ([]byte, error) {

@@ -87,6 +87,13 @@ func (o *opener) openTable(
 	t := newLiveTable(o.deps, name, entry, o.options.Config.Limits)
 	t.held, t.sharded = held, o.splits(entry)
 	t.dictionary = dictionary
+	t.newest = func() store.Table {
+		current, err := o.store.Current(o.life)
+		if err != nil { // the table of that release will read the messages again
+			return entry
+		}
+		return current.Tables[name]
+	}
 	if err := t.checkLog(); err != nil {
 		return nil, err
 	}
@@ -101,7 +108,7 @@ func (o *opener) openTable(
 	}
 	t.life, t.stop = context.WithCancel(o.life)
 	if entry.Topic != "" {
-		if err := t.follow(ctx, o.topics, o.options.Config.Limits); err != nil {
+		if err := t.follow(ctx, o.topics); err != nil {
 			t.close()
 			return nil, err
 		}

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/engine/internal/position"
-	"github.com/trawl/trawl/internal/table"
 )
 
 // A replacement is the next state of some tables, prepared while they went on taking
@@ -62,7 +61,8 @@ type rewrite struct {
 // backlog collects the updates that a table takes while its next state is prepared.
 type backlog struct {
 	table   *liveTable
-	updates []table.Update // guarded by table.mu
+	batches []stored // guarded by table.mu, as updates is
+	updates int      // in them
 
 	// The table as it was when the backlog began.
 	base     stateRef
@@ -70,6 +70,13 @@ type backlog struct {
 	unfolded int64
 
 	next stateRef // after the switch over, the state that it replaced
+}
+
+func (b *backlog) add(batch stored, updates int) {
+	if updates > 0 {
+		b.batches = append(b.batches, batch)
+		b.updates += updates
+	}
 }
 
 func (r *rewrite) add(t *liveTable) (*backlog, error) {
@@ -88,13 +95,13 @@ func (r *rewrite) catchUp(context.Context) (near bool, err error) {
 	near = true
 	for _, b := range r.backlogs {
 		b.table.mu.Lock()
-		updates := b.updates
-		b.updates = nil
+		batches, updates := b.batches, b.updates
+		b.batches, b.updates = nil, 0
 		b.table.mu.Unlock()
-		if err := b.next.apply(updates); err != nil {
+		if err := b.table.applyAgain(batches, &b.next); err != nil {
 			return false, err
 		}
-		near = near && len(updates) <= fewUpdates
+		near = near && updates <= fewUpdates
 	}
 	return near, nil
 }
@@ -105,7 +112,7 @@ func (r *rewrite) finish(_ context.Context, held *lockSet) error {
 		if b.table.retired {
 			return errRetired
 		}
-		if err := b.next.apply(b.updates); err != nil {
+		if err := b.table.applyAgain(b.batches, &b.next); err != nil {
 			return err
 		}
 	}

@@ -4,27 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"iter"
 	"time"
 
-	"github.com/trawl/trawl/engine/internal/kafka"
 	"github.com/trawl/trawl/engine/internal/wal"
-	"github.com/trawl/trawl/internal/source"
 )
-
-// lines yields the lines of a record that hold anything.
-func lines(record wal.Record) iter.Seq[stored] {
-	return func(yield func(stored) bool) {
-		var number int64
-		for line := range bytes.Lines(bytes.TrimPrefix(record.Data, []byte("\uFEFF"))) {
-			number++
-			line = bytes.TrimSpace(line)
-			if len(line) > 0 && !yield(stored{kafka.Message{Value: line, Offset: number}, record.Stamp}) {
-				return
-			}
-		}
-	}
-}
 
 // checkLog warns if the local log is not the one that the release's position lies in.
 func (t *liveTable) checkLog() error {
@@ -76,35 +59,13 @@ func (t *liveTable) replayPageLocked() (more bool, err error) {
 		return false, err
 	}
 	t.logName = page.Log
-	last := page.Records[len(page.Records)-1]
-	return page.More, t.applyLoggedLocked(t.decodeRecords(page.Records), last.Stamp)
+	return page.More, t.applyLoggedLocked(page.Records, nil)
 }
 
-// decodeRecords dead-letters the lines that do not fit the schema.
-func (t *liveTable) decodeRecords(records []wal.Record) decoded {
-	count := 0
-	for _, record := range records {
-		for range lines(record) {
-			count++
-		}
-	}
-	decoder := t.decoders.Get().(*source.Decoder)
-	defer t.decoders.Put(decoder)
-	d := newDecoded(count)
-	for _, record := range records {
-		for line := range lines(record) {
-			if err := d.add(decoder, line); err != nil {
-				t.deadLetter(line, err)
-			}
-		}
-	}
-	return d
-}
-
-func (t *liveTable) applyLoggedLocked(d decoded, stamp int64) error {
+func (t *liveTable) applyLoggedLocked(records []wal.Record, decoded *chunk) error {
 	after := t.position
-	after.Log, after.Stamp = t.logName, stamp
-	return t.applyLocked(d, after)
+	after.Log, after.Stamp = t.logName, records[len(records)-1].Stamp
+	return t.applyLocked(stored{records: records}, decoded, after)
 }
 
 // applyRecord returns once the table shows a record of the log, unless it has retired.
@@ -119,7 +80,14 @@ func (t *liveTable) applyRecord(record wal.Record, c *checked) (retired bool, er
 	case held >= record.Stamp:
 		return false, nil
 	case c != nil && c.by == t && t.logName != "" && held >= record.Previous:
-		return false, t.applyLoggedLocked(c.decoded, record.Stamp)
+		if len(t.backlogs) > 0 { // which outlast the caller's bytes
+			record.Data = bytes.Clone(record.Data)
+		}
+		decoded := c.chunk
+		if c.partial {
+			decoded = nil
+		}
+		return false, t.applyLoggedLocked([]wal.Record{record}, decoded)
 	}
 	return false, t.replayLocked()
 }

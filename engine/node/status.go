@@ -71,6 +71,10 @@ type TableStatus struct {
 	Stream      *kafka.Status `json:"stream,omitempty"`
 	Damaged     bool          `json:"damaged,omitempty"` // a file of its parts cannot be read
 	Warnings    []string      `json:"warnings,omitempty"`
+
+	// Since the table was loaded: how often each unknown column was ignored, and the patches that found no row.
+	IgnoredColumns map[string]int64 `json:"ignored_columns,omitempty"`
+	NotFound       int64            `json:"not_found"`
 }
 
 // Status tells what the node serves, and what is wrong. It never waits for a writer.
@@ -119,6 +123,7 @@ func (t *liveTable) status(stats index.Stats, built time.Time) TableStatus {
 		Unfolded: t.unfolded.Load(), DeadLetters: t.deadLetterCount.Load(), Warnings: t.warnings.all(),
 		Damaged: t.damaged(),
 	}
+	s.IgnoredColumns, s.NotFound = t.misses.totals()
 	if t.reader != nil {
 		s.Stream = new(t.reader.Status())
 	}

@@ -3,12 +3,12 @@ package node
 import (
 	"bytes"
 	"context"
+	"time"
 
 	"github.com/trawl/trawl/engine/internal/invariants"
 	"github.com/trawl/trawl/engine/internal/kafka"
-	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/engine/internal/replay"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/source"
 )
 
 // topics holds a client for each topic, which outlives the tables that use it.
@@ -49,12 +49,8 @@ func (ts *topics) close() {
 }
 
 // follow starts to apply the table's topic, after anything in the local log.
-func (t *liveTable) follow(ctx context.Context, clients *topics, lim limits.Limits) error {
+func (t *liveTable) follow(ctx context.Context, clients *topics) (err error) {
 	if err := t.replay(ctx); err != nil {
-		return err
-	}
-	decoder, err := source.NewUpdateDecoder(source.RowsFormat, &t.entry.Schema, t.entry.Options, lim)
-	if err != nil {
 		return err
 	}
 	t.topic, err = clients.open(t.entry.Topic)
@@ -69,22 +65,11 @@ func (t *liveTable) follow(ctx context.Context, clients *topics, lim limits.Limi
 				t.position.Topic, t.entry.Topic)
 		}
 	}
-	// A reader makes one call at a time, so one decoder is enough.
-	apply := func(messages []kafka.Message, offsets map[int]int64) error {
-		return t.applyMessages(decoder, messages, offsets)
-	}
-	t.reader = t.topic.Follow(from, t.logger.With("table", t.name), apply)
+	t.reader = t.topic.Follow(from, t.logger.With("table", t.name), t.applyMessages)
 	return nil
 }
 
-// applyMessages dead-letters those that cannot be read.
-func (t *liveTable) applyMessages(decoder source.UpdateDecoder, messages []kafka.Message, offsets map[int]int64) error {
-	d := newDecoded(len(messages))
-	for _, m := range messages {
-		if err := d.add(decoder, stored{Message: m}); err != nil {
-			t.deadLetter(stored{Message: m}, err)
-		}
-	}
+func (t *liveTable) applyMessages(messages []kafka.Message, offsets map[int]int64) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.retired {
@@ -92,15 +77,31 @@ func (t *liveTable) applyMessages(decoder source.UpdateDecoder, messages []kafka
 	}
 	after := t.position
 	after.Topic, after.Offsets = t.entry.Topic, offsets
-	return t.applyLocked(d, after)
+	return t.applyLocked(stored{messages: messages}, nil, after)
 }
 
 // produce sends the lines of a batch to the table's topic, from which every replica applies them.
-func (t *liveTable) produce(ctx context.Context, d decoded) error {
-	messages := make([]kafka.Message, len(d.updates))
-	for i := range messages {
-		// The client may still hold the bytes if ctx ends, when the caller reuses them.
-		messages[i] = kafka.Message{Key: []byte(d.updates[i].Key), Value: bytes.Clone(d.from[i].Value)}
+func (c *checked) produce(ctx context.Context) error {
+	send := func() error {
+		messages := make([]kafka.Message, len(c.updates))
+		for i := range messages {
+			// The client may still hold the bytes if ctx ends, when the caller reuses them.
+			value := bytes.Clone(c.from[i].Value)
+			messages[i] = kafka.Message{Key: []byte(c.updates[i].Key), Value: value, Schema: c.by.schemaName}
+		}
+		return c.by.topic.Produce(ctx, messages)
 	}
-	return t.topic.Produce(ctx, messages)
+	if c.partial {
+		return c.decode(send)
+	}
+	return send()
+}
+
+// warnOfOutdated tells of messages that will stop being understood.
+func (t *liveTable) warnOfOutdated(column string) {
+	if t.outdated.CompareAndSwap(false, true) {
+		until := t.entry.History[len(t.entry.History)-1].Until.Add(replay.Grace)
+		t.warn("outdated", "messages have had the column %q, which a release has renamed; it is not read in those "+
+			"written after %s", column, until.UTC().Format(time.RFC3339))
+	}
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/trawl/trawl/engine/internal/invariants"
 	"github.com/trawl/trawl/engine/internal/kafka"
 	"github.com/trawl/trawl/engine/internal/position"
+	"github.com/trawl/trawl/engine/internal/replay"
 	"github.com/trawl/trawl/engine/internal/wal"
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/limits"
-	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -32,11 +32,16 @@ type tableDeps struct {
 // release that leaves it unchanged.
 type liveTable struct {
 	tableDeps
-	name     string
-	entry    store.Table
-	held     []table.Part // those of entry that this node holds
-	sharded  bool         // other nodes hold the rest
-	decoders sync.Pool    // of *source.Decoder, for batches and the log
+	name    string
+	entry   store.Table
+	held    []table.Part // those of entry that this node holds
+	sharded bool         // other nodes hold the rest
+
+	limits limits.Limits
+	chunks sync.Pool          // of *chunk
+	newest func() store.Table // as the store has it now
+
+	schemaText, schemaName string // as the log and a topic note it with each update
 
 	topic  *kafka.Topic // nil without a stream, as reader is
 	reader *kafka.Reader
@@ -60,6 +65,8 @@ type liveTable struct {
 	unfolded        atomic.Int64 // updates since the last checkpoint
 	deadLetterCount atomic.Int64
 	foldedAt        atomic.Int64 // or loaded at, in Unix nanoseconds
+	outdated        atomic.Bool  // it has warned of a renamed column
+	misses          misses
 	warnings        warnings
 	unready         warnings // see setUnready
 
@@ -72,12 +79,14 @@ func newLiveTable(deps tableDeps, name string, entry store.Table, lim limits.Lim
 		tableDeps:   deps,
 		name:        name,
 		entry:       entry,
+		limits:      lim,
 		position:    entry.Position,
 		firstVector: invariants.Mutex{Rank: rankFirstVector},
 		folding:     invariants.Mutex{Rank: rankFolding},
 		mu:          invariants.Mutex{Rank: rankTable, ManyUnder: rankLoader},
 	}
-	t.decoders.New = func() any { return source.NewDecoder(&t.entry.Schema, entry.Options, lim) }
+	t.schemaText, t.schemaName = replay.Describe(entry.UpdateSchema())
+	t.chunks.New = func() any { return t.newChunk() }
 	t.foldedAt.Store(time.Now().UnixNano())
 	return t
 }

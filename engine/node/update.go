@@ -3,19 +3,28 @@ package node
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/trawl/trawl/engine/internal/invariants"
+	"github.com/trawl/trawl/engine/internal/kafka"
+	"github.com/trawl/trawl/engine/internal/replay"
 	"github.com/trawl/trawl/engine/internal/wal"
+	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/config"
-	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
 )
 
-// Update takes a batch of JSON Lines, all or none, and counts its updates. When it
-// returns they are on disk and visible, or for a table with a stream, in its topic.
-func (n *Node) Update(ctx context.Context, name string, batch []byte) (int, error) {
+// Apply takes a batch of JSON Lines, all or none. When it returns they are on disk and
+// visible, or for a table with a stream, in its topic.
+func (n *Node) Apply(ctx context.Context, name string, batch []byte) (table.Applied, error) {
 	return n.updater.update(ctx, name, batch)
+}
+
+// Update is Apply for a caller that wants only the count of updates.
+func (n *Node) Update(ctx context.Context, name string, batch []byte) (int, error) {
+	applied, err := n.Apply(ctx, name, batch)
+	return applied.Updates, err
 }
 
 // updater takes callers' batches: it checks each, makes it durable, and sees it applied.
@@ -30,22 +39,24 @@ type updater struct {
 
 // checked is a batch that a table has found sound.
 type checked struct {
-	decoded
-	by *liveTable
+	*chunk
+	by    *liveTable
+	batch wal.Record
+	reply table.Applied
 }
 
-func (u *updater) update(ctx context.Context, name string, batch []byte) (int, error) {
+func (u *updater) update(ctx context.Context, name string, batch []byte) (none table.Applied, err error) {
 	if err := u.config.Limits.CheckRequestSize(int64(len(batch))); err != nil {
-		return 0, err
+		return none, err
 	}
 	view, i, err := u.pinTable(name)
 	if err != nil {
-		return 0, err
+		return none, err
 	}
 	t := view.release.tables[i]
 	if u.config.Cluster != nil && t.entry.Topic == "" {
 		view.Unpin()
-		return 0, fault.Bad("in a cluster only a table with a stream takes updates, and %s has none", name)
+		return none, fault.Bad("in a cluster only a table with a stream takes updates, and %s has none", name)
 	}
 	if t.entry.Schema.Kind == table.Dense && view.Vectors(i).Dim() == 0 {
 		view.Unpin()
@@ -53,23 +64,25 @@ func (u *updater) update(ctx context.Context, name string, batch []byte) (int, e
 		defer t.firstVector.Unlock()
 		view, i, err = u.pinTable(name)
 		if err != nil {
-			return 0, err
+			return none, err
 		}
 	}
-	c, err := checkBatch(view, i, batch)
+	t = view.release.tables[i]
+	c := &checked{chunk: t.takeChunk(), by: t, batch: wal.Record{Data: batch, Time: time.Now().UnixMicro()}}
+	defer t.putChunk(c.chunk)
+	err = c.check(view.states[i])
 	view.Unpin()
 	switch {
-	case err != nil || len(c.updates) == 0:
-		return 0, err
-	case c.by.entry.Topic != "":
-		err = c.by.produce(ctx, c.decoded)
+	case err != nil || c.reply.Updates == 0:
+	case t.entry.Topic != "":
+		err = c.produce(ctx)
 	default:
-		err = u.commit(c, batch)
+		err = u.commit(c)
 	}
 	if err != nil {
-		return 0, err
+		return none, err
 	}
-	return len(c.updates), nil
+	return c.reply, nil
 }
 
 func (u *updater) pinTable(name string) (*View, int, error) {
@@ -85,46 +98,59 @@ func (u *updater) pinTable(name string) (*View, int, error) {
 	return view, i, nil
 }
 
-// checkBatch decodes a batch for a table of the view, and refuses it if any line is wrong.
-func checkBatch(view *View, i int, batch []byte) (*checked, error) {
-	t := view.release.tables[i]
-	decoder := t.decoders.Get().(*source.Decoder)
-	defer t.decoders.Put(decoder)
-	c := &checked{by: t}
-	for line := range lines(wal.Record{Data: batch}) {
-		if err := c.add(decoder, line); err != nil {
-			return nil, fmt.Errorf("line %d: %w", line.Offset, err)
-		}
-	}
-	if at, err := view.states[i].Check(c.updates); err != nil {
-		return nil, fmt.Errorf("line %d: %w", c.from[at].Offset, err)
-	}
-	return c, nil
+// decode reads the batch from its start, and calls use for each chunk. It stops at a line that is wrong.
+func (c *checked) decode(use func() error) error {
+	c.empty()
+	refused := func(line replay.Stored, err error) error { return fmt.Errorf("line %d: %w", line.Offset, err) }
+	return c.read(replay.Lines(c.batch), c.decoder.AppendNew, refused, use)
 }
 
-func (u *updater) commit(c *checked, batch []byte) error {
-	record, err := u.log.Append(wal.Batch{Table: c.by.name, Data: batch, After: c.by.entry.Position})
+// check refuses the batch if any line is wrong for a state of the table.
+func (c *checked) check(state *index.Snapshot) error {
+	checker := state.NewChecker()
+	err := c.decode(func() error {
+		for i := range c.updates {
+			err := checker.Check(&c.updates[i])
+			if err == nil && c.by.entry.Topic != "" {
+				err = kafka.CheckSize(c.updates[i].Key, c.from[i].Value)
+			}
+			if err != nil {
+				return fmt.Errorf("line %d: %w", c.from[i].Offset, err)
+			}
+		}
+		c.reply.Updates += len(c.updates)
+		return nil
+	})
+	c.reply.IgnoredColumns = sortedKeys(c.ignored)
+	return err
+}
+
+func (u *updater) commit(c *checked) error {
+	t := c.by
+	record, err := u.log.Append(wal.Batch{Table: t.name, Schema: t.schemaText, Data: c.batch.Data, After: t.entry.Position})
 	if err != nil {
 		return err
 	}
-	for i := range c.from {
-		c.from[i].stamp = record.Stamp
+	for i := range c.updates {
+		c.from[i].Stamp = record.Stamp
+		c.updates[i].Time = record.Time
 	}
-	return u.applyRecord(c.by.name, record, c)
+	c.reply.NotFound, err = u.applyRecord(t.name, record, c)
+	return err
 }
 
 // applyRecord returns once whichever table now has the name shows a record of the log. If
 // there is none, the next to be loaded replays it. c, unless nil, spares decoding it again.
-func (u *updater) applyRecord(name string, record wal.Record, c *checked) error {
+func (u *updater) applyRecord(name string, record wal.Record, c *checked) (notFound int, err error) {
 	for {
 		u.gate.RLock()
 		t := u.views.currentRelease().table(name)
 		u.gate.RUnlock()
 		if t == nil {
-			return nil
+			return 0, nil
 		}
 		if retired, err := t.applyRecord(record, c); !retired {
-			return err
+			return t.misses.notFoundIn(record.Stamp), err
 		}
 	}
 }

@@ -31,6 +31,9 @@ type Table struct {
 	Topic   string         `json:"topic,omitempty"` // of its stream; empty for the local log
 	Sourced bool           `json:"sourced"`         // false if updates alone fill it
 
+	// History is the schemas that took its updates before this one, oldest first. Publish keeps it.
+	History []Replaced `json:"history,omitempty"`
+
 	Built time.Time    `json:"built"`
 	Parts []table.Part `json:"parts"` // all of them, by number, with no Path
 

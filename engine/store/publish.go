@@ -57,6 +57,7 @@ func rebase(base, want, current *Manifest) (*Manifest, error) {
 	next.Cause = want.Cause
 	next.Restores = want.Restores
 	applyChanges(next.Tables, base.Tables, want.Tables)
+	keepHistories(current, next)
 	applyChanges(next.DAGs, base.DAGs, want.DAGs)
 	applyChanges(next.Models, base.Models, want.Models)
 	return next, next.validate()

@@ -1,53 +1,94 @@
 package source
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source/cell"
 	"github.com/trawl/trawl/internal/source/formats"
+	"github.com/trawl/trawl/internal/source/spec"
 	"github.com/trawl/trawl/internal/table"
 )
 
 var opNames = []string{table.Upsert: "upsert", table.Patch: "patch", table.Delete: "delete", table.Replace: "replace"}
 
+const (
+	opColumn, entriesColumn = "_op", "_entries"
+
+	// mostIgnored bounds the names of ignored columns that are kept, and ignoredBytes their length.
+	mostIgnored, ignoredBytes = 100, 200
+)
+
+// Ignored counts, by name, the columns of updates that their table does not have.
+type Ignored map[string]int64
+
+// Add counts a column so many times, unless too many others are there.
+func (g Ignored) Add(name string, times int64) {
+	if len(name) > ignoredBytes {
+		name = strings.ToValidUTF8(name[:ignoredBytes], "")
+	}
+	if _, known := g[name]; known || len(g) < mostIgnored {
+		g[strings.Clone(name)] += times // assigning replaces the key too
+	}
+}
+
 // Decoder turns JSON rows into updates of one table. It is not safe for concurrent use.
 type Decoder struct {
+	// The caller may set these between rows.
+	Arena   *arena.Arena      // holds the updates' Fields; with none, they own their memory
+	Now     int64             // the updates' Time
+	Ignored Ignored           // unless nil, counts the columns that are ignored
+	Renamed func(name string) // unless nil, hears of each column that was found through Provenance.Also
+
 	shape    *shape
 	layout   *layout
 	wanted   *formats.Columns
 	parser   *cell.Parser
+	where    *spec.Filter // nil if there is none
 	rowBytes int
+
+	converting      *conversion // nil for rows that were written for this very schema
+	nullDeletesList bool
+	refusesUnknown  bool
+	unknown         error // about a column that has been met, under refusesUnknown
 
 	op, entries int   // positions among the cells
 	version     int   // the position of the field, or -1
 	identity    []int // the columns that a delete reads
 
-	cells, entryCells []cell.Cell
-	record            Record
+	cells, entryCells, unconverted []cell.Cell
+	record                         Record
 }
 
-// NewDecoder makes a decoder that reads values as the table's source is read. Where
-// does not apply to updates.
+// NewDecoder makes a decoder that reads values as the table's source is read. The table
+// applies where, which it alone can do for a patch.
 func NewDecoder(schema *table.Schema, options Options, lim limits.Limits) *Decoder {
 	parser := newParser(options, lim)
-	return newDecoder(schema, new(formats.Columns), &parser, lim)
+	return newDecoder(schema, options, new(formats.Columns), &parser, lim)
 }
 
-func newDecoder(schema *table.Schema, wanted *formats.Columns, parser *cell.Parser, lim limits.Limits) *Decoder {
+func newDecoder(
+	schema *table.Schema, options Options, wanted *formats.Columns, parser *cell.Parser, lim limits.Limits,
+) *Decoder {
 	s := newShape(schema)
 	for i := range s.columns {
 		s.columns[i].Optional = i > 0
 	}
-	d := &Decoder{shape: s, layout: newLayout(s.columns, wanted), wanted: wanted, parser: parser, rowBytes: lim.RowBytes}
-	d.op, d.entries = wanted.Add("_op", false), wanted.Add("_entries", false)
+	d := &Decoder{
+		shape: s, layout: newLayout(s.columns, wanted), wanted: wanted, parser: parser, rowBytes: lim.RowBytes,
+		refusesUnknown: options.UnknownColumns == "error",
+	}
+	wanted.Unwanted = d.noteUnknown
+	d.where, _ = spec.NewFilter(options.Where, s.columns, lim) // a table whose where is wrong does not open
+	d.op, d.entries = wanted.Add(opColumn, false), wanted.Add(entriesColumn, false)
 	d.record.Values, d.identity = make([]value.Value, len(s.columns)), []int{0}
 	if s.value >= 0 {
 		d.identity = append(d.identity, s.value)
@@ -58,8 +99,18 @@ func newDecoder(schema *table.Schema, wanted *formats.Columns, parser *cell.Pars
 	return d
 }
 
-// Decode reads one JSON object. The update owns its memory. A vector's length is
-// checked only if the schema has a Dim.
+func (d *Decoder) noteUnknown(name string) {
+	switch {
+	case name == "": // as after the last comma of a spreadsheet's header
+	case d.refusesUnknown && d.unknown == nil:
+		d.unknown = fmt.Errorf("%w (the table has unknown_columns: error)",
+			fault.Unknown("column", name, d.wanted.Names))
+	case !d.refusesUnknown && d.Ignored != nil:
+		d.Ignored.Add(name, 1)
+	}
+}
+
+// Decode reads one JSON object. A vector's length is checked only if the schema has a Dim.
 func (d *Decoder) Decode(row []byte) (table.Update, error) {
 	if len(row) > d.rowBytes {
 		return table.Update{}, limits.Exceeded("the size of the row in bytes", "row_bytes", d.rowBytes)
@@ -67,29 +118,43 @@ func (d *Decoder) Decode(row []byte) (table.Update, error) {
 	if !utf8.Valid(row) {
 		return table.Update{}, fault.Bad("the row is not UTF-8 text")
 	}
+	d.unknown = nil
 	err := formats.CheckObject(row)
 	if err == nil {
-		d.cells, err = d.wanted.Object(d.cells, cell.Borrow(row))
+		d.cells, err = d.object(d.cells, cell.Borrow(row))
 	}
 	if err != nil {
 		return table.Update{}, refusal(err)
 	}
 	u, err := d.update(d.cells)
-	return u, refusal(err)
+	u.Time = d.Now
+	return u, refusal(cmp.Or(d.unknown, err))
+}
+
+// object reads a valid JSON object into cells, which it reuses.
+func (d *Decoder) object(cells []cell.Cell, text string) (_ []cell.Cell, err error) {
+	if d.converting == nil {
+		return d.wanted.Object(cells, text)
+	}
+	if d.unconverted, err = d.wanted.Object(d.unconverted, text); err != nil {
+		return cells, err
+	}
+	return d.convert(cells, d.unconverted), d.converting.refusal
 }
 
 // DecodeKey makes the delete that a message with this key and no value stands for.
 func (d *Decoder) DecodeKey(key []byte) (table.Update, error) {
-	d.cells = append(d.cells[:0], make([]cell.Cell, len(d.wanted.Names))...)
+	d.cells = append(d.cells[:0], make([]cell.Cell, max(len(d.wanted.Names), len(d.layout.columns)))...)
 	d.cells[d.layout.positions[0]] = cell.Cell{Kind: cell.String, Text: cell.Borrow(key)}
 	u, err := d.delete(d.cells)
+	u.Time = d.Now
 	return u, refusal(err)
 }
 
 // refusal gives an error the code bad_request, unless it is about a limit.
 func refusal(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, errLeftOut) {
+		return err
 	}
 	if refused := fault.From(err); refused.Code == fault.TooLarge {
 		return refused
@@ -122,15 +187,26 @@ func (d *Decoder) update(cells []cell.Cell) (table.Update, error) {
 		return d.replace(cells)
 	}
 	row, err := d.wholeRow(cells)
+	if err != nil && d.failsWhere(cells) {
+		return d.removal(cells)
+	}
 	return table.Update{Row: row}, err
+}
+
+// readRecord leaves some columns in d.record, and the others null.
+func (d *Decoder) readRecord(cells []cell.Cell, columns []int) error {
+	d.parser.Reset()
+	clear(d.record.Values)
+	d.record.Vector = nil
+	if d.converting != nil {
+		return d.readConverted(cells, columns)
+	}
+	return d.layout.readChecked(d.parser, cells, columns, &d.record)
 }
 
 // read returns a row, made of some columns, that borrows nothing.
 func (d *Decoder) read(cells []cell.Cell, columns []int) (table.Row, error) {
-	d.parser.Reset()
-	clear(d.record.Values)
-	d.record.Vector = nil
-	if err := d.layout.readChecked(d.parser, cells, columns, &d.record); err != nil {
+	if err := d.readRecord(cells, columns); err != nil {
 		return table.Row{}, err
 	}
 	row := d.shape.row(&d.record)
@@ -138,10 +214,12 @@ func (d *Decoder) read(cells []cell.Cell, columns []int) (table.Row, error) {
 		return table.Row{}, d.shape.emptyError(0)
 	}
 	row.Key, row.Value = strings.Clone(row.Key), strings.Clone(row.Value)
-	row.Vector, row.Fields = slices.Clone(row.Vector), slices.Clone(row.Fields)
+	row.Vector = slices.Clone(row.Vector)
+	fields := value.Values.Make(d.Arena, len(row.Fields))
 	for i, v := range row.Fields {
-		row.Fields[i] = v.Clone()
+		fields[i] = v.Clone()
 	}
+	row.Fields = fields
 	return row, d.shape.checkVector(row.Vector, d.shape.schema.Dim)
 }
 
@@ -149,6 +227,10 @@ func (d *Decoder) wholeRow(cells []cell.Cell) (table.Row, error) {
 	row, err := d.read(cells, d.layout.every)
 	if err != nil {
 		return row, err
+	}
+	if at := d.shape.score; at >= 0 && d.converting != nil && d.converting.scoreless && d.record.Values[at].IsNull() {
+		row.Score = 1
+		d.record.Values[at] = value.OfFloat(1)
 	}
 	if empty := d.shape.firstEmpty(&d.record); empty >= 0 {
 		return row, d.shape.emptyError(empty)
@@ -165,7 +247,7 @@ func (d *Decoder) patch(cells []cell.Cell) (table.Update, error) {
 	if err == nil && s.value >= 0 && row.Value == "" {
 		err = s.emptyError(s.value)
 	}
-	u := table.Update{Op: table.Patch, Row: row, Given: make([]bool, len(row.Fields))}
+	u := table.Update{Op: table.Patch, Row: row, Given: arena.Make[bool](d.Arena, len(row.Fields))}
 	for i := range u.Given {
 		u.Given[i] = cells[d.layout.positions[s.fields+i]].Kind != cell.Absent
 	}
@@ -175,8 +257,10 @@ func (d *Decoder) patch(cells []cell.Cell) (table.Update, error) {
 
 func (d *Decoder) delete(cells []cell.Cell) (table.Update, error) {
 	row, err := d.read(cells, d.identity)
-	if at := d.shape.value; err == nil && at >= 0 && row.Value == "" && cells[d.layout.positions[at]].Kind > cell.Null {
-		err = fmt.Errorf("%w; to delete the whole list, leave it out", d.shape.emptyError(at))
+	if at := d.shape.value; err == nil && at >= 0 && row.Value == "" {
+		if kind := cells[d.layout.positions[at]].Kind; kind != cell.Absent && (kind != cell.Null || !d.nullDeletesList) {
+			err = fmt.Errorf("%w; to delete the whole list, leave the column out", d.shape.emptyError(at))
+		}
 	}
 	return table.Update{Op: table.Delete, Row: row}, err
 }
@@ -191,12 +275,15 @@ func (d *Decoder) replace(cells []cell.Cell) (table.Update, error) {
 		return table.Update{}, errors.New("_op replace needs _entries, an array of rows; [] empties the list")
 	}
 	u := table.Update{Op: table.Replace, Row: row}
+	number := 0
 	err = cell.Members(entries.Text, func(_ string, c cell.Cell) error {
 		entry, err := d.entry(&c, row.Key)
-		if err != nil {
-			return fmt.Errorf("_entries[%d]: %w", len(u.Entries), err)
+		if err == nil {
+			u.Entries = append(u.Entries, entry)
+		} else if !errors.Is(err, errLeftOut) {
+			return fmt.Errorf("_entries[%d]: %w", number, err)
 		}
-		u.Entries = append(u.Entries, entry)
+		number++
 		return nil
 	})
 	return u, err
@@ -206,7 +293,7 @@ func (d *Decoder) entry(c *cell.Cell, key string) (row table.Row, err error) {
 	if c.Kind != cell.Object {
 		return row, fmt.Errorf("%s is not an object", cell.Quote(c.String()))
 	}
-	if d.entryCells, err = d.wanted.Object(d.entryCells, c.Text); err != nil {
+	if d.entryCells, err = d.object(d.entryCells, c.Text); err != nil {
 		return row, err
 	}
 	if own := &d.entryCells[d.layout.positions[0]]; own.IsEmpty() {
@@ -214,38 +301,8 @@ func (d *Decoder) entry(c *cell.Cell, key string) (row table.Row, err error) {
 	}
 	if row, err = d.wholeRow(d.entryCells); err == nil && row.Key != key {
 		err = fmt.Errorf("its key %q is not the list's, %q", row.Key, key)
+	} else if err != nil && d.failsWhere(d.entryCells) {
+		err = errLeftOut
 	}
 	return row, err
-}
-
-// UpdateLines reads files of any format as updates, and gives each as a line of JSON
-// with no ending, valid until the callback returns. Only the key column is required.
-func (in Input) UpdateLines(ctx context.Context, schema *table.Schema, each func(line []byte, at Origin) error) (Report, error) {
-	s := in.newScan()
-	decoder, encoder := newDecoder(schema, &s.columns, &s.parser, in.Limits), NewEncoder(schema, Options{})
-	s.intKeys = decoder.shape.columns[0].Type == value.Int
-	var line []byte
-	var upserts, idlePatches int
-	err := s.run(ctx, func(cells []cell.Cell) error {
-		u, err := decoder.update(cells)
-		if err != nil {
-			return s.refuse(err)
-		}
-		s.report.Rows++
-		s.warnOfSpreadsheets(decoder.layout, cells, &decoder.record)
-		if u.Op == table.Upsert {
-			upserts++
-		} else if u.Op == table.Patch && !slices.Contains(u.Given, true) && !u.ScoreGiven && u.Vector == nil {
-			idlePatches++
-		}
-		line = encoder.AppendUpdate(line[:0], &u)
-		return each(line, s.at)
-	})
-	if upserts > 0 {
-		s.warnOfCleared(decoder.layout)
-	}
-	if idlePatches > 0 {
-		s.report.warn("patch", fmt.Sprintf("%d of the patches give none of the table's columns, so they change nothing", idlePatches))
-	}
-	return s.report, err
 }

@@ -78,4 +78,5 @@ type Report struct {
 	Warnings []string // likely mistakes, such as a column that no row of a JSON source has
 	Subjects []string // what each warning is about
 	Dim      int      // the length of a dense table's vectors, if known
+	Ignored  []string // in a file of updates, the columns that the table does not have
 }

@@ -1,18 +1,18 @@
 package source
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
 	"github.com/trawl/trawl/internal/base/fault"
-	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/table"
 )
 
 // UpdateDecoder reads the messages of one table's stream. It is for one goroutine at a time.
 type UpdateDecoder interface {
 	// AppendUpdates appends the updates that a message stands for, which may be none or
-	// several and own their memory. A tombstone has a nil value. After an error, none of
+	// several and borrow nothing of it. A tombstone has a nil value. After an error, none of
 	// the message's updates counts.
 	AppendUpdates(dst []table.Update, key, value []byte) ([]table.Update, error)
 }
@@ -27,12 +27,12 @@ var streamFormats = map[string]func(rows *Decoder) UpdateDecoder{
 }
 
 // NewUpdateDecoder makes a decoder for a table's stream in one of the stream formats.
-func NewUpdateDecoder(format string, schema *table.Schema, options Options, lim limits.Limits) (UpdateDecoder, error) {
+func NewUpdateDecoder(format string, rows *Decoder) (UpdateDecoder, error) {
 	wrap, known := streamFormats[format]
 	if !known {
 		return nil, fault.Unknown("stream format", format, slices.Sorted(maps.Keys(streamFormats)))
 	}
-	return wrap(NewDecoder(schema, options, lim)), nil
+	return wrap(rows), nil
 }
 
 // AppendUpdates implements UpdateDecoder for RowsFormat, where a tombstone deletes its key.
@@ -44,7 +44,10 @@ func (d *Decoder) AppendUpdates(dst []table.Update, key, value []byte) ([]table.
 	} else {
 		update, err = d.Decode(value)
 	}
-	if err != nil {
+	switch {
+	case errors.Is(err, errLeftOut):
+		return dst, nil
+	case err != nil:
 		return dst, err
 	}
 	return append(dst, update), nil

@@ -10,10 +10,10 @@ import (
 
 func TestAStreamFormatIsChosenByName(t *testing.T) {
 	schema := kv("price:int")
-	if _, err := NewUpdateDecoder("avro", schema, Options{}, limits.Default()); err == nil || !strings.Contains(err.Error(), "avro") {
+	if _, err := NewUpdateDecoder("avro", NewDecoder(schema, Options{}, limits.Default())); err == nil || !strings.Contains(err.Error(), "avro") {
 		t.Errorf("an unknown format gave %v", err)
 	}
-	decoder, err := NewUpdateDecoder(RowsFormat, schema, Options{}, limits.Default())
+	decoder, err := NewUpdateDecoder(RowsFormat, NewDecoder(schema, Options{}, limits.Default()))
 	if err != nil {
 		t.Fatal(err)
 	}

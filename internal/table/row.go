@@ -29,4 +29,14 @@ type Update struct {
 	Given      []bool // Patch: which of Fields to set; Vector is set unless nil
 	ScoreGiven bool   // Patch: whether to set Score
 	Entries    []Row  // Replace
+
+	// Time is when it was stored, in microseconds since 1970. A table's ttl and where judge it as of then.
+	Time int64
+}
+
+// Applied is the reply to a batch of updates.
+type Applied struct {
+	Updates        int      `json:"applied"`
+	IgnoredColumns []string `json:"ignored_columns,omitempty"` // that the table does not have, in name order
+	NotFound       int      `json:"not_found,omitempty"`       // patches of rows or entries that were not there
 }

@@ -83,7 +83,14 @@ func (f *fetched) read(records kafka.RecordReader) error {
 			return err
 		}
 		if record.Offset >= f.next { // a batch comes whole, even if the offset lies inside it
-			f.messages = append(f.messages, Message{Key: key, Value: value, Partition: f.partition, Offset: record.Offset})
+			m := Message{Key: key, Value: value, Partition: f.partition, Offset: record.Offset}
+			m.Millis = record.Time.UnixMilli()
+			for _, header := range record.Headers {
+				if header.Key == schemaHeader {
+					m.Schema = string(header.Value)
+				}
+			}
+			f.messages = append(f.messages, m)
 			f.next = record.Offset + 1
 		}
 	}

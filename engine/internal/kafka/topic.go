@@ -33,7 +33,12 @@ type Message struct {
 	Key, Value []byte
 	Partition  int
 	Offset     int64
+	Millis     int64  // the timestamp that its producer gave it
+	Schema     string // the header schemaHeader, if the record has it
 }
+
+// schemaHeader names the schema under which a node accepted an update.
+const schemaHeader = "trawl-schema"
 
 // Topic is a client of one topic. It connects when first used.
 type Topic struct {
@@ -87,6 +92,9 @@ func (t *Topic) Produce(ctx context.Context, messages []Message) error {
 	records := make([]kafka.Message, len(messages))
 	for i, m := range messages {
 		records[i] = kafka.Message{Key: m.Key, Value: m.Value}
+		if m.Schema != "" {
+			records[i].Headers = []kafka.Header{{Key: schemaHeader, Value: []byte(m.Schema)}}
+		}
 	}
 	err := t.write(ctx, records)
 	if large, ok := errors.AsType[kafka.MessageTooLargeError](err); ok {

@@ -58,12 +58,17 @@ func (f *file) put(tx *bolt.Tx, batch *pending) error {
 	if err != nil {
 		return err
 	}
+	now := time.Now().UnixMicro()
+	header, err := f.putHeader(tx, now, batch.Schema)
+	if err != nil {
+		return err
+	}
 	// Whatever the clock says, a record comes after all that its table holds.
-	stamp := max(time.Now().UnixMicro(), b.last+1, batch.After.After(f.name)+1)
-	batch.record = Record{Stamp: stamp, Previous: b.last, Data: batch.Data}
+	stamp := max(now, b.last+1, batch.After.After(f.name)+1)
+	batch.record = Record{Stamp: stamp, Previous: b.last, Time: now, Schema: batch.Schema, Data: batch.Data}
 	records.FillPercent = 1 // keys only rise
 	key := stampKey(stamp)
-	if err := records.Put(key, seal(key, b.last, batch.Data)); err != nil {
+	if err := records.Put(key, seal(key, b.last, header, batch.Data)); err != nil {
 		return err
 	}
 	return bounds{stamp, b.trimmed}.save(tx, batch.Table)
@@ -90,13 +95,18 @@ func (f *file) read(table string, from position.Position) (Page, error) {
 // fill copies the records after a stamp, checking that none is damaged or absent.
 func (p *Page) fill(table string, cursor *bolt.Cursor, after, last int64) error {
 	size := 0
+	headers := headerReader{schemas: cursor.Bucket().Tx().Bucket(schemasBucket)}
 	for key, value := cursor.Seek(stampKey(after + 1)); key != nil && size < pageBytes; key, value = cursor.Next() {
 		previous, data, ok := unseal(key, value)
 		if !ok || len(key) != 8 || previous > after || int64(binary.BigEndian.Uint64(key)) <= after {
 			break
 		}
-		after = int64(binary.BigEndian.Uint64(key))
-		p.Records = append(p.Records, Record{Stamp: after, Previous: previous, Data: bytes.Clone(data)})
+		record := Record{Stamp: int64(binary.BigEndian.Uint64(key)), Previous: previous}
+		if !headers.read(&record, data) {
+			break
+		}
+		after = record.Stamp
+		p.Records = append(p.Records, record)
 		size += len(value)
 	}
 	p.More = after < last

@@ -165,8 +165,8 @@ func TestDamageIsAnError(t *testing.T) {
 				case "flipped":
 					return bucket.Put(key, bytes.Replace(bucket.Get(key), []byte("aaaa"), []byte("aaab"), 1))
 				case "newer":
-					want = "format version 2"
-					return tx.Bucket(metaBucket).Put(identityKey, seal(identityKey, 2, []byte("name")))
+					want = "format version 3"
+					return tx.Bucket(metaBucket).Put(identityKey, seal(identityKey, 3, []byte("name")))
 				}
 				return bucket.Delete(key)
 			})

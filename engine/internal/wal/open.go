@@ -18,7 +18,7 @@ import (
 
 const (
 	fileName      = "updates.log"
-	formatVersion = 1
+	formatVersion = 2
 )
 
 // file is the open bbolt file.
@@ -135,8 +135,8 @@ func (f *file) readIdentity(tx *bolt.Tx) error {
 	}
 	version, name, ok := unseal(identityKey, meta.Get(identityKey))
 	switch {
-	case ok && version != formatVersion:
-		return fmt.Errorf("it has format version %d, and this trawl reads version %d", version, formatVersion)
+	case ok && version > formatVersion:
+		return fmt.Errorf("it has format version %d, and this trawl reads up to version %d", version, formatVersion)
 	case !ok || tx.Bucket(boundsBucket) == nil:
 		return errors.New("its header is damaged")
 	}

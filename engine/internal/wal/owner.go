@@ -35,9 +35,10 @@ type Log interface {
 
 // Batch is a record to be.
 type Batch struct {
-	Table string
-	Data  []byte
-	After position.Position // the record must not fall within this position
+	Table  string
+	Schema string // describes the schema that accepted it. The log keeps each description once
+	Data   []byte
+	After  position.Position // the record must not fall within this position
 }
 
 type pending struct {

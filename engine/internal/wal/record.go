@@ -10,12 +10,15 @@ package wal
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
 )
 
 // Record is one acknowledged batch.
 type Record struct {
 	Stamp    int64
-	Previous int64 // the stamp of the table's record before it, or 0
+	Previous int64  // the stamp of the table's record before it, or 0
+	Time     int64  // what the clock said, in microseconds; a stamp may have been raised past it
+	Schema   string // that accepted the batch; empty in a record of format version 1
 	Data     []byte
 }
 
@@ -37,9 +40,9 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 func stampKey(stamp int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(stamp)) }
 
 // seal puts a checksum of key and value before a value made of a stamp and some data.
-func seal(key []byte, stamp int64, data []byte) []byte {
-	value := make([]byte, 4, 12+len(data))
-	value = append(binary.BigEndian.AppendUint64(value, uint64(stamp)), data...)
+func seal(key []byte, stamp int64, data ...[]byte) []byte {
+	head := binary.BigEndian.AppendUint64(make([]byte, 4, 12), uint64(stamp))
+	value := slices.Concat(append([][]byte{head}, data...)...)
 	binary.BigEndian.PutUint32(value, checksum(key, value[4:]))
 	return value
 }

@@ -17,6 +17,9 @@ type Columns struct {
 	Names []string
 	All   bool // whether the other columns that files have are added to Names
 
+	// Unwanted, unless nil, hears each other name that a header or an object has. It must not keep the name.
+	Unwanted func(name string)
+
 	required []bool
 	seen     []bool
 	others   []string
@@ -115,6 +118,9 @@ func (c *Columns) find(name string) (position int, exact bool) {
 	}
 	if c.All && name != "" && len(c.Names) < mostOthers {
 		return c.Add(strings.Clone(name), false), true
+	}
+	if c.Unwanted != nil {
+		c.Unwanted(name)
 	}
 	if len(c.others) < mostOthers && slices.Contains(c.seen, false) && !slices.Contains(c.others, name) {
 		c.others = append(c.others, strings.Clone(name))

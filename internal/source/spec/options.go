@@ -21,7 +21,9 @@ type Options struct {
 	TimeUnit   string   `yaml:"time_unit,omitempty" json:"time_unit,omitempty" doc:"What a bare number counts since 1970 when it is a time: s, ms or us."`
 	Columns    []string `yaml:"columns,omitempty" json:"columns,omitempty" doc:"The names of the columns of CSV files that have no header."`
 	MaxBadRows int      `yaml:"max_bad_rows,omitempty" json:"max_bad_rows,omitempty" doc:"How many unreadable rows a build may skip and report."`
-	Where      string   `yaml:"where,omitempty" json:"where,omitempty" doc:"An expression over a row's fields and id columns. Rows that fail it are left out."`
+	Where      string   `yaml:"where,omitempty" json:"where,omitempty" doc:"An expression over a row's fields and id columns. Rows that fail it are left out, in sources and updates alike."`
+
+	UnknownColumns string `yaml:"unknown_columns,omitempty" json:"unknown_columns,omitempty" doc:"What an update with a column that the table does not have meets: ignore (the default) or error."`
 }
 
 var formatNames []string
@@ -37,6 +39,8 @@ func (Options) Choices(setting string) []string {
 		return slices.Clone(formatNames)
 	case "date_order":
 		return []string{"dmy", "mdy"}
+	case "unknown_columns":
+		return []string{"ignore", "error"}
 	case "time_unit":
 		return []string{"s", "ms", "us"}
 	}
@@ -56,6 +60,7 @@ func Enumerate(words []string, conjunction string) string {
 func (o Options) Validate() error {
 	for _, setting := range []struct{ name, given string }{
 		{"format", o.Format}, {"date_order", o.DateOrder}, {"time_unit", o.TimeUnit},
+		{"unknown_columns", o.UnknownColumns},
 	} {
 		if choices := o.Choices(setting.name); setting.given != "" && !slices.Contains(choices, setting.given) {
 			return fault.Unknown(setting.name, setting.given, choices)

@@ -76,6 +76,9 @@ func (c Column) typeInWhere() value.Type {
 	return c.Type
 }
 
+// SetNow sets what now() gives, in microseconds since 1970.
+func (f *Filter) SetNow(micros int64) { f.now = value.OfTime(micros) }
+
 // Columns lists the indexes of the columns that Test reads.
 func (f *Filter) Columns() []int { return f.columns }
 

@@ -1,0 +1,88 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/trawl/trawl/engine/internal/replay"
+	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// misfits objects to each table that would replay updates which fit its current schema and not its next.
+func (g *guard) misfits(ctx context.Context, current, next *store.Manifest) error {
+	var objections []error
+	for _, name := range next.Changes(current) {
+		last, existed := current.Tables[name]
+		t, kept := next.Tables[name]
+		if !existed || !kept || takesTheSame(last, t) {
+			continue
+		}
+		count, first, err := findMisfits(ctx, g.config, name, last, t)
+		if err != nil {
+			objections = append(objections, g.refuse("table %s changes its schema, and its updates cannot be read "+
+				"to see whether they fit: %v", name, err))
+		} else if count > 0 {
+			objections = append(objections, g.refuse("table %s would lose %d of its updates, which do not fit the "+
+				"schema (the first: %v). Once its source holds them, build with --as-of", name, count, first))
+		}
+	}
+	return errors.Join(objections...)
+}
+
+// takesTheSame reports whether every update that fits one table fits the other.
+func takesTheSame(a, b store.Table) bool {
+	return reflect.DeepEqual(a.UpdateSchema(), b.UpdateSchema()) && a.Options.Where == b.Options.Where &&
+		a.Schema.Dim == b.Schema.Dim && a.Schema.Metric == b.Schema.Metric
+}
+
+// findMisfits passes over the updates that are dead letters already.
+func findMisfits(
+	ctx context.Context, cfg *config.Config, name string, last, next store.Table,
+) (count int, first, err error) {
+	before := replay.NewDecoder(last, cfg.Limits)
+	overtaken := newVersionOrder(&last.Schema, &next.Schema)
+	var were []table.Update
+	err = replay.Each(ctx, cfg, name, next, func(s replay.Stored, _ []table.Update, misfit error) error {
+		if misfit == nil && overtaken == nil {
+			return nil
+		}
+		var dead error
+		if were, dead = before.Append(were[:0], s); dead == nil && misfit == nil {
+			misfit = overtaken(were)
+		}
+		if dead == nil && misfit != nil {
+			count++
+			if first == nil {
+				first = fmt.Errorf("%s: %w", s.Origin(next.Topic), misfit)
+			}
+		}
+		return nil
+	})
+	return count, first, err
+}
+
+// newVersionOrder returns nil unless a table loses its version. Then it returns what finds, among the updates
+// in their order, those that lost to an earlier one and would now win.
+func newVersionOrder(last, next *table.Schema) func([]table.Update) error {
+	if last.Version == "" || next.Version != "" {
+		return nil
+	}
+	field, highest := last.Field(last.Version), map[[2]string]int64{}
+	return func(updates []table.Update) error {
+		for _, u := range updates {
+			id, version := [2]string{u.Key, u.Value}, u.Fields[field]
+			if version.IsNull() {
+				continue
+			}
+			if known, ok := highest[id]; ok && version.Int() < known {
+				return fmt.Errorf("field %s: it lost to a higher version, and would now win", last.Version)
+			}
+			highest[id] = version.Int()
+		}
+		return nil
+	}
+}
