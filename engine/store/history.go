@@ -31,3 +31,13 @@ func keepHistories(current, next *Manifest) {
 		next.Tables[name] = t
 	}
 }
+
+// withoutHistories leaves what commands choose. A history follows from that.
+func withoutHistories(tables map[string]Table) map[string]Table {
+	tables = cloned(tables)
+	for name, t := range tables {
+		t.History = nil
+		tables[name] = t
+	}
+	return tables
+}

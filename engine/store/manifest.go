@@ -98,8 +98,8 @@ func (m *Manifest) Objects() []Object {
 
 // Changes names what differs from another release, as the build command names it.
 func (m *Manifest) Changes(from *Manifest) []string {
-	return slices.Concat(changed("", from.Tables, m.Tables), changed("dags/", from.DAGs, m.DAGs),
-		changed("models/", from.Models, m.Models))
+	return slices.Concat(changed("", withoutHistories(from.Tables), withoutHistories(m.Tables)),
+		changed("dags/", from.DAGs, m.DAGs), changed("models/", from.Models, m.Models))
 }
 
 func changed[V any](prefix string, a, b map[string]V) (names []string) {

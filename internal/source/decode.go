@@ -259,7 +259,7 @@ func (d *Decoder) delete(cells []cell.Cell) (table.Update, error) {
 	row, err := d.read(cells, d.identity)
 	if at := d.shape.value; err == nil && at >= 0 && row.Value == "" {
 		if kind := cells[d.layout.positions[at]].Kind; kind != cell.Absent && (kind != cell.Null || !d.nullDeletesList) {
-			err = fmt.Errorf("%w; to delete the whole list, leave the column out", d.shape.emptyError(at))
+			err = fmt.Errorf("%w; to delete the whole list, leave it out", d.shape.emptyError(at))
 		}
 	}
 	return table.Update{Op: table.Delete, Row: row}, err
