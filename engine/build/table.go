@@ -3,6 +3,7 @@ package build
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -77,14 +78,25 @@ func (j *tableJob) replayPosition(ctx context.Context) (position.Position, error
 			return j.last.BuiltAt, j.guard.refuse("table %s had no source, and its snapshot holds updates that gc "+
 				"may have trimmed from the log: export it into the source and build with --as-of", j.report.Name)
 		}
-		return j.last.BuiltAt, nil
+		from := j.last.BuiltAt
+		if j.next.Topic != "" && j.last.Topic != j.next.Topic {
+			from.ReadAt = time.Now().UTC() // compaction must not remove a tombstone that is newer than the table
+		}
+		return from, nil
 	}
 	if j.AsOf.Before(j.last.BuiltAt.AsOf) {
 		j.guard.warn("table %s goes back from --as-of %s, and the log may no longer hold the updates before then",
 			j.report.Name, j.last.BuiltAt.AsOf.Format(time.RFC3339))
 	}
 	if j.next.Topic != "" {
-		return kafka.PositionAt(ctx, j.config.Kafka, j.next.Topic, j.AsOf.UTC())
+		at, err := kafka.PositionAt(ctx, j.config.Kafka, j.next.Topic, j.AsOf.UTC())
+		if expired, ok := errors.AsType[*kafka.ExpiredError](err); ok {
+			if expired.CoveredBy(j.last.BuiltAt) {
+				return at, nil
+			}
+			return at, j.guard.refuse("table %s: %v; build from a newer export, with a later --as-of", j.report.Name, err)
+		}
+		return at, err
 	}
 	return position.Position{AsOf: j.AsOf.UTC()}, nil
 }

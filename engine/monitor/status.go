@@ -66,7 +66,7 @@ func (s series) addTable(t node.TableStatus) {
 
 func (s series) addStream(status *kafka.Status) {
 	s.add("stream_lag_messages", "Messages of the table's topic not yet applied.", status.Lag)
-	s.add("stream_gaps_total", "Runs of messages that retention removed before they were read.", status.GapCount)
+	s.add("stream_gaps_total", "Gaps that the table has met in its topic.", status.GapCount)
 	s.add("stream_failing", "1 while the table's topic cannot be read.", oneIf(status.Error != ""))
 }
 

@@ -28,6 +28,9 @@ func (t *liveTable) setUnready(subject, text string) {
 // unreadyReasons lists why the release's tables cannot give right answers.
 func (r *release) unreadyReasons() (reasons []string) {
 	for _, t := range r.tables {
+		if err := t.streamGap(); err != nil {
+			reasons = append(reasons, fmt.Sprintf("table %s: %v", t.name, err))
+		}
 		for _, text := range t.unready.all() {
 			reasons = append(reasons, fmt.Sprintf("table %s: %s", t.name, text))
 		}

@@ -75,6 +75,9 @@ type Options struct {
 	// Only, unless empty, is the one table to load.
 	Only string
 
+	// AcceptLoss has a one-shot node load its tables across gaps in their updates, for PublishLoss.
+	AcceptLoss bool
+
 	// StreamTimeout is how long a load waits for a topic that cannot be read, before it
 	// fails. A serving node then tries again.
 	StreamTimeout time.Duration

@@ -94,9 +94,6 @@ func (o *opener) openTable(
 		}
 		return current.Tables[name]
 	}
-	if err := t.checkLog(); err != nil {
-		return nil, err
-	}
 	if err := o.restore(ctx, t); err != nil {
 		t.logger.Warn("ignoring a checkpoint, and replaying from the release instead", "table", name, "error", err)
 	}
@@ -107,6 +104,11 @@ func (o *opener) openTable(
 		}
 	}
 	t.life, t.stop = context.WithCancel(o.life)
+	t.acceptsLoss = o.options.AcceptLoss
+	if err := t.checkLog(o.options.Config.Cluster != nil); err != nil {
+		t.close()
+		return nil, err
+	}
 	if entry.Topic != "" {
 		if err := t.follow(ctx, o.topics); err != nil {
 			t.close()
@@ -140,17 +142,6 @@ func (o *opener) restore(ctx context.Context, t *liveTable) error {
 	c, err := o.checkpoints.read(t.name, t.base())
 	if c == nil {
 		return err
-	}
-	if c.Position.Log != t.position.Log || c.Position.Stamp != t.position.Stamp {
-		page, err := t.log.Read(t.name, c.Position)
-		if err != nil {
-			return err
-		}
-		if c.Position.Log != page.Log || page.Missing {
-			t.warn("checkpoint", "a checkpoint holds updates that the update log does not: "+
-				"the log has been lost or replaced, and they are missing")
-			return nil
-		}
 	}
 	state, err := o.openStored(ctx, t, c.Parts, c.Dim)
 	if err != nil {

@@ -4,33 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/trawl/trawl/engine/internal/wal"
 )
-
-// checkLog warns if the local log is not the one that the release's position lies in.
-func (t *liveTable) checkLog() error {
-	from := t.position
-	page, err := t.log.Read(t.name, from)
-	if err != nil {
-		return err
-	}
-	t.logName = page.Log
-	at := func(stamp int64) string { return time.UnixMicro(stamp).UTC().Format(time.RFC3339) }
-	switch {
-	case from.Log != "" && from.Log != page.Log:
-		t.warn("log", "the release holds updates up to %s from an update log that is not in this data_dir; "+
-			"any that log took later are missing here", at(from.Stamp))
-	case page.Missing:
-		t.warn("log", "the update log lacks the record of %s at which the release stands, "+
-			"as if restored from an older backup; later updates may be missing", at(from.Stamp))
-	case page.Trimmed > from.After(page.Log):
-		t.warn("log", "the update log has been trimmed up to %s, past the release's position; "+
-			"those updates are missing", at(page.Trimmed))
-	}
-	return nil
-}
 
 // replay applies what the local log has past the table's position. A table with a topic
 // may have such records from before it had one.

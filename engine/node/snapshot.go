@@ -51,6 +51,9 @@ func (n *Node) Snapshot(ctx context.Context) (*Snapshotted, error) {
 
 // snapshotTable stores a table as it is now, and returns its entry with the new parts.
 func (n *Node) snapshotTable(ctx context.Context, t *liveTable, entry store.Table) (store.Table, error) {
+	if err := t.streamGap(); err != nil {
+		return entry, err
+	}
 	state, at, err := t.retain()
 	if err != nil {
 		return entry, err
@@ -58,10 +61,6 @@ func (n *Node) snapshotTable(ctx context.Context, t *liveTable, entry store.Tabl
 	defer state.release()
 	if at.Equal(entry.Position) && entry.Schema.TTL == nil {
 		return entry, nil
-	}
-	if t.reader != nil && n.Config.Cluster != nil && len(t.reader.Status().Gaps) > 0 {
-		return entry, fault.Bad("the topic no longer holds every update since the release, though the nodes may: %s; "+
-			"export the table from a node with --server, and build from that with --as-of", t.reader.Status().Gaps[0])
 	}
 	scratch, err := n.store.Scratch()
 	if err != nil {

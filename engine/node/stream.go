@@ -7,6 +7,7 @@ import (
 
 	"github.com/trawl/trawl/engine/internal/invariants"
 	"github.com/trawl/trawl/engine/internal/kafka"
+	"github.com/trawl/trawl/engine/internal/position"
 	"github.com/trawl/trawl/engine/internal/replay"
 	"github.com/trawl/trawl/internal/config"
 )
@@ -57,27 +58,28 @@ func (t *liveTable) follow(ctx context.Context, clients *topics) (err error) {
 	if err != nil {
 		return err
 	}
-	from := t.position.Offsets
-	if t.position.Topic != t.entry.Topic {
-		from = nil
-		if t.position.Topic != "" {
-			t.warn("topic", "the release's position lies in topic %q, so topic %q is read from its start",
-				t.position.Topic, t.entry.Topic)
-		}
+	options := kafka.FollowOptions{From: t.position, Logger: t.logger.With("table", t.name)}
+	if other := t.position.Topic; other != "" && other != t.entry.Topic {
+		t.warn("topic", "the release's position lies in topic %q, so topic %q is read from its start", other, t.entry.Topic)
+		options.From = position.Position{}
 	}
-	t.reader = t.topic.Follow(from, t.logger.With("table", t.name), t.applyMessages)
+	if len(options.From.Offsets) == 0 && t.state.snapshot.Stats().Rows == 0 {
+		options.From.ReadAt = time.Now().UTC() // no tombstone so far has a row to delete
+	}
+	if t.acceptsLoss {
+		options.SkipGap = t.skipTopicGap
+	}
+	t.reader = t.topic.Follow(options, t.applyMessages)
 	return nil
 }
 
-func (t *liveTable) applyMessages(messages []kafka.Message, offsets map[int]int64) error {
+func (t *liveTable) applyMessages(messages []kafka.Message, at position.Position) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.retired {
 		return nil
 	}
-	after := t.position
-	after.Topic, after.Offsets = t.entry.Topic, offsets
-	return t.applyLocked(stored{messages: messages}, nil, after)
+	return t.applyLocked(stored{messages: messages}, nil, t.position.InTopic(at))
 }
 
 // produce sends the lines of a batch to the table's topic, from which every replica applies them.

@@ -146,17 +146,3 @@ func TestNoSwapOrRestartBringsARowBackWhileTheBrokerIsDown(t *testing.T) {
 	f.eventually("a recovery", func() bool { return f.Ready() == nil })
 	f.expectRows("t", "b price:5")
 }
-
-func TestRetentionShowsInStatus(t *testing.T) {
-	t.Parallel()
-	f := newStreamFixture(t, 1)
-	f.shut()
-	f.produce("a", nil)
-	f.produce("b", nil)
-	f.check(f.broker.DeleteRecords("t", 0, 1))
-	f.restart()
-	f.expectRows("t", "a price:1")
-	if s := f.status("t").Stream; s.GapCount != 1 {
-		t.Fatalf("the stream's status is %+v", s)
-	}
-}

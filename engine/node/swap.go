@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/trawl/trawl/engine/internal/kafka"
 	"github.com/trawl/trawl/engine/store"
 )
 
@@ -165,7 +166,11 @@ func (s *swap) catchUpStreams(ctx context.Context) error {
 	var waiting errgroup.Group
 	for _, t := range streamed {
 		waiting.Go(func() error {
-			if err := t.reader.CatchUp(ctx, s.streamTimeout); err != nil {
+			err := t.reader.CatchUp(ctx, s.streamTimeout)
+			if gap, ok := errors.AsType[*kafka.GapError](err); ok {
+				return fmt.Errorf("table %s: %w", t.name, t.topicGapError(gap))
+			}
+			if err != nil {
 				return fmt.Errorf("table %s %w: %w", t.name, errBehind, err)
 			}
 			return nil

@@ -46,6 +46,9 @@ type liveTable struct {
 	topic  *kafka.Topic // nil without a stream, as reader is
 	reader *kafka.Reader
 
+	acceptsLoss bool     // it loads across gaps in its updates
+	losses      warnings // the gaps that it has crossed
+
 	life context.Context
 	stop context.CancelFunc
 

@@ -95,36 +95,6 @@ func TestACheckpointIsUsedUnlessDamaged(t *testing.T) {
 	}
 }
 
-func TestALostOrOlderLogIsNoticed(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, pricesConfig, "id,price\na,1")
-	f.update("t", `{"id": "b", "price": 2}`)
-	backup := must(os.ReadFile(f.path("data/updates.log")))
-	f.update("t", `{"id": "c", "price": 3}`)
-	f.snapshot()
-	f.reload()
-	f.update("t", `{"id": "lost", "price": 0}`)
-	f.fold("t")
-	f.expectWarning("t", "")
-
-	f.shut()
-	f.write("data/updates.log", string(backup))
-	f.restart()
-	f.update("t", `{"id": "d", "price": 4}`)
-	f.restart()
-	f.expectWarning("t", "older backup")
-	f.expectRows("t", "a price:1, b price:2, c price:3, d price:4")
-
-	f.shut()
-	f.check(os.Remove(f.path("data/updates.log")))
-	f.restart()
-	f.update("t", `{"id": "e", "price": 5}`)
-	f.restart()
-	f.expectWarning("t", "not in this data_dir")
-	f.expectWarning("t", "lost or replaced")
-	f.expectRows("t", "a price:1, b price:2, c price:3, e price:5")
-}
-
 func TestAFoldDropsExpiredRows(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "tables: {t: {kind: kv, key: id, fields: {at: time}, ttl: {field: at, after: 1h}}}", "")

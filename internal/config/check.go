@@ -71,7 +71,7 @@ func (c *Config) check(d *document) error {
 			return err
 		}
 	}
-	return nil
+	return c.checkSharedTopics(d)
 }
 
 func (c *Config) checkLocations(d *document) error {

@@ -88,6 +88,9 @@ func (c *Config) resolvePaths() {
 	if c.Kafka != nil && c.Kafka.TLS != nil {
 		paths = append(paths, &c.Kafka.TLS.CA, &c.Kafka.TLS.Cert, &c.Kafka.TLS.Key)
 	}
+	if c.Kafka != nil && c.Kafka.SASL != nil {
+		paths = append(paths, &c.Kafka.SASL.TokenFile)
+	}
 	for _, path := range paths {
 		*path = c.resolve(*path)
 	}

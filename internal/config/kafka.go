@@ -2,6 +2,8 @@ package config
 
 import (
 	"net"
+	"net/url"
+	"regexp"
 	"slices"
 
 	"github.com/trawl/trawl/internal/base/fault"
@@ -23,12 +25,23 @@ type KafkaTLS struct {
 
 // SASL is a login.
 type SASL struct {
-	Mechanism string `yaml:"mechanism" doc:"plain, scram-sha-256 or scram-sha-512."`
-	Username  string `yaml:"username" doc:"The user to log in as."`
-	Password  string `yaml:"password" doc:"The password, best given as an environment variable."`
+	Mechanism string `yaml:"mechanism" doc:"plain, scram-sha-256, scram-sha-512 or oauthbearer."`
+	Username  string `yaml:"username" doc:"The user to log in as or, with token_url, the OAuth client id."`
+	Password  string `yaml:"password" doc:"The password or client secret, best given as an environment variable."`
+
+	TokenURL   string            `yaml:"token_url" doc:"For oauthbearer, the endpoint that grants tokens for client credentials."`
+	Scope      string            `yaml:"scope" doc:"The scopes to ask token_url for, separated by spaces."`
+	TokenFile  string            `yaml:"token_file" doc:"For oauthbearer, a file that something else keeps a valid token in."`
+	Extensions map[string]string `yaml:"extensions" doc:"For oauthbearer, the SASL extensions that the brokers ask for."`
 }
 
-var saslMechanisms = []string{"plain", "scram-sha-256", "scram-sha-512"}
+var (
+	saslMechanisms = []string{"plain", "scram-sha-256", "scram-sha-512", "oauthbearer"}
+
+	// As RFC 7628 has them.
+	extensionName  = regexp.MustCompile(`^[A-Za-z]+$`)
+	extensionValue = regexp.MustCompile(`^[ -~]+$`)
+)
 
 // Validate checks the settings without reading a file or calling a broker.
 func (c *Kafka) Validate() error {
@@ -43,8 +56,63 @@ func (c *Kafka) Validate() error {
 	if c.TLS != nil && (c.TLS.Cert == "") != (c.TLS.Key == "") {
 		return fault.Bad("kafka.tls needs both cert and key, or neither")
 	}
-	if c.SASL != nil && !slices.Contains(saslMechanisms, c.SASL.Mechanism) {
-		return fault.Unknown("kafka.sasl.mechanism", c.SASL.Mechanism, saslMechanisms)
+	if c.SASL != nil {
+		return c.SASL.validate()
+	}
+	return nil
+}
+
+func (s *SASL) validate() error {
+	switch {
+	case !slices.Contains(saslMechanisms, s.Mechanism):
+		return fault.Unknown("kafka.sasl.mechanism", s.Mechanism, saslMechanisms)
+	case s.Mechanism != "oauthbearer":
+		if s.TokenURL+s.Scope+s.TokenFile != "" || len(s.Extensions) > 0 {
+			return fault.Bad("kafka.sasl: token_url, scope, token_file and extensions go only with oauthbearer")
+		}
+	case (s.TokenURL == "") == (s.TokenFile == ""):
+		return fault.Bad("kafka.sasl: oauthbearer needs either token_url or token_file")
+	case s.TokenFile != "":
+	case !keepsSecrets(s.TokenURL):
+		return fault.Bad("kafka.sasl.token_url must be an https URL, since the client secret is sent to it")
+	case s.Username == "":
+		return fault.Bad("kafka.sasl: token_url needs the client id as username, and its secret as password")
+	}
+	for name, value := range s.Extensions {
+		if name == "auth" || !extensionName.MatchString(name) || !extensionValue.MatchString(value) {
+			return fault.Bad("kafka.sasl.extensions: %q must be a name of letters other than auth, "+
+				"with a value of printable ASCII", name)
+		}
+	}
+	return nil
+}
+
+// keepsSecrets reports whether a URL is encrypted or stays on this machine.
+func keepsSecrets(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" {
+		return false
+	}
+	local := u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
+	return u.Scheme == "https" || u.Scheme == "http" && local
+}
+
+// checkSharedTopics refuses two tables on one topic, unless both say that it is meant.
+func (c *Config) checkSharedTopics(d *document) error {
+	firstOn := map[string]string{}
+	for _, name := range inFileOrder(d, "tables", c.Tables) {
+		stream := c.Tables[name].Stream
+		if stream == nil {
+			continue
+		}
+		other, taken := firstOn[stream.Topic]
+		if !taken {
+			firstOn[stream.Topic] = name
+		} else if !stream.Shared || !c.Tables[other].Stream.Shared {
+			return d.wrongf("tables."+name+".stream.topic", "table %s reads topic %q too, so each would get the "+
+				"other's updates and deletes; give each its own topic or, if that is meant, set stream.shared on both",
+				other, stream.Topic)
+		}
 	}
 	return nil
 }

@@ -63,7 +63,8 @@ type TTL struct {
 
 // Stream is where a table's updates come from.
 type Stream struct {
-	Topic string `yaml:"topic" required:"true" doc:"The name of the topic."`
+	Topic  string `yaml:"topic" required:"true" doc:"The name of the topic."`
+	Shared bool   `yaml:"shared" doc:"Says that other tables are meant to read the topic too, each applying every message."`
 }
 
 // Topic returns the topic of the table's stream, or "" if it uses the local log.

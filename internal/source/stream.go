@@ -40,7 +40,7 @@ func (d *Decoder) AppendUpdates(dst []table.Update, key, value []byte) ([]table.
 	var update table.Update
 	var err error
 	if value == nil {
-		update, err = d.DecodeKey(key)
+		update, err = d.decodeTombstone(key)
 	} else {
 		update, err = d.Decode(value)
 	}

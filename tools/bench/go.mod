@@ -105,6 +105,7 @@ require (
 require (
 	github.com/redis/go-redis/v9 v9.24.1 // indirect
 	go.uber.org/atomic v1.12.0 // indirect
+	golang.org/x/oauth2 v0.37.0 // indirect
 )
 
 replace github.com/trawl/trawl => ../..

@@ -8,8 +8,8 @@ import (
 	"github.com/trawl/trawl/internal/base/fault"
 )
 
-// CatchUp returns once all that the topic held at the call has been applied. It
-// gives up, as unavailable, when it has made no progress for as long as timeout.
+// CatchUp returns once all that the topic had committed at the call has been applied. It fails
+// with a *GapError at a gap, and as unavailable when it has made no progress for as long as timeout.
 func (r *Reader) CatchUp(ctx context.Context, timeout time.Duration) error {
 	waiting, giveUp := context.WithCancel(ctx)
 	defer giveUp()
@@ -20,6 +20,9 @@ func (r *Reader) CatchUp(ctx context.Context, timeout time.Duration) error {
 	behind := int64(-1)
 	for waiting.Err() == nil {
 		now, moved := r.distance(ends)
+		if gap := r.Gap(); gap != nil {
+			return gap
+		}
 		if now == 0 {
 			return nil
 		}
@@ -53,18 +56,4 @@ func (r *Reader) awaitEnds(ctx context.Context) (ends map[int]int64, lastFailure
 		sleep(ctx, retryAfter)
 	}
 	return nil, lastFailure
-}
-
-// distance counts the offsets still to be applied before ends.
-func (r *Reader) distance(ends map[int]int64) (behind int64, moved <-chan struct{}) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for partition, end := range ends {
-		offset := r.offsets[partition]
-		if known := r.ends[partition]; offset > max(end, known) {
-			behind++ // a saved offset past the end, which the fetcher is about to find out
-		}
-		behind += max(0, end-offset)
-	}
-	return behind, r.moved
 }

@@ -23,6 +23,8 @@ func saslMechanism(s *config.SASL) (sasl.Mechanism, error) {
 	switch s.Mechanism {
 	case "plain":
 		return plain.Mechanism{Username: s.Username, Password: s.Password}, nil
+	case "oauthbearer":
+		return newOAuthBearer(s), nil
 	case "scram-sha-256":
 		algorithm = scram.SHA256
 	case "scram-sha-512":

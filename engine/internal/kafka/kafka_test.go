@@ -23,6 +23,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/trawl/trawl/engine/internal/position"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/testutil/testbin"
@@ -73,14 +74,21 @@ type follower struct {
 	t        *testing.T
 	mu       sync.Mutex
 	messages []Message
+	at       position.Position
 }
 
 func follow(t *testing.T, topic *Topic, from map[int]int64) *follower {
+	return followWith(t, topic, FollowOptions{From: position.Position{Offsets: from}})
+}
+
+func followWith(t *testing.T, topic *Topic, o FollowOptions) *follower {
 	f := &follower{t: t}
-	f.Reader = topic.Follow(from, slog.New(slog.DiscardHandler), func(messages []Message, _ map[int]int64) error {
+	o.Logger = slog.New(slog.DiscardHandler)
+	f.Reader = topic.Follow(o, func(messages []Message, after position.Position) error {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.messages = append(f.messages, messages...)
+		f.at = after
 		return nil
 	})
 	t.Cleanup(f.Stop)
@@ -103,13 +111,6 @@ func (f *follower) expect(want ...string) {
 	}
 	if !slices.Equal(got, want) {
 		f.t.Fatalf("read %q, want %q", got, want)
-	}
-}
-
-func (f *follower) expectGap(words string) {
-	f.t.Helper()
-	if s := f.Status(); s.GapCount != 1 || !strings.Contains(s.Gaps[0], words) || s.Lag != 0 {
-		f.t.Fatalf("the status is %+v, want one gap that says %q", s, words)
 	}
 }
 
@@ -188,7 +189,7 @@ func TestABacklogOfTinyBatchesIsFetchedAFewAtATime(t *testing.T) {
 	}
 	topic, size := open(t, cluster), int64(leastFetchBytes)
 	for offset := int64(0); offset < records; {
-		f := must(topic.fetch(t.Context(), 0, offset, size))
+		f := must(topic.fetch(t.Context(), 0, offset, size, 0))
 		if f.batches == 0 || f.batches > 2*batchesPerFetch {
 			t.Fatalf("a fetch of %d bytes gave %d batches", size, f.batches)
 		}
@@ -225,26 +226,6 @@ func TestAThrottledReaderSaysSoAndGoesOn(t *testing.T) {
 	f.expect("a")
 }
 
-func TestRetentionLeavesAGap(t *testing.T) {
-	broker, cluster := startBroker(t, 1)
-	topic := open(t, cluster)
-	produce(t, topic, "a", "b")
-	produce(t, topic, "c")
-	check(t, broker.DeleteRecords("t", 0, 2))
-	f := follow(t, topic, map[int]int64{0: 1})
-	f.expect("c")
-	f.expectGap("offsets 1 to 1")
-}
-
-func TestASavedOffsetPastTheEndStartsOver(t *testing.T) {
-	_, cluster := startBroker(t, 1)
-	topic := open(t, cluster)
-	produce(t, topic, "a")
-	f := follow(t, topic, map[int]int64{0: 50, 3: 9})
-	f.expect("a")
-	f.expectGap("offset 50 lay past its end")
-}
-
 func TestAStaleLeadersRefusalRewindsNothing(t *testing.T) {
 	broker, cluster := startBroker(t, 1)
 	topic := open(t, cluster)
@@ -261,45 +242,15 @@ func TestAStaleLeadersRefusalRewindsNothing(t *testing.T) {
 	}
 }
 
-func TestATopicIsRecreatedUnderTheReader(t *testing.T) {
-	broker, cluster := startBroker(t, 1)
-	topic := open(t, cluster)
-	produce(t, topic, "a", "b")
-	f := follow(t, topic, nil)
-	f.expect("a", "b")
-	check(t, broker.DeleteTopic("t"))
-	eventually(t, "an error", func() bool { return f.Status().Error != "" })
-	check(t, broker.CreateTopic("t", 1, nil))
-	eventually(t, "a recovery", func() bool { s := f.Status(); return s.Error == "" && s.GapCount > 0 })
-	produce(t, open(t, cluster), "c")
-	f.expect("a", "b", "c")
-	f.expectGap("recreated")
-}
-
 func TestNewPartitionsAreRead(t *testing.T) {
 	_, cluster := startBroker(t, 1)
 	f := follow(t, open(t, cluster), nil)
 	f.expect()
-	client := must(kgo.NewClient(kgo.SeedBrokers(cluster.Brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner())))
-	defer client.Close()
-	request := kmsg.NewPtrCreatePartitionsRequest()
-	request.Topics = []kmsg.CreatePartitionsRequestTopic{{Topic: "t", Count: 2}}
-	must(request.RequestWith(t.Context(), client))
+	client := newProducer(t, cluster, kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	grow(t, client, 2)
 	check(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "t", Partition: 1, Value: []byte("a")}).FirstErr())
 	eventually(t, "the new partition's record", func() bool { return len(f.caughtUp()) > 0 })
 	f.expect("a")
-}
-
-func TestTransactionMarkersDoNotStallTheReader(t *testing.T) {
-	_, cluster := startBroker(t, 1)
-	client := must(kgo.NewClient(kgo.SeedBrokers(cluster.Brokers...), kgo.TransactionalID("x")))
-	defer client.Close()
-	for _, v := range []string{"a", "b"} {
-		check(t, client.BeginTransaction())
-		check(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "t", Value: []byte(v)}).FirstErr())
-		check(t, client.EndTransaction(t.Context(), kgo.TryCommit))
-	}
-	follow(t, open(t, cluster), nil).expect("a", "b")
 }
 
 func TestABrokerGoesAwayAndReturns(t *testing.T) {

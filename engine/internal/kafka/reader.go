@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/trawl/trawl/engine/internal/position"
 )
 
 const (
@@ -18,51 +20,48 @@ const (
 	linger = 3 * time.Millisecond
 
 	retryAfter = 250 * time.Millisecond
-	keptGaps   = 16
 
-	// These stand in for a partition where a failure belongs to none.
-	inMetadata = -1
-	inApply    = -2
+	// staleProducers is how long after a topic has grown a producer may still use the old count:
+	// twice the metadata.max.age.ms of Java's.
+	staleProducers = 10 * time.Minute
+
+	// missingFor is how long a partition must be absent from the metadata, which may be stale.
+	missingFor = 3 * metadataEvery
 )
 
-// Apply takes the next messages, in order within each partition, and the offsets that
-// follow them, which it may keep. An error ends the reading.
-type Apply func(messages []Message, offsets map[int]int64) error
+// Apply takes the next committed messages, in order within each partition and by time across
+// them, and the position that follows them, which it may keep. An error ends the reading.
+type Apply func(messages []Message, after position.Position) error
 
-// Status is how a reader is doing.
-type Status struct {
-	Topic    string   `json:"topic"`
-	Lag      int64    `json:"lag"` // records, as of the last word from the brokers
-	Error    string   `json:"error,omitempty"`
-	GapCount int64    `json:"gap_count"`
-	Gaps     []string `json:"gaps,omitempty"` // the latest few
+// FollowOptions says where and how to read.
+type FollowOptions struct {
+	// From is a position in the topic. Partitions that it does not name are read from offset 0.
+	From   position.Position
+	Logger *slog.Logger
+
+	// SkipGap, unless nil, hears of each gap, from any goroutine, and reading goes on past it.
+	// Otherwise nothing is applied for as long as there is one.
+	SkipGap func(*GapError)
 }
 
 // Reader follows every partition of a topic, new ones too, until it is stopped.
 type Reader struct {
+	*progress
 	topic   *Topic
-	logger  *slog.Logger
+	options FollowOptions
 	cancel  context.CancelFunc
 	running sync.WaitGroup
-	arrived chan fetched
-
-	mu       sync.Mutex
-	offsets  map[int]int64 // applied; replaced, never changed
-	ends     map[int]int64
-	failures map[int]error
-	gaps     []string
-	gapCount int64
-	moved    chan struct{} // closed when offsets is replaced
+	arrived chan *chunk
 }
 
-// Follow starts reading at the given offsets, and at 0 in any other partition.
-func (t *Topic) Follow(from map[int]int64, logger *slog.Logger, apply Apply) *Reader {
+// Follow starts reading.
+func (t *Topic) Follow(o FollowOptions, apply Apply) *Reader {
 	ctx, cancel := context.WithCancel(context.Background())
+	o.From.Topic = t.name
 	r := &Reader{
-		topic: t, logger: logger.With("topic", t.name), cancel: cancel, arrived: make(chan fetched),
-		offsets: map[int]int64{}, ends: map[int]int64{}, failures: map[int]error{}, moved: make(chan struct{}),
+		progress: newProgress(o.From, o.Logger.With("topic", t.name)),
+		topic:    t, options: o, cancel: cancel, arrived: make(chan *chunk),
 	}
-	maps.Copy(r.offsets, from)
 	r.running.Go(func() { r.discover(ctx) })
 	r.running.Go(func() { r.deliver(ctx, apply) })
 	return r
@@ -74,23 +73,20 @@ func (r *Reader) Stop() {
 	r.running.Wait()
 }
 
-// discover keeps one fetcher running for each partition.
+// discover keeps one fetcher running for each partition that the topic has or has had.
 func (r *Reader) discover(ctx context.Context) {
-	fetchers := map[int]context.CancelFunc{}
+	started := map[int]bool{}
 	for ctx.Err() == nil {
 		partitions, err := r.topic.partitions(ctx)
 		r.note(ctx, inMetadata, err)
-		for partition, stop := range fetchers {
-			if err == nil && !slices.Contains(partitions, partition) { // recreated with fewer
-				stop()
-				delete(fetchers, partition)
-			}
+		if err == nil {
+			r.setPartitions(partitions)
+			partitions = slices.AppendSeq(partitions, maps.Keys(r.options.From.Offsets))
 		}
 		for _, partition := range partitions {
-			if fetchers[partition] == nil {
-				own, stop := context.WithCancel(ctx)
-				fetchers[partition] = stop
-				r.running.Go(func() { r.fetchPartition(own, partition) })
+			if !started[partition] {
+				started[partition] = true
+				r.running.Go(func() { r.fetchPartition(ctx, partition) })
 			}
 		}
 		sleep(ctx, metadataEvery)
@@ -98,123 +94,136 @@ func (r *Reader) discover(ctx context.Context) {
 }
 
 func (r *Reader) fetchPartition(ctx context.Context, partition int) {
-	r.mu.Lock()
-	offset, size := r.offsets[partition], int64(leastFetchBytes)
-	r.mu.Unlock()
+	c := newCursor(r.topic, partition, r.options.From, r.options.SkipGap)
+	var sent *chunk
 	for ctx.Err() == nil {
-		f, err := r.topic.fetch(ctx, partition, offset, size)
-		r.note(ctx, partition, err)
+		offset, mark := c.offset, c.mark
+		f, err := r.advance(ctx, c)
 		if err != nil {
+			r.note(ctx, partition, err)
 			sleep(ctx, retryAfter)
 			continue
 		}
-		r.mu.Lock()
-		r.ends[partition] = f.end
-		r.mu.Unlock()
-		size = f.nextSize(size)
-		moved := f.next != offset
+		moved := c.offset != offset || c.mark != mark
+		r.reached(partition, f.end, c.offset, c.since)
+		r.note(ctx, partition, nil)
 		if moved {
-			select {
-			case r.arrived <- f:
-				offset = f.next
-			case <-ctx.Done():
+			next := &chunk{
+				partition: partition, messages: f.messages, next: c.offset, mark: c.mark, applied: make(chan struct{}),
 			}
+			r.send(ctx, sent, next)
+			sent = next
+		}
+		if f.batches > 0 || !moved || await(ctx, sent.applied) { // a move with no batch is a jump, perhaps back
+			r.setChecked(partition)
 		}
 		if !moved || f.next >= f.end {
 			sleep(ctx, fetchEvery-time.Duration(time.Now().UnixNano())%fetchEvery)
 		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.ends, partition)
-	delete(r.failures, partition)
+}
+
+// advance takes a partition that the topic no longer has for an empty one.
+func (r *Reader) advance(ctx context.Context, c *cursor) (fetched, error) {
+	for began := time.Now(); !r.has(c.partition) && ctx.Err() == nil; sleep(ctx, retryAfter) {
+		if c.offset == 0 {
+			sleep(ctx, retryAfter)
+			return fetched{}, nil
+		}
+		if time.Since(began) > missingFor {
+			err := c.meet("it no longer exists, as after the topic is recreated")
+			if err == nil {
+				c.offset, c.mark = 0, nil
+			}
+			return fetched{}, err
+		}
+	}
+	return c.advance(ctx)
+}
+
+// send hands a chunk over once the partition's previous one has been applied.
+func (r *Reader) send(ctx context.Context, previous, next *chunk) {
+	if previous != nil && !await(ctx, previous.applied) {
+		return
+	}
+	select {
+	case r.arrived <- next:
+	case <-ctx.Done():
+	}
 }
 
 // deliver joins what the partitions have ready into one call of apply.
 func (r *Reader) deliver(ctx context.Context, apply Apply) {
-	for {
-		var ready []fetched
-		select {
-		case f := <-r.arrived:
-			ready = append(ready, f)
-		case <-ctx.Done():
+	m := merger{heads: map[int]*chunk{}, at: r.options.From}
+	for ctx.Err() == nil {
+		ready := r.collect(ctx, len(m.heads))
+		ends := r.endsAfter(ctx, ready)
+		for r.Gap() != nil && ctx.Err() == nil {
+			sleep(ctx, retryAfter)
+		}
+		if ctx.Err() != nil {
 			return
 		}
-		r.mu.Lock()
-		most := min(len(r.ends), 16)
-		r.mu.Unlock()
-		for more, lingered := true, time.After(linger); more && len(ready) < most; {
-			select {
-			case f := <-r.arrived:
-				ready = append(ready, f)
-			case <-lingered:
-				more = false
+		for _, c := range ready {
+			c.ends = ends
+			m.heads[c.partition] = c
+		}
+		if messages, moved := m.take(); moved {
+			m.at.ReadAt = r.readAt(m.at)
+			if err := apply(messages, m.at); err != nil {
+				r.note(ctx, inApply, fmt.Errorf("reading has stopped: %w", err))
+				return
 			}
+			r.applied(m.at.Offsets)
 		}
-		if err := r.applyAll(ready, apply); err != nil {
-			r.note(ctx, inApply, fmt.Errorf("reading has stopped: %w", err))
-			return
-		}
+		m.release()
 	}
 }
 
-func (r *Reader) applyAll(ready []fetched, apply Apply) error {
-	offsets := maps.Clone(r.offsets) // only this goroutine replaces it
-	var messages [][]Message
-	for _, f := range ready {
-		messages = append(messages, f.messages)
-		offsets[f.partition] = f.next
+// collect waits for a chunk, and then briefly for those of the partitions that have none held.
+func (r *Reader) collect(ctx context.Context, held int) (ready []*chunk) {
+	select {
+	case c := <-r.arrived:
+		ready = append(ready, c)
+	case <-ctx.Done():
+		return nil
 	}
-	if err := apply(slices.Concat(messages...), offsets); err != nil {
-		return err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, f := range ready {
-		if f.gap != "" {
-			r.logger.Error("the stream has a gap", "gap", f.gap)
-			r.gaps = append(r.gaps[max(0, len(r.gaps)+1-keptGaps):], f.gap)
-			r.gapCount++
+	partitions, _ := r.layout()
+	for lingered := time.After(linger); len(ready) < min(len(partitions)-held, 16); {
+		select {
+		case c := <-r.arrived:
+			ready = append(ready, c)
+		case <-lingered:
+			return ready
 		}
 	}
-	r.offsets = offsets
-	close(r.moved)
-	r.moved = make(chan struct{})
-	return nil
+	return ready
 }
 
-// note records the outcome of a call, and logs when the stream fails or recovers.
-func (r *Reader) note(ctx context.Context, partition int, err error) {
-	if ctx.Err() != nil {
-		return
+// endsAfter returns how far the partitions must be read before chunks that have just arrived are
+// applied. The ends last heard of will do, unless keys may have moved: then the brokers are asked.
+func (r *Reader) endsAfter(ctx context.Context, ready []*chunk) map[int]int64 {
+	partitions, settled := r.layout()
+	if settled && !slices.ContainsFunc(ready, func(c *chunk) bool { return misplaced(c.messages, partitions) }) {
+		return r.knownEnds()
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	failing := len(r.failures) > 0
-	if err == nil {
-		delete(r.failures, partition)
-	} else {
-		r.failures[partition] = err
-	}
-	if !failing && err != nil {
-		r.logger.Warn("the stream cannot be read", "error", err)
-	} else if failing && len(r.failures) == 0 {
-		r.logger.Info("the stream is being read again")
+	for {
+		ends, err := r.topic.ends(ctx)
+		r.note(ctx, inEnds, err)
+		if err == nil || ctx.Err() != nil {
+			return ends
+		}
+		sleep(ctx, retryAfter)
 	}
 }
 
-// Status tells how far behind the reader is, and what has gone wrong.
-func (r *Reader) Status() Status {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	s := Status{Topic: r.topic.name, GapCount: r.gapCount, Gaps: slices.Clone(r.gaps)}
-	for partition, end := range r.ends {
-		s.Lag += max(0, end-r.offsets[partition])
+func await(ctx context.Context, done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	case <-ctx.Done():
+		return false
 	}
-	if len(r.failures) > 0 {
-		s.Error = r.failures[slices.Min(slices.Collect(maps.Keys(r.failures)))].Error()
-	}
-	return s
 }
 
 func sleep(ctx context.Context, d time.Duration) {

@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/segmentio/kafka-go"
 
-	"github.com/trawl/trawl/engine/internal/position"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/config"
 )
@@ -43,6 +40,7 @@ const schemaHeader = "trawl-schema"
 // Topic is a client of one topic. It connects when first used.
 type Topic struct {
 	name      string
+	dialer    *dialer
 	transport *kafka.Transport
 	client    *kafka.Client
 	writer    *kafka.Writer
@@ -54,19 +52,22 @@ func Open(cluster *config.Kafka, name string) (*Topic, error) {
 	if err := cluster.Validate(); err != nil {
 		return nil, err
 	}
-	transport := &kafka.Transport{ClientID: "trawl", MetadataTopics: []string{name}, MetadataTTL: 2 * metadataEvery}
-	var err error
-	transport.TLS, err = tlsConfig(cluster.TLS)
+	if _, err := tlsConfig(cluster.TLS); err != nil {
+		return nil, err
+	}
+	login, err := saslMechanism(cluster.SASL)
 	if err != nil {
 		return nil, err
 	}
-	transport.SASL, err = saslMechanism(cluster.SASL)
-	if err != nil {
-		return nil, err
+	dialer := &dialer{listed: cluster.Brokers, tls: cluster.TLS}
+	transport := &kafka.Transport{
+		ClientID: "trawl", MetadataTopics: []string{name}, MetadataTTL: 2 * metadataEvery,
+		Dial: dialer.dial, SASL: login,
 	}
-	address := kafka.TCP(cluster.Brokers...)
+	address := kafka.TCP(anyBroker)
 	return &Topic{
 		name:      name,
+		dialer:    dialer,
 		transport: transport,
 		writes:    make(chan struct{}, mostWrites),
 		client:    &kafka.Client{Addr: address, Transport: transport, Timeout: callTimeout},
@@ -143,6 +144,7 @@ func (t *Topic) partitions(ctx context.Context) ([]int, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.dialer.learn(response.Brokers)
 	var numbers []int
 	for _, topic := range response.Topics {
 		if topic.Error != nil {
@@ -161,13 +163,15 @@ func (t *Topic) partitions(ctx context.Context) ([]int, error) {
 // offsets gives, for each partition, its first offset at or after a time in
 // milliseconds, or at kafka.FirstOffset or kafka.LastOffset. A partition that has
 // nothing so late is left out.
-func (t *Topic) offsets(ctx context.Context, partitions []int, at int64) (map[int]int64, error) {
+func (t *Topic) offsets(
+	ctx context.Context, partitions []int, at int64, isolation kafka.IsolationLevel,
+) (map[int]int64, error) {
 	requests := make([]kafka.OffsetRequest, len(partitions))
 	for i, partition := range partitions {
 		requests[i] = kafka.OffsetRequest{Partition: partition, Timestamp: at}
 	}
 	byTopic := map[string][]kafka.OffsetRequest{t.name: requests}
-	response, err := t.client.ListOffsets(ctx, &kafka.ListOffsetsRequest{Topics: byTopic})
+	response, err := t.client.ListOffsets(ctx, &kafka.ListOffsetsRequest{Topics: byTopic, IsolationLevel: isolation})
 	if err != nil {
 		return nil, err
 	}
@@ -187,39 +191,11 @@ func (t *Topic) offsets(ctx context.Context, partitions []int, at int64) (map[in
 	return found, nil
 }
 
-// ends gives the offset that each partition's next record will take.
+// ends gives each partition's last stable offset, before which no transaction is open.
 func (t *Topic) ends(ctx context.Context) (map[int]int64, error) {
 	partitions, err := t.partitions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return t.offsets(ctx, partitions, kafka.LastOffset)
-}
-
-// PositionAt returns the position in a topic of data that holds every update before a time.
-func PositionAt(ctx context.Context, cluster *config.Kafka, topic string, at time.Time) (position.Position, error) {
-	t, err := Open(cluster, topic)
-	if err != nil {
-		return position.Position{}, err
-	}
-	defer t.Close()
-	offsets, err := t.offsetsAt(ctx, at)
-	if err != nil {
-		return position.Position{}, fault.New(fault.Unavailable, "finding the offsets of topic %q at %s: %v",
-			topic, at.Format(time.RFC3339), err)
-	}
-	return position.Position{AsOf: at, Topic: topic, Offsets: offsets}, nil
-}
-
-func (t *Topic) offsetsAt(ctx context.Context, at time.Time) (map[int]int64, error) {
-	// The ends are asked for first, so that a record which arrives meanwhile is not skipped.
-	offsets, err := t.ends(ctx)
-	if err != nil {
-		return nil, err
-	}
-	timed, err := t.offsets(ctx, slices.Collect(maps.Keys(offsets)), max(0, at.UnixMilli()))
-	for partition, offset := range timed {
-		offsets[partition] = min(offsets[partition], offset)
-	}
-	return offsets, err
+	return t.offsets(ctx, partitions, kafka.LastOffset, kafka.ReadCommitted)
 }

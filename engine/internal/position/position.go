@@ -20,15 +20,37 @@ type Position struct {
 	// Offsets gives, for partitions of Topic, the first record that is not held.
 	Topic   string        `json:"topic,omitempty"`
 	Offsets map[int]int64 `json:"offsets,omitempty"`
+
+	// Marks gives the last record before each of Offsets, by which a reader tells that the
+	// partition is still the one that was read.
+	Marks map[int]Mark `json:"marks,omitempty"`
+
+	// ReadAt is a time at which the topic had nothing more to give. A tombstone that is not
+	// held stays in a compacted topic for delete.retention.ms after it.
+	ReadAt time.Time `json:"read_at,omitzero"`
+}
+
+// Mark is the fingerprint of a record of a topic.
+type Mark struct {
+	Offset int64  `json:"offset"`
+	Millis int64  `json:"millis"` // its timestamp
+	CRC    uint32 `json:"crc"`    // of its key and value
+}
+
+// InTopic returns p, moved to where q stands in a topic.
+func (p Position) InTopic(q Position) Position {
+	p.Topic, p.Offsets, p.Marks, p.ReadAt = q.Topic, q.Offsets, q.Marks, q.ReadAt
+	return p
 }
 
 // Clone returns a position that shares nothing with p.
 func (p Position) Clone() Position {
 	p.Offsets = maps.Clone(p.Offsets)
+	p.Marks = maps.Clone(p.Marks)
 	return p
 }
 
-// Equal reports whether two positions are the same.
+// Equal reports whether two positions hold the same updates.
 func (p Position) Equal(q Position) bool {
 	return p.AsOf.Equal(q.AsOf) && p.Log == q.Log && p.Stamp == q.Stamp &&
 		p.Topic == q.Topic && maps.Equal(p.Offsets, q.Offsets)

@@ -64,11 +64,13 @@ func readTopic(
 	}
 	defer topic.Close()
 	if from.Topic != name {
-		from.Offsets = nil
+		from = position.Position{}
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	reader := topic.Follow(from.Offsets, slog.New(slog.DiscardHandler), func(messages []kafka.Message, _ map[int]int64) error {
+	// It reads what is left. To refuse a gap is for the node that loads the table.
+	options := kafka.FollowOptions{From: from, Logger: slog.New(slog.DiscardHandler), SkipGap: func(*kafka.GapError) {}}
+	reader := topic.Follow(options, func(messages []kafka.Message, _ position.Position) error {
 		err := visit(Messages(messages))
 		if err != nil {
 			stop(err)

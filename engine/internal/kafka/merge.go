@@ -1,0 +1,131 @@
+package kafka
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/segmentio/kafka-go"
+
+	"github.com/trawl/trawl/engine/internal/position"
+)
+
+// chunk is one fetch on its way to being applied.
+type chunk struct {
+	partition int
+	messages  []Message // those still to go
+	next      int64
+	mark      *position.Mark // of the last record before next, if that is known
+	applied   chan struct{}  // closed once all of it is
+
+	// ends is where the partitions ended when it had arrived. What lies past them is newer.
+	ends map[int]int64
+}
+
+// merger puts the partitions' messages in the order of their timestamps. When a topic gains
+// partitions its keys move, among the old partitions too, and Kafka moves no record. So a key's
+// updates can lie in several, and only time tells their order.
+type merger struct {
+	heads map[int]*chunk // at most one for each partition
+	gone  []*chunk       // taken, and not yet applied
+	at    position.Position
+}
+
+// take returns the messages that no partition can still have an older one than, and moves at
+// past them. It reports whether at has moved.
+func (m *merger) take() (messages []Message, moved bool) {
+	before := m.at
+	m.at.Offsets, m.at.Marks = map[int]int64{}, map[int]position.Mark{}
+	maps.Copy(m.at.Offsets, before.Offsets)
+	maps.Copy(m.at.Marks, before.Marks)
+	for {
+		waiting := m.dropEmpty()
+		if len(waiting) == 0 {
+			break
+		}
+		merged := m.mergeUntilOneEnds(waiting, messages)
+		if len(merged) == len(messages) {
+			break
+		}
+		messages = merged
+	}
+	return messages, !maps.Equal(m.at.Offsets, before.Offsets) || !maps.Equal(m.at.Marks, before.Marks)
+}
+
+// release tells the fetchers that what has been taken is applied.
+func (m *merger) release() {
+	for _, c := range m.gone {
+		close(c.applied)
+	}
+	m.gone = nil
+}
+
+// dropEmpty moves past the chunks that have no messages left, and returns the others by partition.
+func (m *merger) dropEmpty() (waiting []*chunk) {
+	for partition, c := range m.heads {
+		if len(c.messages) > 0 {
+			waiting = append(waiting, c)
+			continue
+		}
+		m.at.Offsets[partition] = c.next
+		if c.mark != nil {
+			m.at.Marks[partition] = *c.mark
+		} else {
+			delete(m.at.Marks, partition)
+		}
+		delete(m.heads, partition)
+		m.gone = append(m.gone, c)
+	}
+	slices.SortFunc(waiting, func(a, b *chunk) int { return a.partition - b.partition })
+	return waiting
+}
+
+// mergeUntilOneEnds appends messages until a chunk is empty, or the oldest has to wait.
+func (m *merger) mergeUntilOneEnds(waiting []*chunk, messages []Message) []Message {
+	blocked, last := make([]bool, len(waiting)), make([]*Message, len(waiting))
+	for i, c := range waiting {
+		blocked[i] = m.awaitsOthers(c)
+	}
+	for {
+		oldest := 0 // on a tie the lower partition, which a key is likelier to have left
+		for i, c := range waiting {
+			if c.messages[0].Millis < waiting[oldest].messages[0].Millis {
+				oldest = i
+			}
+		}
+		c := waiting[oldest]
+		if blocked[oldest] {
+			break
+		}
+		last[oldest] = &c.messages[0]
+		messages = append(messages, c.messages[0])
+		c.messages = c.messages[1:]
+		if len(c.messages) == 0 {
+			break
+		}
+	}
+	for _, message := range last {
+		if message != nil {
+			m.at.Offsets[message.Partition] = message.Offset + 1
+			m.at.Marks[message.Partition] = markOf(*message)
+		}
+	}
+	return messages
+}
+
+// awaitsOthers reports whether some partition has records from before c that have not arrived.
+func (m *merger) awaitsOthers(c *chunk) bool {
+	for partition, end := range c.ends {
+		if m.heads[partition] == nil && m.at.Offsets[partition] < end {
+			return true
+		}
+	}
+	return false
+}
+
+// misplaced reports whether some key lies where Java's producer would not put it among so many
+// partitions. Then the count has changed, or else the producer is one whose moves cannot be told.
+func misplaced(messages []Message, partitions []int) bool {
+	return slices.ContainsFunc(messages, func(m Message) bool {
+		return m.Key != nil && kafka.Murmur2Balancer{}.Balance(kafka.Message{Key: m.Key}, partitions...) != m.Partition
+	})
+}

@@ -1,0 +1,109 @@
+package kafka
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/trawl/trawl/internal/config"
+)
+
+func newProducer(t *testing.T, cluster *config.Kafka, options ...kgo.Opt) *kgo.Client {
+	options = append(options, kgo.SeedBrokers(cluster.Brokers...), kgo.DefaultProduceTopic("t"), kgo.ProducerLinger(0))
+	client := must(kgo.NewClient(options...))
+	t.Cleanup(client.Close)
+	return client
+}
+
+func send(t *testing.T, client *kgo.Client, records ...*kgo.Record) {
+	t.Helper()
+	check(t, client.ProduceSync(t.Context(), records...).FirstErr())
+}
+
+func grow(t *testing.T, client *kgo.Client, count int32) {
+	request := kmsg.NewPtrCreatePartitionsRequest()
+	request.Topics = []kmsg.CreatePartitionsRequestTopic{{Topic: "t", Count: count}}
+	must(request.RequestWith(t.Context(), client))
+}
+
+func TestOnlyCommittedRecordsAreApplied(t *testing.T) {
+	_, cluster := startBroker(t, 1)
+	random, plain := rand.New(rand.NewPCG(1, 2)), newProducer(t, cluster)
+	producers := []*kgo.Client{
+		newProducer(t, cluster, kgo.TransactionalID("x")), newProducer(t, cluster, kgo.TransactionalID("y")),
+	}
+	topic := open(t, cluster)
+	live := follow(t, topic, nil)
+	var want []string
+	for round := range 12 {
+		commits := []bool{random.IntN(2) == 0, random.IntN(2) == 0}
+		for _, p := range producers {
+			check(t, p.BeginTransaction())
+		}
+		for i := range 6 { // large enough for a transaction to span fetches
+			value, who := fmt.Sprintf("%d.%d%9000s", round, i, ""), i%3
+			send(t, append(producers, plain)[who], kgo.StringRecord(value))
+			if who == 2 || commits[who] {
+				want = append(want, value)
+			}
+		}
+		for who, p := range producers {
+			check(t, p.EndTransaction(t.Context(), kgo.TransactionEndTry(commits[who])))
+		}
+	}
+	check(t, producers[0].BeginTransaction())
+	send(t, producers[0], kgo.StringRecord("open"))
+	live.expect(want...)
+	follow(t, topic, nil).expect(want...)
+	if lag := live.Status().Lag; lag != 0 {
+		t.Errorf("an open transaction makes a lag of %d", lag)
+	}
+	if at := must(PositionAt(t.Context(), cluster, "t", time.Now().Add(time.Second))); at.Offsets[0] != 12*8 {
+		t.Errorf("the position %v passes the open transaction", at.Offsets)
+	}
+	check(t, producers[0].EndTransaction(t.Context(), kgo.TryCommit))
+	live.expect(append(want, "open")...)
+}
+
+func TestAKeysUpdatesStayInOrderAsPartitionsAreAdded(t *testing.T) {
+	_, cluster := startBroker(t, 1)
+	live := follow(t, open(t, cluster), nil)
+	const keys, rounds = 40, 5
+	began, sent := time.Now().Add(-time.Minute), 0
+	for _, count := range []int32{1, 2, 3, 5} { // keys move among the old partitions too
+		grow(t, newProducer(t, cluster), count)
+		producer := newProducer(t, cluster)
+		for range rounds {
+			var records []*kgo.Record
+			for key := range keys {
+				sent++
+				records = append(records, &kgo.Record{
+					Key: fmt.Append(nil, key), Value: fmt.Appendf(nil, "%0400d", sent),
+					Timestamp: began.Add(time.Duration(sent) * time.Millisecond),
+				})
+			}
+			send(t, producer, records...)
+		}
+		eventually(t, "every record", func() bool { return len(live.caughtUp()) == sent })
+	}
+	for name, f := range map[string]*follower{"live": live, "replay": follow(t, open(t, cluster), nil)} {
+		latest, messages := map[string]int{}, f.caughtUp()
+		for _, m := range messages {
+			number := must(strconv.Atoi(string(m.Value)))
+			if number < latest[string(m.Key)] {
+				t.Fatalf("%s: update %d of key %s came after %d", name, number, m.Key, latest[string(m.Key)])
+			}
+			latest[string(m.Key)] = number
+		}
+		if len(messages) != sent || slices.Max(slices.Collect(maps.Values(latest))) != sent {
+			t.Errorf("%s: read %d of %d", name, len(messages), sent)
+		}
+	}
+}

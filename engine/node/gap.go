@@ -1,0 +1,149 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/trawl/trawl/engine/internal/kafka"
+	"github.com/trawl/trawl/engine/internal/wal"
+	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/internal/base/fault"
+)
+
+// errGap fails a load, since the table would lack rows and show deleted ones.
+var errGap = fault.New(fault.Unavailable, "its updates have a gap")
+
+// checkLog fails if the local log may lack updates that follow the table's position.
+func (t *liveTable) checkLog(inCluster bool) error {
+	from := t.position
+	page, err := t.log.Read(t.name, from)
+	if err != nil {
+		return err
+	}
+	t.logName = page.Log
+	if inCluster || t.entry.Topic != "" && from.Topic != "" { // the table has left its log behind
+		return nil
+	}
+	at := func(stamp int64) string { return time.UnixMicro(stamp).UTC().Format(time.RFC3339) }
+	var cause string
+	switch {
+	case from.Log != "" && from.Log != page.Log:
+		cause = fmt.Sprintf("it holds updates up to %s from an update log that is not in this data_dir, "+
+			"and that log may have taken more", at(from.Stamp))
+	case page.Missing:
+		cause = fmt.Sprintf("the update log lacks the record of %s at which the table stands, "+
+			"as if restored from an older backup", at(from.Stamp))
+	case page.Trimmed > from.After(page.Log):
+		cause = fmt.Sprintf("the update log has been trimmed up to %s, past the table's position", at(page.Trimmed))
+	default:
+		return nil
+	}
+	if t.acceptsLoss {
+		t.losses.set("log", cause)
+		return nil
+	}
+	return t.gapError(cause, "check --data-dir, restore the log")
+}
+
+func (t *liveTable) gapError(cause, remedy string) error {
+	return fmt.Errorf("%w: %s. To recover, %s, or build from a newer source with --as-of. "+
+		"To go on without those updates, run `trawl accept-loss %s`", errGap, cause, remedy, t.name)
+}
+
+func (t *liveTable) topicGapError(gap *kafka.GapError) error {
+	return t.gapError(t.describeGap(gap), "export the table from a node that has them and make that its source")
+}
+
+func (t *liveTable) describeGap(gap *kafka.GapError) string {
+	return fmt.Sprintf("topic %q, %v", t.entry.Topic, gap)
+}
+
+func (t *liveTable) skipTopicGap(gap *kafka.GapError) {
+	t.losses.set(gap.Error(), t.describeGap(gap))
+}
+
+// streamGap returns the gap at which the table has stopped following its topic, if there is one.
+func (t *liveTable) streamGap() error {
+	if t.reader == nil {
+		return nil
+	}
+	if gap := t.reader.Gap(); gap != nil {
+		return t.topicGapError(gap)
+	}
+	return nil
+}
+
+// AcceptedLoss is the outcome of PublishLoss.
+type AcceptedLoss struct {
+	Release string              `json:"release"`
+	Gaps    map[string][]string `json:"gaps"` // by table; with no table, nothing was published
+}
+
+// PublishLoss publishes tables as they are without the updates that are gone, at positions past
+// their gaps. With no names it takes every table that has a gap. The node needs Options.AcceptLoss.
+func (n *Node) PublishLoss(ctx context.Context, names []string) (*AcceptedLoss, error) {
+	view, err := n.Pin()
+	if err != nil {
+		return nil, err
+	}
+	defer view.Unpin()
+	for _, name := range names {
+		if _, err := view.Find(name); err != nil {
+			return nil, err
+		}
+	}
+	base := view.release.manifest
+	want := base.Clone()
+	want.Cause = strings.Join(append([]string{"accept-loss"}, names...), " ")
+	outcome := &AcceptedLoss{Release: view.Release(), Gaps: map[string][]string{}}
+	for _, t := range view.release.tables {
+		gaps, named := t.losses.all(), slices.Contains(names, t.name)
+		// A node may have applied records that the topic has since lost, which only that node can see.
+		if len(gaps) > 0 && (named || len(names) == 0) || named && t.reader != nil {
+			outcome.Gaps[t.name] = append([]string{}, gaps...)
+			want.Tables[t.name], err = n.snapshotPastGaps(ctx, t, base.Tables[t.name])
+			if err != nil {
+				return nil, fmt.Errorf("table %s: %w", t.name, err)
+			}
+		}
+	}
+	if len(outcome.Gaps) == 0 {
+		return outcome, nil
+	}
+	published, err := n.store.Publish(ctx, base, want, nil)
+	if err != nil {
+		return nil, err
+	}
+	outcome.Release = releaseName(published.Release)
+	return outcome, nil
+}
+
+func (n *Node) snapshotPastGaps(ctx context.Context, t *liveTable, entry store.Table) (store.Table, error) {
+	if t.reader == nil {
+		if err := t.moveIntoLog(ctx); err != nil {
+			return entry, err
+		}
+		return n.snapshotTable(ctx, t, entry)
+	}
+	entry, err := n.snapshotTable(ctx, t, entry)
+	if entry.Position.Topic == "" {
+		entry.Position.Topic = entry.Topic
+	}
+	entry.Position.ReadAt = time.Now().UTC() // so the entry is new, and every node loads it afresh
+	return entry, err
+}
+
+// moveIntoLog gives the table a position that this log has, by writing an empty batch to it.
+func (t *liveTable) moveIntoLog(ctx context.Context) error {
+	state, at, err := t.retain()
+	if err != nil {
+		return err
+	}
+	state.release()
+	_, err = t.log.Append(wal.Batch{Table: t.name, Schema: t.schemaText, After: at})
+	return errors.Join(err, t.replay(ctx))
+}

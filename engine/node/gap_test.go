@@ -1,0 +1,119 @@
+package node
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/trawl/trawl/engine/build"
+)
+
+// restartAtGap expects a node that stays unready, and says why and what to do.
+func (f *fixture) restartAtGap(words string) {
+	f.t.Helper()
+	f.shut()
+	f.Node = must(Open(f.t.Context(), Options{Config: f.config()}))
+	if err := f.Reload(f.t.Context()); !errors.Is(err, errGap) {
+		f.t.Fatalf("the load gave %v", err)
+	}
+	s := f.Status()
+	if s.Ready || !strings.Contains(s.Failure.Error, words) || !strings.Contains(s.Failure.Error, "trawl accept-loss t") {
+		f.t.Fatalf("ready is %v, with the failure %+v; want %q", s.Ready, s.Failure, words)
+	}
+	if _, err := Open(f.t.Context(), Options{Config: f.config(), Role: OneShot}); !errors.Is(err, errGap) {
+		f.t.Fatalf("a command such as snapshot got %v", err)
+	}
+}
+
+func (f *fixture) acceptLoss(names ...string) map[string][]string {
+	f.t.Helper()
+	n := must(Open(f.t.Context(), Options{Config: f.config(), Role: OneShot, AcceptLoss: true}))
+	defer n.Close()
+	outcome, err := n.PublishLoss(f.t.Context(), names)
+	f.check(err)
+	f.reload()
+	return outcome.Gaps
+}
+
+func TestALostOrOlderLogIsNotServedUntilTheLossIsAccepted(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, pricesConfig, "id,price\na,1")
+	f.update("t", `{"id": "b", "price": 2}`)
+	backup := must(os.ReadFile(f.path("data/updates.log")))
+	f.update("t", `{"id": "c", "price": 3}`)
+	f.snapshot()
+	f.reload()
+	f.update("t", `{"id": "lost", "price": 0}`)
+	if gaps := f.acceptLoss("t"); len(gaps) > 0 {
+		t.Fatalf("a whole log has the gaps %q", gaps)
+	}
+
+	f.shut()
+	f.write("data/updates.log", string(backup))
+	f.restartAtGap("older backup")
+	f.acceptLoss()
+	f.update("t", `{"id": "d", "price": 4}`)
+	f.restart()
+	f.expectRows("t", "a price:1, b price:2, c price:3, d price:4")
+
+	f.fold("t") // what the checkpoint holds outlives the log
+	f.shut()
+	f.check(os.Remove(f.path("data/updates.log")))
+	f.restartAtGap("not in this data_dir")
+	f.acceptLoss("t")
+	f.update("t", `{"id": "e", "price": 5}`)
+	f.restart()
+	f.expectRows("t", "a price:1, b price:2, c price:3, d price:4, e price:5")
+}
+
+func TestATopicThatLostRecordsIsNotServedUntilTheLossIsAccepted(t *testing.T) {
+	t.Parallel()
+	f := newStreamFixture(t, 1)
+	f.shut()
+	f.produce("a", nil)
+	f.produce(`{"id": "b"}`, nil)
+	f.check(f.broker.DeleteRecords("t", 0, 1))
+	f.restartAtGap("offsets 0 to 0 were deleted")
+	if gaps := f.acceptLoss(); len(gaps["t"]) != 1 {
+		t.Fatalf("the gaps are %q", gaps)
+	}
+	f.expectRows("t", "a price:1")
+	f.restart()
+	f.expectRows("t", "a price:1")
+}
+
+func TestAServingNodeWhoseTopicIsRecreatedKeepsItsRowsAndTurnsUnready(t *testing.T) {
+	t.Parallel()
+	f := newStreamFixture(t, 1)
+	f.produce("a", []byte(`{"id": "a", "price": 7}`))
+	f.awaitRows("a price:7, b price:2")
+	f.check(f.broker.DeleteTopic("t"))
+	f.check(f.broker.CreateTopic("t", 1, nil))
+	f.eventually("an unready node", func() bool { return f.Ready() != nil })
+	f.expectFailure("readiness", f.Ready(), "trawl accept-loss t")
+	f.expectRows("t", "a price:7, b price:2")
+	if _, err := f.Snapshot(t.Context()); !errors.Is(err, errGap) {
+		t.Fatalf("a snapshot gave %v", err)
+	}
+	f.acceptLoss("t")
+	f.check(f.Ready())
+	f.update("t", `{"id": "c", "price": 3}`)
+	f.awaitRows("a price:1, b price:2, c price:3")
+}
+
+func TestABuildAsOfATimeBeforeTheRetentionIsRefused(t *testing.T) {
+	t.Parallel()
+	f := newStreamFixture(t, 1)
+	now := time.Now()
+	for _, age := range []time.Duration{3 * time.Hour, time.Hour} {
+		record := &kgo.Record{Key: []byte("gone"), Timestamp: now.Add(-age)}
+		f.check(f.producer.ProduceSync(t.Context(), record).FirstErr())
+	}
+	f.check(f.broker.DeleteRecords("t", 0, 1))
+	_, err := build.Run(t.Context(), f.config(), build.Options{AsOf: now.Add(-4 * time.Hour)})
+	f.expectFailure("the build", err, "does not reach back")
+}
