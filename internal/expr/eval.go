@@ -29,8 +29,10 @@ func (e *evaluator) eval(n *node) value.Column {
 	switch n.op {
 	case opConstant:
 		return *n.constant
-	case opScalar, opColumn, opLookup:
+	case opScalar, opColumn:
 		return e.load(n)
+	case opLookup:
+		return e.checkSize(e.load(n))
 	case opEqual, opLess, opAtMost:
 		return boolColumn(e.compare(n))
 	case opIsNull:
@@ -56,6 +58,12 @@ func (e *evaluator) eval(n *node) value.Column {
 		return e.bucket(n)
 	case opDate:
 		return e.date(n)
+	case opSum, opMean, opLeast, opGreatest:
+		return e.aggregate(n)
+	case opDistance:
+		return e.distance(n)
+	case opHour, opWeekday:
+		return e.calendar(n)
 	}
 	if n.typ == value.Int {
 		return e.intArithmetic(n)

@@ -1,6 +1,10 @@
 package expr
 
-import "github.com/trawl/trawl/internal/base/value"
+import (
+	"github.com/expr-lang/expr/ast"
+
+	"github.com/trawl/trawl/internal/base/value"
+)
 
 type op uint8
 
@@ -36,6 +40,13 @@ const (
 	opConcat
 	opBucket
 	opDate
+	opSum
+	opMean
+	opLeast
+	opGreatest
+	opDistance
+	opHour
+	opWeekday
 )
 
 // node is one step of a compiled expression.
@@ -46,6 +57,7 @@ type node struct {
 	args   []*node
 
 	constant *value.Column // one long
+	call     ast.Node      // unless nil, an explanation gives the result of this
 
 	// What opScalar, opColumn and opLookup read.
 	kind               Kind

@@ -20,6 +20,7 @@ type Program struct {
 	fixed   *table.Predicate // the predicate, if no request can change it
 
 	mostBytes int
+	shared    bool
 }
 
 // Compile parses and checks an expression.

@@ -25,7 +25,7 @@ const (
 	NodeFirst              // $Owner.Name
 	NodeLen                // len($Owner)
 	NodeValues             // values($Owner.Name)
-	NodeLookup             // lookup($Owner, key)
+	NodeLookup             // lookup($Owner, key, "Name"), or with no Name the score
 	Now                    // now()
 )
 
@@ -60,6 +60,6 @@ type Env interface {
 	Scalar(slot int) (value.Value, error)
 	// Column serves the references that have a value for each candidate.
 	Column(slot int) (value.Column, error)
-	// Lookup serves NodeLookup: a float for each key, which is a string or an int.
+	// Lookup serves NodeLookup: a value for each key, which is a string or an int.
 	Lookup(slot int, keys value.Column) (value.Column, error)
 }
