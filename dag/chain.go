@@ -18,6 +18,9 @@ import (
 
 // executeChain has the shards run a chain, and gives its nodes the union of their outputs.
 func (r *run) executeChain(x *op.Context, c *plan.Chain) (fatal error) {
+	if noneChosen(x, c.Nodes) {
+		return r.skipAll(x, c.Nodes)
+	}
 	began := time.Now()
 	results, err := shardCalls{r.plan}.chain(x, c)
 	if err != nil && (!x.Value(c.Head().Optional).Bool() || x.Work(0) != nil) {

@@ -7,7 +7,8 @@
 //   - runner.go admits it and gets its plan. inflight.go counts it until its last node ends.
 //   - run.go holds its state, and hands each node to the executor that the plan chose.
 //     memory.go has its arenas.
-//   - execute.go runs one node here, with its when, timeout, offset and limit.
+//   - execute.go runs one node here, with its when, timeout, offset and limit. choice.go skips it
+//     if no switch chooses it.
 //   - scan.go and chain.go send work to the shards, and peer.go to peer clusters. fragment.go
 //     runs such work on the server that receives it. output.go encodes the candidates that travel.
 //   - result.go gathers the response, trace.go and observer.go tell what each node did, and

@@ -123,6 +123,9 @@ func admit(x *op.Context, n *plan.Node) (instead *batch.Batch, err error) {
 }
 
 func gatesOpen(x *op.Context, n *plan.Node) (bool, error) {
+	if !chosen(x, n) {
+		return false, nil
+	}
 	for _, gate := range n.Gates {
 		if open, err := x.Holds(gate); !open {
 			return false, err
@@ -147,7 +150,7 @@ func resolveOperands(x *op.Context, n *plan.Node) (wrong error) {
 
 // passedOn is the output of a node that is skipped.
 func passedOn(x *op.Context, n *plan.Node) *batch.Batch {
-	if n.Operator.Recall || len(n.Inputs) == 0 {
+	if n.Operator.Recall || n.Operator.Inputs == op.NoInput || len(n.Inputs) == 0 {
 		return batch.None
 	}
 	return x.In()

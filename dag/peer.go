@@ -48,6 +48,9 @@ func newPeerCalls(ctx context.Context, r *run, request *query.Request) (*peerCal
 
 // execute has a peer run a fragment. If the peer cannot, each node fails as it would by itself.
 func (p *peerCalls) execute(x *op.Context, f *plan.Fragment) (fatal error) {
+	if noneChosen(x, f.Nodes) {
+		return p.run.skipAll(x, f.Nodes)
+	}
 	began := time.Now()
 	result, err := p.call(x, f, peerDeadline(x, f), nil)
 	if err == nil {

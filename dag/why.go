@@ -110,6 +110,9 @@ func (e *explainer) skipped(h ids.Handle, record *record) query.Verdict {
 	switch offset := e.x.Count(e.n.Offset); {
 	case row >= 0 && e.gatesOpen() && (row < offset || row >= offset+e.x.Count(e.n.Limit)):
 		return e.cutAt(row + 1)
+	case !chosen(e.x, e.n):
+		return op.Verdict(query.Absent, "was not looked for, because the switch %s chose no case that needs this node",
+			e.n.Cases[0].Switch.Name)
 	case record.err != nil:
 		return op.Verdict(query.Absent, "was not looked for, because this optional node failed: %v", record.err)
 	}

@@ -7,7 +7,7 @@
 //   - Recall finds candidates: items, get, list, x2i, search, ann and walk.
 //   - Ranking filters, scores and orders them: filter, join, features, score, similarity, model,
 //     normalize, sort and merge.
-//   - The rest shape the page: cap, scatter, diversify, pin, sample and gather.
+//   - The rest shape the page: cap, scatter, diversify, pin, layout, sample, switch and gather.
 //
 // The other files are what operators share:
 //

@@ -29,7 +29,11 @@ func (spec *filterSpec) explain(x *op.Context, subject op.Subject, row int) (que
 			continue
 		}
 		readings, err := x.Readings(clause, subject, row)
-		return op.Verdict(query.Filtered, "fails the condition `%s`%s", clause.Source(), readings), err
+		whose := "the"
+		if clause.Shared() {
+			whose = "the DAG's"
+		}
+		return op.Verdict(query.Filtered, "fails %s condition `%s`%s", whose, clause.Source(), readings), err
 	}
 	return query.Verdict{}, nil
 }

@@ -69,9 +69,12 @@ func sameScalar(a, b value.Value) bool {
 	return a.Int() == b.Int() && a.Float() == b.Float() && a.Bool() == b.Bool()
 }
 
+// of returns a candidate's groups.
+func (g *groups) of(candidate int32) []int32 { return g.members[g.ends[candidate]:g.ends[candidate+1]] }
+
 // full reports whether any group of a candidate is held most times already.
 func (g *groups) full(candidate int32, most int) bool {
-	for _, group := range g.members[g.ends[candidate]:g.ends[candidate+1]] {
+	for _, group := range g.of(candidate) {
 		if int(g.held[group]) >= most {
 			return true
 		}
@@ -80,7 +83,7 @@ func (g *groups) full(candidate int32, most int) bool {
 }
 
 func (g *groups) hold(candidate, change int32) {
-	for _, group := range g.members[g.ends[candidate]:g.ends[candidate+1]] {
+	for _, group := range g.of(candidate) {
 		g.held[group] += change
 	}
 }

@@ -60,6 +60,7 @@ func (m *model) scoreOp() []candidate {
 			return math.NaN()
 		},
 	}
+	m.addFunctions(expressions, other)
 	source := pick(m.r, slices.Sorted(maps.Keys(expressions))...)
 	m.now.args["expr"] = source
 	return m.rescored(m.input(), expressions[source])
@@ -227,9 +228,9 @@ func (m *model) sharing(to args) func(c candidate, others []candidate) int {
 }
 
 func (m *model) capOp() (out []candidate) {
-	shared, most := m.sharing(m.now.args), m.maybe("max", 1, 2, 5)
+	shared, most := m.sharing(m.now.args), m.capMax()
 	for _, c := range m.input() {
-		if shared(c, out) < most {
+		if shared(c, out) < most(c) {
 			out = append(out, c)
 		} else {
 			m.now.reasons[c.id] = query.Capped

@@ -38,24 +38,33 @@ type step struct {
 	uncut, out []candidate
 	reasons    map[string]query.Outcome // for ids that uncut lacks
 	dropped    int
+
+	private bool  // it gives only triggers, exclusions and values, so the DAG's where passes it by
+	chosen  *step // of a switch
 }
 
 func (s *step) name() string { return s.args["id"].(string) }
+
+func (s *step) recalls() bool { return slices.Contains(recallOps, s.args["op"].(string)) }
 
 type model struct {
 	*shop
 	r     *rand.Rand
 	steps []*step
 	now   *step
+
+	where   string // the DAG's own
+	outputs []string
 }
 
 var modelled = map[string]func(*model) []candidate{}
 
 var recallOps = []string{"items", "get", "list", "x2i", "search", "ann", "walk"}
 
-func (m *model) add(operator string) {
+func (m *model) add(operator string, private bool) {
 	name := fmt.Sprint("n", len(m.steps))
 	s := &step{args: args{"id": name, "op": operator}, reasons: map[string]query.Outcome{}}
+	s.private = private
 	m.now = s
 	s.uncut = modelled[operator](m)
 	if slices.Contains(recallOps, operator) {
@@ -88,7 +97,11 @@ func (m *model) maybe(name string, otherwise int, choices ...int) int {
 
 // earlier picks a node, by preference one with candidates.
 func (m *model) earlier() *step {
-	a, b := pick(m.r, m.steps...), pick(m.r, m.steps...)
+	steps := m.steps
+	if !m.now.recalls() {
+		steps = slices.DeleteFunc(slices.Clone(steps), func(s *step) bool { return s.private })
+	}
+	a, b := pick(m.r, steps...), pick(m.r, steps...)
 	if len(b.out) > len(a.out) {
 		return b
 	}
@@ -132,7 +145,7 @@ func (m *model) filter() func(id string) bool {
 		switch {
 		case holds(excluded, id):
 			s.reasons[id] = query.Excluded
-		case where != "" && !conditions[where](id, it, exists):
+		case where != "" && !conditions[where](id, it, exists), s.recalls() && !s.private && !m.passesWhere(id):
 			s.reasons[id] = query.Filtered
 		default:
 			return true

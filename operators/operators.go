@@ -12,7 +12,7 @@ func All() []*op.Declaration {
 	return []*op.Declaration{
 		itemsOp, getOp, listOp, x2iOp, searchOp, annOp, walkOp,
 		filterOp, joinOp, featuresOp, scoreOp, similarityOp, modelOp, normalizeOp, sortOp, mergeOp,
-		capOp, scatterOp, diversifyOp, pinOp, sampleOp, gatherOp,
+		capOp, scatterOp, diversifyOp, pinOp, layoutOp, sampleOp, switchOp, gatherOp,
 	}
 }
 

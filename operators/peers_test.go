@@ -61,6 +61,7 @@ func (s *shop) pricesInRedis(t *testing.T) string {
 func TestAnyPlacementAmongPeersGivesOneAnswerAndOneWhy(t *testing.T) {
 	zooKeeper, s := testbin.StartZooKeeper(t).Address, newShop(rand.New(rand.NewPCG(5, 5)))
 	p, config := testbin.New(t, s.sources()), fmt.Sprintf(shardedConfig, "key")+s.pricesInRedis(t)
+	config += storeExperiment(p, s)
 	p.Write("trawl.yaml", config)
 	p.Run("build")
 	for name, shards := range map[string]int{"one": 1, "two": 2} {
@@ -78,6 +79,7 @@ func TestAnyPlacementAmongPeersGivesOneAnswerAndOneWhy(t *testing.T) {
 			{"id": "b", "op": "sort", "in": "a", "cluster": "one"}]}}`)
 		return status == http.StatusOK
 	})
+	checkExperiment(t, main, main, "two")
 	for seed := range 8 * len(All()) {
 		m := randomDAG(s, uint64(seed), All()[seed%len(All())].Name)
 		request := m.request()

@@ -20,11 +20,15 @@ var checkedColumns = []string{"trigger", "times", "price", "x"}
 // randomDAG makes some random nodes and then one of the given operator.
 func randomDAG(s *shop, seed uint64, last string) *model {
 	m := &model{shop: s, r: rand.New(rand.NewPCG(seed, 1))}
-	m.add("items")
+	m.add("items", true)
+	m.where = pick(m.r, append(slices.Sorted(maps.Keys(dagWheres)), "", "", "")...)
+	m.add("items", false)
 	for range m.r.IntN(6) {
-		m.add(pick(m.r, All()...).Name)
+		operator := pick(m.r, All()...)
+		m.add(operator.Name, operator.Recall && m.r.IntN(3) == 0)
 	}
-	m.add(last)
+	m.add(last, false)
+	m.chooseOutputs()
 	return m
 }
 
@@ -36,15 +40,20 @@ func (m *model) request() map[string]any {
 		{"id": "columns", "op": "score", "in": "d", "expr": 1.5, "as": "x"},
 	}, []string{"columns"}
 	for _, s := range m.steps {
-		nodes, outputs = append(nodes, s.args), append(outputs, s.name())
+		nodes = append(nodes, s.args)
 	}
-	return args{"dag": args{
-		"params": args{"budget": args{"default": 4}}, "nodes": nodes, "outputs": outputs, "fields": checkedColumns,
-	}}
+	dag := args{
+		"params": args{"budget": args{"default": 4}}, "nodes": nodes, "fields": checkedColumns,
+		"outputs": slices.Concat(m.outputs, outputs),
+	}
+	if m.where != "" {
+		dag["where"] = m.where
+	}
+	return args{"dag": dag}
 }
 
 func (m *model) String() string {
-	var lines []string
+	lines := []string{fmt.Sprintf("where %q, outputs %v", m.where, m.outputs)}
 	for _, s := range m.steps {
 		line, _ := json.Marshal(s.args)
 		lines = append(lines, string(line))
@@ -113,6 +122,9 @@ func checkSetups(t *testing.T, m *model, setups []setup) {
 			t.Fatalf("%s: %v\n%v", served.name, err, m)
 		}
 		for _, s := range m.steps {
+			if !slices.Contains(m.outputs, s.name()) {
+				continue
+			}
 			if err := s.differences(got); err != nil {
 				t.Fatalf("%s, node %s: %v\n%v", served.name, s.name(), err, m)
 			}
@@ -153,7 +165,7 @@ func TestWhyAgreesWithTheModelAndChangesNoResult(t *testing.T) {
 			t.Fatalf("why changed the results (%v, %v)\n%v", err, whyErr, m)
 		}
 		for _, id := range asked {
-			for _, s := range m.steps {
+			for _, s := range m.needed() {
 				var verdict query.Verdict
 				if i := slices.IndexFunc(got.Why[id], func(v query.Verdict) bool {
 					return v.Node == s.name()

@@ -11,25 +11,24 @@ var scatterOp = &op.Declaration{
 	Name: "scatter",
 	Doc: "Spreads like candidates apart, and drops none. Each position takes the first remaining candidate that " +
 		"breaks no rule or, if all do, the first remaining.",
-	Args: []op.Arg{{
-		Name: "rules", Type: op.Objects, Required: true, Doc: "The rules.",
-		Items: []op.Arg{
-			groupArg,
-			{Name: "window", Type: op.Count, Min: 1, Required: true,
-				Doc: "How many positions in a row the rule looks at, the new one included."},
-			{Name: "max", Type: op.Count, Default: 1,
-				Doc: "How often one of the candidate's values may occur in the window."},
-		},
-	}},
-	Compile: func(c op.Compiler) op.Run {
-		var rules scatterRules
-		for _, rule := range c.Objects("rules") {
-			rules = append(rules, scatterRule{
-				rule.Expression("by", op.InputCandidates), rule.Operand("window"), rule.Operand("max"),
-			})
-		}
-		return rules.run
-	},
+	Args:    []op.Arg{{Name: "rules", Type: op.Objects, Required: true, Doc: "The rules.", Items: ruleArgs}},
+	Compile: func(c op.Compiler) op.Run { return compileRules(c).run },
+}
+
+var ruleArgs = []op.Arg{
+	groupArg,
+	{Name: "window", Type: op.Count, Min: 1, Required: true,
+		Doc: "How many positions in a row the rule looks at, the new one included."},
+	{Name: "max", Type: op.Count, Default: 1, Doc: "How often one of the candidate's values may occur in the window."},
+}
+
+func compileRules(c op.Compiler) (rules scatterRules) {
+	for _, rule := range c.Objects("rules") {
+		rules = append(rules, scatterRule{
+			rule.Expression("by", op.InputCandidates), rule.Operand("window"), rule.Operand("max"),
+		})
+	}
+	return rules
 }
 
 type scatterRule struct {
@@ -60,15 +59,12 @@ func (rules scatterRules) run(x *op.Context) (*batch.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	need, windows := min(x.Need, in.Len()), windowKind.Make(x.Temp, len(rules))
+	need := min(x.Need, in.Len())
 	var rows []int32
 	err = widen(need, in.Len(), func(first int) (arranged bool, err error) {
-		for i, rule := range rules {
-			windows[i].length, windows[i].most = x.Count(rule.window), x.Count(rule.most)
-			windows[i].groups, err = groupBy(x, rule.by, in.Head(x.Arena, first))
-			if err != nil {
-				return false, err
-			}
+		windows, err := rules.windows(x, in.Head(x.Arena, first))
+		if err != nil {
+			return false, err
 		}
 		rows = batch.Sequence(x.Temp, first)
 		return arrange(x, windows, rows, need, first == in.Len())
@@ -77,6 +73,19 @@ func (rules scatterRules) run(x *op.Context) (*batch.Batch, error) {
 		return nil, err
 	}
 	return in.Pick(x.Arena, rows[:need], in.Scores), nil
+}
+
+// windows returns an empty window over some candidates for each rule.
+func (rules scatterRules) windows(x *op.Context, b *batch.Batch) ([]window, error) {
+	windows := windowKind.Make(x.Temp, len(rules))
+	for i, rule := range rules {
+		g, err := groupBy(x, rule.by, b)
+		if err != nil {
+			return nil, err
+		}
+		windows[i] = window{g, x.Count(rule.window), x.Count(rule.most)}
+	}
+	return windows, nil
 }
 
 // arrange reorders the first need of rows. Unless the rows are the whole input, it

@@ -80,6 +80,7 @@ func TestAnyNumberOfShardsGivesOneAnswerAndOneWhy(t *testing.T) {
 	for _, items := range []string{"key", "none"} {
 		t.Run("items by "+items, func(t *testing.T) {
 			p, config := testbin.New(t, s.sources()), fmt.Sprintf(shardedConfig, items)+s.pricesInRedis(t)
+			config += storeExperiment(p, s)
 			p.Write("trawl.yaml", config)
 			p.Run("build")
 			alone, clusters := p.Serve(), map[int][]*testbin.Server{}
@@ -96,6 +97,9 @@ func TestAnyNumberOfShardsGivesOneAnswerAndOneWhy(t *testing.T) {
 				for _, n := range nodes {
 					n.AwaitReady()
 				}
+			}
+			for _, nodes := range clusters {
+				checkExperiment(t, alone, nodes[0], nil)
 			}
 			for seed := range 8 * len(All()) {
 				m := randomDAG(s, uint64(seed), All()[seed%len(All())].Name)

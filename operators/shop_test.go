@@ -178,6 +178,7 @@ type answer struct {
 		Fields   map[string]any
 	}
 	Warnings []string
+	Variant  string
 	Why      map[string][]query.Verdict
 }
 

@@ -72,7 +72,7 @@ func (p *Proxy) run(ctx context.Context, req *query.Request, work func(*view) er
 		shard: p.cluster.routes.Load().shard, partial: req.Partial, traceID: req.TraceID,
 	}
 	// A plan node may outlive the response, so this cannot wait until a fragment needs it.
-	sent := query.Request{Name: req.Name, Params: req.Params, Partial: req.Partial}
+	sent := query.Request{Name: req.Name, Variant: req.Variant, Params: req.Params, Partial: req.Partial}
 	if req.Name == "" {
 		sent.DAG = req.DAG
 	}

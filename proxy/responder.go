@@ -132,8 +132,8 @@ func (s *responder) answerFragment(ctx context.Context, b *wire.Builder, own *no
 	if call.Err() != nil {
 		err = call.Err()
 	}
-	if err == nil && request.Name != "" {
-		request.DAG, err = own.DAG(request.Name)
+	if err == nil {
+		err = own.Resolve(request)
 	}
 	if err != nil {
 		own.Unpin()

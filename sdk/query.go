@@ -12,8 +12,11 @@ import (
 
 // Request is a query. Give either Stored or DAG.
 type Request struct {
-	// Stored is the name of a stored DAG.
+	// Stored is the name of a stored DAG, or of an experiment.
 	Stored string
+
+	// Variant forces one of the experiment's variants, whoever the caller is.
+	Variant string
 
 	// DAG is the JSON of a DAG. Nodes cache their plans by this text, so keep it the
 	// same from request to request, and put what differs in Params.
@@ -51,7 +54,7 @@ const overdueAfter = 250 * time.Millisecond
 // ends, the node stops working on it.
 func (c *Client) Query(ctx context.Context, request Request) (*Response, error) {
 	inner := query.Request{
-		Name: request.Stored, DAG: request.DAG, Params: request.Params,
+		Name: request.Stored, Variant: request.Variant, DAG: request.DAG, Params: request.Params,
 		Timeout: request.Timeout, Now: request.Now, Partial: request.Partial, Why: request.Why,
 	}
 	if request.Debug > 0 {

@@ -20,6 +20,9 @@ type Response struct {
 	// Release is the release that answered.
 	Release string
 
+	// Variant is the one that answered, if [Request.Stored] names an experiment.
+	Variant string
+
 	// Answered is less than Shards in a partial answer.
 	Shards, Answered int
 
@@ -113,6 +116,7 @@ func (r *Response) Decode(output string, into any) error {
 func (r *Response) describe() error {
 	a := &r.answer
 	r.Release = a.Release
+	r.Variant = a.Variant
 	r.Shards = a.Shards
 	r.Answered = a.Answered
 	r.Warnings = a.Warnings

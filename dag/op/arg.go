@@ -19,6 +19,8 @@ type Arg struct {
 
 	Min     int          // Count
 	Limited bool         // Count: bounded by limits.limit
+	Varies  bool         // Count: it may be an expression instead
+	Input   bool         // NodeName, in Objects: that node is one more input, after those of "in"
 	Choices []string     // Choice
 	Gap     value.Value  // lists: what stands in for a null element, to keep positions
 	Kinds   []table.Kind // TableName, TableNames

@@ -61,7 +61,8 @@ type Compiler interface {
 	Nodes(arg string) []int
 	Objects(arg string) []Compiler
 
-	// Expression returns nil for an argument that is absent and has no default.
+	// Expression returns nil for an argument that is absent and has no default, and for one
+	// that Varies but is given as data.
 	Expression(arg string, sees Sees) *Expr
 	Expressions(arg string, sees Sees) map[string]*Expr
 
@@ -74,6 +75,9 @@ type Compiler interface {
 
 	// ReadsByOtherKeys declares that a table is read by keys other than the candidates' ids.
 	ReadsByOtherKeys(t Table)
+
+	// Chooses declares that the node reads only the input that Context.Choose picks by these conditions.
+	Chooses(conditions []*Expr)
 
 	// Explains gives the node an account of the ids that it drops or does not find.
 	Explains(Explain)

@@ -129,12 +129,13 @@ func (v *env) fetch(t int, fields []int) (got fetched, err error) {
 }
 
 func (v *env) Lookup(slot int, keys value.Column) (value.Column, error) {
-	x := v.x
-	node := x.Outputs[v.expression.sources[slot].Node]
-	index, out := batch.IndexOf(x.Arena, node.IDs), value.NewColumn(x.Arena, value.Float, keys.Len)
+	x, source := v.x, &v.expression.sources[slot]
+	node := x.Outputs[source.Node]
+	values := x.Column(node, source.Column, source.Type)
+	index, out := batch.IndexOf(x.Arena, node.IDs), value.NewColumn(x.Arena, source.Type, keys.Len)
 	for i := range keys.Len {
 		if row := index.Find(x.Key(keys.At(i))); row >= 0 {
-			out.Floats[i] = node.Scores[row]
+			out.Set(i, values.At(row))
 		} else {
 			out.Null[i] = true
 		}

@@ -30,7 +30,7 @@ func (x *Context) Readings(e *Expr, s Subject, row int) (string, error) {
 		var err error
 		switch source := &e.sources[slot]; {
 		case source.Kind == expr.NodeLookup:
-			continue // its key is an expression of its own
+			continue // among the calls
 		case source.Type == value.Null:
 		case source.Term != nil || source.Kind == expr.NodeLen || source.Kind == expr.Now:
 			v, err = names.Scalar(slot)
@@ -44,6 +44,13 @@ func (x *Context) Readings(e *Expr, s Subject, row int) (string, error) {
 			return "", err
 		}
 		readings = append(readings, fmt.Sprintf("%s is %.200s", e.sources[slot].Label, v))
+	}
+	for _, call := range e.Calls() {
+		results, err := call.Eval(x.Arena, names, s.Len)
+		if err != nil {
+			return "", err
+		}
+		readings = append(readings, fmt.Sprintf("%.200s is %.200s", call.Source(), results.At(row)))
 	}
 	if readings == nil {
 		return "", nil

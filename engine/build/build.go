@@ -135,8 +135,12 @@ func (b *builder) plan(ctx context.Context, want *store.Manifest) ([]*tableJob, 
 	if err != nil {
 		return nil, err
 	}
-	chosen, err := choose(b.Names, namesOf(b.config.Tables, dagFiles, b.config.Models))
+	known := append(namesOf(b.config.Tables, dagFiles, b.config.Models), experimentNames(b.config.Experiments)...)
+	chosen, err := choose(b.Names, known)
 	if err != nil {
+		return nil, err
+	}
+	if err := replace(want.Experiments, chosen.experiments, b.config.Experiments, asItWas); err != nil {
 		return nil, err
 	}
 	if err := replace(want.DAGs, chosen.dags, dagFiles, readDAG); err != nil {

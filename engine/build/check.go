@@ -45,13 +45,20 @@ func Check(cfg *config.Config) (*Checked, error) {
 	checked.Warnings = warnings
 	paths, err := listDAGs(cfg.DAGs)
 	failures := []error{err}
+	catalog.DAGs = map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(paths)) {
 		if text, err := readDAG(name, paths[name]); err != nil {
 			failures = append(failures, err)
-		} else if err := dag.Check(operators.All(), catalog, cfg.Limits, text); err != nil {
-			failures = append(failures, fmt.Errorf("DAG %s (%s): %w", name, paths[name], err))
+		} else {
+			catalog.DAGs[name] = text
 		}
 		checked.DAGs = append(checked.DAGs, name)
 	}
+	for _, name := range slices.Sorted(maps.Keys(catalog.DAGs)) {
+		if err := dag.Check(operators.All(), catalog, cfg.Limits, catalog.DAGs[name]); err != nil {
+			failures = append(failures, fmt.Errorf("DAG %s (%s): %w", name, paths[name], err))
+		}
+	}
+	failures = append(failures, checkExperiments(cfg.Experiments, catalog.DAGs))
 	return checked, errors.Join(failures...)
 }

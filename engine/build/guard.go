@@ -67,16 +67,18 @@ func (g *guard) publish(ctx context.Context, base, want *store.Manifest) (*Repor
 	return report, nil
 }
 
-func contents(m *store.Manifest) []string { return namesOf(m.Tables, m.DAGs, m.Models) }
+func contents(m *store.Manifest) []string {
+	return append(namesOf(m.Tables, m.DAGs, m.Models), experimentNames(m.Experiments)...)
+}
 
-// dags refuses each DAG that fails in next, unless it was forced in before.
+// dags refuses each DAG or experiment that fails in next, unless it was forced in before.
 func (g *guard) dags(ctx context.Context, current, next *store.Manifest) error {
 	broken, err := g.brokenDAGs(ctx, next)
 	if len(broken) == 0 {
-		return err
+		return errors.Join(err, g.experiments(current, next))
 	}
 	brokenBefore, err := g.brokenDAGs(ctx, current)
-	objections := []error{err}
+	objections := []error{err, g.experiments(current, next)}
 	for _, name := range slices.Sorted(maps.Keys(broken)) {
 		if brokenBefore[name] != nil && current.DAGs[name] == next.DAGs[name] {
 			g.warn("the stored DAG %s is still broken: %v", name, broken[name])

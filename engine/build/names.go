@@ -17,7 +17,7 @@ type group struct {
 func (g group) has(name string) bool { return g.all || slices.Contains(g.names, name) }
 
 // selection is what the names on a command line stand for.
-type selection struct{ tables, dags, models group }
+type selection struct{ tables, dags, models, experiments group }
 
 // namesOf lists tables, DAGs and models as a command line names them.
 func namesOf[T, D, M any](tables map[string]T, dags map[string]D, models map[string]M) []string {
@@ -35,10 +35,10 @@ func namesOf[T, D, M any](tables map[string]T, dags map[string]D, models map[str
 // "dags/" or "models/" to the group.
 func choose(names, known []string) (selection, error) {
 	everything := group{all: len(names) == 0}
-	s := selection{everything, everything, everything}
+	s := selection{everything, everything, everything, everything}
 	for _, name := range names {
 		folder, member, nested := strings.Cut(name, "/")
-		g := map[string]*group{"dags": &s.dags, "models": &s.models}[folder]
+		g := map[string]*group{"dags": &s.dags, "models": &s.models, "experiments": &s.experiments}[folder]
 		switch isKnown := slices.Contains(known, name); {
 		case isKnown && nested:
 			g.names = append(g.names, member)
@@ -47,7 +47,7 @@ func choose(names, known []string) (selection, error) {
 		case g != nil && member == "":
 			g.all = true
 		default:
-			return s, fault.Unknown("table, DAG or model", name, append(known, "dags", "models"))
+			return s, fault.Unknown("table, DAG or model", name, append(known, "dags", "models", "experiments"))
 		}
 	}
 	return s, nil

@@ -17,6 +17,7 @@ import (
 
 	"github.com/trawl/trawl/engine/internal/kafka"
 	"github.com/trawl/trawl/engine/node"
+	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
@@ -30,7 +31,7 @@ func readRepo(t *testing.T, path string) string {
 }
 
 // served returns the metrics of a real node, and those of the status of a node that has
-// a cluster and a stream.
+// a cluster, a stream and an experiment.
 func served(t *testing.T) (alone, clustered string) {
 	_, s, _ := serve(t, "")
 	ask(s, `"cheap"`, "")
@@ -42,6 +43,7 @@ func served(t *testing.T) (alone, clustered string) {
 			Cluster: &node.ClusterStatus{Calls: 5}, Members: []node.Member{{}, {Unreachable: true}},
 		}
 	}))
+	newVariantMetrics(registry).of(&query.Request{Name: "trial", Served: "control"})
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/", nil))
 	return alone, response.Body.String()
 }

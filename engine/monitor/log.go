@@ -68,8 +68,16 @@ func (p params) LogValue() slog.Value {
 	return clipped(text).LogValue()
 }
 
+// variantOf is empty, and so left out of its line, unless the request is an experiment's.
+func variantOf(r *trace.Record) slog.Attr {
+	if r.Variant == "" {
+		return slog.Attr{}
+	}
+	return slog.String("variant", r.Variant)
+}
+
 func blame(r *trace.Record, cause *fault.Error) []any {
-	return []any{"trace_id", r.ID, "dag", r.DAG, "node", clipped(cause.Node),
+	return []any{"trace_id", r.ID, "dag", r.DAG, variantOf(r), "node", clipped(cause.Node),
 		"code", cause.Code, "error", clipped(cause.Message)}
 }
 
@@ -86,13 +94,14 @@ func (l *requestLog) degraded(r *trace.Record, cause *fault.Error) {
 }
 
 func (l *requestLog) slow(r *trace.Record, request *query.Request) {
-	l.slowness.write("slow request", "trace_id", r.ID, "dag", r.DAG, "release", r.Release,
+	l.slowness.write("slow request", "trace_id", r.ID, "dag", r.DAG, variantOf(r), "release", r.Release,
 		"took_ms", r.TookMS, "params", params(request.Params))
 }
 
 func (l *requestLog) traced(r *trace.Record) {
 	for _, n := range r.Nodes {
-		l.traces.write("trace", "trace_id", r.ID, "dag", r.DAG, "node", clipped(n.ID), "op", n.Op, "status", n.Status,
-			"count", n.Count, "wait_us", int(n.WaitUS), "took_us", int(n.EndUS-n.StartUS), "member", n.Member)
+		l.traces.write("trace", "trace_id", r.ID, "dag", r.DAG, variantOf(r), "node", clipped(n.ID), "op", n.Op,
+			"status", n.Status, "count", n.Count,
+			"wait_us", int(n.WaitUS), "took_us", int(n.EndUS-n.StartUS), "member", n.Member)
 	}
 }

@@ -33,6 +33,7 @@ type Monitor struct {
 	node     *node.Node
 	settings config.Monitoring
 	requests *requestMetrics
+	variants *variantMetrics
 	log      *requestLog
 	recorder *requestlog.Recorder // nil unless requests are recorded
 }
@@ -46,6 +47,7 @@ func New(q node.Querier, n *node.Node, timings *Timings) *Monitor {
 		node: n, settings: n.Config.Monitoring, log: newRequestLog(n.Logger),
 	}
 	m.requests = newRequestMetrics(m.Metrics)
+	m.variants = newVariantMetrics(m.Metrics)
 	m.Metrics.MustRegister(timings.operators, timings.queue, statusCollector(q.Status),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if m.settings.RecordEvery > 0 {
@@ -76,6 +78,10 @@ func (m *Monitor) Query(ctx context.Context, request *query.Request, emit func(*
 			record.Nodes = r.Trace.Nodes
 		}
 		m.requests.of(record.DAG).countResult(r)
+		if r.Variant != "" {
+			record.Variant = r.Variant
+			m.variants.of(request).countResult(r)
+		}
 		for i := range r.Degraded {
 			m.log.degraded(&record, &r.Degraded[i])
 		}
@@ -104,6 +110,7 @@ func (m *Monitor) AnswerPeer(ctx context.Context, request *query.Request, fragme
 func (m *Monitor) end(request *query.Request, record *trace.Record, err error, recorder *requestlog.Recorder) error {
 	if err != nil {
 		record.DAG, record.Error = m.dagName(request), fault.From(err)
+		record.Variant = request.Served
 		if traced, ok := errors.AsType[*query.TracedError](err); ok {
 			record.Nodes = traced.Trace.Nodes
 		}
@@ -123,11 +130,17 @@ func (m *Monitor) finish(request *query.Request, record *trace.Record, recorder 
 	}
 	metrics := m.requests.of(record.DAG)
 	metrics.countOutcome(record.Error)
+	if record.Variant != "" {
+		m.variants.of(request).countOutcome(record.Error)
+	}
 	// Questions put by people are slower by design, and are no sample of the traffic.
 	if request.Debug != nil || request.Why != nil || request.Explain || record.Error != nil && refusals[record.Error.Code] {
 		return
 	}
 	metrics.latency.Observe(took.Seconds())
+	if record.Variant != "" {
+		m.variants.of(request).latency.Observe(took.Seconds())
+	}
 	if took >= m.settings.SlowRequest {
 		m.log.slow(record, request)
 	}

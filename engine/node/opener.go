@@ -65,7 +65,7 @@ func (o *opener) openCatalog(ctx context.Context, manifest *store.Manifest, old 
 	}
 	sameSchema := func(a, b store.Table) bool { return reflect.DeepEqual(a.Schema, b.Schema) }
 	sameTables := maps.EqualFunc(manifest.Tables, old.manifest.Tables, sameSchema)
-	if sameTables && maps.Equal(manifest.Models, old.manifest.Models) {
+	if sameTables && maps.Equal(manifest.Models, old.manifest.Models) && maps.Equal(manifest.DAGs, old.manifest.DAGs) {
 		return old.catalog, nil
 	}
 	catalog, err := o.store.Catalog(ctx, manifest)

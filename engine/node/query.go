@@ -16,6 +16,7 @@ import (
 // value, because a closure would cost each request an allocation.
 type answer struct {
 	release string
+	variant string
 	traceID string
 	began   time.Time
 	emit    func(*query.Result) error
@@ -30,6 +31,7 @@ var answers = sync.Pool{New: func() any {
 
 func (a *answer) complete(r *query.Result) error {
 	r.Release = a.release
+	r.Variant = a.variant
 	r.Shards, r.Answered = 1, 1
 	r.Took = time.Since(a.began)
 	r.TraceID = cmp.Or(a.traceID, r.TraceID)
@@ -75,15 +77,13 @@ func (n *Node) Run(
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	began := time.Now()
 	n.demand.note()
-	if req.Name != "" {
-		req.DAG, err = view.DAG(req.Name)
-		if err != nil {
-			through.Unpin()
-			return err
-		}
+	if err := view.Resolve(req); err != nil {
+		through.Unpin()
+		return err
 	}
 	a := answers.Get().(*answer)
 	*a = answer{release: view.Release(), traceID: req.TraceID, began: began, emit: emit, finish: a.finish}
+	a.variant = req.Served
 	err = n.runner.Run(ctx, req, through, a.finish)
 	a.emit = nil
 	answers.Put(a)

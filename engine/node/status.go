@@ -98,7 +98,7 @@ func (n *Node) Status() Status {
 	s.Unready = view.release.unreadyReasons()
 	s.Ready = len(s.Unready) == 0
 	s.IDs = view.ids.Len()
-	s.DAGs = append(s.DAGs, sortedKeys(manifest.DAGs)...)
+	s.DAGs = append(s.DAGs, dagNames(manifest)...)
 	for i, t := range view.release.tables {
 		s.Tables = append(s.Tables, t.status(view.states[i].Stats(), manifest.Tables[t.name].Built))
 	}

@@ -86,15 +86,6 @@ func (v *View) Remote(int) bool { return false }
 // Release returns the name of the view's release.
 func (v *View) Release() string { return v.release.name }
 
-// DAG returns the JSON of a stored DAG.
-func (v *View) DAG(name string) (string, error) {
-	text, ok := v.release.manifest.DAGs[name]
-	if !ok {
-		return "", notFound("stored DAG", name, sortedKeys(v.release.manifest.DAGs))
-	}
-	return text, nil
-}
-
 // Find returns the index of a table in the catalog.
 func (v *View) Find(name string) (int, error) {
 	i := slices.Index(v.Catalog().Names, name)

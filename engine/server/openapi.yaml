@@ -17,7 +17,7 @@ paths:
   /v1/dags:
     get:
       operationId: listDAGs
-      summary: Name the stored DAGs
+      summary: Name the stored DAGs and experiments
       security: *query
       responses:
         "200":
@@ -196,6 +196,8 @@ components:
       properties:
         dag: {description: A stored DAG's name or a DAG., oneOf: [*string, {$ref: "#/components/schemas/DAG"}]}
         params: *object
+        variant: {type: string, description: Forces a variant of the experiment that dag names.}
+        served_variant: {type: string, description: "A note in recorded requests, which is ignored."}
         timeout_ms: {type: number, exclusiveMinimum: 0, default: 500}
         now: {type: string, format: date-time, description: Stands in for the clock.}
         partial: {type: boolean, description: Accepts an answer that lacks a shard.}
@@ -208,6 +210,7 @@ components:
       properties:
         results: {type: object, description: By output node., additionalProperties: {type: array, items: {$ref: "#/components/schemas/Candidate"}}}
         release: *string
+        variant: {type: string, description: "The variant that answered, if dag names an experiment."}
         coverage: {type: object, required: [shards, answered], properties: {shards: *integer, answered: *integer}}
         degraded: {type: array, description: The optional nodes that failed., items: &error {$ref: "#/components/schemas/Error"}}
         warnings: *strings

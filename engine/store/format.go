@@ -76,6 +76,11 @@ func (m *Manifest) validate() error {
 			}
 		}
 	}
+	for name, e := range m.Experiments {
+		if len(e.Variants) == 0 {
+			return fmt.Errorf("experiment %q has no variants", name)
+		}
+	}
 	for _, object := range m.Objects() {
 		if !digestPattern.MatchString(object.SHA256) || object.Bytes < 0 {
 			return fmt.Errorf("%q of %d bytes is not an object", object.SHA256, object.Bytes)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/engine/internal/position"
+	"github.com/trawl/trawl/internal/query/experiment"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -20,6 +21,8 @@ type Manifest struct {
 	Tables   map[string]Table  `json:"tables"`
 	DAGs     map[string]string `json:"dags"` // JSON text, by name
 	Models   map[string]Object `json:"models"`
+
+	Experiments map[string]experiment.Experiment `json:"experiments,omitempty"`
 }
 
 // Table is one table of a release.
@@ -75,7 +78,10 @@ func (t Table) ServesAs(other Table) bool {
 
 // Clone returns the contents of m in maps that can be changed. It shares the slices in them.
 func (m *Manifest) Clone() *Manifest {
-	return &Manifest{Release: m.Release, Tables: cloned(m.Tables), DAGs: cloned(m.DAGs), Models: cloned(m.Models)}
+	return &Manifest{
+		Release: m.Release, Tables: cloned(m.Tables), DAGs: cloned(m.DAGs), Models: cloned(m.Models),
+		Experiments: cloned(m.Experiments),
+	}
 }
 
 func cloned[V any](from map[string]V) map[string]V {
@@ -99,7 +105,8 @@ func (m *Manifest) Objects() []Object {
 // Changes names what differs from another release, as the build command names it.
 func (m *Manifest) Changes(from *Manifest) []string {
 	return slices.Concat(changed("", withoutHistories(from.Tables), withoutHistories(m.Tables)),
-		changed("dags/", from.DAGs, m.DAGs), changed("models/", from.Models, m.Models))
+		changed("dags/", from.DAGs, m.DAGs), changed("models/", from.Models, m.Models),
+		changed("experiments/", from.Experiments, m.Experiments))
 }
 
 func changed[V any](prefix string, a, b map[string]V) (names []string) {

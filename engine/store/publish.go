@@ -60,6 +60,7 @@ func rebase(base, want, current *Manifest) (*Manifest, error) {
 	keepHistories(current, next)
 	applyChanges(next.DAGs, base.DAGs, want.DAGs)
 	applyChanges(next.Models, base.Models, want.Models)
+	applyChanges(next.Experiments, base.Experiments, want.Experiments)
 	return next, next.validate()
 }
 

@@ -47,7 +47,7 @@ func (c *Config) check(d *document) error {
 	if err := c.checkCluster(d); err != nil {
 		return err
 	}
-	if err := cmp.Or(c.checkPeers(d), c.checkFeatureStores(d)); err != nil {
+	if err := cmp.Or(c.checkPeers(d), c.checkFeatureStores(d), c.checkExperiments(d)); err != nil {
 		return err
 	}
 	if c.Parts < 1 || c.Parts > maxParts {

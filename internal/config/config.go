@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/query/experiment"
 )
 
 // Config is a checked trawl.yaml, with defaults filled in. Its paths, apart from
@@ -36,6 +37,8 @@ type Config struct {
 
 	Peers         map[string]*Peer         `yaml:"peers" doc:"Other clusters in which nodes of a DAG may run, by name."`
 	FeatureStores map[string]*FeatureStore `yaml:"feature_stores" doc:"Redis hashes for the features operator, by name."`
+
+	Experiments map[string]experiment.Experiment `yaml:"experiments" doc:"Names that each stand for several stored DAGs, with shares. A build publishes them."`
 
 	Dir string `yaml:"-"` // of the file, where relative sources start
 }

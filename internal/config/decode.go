@@ -128,11 +128,21 @@ func (d *document) readStruct(n *yaml.Node, settings []setting, path string) (*y
 		return setting{}, fault.Unknown("key", withoutSecret(key), names)
 	})
 	for _, s := range settings {
-		if err == nil && s.required && !d.has(join(path, s.name)) {
+		if err == nil && s.required && !hasKey(out, s.name) {
 			err = d.wrongf(path, "%q is missing", s.name)
 		}
 	}
 	return out, err
+}
+
+// hasKey asks a map itself, since the elements of a list share one path.
+func hasKey(n *yaml.Node, key string) bool {
+	for pair := range slices.Chunk(n.Content, 2) {
+		if pair[0].Value == key {
+			return true
+		}
+	}
+	return false
 }
 
 func (d *document) readMap(n *yaml.Node, path string, find func(key string) (setting, error)) (*yaml.Node, error) {

@@ -22,6 +22,9 @@ type Request struct {
 	Name string // of a stored DAG, which the engine looks up to fill in DAG
 	DAG  string // the DAG's JSON
 
+	Variant string // forces one, if Name is an experiment's
+	Served  string // the variant that the engine chose
+
 	// Params holds values as encoding/json decodes them with UseNumber, or as
 	// value.Value, or as Go's own numbers and slices of numbers or strings.
 	Params map[string]any
@@ -73,6 +76,10 @@ var requestKeys = map[string]func(*Request, json.RawMessage) error{
 		return nil
 	},
 	"params":  func(r *Request, raw json.RawMessage) error { return DecodeJSON(raw, &r.Params) },
+	"variant": func(r *Request, raw json.RawMessage) error { return DecodeJSON(raw, &r.Variant) },
+	// A recorded request has this note, and must still run once its experiment has ended.
+	"served_variant": func(_ *Request, raw json.RawMessage) error { return DecodeJSON(raw, new(string)) },
+
 	"partial": func(r *Request, raw json.RawMessage) error { return DecodeJSON(raw, &r.Partial) },
 	"explain": func(r *Request, raw json.RawMessage) error { return DecodeJSON(raw, &r.Explain) },
 	"debug": func(r *Request, raw json.RawMessage) error {

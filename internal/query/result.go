@@ -21,6 +21,7 @@ type Result struct {
 
 	// The engine fills in the rest.
 	Release          string
+	Variant          string // of an experiment
 	Shards, Answered int
 	TraceID          string
 	Took             time.Duration
@@ -55,6 +56,9 @@ func (r *Result) AppendJSON(dst []byte) []byte {
 		dst = r.Outputs[i].appendJSON(appendKey(dst, r.Outputs[i].Node))
 	}
 	dst = value.OfString(r.Release).AppendJSON(append(dst, `},"release":`...))
+	if r.Variant != "" {
+		dst = value.OfString(r.Variant).AppendJSON(append(dst, `,"variant":`...))
+	}
 	dst = strconv.AppendInt(append(dst, `,"coverage":{"shards":`...), int64(r.Shards), 10)
 	dst = strconv.AppendInt(append(dst, `,"answered":`...), int64(r.Answered), 10)
 	dst = append(dst, `},"degraded":[`...)

@@ -13,6 +13,7 @@ type Catalog struct {
 	Names   []string // of the tables; elsewhere a table is its index here
 	Schemas []*Schema
 	Models  map[string]Model
+	DAGs    map[string]string // the stored ones, which others may use as templates
 	Stores  map[string]FeatureStore
 	Peers   *Peers   // may be nil
 	Sharded []string // the tables that a cluster would split; only for checks, as a view knows its own

@@ -21,6 +21,7 @@ const (
 	replyTook
 	replyTrace
 	replyWhy
+	replyVariant
 )
 
 // The slots of a Chunk.
@@ -43,7 +44,7 @@ const (
 // Answer is the replies to one query, checked, and still in their messages.
 type Answer struct {
 	Chunks           []Chunk // those of a node are together and in order
-	Release          string
+	Release, Variant string
 	Shards, Answered int
 	Degraded         []fault.Error
 	Warnings         []string
@@ -82,6 +83,7 @@ func (a *Answer) Add(message []byte) (more bool, err error) {
 		t.Require(a.Chunks[i].First == 0 || i > 0 && a.Chunks[i].follows(&a.Chunks[i-1]))
 	}
 	a.Release = t.String(replyRelease)
+	a.Variant = t.String(replyVariant)
 	a.TraceID = t.String(replyTraceID)
 	a.Took = Scalar[time.Duration](t, replyTook)
 	a.Shards, a.Answered = int(Scalar[uint32](t, replyShards)), int(Scalar[uint32](t, replyAnswered))

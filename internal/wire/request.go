@@ -25,6 +25,7 @@ const (
 	requestPartial
 	requestDebug
 	requestWhy
+	requestVariant
 )
 
 // EncodeQuery writes a QueryRequest. callerTimeout is how long the caller will wait, or 0.
@@ -38,6 +39,7 @@ func EncodeQuery(r *query.Request, callerTimeout time.Duration) ([]byte, error) 
 	stored := b.PutString(r.Name)
 	dag := b.PutString(r.DAG)
 	why := b.PutStrings(r.Why)
+	variant := b.PutString(r.Variant)
 	fb.QueryRequestStart(b.Builder)
 	fb.QueryRequestAddTimeoutNs(b.Builder, int64(r.Timeout))
 	fb.QueryRequestAddPatienceNs(b.Builder, int64(callerTimeout))
@@ -52,6 +54,7 @@ func EncodeQuery(r *query.Request, callerTimeout time.Duration) ([]byte, error) 
 	fb.QueryRequestAddParams(b.Builder, params)
 	fb.QueryRequestAddJsonParams(b.Builder, jsonParams)
 	fb.QueryRequestAddWhy(b.Builder, why)
+	fb.QueryRequestAddVariant(b.Builder, variant)
 	fb.QueryRequestAddPartial(b.Builder, r.Partial)
 	b.Finish(fb.QueryRequestEnd(b.Builder))
 	return b.Take(), nil
@@ -103,7 +106,7 @@ func DecodeQuery(message []byte) (r *query.Request, callerTimeout time.Duration,
 	r = &query.Request{
 		Name: t.String(requestStored), Timeout: Scalar[time.Duration](t, requestTimeout),
 		DAG:     strings.Clone(t.String(requestDAG)), // the plan cache keeps it, and should not keep the message
-		Partial: t.Bool(requestPartial), Why: t.Strings(requestWhy),
+		Partial: t.Bool(requestPartial), Why: t.Strings(requestWhy), Variant: t.String(requestVariant),
 	}
 	if t.Has(requestNow) {
 		r.Now = time.UnixMicro(Scalar[int64](t, requestNow))

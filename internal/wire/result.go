@@ -78,6 +78,7 @@ func encodeLast(r *query.Result, outputs []query.Output) *Builder {
 	})
 	degraded := b.PutEach(len(r.Degraded), func(i int) Offset { return b.PutFailure(&r.Degraded[i]) })
 	release := b.PutString(r.Release)
+	variant := b.PutString(r.Variant)
 	warnings := b.PutStrings(r.Warnings)
 	traceID := b.PutString(r.TraceID)
 	var trace, why Offset
@@ -98,6 +99,7 @@ func encodeLast(r *query.Result, outputs []query.Output) *Builder {
 	fb.QueryReplyAddTraceId(b.Builder, traceID)
 	fb.QueryReplyAddTrace(b.Builder, trace)
 	fb.QueryReplyAddWhy(b.Builder, why)
+	fb.QueryReplyAddVariant(b.Builder, variant)
 	b.Finish(fb.QueryReplyEnd(b.Builder))
 	return b
 }

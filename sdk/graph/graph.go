@@ -20,6 +20,7 @@ type DAG struct {
 	Define    map[string]string   `json:"define,omitzero"` // expressions, which others use as $name
 	Templates map[string]Template `json:"templates,omitzero"`
 	Nodes     []Node              `json:"nodes"`
+	Where     string              `json:"where,omitzero"`   // for each recall node whose candidates can reach an output
 	Outputs   []string            `json:"outputs,omitzero"` // the last node, if there are none
 	Fields    []string            `json:"fields,omitzero"`  // returned with each candidate
 }
@@ -99,6 +100,9 @@ func Val[T any](v T) Arg[T] { return Arg[T]{literal(reflect.ValueOf(v))} }
 
 // Ref is the value of a parameter, "name", or of a node's first candidate, "node.column".
 func Ref[T any](name string) Arg[T] { return Arg[T]{"$" + strings.TrimPrefix(name, "$")} }
+
+// Expr is an expression that is read for each candidate. Only [Cap.Max] takes one.
+func Expr[T any](source string) Arg[T] { return Arg[T]{source} }
 
 // ListOf is a list whose elements may be references.
 func ListOf[T any](elements ...Arg[T]) Arg[[]T] { return Arg[[]T]{append([]Arg[T]{}, elements...)} }

@@ -13,6 +13,7 @@ import (
 var builders = []Op{
 	Items{}, Get{}, List{}, X2I{}, Search{}, ANN{}, Walk{}, Filter{}, Join{}, Features{}, Score{}, Similarity{}, Model{},
 	Normalize{}, Sort{}, Merge{}, Cap{}, Scatter{}, Diversify{}, Pin{}, Sample{}, Gather{},
+	Layout{}, Switch{},
 }
 
 // goTypes has an example of the Go type of each kind of argument that is not a string.

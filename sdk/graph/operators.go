@@ -92,7 +92,7 @@ func (Merge) name() string { return "merge" }
 type Cap struct {
 	In  string   `json:"in,omitzero"`
 	By  string   `json:"by,omitzero"`
-	Max Arg[int] `json:"max,omitzero"`
+	Max Arg[int] `json:"max,omitzero"` // may be an [Expr]
 }
 
 func (Cap) name() string { return "cap" }
@@ -123,6 +123,34 @@ type Pin struct {
 
 func (Pin) name() string { return "pin" }
 
+// Layout fills fixed slots, and the other positions from its input so that like candidates are apart.
+type Layout struct {
+	In    string `json:"in,omitzero"`
+	Slots []Slot `json:"slots,omitzero"`
+	Rules []Rule `json:"rules,omitzero"`
+}
+
+func (Layout) name() string { return "layout" }
+
+// Slot is the positions, from 1, that a [Layout] gives to the first candidates of a node.
+type Slot struct {
+	Node      string     `json:"node,omitzero"`
+	Positions Arg[[]int] `json:"positions,omitzero"`
+}
+
+// Switch gives the candidates of the first case that holds, and does not run the others.
+type Switch struct {
+	Cases []Case `json:"cases,omitzero"`
+}
+
+func (Switch) name() string { return "switch" }
+
+// Case is a node that a [Switch] may choose. The last has no When.
+type Case struct {
+	When string `json:"when,omitzero"`
+	Node string `json:"node,omitzero"`
+}
+
 // Sample shuffles, the same way for the same seed.
 type Sample struct {
 	In       string      `json:"in,omitzero"`
@@ -139,12 +167,13 @@ type Gather struct {
 
 func (Gather) name() string { return "gather" }
 
-// Subgraph runs a [Template] once for each instance. Only a [Merge] may take it as input,
-// and its [Node] takes no argument but ID.
+// Subgraph runs a [Template], or the stored DAG "dags/NAME". With Each it runs it once for each
+// instance, and only a [Merge] may take it as input. Its [Node] takes no argument but ID.
 type Subgraph struct {
 	In       string          `json:"in,omitzero"`
 	Template string          `json:"template,omitzero"`
 	Each     Arg[[]Instance] `json:"each,omitzero"`
+	Params   map[string]any  `json:"params,omitzero"` // without Each, as in an [Instance]
 }
 
 func (Subgraph) name() string { return "subgraph" }

@@ -48,7 +48,7 @@ func TestTheScriptServesTheDemoAndLeavesNothing(t *testing.T) {
 
 func TestTheConformanceScenariosPassOnThreeShards(t *testing.T) {
 	check := testenv.Shared(t, "conformance/check")
-	command := exec.Command(check, testbin.Path(t), "core", "operators", "--shards", "3", "--zookeeper",
+	command := exec.Command(check, testbin.Path(t), "core", "operators", "pages", "--shards", "3", "--zookeeper",
 		testbin.StartZooKeeper(t).Address)
 	if out, err := command.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)

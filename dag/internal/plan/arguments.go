@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/trawl/trawl/dag/op"
@@ -17,7 +18,8 @@ type arguments struct {
 	node     *Node
 	declared []op.Arg
 	given    object
-	input    columns // of the first input
+	input    columns  // of the first input
+	filters  []*scope // whose where applies to the node
 }
 
 func (a *arguments) arg(name string) *op.Arg {
@@ -184,28 +186,43 @@ func (a *arguments) Expression(name string, sees op.Sees) *op.Expr {
 	if raw == nil {
 		raw = arg.Default
 	}
-	if raw == nil {
+	if name == whereKey && a.filters != nil {
+		return compileWhere(a, raw, a.resolver(sees))
+	}
+	if raw == nil || arg.Varies && isData(a.scope, raw) {
 		return nil
 	}
-	return a.expression(name, arg.Type, raw, sees)
+	return a.scope.expression(name, arg.Type, raw, a.resolver(sees))
+}
+
+var plainReference = regexp.MustCompile(`^\$[\p{L}\p{N}_]+(\.[\p{L}\p{N}_]+)?$`)
+
+// isData reports whether an argument that may be an expression is a plain value or reference.
+func isData(s *scope, raw any) bool {
+	text, isText := raw.(string)
+	if !isText || !plainReference.MatchString(text) {
+		return !isText
+	}
+	owner := s.owner(text[1:])
+	return owner == nil || owner.body.definitions[text[1:]] == ""
 }
 
 func (a *arguments) Expressions(name string, sees op.Sees) map[string]*op.Expr {
 	given, compiled := must(objectOf(name, a.given[name])), map[string]*op.Expr{}
 	for _, key := range keysOf(given) {
-		compiled[key] = a.expression(name+"."+key, a.arg(name).Type, given[key], sees)
+		compiled[key] = a.scope.expression(name+"."+key, a.arg(name).Type, given[key], a.resolver(sees))
 	}
 	return compiled
 }
 
-func (a *arguments) expression(what string, want op.ArgType, raw any, sees op.Sees) *op.Expr {
+func (a *arguments) resolver(sees op.Sees) *resolver {
 	names := &resolver{needs: &a.node.needs, sees: sees}
 	if sees.Input {
 		names.columns = a.input
 	} else if sees.Made {
 		names.columns = a.node.columns
 	}
-	return a.scope.expression(what, want, raw, names)
+	return names
 }
 
 func (a *arguments) Makes(name string, t value.Type) *op.Column {

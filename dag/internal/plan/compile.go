@@ -29,6 +29,10 @@ type compiler struct {
 	path      []string // the nodes being compiled, outermost first
 	size      int      // nodes after expansion
 	constants *op.Context
+
+	stored    storedTemplates
+	withWhere []*scope
+	hindsight
 }
 
 // errUnknown ends the check of a node whose structure only a request can tell.
@@ -64,9 +68,8 @@ func compile(doc *document, at site, bounds *limits.Limits, bindings []Binding) 
 		bindings = doc.defaultBindings()
 	}
 	c := &compiler{
-		Plan: &Plan{Named: map[string]*Node{}, Received: doc.remoteText},
-		doc:  doc, site: at, catalog: at.catalog, limits: bounds, bindings: bindings, checking: checking,
-		columns: map[string]*op.Column{}, constants: op.NewContext(),
+		doc: doc, site: at, catalog: at.catalog, limits: bounds, bindings: bindings, checking: checking,
+		constants: op.NewContext(),
 	}
 	// Constant terms read nothing of a request, but their size is bounded all the same.
 	standIn := &op.Request{Limits: bounds}
@@ -76,9 +79,7 @@ func compile(doc *document, at site, bounds *limits.Limits, bindings []Binding) 
 	c.constants.Join(standIn, nil)
 	c.listClusters()
 	err := catch(func() {
-		top := c.newScope(nil, "", &doc.body)
-		top.compileAll()
-		c.compileOutputs(top)
+		c.compileNodes()
 		c.schedule()
 		c.divide()
 	})
@@ -92,6 +93,9 @@ func compile(doc *document, at site, bounds *limits.Limits, bindings []Binding) 
 }
 
 func (s *scope) compileAll() {
+	if s.body.where != "" {
+		s.withWhere = append(s.withWhere, s)
+	}
 	for _, spec := range s.body.nodes {
 		s.compiled(spec)
 	}
@@ -128,10 +132,13 @@ func (s *scope) compiled(spec *nodeSpec) *target {
 	s.path = append(s.path, name)
 	t := new(target)
 	err := catch(func() {
-		if spec.operator == nil {
-			t.instances = s.expand(spec)
-		} else {
+		switch {
+		case spec.operator != nil:
 			t.node = s.placeNode(name, spec)
+		case spec.args["each"] == nil:
+			t.node = expandOnce(s, spec)
+		default:
+			t.instances = s.expand(spec)
 		}
 	})
 	if err != nil {
@@ -153,9 +160,13 @@ func (s *scope) compileNode(name string, spec *nodeSpec, cluster string) *Node {
 		i := slices.IndexFunc(declared, func(a op.Arg) bool { return a.Name == op.Limit.Name })
 		declared[i].Default = min(limit, s.limits.Limit)
 	}
-	args := &arguments{scope: s, node: n, declared: declared, given: spec.args}
+	args := &arguments{scope: s, node: n, declared: declared, given: spec.args, filters: filtersOf(s, name)}
 	gated := len(n.After)
 	compileInputs(args)
+	compileNamedInputs(args)
+	if spec.from != nil {
+		addInput(args, spec.from, op.Input{})
+	}
 	fed := len(n.After)
 	n.Offset = args.Operand(op.Offset.Name)
 	n.Limit = args.Operand(op.Limit.Name)
@@ -178,7 +189,7 @@ func (s *scope) compileNode(name string, spec *nodeSpec, cluster string) *Node {
 	n.ColumnsRead = Distinct(n.ColumnsRead)
 	n.After = sortedSet(n.After)
 	n.tables = sortedSet(n.tables)
-	n.Index = len(s.Nodes)
+	n.Index = s.nextIndex(name)
 	s.Named[name] = n
 	s.Nodes = append(s.Nodes, n)
 	s.Names = append(s.Names, name)

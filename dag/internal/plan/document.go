@@ -16,7 +16,7 @@ import (
 type document struct {
 	body
 	outputs, fields []string
-	templates       map[string]*body
+	operators       []*op.Declaration
 
 	remoteText string
 	received   *remotePlan // nil unless it came from another cluster
@@ -28,12 +28,16 @@ type body struct {
 	definitions map[string]string
 	nodes       []*nodeSpec
 	byID        map[string]*nodeSpec
+	templates   map[string]*body // of the DAG that it is written in
+	where       string
+	output      string // only of a stored DAG that is used as a template
 }
 
 type nodeSpec struct {
 	id       string
 	operator *op.Declaration // nil for a subgraph
 	args     object
+	from     *Node // the input of one that the planner adds
 }
 
 type object = map[string]any
@@ -51,13 +55,20 @@ func parseDocument(text, remoteText string, operators []*op.Declaration) (*docum
 	if err := query.DecodeJSON([]byte(text), &raw); err != nil {
 		return nil, err
 	}
-	top, err := objectOf("the DAG", raw, "params", "define", "nodes", "outputs", "fields", "templates", "$schema")
+	top, err := objectOf("the DAG", raw,
+		"params", "define", "nodes", whereKey, "outputs", "fields", "templates", "$schema")
 	if err != nil {
 		return nil, err
 	}
-	doc := &document{templates: map[string]*body{}, remoteText: remoteText, received: received}
+	doc := &document{operators: operators, remoteText: remoteText, received: received}
+	doc.templates = map[string]*body{}
 	if err := doc.parse(top, operators); err != nil {
 		return nil, err
+	}
+	if raw := top[whereKey]; raw != nil {
+		if doc.where, err = sourceOf("the DAG's where", raw); err != nil || doc.where == "" {
+			return nil, typeError("the DAG's where", raw, op.Condition)
+		}
 	}
 	if doc.outputs, err = namesOf("outputs", top["outputs"]); err != nil {
 		return nil, err
@@ -78,7 +89,7 @@ func (d *document) parseTemplates(raw any, operators []*op.Declaration) error {
 		return err
 	}
 	for _, name := range keysOf(templates) {
-		d.templates[name] = new(body)
+		d.templates[name] = &body{templates: d.templates}
 		keys, err := objectOf("a template", templates[name], "params", "define", "nodes")
 		if err == nil {
 			err = d.templates[name].parse(keys, operators)
@@ -90,7 +101,8 @@ func (d *document) parseTemplates(raw any, operators []*op.Declaration) error {
 	return nil
 }
 
-func (b *body) last() string { return b.nodes[len(b.nodes)-1].id }
+// last names the node that gives the body's output.
+func (b *body) last() string { return cmp.Or(b.output, b.nodes[len(b.nodes)-1].id) }
 
 func (b *body) param(name string) int {
 	return slices.IndexFunc(b.params, func(p query.Param) bool { return p.Name == name })
@@ -179,7 +191,7 @@ func (n *nodeSpec) findOperator(operators []*op.Declaration) error {
 		return typeError("op", n.args["op"], "an operator's name")
 	}
 	if name == subgraphOp {
-		return checkArgs(n.args, subgraphArgs, "id", "op", "in")
+		return checkSubgraph(n.args)
 	}
 	names := []string{subgraphOp}
 	for _, operator := range operators {

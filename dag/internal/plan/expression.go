@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -22,7 +23,15 @@ type resolver struct {
 }
 
 func (s *scope) expression(what string, want op.ArgType, raw any, r *resolver) *op.Expr {
-	r.slots = map[op.Source]int{}
+	program := r.compile(s, what, want, raw)
+	return op.NewExpr(program, r.sources, s.catalog)
+}
+
+// compile reads an expression that is written in a scope. All that one resolver compiles share its slots.
+func (r *resolver) compile(s *scope, what string, want op.ArgType, raw any) *expr.Program {
+	if r.slots == nil {
+		r.slots = map[op.Source]int{}
+	}
 	source := must(sourceOf(what, raw))
 	s.spend(len(source))
 	program, err := expr.Compile(source, namesIn{s, r}, *s.limits)
@@ -32,7 +41,7 @@ func (s *scope) expression(what string, want op.ArgType, raw any, r *resolver) *
 	if !want.Accepts(program.Type()) {
 		bailOut(fault.Bad("%s is `%.80s`, of type %s, but needs %s", what, source, program.Type(), want))
 	}
-	return op.NewExpr(program, r.sources, s.catalog)
+	return program
 }
 
 // checkDefinition finds the faults that a definition would have wherever it is used.
@@ -103,7 +112,9 @@ func (n namesIn) source(ref expr.Ref) op.Source {
 	case expr.NodeLen:
 		return op.Source{Type: value.Int, Node: n.node(ref.Owner)}
 	case expr.NodeLookup:
-		return op.Source{Type: value.Float, Node: n.node(ref.Owner)}
+		column := n.scope.first(ref.Owner, cmp.Or(ref.Name, "score"))
+		n.needs.dependOn(column)
+		return op.Source{Type: column.Type, Node: column.Node, Column: column.Column}
 	case expr.EntryScore, expr.EntryField:
 		return n.entry(ref)
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/fault"
@@ -29,6 +30,26 @@ func compileInputs(a *arguments) {
 	}
 	for _, name := range must(namesOf("in", raw)) {
 		addInput(a, a.scope.node(name), op.Input{})
+	}
+}
+
+// compileNamedInputs adds the inputs that a node's objects name. Its expressions see their columns too.
+func compileNamedInputs(a *arguments) {
+	for _, arg := range a.declared {
+		i := slices.IndexFunc(arg.Items, func(item op.Arg) bool { return item.Input })
+		if i < 0 {
+			continue
+		}
+		key := arg.Items[i].Name
+		for _, object := range a.Objects(arg.Name) {
+			raw := object.(*arguments).given[key]
+			name, ok := raw.(string)
+			if !ok {
+				bailOut(typeError("in "+arg.Name+", "+key, raw, op.NodeName))
+			}
+			addInput(a, a.scope.node(name), op.Input{})
+		}
+		a.input = a.node.columns
 	}
 }
 
@@ -69,5 +90,6 @@ func addInput(a *arguments, from *Node, input op.Input) {
 	n.After = append(n.After, from.Index)
 	if !n.Operator.Recall {
 		n.columns = n.columns.union(from.columns)
+		n.feeders = append(n.feeders, from)
 	}
 }

@@ -20,14 +20,16 @@ type Node struct {
 	Run      op.Run
 	Inputs   []op.Input
 	Executor Executor
-	Guarded  bool // it has gates, a when, a timeout, or operands that read other nodes
+	Guarded  bool // it has gates, cases, a when, a timeout, or operands that read other nodes
 	Limited  bool // it has an offset or a limit
 
 	Name    string
 	Explain op.Explain // may be nil
 	columns columns
+	feeders []*Node // the inputs whose candidates it can pass on
 
 	controls
+	choosing
 	needs
 	sharding
 	placement
@@ -105,7 +107,7 @@ func (n *Node) TableNames() (names []string) {
 // finish settles how the node runs, once the plan is whole.
 func (n *Node) finish(t site) {
 	given := func(o *op.Operand) bool { return o.Term != nil || !o.Constant.IsNull() }
-	n.Guarded = n.Gates != nil || n.When != nil || n.Operands != nil || given(n.Timeout)
+	n.Guarded = n.Gates != nil || n.Cases != nil || n.When != nil || n.Operands != nil || given(n.Timeout)
 	n.Limited = given(n.Limit) || n.Offset.Term != nil || n.Offset.Constant.Int() > 0
 	switch {
 	case n.Remote:

@@ -17,7 +17,8 @@ type remotePlan struct {
 	Schemas   map[string]*table.CatalogSchema `json:"schemas"`   // what the nodes of each other cluster use
 	Placement map[string]string               `json:"placement"` // the cluster of each node that is not local
 	Fragments [][]string                      `json:"fragments"`
-	Wanted    []string                        `json:"wanted"` // the columns that anything reads
+	Wanted    []string                        `json:"wanted"`           // the columns that anything reads
+	Stored    map[string]string               `json:"stored,omitempty"` // the stored DAGs that it uses as templates
 
 	// The types that the caller expects those columns to have, in each node of this peer.
 	Types map[string]map[string]uint8 `json:"types"`
@@ -87,7 +88,7 @@ func (c *compiler) divide() {
 func (c *compiler) encodeRemotePlan(to string) string {
 	s := remotePlan{
 		To: to, Schemas: map[string]*table.CatalogSchema{}, Placement: map[string]string{},
-		Types: map[string]map[string]uint8{}, Wanted: c.Wanted,
+		Types: map[string]map[string]uint8{}, Wanted: c.Wanted, Stored: c.stored.texts,
 	}
 	for cluster := range c.clusters {
 		if cluster != to {

@@ -72,6 +72,8 @@ func (s *scope) target(name string) *target {
 	}
 	owner := s.owner(name)
 	switch spec := owner.body.byID[name]; {
+	case name == inputName && owner.body.output != "" && owner.input != "":
+		// In a stored DAG, the instance's input takes the place of the node of that name.
 	case spec != nil:
 		return owner.compiled(spec)
 	case owner.hidden:
@@ -85,7 +87,7 @@ func (s *scope) target(name string) *target {
 func (s *scope) node(name string) *Node {
 	t := s.target(name)
 	if t.node == nil {
-		bailOut(fault.Bad("%q is a subgraph, which only a merge may name", name))
+		bailOut(fault.Bad("%q is a subgraph with \"each\", which only a merge may name", name))
 	}
 	return t.node
 }

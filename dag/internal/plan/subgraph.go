@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trawl/trawl/dag/batch"
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/limits"
@@ -12,13 +13,43 @@ import (
 
 var subgraphArgs = []op.Arg{
 	{Name: "template", Type: op.Name, Required: true},
-	{Name: "each", Type: op.Objects, Required: true},
+	{Name: "each", Type: op.Objects},
+}
+
+func checkSubgraph(given object) error {
+	switch each, listed := given["each"]; {
+	case listed && each == nil:
+		return typeError("each", nil, op.Objects)
+	case listed && given["params"] != nil:
+		return fault.Bad(`a subgraph with "each" takes no "params": give them to each instance`)
+	}
+	return checkArgs(given, subgraphArgs, "id", "op", "in", "params")
 }
 
 // instance is one use of a template, as the merge that takes it sees it.
 type instance struct {
 	output        *Node
 	weight, quota *op.Term // nil leaves them to the merge
+}
+
+// passOn is what a subgraph node with no "each" runs, so that its output has the node's name.
+var passOn = &op.Declaration{
+	Name: subgraphOp, Inputs: op.OptionalInput,
+	Compile: func(c op.Compiler) op.Run {
+		if len(c.Inputs()) == 0 { // only a request can name its template
+			c.Refuse(errUnknown)
+		}
+		return func(x *op.Context) (*batch.Batch, error) { return x.In(), nil }
+	},
+}
+
+// expandOnce compiles a subgraph node that has no "each".
+func expandOnce(s *scope, spec *nodeSpec) *Node {
+	own := &nodeSpec{id: spec.id, operator: passOn}
+	for _, one := range s.expand(spec) {
+		own.from = one.output
+	}
+	return s.placeNode(s.prefix+spec.id, own)
 }
 
 // expand compiles the instances of a subgraph node into the plan.
@@ -43,6 +74,9 @@ func (s *scope) expand(spec *nodeSpec) []instance {
 		return s.checkTemplate(template, s.prefix+spec.id)
 	}
 	bailOut(err)
+	if spec.args["each"] == nil {
+		return []instance{s.instantiate(template, s.prefix+spec.id, input, object{"params": spec.args["params"]})}
+	}
 
 	if s.checking && len(listOf(each)) == 0 {
 		s.checkTemplate(template, s.prefix+spec.id)
@@ -80,10 +114,7 @@ func instanceName(within *scope, keys object, taken map[string]bool) string {
 // template finds a subgraph node's template, and checks that it may nest here.
 func (s *scope) template(spec *nodeSpec) *body {
 	name := (&arguments{scope: s, declared: subgraphArgs, given: spec.args}).Name("template")
-	template := s.doc.templates[name]
-	if template == nil {
-		bailOut(fault.Unknown("template", name, keysOf(s.doc.templates)))
-	}
+	template := findTemplate(s, name)
 	depth := 0
 	for at := s; at != nil; at = at.parent {
 		depth++

@@ -15,6 +15,9 @@ type tableCollector struct {
 
 // tablesOfNode returns the tables that a node's arguments and expressions name.
 func (s *scope) tablesOfNode(spec *nodeSpec) (names []string) {
+	for _, filter := range filtersOf(s, s.prefix+spec.id) {
+		tableCollector{filter, &names}.addExpression(filter.body.where)
+	}
 	args := &arguments{scope: s, declared: spec.operator.Args, given: spec.args}
 	_ = catch(func() { tableCollector{s, &names}.addArguments(args) })
 	return names
@@ -49,6 +52,10 @@ func (c tableCollector) addArguments(args *arguments) {
 			}
 		case op.Condition, op.NumberExpression, op.KeyExpression, op.KeysExpression, op.AnyExpression:
 			c.addExpression(raw)
+		case op.Count:
+			if arg.Varies {
+				c.addExpression(raw)
+			}
 		}
 	}
 }

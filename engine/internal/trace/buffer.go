@@ -17,6 +17,7 @@ const mostTraces = 1000
 type Record struct {
 	ID      string            `json:"trace_id"`
 	DAG     string            `json:"dag"`
+	Variant string            `json:"variant,omitempty"`
 	Release string            `json:"release,omitempty"` // of a request that was answered
 	Began   time.Time         `json:"began"`
 	TookMS  float64           `json:"took_ms"`

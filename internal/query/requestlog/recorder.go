@@ -63,7 +63,12 @@ func encode(request *query.Request) ([]byte, error) {
 		TimeoutMS float64        `json:"timeout_ms,omitempty"`
 		Now       time.Time      `json:"now,omitzero"`
 		Partial   bool           `json:"partial,omitempty"`
-	}{dag, request.Params, float64(request.Timeout) / float64(time.Millisecond), request.Now.UTC(), request.Partial})
+		Variant   string         `json:"variant,omitempty"`
+		Served    string         `json:"served_variant,omitempty"`
+	}{
+		dag, request.Params, float64(request.Timeout) / float64(time.Millisecond), request.Now.UTC(), request.Partial,
+		request.Variant, request.Served,
+	})
 	return append(line, '\n'), err
 }
 

@@ -639,8 +639,18 @@ func (rcv *QueryRequest) WhyLength() int {
 }
 
 // / The ids to explain.
+// / Forces a variant, if stored names an experiment.
+func (rcv *QueryRequest) Variant() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(24))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+// / Forces a variant, if stored names an experiment.
 func QueryRequestStart(builder *flatbuffers.Builder) {
-	builder.StartObject(10)
+	builder.StartObject(11)
 }
 func QueryRequestAddStored(builder *flatbuffers.Builder, stored flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(stored), 0)
@@ -679,6 +689,9 @@ func QueryRequestAddWhy(builder *flatbuffers.Builder, why flatbuffers.UOffsetT) 
 }
 func QueryRequestStartWhyVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
+}
+func QueryRequestAddVariant(builder *flatbuffers.Builder, variant flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(10, flatbuffers.UOffsetT(variant), 0)
 }
 func QueryRequestEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
@@ -1166,8 +1179,18 @@ func (rcv *QueryReply) Why() []byte {
 	return nil
 }
 
+// / The variant that answered, if stored names an experiment.
+func (rcv *QueryReply) Variant() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(28))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+// / The variant that answered, if stored names an experiment.
 func QueryReplyStart(builder *flatbuffers.Builder) {
-	builder.StartObject(12)
+	builder.StartObject(13)
 }
 func QueryReplyAddFailure(builder *flatbuffers.Builder, failure flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(failure), 0)
@@ -1213,6 +1236,9 @@ func QueryReplyAddTrace(builder *flatbuffers.Builder, trace flatbuffers.UOffsetT
 }
 func QueryReplyAddWhy(builder *flatbuffers.Builder, why flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(11, flatbuffers.UOffsetT(why), 0)
+}
+func QueryReplyAddVariant(builder *flatbuffers.Builder, variant flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(12, flatbuffers.UOffsetT(variant), 0)
 }
 func QueryReplyEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -24,7 +24,7 @@ score is null or not finite is dropped, and the response's ` + "`warnings`" + ` 
 
 var inputDocs = map[op.Arity]string{
 	op.OneInput:      "It takes one input.",
-	op.NoInput:       "It takes no input.",
+	op.NoInput:       "It takes no `in`.",
 	op.OptionalInput: "It takes one input or none.",
 	op.TwoInputs:     "It takes two inputs.",
 	op.WeightedInputs: "Each of its inputs is a node's name, a subgraph's name, or `{\"node\", " +
@@ -74,6 +74,9 @@ func writeArgs(b *bytes.Buffer, args []op.Arg) {
 
 func writeArg(b *bytes.Buffer, prefix string, arg op.Arg) {
 	takes, otherwise := arg.Type.String(), ""
+	if arg.Varies {
+		takes += ", or " + op.NumberExpression.String()
+	}
 	if arg.Choices != nil {
 		takes = "`" + strings.Join(arg.Choices, "`, `") + "`"
 	}

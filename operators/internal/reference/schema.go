@@ -51,6 +51,9 @@ func argSchema(arg op.Arg) schema {
 	switch arg.Type {
 	case op.Count:
 		s = anyOf(schema{"type": "integer", "minimum": arg.Min}, ref("reference"))
+		if arg.Varies {
+			s = anyOf(schema{"type": "integer", "minimum": arg.Min}, ofType("string", "null"))
+		}
 	case op.Number:
 		s = anyOf(ofType("number"), ref("reference"))
 	case op.Counts, op.Numbers:
@@ -113,8 +116,9 @@ func subgraphSchema() schema {
 	}, "name")
 	return described(object(schema{
 		"id": text, "op": text, "in": oneOrList(text), "template": text,
-		"each": anyOf(ref("reference"), oneOrList(instance)),
-	}, "template", "each"), "Expands a template once for each instance. Only a merge may name it.")
+		"each": anyOf(ref("reference"), oneOrList(instance)), "params": ofType("object"),
+	}, "template"), "Expands a template, or the stored DAG dags/NAME: once with params, or else once for each "+
+		"instance, and then only a merge may name it.")
 }
 
 func nodeSchema(declarations []*op.Declaration) schema {
@@ -146,6 +150,7 @@ func dagSchema(declarations []*op.Declaration) []byte {
 	top := maps.Clone(body)
 	maps.Copy(top, schema{
 		"$schema":   text,
+		"where":     described(expression, "A condition for every recall node whose candidates can reach an output."),
 		"outputs":   described(oneOrList(text), "The nodes to return. Without it, the last one."),
 		"fields":    described(oneOrList(text), "The table fields and columns to return with each candidate."),
 		"templates": described(mapOf(object(body, "nodes")), "Pieces of DAG that subgraph nodes expand."),

@@ -27,6 +27,8 @@ type queryFlags struct {
 	dag    string
 	params []string
 
+	variant string
+
 	planOnly bool
 }
 
@@ -53,7 +55,8 @@ as that, and otherwise text.`,
 			return a.query(cmd.Context(), flags, request)
 		},
 	}
-	command.Flags().StringVar(&flags.dag, "dag", "", "the `NAME` of a stored DAG")
+	command.Flags().StringVar(&flags.dag, "dag", "", "the `NAME` of a stored DAG or an experiment")
+	command.Flags().StringVar(&flags.variant, "variant", "", "force the experiment's variant of this `NAME`")
 	command.Flags().StringArrayVarP(&flags.params, "param", "p", nil, "a parameter, as `NAME=VALUE`; may be repeated")
 	flags.debug.addTo(command)
 	command.Flags().BoolVar(&flags.planOnly, "explain", false,
@@ -81,6 +84,9 @@ func (f queryFlags) request(args []string, stdin io.Reader) (requestKeys, error)
 	}
 	if f.dag != "" {
 		request["dag"] = value.OfString(f.dag).AppendJSON(nil)
+	}
+	if f.variant != "" {
+		request["variant"] = value.OfString(f.variant).AppendJSON(nil)
 	}
 	if f.planOnly {
 		request["explain"] = json.RawMessage("true")

@@ -53,6 +53,7 @@ func (p *printer) printAnswer(response []byte) error {
 	var answer struct {
 		Results  members[[]shownCandidate]
 		Release  string
+		Variant  string
 		Degraded []fault.Error
 		Warnings []string
 		Took     float64 `json:"took_ms"`
@@ -71,6 +72,9 @@ func (p *printer) printAnswer(response []byte) error {
 		}
 		for _, warning := range answer.Warnings {
 			fmt.Fprintln(w, "warning:", safe(warning))
+		}
+		if answer.Variant != "" {
+			fmt.Fprintf(w, "variant %s, ", safe(answer.Variant))
 		}
 		fmt.Fprintf(w, "release %s, %.2f ms\n", safe(answer.Release), answer.Took)
 	})

@@ -44,6 +44,7 @@ func TestExamples(t *testing.T) {
 		{"similar-items", "similar", checkSimilarItems},
 		{"bought-together", "basket", checkBoughtTogether},
 		{"search", "search", checkSearch},
+		{"shop-page", "page", checkShopPage},
 	} {
 		t.Run(example.folder, func(t *testing.T) {
 			p := testbin.New(t, nil)
@@ -139,5 +140,26 @@ func checkSearch(t *testing.T, search ask) {
 	}
 	if first := search(10, "text=camping kettle")[0]; !strings.HasSuffix(first.Fields.Title, "camping kettle") {
 		t.Errorf("with no user, the best match is %+v", first)
+	}
+}
+
+func checkShopPage(t *testing.T, shopPage ask) {
+	nearby := false
+	for user := 1; user <= 4; user++ {
+		page, counts := shopPage(8, fmt.Sprint("user=", user), "k=8", "lat=51.51", "lon=-0.13"), map[string]int{}
+		nearby = nearby || foundBy(page, "found/nearby")
+		for i, c := range page {
+			sponsored := c.Channels["page/sponsored"] != 0
+			if !sponsored {
+				counts[c.Fields.Category]++
+			}
+			repeats := i > 0 && c.Fields.Category == page[i-1].Fields.Category
+			if sponsored != (i == 0 || i == 5) || repeats || counts["Camping"] > 1 || counts[c.Fields.Category] > 4 {
+				t.Errorf("user %d: position %d breaks a rule in %+v", user, i+1, page)
+			}
+		}
+	}
+	if far := shopPage(12, "lat=0", "lon=0"); !nearby || foundBy(far, "found/nearby") {
+		t.Errorf("a shop nearby gave items: %t; one far away gave %+v", nearby, far)
 	}
 }

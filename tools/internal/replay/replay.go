@@ -33,6 +33,7 @@ type answer struct {
 func (s *Side) ask(ctx context.Context, request query.Request, now time.Time) (a answer) {
 	if s.Stored != "" || s.Inline != "" {
 		request.Name, request.DAG = s.Stored, s.Inline
+		request.Variant = ""
 	}
 	if request.Now.IsZero() {
 		request.Now = now

@@ -41,6 +41,7 @@ export interface Answer {
   error?: Fault;
   results?: Record<string, Candidate[]>;
   release?: string;
+  variant?: string;
   coverage?: { shards: number; answered: number };
   degraded?: Fault[];
   warnings?: string[];

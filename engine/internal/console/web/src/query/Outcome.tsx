@@ -29,7 +29,7 @@ export function Problems({ answer: { error, degraded = [], warnings = [], covera
 }
 
 export function Summary({ run, stale }: { run?: Run; stale: boolean }) {
-  const { results, trace, took_ms, release, trace_id, error } = run?.answer ?? {};
+  const { results, trace, took_ms, release, variant, trace_id, error } = run?.answer ?? {};
   return (
     <p id="summary" role="status">
       {results ? (
@@ -38,7 +38,8 @@ export function Summary({ run, stale }: { run?: Run; stale: boolean }) {
           <span class="muted">
             {" "}
             · {plural(trace?.nodes.length ?? 0, "node")} · release {release} · trace {trace_id}
-          </span>
+          </span>{" "}
+          {variant && <span class="tag">variant {variant}</span>}
         </>
       ) : (
         <span class="muted">{error?.code ?? "Not run yet"}</span>
