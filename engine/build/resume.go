@@ -46,19 +46,51 @@ func program() string {
 	return info.Main.Version
 }
 
-// journal is how far the build of a table has come. It is written after each part.
+// journal is how far the build of a table has come. A build writes it whole after its first
+// part, and appends each later one.
 type journal struct {
 	Recipe string    // its digest
 	Built  time.Time // the clock of the first attempt, so that all parts expire alike
 	Read   source.Report
 	Parts  []index.Written // in the store
+
+	written bool // by this build
 }
 
 func journalName(table string) string { return "resume-" + table }
 
+func (w *journal) load(notes store.Notes, table string) bool {
+	return notes.GetAll(journalName(table), w, func(entry []byte) {
+		var part addedPart
+		if json.Unmarshal(entry, &part) == nil && part.Recipe == w.Recipe && part.Built.Equal(w.Built) {
+			w.Parts = append(w.Parts, part.Part)
+		}
+	})
+}
+
+// addedPart says whose it is, as another build may have replaced the journal meanwhile.
+type addedPart struct {
+	Recipe string
+	Built  time.Time
+	Part   index.Written
+}
+
+func (w *journal) add(notes store.Notes, table string, part index.Written) error {
+	w.Parts = append(w.Parts, part)
+	if w.written {
+		return notes.Append(journalName(table), addedPart{w.Recipe, w.Built, part})
+	}
+	w.written = true
+	return notes.Put(journalName(table), w)
+}
+
 func (w *journal) missing(parts int) (numbers []int) {
+	done := map[int]bool{}
+	for _, part := range w.Parts {
+		done[part.Number] = true
+	}
 	for number := range parts {
-		if !slices.ContainsFunc(w.Parts, func(p index.Written) bool { return p.Number == number }) {
+		if !done[number] {
 			numbers = append(numbers, number)
 		}
 	}
@@ -75,7 +107,7 @@ func (j *tableJob) resume(ctx context.Context) (*journal, error) {
 	fresh := &journal{Recipe: fmt.Sprintf("%x", sha256.Sum256(text)), Built: time.Now().UTC()}
 	var left journal
 	switch {
-	case !j.store.Notes().Get(journalName(name), &left), slices.ContainsFunc(r.Files, fileState.isStream):
+	case !left.load(j.store.Notes(), name), slices.ContainsFunc(r.Files, fileState.isStream):
 		return fresh, nil
 	case left.Recipe != fresh.Recipe:
 		j.Note("table %s starts over: its sources, its settings or trawl changed since the unfinished build", name)
@@ -84,8 +116,11 @@ func (j *tableJob) resume(ctx context.Context) (*journal, error) {
 		j.Note("table %s starts over: the unfinished build is more than a day old", name)
 		return fresh, nil
 	}
+	seen := map[int]bool{} // two builds may have resumed the same work at once
 	left.Parts = slices.DeleteFunc(left.Parts, func(p index.Written) bool {
-		return j.store.Verify(ctx, store.ObjectOf(p.Part), &meter{ctx: ctx, report: func(int64) {}}) != nil
+		repeated := seen[p.Number]
+		seen[p.Number] = true
+		return repeated || j.store.Verify(ctx, store.ObjectOf(p.Part), &meter{ctx: ctx, report: func(int64) {}}) != nil
 	})
 	if err := ctx.Err(); err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
@@ -42,10 +43,10 @@ func TestAKilledBuildResumes(t *testing.T) {
 	}
 	var lists, prices journal
 	building := testbin.Start(t, p.Command("build"))
-	building.Await(func() bool { return p.store.Notes().Get(journalName("t"), &prices) && len(prices.Parts) > 1 })
+	building.Await(func() bool { return prices.load(p.store.Notes(), "t") && len(prices.Parts) > 1 })
 	building.Kill()
-	p.store.Notes().Get(journalName("l"), &lists)
-	p.store.Notes().Get(journalName("t"), &prices)
+	lists.load(p.store.Notes(), "l")
+	prices.load(p.store.Notes(), "t")
 	want(t, p.current().Release, "0")
 
 	os.Remove(filepath.Join(p.Dir, "z.csv"))
@@ -106,4 +107,30 @@ func TestOnlyTheSameWorkIsResumed(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheJournalIsWrittenOnceAndThenGrows(t *testing.T) {
+	p := newProject(t)
+	path := filepath.Join(p.Dir, "store/tmp", journalName("t")+".json")
+	work := journal{Recipe: "r", Built: time.Now().UTC()}
+	var first os.FileInfo
+	const parts = 100
+	for number := range parts {
+		var part index.Written
+		part.Number = number
+		if err := work.add(p.store.Notes(), "t", part); err != nil {
+			t.Fatal(err)
+		}
+		if now := must(os.Stat(path)); first == nil {
+			first = now
+		} else if !os.SameFile(first, now) || now.Size() > int64(number+1)*2*first.Size() {
+			t.Fatalf("part %d rewrote the journal, which has %d bytes", number, now.Size())
+		}
+	}
+	if err := os.Truncate(path, must(os.Stat(path)).Size()-20); err != nil { // as by a crash
+		t.Fatal(err)
+	}
+	var left journal
+	want(t, left.load(p.store.Notes(), "t"), "true")
+	want(t, left.missing(parts), fmt.Sprint([]int{parts - 1}))
 }

@@ -141,8 +141,7 @@ func (j *tableJob) buildFromSource(ctx context.Context) error {
 			return err
 		}
 		err = j.writeParts(ctx, missing, read, func(part index.Written) error {
-			work.Parts = append(work.Parts, part)
-			return j.store.Notes().Put(journalName(j.report.Name), work)
+			return work.add(j.store.Notes(), j.report.Name, part)
 		})
 	}
 	j.takeSource(work.Read, work.Parts)

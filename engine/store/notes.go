@@ -1,7 +1,10 @@
 package store
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -31,11 +34,39 @@ func (n Notes) Put(name string, content any) error {
 
 // Get reads a note, and reports whether there is a sound one.
 func (n Notes) Get(name string, into any) bool {
-	data, err := os.ReadFile(n.path(name))
-	if err == nil {
-		data, err = unseal(data)
+	return n.GetAll(name, into, func([]byte) {})
+}
+
+// GetAll is Get, and then passes the JSON of each sound entry that was appended.
+func (n Notes) GetAll(name string, into any, entry func([]byte)) (found bool) {
+	data, _ := os.ReadFile(n.path(name)) // a note may be lost
+	for line := range bytes.Lines(data) {
+		body, err := unseal(line)
+		switch {
+		case !found && (err != nil || json.Unmarshal(body, into) != nil):
+			return false
+		case found && err == nil:
+			entry(body)
+		}
+		found = true
 	}
-	return err == nil && json.Unmarshal(data, into) == nil
+	return found
+}
+
+// Append adds an entry to a note, unless that is lost. Unlike Put, it does not wait for the disk.
+func (n Notes) Append(name string, entry any) error {
+	data, err := json.Marshal(entry)
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(n.path(name), os.O_WRONLY|os.O_APPEND, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	_, err = file.Write(seal(Format, data))
+	return errors.Join(err, file.Close())
 }
 
 // Drop removes a note, if it can.
