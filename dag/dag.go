@@ -15,10 +15,13 @@ type Options struct {
 	Workers int          // 0 is one for each core
 	Peers   remote.Peers // may be nil
 
+	// Shares has the DAGs that were given a weight or a rate, by name or as limits.Inline.
+	Shares map[string]limits.Share
+
 	// Observer, unless nil, hears the timings of the requests that it picks.
 	Observer Observer
 
-	// Scheduler, unless nil, replaces the grouped one, for benchmarks to compare.
+	// Scheduler, unless nil, replaces the grouped one, for benchmarks to compare. It has no shares.
 	Scheduler Scheduler
 }
 
@@ -35,11 +38,13 @@ func New(operators []*op.Declaration, options Options) *Runner {
 	r := &Runner{limits: options.Limits, peers: options.Peers, scheduler: options.Scheduler, observer: options.Observer}
 	r.inFlight.drained = make(chan struct{}, 1)
 	if r.scheduler == nil {
-		r.scheduler = sched.NewGrouped(options.Workers)
+		r.grouped = sched.NewGrouped(options.Workers)
+		r.scheduler = r.grouped
 	}
+	r.shares = newShares(r.grouped, options.Shares)
 	r.plans = plan.NewCache(operators, &r.limits)
 	for range r.scheduler.Workers() {
-		r.contexts = append(r.contexts, op.NewContext())
+		r.workers = append(r.workers, newPaced())
 	}
 	return r
 }

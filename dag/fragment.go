@@ -17,13 +17,17 @@ import (
 )
 
 // RunFragment runs part of another server's request, and unpins the view as Run does. A scan or
-// chain needs a view that is a remote.Shards, and runs on the calling goroutine; a peer's nodes
-// run on the workers. The result is valid only in respond.
+// chain needs a view that is a remote.Shards, and runs on the calling goroutine, which borrows a worker
+// if it takes long; a peer's nodes run on the workers. The result is valid only in respond.
 func (r *Runner) RunFragment(ctx context.Context, request *query.Request, view table.View,
 	fragment *remote.FragmentRequest, respond func(*remote.FragmentResult) error,
 ) error {
 	began := time.Now()
-	run, timeout, err := r.prepare(ctx, request, fragment.Plan, view)
+	share := r.shares.inline
+	if fragment.Kind != remote.Peer { // a peer's names are not this cluster's
+		share = r.shares.of(request.Name)
+	}
+	run, timeout, err := r.prepare(ctx, request, fragment.Plan, share, view)
 	if err != nil {
 		view.Unpin()
 		return err
@@ -32,6 +36,9 @@ func (r *Runner) RunFragment(ctx context.Context, request *query.Request, view t
 	run.Now, run.Deadline = fragment.Now, began.Add(timeout)
 	x := run.callerContext(run.memory.ofCaller())
 	defer x.Temp.Reset()
+	if fragment.Kind != remote.Peer {
+		run.caller.maxWait = timeout / queueShare
+	}
 	f := fragmentRun{run: run, x: x, request: fragment, began: began, timeout: timeout}
 	if err := f.answer(ctx); err != nil {
 		return err
@@ -50,6 +57,7 @@ type fragmentRun struct {
 }
 
 func (f *fragmentRun) answer(ctx context.Context) error {
+	defer f.caller.Rest()
 	n, kind := f.plan.Named[f.request.Node], f.request.Kind
 	switch {
 	case n == nil || n.Remote:

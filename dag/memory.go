@@ -9,7 +9,7 @@ import (
 // memory is a run's arenas. None is shared by two goroutines, and most are taken on first use.
 type memory struct {
 	byWorker []*arena.Arena // then the caller's
-	byNode   []*arena.Arena // of those that ran off the workers
+	byNode   []*arena.Arena // of those that ran off the workers, or gave way
 	anyNode  atomic.Bool
 
 	// early serves what precedes the queue, where a pooled arena would lie idle and large.
@@ -30,6 +30,20 @@ func (m *memory) ofNode(index int) *arena.Arena {
 	m.byNode[index] = arena.Get()
 	m.anyNode.Store(true)
 	return m.byNode[index]
+}
+
+// setAside keeps a worker's arena for a node that leaves the worker midway.
+func (m *memory) setAside(worker, index int) {
+	m.byNode[index], m.byWorker[worker] = m.byWorker[worker], nil
+	m.anyNode.Store(true)
+}
+
+// putBack gives it to the worker on which the node ended, unless that has a larger one, so that what the
+// request has taken still counts against limits.scratch_bytes.
+func (m *memory) putBack(worker, index int) {
+	if m.byWorker[worker].Grown() <= m.byNode[index].Grown() {
+		m.byNode[index], m.byWorker[worker] = m.byWorker[worker], m.byNode[index]
+	}
 }
 
 func (m *memory) release() {

@@ -92,6 +92,7 @@ func (p *peerCalls) call(x *op.Context, f *plan.Fragment, due time.Time, why []s
 	request.Plan, request.Why = whole.RemotePlans[f.Cluster], why
 	ctx, cancel := context.WithDeadline(p.ctx, due)
 	defer cancel()
+	x.Rest()
 	return p.client(ctx, f.Cluster, request)
 }
 

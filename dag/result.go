@@ -9,6 +9,7 @@ import (
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/query"
 )
@@ -36,6 +37,13 @@ func (r *run) collect(x *op.Context) error {
 		}
 		to.Channels = channels
 		if err := collectFields(x, r.plan, b, out.Fields, to); err != nil {
+			return err
+		}
+		r.result.Size = to.AddSize(r.result.Size, r.Limits.ResponseBytes)
+		if r.result.Size > r.Limits.ResponseBytes {
+			return limits.Exceeded("the size of the response", "response_bytes", r.Limits.ResponseBytes)
+		}
+		if err := x.Work(1 + b.Len()); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,6 @@ package dag
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,7 +30,7 @@ type run struct {
 	execution sched.Execution
 	holders   atomic.Int32
 	memory    memory
-	caller    *op.Context
+	caller    *paced
 	notes     []note     // by node
 	outcome   chan error // takes one value, from whoever ends an execution first
 	timer     *time.Timer
@@ -55,7 +54,7 @@ func newRun(runner *Runner, p *plan.Plan, params int) *run {
 	r := &run{
 		runner:  runner,
 		plan:    p,
-		caller:  op.NewContext(),
+		caller:  newPaced(),
 		notes:   make([]note, len(p.Nodes)),
 		outcome: make(chan error, 1),
 		timer:   time.NewTimer(time.Hour),
@@ -68,7 +67,7 @@ func newRun(runner *Runner, p *plan.Plan, params int) *run {
 			ScanShards: shardCalls{p}.scan,
 		},
 		memory: memory{
-			byWorker: make([]*arena.Arena, len(runner.contexts)+1),
+			byWorker: make([]*arena.Arena, len(runner.workers)+1),
 			byNode:   make([]*arena.Arena, len(p.Nodes)),
 		},
 	}
@@ -109,8 +108,7 @@ func (r *run) release() {
 }
 
 func (r *run) callerContext(memory *arena.Arena) *op.Context {
-	x := r.caller
-	x.Join(&r.Request, memory)
+	x := r.caller.joinOffWorkers(r, memory)
 	x.Exhaustive = false
 	x.NodeDeadline = time.Time{}
 	x.Dropped = 0
@@ -127,6 +125,7 @@ func (r *run) note(n *plan.Node, what note) {
 
 // execute runs a graph's nodes, and returns when all have ended, one has failed, or time is up.
 func (r *run) execute(ctx context.Context, graph *sched.Graph, timeout time.Duration) error {
+	r.caller.Rest()
 	r.holders.Add(1)
 	r.timer.Reset(time.Until(r.Deadline))
 	defer r.timer.Stop()
@@ -160,23 +159,33 @@ func (r *run) Run(index int32, worker int) (suspended bool) {
 		go r.runSuspended(n)
 		return true
 	}
-	x := r.runner.contexts[worker]
-	x.Join(&r.Request, r.memory.ofWorker(worker))
+	p := r.runner.workers[worker]
+	x := p.joinWorker(r, n, worker)
 	if err := r.executeNode(x, n, n.Run, worker); err != nil {
 		r.fail(err)
+	} else {
+		_ = x.Work(stepsOf(x, n)) // many short nodes give way as one long one does; execute has the deadline
 	}
-	x.View = nil // an idle worker must not keep an old release in memory
+	p.leave()
 	return false
 }
 
-var suspendedContexts = sync.Pool{New: func() any { return op.NewContext() }}
+// stepsOf is roughly the work of a node that has ended, for those that count none themselves.
+func stepsOf(x *op.Context, n *plan.Node) int {
+	const ofAnyNode = 16
+	steps := ofAnyNode + x.Outputs[n.Index].Len()
+	if len(n.Inputs) > 0 {
+		steps += x.In().Len()
+	}
+	return steps
+}
 
 // runSuspended runs a node that may wait on the network, so that no worker does.
 // Its goroutine is the continuation.
 func (r *run) runSuspended(n *plan.Node) {
 	parallel.GrowStack()
-	x := suspendedContexts.Get().(*op.Context)
-	x.Join(&r.Request, r.memory.ofNode(n.Index))
+	p := sparePaced.Get().(*paced)
+	x := p.joinOffWorkers(r, r.memory.ofNode(n.Index))
 	x.NodeDeadline = time.Time{}
 	var err error
 	switch n.Executor {
@@ -191,8 +200,8 @@ func (r *run) runSuspended(n *plan.Node) {
 		r.fail(err)
 	}
 	x.Temp.Reset()
-	x.View = nil
-	suspendedContexts.Put(x)
+	p.Rest()
+	p.retire()
 	r.runner.scheduler.Resume(&r.execution, int32(n.Index))
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/trawl/trawl/dag/internal/plan"
 	"github.com/trawl/trawl/dag/internal/sched"
-	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/limits"
@@ -22,9 +21,11 @@ type Runner struct {
 	limits    limits.Limits
 	plans     *plan.Cache
 	scheduler sched.Scheduler
-	observer  Observer      // may be nil
-	peers     remote.Peers  // may be nil
-	contexts  []*op.Context // one for each worker
+	grouped   *sched.Grouped // the scheduler, unless a benchmark brought its own
+	shares    *shares
+	observer  Observer     // may be nil
+	peers     remote.Peers // may be nil
+	workers   []*paced     // each is for whoever holds that worker
 
 	inFlight inFlight // the runs whose last node has not ended
 	closing  sync.Once
@@ -54,7 +55,12 @@ func (r *Runner) Run(ctx context.Context, request *query.Request, view table.Vie
 	respond func(*query.Result) error,
 ) error {
 	began := time.Now()
-	run, timeout, err := r.prepare(ctx, request, "", view)
+	share := r.shares.of(request.Name)
+	if err := share.checkRate(began); err != nil {
+		view.Unpin()
+		return err
+	}
+	run, timeout, err := r.prepare(ctx, request, "", share, view)
 	if err != nil {
 		view.Unpin()
 		return err
@@ -101,6 +107,7 @@ func (r *run) answer(ctx context.Context, timeout time.Duration, why []string) (
 		return r.plan.ChainErr
 	}
 	x := r.callerContext(&r.memory.early)
+	defer r.caller.Rest()
 	for _, bound := range r.plan.Bound {
 		v, err := x.Resolve(bound.Operand)
 		if err != nil {
@@ -124,7 +131,7 @@ func (r *run) answer(ctx context.Context, timeout time.Duration, why []string) (
 
 // prepare finds a request's plan and readies a run of it, which then owns the view.
 func (r *Runner) prepare(ctx context.Context, request *query.Request, remotePlan string,
-	view table.View,
+	share *share, view table.View,
 ) (*run, time.Duration, error) {
 	longest := time.Duration(r.limits.TimeoutMS) * time.Millisecond
 	timeout := cmp.Or(request.Timeout, min(query.DefaultTimeout, longest))
@@ -142,7 +149,16 @@ func (r *Runner) prepare(ctx context.Context, request *query.Request, remotePlan
 	if err := ctx.Err(); err != nil {
 		return nil, 0, fault.From(err)
 	}
-	doc, err := r.plans.Document(request.DAG, remotePlan)
+	if !r.inFlight.enter() {
+		return nil, 0, errClosed
+	}
+	entered := true
+	defer func() {
+		if entered {
+			r.inFlight.leave()
+		}
+	}()
+	doc, parsing, err := r.document(ctx, request.DAG, remotePlan, timeout)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -154,17 +170,19 @@ func (r *Runner) prepare(ctx context.Context, request *query.Request, remotePlan
 	if r.peers != nil {
 		peers = r.peers.Known()
 	}
-	p, err := r.plans.Plan(doc, view, peers, bindings)
+	p, compilation := r.plans.Plan(doc, view, peers, bindings)
+	if p == nil {
+		p, err = r.compile(ctx, compilation, share, timeout-parsing)
+	}
 	if err != nil {
 		return nil, 0, err
-	}
-	if !r.inFlight.enter() {
-		return nil, 0, errClosed
 	}
 	next, _ := p.Runs.Get().(*run)
 	if next == nil {
 		next = newRun(r, p, len(bindings))
 	}
 	next.begin(view, bindings)
+	next.execution.Share = share.workers
+	entered = false // the run leaves when it is released
 	return next, timeout, nil
 }

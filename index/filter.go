@@ -118,6 +118,9 @@ type rowFilter struct {
 	matcher *matcher
 	bits    *bitcache.Bits // nil until the cache has one
 	all     bool           // whether every slot of a part passes
+
+	// A long list makes a long key, which is worth making again only after as many tests.
+	untold, longKey int
 }
 
 func (t kv) newRowFilter(where *table.Predicate) rowFilter {
@@ -141,8 +144,14 @@ func (f *rowFilter) expect(tests int) (err error) {
 	if f.all || f.bits != nil {
 		return nil
 	}
+	f.untold += tests
+	if f.untold < f.longKey {
+		return nil
+	}
+	tests, f.untold = f.untold, 0
 	var buffer [keyBytes]byte
 	key := f.appendKey(append(buffer[:0], ofSlots), f.where)
+	f.longKey = max(0, len(key)-keyBytes) / 4
 	state := bitcache.State{f.log}
 	cost := f.cost(f.where)
 	var worthMaking bool

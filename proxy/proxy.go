@@ -7,12 +7,12 @@ import (
 	"crypto/tls"
 	"os"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/engine/server"
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/base/trust"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/discovery"
@@ -36,7 +36,7 @@ type Proxy struct {
 	credentials client.Credentials
 	membership  *membership
 	cluster     *cluster
-	requests    atomic.Int64 // under way
+	requests    limits.InProgress
 }
 
 // Open opens a node, and the proxy that wraps it. The node joins its cluster in Serve.

@@ -14,8 +14,8 @@ import (
 )
 
 // Requests that wait for other shards stand in no worker's queue, so the scheduler cannot
-// see them pile up. Past so many, they are shed here.
-var mostRequests = int64(128 * runtime.GOMAXPROCS(0))
+// see them pile up. Past so many, those of a DAG that has more than its share are shed here.
+var mostRequests = 128 * runtime.GOMAXPROCS(0)
 
 var errOverloaded = fault.New(fault.Overloaded, "the node is past its capacity, and shed this request")
 
@@ -47,11 +47,11 @@ func (p *Proxy) AnswerPeer(ctx context.Context, req *query.Request, fragment *re
 // coordinate does a request's work on a view of all shards, which the work must unpin.
 // If that fails because the cluster has moved on to another release, it starts again there.
 func (p *Proxy) coordinate(ctx context.Context, req *query.Request, work func(*view) error) error {
-	defer p.requests.Add(-1)
-	if p.requests.Add(1) > mostRequests {
+	if !p.requests.Enter(req.Name, mostRequests, p.node.Config.Shares) {
 		p.cluster.shed.Add(1)
 		return errOverloaded
 	}
+	defer p.requests.Leave(req.Name)
 	began := time.Now()
 	release, err := p.run(ctx, req, work)
 	if err != nil && fault.From(err).Code == fault.Unavailable && release != p.cluster.routes.Load().release {

@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 
@@ -23,8 +24,7 @@ import (
 )
 
 const (
-	// Other members' calls run on their own goroutines, so many at a time, and never on the
-	// workers. Chains have an allowance of their own, because they may call on in turn.
+	// Other members' calls run on their own goroutines, so many at a time of each allowance.
 	callsPerCore = 4
 
 	// A call may queue for its timeout divided by this.
@@ -33,18 +33,41 @@ const (
 
 // responder answers calls from the shard that this server holds.
 type responder struct {
-	node          *node.Node
-	cluster       *cluster
-	log           *monitor.CallLog
-	reads, chains *semaphore.Weighted
+	node       *node.Node
+	cluster    *cluster
+	log        *monitor.CallLog
+	allowances sync.Map // a semaphore for each
+}
+
+// allowance is the calls that queue together. Those of one DAG do not keep another's waiting, and chains
+// are apart because they may call on in turn.
+type allowance struct {
+	kind fb.CallKind
+	dag  string // of a scan or chain, if it is stored
 }
 
 func newResponder(n *node.Node, c *cluster) *responder {
-	atOnce := int64(callsPerCore * runtime.GOMAXPROCS(0))
-	return &responder{
-		node: n, cluster: c, log: monitor.NewCallLog(n.Logger, n.Config.Monitoring.SlowRequest),
-		reads: semaphore.NewWeighted(atOnce), chains: semaphore.NewWeighted(atOnce),
+	return &responder{node: n, cluster: c, log: monitor.NewCallLog(n.Logger, n.Config.Monitoring.SlowRequest)}
+}
+
+// admit returns the semaphore of which it has taken one, or sheds the call.
+func (s *responder) admit(ctx context.Context, h header, dag string) (*semaphore.Weighted, error) {
+	found, ok := s.allowances.Load(allowance{h.kind, dag})
+	if !ok {
+		atOnce := semaphore.NewWeighted(int64(callsPerCore * runtime.GOMAXPROCS(0)))
+		found, _ = s.allowances.LoadOrStore(allowance{h.kind, strings.Clone(dag)}, atOnce)
 	}
+	slots := found.(*semaphore.Weighted)
+	if slots.TryAcquire(1) {
+		return slots, nil
+	}
+	waiting, cancel := context.WithTimeout(ctx, h.timeout/queueShare)
+	defer cancel()
+	if slots.Acquire(waiting, 1) != nil {
+		s.cluster.shed.Add(1)
+		return nil, errOverloaded
+	}
+	return slots, nil
 }
 
 func (s *responder) handle(ctx context.Context, x *rpc.Exchange) error {
@@ -69,19 +92,6 @@ func (s *responder) answer(ctx context.Context, h header, call wire.Table) (*wir
 		return nil, err
 	}
 	h.timeout = min(max(h.timeout, 1), time.Duration(s.node.Config.Limits.TimeoutMS)*time.Millisecond)
-	slots := s.reads
-	if h.kind == fb.CallKindChain {
-		slots = s.chains
-	}
-	if !slots.TryAcquire(1) {
-		waiting, cancel := context.WithTimeout(ctx, h.timeout/queueShare)
-		defer cancel()
-		if slots.Acquire(waiting, 1) != nil {
-			s.cluster.shed.Add(1)
-			return nil, errOverloaded
-		}
-	}
-	defer slots.Release(1)
 	own, err := s.pinFor(h)
 	if err != nil {
 		return nil, err
@@ -91,7 +101,7 @@ func (s *responder) answer(ctx context.Context, h header, call wire.Table) (*wir
 	if h.kind == fb.CallKindScan || h.kind == fb.CallKindChain {
 		reply, err = s.answerFragment(ctx, b, own, h, call)
 	} else {
-		reply, err = s.answerRead(b, own, h, call)
+		reply, err = s.answerRead(ctx, b, own, h, call)
 	}
 	if err != nil {
 		b.Release()
@@ -135,10 +145,15 @@ func (s *responder) answerFragment(ctx context.Context, b *wire.Builder, own *no
 	if err == nil {
 		err = own.Resolve(request)
 	}
+	var slots *semaphore.Weighted
+	if err == nil {
+		slots, err = s.admit(ctx, h, request.Name)
+	}
 	if err != nil {
 		own.Unpin()
 		return 0, err
 	}
+	defer slots.Release(1)
 	request.Timeout = h.timeout
 	v := &view{View: own, cluster: s.cluster, ctx: ctx, shard: h.shard, partial: request.Partial, traceID: h.traceID}
 	err = s.node.RunFragment(ctx, request, v, fragment, func(result *remote.FragmentResult) error {
@@ -162,8 +177,14 @@ var kindsRead = [callKinds]table.Kind{
 	fb.CallKindRows: table.KV, fb.CallKindLists: table.KVV, fb.CallKindVectors: table.Dense, fb.CallKindWords: table.KV,
 }
 
-func (s *responder) answerRead(b *wire.Builder, own *node.View, h header, call wire.Table) (wire.Offset, error) {
+func (s *responder) answerRead(ctx context.Context, b *wire.Builder, own *node.View, h header, call wire.Table,
+) (wire.Offset, error) {
 	defer own.Unpin()
+	slots, err := s.admit(ctx, h, "")
+	if err != nil {
+		return 0, err
+	}
+	defer slots.Release(1)
 	r := readings.Get().(*reading)
 	defer func() {
 		r.memory.Reset()

@@ -60,12 +60,14 @@ func (r *round) run(meanwhile func() error, read func(shard int, reply wire.Tabl
 		}
 	}
 	if mine >= 0 {
+		r.call.Rest()
 		outcomes[mine] = r.ask(ctx, mine)
 	} else if meanwhile != nil {
 		if err := meanwhile(); err != nil {
 			return err
 		}
 	}
+	r.call.Rest()
 	calls.Wait()
 	for shard, o := range outcomes {
 		if o.err != nil {

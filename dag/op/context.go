@@ -74,9 +74,21 @@ type Context struct {
 	Exhaustive   bool      // the run is for an explanation, and must miss nothing
 	Dropped      int       // candidates lost to a null or infinite score
 
+	Pacer Pacer // may be nil
+
 	unchecked int // steps since the clock was read
 	brief     *arena.Arena
+	memo      memo
 	env       env
+}
+
+// Pacer has long work give way to other requests.
+type Pacer interface {
+	// Pace is told the time every so often, and may block.
+	Pace(now time.Time) error
+
+	// Rest is called before a wait that needs no worker.
+	Rest()
 }
 
 // NewContext makes a context to be used for one node after another.
@@ -90,6 +102,9 @@ func NewContext() *Context {
 func (x *Context) Join(r *Request, memory *arena.Arena) {
 	x.Request, x.View = r, r.View
 	x.IDs, x.Arena = &r.Space, memory
+	if x.memo.Arena != nil {
+		x.memo = memo{}
+	}
 }
 
 // The errors of work that was stopped.
@@ -114,8 +129,15 @@ func (x *Context) Due() time.Time {
 	return x.Deadline
 }
 
-// Work stops a loop that is past its deadline. It reads the clock after every few
-// thousand steps, and whenever it is given none.
+// Rest lets other requests have the worker while this goroutine waits.
+func (x *Context) Rest() {
+	if x.Pacer != nil {
+		x.Pacer.Rest()
+	}
+}
+
+// Work stops a loop that is past its deadline, and has a long one give way. It reads the clock after every
+// few thousand steps, and whenever it is given none. Hold no lock across it.
 func (x *Context) Work(steps int) error {
 	const stepsPerCheck = 8192
 	x.unchecked += steps
@@ -123,11 +145,14 @@ func (x *Context) Work(steps int) error {
 		return nil
 	}
 	x.unchecked = 0
+	left := time.Until(x.Deadline) // cheaper than time.Now, which reads two clocks
 	switch {
-	case x.Stopped() || time.Until(x.Deadline) < 0:
+	case x.Stopped() || left < 0:
 		return ErrRequestTimeout
 	case !x.NodeDeadline.IsZero() && time.Until(x.NodeDeadline) < 0:
 		return ErrNodeTimeout
+	case x.Pacer != nil:
+		return x.Pacer.Pace(x.Deadline.Add(-left))
 	}
 	return nil
 }
@@ -153,6 +178,7 @@ func (x *Context) Briefly(round func() error) error {
 	lasting := x.Arena
 	defer func() { x.Arena = lasting }()
 	x.brief.Reset()
+	x.memo.Arena = lasting
 	x.Arena = x.brief
 	return round()
 }

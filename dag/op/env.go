@@ -19,7 +19,19 @@ type env struct {
 }
 
 func (v *env) Scalar(slot int) (value.Value, error) {
-	x, source := v.x, &v.expression.sources[slot]
+	source := &v.expression.sources[slot]
+	if v.Memo() == nil {
+		return v.scalar(source)
+	}
+	m, err := v.x.remember(source, func(m *remembered) (err error) {
+		m.scalar, err = v.scalar(source)
+		return err
+	})
+	return m.scalar, err
+}
+
+func (v *env) scalar(source *Source) (value.Value, error) {
+	x := v.x
 	switch source.Kind {
 	case expr.Now:
 		return value.OfTime(x.Now), nil
@@ -130,9 +142,11 @@ func (v *env) fetch(t int, fields []int) (got fetched, err error) {
 
 func (v *env) Lookup(slot int, keys value.Column) (value.Column, error) {
 	x, source := v.x, &v.expression.sources[slot]
-	node := x.Outputs[source.Node]
-	values := x.Column(node, source.Column, source.Type)
-	index, out := batch.IndexOf(x.Arena, node.IDs), value.NewColumn(x.Arena, source.Type, keys.Len)
+	index, values, err := v.indexOf(source)
+	if err != nil {
+		return value.Column{}, err
+	}
+	out := value.NewColumn(x.Arena, source.Type, keys.Len)
 	for i := range keys.Len {
 		if row := index.Find(x.Key(keys.At(i))); row >= 0 {
 			out.Set(i, values.At(row))
@@ -140,5 +154,18 @@ func (v *env) Lookup(slot int, keys value.Column) (value.Column, error) {
 			out.Null[i] = true
 		}
 	}
-	return out, x.Work(node.Len() + keys.Len + 1)
+	return out, x.Work(keys.Len + 1)
+}
+
+// indexOf returns the index of a source's node, and its column.
+func (v *env) indexOf(source *Source) (batch.Index, value.Column, error) {
+	x, node := v.x, v.x.Outputs[source.Node]
+	if v.Memo() == nil {
+		return batch.IndexOf(x.Arena, node.IDs), x.Column(node, source.Column, source.Type), x.Work(node.Len() + 1)
+	}
+	m, err := x.remember(source, func(m *remembered) error {
+		m.index, m.column = batch.IndexOf(x.Arena, node.IDs), x.Column(node, source.Column, source.Type)
+		return x.Work(node.Len() + 1)
+	})
+	return m.index, m.column, err
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/trawl/trawl/dag"
 	"github.com/trawl/trawl/engine/internal/features"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/operators"
@@ -60,5 +62,10 @@ func Check(cfg *config.Config) (*Checked, error) {
 		}
 	}
 	failures = append(failures, checkExperiments(cfg.Experiments, catalog.DAGs))
+	for _, name := range slices.Sorted(maps.Keys(cfg.Shares)) {
+		if _, stored := paths[name]; !stored && name != limits.Inline {
+			failures = append(failures, fmt.Errorf("shares: %w", fault.Unknown("stored DAG", name, checked.DAGs)))
+		}
+	}
 	return checked, errors.Join(failures...)
 }

@@ -120,7 +120,9 @@ func Open(ctx context.Context, o Options) (*Node, error) {
 		return nil, errors.Join(err, external.close(), releases.Close())
 	}
 	n := &Node{Options: o, store: releases, log: log, external: external, topics: newTopics(o.Config)}
-	n.runner = dag.New(operators.All(), dag.Options{Observer: o.Observer, Limits: o.Config.Limits, Peers: external.peers})
+	n.runner = dag.New(operators.All(), dag.Options{
+		Observer: o.Observer, Limits: o.Config.Limits, Shares: o.Config.Shares, Peers: external.peers,
+	})
 	n.close = sync.OnceValue(n.shutDown)
 	if owner, serving := log.(*wal.Owner); serving {
 		n.StreamTimeout = cmp.Or(n.StreamTimeout, 30*time.Second)

@@ -17,16 +17,21 @@ type api struct {
 	monitor    *monitor.Monitor
 	guard      guard
 	batches    limits.Batches
+	transfers  limits.Transfers
 	statusBody func() any
 }
 
 func (a *api) query(w http.ResponseWriter, req *http.Request) error {
-	buffer, err := a.readBody(w, req)
+	body, err := a.readBody(w, req, a.transfers.Queries)
 	if err != nil {
 		return err
 	}
-	defer recycle(buffer)
-	request, err := query.ParseRequest(buffer.Bytes())
+	defer body.release()
+	var request *query.Request
+	err = limits.Decode(req.Context(), body.Len(), func() (err error) {
+		request, err = query.ParseRequest(body.Bytes())
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -35,19 +40,15 @@ func (a *api) query(w http.ResponseWriter, req *http.Request) error {
 			return err
 		}
 	}
-	buffer.Reset()
-	answer := buffer.AvailableBuffer()
+	answer := newMessage()
+	defer answer.release()
 	err = a.monitor.Query(req.Context(), request, func(r *query.Result) error {
-		answer = r.AppendJSON(answer)
-		return nil
+		return answer.encode(req.Context(), w, r, a.transfers.Responses)
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		answer.send(w)
 	}
-	answer = append(answer, '\n')
-	send(w, http.StatusOK, answer)
-	buffer.Grow(len(answer)) // so that the next answer fits
-	return nil
+	return err
 }
 
 func (a *api) dag(w http.ResponseWriter, req *http.Request) error {
@@ -59,19 +60,16 @@ func (a *api) dag(w http.ResponseWriter, req *http.Request) error {
 }
 
 func (a *api) update(w http.ResponseWriter, req *http.Request) error {
-	size := int64(a.node.Config.Limits.RequestBytes)
-	if req.ContentLength >= 0 {
-		size = min(size, req.ContentLength)
+	batch, err := a.readBody(w, req, a.transfers.Updates)
+	if err != nil {
+		return err
 	}
+	defer batch.release()
+	size := int64(batch.Len())
 	if err := a.batches.Admit(size); err != nil {
 		return err
 	}
 	defer a.batches.Release(size)
-	batch, err := a.readBody(w, req)
-	if err != nil {
-		return err
-	}
-	defer recycle(batch)
 	applied, err := a.node.Update(req.Context(), req.PathValue("table"), batch.Bytes())
 	if err != nil {
 		return err

@@ -1,13 +1,11 @@
 package server
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"net/http"
 	"runtime/debug"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/trawl/trawl/internal/base/fault"
@@ -23,35 +21,6 @@ var statuses = map[fault.Code]int{
 	fault.Internal:     http.StatusInternalServerError,
 	fault.Unavailable:  http.StatusServiceUnavailable,
 	fault.Timeout:      http.StatusGatewayTimeout,
-}
-
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-// recycle leaves a rare large buffer to the garbage collector.
-func recycle(buffer *bytes.Buffer) {
-	if buffer.Cap() <= 2<<20 {
-		buffer.Reset()
-		buffers.Put(buffer)
-	}
-}
-
-// readBody returns a buffer to recycle.
-func (a *api) readBody(w http.ResponseWriter, req *http.Request) (*bytes.Buffer, error) {
-	lim := &a.node.Config.Limits
-	if err := lim.CheckRequestSize(req.ContentLength); err != nil {
-		return nil, err
-	}
-	if encoding := req.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
-		return nil, fault.Bad("Content-Encoding %.40q is not supported: send the body uncompressed", encoding)
-	}
-	body := buffers.Get().(*bytes.Buffer)
-	_, err := body.ReadFrom(http.MaxBytesReader(w, req.Body, int64(lim.RequestBytes)))
-	if cut, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, lim.CheckRequestSize(cut.Limit + 1)
-	} else if err != nil {
-		return nil, fault.Bad("reading the request: %v", err)
-	}
-	return body, nil
 }
 
 func setType(w http.ResponseWriter, contentType string) {
@@ -73,10 +42,14 @@ func (w *timedWriter) Write(data []byte) (int, error) {
 	return w.ResponseWriter.Write(data)
 }
 
-func send(w http.ResponseWriter, status int, body []byte) {
+func sendHeader(w http.ResponseWriter, status, length int) {
 	setType(w, "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.Header().Set("Content-Length", strconv.Itoa(length))
 	w.WriteHeader(status)
+}
+
+func send(w http.ResponseWriter, status int, body []byte) {
+	sendHeader(w, status, len(body))
 	_, _ = (&timedWriter{ResponseWriter: w}).Write(body) // a client that has gone hears nothing
 }
 

@@ -48,7 +48,8 @@ func Listen(n *node.Node, o Options) (*Server, error) {
 	s := &Server{Options: o, node: n}
 	s.api = &api{
 		node: n, monitor: o.Monitor, guard: guard{o.Tokens, o.Insecure},
-		batches: limits.NewBatches(n.Config.Limits), statusBody: s.Status,
+		batches: limits.NewBatches(n.Config.Limits), transfers: limits.NewTransfers(n.Config.Limits),
+		statusBody: s.Status,
 	}
 	rt := &router{api: s.api, logger: n.Logger}
 	s.http = &http.Server{

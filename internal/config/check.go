@@ -47,7 +47,7 @@ func (c *Config) check(d *document) error {
 	if err := c.checkCluster(d); err != nil {
 		return err
 	}
-	if err := cmp.Or(c.checkPeers(d), c.checkFeatureStores(d), c.checkExperiments(d)); err != nil {
+	if err := cmp.Or(c.checkShares(d), c.checkPeers(d), c.checkFeatureStores(d), c.checkExperiments(d)); err != nil {
 		return err
 	}
 	if c.Parts < 1 || c.Parts > maxParts {
@@ -72,6 +72,19 @@ func (c *Config) check(d *document) error {
 		}
 	}
 	return c.checkSharedTopics(d)
+}
+
+func (c *Config) checkShares(d *document) error {
+	for _, name := range inFileOrder(d, "shares", c.Shares) {
+		share, path := c.Shares[name], "shares."+name
+		if d.has(path+".weight") && (share.Weight < 1 || share.Weight > limits.MaxWeight) {
+			return d.wrongf(path+".weight", "must be from 1 to %d", limits.MaxWeight)
+		}
+		if d.has(path+".rate") && share.Rate < 1 {
+			return d.wrongf(path+".rate", "must be at least 1")
+		}
+	}
+	return nil
 }
 
 func (c *Config) checkLocations(d *document) error {

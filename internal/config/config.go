@@ -35,6 +35,7 @@ type Config struct {
 	TLS        *TLS              `yaml:"tls" doc:"The certificate that a node serves with."`
 	Monitoring Monitoring        `yaml:"monitoring" doc:"What a node logs and keeps of its requests."`
 
+	Shares        map[string]limits.Share  `yaml:"shares" doc:"The weight and rate limit of stored DAGs, by name. The name inline stands for all DAGs that requests bring."`
 	Peers         map[string]*Peer         `yaml:"peers" doc:"Other clusters in which nodes of a DAG may run, by name."`
 	FeatureStores map[string]*FeatureStore `yaml:"feature_stores" doc:"Redis hashes for the features operator, by name."`
 

@@ -139,20 +139,22 @@ const (
 )
 
 var refusals = map[string]string{
-	"":                                "the file is empty",
-	"- a":                             "expected a map",
-	"store: x":                        `"tables" is missing`,
-	"tables: {}":                      "at least one table",
-	"tables: {t: }":                   `tables.t: "kind" is missing`,
-	"tables: [":                       "trawl.yaml: yaml: line 1",
-	"a: &a [*a]":                      "contains itself",
-	kv + "---\n" + kv:                 "more than one YAML document",
-	kv + "    key: other":             `line 5: mapping key "key" already defined`,
-	kv + "    feilds:\n      a: int":  `line 5: tables.t.feilds: unknown key "feilds"; did you mean "fields"?`,
-	kv + "limits:\n  node: 1":         `line 6: limits.node: unknown key "node"; did you mean "nodes"?`,
-	kv + "limits: {nodes: 0}":         "limits.nodes: must be at least 1",
-	kv + "cluster: {shards: 2}":       "zookeeper",
-	kv + "cluster: {zookeeper: [zk]}": "is not HOST:PORT",
+	"":                                 "the file is empty",
+	"- a":                              "expected a map",
+	"store: x":                         `"tables" is missing`,
+	"tables: {}":                       "at least one table",
+	"tables: {t: }":                    `tables.t: "kind" is missing`,
+	"tables: [":                        "trawl.yaml: yaml: line 1",
+	"a: &a [*a]":                       "contains itself",
+	kv + "---\n" + kv:                  "more than one YAML document",
+	kv + "    key: other":              `line 5: mapping key "key" already defined`,
+	kv + "    feilds:\n      a: int":   `line 5: tables.t.feilds: unknown key "feilds"; did you mean "fields"?`,
+	kv + "limits:\n  node: 1":          `line 6: limits.node: unknown key "node"; did you mean "nodes"?`,
+	kv + "shares: {feed: {weight: 0}}": "shares.feed.weight: must be from 1 to 1000",
+	kv + "shares: {feed: {rate: 0}}":   "shares.feed.rate: must be at least 1",
+	kv + "limits: {nodes: 0}":          "limits.nodes: must be at least 1",
+	kv + "cluster: {shards: 2}":        "zookeeper",
+	kv + "cluster: {zookeeper: [zk]}":  "is not HOST:PORT",
 	kv + "parts: 8\ncluster: {zookeeper: ['zk:1'], shards: 3}": "must be a divisor of parts",
 	kv + "swap: rolling":                          "swap: only a cluster can roll",
 	kv + "parts: 0":                               "parts: must be from 1",
@@ -233,14 +235,18 @@ func TestTheJSONSchemaIsCurrent(t *testing.T) {
 }
 
 func TestEverySettingIsDocumented(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "tables.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, config := range []any{Config{}, Table{}, Field{}, ANN{}, Config{}.Limits} {
-		for _, s := range settingsOf(reflect.TypeOf(config)) {
-			if !strings.Contains(string(page), "`"+s.name+"`") {
-				t.Errorf("docs/tables.md does not mention %s", s.name)
+	for name, configs := range map[string][]any{
+		"tables.md": {Config{}, Table{}, Field{}, ANN{}}, "limits.md": {Config{}.Limits, Config{}.Shares[""]},
+	} {
+		page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, config := range configs {
+			for _, s := range settingsOf(reflect.TypeOf(config)) {
+				if !strings.Contains(string(page), "`"+s.name+"`") {
+					t.Errorf("docs/%s does not mention %s", name, s.name)
+				}
 			}
 		}
 	}

@@ -104,29 +104,33 @@ func floatsOf(a *arena.Arena, list value.Value) []float64 {
 }
 
 func (e *evaluator) in(n *node) []bool {
-	x, lists := e.eval(n.args[0]), e.eval(n.args[1])
+	x := e.eval(n.args[0])
+	lists, kept := e.lists(n.args[1])
 	if x.Type == value.Null || lists.Type.Element() == value.Null {
 		return repeat(e.arena, false, 1)
 	}
 	out := arena.Dirty[bool](e.arena, max(x.Len, lists.Len))
 	switch x.Type {
 	case value.String:
-		findAll(e.arena, out, x.Strings, lists.Lists, stringsOf)
+		findAll(e.arena, out, x.Strings, lists.Lists, stringsOf, kept.strings())
 	case value.Int:
-		findAll(e.arena, out, x.Ints, lists.Lists, intsOf)
+		findAll(e.arena, out, x.Ints, lists.Lists, intsOf, kept.ints())
 	default:
-		findAll(e.arena, out, cast(e.arena, x, value.Float).Floats, lists.Lists, floatsOf)
+		findAll(e.arena, out, cast(e.arena, x, value.Float).Floats, lists.Lists, floatsOf, kept.floats())
 	}
 	fillWhere(out, x.Null, false)
 	fillWhere(out, lists.Null, false)
 	return out
 }
 
+// findAll is given the set of the one list, if a memo has it.
 func findAll[T comparable](
-	a *arena.Arena, out []bool, x []T, lists []value.Value, elements func(*arena.Arena, value.Value) []T,
+	a *arena.Arena, out []bool, x []T, lists []value.Value, elements func(*arena.Arena, value.Value) []T, s *set[T],
 ) {
 	if len(lists) == 1 {
-		s := newSet(a, elements(a, lists[0]), len(x))
+		if s == nil {
+			s = new(newSet(a, elements(a, lists[0]), len(x)))
+		}
 		for i := range out {
 			out[i] = s.index(x[i]) >= 0
 		}
@@ -139,7 +143,12 @@ func findAll[T comparable](
 }
 
 func (e *evaluator) overlap(n *node) value.Column {
-	x, y := e.eval(n.args[0]), e.eval(n.args[1])
+	first, second := n.args[0], n.args[1]
+	if first.varies {
+		first, second = second, first
+	}
+	x, kept := e.lists(first)
+	y := e.eval(second)
 	if x.Len > y.Len {
 		x, y = y, x
 	}
@@ -147,31 +156,33 @@ func (e *evaluator) overlap(n *node) value.Column {
 	switch {
 	case x.Type == value.Null || y.Type == value.Null:
 	case x.Type == value.Strings:
-		countShared(e.arena, out, x.Lists, y.Lists, stringsOf)
+		countShared(e.arena, out, x.Lists, y.Lists, stringsOf, kept.strings())
 	case x.Type == value.Ints:
-		countShared(e.arena, out, x.Lists, y.Lists, intsOf)
+		countShared(e.arena, out, x.Lists, y.Lists, intsOf, kept.ints())
 	default:
-		countShared(e.arena, out, x.Lists, y.Lists, floatsOf)
+		countShared(e.arena, out, x.Lists, y.Lists, floatsOf, kept.floats())
 	}
 	fillWhere(out, x.Null, 0)
 	fillWhere(out, y.Null, 0)
 	return value.Column{Type: value.Int, Len: len(out), Ints: out}
 }
 
-// countShared needs a list in y for each row, and in x as many or one for all.
+// countShared needs a list in y for each row, and in x as many or one for all. It is given the set of that one,
+// if a memo has it.
 func countShared[T comparable](
-	a *arena.Arena, out []int64, x, y []value.Value, elements func(*arena.Arena, value.Value) []T,
+	a *arena.Arena, out []int64, x, y []value.Value, elements func(*arena.Arena, value.Value) []T, kept *set[T],
 ) {
-	var s set[T]
-	var countedIn []int32 // for each of the set's items, the last row that had it, from 1
+	var own set[T]
+	s := kept
 	for row := range out {
-		if row < len(x) {
-			s = newSet(a, elements(a, x[row]), math.MaxInt)
-			countedIn = arena.Make[int32](a, len(s.items))
+		if kept == nil && row < len(x) {
+			own = newCountingSet(a, elements(a, x[row]))
+			s = &own
 		}
+		s.rows++
 		for _, item := range elements(a, y[row]) {
-			if i := s.index(item); i >= 0 && countedIn[i] != int32(row+1) {
-				countedIn[i] = int32(row + 1)
+			if i := s.index(item); i >= 0 && s.countedIn[i] != s.rows {
+				s.countedIn[i] = s.rows
 				out[row]++
 			}
 		}
@@ -182,6 +193,15 @@ func countShared[T comparable](
 type set[T comparable] struct {
 	items []T
 	slots []int32 // an open-addressed table of indexes in items, from 1; nil to scan
+
+	rows      int32   // that countShared has counted
+	countedIn []int32 // for each item, the last of those rows that had it
+}
+
+func newCountingSet[T comparable](a *arena.Arena, items []T) set[T] {
+	s := newSet(a, items, math.MaxInt)
+	s.countedIn = arena.Make[int32](a, len(items))
+	return s
 }
 
 var seed = maphash.MakeSeed()

@@ -18,6 +18,7 @@ type Result struct {
 	Warnings []string
 	Trace    *Trace               // if asked for
 	Why      map[string][]Verdict // by id, if asked for
+	Size     int                  // of the outputs, as AddSize estimates it
 
 	// The engine fills in the rest.
 	Release          string

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/config"
@@ -24,10 +25,11 @@ type public struct {
 	node    Node
 	config  *config.Config
 	batches limits.Batches
+	replies *limits.Room
 }
 
 func (s *Server) handlePublic(node Node) {
-	p := &public{node, s.Config, limits.NewBatches(s.Config.Limits)}
+	p := &public{node, s.Config, limits.NewBatches(s.Config.Limits), s.transfers.Responses}
 	s.Handle(wire.QueryMethod, auth.Query, p.query)
 	s.Handle(wire.UpdateMethod, auth.Admin, p.update)
 	s.Handle(wire.StatusMethod, auth.Admin, p.status)
@@ -37,7 +39,12 @@ func (p *public) query(ctx context.Context, x *Exchange) error {
 	if err := p.config.Limits.CheckRequestSize(int64(len(x.Request))); err != nil {
 		return err
 	}
-	request, callerTimeout, err := wire.DecodeQuery(x.Request)
+	var request *query.Request
+	var callerTimeout time.Duration
+	err := limits.Decode(ctx, len(x.Request), func() (err error) {
+		request, callerTimeout, err = wire.DecodeQuery(x.Request)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -53,8 +60,13 @@ func (p *public) query(ctx context.Context, x *Exchange) error {
 	}
 	// The replies are sent later, so that a slow reader keeps no release in memory.
 	return p.node.Query(ctx, request, func(r *query.Result) error {
-		x.Replies = wire.EncodeResult(x.Replies, r)
-		return nil
+		encode := func() { x.Replies = wire.EncodeResult(x.Replies, r) }
+		if r.Size <= limits.SmallResponse {
+			encode()
+			return nil
+		}
+		x.replyHold = p.replies.Hold(x.cutOff)
+		return x.replyHold.Encode(x.stream, r.Size, encode)
 	})
 }
 

@@ -39,7 +39,7 @@ const (
 	// envelopeBytes lets a request just past the limit in, to be refused in our own words.
 	envelopeBytes = 64 << 10
 
-	// gRPC has one size limit for all methods, and a small request can make large calls
+	// A stream has one size limit whatever its method, and a small request can make large calls
 	// between nodes. So a low request_bytes is left to the public methods to enforce.
 	nodeCallBytes = 16 << 20
 )
@@ -60,6 +60,8 @@ type Server struct {
 	grpc     *grpc.Server
 	methods  map[string]method // by full name
 	draining chan struct{}
+
+	transfers limits.Transfers
 }
 
 type method struct {
@@ -70,9 +72,9 @@ type method struct {
 // Listen takes the address, ready for Handle and Serve.
 func Listen(node Node, o Options) (*Server, error) {
 	s := &Server{Options: o, methods: map[string]method{}, draining: make(chan struct{})}
+	s.transfers = limits.NewTransfers(o.Config.Limits)
 	options := []grpc.ServerOption{
 		grpc.ForceServerCodecV2(wire.Codec{}), grpc.InTapHandle(s.admit),
-		grpc.MaxRecvMsgSize(max(o.Config.Limits.RequestBytes, nodeCallBytes) + envelopeBytes),
 		grpc.MaxHeaderListSize(64 << 10),
 		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow),
 		grpc.ConnectionTimeout(10 * time.Second),
@@ -117,7 +119,7 @@ func (s *Server) admit(ctx context.Context, info *tap.Info) (context.Context, er
 	if err := s.Tokens.Check(authorization(info.Header), m.needs); err != nil {
 		return ctx, status.Error(codes.Unauthenticated, err.Error())
 	}
-	return ctx, nil
+	return withCutOff(ctx), nil
 }
 
 func authorization(header metadata.MD) string { return strings.Join(header["authorization"], ",") }
@@ -128,7 +130,7 @@ func (s *Server) register() {
 		service := path.Base(path.Dir(name))
 		services[service] = append(services[service], grpc.StreamDesc{
 			StreamName: path.Base(name), ClientStreams: true, ServerStreams: true,
-			Handler: func(_ any, stream grpc.ServerStream) error { return s.serveStream(name, m.handle, stream) },
+			Handler: func(_ any, stream grpc.ServerStream) error { return s.serveStream(name, m, stream) },
 		})
 	}
 	for name, streams := range services {

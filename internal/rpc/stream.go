@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/internal/wire"
 )
@@ -28,6 +29,16 @@ type Exchange struct {
 
 	// NotAdmin is the refusal of a caller who lacks the admin token, or nil.
 	NotAdmin error
+
+	stream                 context.Context
+	cutOff                 context.CancelFunc
+	requestHold, replyHold *limits.Hold // nil if small
+}
+
+func (x *Exchange) release() {
+	x.requestHold.Release()
+	x.replyHold.Release()
+	x.requestHold, x.replyHold = nil, nil
 }
 
 // stream is the server's end of a stream.
@@ -38,6 +49,10 @@ type stream struct {
 	handle   Handler
 	exchange Exchange
 
+	frames frames
+	header [5]byte      // of a message: whether it is compressed, and its length
+	room   *limits.Room // for its large requests
+
 	busy   sync.Mutex
 	closed bool
 }
@@ -46,8 +61,14 @@ var errDraining = status.Error(codes.Unavailable, "the node is shutting down")
 
 // serveStream always answers a stream's first request. It waits for later ones on
 // another goroutine, since only its own return can end an idle stream for a drain.
-func (s *Server) serveStream(method string, handle Handler, transport grpc.ServerStream) error {
-	st := &stream{ServerStream: transport, server: s, method: method, handle: handle}
+func (s *Server) serveStream(name string, m method, transport grpc.ServerStream) error {
+	st := &stream{ServerStream: transport, server: s, method: name, handle: m.handle, room: s.transfers.Queries}
+	if m.needs&auth.Admin != 0 {
+		st.room = s.transfers.Updates
+	}
+	st.frames = grpc.ServerTransportStreamFromContext(transport.Context()).(frames)
+	st.exchange.stream = transport.Context()
+	st.exchange.cutOff = transport.Context().Value(cutOffKey{}).(context.CancelFunc)
 	header, _ := metadata.FromIncomingContext(transport.Context())
 	st.exchange.NotAdmin = s.Tokens.Check(authorization(header), auth.Admin)
 	err := st.next()
@@ -83,7 +104,9 @@ func (st *stream) close() error {
 
 func (st *stream) next() error {
 	x := &st.exchange
-	if err := st.RecvMsg(&x.Request); err != nil {
+	defer x.release()
+	failure, err := st.receive()
+	if err != nil {
 		return err
 	}
 	st.busy.Lock()
@@ -91,13 +114,17 @@ func (st *stream) next() error {
 	if st.closed {
 		return errDraining
 	}
-	if err := st.answer(); err != nil {
-		if fault.From(err).Code == fault.Internal {
-			st.server.Logger.Error("a call failed", "method", st.method, "error", err)
+	if failure == nil {
+		failure = st.answer()
+	}
+	if failure != nil {
+		if fault.From(failure).Code == fault.Internal {
+			st.server.Logger.Error("a call failed", "method", st.method, "error", failure)
 		}
-		x.Replies = append(x.Replies[:0], wire.EncodeQueryFailure(err))
+		x.Replies = append(x.Replies[:0], wire.EncodeQueryFailure(failure))
 	}
 	for _, reply := range x.Replies {
+		x.replyHold.Moving()
 		if err := st.SendMsg(reply); err != nil {
 			return err
 		}

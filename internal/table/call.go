@@ -27,3 +27,10 @@ type Meter interface {
 type Clock interface {
 	Due() time.Time
 }
+
+// Rest is called before a wait on the network, so that the request holds no worker meanwhile.
+func (c *Call) Rest() {
+	if paced, ok := c.Meter.(interface{ Rest() }); ok {
+		paced.Rest()
+	}
+}

@@ -19,6 +19,7 @@ const (
 	bytesPerTextByte = 16
 	bytesPerNode     = 4 << 10
 	bytesPerCost     = 8
+	bytesPerExpanded = 80
 )
 
 // Cache keeps plans by DAG, catalog, the parameters' types, and the values of
@@ -65,11 +66,18 @@ func NewCache(operators []*op.Declaration, bounds *limits.Limits) *Cache {
 		plans: otter.Must(&otter.Options[planKey, *Plan]{
 			MaximumWeight: cacheBytes,
 			Weigher: func(key planKey, p *Plan) uint32 {
-				own := len(key.signature)*bytesPerTextByte + len(p.Nodes)*bytesPerNode + min(p.cost*bytesPerCost, cacheBytes)
+				own := len(key.signature)*bytesPerTextByte + len(p.Nodes)*bytesPerNode +
+					min(p.cost*bytesPerCost+p.expanded*bytesPerExpanded, cacheBytes/2)
 				return key.document.weight + uint32(own)
 			},
 		}),
 	}
+}
+
+// Parsed returns what Document has lately returned for a text, or nil.
+func (c *Cache) Parsed(text, remoteText string) *Document {
+	cached, _ := c.documents.GetIfPresent(documentKey{text, remoteText})
+	return cached
 }
 
 // Document parses a DAG, with the remote plan, if any, that another cluster sent along.
@@ -90,30 +98,60 @@ func (c *Cache) Document(text, remoteText string) (*Document, error) {
 	return cached, nil
 }
 
-// Plan returns a document's plan for a view and a request's bindings. Views of one catalog must
-// agree on which tables are remote, except that a cluster's may differ from a single server's.
-func (c *Cache) Plan(doc *Document, view table.View, peers *table.Peers, bindings []Binding) (*Plan, error) {
+// Plan returns a document's plan for a view and a request's bindings, or else the compilation that makes it.
+// Views of one catalog must agree on which tables are remote, except that a cluster's may differ from a single
+// server's.
+func (c *Cache) Plan(doc *Document, view table.View, peers *table.Peers, bindings []Binding) (*Plan, *Compilation) {
 	catalog := view.Catalog()
 	_, clustered := view.(remote.Shards)
 	key := planKey{document: doc, catalog: catalog, peers: peers, clustered: clustered, signature: doc.signature(bindings)}
 	if cached, ok := c.plans.GetIfPresent(key); ok {
 		return cached, nil
 	}
-	c.retireCatalogs(catalog)
-	among := *catalog
-	among.Peers = peers
-	at := site{catalog: &among, remote: view.Remote, clustered: clustered}
-	p, err := compile(doc.document, at, c.limits, append([]Binding{}, bindings...))
-	if err != nil && doc.received != nil {
-		return nil, schemaMismatch(err)
+	job := &Compilation{cache: c, key: key, bindings: append([]Binding{}, bindings...)}
+	for i := range catalog.Names {
+		job.remote = append(job.remote, view.Remote(i))
 	}
-	if err != nil {
+	return nil, job
+}
+
+// Compilation is a plan that is still to be made. It holds no view.
+type Compilation struct {
+	cache    *Cache
+	key      planKey
+	bindings []Binding
+	remote   []bool // by table
+}
+
+// Run makes the plan and caches it, unless another request has by now. It calls pace every so often, and ends
+// with its error.
+func (job *Compilation) Run(pace func() error) (*Plan, error) {
+	c, key, doc := job.cache, job.key, job.key.document
+	key.signature = doc.signature(job.bindings)
+	if cached, ok := c.plans.GetIfPresent(key); ok {
+		return cached, nil
+	}
+	c.retireCatalogs(key.catalog)
+	among := *key.catalog
+	among.Peers = key.peers
+	at := site{catalog: &among, remote: func(table int) bool { return job.remote[table] }, clustered: key.clustered}
+	var stopped error
+	p, err := compile(doc.document, at, c.limits, job.bindings, func() error {
+		stopped = pace()
+		return stopped
+	})
+	switch {
+	case stopped != nil:
+		return nil, stopped
+	case err != nil && doc.received != nil:
+		return nil, schemaMismatch(err)
+	case err != nil:
 		return nil, err
 	}
 	for _, param := range p.structural {
 		doc.structural[param].Store(true)
 	}
-	key.signature = doc.signature(bindings) // the marks may have grown
+	key.signature = doc.signature(job.bindings) // the marks may have grown
 	c.plans.Set(key, p)
 	return p, nil
 }

@@ -29,6 +29,8 @@ type compiler struct {
 	path      []string // the nodes being compiled, outermost first
 	size      int      // nodes after expansion
 	constants *op.Context
+	pace      func() error // may be nil
+	unpaced   int          // the cost since it was called
 
 	stored    storedTemplates
 	withWhere []*scope
@@ -54,7 +56,7 @@ func Validate(operators []*op.Declaration, catalog *table.Catalog, bounds *limit
 		return err
 	}
 	sharded := func(table int) bool { return slices.Contains(catalog.Sharded, catalog.Names[table]) }
-	p, err := compile(doc, site{catalog: catalog, remote: sharded, clustered: true}, bounds, nil)
+	p, err := compile(doc, site{catalog: catalog, remote: sharded, clustered: true}, bounds, nil, nil)
 	if err != nil {
 		return err
 	}
@@ -62,14 +64,14 @@ func Validate(operators []*op.Declaration, catalog *table.Catalog, bounds *limit
 }
 
 // compile makes the plan for a request's bindings. With nil it only checks the DAG.
-func compile(doc *document, at site, bounds *limits.Limits, bindings []Binding) (*Plan, error) {
+func compile(doc *document, at site, bounds *limits.Limits, bindings []Binding, pace func() error) (*Plan, error) {
 	checking := bindings == nil
 	if checking {
 		bindings = doc.defaultBindings()
 	}
 	c := &compiler{
 		doc: doc, site: at, catalog: at.catalog, limits: bounds, bindings: bindings, checking: checking,
-		constants: op.NewContext(),
+		constants: op.NewContext(), pace: pace,
 	}
 	// Constant terms read nothing of a request, but their size is bounded all the same.
 	standIn := &op.Request{Limits: bounds}
@@ -194,16 +196,4 @@ func (s *scope) compileNode(name string, spec *nodeSpec, cluster string) *Node {
 	s.Nodes = append(s.Nodes, n)
 	s.Names = append(s.Names, name)
 	return n
-}
-
-// What compiling costs, in the units of limits.entries.
-const termCost, inputCost = 16, 64
-
-// spend bounds the time and memory of a compilation. Templates multiply all that is
-// written in them, which the count of nodes alone does not show.
-func (c *compiler) spend(cost int) {
-	c.cost += cost
-	if c.cost > max(c.limits.Entries, limits.Default().Entries) {
-		bailOut(limits.Exceeded("the size of the DAG, with templates expanded,", "entries", c.limits.Entries))
-	}
 }

@@ -33,7 +33,10 @@ func (r *resolver) compile(s *scope, what string, want op.ArgType, raw any) *exp
 		r.slots = map[op.Source]int{}
 	}
 	source := must(sourceOf(what, raw))
-	s.spend(len(source))
+	s.spendOnExpression(len(source))
+	if what != op.When.Name { // that of an inner instance may come from a parameter
+		s.written += len(source)
+	}
 	program, err := expr.Compile(source, namesIn{s, r}, *s.limits)
 	if err != nil {
 		bailOut(fmt.Errorf("%s: %w", what, err))
@@ -71,7 +74,7 @@ func (n namesIn) IsNode(name string) bool { return n.scope.isNode(name) }
 func (n namesIn) Resolve(ref expr.Ref) (b expr.Binding, err error) {
 	if owner := n.scope.owner(ref.Name); ref.Kind == expr.Dollar && owner != nil {
 		if definition, ok := owner.body.definitions[ref.Name]; ok {
-			err := catch(func() { owner.spend(len(definition)) })
+			err := catch(func() { owner.spendOnExpression(len(definition)) })
 			return expr.Binding{Definition: definition, Scope: namesIn{owner, n.resolver}}, err
 		}
 	}

@@ -35,6 +35,7 @@ type Plan struct {
 
 	structural []int // the parameters whose values the plan depends on
 	cost       int   // of compiling it
+	expanded   int   // the bytes of its expressions, with templates and definitions written out
 }
 
 // BoundOperand is an argument of a node that parameters alone decide.

@@ -33,7 +33,7 @@ func compileText(text string) (*Plan, error) {
 		"west": catalogOf("far", "farther"),
 	}}
 	at := site{catalog: catalog, clustered: true, remote: func(t int) bool { return catalog.Names[t] == "big" }}
-	return compile(doc, at, new(limits.Default()), []Binding{})
+	return compile(doc, at, new(limits.Default()), []Binding{}, nil)
 }
 
 func TestANodeGoesToTheFirstClusterWithAllItsTables(t *testing.T) {

@@ -18,6 +18,7 @@ type scope struct {
 	prefix  string
 	body    *body
 	targets map[*nodeSpec]*target // nil while a node is being compiled
+	written int                   // the bytes of the expressions that every instance of its body has
 
 	// Of an instance.
 	given     object // its parameters' values, to be read in the parent

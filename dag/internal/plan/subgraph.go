@@ -30,6 +30,7 @@ func checkSubgraph(given object) error {
 type instance struct {
 	output        *Node
 	weight, quota *op.Term // nil leaves them to the merge
+	written       int      // as in its scope
 }
 
 // passOn is what a subgraph node with no "each" runs, so that its output has the node's name.
@@ -91,6 +92,7 @@ func (s *scope) expand(spec *nodeSpec) []instance {
 		if err != nil {
 			bailOut(fault.At(path, err))
 		}
+		s.foresee(instances[0].written * (len(listOf(each)) - len(instances)))
 	}
 	return instances
 }
@@ -157,7 +159,7 @@ func (s *scope) instantiate(template *body, path, input string, keys object) ins
 		inner.gates = append(slices.Clip(s.gates), gate)
 	}
 	inner.compileAll()
-	one := instance{output: inner.node(template.last())}
+	one := instance{output: inner.node(template.last()), written: inner.written}
 	if keys["weight"] != nil {
 		one.weight = s.term("weight", keys["weight"])
 	}

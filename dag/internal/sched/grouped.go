@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -19,25 +20,28 @@ const queueLength = 1 << 14
 
 // Grouped is M groups of N/M workers, with a queue to each group. A request goes
 // through a queue once. After that a worker goes on with the nodes that it made
-// ready, and hands some off only when another worker is idle.
+// ready, and hands some off only when another worker is idle. What finds no idle
+// worker waits in its group's backlog, which serves the shares fairly.
 type Grouped struct {
 	groups  []group
-	workers int
-	turn    atomic.Uint32
+	turns   []*Turn // by worker; each is for whoever holds that worker
+	common  *Share  // of executions that have none
+	next    atomic.Uint32
 	pool    *ants.Pool
-	running sync.WaitGroup
+	running sync.WaitGroup // counts workers
 }
 
 type group struct {
-	queue   chan task
-	workers int32
+	queue   chan task // the tasks given to idle workers, and a mark for each in the backlog
+	workers int
 	idle    atomic.Int32 // workers waiting, less tasks queued
-	cost    atomic.Int64 // a moving mean of the nanoseconds that a task takes
+	backlog backlog
 	_       cpu.CacheLinePad
 }
 
 type task struct {
 	execution *Execution
+	waiter    *waiter // of lendWorker
 	node      int32
 	kind      taskKind
 }
@@ -48,6 +52,8 @@ const (
 	startGraph taskKind = iota
 	runNode
 	endNode
+	lendWorker
+	fromBacklog
 )
 
 // NewGrouped starts so many workers; 0 is one for each core.
@@ -55,28 +61,29 @@ func NewGrouped(workers int) *Grouped {
 	if workers <= 0 {
 		workers = runtime.GOMAXPROCS(0)
 	}
-	s := &Grouped{groups: make([]group, (workers+groupSize-1)/groupSize), workers: workers}
-	// The pool fails only on options that it is not given here, and Submit only on
-	// more tasks than the pool's size.
-	s.pool, _ = ants.NewPool(workers, ants.WithNonblocking(true), ants.WithDisablePurge(true))
+	s := &Grouped{groups: make([]group, (workers+groupSize-1)/groupSize), turns: make([]*Turn, workers)}
+	s.common = s.NewShare(1)
+	s.pool, _ = ants.NewPool(0, ants.WithDisablePurge(true)) // it fails only on options that it is not given here
 	for i := range s.groups {
 		s.groups[i].queue = make(chan task, queueLength)
 	}
-	for id := range workers {
-		g := &s.groups[id%len(s.groups)]
+	s.running.Add(workers)
+	for worker := range workers {
+		g := &s.groups[worker%len(s.groups)]
 		g.workers++
 		g.idle.Add(1)
-		s.running.Add(1)
-		_ = s.pool.Submit(func() {
-			defer s.running.Done()
-			s.work(id, g)
-		})
+		s.start(worker)
 	}
 	return s
 }
 
+// start has another goroutine serve as a worker.
+func (s *Grouped) start(worker int) {
+	_ = s.pool.Submit(func() { s.work(worker) }) // a pool of no fixed size takes all until it is released
+}
+
 // Workers implements Scheduler.
-func (s *Grouped) Workers() int { return s.workers }
+func (s *Grouped) Workers() int { return len(s.turns) }
 
 // Close implements Scheduler.
 func (s *Grouped) Close() {
@@ -90,33 +97,46 @@ func (s *Grouped) Close() {
 // Submit implements Scheduler.
 func (s *Grouped) Submit(e *Execution, maxWait time.Duration) {
 	e.reset()
-	first := int(s.turn.Add(1) % uint32(len(s.groups)))
-	if s.offer(task{execution: e}, first) {
+	e.Share = cmp.Or(e.Share, s.common)
+	t, first := task{execution: e}, s.nextGroup()
+	if s.offer(t, first) {
 		return
 	}
-	g := &s.groups[first]
-	ahead := int64(-g.idle.Load())
-	wait := time.Duration(ahead * g.cost.Load() / int64(g.workers))
-	if ahead >= queueLength/2 || ahead > int64(g.workers) && wait > maxWait {
-		e.Work.Done(true)
-		return
-	}
-	// The estimate may be wrong, so the worker looks at the clock too.
+	// The estimate of the wait may be wrong, so the worker looks at the clock too.
 	e.shedAfter = time.Now().Add(2 * maxWait)
-	g.push(task{execution: e})
+	if !s.admit(e.Share, t, first, maxWait) {
+		e.Work.Done(true)
+	}
 }
 
 // Resume implements Scheduler.
 func (s *Grouped) Resume(e *Execution, node int32) {
-	t, first := task{e, node, endNode}, int(s.turn.Add(1)%uint32(len(s.groups)))
-	if !s.offer(t, first) {
-		s.groups[first].push(t)
+	s.resume(e.Share, task{execution: e, node: node, kind: endNode}, s.nextGroup())
+}
+
+func (s *Grouped) nextGroup() int { return int(s.next.Add(1) % uint32(len(s.groups))) }
+
+// admit queues new work in a group, unless it reports that the work is shed.
+func (s *Grouped) admit(share *Share, t task, home int, maxWait time.Duration) bool {
+	g := &s.groups[home]
+	admitted := g.backlog.admit(&share.accounts[home], t, g.workers, maxWait)
+	if admitted {
+		g.markBacklog()
+	}
+	return admitted
+}
+
+// resume gives work that has begun to an idle worker, or queues it in a group.
+func (s *Grouped) resume(share *Share, t task, home int) {
+	if g := &s.groups[home]; !s.offer(t, home) {
+		g.backlog.resume(&share.accounts[home], t)
+		g.markBacklog()
 	}
 }
 
-func (g *group) push(t task) {
+func (g *group) markBacklog() {
 	g.idle.Add(-1)
-	g.queue <- t
+	g.queue <- task{kind: fromBacklog}
 }
 
 // offer gives a task to an idle worker, looking from one group on. It never blocks.
@@ -134,35 +154,60 @@ func (s *Grouped) offer(t task, first int) bool {
 	return false
 }
 
-func (s *Grouped) work(id int, g *group) {
+// work serves as a worker until the scheduler closes, or another goroutine takes the worker over.
+func (s *Grouped) work(worker int) {
+	turn := &Turn{scheduler: s, worker: worker}
+	s.turns[worker] = turn
 	var ready []int32
-	for t := range g.queue {
-		began := time.Now()
-		e := t.execution
-		shed := t.kind == startGraph && !e.shedAfter.IsZero() && began.After(e.shedAfter)
-		done := shed
-		if !shed {
-			ready, done = s.drain(t, id, ready[:0])
-			cost := g.cost.Load()
-			took := min(int64(time.Since(began)), 8*cost+int64(time.Millisecond)) // one stall says little of the next task
-			g.cost.Store(cost + (took-cost)/16)
+	for {
+		g := &s.groups[turn.worker%len(s.groups)]
+		t, open := <-g.queue
+		if !open {
+			s.running.Done()
+			return
 		}
-		backlog := g.idle.Add(1) <= 0
-		if done {
-			e.Work.Done(shed)
+		if t.kind == fromBacklog {
+			t = g.backlog.pop()
 		}
-		// Busy workers hold every core, and Go would let the goroutine that was just
-		// answered wait for a whole time slice.
-		if backlog {
-			runtime.Gosched()
+		switch {
+		case t.kind != lendWorker:
+			ready = s.run(t, turn, ready[:0])
+		case t.waiter.settle():
+			t.waiter.worker <- turn.worker
+			return
+		default:
+			g.idle.Add(1)
 		}
 	}
 }
 
+// run runs or sheds a task, and leaves the turn's worker idle.
+func (s *Grouped) run(t task, turn *Turn, ready []int32) []int32 {
+	e := t.execution
+	turn.share, turn.since = e.Share, time.Now()
+	shed := t.kind == startGraph && !e.shedAfter.IsZero() && turn.since.After(e.shedAfter)
+	done := shed
+	if !shed {
+		ready, done = s.drain(t, turn, ready)
+		turn.endTask()
+	}
+	g, _ := turn.account()
+	backlog := g.idle.Add(1) <= 0
+	if done {
+		e.Work.Done(shed)
+	}
+	// Busy workers hold every core, and Go would let the goroutine that was just
+	// answered wait for a whole time slice.
+	if backlog {
+		runtime.Gosched()
+	}
+	return ready
+}
+
 // drain runs a task and all that follows from it here. It reports whether that
 // ended the execution; if not, the execution may be in use elsewhere already.
-func (s *Grouped) drain(t task, id int, ready []int32) ([]int32, bool) {
-	e, ended, home := t.execution, int32(0), id%len(s.groups)
+func (s *Grouped) drain(t task, turn *Turn, ready []int32) ([]int32, bool) {
+	e, ended, home := t.execution, int32(0), turn.worker%len(s.groups)
 	switch t.kind {
 	case startGraph:
 		ready = append(ready, e.Graph.Roots...)
@@ -177,10 +222,10 @@ func (s *Grouped) drain(t task, id int, ready []int32) ([]int32, bool) {
 	for len(ready) > 0 {
 		node := ready[len(ready)-1]
 		ready = ready[:len(ready)-1]
-		for len(ready) > 0 && s.offer(task{e, ready[len(ready)-1], runNode}, home) {
+		for len(ready) > 0 && s.offer(task{execution: e, node: ready[len(ready)-1], kind: runNode}, home) {
 			ready = ready[:len(ready)-1]
 		}
-		if !e.Work.Run(node, id) {
+		if !e.Work.Run(node, turn.worker) {
 			ready = e.release(node, ready)
 			ended++
 		}

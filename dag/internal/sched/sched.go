@@ -44,6 +44,7 @@ type Scheduler interface {
 type Execution struct {
 	Graph *Graph
 	Work  Work
+	Share *Share // may be nil
 
 	pending   []int32      // for each node, its inputs that have not ended; atomic
 	remaining atomic.Int32 // nodes that have not ended

@@ -125,6 +125,7 @@ func (s *store) ask(c *table.Call, keys []ids.Handle, fields []int) (map[ids.Han
 			hashes[key] = pipeline.HMGet(ctx, s.key(c, key), names...)
 		}
 	}
+	c.Rest()
 	if commands, err := pipeline.Exec(ctx); err != nil {
 		if late := c.Meter.Spend(0); late != nil {
 			return nil, late

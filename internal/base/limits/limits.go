@@ -6,9 +6,11 @@ import "github.com/trawl/trawl/internal/base/fault"
 // Limits is the limits section of trawl.yaml.
 type Limits struct {
 	RequestBytes    int `yaml:"request_bytes" doc:"The size of a request or update batch."`
+	ResponseBytes   int `yaml:"response_bytes" doc:"The size of the results of a request, estimated as JSON."`
 	Nodes           int `yaml:"nodes" doc:"The nodes of a DAG, after templates are expanded."`
 	TemplateDepth   int `yaml:"template_depth" doc:"How deep templates nest."`
 	ExpressionBytes int `yaml:"expression_bytes" doc:"The length of an expression."`
+	ExpandedBytes   int `yaml:"expanded_bytes" doc:"The length of all expressions of a DAG, with templates and definitions written out."`
 	ExpressionDepth int `yaml:"expression_depth" doc:"How deep an expression nests."`
 	Limit           int `yaml:"limit" doc:"The limit, offset or ef of a node."`
 	TimeoutMS       int `yaml:"timeout_ms" doc:"The timeout_ms of a request or node."`
@@ -24,9 +26,11 @@ type Limits struct {
 func Default() Limits {
 	return Limits{
 		RequestBytes:    16 << 20,
+		ResponseBytes:   128 << 20,
 		Nodes:           4096,
 		TemplateDepth:   8,
 		ExpressionBytes: 8 << 10,
+		ExpandedBytes:   2 << 20,
 		ExpressionDepth: 64,
 		Limit:           100_000,
 		TimeoutMS:       10_000,
