@@ -32,7 +32,7 @@ func main() {
 	all := workload.Parts{
 		{Name: "redis", Run: b.againstRedis}, {Name: "tail", Run: b.tail}, {Name: "locked", Run: b.againstLocked},
 		{Name: "overload", Run: b.overload}, {Name: "json", Run: b.againstJSON}, {Name: "growth", Run: b.growth},
-		{Name: "metrics", Run: b.metrics},
+		{Name: "metrics", Run: b.metrics}, {Name: "fair", Run: b.fair},
 	}
 	items := flag.Int("items", 1_000_000, "how many items; growth compares with a tenth of them")
 	parts := flag.String("parts", all.String(), "what to measure")

@@ -25,6 +25,9 @@ const (
 	// Wide has WideNodes operators, all of which work on candidates.
 	Wide      = "wide"
 	WideNodes = 300
+
+	// Heavy scores every item, and Light gets the one whose id is the user's.
+	Heavy, Light = "heavy", "light"
 )
 
 // The sizes in Feed.
@@ -126,7 +129,15 @@ func DAGs() map[string]string {
 	near.addNear(fmt.Sprintf(`"exact": "$exact", "limit": %d`, NearLimit))
 	return map[string]string{
 		Feed: feedDAG(), Wide: wideDAG(), Near: near.text(nprobeParam + `, "exact": {"default": false}`),
+		Heavy: oneNode(`"op": "search", "table": "items", "limit": ` + strconv.Itoa(PageLength) +
+			`, "by": "sqrt(items.quality) * (1 + 4 * items.ctr) / log(2 + items.price)"`),
+		Light: oneNode(`"op": "get", "table": "items", "keys": "$user"`),
 	}
+}
+
+func oneNode(arguments string) string {
+	return `{"params": {"user": {"type": "string"}}, "nodes": [{"id": "page", ` + arguments + `}],
+  "fields": ["items.title", "items.category", "items.brand", "items.price"]}`
 }
 
 func feedDAG() string {
