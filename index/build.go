@@ -76,10 +76,19 @@ func (b *Builder) Add(row *table.Row, at table.Origin) error {
 			b.files = append(b.files, strings.Clone(at.File))
 		}
 		b.record = binary.AppendVarint(binary.AppendUvarint(b.record, uint64(len(b.files)-1)), at.Line)
+	} else if b.keepsLatest() {
+		timed := byte(0)
+		if at.Timed {
+			timed = 1
+		}
+		b.record = append(b.record, timed)
 	}
 	b.added++
 	return b.sorter.Add(b.lastPart, row.Key, b.record)
 }
+
+// keepsLatest reports whether a repeated entry whose score is a time is decided by it.
+func (b *Builder) keepsLatest() bool { return b.schema.ManyPerKey && b.schema.Duplicates == keepLast }
 
 func (b *Builder) check(row *table.Row) (err error) {
 	if err := part.CheckID("key", row.Key); err != nil {

@@ -14,8 +14,9 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// The values of duplicates, but for "last".
+// The values of duplicates.
 const (
+	keepLast      = "last"
 	keepFirst     = "first"
 	refuseRepeats = "error"
 	sumScores     = "sum"
@@ -53,6 +54,8 @@ func (r *resolver) addKey(key string, encoded []byte) error {
 		r.decoder.Row(r.schema.Schema, r.layout, r.dim, &r.row)
 		if r.schema.Duplicates == refuseRepeats {
 			at = table.Origin{File: r.files[r.decoder.Uvarint()], Line: r.decoder.Varint()}
+		} else if r.keepsLatest() {
+			at.Timed = r.decoder.Uvarint() != 0
 		}
 		if combines && r.expiry.Drops(&r.row) {
 			r.expired++
@@ -109,7 +112,7 @@ func (r *resolver) addRow(row *table.Row, at table.Origin) error {
 	}
 	kept := &r.rows[*known-1]
 	sum := kept.Score + row.Score
-	if r.replaces(row, kept) {
+	if r.replaces(row, kept, at.Timed) {
 		*kept = *row
 	}
 	if r.schema.Duplicates == sumScores {
@@ -121,11 +124,11 @@ func (r *resolver) addRow(row *table.Row, at table.Origin) error {
 	return nil
 }
 
-func (r *resolver) replaces(later, earlier *table.Row) bool {
+func (r *resolver) replaces(later, earlier *table.Row, timed bool) bool {
 	if order := cmp.Compare(r.schema.VersionOf(later.Fields), r.schema.VersionOf(earlier.Fields)); order != 0 {
 		return order > 0
 	}
-	if r.schema.Duplicates == maxScore {
+	if r.schema.Duplicates == maxScore || timed {
 		return later.Score >= earlier.Score
 	}
 	return r.schema.Duplicates != keepFirst || r.schema.VersionField >= 0

@@ -28,12 +28,12 @@ var joinOp = &op.Declaration{
 		t := c.Table("table")
 		on := c.Expression("on", op.InputCandidates)
 		required := c.Operand("required")
-		columns := joinedColumns(c, t)
+		columns, spelled := joinedColumns(c, t), spellingOf(t.Schema)
 		if on != nil && on.Source() != "id" {
 			c.ReadsByOtherKeys(t)
 		}
 		c.Explains(func(x *op.Context, id ids.Handle) (query.Verdict, error) {
-			keys, err := keysOn(x, on, x.In())
+			keys, err := keysOn(x, on, spelled, x.In())
 			if err != nil || !x.Value(required).Bool() {
 				return query.Verdict{}, err
 			}
@@ -49,7 +49,7 @@ var joinOp = &op.Declaration{
 			if !required {
 				in = in.Head(x.Arena, x.Need)
 			}
-			keys, err := keysOn(x, on, in)
+			keys, err := keysOn(x, on, spelled, in)
 			if err != nil {
 				return nil, err
 			}
@@ -82,14 +82,14 @@ func joinedColumns(c op.Compiler, t op.Table) fieldColumns {
 }
 
 // keysOn returns each candidate's key: its id, unless on gives another.
-func keysOn(x *op.Context, on *op.Expr, in *batch.Batch) ([]ids.Handle, error) {
+func keysOn(x *op.Context, on *op.Expr, spelled spelling, in *batch.Batch) ([]ids.Handle, error) {
 	if on == nil {
-		return in.IDs, nil
+		return spelled.candidates(x, in.IDs), nil
 	}
 	values, err := x.Eval(on, op.Of(in))
 	keys := arena.Dirty[ids.Handle](x.Temp, values.Len)
 	for i := range keys {
-		keys[i] = x.Key(values.At(i))
+		keys[i] = spelled.key(x, values.At(i))
 	}
 	return keys, err
 }

@@ -63,6 +63,9 @@ func (b *builder) planTable(ctx context.Context, name string, t *config.Table) (
 		return job, job.planSourceless()
 	}
 	job.files, err = b.sources.list(ctx, b.config.Dir, t.Source)
+	if err == nil {
+		job.files, err = source.Latest(job.files, t.Options)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -158,7 +161,7 @@ func (j *tableJob) read(ctx context.Context, parts *index.Builder) (source.Repor
 		j.Progress(stage, done, total)
 	}
 	return in.Rows(ctx, &j.next.Schema, func(row *table.Row, at source.Origin) error {
-		return parts.Add(row, table.Origin{File: at.File, Line: at.Line})
+		return parts.Add(row, table.Origin{File: at.File, Line: at.Line, Timed: at.Timed})
 	})
 }
 

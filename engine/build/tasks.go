@@ -49,7 +49,11 @@ func (job *Job) Read(ctx context.Context, file int, w io.Writer) error {
 	in := source.Input{Files: []source.File{f}, Partial: job.Files > 1, Options: r.Options, Limits: r.Limits}
 	report, err := in.Rows(ctx, &r.Schema, func(row *table.Row, at source.Origin) error {
 		it.key = append(it.key[:0], row.Key...)
-		it.record = index.AppendRow(binary.AppendVarint(it.record[:0], at.Line), &r.Schema, row)
+		line := at.Line << 1 // with a bit for Timed
+		if at.Timed {
+			line++
+		}
+		it.record = index.AppendRow(binary.AppendVarint(it.record[:0], line), &r.Schema, row)
 		return send()
 	})
 	if err != nil {
@@ -164,5 +168,5 @@ func (f *partFeed) add(line []byte, parts *index.Builder) error {
 	f.arena.Reset()
 	sourceLine, size := binary.Varint(it.record)
 	index.ReadRow(it.record[size:], &r.Schema, &f.arena, &f.row)
-	return parts.Add(&f.row, table.Origin{File: r.Files[it.file].Name, Line: sourceLine})
+	return parts.Add(&f.row, table.Origin{File: r.Files[it.file].Name, Line: sourceLine >> 1, Timed: sourceLine&1 != 0})
 }

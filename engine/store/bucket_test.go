@@ -110,6 +110,21 @@ func testSources(t *testing.T, address func(string) string) {
 	}
 	_, err = OpenSource(t.Context(), address("inp"), t.TempDir())
 	wantError(t, err, "s3://trawl/inp: no object")
+	for _, key := range []string{
+		"delta/_delta_log/0.json", "delta/d=1/a.parquet", "ice/metadata/v1.metadata.json", "ice/data/a.parquet",
+		"job/_temporary/0/a.csv", "job/b.csv", "bricks/_started_7", "bricks/part-0-tid-7-a.csv",
+	} {
+		if err := b.WriteAll(t.Context(), key, []byte(key), nil); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for pattern, word := range map[string]string{
+		"delta/*/*.parquet": "Delta Lake", "delta/d=1": "Delta Lake", "ice/data/": "Iceberg", "job": "_temporary",
+		"job/b*": "_temporary", "bricks": "Databricks",
+	} {
+		_, err = OpenSource(t.Context(), address(pattern), t.TempDir())
+		wantError(t, err, word)
+	}
 }
 
 func TestCredentialsInAnAddressAreRefusedUnquoted(t *testing.T) {

@@ -31,18 +31,24 @@ func OpenSource(ctx context.Context, location, scratch string) (*Source, error) 
 	prefix := pattern[:strings.IndexAny(pattern+"*", "*[")]
 	listed, err := listPrefix(ctx, b, prefix)
 	s := &Source{Closer: b}
+	var paths []string
 	for _, f := range listed {
 		if err == nil && prefix == pattern && (strings.HasPrefix(f.name, "/") || strings.HasSuffix("/"+pattern, "/")) {
-			err = source.CheckUnversioned(f.name) // the source is a folder, and this lies in it
+			err = source.CheckFolder(f.name) // the source is a folder, and this lies in it
 		}
 		if key := prefix + f.name; selects(pattern, key) {
 			s.Files = append(s.Files, sourceFile{
 				b, strings.TrimSuffix(address, pattern), key, f.bytes, f.modified, scratch,
 			})
+			paths = append(paths, path.Join("/", key))
 		}
 	}
 	if err == nil && len(s.Files) == 0 {
 		err = fmt.Errorf("no object is, matches or lies under %q", pattern)
+	}
+	if err == nil {
+		folders := newBucketFolders(ctx, b, prefix, listed)
+		s.Files, err = source.Committed(folders, s.Files, paths, paths[0] == "/"+pattern)
 	}
 	if err != nil {
 		b.Close()

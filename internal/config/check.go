@@ -178,16 +178,18 @@ func (t tableCheck) kind() error {
 
 func (t tableCheck) columns() error {
 	switch {
-	case t.Key == "":
+	case len(t.Key) == 0 || slices.Contains(t.Key, ""):
 		return t.wrongf("key", "must name the column of the key")
 	case t.Kind == table.KVV && t.Value == "":
 		return t.wrongf("value", "a kvv table must name the column of its entries' ids")
 	case t.Kind == table.Dense && t.Vector == "":
 		return t.wrongf("vector", "a dense table must name the column of its vectors")
-	case t.Key == t.Value || t.Key == t.Vector:
-		return t.wrongf("key", "the column %q cannot be both the key and what it leads to", t.Key)
+	case len(slices.Compact(slices.Sorted(slices.Values(t.Key)))) < len(t.Key):
+		return t.wrongf("key", "names a column twice")
+	case t.Schema.Key == t.Value || slices.Contains(t.Key, t.Vector):
+		return t.wrongf("key", "the column %q cannot be both the key and what it leads to", cmp.Or(t.Value, t.Vector))
 	}
-	columns := []string{t.Key, t.Value, t.Score, t.Vector}
+	columns := append([]string{t.Value, t.Score, t.Vector}, t.Key...)
 	for _, f := range t.Schema.Fields {
 		columns = append(columns, f.Column)
 	}

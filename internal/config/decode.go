@@ -166,6 +166,9 @@ func (d *document) readMap(n *yaml.Node, path string, find func(key string) (set
 		if err != nil {
 			return nil, d.wrong(at, err)
 		}
+		if s.words {
+			nullsAsText(pair[1])
+		}
 		// A blank setting is not set, but a blank section such as tls is there and empty.
 		if s.name != "" && isNull(pair[1]) && s.typ.Kind() != reflect.Pointer {
 			delete(d.positions, at)
@@ -178,6 +181,16 @@ func (d *document) readMap(n *yaml.Node, path string, find func(key string) (set
 		out.Content = append(out.Content, text(key.Value, key.Line), value)
 	}
 	return out, nil
+}
+
+// nullsAsText makes a bare NULL, or each one in a list, the word that it spells.
+func nullsAsText(n *yaml.Node) {
+	n = cmp.Or(n.Alias, n)
+	for _, word := range append([]*yaml.Node{n}, n.Content...) {
+		if isNull(word) && word.Value != "" && (word != n || word.Value == "NULL") {
+			word.Tag = "!!str"
+		}
+	}
 }
 
 // merged returns a map's own keys and values, then those that "<<" brings in.

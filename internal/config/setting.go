@@ -18,6 +18,7 @@ type setting struct {
 	choices  []string
 	kinds    []string // of table that have it; none means all
 	required bool
+	words    bool // NULL is a word in it, and not YAML's null
 	short    bool // a bare value in place of the map stands for this setting
 }
 
@@ -36,6 +37,7 @@ func settingsOf(t reflect.Type) (all []setting) {
 				kinds:    tagList(field, "kinds"),
 				required: field.Tag.Get("required") != "",
 				short:    field.Tag.Get("short") != "",
+				words:    field.Tag.Get("words") != "",
 			})
 		}
 	}

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/trawl/trawl/internal/base/value"
@@ -14,7 +15,7 @@ import (
 type Table struct {
 	Kind   table.Kind       `yaml:"kind" required:"true" choices:"kv,kvv,dense" doc:"kv: a row of fields per key. kvv: a list of scored entries per key. dense: a vector per key."`
 	Source []string         `yaml:"source" doc:"Paths, globs, folders or s3:// prefixes. With none, the table starts empty and is filled by updates."`
-	Key    string           `yaml:"key" required:"true" doc:"The column of the key."`
+	Key    []string         `yaml:"key" required:"true" doc:"The column of the key, or several whose values are joined with a colon."`
 	Fields map[string]Field `yaml:"fields" doc:"The fields of a row or entry, by name. Other columns are ignored."`
 
 	Invert []string `yaml:"invert" kinds:"kv" doc:"The fields that get an inverted index."`
@@ -29,7 +30,7 @@ type Table struct {
 	ANN    ANN          `yaml:"ann" kinds:"dense" doc:"The index for approximate search. Default: none."`
 
 	Mode       string  `yaml:"mode" choices:"memory,disk" doc:"memory: resident and warmed before it serves (the default). disk: paged in on demand."`
-	Duplicates string  `yaml:"duplicates" choices:"last,first,error,sum,max" doc:"What a repeated key does; in kvv, a repeated key and value, which alone takes sum and max. Default: last."`
+	Duplicates string  `yaml:"duplicates" choices:"last,first,error,sum,max" doc:"What a repeated key does; in kvv, a repeated key and value, which alone takes sum and max. Default: last or, in a list scored by time, the latest."`
 	Version    string  `yaml:"version" doc:"An int or time field. The row with the higher version wins, in sources and updates alike."`
 	TTL        *TTL    `yaml:"ttl" doc:"Drops old rows or entries at a build and whenever updates are folded in."`
 	Shard      string  `yaml:"shard" choices:"key,none" doc:"In a cluster, key splits the table (the default) and none copies it to every node."`
@@ -79,10 +80,14 @@ func (t *Table) Topic() string {
 func (t *Table) complete(fields []string) error {
 	t.Mode, t.Shard = cmp.Or(t.Mode, "memory"), cmp.Or(t.Shard, "key")
 	t.Schema = table.Schema{
-		Kind: t.Kind, Key: t.Key, Value: t.Value, Score: t.Score, Vector: t.Vector,
+		Kind: t.Kind, Key: strings.Join(t.Key, ":"), Value: t.Value, Score: t.Score, Vector: t.Vector,
 		Duplicates: cmp.Or(t.Duplicates, "last"), Version: t.Version, Keep: t.Keep, Dim: t.Dim,
 		TTL: (*table.TTL)(t.TTL),
 	}
+	if len(t.Key) > 1 {
+		t.Schema.KeyParts = t.Key
+	}
+	t.LastWins = t.Kind == table.KVV && t.Duplicates == "last"
 	if t.Kind == table.Dense {
 		t.Schema.Metric = cmp.Or(t.Metric, table.Cosine)
 	}

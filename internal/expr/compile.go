@@ -180,7 +180,7 @@ func (c *compiler) read(ref Ref) *node {
 		n.op, n.varies = opColumn, true
 	}
 	if n.typ == value.Text {
-		n.typ = value.String
+		n.typ, n.text = value.String, true
 	}
 	return n
 }

@@ -64,6 +64,8 @@ func (e *evaluator) eval(n *node) value.Column {
 		return e.distance(n)
 	case opHour, opWeekday:
 		return e.calendar(n)
+	case opPlainText:
+		return e.plainText(n)
 	}
 	if n.typ == value.Int {
 		return e.intArithmetic(n)

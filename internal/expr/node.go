@@ -47,6 +47,7 @@ const (
 	opDistance
 	opHour
 	opWeekday
+	opPlainText
 )
 
 // node is one step of a compiled expression.
@@ -54,6 +55,7 @@ type node struct {
 	op     op
 	typ    value.Type
 	varies bool // by candidate
+	text   bool // it reads a text field
 	args   []*node
 
 	constant *value.Column // one long

@@ -42,12 +42,12 @@ func (c *compiler) binary(at *ast.BinaryNode) *node {
 		if at.Operator[0] == '>' {
 			slices.Reverse(args)
 		}
-		return c.apply(o, value.Bool, args...)
+		return c.apply(o, value.Bool, c.spelledAlike(args...)...)
 	case opIn:
 		x := c.operand(at, at.Left, isElement, "in needs a string or a number before it"+tightHint(at))
 		list := c.operand(at, at.Right, isList, "in needs a list after it")
 		c.agree(at, x, list, x.typ, list.typ.Element())
-		return c.apply(o, value.Bool, x, list)
+		return c.apply(o, value.Bool, c.spelledAlike(x, list)...)
 	case opAdd:
 		return c.arithmetic(o, c.operands(at, isNumber, "+ needs numbers; join strings with concat(a, b)")...)
 	default:
@@ -75,7 +75,7 @@ func (c *compiler) equal(at *ast.BinaryNode) *node {
 	}
 	x, y := c.compile(at.Left), c.compile(at.Right)
 	c.agree(at, x, y, x.typ, y.typ)
-	return c.apply(opEqual, value.Bool, x, y)
+	return c.apply(opEqual, value.Bool, c.spelledAlike(x, y)...)
 }
 
 // either compiles the operators whose result is one of two values.

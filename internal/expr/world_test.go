@@ -96,7 +96,7 @@ var (
 		value.Seconds(1 << 62),
 	}
 	someTimes   = []int64{0, 1e6, 2e6, 2.5e6, 1e5, 1e6 + 1, -1e6, 1322697600e6, 1 << 62, 1<<62 + 1, math.MaxInt64}
-	someStrings = []string{"", "a", "b", "ab", "1", "2", "café", "杯子", "\"\n", "2011-12-01"}
+	someStrings = []string{"", "a", "b", "ab", "1", "2", "café", "杯子", "\"\n\"", "2011-12-01"}
 )
 
 func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }

@@ -87,6 +87,7 @@ func newDecoder(
 		refusesUnknown: options.UnknownColumns == "error",
 	}
 	wanted.Unwanted = d.noteUnknown
+	parser.FormatsScore = formatsScore(schema, options)
 	d.where, _ = spec.NewFilter(options.Where, s.columns, lim) // a table whose where is wrong does not open
 	d.op, d.entries = wanted.Add(opColumn, false), wanted.Add(entriesColumn, false)
 	d.record.Values, d.identity = make([]value.Value, len(s.columns)), []int{0}
@@ -107,6 +108,15 @@ func (d *Decoder) noteUnknown(name string) {
 			fault.Unknown("column", name, d.wanted.Names))
 	case !d.refusesUnknown && d.Ignored != nil:
 		d.Ignored.Add(name, 1)
+	}
+}
+
+// TakeNumbersAsWritten makes the decoder read times such as 2024, and ids in floats too large to be exact,
+// as they stand. It is for stored updates, which earlier versions have read so and no one can correct.
+func (d *Decoder) TakeNumbersAsWritten() {
+	d.parser.Lenient = true
+	if d.converting != nil {
+		d.converting.parser.Lenient = true
 	}
 }
 
@@ -144,8 +154,12 @@ func (d *Decoder) object(cells []cell.Cell, text string) (_ []cell.Cell, err err
 
 // DecodeKey makes the delete that a message with this key and no value stands for.
 func (d *Decoder) DecodeKey(key []byte) (table.Update, error) {
-	d.cells = append(d.cells[:0], make([]cell.Cell, max(len(d.wanted.Names), len(d.layout.columns)))...)
-	d.cells[d.layout.positions[0]] = cell.Cell{Kind: cell.String, Text: cell.Borrow(key)}
+	size := len(d.wanted.Names)
+	if d.converting != nil {
+		size = len(d.converting.columns)
+	}
+	d.cells = append(d.cells[:0], make([]cell.Cell, size)...)
+	d.layout.setKey(d.cells, cell.Borrow(key))
 	u, err := d.delete(d.cells)
 	u.Time = d.Now
 	return u, refusal(err)
@@ -296,9 +310,7 @@ func (d *Decoder) entry(c *cell.Cell, key string) (row table.Row, err error) {
 	if d.entryCells, err = d.object(d.entryCells, c.Text); err != nil {
 		return row, err
 	}
-	if own := &d.entryCells[d.layout.positions[0]]; own.IsEmpty() {
-		*own = cell.Cell{Kind: cell.String, Text: key}
-	}
+	d.layout.setKey(d.entryCells, key)
 	if row, err = d.wholeRow(d.entryCells); err == nil && row.Key != key {
 		err = fmt.Errorf("its key %q is not the list's, %q", row.Key, key)
 	} else if err != nil && d.failsWhere(d.entryCells) {

@@ -17,13 +17,13 @@ func (in Input) Describe(ctx context.Context, required ...string) ([]Column, err
 	s := in.newScan()
 	s.columns.All = true
 	for _, name := range required {
-		s.columns.Add(name, true)
+		s.idCells = append(s.idCells, s.columns.Add(name, true))
 	}
 	var profiles []profile
 	err := s.run(ctx, func(cells []cell.Cell) error {
 		profiles = append(profiles, make([]profile, max(0, len(cells)-len(profiles)))...)
 		for i := range cells {
-			profiles[i].add(&s.parser, &cells[i])
+			profiles[i].add(&s.parser, s.parser.OrNull(&cells[i]))
 		}
 		return nil
 	})

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/trawl/trawl/internal/base/value"
+	"github.com/trawl/trawl/internal/source/cell"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -23,6 +24,7 @@ type Encoder struct {
 type member struct {
 	prefix []byte // the quoted name and a colon
 	column int    // the one that is written
+	part   int    // of a key of several columns, from 1; else 0
 }
 
 // NewEncoder makes an encoder for a table. If the table names an encoding, its rows
@@ -30,10 +32,18 @@ type member struct {
 func NewEncoder(schema *table.Schema, options Options) *Encoder {
 	e := &Encoder{shape: newShape(schema), ascii: options.Encoding != ""}
 	columns := e.shape.columns
+	var names []string // of the members
+	add := func(name string, column, part int) {
+		names = append(names, name)
+		e.members = append(e.members, member{append(value.OfString(name).AppendJSON(nil), ':'), column, part})
+	}
 	for i, column := range columns {
-		same := slices.IndexFunc(e.members, func(m member) bool { return columns[m.column].Name == column.Name })
-		if same < 0 {
-			e.members = append(e.members, member{append(value.OfString(column.Name).AppendJSON(nil), ':'), i})
+		if column.Parts != nil {
+			for part, name := range column.Names() {
+				add(name, i, part+1)
+			}
+		} else if same := slices.Index(names, column.Name); same < 0 {
+			add(column.Name, i, 0)
 		} else if loss(column) < loss(columns[e.members[same].column]) {
 			e.members[same].column = i
 		}
@@ -65,8 +75,14 @@ func (e *Encoder) AppendRow(dst []byte, row *table.Row) []byte {
 func (e *Encoder) AppendUpdate(dst []byte, u *table.Update) []byte {
 	start := len(dst)
 	dst = append(dst, '{')
+	var parts []string
+	if n := len(e.shape.schema.KeyParts); n > 0 {
+		parts = cell.SplitID(u.Key, n)
+	}
 	for _, m := range e.members {
-		if e.carries(u, m.column) {
+		if m.part > 0 {
+			dst = append(value.OfString(parts[m.part-1]).AppendJSON(append(dst, m.prefix...)), ',')
+		} else if e.carries(u, m.column) {
 			dst = append(e.appendColumn(append(dst, m.prefix...), &u.Row, m.column), ',')
 		}
 	}

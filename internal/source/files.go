@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -33,6 +34,7 @@ type localFile struct {
 	path  string
 	size  int64
 	stamp string
+	time  time.Time
 }
 
 func (f localFile) Name() string                          { return f.path }
@@ -41,23 +43,11 @@ func (f localFile) Stamp() string                         { return f.stamp }
 func (f localFile) Open(context.Context) (Content, error) { return os.Open(f.path) }
 
 // Hidden reports whether a slash-separated path inside a source folder is skipped,
-// as _SUCCESS and all below _temporary are.
+// as _SUCCESS is.
 func Hidden(path string) bool {
 	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool {
 		return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".")
 	})
-}
-
-// CheckUnversioned refuses a slash-separated path inside a source folder that shows it to be
-// a table with a log. Such a folder keeps its deleted and replaced rows in ordinary files.
-func CheckUnversioned(path string) error {
-	for name := range strings.SplitSeq(path, "/") {
-		if kind := map[string]string{"_delta_log": "Delta Lake", ".hoodie": "Hudi"}[name]; kind != "" {
-			return fmt.Errorf(
-				"it holds a %s table, whose files include deleted rows; export the table to plain Parquet", kind)
-		}
-	}
-	return nil
 }
 
 // List finds the files that paths, globs and folders stand for, each file once:
@@ -70,10 +60,9 @@ func List(dir string, patterns ...string) ([]File, error) {
 		if err != nil {
 			return nil, fmt.Errorf("source %s: %w", pattern, err)
 		}
-		slices.SortFunc(found, func(a, b localFile) int { return strings.Compare(a.path, b.path) })
 		for _, f := range found {
-			if !seen[f.path] {
-				seen[f.path] = true
+			if !seen[f.Name()] {
+				seen[f.Name()] = true
 				files = append(files, f)
 			}
 		}
@@ -83,7 +72,8 @@ func List(dir string, patterns ...string) ([]File, error) {
 
 var globEscapes = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
 
-func expand(dir, pattern string) (found []localFile, err error) {
+func expand(dir, pattern string) (_ []File, err error) {
+	var found []localFile
 	if filepath.IsAbs(pattern) {
 		dir = ""
 	}
@@ -105,7 +95,8 @@ func expand(dir, pattern string) (found []localFile, err error) {
 	if len(found) == 0 {
 		return nil, fmt.Errorf("no file matches %s", literal)
 	}
-	return found, nil
+	slices.SortFunc(found, func(a, b localFile) int { return strings.Compare(a.path, b.path) })
+	return committedLocally(found, found[0].path == literal)
 }
 
 // wildcardHides reports whether a glob came upon a hidden name that it did not ask for.
@@ -125,12 +116,12 @@ func walk(found []localFile, path string) ([]localFile, error) {
 		return nil, err
 	}
 	if !info.IsDir() {
-		return append(found, localFile{path, info.Size(), stampOf(path)}), nil
+		return append(found, localFile{path, info.Size(), stampOf(path), info.ModTime()}), nil
 	}
 	entries, err := os.ReadDir(path)
 	for _, entry := range entries {
 		if err == nil {
-			err = CheckUnversioned(entry.Name())
+			err = CheckFolder(entry.Name())
 		}
 		if err == nil && !Hidden(entry.Name()) {
 			found, err = walk(found, filepath.Join(path, entry.Name()))

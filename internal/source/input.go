@@ -52,6 +52,7 @@ type Origin struct {
 	File  string
 	Line  int64 // from 1
 	IsRow bool  // Line counts rows, in a format that has no lines
+	Timed bool  // its score is written as a time, so of repeated entries the latest wins
 }
 
 func (o Origin) String() string {
@@ -72,7 +73,7 @@ type Record struct {
 // Report is what a reading met.
 type Report struct {
 	Rows     int64    // passed on
-	Filtered int64    // left out by where
+	Filtered int64    // left out by where, or as totals
 	Bad      int64    // skipped under max_bad_rows
 	FirstBad []string // the messages of the first few of those
 	Warnings []string // likely mistakes, such as a column that no row of a JSON source has

@@ -36,6 +36,30 @@ func TestParquetLogicalTypes(t *testing.T) {
 			`"ns":"1970-01-01T00:00:00.000002Z","price":-0.025,"uuid":"00000000-0000-0000-0000-000000000001","clock":"01:00:00.5"}`)
 }
 
+func TestParquetFloat32s(t *testing.T) {
+	type row struct {
+		ID    float32   `parquet:"id"`
+		Price float32   `parquet:"price"`
+		Sizes []float32 `parquet:"sizes,list"`
+	}
+	expectRows(t, inputOf("t.parquet", writeParquet(t, []row{{1<<24 - 1, 19.99, []float32{0.1}}}), Options{}),
+		kv("price:float sizes:floats"), `{"id":"16777215","price":19.99,"sizes":[0.1]}`)
+	_, _, err := export(inputOf("t.parquet", writeParquet(t, []row{{ID: 1 << 24}}), Options{}), kv(""))
+	expectError(t, err, "too large to be exact")
+}
+
+func TestParquetDeltasOfEveryShape(t *testing.T) {
+	type row struct {
+		ID   int32  `parquet:"id,delta"`
+		Size uint32 `parquet:"size,delta,optional"`
+		Day  int32  `parquet:"day,date,delta"`
+	}
+	file := writeParquet(t, []row{{math.MinInt32, math.MaxUint32, -1}, {math.MaxInt32, 0, 1}})
+	expectRows(t, inputOf("t.parquet", file, Options{}), kv("size:int day:time"),
+		`{"id":"-2147483648","size":4294967295,"day":"1969-12-31T00:00:00Z"}`+"\n"+
+			`{"id":"2147483647","size":null,"day":"1970-01-02T00:00:00Z"}`)
+}
+
 type vectorRow struct {
 	ID     string     `parquet:"id,dict"`
 	Vector []*float32 `parquet:"v,list"`

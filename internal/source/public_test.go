@@ -208,3 +208,16 @@ func TestDamagedParquetNeverPanics(t *testing.T) {
 		t.Error("no damage was noticed")
 	}
 }
+
+func TestWideDeltas(t *testing.T) {
+	in := fileInput(t, testenv.Shared(t, "conformance/files/wide-deltas.parquet"))
+	rows, err := readAll(t, in, []Column{{Name: "id", Type: value.Int}, {Name: "n", Type: value.Int}})
+	if err != nil || len(rows) == 0 {
+		t.Fatalf("got %d rows, error %v", len(rows), err)
+	}
+	for _, row := range rows {
+		if want := row[0].Int()*2654435761%(1<<32) - 1<<31; row[1].Int() != want {
+			t.Fatalf("row %v has %v, want %d", row[0], row[1], want)
+		}
+	}
+}

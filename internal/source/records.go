@@ -3,6 +3,8 @@ package source
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
@@ -28,7 +30,7 @@ func (s *scan) records(ctx context.Context, l *layout, each func(*Record) error)
 		return err
 	}
 	defer filter.Close()
-	s.intKeys = len(l.columns) > 0 && l.columns[0].Type == value.Int
+	s.use(l)
 	record := &Record{Values: make([]value.Value, len(l.columns))}
 	err = s.run(ctx, func(cells []cell.Cell) error {
 		if filter != nil { // only its columns are read first, so a row left out cannot be bad in others
@@ -42,10 +44,14 @@ func (s *scan) records(ctx context.Context, l *layout, each func(*Record) error)
 				return nil
 			}
 		}
+		if err := s.checkTotals(cells); err != nil {
+			return err
+		}
 		if err := l.readChecked(&s.parser, cells, l.every, record); err != nil {
 			return s.refuse(err)
 		}
-		s.warnOfSpreadsheets(l, cells, record)
+		s.warnOfSpellings(l, cells)
+		s.at.Timed = record.Timed
 		record.Origin = s.at
 		return each(record)
 	})
@@ -55,19 +61,68 @@ func (s *scan) records(ctx context.Context, l *layout, each func(*Record) error)
 	return err
 }
 
+// use tells the scan which columns it reads.
+func (s *scan) use(l *layout) {
+	s.intKeys = len(l.columns) > 0 && l.columns[0].Type == value.Int
+	s.warned = make([]bool, len(s.columns.Names))
+	for i, column := range l.columns {
+		if column.Role == ID && column.Parts != nil {
+			s.idCells = append(s.idCells, l.parts[i].positions...)
+		} else if column.Role == ID {
+			s.idCells = append(s.idCells, l.positions[i])
+		}
+	}
+}
+
 // layout ties columns to the cells of a row.
 type layout struct {
 	columns   []Column
-	positions []int // of each column's cell
-	every     []int // 0 to len(columns)-1
+	positions []int     // of each column's cell
+	every     []int     // 0 to len(columns)-1
+	parts     []*layout // for each id of several columns; its own position is that of the first
+	ids       []string  // of such a layout, while they are joined
 }
 
 func newLayout(columns []Column, wanted *formats.Columns) *layout {
-	l := &layout{columns: columns}
+	l := &layout{columns: columns, parts: make([]*layout, len(columns))}
 	for i, column := range columns {
-		l.positions, l.every = append(l.positions, wanted.Add(column.Name, !column.Optional)), append(l.every, i)
+		if column.Parts != nil {
+			l.parts[i] = newLayout(column.Parts, wanted)
+		}
+		l.positions = append(l.positions, wanted.Add(column.Names()[0], !column.Optional))
+		l.every = append(l.every, i)
 	}
 	return l
+}
+
+// setKey puts an id into those cells of the first column that are empty.
+func (l *layout) setKey(cells []cell.Cell, id string) {
+	positions, parts := l.positions[:1], []string{id}
+	if l.parts[0] != nil {
+		positions = l.parts[0].positions
+		parts = cell.SplitID(id, len(positions))
+	}
+	for i, position := range positions {
+		if cells[position].IsEmpty() {
+			cells[position] = cell.Cell{Kind: cell.String, Text: parts[i]}
+		}
+	}
+}
+
+// joinedID reads the id that the columns make together. It is empty if one of them is.
+func (l *layout) joinedID(p *cell.Parser, cells []cell.Cell) (string, error) {
+	l.ids = l.ids[:0]
+	for i, column := range l.columns {
+		id, err := p.ID(p.OrNull(&cells[l.positions[i]]), column.Type == value.Int)
+		if err != nil {
+			return "", l.blame(cells, i, err)
+		}
+		l.ids = append(l.ids, id)
+	}
+	if slices.Contains(l.ids, "") {
+		return "", nil
+	}
+	return p.JoinID(l.ids), nil
 }
 
 // readChecked is read, and refuses ids that are too long.
@@ -86,19 +141,23 @@ func (l *layout) readChecked(p *cell.Parser, cells []cell.Cell, which []int, int
 func (l *layout) read(p *cell.Parser, cells []cell.Cell, which []int, into *Record) (err error) {
 	for _, i := range which {
 		column := &l.columns[i]
-		c := &cells[l.positions[i]]
+		c := p.OrNull(&cells[l.positions[i]])
 		v := &into.Values[i]
 		switch column.Role {
 		case Field:
 			*v, err = p.Value(c, column.Type, column.Split)
 		case Score:
-			*v, err = p.Score(c, column.Type)
+			*v, into.Timed, err = p.Score(c, column.Type)
 		case Vector:
 			into.Vector, err = p.Vector(c)
 		case ID:
 			var id string
 			*v = value.Value{}
-			id, err = p.ID(c, column.Type == value.Int)
+			if column.Parts == nil {
+				id, err = p.ID(c, column.Type == value.Int)
+			} else if id, err = l.parts[i].joinedID(p, cells); err != nil {
+				return err
+			}
 			if id != "" {
 				*v = value.OfString(id)
 			}
@@ -111,5 +170,15 @@ func (l *layout) read(p *cell.Parser, cells []cell.Cell, which []int, into *Reco
 }
 
 func (l *layout) blame(cells []cell.Cell, column int, err error) error {
-	return fmt.Errorf("column %q: %s %w", l.columns[column].Name, cell.Quote(cells[l.positions[column]].String()), err)
+	text := cells[l.positions[column]].String()
+	if slices.ContainsFunc(nullWords, func(word string) bool { return strings.EqualFold(word, text) }) {
+		err = fmt.Errorf("%w; if it stands for null, add it to the table's null_values", err)
+	}
+	return fmt.Errorf("column %q: %s %w", l.columns[column].Name, cell.Quote(text), err)
+}
+
+// nullWords are what databases, spreadsheets and people write for null.
+var nullWords = []string{
+	`\N`, "null", "(null)", "<null>", "nil", "none", "undefined", "na", "<na>", "n/a", "#n/a", "n.a.", "nat", "#nv",
+	"-", "--", "–", "—", "?", ".", "unknown", "missing",
 }

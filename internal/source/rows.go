@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source/spec"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -15,9 +16,11 @@ func (in Input) Rows(ctx context.Context, schema *table.Schema, each func(*table
 	s, shape := in.newScan(), newShape(schema)
 	l := newLayout(shape.columns, &s.columns)
 	var row table.Row
+	s.parser.FormatsScore = formatsScore(schema, in.Options)
 	s.report.Dim = schema.Dim
 	err := s.records(ctx, l, func(record *Record) error {
 		row = shape.row(record)
+		record.Timed = record.Timed && !in.Options.LastWins
 		if empty := shape.firstEmpty(record); empty >= 0 {
 			if unseen := s.columns.Unseen(l.positions[empty]); unseen != nil {
 				return s.refuse(fmt.Errorf("%w: %w", shape.emptyError(empty), unseen))
@@ -32,6 +35,12 @@ func (in Input) Rows(ctx context.Context, schema *table.Schema, each func(*table
 		return each(&row, record.Origin)
 	})
 	return s.report, err
+}
+
+// formatsScore reports whether a table's time_format can only be meant for its score.
+func formatsScore(schema *table.Schema, o Options) bool {
+	isTime := func(f table.Field) bool { return f.Type == value.Time }
+	return o.TimeFormat != "" && !slices.ContainsFunc(schema.Fields, isTime)
 }
 
 // shape is the columns of a schema, and where each part of a row is among them.

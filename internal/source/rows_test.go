@@ -106,7 +106,7 @@ func TestRefusals(t *testing.T) {
 		{"t.csv", "a,1\nb,2\n", price, fatal, "columns setting"},
 		{"t.csv", "Title\nid;prize\n", price, fatal, `unknown column "price"; did you mean "prize"?`},
 		{"t.csv", "idd,prize\n1,a|b|c|d\n", price, fatal, `did you mean "idd"?`},
-		{"t.parquet", "PAR1\x29\xfc\xff\xff\xff\xff\x07\x07\x00\x00\x00PAR1", price, fatal, "claims more than"},
+		{"t.parquet", "PAR1\x29\xfc\xff\xff\xff\xff\x07\x07\x00\x00\x00PAR1", price, fatal, "cannot be read as Parquet"},
 		{"t.csv", "id,price,price\n", price, fatal, `columns 2 and 3 are both named "price"`},
 		{"t.csv", "", price, fatal, "empty"},
 		{"t.xlsx", "PK", price, fatal, "format"},
@@ -197,16 +197,6 @@ func TestColumnThatNoRowHasIsReported(t *testing.T) {
 	}
 }
 
-func TestSpreadsheetHabitsAreReported(t *testing.T) {
-	_, report, err := export(inputOf("t.csv", "id,day\na,1970-01-01 12:00\nb,40902\nc,40903\nTOTAL,\n", Options{}),
-		kv("day:time"))
-	if err != nil || report.Rows != 4 || len(report.Warnings) != 2 ||
-		!strings.Contains(report.Warnings[0], `line 3: column "day": "40902"`) ||
-		!strings.Contains(report.Warnings[1], "row of totals") {
-		t.Errorf("got %+v, error %v", report, err)
-	}
-}
-
 func TestReadingStops(t *testing.T) {
 	in := inputOf("t.csv", "id\n"+strings.Repeat("a\n", 5000), Options{MaxBadRows: 9999})
 	ctx, cancel := context.WithCancel(t.Context())
@@ -224,11 +214,11 @@ func TestReadingStops(t *testing.T) {
 func TestList(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "shop [old]")
 	for _, name := range []string{
-		"in/b.csv", "in/a.csv", "in/_SUCCESS", "in/.a.csv.crc", "in/day=1/p.csv", "in/_temporary/p.csv", "z[1].csv",
+		"in/b.csv", "in/a.csv", "in/_SUCCESS", "in/.a.csv.crc", "in/day=1/p.csv", "in/_old/p.csv", "z[1].csv",
 		"lake/_delta_log/0.json", "lake/p.parquet",
 	} {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, nil, 0o644)); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte("id\n"), 0o644)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -276,6 +266,8 @@ func TestOptionsValidate(t *testing.T) {
 	for word, options := range map[string]Options{
 		`"parquet"`: {Format: "parqet"}, "encoding": {Encoding: "klingon"}, "decimal": {Decimal: ";"},
 		"date_order": {DateOrder: "x"}, "time_unit": {TimeUnit: "days"}, "max_bad_rows": {MaxBadRows: -1},
+		"with a year": {TimeFormat: "yyyyMMdd"}, "%z": {TimeFormat: "%F %Z"}, "%Q": {TimeFormat: "%Y%Q"},
+		"separator": {Separator: `"`}, "quote": {Quote: "x"}, "escape": {Escape: "x"}, "totals": {Totals: "x"},
 	} {
 		expectError(t, options.Validate(), word)
 	}

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,13 +25,18 @@ type scan struct {
 	at      Origin
 	hint    string // of the file being read, for every fault in it
 
-	warnedOfTotal, warnedOfSerial bool
+	idCells []int  // the positions of those that hold ids
+	ifLast  error  // ends the scan if the current row is its file's last
+	warned  []bool // by column, of a spelling
 }
 
 func (in Input) newScan() *scan { return &scan{Input: in, parser: newParser(in.Options, in.Limits)} }
 
 func newParser(o Options, lim limits.Limits) cell.Parser {
-	return cell.Parser{Decimal: o.Decimal, DateOrder: o.DateOrder, TimeUnit: o.TimeUnit, Dimensions: lim.Dimensions}
+	return cell.Parser{
+		Decimal: o.Decimal, DateOrder: o.DateOrder, TimeUnit: o.TimeUnit, TimeFormat: o.TimeFormat,
+		NullValues: o.NullValues, Dimensions: lim.Dimensions,
+	}
 }
 
 // run visits the cells of every row. The visitor hands a row's faults to refuse.
@@ -44,28 +50,48 @@ func (s *scan) run(ctx context.Context, visit func([]cell.Cell) error) error {
 }
 
 func (s *scan) readFile(ctx context.Context, file File, visit func([]cell.Cell) error) error {
-	const rowsPerCheck = 1024
+	if _, finished := file.(emptyPart); finished {
+		return nil
+	}
+	if file.Size() == 0 && file.Stamp() != "" && s.hasSeveralFiles() {
+		return fmt.Errorf("%s: %w", file.Name(), errNoBytes)
+	}
 	content, err := file.Open(ctx)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
 	counted := &countedContent{Content: content, ctx: ctx, left: file.Size(), progress: s.Progress}
+	err = s.readRows(ctx, file, counted, visit)
+	// That comes first, as a row that is cut may also be bad.
+	if unfinished := checkFinished(ctx, file, content, counted.midLine); unfinished != nil && ctx.Err() == nil {
+		return fmt.Errorf("%s: %w", file.Name(), unfinished)
+	}
+	return cmp.Or(err, ctx.Err())
+}
+
+func (s *scan) hasSeveralFiles() bool { return s.Partial || len(s.Files) > 1 }
+
+func (s *scan) readRows(ctx context.Context, file File, counted *countedContent, visit func([]cell.Cell) error) error {
+	const rowsPerCheck = 1024
 	s.at = Origin{File: file.Name()}
 	var stopped error // by the visitor, whose errors are complete
 	rows := 0
 	opened := &formats.File{
-		Name: file.Name(), Size: file.Size(), Content: counted, Format: s.Options.Format, Encoding: s.Options.Encoding,
-		Header: s.Options.Columns, MayBeBlank: s.Partial || len(s.Files) > 1, IntKeys: s.intKeys, Limits: s.Limits,
+		Name: file.Name(), Size: file.Size(), Content: counted, Options: s.Options,
+		MayBeBlank: s.hasSeveralFiles(), IntKeys: s.intKeys, Limits: s.Limits,
 	}
 	s.hint = opened.Hint()
-	err = formats.Read(opened, &s.columns, func(row *formats.Row) error {
+	err := formats.Read(opened, &s.columns, func(row *formats.Row) error {
 		s.at.Line = row.Line
 		s.at.IsRow = row.IsRow
 		s.parser.Semicolons = row.Semicolons
 		s.parser.Reset()
+		s.ifLast = nil
 		if row.Bad != nil {
 			stopped = s.refuse(row.Bad)
+		} else if s.Options.Totals == "skip" && s.totalLabel(row.Cells) != nil {
+			s.report.Filtered++
 		} else {
 			stopped = visit(row.Cells)
 		}
@@ -77,7 +103,7 @@ func (s *scan) readFile(ctx context.Context, file File, visit func([]cell.Cell) 
 	})
 	if err == nil || stopped != nil {
 		counted.count(counted.left)
-		return stopped
+		return cmp.Or(stopped, s.ifLast)
 	}
 	if located, ok := errors.AsType[*formats.LineError](err); ok {
 		return fmt.Errorf("%s: %w", Origin{File: file.Name(), Line: located.Line}, err)
@@ -107,6 +133,7 @@ type countedContent struct {
 	ctx      context.Context
 	left     int64
 	progress func(int64)
+	midLine  bool // what Read has given ends with no line break
 }
 
 func (c *countedContent) Read(p []byte) (int, error) {
@@ -114,6 +141,9 @@ func (c *countedContent) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := c.Content.Read(p)
+	if n > 0 {
+		c.midLine = p[n-1] != '\n' && p[n-1] != '\r'
+	}
 	c.count(int64(n))
 	return n, err
 }

@@ -23,10 +23,12 @@ type UpdateSchema struct {
 func UpdateSchemaOf(s *table.Schema, o Options) UpdateSchema {
 	u := UpdateSchema{
 		Schema: table.Schema{
-			Kind: s.Kind, Key: s.Key, Value: s.Value, Score: s.Score, Vector: s.Vector, Version: s.Version,
+			Kind: s.Kind, Key: s.Key, KeyParts: s.KeyParts, Value: s.Value, Score: s.Score, Vector: s.Vector,
+			Version: s.Version,
 		},
 		Options: Options{
 			Decimal: o.Decimal, DateOrder: o.DateOrder, TimeUnit: o.TimeUnit, UnknownColumns: o.UnknownColumns,
+			TimeFormat: o.TimeFormat, NullValues: o.NullValues,
 		},
 	}
 	if s.TTL != nil {
@@ -87,7 +89,7 @@ func matchColumns(to *shape, other *table.Schema, history []UpdateSchema) []*Col
 	from := newShape(other)
 	matches := make([]*Column, len(to.columns))
 	for _, pair := range [][2]int{{0, 0}, {to.value, from.value}, {to.score, from.score}, {to.vector, from.vector}} {
-		if pair[0] >= 0 && pair[1] >= 0 {
+		if pair[0] >= 0 && pair[1] >= 0 && len(to.columns[pair[0]].Parts) == len(from.columns[pair[1]].Parts) {
 			matches[pair[0]] = &from.columns[pair[1]]
 		}
 	}
@@ -118,7 +120,7 @@ type Provenance struct {
 // conversion finds the cells of a table's columns in rows that were written for another of its schemas.
 type conversion struct {
 	refusal   error         // of every update, if the schemas have nothing in common
-	columns   []columnAsWas // as the decoder's; then _op and _entries
+	columns   []columnAsWas // as the decoder's; then _op, _entries and the parts of the key
 	parser    cell.Parser   // with the accepted settings
 	scoreless bool          // every score was 1
 }
@@ -138,17 +140,20 @@ func NewDecoderFor(schema *table.Schema, options Options, lim limits.Limits, fro
 	d := NewDecoder(schema, options, lim)
 	accepted := &from.Accepted.Schema
 	c := &conversion{parser: newParser(from.Accepted.Options, lim), scoreless: accepted.Score == ""}
+	c.parser.FormatsScore = formatsScore(accepted, from.Accepted.Options)
 	if accepted.Kind != schema.Kind {
 		c.refusal = fmt.Errorf("it is an update of a %s table, and the kind is now %s", accepted.Kind, schema.Kind)
 	}
 	d.converting, d.nullDeletesList = c, from.NullDeletesList
 	d.wanted = &formats.Columns{Unwanted: d.noteUnknown}
 	for _, column := range spec.ColumnsOf(accepted) {
-		d.wanted.Add(column.Name, false)
+		for _, name := range column.Names() {
+			d.wanted.Add(name, false)
+		}
 	}
 	c.columns = findColumns(d.shape, d.wanted, from)
 
-	d.layout = &layout{columns: slices.Clone(d.shape.columns), positions: d.layout.every, every: d.layout.every}
+	d.layout.columns, d.layout.positions = slices.Clone(d.shape.columns), d.layout.every
 	for i, was := range matchColumns(d.shape, accepted, from.History) {
 		c.columns[i].added = was == nil
 		c.columns[i].retyped = was == nil || !readAsWas(&d.layout.columns[i], was)
@@ -157,7 +162,24 @@ func NewDecoderFor(schema *table.Schema, options Options, lim limits.Limits, fro
 	for _, name := range []string{opColumn, entriesColumn} {
 		c.columns = append(c.columns, columnAsWas{positions: []int{d.wanted.Add(name, false)}})
 	}
+	if parts := d.layout.parts[0]; parts != nil {
+		c.findKeyParts(parts, d.wanted, spec.ColumnsOf(accepted)[0].Parts)
+	}
 	return d
+}
+
+// findKeyParts adds the columns of a key of several. They are those that it had, if it had as many.
+func (c *conversion) findKeyParts(parts *layout, wanted *formats.Columns, was []Column) {
+	parts.columns = slices.Clone(parts.columns)
+	for i := range parts.columns {
+		name := parts.columns[i].Name
+		if len(was) == len(parts.columns) && !slices.ContainsFunc(was, func(c Column) bool { return c.Name == name }) {
+			name = was[i].Name
+			readAsWas(&parts.columns[i], &was[i])
+		}
+		parts.positions[i] = len(c.columns)
+		c.columns = append(c.columns, columnAsWas{positions: []int{wanted.Add(name, false)}})
+	}
 }
 
 // findColumns says where each column of a shape may lie. It adds to wanted, which has the accepted columns.
@@ -198,7 +220,7 @@ func acceptedName(s *shape, matches []*Column, i int) (name string, known bool) 
 // readAsWas makes a column read its cells as it once did, and reports whether its type allows that.
 func readAsWas(column, was *Column) bool {
 	if column.Role != Field {
-		if was.Type != value.Null {
+		if was.Type != value.Null && was.Type != value.String {
 			column.Type = was.Type
 		}
 		return true

@@ -63,7 +63,7 @@ func (d *Decoder) decodeObjectKey(text []byte) (table.Update, error) {
 		return table.Update{}, refusal(err)
 	}
 	u, err := d.delete(d.cells)
-	if err == nil && d.shape.value >= 0 && u.Value == "" && len(members) > 1 {
+	if err == nil && d.shape.value >= 0 && u.Value == "" && len(members) > len(d.shape.schema.KeyColumns()) {
 		return table.Update{}, fault.Bad("the key of a tombstone has the columns %q but no %q, so it may mean "+
 			"one entry or the whole list", slices.Sorted(maps.Keys(members)), d.shape.schema.Value)
 	}

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source/cell"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -18,10 +17,15 @@ func (in Input) UpdateLines(ctx context.Context, schema *table.Schema, each func
 	s := in.newScan()
 	decoder, encoder := newDecoder(schema, in.Options, &s.columns, &s.parser, in.Limits), NewEncoder(schema, Options{})
 	decoder.Ignored = Ignored{}
-	s.intKeys = decoder.shape.columns[0].Type == value.Int
+	s.use(decoder.layout)
+	latest := latestEntries{}
+	keepsLatest := schema.Duplicates == "last" && !in.Options.LastWins && schema.Version == ""
 	var line []byte
 	var upserts, idlePatches int
 	err := s.run(ctx, func(cells []cell.Cell) error {
+		if err := s.checkTotals(cells); err != nil && !decoder.failsWhere(cells) {
+			return err
+		}
 		u, err := decoder.update(cells)
 		switch {
 		case decoder.unknown != nil: // it may be of the header, so no row is skipped for it
@@ -32,8 +36,11 @@ func (in Input) UpdateLines(ctx context.Context, schema *table.Schema, each func
 		case err != nil:
 			return s.refuse(err)
 		}
+		if keepsLatest && !latest.admits(&u, decoder.record.Timed) {
+			return nil
+		}
 		s.report.Rows++
-		s.warnOfSpreadsheets(decoder.layout, cells, &decoder.record)
+		s.warnOfSpellings(decoder.layout, cells)
 		if u.Op == table.Upsert {
 			upserts++
 		} else if u.Op == table.Patch && !slices.Contains(u.Given, true) && !u.ScoreGiven && u.Vector == nil {
@@ -50,4 +57,25 @@ func (in Input) UpdateLines(ctx context.Context, schema *table.Schema, each func
 		s.report.warn("patch", fmt.Sprintf("%d of the patches give none of the table's columns, so they change nothing", idlePatches))
 	}
 	return s.report, err
+}
+
+// latestEntries holds, by key and value, the latest time that a file has upserted an entry with.
+type latestEntries map[string]map[string]float64
+
+// admits is false for an upsert that would take an entry back to before an earlier row of the file.
+func (l latestEntries) admits(u *table.Update, timed bool) bool {
+	switch {
+	case u.Value == "":
+		delete(l, u.Key)
+	case u.Op != table.Upsert || !timed:
+		delete(l[u.Key], u.Value)
+	case l[u.Key] == nil:
+		l[u.Key] = map[string]float64{u.Value: u.Score}
+	default:
+		if latest, met := l[u.Key][u.Value]; met && u.Score < latest {
+			return false
+		}
+		l[u.Key][u.Value] = u.Score
+	}
+	return true
 }

@@ -3,8 +3,9 @@ package source
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
-	"strings"
+	"unicode/utf8"
 
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source/cell"
@@ -38,30 +39,43 @@ func (s *scan) warnOfCleared(l *layout) {
 	}
 }
 
-// warnOfSpreadsheets reports, once each, two things in CSV that the rules read one
-// way and a spreadsheet may have meant another.
-func (s *scan) warnOfSpreadsheets(l *layout, cells []cell.Cell, record *Record) {
-	const firstSerial, lastSerial = 18264, 73050 // the years 1950 to 2099, as days since 1900
+// formattedNumber is a whole number as data frames and spreadsheets dress it: 1001.0, 1,001 or 1 001,00.
+var formattedNumber = regexp.MustCompile(`^-?(\d+[.,]0+|[1-9]\d{0,2}([,.' \x{a0}\x{202f}’]\d{3})+([.,]0+)?)$`)
+
+// warnOfSpellings reports, once for each column of CSV, text that is kept as it is and may have meant otherwise.
+func (s *scan) warnOfSpellings(l *layout, cells []cell.Cell) {
 	for i := range l.columns {
-		c, v := &cells[l.positions[i]], record.Values[i]
+		column, c := &l.columns[i], &cells[l.positions[i]]
 		switch {
-		case c.Kind != cell.Typed:
-		case l.columns[i].Role == ID && !s.warnedOfTotal && isTotal(c.Text):
-			s.warnedOfTotal = true
-			s.warn("total", l.blame(cells, i,
-				errors.New("was read as an id; if this is a row of totals, delete it or leave it out with where")))
-		case v.Type() == value.Time && !s.warnedOfSerial && s.Options.TimeUnit == "" &&
-			v.Float() >= firstSerial && v.Float() <= lastSerial && !strings.Contains(c.Text, ":"):
-			s.warnedOfSerial = true
-			s.warn("serial",
-				l.blame(cells, i, errors.New(
-					"was read as seconds since 1970; if it is a spreadsheet's day number, save the column as dates")))
+		case column.Parts != nil:
+			s.warnOfSpellings(l.parts[i], cells)
+		case c.Kind != cell.Typed || s.warned[l.positions[i]]:
+		case column.Role == ID && column.Type == value.Null && hasMarkAfterDigits(c.Text) &&
+			formattedNumber.MatchString(c.Text):
+			s.warned[l.positions[i]] = true
+			s.warn(FormattedID+column.Name, l.blame(cells, i, errors.New("is an id that is kept as it is written, "+
+				"so the plain number does not find it; "+DeclareInt)))
+		case (c.Text == `\N` || c.Text == "NULL") && s.parser.OrNull(c) == c:
+			s.warned[l.positions[i]] = true
+			s.warn("null "+column.Name, l.blame(cells, i, errors.New("was read as text")))
 		}
 	}
 }
 
-func isTotal(id string) bool {
-	return (len(id) == 5 && strings.EqualFold(id, "total")) || (len(id) == 11 && strings.EqualFold(id, "grand total"))
+// FormattedID starts the subject of the warning about an id such as 1001.0, which ends in DeclareInt.
+const (
+	FormattedID = "id "
+	DeclareInt  = "declare the column under fields as int to read it as a number, or as string to keep it"
+)
+
+// hasMarkAfterDigits spares most ids the pattern.
+func hasMarkAfterDigits(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c-'0' > 9 && (i > 0 || c != '-') {
+			return i > 0 && (c == '.' || c == ',' || c == '\'' || c == ' ' || c >= utf8.RuneSelf)
+		}
+	}
+	return false
 }
 
 func (s *scan) warn(subject string, about error) {

@@ -26,6 +26,7 @@ type WordStats struct {
 
 // Origin is where a source row stands.
 type Origin struct {
-	File string
-	Line int64
+	File  string
+	Line  int64
+	Timed bool // its score was written as a time, so of repeated entries the latest wins
 }

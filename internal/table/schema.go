@@ -37,10 +37,11 @@ type Schema struct {
 	Fields []Field `json:"fields,omitempty"`
 
 	// The source columns, which updates and exports use too.
-	Key    string `json:"key"`
-	Value  string `json:"value,omitempty"`
-	Score  string `json:"score,omitempty"`
-	Vector string `json:"vector,omitempty"`
+	Key      string   `json:"key"`
+	KeyParts []string `json:"key_parts,omitempty"` // of a key of several columns; Key is then their names joined
+	Value    string   `json:"value,omitempty"`
+	Score    string   `json:"score,omitempty"`
+	Vector   string   `json:"vector,omitempty"`
 
 	Duplicates string `json:"duplicates"`        // last, first, error, sum or max
 	Version    string `json:"version,omitempty"` // a field
@@ -78,6 +79,24 @@ type ANN struct {
 // Field returns the index of a field in Fields, or -1.
 func (s *Schema) Field(name string) int {
 	return slices.IndexFunc(s.Fields, func(f Field) bool { return f.Name == name })
+}
+
+// KeyColumns lists the columns of the key.
+func (s *Schema) KeyColumns() []string {
+	if s.KeyParts != nil {
+		return s.KeyParts
+	}
+	return []string{s.Key}
+}
+
+// Declared returns the first of the given types that a field of the column has, or Null.
+func (s *Schema) Declared(column string, types ...value.Type) value.Type {
+	for _, t := range types {
+		if slices.ContainsFunc(s.Fields, func(f Field) bool { return f.Column == column && f.Type == t }) {
+			return t
+		}
+	}
+	return value.Null
 }
 
 // FindField is Field with an error that names the table and the nearest field.

@@ -226,9 +226,6 @@ func (a *arguments) resolver(sees op.Sees) *resolver {
 }
 
 func (a *arguments) Makes(name string, t value.Type) *op.Column {
-	if t == value.Text {
-		t = value.String
-	}
 	a.node.columns = a.node.columns.with(name, t)
 	return a.scope.column(name)
 }

@@ -11,7 +11,8 @@ import (
 // columns is the columns of a node's output. Nodes share types until one adds to it.
 type columns struct {
 	types map[string]value.Type
-	open  bool // a parameter with no value hides what they are
+	open  bool            // a parameter with no value hides what they are
+	text  map[string]bool // the string columns that hold a text field
 }
 
 // clash is the type of a column to which a node's inputs give types that do not mix.
@@ -20,23 +21,37 @@ const clash = value.Type(255)
 func (c columns) with(name string, t value.Type) columns {
 	types := map[string]value.Type{}
 	maps.Copy(types, c.types)
-	types[name] = t
-	return columns{types, c.open}
+	text := map[string]bool{}
+	maps.Copy(text, c.text)
+	types[name], text[name] = t, t == value.Text
+	if t == value.Text {
+		types[name] = value.String
+	}
+	return columns{types, c.open, text}
+}
+
+// declared returns the type t of a column, or Text if it holds a text field.
+func (c columns) declared(name string, t value.Type) value.Type {
+	if c.text[name] && t == value.String {
+		return value.Text
+	}
+	return t
 }
 
 func (c columns) union(other columns) columns {
 	if len(c.types) == 0 {
-		return columns{other.types, c.open || other.open}
+		return columns{other.types, c.open || other.open, other.text}
 	}
-	types := maps.Clone(c.types)
+	types, text := maps.Clone(c.types), maps.Clone(c.text)
 	for name, t := range other.types {
 		common, ok := value.CommonType(types[name], t)
 		if !ok || t == clash || types[name] == clash {
 			common = clash
 		}
+		text[name] = other.text[name] && (text[name] || types[name] == value.Null)
 		types[name] = common
 	}
-	return columns{types, c.open || other.open}
+	return columns{types, c.open || other.open, text}
 }
 
 // ColumnType returns the type of a column of the node's output, if it has one that can be read.

@@ -82,6 +82,7 @@ func (n namesIn) Resolve(ref expr.Ref) (b expr.Binding, err error) {
 		source := n.source(ref)
 		source.Kind = ref.Kind
 		source.Label = strings.NewReplacer("OWNER", ref.Owner, "NAME", ref.Name).Replace(labels[ref.Kind])
+		declared := source.Type
 		if source.Type == value.Text {
 			source.Type = value.String
 		}
@@ -91,7 +92,7 @@ func (n namesIn) Resolve(ref expr.Ref) (b expr.Binding, err error) {
 			n.slots[source] = slot
 			n.sources = append(n.sources, source)
 		}
-		b = expr.Binding{Type: source.Type, Slot: slot, Table: source.Table, Field: source.Field}
+		b = expr.Binding{Type: declared, Slot: slot, Table: source.Table, Field: source.Field}
 	})
 	return b, err
 }
@@ -103,7 +104,9 @@ func (n namesIn) source(ref expr.Ref) op.Source {
 	case expr.Dollar:
 		return n.termSource(n.scope.parameter(ref.Name))
 	case expr.NodeFirst:
-		return n.termSource(n.scope.first(ref.Owner, ref.Name))
+		source := n.termSource(n.scope.first(ref.Owner, ref.Name))
+		source.Type = n.scope.node(ref.Owner).columns.declared(ref.Name, source.Type)
+		return source
 	case expr.NodeValues:
 		source := n.termSource(n.scope.first(ref.Owner, ref.Name))
 		if source.Type == value.Bool {
@@ -172,7 +175,7 @@ func (n namesIn) candidate(ref expr.Ref) op.Source {
 		return op.Source{Type: value.Float, Node: n.scope.channel(ref.Name)}
 	case expr.Column:
 		need(true, ref.Name)
-		return op.Source{Type: n.scope.columnType(n.columns, ref.Name), Column: ref.Name}
+		return op.Source{Type: n.columns.declared(ref.Name, n.scope.columnType(n.columns, ref.Name)), Column: ref.Name}
 	case expr.Exists:
 		need(true, "exists("+ref.Owner+")")
 		return op.Source{Type: value.Bool, Table: n.table(ref.Owner, table.KV, table.KVV, table.Dense)}

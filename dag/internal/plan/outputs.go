@@ -61,7 +61,7 @@ func (c *compiler) compileField(name string, all columns) {
 	for i := range c.Outputs {
 		out := &c.Outputs[i]
 		if field.Fetch < 0 {
-			field.ColumnType = c.columnType(columns{out.Node.columns.types, true}, name)
+			field.ColumnType = c.columnType(columns{types: out.Node.columns.types, open: true}, name)
 		}
 		out.Fields = append(out.Fields, field)
 	}

@@ -173,6 +173,9 @@ func (d *Decoder) readerOf(w writer) (*reader, error) {
 		if err != nil {
 			return nil, err
 		}
+		if !w.caller {
+			rows.TakeNumbersAsWritten()
+		}
 		format, err := source.NewUpdateDecoder(source.RowsFormat, rows)
 		if err != nil {
 			return nil, err

@@ -5,12 +5,11 @@ package cell
 import (
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 	"unsafe"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/trawl/trawl/internal/base/value"
 )
@@ -36,11 +35,12 @@ const (
 
 // Cell is one value as its file holds it.
 type Cell struct {
-	Kind  Kind
-	Text  string
-	Int   int64
-	Float float64
-	Items []Cell
+	Kind   Kind
+	Narrow bool // Float was a float32
+	Text   string
+	Int    int64
+	Float  float64
+	Items  []Cell
 }
 
 // IsText reports whether the cell is text that may need parsing.
@@ -62,7 +62,7 @@ func (c *Cell) String() string {
 	case Time:
 		return strings.Trim(value.OfTime(c.Int).String(), `"`)
 	case Float:
-		return strconv.FormatFloat(c.Float, 'f', -1, 64)
+		return strconv.FormatFloat(c.float(), 'f', -1, 64)
 	case List:
 		items := make([]string, len(c.Items))
 		for i := range c.Items {
@@ -71,6 +71,16 @@ func (c *Cell) String() string {
 		return "[" + strings.Join(items, ", ") + "]"
 	}
 	return c.Text
+}
+
+// float returns a Float. A float32 stands for the shortest decimal that gives it, so 19.99 is 19.99.
+func (c *Cell) float() float64 {
+	if !c.Narrow || c.Float == math.Trunc(c.Float) {
+		return c.Float
+	}
+	var digits [32]byte
+	f, _ := strconv.ParseFloat(string(strconv.AppendFloat(digits[:0], c.Float, 'e', -1, 32)), 64) // cannot fail
+	return f
 }
 
 // Quote shows users' text in a message: escaped, and cut short.
@@ -96,20 +106,22 @@ func IsAmbiguous(err error) bool {
 
 // Each error goes on from the cell's text in a message.
 var (
-	errNotString   = errors.New("is not a string")
-	errNotUTF8     = errors.New("is not UTF-8 text")
-	errNotBool     = errors.New("is not a bool, such as true, no or 1")
-	errNotID       = errors.New("is not an id, which is text or a whole number")
-	errNotScore    = errors.New("is neither a number nor a time")
-	errSpreadsheet = errors.New("is an id that a spreadsheet has rounded; export the column again as text")
+	errNotString = errors.New("is not a string")
+	errNotUTF8   = errors.New("is not UTF-8 text")
+	errNotBool   = errors.New("is not a bool, such as true, no or 1")
+	errNotScore  = errors.New("is neither a number nor a time")
 )
 
 // Parser reads cells. What it returns borrows from the cell and from the parser,
 // until Reset.
 type Parser struct {
-	Decimal, DateOrder, TimeUnit string // the table's settings
-	Dimensions                   int    // limits.dimensions
-	Semicolons                   bool   // in a file separated by them, 1.234 may be a whole number
+	Decimal, DateOrder, TimeUnit string   // the table's settings
+	TimeFormat                   string   // likewise
+	NullValues                   []string // likewise
+	FormatsScore                 bool     // TimeFormat is meant for the score, as no field is a time
+	Lenient                      bool     // numbers that may not be what they seem are taken as they are
+	Dimensions                   int      // limits.dimensions
+	Semicolons                   bool     // in a file separated by them, 1.234 may be a whole number
 
 	clock   int // the clock layout to try first
 	bytes   []byte
@@ -126,6 +138,17 @@ func (p *Parser) Reset() {
 	p.ints = p.ints[:0]
 	p.floats = p.floats[:0]
 }
+
+// OrNull returns a null cell in place of one of the table's words for null.
+func (p *Parser) OrNull(c *Cell) *Cell {
+	if p.NullValues != nil && c.Kind > Null && c.Kind != List &&
+		slices.Contains(p.NullValues, strings.TrimSpace(c.String())) {
+		return &null
+	}
+	return c
+}
+
+var null = Cell{Kind: Null}
 
 // Value reads a cell as a value of type t. Split separates the elements of a list.
 func (p *Parser) Value(c *Cell, t value.Type, split string) (value.Value, error) {
@@ -159,7 +182,7 @@ func stringValue(c *Cell, t value.Type) (value.Value, error) {
 	case c.Kind == String && !utf8.ValidString(c.Text):
 		return value.Value{}, errNotUTF8
 	case t == value.Text:
-		return value.OfString(norm.NFC.String(strings.ReplaceAll(strings.TrimSpace(c.String()), "\u00a0", " "))), nil
+		return value.OfString(value.PlainText(c.String())), nil
 	}
 	return value.OfString(c.String()), nil
 }
@@ -183,60 +206,16 @@ func (p *Parser) boolValue(c *Cell) (value.Value, error) {
 	return value.OfBool(n.Int() == 1), nil
 }
 
-// ID reads a cell as an id, which is empty if the cell is. With asInt it must be
-// a whole number, and is written as one.
-func (p *Parser) ID(c *Cell, asInt bool) (string, error) {
-	switch {
-	case c.IsEmpty():
-		return "", nil
-	case c.Kind == Typed && rounded(c.Text):
-		return "", errSpreadsheet
-	case asInt || c.Kind == Int:
-		n, err := p.intValue(c)
-		if err != nil || n.IsNull() {
-			return "", err
-		}
-		start := len(p.bytes)
-		p.bytes = strconv.AppendInt(p.bytes, n.Int(), 10)
-		return Borrow(p.bytes[start:]), nil
-	case c.Kind == Typed:
-		return c.Text, nil
-	case c.Kind == String && !utf8.ValidString(c.Text):
-		return "", errNotUTF8
-	case c.Kind == String || c.Kind == Time || c.Kind == Bool:
-		return strings.TrimSpace(c.String()), nil
-	case c.Kind == Float && c.Float == math.Trunc(c.Float) && !math.IsInf(c.Float, 0):
-		return strconv.FormatFloat(c.Float, 'f', 0, 64), nil
-	case c.Kind == Number:
-		if digits, ok := whole(c.Text); ok {
-			return digits, nil
-		}
-	}
-	return "", errNotID
-}
-
-// rounded recognises 1.2E+11, as spreadsheets show twelve digits or more.
-func rounded(text string) bool {
-	n := len(text)
-	if n < 5 || text[n-4:n-2] != "E+" || !isDigits(text[:1]) {
-		return false
-	}
-	fraction := text[1 : n-4]
-	if fraction != "" {
-		if fraction[0] != '.' && fraction[0] != ',' || !isDigits(fraction[1:]) {
-			return false
-		}
-		fraction = fraction[1:]
-	}
-	exponent, err := strconv.Atoi(text[n-2:])
-	return err == nil && exponent >= 11 && len(fraction) < exponent
-}
-
-// Score reads a cell as a finite float, or null. A time gives its seconds. Declared
-// is the type of a field of the same column, if there is one.
-func (p *Parser) Score(c *Cell, declared value.Type) (value.Value, error) {
+// Score reads a cell as a finite float, or null. A time gives its seconds, and timed is then true.
+// Declared is the type of a field of the same column, if there is one.
+func (p *Parser) Score(c *Cell, declared value.Type) (v value.Value, timed bool, err error) {
 	if c.IsEmpty() {
-		return value.Value{}, nil
+		return value.Value{}, false, nil
+	}
+	if p.FormatsScore {
+		if t, fits := p.formatted(c); fits {
+			return value.OfFloat(t.Float()), true, nil
+		}
 	}
 	if declared != value.Time && c.Kind != Time && strings.IndexByte(c.Text, ':') < 0 {
 		v, err := p.floatValue(c)
@@ -244,17 +223,17 @@ func (p *Parser) Score(c *Cell, declared value.Type) (value.Value, error) {
 			err = errNotFinite
 		}
 		if !errors.Is(err, errNotNumber) {
-			return v, err
+			return v, false, err
 		}
 	}
-	v, err := p.timeValue(c)
+	v, err = p.timeValue(c)
 	if errors.Is(err, errNotTime) {
 		err = errNotScore
 	}
 	if err != nil || v.IsNull() {
-		return value.Value{}, err
+		return value.Value{}, false, err
 	}
-	return value.OfFloat(v.Float()), nil
+	return value.OfFloat(v.Float()), true, nil
 }
 
 // Borrow views bytes as a string, which is valid until they change.

@@ -1,6 +1,7 @@
 package cell
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -67,6 +68,32 @@ func TestTimes(t *testing.T) {
 		"03/04/69", `"1969-03-04T00:00:00Z"`, "1324771200000001", `"2011-12-25T00:00:00.000001Z"`)
 }
 
+func TestTimeFormats(t *testing.T) {
+	const day = `"2024-03-05T00:00:00Z"`
+	check(t, Parser{}, value.Time, "", "20240305", "!%Y%m%d", "2024", "!time_format", "202403", "!%Y%m,", "240305",
+		"!%y%m%d", "25032024", "!%d%m%Y", "3252024", "!%m%d%Y", "20240305.0", "!%Y%m%d", "20240305101500", "!time_format",
+		"45356", "!excel", "1000", `"1970-01-01T00:16:40Z"`)
+	check(t, Parser{TimeUnit: "s"}, value.Time, "", "2024", `"1970-01-01T00:33:44Z"`)
+	check(t, Parser{TimeFormat: "%Y%m%d"}, value.Time, "", "20240305", day, "20240305.0", day, "2024-03-05", day,
+		"20240230", "!under time_format", "202435", "!under time_format", "1709596800", "!under time_format")
+	check(t, Parser{TimeFormat: "%d.%m.%y %H:%M%z"}, value.Time, "", "5.3.24 1:00+01:00", day, "30.02.24 00:00Z",
+		"!under time_format", "1.3.24 0:00Z", `"2024-03-01T00:00:00Z"`)
+	check(t, Parser{TimeFormat: "excel"}, value.Time, "", "45356", day, "45356,5", `"2024-03-05T12:00:00Z"`, "3",
+		"!under time_format")
+}
+
+func TestJoinedIDsDiffer(t *testing.T) {
+	parts, seen := []string{"a", ":", `\`, "a:", ":a", `a\`, `\:`, `:\`}, map[string]bool{}
+	for i := range len(parts) * len(parts) * len(parts) {
+		key := []string{parts[i%8], parts[i/8%8], parts[i/64]}
+		id := new(Parser).JoinID(key)
+		if back := SplitID(id, 3); seen[id] || !slices.Equal(back, key) {
+			t.Fatalf("%q gives %q, and then %q", key, id, back)
+		}
+		seen[id] = true
+	}
+}
+
 func TestListsAndText(t *testing.T) {
 	check(t, Parser{}, value.Floats, "",
 		"[1, 2]", "[1,2]", "[ 1.  2.\n]", "[1,2]", "1,2", "[1,2]", "1 2", "[1,2]", "{1,234}", "[1,234]", "[]", "[]",
@@ -92,8 +119,12 @@ func TestIDs(t *testing.T) {
 		{Cell{Kind: Typed, Text: "12E+11"}, false, "12E+11"},
 		{Cell{Kind: Typed, Text: "1.23456789012E+11"}, true, "123456789012"},
 		{Cell{Kind: Typed, Text: "1,23457E+11"}, true, ""},
-		{Cell{Kind: Number, Text: "1.8014398509481985e16"}, false, "18014398509481985"},
-		{Cell{Kind: Float, Float: 1 << 60}, false, "1152921504606846976"},
+		{Cell{Kind: Number, Text: "1.8014398509481985e16"}, false, ""},
+		{Cell{Kind: Typed, Text: "1e+18"}, true, ""},
+		{Cell{Kind: Typed, Text: "9007199254740992.0"}, true, ""},
+		{Cell{Kind: Number, Text: "18014398509481985.000"}, false, "18014398509481985"},
+		{Cell{Kind: Float, Float: 1<<53 - 1}, false, "9007199254740991"},
+		{Cell{Kind: Float, Float: 1 << 53}, true, ""},
 		{Cell{Kind: Float, Float: 1.5}, false, ""},
 		{Cell{Kind: Array, Text: "[1]"}, false, ""},
 	} {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/width"
+
 	"github.com/trawl/trawl/internal/base/value"
 )
 
@@ -47,7 +49,7 @@ func (p *Parser) intValue(c *Cell) (value.Value, error) {
 
 // floatValue reads NaN as null, which is what data frames mean by it.
 func (p *Parser) floatValue(c *Cell) (value.Value, error) {
-	f := c.Float
+	f := c.float()
 	if c.Kind == Int {
 		f = float64(c.Int)
 	} else if c.Kind != Float {
@@ -85,7 +87,7 @@ func (p *Parser) numberText(c *Cell) (string, error) {
 	if isDigits(before) && (!hasPoint || trustPoint && isDigits(after)) || isNaN(text) {
 		return text, nil
 	}
-	text = plainSigns.Replace(text)
+	text = plainSigns.Replace(width.Fold.String(text))
 	withPoint, pointFits := ungroup(text, ".", ",")
 	withComma, commaFits := ungroup(text, ",", ".")
 	switch {

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	errNotTime   = errors.New("is not a time, such as 2011-12-25 or 2011-12-25T13:45:00Z")
+	errNotTime   = errors.New("is not a time, such as 2011-12-25 or 2011-12-25T13:45:00Z; other forms need a time_format")
 	errTimeRange = errors.New("is too far from 1970 to be a time")
 )
 
@@ -20,6 +20,13 @@ func (p *Parser) timeValue(c *Cell) (value.Value, error) {
 	if c.Kind == Time {
 		return value.OfTime(c.Int), nil
 	}
+	if p.TimeFormat != "" {
+		return p.formattedTime(c)
+	}
+	return p.usualTime(c)
+}
+
+func (p *Parser) usualTime(c *Cell) (value.Value, error) {
 	if c.IsText() && !isDigits(c.Text) {
 		micros, err := p.parseTime(strings.TrimSpace(c.Text))
 		if err == nil {
@@ -50,7 +57,12 @@ func (p *Parser) countedTime(c *Cell) (value.Value, error) {
 		unit = 1
 	case p.TimeUnit == "" && math.Abs(count) >= endOfYear3000:
 		return value.Value{}, Ambiguous(
-			"is past the year 3000 if it counts seconds; set the table's time_unit to s, ms or us")
+			"is past the year 3000 if it counts seconds; set the table's time_unit to s, ms or us, " +
+				"or the table's time_format to a pattern such as %Y%m%d%H%M%S")
+	case p.TimeUnit == "" && !p.Lenient:
+		if err := notSeconds(count); err != nil {
+			return value.Value{}, err
+		}
 	}
 	if math.Abs(count*unit) >= math.MaxInt64 {
 		return value.Value{}, errTimeRange

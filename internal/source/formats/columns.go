@@ -23,7 +23,9 @@ type Columns struct {
 	required []bool
 	seen     []bool
 	others   []string
-	exact    []bool // for the JSON object being read: which cells had the very name
+	dotted   []int             // the positions of names that may reach into a nested value
+	inFolder map[int]cell.Cell // by position, those that the path of the current file gives
+	exact    []bool            // for the JSON object being read: which cells had the very name
 }
 
 // Add asks for a column, and returns its position among a row's cells.
@@ -34,6 +36,9 @@ func (c *Columns) Add(name string, required bool) int {
 		c.Names = append(c.Names, name)
 		c.required = append(c.required, false)
 		c.seen = append(c.seen, false)
+		if strings.Contains(name, ".") {
+			c.dotted = append(c.dotted, i)
+		}
 	}
 	c.required[i] = c.required[i] || required
 	return i
@@ -64,10 +69,37 @@ func unknownColumn(name string, names []string) error {
 // alike reports whether two names differ only in letter case and spaces around them.
 func alike(a, b string) bool { return strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b)) }
 
+// under returns the rest of a name such as attrs.brand, if it starts with the given one and a dot.
+func under(name, outer string) (rest string, ok bool) {
+	if len(name) > len(outer) && name[len(outer)] == '.' && alike(name[:len(outer)], outer) {
+		return name[len(outer)+1:], true
+	}
+	return name, false
+}
+
+// leadsToWanted reports whether a wanted column lies inside the one of this name.
+func (c *Columns) leadsToWanted(name string) bool {
+	return slices.ContainsFunc(c.dotted, func(i int) bool {
+		_, inside := under(c.Names[i], name)
+		return inside
+	})
+}
+
+// keyAndVector takes the first two columns for those of a file that names none.
+func (c *Columns) keyAndVector(file string) error {
+	if len(c.Names) < 2 || c.missing(c.Names[:2]) != nil {
+		return fmt.Errorf("%s holds only keys and vectors, so it makes a dense table with no other fields", file)
+	}
+	c.seen[0], c.seen[1] = true, true
+	return nil
+}
+
 // missing lists the required columns that a header lacks.
 func (c *Columns) missing(header []string) (names []string) {
 	for i, name := range c.Names {
-		if c.required[i] && !slices.ContainsFunc(header, func(other string) bool { return alike(name, other) }) {
+		_, given := c.inFolder[i]
+		if c.required[i] && !given &&
+			!slices.ContainsFunc(header, func(other string) bool { return alike(name, other) }) {
 			names = append(names, name)
 		}
 	}
@@ -119,7 +151,7 @@ func (c *Columns) find(name string) (position int, exact bool) {
 	if c.All && name != "" && len(c.Names) < mostOthers {
 		return c.Add(strings.Clone(name), false), true
 	}
-	if c.Unwanted != nil {
+	if c.Unwanted != nil && !c.leadsToWanted(name) {
 		c.Unwanted(name)
 	}
 	if len(c.others) < mostOthers && slices.Contains(c.seen, false) && !slices.Contains(c.others, name) {

@@ -18,11 +18,10 @@ type File struct {
 		io.Reader
 		io.ReaderAt
 	}
-	Format, Encoding string
-	Header           []string // the columns of CSV that has no header
-	MayBeBlank       bool     // whether CSV may hold nothing, not even a header
-	IntKeys          bool     // the first column is declared int, for formats that record no types
-	Limits           limits.Limits
+	spec.Options
+	MayBeBlank bool // whether CSV may hold nothing, not even a header
+	IntKeys    bool // the first column is declared int, for formats that record no types
+	Limits     limits.Limits
 }
 
 // Row is what a reader found in one place. It is valid during one call of a Visitor.
@@ -53,7 +52,7 @@ func Read(f *File, columns *Columns, visit Visitor) error {
 		return fmt.Errorf("its extension is none of %s; save it as one of those, "+
 			"or name its format, in the table or with --format", spec.Enumerate(mainExtensions(), "and"))
 	}
-	return format.read(f, columns, visit)
+	return format.read(f, columns, columns.enterFolder(f.Name, visit))
 }
 
 // Hint is what its format adds to the message of any fault in the file. Most add nothing.

@@ -13,7 +13,7 @@ const headerLines = 100
 
 // header is what the top of a CSV file says about its rows.
 type header struct {
-	separator byte
+	separator string
 	names     []string // up to the last column that has one
 	width     int      // with the nameless columns after that
 	firstRow  []byte   // in a file with no header, the row that showed the separator
@@ -21,15 +21,17 @@ type header struct {
 
 // findHeader reads up to the first row that holds all required columns. It returns
 // io.EOF for a file that may be blank and is.
-func findHeader(f *File, lines *lines, tabs bool, columns *Columns) (header, error) {
-	search := headerSearch{separators: ",;\t|", columns: columns, fewestMissing: len(columns.Names) + 1}
-	if tabs {
-		search.separators = "\t,;|"
+func findHeader(f *File, lines *lines, separators []string, columns *Columns) (header, error) {
+	search := headerSearch{file: f, separators: separators, columns: columns, fewestMissing: len(columns.Names) + 1}
+	if given := strings.ReplaceAll(f.Separator, `\t`, "\t"); given != "" && f.Columns != nil {
+		search.separators = []string{given}
+	} else if given != "" { // a header shows if another file, such as one that is pushed, has a usual one
+		search.separators = append([]string{given}, separators...)
 	}
 	for tried := 0; tried < headerLines; {
 		bytes, err := lines.next()
 		if errors.Is(err, io.EOF) {
-			if tried == 0 && (f.MayBeBlank || f.Header != nil) {
+			if tried == 0 && (f.MayBeBlank || f.Columns != nil) {
 				return header{}, io.EOF
 			}
 			break
@@ -40,10 +42,10 @@ func findHeader(f *File, lines *lines, tabs bool, columns *Columns) (header, err
 		hint, isHint := strings.CutPrefix(strings.Trim(line, `"`), "sep=")
 		switch {
 		case isHint && tried == 0 && len(hint) == 1 && hint != "\x00":
-			search.separators = hint // Excel's line
+			search.separators = []string{hint} // Excel's line
 		case strings.Trim(line, ",;|\t ") == "":
-		case f.Header != nil:
-			return search.headerless(f.Header, line), nil
+		case f.Columns != nil:
+			return search.headerless(f.Columns, line), nil
 		default:
 			tried++
 			if search.try(line) {
@@ -55,7 +57,8 @@ func findHeader(f *File, lines *lines, tabs bool, columns *Columns) (header, err
 }
 
 type headerSearch struct {
-	separators    string
+	file          *File
+	separators    []string
 	columns       *Columns
 	open          string // earlier lines, from one that left a quote open
 	best          header
@@ -78,8 +81,11 @@ func (s *headerSearch) try(line string) bool {
 // equals it keeps the first with several cells, split so as to give the most.
 func (s *headerSearch) consider(text string) bool {
 	mayWiden := len(s.best.names) < 2
-	for _, separator := range []byte(s.separators) {
-		fields := splitLine(text, separator)
+	for _, separator := range s.separators {
+		fields, err := s.split(text, separator)
+		if err != nil {
+			continue
+		}
 		names := fields[:trimAll(fields)]
 		missing := len(s.columns.missing(names))
 		if missing < s.fewestMissing || (mayWiden && missing == s.fewestMissing && len(names) > len(s.best.names)) {
@@ -91,13 +97,17 @@ func (s *headerSearch) consider(text string) bool {
 }
 
 func (s *headerSearch) failure() error {
+	if len(s.best.names) == 0 && s.open != "" {
+		return errors.New("a quote opens in the header and is not closed; " + noQuotesHint)
+	}
 	if len(s.best.names) == 0 {
 		return errors.New("the file is empty: it has no header")
 	}
 	missing := s.columns.missing(s.best.names)
 	err := unknownColumn(missing[0], s.best.names)
 	if slices.Equal(missing, s.columns.missing(nil)) {
-		return fmt.Errorf("%w (if the file has no header, name its columns in the table's columns setting)", err)
+		return fmt.Errorf("%w (if the file has no header, name its columns in the table's columns setting; "+
+			"if none of , ; | and tab is between its cells, set the table's separator)", err)
 	}
 	return err
 }
@@ -106,10 +116,11 @@ func (s *headerSearch) failure() error {
 // failing that, the most cells.
 func (s *headerSearch) headerless(names []string, line string) header {
 	h, most := header{names: names, width: len(names), firstRow: []byte(line)}, -1
-	for _, separator := range []byte(s.separators) {
-		n := len(splitLine(line, separator))
-		if n == 0 { // the row may go on in the next line
-			n = len(splitLine(line+`"`, separator))
+	for _, separator := range s.separators {
+		cells, err := s.split(line, separator)
+		n := len(cells)
+		if errors.Is(err, errRowGoesOn) {
+			n++
 		}
 		if n > most || n == len(names) {
 			h.separator, most = separator, n
@@ -119,4 +130,10 @@ func (s *headerSearch) headerless(names []string, line string) header {
 		}
 	}
 	return h
+}
+
+func (s *headerSearch) split(text, separator string) ([]string, error) {
+	splitter := s.file.splitter(separator)
+	err := splitter.first(text)
+	return splitter.cells, err
 }

@@ -40,11 +40,9 @@ func graphKeyHint(f *File) string {
 
 // readGraph takes the first two columns for the key and the vector.
 func readGraph(f *File, content io.Reader, columns *Columns, visit Visitor) error {
-	if len(columns.Names) < 2 || slices.Contains(columns.required[2:], true) {
-		return errors.New(
-			"a coder-hnsw graph holds only keys and vectors, so it makes a dense table with no other fields")
+	if err := columns.keyAndVector("a coder-hnsw graph"); err != nil {
+		return err
 	}
-	columns.seen[0], columns.seen[1] = true, true
 	g := &graphReader{File: f, from: bufio.NewReaderSize(content, bufferBytes)}
 	if version := g.varint(); version != 1 {
 		return errors.New("it is not a graph saved by coder/hnsw in its format version 1")
@@ -75,16 +73,20 @@ func (g *graphReader) node(cells []cell.Cell) {
 		g.err = limits.Exceeded("the length of a vector", "dimensions", g.Limits.Dimensions)
 		return
 	}
-	items := cells[1].Items[:0]
-	for bytes := range slices.Chunk(g.bytes(&g.skip, 4*dim), 4) {
-		items = append(items, cell.Cell{
-			Kind: cell.Float, Float: float64(math.Float32frombits(binary.LittleEndian.Uint32(bytes))),
-		})
-	}
-	cells[1] = cell.Cell{Kind: cell.List, Items: items}
+	cells[1] = floatsCell(cells[1].Items, g.bytes(&g.skip, 4*dim))
 	for neighbours := g.count(math.MaxInt32); neighbours > 0 && g.err == nil; neighbours-- {
 		g.readKey(&g.skip)
 	}
+}
+
+// floatsCell reads little-endian float32s into items, which it reuses.
+func floatsCell(items []cell.Cell, data []byte) cell.Cell {
+	items = items[:0]
+	for bytes := range slices.Chunk(data, 4) {
+		f := math.Float32frombits(binary.LittleEndian.Uint32(bytes))
+		items = append(items, cell.Cell{Kind: cell.Float, Narrow: true, Float: float64(f)})
+	}
+	return cell.Cell{Kind: cell.List, Items: items}
 }
 
 func (g *graphReader) readKey(buffer *[]byte) cell.Cell {

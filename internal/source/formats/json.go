@@ -50,7 +50,46 @@ func (c *Columns) Object(cells []cell.Cell, text string) ([]cell.Cell, error) {
 		}
 		return nil
 	})
+	for _, i := range c.dotted {
+		if cells[i].Kind == cell.Absent {
+			cells[i] = reach(cell.Cell{Kind: cell.Object, Text: text}, c.Names[i], 0)
+			c.seen[i] = c.seen[i] || cells[i].Kind > cell.Null
+		}
+	}
 	return cells, err
+}
+
+// reach follows a name such as attrs.brand into a value. Through an array it gives a list.
+func reach(outer cell.Cell, name string, arrays int) (found cell.Cell) {
+	switch {
+	case outer.Kind == cell.Null:
+		return outer
+	case outer.Kind == cell.Array && arrays > 0:
+		return outer // a list of lists, which no type takes
+	case outer.Kind == cell.Array:
+		found.Kind = cell.List
+	case outer.Kind != cell.Object:
+		return found
+	}
+	const nested, likeName, veryName = 1, 2, 3
+	best := 0
+	_ = cell.Members(outer.Text, func(key string, member cell.Cell) error { // fails only if this does
+		rest, inside := under(name, key)
+		switch {
+		case outer.Kind == cell.Array:
+			found.Items = append(found.Items, reach(member, name, arrays+1))
+		case key == name:
+			found, best = member, veryName
+		case best < likeName && alike(key, name):
+			found, best = member, likeName
+		case best < nested && inside:
+			if found = reach(member, rest, arrays); found.Kind != cell.Absent {
+				best = nested
+			}
+		}
+		return nil
+	})
+	return found
 }
 
 func readJSON(f *File, text io.Reader, columns *Columns, visit Visitor) error {
@@ -71,9 +110,6 @@ func SplitJSON(text io.Reader, rowBytes int, object func(text []byte, line int64
 	start, err := buffered.Peek(buffered.Size())
 	if ignoreEOF(err) != nil {
 		return unreadable(err)
-	}
-	if bytes.IndexByte(start[:min(len(start), 2)], 0) >= 0 {
-		return errEncoding
 	}
 	start = bytes.TrimSpace(start)
 	if array := bytes.HasPrefix(start, []byte("[")); array || bytes.HasPrefix(start, []byte("{\n")) ||
@@ -169,6 +205,9 @@ func (s *jsonStream) failure(decoder *json.Decoder, err error) error {
 		err = io.ErrUnexpectedEOF
 	} else if _, ok := errors.AsType[*json.SyntaxError](err); ok {
 		err = fmt.Errorf("the text from here on is not valid JSON: %w", err)
+		if bytes.IndexByte(s.pending.Bytes(), 0) >= 0 {
+			err = errEncoding
+		}
 	}
 	return &LineError{s.line, unreadable(err)}
 }

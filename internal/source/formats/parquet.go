@@ -4,24 +4,26 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/trawl/trawl/internal/source/cell"
 )
 
 // parquetReader reads only the wanted columns, side by side.
 type parquetReader struct {
-	file    *File
-	groups  []rowGroup
+	*File
+	file    *parquet.File
+	deltas  wideDeltas
 	columns []*parquetColumn // nil for one that the file lacks
+	group   int              // the next
 	left    int64            // rows, in the current group
 	row     Row
 }
 
 func readParquet(f *File, columns *Columns, visit Visitor) error {
-	r := &parquetReader{file: f, row: Row{IsRow: true}}
+	r := &parquetReader{File: f, row: Row{IsRow: true}}
 	if err := r.open(columns); err != nil {
 		return err
 	}
@@ -33,6 +35,11 @@ func readParquet(f *File, columns *Columns, visit Visitor) error {
 			return err
 		}
 	}
+}
+
+func openParquet(content io.ReaderAt, size int64) (*parquet.File, error) {
+	return parquet.OpenFile(content, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true),
+		parquet.ReadBufferSize(bufferBytes), parquet.FileCompressionCodecs(boundedCodecs...))
 }
 
 // recoverPanic turns the library's panics on damaged files into errors.
@@ -51,36 +58,37 @@ func damaged(err error) error {
 
 func (r *parquetReader) open(columns *Columns) (err error) {
 	defer recoverPanic(&err)
-	footer, err := readFooter(r.file)
+	r.file, err = openParquet(r.Content, r.Size)
 	if err != nil {
-		return damaged(err)
+		return fmt.Errorf("%w (is it cut short, encrypted or of another format?)", damaged(err))
 	}
-	tops, err := topColumns(footer.Schema)
-	if err != nil {
-		return damaged(err)
+	var header []string
+	var found []parquetPath
+	for _, top := range r.file.Root().Columns() {
+		header, found = append(header, top.Name()), append(found, parquetPath{top})
 	}
-	decoders, err := topColumns(footer.physical())
-	if err != nil {
-		return damaged(err)
-	}
-	header := make([]string, len(tops))
-	for i, top := range tops {
-		header[i] = top.Name()
+	for _, i := range columns.dotted {
+		name := columns.Names[i]
+		if slices.ContainsFunc(header, func(other string) bool { return alike(name, other) }) {
+			continue
+		}
+		if path := descend(r.file.Root(), name); path != nil {
+			header, found = append(header, name), append(found, path)
+		}
 	}
 	positions, err := columns.locate(header)
 	if err != nil {
 		return err
 	}
-	r.groups = footer.Groups
 	r.columns, r.row.Cells = make([]*parquetColumn, len(positions)), make([]cell.Cell, len(positions))
 	for i, position := range positions {
 		if position < 0 {
 			continue
 		}
-		r.columns[i] = newParquetColumn(tops[position], decoders[position], footer.Schema)
+		r.columns[i] = found[position].column(header[position])
 		if r.columns[i] == nil && (columns.required[i] || !columns.All) {
-			return fmt.Errorf("column %q is a struct, a map or a list of lists, for which there is no field type",
-				header[position])
+			return fmt.Errorf("column %q is a struct, a map or a list of lists, for which there is no field type; "+
+				"a value inside a struct or map is named as in %q", header[position], header[position]+".name")
 		}
 	}
 	return nil
@@ -89,19 +97,16 @@ func (r *parquetReader) open(columns *Columns) (err error) {
 func (r *parquetReader) next() (more bool, err error) {
 	defer recoverPanic(&err)
 	for r.left <= 0 { // the total in the footer may be wrong, so the groups are counted
-		if len(r.groups) == 0 {
+		if r.group == len(r.file.RowGroups()) {
 			return false, nil
 		}
-		for _, c := range r.columns {
-			if c != nil {
-				c.start(r.file, &r.groups[0].Columns[c.index].Chunk)
-			}
+		if err := r.startGroup(); err != nil {
+			return false, err
 		}
-		r.left, r.groups = r.groups[0].NumRows, r.groups[1:]
 	}
 	r.left--
 	r.row.Line++
-	room := r.file.Limits.RowBytes
+	room := r.Limits.RowBytes
 	for i, c := range r.columns {
 		if c == nil {
 			continue
@@ -110,84 +115,62 @@ func (r *parquetReader) next() (more bool, err error) {
 			return false, damaged(fmt.Errorf("column %q: %w", c.name, err))
 		}
 		if room < 0 {
-			return false, fmt.Errorf("row %d: %w", r.row.Line, rowTooLong(r.file.Limits.RowBytes))
+			return false, fmt.Errorf("row %d: %w", r.row.Line, rowTooLong(r.Limits.RowBytes))
 		}
 	}
 	return true, nil
 }
 
-// parquetColumn puts the values of one leaf together into cells.
-type parquetColumn struct {
-	pages
-	name    string
-	index   int
-	convert func(parquet.Value) cell.Cell
-	present int // the definition level of a value that is not null
-	element int // that from which a list has an element; 0 if the column is no list
-	batch   [256]parquet.Value
-	values  []parquet.Value // the unread part of batch
-}
-
-// newParquetColumn returns nil unless top is a value or, in any of the layouts that
-// writers have used, a list of values.
-func newParquetColumn(top, decoder *parquet.Column, schema []format.SchemaElement) *parquetColumn {
-	c, leaf := &parquetColumn{name: top.Name()}, top
-	if top.Repeated() {
-		c.element = top.MaxDefinitionLevel()
-	}
-	for depth := 0; !leaf.Leaf(); depth++ {
-		if len(leaf.Columns()) != 1 || depth == 2 {
-			return nil
+func (r *parquetReader) startGroup() error {
+	r.left = r.file.RowGroups()[r.group].NumRows()
+	for _, c := range r.columns {
+		if c == nil || r.left <= 0 {
+			continue
 		}
-		leaf, decoder = leaf.Columns()[0], decoder.Columns()[0]
-		if depth == 0 && !leaf.Repeated() {
-			return nil
-		} else if depth == 0 {
-			c.element = leaf.MaxDefinitionLevel()
-		}
-	}
-	if leaf.MaxRepetitionLevel() > 1 {
-		return nil
-	}
-	c.index = leaf.Index()
-	c.present = leaf.MaxDefinitionLevel()
-	c.decoder = decoder
-	c.convert = converter(leaf, schema)
-	return c
-}
-
-// read fills one row's cell, and takes its size from room. It stops once room is negative.
-func (c *parquetColumn) read(into *cell.Cell, room *int) error {
-	const valueBytes = 4
-	items := into.Items[:0]
-	for first := true; *room >= 0; first = false {
-		if len(c.values) == 0 {
-			n, err := c.pages.read(c.batch[:])
-			if !first && errors.Is(err, io.EOF) {
-				break
-			} else if err != nil {
-				return err
+		for _, l := range c.leaves {
+			if err := r.startChunk(l); err != nil {
+				return damaged(fmt.Errorf("column %q: %w", c.name, err))
 			}
-			c.values = c.batch[:n]
-		}
-		v := c.values[0]
-		if !first && v.RepetitionLevel() == 0 {
-			break
-		}
-		c.values = c.values[1:]
-		item, level := cell.Cell{Kind: cell.Null}, v.DefinitionLevel()
-		if level == c.present {
-			item = c.convert(v)
-		}
-		*room -= max(valueBytes, len(item.Text))
-		if c.element == 0 || level < c.element-1 {
-			*into = item
-			return nil
-		}
-		if level >= c.element {
-			items = append(items, item)
 		}
 	}
-	*into = cell.Cell{Kind: cell.List, Items: items}
+	r.group++
 	return nil
+}
+
+func (r *parquetReader) startChunk(l *parquetLeaf) (err error) {
+	if err := checkPages(r.File, &r.file.Metadata().RowGroups[r.group].Columns[l.index].MetaData); err != nil {
+		return err
+	}
+	l.values = nil
+	l.chunk, err = r.deltas.values(r.file, r.group, l.index)
+	return err
+}
+
+// chunkValues reads the pages of a column chunk in turn. It releases none to the library's
+// pool, since a row's strings may lie in two.
+type chunkValues struct {
+	pages   parquet.Pages
+	current parquet.ValueReader
+}
+
+func valuesOf(file *parquet.File, group, column int) *chunkValues {
+	return &chunkValues{pages: file.RowGroups()[group].ColumnChunks()[column].Pages()}
+}
+
+// ReadValues returns at least one value, or an error, which is io.EOF at the end of the chunk.
+func (c *chunkValues) ReadValues(values []parquet.Value) (int, error) {
+	for {
+		if c.current != nil {
+			n, err := c.current.ReadValues(values)
+			if n > 0 || ignoreEOF(err) != nil {
+				return n, ignoreEOF(err)
+			}
+			c.current = nil
+		}
+		page, err := c.pages.ReadPage()
+		if err != nil {
+			return 0, err
+		}
+		c.current = page.Values()
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"math"
 	"math/big"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,13 +19,12 @@ import (
 const dayMicros = 24 * 60 * 60 * 1_000_000
 
 // converter returns what makes cells of the values of a leaf.
-func converter(leaf *parquet.Column, schema []format.SchemaElement) func(parquet.Value) cell.Cell {
-	leaves := slices.DeleteFunc(slices.Clone(schema[1:]), func(e format.SchemaElement) bool { return !e.Type.Valid })
-	logical := leaves[leaf.Index()].LogicalType.Value // the library's own types lack float16
-	if annotation := leaf.Type().LogicalType(); logical == nil && annotation != nil {
-		logical = annotation.Value
+func converter(leaf *parquet.Column) func(parquet.Value) cell.Cell {
+	annotation := leaf.Type().LogicalType()
+	if annotation == nil {
+		return physicalCell
 	}
-	switch logical := logical.(type) {
+	switch logical := annotation.Value.(type) {
 	case *format.DateType:
 		return func(v parquet.Value) cell.Cell { return timeCell(int64(v.Int32()), dayMicros) }
 	case *format.TimestampType:
@@ -74,7 +72,7 @@ func physicalCell(v parquet.Value) cell.Cell {
 		nanos := int64(words[1])<<32 | int64(words[0])
 		return cell.Cell{Kind: cell.Time, Int: (int64(int32(words[2]))-julian1970)*dayMicros + nanos/1000}
 	case parquet.Float:
-		return cell.Cell{Kind: cell.Float, Float: float64(v.Float())}
+		return cell.Cell{Kind: cell.Float, Narrow: true, Float: float64(v.Float())}
 	case parquet.Double:
 		return cell.Cell{Kind: cell.Float, Float: v.Double()}
 	case parquet.FixedLenByteArray:

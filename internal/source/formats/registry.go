@@ -25,6 +25,7 @@ var registry = []fileFormat{
 	{name: "jsonl", extensions: []string{".jsonl", ".ndjson"}, read: asText(readJSON)},
 	{name: "json", extensions: []string{".json"}, read: asText(readJSON)},
 	{name: "parquet", extensions: []string{".parquet", ".pq"}, read: readParquet},
+	{name: "word2vec", read: asStream(readWords)},
 	{name: "coder-hnsw", read: asStream(readGraph), hint: graphKeyHint},
 }
 
@@ -51,6 +52,13 @@ func mainExtensions() (extensions []string) {
 		}
 	}
 	return extensions
+}
+
+// TellsFormat reports whether a file's extension leaves no doubt of its format, as .txt and .dat do.
+func TellsFormat(name string) bool {
+	f := File{Name: name}
+	extension, _ := f.extensions()
+	return f.format() != nil && extension != ".txt"
 }
 
 // format returns the format that is named or else that of the extension, or nil.

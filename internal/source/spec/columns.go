@@ -1,8 +1,6 @@
 package spec
 
 import (
-	"slices"
-
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -23,34 +21,47 @@ type Column struct {
 	Name     string // in the files
 	Role     Role
 	Type     value.Type
-	Split    string // what separates the elements of a list in one cell
-	As       string // its name in Options.Where, if not Name
-	Optional bool   // a file may lack it
-	Doubt    string // from Describe: why a column of mostly numbers is suggested as text
+	Split    string   // what separates the elements of a list in one cell
+	As       string   // its name in Options.Where, if not Name
+	Optional bool     // a file may lack it
+	Doubt    string   // from Describe: why a column of mostly numbers is suggested as text
+	Parts    []Column // of an ID that is several columns joined; Name is then only for messages
+}
+
+// Names lists the columns of the files that c reads.
+func (c Column) Names() (names []string) {
+	if c.Parts == nil {
+		return []string{c.Name}
+	}
+	for _, part := range c.Parts {
+		names = append(names, part.Name)
+	}
+	return names
 }
 
 // ColumnsOf returns the columns of a schema: the key, then such of value, score and vector
 // as it has, then its fields.
 func ColumnsOf(schema *table.Schema) (columns []Column) {
-	// add gives the column the type t if a field declares it so.
-	add := func(name string, role Role, t value.Type) {
-		if !slices.ContainsFunc(schema.Fields, func(f table.Field) bool { return f.Column == name && f.Type == t }) {
-			t = value.Null
-		}
-		columns = append(columns, Column{Name: name, Role: role, Type: t})
+	key := idColumn(schema, schema.Key)
+	for _, name := range schema.KeyParts {
+		key.Parts = append(key.Parts, idColumn(schema, name))
 	}
-	add(schema.Key, ID, value.Int)
+	columns = append(columns, key)
 	if schema.Kind == table.KVV {
-		add(schema.Value, ID, value.Int)
+		columns = append(columns, idColumn(schema, schema.Value))
 	}
 	if schema.Score != "" {
-		add(schema.Score, Score, value.Time)
+		columns = append(columns, Column{Name: schema.Score, Role: Score, Type: schema.Declared(schema.Score, value.Time)})
 	}
 	if schema.Kind == table.Dense {
-		add(schema.Vector, Vector, value.Null)
+		columns = append(columns, Column{Name: schema.Vector, Role: Vector})
 	}
 	for _, field := range schema.Fields {
 		columns = append(columns, Column{Name: field.Column, Type: field.Type, Split: field.Split, As: field.Name})
 	}
 	return columns
+}
+
+func idColumn(schema *table.Schema, name string) Column {
+	return Column{Name: name, Role: ID, Type: schema.Declared(name, value.Int, value.String)}
 }

@@ -3,10 +3,14 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/itchyny/timefmt-go"
 	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/trawl/trawl/internal/base/fault"
@@ -19,11 +23,21 @@ type Options struct {
 	Decimal    string   `yaml:"decimal,omitempty" json:"decimal,omitempty" doc:"The decimal mark, \".\" or \",\", for numbers such as 1,234."`
 	DateOrder  string   `yaml:"date_order,omitempty" json:"date_order,omitempty" doc:"How to read dates such as 03/04/2011: dmy or mdy."`
 	TimeUnit   string   `yaml:"time_unit,omitempty" json:"time_unit,omitempty" doc:"What a bare number counts since 1970 when it is a time: s, ms or us."`
+	TimeFormat string   `yaml:"time_format,omitempty" json:"time_format,omitempty" doc:"How times are written, such as %Y%m%d, or excel for a spreadsheet's day numbers."`
 	Columns    []string `yaml:"columns,omitempty" json:"columns,omitempty" doc:"The names of the columns of CSV files that have no header."`
+	Separator  string   `yaml:"separator,omitempty" json:"separator,omitempty" doc:"What stands between the cells of CSV, such as ::. Default: whichever of , ; | and tab the header has."`
+	Quote      string   `yaml:"quote,omitempty" json:"quote,omitempty" doc:"What encloses a cell of CSV: \" (the default), ' or none."`
+	Escape     string   `yaml:"escape,omitempty" json:"escape,omitempty" doc:"backslash, if one stands before a quote or separator inside a cell of CSV."`
+	NullValues []string `yaml:"null_values,omitempty" json:"null_values,omitempty" words:"true" doc:"The words that stand for null, such as NULL."`
+	Totals     string   `yaml:"totals,omitempty" json:"totals,omitempty" doc:"What to do with a row of CSV whose id is Total or the like: skip or keep. Default: refuse the file."`
+	Latest     []string `yaml:"latest,omitempty" json:"latest,omitempty" doc:"The column of folders such as dt=2024-05-02, of which only the newest is read; or several, such as year, month and day."`
 	MaxBadRows int      `yaml:"max_bad_rows,omitempty" json:"max_bad_rows,omitempty" doc:"How many unreadable rows a build may skip and report."`
 	Where      string   `yaml:"where,omitempty" json:"where,omitempty" doc:"An expression over a row's fields and id columns. Rows that fail it are left out, in sources and updates alike."`
 
 	UnknownColumns string `yaml:"unknown_columns,omitempty" json:"unknown_columns,omitempty" doc:"What an update with a column that the table does not have meets: ignore (the default) or error."`
+
+	// LastWins is set by an explicit duplicates: last, under which a later row wins even over a later time.
+	LastWins bool `yaml:"-" json:"last_wins,omitempty"`
 }
 
 var formatNames []string
@@ -43,6 +57,12 @@ func (Options) Choices(setting string) []string {
 		return []string{"ignore", "error"}
 	case "time_unit":
 		return []string{"s", "ms", "us"}
+	case "quote":
+		return []string{`"`, "'", "none"}
+	case "escape":
+		return []string{"backslash"}
+	case "totals":
+		return []string{"skip", "keep"}
 	}
 	return nil
 }
@@ -61,6 +81,7 @@ func (o Options) Validate() error {
 	for _, setting := range []struct{ name, given string }{
 		{"format", o.Format}, {"date_order", o.DateOrder}, {"time_unit", o.TimeUnit},
 		{"unknown_columns", o.UnknownColumns},
+		{"quote", o.Quote}, {"escape", o.Escape}, {"totals", o.Totals},
 	} {
 		if choices := o.Choices(setting.name); setting.given != "" && !slices.Contains(choices, setting.given) {
 			return fault.Unknown(setting.name, setting.given, choices)
@@ -74,8 +95,34 @@ func (o Options) Validate() error {
 			return fmt.Errorf("unknown encoding %q; use a name such as windows-1252, utf-16le or shift_jis", o.Encoding)
 		}
 	}
+	if strings.ContainsAny(o.Separator, "\r\n") || strings.Contains(o.Separator, cmp.Or(o.Quote, `"`)) {
+		return fmt.Errorf("separator must hold no quote or line break, but is %q", o.Separator)
+	}
+	if err := checkTimeFormat(o.TimeFormat); err != nil {
+		return err
+	}
 	if o.MaxBadRows < 0 {
 		return fmt.Errorf("max_bad_rows must not be negative, but is %d", o.MaxBadRows)
+	}
+	return nil
+}
+
+var (
+	yearDirective = regexp.MustCompile(`%[YyGgFDxcvs]`)
+	zoneDirective = regexp.MustCompile(`%[Z+]`)
+)
+
+func checkTimeFormat(format string) error {
+	switch {
+	case format == "" || format == "excel":
+		return nil
+	case !yearDirective.MatchString(format):
+		return fmt.Errorf("time_format must be excel or a pattern with a year, such as %%Y%%m%%d, not %q", format)
+	case zoneDirective.MatchString(format): // the library would read an unknown one as UTC
+		return fmt.Errorf("time_format %q reads the name of a zone, which is ambiguous; use %%z for an offset", format)
+	}
+	if _, err := timefmt.Parse(timefmt.Format(time.Unix(1e9, 0).UTC(), format), format); err != nil {
+		return fmt.Errorf("time_format: %w", err)
 	}
 	return nil
 }

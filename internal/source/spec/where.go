@@ -128,6 +128,9 @@ func (f *Filter) Resolve(ref expr.Ref) (expr.Binding, error) {
 		return expr.Binding{}, fmt.Errorf("%w (a column must be declared under fields to be read here)",
 			fault.Unknown("field", name, names))
 	}
+	if f.all[slot].Type == value.Text {
+		return expr.Binding{Type: value.Text, Slot: slot}, nil
+	}
 	return expr.Binding{Type: f.all[slot].typeInWhere(), Slot: slot}, nil
 }
 

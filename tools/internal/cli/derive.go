@@ -26,7 +26,8 @@ func deriveCommand(a *app) *cobra.Command {
 		Short: "Turn a log of who had what into the sources of a recommender",
 		Long: `Derive writes Parquet sources for the tables history, audience, similar, popular,
 item_vectors and user_vectors. It also writes a trawl.yaml and the DAGs feed and
-popular, unless they exist. COL:int reads an id such as 17850.0 as 17850.`,
+popular, unless they exist. COL:int reads an id such as 17850.0 as 17850, and
+COL,COL joins several columns into one id.`,
 		Example: `  trawl derive --events purchases.csv --user customer --item sku --time bought_at \
     --where 'quantity > 0' --items products.csv --out shop`,
 		// A shell turns --events *.csv into one value and further arguments.
@@ -70,6 +71,10 @@ popular, unless they exist. COL:int reads an id such as 17850.0 as 17850.`,
 	flags.StringVar(&o.Reading.Decimal, "decimal", "", "the decimal `MARK` of numbers such as 1,234: . or ,")
 	flags.StringVar(&o.Reading.DateOrder, "date-order", "", "the `ORDER` of dates such as 03/04/2011: dmy or mdy")
 	flags.StringVar(&o.Reading.TimeUnit, "time-unit", "", "the `UNIT` of a time that is a bare number: s, ms or us")
+	flags.StringVar(&o.Reading.TimeFormat, "time-format", "",
+		"the `PATTERN` of times, such as %Y%m%d, or excel for a spreadsheet's day numbers")
+	flags.StringSliceVar(&o.Reading.Latest, "latest", nil,
+		"read only the newest of the folders named `COL`=VALUE")
 	addReadingFlags(cmd, &o.Reading)
 	requireFlags(cmd, "events", "user", "item", "out")
 	return cmd
@@ -89,10 +94,16 @@ func addReadingFlags(cmd *cobra.Command, o *source.Options) {
 	flags.StringVar(&o.Encoding, "encoding", "", "the `ENCODING` of text that is not UTF-8, such as windows-1252")
 	flags.StringSliceVar(&o.Columns, "columns", nil,
 		"the `NAMES` of the columns, separated by commas, if there is no header")
+	flags.StringVar(&o.Separator, "separator", "", "the `TEXT` between the cells of CSV, such as ::")
+	flags.StringVar(&o.Quote, "quote", "", "the `MARK` that encloses a cell: \", ' or none")
+	flags.StringVar(&o.Escape, "escape", "", "`backslash`, if one stands before a quote inside a cell")
+	flags.StringSliceVar(&o.NullValues, "null-values", nil, "the `WORDS` that stand for null, separated by commas")
+	flags.StringVar(&o.Totals, "totals", "", "the `ACTION` for a row whose id is Total or the like: skip or keep")
 	flags.IntVar(&o.MaxBadRows, "max-bad-rows", 0, "skip and report up to `N` unreadable rows")
 }
 
-var tableSetting = regexp.MustCompile(`the table's (date_order|time_unit|decimal|encoding|columns|format)( setting)?`)
+var tableSetting = regexp.MustCompile(`the table's (date_order|time_unit|time_format|decimal|encoding|columns|format|` +
+	`separator|quote|escape|null_values|totals)( setting)?`)
 
 // withReadingFlag names the flag where a message names a table's reading setting.
 func withReadingFlag(err error) error {
@@ -104,15 +115,25 @@ func withReadingFlag(err error) error {
 		return fmt.Errorf("%w; derive has no such setting for the catalogue, which needs an extension and a header",
 			err)
 	}
-	return errors.New(strings.ReplaceAll(err.Error(), setting[0], "--"+strings.ReplaceAll(setting[1], "_", "-")))
+	return errors.New(nameFlags(err.Error()))
+}
+
+func nameFlags(message string) string {
+	return tableSetting.ReplaceAllStringFunc(message, func(words string) string {
+		return "--" + strings.ReplaceAll(tableSetting.FindStringSubmatch(words)[1], "_", "-")
+	})
 }
 
 func (p *printer) reportDerived(o derive.Options, r *derive.Report) error {
+	filtered := "fail --where"
+	if o.Reading.Totals == "skip" {
+		filtered += " or are totals"
+	}
 	for _, left := range []struct {
 		count int64
 		why   string
 	}{
-		{r.Filtered, "fail --where"},
+		{r.Filtered, filtered},
 		{r.NoUser, "have no user"},
 		{r.NoItem, "have no item"},
 		{r.BadRows, "cannot be read"},
@@ -122,7 +143,7 @@ func (p *printer) reportDerived(o derive.Options, r *derive.Report) error {
 		}
 	}
 	for _, note := range r.Notes {
-		p.note("note: %s", note)
+		p.note("note: %s", nameFlags(note))
 	}
 	err := p.print(r, func(w io.Writer) {
 		fmt.Fprintf(w, "Derived from %d events of %d users and %d items, with %d more held out:\n",

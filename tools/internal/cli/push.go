@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/source/formats"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -63,11 +65,21 @@ func (a *app) planPush(name, path, format string) (*pushing, error) {
 		return nil, fault.Unknown("table", name, cfg.TableNames())
 	}
 	p := &pushing{table: name, schema: &t.Schema, input: source.Input{Options: t.Options, Limits: cfg.Limits}}
-	p.input.Options.Format = format
+	if format != "" || formats.TellsFormat(path) {
+		p.input.Options.Format = format
+	}
 	if err := p.input.Options.Validate(); err != nil {
 		return nil, usageError{err}
 	}
 	p.input.Files, err = source.List(".", path)
+	if err != nil {
+		return nil, err
+	}
+	latest, err := source.Latest(p.input.Files, t.Options)
+	if errors.Is(err, source.ErrNoFolder) { // a pushed file need not lie as the source does
+		return p, nil
+	}
+	p.input.Files = latest
 	return p, err
 }
 

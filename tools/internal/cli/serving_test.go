@@ -80,8 +80,8 @@ func TestPushWarnsOfWhatWasHardlyMeant(t *testing.T) {
 	p := servedProject(t)
 	for file, want := range map[string]string{
 		"id,prise\nb,3\n": `no row has ["price"]`, "id,prise,_op\nb,3,patch\n": "change nothing",
-		"id,price\nTotal,3\n": "row of totals",
-		"id,price\nb,3\n":     "", "id,price,_op\nb,3,patch\n": "", "id,_op\nb,delete\n": "",
+		"id,price\n7.0,3\n": `"7.0"`,
+		"id,price\nb,3\n":   "", "id,price,_op\nb,3,patch\n": "", "id,_op\nb,delete\n": "",
 	} {
 		p.Write("changes.csv", file)
 		if got := p.Run("push", "t", "changes.csv").Stderr; !strings.Contains(got, want) || want == "" && got != "" {

@@ -58,12 +58,13 @@ func copyCatalogue(ctx context.Context, o Options, log *eventLog, out *folder, r
 	reading.Format = ""
 	reading.Columns = nil
 	reading.Where = ""
+	reading.Latest = nil
 	in, err := openInput([]string{o.Items}, reading, out)
 	if err != nil {
 		return nil, err
 	}
 	key := idColumn(o.Item)
-	offered, err := in.Describe(ctx, key.Name)
+	offered, err := in.Describe(ctx, key.Names()...)
 	if err != nil {
 		return nil, err
 	}

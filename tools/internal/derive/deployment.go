@@ -8,10 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"text/template"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -23,6 +25,7 @@ var templateFiles embed.FS
 // deployment is what the config and the DAGs depend on.
 type deployment struct {
 	Timed        bool
+	Reading      source.Options
 	DecimalUsers bool          // every user id is like 17850.0
 	Catalogue    *table.Schema // nil without --items
 }
@@ -53,6 +56,20 @@ func (d deployment) write(out *folder, report *Report) error {
 		}
 	}
 	return nil
+}
+
+// Settings are the lines that let a table take pushed files that are written as the log was.
+// They leave out what would change how derive's own sources are read.
+func (d deployment) Settings() ([]string, error) {
+	r := d.Reading
+	text, err := yaml.Marshal(source.Options{
+		TimeFormat: r.TimeFormat, Separator: r.Separator, Quote: r.Quote, Escape: r.Escape, NullValues: r.NullValues,
+		Totals: r.Totals,
+	})
+	if string(text) == "{}\n" {
+		return nil, err
+	}
+	return strings.Split(strings.TrimSpace(string(text)), "\n"), err
 }
 
 // yamlScalar quotes a name that YAML would take for something else, such as null.

@@ -5,19 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source"
 )
 
-// idColumn reads "COL" or "COL:int".
+// idColumn reads "COL" or "COL:int", or several of them with commas between.
 func idColumn(flag string) source.Column {
+	if strings.Contains(flag, ",") {
+		column := source.Column{Role: source.ID}
+		for part := range strings.SplitSeq(flag, ",") {
+			column.Parts = append(column.Parts, idColumn(part))
+		}
+		column.Name = strings.Join(column.Names(), ":")
+		column.As = fieldName(column.Name)
+		return column
+	}
 	name, whole := strings.CutSuffix(flag, ":int")
-	column := source.Column{Name: name, Role: source.ID, Type: value.String, As: fieldName(name)}
+	column := source.Column{Name: name, Role: source.ID, As: fieldName(name)}
 	if whole {
 		column.Type = value.Int
 	}
@@ -29,6 +36,9 @@ func openInput(patterns []string, reading source.Options, out *folder) (source.I
 	files, err := source.List(".", patterns...)
 	for _, file := range files {
 		out.inputs = append(out.inputs, file.Name())
+	}
+	if err == nil {
+		files, err = source.Latest(files, reading)
 	}
 	return source.Input{Files: files, Options: reading, Limits: limits.Default()}, err
 }
@@ -76,12 +86,6 @@ func readEvents(ctx context.Context, o Options, out *folder, report *Report) (*e
 		return nil, errors.New(strings.Join(append([]string{counts}, report.Notes...), "\n"))
 	}
 	r.fillGaps(o)
-	if o.Time != "" && !slices.ContainsFunc(r.log.events, func(e event) bool {
-		return time.UnixMicro(e.time).UTC().Year() != 1970
-	}) {
-		report.note("every %s is in 1970, as a bare number counts seconds; if they are a spreadsheet's dates or the "+
-			"like, their order is still right, and the sources need no more", o.Time)
-	}
 	return &r.log, nil
 }
 
@@ -90,7 +94,10 @@ func (r *Report) noteReading(read source.Report) {
 	for _, cause := range read.FirstBad {
 		r.note("skipped %s", cause)
 	}
-	r.Notes = append(r.Notes, read.Warnings...)
+	for i, warning := range read.Warnings {
+		column := strings.TrimPrefix(read.Subjects[i], source.FormattedID)
+		r.note("%s", strings.Replace(warning, source.DeclareInt, "to read it as a number, write "+column+":int", 1))
+	}
 }
 
 func (r *eventReader) add(record *source.Record) error {

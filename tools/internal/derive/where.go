@@ -82,7 +82,7 @@ func (u columnUses) offeredColumns(
 			return named, nil
 		}
 	}
-	return in.Describe(ctx, idColumns[0].Name, idColumns[1].Name)
+	return in.Describe(ctx, append(idColumns[0].Names(), idColumns[1].Names()...)...)
 }
 
 func timeColumns(columns []source.Column) (names []string) {
