@@ -30,9 +30,9 @@ var annOp = &op.Declaration{
 			Doc: "Under `max`, how many rows each trigger finds. Without it, `offset` plus `limit`."},
 		op.Arg{Name: "exact", Type: op.Flag, Default: false, Doc: "Compare every row that passes, and use no index."},
 		op.Arg{Name: "ef", Type: op.Count, Min: 1, Limited: true,
-			Doc: "The width of an HNSW search. Without it, what the build measured to be enough."},
+			Doc: "The width of an HNSW search. Without it, the search widens as far as it needs."},
 		op.Arg{Name: "nprobe", Type: op.Count, Min: 1,
-			Doc: "How many IVF lists to scan. Without it, what the build measured to be enough."},
+			Doc: "How many IVF lists to scan. Without it, the search widens as far as it needs."},
 	),
 	Compile: func(c op.Compiler) op.Run {
 		n := &annNode{

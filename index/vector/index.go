@@ -2,6 +2,7 @@ package vector
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/trawl/trawl/index/internal/flat"
 	"github.com/trawl/trawl/index/internal/hnsw"
@@ -13,7 +14,7 @@ import (
 
 const (
 	magic         = 0x43455654 // "TVEC"
-	formatVersion = 1
+	formatVersion = 2
 	// exactRows is the most rows that are always searched exactly. A table of no more gets no index.
 	exactRows = 1024
 	// maxRows leaves room in a rank.Key for the empty slots of IVF blocks.
@@ -28,8 +29,7 @@ type Index struct {
 	codes   *quant.Codes // nil if every search is exact
 	graph   *hnsw.Graph
 	lists   *ivf.Lists
-	effort  effort // what finds calibrationK hits for the hardest queries
-	ease    int    // an easy query may end after the effort divided by this
+	tuning  tuning
 
 	pool parallel.Pool // while it is built
 }
@@ -146,7 +146,7 @@ func (x *Index) encode() []byte {
 	header := x.header()
 	flat.Put(&w, header[:])
 	if x.indexed() {
-		flat.Put(&w, []uint32{uint32(x.effort.depth), uint32(x.effort.lists), uint32(x.ease)})
+		x.tuning.write(&w)
 		x.codes.Space.Write(&w)
 		x.codes.Write(&w)
 		if x.spec.Kind == HNSW {
@@ -170,29 +170,41 @@ func Open(spec Spec, vectors []float32, blob []byte) (*Index, error) {
 		return nil, err
 	}
 	want := x.header()
-	switch header := flat.Take[uint32](r, len(want)); {
+	header := flat.Take[uint32](r, len(want))
+	switch {
 	case r.Failed() || header[0] != magic:
 		return nil, flat.ErrDamaged
-	case header[1] != formatVersion:
-		return nil, fmt.Errorf("the vector index has format %d; this program reads format %d", header[1], formatVersion)
-	case [len(want)]uint32(header) != want:
+	case header[1] < 1 || header[1] > formatVersion:
+		return nil, fmt.Errorf("the vector index has format %d; this program reads formats 1 to %d",
+			header[1], formatVersion)
+	case !slices.Equal(header[2:], want[2:]):
 		return nil, fmt.Errorf("the vector index was not built as %s under %s for %d vectors of %d",
 			spec.Kind, spec.Metric, x.rows, spec.Dim)
 	}
 	if x.indexed() {
-		if err := x.read(r); err != nil {
+		if err := x.read(r, header[1]); err != nil {
 			return nil, err
 		}
 	}
 	return x, nil
 }
 
-func (x *Index) read(r *flat.Reader) error {
-	stored := flat.Take[uint32](r, 3)
-	if r.Failed() || stored[2] == 0 {
-		return flat.ErrDamaged
+func (x *Index) read(r *flat.Reader, format uint32) (err error) {
+	if format > 1 {
+		if x.tuning, err = readTuning(r); err != nil {
+			return err
+		}
+		return x.readCodesAndIndex(r)
 	}
-	x.effort, x.ease = effort{depth: float64(stored[0]), lists: float64(stored[1])}, int(stored[2])
+	stored := flat.Take[uint32](r, 3)
+	if err := x.readCodesAndIndex(r); err != nil {
+		return err
+	}
+	x.tuning = x.tuningOfFormat1(stored)
+	return nil
+}
+
+func (x *Index) readCodesAndIndex(r *flat.Reader) error {
 	space, err := quant.ReadSpace(r, x.spec.geometry())
 	if err != nil {
 		return err

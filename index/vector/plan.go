@@ -3,8 +3,10 @@ package vector
 import (
 	"math"
 
+	"github.com/trawl/trawl/index/internal/hnsw"
 	"github.com/trawl/trawl/index/internal/ivf"
 	"github.com/trawl/trawl/index/internal/rank"
+	"github.com/trawl/trawl/internal/base/simd"
 )
 
 const (
@@ -16,7 +18,10 @@ const (
 	walkCost      = 24  // for each candidate of a walk
 	rankCost      = 0.5 // for each IVF centroid
 	listedRowCost = 0.4 // for each row of a probed list
-	candidateCost = 8   // for each IVF candidate
+	candidateCost = 3   // for each IVF candidate
+
+	// maskBytes is how much of the codes a scan gets through while IVF looks up a row in the filter.
+	maskBytes = 20
 
 	// Where the codes outgrow a core's cache, each candidate of a walk also waits for memory as long as a scan takes
 	// over missBytes.
@@ -26,26 +31,16 @@ const (
 	// luck is how many standard deviations of headroom are left for which rows a filter passes.
 	luck = 1.5
 
-	// minProbes is the fewest lists from which a search can tell whether it needs more.
-	minProbes = 8
+	// denseShare is the least share of rows allowed at which a search first hopes that the filter hardly matters.
+	denseShare = 0.5
+	// glanceShare is the most of a scan's cost that a walk may take to see whether the allowed rows lie near the query.
+	glanceShare = 0.3
+	// hopedShare is the share of the nearest rows that it then expects to be allowed.
+	hopedShare = 0.8
 
 	// maxWalk bounds a walk's candidates, which it keeps in a sorted array.
 	maxWalk = 1 << 15
 )
-
-// effort is how hard an index is searched.
-type effort struct {
-	depth float64 // candidates kept: ef, or the rows that IVF measures again by their one-byte codes
-	lists float64 // IVF's nprobe
-}
-
-// scaled returns the effort that finds factor times as many rows. Further rows cost less each.
-func (e effort) scaled(factor float64) effort {
-	if factor == 1 {
-		return e
-	}
-	return effort{depth: e.depth * math.Pow(factor, 0.8), lists: e.lists * math.Sqrt(max(factor, 1))}
-}
 
 // run chooses a plan and leaves its answer in s.hits. Each plan that cannot answer hands over to a surer one.
 func (s *search) run(query []float32, o *Options) Plan {
@@ -54,9 +49,9 @@ func (s *search) run(query []float32, o *Options) Plan {
 		s.gauge = s.codes.PlaceQuery(query, &s.point)
 		s.codes.Prepare(&s.point, &s.query)
 		switch {
-		case s.graph != nil && s.tryIndex(o, allowed):
+		case s.graph != nil && s.tryGraph(o, allowed):
 			return PlanHNSW
-		case s.lists != nil && s.tryIndex(o, allowed):
+		case s.lists != nil && s.tryLists(o, allowed):
 			return PlanIVF
 		case s.tryScan(o, allowed):
 			return PlanScan
@@ -66,49 +61,46 @@ func (s *search) run(query []float32, o *Options) Plan {
 	return PlanExact
 }
 
-// firstEffort returns the effort for k hits with no filter, and whether the caller chose it.
-func (s *search) firstEffort(o *Options) (e effort, chosen bool) {
-	e = s.effort.scaled(float64(s.k) / calibrationK)
-	switch {
-	case s.graph != nil && o.Ef > 0:
-		return effort{depth: float64(max(o.Ef, s.k))}, true
-	case s.graph != nil: // fewer hits are hardly easier to walk to
-		e.depth = max(e.depth, s.effort.depth)
-	case o.Nprobe > 0:
-		e.lists, chosen = float64(o.Nprobe), true
-	}
-	e.depth = max(e.depth, 1.5*float64(s.k))
-	return e, chosen
+// reachFor guesses how many of the nearest rows hold k allowed ones, if the filter has nothing to do with the vectors.
+func (s *search) reachFor(share float64) float64 {
+	k := float64(s.k)
+	return (k + luck*math.Sqrt(k*(1-share))) / share
 }
 
-// tryIndex answers from the index, unless a scan would cost less. The index knows nothing of filters: if the k-th
-// allowed row is the n-th nearest of all, then a search good enough for n rows has found the k, however the filter
-// lies among the vectors. So it guesses n from the share of rows allowed, and searches again while it guessed too low.
-func (s *search) tryIndex(o *Options, allowed int) bool {
-	k, budget := float64(s.k), float64(allowed)
-	share := float64(allowed) / float64(s.rows)
-	n := (k + luck*math.Sqrt(k*(1-share))) / share
-	if s.cost(effort{depth: n}) > budget {
-		return false
+// tryGraph answers from the graph, unless a scan would cost less. The graph knows nothing of filters: if the k-th
+// allowed row is the n-th nearest of all, then a walk good enough for n rows has found the k, however the filter
+// lies among the vectors. So it guesses n, and walks again while it guessed too low.
+func (s *search) tryGraph(o *Options, allowed int) bool {
+	k, share := float64(s.k), float64(allowed)/float64(s.rows)
+	n, budget := s.reachFor(share), float64(allowed)/s.candidateWalkCost()
+	if near := s.reachFor(hopedShare); share < denseShare && o.Ef == 0 && s.efFor(o, near) <= glanceShare*budget {
+		n = near
 	}
-	first, chosen := s.firstEffort(o)
 	for !s.stop.Now() {
-		e := first.scaled(n / k)
-		if n > k {
-			e.depth = max(e.depth, 2*n)
-		}
-		budget -= s.cost(e)
-		if budget < 0 {
+		ef := s.efFor(o, n)
+		if ef > min(budget, maxWalk) {
 			return false
 		}
-		found := s.candidates(e, int(n), chosen)
+		var found []rank.Key
+		if o.Ef > 0 {
+			found = s.graph.Walk(&s.walker, &s.query, int(ef), &s.work, s.stop)
+		} else {
+			found = s.graph.Search(&s.walker, &s.query, hnsw.Effort{
+				Wanted: max(int(n), fewHits), Least: int(ef), Most: int(min(budget, maxWalk)),
+				Tolerance: s.tuning.at(n).tolerance,
+			}, &s.work, s.stop)
+		}
+		if found == nil {
+			return false
+		}
+		budget -= max(ef, float64(len(found)))
 		passing, reached := s.keepAllowed(found)
 		switch {
 		case len(passing) < s.k: // go by the share of the candidates that passed
-			n = max(2*n, float64(len(found))*k/(float64(len(passing))+k/4))
+			n = max(2*n, s.reachFor(share), float64(len(found))*k/(float64(len(passing))+share*k/4))
 		case float64(reached) > 1.1*n:
 			n = 1.2 * float64(reached)
-		case s.rescore(passing) || chosen:
+		case s.rescore(passing) || o.Ef > 0:
 			return true
 		default:
 			n *= 3
@@ -117,40 +109,81 @@ func (s *search) tryIndex(o *Options, allowed int) bool {
 	return false
 }
 
-func (s *search) cost(e effort) float64 {
+// efFor returns the candidates with which a walk for the n nearest rows begins.
+func (s *search) efFor(o *Options, n float64) float64 {
+	ef, k := float64(max(o.Ef, s.k)), float64(s.k)
 	switch {
-	case s.lists != nil:
-		lists := float64(s.lists.Count())
-		return lists*rankCost + min(1, e.lists/lists)*float64(s.rows)*listedRowCost + e.depth*candidateCost
-	case e.depth > maxWalk:
-		return math.Inf(1)
-	case s.rows*s.codes.Stride() > cachedBytes:
-		return e.depth * (walkCost + missBytes/float64(s.codes.Stride()))
+	case o.Ef == 0:
+		return max(s.tuning.at(n).least, float64(rank.Watched(max(int(n), fewHits))))
+	case n > k:
+		return max(ef*math.Pow(n/k, 0.8), 2*n) // further rows cost less each
 	default:
-		return e.depth * walkCost
+		return ef
 	}
 }
 
-// candidates searches the index, with no filter, for the wanted nearest rows. It may end early, unless the caller
-// chose the effort.
-func (s *search) candidates(e effort, wanted int, chosen bool) []rank.Key {
-	depth, lists := int(e.depth), max(1, int(min(e.lists, ivf.MaxLists)))
-	least := func(ease int) int { return min(depth, max(depth/ease, 2*wanted)) }
-	switch {
-	case s.graph != nil && chosen:
-		return s.graph.Search(&s.walker, &s.query, wanted, depth, depth, s.stop)
-	case s.graph != nil:
-		return s.graph.Search(&s.walker, &s.query, wanted, least(s.ease), depth, s.stop)
+func (x *Index) candidateWalkCost() float64 {
+	if x.rows*x.codes.Stride() > cachedBytes {
+		return walkCost + missBytes/float64(x.codes.Stride())
 	}
-	// The stored ease guards the promise, which a chosen nprobe has given up.
+	return walkCost
+}
+
+// tryLists answers from the lists, unless a scan would cost less. Where most rows are allowed, it is cheapest to search
+// them all for a few more hits. Otherwise, or if the filter refuses too many of those, the lists apply it to each row.
+func (s *search) tryLists(o *Options, allowed int) bool {
+	share := float64(allowed) / float64(s.rows)
+	if s.allow != nil && share >= denseShare {
+		n := s.reachFor(share)
+		found := s.probe(o, n, nil, allowed)
+		if found == nil {
+			return false
+		}
+		passing, reached := s.keepAllowed(found)
+		if len(passing) >= s.k && float64(reached) <= 1.25*n && (s.rescore(passing) || o.Nprobe > 0) {
+			return true
+		}
+	}
+	for n := float64(s.k); !s.stop.Now(); n *= 3 {
+		found := s.probe(o, n, s.allow, allowed)
+		if len(found) < s.k {
+			return false
+		}
+		if s.rescore(found) || o.Nprobe > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// probe searches the lists for the n nearest rows that allow passes. It returns nil rather than cost more than a scan.
+func (s *search) probe(o *Options, n float64, allow []uint64, allowed int) []rank.Key {
+	count := float64(s.lists.Count())
+	e, listRows := s.tuning.at(n), float64(s.rows)/count
+	if o.Nprobe > 0 {
+		e.least = float64(o.Nprobe) * math.Sqrt(n/float64(s.k))
+	} else {
+		n = max(n, fewHits)
+	}
+	lists, budget := min(e.least, count), float64(allowed)-count*rankCost
 	bounds := ivf.Effort{
-		Wanted: wanted, LeastLists: lists, MostLists: min(lists, s.lists.Count()),
-		LeastDepth: least(mostEase), MostDepth: depth,
+		Wanted: int(n), Lists: max(1, int(lists)), Fixed: o.Nprobe > 0, Tolerance: e.tolerance,
+		Depth:     int(max(1, e.depth) * 2 * float64(rank.Watched(max(int(n), fewHits/2)))),
+		MostLists: s.lists.Count(), MostBlocks: math.MaxInt, MostDepth: int(budget / candidateCost),
 	}
-	if !chosen {
-		bounds.LeastLists, bounds.LeastDepth = max(minProbes, lists/s.ease), least(s.ease)
+	cost := lists * listRows * listedRowCost
+	if allow != nil {
+		// A filter that is spread evenly needs more lists, by the root of its share. One that fills the lists does not.
+		root, maskCost := math.Sqrt(float64(allowed)/float64(s.rows)), maskBytes/float64(s.codes.Stride())
+		bounds.Rows = int(lists * listRows * root)
+		bounds.MostLists = int(budget / (listRows * maskCost))
+		bounds.MostBlocks = int(budget / (simd.BlockRows * listedRowCost))
+		cost = min(lists/root, count) * listRows * (listedRowCost + maskCost)
 	}
-	return s.lists.Search(&s.prober, &s.point, &s.query, bounds, s.stop)
+	if cost+float64(bounds.Depth)*candidateCost > budget {
+		return nil
+	}
+	return s.lists.Search(&s.prober, &s.point, &s.query, allow, bounds, &s.work, s.stop)
 }
 
 // keepAllowed drops the keys that the filter refuses. It also returns how many keys it took to reach k allowed ones.

@@ -30,6 +30,7 @@ func (s *search) rescore(candidates []rank.Key) (settled bool) {
 			errs.add(float64(key.Distance()) - s.gauge.Distance(s.scores[i]))
 		}
 		done += len(keys)
+		s.work.Rescored += len(keys)
 		if done < end {
 			continue
 		}

@@ -72,6 +72,7 @@ func (s *search) scanExact() {
 	last := Hit{Score: math.Inf(-1)}
 	for rows := range s.batches {
 		s.scorer.ScoreRows(s.vectors, rows, s.scores[:])
+		s.work.Rescored += len(rows)
 		for i, row := range rows {
 			hit := Hit{row, s.scores[i]}
 			if last.beats(hit) {
@@ -92,6 +93,7 @@ func (s *search) scanCodes(depth int) []rank.Key {
 	s.top.Reset(depth)
 	for rows := range s.batches {
 		s.codes.Distances(&s.query, rows, s.distances[:])
+		s.work.Codes += len(rows)
 		s.top.Offer(s.distances[:], rows)
 	}
 	return s.top.Keys()

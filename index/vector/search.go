@@ -31,6 +31,8 @@ type Options struct {
 	Ef      int         // HNSW: the candidates to keep while walking
 	Nprobe  int         // IVF: the lists to scan
 	Stop    func() bool // polled in long loops; once it is true the search ends with PlanStopped and no hits
+
+	work *rank.Work // if not nil, it is set to what the search did
 }
 
 // Plan is the way in which a search was answered.
@@ -55,6 +57,7 @@ type search struct {
 	allow  []uint64
 	listed []uint32
 	stop   rank.Stop
+	work   rank.Work
 
 	point  quant.Point
 	query  quant.Query
@@ -92,7 +95,11 @@ func (x *Index) Search(query []float32, k int, o Options, dst []Hit) ([]Hit, Pla
 	s.allow = o.Allow
 	s.listed = o.Listed
 	s.stop = o.Stop
+	s.work = rank.Work{}
 	plan := s.run(query, &o)
+	if o.work != nil {
+		*o.work = s.work
+	}
 	if s.stop.Now() {
 		plan = PlanStopped
 	} else {

@@ -15,6 +15,8 @@ const (
 	expanded rank.Key = 1
 	// pollEvery is how many rows a walk expands between looks at Stop.
 	pollEvery = 64
+	// scoutShare is how many of a walk's candidates there are for each one of its scout.
+	scoutShare = 2
 )
 
 // Walker is the reusable memory of one search at a time.
@@ -24,32 +26,85 @@ type Walker struct {
 	seen      []uint64   // bitset, all zeros between walks
 	trail     []uint32   // the rows in seen
 	measured  []float32  // their distances
+	steps     []uint32   // the length of the trail before each row was expanded
 	distances [2 * MaxM]float32
 	near      [2 * MaxM]uint8
 	top       rank.Top
+	scout     *Walker // walks the layer above
 }
 
-// Search returns rows near q, nearest first, valid until w is next used. It walks with least candidates, and doubles
-// them, up to most, while that changes the wanted nearest ones.
-func (g *Graph) Search(w *Walker, q *quant.Query, wanted, least, most int, stop rank.Stop) []rank.Key {
+// Effort bounds a search.
+type Effort struct {
+	Wanted      int     // how many of the nearest rows matter
+	Least, Most int     // candidates. The last step may pass Most
+	Tolerance   float64 // see rank.Settled
+}
+
+// Walk returns ef rows near q, nearest first, valid until w is next used.
+func (g *Graph) Walk(w *Walker, q *quant.Query, ef int, work *rank.Work, stop rank.Stop) []rank.Key {
 	defer w.forget()
 	w.begin(g, w.descend(g, q, 0))
-	w.spread(g, q, 0, least, stop)
-	for ef := least; ef < most && len(w.pool) == ef && !stop.Now(); {
-		watched := min(2*wanted, ef)
-		reach := w.pool[watched-1]
-		ef = min(2*ef, most)
+	w.spread(g, q, 0, ef, stop)
+	work.Codes += len(w.trail)
+	return w.pool
+}
+
+// Search is Walk with more candidates for as long as the later half of the walk finds wanted rows. It returns nil if
+// that takes more than e allows, or if the links lead to too few rows.
+//
+// A walk cannot tell that it is caught in one cluster while the query lies between several. So a scout walks the layer
+// above, where as many steps go much farther, and the walk also starts from what that finds.
+func (g *Graph) Search(w *Walker, q *quant.Query, e Effort, work *rank.Work, stop rank.Stop) []rank.Key {
+	if w.scout == nil {
+		w.scout = new(Walker)
+	}
+	start := w.descend(g, q, 1)
+	w.begin(g, start)
+	w.scout.begin(g, start)
+	defer func() {
+		work.Codes += len(w.trail) + len(w.scout.trail)
+		w.forget()
+		w.scout.forget()
+	}()
+	watched := rank.Watched(e.Wanted)
+	for ef := max(e.Least, watched); !stop.Now(); ef += ef / 2 {
 		w.widen(ef)
+		w.sendScout(g, q, ef, stop)
 		w.spread(g, q, 0, ef, stop)
-		if rank.Settled(lowerBound(w.pool, reach)+1-watched, watched) {
+		if len(w.pool) < ef {
+			break
+		}
+		late := simd.CountBelow(w.measured[w.steps[len(w.steps)/2]:], w.pool[watched-1].Distance())
+		if rank.Settled(late, watched, e.Tolerance) {
+			return w.pool
+		}
+		if ef >= e.Most {
 			break
 		}
 	}
-	return w.pool
+	return nil
+}
+
+// sendScout lets the scout walk on, and offers its nearest rows to the pool.
+func (w *Walker) sendScout(g *Graph, q *quant.Query, ef int, stop rank.Stop) {
+	w.scout.widen(1 + ef/scoutShare)
+	w.scout.spread(g, q, 1, 1+ef/scoutShare, stop)
+	for _, key := range w.scout.pool {
+		if len(w.visit([]uint32{key.Row()})) == 0 {
+			continue
+		}
+		w.measured = append(w.measured, key.Distance())
+		if key.Distance() < w.bound(ef) {
+			w.admit(key&^expanded, ef)
+		}
+	}
 }
 
 // widen refills the pool, whose rows have all been expanded, with the nearest ef that the walk has met.
 func (w *Walker) widen(ef int) {
+	if len(w.pool) == len(w.trail) {
+		return
+	}
 	last := w.pool[len(w.pool)-1]
 	w.top.Reset(ef)
 	w.top.Offer(w.measured, w.trail)
@@ -90,7 +145,7 @@ func (w *Walker) begin(g *Graph, start rank.Key) {
 	}
 	w.pool = append(w.pool[:0], start)
 	w.measured = append(w.measured[:0], start.Distance())
-	w.trail, w.cursor = w.trail[:0], 0
+	w.trail, w.steps, w.cursor = w.trail[:0], w.steps[:0], 0
 	w.visit([]uint32{start.Row()})
 }
 
@@ -102,6 +157,7 @@ func (w *Walker) spread(g *Graph, q *quant.Query, layer, ef int, stop rank.Stop)
 			break
 		}
 		w.pool[w.cursor] |= expanded
+		w.steps = append(w.steps, uint32(len(w.trail)))
 		fresh := w.visit(g.list(w.pool[w.cursor].Row(), layer))
 		if w.advance() { // unless this step finds a nearer row, that one is next
 			simd.Prefetch(g.list(w.pool[w.cursor].Row(), layer))

@@ -110,6 +110,7 @@ func (b *builder) fill(l *Lists, write func(w *worker, row uint32, list int, blo
 			write(&b.workers[worker], row, list, l.block((slot+i)/simd.BlockRows), i%simd.BlockRows)
 		}
 	})
+	l.measureSpreads()
 }
 
 // offset sets w.unit to the direction from a list's centroid to a row, and returns the distance.

@@ -16,12 +16,13 @@ const MaxLists = 1 << 16
 // Lists is the index. A list is a run of blocks; a slot holds one row in a block.
 type Lists struct {
 	*model
-	codes  *quant.Codes
-	sizes  []uint32 // rows in each list
-	first  []uint32 // each list's first block, and then the number of blocks
-	rows   []uint32 // the row in each slot
-	blocks []byte
-	strain float32 // rows added since training, each counted more the worse it fits
+	codes   *quant.Codes
+	sizes   []uint32 // rows in each list
+	first   []uint32 // each list's first block, and then the number of blocks
+	rows    []uint32 // the row in each slot
+	blocks  []byte
+	spreads []float32 // see measureSpreads
+	strain  float32   // rows added since training, each counted more the worse it fits
 }
 
 // model is what training learns.
@@ -104,6 +105,7 @@ func Read(r *flat.Reader, codes *quant.Codes) (*Lists, error) {
 	if r.Failed() || !flat.AllBelow(l.rows, codes.Len()) || !l.holdsEachRowOnce() {
 		return nil, flat.ErrDamaged
 	}
+	l.measureSpreads()
 	return l, nil
 }
 

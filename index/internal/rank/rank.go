@@ -34,9 +34,23 @@ type Stop func() bool
 // Now reports whether to stop.
 func (s Stop) Now() bool { return s != nil && s() }
 
-// Settled reports whether a search may end after doubling its work found so many rows to put among the watched
-// nearest. What is missing falls at least as fast as the work grows, so it is no more than that step found.
-func Settled(found, watched int) bool { return 25*found < watched }
+// Watched returns how many of the nearest rows a search watches in order to judge the wanted ones. Near misses give
+// it more to go by.
+func Watched(wanted int) int { return wanted + min(wanted, 20) }
+
+// Settled reports whether a search may end, given that so many of the watched rows came late in its work. What is
+// missing falls about as fast as the work grows, so it is no more than what came late.
+func Settled(late, watched int, tolerance float64) bool {
+	return float64(late) <= tolerance*float64(watched)
+}
+
+// Work counts what searches did.
+type Work struct {
+	Lists    int // IVF lists opened
+	Blocks   int // blocks of product codes scanned
+	Codes    int // rows and centroids measured by their one-byte codes
+	Rescored int // rows scored by their float32 vectors
+}
 
 // Resize returns a slice of n elements with any contents, reusing s if it has room.
 func Resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
