@@ -120,3 +120,18 @@ func (c *Caller) Contender(name string, servers ...*Process) *Contender {
 		Search: fmt.Sprintf("%.3f (IVF, nprobe %d)", c.Search.Recall, c.Search.Effort),
 	}
 }
+
+// Untuned returns the feed with the ANN channel left to its default effort.
+func (c *Caller) Untuned(ctx context.Context, name string, servers ...*Process) (*Contender, error) {
+	recall, err := c.recall(0, func(user, _ int) ([]int, error) { return c.near(ctx, user, nil) })
+	return &Contender{
+		Name: name, Servers: servers, Call: c.shop.Calls(c.client, Feed, LongTimeout, nil),
+		Search: fmt.Sprintf("%.3f (IVF)", recall),
+	}, err
+}
+
+// WithoutANN returns the feed with the ANN channel off.
+func (c *Caller) WithoutANN(name string, servers ...*Process) *Contender {
+	call := c.shop.Calls(c.client, Feed, LongTimeout, map[string]any{"near": 0})
+	return &Contender{Name: name, Servers: servers, Call: call}
+}

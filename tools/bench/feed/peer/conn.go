@@ -37,6 +37,13 @@ func (c *conn) begin(name string, arguments int) {
 	c.words(name)
 }
 
+// command sends a command whose arguments are all text.
+func (c *conn) command(name string, arguments ...string) {
+	c.begin(name, len(arguments))
+	c.words(arguments...)
+	c.flush()
+}
+
 func (c *conn) words(words ...string) {
 	for _, word := range words {
 		c.header('$', len(word))

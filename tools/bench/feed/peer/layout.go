@@ -41,11 +41,21 @@ func appendRow(dst []byte, i workload.Item) []byte {
 	return append(dst, i.Title...)
 }
 
-func (r row) category() uint16 { return le.Uint16(r[2:]) }
-func (r row) brand() uint16    { return le.Uint16(r[4:]) }
-func (r row) price() float64   { return float64(le.Uint32(r[6:])) / 100 }
-func (r row) ctr() float64     { return floatAt(r[10:]) }
-func (r row) quality() float64 { return floatAt(r[14:]) }
+// fields is what ranking reads of a row.
+type fields struct {
+	ctr, quality    float32
+	cents           uint32
+	category, brand uint16
+}
+
+func (r row) fields() fields {
+	return fields{
+		category: le.Uint16(r[2:]), brand: le.Uint16(r[4:]), cents: le.Uint32(r[6:]),
+		ctr: math.Float32frombits(le.Uint32(r[10:])), quality: math.Float32frombits(le.Uint32(r[14:])),
+	}
+}
+
+func (f fields) price() float64 { return float64(f.cents) / 100 }
 
 func floatAt(b []byte) float64 { return float64(math.Float32frombits(le.Uint32(b))) }
 

@@ -1,5 +1,5 @@
 // Package peer is what Trawl replaces: the workload's feed as a Go service over Redis,
-// written for speed. It holds no data of its own, and asks Redis three times a request.
+// written for speed. It asks Redis three times a request, or twice if it has a Cache.
 //
 // It pipelines plain commands: a Lua script that only gathers the lists takes Redis three
 // times the CPU, and one that also sums them more than ten times.
@@ -25,6 +25,7 @@ const LeastEf = nearAsked
 // Service answers requests. It is safe for concurrent use.
 type Service struct {
 	idle               chan *worker
+	cache              *Cache // may be nil
 	categories, brands []string
 }
 
@@ -33,15 +34,22 @@ type worker struct {
 	*conn
 	seen, channel, merged accumulator
 	ranked, scored        []candidate
-	rows                  []row
+	fields                []fields // of the ranked
+	rows                  []row    // likewise, if there is no cache
 
-	history, vector, popular []byte
-	stock                    stock
+	history, vector []byte
+	common
 }
 
-// Connect makes a service with a pool of so many connections.
-func (r *Redis) Connect(connections int) (*Service, error) {
-	s := &Service{idle: make(chan *worker, connections)}
+// common is what every request reads.
+type common struct {
+	popular []byte
+	stock   stock
+}
+
+// Connect makes a service with a pool of so many connections. The cache may be nil.
+func (r *Redis) Connect(connections int, cache *Cache) (*Service, error) {
+	s := &Service{idle: make(chan *worker, connections), cache: cache}
 	for n := range workload.Categories {
 		s.categories = append(s.categories, workload.CategoryName(n))
 	}
@@ -72,29 +80,45 @@ func (s *Service) Close() {
 func (s *Service) Page(user, ef int, page []workload.Card) ([]workload.Card, error) {
 	w := <-s.idle
 	defer func() { s.idle <- w }()
-	if err := w.readUser(user); err != nil {
+	if err := w.readUser(user, s.cache); err != nil {
 		return nil, err
 	}
 	w.recall(ef)
-	if err := w.score(); err != nil {
-		return nil, err
+	w.ranked = best(w.ranked, w.merged.sums, workload.Scored)
+	if s.cache != nil {
+		s.cache.reading.RLock()
+		defer s.cache.reading.RUnlock()
+		w.fields = s.cache.gather(w.fields[:0], w.ranked)
+	} else {
+		w.readRows()
 	}
+	if w.err != nil {
+		return nil, w.err
+	}
+	w.score()
 	page = page[:0]
 	for _, c := range w.scatter() {
-		r := w.rows[c.row]
+		f := w.fields[c.row]
 		page = append(page, workload.Card{
-			ID: int(c.id), Score: c.score, Title: string(r[titleAt:]),
-			Category: s.categories[r.category()], Brand: s.brands[r.brand()], Price: r.price(),
+			ID: int(c.id), Score: c.score, Title: string(s.title(w, c)),
+			Category: s.categories[f.category], Brand: s.brands[f.brand], Price: f.price(),
 		})
 	}
 	return page, nil
+}
+
+func (s *Service) title(w *worker, c candidate) []byte {
+	if s.cache != nil {
+		return s.cache.title(c.id)
+	}
+	return w.rows[c.row][titleAt:]
 }
 
 // Near returns the ANN channel alone.
 func (s *Service) Near(user, ef int) (items []int, err error) {
 	w := <-s.idle
 	defer func() { s.idle <- w }()
-	if err := w.readUser(user); err != nil {
+	if err := w.readUser(user, s.cache); err != nil {
 		return nil, err
 	}
 	w.askNear(ef)
@@ -107,16 +131,32 @@ func (s *Service) Near(user, ef int) (items []int, err error) {
 
 // readUser is the first round trip. The whole stock bitmap costs less than would asking
 // for the stock of each channel's candidates.
-func (w *worker) readUser(user int) error {
+func (w *worker) readUser(user int, cache *Cache) error {
+	keys := 4
+	if cache != nil {
+		if err := cache.refreshIfDue(); err != nil {
+			return err
+		}
+		keys = 2
+	}
 	w.reset()
-	w.begin("MGET", 4)
+	w.begin("MGET", keys)
 	w.key(historyKey, uint32(user))
 	w.key(userVectorKey, uint32(user))
-	w.key(popularKey, 0)
-	w.key(stockKey, 0)
+	if cache == nil {
+		w.key(popularKey, 0)
+		w.key(stockKey, 0)
+	}
 	w.flush()
 	w.number()
-	w.history, w.vector, w.popular, w.stock = w.bulk(), w.bulk(), w.bulk(), w.bulk()
+	w.history = w.bulk()
+	w.vector = w.bulk()
+	if cache == nil {
+		w.popular = w.bulk()
+		w.stock = w.bulk()
+	} else {
+		w.common = *cache.common.Load()
+	}
 	if w.err == nil && w.history == nil {
 		return fmt.Errorf("there is no user %d", user)
 	}
@@ -206,26 +246,33 @@ func (w *worker) fuse(channel []candidate) {
 	}
 }
 
-// score is the third round trip. It leaves the candidates, in order, in scored.
-func (w *worker) score() error {
-	w.ranked = best(w.ranked, w.merged.sums, workload.Scored)
+// readRows is the third round trip.
+func (w *worker) readRows() {
 	w.begin("MGET", len(w.ranked))
 	for _, c := range w.ranked {
 		w.key(itemKey, c.id)
 	}
 	w.flush()
 	w.number()
-	w.rows = w.rows[:0]
-	for i := range w.ranked {
-		c, r := &w.ranked[i], row(w.bulk())
+	w.rows, w.fields = w.rows[:0], w.fields[:0]
+	for range w.ranked {
+		r := row(w.bulk())
 		if w.err != nil {
-			return w.err
+			return
 		}
-		c.score = c.score * (0.5 + r.quality()) * (1 + 4*r.ctr()) / (1 + r.price()/200)
-		c.row, w.rows = uint32(i), append(w.rows, r)
+		w.rows = append(w.rows, r)
+		w.fields = append(w.fields, r.fields())
+	}
+}
+
+// score leaves the candidates, in order, in scored.
+func (w *worker) score() {
+	for i, f := range w.fields {
+		c := &w.ranked[i]
+		c.score = c.score * (0.5 + float64(f.quality)) * (1 + 4*float64(f.ctr)) / (1 + f.price()/200)
+		c.row = uint32(i)
 	}
 	w.scored = best(w.scored, w.ranked, len(w.ranked))
-	return w.err
 }
 
 // scatter gives each position the first candidate that would not be the third of its category
@@ -238,7 +285,7 @@ func (w *worker) scatter() []candidate {
 	for at := range length {
 		chosen := at
 		for i, c := range all[at:] {
-			if r := w.rows[c.row]; categories[r.category()] < 2 && brands[r.brand()] < 1 {
+			if f := w.fields[c.row]; categories[f.category] < 2 && brands[f.brand] < 1 {
 				chosen += i
 				break
 			}
@@ -246,13 +293,13 @@ func (w *worker) scatter() []candidate {
 		c := all[chosen]
 		copy(all[at+1:], all[at:chosen])
 		all[at] = c
-		categories[w.rows[c.row].category()]++
-		brands[w.rows[c.row].brand()]++
+		categories[w.fields[c.row].category]++
+		brands[w.fields[c.row].brand]++
 		if at >= 4 {
-			categories[w.rows[all[at-4].row].category()]--
+			categories[w.fields[all[at-4].row].category]--
 		}
 		if at >= 3 {
-			brands[w.rows[all[at-3].row].brand()]--
+			brands[w.fields[all[at-3].row].brand]--
 		}
 	}
 	return all[:length]

@@ -5,7 +5,7 @@ import "math"
 type candidate struct {
 	score float64 // above 0
 	id    uint32
-	row   uint32 // in the reply that holds the rows
+	row   uint32 // in the worker's fields
 }
 
 func (c candidate) before(other candidate) bool {

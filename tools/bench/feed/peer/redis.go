@@ -58,9 +58,7 @@ func (r *Redis) do(name string, arguments ...string) error {
 		return err
 	}
 	defer c.Close()
-	c.begin(name, len(arguments))
-	c.words(arguments...)
-	c.flush()
+	c.command(name, arguments...)
 	c.number()
 	return c.err
 }
