@@ -33,7 +33,10 @@ export interface Definition {
 /** Finds where a node is written. One such as recall/wide/found is in a template. */
 export function definitionOf(dag: Dag, id: string): Definition | undefined {
   let found: Definition | undefined;
-  for (const name of id.split("/").filter((_, i) => i % 2 === 0)) {
+  const names = id.split("/");
+  // Under a subgraph with "each", the instance's name comes first.
+  for (let i = 0; i < names.length; i += found?.node.each === undefined ? 1 : 2) {
+    const name = names[i];
     const template = found && plain(found.node.template);
     const nodes = nodesOf(template === undefined ? dag : asObject(dag.templates)[template]);
     const index = nodes.findIndex((node) => node.id === name);
@@ -52,7 +55,7 @@ export function sketch(dag: Dag): NodeTrace[] {
   return [...written].map(([id, node]) => ({
     id,
     op: plain(node.op),
-    inputs: known(asList(node.in)),
+    inputs: known([node.in, node.slots, node.cases].flatMap((inputs) => asList(inputs))),
     reads: known([...asList(node.exclude), ...[...plain(node).matchAll(/\$(\w+)/g)].map((match) => match[1])]),
     tables: typeof node.table === "string" ? [node.table] : [],
     status: "not_run",
