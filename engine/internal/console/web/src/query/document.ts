@@ -35,7 +35,7 @@ export function definitionOf(dag: Dag, id: string): Definition | undefined {
   let found: Definition | undefined;
   const names = id.split("/");
   // Under a subgraph with "each", the instance's name comes first.
-  for (let i = 0; i < names.length; i += found?.node.each === undefined ? 1 : 2) {
+  for (let i = 0; i < names.length; i += found.node.each === undefined ? 1 : 2) {
     const name = names[i];
     const template = found && plain(found.node.template);
     const nodes = nodesOf(template === undefined ? dag : asObject(dag.templates)[template]);
