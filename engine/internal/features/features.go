@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/redis/go-redis/v9"
@@ -34,7 +35,7 @@ func Open(cfg *config.Config) (*Stores, error) {
 		if err != nil {
 			return nil, errors.Join(err, all.Close())
 		}
-		// The node's deadline is the one limit on time, and one more try replaces a stale connection.
+		// The call's deadline is the one limit on time, and one more try replaces a stale connection.
 		o.ContextTimeoutEnabled = true
 		o.ReadTimeout, o.WriteTimeout = -1, -1
 		o.MaxRetries, o.DialerRetries = 1, 1
@@ -43,6 +44,7 @@ func Open(cfg *config.Config) (*Stores, error) {
 		o.Protocol, o.DisableIdentity = 2, true
 		o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 		s := &store{FeatureStore: settings, name: name, client: redis.NewClient(o), dimensions: cfg.Limits.Dimensions}
+		s.calls = make(chan struct{}, s.client.Options().PoolSize)
 		s.prefix, s.suffix, _ = strings.Cut(settings.Key, config.IDMark)
 		all.ByName[name] = table.FeatureStore{Schema: &settings.Schema, Fetch: s.fetch}
 		all.clients = append(all.clients, s.client)
@@ -62,7 +64,8 @@ type store struct {
 	*config.FeatureStore
 	name           string
 	client         *redis.Client
-	prefix, suffix string // of a key, around its id
+	calls          chan struct{} // one for each under way, so that an outage piles up none
+	prefix, suffix string        // of a key, around its id
 	dimensions     int
 }
 
@@ -126,7 +129,7 @@ func (s *store) ask(c *table.Call, keys []ids.Handle, fields []int) (map[ids.Han
 		}
 	}
 	c.Rest()
-	if commands, err := pipeline.Exec(ctx); err != nil {
+	if commands, err := s.exec(ctx, pipeline); err != nil {
 		if late := c.Meter.Spend(0); late != nil {
 			return nil, late
 		}
@@ -138,9 +141,45 @@ func (s *store) ask(c *table.Call, keys []ids.Handle, fields []int) (map[ids.Han
 	return hashes, nil
 }
 
+// lateGrace is how long a call goes on after its caller has left.
+const lateGrace = 2 * time.Second
+
+// exec stops waiting when ctx ends, but lets the call finish. The client drops a connection whose
+// call is cut short, so under a timeout with no room for a handshake it would never keep one.
+func (s *store) exec(ctx context.Context, pipeline redis.Pipeliner) ([]redis.Cmder, error) {
+	select {
+	case s.calls <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	var commands []redis.Cmder
+	done := make(chan error, 1)
+	go func() {
+		due, _ := ctx.Deadline()
+		longer, cancel := context.WithDeadline(context.Background(), due.Add(lateGrace))
+		defer cancel()
+		var err error
+		commands, err = pipeline.Exec(longer)
+		<-s.calls
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return commands, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
 func holdsNoHash(command redis.Cmder) bool { return redis.HasErrorPrefix(command.Err(), "WRONGTYPE") }
 
-func (s *store) key(c *table.Call, id ids.Handle) string { return s.prefix + c.IDs.ID(id) + s.suffix }
+// key borrows nothing from the request, which a call may outlive.
+func (s *store) key(c *table.Call, id ids.Handle) string {
+	if s.prefix == "" && s.suffix == "" {
+		return strings.Clone(c.IDs.ID(id))
+	}
+	return s.prefix + c.IDs.ID(id) + s.suffix
+}
 
 // failure drops the arguments that a server repeats of a command that it lacks, such as AUTH.
 func (s *store) failure(cause error) error {
