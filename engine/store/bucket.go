@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -52,6 +53,7 @@ type bucket struct {
 	// A holder stops work after leaseTime. Others wait twice as long, which leaves
 	// time for a request that was on its way.
 	leaseTime time.Duration
+	mayDelete *atomic.Bool // as a trial has shown
 }
 
 func openBucketStore(ctx context.Context, location string) (bucket, error) {
@@ -63,7 +65,7 @@ func openBucketStore(ctx context.Context, location string) (bucket, error) {
 	if prefix != "" {
 		b = blob.PrefixedBucket(b, prefix+"/")
 	}
-	return bucket{b, time.Minute}, nil
+	return bucket{b, time.Minute, new(atomic.Bool)}, nil
 }
 
 // asFileError gives the two errors that callers act on the form that files give them.
@@ -78,8 +80,11 @@ func asFileError(err error) error {
 }
 
 func (b bucket) open(ctx context.Context, name string) (io.ReadCloser, error) {
-	r, err := b.blobs.NewReader(ctx, name, nil)
-	return r, asFileError(err)
+	r, err := startDownload(ctx, b.blobs, name)
+	if err != nil {
+		return nil, asFileError(err)
+	}
+	return r, nil
 }
 
 func (b bucket) exists(ctx context.Context, name string) (bool, error) {
@@ -132,6 +137,9 @@ var errContended = errors.New("the other role holds the store")
 // hold announces itself and then looks for the other role. S3 lists what was just
 // written, so of two that overlap at least one sees the other and steps back.
 func (b bucket) hold(ctx context.Context, as role, work func(context.Context) error) error {
+	if err := b.checkDelete(ctx, as); err != nil {
+		return err
+	}
 	backoff := gax.Backoff{Initial: 20 * time.Millisecond, Max: time.Second}
 	for {
 		if err := b.tryHold(ctx, as, work); !errors.Is(err, errContended) {
@@ -141,6 +149,22 @@ func (b bucket) hold(ctx context.Context, as role, work func(context.Context) er
 			return err
 		}
 	}
+}
+
+// checkDelete refuses a caller whose leases would pile up. Its trial lease has a fixed name, so it does not.
+func (b bucket) checkDelete(ctx context.Context, as role) error {
+	if b.mayDelete.Load() {
+		return nil
+	}
+	name := leasesDir + "/" + string(as) + "-trial"
+	if err := b.blobs.WriteAll(ctx, name, []byte(as), nil); err != nil {
+		return err
+	}
+	if err := b.remove(context.WithoutCancel(ctx), name); err != nil {
+		return fmt.Errorf("a lease cannot be removed; writing to the store needs s3:DeleteObject on its %s/: %w", leasesDir, err)
+	}
+	b.mayDelete.Store(true)
+	return nil
 }
 
 func (b bucket) tryHold(ctx context.Context, as role, work func(context.Context) error) error {

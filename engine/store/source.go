@@ -97,14 +97,14 @@ func (f sourceFile) Open(ctx context.Context) (source.Content, error) {
 }
 
 func (f sourceFile) download(ctx context.Context, to *os.File) error {
-	r, err := f.blobs.NewReader(ctx, f.key, nil)
+	r, err := startDownload(ctx, f.blobs, f.key)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
 	if size, err := io.Copy(to, r); err != nil {
 		return err
-	} else if size != f.size || r.ModTime().Unix() > f.modified.Unix()+1 { // a listing and a read may round apart
+	} else if size != f.size || r.modified.Unix() > f.modified.Unix()+1 { // a listing and a read may round apart
 		return fmt.Errorf("%s changed during the build", f.Name())
 	}
 	_, err = to.Seek(0, io.SeekStart)
