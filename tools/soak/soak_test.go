@@ -53,6 +53,7 @@ type soak struct {
 	dataDirs       []string
 	usage          [shards]usage
 	reader, writer *sdk.Client
+	broker         *kfake.Cluster
 	producer       *kgo.Client
 	source         map[string]map[string]state // by table and key
 
@@ -90,6 +91,7 @@ func start(t *testing.T) *soak {
 	}
 	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(2, tables...)))
 	t.Cleanup(broker.Close)
+	s.broker = broker
 	s.producer = must(kgo.NewClient(kgo.SeedBrokers(broker.ListenAddrs()...), kgo.ProducerLinger(0)))
 	t.Cleanup(s.producer.Close)
 	broker.ControlKey(int16(kmsg.Fetch), func(kmsg.Request) (kmsg.Response, error, bool) {
