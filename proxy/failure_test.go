@@ -272,6 +272,9 @@ func (r *trial) loseAShard() {
 		status, _ := r.nodes[0].Get("/readyz")
 		return status == http.StatusServiceUnavailable
 	})
+	if status, body := r.nodes[0].Get("/readyz?partial"); status != http.StatusOK {
+		r.Errorf("with a shard gone, the node cannot give partial answers: %s", body)
+	}
 	time.Sleep(2 * sessionTimeout) // until the client has forgotten the dead
 	if _, err := r.client.Query(r.Context(), feedOf(1, false)); !errors.Is(err, sdk.ErrUnavailable) || !strings.Contains(err.Error(), "shard 3") {
 		r.Errorf("with a shard gone, a request gave %v", err)

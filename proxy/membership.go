@@ -51,6 +51,7 @@ func (ms *membership) join(n *node.Node, rpcAddress, httpURL string) error {
 	}
 	if auth := ms.settings.Auth; auth != nil {
 		o.Username, o.Password = auth.Username, auth.Password
+		o.PreviousPassword = auth.PreviousPassword
 	}
 	ms.directory = ms.roster.join(rpcAt, httpAt, n.Held, o)
 	ms.running.Go(func() { ms.keepUp(n) })

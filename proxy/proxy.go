@@ -60,6 +60,7 @@ func Open(ctx context.Context, o Options) (*Proxy, error) {
 	if p.credentials.TLS, err = trustInMembers(cfg); err != nil {
 		return nil, err
 	}
+	p.credentials.RenewTLS = func() (*tls.Config, error) { return trustInMembers(cfg) }
 	roster := newRoster(self)
 	p.cluster = &cluster{name: self.Name, shards: self.Shards, routes: &roster.routes, words: newWordsCache()}
 	p.membership = newMembership(roster, cfg.Cluster, p.credentials, o.Node.Logger)

@@ -192,11 +192,18 @@ func (r *roster) newRoutes() *routes {
 		}
 	}
 	next.release = next.best(r.self.Releases, r.self.Shards)
+	if before := r.routes.Load(); before != nil {
+		next.wasWhole = before.wasWhole
+	}
 	if r.self.Away != "" {
 		next.unready = fault.New(fault.Unavailable, "the node is %s", r.self.Away)
 	} else if lacking := next.lacking(next.release, r.self.Shards, false); len(lacking) > 0 {
 		next.unready = errNoReplica(lacking[0], next.release)
+		if next.wasWhole { // a node that is starting must not take requests which others can answer whole
+			next.unready = node.PartialError{Cause: next.unready}
+		}
 	}
+	next.wasWhole = next.wasWhole || next.ready()
 	return next
 }
 

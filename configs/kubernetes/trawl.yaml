@@ -1,7 +1,7 @@
 # Nodes take their tables from the releases in the store, which trawl build publishes from elsewhere.
 store: s3://example-bucket/trawl
 data_dir: /data
-parts: 8
+parts: 12 # for 1, 2, 3, 4, 6 or 12 shards
 cluster:
   zookeeper: ["zookeeper:2181"]
   shards: 2

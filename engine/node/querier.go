@@ -8,6 +8,12 @@ import (
 	"github.com/trawl/trawl/internal/query"
 )
 
+// PartialError is a reason not to be ready under which requests with partial still get answers.
+type PartialError struct{ Cause error }
+
+func (e PartialError) Error() string { return e.Cause.Error() }
+func (e PartialError) Unwrap() error { return e.Cause }
+
 // Querier answers for a whole deployment. A Node is one while it holds every part. In a
 // cluster, the proxy that wraps it is.
 type Querier interface {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"net/http"
 
 	"github.com/trawl/trawl/engine/monitor"
@@ -115,7 +116,7 @@ func (a *api) health(w http.ResponseWriter, _ *http.Request) error {
 
 func (a *api) readiness(w http.ResponseWriter, req *http.Request) error {
 	err := a.monitor.Ready()
-	if err == nil {
+	if _, partial := errors.AsType[node.PartialError](err); err == nil || partial && req.URL.Query().Has("partial") {
 		return a.health(w, req)
 	}
 	if a.guard.admit(auth.Admin, req) != nil { // the cause may name files and hosts

@@ -128,6 +128,7 @@ paths:
     get:
       operationId: readiness
       summary: Tell whether the node gives whole answers
+      parameters: [{name: partial, in: query, allowEmptyValue: true, description: A node that has lost only other shards passes too., schema: {type: string}}]
       security: []
       responses: {"200": *ok, default: *failure}
   /metrics:

@@ -5,7 +5,6 @@ package server
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -19,6 +18,7 @@ import (
 	"github.com/trawl/trawl/engine/monitor"
 	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/base/trust"
 	"github.com/trawl/trawl/internal/rpc"
 	"github.com/trawl/trawl/internal/rpc/auth"
 )
@@ -58,11 +58,11 @@ func Listen(n *node.Node, o Options) (*Server, error) {
 		IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 	if files := n.Config.TLS; files != nil {
-		pair, err := tls.LoadX509KeyPair(files.Cert, files.Key)
+		secure, err := trust.Serving(files.Cert, files.Key, n.Logger)
 		if err != nil {
 			return nil, fmt.Errorf("tls: %w", err)
 		}
-		s.http.TLSConfig = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+		s.http.TLSConfig = secure
 	}
 	var err error
 	s.listener, err = o.Tokens.Listen(o.Address, o.Insecure)

@@ -25,6 +25,8 @@ type Cluster struct {
 type Auth struct {
 	Username string `yaml:"username" required:"true" doc:"The user to log in as."`
 	Password string `yaml:"password" required:"true" doc:"The password, best given as an environment variable."`
+
+	PreviousPassword string `yaml:"previous_password" doc:"While the password is being changed, the one before it."`
 }
 
 const defaultDrain = 2 * time.Second

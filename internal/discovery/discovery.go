@@ -30,6 +30,7 @@ type Options struct {
 
 	// With a Username, members register under digest authentication. Anyone may read them.
 	Username, Password string
+	PreviousPassword   string // is let in too, while the password is being changed
 
 	SessionTimeout time.Duration
 	Logger         *slog.Logger

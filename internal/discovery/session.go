@@ -77,22 +77,6 @@ func (s *session) promptly(calls func() error) error {
 	return err
 }
 
-func (s *session) logIn() error {
-	o := &s.directory.options
-	if o.Username == "" {
-		return nil
-	}
-	return s.conn.AddAuth("digest", []byte(o.Username+":"+o.Password))
-}
-
-func (s *session) acl() []zk.ACL {
-	o := &s.directory.options
-	if o.Username == "" {
-		return zk.WorldACL(zk.PermAll)
-	}
-	return append(zk.DigestACL(zk.PermAll, o.Username, o.Password), zk.WorldACL(zk.PermRead)...)
-}
-
 // refresh writes what has changed here, and reads what has changed there.
 func (s *session) refresh() error {
 	s.mu.Lock()
@@ -223,7 +207,7 @@ func (s *session) entrySteps(self Member) (steps []any, text []byte, shard int, 
 }
 
 func (s *session) makeFolder() error {
-	if _, err := s.conn.Create(root, nil, 0, zk.WorldACL(zk.PermRead|zk.PermCreate)); !madeOrThere(err) {
+	if _, err := s.conn.Create(root, nil, 0, s.rootACL()); !madeOrThere(err) {
 		return err
 	}
 	if _, err := s.conn.Create(s.folder, nil, 0, s.acl()); !madeOrThere(err) {
@@ -232,8 +216,7 @@ func (s *session) makeFolder() error {
 	if s.directory.options.Username == "" {
 		return nil
 	}
-	_, err := s.conn.SetACL(s.folder, s.acl(), anyVersion) // it may date from before there was a password
-	return err
+	return s.renewACLs()
 }
 
 // madeOrThere passes a refusal too: an administrator may have made the node for us.

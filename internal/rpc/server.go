@@ -6,8 +6,8 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -27,6 +27,7 @@ import (
 	"google.golang.org/grpc/tap"
 
 	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/base/trust"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/internal/wire"
@@ -51,6 +52,10 @@ type Options struct {
 	Insecure bool           // listens beyond loopback with no admin token
 	Config   *config.Config // for limits, tls and inline_dags
 	Logger   *slog.Logger
+
+	// ConnectionAge is when a client is asked to connect anew, and so to find the nodes that have
+	// been added behind its address. Its open streams go on. The default is two minutes.
+	ConnectionAge time.Duration
 }
 
 // Server answers gRPC for one node.
@@ -78,15 +83,17 @@ func Listen(node Node, o Options) (*Server, error) {
 		grpc.MaxHeaderListSize(64 << 10),
 		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow),
 		grpc.ConnectionTimeout(10 * time.Second),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{
+			Time: time.Minute, MaxConnectionAge: cmp.Or(o.ConnectionAge, 2*time.Minute),
+		}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 	}
 	if files := o.Config.TLS; files != nil {
-		pair, err := tls.LoadX509KeyPair(files.Cert, files.Key)
+		secure, err := trust.Serving(files.Cert, files.Key, o.Logger)
 		if err != nil {
 			return nil, fmt.Errorf("tls: %w", err)
 		}
-		options = append(options, grpc.Creds(credentials.NewServerTLSFromCert(&pair)))
+		options = append(options, grpc.Creds(credentials.NewTLS(secure)))
 	}
 	var err error
 	if s.listener, err = o.Tokens.Listen(o.Address, o.Insecure); err != nil {

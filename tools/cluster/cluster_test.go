@@ -66,7 +66,7 @@ type manifest struct {
 		Template struct {
 			Metadata struct{ Labels map[string]string }
 			Spec     struct {
-				Containers []struct{ Args []string }
+				Containers []container
 			}
 		}
 	}

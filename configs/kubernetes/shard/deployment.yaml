@@ -31,6 +31,10 @@ spec:
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
             - name: ZONE # empty unless something gives pods their node's zone label
               valueFrom: {fieldRef: {fieldPath: "metadata.labels['topology.kubernetes.io/zone']"}}
+            - name: GOMAXPROCS # by itself Go follows only a CPU limit, and would take the whole machine for its own
+              valueFrom: {resourceFieldRef: {resource: requests.cpu}}
+            - name: GOMEMLIMIT
+              valueFrom: {resourceFieldRef: {resource: limits.memory}}
           envFrom:
             - secretRef: {name: trawl} # TRAWL_ADMIN_TOKEN, TRAWL_QUERY_TOKEN, ZOOKEEPER_PASSWORD and the AWS variables
           ports:
@@ -40,8 +44,8 @@ spec:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
-          readinessProbe:
-            httpGet: {path: /readyz, port: http}
+          readinessProbe: # a pod stays in the service while another shard is lost, for requests with partial
+            httpGet: {path: "/readyz?partial", port: http}
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 2

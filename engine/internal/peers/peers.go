@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -86,7 +87,8 @@ func Follow(peers map[string]*config.Peer, logger *slog.Logger) (*Set, error) {
 func credentials(peer *config.Peer) (c client.Credentials, err error) {
 	c.Token = peer.Token
 	if peer.TLS {
-		c.TLS, err = trust.Only(peer.CA)
+		c.RenewTLS = func() (*tls.Config, error) { return trust.Only(peer.CA) }
+		c.TLS, err = c.RenewTLS()
 	}
 	return c, err
 }

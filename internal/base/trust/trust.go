@@ -1,4 +1,4 @@
-// Package trust makes the TLS config of a client, from the authorities that it is to trust.
+// Package trust makes TLS configs from PEM files: whom a client trusts, and what a server shows.
 package trust
 
 import (

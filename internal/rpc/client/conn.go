@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -29,7 +30,26 @@ import (
 type Credentials struct {
 	Token string
 	TLS   *tls.Config // nil for plain text
+
+	// RenewTLS, unless nil, gives the config of each new connection, from files that may have changed.
+	RenewTLS func() (*tls.Config, error)
 }
+
+// renewing is TLS with a fresh config for each handshake.
+type renewing struct {
+	credentials.TransportCredentials
+	renew func() (*tls.Config, error)
+}
+
+func (r renewing) ClientHandshake(ctx context.Context, host string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	config, err := r.renew()
+	if err != nil {
+		return nil, nil, err
+	}
+	return credentials.NewTLS(config).ClientHandshake(ctx, host, raw)
+}
+
+func (r renewing) Clone() credentials.TransportCredentials { return r }
 
 // Conn is a connection to one node, which is made again whenever it breaks. It is safe
 // for concurrent use, and its errors have a fault code.
@@ -52,6 +72,9 @@ func Dial(address string, c Credentials) (*Conn, error) {
 	transport := insecure.NewCredentials()
 	if c.TLS != nil {
 		transport = credentials.NewTLS(c.TLS)
+		if c.RenewTLS != nil {
+			transport = renewing{transport, c.RenewTLS}
+		}
 	}
 	options := []grpc.DialOption{
 		grpc.WithTransportCredentials(transport), grpc.WithNoProxy(), grpc.WithIdleTimeout(0),
