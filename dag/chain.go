@@ -41,6 +41,9 @@ func (r *run) executeChain(x *op.Context, c *plan.Chain) (fatal error) {
 		}
 		r.Outputs[n.Index] = out
 		how := summarize(results, i)
+		if how.Incomplete || x.LostShards != nil {
+			r.MarkIncomplete(n.Index)
+		}
 		if err != nil && n == c.Head() {
 			how.Degraded = fault.From(err)
 		}
@@ -67,6 +70,7 @@ func summarize(results []remote.FragmentResult, i int) (all remote.NodeOutput) {
 		one := &result.Outputs[i]
 		all.Dropped += one.Dropped
 		all.Skipped = one.Skipped
+		all.Incomplete = all.Incomplete || one.Incomplete
 		all.Degraded = cmp.Or(one.Degraded, all.Degraded)
 	}
 	return all

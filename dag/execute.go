@@ -25,9 +25,9 @@ func (r *run) executeNode(x *op.Context, n *plan.Node, operator op.Run, worker i
 	}
 	x.Node, x.Inputs = n.Index, n.Inputs
 	x.Dropped = 0
+	x.LostShards = nil
 	x.NodeDeadline = time.Time{}
 	out, err := r.isolatedOutput(x, n, operator)
-	x.Temp.Reset()
 	switch {
 	case err != nil && isFatal(x, n, err):
 		out = nil
@@ -38,6 +38,10 @@ func (r *run) executeNode(x *op.Context, n *plan.Node, operator op.Run, worker i
 	case x.Dropped > 0:
 		r.note(n, note{dropped: x.Dropped})
 	}
+	if fatal == nil && (x.LostShards != nil || r.AnyIncomplete.Load()) {
+		out = r.settlePartial(x, n, out)
+	}
+	x.Temp.Reset()
 	r.Outputs[n.Index] = out
 	if r.records != nil {
 		r.records[n.Index].finish(time.Now(), err)
@@ -75,6 +79,9 @@ func panicError(n *plan.Node, cause any) error {
 }
 
 func (r *run) output(x *op.Context, n *plan.Node, operator op.Run) (*batch.Batch, error) {
+	if r.cannotCheck(n) {
+		return batch.None, nil
+	}
 	if n.Guarded {
 		instead, err := admit(x, n)
 		if instead != nil && r.records != nil {

@@ -180,7 +180,7 @@ func (f *fragmentRun) runPeerNodes(ctx context.Context, fragment *plan.Fragment)
 
 // addOutput adds to the result how a node ran and, if asked, its candidates.
 func (f *fragmentRun) addOutput(n *plan.Node, candidates bool) (err error) {
-	out := remote.NodeOutput{Node: n.Name}
+	out := remote.NodeOutput{Node: n.Name, Incomplete: f.Incomplete[n.Index]}
 	if candidates {
 		out, err = encodeOutput(f.x, n, projection{columns: f.plan.Wanted, channels: true})
 	}

@@ -22,7 +22,7 @@ type projection struct {
 // encodeOutput readies a node's output to go to another server.
 func encodeOutput(x *op.Context, n *plan.Node, with projection) (out remote.NodeOutput, err error) {
 	b := x.Outputs[n.Index]
-	out = remote.NodeOutput{Node: n.Name, IDs: packIDs(x, b.IDs), Scores: b.Scores}
+	out = remote.NodeOutput{Node: n.Name, IDs: packIDs(x, b.IDs), Scores: b.Scores, Incomplete: x.Incomplete[n.Index]}
 	for _, name := range with.columns {
 		if t, has := n.ColumnType(name); has {
 			out.Columns = append(out.Columns, query.Field{Name: name, Values: x.Column(b, name, t)})
@@ -45,6 +45,9 @@ func decodeOutput(x *op.Context, p *plan.Plan, n *plan.Node, out *remote.NodeOut
 	all := batch.New(x.Arena, arena.Dirty[ids.Handle](x.Arena, len(out.Scores)), out.Scores)
 	if out.Node != n.Name || !x.IDs.Unpack(out.IDs, all.IDs) {
 		return remote.ErrPlanMismatch
+	}
+	if out.Incomplete {
+		x.MarkIncomplete(n.Index)
 	}
 	for _, column := range out.Columns {
 		all.AddColumn(x.Arena, column.Name, column.Values)

@@ -47,7 +47,7 @@ func (r *run) collect(x *op.Context) error {
 			return err
 		}
 	}
-	if r.noted.Load() {
+	if r.noted.Load() || r.AnyIncomplete.Load() {
 		r.collectNotes()
 	}
 	if r.peers != nil {
@@ -104,6 +104,10 @@ func (r *run) collectNotes() {
 		name := r.plan.Nodes[i].Name
 		if note.degraded != nil {
 			r.result.Degraded = append(r.result.Degraded, *fault.From(fault.At(name, note.degraded)))
+		}
+		if r.Incomplete[i] && r.cannotCheck(r.plan.Nodes[i]) {
+			r.result.Warnings = append(r.result.Warnings,
+				fmt.Sprintf("node %s: passed nothing, as it checks candidates against a node that lacks a shard", name))
 		}
 		if note.dropped > 0 {
 			r.result.Warnings = append(r.result.Warnings,

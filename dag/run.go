@@ -62,6 +62,7 @@ func newRun(runner *Runner, p *plan.Plan, params int) *run {
 			Params:     make([]value.Value, params),
 			Operands:   make([]value.Value, p.Operands),
 			Outputs:    make([]*batch.Batch, len(p.Nodes)),
+			Incomplete: make([]bool, len(p.Nodes)),
 			Limits:     &runner.limits,
 			NodeNames:  p.Names,
 			ScanShards: shardCalls{p}.scan,
@@ -96,6 +97,9 @@ func (r *run) release() {
 	if r.noted.Load() {
 		clear(r.notes)
 	}
+	if r.AnyIncomplete.Load() {
+		clear(r.Incomplete)
+	}
 	clear(r.Params)
 	clear(r.Operands)
 	r.Space.Reset(ids.Snapshot{})
@@ -112,6 +116,7 @@ func (r *run) callerContext(memory *arena.Arena) *op.Context {
 	x.Exhaustive = false
 	x.NodeDeadline = time.Time{}
 	x.Dropped = 0
+	x.LostShards = nil
 	return x
 }
 
@@ -187,6 +192,7 @@ func (r *run) runSuspended(n *plan.Node) {
 	p := sparePaced.Get().(*paced)
 	x := p.joinOffWorkers(r, r.memory.ofNode(n.Index))
 	x.NodeDeadline = time.Time{}
+	x.LostShards = nil
 	var err error
 	switch n.Executor {
 	case plan.OnPeer:

@@ -60,9 +60,9 @@ var joinOp = &op.Declaration{
 			out := in.Slice(x.Arena, 0, in.Len())
 			columns.attach(x, out, values)
 			if required {
-				out = out.Pick(x.Arena, batch.Where(x.Temp, found, x.Need), out.Scores)
+				return out.Pick(x.Arena, batch.Where(x.Temp, found, x.Need), out.Scores), nil
 			}
-			return out, nil
+			return x.KeepReached(out, keys), nil
 		}
 	},
 }

@@ -119,6 +119,7 @@ func (r *round) fail(shard int, err error) error {
 	}
 	r.lose(shard, err)
 	if r.partial {
+		r.call.Meter.(table.Partial).LoseShard(shard)
 		return nil
 	}
 	return fmt.Errorf("shard %d: %w", shard, err)

@@ -19,10 +19,11 @@ import (
 type Request struct {
 	PerRequest
 
-	Space    ids.Space
-	Params   []value.Value
-	Operands []value.Value
-	Outputs  []*batch.Batch // by node, once it has ended
+	Space      ids.Space
+	Params     []value.Value
+	Operands   []value.Value
+	Outputs    []*batch.Batch // by node, once it has ended
+	Incomplete []bool         // by node: see MarkIncomplete
 
 	Limits    *limits.Limits
 	NodeNames []string
@@ -39,6 +40,8 @@ type PerRequest struct {
 	Now      int64         // microseconds
 	Deadline time.Time
 	Spent    atomic.Int64
+
+	AnyIncomplete atomic.Bool
 
 	state atomic.Uint32
 }
@@ -73,6 +76,7 @@ type Context struct {
 	NodeDeadline time.Time // zero unless the node has its own
 	Exhaustive   bool      // the run is for an explanation, and must miss nothing
 	Dropped      int       // candidates lost to a null or infinite score
+	LostShards   []int     // that did not answer the node, in a partial request
 
 	Pacer Pacer // may be nil
 

@@ -107,7 +107,11 @@ func (x *Context) Eval(e *Expr, s Subject) (value.Column, error) {
 
 // Test evaluates a condition. The result is read-only.
 func (x *Context) Test(e *Expr, s Subject) ([]bool, error) {
-	return e.Test(x.Arena, x.bind(e, s), s.Len)
+	holds, err := e.Test(x.Arena, x.bind(e, s), s.Len)
+	if err == nil && x.LostShards != nil {
+		holds = x.failUnreached(e, s, holds)
+	}
+	return holds, err
 }
 
 // Numbers evaluates a number into a new slice, with NaN for null.

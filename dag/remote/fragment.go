@@ -67,6 +67,8 @@ type NodeOutput struct {
 	Columns  []query.Field
 	Channels []query.Channel
 
+	Incomplete bool // it may lack candidates, for want of a shard
+
 	// How the node ran, in a result.
 	Dropped    int
 	Skipped    bool

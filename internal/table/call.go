@@ -34,3 +34,8 @@ func (c *Call) Rest() {
 		paced.Rest()
 	}
 }
+
+// Partial is a Meter that hears when a read goes on without a shard.
+type Partial interface {
+	LoseShard(shard int)
+}

@@ -164,6 +164,9 @@ func (a *arguments) Nodes(name string) []int {
 		nodes = append(nodes, a.scope.node(given).Index)
 	}
 	a.node.After = append(a.node.After, nodes...)
+	if name == "exclude" {
+		a.node.Checks = append(a.node.Checks, nodes...)
+	}
 	return nodes
 }
 

@@ -25,6 +25,7 @@ type Node struct {
 
 	Name    string
 	Explain op.Explain // may be nil
+	Checks  []int      // the nodes that decide which candidates pass it
 	columns columns
 	feeders []*Node // the inputs whose candidates it can pass on
 

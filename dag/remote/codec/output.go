@@ -22,6 +22,7 @@ const (
 	outputMember
 	outputStart
 	outputEnd
+	outputIncomplete
 )
 
 func putOutputs(b *wire.Builder, outputs []remote.NodeOutput) wire.Offset {
@@ -51,20 +52,22 @@ func putOutput(b *wire.Builder, o *remote.NodeOutput) wire.Offset {
 	fb.NodeOutputAddChannels(b.Builder, channels)
 	fb.NodeOutputAddMember(b.Builder, member)
 	fb.NodeOutputAddSkipped(b.Builder, o.Skipped)
+	fb.NodeOutputAddIncomplete(b.Builder, o.Incomplete)
 	return fb.NodeOutputEnd(b.Builder)
 }
 
 func readOutput(t wire.Table) remote.NodeOutput {
 	o := remote.NodeOutput{
-		Node:     t.String(outputNode),
-		IDs:      wire.ReadPacked(t.Table(outputIDs)),
-		Scores:   wire.Vector[float64](t, outputScores),
-		Channels: wire.Tables(t, outputChannels, readChannel),
-		Dropped:  int(wire.Scalar[int64](t, outputDropped)),
-		Skipped:  t.Bool(outputSkipped),
-		Member:   t.String(outputMember),
-		Start:    wire.Scalar[time.Duration](t, outputStart),
-		End:      wire.Scalar[time.Duration](t, outputEnd),
+		Node:       t.String(outputNode),
+		IDs:        wire.ReadPacked(t.Table(outputIDs)),
+		Scores:     wire.Vector[float64](t, outputScores),
+		Channels:   wire.Tables(t, outputChannels, readChannel),
+		Dropped:    int(wire.Scalar[int64](t, outputDropped)),
+		Skipped:    t.Bool(outputSkipped),
+		Member:     t.String(outputMember),
+		Incomplete: t.Bool(outputIncomplete),
+		Start:      wire.Scalar[time.Duration](t, outputStart),
+		End:        wire.Scalar[time.Duration](t, outputEnd),
 	}
 	rows := len(o.Scores)
 	t.Require(len(o.IDs.Keys) == rows)

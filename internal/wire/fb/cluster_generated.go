@@ -725,8 +725,22 @@ func (rcv *NodeOutput) MutateEndNs(n int64) bool {
 	return rcv._tab.MutateInt64Slot(24, n)
 }
 
+// / It may lack candidates, for want of a shard.
+func (rcv *NodeOutput) Incomplete() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(26))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+// / It may lack candidates, for want of a shard.
+func (rcv *NodeOutput) MutateIncomplete(n bool) bool {
+	return rcv._tab.MutateBoolSlot(26, n)
+}
+
 func NodeOutputStart(builder *flatbuffers.Builder) {
-	builder.StartObject(11)
+	builder.StartObject(12)
 }
 func NodeOutputAddDegraded(builder *flatbuffers.Builder, degraded flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(degraded), 0)
@@ -769,6 +783,9 @@ func NodeOutputAddStartNs(builder *flatbuffers.Builder, startNs int64) {
 }
 func NodeOutputAddEndNs(builder *flatbuffers.Builder, endNs int64) {
 	builder.PrependInt64Slot(10, endNs, 0)
+}
+func NodeOutputAddIncomplete(builder *flatbuffers.Builder, incomplete bool) {
+	builder.PrependBoolSlot(11, incomplete, false)
 }
 func NodeOutputEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
