@@ -108,6 +108,9 @@ func (h *heartbeats) beatAll(ctx context.Context) map[string]bool {
 }
 
 func (h *heartbeats) handle(_ context.Context, x *rpc.Exchange) error {
+	if err := h.roster.refusal(); err != nil { // or it would be kept as a member for as long as it answers
+		return err
+	}
 	heard, err := decodeHeartbeat(x.Request)
 	if err == nil {
 		h.roster.hear(heard, false)

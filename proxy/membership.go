@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/engine/node"
+	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/discovery"
 	"github.com/trawl/trawl/internal/rpc/client"
@@ -104,6 +105,9 @@ func (ms *membership) Shard(ctx context.Context) (int, error) {
 		return 0, ctx.Err()
 	}
 }
+
+// Identify implements node.Cluster.
+func (ms *membership) Identify(id store.Identity) { ms.roster.claim(id) }
 
 // Announce implements node.Cluster.
 func (ms *membership) Announce(ctx context.Context) {

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -117,6 +118,9 @@ func (p *Proxy) Close() error {
 
 // Ready returns nil while a replica of every shard serves one release, and otherwise the reason.
 func (p *Proxy) Ready() error {
+	if err := p.membership.roster.refusal(); err != nil {
+		return err
+	}
 	if r := p.cluster.routes.Load(); r.release != "" {
 		return cmp.Or(p.node.Ready(), r.unready)
 	}
@@ -161,7 +165,7 @@ func (p *Proxy) describe(s *node.Status) {
 	c, roster := p.cluster, p.membership.roster
 	r := c.routes.Load()
 	s.Release = r.release
-	s.Ready = s.Ready && r.ready()
+	s.Ready = s.Ready && r.ready() && roster.refusal() == nil
 	s.Members = roster.list()
 	s.Cluster = &node.ClusterStatus{
 		Name: p.settings.Name, Member: c.name, Shard: r.shard, Shards: c.shards,
@@ -174,7 +178,7 @@ func (p *Proxy) describe(s *node.Status) {
 		return
 	}
 	if err := p.Ready(); err != nil {
-		troubles = append([]string{err.Error()}, troubles...)
+		troubles = slices.Compact(append([]string{err.Error()}, troubles...))
 		if len(s.Unready) == 0 {
 			s.Unready = []string{err.Error()}
 		}

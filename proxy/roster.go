@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -25,6 +26,7 @@ type roster struct {
 	members   map[string]*member // that serve with it, by name
 	others    []discovery.Member // of other shard counts or protocols
 	held      func() []string    // the node's releases
+	stores    []string           // the ids of its store, once known
 	directory *discovery.Directory
 }
 
@@ -61,8 +63,32 @@ func (r *roster) join(rpcAt, httpAt string, held func() []string, o discovery.Op
 	r.self.RPC, r.self.URL = rpcAt, httpAt
 	r.held = held
 	r.directory = discovery.Follow(o)
+	r.directory.Claim(r.stores)
 	r.directory.Register(r.self.Member)
 	return r.directory
+}
+
+// claim says which store this server serves, before or after it joins.
+func (r *roster) claim(stores []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stores = stores
+	if r.directory != nil {
+		r.directory.Claim(stores)
+	}
+}
+
+// refusal says why this server is kept out of the cluster, or is nil.
+func (r *roster) refusal() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.directory == nil {
+		return nil
+	}
+	if err := r.directory.Err(); errors.Is(err, discovery.ErrOtherStore) {
+		return fault.New(fault.Unavailable, "%v", err)
+	}
+	return nil
 }
 
 // own returns how this server stands.

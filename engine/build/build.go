@@ -124,7 +124,7 @@ func (b *builder) prepare(ctx context.Context) (*store.Manifest, []*tableJob, er
 	jobs, err := b.plan(ctx, want)
 	// The schemas are known already, so a broken DAG need not wait for the tables.
 	if err == nil && !b.Force {
-		err = b.guard.dags(ctx, b.base, want)
+		err = errors.Join(b.guard.drops(b.base, want), b.guard.dags(ctx, b.base, want))
 	}
 	return want, jobs, err
 }

@@ -188,7 +188,7 @@ func TestAFailedBuildPublishesNothing(t *testing.T) {
 	p.edit("t.csv", "gone.csv")
 	p.refused(Options{}, "table t", "gone.csv")
 	want(t, must(filepath.Glob(filepath.Join(p.Dir, "store/tmp/*"))),
-		fmt.Sprint([]string{filepath.Join(p.Dir, "store/tmp/resume-l.json")}))
+		fmt.Sprint([]string{filepath.Join(p.Dir, "store/tmp/trawl-note-resume-l.json")}))
 }
 
 func TestRowGuard(t *testing.T) {
@@ -302,6 +302,7 @@ func TestATableWithNoSource(t *testing.T) {
 	p.edit("n: float", "n: time")
 	p.refused(Options{Force: true}, "field n holds float", "export")
 	p.Write("trawl.yaml", twoTables)
+	p.build(only("t", "l"))
 	p.refused(Options{}, "table s", "no source", "--force")
 	p.Write("trawl.yaml", twoTables+"  s: {kind: kv, key: id, source: t.csv}\n")
 	p.refused(Options{}, "table s", "--as-of")

@@ -44,10 +44,14 @@ func (g *guard) publish(ctx context.Context, base, want *store.Manifest) (*Repor
 	var previous *store.Manifest
 	published, err := g.store.Publish(ctx, base, want, func(current, next *store.Manifest) error {
 		previous = current
+		if err := g.dimensions(ctx, current, next); err != nil {
+			return err
+		}
 		if next.Restores > 0 { // going back to fewer rows is what was asked for
 			return errors.Join(g.dags(ctx, current, next), g.misfits(ctx, current, next))
 		}
-		return errors.Join(g.dags(ctx, current, next), g.misfits(ctx, current, next), g.rows(current, next))
+		return errors.Join(g.drops(current, next), g.dags(ctx, current, next), g.misfits(ctx, current, next),
+			g.rows(current, next))
 	})
 	if err != nil {
 		return nil, err

@@ -9,9 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/google/renameio/v2"
 
@@ -69,11 +66,7 @@ func (cs *checkpoints) scratch() (string, error) {
 	if err := os.MkdirAll(parent, 0o750); err != nil {
 		return "", err
 	}
-	return os.MkdirTemp(parent, "")
-}
-
-func (cs *checkpoints) clearScratch() error {
-	return os.RemoveAll(filepath.Join(cs.dir, scratchFolder))
+	return os.MkdirTemp(parent, "trawl-fold-")
 }
 
 // read returns nil, and no error, if there is no such checkpoint.
@@ -126,53 +119,4 @@ func (cs *checkpoints) write(name string, c *checkpoint, scratch string) error {
 		return err
 	}
 	return cs.sweep(name, c)
-}
-
-// sweep keeps a checkpoint and the newest of another base, which a rollback may want.
-func (cs *checkpoints) sweep(name string, current *checkpoint) error {
-	files, err := os.ReadDir(filepath.Join(cs.dir, name))
-	if err != nil {
-		return err
-	}
-	kept := []*checkpoint{current}
-	var newest time.Time
-	for _, file := range files {
-		base, isCheckpoint := strings.CutSuffix(file.Name(), ".json")
-		info, err := file.Info()
-		if err != nil || !isCheckpoint || base == current.Base || !info.ModTime().After(newest) {
-			continue
-		}
-		if other, _ := cs.read(name, base); other != nil { // a damaged one is swept
-			kept = append(kept[:1], other)
-			newest = info.ModTime()
-		}
-	}
-	var needed []string
-	for _, c := range kept {
-		needed = append(needed, filepath.Base(cs.path(name, c.Base)))
-		for _, part := range c.Parts {
-			needed = append(needed, filepath.Base(cs.partPath(name, part)))
-		}
-	}
-	return removeOthers(filepath.Join(cs.dir, name), needed)
-}
-
-// keepTables removes the checkpoints of every other table.
-func (cs *checkpoints) keepTables(names []string) error {
-	cs.writing.Lock()
-	defer cs.writing.Unlock()
-	return removeOthers(cs.dir, append(names, scratchFolder))
-}
-
-func removeOthers(dir string, keep []string) error {
-	files, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	for _, file := range files {
-		if !slices.Contains(keep, file.Name()) {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, file.Name())))
-		}
-	}
-	return err
 }

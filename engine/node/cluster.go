@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 
 	"github.com/trawl/trawl/dag/remote"
+	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
@@ -17,6 +18,9 @@ import (
 type Cluster interface {
 	// Shard waits until it is settled which shard the node holds.
 	Shard(ctx context.Context) (int, error)
+
+	// Identify says which store the node serves, before it holds a release of it.
+	Identify(store.Identity)
 
 	// Announce tells the other nodes which releases this one holds, and waits until they know.
 	Announce(ctx context.Context)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/trawl/trawl/engine/build"
+	"github.com/trawl/trawl/engine/store"
 )
 
 func (f *fixture) awaitDamage() {
@@ -42,6 +43,7 @@ func TestANodeWithAPartCutShortIsUnreadyUntilItIsBuiltAgain(t *testing.T) {
 // loneMember is a cluster of one node.
 type loneMember struct{ Cluster }
 
+func (loneMember) Identify(store.Identity)  {}
 func (loneMember) Announce(context.Context) {}
 
 // In a cluster the tables that are replaced must be closed too, which shut checks.

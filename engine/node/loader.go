@@ -18,6 +18,9 @@ import (
 const (
 	pollEvery = 500 * time.Millisecond
 
+	// So often the current release is compared with the one of its number that was loaded.
+	compareEvery = 2 * time.Second
+
 	// A release that failed is tried again after firstRetry, then ever less often.
 	firstRetry, lastRetry = 2 * time.Second, 5 * time.Minute
 
@@ -47,7 +50,8 @@ type loader struct {
 	gate    sync.Locker // holds back the updates that reach the log
 	reloads chan chan error
 
-	mu invariants.Mutex // held to replace the current release or its dictionary
+	mu       invariants.Mutex // held to replace the current release or its dictionary
+	identity store.Identity   // of the store that it serves; guarded by mu
 
 	incoming    atomic.Pointer[release] // while one catches up
 	loading     atomic.Int64            // the release being loaded, or 0
@@ -101,14 +105,15 @@ func (l *loader) follow() {
 	poll := time.NewTicker(pollEvery)
 	defer poll.Stop()
 	var (
-		tried   = -1
+		tried   = releaseSeen{number: -1}
 		retry   = firstRetry
 		retryAt time.Time
 		caller  chan error // of reload, if one waits
 	)
 	for {
-		latest, err := l.store.Latest(l.life)
-		changed := err != nil || latest != tried
+		latest, err := l.look(tried)
+		changed := err != nil || latest.number != tried.number || latest.fingerprint != tried.fingerprint
+		tried = latest
 		if changed {
 			retry = firstRetry
 		}
@@ -119,7 +124,6 @@ func (l *loader) follow() {
 		unsettled := damaged || l.failure.Load() != nil
 		if changed || caller != nil || (unsettled && time.Now().After(retryAt)) {
 			err = l.loadCurrent(l.life)
-			tried = latest
 			retryAt = time.Now().Add(retry)
 			retry = min(2*retry, lastRetry)
 			if errors.Is(err, ErrNotYet) || errors.Is(err, errBehind) { // nothing is wrong with the release
@@ -139,6 +143,26 @@ func (l *loader) follow() {
 	}
 }
 
+// releaseSeen is the store's current release at one time.
+type releaseSeen struct {
+	number      int
+	fingerprint string
+	at          time.Time
+}
+
+// look finds the current release. The same number may be another store's, or that of one restored and built on.
+func (l *loader) look(last releaseSeen) (releaseSeen, error) {
+	number, err := l.store.Latest(l.life)
+	if err != nil || number == 0 {
+		return releaseSeen{}, err
+	}
+	if number == last.number && time.Since(last.at) < compareEvery {
+		return last, nil
+	}
+	fingerprint, _ := l.store.Fingerprint(l.life, number) // a load fails in the same way, and is retried ever less often
+	return releaseSeen{number, fingerprint, time.Now()}, nil
+}
+
 // loadCurrent swaps to the store's current release, and records why if it cannot.
 func (l *loader) loadCurrent(ctx context.Context) error {
 	l.mu.Lock()
@@ -151,7 +175,11 @@ func (l *loader) loadCurrent(ctx context.Context) error {
 	if manifest.Release == 0 {
 		return l.fail(ctx, "", ErrNoRelease)
 	}
-	if err := l.swapTo(ctx, manifest); err != nil {
+	err = l.admit(ctx, manifest)
+	if err == nil {
+		err = l.swapTo(ctx, manifest)
+	}
+	if err != nil {
 		name := releaseName(manifest.Release)
 		if !errors.Is(err, ErrNotYet) {
 			err = fmt.Errorf("release %s failed to load: %w", name, err)

@@ -12,7 +12,7 @@
 // applyLocked, from the log (replay.go) or a topic (stream.go). A swap, a fold and a
 // compaction of the dictionary come through replaceState.
 //
-// health.go says whether the node is ready, and why not.
+// health.go says whether the node is ready, and why not. datadir.go keeps it to one store.
 //
 // locks.go ranks the locks. The order is checked under -race or -tags invariants.
 package node
@@ -66,6 +66,10 @@ type Options struct {
 	// Observer, unless nil, hears how long the operators of some requests take.
 	Observer dag.Observer
 
+	// Purpose is what a one-shot node is for. NamedDataDir says that its data_dir was given by a flag, and so must exist.
+	Purpose      Purpose
+	NamedDataDir bool
+
 	// Release, unless 0, is the one that a one-shot node loads instead of the current one.
 	Release int
 
@@ -110,6 +114,11 @@ func Open(ctx context.Context, o Options) (*Node, error) {
 	releases, err := store.Open(ctx, o.Config.Store, o.Config.DataDir)
 	if err != nil {
 		return nil, err
+	}
+	if o.Role == Serving {
+		if err := refuseForeignDataDir(ctx, o.Config, releases); err != nil {
+			return nil, errors.Join(err, releases.Close())
+		}
 	}
 	external, err := openExternal(o)
 	if err != nil {

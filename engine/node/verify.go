@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/trawl/trawl/engine/internal/wal"
@@ -31,14 +32,20 @@ func VerifyDataDir(ctx context.Context, dataDir string) error {
 }
 
 func (cs *checkpoints) verify(ctx context.Context, path string, entry fs.DirEntry) error {
-	if base, ok := strings.CutSuffix(entry.Name(), ".json"); ok {
-		_, err := cs.read(filepath.Base(filepath.Dir(path)), base)
+	if dir := filepath.Dir(path); checkpointName.MatchString(entry.Name()) && (isOwn(dir, entry) || hasParts(dir)) {
+		_, err := cs.read(filepath.Base(dir), strings.TrimSuffix(entry.Name(), ".json"))
 		return err
 	}
-	checksum, isPart := strings.CutSuffix(entry.Name(), ".trawl")
+	checksum := strings.TrimSuffix(entry.Name(), ".trawl")
 	info, err := entry.Info()
-	if err != nil || !isPart {
+	if err != nil || !partName.MatchString(entry.Name()) {
 		return err
 	}
 	return index.Verify(ctx, table.Part{Path: path, Bytes: info.Size(), Checksum: checksum})
+}
+
+// hasParts tells a folder of checkpoints, in which one may be damaged past recognition, from somebody else's.
+func hasParts(dir string) bool {
+	files, _ := listIfThere(dir)
+	return slices.ContainsFunc(files, func(f fs.DirEntry) bool { return partName.MatchString(f.Name()) })
 }

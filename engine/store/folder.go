@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -40,8 +41,13 @@ func (f folder) list(_ context.Context, dir string) ([]file, error) {
 	return files, unlessMissing(err)
 }
 
+// scratchPrefix starts the name of each scratch file, since the folder may hold other people's too.
+const scratchPrefix = "trawl-"
+
+var scratchPattern = regexp.MustCompile(`^` + scratchPrefix + `([0-9a-f-]{36}|note-.+\.json)$`)
+
 func (f folder) scratchName() (string, error) {
-	return filepath.Join(f.path(scratchDir), uuid.NewString()), makeDir(f.path(scratchDir))
+	return filepath.Join(f.path(scratchDir), scratchPrefix+uuid.NewString()), makeDir(f.path(scratchDir))
 }
 
 // stage writes a synced scratch file on the folder's file system. The caller removes it.

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"time"
+
+	"github.com/trawl/trawl/internal/base/fault"
 )
 
 // What GC keeps.
@@ -50,7 +53,24 @@ func (c collection) run(ctx context.Context) error {
 	if err := c.dropReleases(ctx); err != nil {
 		return err
 	}
-	return sweep(ctx, c.store.files, objectsDir, c.cutoff, c.done)
+	if len(c.done.Kept) == 0 {
+		return c.checkEmpty(ctx)
+	}
+	// An object that is younger than every release may belong to one that is still being restored.
+	cutoff := c.cutoff
+	if newest := c.done.Kept[len(c.done.Kept)-1].Created; newest.Before(cutoff) {
+		cutoff = newest
+	}
+	return sweep(ctx, c.store.files, objectsDir, cutoff, c.done)
+}
+
+func (c collection) checkEmpty(ctx context.Context) error {
+	objects, err := c.store.files.list(ctx, objectsDir)
+	if len(objects) > 0 {
+		return fault.Bad("the store has objects but no release, as during a restore or a first build, " +
+			"so gc cannot tell which are needed and removed nothing")
+	}
+	return err
 }
 
 // dropReleases removes the oldest first and leaves no gap, which Latest relies on.
@@ -87,7 +107,10 @@ func (c collection) dropReleases(ctx context.Context) error {
 	return nil
 }
 
-// sweep removes the old files of a folder that no kept release needs.
+// ownNames says which files of a folder are Trawl's.
+var ownNames = map[string]*regexp.Regexp{objectsDir: digestPattern, scratchDir: scratchPattern}
+
+// sweep removes Trawl's old files of a folder that no kept release needs.
 func sweep(ctx context.Context, from backend, dir string, cutoff time.Time, done *Collected) error {
 	needed := map[string]bool{}
 	for _, m := range done.Kept {
@@ -100,8 +123,7 @@ func sweep(ctx context.Context, from backend, dir string, cutoff time.Time, done
 		return err
 	}
 	for _, f := range files {
-		foreign := dir == objectsDir && !digestPattern.MatchString(f.name)
-		if foreign || needed[f.name] || !f.modified.Before(cutoff) {
+		if !ownNames[dir].MatchString(f.name) || needed[f.name] || !f.modified.Before(cutoff) {
 			continue
 		}
 		if err := from.remove(ctx, dir+"/"+f.name); err != nil {

@@ -14,6 +14,7 @@ import (
 
 // Manifest is one release. The zero value is release 0, what an empty store holds.
 type Manifest struct {
+	Store    string            `json:"store,omitempty"` // the store's id: see StoreID
 	Release  int               `json:"release"`
 	Created  time.Time         `json:"created"`
 	Cause    string            `json:"cause"`              // the command that published it

@@ -7,18 +7,18 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"github.com/google/renameio/v2"
 )
 
 // Notes are what commands leave among the scratch files for their next run. A note may be
 // lost at any time, and gc removes it after a day.
-type Notes struct{ dir string }
+type Notes struct{ local folder }
 
 // Notes returns those of this machine.
-func (s *Store) Notes() Notes { return Notes{s.local.path(scratchDir)} }
+func (s *Store) Notes() Notes { return Notes{s.local} }
 
-func (n Notes) path(name string) string { return filepath.Join(n.dir, name+".json") }
+func (n Notes) path(name string) string {
+	return filepath.Join(n.local.path(scratchDir), scratchPrefix+"note-"+name+".json")
+}
 
 // Put replaces a note, whole or not at all.
 func (n Notes) Put(name string, content any) error {
@@ -26,10 +26,12 @@ func (n Notes) Put(name string, content any) error {
 	if err != nil {
 		return err
 	}
-	if err := makeDir(n.dir); err != nil {
+	staged, err := n.local.stage(writing(seal(Format, data)))
+	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(n.path(name), seal(Format, data), 0o666, renameio.WithTempDir(n.dir))
+	defer os.Remove(staged)
+	return os.Rename(staged, n.path(name))
 }
 
 // Get reads a note, and reports whether there is a sound one.

@@ -24,10 +24,11 @@ func (o Object) Name() string { return objectsDir + "/" + o.SHA256 }
 
 // Scratch makes a folder for files on their way to PutParts. The caller removes it.
 func (s *Store) Scratch() (string, error) {
-	if err := makeDir(s.local.path(scratchDir)); err != nil {
+	path, err := s.local.scratchName()
+	if err != nil {
 		return "", err
 	}
-	return os.MkdirTemp(s.local.path(scratchDir), "")
+	return path, os.Mkdir(path, 0o700)
 }
 
 // PutParts stores the synced file at each part's Path, which must never change
@@ -119,6 +120,9 @@ func (s *Store) VerifyCache(ctx context.Context) error {
 	}
 	files, err := s.local.list(ctx, objectsDir)
 	for _, f := range files {
+		if !digestPattern.MatchString(f.name) {
+			continue
+		}
 		object := Object{f.name, f.bytes}
 		if damage := copyChecked(ctx, io.Discard, s.local, object); damage != nil {
 			if kept, _ := s.local.exists(ctx, object.Name()); kept { // else a node has just trimmed it

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 // ErrConflict marks a change to something that another publisher has changed meanwhile.
@@ -43,6 +46,9 @@ func (s *Store) Publish(ctx context.Context, base, want *Manifest, guard Guard) 
 }
 
 func rebase(base, want, current *Manifest) (*Manifest, error) {
+	if base.Store != "" && base.Store != current.StoreID() {
+		return nil, fmt.Errorf("the store was replaced by another meanwhile: %w", ErrConflict)
+	}
 	theirs, unlike := current.Changes(base), want.Changes(current)
 	clashes := slices.DeleteFunc(want.Changes(base), func(name string) bool {
 		return !slices.Contains(theirs, name) || !slices.Contains(unlike, name)
@@ -52,6 +58,7 @@ func rebase(base, want, current *Manifest) (*Manifest, error) {
 			strings.Join(clashes, ", "), base.Release, current.Release, ErrConflict)
 	}
 	next := current.Clone()
+	next.Store = cmp.Or(current.StoreID(), uuid.NewString())
 	next.Release = current.Release + 1
 	next.Created = time.Now().UTC()
 	next.Cause = want.Cause
@@ -83,6 +90,9 @@ func (s *Store) append(ctx context.Context, current, next *Manifest) error {
 		return err
 	} else if latest != current.Release {
 		return fs.ErrExist
+	}
+	if stored, err := s.Read(ctx, current.Release); err == nil && stored.Store != "" && stored.Store != next.Store {
+		return fs.ErrExist // the same number, in another store
 	}
 	if err := s.checkKept(ctx, current, next); err != nil {
 		return err

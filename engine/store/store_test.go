@@ -173,10 +173,10 @@ func testGC(t *testing.T, open opener) {
 	ctx := t.Context()
 	publishTable(t, s, "shared", "in every release")
 	must(poller.Latest(ctx))
+	must(s.PutBytes(ctx, []byte("of a build that failed")))
 	for i := range 7 {
 		publishTable(t, s, "t", fmt.Sprint(i))
 	}
-	must(s.PutBytes(ctx, []byte("of a build that failed")))
 	if done := must(s.GC(ctx, time.Now())); len(done.Releases) != 0 || done.Objects != 0 || len(done.Kept) != 8 {
 		t.Fatalf("on the same day, gc did %+v", done)
 	}
@@ -247,6 +247,7 @@ func testPublishAfterGC(t *testing.T, open opener) {
 	}
 	slow, rollback := withTable(t, s, base, "t", "built for over a day"), base.Clone()
 	rollback.Restores = 1
+	publishTable(t, s, "other", "published meanwhile")
 	must(s.GC(ctx, tomorrow()))
 	for _, want := range []*Manifest{slow, rollback} {
 		_, err := s.Publish(ctx, base, want, nil)
@@ -322,6 +323,7 @@ func TestGCCountsAReusedObjectAsYoung(t *testing.T) {
 		must(s.Fetch(ctx, []table.Part{{Checksum: reused.SHA256, Bytes: reused.Bytes}}))); err != nil {
 		t.Fatal(err)
 	}
+	must(s.Publish(ctx, new(Manifest), new(Manifest), nil))
 	must(s.GC(ctx, time.Now()))
 	if left := slices.Concat(must(s.local.list(ctx, objectsDir)),
 		must(s.local.list(ctx, scratchDir))); len(left) != 1 || left[0].name != reused.SHA256 {

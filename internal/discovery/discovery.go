@@ -51,9 +51,13 @@ type Directory struct {
 	mu      sync.Mutex
 	self    *Member
 	shard   int
+	stores  []string
 	trouble error
 
-	known map[string]Member // as last reported; for the goroutine alone
+	// For the goroutine alone.
+	known     map[string]Member // as last reported
+	admitted  bool              // it has been listed with its store
+	refusedAt time.Time         // first, for its store
 }
 
 // Follow starts to follow a cluster, and does not wait for ZooKeeper.
@@ -119,6 +123,7 @@ func (d *Directory) registered() (m Member, ok bool) {
 	}
 	m = *d.self
 	m.Shard = d.shard
+	m.Stores = d.stores
 	return m, true
 }
 
@@ -137,6 +142,9 @@ func (d *Directory) run(ctx context.Context) {
 			return
 		}
 		d.setTrouble(fmt.Errorf("ZooKeeper at %v: %w", d.options.Servers, err))
+		if d.givesUp(err) {
+			return
+		}
 		select {
 		case <-time.After(200*time.Millisecond + rand.N(500*time.Millisecond)):
 		case <-ctx.Done():
@@ -169,19 +177,23 @@ func (d *Directory) holdSession(ctx context.Context) error {
 		return err
 	}
 	// After an outage the others need time to register again, and are not gone meanwhile.
-	awaited, expiry := maps.Clone(d.known), time.After(d.options.SessionTimeout)
+	s.awaited = maps.Clone(d.known)
+	if !d.refusedAt.IsZero() {
+		s.awaited = nil // or those that have gone would keep it out for good
+	}
+	expiry := time.After(d.options.SessionTimeout)
 	for {
 		if err := s.promptly(s.refresh); err != nil {
 			return err
 		}
 		for name := range s.members {
-			delete(awaited, name)
+			delete(s.awaited, name)
 		}
-		d.report(awaited, s.members)
+		d.report(s.awaited, s.members)
 		select {
 		case <-d.wake:
 		case <-expiry:
-			awaited = nil
+			s.awaited = nil
 		case <-ctx.Done():
 			return ctx.Err()
 		}

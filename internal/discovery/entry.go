@@ -16,11 +16,12 @@ const mostBytes = 64 << 10
 // give their count under another. Clients of any version need only "rpc" and "ready".
 type entry struct {
 	Member
-	ShardCount int `json:"shard_count,omitempty"`
+	ShardCount int      `json:"shard_count,omitempty"`
+	StoreIDs   []string `json:"stores,omitempty"`
 }
 
 func encode(m Member) ([]byte, error) {
-	e := entry{Member: m, ShardCount: m.Shards}
+	e := entry{Member: m, ShardCount: m.Shards, StoreIDs: m.Stores}
 	e.Shards = 0
 	text, err := json.Marshal(e)
 	if len(text) > mostBytes {
@@ -34,5 +35,6 @@ func decode(text []byte) (Member, error) {
 	err := json.Unmarshal(text, &e)
 	e.Protocol = cmp.Or(e.Protocol, 1)
 	e.Shards = cmp.Or(e.ShardCount, e.Shards)
+	e.Stores = e.StoreIDs
 	return e.Member, err
 }

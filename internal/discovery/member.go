@@ -20,6 +20,9 @@ type Member struct {
 	// Protocol is the version of the messages that it exchanges with other nodes.
 	Protocol int `json:"protocol"`
 
+	// Stores is the ids of its store. Only ZooKeeper is told them: see Directory.Claim.
+	Stores []string `json:"-"`
+
 	Releases []string `json:"releases"` // that it holds, oldest first
 	Release  string   `json:"release"`  // the one that it runs requests on
 	Ready    bool     `json:"ready"`    // it gives whole answers

@@ -31,8 +31,9 @@ type session struct {
 	folder    string
 	names     []string
 	members   map[string]Member
-	watched   map[string]bool // the paths whose watch has not fired
-	written   []byte          // this process's entry, once it is there
+	awaited   map[string]Member // known from before, and yet to register again
+	watched   map[string]bool   // the paths whose watch has not fired
+	written   []byte            // this process's entry, once it is there
 	overdue   *time.Timer
 
 	mu    sync.Mutex
@@ -149,7 +150,7 @@ func (s *session) list() ([]string, error) {
 }
 
 func (s *session) write(self Member) error {
-	if s.written == nil {
+	if s.written == nil || s.claims(self) {
 		return s.enter(self)
 	}
 	text, err := encode(self)
@@ -162,7 +163,7 @@ func (s *session) write(self Member) error {
 }
 
 // enter makes this process's entry. The folder's version is a lock that nobody can
-// leave held: of those who choose a shard at one moment, all but one choose again.
+// leave held: of those who choose a shard or claim a store at one moment, all but one choose again.
 func (s *session) enter(self Member) error {
 	if err := s.makeFolder(); err != nil {
 		return err
@@ -175,6 +176,7 @@ func (s *session) enter(self Member) error {
 		switch _, err := s.conn.Multi(steps...); {
 		case err == nil:
 			s.written = text
+			s.directory.admitted = self.Stores != nil
 			s.directory.assign(shard)
 			return nil
 		case !errors.Is(err, zk.ErrBadVersion):
@@ -185,16 +187,24 @@ func (s *session) enter(self Member) error {
 
 func (s *session) entrySteps(self Member) (steps []any, text []byte, shard int, err error) {
 	version := int32(anyVersion)
-	if self.Shard == AnyShard {
+	if self.Shard == AnyShard || s.claims(self) {
 		_, folder, err := s.conn.Get(s.folder)
 		if err != nil {
 			return nil, nil, 0, err
 		}
-		delete(s.watched, s.folder)
+		clear(s.watched)
 		if err := s.read(); err != nil {
 			return nil, nil, 0, err
 		}
-		version, self.Shard = folder.Version, emptiestShard(self, s.members)
+		version = folder.Version
+	}
+	if s.claims(self) {
+		if err := s.checkStore(self); err != nil {
+			return nil, nil, 0, err
+		}
+	}
+	if self.Shard == AnyShard {
+		self.Shard = emptiestShard(self, s.members)
 	}
 	entry := path.Join(s.folder, self.Name)
 	steps = []any{&zk.SetDataRequest{Path: s.folder, Version: version}}

@@ -73,8 +73,8 @@ func TestCommandsOnAFailingDisk(t *testing.T) {
 		"gc": func(p *testbin.Project) {
 			p.Write("old.jsonl", vectors("old", 1))
 			p.Run("push", "t", "old.jsonl")
-			check(os.RemoveAll(filepath.Join(p.Dir, "store")))
 			p.Run("build", "--as-of", "now")
+			check(os.Remove(filepath.Join(p.Dir, "store", "releases", "0000000001.json")))
 			p.Run("push", "t", "new.jsonl")
 		},
 	} {

@@ -65,7 +65,8 @@ func (s *soak) exportSource() time.Time {
 }
 
 func (s *soak) rollBack() {
-	s.publish("rollbacks", s.editions[releaseName(len(s.editions)-1)], "rollback")
+	previous := releaseName(len(s.editions) - 1)
+	s.publish("rollbacks", s.editions[previous], "rollback", "--to", previous)
 }
 
 func (s *soak) snapshot() { s.publish("snapshots", s.editions[s.release()], "snapshot") }

@@ -189,6 +189,10 @@ func (a *arguments) Expression(name string, sees op.Sees) *op.Expr {
 	if raw == nil {
 		raw = arg.Default
 	}
+	// A filter that is skipped passes everything, so its when decides too. That of another node only chooses the work.
+	if name == whereKey || name == op.When.Name && a.node.Operator.Name == "filter" {
+		defer a.noteChecks(len(a.node.After))
+	}
 	if name == whereKey && a.filters != nil {
 		return compileWhere(a, raw, a.resolver(sees))
 	}
@@ -196,6 +200,11 @@ func (a *arguments) Expression(name string, sees op.Sees) *op.Expr {
 		return nil
 	}
 	return a.scope.expression(name, arg.Type, raw, a.resolver(sees))
+}
+
+// noteChecks takes the nodes that an expression has added to After as deciding which candidates pass.
+func (a *arguments) noteChecks(from int) {
+	a.node.Checks = append(a.node.Checks, a.node.After[from:]...)
 }
 
 var plainReference = regexp.MustCompile(`^\$[\p{L}\p{N}_]+(\.[\p{L}\p{N}_]+)?$`)

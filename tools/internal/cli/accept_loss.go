@@ -33,6 +33,7 @@ With no TABLE it takes every table that has a gap. Run it with the data_dir of t
 			cfg.DataDir = cmp.Or(dataDir, cfg.DataDir)
 			options := a.oneShotOptions(cfg)
 			options.AcceptLoss = true
+			options.Purpose = node.Verifying // the wrong data_dir would look like a gap
 			n, err := node.Open(cmd.Context(), options)
 			if err != nil {
 				return err

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trawl/trawl/engine/build"
+	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/tools/internal/demo"
 )
@@ -88,7 +89,7 @@ func (a *app) showCustomer(ctx context.Context, user, feedRequest string) error 
 	if err != nil {
 		return err
 	}
-	n, err := a.openOneShot(ctx, "", "")
+	n, err := a.openOneShot(ctx, "", "", node.Reading)
 	if err != nil {
 		return err
 	}

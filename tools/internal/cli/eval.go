@@ -86,7 +86,7 @@ func (a *app) eval(ctx context.Context, f evalFlags) error {
 	if err != nil {
 		return err
 	}
-	n, err := a.openOneShot(ctx, f.dataDir, "")
+	n, err := a.openOneShot(ctx, f.dataDir, "", node.Reading)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"github.com/spf13/cobra"
+
+	"github.com/trawl/trawl/engine/node"
 )
 
 func init() { register(exportCommand) }
@@ -16,7 +18,7 @@ names. Build and push read the output back.`,
 		Example: "  trawl export items > items.jsonl",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			tables, err := a.openTarget(cmd.Context(), flags, args[0])
+			tables, err := a.openTarget(cmd.Context(), flags, args[0], node.Exporting)
 			if err != nil {
 				return err
 			}

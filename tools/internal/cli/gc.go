@@ -33,6 +33,9 @@ It is safe beside running builds and nodes.`,
 			if err != nil {
 				return err
 			}
+			if done.Warning != "" {
+				a.out.note("warning: %s", done.Warning)
+			}
 			return a.out.print(done, func(w io.Writer) {
 				fmt.Fprintf(w, "Removed releases: %d. Files: %d (%s). Log records: %d.\nReleases kept: %d.\n",
 					done.Releases, done.Objects, byteSize(done.Bytes), done.LogRecords, done.Kept)

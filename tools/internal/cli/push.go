@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/source/formats"
@@ -102,7 +103,7 @@ func (a *app) push(ctx context.Context, p *pushing, flags targetFlags) error {
 	for _, warning := range report.Warnings {
 		a.out.note("warning: %s", warning)
 	}
-	tables, err := a.openTarget(ctx, flags, p.table)
+	tables, err := a.openTarget(ctx, flags, p.table, node.Writing)
 	if err != nil {
 		return err
 	}

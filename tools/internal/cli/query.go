@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/query"
 )
@@ -118,7 +119,7 @@ func (r requestKeys) read(path string, stdin io.Reader) error {
 }
 
 func (a *app) query(ctx context.Context, flags queryFlags, request requestKeys) error {
-	tables, err := a.openTarget(ctx, flags.targetFlags, "")
+	tables, err := a.openTarget(ctx, flags.targetFlags, "", node.Reading)
 	if err != nil {
 		return err
 	}

@@ -62,6 +62,7 @@ func (a *app) openRelease(ctx context.Context, cfg *config.Config, s replaySide)
 	}
 	options := a.oneShotOptions(cfg)
 	options.Release = number
+	options.Purpose = node.Comparing
 	return node.Open(ctx, options)
 }
 

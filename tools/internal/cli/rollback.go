@@ -17,7 +17,8 @@ func rollbackCommand(a *app) *cobra.Command {
 		Use:   "rollback [NAME...]",
 		Short: "Publish an earlier release, or some of it, again",
 		Long: `Publishes a new release in which what is named, or everything, is as it was in an
-earlier one. A NAME is a table, dags, dags/NAME, models or models/NAME.
+earlier one. A NAME is a table, dags, dags/NAME, models or models/NAME. Without --to it
+undoes the last build or rollback, whatever snapshots came after.
 
 No update is lost: nodes replay them over the restored tables.`,
 		Example: "  trawl rollback\n  trawl rollback items dags/feed --to 41",
@@ -34,7 +35,7 @@ No update is lost: nodes replay them over the restored tables.`,
 			return a.out.print(report, func(w io.Writer) { writeReport(w, report) })
 		},
 	}
-	command.Flags().Var(&to, "to", "the `RELEASE` to restore (default: the one before the current)")
+	command.Flags().Var(&to, "to", "the `RELEASE` to restore (default: the one before the last build)")
 	command.Flags().BoolVar(&force, "force", false, "restore what is named even if that breaks a stored DAG")
 	return command
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/trawl/trawl/engine/node"
 )
 
 func init() { register(snapshotCommand) }
@@ -21,7 +23,7 @@ tables up to it. It runs in its own process, whether or not a node is serving.`,
 		Example: "  trawl snapshot && trawl gc",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			n, err := a.openOneShot(cmd.Context(), dataDir, "")
+			n, err := a.openOneShot(cmd.Context(), dataDir, "", node.Writing)
 			if err != nil {
 				return err
 			}

@@ -65,7 +65,7 @@ func (a *app) localStatus(ctx context.Context, dataDir string) (*node.Status, er
 	if status, err := node.StatusAt(cmp.Or(dataDir, cfg.DataDir)); status != nil || err != nil {
 		return status, err
 	}
-	n, err := a.openOneShot(ctx, dataDir, "")
+	n, err := a.openOneShot(ctx, dataDir, "", node.Reading)
 	if err != nil {
 		return nil, err
 	}

@@ -38,16 +38,16 @@ func (f *targetFlags) addTo(command *cobra.Command) {
 }
 
 // openTarget loads, unless there is a server, the one table named or else all.
-func (a *app) openTarget(ctx context.Context, f targetFlags, only string) (target, error) {
+func (a *app) openTarget(ctx context.Context, f targetFlags, only string, purpose node.Purpose) (target, error) {
 	if f.server != "" {
 		return f.remote()
 	}
-	n, err := a.openOneShot(ctx, f.dataDir, only)
+	n, err := a.openOneShot(ctx, f.dataDir, only, purpose)
 	return localTarget{n}, err
 }
 
 // openOneShot loads the current release, with its updates, whether or not a node serves it.
-func (a *app) openOneShot(ctx context.Context, dataDir, only string) (*node.Node, error) {
+func (a *app) openOneShot(ctx context.Context, dataDir, only string, purpose node.Purpose) (*node.Node, error) {
 	cfg, err := a.loadConfig()
 	if err != nil {
 		return nil, err
@@ -55,6 +55,8 @@ func (a *app) openOneShot(ctx context.Context, dataDir, only string) (*node.Node
 	cfg.DataDir = cmp.Or(dataDir, cfg.DataDir)
 	options := a.oneShotOptions(cfg)
 	options.Only = only
+	options.Purpose = purpose
+	options.NamedDataDir = dataDir != ""
 	return node.Open(ctx, options)
 }
 

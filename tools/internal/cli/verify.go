@@ -18,7 +18,7 @@ func init() { register(verifyCommand) }
 
 func verifyCommand(a *app) *cobra.Command {
 	var release releaseFlag
-	var all bool
+	var all, storeOnly bool
 	var dataDir string
 	command := &cobra.Command{
 		Use:   "verify",
@@ -32,7 +32,7 @@ and names each file that is damaged or missing.`,
 			if all && release != 0 {
 				return usagef("give --all or --release, not both")
 			}
-			v, err := a.verify(cmd.Context(), int(release), all, dataDir)
+			v, err := a.verify(cmd.Context(), int(release), all, storeOnly, dataDir)
 			if err != nil {
 				return err
 			}
@@ -47,11 +47,12 @@ and names each file that is damaged or missing.`,
 	}
 	command.Flags().Var(&release, "release", "the `RELEASE` to check (default: the current one)")
 	command.Flags().BoolVar(&all, "all", false, "check every release in the store")
+	command.Flags().BoolVar(&storeOnly, "store-only", false, "leave out data_dir, as on a machine with no node")
 	dataDirFlag(command, &dataDir)
 	return command
 }
 
-func (a *app) verify(ctx context.Context, release int, all bool, dataDir string) (*build.Verified, error) {
+func (a *app) verify(ctx context.Context, release int, all, storeOnly bool, dataDir string) (*build.Verified, error) {
 	cfg, err := a.loadConfig()
 	if err != nil {
 		return nil, err
@@ -74,5 +75,15 @@ func (a *app) verify(ctx context.Context, release int, all bool, dataDir string)
 	bars := a.out.progress()
 	defer bars.clear()
 	v, err := build.Verify(ctx, s, releases, bars.show)
-	return v, errors.Join(err, s.VerifyCache(ctx), node.VerifyDataDir(ctx, cfg.DataDir))
+	if storeOnly {
+		return v, err
+	}
+	err = errors.Join(err, s.VerifyCache(ctx), node.VerifyDataDir(ctx, cfg.DataDir))
+	if current, unread := s.Current(ctx); unread == nil { // an earlier release can be verified without it
+		options := &node.Options{Config: cfg, Purpose: node.Verifying, NamedDataDir: dataDir != ""}
+		if wrong := node.CheckDataDir(ctx, options, s, current); wrong != nil {
+			err = errors.Join(err, fmt.Errorf("%w. --store-only checks the store alone", wrong))
+		}
+	}
+	return v, err
 }
