@@ -19,10 +19,11 @@ func init() {
 		func(s *soak) { s.expireRecords(); s.killAndRestart() })
 }
 
-func (s *soak) check(err error) {
+// brokerDid ends the test if a call to the broker failed.
+func (s *soak) brokerDid(err error) {
 	s.Helper()
 	if err != nil {
-		s.Fatal(err)
+		s.Fatalf("the broker: %v", err)
 	}
 }
 
@@ -36,10 +37,10 @@ func (s *soak) abortTransaction() {
 			tombstones = append(tombstones, &kgo.Record{Topic: table, Key: []byte(strconv.Itoa(key))})
 		}
 	}
-	s.check(producer.BeginTransaction())
-	s.check(producer.ProduceSync(s.Context(), tombstones...).FirstErr())
+	s.brokerDid(producer.BeginTransaction())
+	s.brokerDid(producer.ProduceSync(s.Context(), tombstones...).FirstErr())
 	time.Sleep(time.Duration(s.random.IntN(1000)) * time.Millisecond)
-	s.check(producer.EndTransaction(s.Context(), kgo.TryAbort))
+	s.brokerDid(producer.EndTransaction(s.Context(), kgo.TryAbort))
 	s.count("aborted_transactions", 1)
 }
 
@@ -60,7 +61,7 @@ func (s *soak) addPartition() {
 	s.producer.ForceMetadataRefresh()
 	time.Sleep(metadataAge)
 	s.writing.Unlock()
-	s.check(err)
+	s.brokerDid(err)
 	time.Sleep(40 * writeEvery)
 	s.count("added_partitions", 1)
 }
@@ -84,6 +85,6 @@ func (s *soak) expireRecords() {
 			err = errors.Join(err, s.broker.DeleteRecords(table, int32(partition), offset))
 		}
 	}
-	s.check(err)
+	s.brokerDid(err)
 	s.count("expiries", 1)
 }
