@@ -82,6 +82,21 @@ func (e *Engine) Update(ctx context.Context, table string, updates []byte) (int,
 	return applied, public(ctx, err)
 }
 
+// Applied is the reply to a batch of updates.
+type Applied struct {
+	Updates        int      // how many the batch had
+	IgnoredColumns []string // those of its columns that the table does not have
+	NotFound       int      // its patches that found no row or entry; always 0 for a table with a stream
+
+	_ struct{}
+}
+
+// Apply is [Engine.Update], and also tells what the batch named that the table does not have.
+func (e *Engine) Apply(ctx context.Context, table string, updates []byte) (Applied, error) {
+	a, err := e.node.Apply(ctx, table, updates)
+	return Applied{Updates: a.Updates, IgnoredColumns: a.IgnoredColumns, NotFound: a.NotFound}, public(ctx, err)
+}
+
 // Close waits for running queries and gives up the data_dir. Later queries and updates
 // fail as "unavailable".
 func (e *Engine) Close() error { return public(context.Background(), e.node.Close()) }

@@ -23,7 +23,7 @@ func (t dense) allowed(conditions []table.Condition, demand int) (*bitcache.Bits
 	state := append(stateBuffer[:0], t.log)
 	cost := int(t.changedKeys)
 	for _, c := range conditions {
-		if other, ok := c.Table.(kv); ok {
+		if other, ok := cacheable(c); ok {
 			key = other.appendKey(key, c.Predicate)
 			state = append(state, other.log)
 			cost += other.cost(c.Predicate)
@@ -66,7 +66,7 @@ type join []side
 func (t dense) newJoin(conditions []table.Condition) join {
 	j := join{{Snapshot: t.Snapshot, known: t.dictionary.Snapshot()}}
 	for _, c := range conditions {
-		if other, ok := c.Table.(kv); ok {
+		if other, ok := cacheable(c); ok {
 			j = append(j, side{other.Snapshot, other.dictionary.Snapshot(), compile(c.Predicate)})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/trawl/trawl/index/internal/trie"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -62,6 +63,17 @@ type applier struct {
 	*Snapshot
 	changing trie.Editor[change]
 	adding   trie.Editor[uint32]
+	packer
+	scratch []value.Value
+}
+
+// blankFields returns a null for each field, valid until the next call.
+func (a *applier) blankFields() []value.Value {
+	if a.scratch == nil {
+		a.scratch = make([]value.Value, len(a.schema.Fields))
+	}
+	clear(a.scratch)
+	return a.scratch
 }
 
 // Apply returns the snapshot after the whole batch, which it copies. Updates of keys in parts that are not held
@@ -78,7 +90,7 @@ func (s *Snapshot) Apply(batch []table.Update) (*Snapshot, error) {
 	if !s.lineage.head.CompareAndSwap(int64(len(s.log)), -1) {
 		next.branch() // another snapshot has followed s, and appended to its slices
 	}
-	s.kind.apply(applier{&next, s.changes.Edit(), s.addedSlots.Edit()}, batch)
+	s.kind.apply(applier{Snapshot: &next, changing: s.changes.Edit(), adding: s.addedSlots.Edit()}, batch)
 	next.lineage.head.Store(int64(len(next.log)))
 	next.Retain()
 	return &next, nil
@@ -89,7 +101,7 @@ type target struct {
 	key  string
 	slot uint32 // noSlot if it has none yet
 	row
-	tombstones part.Tombstones // shared with older snapshots
+	tombstones *tombstones // shared with older snapshots
 }
 
 // locateKey reports false for a key of a part that is not held here.
@@ -104,7 +116,7 @@ func (a *applier) locateKey(key string) (target, bool) {
 	if t.change != nil {
 		t.tombstones = t.change.tombstones
 	} else if home != nil {
-		t.tombstones = home.Tombstones.Of(key)
+		t.tombstones = newTombstones(home.Tombstones.Of(key))
 	}
 	return t, true
 }
@@ -153,21 +165,50 @@ func (a *applier) updateRow(batch []table.Update, i int) (target, *change) {
 	if !held {
 		return t, nil
 	}
-	if u.Op == table.Patch && !t.exists() {
+	found, expiry := t.row, a.schema.ExpiryAtMicros(u.Time)
+	if found.expired(&expiry) {
+		found = row{}
+	}
+	if u.Op == table.Patch && !found.exists() {
 		a.notFound = append(a.notFound, i)
 		return t, nil
 	}
+	current := rowVersion(a.schema, found)
 	if u.Op == table.Delete {
-		a.deleteRow(&t, u)
+		a.deleteRow(&t, u, current)
 		return t, nil
 	}
 	version := a.schema.VersionOf(u.Fields)
-	if t.tombstones.Cover("", version) || version < rowVersion(a.schema, t.row) {
+	if t.tombstones.cover("", version) || version < current {
 		return t, nil
 	}
-	c := updated(a.schema, t.row, u)
+	c := a.updated(found, u)
+	if !a.passesWhere(u, c) {
+		a.leaveOut(&t, version)
+		return t, nil
+	}
 	c.tombstones = t.tombstones
 	return t, c
+}
+
+func (a *applier) passesWhere(u *table.Update, c *change) bool {
+	if a.where == nil {
+		return true
+	}
+	fields := a.blankFields()
+	for i := range fields {
+		fields[i] = c.field(nil, i)
+	}
+	return a.where(&table.Row{Key: u.Key, Fields: fields}, u.Time)
+}
+
+// leaveOut removes a row that fails where. Lower versions still lose to it, and an equal one still wins.
+func (a *applier) leaveOut(t *target, version int64) {
+	if version != part.NoVersion {
+		a.putRow(t, &change{tombstones: newTombstones(part.Tombstones{{Version: version - 1}})})
+	} else if t.exists() {
+		a.putRow(t, new(change))
+	}
 }
 
 func rowVersion(r *part.ResolvedSchema, current row) int64 {
@@ -197,14 +238,17 @@ func (t *target) unindexed() uint32 {
 	return t.change.unindexed
 }
 
-func (a *applier) deleteRow(t *target, u *table.Update) {
+func (a *applier) deleteRow(t *target, u *table.Update, current int64) {
 	version, given := a.schema.GivenVersion(u.Fields)
-	current := rowVersion(a.schema, t.row)
 	switch {
-	case !given && !t.exists(), given && (version < current || t.tombstones.Cover("", version)):
+	case !given && !t.exists(), given && (version < current || t.tombstones.cover("", version)):
 	case a.schema.VersionField < 0:
 		a.putRow(t, new(change))
 	default:
-		a.putRow(t, &change{tombstones: part.Tombstones{{Version: max(version, current)}}})
+		tombstones := t.tombstones
+		if version = max(version, current); !tombstones.cover("", version) {
+			tombstones = newTombstones(part.Tombstones{{Version: version}})
+		}
+		a.putRow(t, &change{tombstones: tombstones})
 	}
 }

@@ -116,7 +116,7 @@ func (b *Builder) Finish(ctx context.Context) (*Built, error) {
 	return out.run(ctx, numbers, func(ctx context.Context, number int) (table.Part, error) {
 		w := part.NewWriter(ctx, b.schema, out.writerOptions(number))
 		defer w.Close()
-		r := resolver{Builder: b, writer: w, expiry: b.schema.ExpiryAt(b.output.Now)}
+		r := resolver{Builder: b, writer: w, expiry: b.output.expiry(b.schema)}
 		if err := b.sorter.Each(number, r.addKey); err != nil {
 			return table.Part{}, err
 		}

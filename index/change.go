@@ -14,6 +14,7 @@ import (
 // change is what updates have made of a key. Once its batch is applied it never changes.
 type change struct {
 	fields []value.Value
+	layout sparse // of a whole row
 
 	// A row of a part that has only been patched stays there, and fields holds just those patched.
 	patched fieldSet
@@ -24,7 +25,7 @@ type change struct {
 	unindexed  uint32 // its index in Snapshot.unindexed, plus one; 0 while its part's index holds for it
 	list       *list
 	vector     []float32
-	tombstones part.Tombstones
+	tombstones *tombstones
 }
 
 // fieldSet has a bit for each of a table's first fields.
@@ -40,7 +41,7 @@ func (s fieldSet) before(field int) int { return bits.OnesCount64(uint64(s) & (1
 func (c *change) field(a *arena.Arena, field int) value.Value {
 	switch {
 	case c.part == nil:
-		return c.fields[field]
+		return c.layout.field(c.fields, 0, 0, field)
 	case c.patched.has(field):
 		return c.fields[c.patched.before(field)]
 	}
@@ -48,18 +49,18 @@ func (c *change) field(a *arena.Arena, field int) value.Value {
 }
 
 // updated returns the change that an upsert or a patch makes of a row.
-func updated(r *part.ResolvedSchema, old row, u *table.Update) *change {
-	kept := change{part: old.part, number: old.number}
+func (a *applier) updated(old row, u *table.Update) *change {
+	r, kept := a.schema, change{part: old.part, number: old.number}
 	if old.change != nil {
 		kept = *old.change
 	}
-	if u.Op != table.Patch || kept.part == nil || len(r.Fields) > mostInFieldSet {
-		c := newRow(len(r.Fields))
-		for i := 0; u.Op == table.Patch && i < len(c.fields); i++ {
-			c.fields[i] = old.field(nil, i)
+	if u.Op != table.Patch || kept.part == nil || slices.Contains(u.Given[min(len(u.Given), mostInFieldSet):], true) {
+		fields := a.blankFields()
+		for i := 0; u.Op == table.Patch && i < len(fields); i++ {
+			fields[i] = old.field(nil, i)
 		}
-		setFields(r, c.fields, u)
-		return c
+		setFields(r, fields, u)
+		return a.newWholeRow(fields)
 	}
 	var given fieldSet
 	for i := range min(len(u.Fields), len(u.Given)) {
@@ -85,6 +86,15 @@ func newRow(fields int) *change {
 	type small struct {
 		few [2]value.Value
 		change
+	}
+	type single struct {
+		one [1]value.Value
+		change
+	}
+	if fields == 1 {
+		s := &single{change: change{live: true}}
+		s.fields = s.one[:]
+		return &s.change
 	}
 	if fields == 0 || fields > len(small{}.few) {
 		return &change{live: true, fields: make([]value.Value, fields)}
@@ -122,9 +132,12 @@ func own(t value.Type, v value.Value) value.Value {
 
 // size estimates the memory that a change holds, less its vector, which its unindexed row counts.
 func (c *change) size() int64 {
-	size := int(unsafe.Sizeof(*c)) + len(c.tombstones)*int(unsafe.Sizeof(part.Tombstone{})) + valuesSize(c.fields)
+	size := int(unsafe.Sizeof(*c)) + c.tombstones.len()*int(unsafe.Sizeof(part.Tombstone{})) + valuesSize(c.fields)
 	if l := c.list; l != nil {
 		size += int(unsafe.Sizeof(*l)) + 4*len(l.values) + 4*len(l.narrow) + 8*len(l.wide) + valuesSize(l.fields)
+		if l.long != nil {
+			size += l.long.bytes
+		}
 	}
 	return int64(size)
 }

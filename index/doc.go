@@ -12,7 +12,8 @@
 //   - [Open] maps some parts (files.go), gives the ids of a memory table their handles (warm.go) and returns a
 //     [Snapshot] (snapshot.go).
 //   - [Snapshot.Apply] returns a new snapshot that shares the parts and has a larger overlay of updates (apply.go,
-//     change.go, listeditor.go). The old one stays as it was, so readers take no locks.
+//     change.go, sparse.go, tombstones.go; for lists listeditor.go, entries.go, longlist.go). The old one stays as it
+//     was, so readers take no locks. Both pass over expired rows (ttl.go).
 //   - [Snapshot.Fold] is compaction: it reads parts and overlay in key order (iterator.go) and writes new parts
 //     (fold.go).
 //

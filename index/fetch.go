@@ -14,7 +14,7 @@ import (
 )
 
 func (t kv) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []value.Column, error) {
-	located := t.locate(c.Arena, t.slots(c.Arena, c.IDs, keys), slices.ContainsFunc(fields, t.patched.has))
+	located := t.locate(c.Arena, t.liveSlots(c, keys), slices.ContainsFunc(fields, t.patched.has))
 	columns := value.Columns.Make(c.Arena, len(fields))
 	for i, field := range fields {
 		columns[i] = t.gather(c.Arena, &located, field)
@@ -26,6 +26,7 @@ func (t kv) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []val
 type changedRow struct {
 	fields  []value.Value
 	patched fieldSet // 0 if fields is the whole row
+	layout  sparse
 	at      int
 }
 
@@ -97,7 +98,7 @@ func (l *located) addChanged(a *arena.Arena, changes []*change) {
 			changes[i] = nil
 		}
 		if c.live && (c.part == nil || c.patched != 0) {
-			l.changed = append(l.changed, changedRow{c.fields, c.patched, int(i)})
+			l.changed = append(l.changed, changedRow{c.fields, c.patched, c.layout, int(i)})
 		}
 	}
 	for _, c := range l.changed {
@@ -141,7 +142,7 @@ func (t kv) gather(a *arena.Arena, l *located, field int) value.Column {
 	}
 	for _, c := range l.changed {
 		if c.patched == 0 {
-			out.Set(c.at, c.fields[field])
+			out.Set(c.at, c.layout.field(c.fields, 0, 0, field))
 		} else if c.patched.has(field) {
 			out.Set(c.at, c.fields[c.patched.before(field)])
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/table"
 )
 
 const (
@@ -37,6 +38,7 @@ func wordsFor(bits int) int { return (bits + 63) / 64 }
 type files struct {
 	kind   kind
 	schema *part.ResolvedSchema
+	where  func(*table.Row, int64) bool
 	disk   bool
 	cache  *bitcache.Cache
 	bases  atomic.Int32 // that use it

@@ -59,9 +59,9 @@ func (t kv) passingSlots(m *matcher) ([]uint64, error) {
 	return e.Bits, nil
 }
 
-// Match gives no set for a disk table, whose keys have no lasting handles.
-func (t kv) Match(_ *table.Call, p *table.Predicate, tests int) (*ids.Set, error) {
-	if t.disk {
+// Match gives no set for a disk table, whose keys have no lasting handles, nor for one whose rows expire.
+func (t kv) Match(c *table.Call, p *table.Predicate, tests int) (*ids.Set, error) {
+	if t.disk || t.schema.TTL != nil && c.Time != 0 {
 		return nil, nil
 	}
 	var buffer [keyBytes]byte

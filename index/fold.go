@@ -76,7 +76,7 @@ func (s *Snapshot) changesByPart() []partChanges {
 			changes.added = append(changes.added, k)
 		}
 		changes.any = true
-		for _, t := range c.tombstones {
+		for _, t := range c.tombstones.all() {
 			changes.tombstones = append(changes.tombstones, part.KeyedTombstone{Key: k.key, Tombstone: t})
 		}
 	}

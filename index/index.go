@@ -37,6 +37,9 @@ type OpenOptions struct {
 	Disk       bool
 	Dictionary *ids.Dictionary
 	Cache      *FilterCache // nil makes one for this table
+
+	// Where, unless nil, tells whether a row or entry may stay as an update has left it, at the update's time.
+	Where func(row *table.Row, now int64) bool
 }
 
 // Open checks and maps some parts of a table, and warms them unless it is a disk table.
@@ -45,6 +48,7 @@ func Open(ctx context.Context, o OpenOptions) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	f.where = o.Where
 	b, err := newBase(ctx, f, o.Dictionary)
 	if err != nil {
 		return nil, err

@@ -27,7 +27,7 @@ func (t dense) Dim() int { return t.dim }
 
 func (t dense) Fetch(c *table.Call, keys []ids.Handle) ([][]float32, error) {
 	vectors := table.VectorKind.Make(c.Arena, len(keys))
-	for i, slot := range t.slots(c.Arena, c.IDs, keys) {
+	for i, slot := range t.liveSlots(c, keys) {
 		vectors[i] = t.rowAt(slot).vector()
 	}
 	return vectors, spend(c, 0)

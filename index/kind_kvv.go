@@ -7,6 +7,7 @@ import (
 	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/simd"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -60,7 +61,7 @@ func (kvvKind) apply(a applier, batch []table.Update) {
 		following[i] = first[batch[i].Key]
 		first[batch[i].Key] = i
 	}
-	e := listEditor{applier: &a, width: len(a.schema.Fields)}
+	e := newListEditor(&a)
 	for i := range batch {
 		if first[batch[i].Key] != i {
 			continue
@@ -70,23 +71,25 @@ func (kvvKind) apply(a applier, batch []table.Update) {
 			continue
 		}
 		e.load(&t)
-		before := len(e.values)
+		before := e.len()
 		e.apply(batch, i)
 		for next := following[i]; next != 0; next = following[next] {
 			e.apply(batch, next)
 		}
 		if e.dirty {
 			a.put(&t, e.seal())
-			a.entryCount += int64(len(e.values) - before)
+			a.entryCount += int64(e.len() - before)
 		}
 	}
 }
 
 func (kvvKind) read(it *iterator, key string, r row) {
 	if r.part == nil {
-		l, width := r.change.list, len(it.schema.Fields)
+		width := len(it.schema.Fields)
+		l := r.change.list.first(&it.scratch, r.change.list.len(), width)
+		fields := l.appendFields(value.Values.Make(&it.scratch, len(l.values)*width)[:0], width)
 		for i := range l.values {
-			it.rows = append(it.rows, table.Row{Key: key, Score: l.score(i), Fields: l.fields[i*width:][:width]})
+			it.rows = append(it.rows, table.Row{Key: key, Score: l.score(i), Fields: fields[i*width:][:width]})
 		}
 		it.setValues(l.values)
 		return

@@ -2,208 +2,161 @@ package index
 
 import (
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/trawl/trawl/index/internal/part"
-	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
 )
 
-// listEditor holds one list at a time, in rank order, while updates change it.
+// listEditor says what each update does to a list.
 type listEditor struct {
-	*applier
-	width      int // fields to an entry
-	values     []ids.Handle
-	scores     []float64
-	fields     []value.Value
-	tombstones part.Tombstones
-	dirty      bool
+	entries
+	tombstones     *tombstones
+	ownsTombstones bool
+	expiry         part.Expiry // as of the update at hand
+}
+
+func newListEditor(a *applier) *listEditor {
+	width := len(a.schema.Fields)
+	return &listEditor{entries: entries{applier: a, width: width, read: make([]value.Value, width)}}
 }
 
 func (e *listEditor) load(t *target) {
-	e.truncate(0)
-	e.tombstones, e.dirty = slices.Clone(t.tombstones), false
-	if t.part != nil {
-		from, to := t.part.Lists().Starts.Span(t.number)
-		e.loadPart(t.part, uint32(from), int(to-from))
-	} else if t.exists() {
-		l := t.change.list
-		e.values = append(e.values, l.values...)
-		e.scores = append(e.scores, l.wide...)
-		e.fields = append(e.fields, l.fields...)
-		for _, score := range l.narrow {
-			e.scores = append(e.scores, float64(score))
-		}
-	}
-}
-
-func (e *listEditor) loadPart(p *heldPart, from uint32, n int) {
-	e.scores = slices.Grow(e.scores, n)[:n]
-	e.fields = slices.Grow(e.fields, n*e.width)[:n*e.width]
-	p.Lists().Scores.Read(from, e.scores)
-	for i := 0; i < n && e.width > 0; i++ {
-		p.ReadFields(nil, from+uint32(i), e.fieldsOf(i))
-	}
-	if !e.disk {
-		e.values = append(e.values, e.valueHandles[p.index][from:][:n]...)
-		return
-	}
-	for i := range uint32(n) {
-		e.values = append(e.values, e.dictionary.Add(p.Lists().Values.At(from+i)))
-	}
+	e.entries.load(t)
+	e.tombstones, e.ownsTombstones = t.tombstones, false
+	// Many are read from their part only once.
+	e.dirty = t.change == nil && t.tombstones.len() > fewTombstones
 }
 
 func (e *listEditor) seal() *change {
-	if len(e.values) == 0 {
-		return &change{tombstones: e.tombstones}
-	}
-	both := &struct { // in one allocation, as in newRow
-		change
-		list
-	}{change{live: true, tombstones: e.tombstones}, list{values: slices.Clone(e.values), fields: slices.Clone(e.fields)}}
-	c := &both.change
-	c.list = &both.list
-	if slices.ContainsFunc(e.scores, func(score float64) bool { return float64(float32(score)) != score }) {
-		c.list.wide = slices.Clone(e.scores)
-		return c
-	}
-	c.list.narrow = make([]float32, len(e.scores))
-	for i, score := range e.scores {
-		c.list.narrow[i] = float32(score)
-	}
+	c := e.entries.seal()
+	c.tombstones = e.tombstones
 	return c
 }
 
-func (e *listEditor) fieldsOf(i int) []value.Value { return e.fields[i*e.width:][:e.width] }
-
-func (e *listEditor) truncate(n int) {
-	e.values = e.values[:n]
-	e.scores = e.scores[:n]
-	e.fields = e.fields[:n*e.width]
-}
-
-// indexOf returns where a value is in the list, or -1.
-func (e *listEditor) indexOf(id string) int {
-	known := e.dictionary.Snapshot()
-	if h, ok := known.Find(id); ok {
-		return slices.Index(e.values, h)
-	}
-	return -1
-}
-
-func (e *listEditor) remove(i int) {
-	e.values = slices.Delete(e.values, i, i+1)
-	e.scores = slices.Delete(e.scores, i, i+1)
-	e.fields = slices.Delete(e.fields, i*e.width, (i+1)*e.width)
-	e.dirty = true
-}
-
-// insert adds an entry that is not in the list, and then applies keep.
-func (e *listEditor) insert(id string, score float64, fields []value.Value) {
-	known := e.dictionary.Snapshot()
-	at := sort.Search(len(e.values), func(i int) bool {
-		return e.scores[i] < score || e.scores[i] == score && ids.Compare(known.ID(e.values[i]), id) > 0
-	})
-	if e.schema.Keep > 0 && at >= e.schema.Keep {
-		return
-	}
-	e.values = slices.Insert(e.values, at, e.dictionary.Add(id))
-	e.scores = slices.Insert(e.scores, at, score)
-	e.fields = slices.Insert(e.fields, at*e.width, fields...)
-	e.dirty = true
-	if e.schema.Keep > 0 {
-		e.truncate(min(len(e.values), e.schema.Keep))
-	}
-}
-
 func (e *listEditor) apply(batch []table.Update, i int) {
-	switch u := &batch[i]; {
-	case u.Op == table.Patch && e.indexOf(u.Value) < 0:
-		e.notFound = append(e.notFound, i)
+	u := &batch[i]
+	e.expiry = e.schema.ExpiryAtMicros(u.Time)
+	switch {
 	case u.Op == table.Replace:
-		e.replace(u.Entries)
+		e.replace(u)
 	case u.Op == table.Delete && u.Value == "":
 		e.deleteList(u)
 	case u.Op == table.Delete:
 		e.deleteEntry(u)
-	default:
-		e.set(u)
+	case !e.set(u):
+		e.notFound = append(e.notFound, i)
 	}
 }
 
-func (e *listEditor) set(u *table.Update) {
-	at, version := e.indexOf(u.Value), e.schema.VersionOf(u.Fields)
-	stale := at >= 0 && version < e.schema.VersionOf(e.fieldsOf(at))
-	if at < 0 && u.Op == table.Patch || stale || e.tombstones.Cover(u.Value, version) {
-		return
+func (e *listEditor) expired(fields []value.Value) bool {
+	return e.expiry.Field >= 0 && e.expiry.Passed(fields[e.expiry.Field])
+}
+
+// findLive removes the entry if it has expired.
+func (e *listEditor) findLive(id string) (entry, bool) {
+	e.countUpdate()
+	found, ok := e.find(id)
+	if ok && e.expired(found.fields) {
+		e.remove(found)
+		return entry{}, false
 	}
-	score, fields := u.Score, make([]value.Value, e.width)
-	if at >= 0 {
-		copy(fields, e.fieldsOf(at))
+	return found, ok
+}
+
+// set reports false for a patch of no entry.
+func (e *listEditor) set(u *table.Update) bool {
+	old, exists := e.findLive(u.Value)
+	if !exists && u.Op == table.Patch {
+		return false
+	}
+	version := e.schema.VersionOf(u.Fields)
+	if exists && version < e.schema.VersionOf(old.fields) || e.tombstones.cover(u.Value, version) {
+		return true
+	}
+	score, fields := u.Score, e.blankFields()
+	if exists {
+		copy(fields, old.fields)
 		if u.Op == table.Patch && !u.ScoreGiven {
-			score = e.scores[at]
+			score = old.score
 		}
-		e.remove(at)
+		e.remove(old)
 	}
 	setFields(e.schema, fields, u)
-	e.insert(u.Value, score, fields)
+	if e.passes(u, u.Value, score, fields) {
+		e.insert(u.Value, score, fields, &e.expiry)
+	} else if version != part.NoVersion { // lower versions still lose to it
+		e.addTombstone(u.Value, version-1)
+	}
+	return true
 }
 
-func (e *listEditor) replace(entries []table.Row) {
-	e.dirty = e.dirty || len(e.values) > 0
-	e.truncate(0)
-	entries = slices.Clone(entries)
-	slices.Reverse(entries) // so that the last of a repeated value is the one that stays
-	slices.SortStableFunc(entries, func(a, b table.Row) int { return strings.Compare(a.Value, b.Value) })
-	entries = slices.CompactFunc(entries, func(a, b table.Row) bool { return a.Value == b.Value })
-	slices.SortFunc(entries, part.ByScore)
-	fields := make([]value.Value, e.width)
-	for _, entry := range entries {
-		setFields(e.schema, fields, &table.Update{Row: entry})
-		e.insert(entry.Value, entry.Score, fields)
+func (e *listEditor) passes(u *table.Update, id string, score float64, fields []value.Value) bool {
+	return e.where == nil || e.where(&table.Row{Key: u.Key, Value: id, Score: score, Fields: fields}, u.Time)
+}
+
+func (e *listEditor) replace(u *table.Update) {
+	e.dirty = e.dirty || e.len() > 0
+	e.empty()
+	rows := slices.Clone(u.Entries)
+	slices.Reverse(rows) // so that the last of a repeated value is the one that stays
+	slices.SortStableFunc(rows, func(a, b table.Row) int { return strings.Compare(a.Value, b.Value) })
+	rows = slices.CompactFunc(rows, func(a, b table.Row) bool { return a.Value == b.Value })
+	slices.SortFunc(rows, part.ByScore)
+	for _, row := range rows {
+		if keep := e.schema.Keep; keep > 0 && e.len() == keep {
+			return
+		}
+		fields := e.blankFields()
+		setFields(e.schema, fields, &table.Update{Row: row})
+		if !e.expired(fields) && e.passes(u, row.Value, row.Score, fields) {
+			e.insert(row.Value, row.Score, fields, &e.expiry)
+		}
 	}
 }
 
 func (e *listEditor) deleteEntry(u *table.Update) {
 	version, given := e.schema.GivenVersion(u.Fields)
-	if at := e.indexOf(u.Value); at >= 0 {
-		current := e.schema.VersionOf(e.fieldsOf(at))
+	if old, exists := e.findLive(u.Value); exists {
+		current := e.schema.VersionOf(old.fields)
 		if given && version < current {
 			return
 		}
 		version = max(version, current)
-		e.remove(at)
+		e.remove(old)
 	} else if !given {
 		return
 	}
-	e.addTombstone(strings.Clone(u.Value), version)
+	e.addTombstone(u.Value, version)
 }
 
 // deleteList removes the entries that are no newer than the delete. With no version it takes the newest one's.
 func (e *listEditor) deleteList(u *table.Update) {
+	if e.expiry.Field >= 0 {
+		e.removeExpired(&e.expiry)
+	}
 	version, given := e.schema.GivenVersion(u.Fields)
-	if !given && len(e.values) == 0 {
+	if !given && e.len() == 0 {
 		return
 	}
-	kept := 0
-	for i := range e.values {
-		if current := e.schema.VersionOf(e.fieldsOf(i)); !given {
+	e.removeIf(func(fields []value.Value) bool {
+		current := e.schema.VersionOf(fields)
+		if !given {
 			version = max(version, current)
-		} else if current > version {
-			e.values[kept], e.scores[kept] = e.values[i], e.scores[i]
-			copy(e.fieldsOf(kept), e.fieldsOf(i))
-			kept++
 		}
-	}
-	e.dirty = e.dirty || kept < len(e.values)
-	e.truncate(kept)
+		return current <= version
+	})
 	e.addTombstone("", version)
 }
 
 func (e *listEditor) addTombstone(id string, version int64) {
-	if e.schema.VersionField >= 0 && !e.tombstones.Cover(id, version) {
-		e.tombstones, e.dirty = e.tombstones.With(id, version), true
+	if e.schema.VersionField < 0 || e.tombstones.cover(id, version) {
+		return
 	}
+	if !e.ownsTombstones {
+		e.tombstones, e.ownsTombstones = e.tombstones.editable(), true
+	}
+	e.tombstones.add(strings.Clone(id), version)
+	e.dirty = true
 }

@@ -25,6 +25,53 @@ type list struct {
 	narrow []float32
 	wide   []float64
 	fields []value.Value // entry after entry
+	layout sparse
+
+	long    *longList // unless nil, it holds the entries instead
+	updates int       // that the list has had since it was long enough for that
+}
+
+var listStarts = arena.NewKind[list]()
+
+func (l *list) len() int {
+	if l.long != nil {
+		return l.long.ranked.Len()
+	}
+	return len(l.values)
+}
+
+// first returns a list that has at least the first n entries in its arrays, each with so many fields.
+func (l *list) first(a *arena.Arena, n, width int) *list {
+	if l.long == nil {
+		return l
+	}
+	start := listStarts.New(a)
+	start.values = arena.Dirty[ids.Handle](a, n)
+	start.wide = arena.Dirty[float64](a, n)
+	start.fields = value.Values.Make(a, n*width)
+	i := 0
+	for e := range l.long.ranked.Scan {
+		if i == n {
+			break
+		}
+		start.values[i], start.wide[i] = e.handle, e.score
+		e.readFields(start.fields[i*width:][:width])
+		i++
+	}
+	return start
+}
+
+// appendFields appends every field of the entries in the arrays.
+func (l *list) appendFields(dst []value.Value, width int) []value.Value {
+	if l.layout.isZero() {
+		return append(dst, l.fields...)
+	}
+	for entry := range l.values {
+		for field := range width {
+			dst = append(dst, l.layout.field(l.fields, width, entry, field))
+		}
+	}
+	return dst
 }
 
 func (l *list) score(i int) float64 {
@@ -36,6 +83,13 @@ func (l *list) score(i int) float64 {
 
 // Fetch counts no entries: the caller knows how many of them it reads.
 func (t kvv) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([]table.List, error) {
+	if t.schema.TTL != nil && c.Time != 0 {
+		return t.fetchLive(c, keys, first, fields)
+	}
+	return t.fetch(c, keys, first, fields)
+}
+
+func (t kvv) fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([]table.List, error) {
 	lists := table.ListKind.Make(c.Arena, len(keys))
 	unmetered := 0
 	slots := t.slots(c.Arena, c.IDs, keys)
@@ -60,7 +114,7 @@ func (t kvv) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([
 			lists[i].Total = int(to - from)
 			t.readPart(c, r.part, uint32(from), min(first, int(to-from)), fields, &lists[i])
 		case r.exists():
-			lists[i].Total = len(r.change.list.values)
+			lists[i].Total = r.change.list.len()
 			t.readChanged(c.Arena, r.change.list, min(first, lists[i].Total), fields, &lists[i])
 		default:
 			lists[i].Fields = t.newColumns(c.Arena, fields, 0)
@@ -123,6 +177,11 @@ func (t kvv) readPart(c *table.Call, p *heldPart, from uint32, n int, fields []i
 }
 
 func (t kvv) readChanged(a *arena.Arena, l *list, n int, fields []int, out *table.List) {
+	width := 0
+	if len(fields) > 0 {
+		width = len(t.schema.Fields)
+	}
+	l = l.first(a, n, width)
 	out.Values = prefetched(l.values, n)
 	if l.narrow != nil {
 		out.Narrow = prefetched(l.narrow, n)
@@ -132,7 +191,7 @@ func (t kvv) readChanged(a *arena.Arena, l *list, n int, fields []int, out *tabl
 	out.Fields = t.newColumns(a, fields, n)
 	for i, field := range fields {
 		for entry := range n {
-			out.Fields[i].Set(entry, l.fields[entry*len(t.schema.Fields)+field])
+			out.Fields[i].Set(entry, l.layout.field(l.fields, width, entry, field))
 		}
 		out.Fields[i] = withoutEmptyNulls(out.Fields[i])
 	}

@@ -28,7 +28,7 @@ func (f *finder) prepare() error {
 	}
 	slices.Sort(f.excluded)
 	for _, c := range f.query.Where {
-		if _, ok := c.Table.(kv); ok {
+		if _, ok := cacheable(c); ok {
 			f.local++
 		}
 	}
@@ -177,11 +177,14 @@ func (f *finder) filter(rows []scored, covered coverage) ([]scored, error) {
 			return found
 		})
 	}
+	if f.schema.TTL != nil {
+		rows = f.dropExpired(f.call, rows)
+	}
 	var err error
 	for _, c := range f.query.Where {
-		if _, local := c.Table.(kv); err == nil && (!local || covered == coversChanges) {
+		if _, local := cacheable(c); err == nil && (!local || covered == coversChanges) {
 			rows, err = f.keep(rows, func(keys []ids.Handle) ([]bool, error) {
-				return decide(&table.Call{Arena: &f.scratch, IDs: f.call.IDs, Meter: f.call.Meter}, c, keys)
+				return decide(&table.Call{Arena: &f.scratch, IDs: f.call.IDs, Meter: f.call.Meter, Time: f.call.Time}, c, keys)
 			})
 		}
 	}

@@ -23,6 +23,9 @@ type Output struct {
 	Now     time.Time // what ttl counts back from; zero expires nothing
 	Workers int       // 0 uses all cores
 
+	// Spared is the RowHash, in order, of each row or entry that stays though it has expired.
+	Spared []uint64
+
 	// Progress, unless nil, hears how far the stages "write" (rows or entries) and
 	// "index" (vectors) have come. PartDone, unless nil, hears of each part that is
 	// written, when its file is whole and synced. The calls of each never overlap.
@@ -99,7 +102,7 @@ func (o *output) run(ctx context.Context, numbers []int, write partFunc) (*Built
 
 func (o *output) writerOptions(number int) part.WriterOptions {
 	return part.WriterOptions{
-		Number: number, Dir: o.Dir, Now: o.Now, Dim: o.dim, Workers: o.Workers,
+		Number: number, Dir: o.Dir, Expiry: o.expiry(o.schema), Dim: o.dim, Workers: o.Workers,
 		OnWritten: o.reportWritten, OnIndexed: o.reportIndexed,
 	}
 }
@@ -137,4 +140,13 @@ func (o *output) report(stage string, done *int64, n int64) {
 	defer o.progressMu.Unlock()
 	*done += n
 	o.Progress(stage, *done, o.total)
+}
+
+// RowHash stands for a row's key, or an entry's key and value.
+func RowHash(row *table.Row) uint64 { return part.RowHash(row) }
+
+func (o *Output) expiry(schema *part.ResolvedSchema) part.Expiry {
+	e := schema.ExpiryAt(o.Now)
+	e.Spared = o.Spared
+	return e
 }

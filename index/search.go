@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/index/internal/words"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
@@ -24,6 +25,9 @@ type searcher struct {
 	query   *table.Search
 	best    best
 	scratch *arena.Arena // reset with each block
+
+	expiry     part.Expiry
+	passedOver int
 
 	blockSlots  []uint32
 	blockScores []float64
@@ -44,6 +48,7 @@ func (t kv) Search(c *table.Call, q *table.Search) ([]table.Hit, error) {
 	s := searchers.New(c.Arena)
 	*s = searcher{
 		rowFilter: t.newRowFilter(q.Where), call: c, query: q, scratch: arena.Get(),
+		expiry:      t.schema.ExpiryAtMicros(c.Time),
 		best:        best{ranking{t.Snapshot, c.IDs}, arena.Dirty[scored](c.Arena, k)[:0]},
 		blockSlots:  arena.Dirty[uint32](c.Arena, largestBlock)[:0],
 		blockScores: arena.Dirty[float64](c.Arena, largestBlock)[:0],
@@ -200,6 +205,9 @@ func (s *searcher) isAfter(row scored) bool {
 }
 
 func (s *searcher) offer(row scored) error {
+	if s.expiry.Field >= 0 && s.rowAt(row.slot).expired(&s.expiry) {
+		return s.passOver()
+	}
 	s.blockSlots = append(s.blockSlots, row.slot)
 	s.blockScores = append(s.blockScores, row.score)
 	if len(s.blockSlots) < s.blockSize {
@@ -207,6 +215,15 @@ func (s *searcher) offer(row scored) error {
 	}
 	s.blockSize = min(2*s.blockSize, largestBlock)
 	return s.flush()
+}
+
+// passOver watches the deadline, which no flush does while only expired rows are met.
+func (s *searcher) passOver() error {
+	s.passedOver++
+	if s.passedOver%meterEvery != 0 {
+		return nil
+	}
+	return spend(s.call, 0)
 }
 
 // flush takes the block through the filter and the judge. Only rows that pass the filter count as entries read,

@@ -111,7 +111,7 @@ func (s *Snapshot) MarkHandles(used []uint64) {
 	mark(s.added)
 	for _, c := range s.changes.All {
 		if c.list != nil {
-			mark(c.list.values)
+			mark(c.list.first(nil, c.list.len(), 0).values)
 		}
 	}
 }
@@ -144,6 +144,9 @@ func (s *Snapshot) Rewarm(ctx context.Context, d *ids.Dictionary) (*Snapshot, er
 		if c.list != nil {
 			changed, entries := *c, *c.list
 			changed.list, entries.values = &entries, translate(entries.values)
+			if entries.long != nil {
+				entries.long = entries.long.rewarmed(d)
+			}
 			changes.Set(slot, &changed)
 		}
 	}

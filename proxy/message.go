@@ -31,6 +31,7 @@ const (
 	callText
 	callRequest
 	callFragment
+	callNow
 )
 
 // header is what every ShardCall has.
@@ -41,6 +42,7 @@ type header struct {
 	stamp         int64
 	timeout       time.Duration
 	traceID       string
+	now           int64
 }
 
 // callBody is the rest of a ShardCall, of which each kind fills a few fields.
@@ -55,6 +57,7 @@ func encodeCall(b *wire.Builder, h header, body callBody) []byte {
 	fb.ShardCallStart(b.Builder)
 	fb.ShardCallAddStamp(b.Builder, h.stamp)
 	fb.ShardCallAddTimeoutNs(b.Builder, int64(h.timeout))
+	fb.ShardCallAddNow(b.Builder, h.now)
 	fb.ShardCallAddFirst(b.Builder, int64(body.first))
 	fb.ShardCallAddShard(b.Builder, int32(h.shard))
 	fb.ShardCallAddShards(b.Builder, int32(h.shards))
@@ -85,6 +88,7 @@ func readHeader(call wire.Table) header {
 		stamp:   wire.Scalar[int64](call, callStamp),
 		timeout: wire.Scalar[time.Duration](call, callTimeout),
 		traceID: call.String(callTraceID),
+		now:     wire.Scalar[int64](call, callNow),
 	}
 }
 

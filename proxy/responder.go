@@ -191,6 +191,7 @@ func (s *responder) answerRead(ctx context.Context, b *wire.Builder, own *node.V
 		r.Space.Reset(ids.Snapshot{})
 		readings.Put(r)
 	}()
+	r.request.Now = h.now
 	r.Join(&r.request, &r.memory)
 	r.Space.Reset(own.IDs())
 	r.Spent.Store(0)

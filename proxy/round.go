@@ -35,7 +35,7 @@ func (v *view) newRound(c *table.Call, kind fb.CallKind) *round {
 func (r *round) add(b *wire.Builder, shard int, body callBody) {
 	r.messages[shard] = encodeCall(b, header{
 		kind: r.kind, shard: shard, shards: r.Count(), release: r.Release(), stamp: r.Stamp(),
-		timeout: time.Until(r.deadline), traceID: r.traceID,
+		timeout: time.Until(r.deadline), traceID: r.traceID, now: r.call.Time,
 	}, body)
 }
 

@@ -20,26 +20,43 @@ import (
 // returns; for a table with a stream, it is in the topic. It goes to one node, and is
 // never sent twice: after [ErrUnavailable] or [ErrTimeout] it may have been applied.
 func (c *Client) Update(ctx context.Context, table string, updates ...any) error {
+	_, err := c.Apply(ctx, table, updates...)
+	return err
+}
+
+// Applied is the reply to a batch of updates.
+type Applied struct {
+	Updates        int      // how many the batch had
+	IgnoredColumns []string // those of its columns that the table does not have
+	NotFound       int      // its patches that found no row or entry; always 0 for a table with a stream
+
+	_ struct{}
+}
+
+// Apply is [Client.Update], and also tells what the batch named that the table does not have.
+func (c *Client) Apply(ctx context.Context, table string, updates ...any) (Applied, error) {
+	var applied Applied
 	var lines bytes.Buffer
 	encoder := json.NewEncoder(&lines)
 	encoder.SetEscapeHTML(false)
 	for i, update := range updates {
 		if err := encoder.Encode(update); err != nil {
-			return public(ctx, fault.Bad("line %d: %v", i+1, err))
+			return applied, public(ctx, fault.Bad("line %d: %v", i+1, err))
 		}
 	}
 	request := wire.EncodeUpdate(table, lines.Bytes())
 	err := c.try(ctx, func(conn *client.Conn) (bool, error) {
 		sent, err := conn.CallOnce(ctx, wire.UpdateMethod, request, func(reply []byte) (bool, error) {
-			_, err := wire.DecodeApplied(reply)
+			a, err := wire.DecodeApplied(reply)
+			applied = Applied{Updates: a.Updates, IgnoredColumns: a.IgnoredColumns, NotFound: a.NotFound}
 			return false, err
 		})
 		return !sent, err
 	})
 	if err != nil {
-		return public(ctx, err)
+		return Applied{}, public(ctx, err)
 	}
-	return nil
+	return applied, nil
 }
 
 // Status is what a node serves.

@@ -37,7 +37,7 @@ func serveShop() (address string, stop func()) {
 	n, err := node.Open(ctx, node.Options{Config: cfg})
 	check(err)
 	check(n.Reload(ctx))
-	server, err := rpc.Listen(rpc.Node{Query: n.Query, Update: n.Update}, rpc.Options{Address: "127.0.0.1:0", Config: cfg, Logger: slog.Default()})
+	server, err := rpc.Listen(rpc.Node{Query: n.Query, Update: n.Apply}, rpc.Options{Address: "127.0.0.1:0", Config: cfg, Logger: slog.Default()})
 	check(err)
 	served := make(chan error)
 	go func() { served <- server.Serve(ctx) }()

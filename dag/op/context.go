@@ -109,6 +109,7 @@ func (x *Context) Join(r *Request, memory *arena.Arena) {
 	if x.memo.Arena != nil {
 		x.memo = memo{}
 	}
+	x.Time = r.Now
 }
 
 // The errors of work that was stopped.

@@ -44,6 +44,7 @@ type Job struct {
 	Store  string
 	Dir    string
 	Source []string
+	Spared []uint64 `json:",omitempty"` // as in index.Output
 }
 
 // Made describes a part that Job.Part has stored.
@@ -96,8 +97,12 @@ func (p *Plan) add(ctx context.Context, j *tableJob) error {
 		}
 	}
 	j.next.Built = time.Now().UTC()
+	spared, err := j.spared(ctx)
+	if err != nil {
+		return err
+	}
 	p.Jobs = append(p.Jobs, Job{
-		name, len(r.Files), r, j.next.Built, j.config.Store, j.config.Dir, j.config.Tables[name].Source,
+		name, len(r.Files), r, j.next.Built, j.config.Store, j.config.Dir, j.config.Tables[name].Source, spared,
 	})
 	return nil
 }

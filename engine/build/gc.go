@@ -49,6 +49,9 @@ func GC(ctx context.Context, cfg *config.Config, now time.Time) (*Collected, err
 	for _, m := range done.Kept {
 		for name, t := range m.Tables {
 			positions[name] = append(positions[name], t.Position)
+			if t.Restored != nil {
+				positions[name] = append(positions[name], t.Restored.Position)
+			}
 			if t.Sourced {
 				positions[name] = append(positions[name], t.BuiltAt)
 			}

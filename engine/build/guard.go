@@ -114,6 +114,9 @@ func (g *guard) rows(current, next *store.Manifest) error {
 	for _, name := range next.Changes(current) {
 		last, existed := current.Tables[name]
 		t, kept := next.Tables[name]
+		if kept && last.Restored != nil && !t.Sourced && t.Position.Equal(last.Restored.Position) {
+			continue // it has been rewound, and replays what its snapshots held
+		}
 		_, before, _ := last.Size()
 		_, after, _ := t.Size()
 		// What a snapshot added will be replayed over the new parts, so it is not lost.

@@ -60,6 +60,9 @@ func (b *builder) planTable(ctx context.Context, name string, t *config.Table) (
 		report: TableReport{Name: name, Kind: t.Kind},
 	}
 	if !job.next.Sourced {
+		if err := job.rewind(ctx); err != nil {
+			return nil, err
+		}
 		return job, job.planSourceless()
 	}
 	job.files, err = b.sources.list(ctx, b.config.Dir, t.Source)
@@ -203,9 +206,13 @@ func (j *tableJob) writeParts(
 	ctx context.Context, only []int, fill func(*index.Builder) error, stored func(index.Written) error,
 ) error {
 	progress := func(stage string, done, total int64) { j.Progress(j.report.Name+": "+stage, done, total) }
+	spared, err := j.spared(ctx)
+	if err != nil {
+		return err
+	}
 	return storeParts(ctx, j.store, index.BuildOptions{
 		Schema: new(j.next.Schema), Parts: j.config.Parts, Only: only,
-		Output: index.Output{Dir: j.sources.scratch, Now: j.next.Built, Progress: progress, PartDone: stored},
+		Output: index.Output{Dir: j.sources.scratch, Now: j.next.Built, Spared: spared, Progress: progress, PartDone: stored},
 	}, fill)
 }
 

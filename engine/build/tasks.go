@@ -108,7 +108,7 @@ func (job *Job) Part(ctx context.Context, number int, lines io.Reader) (*Made, e
 	feed := partFeed{job: job, number: number, codec: codec, made: Made{Table: job.Table, Built: job.Built}}
 	err = storeParts(ctx, s, index.BuildOptions{
 		Schema: &job.Recipe.Schema, Parts: job.Recipe.Parts, Only: []int{number},
-		Output: index.Output{Dir: scratch, Now: job.Built, PartDone: func(part index.Written) error {
+		Output: index.Output{Dir: scratch, Now: job.Built, Spared: job.Spared, PartDone: func(part index.Written) error {
 			feed.made.Part = part
 			return nil
 		}},

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"io"
+	"time"
 
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/source"
@@ -38,7 +39,11 @@ func (v *View) Export(ctx context.Context, name string, w io.Writer) error {
 	}
 	entry := &v.release.tables[i].entry
 	encoder, out := source.NewEncoder(&entry.Schema, entry.Options), bufio.NewWriterSize(w, 64<<10)
+	expired := v.states[i].ExpiredAt(time.Now())
 	err = v.states[i].Each(ctx, func(row *table.Row) error {
+		if expired(row) {
+			return nil
+		}
 		_, err := out.Write(append(encoder.AppendRow(out.AvailableBuffer(), row), '\n'))
 		return err
 	})

@@ -73,6 +73,7 @@ func (c *compactor) foldAndRest(t *liveTable) {
 // fold writes a table with its updates as new parts, checkpoints them, and serves from
 // them. Updates go on meanwhile.
 func (c *compactor) fold(ctx context.Context, t *liveTable) error {
+	expired := t.expiryTime(ctx)
 	t.folding.Lock()
 	defer t.folding.Unlock()
 	r := &rewrite{publish: func() { c.views.publishTable(t) }}
@@ -82,7 +83,7 @@ func (c *compactor) fold(ctx context.Context, t *liveTable) error {
 		return err
 	}
 	began := time.Now()
-	built, err := c.writeCheckpoint(ctx, b, began)
+	built, err := c.writeCheckpoint(ctx, b, expired)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -174,9 +175,13 @@ func (o *opener) openStored(ctx context.Context, t *liveTable, parts []table.Par
 func (o *opener) openFiles(ctx context.Context, t *liveTable, files []table.Part, dim int) (stateRef, error) {
 	schema := t.entry.Schema
 	schema.Dim = dim
+	where, err := source.NewRowTest(&schema, t.entry.Options.Where, t.limits)
+	if err != nil {
+		return stateRef{}, err
+	}
 	snapshot, err := index.Open(ctx, index.OpenOptions{
 		Schema: &schema, Parts: len(t.entry.Parts), Files: files, Disk: t.entry.Mode == "disk" || o.options.OnDisk,
-		Dictionary: t.dictionary, Cache: o.filters,
+		Dictionary: t.dictionary, Cache: o.filters, Where: where,
 	})
 	if err != nil {
 		return stateRef{}, err

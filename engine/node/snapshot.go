@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/index"
@@ -54,6 +53,7 @@ func (n *Node) snapshotTable(ctx context.Context, t *liveTable, entry store.Tabl
 	if err := t.streamGap(); err != nil {
 		return entry, err
 	}
+	expired := t.expiryTime(ctx)
 	state, at, err := t.retain()
 	if err != nil {
 		return entry, err
@@ -67,7 +67,7 @@ func (n *Node) snapshotTable(ctx context.Context, t *liveTable, entry store.Tabl
 		return entry, err
 	}
 	defer os.RemoveAll(scratch)
-	output := index.Output{Dir: scratch, Now: time.Now()}
+	output := index.Output{Dir: scratch, Now: expired}
 	built, err := state.snapshot.Fold(ctx, index.FoldOptions{Output: output, RefreshWords: true})
 	if err != nil {
 		return entry, err

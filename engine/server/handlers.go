@@ -71,11 +71,11 @@ func (a *api) update(w http.ResponseWriter, req *http.Request) error {
 		return err
 	}
 	defer a.batches.Release(size)
-	applied, err := a.node.Update(req.Context(), req.PathValue("table"), batch.Bytes())
+	applied, err := a.node.Apply(req.Context(), req.PathValue("table"), batch.Bytes())
 	if err != nil {
 		return err
 	}
-	return sendJSON(w, http.StatusOK, map[string]int{"applied": applied})
+	return sendJSON(w, http.StatusOK, applied)
 }
 
 func (a *api) export(w http.ResponseWriter, req *http.Request) error {

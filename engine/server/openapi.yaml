@@ -78,7 +78,15 @@ paths:
       responses:
         "200":
           description: The batch is stored.
-          content: {application/json: {schema: {type: object, required: [applied], properties: {applied: &integer {type: integer}}}}}
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [applied]
+                properties:
+                  applied: &integer {type: integer}
+                  ignored_columns: {type: array, items: {type: string}}
+                  not_found: *integer
         default: *failure
   /v1/tables/{table}/rows:
     get:
@@ -289,6 +297,8 @@ components:
               bytes: *integer
               age_seconds: *integer
               dead_letters: *integer
+              ignored_columns: {type: object, additionalProperties: *integer}
+              not_found: *integer
               stream: {type: object, properties: {topic: *string, lag: *integer, gap_count: *integer, error: *string}}
     Error:
       type: object

@@ -4,7 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trawl/trawl/engine/internal/position"
 	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/table"
 )
 
 // Replaced is a schema that took a table's updates until a release changed it.
@@ -16,17 +18,34 @@ type Replaced struct {
 // UpdateSchema returns what the table takes its updates to mean.
 func (t Table) UpdateSchema() source.UpdateSchema { return source.UpdateSchemaOf(&t.Schema, t.Options) }
 
-// keepHistories gives each table of next the history that leads up to it. A history only grows,
+// HistoryBefore returns the history of the table that replaces t at some time. A history only grows,
 // in a rollback too, since the updates of every schema stay in the log or topic.
+func (t Table) HistoryBefore(next Table, at time.Time) []Replaced {
+	if was := t.UpdateSchema(); !same(was, next.UpdateSchema()) {
+		return append(slices.Clip(t.History), Replaced{was, at})
+	}
+	return t.History
+}
+
+// Restored is a table with no source as a rollback to another schema left it. Later snapshots may lack fields
+// that its updates have, so until the next build these parts and the updates after them are kept.
+type Restored struct {
+	Parts    []table.Part      `json:"parts"`
+	Dim      int               `json:"dim,omitempty"`
+	Position position.Position `json:"place"`
+}
+
+// keepHistories gives each table of next what leads up to it.
 func keepHistories(current, next *Manifest) {
 	for name, t := range next.Tables {
 		last, existed := current.Tables[name]
 		if !existed {
 			continue
 		}
-		t.History = last.History
-		if was := last.UpdateSchema(); !same(was, t.UpdateSchema()) {
-			t.History = append(slices.Clip(t.History), Replaced{was, next.Created})
+		t.History = last.HistoryBefore(t, next.Created)
+		rolledBack := next.Restores > 0 && (last.Restored != nil || !same(last.Schema, t.Schema))
+		if rolledBack && !t.Sourced && t.Restored == nil {
+			t.Restored = &Restored{t.Parts, t.Schema.Dim, t.Position}
 		}
 		next.Tables[name] = t
 	}
@@ -36,7 +55,7 @@ func keepHistories(current, next *Manifest) {
 func withoutHistories(tables map[string]Table) map[string]Table {
 	tables = cloned(tables)
 	for name, t := range tables {
-		t.History = nil
+		t.History, t.Restored = nil, nil
 		tables[name] = t
 	}
 	return tables

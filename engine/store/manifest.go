@@ -36,7 +36,8 @@ type Table struct {
 	Sourced bool           `json:"sourced"`         // false if updates alone fill it
 
 	// History is the schemas that took its updates before this one, oldest first. Publish keeps it.
-	History []Replaced `json:"history,omitempty"`
+	History  []Replaced `json:"history,omitempty"`
+	Restored *Restored  `json:"restored,omitempty"`
 
 	Built time.Time    `json:"built"`
 	Parts []table.Part `json:"parts"` // all of them, by number, with no Path
@@ -74,6 +75,7 @@ func (t Table) ServesAs(other Table) bool {
 	t.Built = other.Built
 	t.BuiltAt = other.BuiltAt
 	t.SourceRows = other.SourceRows
+	t.Restored = other.Restored
 	return same(t, other)
 }
 
@@ -97,6 +99,11 @@ func (m *Manifest) Objects() []Object {
 	for _, t := range m.Tables {
 		for _, part := range t.Parts {
 			all = append(all, ObjectOf(part))
+		}
+		if t.Restored != nil {
+			for _, part := range t.Restored.Parts {
+				all = append(all, ObjectOf(part))
+			}
 		}
 	}
 	slices.SortFunc(all, func(a, b Object) int { return strings.Compare(a.SHA256, b.SHA256) })

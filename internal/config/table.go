@@ -32,7 +32,7 @@ type Table struct {
 	Mode       string  `yaml:"mode" choices:"memory,disk" doc:"memory: resident and warmed before it serves (the default). disk: paged in on demand."`
 	Duplicates string  `yaml:"duplicates" choices:"last,first,error,sum,max" doc:"What a repeated key does; in kvv, a repeated key and value, which alone takes sum and max. Default: last or, in a list scored by time, the latest."`
 	Version    string  `yaml:"version" doc:"An int or time field. The row with the higher version wins, in sources and updates alike."`
-	TTL        *TTL    `yaml:"ttl" doc:"Drops old rows or entries at a build and whenever updates are folded in."`
+	TTL        *TTL    `yaml:"ttl" doc:"Old rows or entries are no longer served, and are dropped at a build or a fold."`
 	Shard      string  `yaml:"shard" choices:"key,none" doc:"In a cluster, key splits the table (the default) and none copies it to every node."`
 	Stream     *Stream `yaml:"stream" doc:"The Kafka topic of the table's updates."`
 

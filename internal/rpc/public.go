@@ -10,13 +10,14 @@ import (
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/rpc/auth"
+	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/wire"
 )
 
 // Node is what the public service calls.
 type Node struct {
 	Query  func(ctx context.Context, request *query.Request, emit func(*query.Result) error) error
-	Update func(ctx context.Context, table string, lines []byte) (int, error)
+	Update func(ctx context.Context, name string, lines []byte) (table.Applied, error)
 	Status func() any // the body of GET /v1/status
 }
 

@@ -14,6 +14,7 @@ type Call struct {
 	Arena *arena.Arena
 	IDs   *ids.Space
 	Meter Meter
+	Time  int64 // the request's now, in microseconds since 1970, at which a ttl holds
 }
 
 // Meter stops work that has run out of time or read too much.

@@ -1,12 +1,17 @@
 package wire
 
-import "github.com/trawl/trawl/internal/wire/fb"
+import (
+	"strings"
+
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/wire/fb"
+)
 
 // The slots of the messages of Update and Status.
 const (
-	updateTable, updateLines = 0, 1
-	updateApplied            = 1
-	statusJSON               = 1
+	updateTable, updateLines                     = 0, 1
+	updateApplied, updateIgnored, updateNotFound = 1, 2, 3
+	statusJSON                                   = 1
 )
 
 // EncodeUpdate writes an UpdateRequest.
@@ -27,18 +32,27 @@ func DecodeUpdate(message []byte) (table string, lines []byte, err error) {
 }
 
 // EncodeApplied writes an UpdateReply.
-func EncodeApplied(applied int) *Builder {
+func EncodeApplied(applied table.Applied) *Builder {
 	b := NewBuilder()
+	ignored := b.PutStrings(applied.IgnoredColumns)
 	fb.UpdateReplyStart(b.Builder)
-	fb.UpdateReplyAddApplied(b.Builder, uint32(applied))
+	fb.UpdateReplyAddApplied(b.Builder, uint32(applied.Updates))
+	fb.UpdateReplyAddIgnoredColumns(b.Builder, ignored)
+	fb.UpdateReplyAddNotFound(b.Builder, uint32(applied.NotFound))
 	b.Finish(fb.UpdateReplyEnd(b.Builder))
 	return b
 }
 
-// DecodeApplied reads an UpdateReply.
-func DecodeApplied(message []byte) (int, error) {
+// DecodeApplied reads an UpdateReply, and borrows nothing of it.
+func DecodeApplied(message []byte) (table.Applied, error) {
 	t := Root(message)
-	return int(Scalar[uint32](t, updateApplied)), t.ReplyErr()
+	applied := table.Applied{
+		Updates: int(Scalar[uint32](t, updateApplied)), NotFound: int(Scalar[uint32](t, updateNotFound)),
+	}
+	for _, name := range t.Strings(updateIgnored) {
+		applied.IgnoredColumns = append(applied.IgnoredColumns, strings.Clone(name))
+	}
+	return applied, t.ReplyErr()
 }
 
 // EncodeStatusRequest writes a StatusRequest.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/wire/fb"
 )
 
@@ -19,7 +20,7 @@ func requests(t testing.TB) [][]byte {
 
 func replies() [][]byte {
 	return [][]byte{
-		EncodeResult(nil, randomResult(rand.New(rand.NewPCG(1, 0)), 3))[0].Take(), EncodeApplied(3).Take(), EncodeStatus([]byte("{}")).Take(),
+		EncodeResult(nil, randomResult(rand.New(rand.NewPCG(1, 0)), 3))[0].Take(), EncodeApplied(table.Applied{Updates: 3, IgnoredColumns: []string{"x"}}).Take(), EncodeStatus([]byte("{}")).Take(),
 		EncodeQueryFailure(&query.TracedError{Err: fault.Bad("no"), Trace: new(query.Trace)}).Take(),
 	}
 }

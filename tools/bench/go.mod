@@ -105,6 +105,7 @@ require (
 require (
 	github.com/itchyny/timefmt-go v0.1.9 // indirect
 	github.com/redis/go-redis/v9 v9.24.1 // indirect
+	github.com/tidwall/btree v1.8.2 // indirect
 	go.uber.org/atomic v1.12.0 // indirect
 	golang.org/x/oauth2 v0.37.0 // indirect
 )

@@ -39,7 +39,16 @@ func Each(ctx context.Context, cfg *config.Config, name string, entry store.Tabl
 	if err := readLog(wal.Unlocked(cfg.DataDir), name, entry.Position, visitAll); err != nil || entry.Topic == "" {
 		return err
 	}
-	return readTopic(ctx, cfg.Kafka, entry.Topic, entry.Position, visitAll)
+	// It reads what is left. To refuse a gap is for the node that loads the table.
+	return readTopic(ctx, cfg.Kafka, entry, func(*kafka.GapError) {}, visitAll)
+}
+
+// CheckTopic fails if the table has a topic that no longer holds every message after its Position.
+func CheckTopic(ctx context.Context, cfg *config.Config, entry store.Table) error {
+	if entry.Topic == "" {
+		return nil
+	}
+	return readTopic(ctx, cfg.Kafka, entry, nil, func(iter.Seq[Stored]) error { return nil })
 }
 
 func readLog(log wal.Log, name string, from position.Position, visit func(iter.Seq[Stored]) error) error {
@@ -55,9 +64,10 @@ func readLog(log wal.Log, name string, from position.Position, visit func(iter.S
 	}
 }
 
-func readTopic(
-	ctx context.Context, cluster *config.Kafka, name string, from position.Position, visit func(iter.Seq[Stored]) error,
+func readTopic(ctx context.Context, cluster *config.Kafka, entry store.Table, skipGap func(*kafka.GapError),
+	visit func(iter.Seq[Stored]) error,
 ) error {
+	name, from := entry.Topic, entry.Position
 	topic, err := kafka.Open(cluster, name)
 	if err != nil {
 		return err
@@ -68,8 +78,7 @@ func readTopic(
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	// It reads what is left. To refuse a gap is for the node that loads the table.
-	options := kafka.FollowOptions{From: from, Logger: slog.New(slog.DiscardHandler), SkipGap: func(*kafka.GapError) {}}
+	options := kafka.FollowOptions{From: from, Logger: slog.New(slog.DiscardHandler), SkipGap: skipGap}
 	reader := topic.Follow(options, func(messages []kafka.Message, _ position.Position) error {
 		err := visit(Messages(messages))
 		if err != nil {

@@ -176,8 +176,8 @@ func (p *Part) ReadFields(a *arena.Arena, row uint32, out []value.Value) {
 
 // HasExpired reports whether any row or entry has expired.
 func (p *Part) HasExpired(e Expiry) bool {
-	for i := 0; e.field >= 0 && i < p.Entries; i++ {
-		if e.passed(p.Columns[e.field].At(nil, uint32(i))) {
+	for i := 0; e.Field >= 0 && i < p.Entries; i++ {
+		if e.Passed(p.Columns[e.Field].At(nil, uint32(i))) {
 			return true
 		}
 	}

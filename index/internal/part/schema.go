@@ -3,7 +3,6 @@ package part
 import (
 	"fmt"
 	"math"
-	"time"
 
 	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/fault"
@@ -74,25 +73,6 @@ func (r *ResolvedSchema) VersionOf(fields []value.Value) int64 {
 	version, _ := r.GivenVersion(fields)
 	return version
 }
-
-// Expiry tells which rows are older than a table's ttl. Those with no time never are.
-type Expiry struct {
-	field  int // -1 if nothing expires
-	cutoff int64
-}
-
-// ExpiryAt returns what has expired at a time. At the zero time nothing has.
-func (r *ResolvedSchema) ExpiryAt(now time.Time) Expiry {
-	if r.ttlField < 0 || now.IsZero() {
-		return Expiry{field: -1}
-	}
-	return Expiry{r.ttlField, now.Add(-r.TTL.After).UnixMicro()}
-}
-
-func (e Expiry) passed(v value.Value) bool { return !v.IsNull() && v.Int() < e.cutoff }
-
-// Drops reports whether a row has expired.
-func (e Expiry) Drops(row *table.Row) bool { return e.field >= 0 && e.passed(row.Fields[e.field]) }
 
 // CheckID refuses a key or value that is empty or too long.
 func CheckID(what, id string) error {

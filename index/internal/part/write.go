@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
-	"time"
 
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/index/internal/partfile"
@@ -21,8 +20,8 @@ const reportEvery = 1 << 10
 // WriterOptions describes a new part.
 type WriterOptions struct {
 	Number  int
-	Dir     string    // takes the part, and scratch files meanwhile
-	Now     time.Time // what ttl counts back from; zero expires nothing
+	Dir     string // takes the part, and scratch files meanwhile
+	Expiry  Expiry
 	Dim     int
 	Workers int // that build a vector index; 0 uses all cores
 
@@ -41,7 +40,6 @@ type Writer struct {
 	options WriterOptions
 	ctx     context.Context
 	spools  *spool.Group
-	expiry  Expiry
 	info    table.Part
 
 	keys    *column.StringWriter
@@ -58,7 +56,7 @@ type Writer struct {
 func NewWriter(ctx context.Context, r *ResolvedSchema, o WriterOptions) *Writer {
 	g := &spool.Group{Dir: o.Dir}
 	w := &Writer{
-		ResolvedSchema: r, options: o, ctx: ctx, spools: g, expiry: r.ExpiryAt(o.Now),
+		ResolvedSchema: r, options: o, ctx: ctx, spools: g,
 		info: table.Part{Number: o.Number, Path: filepath.Join(o.Dir, fmt.Sprintf("part-%05d.trawl", o.Number))},
 		keys: column.NewStringWriter(g, 0), hashes: column.NewIntWriter(g),
 	}
@@ -78,7 +76,7 @@ func (w *Writer) Close() { w.spools.Close() }
 func (w *Writer) Add(rows []table.Row, notes []*uint32, oldRow int32) {
 	kept := 0
 	for i := range rows {
-		if w.expiry.Drops(&rows[i]) {
+		if w.options.Expiry.Drops(&rows[i]) {
 			w.expired++
 		} else if w.Keep == 0 || kept < w.Keep {
 			w.noNote = 0

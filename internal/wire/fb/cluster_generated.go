@@ -1405,8 +1405,22 @@ func (rcv *ShardCall) Fragment(obj *FragmentRequest) *FragmentRequest {
 	return nil
 }
 
+// / Rows, Lists and Vectors: the request's now, in microseconds since 1970, at which a ttl holds.
+func (rcv *ShardCall) Now() int64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(34))
+	if o != 0 {
+		return rcv._tab.GetInt64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+// / Rows, Lists and Vectors: the request's now, in microseconds since 1970, at which a ttl holds.
+func (rcv *ShardCall) MutateNow(n int64) bool {
+	return rcv._tab.MutateInt64Slot(34, n)
+}
+
 func ShardCallStart(builder *flatbuffers.Builder) {
-	builder.StartObject(15)
+	builder.StartObject(16)
 }
 func ShardCallAddKind(builder *flatbuffers.Builder, kind CallKind) {
 	builder.PrependByteSlot(0, byte(kind), 0)
@@ -1458,6 +1472,9 @@ func ShardCallStartRequestVector(builder *flatbuffers.Builder, numElems int) fla
 }
 func ShardCallAddFragment(builder *flatbuffers.Builder, fragment flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(14, flatbuffers.UOffsetT(fragment), 0)
+}
+func ShardCallAddNow(builder *flatbuffers.Builder, now int64) {
+	builder.PrependInt64Slot(15, now, 0)
 }
 func ShardCallEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

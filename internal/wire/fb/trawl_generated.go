@@ -1399,14 +1399,56 @@ func (rcv *UpdateReply) MutateApplied(n uint32) bool {
 	return rcv._tab.MutateUint32Slot(6, n)
 }
 
+// / Columns of the updates that the table does not have.
+func (rcv *UpdateReply) IgnoredColumns(j int) []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.ByteVector(a + flatbuffers.UOffsetT(j*4))
+	}
+	return nil
+}
+
+func (rcv *UpdateReply) IgnoredColumnsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+// / Columns of the updates that the table does not have.
+// / Patches that found no row or entry.
+func (rcv *UpdateReply) NotFound() uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.GetUint32(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+// / Patches that found no row or entry.
+func (rcv *UpdateReply) MutateNotFound(n uint32) bool {
+	return rcv._tab.MutateUint32Slot(10, n)
+}
+
 func UpdateReplyStart(builder *flatbuffers.Builder) {
-	builder.StartObject(2)
+	builder.StartObject(4)
 }
 func UpdateReplyAddFailure(builder *flatbuffers.Builder, failure flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(failure), 0)
 }
 func UpdateReplyAddApplied(builder *flatbuffers.Builder, applied uint32) {
 	builder.PrependUint32Slot(1, applied, 0)
+}
+func UpdateReplyAddIgnoredColumns(builder *flatbuffers.Builder, ignoredColumns flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(ignoredColumns), 0)
+}
+func UpdateReplyStartIgnoredColumnsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func UpdateReplyAddNotFound(builder *flatbuffers.Builder, notFound uint32) {
+	builder.PrependUint32Slot(3, notFound, 0)
 }
 func UpdateReplyEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -29,12 +31,17 @@ func pushCommand(a *app) *cobra.Command {
 checks the whole file first, so more bad rows than max_bad_rows send nothing, and then sends
 it in batches. It needs the config for the table's columns, also with --server. Without
 --server the updates go to the table's topic or to the log in data_dir, and a node that is
-running there applies them at once.`,
+running there applies them at once. FILE may be a pipe, or - for standard input; give those
+a --format.`,
 		Example: "  trawl push items new-prices.csv\n  trawl push items changes.jsonl --server http://127.0.0.1:7700",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			p, err := a.planPush(args[0], args[1], format)
 			if err != nil {
+				return err
+			}
+			defer p.close()
+			if err := p.list(cmd.Context(), args[1], cmd.InOrStdin()); err != nil {
 				return err
 			}
 			return a.push(cmd.Context(), p, flags)
@@ -53,7 +60,9 @@ type pushing struct {
 
 	batch   []byte
 	first   source.Origin // of the batch
-	applied int
+	applied table.Applied
+
+	copies []*os.File // of pipes
 }
 
 func (a *app) planPush(name, path, format string) (*pushing, error) {
@@ -72,17 +81,81 @@ func (a *app) planPush(name, path, format string) (*pushing, error) {
 	if err := p.input.Options.Validate(); err != nil {
 		return nil, usageError{err}
 	}
-	p.input.Files, err = source.List(".", path)
+	return p, nil
+}
+
+// list finds the files. It copies any that can be read only once, since push reads each twice.
+func (p *pushing) list(ctx context.Context, path string, stdin io.Reader) (err error) {
+	if path == "-" {
+		file, err := p.copy("standard input", stdin)
+		p.input.Files = []source.File{file}
+		return err
+	}
+	if p.input.Files, err = source.List(".", path); err != nil {
+		return err
+	}
+	if latest, err := source.Latest(p.input.Files, p.input.Options); err == nil {
+		p.input.Files = latest
+	} else if !errors.Is(err, source.ErrNoFolder) { // a pushed file need not lie as the source does
+		return err
+	}
+	for i, file := range p.input.Files {
+		if file.Stamp() != "" {
+			continue
+		}
+		content, err := file.Open(ctx)
+		if err != nil {
+			return err
+		}
+		p.input.Files[i], err = p.copy(file.Name(), content)
+		if err := errors.Join(err, content.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copy writes a pipe to a file with no name, which goes when the process does.
+func (p *pushing) copy(name string, pipe io.Reader) (source.File, error) {
+	file, err := os.CreateTemp("", "trawl-push")
 	if err != nil {
 		return nil, err
 	}
-	latest, err := source.Latest(p.input.Files, t.Options)
-	if errors.Is(err, source.ErrNoFolder) { // a pushed file need not lie as the source does
-		return p, nil
+	p.copies = append(p.copies, file)
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, err
 	}
-	p.input.Files = latest
-	return p, err
+	size, err := io.Copy(file, pipe)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return copiedPipe{name, file, size}, nil
 }
+
+func (p *pushing) close() {
+	for _, file := range p.copies {
+		file.Close()
+	}
+}
+
+// copiedPipe is a source.File that has the name of its pipe.
+type copiedPipe struct {
+	name string
+	file *os.File
+	size int64
+}
+
+func (c copiedPipe) Name() string { return c.name }
+func (c copiedPipe) Size() int64  { return c.size }
+func (copiedPipe) Stamp() string  { return "" }
+
+func (c copiedPipe) Open(context.Context) (source.Content, error) {
+	return section{io.NewSectionReader(c.file, 0, c.size)}, nil
+}
+
+type section struct{ *io.SectionReader }
+
+func (section) Close() error { return nil }
 
 func (a *app) push(ctx context.Context, p *pushing, flags targetFlags) error {
 	bars := a.out.progress()
@@ -113,16 +186,32 @@ func (a *app) push(ctx context.Context, p *pushing, flags targetFlags) error {
 		err = p.send(ctx, tables)
 	}
 	if err != nil {
-		return fmt.Errorf("after %d of %d updates were applied: %w", p.applied, report.Rows, err)
+		return fmt.Errorf("after %d of %d updates were applied: %w", p.applied.Updates, report.Rows, err)
 	}
 	bars.clear()
 	for _, bad := range report.FirstBad {
 		a.out.note("skipped: %s", bad)
 	}
-	outcome := map[string]int64{"applied": int64(p.applied), "bad": report.Bad}
+	p.ignore(report.Ignored)
+	outcome := struct {
+		table.Applied
+		Bad int64 `json:"bad"`
+	}{p.applied, report.Bad}
 	return a.out.print(outcome, func(w io.Writer) {
-		fmt.Fprintf(w, "Updates applied to %s: %d. Bad rows skipped: %d.\n", p.table, p.applied, report.Bad)
+		fmt.Fprintf(w, "Updates applied to %s: %d. Bad rows skipped: %d.\n", p.table, outcome.Updates, outcome.Bad)
+		if outcome.IgnoredColumns != nil {
+			fmt.Fprintf(w, "Columns ignored: %q.\n", outcome.IgnoredColumns)
+		}
+		if outcome.NotFound > 0 {
+			fmt.Fprintf(w, "Patches that found no row: %d.\n", outcome.NotFound)
+		}
 	})
+}
+
+func (p *pushing) ignore(columns []string) {
+	all := slices.Concat(p.applied.IgnoredColumns, columns)
+	slices.Sort(all)
+	p.applied.IgnoredColumns = slices.Compact(all)
 }
 
 func (p *pushing) add(ctx context.Context, tables target, line []byte, at source.Origin) error {
@@ -139,10 +228,13 @@ func (p *pushing) add(ctx context.Context, tables target, line []byte, at source
 }
 
 func (p *pushing) send(ctx context.Context, tables target) error {
-	applied, err := tables.Update(ctx, p.table, p.batch)
+	applied, err := tables.Apply(ctx, p.table, p.batch)
 	if err != nil {
 		return fmt.Errorf("the batch that starts at %s: %w", p.first, err)
 	}
-	p.batch, p.applied = p.batch[:0], p.applied+applied
+	p.batch = p.batch[:0]
+	p.applied.Updates += applied.Updates
+	p.applied.NotFound += applied.NotFound
+	p.ignore(applied.IgnoredColumns)
 	return nil
 }

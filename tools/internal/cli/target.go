@@ -18,13 +18,14 @@ import (
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/rpc/auth"
+	"github.com/trawl/trawl/internal/table"
 )
 
 // target is the tables that a command works on: in this process, or on a server.
 type target interface {
 	dag(ctx context.Context, name string) (string, error)
 	query(ctx context.Context, request []byte) ([]byte, error)
-	Update(ctx context.Context, table string, batch []byte) (int, error)
+	Apply(ctx context.Context, name string, batch []byte) (table.Applied, error)
 	Export(ctx context.Context, table string, w io.Writer) error
 	Close() error
 }
@@ -139,14 +140,12 @@ func (r remoteTarget) query(ctx context.Context, request []byte) ([]byte, error)
 	return r.fetch(ctx, http.MethodPost, "/v1/query", request)
 }
 
-func (r remoteTarget) Update(ctx context.Context, table string, batch []byte) (int, error) {
-	text, err := r.fetch(ctx, http.MethodPost, "/v1/tables/"+url.PathEscape(table)+"/updates", batch)
-	if err != nil {
-		return 0, err
+func (r remoteTarget) Apply(ctx context.Context, name string, batch []byte) (applied table.Applied, err error) {
+	text, err := r.fetch(ctx, http.MethodPost, "/v1/tables/"+url.PathEscape(name)+"/updates", batch)
+	if err == nil {
+		err = json.Unmarshal(text, &applied)
 	}
-	var answer struct{ Applied int }
-	err = json.Unmarshal(text, &answer)
-	return answer.Applied, err
+	return applied, err
 }
 
 func (r remoteTarget) Export(ctx context.Context, table string, w io.Writer) error {

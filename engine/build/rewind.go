@@ -1,0 +1,47 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"reflect"
+
+	"github.com/trawl/trawl/engine/internal/replay"
+	"github.com/trawl/trawl/engine/internal/wal"
+	"github.com/trawl/trawl/engine/store"
+)
+
+// rewind takes a table with no source back to before the snapshots that followed a rollback, if its schema
+// changes again. They hold only what the restored schema could take of the updates.
+func (j *tableJob) rewind(ctx context.Context) error {
+	restored, from, to := j.last.Restored, j.last.Schema, j.next.Schema
+	if to.Dim == 0 {
+		to.Dim = from.Dim
+	}
+	if restored == nil || restored.Position.Equal(j.last.Position) || reflect.DeepEqual(from, to) {
+		return nil
+	}
+	earlier := j.last
+	earlier.Parts, earlier.Position = restored.Parts, restored.Position
+	earlier.Schema.Dim = restored.Dim
+	if err := j.checkReplayable(ctx, earlier); err != nil {
+		return j.guard.refuse("the snapshot of table %s lacks the fields that a rollback had taken away, and its "+
+			"updates cannot be replayed: %v", j.report.Name, err)
+	}
+	j.last = earlier
+	return nil
+}
+
+// checkReplayable looks for every update between an earlier entry of the table and its last.
+func (j *tableJob) checkReplayable(ctx context.Context, earlier store.Table) error {
+	at := j.last.Position
+	page, err := wal.Unlocked(j.config.DataDir).Read(j.report.Name, at)
+	switch {
+	case err != nil:
+		return err
+	case at.Log != "" && (page.Log != at.Log || page.Missing):
+		return errors.New("the update log that took them is not in this data_dir")
+	case page.Trimmed > earlier.Position.After(page.Log):
+		return errors.New("the update log has been trimmed")
+	}
+	return replay.CheckTopic(ctx, j.config, earlier)
+}
