@@ -63,7 +63,8 @@ func Check(cfg *config.Config) (*Checked, error) {
 	}
 	failures = append(failures, checkExperiments(cfg.Experiments, catalog.DAGs))
 	for _, name := range slices.Sorted(maps.Keys(cfg.Shares)) {
-		if _, stored := paths[name]; !stored && name != limits.Inline {
+		_, stored := paths[name]
+		if _, experiment := cfg.Experiments[name]; !stored && !experiment && name != limits.Inline {
 			failures = append(failures, fmt.Errorf("shares: %w", fault.Unknown("stored DAG", name, checked.DAGs)))
 		}
 	}

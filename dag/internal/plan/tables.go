@@ -62,6 +62,7 @@ func (c tableCollector) addArguments(args *arguments) {
 
 func (c tableCollector) addExpression(raw any) {
 	if source, ok := raw.(string); ok {
+		c.scope.spend(len(source))
 		_, _ = expr.Compile(source, c, *c.scope.limits) // run for its calls of Resolve
 	}
 }
