@@ -56,9 +56,9 @@ func TestASpreadBuildCountsAndWarnsAsALocalOne(t *testing.T) {
 		p.Write("trawl.yaml", "parts: 3\n"+strings.Replace(twoTables, "t.csv", "'t*.csv'", 1)+
 			"  v: {kind: dense, key: id, vector: v, source: v, max_bad_rows: 3}\n"+
 			"  j: {kind: kv, key: id, source: j, where: \"id != 'out'\", fields: {late: int, never: int}}\n")
-		p.Write("t-blank.csv", "")
-		p.Write("t1.csv", "id,price\n1,5\nTotal,5\n")
-		p.Write("t2.csv", "id,price\n1,6\nTotal,6\n")
+		p.Write("t-blank.csv", "\n")
+		p.Write("t1.csv", "id,price\n1,5\n7.0,5\n")
+		p.Write("t2.csv", "id,price\n1,6\n7.0,6\n")
 		p.Write("v/1.csv", "id,v\nzero,\"[0,0,0]\"\n")
 		p.Write("v/2.csv", "id,v\na,\"[1,2]\"\n")
 		p.Write("v/3.csv", "id,v\nb,\"[1,2,3]\"\nc,\"[3,4]\"\n")

@@ -20,7 +20,7 @@ import (
 
 var (
 	errClaim    = errors.New("a page claims more than the file holds")
-	errPageSize = errors.New("a page is larger than it claims")
+	errPageSize = errors.New("a page is not of the size that it claims")
 )
 
 // checkPages bounds what the pages of a chunk claim to hold, which the library allocates as it is told.
@@ -82,7 +82,11 @@ var boundedCodecs = []compress.Codec{
 		if err != nil {
 			return nil, err
 		}
-		return decoder.DecodeAll(src, dst[:0])
+		plain, err := decoder.DecodeAll(src, dst[:0])
+		if errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+			return nil, errPageSize
+		}
+		return plain, err
 	}},
 	boundedCodec{&parquet.Gzip, func(dst, src []byte) ([]byte, error) {
 		plain, err := gzip.NewReader(bytes.NewReader(src))
