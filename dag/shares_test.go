@@ -158,7 +158,9 @@ func TestCompilingEndsWithItsRequest(t *testing.T) {
 	}
 
 	compiled.Store(0)
-	ctx, meanwhile = context.WithCancel(t.Context())
+	ctx, leave = context.WithCancel(t.Context())
+	defer leave()
+	meanwhile = leave
 	err := r.askAs(ctx, "stored", chainOf(nodes, "custom"))
 	if r.Close(); err == nil || compiled.Load() < nodes {
 		t.Errorf("a stored DAG should be finished for the next caller: %v, with %d nodes compiled", err, compiled.Load())
