@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/xdg-go/stringprep"
+
 	"github.com/trawl/trawl/internal/base/fault"
 )
 
@@ -70,6 +72,9 @@ func (s *SASL) validate() error {
 		if s.TokenURL+s.Scope+s.TokenFile != "" || len(s.Extensions) > 0 {
 			return fault.Bad("kafka.sasl: token_url, scope, token_file and extensions go only with oauthbearer")
 		}
+		if s.Mechanism != "plain" && (!fitsSCRAM(s.Username) || !fitsSCRAM(s.Password)) {
+			return fault.Bad("kafka.sasl: the username or password has a character that SCRAM forbids")
+		}
 	case (s.TokenURL == "") == (s.TokenFile == ""):
 		return fault.Bad("kafka.sasl: oauthbearer needs either token_url or token_file")
 	case s.TokenFile != "":
@@ -85,6 +90,12 @@ func (s *SASL) validate() error {
 		}
 	}
 	return nil
+}
+
+// fitsSCRAM gives no error, as the library's would quote the password.
+func fitsSCRAM(text string) bool {
+	_, err := stringprep.SASLprep.Prepare(text)
+	return err == nil
 }
 
 // keepsSecrets reports whether a URL is encrypted or stays on this machine.
