@@ -86,5 +86,5 @@ func (s *soak) expireRecords() {
 		}
 	}
 	s.brokerDid(err)
-	s.count("expiries", 1)
+	s.count("retentions", 1)
 }

@@ -47,9 +47,17 @@ func newCursor(t *Topic, partition int, from position.Position, skip func(*GapEr
 	}
 	if mark, ok := from.Marks[partition]; ok {
 		c.mark = &mark
-		c.since = max(c.since, mark.Millis)
+		c.since = max(c.since, believed(mark.Millis))
 	}
 	return c
+}
+
+// believed returns 0 for a timestamp from the future.
+func believed(millis int64) int64 {
+	if inFuture(millis, time.Now()) {
+		return 0
+	}
+	return millis
 }
 
 // advance returns the next records, which may be none. After an error the cursor has not moved.
@@ -65,7 +73,7 @@ func (c *cursor) advance(ctx context.Context) (fetched, error) {
 	if f.records > 0 {
 		c.mark = new(markOf(f.last))
 		c.epoch = f.epoch
-		c.since = max(c.since, min(f.last.Millis, began.UnixMilli()))
+		c.since = max(c.since, believed(f.last.Millis))
 	}
 	if f.next >= f.end {
 		c.since = max(c.since, began.UnixMilli())
@@ -177,7 +185,7 @@ func (c *cursor) diverged(ctx context.Context, sign string) (fetched, error) {
 		return fetched{}, err
 	}
 	applied := c.since
-	if c.mark != nil {
+	if c.mark != nil && believed(c.mark.Millis) > 0 {
 		applied = c.mark.Millis
 	}
 	next, found, err := c.offsetAt(ctx, applied+1)
@@ -202,7 +210,7 @@ func (c *cursor) checkHoles(ctx context.Context, holes []hole) error {
 		return err
 	}
 	for _, h := range holes {
-		if time.Now().UnixMilli()-max(c.since, h.millis) < kept.tombstoneMillis {
+		if time.Now().UnixMilli()-max(c.since, believed(h.millis)) < kept.tombstoneMillis {
 			continue
 		}
 		err := c.meet("compaction has removed records from offset %d on that may be older than the topic's "+

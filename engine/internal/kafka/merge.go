@@ -3,6 +3,7 @@ package kafka
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/segmentio/kafka-go"
 
@@ -13,12 +14,38 @@ import (
 type chunk struct {
 	partition int
 	messages  []Message // those still to go
+	times     []int64   // by which each is merged
 	next      int64
 	mark      *position.Mark // of the last record before next, if that is known
 	applied   chan struct{}  // closed once all of it is
 
 	// ends is where the partitions ended when it had arrived. What lies past them is newer.
 	ends map[int]int64
+}
+
+// clockSkew is how far ahead of this node's clock a timestamp is still believed.
+const clockSkew = time.Minute
+
+func inFuture(millis int64, now time.Time) bool { return millis > now.Add(clockSkew).UnixMilli() }
+
+// mergeTimes gives a message from the future the time of a neighbour, since it would otherwise
+// hold its partition back behind all the others.
+func mergeTimes(messages []Message, now time.Time) []int64 {
+	times, filled := make([]int64, len(messages)), 0
+	for i := range messages {
+		if !inFuture(messages[i].Millis, now) {
+			for ; filled <= i; filled++ {
+				times[filled] = messages[i].Millis
+			}
+		}
+	}
+	for i := filled; i < len(times); i++ {
+		times[i] = messages[i].Millis
+		if filled > 0 {
+			times[i] = times[filled-1]
+		}
+	}
+	return times
 }
 
 // merger puts the partitions' messages in the order of their timestamps. When a topic gains
@@ -88,7 +115,7 @@ func (m *merger) mergeUntilOneEnds(waiting []*chunk, messages []Message) []Messa
 	for {
 		oldest := 0 // on a tie the lower partition, which a key is likelier to have left
 		for i, c := range waiting {
-			if c.messages[0].Millis < waiting[oldest].messages[0].Millis {
+			if c.times[0] < waiting[oldest].times[0] {
 				oldest = i
 			}
 		}
@@ -98,7 +125,7 @@ func (m *merger) mergeUntilOneEnds(waiting []*chunk, messages []Message) []Messa
 		}
 		last[oldest] = &c.messages[0]
 		messages = append(messages, c.messages[0])
-		c.messages = c.messages[1:]
+		c.messages, c.times = c.messages[1:], c.times[1:]
 		if len(c.messages) == 0 {
 			break
 		}

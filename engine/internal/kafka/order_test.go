@@ -107,3 +107,12 @@ func TestAKeysUpdatesStayInOrderAsPartitionsAreAdded(t *testing.T) {
 		}
 	}
 }
+
+func TestARecordFromTheFutureDoesNotHoldItsPartitionBack(t *testing.T) {
+	_, cluster := startBroker(t, 2)
+	moved := recordAt(1, "k", "newer")
+	moved.Partition = 1
+	producer := newProducer(t, cluster, kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	send(t, producer, recordAt(-600, "other", "ahead"), recordAt(2, "k", "older"), moved)
+	follow(t, open(t, cluster), nil).expect("ahead", "older", "newer")
+}

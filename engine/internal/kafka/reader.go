@@ -109,7 +109,8 @@ func (r *Reader) fetchPartition(ctx context.Context, partition int) {
 		r.note(ctx, partition, nil)
 		if moved {
 			next := &chunk{
-				partition: partition, messages: f.messages, next: c.offset, mark: c.mark, applied: make(chan struct{}),
+				partition: partition, messages: f.messages, times: mergeTimes(f.messages, time.Now()),
+				next: c.offset, mark: c.mark, applied: make(chan struct{}),
 			}
 			r.send(ctx, sent, next)
 			sent = next
