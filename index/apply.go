@@ -50,7 +50,7 @@ func (f *files) checkUpdate(u *table.Update, dim int) (int, error) {
 	switch {
 	case u.Op == table.Delete:
 		return dim, nil
-	case u.Op != table.Upsert && f.schema.VersionField >= 0:
+	case u.Op != table.Upsert && !u.Captured && f.schema.VersionField >= 0:
 		return dim, fault.Bad("a table with a version takes no patch or replace")
 	}
 	return f.kind.check(f.schema, u, dim)
@@ -169,7 +169,8 @@ func (a *applier) updateRow(batch []table.Update, i int) (target, *change) {
 	if found.expired(&expiry) {
 		found = row{}
 	}
-	if u.Op == table.Patch && !found.exists() {
+	adds := u.Captured && (a.schema.Kind != table.Dense || u.Vector != nil)
+	if u.Op == table.Patch && !adds && !found.exists() {
 		a.notFound = append(a.notFound, i)
 		return t, nil
 	}
@@ -244,6 +245,8 @@ func (a *applier) deleteRow(t *target, u *table.Update, current int64) {
 	case !given && !t.exists(), given && (version < current || t.tombstones.cover("", version)):
 	case a.schema.VersionField < 0:
 		a.putRow(t, new(change))
+	case !given && u.Captured:
+		a.leaveOut(t, current)
 	default:
 		tombstones := t.tombstones
 		if version = max(version, current); !tombstones.cover("", version) {

@@ -61,7 +61,7 @@ func (denseKind) check(s *part.ResolvedSchema, u *table.Update, dim int) (int, e
 	switch {
 	case u.Op == table.Replace:
 		return dim, refuseReplace()
-	case u.Op == table.Patch && (u.Vector == nil || dim == 0): // with no dim there is no row to patch
+	case u.Op == table.Patch && (u.Vector == nil || dim == 0 && !u.Captured): // with no dim there is no row to patch
 		return dim, s.CheckFields(&u.Row)
 	}
 	return s.CheckRow(&u.Row, dim)
@@ -70,7 +70,7 @@ func (denseKind) check(s *part.ResolvedSchema, u *table.Update, dim int) (int, e
 func (denseKind) apply(a applier, batch []table.Update) {
 	for i := range batch {
 		u := &batch[i]
-		if u.Op == table.Upsert {
+		if u.Op == table.Upsert || u.Captured && u.Vector != nil {
 			a.dim = len(u.Vector) // also from keys held elsewhere, so that shards agree
 		}
 		if t, c := a.updateRow(batch, i); c != nil {

@@ -68,7 +68,7 @@ func (e *listEditor) findLive(id string) (entry, bool) {
 // set reports false for a patch of no entry.
 func (e *listEditor) set(u *table.Update) bool {
 	old, exists := e.findLive(u.Value)
-	if !exists && u.Op == table.Patch {
+	if !exists && u.Op == table.Patch && !u.Captured {
 		return false
 	}
 	version := e.schema.VersionOf(u.Fields)
@@ -124,6 +124,9 @@ func (e *listEditor) deleteEntry(u *table.Update) {
 			return
 		}
 		version = max(version, current)
+		if !given && u.Captured && version != part.NoVersion {
+			version--
+		}
 		e.remove(old)
 	} else if !given {
 		return

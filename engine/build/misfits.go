@@ -36,7 +36,7 @@ func (g *guard) misfits(ctx context.Context, current, next *store.Manifest) erro
 // takesTheSame reports whether every update that fits one table fits the other.
 func takesTheSame(a, b store.Table) bool {
 	return reflect.DeepEqual(a.UpdateSchema(), b.UpdateSchema()) && a.Options.Where == b.Options.Where &&
-		a.Schema.Dim == b.Schema.Dim && a.Schema.Metric == b.Schema.Metric
+		a.Schema.Dim == b.Schema.Dim && a.Schema.Metric == b.Schema.Metric && (a.Envelope == b.Envelope || a.Topic != b.Topic)
 }
 
 // findMisfits passes over the updates that are dead letters already.

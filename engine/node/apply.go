@@ -1,6 +1,7 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 
@@ -97,6 +98,7 @@ type outcome struct {
 	accepted   int
 	notFound   []int64 // for each patch that found no row, the stamp of its record
 	deadLetter func(replay.Stored, error)
+	truncate   func(replay.Stored) error // unless nil; an error ends the batch
 }
 
 // applyTo applies the chunk, less the updates that the state refuses.
@@ -124,6 +126,9 @@ func (c *chunk) applyTo(state *stateRef, o *outcome) error {
 // decodeAndApply passes over the updates that cannot be read, too.
 func (c *chunk) decodeAndApply(batch iter.Seq[replay.Stored], state *stateRef, o *outcome) error {
 	refused := func(s replay.Stored, cause error) error {
+		if o.truncate != nil && errors.Is(cause, source.ErrTruncated) {
+			return o.truncate(s)
+		}
 		o.deadLetter(s, cause)
 		return nil
 	}
@@ -137,7 +142,7 @@ func (t *liveTable) applyLocked(batch stored, decoded *chunk, after position.Pos
 	t.mu.AssertHeld()
 	state := t.state.clone()
 	defer state.release()
-	o := outcome{deadLetter: t.deadLetter}
+	o := outcome{deadLetter: t.deadLetter, truncate: t.meetTruncate}
 	if decoded != nil {
 		err = decoded.applyTo(&state, &o)
 	} else {

@@ -38,6 +38,9 @@ func (t *liveTable) base() string {
 	if e.Topic != "" && len(e.History) > 0 { // messages that name no schema are read by it
 		inputs = append(inputs, e.History)
 	}
+	if e.Envelope != "" {
+		inputs = append(inputs, e.Envelope)
+	}
 	text, _ := json.Marshal(inputs) // as a manifest holds them
 	return fmt.Sprintf("%.16x", sha256.Sum256(text))
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +56,8 @@ func (t *liveTable) gapError(cause, remedy string) error {
 }
 
 func (t *liveTable) topicGapError(gap *kafka.GapError) error {
-	return t.gapError(t.describeGap(gap), "export the table from a node that has them and make that its source")
+	remedy := cmp.Or(gap.Remedy, "export the table from a node that has them and make that its source")
+	return t.gapError(t.describeGap(gap), remedy)
 }
 
 func (t *liveTable) describeGap(gap *kafka.GapError) string {

@@ -54,6 +54,10 @@ func (u *updater) update(ctx context.Context, name string, batch []byte) (none t
 		return none, err
 	}
 	t := view.release.tables[i]
+	if err := t.checkTakesUpdates(); err != nil {
+		view.Unpin()
+		return none, err
+	}
 	if u.config.Cluster != nil && t.entry.Topic == "" {
 		view.Unpin()
 		return none, fault.Bad("in a cluster only a table with a stream takes updates, and %s has none", name)

@@ -35,6 +35,9 @@ type Table struct {
 	Topic   string         `json:"topic,omitempty"` // of its stream; empty for the local log
 	Sourced bool           `json:"sourced"`         // false if updates alone fill it
 
+	// Envelope is the stream format of the topic, for all its messages, if they are not plain rows.
+	Envelope string `json:"envelope,omitempty"`
+
 	// History is the schemas that took its updates before this one, oldest first. Publish keeps it.
 	History  []Replaced `json:"history,omitempty"`
 	Restored *Restored  `json:"restored,omitempty"`

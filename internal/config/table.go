@@ -66,6 +66,8 @@ type TTL struct {
 type Stream struct {
 	Topic  string `yaml:"topic" required:"true" doc:"The name of the topic."`
 	Shared bool   `yaml:"shared" doc:"Says that other tables are meant to read the topic too, each applying every message."`
+
+	Envelope string `yaml:"envelope" choices:"debezium" doc:"The messages are a database's change events in this format. Default: each is one update."`
 }
 
 // Topic returns the topic of the table's stream, or "" if it uses the local log.
@@ -74,6 +76,14 @@ func (t *Table) Topic() string {
 		return ""
 	}
 	return t.Stream.Topic
+}
+
+// Envelope returns the format of the change events in the table's stream, or "".
+func (t *Table) Envelope() string {
+	if t.Stream == nil {
+		return ""
+	}
+	return t.Stream.Envelope
 }
 
 // complete fills in the defaults and the schema, whose fields come in the given order.

@@ -24,6 +24,7 @@ const RowsFormat = "rows"
 // rows, to which a format that wraps rows in an envelope can pass them.
 var streamFormats = map[string]func(rows *Decoder) UpdateDecoder{
 	RowsFormat: func(rows *Decoder) UpdateDecoder { return rows },
+	"debezium": newDebezium,
 }
 
 // NewUpdateDecoder makes a decoder for a table's stream in one of the stream formats.

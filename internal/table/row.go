@@ -30,6 +30,10 @@ type Update struct {
 	ScoreGiven bool   // Patch: whether to set Score
 	Entries    []Row  // Replace
 
+	// Captured marks a database's change event. As a patch it adds a row that is not there, and a table with a
+	// version takes it. As a delete with no version it lets the row's own version win again, as in a replay.
+	Captured bool
+
 	// Time is when it was stored, in microseconds since 1970. A table's ttl and where judge it as of then.
 	Time int64
 }

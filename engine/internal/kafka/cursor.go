@@ -19,6 +19,7 @@ const verifyEvery = time.Second
 type GapError struct {
 	Partition int
 	Cause     string
+	Remedy    string // if the usual one does not help
 }
 
 func (g *GapError) Error() string { return fmt.Sprintf("partition %d: %s", g.Partition, g.Cause) }

@@ -176,7 +176,7 @@ func (d *Decoder) readerOf(w writer) (*reader, error) {
 		if !w.caller {
 			rows.TakeNumbersAsWritten()
 		}
-		format, err := source.NewUpdateDecoder(source.RowsFormat, rows)
+		format, err := source.NewUpdateDecoder(d.formatOf(w), rows)
 		if err != nil {
 			return nil, err
 		}
@@ -188,6 +188,14 @@ func (d *Decoder) readerOf(w writer) (*reader, error) {
 	}
 	d.last, d.reader = w, r
 	return r, nil
+}
+
+// formatOf gives rows for what a node has accepted, as before the table had an envelope.
+func (d *Decoder) formatOf(w writer) string {
+	if d.entry.Envelope == "" || w.caller || w.logged || w.schema != "" {
+		return source.RowsFormat
+	}
+	return d.entry.Envelope
 }
 
 func (d *Decoder) newRows(w writer) (*source.Decoder, error) {

@@ -1,0 +1,37 @@
+package node
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/trawl/trawl/engine/internal/kafka"
+	"github.com/trawl/trawl/engine/internal/replay"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/source"
+)
+
+// meetTruncate stops the table at a truncate, as at a gap, unless it loads across gaps.
+func (t *liveTable) meetTruncate(s replay.Stored) error {
+	at := time.UnixMicro(s.Time).UTC()
+	gap := &kafka.GapError{
+		Partition: s.Partition,
+		Cause:     fmt.Sprintf("offset %d says that %v", s.Offset, source.ErrTruncated),
+		Remedy: "build from an empty source with --as-of " +
+			at.Add(time.Millisecond).Format(time.RFC3339Nano),
+	}
+	if !t.acceptsLoss {
+		return gap
+	}
+	t.skipTopicGap(gap)
+	return nil
+}
+
+// checkTakesUpdates refuses callers' updates to a table of change events. In the connector's topic
+// they would have no order among a row's events, and its other consumers could not read them.
+func (t *liveTable) checkTakesUpdates() error {
+	if t.entry.Envelope == "" {
+		return nil
+	}
+	return fault.Bad("table %s follows a database through the change events in topic %q, and takes no other "+
+		"updates; change the row in the database", t.name, t.entry.Topic)
+}

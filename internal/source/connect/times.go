@@ -1,0 +1,126 @@
+package connect
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/trawl/trawl/internal/source/cell"
+)
+
+const (
+	day = 24 * time.Hour
+
+	// The first and last microsecond of the years 1 to 9999, which also stand for the infinities.
+	firstMicro, lastMicro = -62135596800_000000, 253402300799_999999
+)
+
+// units gives what each logical type of a time counts since 1970.
+var units = map[string]time.Duration{
+	"io.debezium.time.Date":                   day,
+	"io.debezium.time.Timestamp":              time.Millisecond,
+	"io.debezium.time.MicroTimestamp":         time.Microsecond,
+	"io.debezium.time.NanoTimestamp":          time.Nanosecond,
+	"org.apache.kafka.connect.data.Date":      day,
+	"org.apache.kafka.connect.data.Timestamp": time.Millisecond,
+}
+
+const errNoUnit = cell.Ambiguous("may be a time near 1970 or one many centuries away, as the message has no schema " +
+	"to give its unit; set the connector's value.converter.schemas.enable to true, or the table's time_unit to ms or us")
+
+// countedTime returns a number as it is, unless its schema says that it is a time or, with none, the table does.
+func countedTime(c cell.Cell, schema *Schema, target Target, timeUnit string) (cell.Cell, error) {
+	var unit time.Duration
+	if schema != nil {
+		unit = units[schema.Name]
+	}
+	if unit == 0 && (schema != nil || target != Time) {
+		return c, nil
+	}
+	count, whole := parseWhole(c.Text)
+	if !whole {
+		return c, nil
+	}
+	if unit == 0 {
+		if unit = unitBySize(count, timeUnit); unit == 0 {
+			return cell.Cell{}, errNoUnit
+		}
+	}
+	micros := toMicros(count, unit)
+	if unit == day && target == Text {
+		return cell.Cell{Kind: cell.String, Text: time.UnixMicro(micros).UTC().Format(time.DateOnly)}, nil
+	}
+	return cell.Cell{Kind: cell.Time, Int: micros}, nil
+}
+
+func parseWhole(text string) (int64, bool) {
+	n, err := strconv.ParseInt(text, 10, 64)
+	return n, err == nil
+}
+
+func toMicros(count int64, unit time.Duration) int64 {
+	if isInfinite(count) {
+		unit = day
+	}
+	if unit == time.Nanosecond {
+		return time.Unix(0, count).UnixMicro()
+	}
+	switch each := unit.Microseconds(); {
+	case count > lastMicro/each:
+		return lastMicro
+	case count < firstMicro/each:
+		return firstMicro
+	default:
+		return count * each
+	}
+}
+
+// isInfinite recognises what PostgreSQL's connector writes for the timestamps infinity and -infinity.
+func isInfinite(count int64) bool {
+	return count == 9223372036825200000 || count == -9223372036832400000
+}
+
+// unitBySize returns the unit that puts a count before the year 2286 and not within months of 1970.
+// It is 0 for a count that one unit puts within years of 1970, and another between 2286 and 9999.
+func unitBySize(count int64, timeUnit string) time.Duration {
+	const year2286 = 1e10 // in seconds
+	fits := func(unit time.Duration) bool {
+		return count >= firstMicro/unit.Microseconds() && count <= lastMicro/unit.Microseconds()
+	}
+	isNear := func(perSecond int64) bool { return count > -year2286*perSecond && count < year2286*perSecond }
+	// The first and last day of the calendar are what people store for never and for ever.
+	isEnd := func(unit time.Duration) bool {
+		micros := count * unit.Microseconds()
+		return micros > lastMicro-day.Microseconds() || micros == firstMicro
+	}
+	switch {
+	case fits(day):
+		return day
+	case timeUnit == "s" && isNear(1):
+		return time.Second
+	case isNear(1e3), fits(time.Millisecond) && (timeUnit == "ms" || isEnd(time.Millisecond)):
+		return time.Millisecond
+	case fits(time.Millisecond) && timeUnit != "us":
+		return 0
+	case isNear(1e6), fits(time.Microsecond) && (timeUnit == "us" || isEnd(time.Microsecond)):
+		return time.Microsecond
+	case fits(time.Microsecond):
+		return 0
+	}
+	return time.Nanosecond
+}
+
+// parseTime reads a ZonedTimestamp, and the forms of time.precision.mode=isostring.
+func parseTime(text string) (micros int64, ok bool) {
+	switch text {
+	case "infinity":
+		return lastMicro, true
+	case "-infinity":
+		return firstMicro, true
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02Z07:00"} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t.UnixMicro(), true
+		}
+	}
+	return 0, false
+}
