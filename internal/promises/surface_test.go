@@ -170,7 +170,7 @@ func typesOf(list *ast.FieldList) (all []string) {
 }
 
 var (
-	listedCommand = regexp.MustCompile(`(?m)^  ([a-z]+)  +[A-Z]`)
+	listedCommand = regexp.MustCompile(`(?m)^  ([a-z-]+) +[A-Z]`)
 	listedFlag    = regexp.MustCompile(`(?m)^ +(?:(-\w), )?(--[a-z-]+)`)
 )
 
