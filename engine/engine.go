@@ -43,7 +43,10 @@ type BuildOptions struct {
 	// Otherwise the updates that the tables had are applied to them again.
 	AsOf time.Time
 
-	// Force publishes even if a stored DAG breaks or a table loses most of its rows.
+	// KeepUpdates lets updates override the rows that a source has changed since.
+	KeepUpdates bool
+
+	// Force publishes even if a stored DAG breaks, or a table loses most of its rows or some updates.
 	Force bool
 
 	_ struct{} // fields must be named, so that more can be added
@@ -52,7 +55,7 @@ type BuildOptions struct {
 // Build reads the sources that the config named at Open, publishes a release, and
 // returns once the engine serves it.
 func (e *Engine) Build(ctx context.Context, options BuildOptions) error {
-	o := build.Options{Names: options.Names, AsOf: options.AsOf, Force: options.Force}
+	o := build.Options{Names: options.Names, AsOf: options.AsOf, KeepUpdates: options.KeepUpdates, Force: options.Force}
 	if _, err := build.Run(ctx, e.node.Config, o); err != nil {
 		return public(ctx, err)
 	}

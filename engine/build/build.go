@@ -1,9 +1,12 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +22,12 @@ type Options struct {
 	AsOf     time.Time // unless zero, the sources hold every earlier update
 	Force    bool      // publish what a guard refuses
 	Progress Progress  // may be nil
+
+	TableAsOf   map[string]time.Time // takes the place of AsOf for some tables
+	KeepUpdates bool                 // updates win over the rows that a source has changed
+
+	// Began is the time that stands for now in an AsOf. Zero is a moment ago.
+	Began time.Time
 
 	// Note, unless nil, hears what became of an earlier build's work.
 	Note func(format string, args ...any)
@@ -59,32 +68,50 @@ func Run(ctx context.Context, cfg *config.Config, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	var tables []TableReport
 	for _, job := range jobs {
 		if err := job.run(ctx); err != nil {
 			return nil, err
 		}
-		want.Tables[job.report.Name], tables = job.next, append(tables, job.report)
 	}
-	report, err := b.guard.publish(ctx, b.base, want)
+	report, err := b.publish(ctx, want, jobs)
 	if err != nil {
 		return nil, err
 	}
-	for _, t := range tables {
-		b.store.Notes().Drop(journalName(t.Name))
+	for _, job := range jobs {
+		b.store.Notes().Drop(journalName(job.report.Name))
 	}
-	report.Tables = tables
 	return report, nil
+}
+
+// check refuses an AsOf that cannot be meant.
+func (o *Options) check(cfg *config.Config) error {
+	for _, at := range slices.AppendSeq([]time.Time{o.AsOf}, maps.Values(o.TableAsOf)) {
+		if at.After(time.Now()) {
+			return fault.Bad("--as-of %s is in the future, and no source holds updates that are yet to come",
+				at.UTC().Format(time.RFC3339))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(o.TableAsOf)) {
+		switch t := cfg.Tables[name]; {
+		case t == nil:
+			return fmt.Errorf("--as-of: %w", fault.Unknown("table", name, slices.Collect(maps.Keys(cfg.Tables))))
+		case len(t.Source) == 0:
+			return fault.Bad("--as-of names table %s, which has no source", name)
+		case len(o.Names) > 0 && !slices.Contains(o.Names, name):
+			return fault.Bad("--as-of names table %s, which is not among those to build", name)
+		}
+	}
+	return nil
 }
 
 func newBuilder(ctx context.Context, cfg *config.Config, o Options) (*builder, error) {
 	if err := features.Check(cfg); err != nil {
 		return nil, err
 	}
-	if o.AsOf.After(time.Now()) {
-		return nil, fault.Bad("--as-of %s is in the future, and no source holds updates that are yet to come",
-			o.AsOf.UTC().Format(time.RFC3339))
+	if err := o.check(cfg); err != nil {
+		return nil, err
 	}
+	o.Began = cmp.Or(o.Began, time.Now().Add(-100*time.Millisecond))
 	if o.Progress == nil {
 		o.Progress = func(string, int64, int64) {}
 	}
@@ -125,6 +152,9 @@ func (b *builder) prepare(ctx context.Context) (*store.Manifest, []*tableJob, er
 	// The schemas are known already, so a broken DAG need not wait for the tables.
 	if err == nil && !b.Force {
 		err = errors.Join(b.guard.drops(b.base, want), b.guard.dags(ctx, b.base, want))
+	}
+	if err == nil {
+		err = b.guardRemovals(ctx, want, jobs)
 	}
 	return want, jobs, err
 }

@@ -201,6 +201,7 @@ func TestRowGuard(t *testing.T) {
 	want(t, len(p.build(Options{Force: true}).Warnings), "1")
 
 	p.snapshot("t", prices(10))
+	p.writeNow("t.csv", prices(2))
 	p.refused(Options{AsOf: time.Now()}, "table t", "from 10 rows to 2")
 	p.build(Options{}) // the other eight are replayed
 }
@@ -249,6 +250,7 @@ func TestABuildThatLosesARace(t *testing.T) {
 	want(t, p.build(during(only("t"), func() { p.build(only("l")) })).Release, "3")
 	want(t, [][]string{p.rows("t"), p.rows("l")}, "[[0[0] 1[1]] [x[] x[]]]")
 
+	p.Write("t.csv", prices(3))
 	_, err := Run(t.Context(), p.config(), during(only("t"), func() { p.build(only("t")) }))
 	wantError(t, err, "t changed meanwhile")
 
@@ -266,7 +268,9 @@ func TestReplayPosition(t *testing.T) {
 	asOf := time.Date(2020, 3, 1, 4, 0, 0, 0, time.UTC)
 	p.refused(Options{AsOf: time.Now().Add(time.Hour)}, "future")
 	p.build(Options{AsOf: asOf})
-	p.snapshot("t", prices(5))
+	p.push("t", `{"id": "new"}`)
+	p.Run("snapshot")
+	p.Write("t.csv", prices(5))
 	want(t, p.build(only("t")).Tables[0].ReplaysFrom, "2020-03-01T04:00:00Z")
 	if got := p.current().Tables["t"].Position; !got.Equal(position.Position{AsOf: asOf}) {
 		t.Errorf("a rebuild after a snapshot replays from %+v", got)
@@ -373,6 +377,7 @@ func TestGCTrimsOnlyWhatNoKeptReleaseReplays(t *testing.T) {
 	p.snapshot("s", "id\nnew\n")
 	want(t, trimmedAfter(store.KeepReleases-2), "0")
 	want(t, trimmedAfter(1), "1") // of s alone: a rebuild of t would replay from the start
+	p.writeNow("t.csv", prices(5))
 	p.build(Options{AsOf: time.Now()})
 	want(t, trimmedAfter(store.KeepReleases-2), "0")
 	want(t, trimmedAfter(1), "1")

@@ -28,6 +28,7 @@ type Plan struct {
 	Base     int
 	Want     *store.Manifest
 	Tables   []TableReport
+	Terms    map[string]Terms
 	Limits   limits.Limits
 	External External `json:"Outside"` // a plan may outlive an upgrade
 	Force    bool
@@ -56,7 +57,8 @@ type Made struct {
 	Read  []source.Report // of every file, with part 0
 }
 
-// NewPlan settles what a build does, and makes the tables that have no source. The config's paths must be absolute.
+// NewPlan settles what a build does, and makes the tables that have no source to read.
+// The config's paths must be absolute.
 func NewPlan(ctx context.Context, cfg *config.Config, o Options) (*Plan, error) {
 	b, err := newBuilder(ctx, cfg, o)
 	if err != nil {
@@ -68,16 +70,19 @@ func NewPlan(ctx context.Context, cfg *config.Config, o Options) (*Plan, error) 
 		return nil, err
 	}
 	p := &Plan{Parts: cfg.Parts, Jobs: []Job{}, Base: b.base.Release, Want: want, Limits: cfg.Limits, Force: o.Force}
+	p.Terms = map[string]Terms{}
 	for _, j := range jobs {
-		if j.next.Sourced {
-			err = p.add(ctx, j)
-		} else {
+		if !j.next.Sourced {
 			err = j.run(ctx)
+		} else if !j.reuse(ctx) {
+			err = p.add(ctx, j)
 		}
 		if err != nil {
 			return nil, err
 		}
-		want.Tables[j.report.Name], p.Tables = j.next, append(p.Tables, j.report)
+		want.Tables[j.report.Name] = j.next
+		p.Terms[j.report.Name] = j.terms
+		p.Tables = append(p.Tables, j.report)
 	}
 	p.External, p.Warnings = b.guard.external, b.guard.warnings
 	return p, nil
@@ -135,29 +140,34 @@ func (p *Plan) Publish(ctx context.Context, cfg *config.Config, made []Made) (*R
 			return nil, err
 		}
 	}
-	b := &builder{guard: &guard{store: s, limits: p.Limits, external: p.External, force: p.Force, warnings: p.Warnings}}
-	want, tables := p.Want.Clone(), slices.Clone(p.Tables)
-	want.Cause = p.Want.Cause
-	for i, planned := range p.Tables {
-		at := slices.IndexFunc(p.Jobs, func(job Job) bool { return job.Table == planned.Name })
+	b := &builder{
+		config: cfg, store: s, base: base,
+		guard: &guard{store: s, config: cfg, limits: p.Limits, external: p.External, force: p.Force, warnings: p.Warnings},
+	}
+	b.sources.scratch, err = s.Scratch()
+	if err != nil {
+		return nil, err
+	}
+	defer b.sources.close()
+	var jobs []*tableJob
+	for _, planned := range p.Tables {
+		name := planned.Name
+		j := &tableJob{builder: b, terms: p.Terms[name], last: base.Tables[name], next: p.Want.Tables[name], report: planned}
+		jobs = append(jobs, j)
+		at := slices.IndexFunc(p.Jobs, func(job Job) bool { return job.Table == name })
 		if at < 0 {
 			continue
 		}
 		read, parts, err := p.Jobs[at].gather(made)
 		if err != nil {
-			return nil, fmt.Errorf("table %s: %w", planned.Name, err)
+			return nil, fmt.Errorf("table %s: %w", name, err)
 		}
-		j := &tableJob{builder: b, next: p.Want.Tables[planned.Name], report: planned}
 		j.takeSource(read, parts)
-		j.summarize(j.next.Built)
-		want.Tables[planned.Name], tables[i] = j.next, j.report
+		j.timed(j.next.Built)
 	}
-	report, err := b.guard.publish(ctx, base, want)
-	if err != nil {
-		return nil, err
-	}
-	report.Tables = tables
-	return report, nil
+	want := p.Want.Clone()
+	want.Cause = p.Want.Cause
+	return b.publish(ctx, want, jobs)
 }
 
 // gather picks the job's parts, and checks that each row of each file got into one.

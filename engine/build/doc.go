@@ -3,8 +3,14 @@
 //
 // Run, in build.go, is a whole build. It picks what was named (names.go), lists the files (sources.go,
 // files.go), writes each table's parts (table.go, or sourceless.go for a table that only updates
-// fill), and publishes if the guards agree (guard.go, with external.go for what lies beyond the
-// release). resume.go lets it take over the parts of an interrupted build.
+// fill), and publishes (publish.go) if the guards agree (guard.go, with external.go for what lies
+// beyond the release). resume.go lets it take over the parts of an interrupted build.
+//
+// A table that was built before must not lose its updates. position.go finds where they are replayed
+// from, and rebuild.go keeps a table whose source is unchanged. Otherwise review.go replays them
+// (history.go) over the old parts and the new (draft.go), conflicts.go refuses what would be lost
+// or undone, and carry.go folds in what no replay would bring back. removal.go
+// guards a table or a topic that goes.
 //
 // distributed.go, tasks.go and lines.go are the same build in steps, for a scheduler such as Spark.
 // check.go, verify.go, rollback.go and gc.go are the commands of those names.

@@ -53,8 +53,18 @@ func GC(ctx context.Context, cfg *config.Config, now time.Time) (*Collected, err
 				positions[name] = append(positions[name], t.Restored.Position)
 			}
 			if t.Sourced {
-				positions[name] = append(positions[name], t.BuiltAt)
+				positions[name] = append(positions[name], t.RebuildsFrom())
 			}
+		}
+	}
+	ends, err := wal.Unlocked(cfg.DataDir).Ends()
+	if err != nil {
+		return nil, fmt.Errorf("trimming the update log: %w", err)
+	}
+	for name := range ends {
+		// Younger records may be of a table that was added a moment ago.
+		if positions[name] == nil && len(done.Kept) > 0 {
+			positions[name] = []position.Position{{AsOf: now.Add(-store.KeepFor)}}
 		}
 	}
 	collected.LogRecords, err = wal.Trim(ctx, cfg.DataDir, positions)

@@ -108,30 +108,42 @@ func (g *guard) brokenDAGs(ctx context.Context, m *store.Manifest) (map[string]e
 	return broken, nil
 }
 
-// rows objects to each table that loses more than half its rows or entries.
+// unchecked refuses a table whose updates could not be read.
+func (g *guard) unchecked(ctx context.Context, name string, cause error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return g.refuse("table %s cannot be checked for updates that the build would lose: %v", name, cause)
+}
+
+// rows objects to each table whose parts lose more than half their rows or entries.
 func (g *guard) rows(current, next *store.Manifest) error {
 	var objections []error
 	for _, name := range next.Changes(current) {
-		last, existed := current.Tables[name]
+		last := current.Tables[name]
 		t, kept := next.Tables[name]
 		if kept && last.Restored != nil && !t.Sourced && t.Position.Equal(last.Restored.Position) {
 			continue // it has been rewound, and replays what its snapshots held
 		}
 		_, before, _ := last.Size()
 		_, after, _ := t.Size()
-		// What a snapshot added will be replayed over the new parts, so it is not lost.
-		if last.Sourced && t.Sourced && t.BuiltAt.Equal(last.BuiltAt) {
-			before = last.SourceRows
+		if last.Sourced && t.Sourced {
+			// What a snapshot added is replayed or carried over, and under --as-of the review has counted it.
+			before, after = min(before, last.SourceRows), t.SourceRows
+			if t.BuiltAt.Equal(last.BuiltAt) {
+				before = last.SourceRows
+			}
 		}
-		switch {
-		case !existed || 2*after >= before:
-		case kept:
-			objections = append(objections, g.refuse("table %s goes from %d rows to %d, a loss of more than half",
-				name, before, after))
-		case !last.Sourced:
-			objections = append(objections, g.refuse(
-				"table %s is no longer in the config, and has no source to bring back its %d rows", name, before))
+		if kept {
+			objections = append(objections, g.half(name, before, after))
 		}
 	}
 	return errors.Join(objections...)
+}
+
+func (g *guard) half(name string, before, after int64) error {
+	if 2*after >= before {
+		return nil
+	}
+	return g.refuse("table %s goes from %d rows to %d, a loss of more than half", name, before, after)
 }

@@ -37,6 +37,11 @@ func (j *tableJob) recipe() recipe {
 	return r
 }
 
+func (r recipe) digest() (string, error) {
+	text, err := json.Marshal(r)
+	return fmt.Sprintf("%x", sha256.Sum256(text)), err
+}
+
 // program tells versions of trawl apart.
 func program() string {
 	info, ok := debug.ReadBuildInfo()
@@ -100,11 +105,7 @@ func (w *journal) missing(parts int) (numbers []int) {
 // resume returns the work that an earlier build left and that still holds, or a fresh start.
 func (j *tableJob) resume(ctx context.Context) (*journal, error) {
 	r, name := j.recipe(), j.report.Name
-	text, err := json.Marshal(r)
-	if err != nil {
-		return nil, err
-	}
-	fresh := &journal{Recipe: fmt.Sprintf("%x", sha256.Sum256(text)), Built: time.Now().UTC()}
+	fresh := &journal{Recipe: j.next.Recipe, Built: time.Now().UTC()}
 	var left journal
 	switch {
 	case !left.load(j.store.Notes(), name), slices.ContainsFunc(r.Files, fileState.isStream):
@@ -120,7 +121,7 @@ func (j *tableJob) resume(ctx context.Context) (*journal, error) {
 	left.Parts = slices.DeleteFunc(left.Parts, func(p index.Written) bool {
 		repeated := seen[p.Number]
 		seen[p.Number] = true
-		return repeated || j.store.Verify(ctx, store.ObjectOf(p.Part), &meter{ctx: ctx, report: func(int64) {}}) != nil
+		return repeated || !j.intact(ctx, []table.Part{p.Part})
 	})
 	if err := ctx.Err(); err != nil {
 		return nil, err

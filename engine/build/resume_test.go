@@ -111,7 +111,7 @@ func TestOnlyTheSameWorkIsResumed(t *testing.T) {
 
 func TestTheJournalIsWrittenOnceAndThenGrows(t *testing.T) {
 	p := newProject(t)
-	path := filepath.Join(p.Dir, "store/tmp", journalName("t")+".json")
+	path := filepath.Join(p.Dir, "store/tmp", "trawl-note-"+journalName("t")+".json")
 	work := journal{Recipe: "r", Built: time.Now().UTC()}
 	var first os.FileInfo
 	const parts = 100

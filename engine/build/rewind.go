@@ -38,7 +38,8 @@ func (j *tableJob) checkReplayable(ctx context.Context, earlier store.Table) err
 	switch {
 	case err != nil:
 		return err
-	case at.Log != "" && (page.Log != at.Log || page.Missing):
+	case page.Lacks(at) || j.last.LogLostAt.UnixMicro() > earlier.Position.Stamp ||
+		earlier.Position.Log != "" && earlier.Position.Log != page.Log:
 		return errors.New("the update log that took them is not in this data_dir")
 	case page.Trimmed > earlier.Position.After(page.Log):
 		return errors.New("the update log has been trimmed")

@@ -22,6 +22,8 @@ func (j *tableJob) planSourceless() error {
 	j.next.Position = j.last.Position
 	j.next.BuiltAt = j.last.BuiltAt
 	j.next.SourceRows = j.last.SourceRows
+	j.next.Snapshotted = j.last.Snapshotted
+	j.next.LogLostAt = j.last.LogLostAt
 	from, to := &j.last.Schema, &j.next.Schema
 	if to.Kind == table.Dense && to.Dim == 0 {
 		to.Dim = from.Dim
@@ -54,9 +56,7 @@ func convertible(from, to *table.Schema) error {
 	}
 	for _, f := range to.Fields {
 		if i := from.Field(f.Name); i >= 0 {
-			was := from.Fields[i].Type
-			fits := was == f.Type || was.IsString() && f.Type.IsString() || was == value.Int && f.Type == value.Float
-			if !fits {
+			if was := from.Fields[i].Type; !fits(was, f.Type) {
 				return fmt.Errorf("its field %s holds %s values, which cannot become %s", f.Name, was, f.Type)
 			}
 		}
@@ -90,25 +90,26 @@ func (j *tableJob) keepOrConvert(ctx context.Context) error {
 	return j.write(ctx, func(parts *index.Builder) error { return old.Each(ctx, j.converter(parts)) })
 }
 
-// converter matches fields by name. A new field is null.
+// convertFields matches fields by name. A new field is null.
+func convertFields(from, to *table.Schema, old []value.Value) []value.Value {
+	fields := make([]value.Value, len(to.Fields))
+	for i, f := range to.Fields {
+		if was := from.Field(f.Name); was >= 0 {
+			fields[i] = widen(old[was], f.Type)
+		}
+	}
+	return fields
+}
+
 func (j *tableJob) converter(parts *index.Builder) func(*table.Row) error {
 	to := &j.next.Schema
-	fields := make([]value.Value, len(to.Fields))
 	at := table.Origin{File: fmt.Sprintf("release %d", j.base.Release)}
 	return func(old *table.Row) error {
 		if to.Metric == table.Cosine && !slices.ContainsFunc(old.Vector, func(x float32) bool { return x != 0 }) {
 			return fault.Bad("the vector of %q is zero, which has no cosine; %s", old.Key, conversionAdvice)
 		}
-		for i, f := range to.Fields {
-			if was := j.last.Schema.Field(f.Name); was >= 0 {
-				fields[i] = old.Fields[was]
-			}
-			if f.Type == value.Float && !fields[i].IsNull() {
-				fields[i] = value.OfFloat(fields[i].Float())
-			}
-		}
 		row := *old
-		row.Fields = fields
+		row.Fields = convertFields(&j.last.Schema, to, old.Fields)
 		at.Line++
 		return parts.Add(&row, at)
 	}

@@ -3,14 +3,11 @@ package build
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"time"
 
-	"github.com/trawl/trawl/engine/internal/kafka"
-	"github.com/trawl/trawl/engine/internal/position"
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/config"
@@ -22,7 +19,7 @@ import (
 type TableReport struct {
 	Name    string     `json:"name"`
 	Kind    table.Kind `json:"kind"`
-	Outcome string     `json:"outcome"` // built or, with no source, created, kept or converted
+	Outcome string     `json:"outcome"` // built or unchanged; with no source, created, kept or converted
 	Rows    int64      `json:"rows"`
 	Entries int64      `json:"entries"` // of all lists; in the other kinds, Rows
 	Bytes   int64      `json:"bytes"`
@@ -32,6 +29,8 @@ type TableReport struct {
 	Expired    int64    `json:"expired"`
 	BadRows    int64    `json:"bad_rows"`
 	FirstBad   []string `json:"first_bad_rows,omitempty"`
+
+	Conflicts int64 `json:"conflicts,omitempty"` // rows that both the source and older updates changed
 
 	ResumedParts int `json:"resumed_parts,omitempty"` // taken over from a build that did not publish
 
@@ -43,8 +42,9 @@ type TableReport struct {
 type tableJob struct {
 	*builder
 	files  []source.File
+	terms  Terms
 	last   store.Table // in the base release; it has no parts if the table is new
-	next   store.Table
+	next   store.Table // with a source, its parts are made of that alone, until it is settled
 	report TableReport
 }
 
@@ -59,80 +59,65 @@ func (b *builder) planTable(ctx context.Context, name string, t *config.Table) (
 		},
 		report: TableReport{Name: name, Kind: t.Kind},
 	}
+	if len(job.last.Parts) == 0 {
+		job.last.BuiltAt, err = job.startPosition()
+		if err != nil {
+			return nil, err
+		}
+		job.last.Position = job.last.BuiltAt
+	}
 	if !job.next.Sourced {
 		if err := job.rewind(ctx); err != nil {
 			return nil, err
 		}
 		return job, job.planSourceless()
 	}
-	job.files, err = b.sources.list(ctx, b.config.Dir, t.Source)
+	return job, job.planSourced(ctx, t)
+}
+
+func (j *tableJob) planSourced(ctx context.Context, t *config.Table) (err error) {
+	j.files, err = j.sources.list(ctx, j.config.Dir, t.Source)
 	if err == nil {
-		job.files, err = source.Latest(job.files, t.Options)
+		j.files, err = source.Latest(j.files, t.Options)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	job.next.Position, err = job.replayPosition(ctx)
-	job.next.BuiltAt = job.next.Position
-	return job, err
+	j.next.Recipe, err = j.recipe().digest()
+	if err != nil {
+		return err
+	}
+	j.terms = Terms{AsOf: cmp.Or(j.TableAsOf[j.report.Name], j.AsOf).UTC(), OnConflict: t.OnConflict}
+	if j.KeepUpdates {
+		j.terms.OnConflict = updatesWin
+	}
+	j.dateSource()
+	j.next.BuiltAt, err = j.builtAt(ctx)
+	if err != nil {
+		return err
+	}
+	j.next.Position = j.next.BuiltAt
+	return j.guardLog()
 }
 
-// replayPosition returns where updates are replayed from over a build from the source.
-func (j *tableJob) replayPosition(ctx context.Context) (position.Position, error) {
-	if j.AsOf.IsZero() {
-		if !j.last.Sourced && !j.last.Position.Equal(j.last.BuiltAt) {
-			return j.last.BuiltAt, j.guard.refuse("table %s had no source, and its snapshot holds updates that gc "+
-				"may have trimmed from the log: export it into the source and build with --as-of", j.report.Name)
-		}
-		from := j.last.BuiltAt
-		if j.next.Topic != "" && j.last.Topic != j.next.Topic {
-			from.ReadAt = time.Now().UTC() // compaction must not remove a tombstone that is newer than the table
-		}
-		return from, nil
+// run makes the parts, unless those of the last build will do.
+func (j *tableJob) run(ctx context.Context) (err error) {
+	defer j.timed(time.Now())
+	if !j.next.Sourced {
+		err = j.keepOrConvert(ctx)
+	} else if !j.reuse(ctx) {
+		err = j.buildFromSource(ctx)
 	}
-	if j.AsOf.Before(j.last.BuiltAt.AsOf) {
-		j.guard.warn("table %s goes back from --as-of %s, and the log may no longer hold the updates before then",
-			j.report.Name, j.last.BuiltAt.AsOf.Format(time.RFC3339))
-	}
-	if j.next.Topic != "" {
-		at, err := kafka.PositionAt(ctx, j.config.Kafka, j.next.Topic, j.AsOf.UTC())
-		if expired, ok := errors.AsType[*kafka.ExpiredError](err); ok {
-			if expired.CoveredBy(j.last.BuiltAt) {
-				return at, nil
-			}
-			return at, j.guard.refuse("table %s: %v; build from a newer export, with a later --as-of", j.report.Name, err)
-		}
-		return at, err
-	}
-	return position.Position{AsOf: j.AsOf.UTC()}, nil
-}
-
-func (j *tableJob) run(ctx context.Context) error {
-	start, produce := time.Now(), j.keepOrConvert
-	if j.next.Sourced {
-		produce = j.buildFromSource
-	}
-	if err := produce(ctx); err != nil {
+	if err != nil {
 		return fmt.Errorf("table %s: %w", j.report.Name, err)
 	}
-	j.summarize(start)
 	return nil
 }
 
-func (j *tableJob) summarize(start time.Time) {
-	j.report.Rows, j.report.Entries, j.report.Bytes = j.next.Size()
-	j.report.ReplaysFrom = describePosition(j.next.Position)
-	j.report.Seconds = time.Since(start).Round(time.Millisecond).Seconds()
-}
-
-func describePosition(p position.Position) string {
-	switch {
-	case p.Equal(position.Position{}):
-		return "the start of the log"
-	case p.AsOf.IsZero() || p.Stamp != 0:
-		return "its last snapshot"
-	}
-	return p.AsOf.Format(time.RFC3339)
+// timed adds the time since start to the report.
+func (j *tableJob) timed(start time.Time) {
+	j.report.Seconds = (time.Duration(j.report.Seconds*float64(time.Second)) + time.Since(start)).
+		Round(time.Millisecond).Seconds()
 }
 
 func (j *tableJob) buildFromSource(ctx context.Context) error {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"reflect"
 	"slices"
+	"time"
 
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/index"
@@ -78,6 +80,18 @@ func (n *Node) snapshotTable(ctx context.Context, t *liveTable, entry store.Tabl
 	for i := range built.Parts {
 		built.Parts[i].Path = ""
 	}
+	if at.Equal(entry.Position) && reflect.DeepEqual(built.Parts, entry.Parts) {
+		return entry, nil // nothing has expired
+	}
+	page, err := t.log.Read(t.name, entry.Position)
+	if err != nil {
+		return entry, err
+	}
+	if page.Lacks(entry.Position) {
+		entry.LogLostAt = entry.HeldUntil()
+	}
+	entry.SourceParts = entry.PartsFromSource()
+	entry.Snapshotted = time.Now().UTC()
 	entry.Parts, entry.Schema.Dim = built.Parts, built.Dim
 	entry.Position = at
 	return entry, nil

@@ -52,6 +52,8 @@ type Table struct {
 	// its last build, where a rebuild starts again: a snapshot moves only Position.
 	Position position.Position `json:"place"`
 	BuiltAt  position.Position `json:"built_at"`
+
+	Lineage
 }
 
 // Object is an immutable file of the store, named by its content.
@@ -79,6 +81,7 @@ func (t Table) ServesAs(other Table) bool {
 	t.BuiltAt = other.BuiltAt
 	t.SourceRows = other.SourceRows
 	t.Restored = other.Restored
+	t.Lineage = other.Lineage
 	return same(t, other)
 }
 
@@ -100,7 +103,7 @@ func cloned[V any](from map[string]V) map[string]V {
 func (m *Manifest) Objects() []Object {
 	all := slices.Collect(maps.Values(m.Models))
 	for _, t := range m.Tables {
-		for _, part := range t.Parts {
+		for _, part := range slices.Concat(t.Parts, t.SourceParts) {
 			all = append(all, ObjectOf(part))
 		}
 		if t.Restored != nil {

@@ -82,6 +82,9 @@ func (f sourceFile) Name() string  { return strings.TrimSuffix(f.root, "/") + "/
 func (f sourceFile) Stamp() string { return fmt.Sprint(f.size, f.modified.Unix()) }
 func (f sourceFile) Size() int64   { return f.size }
 
+// WrittenBy allows for a bucket's whole seconds.
+func (f sourceFile) WrittenBy() time.Time { return f.modified.Truncate(time.Second).Add(time.Second) }
+
 // Open takes one whole copy, since Parquet's many small reads would each be a request.
 func (f sourceFile) Open(ctx context.Context) (source.Content, error) {
 	local, err := os.CreateTemp(f.scratch, "")

@@ -35,6 +35,7 @@ type Table struct {
 	TTL        *TTL    `yaml:"ttl" doc:"Old rows or entries are no longer served, and are dropped at a build or a fold."`
 	Shard      string  `yaml:"shard" choices:"key,none" doc:"In a cluster, key splits the table (the default) and none copies it to every node."`
 	Stream     *Stream `yaml:"stream" doc:"The Kafka topic of the table's updates."`
+	OnConflict string  `yaml:"on_conflict" choices:"refuse,updates,source" doc:"What a build does if the source has changed a row that an update older than its files would override: refuse (the default), keep the updates, or take the source's row."`
 
 	spec.Options `yaml:",inline"`
 

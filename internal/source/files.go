@@ -21,7 +21,13 @@ type File interface {
 	Size() int64
 	Stamp() string // changes whenever the content does; empty if that cannot be told, as of a pipe
 	Open(ctx context.Context) (Content, error)
+
+	// WrittenBy is the latest time at which the content can have been written, or zero if that cannot be told.
+	WrittenBy() time.Time
 }
+
+// clockTick is how far the clock that dates files may lag the one that programs read.
+const clockTick = 10 * time.Millisecond
 
 // Content is an open file. Parquet is read with ReadAt alone, all else with Read.
 type Content interface {
@@ -41,6 +47,16 @@ func (f localFile) Name() string                          { return f.path }
 func (f localFile) Size() int64                           { return f.size }
 func (f localFile) Stamp() string                         { return f.stamp }
 func (f localFile) Open(context.Context) (Content, error) { return os.Open(f.path) }
+
+func (f localFile) WrittenBy() time.Time {
+	switch {
+	case f.stamp == "":
+		return time.Time{}
+	case f.time.Nanosecond() == 0: // the file system or a copying tool keeps whole seconds
+		return f.time.Add(time.Second)
+	}
+	return f.time.Add(clockTick)
+}
 
 // Hidden reports whether a slash-separated path inside a source folder is skipped,
 // as _SUCCESS is.

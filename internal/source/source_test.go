@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/base/value"
@@ -20,7 +21,9 @@ func (memoryContent) Close() error { return nil }
 
 func (f memoryFile) Name() string  { return f.name }
 func (f memoryFile) Stamp() string { return f.text }
-func (f memoryFile) Size() int64   { return int64(len(f.text)) }
+
+func (memoryFile) WrittenBy() time.Time { return time.Time{} }
+func (f memoryFile) Size() int64        { return int64(len(f.text)) }
 func (f memoryFile) Open(context.Context) (Content, error) {
 	return memoryContent{strings.NewReader(f.text)}, nil
 }

@@ -49,7 +49,7 @@ func (s *soak) compare(node *testbin.Server, table string, want map[string]state
 	got := map[string]state{}
 	for line := range strings.Lines(text) {
 		var r row
-		if err := json.Unmarshal([]byte(line), &r); err != nil {
+		if err := json.Unmarshal(inColumn([]byte(line), s.servedColumn, titleColumn), &r); err != nil {
 			return fmt.Errorf("%w: %w in %s", errWrong, err, line)
 		}
 		got[r.ID] = append(got[r.ID], r)

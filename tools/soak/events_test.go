@@ -31,17 +31,18 @@ func (s *soak) publish(figure string, edition int, args ...string) {
 	s.mu.Lock()
 	s.editions[releaseName(len(s.editions)+1)] = edition
 	s.mu.Unlock()
-	s.project.Run(args...)
+	s.run(edition, args)
 	s.count(figure, 1)
 }
 
 func (s *soak) build(flags ...string) {
 	edition := len(s.editions) + 1
+	s.columns[edition] = s.configColumn
 	for table, states := range s.source {
 		var lines strings.Builder
 		for _, rows := range states {
 			for _, r := range rows.in(edition) {
-				fmt.Fprintf(&lines, "%s\n", must(json.Marshal(r)))
+				fmt.Fprintf(&lines, "%s\n", inColumn(must(json.Marshal(r)), titleColumn, s.configColumn))
 			}
 		}
 		s.project.Write(table+".jsonl", lines.String())
@@ -50,7 +51,7 @@ func (s *soak) build(flags ...string) {
 }
 
 // rebuild builds from an old export, so that the nodes must replay all that came after.
-func (s *soak) rebuild() { s.build() }
+func (s *soak) rebuild() { s.build("--keep-updates") }
 
 func (s *soak) rebuildAsOf() { s.build("--as-of", s.exportSource().Format(time.RFC3339Nano)) }
 

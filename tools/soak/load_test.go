@@ -61,6 +61,7 @@ func (s *soak) send(table string, compose func(*author) []update, straight bool)
 	var lines []any
 	var messages []*kgo.Record
 	for _, u := range batch {
+		u.line = inColumn(u.line, titleColumn, s.servedColumn)
 		m := &kgo.Record{Topic: table, Key: []byte(u.key), Value: u.line}
 		if text := string(u.line); strings.Contains(text, `"delete"`) && !strings.Contains(text, `"other"`) {
 			m.Value = nil

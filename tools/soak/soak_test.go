@@ -38,7 +38,8 @@ parts: 4
 cluster: {zookeeper: [%q], shards: %d, session_timeout: 2s}
 kafka: {brokers: [%q]}
 tables:
-  items: {kind: kv, source: items.jsonl, key: id, fields: {title: text, rank: int}, invert: [title, rank], stream: {topic: items}}
+  items: {kind: kv, source: items.jsonl, key: id, invert: [title, rank], stream: {topic: items},
+    fields: {title: {type: text, column: title}, rank: int, seen: time}, ttl: {field: seen, after: 1h}}
   similar: {kind: kvv, source: similar.jsonl, key: id, value: other, score: rank, stream: {topic: similar}}
   vectors: {kind: dense, source: vectors.jsonl, key: id, vector: vector, metric: l2, ann: hnsw, stream: {topic: vectors}}
 `
@@ -56,6 +57,11 @@ type soak struct {
 	broker         *kfake.Cluster
 	producer       *kgo.Client
 	source         map[string]map[string]state // by table and key
+
+	// The column of titles in the config, in each edition, and in the release that is served. Empty is the first.
+	configColumn string
+	columns      map[int]string
+	servedColumn string // guarded by writing
 
 	writing sync.Mutex   // held while a batch is made and sent
 	asking  sync.RWMutex // read-held from a request to its verdict
@@ -86,6 +92,7 @@ func start(t *testing.T) *soak {
 	s := &soak{
 		T: t, random: rand.New(rand.NewPCG(*seed, 0)), project: testbin.New(t, dags),
 		zooKeeper: testbin.StartZooKeeper(t),
+		columns:   map[int]string{},
 		source:    map[string]map[string]state{},
 		authors:   map[string]*author{}, editions: map[string]int{}, figures: map[string]int{},
 	}

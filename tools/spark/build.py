@@ -126,7 +126,10 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help="as in trawl build")
     parser.add_argument("-c", "--config", default="trawl.yaml", metavar="FILE")
-    parser.add_argument("--as-of", metavar="TIME", help="as in trawl build")
+    parser.add_argument(
+        "--as-of", action="append", default=[], metavar="TIME", help="as in trawl build"
+    )
+    parser.add_argument("--keep-updates", action="store_true", help="as in trawl build")
     parser.add_argument("--force", action="store_true", help="as in trawl build")
     parser.add_argument(
         "--trawl",
@@ -140,9 +143,8 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     args = parse_arguments()
     step = [args.trawl, "step", f"--config={args.config}"]
-    flags = [f"--force={args.force}"]
-    if args.as_of is not None:
-        flags.append(f"--as-of={args.as_of}")
+    flags = [f"--force={args.force}", f"--keep-updates={args.keep_updates}"]
+    flags += [f"--as-of={as_of}" for as_of in args.as_of]
     try:
         plan = subprocess.check_output([*step, *flags, "--", "plan", *args.names])
     except subprocess.CalledProcessError as refusal:

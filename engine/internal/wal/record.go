@@ -11,6 +11,9 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"slices"
+	"time"
+
+	"github.com/trawl/trawl/engine/internal/position"
 )
 
 // Record is one acknowledged batch.
@@ -22,6 +25,24 @@ type Record struct {
 	Data     []byte
 }
 
+// leastRaise is more than the stamps of batches that arrive together are raised by.
+const leastRaise = 100 * time.Millisecond
+
+// Written returns the earliest and the latest time at which the record can have been written. They differ if a clock
+// was wrong, and it is not known which.
+func (r Record) Written(now time.Time) (earliest, latest time.Time) {
+	stamp, clock := time.UnixMicro(r.Stamp), time.UnixMicro(r.Time)
+	switch {
+	case clock.After(now):
+		return time.Time{}, now
+	case stamp.After(now): // raised by an earlier clock that was ahead
+		return clock, clock
+	case stamp.Sub(clock) >= leastRaise:
+		return clock, stamp
+	}
+	return stamp, stamp
+}
+
 // Page is some records of a table, with what is needed to trust a position in it.
 type Page struct {
 	Log     string // the log's name; empty if there is no log yet
@@ -30,6 +51,12 @@ type Page struct {
 
 	Trimmed int64 // records up to this stamp are gone
 	Missing bool  // the position names this log, at a record that it never had
+}
+
+// Lacks reports whether the position from which the page was read lies in another log, or at a record that this one
+// never had.
+func (p Page) Lacks(from position.Position) bool {
+	return from.Log != "" && from.Log != p.Log || p.Missing
 }
 
 // bounds is the extent of a table's records, kept apart from them to show their loss.

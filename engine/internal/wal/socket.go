@@ -28,6 +28,7 @@ type Reply struct {
 	Dropped int
 	Text    []byte
 	Tables  []string
+	Ends    map[string]position.Position
 }
 
 // Host is the node that owns a log.

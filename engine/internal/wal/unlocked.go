@@ -103,7 +103,8 @@ func (u Unlocked) do(method string, direct func(service, *Call, *Reply) error, c
 				"the node on %s did not answer, and may or may not have the batch: %v", u, ownerErr)
 		}
 		reply = new(Reply)
-		err := u.useFile(method == "Read" || method == "Check", func(s service) error { return direct(s, call, reply) })
+		readOnly := method == "Read" || method == "Check" || method == "Ends"
+		err := u.useFile(readOnly, func(s service) error { return direct(s, call, reply) })
 		if !errors.Is(err, errLocked) {
 			return reply, err
 		}

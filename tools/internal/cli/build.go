@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -26,11 +27,13 @@ unchanged. A NAME is a table, dags, dags/NAME, models, models/NAME, experiments 
 experiments/NAME.
 
 A build that fails publishes nothing. Without --force, neither does one that breaks
-a stored DAG or in which a table loses more than half its rows.
+a stored DAG, in which a table loses more than half its rows, or that would lose or
+undo updates. A table whose source and settings are unchanged keeps its parts.
 
 After an interruption or a failure, the next build takes over the finished parts of
 each table whose sources and settings are unchanged.`,
-		Example: "  trawl build\n  trawl build items dags/feed\n  trawl build history --as-of 2026-03-01T04:00:00Z",
+		Example: "  trawl build\n  trawl build items dags/feed\n  trawl build history --as-of 2026-03-01T04:00:00Z\n" +
+			"  trawl build --as-of items=2026-03-01 --as-of history=now",
 		RunE: func(cmd *cobra.Command, names []string) error {
 			options, err := buildOptions(cmd, names)
 			if err != nil {
@@ -51,25 +54,45 @@ each table whose sources and settings are unchanged.`,
 }
 
 func withBuildFlags(command *cobra.Command) *cobra.Command {
-	command.Flags().String("as-of", "",
-		"the sources hold every update made before this `TIME` (RFC 3339, a date, or now)")
+	command.Flags().StringArray("as-of", nil,
+		"the sources hold every update made before this `TIME` (RFC 3339, a date, or now); TABLE=TIME for one table")
+	command.Flags().Bool("keep-updates", false, "let updates override the rows that a source has changed since")
 	command.Flags().Bool("force", false, "publish what the guards would refuse")
 	return command
 }
 
-func buildOptions(cmd *cobra.Command, names []string) (options build.Options, err error) {
-	options.Names = names
-	options.Force, err = cmd.Flags().GetBool("force")
-	if asOf := cmd.Flags().Lookup("as-of"); asOf.Changed {
-		options.AsOf, err = parseAsOf(asOf.Value.String())
+func buildOptions(cmd *cobra.Command, names []string) (build.Options, error) {
+	options := build.Options{Names: names, Began: time.Now(), TableAsOf: map[string]time.Time{}}
+	var forceErr, keepErr error
+	options.Force, forceErr = cmd.Flags().GetBool("force")
+	options.KeepUpdates, keepErr = cmd.Flags().GetBool("keep-updates")
+	// GetStringArray would drop an empty value, as from a variable that was not set.
+	for _, text := range cmd.Flags().Lookup("as-of").Value.(interface{ GetSlice() []string }).GetSlice() {
+		name, when, named := strings.Cut(text, "=")
+		if !named {
+			name, when = "", text
+		}
+		at, err := parseAsOf(when, options.Began)
+		if err != nil {
+			return options, err
+		}
+		if earlier, repeated := options.TableAsOf[name]; repeated && !earlier.Equal(at) {
+			return options, usagef("--as-of %s contradicts an earlier --as-of", text)
+		}
+		if named && name == "" {
+			return options, usagef("--as-of %s names no table", text)
+		}
+		options.TableAsOf[name] = at
 	}
-	return options, err
+	options.AsOf = options.TableAsOf[""]
+	delete(options.TableAsOf, "")
+	return options, errors.Join(forceErr, keepErr)
 }
 
 // parseAsOf takes a time with no zone as UTC, as sources do.
-func parseAsOf(text string) (time.Time, error) {
+func parseAsOf(text string, now time.Time) (time.Time, error) {
 	if text == "now" {
-		return time.Now(), nil
+		return now, nil
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateOnly} {
 		if at, err := time.Parse(layout, text); err == nil {
@@ -139,7 +162,9 @@ func writeReport(w io.Writer, report *build.Report) {
 
 func tableNotes(t build.TableReport) string {
 	var notes []string
-	if t.Outcome != "built" {
+	if t.Outcome == "unchanged" {
+		notes = append(notes, t.Outcome)
+	} else if t.Outcome != "built" {
 		notes = append(notes, "no source: "+t.Outcome)
 	}
 	for _, count := range []struct {
@@ -147,6 +172,7 @@ func tableNotes(t build.TableReport) string {
 		n    int64
 	}{
 		{"resumed parts", int64(t.ResumedParts)},
+		{"conflicts", t.Conflicts},
 		{"duplicates", t.Duplicates},
 		{"left out", t.LeftOut},
 		{"expired", t.Expired},

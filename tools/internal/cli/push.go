@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -238,3 +239,5 @@ func (p *pushing) send(ctx context.Context, tables target) error {
 	p.ignore(applied.IgnoredColumns)
 	return nil
 }
+
+func (copiedPipe) WrittenBy() time.Time { return time.Time{} }

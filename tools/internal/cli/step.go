@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -38,8 +39,8 @@ docs/large-builds.md says what each takes on standard input.`,
 			switch step := args[0]; {
 			case step == "plan":
 				return run.plan(cmd, args[1:])
-			case cmd.Flags().Changed("as-of") || cmd.Flags().Changed("force"):
-				return usagef("--as-of and --force go with plan")
+			case slices.ContainsFunc([]string{"as-of", "keep-updates", "force"}, cmd.Flags().Changed):
+				return usagef("--as-of, --keep-updates and --force go with plan")
 			case step == "publish" && len(args) == 1:
 				return run.publish(ctx, in)
 			case (step == "read" || step == "part") && len(args) == 2:

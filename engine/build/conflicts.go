@@ -1,0 +1,95 @@
+package build
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/trawl/trawl/engine/store"
+)
+
+// judge refuses what would be lost or undone, and settles the conflicts that the terms decide.
+func (r *review) judge(next store.Table) error {
+	if err := r.carryTombstones(next); err != nil {
+		return err
+	}
+	if !r.terms.AsOf.IsZero() {
+		if err := r.guardStale(); err != nil {
+			return err
+		}
+		before, after := r.served.Stats().Entries, r.rebuilt.Stats().Entries
+		if err := r.guard.half(r.report.Name, before, after); err != nil {
+			return err
+		}
+	} else if r.oldSource == nil && r.gapped {
+		err := r.guard.refuse("the snapshot of table %s holds updates that its log or topic no longer has, and which "+
+			"of its %d rows they made cannot be told: export it into the source and build with --as-of",
+			r.report.Name, r.served.Stats().Entries)
+		if err != nil {
+			return err
+		}
+	}
+	return r.guardConflicts()
+}
+
+func (r *review) guardStale() error {
+	if r.withStale == nil {
+		return nil
+	}
+	lost := diverged(r.rebuilt, r.withStale)
+	if len(lost) == 0 {
+		return nil
+	}
+	return r.guard.refuse("table %s would lose the updates of %s: --as-of %s drops them, but they are newer than a "+
+		"source file, written by %s. Export the source again, or build without --as-of to keep them",
+		r.report.Name, describeRows(lost), r.terms.AsOf.Format(time.RFC3339), r.terms.Oldest.UTC().Format(time.RFC3339))
+}
+
+func (r *review) guardConflicts() error {
+	conflicts := r.conflicts()
+	r.report.Conflicts = int64(len(conflicts))
+	switch {
+	case len(conflicts) == 0 || r.terms.OnConflict == updatesWin:
+		return nil
+	case r.terms.OnConflict == sourceWins && !r.undated:
+		return r.yield(conflicts)
+	case r.undated:
+		return r.guard.refuse("the source of table %s has changed %s that updates would override, and whether those "+
+			"are older cannot be told, as a clock was ahead or only a snapshot has them. Build with --as-of now if the "+
+			"source holds every update, or with --keep-updates if they are to win", r.report.Name, describeRows(conflicts))
+	}
+	return r.guard.refuse("the source of table %s has changed %s that updates older than its files would override. "+
+		"Build with --as-of TIME if the source holds every update before then, or with --keep-updates if they are to "+
+		"win; on_conflict in the table's config settles it for every build", r.report.Name, describeRows(conflicts))
+}
+
+// conflicts returns the rows that the source has changed, and that depend on whether it is newer than their updates.
+func (r *review) conflicts() (found []difference) {
+	if r.withoutOld == nil {
+		return nil
+	}
+	var key string
+	var changed map[string]bool
+	for _, d := range diverged(r.rebuilt, r.withoutOld) {
+		if r.keepsVersions() && (d.from == nil || d.to != nil) {
+			continue // versions say which is newer, unless the source has dropped the row
+		}
+		if r.oldSource != nil && d.key != key {
+			key, changed = d.key, map[string]bool{}
+			for _, change := range differences(r.oldSource, r.newSource, key) {
+				changed[change.value] = true
+			}
+		}
+		if r.oldSource == nil || changed[d.value] {
+			found = append(found, d)
+		}
+	}
+	return found
+}
+
+// describeRows counts some rows, and names the first.
+func describeRows(rows []difference) string {
+	if len(rows) == 1 {
+		return fmt.Sprintf("1 row (key %q)", rows[0].key)
+	}
+	return fmt.Sprintf("%d rows (such as key %q)", len(rows), rows[0].key)
+}

@@ -1,0 +1,176 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/trawl/trawl/engine/internal/kafka"
+	"github.com/trawl/trawl/engine/internal/position"
+	"github.com/trawl/trawl/engine/internal/replay"
+	"github.com/trawl/trawl/engine/internal/wal"
+	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// topicTimeout is how long the reading of a topic may make no progress.
+const topicTimeout = 30 * time.Second
+
+// update is one that a table has had, with its place in the local log or in a topic.
+type update struct {
+	table.Update
+	earliest, latest time.Time // at which it can have been written
+	fate             fate
+
+	log       string
+	stamp     int64
+	topic     string
+	partition int
+	offset    int64
+}
+
+// in reports whether a position holds the update.
+func (u *update) in(p position.Position) bool {
+	if u.topic == "" {
+		return u.stamp <= p.After(u.log)
+	}
+	return u.topic == p.Topic && u.offset < p.Offsets[u.partition]
+}
+
+// history is a table's updates in the order in which nodes apply them: the local log's, and then the topic's.
+type history struct {
+	config      *config.Config
+	name, topic string
+}
+
+func (b *builder) historyOf(name string, t store.Table) history {
+	return history{b.config, name, t.Topic}
+}
+
+// reading is how far a history was read.
+type reading struct {
+	end position.Position
+	gap error // unless nil, some updates that were asked for are gone
+
+	foreign bool // the local log is not the one in which the reading was to start
+}
+
+// read gives the updates after a position, as an entry of the table takes them.
+func (h history) read(
+	ctx context.Context, as store.Table, from position.Position, visit func([]update) error,
+) (reading, error) {
+	decoder := replay.NewDecoder(as, h.config.Limits)
+	var decoded []table.Update
+	appendStored := func(batch []update, at update, s replay.Stored) []update {
+		decoded, _ = decoder.Append(decoded[:0], s) // a node makes a dead letter of what does not fit
+		for _, at.Update = range decoded {
+			batch = append(batch, at)
+		}
+		return batch
+	}
+	logged, err := h.readLog(ctx, from, func(log string, records []wal.Record) error {
+		var batch []update
+		for _, record := range records {
+			at := update{log: log, stamp: record.Stamp}
+			at.earliest, at.latest = record.Written(time.Now())
+			for line := range replay.Lines(record) {
+				batch = appendStored(batch, at, line)
+			}
+		}
+		return visit(batch)
+	})
+	if err != nil || h.topic == "" {
+		return logged, err
+	}
+	streamed, err := h.readTopic(ctx, from, func(messages []kafka.Message) error {
+		var batch []update
+		now := time.Now()
+		for m := range replay.Messages(messages) {
+			at := update{topic: h.topic, partition: m.Partition, offset: m.Offset, latest: now}
+			if written := time.UnixMilli(m.Millis); !written.After(now) {
+				at.earliest, at.latest = written, written
+			}
+			batch = appendStored(batch, at, m)
+		}
+		return visit(batch)
+	})
+	return reading{logged.end.InTopic(streamed.end), errors.Join(logged.gap, streamed.gap), logged.foreign}, err
+}
+
+// any reports whether anything follows a position.
+func (h history) any(ctx context.Context, from position.Position) (bool, error) {
+	found := errors.New("found")
+	read, err := h.readLog(ctx, from, func(string, []wal.Record) error { return found })
+	if err == nil && read.gap == nil && h.topic != "" {
+		read, err = h.readTopic(ctx, from, func([]kafka.Message) error { return found })
+	}
+	if errors.Is(err, found) {
+		return true, nil
+	}
+	return read.gap != nil, err
+}
+
+func (h history) readLog(
+	ctx context.Context, from position.Position, visit func(log string, records []wal.Record) error,
+) (reading, error) {
+	read := reading{end: from}
+	for more := true; more && ctx.Err() == nil; {
+		page, err := wal.Unlocked(h.config.DataDir).Read(h.name, read.end)
+		read.foreign = read.foreign || page.Lacks(read.end)
+		if page.Trimmed > read.end.After(page.Log) {
+			read.gap = fmt.Errorf("the update log has been trimmed up to %s",
+				time.UnixMicro(page.Trimmed).UTC().Format(time.RFC3339))
+		}
+		if err != nil || len(page.Records) == 0 {
+			return read, err
+		}
+		if err := visit(page.Log, page.Records); err != nil {
+			return read, err
+		}
+		read.end.Log, read.end.Stamp = page.Log, page.Records[len(page.Records)-1].Stamp
+		more = page.More
+	}
+	return read, ctx.Err()
+}
+
+func (h history) readTopic(
+	ctx context.Context, from position.Position, visit func([]kafka.Message) error,
+) (reading, error) {
+	topic, err := kafka.Open(h.config.Kafka, h.topic)
+	if err != nil {
+		return reading{}, err
+	}
+	defer topic.Close()
+	if from.Topic != h.topic {
+		from = from.InTopic(position.Position{})
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	read := reading{end: from}
+	var gap atomic.Pointer[kafka.GapError]
+	options := kafka.FollowOptions{From: from, Logger: slog.New(slog.DiscardHandler), SkipGap: gap.Store}
+	reader := topic.Follow(options, func(messages []kafka.Message, after position.Position) error {
+		read.end = after
+		if len(messages) == 0 {
+			return nil
+		}
+		err := visit(messages)
+		if err != nil {
+			stop(err)
+		}
+		return err
+	})
+	err = reader.CatchUp(ctx, topicTimeout)
+	reader.Stop()
+	if skipped := gap.Load(); skipped != nil {
+		read.gap = skipped
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return read, err
+}

@@ -1,0 +1,231 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/trawl/trawl/engine/internal/kafka"
+	"github.com/trawl/trawl/engine/internal/position"
+	"github.com/trawl/trawl/engine/internal/wal"
+	"github.com/trawl/trawl/engine/store"
+)
+
+// startPosition returns where the updates of a table begin that the base release lacks. Whatever the local log has
+// under its name belongs to a table that was dropped.
+func (j *tableJob) startPosition() (position.Position, error) {
+	if j.base.Release == 0 {
+		return position.Position{}, nil
+	}
+	ends, err := wal.Unlocked(j.config.DataDir).Ends()
+	end, found := ends[j.report.Name]
+	if found {
+		j.guard.warn("table %s is new, and does not get the updates of an earlier table of that name; "+
+			"a rollback to a release that has that table restores it with them", j.report.Name)
+	}
+	return end, err
+}
+
+// builtAt returns the position of the table's source among its updates.
+func (j *tableJob) builtAt(ctx context.Context) (position.Position, error) {
+	last, asOf := j.last.BuiltAt, j.terms.AsOf
+	if asOf.IsZero() {
+		if !j.last.Sourced && !j.last.Position.Equal(last) {
+			return last, j.guard.refuse("table %s had no source, and its snapshot holds updates that gc "+
+				"may have trimmed from the log: export it into the source and build with --as-of", j.report.Name)
+		}
+		if j.next.Topic != "" && j.next.Topic != j.last.Topic {
+			last.ReadAt = time.Now().UTC() // compaction must not remove a tombstone that is newer than the table
+		}
+		return last, nil
+	}
+	at := position.Position{AsOf: asOf}
+	if j.next.Topic != "" {
+		var err error
+		at, err = j.topicPosition(ctx)
+		if err == nil {
+			at, err = j.placeInTopic(ctx, at)
+		}
+		if err != nil {
+			return at, err
+		}
+	}
+	if asOf.Before(last.AsOf) {
+		j.guard.warn("table %s goes back from --as-of %s, so the updates between are replayed again",
+			j.report.Name, last.AsOf.Format(time.RFC3339))
+		last = position.Position{}
+	}
+	return j.placeInLog(ctx, at, last)
+}
+
+// placeInLog moves a position past the records that are older than its time, though their stamps are later. Those are
+// the records that the last build left behind, and those stamped while or since a clock was ahead.
+func (j *tableJob) placeInLog(ctx context.Context, at, last position.Position) (position.Position, error) {
+	if last.Stamp > at.AsOf.UnixMicro() {
+		page, err := wal.Unlocked(j.config.DataDir).Read(j.report.Name, last)
+		if err != nil {
+			return at, err
+		}
+		if !page.Lacks(last) {
+			at.Log, at.Stamp = last.Log, last.Stamp
+		}
+	}
+	page, err := wal.Unlocked(j.config.DataDir).Read(j.report.Name, at)
+	if err != nil {
+		return at, err
+	}
+	// gc trims only what a release holds, so it was written before that release.
+	if page.Trimmed > at.After(page.Log) && later(j.last.Built, j.last.Snapshotted).Before(at.AsOf) {
+		at.Log, at.Stamp = page.Log, page.Trimmed
+	}
+	isNow, reached := !at.AsOf.Before(j.Began), errors.New("reached")
+	_, err = j.historyOf(j.report.Name, j.last).readLog(ctx, at, func(log string, records []wal.Record) error {
+		for _, record := range records {
+			earliest, latest := record.Written(time.Now())
+			if earliest.After(at.AsOf) {
+				return reached
+			}
+			if !latest.After(at.AsOf) || isNow && earliest.IsZero() {
+				at.Log, at.Stamp = log, record.Stamp
+			}
+		}
+		return nil
+	})
+	if errors.Is(err, reached) {
+		err = nil
+	}
+	return at, err
+}
+
+// topicPosition refuses an --as-of that asks for updates which the topic no longer has.
+func (j *tableJob) topicPosition(ctx context.Context) (position.Position, error) {
+	at, err := kafka.PositionAt(ctx, j.config.Kafka, j.next.Topic, j.terms.AsOf)
+	expired, ok := errors.AsType[*kafka.ExpiredError](err)
+	switch {
+	case !ok:
+		return at, err
+	case expired.CoveredBy(j.last.BuiltAt):
+		return at, nil
+	}
+	return at, j.guard.refuse("--as-of replays later updates of %s, but %v. Export the source again and "+
+		"give a later time, or build without --as-of to keep what the release holds", j.report.Name, expired)
+}
+
+// placeInTopic moves a position past the records of a producer whose clock was ahead, at the first of which Kafka's
+// search by time stops.
+func (j *tableJob) placeInTopic(ctx context.Context, at position.Position) (position.Position, error) {
+	now := time.Now()
+	var bounds [2]position.Position
+	for i, ahead := range []time.Duration{math.MaxInt64, time.Second} {
+		var err error
+		bounds[i], err = kafka.PositionAt(ctx, j.config.Kafka, at.Topic, now.Add(ahead))
+		if _, expired := errors.AsType[*kafka.ExpiredError](err); err != nil && !expired {
+			return at, err
+		}
+	}
+	ends, open := bounds[0].Offsets, map[int]bool{}
+	for partition, firstAhead := range bounds[1].Offsets {
+		if firstAhead < ends[partition] {
+			open[partition] = true
+		}
+	}
+	if len(open) == 0 {
+		return at, nil
+	}
+	placed, isNow := at.Clone(), !at.AsOf.Before(j.Began)
+	_, err := history{j.config, j.report.Name, at.Topic}.readTopic(ctx, at, func(messages []kafka.Message) error {
+		for _, m := range messages {
+			written := time.UnixMilli(m.Millis)
+			ahead := written.After(now.Add(time.Second))
+			if m.Offset >= ends[m.Partition] || !ahead && m.Millis >= at.AsOf.UnixMilli() {
+				delete(open, m.Partition)
+			}
+			if open[m.Partition] && (isNow || !ahead) {
+				placed.Offsets[m.Partition] = m.Offset + 1
+				delete(placed.Marks, m.Partition)
+			}
+		}
+		return nil
+	})
+	return placed, err
+}
+
+// guardLog refuses an --as-of that asks for updates which the local log no longer has.
+func (j *tableJob) guardLog() error {
+	page, err := wal.Unlocked(j.config.DataDir).Read(j.report.Name, j.last.Position)
+	if err != nil {
+		return err
+	}
+	j.next.LogLostAt = j.last.LogLostAt
+	if page.Lacks(j.last.Position) && !j.last.Position.Equal(j.last.BuiltAt) {
+		j.next.LogLostAt = j.last.HeldUntil()
+	}
+	lost := j.next.LogLostAt
+	if page.Trimmed > j.next.BuiltAt.After(page.Log) {
+		lost = later(lost, time.UnixMicro(page.Trimmed))
+	}
+	if j.terms.AsOf.IsZero() || !lost.After(j.terms.AsOf) {
+		return nil
+	}
+	return j.guard.refuse("--as-of %s replays later updates of %s, but the update log in %s lacks those "+
+		"up to %s. Export the source again and give a later time, or build without --as-of to keep what the "+
+		"release holds", j.terms.AsOf.Format(time.RFC3339), j.report.Name, j.config.DataDir,
+		lost.UTC().Format(time.RFC3339))
+}
+
+func describePosition(t store.Table) string {
+	switch p := t.Position; {
+	case p.Equal(position.Position{}):
+		return "the start of the log"
+	case p.Equal(t.BuiltAt) && p.AsOf.IsZero():
+		return "its first build"
+	case p.Equal(t.BuiltAt):
+		return p.AsOf.Format(time.RFC3339)
+	case p.Equal(t.Carried):
+		return "what the build carried over"
+	}
+	return "its last snapshot"
+}
+
+// furthest returns a position that holds all that either does. Where they lie in different logs or topics, q counts.
+func furthest(p, q position.Position) position.Position {
+	p = p.Clone()
+	p.AsOf = later(p.AsOf, q.AsOf)
+	if q.Log != "" && (q.Log != p.Log || q.Stamp > p.Stamp) {
+		p.Log, p.Stamp = q.Log, q.Stamp
+	}
+	if q.Topic != "" && (q.Topic != p.Topic || p.Offsets == nil) {
+		return p.InTopic(q)
+	}
+	p.ReadAt = later(p.ReadAt, q.ReadAt)
+	for partition, offset := range q.Offsets {
+		if offset <= p.Offsets[partition] {
+			continue
+		}
+		p.Offsets[partition] = offset
+		delete(p.Marks, partition)
+		if mark, ok := q.Marks[partition]; ok {
+			if p.Marks == nil {
+				p.Marks = map[int]position.Mark{}
+			}
+			p.Marks[partition] = mark
+		}
+	}
+	return p
+}
+
+// nearest returns a position that holds no more than either does, in the topic of p.
+func nearest(p, q position.Position) position.Position {
+	if q.After(q.Log) < p.After(p.Log) {
+		p.AsOf, p.Log, p.Stamp = q.AsOf, q.Log, q.Stamp
+	}
+	p = p.Clone()
+	for partition, offset := range p.Offsets {
+		if q.Topic == p.Topic && q.Offsets[partition] < offset {
+			p.Offsets[partition] = q.Offsets[partition]
+			delete(p.Marks, partition)
+		}
+	}
+	return p
+}
