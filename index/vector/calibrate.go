@@ -40,10 +40,10 @@ func (x *Index) calibrate() {
 	if x.graph != nil {
 		first = effort{least: float64(rank.Watched(fewHits)), tolerance: mostTolerance}
 	}
-	rng := rand.New(rand.NewPCG(4, uint64(x.rows)))
+	sampler := querySampler{x, rand.New(rand.NewPCG(4, uint64(x.rows)))}
 	var trials []*trial
-	for _, draw := range x.queryKinds(rng) {
-		trials = append(trials, x.newTrial(rng, draw))
+	for _, draw := range sampler.kinds() {
+		trials = append(trials, x.newTrial(draw))
 	}
 	for i, k := range [...]int{fewHits, manyHits} {
 		e := first
@@ -92,10 +92,10 @@ func (x *Index) raiseEffort(t, usual *trial, k int, e effort, before float64) (e
 	return surer, surerRecall
 }
 
-func (x *Index) newTrial(rng *rand.Rand, draw func(*rand.Rand) []float32) *trial {
+func (x *Index) newTrial(draw func() []float32) *trial {
 	t := new(trial)
 	for i := range t.queries {
-		t.queries[i] = draw(rng)
+		t.queries[i] = draw()
 	}
 	scanning := x.with(effort{least: math.Inf(1), depth: float64(x.rows)})
 	x.pool.For(x.pool.Workers(), trialQueries, func(_, i int) {
