@@ -49,8 +49,8 @@ func (o External) addTo(catalog *table.Catalog) {
 	catalog.Stores = (&table.CatalogSchema{Stores: o.Stores}).Catalog().Stores
 	catalog.Sharded = o.Sharded
 	catalog.Peers = &table.Peers{Catalogs: map[string]*table.Catalog{}}
-	for name, outline := range o.Peers {
-		catalog.Peers.Catalogs[name] = outline.Catalog()
+	for name, schema := range o.Peers {
+		catalog.Peers.Catalogs[name] = schema.Catalog()
 	}
 }
 

@@ -35,8 +35,8 @@ func (o *external) close() error {
 	return o.stores.Close()
 }
 
-// Outline describes the node's newest release to other clusters.
-func (n *Node) Outline() (*table.CatalogSchema, error) {
+// CatalogSchema describes the node's newest release to other clusters.
+func (n *Node) CatalogSchema() (*table.CatalogSchema, error) {
 	view, err := n.Pin()
 	if err != nil {
 		return nil, err

@@ -71,7 +71,7 @@ func Listen(n *node.Node, o Options) (*Server, error) {
 
 // ServePeers adds the calls of peer clusters to an RPC server that has yet to serve.
 func (s *Server) ServePeers(calls *rpc.Server) {
-	peers.Serve(calls, peers.Host{Answer: s.Monitor.AnswerPeer, Outline: s.node.Outline})
+	peers.Serve(calls, peers.Host{Answer: s.Monitor.AnswerPeer, CatalogSchema: s.node.CatalogSchema})
 }
 
 // URL is where the server listens.

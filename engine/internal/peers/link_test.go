@@ -46,7 +46,7 @@ func (l link) host(name string, work func(context.Context, *query.Request) error
 	calls, err := rpc.Listen(rpc.Node{}, rpc.Options{Address: "127.0.0.1:0", Tokens: auth.Tokens{Query: "reader", Admin: "owner"}, Config: cfg, Logger: quiet})
 	l.check(err)
 	Serve(calls, Host{
-		Outline: func() (*table.CatalogSchema, error) { return new(table.CatalogSchema), nil },
+		CatalogSchema: func() (*table.CatalogSchema, error) { return new(table.CatalogSchema), nil },
 		Answer: func(ctx context.Context, r *query.Request, _ *remote.FragmentRequest, emit func(*remote.FragmentResult) error) error {
 			return errors.Join(work(ctx, r), emit(new(remote.FragmentResult)))
 		},

@@ -49,12 +49,12 @@ type Set struct {
 }
 
 type cluster struct {
-	name      string
-	pool      *client.Pool
-	directory *discovery.Directory
-	changed   chan struct{}
-	outline   []byte
-	trouble   error
+	name       string
+	pool       *client.Pool
+	directory  *discovery.Directory
+	changed    chan struct{}
+	schemaText []byte
+	trouble    error
 
 	otherProtocol atomic.Int64 // of a member that was passed over, or 0
 }
@@ -135,18 +135,18 @@ func (s *Set) refresh(ctx context.Context, c *cluster) error {
 	if err != nil {
 		return err
 	}
-	text, outline := wire.Vector[byte](wire.Root(reply), catalogJSON), new(table.CatalogSchema)
-	if len(text) > 0 && bytes.Equal(text, c.outline) {
+	text, schema := wire.Vector[byte](wire.Root(reply), catalogJSON), new(table.CatalogSchema)
+	if len(text) > 0 && bytes.Equal(text, c.schemaText) {
 		return nil
 	}
-	if err := json.Unmarshal(text, outline); err != nil {
+	if err := json.Unmarshal(text, schema); err != nil {
 		return fmt.Errorf("its schemas cannot be read: %w", err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	catalogs := maps.Clone(s.Known().Catalogs)
-	catalogs[c.name] = outline.Catalog()
-	c.outline = text
+	catalogs[c.name] = schema.Catalog()
+	c.schemaText = text
 	s.known.Store(&table.Peers{Catalogs: catalogs})
 	return nil
 }

@@ -15,8 +15,8 @@ import (
 
 // Host is a node as other clusters meet it.
 type Host struct {
-	Answer  func(context.Context, *query.Request, *remote.FragmentRequest, func(*remote.FragmentResult) error) error
-	Outline func() (*table.CatalogSchema, error)
+	Answer        func(context.Context, *query.Request, *remote.FragmentRequest, func(*remote.FragmentResult) error) error
+	CatalogSchema func() (*table.CatalogSchema, error)
 }
 
 // Serve adds the calls of other clusters to a server that has yet to serve.
@@ -38,11 +38,11 @@ func Serve(calls *rpc.Server, host Host) {
 }
 
 func (h Host) handleCatalog(_ context.Context, x *rpc.Exchange) error {
-	outline, err := h.Outline()
+	schema, err := h.CatalogSchema()
 	if err != nil {
 		return err
 	}
-	text, err := json.Marshal(outline)
+	text, err := json.Marshal(schema)
 	if err != nil {
 		return err
 	}
