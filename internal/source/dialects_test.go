@@ -86,6 +86,7 @@ func TestSpreadsheetHabitsDoNotBecomeData(t *testing.T) {
 	for text, word := range map[string]string{
 		"a,40902\n": "time_format to excel", "a,40902.5\n": "time_format to excel", "a,2024\n": "time_format to %Y,",
 		"a,\nTOTAL,\n": `line 3: "TOTAL"`, "Summe,\na,\n": "totals", "a,\ntotal,\n": "totals",
+		"a,\nTotal (2 items),\n": "totals",
 	} {
 		_, _, err := export(inputOf("t.csv", "id,day\n"+text, Options{MaxBadRows: 9}), kv("day:time"))
 		expectError(t, err, word)

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/table"
@@ -65,6 +66,7 @@ func TestOnlyFinishedFilesAreRead(t *testing.T) {
 }
 
 func TestAFileThatIsBeingWrittenIsRefused(t *testing.T) {
+	t.Parallel()
 	dir := folderWith(t, "a.csv")
 	writer, err := os.OpenFile(filepath.Join(dir, "a.csv"), os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
@@ -93,5 +95,25 @@ func TestAFileThatIsBeingWrittenIsRefused(t *testing.T) {
 	}), "a.csv", "changed while it was read")
 	if err := read(func() error { return nil }); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAWriterThatOnlyClosesLateIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	dir := folderWith(t, "a.csv")
+	writer, err := os.OpenFile(filepath.Join(dir, "a.csv"), os.O_WRONLY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	files, err := List(dir, "a.csv")
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, err := Input{Files: files, Limits: limits.Default()}.Rows(t.Context(), kv(""), func(*table.Row, Origin) error {
+		time.AfterFunc(quietTime+10*pollTime, func() { _ = writer.Close() })
+		return nil
+	})
+	if err != nil || report.Rows != 1 {
+		t.Errorf("got %d rows, error %v", report.Rows, err)
 	}
 }

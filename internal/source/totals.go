@@ -21,11 +21,16 @@ var totalWords = []string{
 }
 
 func isTotal(c *cell.Cell) bool {
+	label := c.Text
+	if c.Kind == cell.Typed && strings.HasSuffix(label, ")") { // as in Total (EUR)
+		label, _, _ = strings.Cut(label, "(")
+		label = strings.TrimSpace(label)
+	}
 	// Most ids end in a digit, and are spared the search.
-	if n := len(c.Text); c.Kind != cell.Typed || n < 3 || n > 20 || c.Text[n-1] <= '9' {
+	if n := len(label); c.Kind != cell.Typed || n < 3 || n > 20 || label[n-1] <= '9' {
 		return false
 	}
-	label := strings.TrimRight(c.Text, " :")
+	label = strings.TrimRight(label, " :")
 	return slices.ContainsFunc(totalWords, func(word string) bool { return strings.EqualFold(word, label) })
 }
 

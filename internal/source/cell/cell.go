@@ -236,5 +236,6 @@ func (p *Parser) Score(c *Cell, declared value.Type) (v value.Value, timed bool,
 	return value.OfFloat(v.Float()), true, nil
 }
 
-// Borrow views bytes as a string, which is valid until they change.
+// Borrow views bytes as a string, which is valid until they change. It decodes nothing: it saves a copy of
+// each row, which costs plain CSV about a quarter more processor time in BenchmarkRows.
 func Borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

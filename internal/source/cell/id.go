@@ -89,7 +89,7 @@ func IntID(id string) string {
 	if isDigits(id) && id[0] != '0' {
 		return id
 	}
-	if plain, err := new(Parser).ID(&Cell{Kind: String, Text: id}, true); err == nil {
+	if plain, err := new(Parser).ID(&Cell{Kind: String, Text: id}, true); err == nil && plain != "" {
 		return plain
 	}
 	return id

@@ -3,7 +3,6 @@ package cell
 import (
 	"encoding/json"
 	"strings"
-	"unsafe"
 
 	"github.com/parquet-go/jsonlite"
 )
@@ -11,12 +10,12 @@ import (
 // Members visits the members of an object, or the elements of an array with empty
 // keys. The text must be valid JSON. It allocates only for strings with escapes.
 func Members(text string, visit func(key string, c Cell) error) error {
-	tokens := jsonlite.Tokenize(text)
-	opening, _ := tokens.Next()
+	tokens := &tokenizer{rest: text}
+	opening, _ := tokens.next()
 	for {
-		token, ok := tokens.Next()
+		token, ok := tokens.next()
 		if token == "," {
-			token, ok = tokens.Next()
+			token, ok = tokens.next()
 		}
 		if !ok || token == "}" || token == "]" {
 			return nil
@@ -24,8 +23,8 @@ func Members(text string, visit func(key string, c Cell) error) error {
 		var key string
 		if opening == "{" {
 			key = unquote(token)
-			tokens.Next() // the colon
-			token, _ = tokens.Next()
+			tokens.next() // the colon
+			token, _ = tokens.next()
 		}
 		if err := visit(key, jsonCell(token, tokens)); err != nil {
 			return err
@@ -33,7 +32,7 @@ func Members(text string, visit func(key string, c Cell) error) error {
 	}
 }
 
-func jsonCell(token string, tokens *jsonlite.Tokenizer) Cell {
+func jsonCell(token string, tokens *tokenizer) Cell {
 	switch token[0] {
 	case 'n':
 		return Cell{Kind: Null}
@@ -44,19 +43,36 @@ func jsonCell(token string, tokens *jsonlite.Tokenizer) Cell {
 	case '"':
 		return Cell{Kind: String, Text: unquote(token)}
 	case '[':
-		return Cell{Kind: Array, Text: nested(token, tokens)}
+		return Cell{Kind: Array, Text: tokens.nested()}
 	case '{':
-		return Cell{Kind: Object, Text: nested(token, tokens)}
+		return Cell{Kind: Object, Text: tokens.nested()}
 	}
 	return Cell{Kind: Number, Text: token}
 }
 
-// nested returns the text from an opening token to its closing one. Tokens are
-// slices of one string, and the tokenizer tells no offsets.
-func nested(opening string, tokens *jsonlite.Tokenizer) string {
-	var token string
+// tokenizer keeps its place in the text, which the library's does not tell.
+type tokenizer struct {
+	from string // the text from the last token on
+	rest string // and after it
+}
+
+func (t *tokenizer) next() (token string, ok bool) {
+	token, ok = jsonlite.Tokenize(t.rest).Next()
+	if ok {
+		t.from = t.rest
+		for t.from[0] != token[0] { // white space
+			t.from = t.from[1:]
+		}
+		t.rest = t.from[len(token):]
+	}
+	return token, ok
+}
+
+// nested returns the text from the last token, which opens an array or object, to the one that closes it.
+func (t *tokenizer) nested() string {
+	from := t.from
 	for depth := 1; depth > 0; {
-		token, _ = tokens.Next()
+		token, _ := t.next()
 		switch token[0] {
 		case '[', '{':
 			depth++
@@ -64,8 +80,7 @@ func nested(opening string, tokens *jsonlite.Tokenizer) string {
 			depth--
 		}
 	}
-	first, last := unsafe.StringData(opening), unsafe.StringData(token)
-	return unsafe.String(first, uintptr(unsafe.Pointer(last))-uintptr(unsafe.Pointer(first))+1)
+	return from[:len(from)-len(t.rest)]
 }
 
 func unquote(token string) string {

@@ -78,7 +78,7 @@ func physicalCell(v parquet.Value) cell.Cell {
 	case parquet.FixedLenByteArray:
 		return cell.Cell{Kind: cell.String, Text: hex.EncodeToString(v.ByteArray())}
 	}
-	return cell.Cell{Kind: cell.String, Text: cell.Borrow(v.ByteArray())}
+	return cell.Cell{Kind: cell.String, Text: string(v.ByteArray())}
 }
 
 // timeCell gives text that is no time for one that microseconds cannot hold.
