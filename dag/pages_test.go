@@ -1,10 +1,16 @@
 package dag
 
 import (
+	"context"
+	"errors"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/operators"
 )
 
@@ -111,6 +117,37 @@ func TestACheckPassesWhatOnlyARequestCanTell(t *testing.T) {
 	} {
 		if err := Check(operators.All(), r.view.Catalog(), limits.Default(), strings.ReplaceAll(text, "'", `"`)); err != nil {
 			t.Errorf("%s: %v", text, err)
+		}
+	}
+}
+
+// countedPeers is one peer, far, which fails every call.
+type countedPeers struct {
+	known table.Peers
+	calls atomic.Int32
+}
+
+func (p *countedPeers) Known() *table.Peers { return &p.known }
+
+func (p *countedPeers) Prepare(*query.Request) (remote.PeerClient, error) {
+	return func(context.Context, string, *remote.FragmentRequest) (*remote.FragmentResult, error) {
+		p.calls.Add(1)
+		return nil, errors.New("it is down")
+	}, nil
+}
+
+func TestAPeerGetsNoCallForACaseThatIsNotChosen(t *testing.T) {
+	r := newPagesRig(t)
+	peers := &countedPeers{known: table.Peers{Catalogs: map[string]*table.Catalog{"far": r.view.Catalog()}}}
+	r.peers = peers
+	for when, want := range map[string]int32{"false": 0, "len($late) > 2": 0, "len($late) == 2": 1} {
+		peers.calls.Store(0)
+		_, _, err := r.ask(t.Context(), nodes(`{'id': 'j', 'op': 'join', 'in': 'abc', 'table': 'items', 'cluster': 'far'},
+			{'id': 'ranked', 'op': 'score', 'in': 'j', 'expr': 'price', 'cluster': 'far'},
+			{'id': 'late', 'op': 'search', 'table': 'items', 'limit': 2},
+			{'id': 'o', 'op': 'switch', 'cases': [{'when': '`+when+`', 'node': 'ranked'}, {'node': 'abc'}]}`))
+		if got := peers.calls.Load(); got != want || (err != nil) != (want > 0) {
+			t.Errorf("when %s: %d calls and the error %v, want %d calls", when, got, err, want)
 		}
 	}
 }

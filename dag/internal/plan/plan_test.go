@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"errors"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -75,5 +77,33 @@ func TestEachNodeGetsItsExecutor(t *testing.T) {
 	}
 	if want := []Executor{WithChain, OnShards, OnWorker, OnWorker, OnGoroutine, OnPeer}; !slices.Equal(got, want) {
 		t.Errorf("%v have the executors %v, want %v", p.Names, got, want)
+	}
+}
+
+func TestOneDeadlineCoversAllPasses(t *testing.T) {
+	nodes := `"nodes": [{"id": "a", "op": "items", "ids": [` + strings.Repeat(`"x", `, 200) + `"y"]}]`
+	errLate := errors.New("too late")
+	compileWithin := func(paces int, text string) (used int, err error) {
+		doc, err := parseDocument(text, "", operators.All())
+		if err != nil {
+			t.Fatal(err)
+		}
+		at := site{catalog: catalogOf("t"), remote: func(int) bool { return false }}
+		_, err = compile(doc, at, new(limits.Default()), []Binding{}, func() error {
+			used++
+			if used > paces {
+				return errLate
+			}
+			return nil
+		})
+		return used, err
+	}
+	onePass, err := compileWithin(math.MaxInt, "{"+nodes+"}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = compileWithin(onePass*3/2, `{"where": "t.n > 0", `+nodes+"}")
+	if err == nil || !strings.Contains(err.Error(), errLate.Error()) {
+		t.Errorf("two passes in the time of one and a half gave %v", err)
 	}
 }

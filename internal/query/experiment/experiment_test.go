@@ -38,7 +38,10 @@ func TestCallersAreDealtByShareAndAnewForEachSalt(t *testing.T) {
 func TestGrowingAShareMovesNobodyOutOfIt(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
 	for range 100 {
-		before := []int{1 + r.IntN(50), 1 + r.IntN(50), 1 + r.IntN(50), 1 + r.IntN(50)}[:2+r.IntN(3)]
+		before := make([]int, 2+r.IntN(15))
+		for i := range before {
+			before[i] = 1 + r.IntN(50)
+		}
 		grown := r.IntN(len(before))
 		var after []int
 		for _, share := range before {
