@@ -34,6 +34,12 @@ func (r *run) why(x *op.Context, asked []string) (map[string][]query.Verdict, er
 	for _, id := range asked {
 		verdicts[id] = []query.Verdict{}
 	}
+	spellings := []op.Spelling{op.AsWritten}
+	for _, n := range r.plan.Nodes {
+		if !slices.Contains(spellings, n.Spelling) {
+			spellings = append(spellings, n.Spelling)
+		}
+	}
 	defer x.Temp.Reset()
 	for _, n := range r.plan.Nodes {
 		if !r.records[n.Index].ended.Load() {
@@ -41,11 +47,11 @@ func (r *run) why(x *op.Context, asked []string) (map[string][]query.Verdict, er
 		}
 		e := explainer{run: r, x: x, n: n, asked: asked}
 		for _, id := range asked {
-			h := x.Key(value.OfString(id))
-			if !n.Operator.Recall && !e.received(h) {
+			h, concerned := e.handle(id, spellings)
+			if !concerned {
 				continue
 			}
-			verdict, err := e.verdict(h)
+			verdict, err := e.verdict(id, h)
 			if err != nil {
 				return nil, fault.At(n.Name, fmt.Errorf("explaining %q: %w", id, err))
 			}
@@ -54,6 +60,24 @@ func (r *run) why(x *op.Context, asked []string) (map[string][]query.Verdict, er
 		}
 	}
 	return verdicts, nil
+}
+
+// handle returns an id as the node spells it. A node that only passes candidates on must have received
+// it, in one of the plan's spellings.
+func (e *explainer) handle(id string, spellings []op.Spelling) (h ids.Handle, concerned bool) {
+	if e.n.Operator.Recall {
+		return e.spelled(id, e.n.Spelling), true
+	}
+	for _, spelling := range spellings {
+		if h = e.spelled(id, spelling); e.received(h) {
+			return h, true
+		}
+	}
+	return h, false
+}
+
+func (e *explainer) spelled(id string, spelling op.Spelling) ids.Handle {
+	return spelling.Handles(e.x, []ids.Handle{e.x.Key(value.OfString(id))})[0]
 }
 
 func (e *explainer) received(h ids.Handle) bool {
@@ -71,7 +95,7 @@ func (e *explainer) begin(need int) {
 	e.x.Spent.Store(0)
 }
 
-func (e *explainer) verdict(h ids.Handle) (query.Verdict, error) {
+func (e *explainer) verdict(id string, h ids.Handle) (query.Verdict, error) {
 	out := e.x.Outputs[e.n.Index]
 	if row := slices.Index(out.IDs, h); row >= 0 {
 		verdict := op.Verdict(query.Kept, "is at position %d of %d, with a score of %.6g", row+1, out.Len(), out.Scores[row])
@@ -83,7 +107,7 @@ func (e *explainer) verdict(h ids.Handle) (query.Verdict, error) {
 		return e.skipped(h, record), nil //nolint:nilerr // the node's failure is the verdict
 	}
 	if e.n.Remote {
-		return e.run.peers.verdict(e.x, e.n, e.asked, e.x.IDs.ID(h))
+		return e.run.peers.verdict(e.x, e.n, e.asked, id)
 	}
 	var verdict query.Verdict
 	if e.n.Explain != nil {

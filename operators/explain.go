@@ -12,9 +12,11 @@ import (
 // explain tells why one row of a subject does not pass; if it does, the verdict has
 // no outcome.
 func (spec *filterSpec) explain(x *op.Context, subject op.Subject, row int) (query.Verdict, error) {
-	for _, node := range spec.exclude {
-		if slices.Contains(x.Outputs[node].IDs, subject.IDs[row]) {
-			return op.Verdict(query.Excluded, "is left out because the node %s has it", x.NodeNames[node]), nil
+	if spec.exclude != nil {
+		for _, node := range spec.exclude.nodes {
+			if slices.Contains(spec.exclude.idsOf(x, node), subject.IDs[row]) {
+				return op.Verdict(query.Excluded, "is left out because the node %s has it", x.NodeNames[node]), nil
+			}
 		}
 	}
 	if spec.where == nil {

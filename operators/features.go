@@ -17,7 +17,7 @@ var featuresOp = &op.Declaration{
 		columns := joinedColumns(c, op.Table{Name: c.Name("store"), Schema: store.Schema})
 		return func(x *op.Context) (*batch.Batch, error) {
 			in := x.In().Head(x.Arena, x.Need)
-			keys, err := keysOn(x, on, spelling{}, in)
+			keys, err := keysOn(x, on, op.AsWritten, in)
 			if err != nil {
 				return nil, err
 			}

@@ -25,7 +25,17 @@ type filterSpec struct {
 	where   *op.Expr
 	indexed []indexedClauses
 	rest    []*op.Expr
-	exclude []int
+	exclude *exclusion // may be nil
+}
+
+// exclusion is the nodes whose ids do not pass, and the spelling in which they are compared.
+type exclusion struct {
+	nodes   []int
+	spelled op.Spelling
+}
+
+func (e *exclusion) idsOf(x *op.Context, node int) []ids.Handle {
+	return e.spelled.Handles(x, x.Outputs[node].IDs)
 }
 
 // indexedClauses make one predicate on one table.
@@ -36,7 +46,10 @@ type indexedClauses struct {
 }
 
 func compileFilter(c op.Compiler, sees op.Sees) *filterSpec {
-	spec := &filterSpec{where: c.Expression("where", sees), exclude: c.Nodes("exclude")}
+	spec := &filterSpec{where: c.Expression("where", sees)}
+	if nodes := c.Nodes("exclude"); nodes != nil {
+		spec.exclude = &exclusion{nodes, c.Spelling()}
+	}
 	if spec.where == nil {
 		return spec
 	}
@@ -91,19 +104,23 @@ type filter struct {
 
 // excludedIDs returns the ids of the excluded nodes, perhaps with repeats.
 func (spec *filterSpec) excludedIDs(x *op.Context) ([]ids.Handle, error) {
-	if len(spec.exclude) == 1 {
-		return x.Outputs[spec.exclude[0]].IDs, nil
+	if spec.exclude == nil {
+		return nil, nil
+	}
+	nodes := spec.exclude.nodes
+	if len(nodes) == 1 {
+		return spec.exclude.idsOf(x, nodes[0]), nil
 	}
 	total := 0
-	for _, node := range spec.exclude {
+	for _, node := range nodes {
 		total += x.Outputs[node].Len()
 	}
 	if err := x.Charge(total); err != nil {
 		return nil, err
 	}
 	all := arena.Dirty[ids.Handle](x.Temp, total)[:0]
-	for _, node := range spec.exclude {
-		all = append(all, x.Outputs[node].IDs...)
+	for _, node := range nodes {
+		all = append(all, spec.exclude.idsOf(x, node)...)
 	}
 	return all, nil
 }

@@ -24,11 +24,11 @@ var getOp = &op.Declaration{
 		if t.Schema.Kind == table.Dense {
 			compileLookup = vectorLookup
 		}
-		find, spelled := compileLookup(c, t), spellingOf(t.Schema)
+		find, spelled := compileLookup(c, t), op.KeySpelling(t.Schema)
 		sees := op.Sees{Candidate: true, Score: true, Made: true}
 		absence := "is not among the keys given, or has no row in " + t.Name
 		return filtered(c, sees, absence, func(x *op.Context, spec *filterSpec) (*batch.Batch, error) {
-			handles, _ := distinctKeys(x, spelled.keys(x, x.Value(keys).Strings()))
+			handles, _ := distinctKeys(x, spelled.All(x.Temp, x.Value(keys).Strings()))
 			asked := batch.New(x.Arena, handles, batch.Repeat(x.Arena, 1.0, len(handles)))
 			found, err := find(x, asked)
 			if err != nil {

@@ -13,8 +13,9 @@ var itemsOp = &op.Declaration{
 	Name: "items",
 	Doc: "Makes candidates of the given ids, in their order. Of a repeated id the first counts. " +
 		"`where` also sees `score`.",
-	Recall: true,
-	Inputs: op.NoInput,
+	Recall:   true,
+	TakesIDs: true,
+	Inputs:   op.NoInput,
 	Args: withFilterArgs(
 		op.Arg{Name: "ids", Type: op.IDs, Required: true, Gap: value.OfString(""),
 			Doc: "The ids. They need not be in any table."},
@@ -26,6 +27,7 @@ var itemsOp = &op.Declaration{
 		if given.Term == nil && scores.Term == nil {
 			c.Refuse(checkItems(given.Constant, scores.Constant))
 		}
+		spelled := c.Spelling()
 		sees := op.Sees{Candidate: true, Score: true}
 		return filtered(c, sees, "is not among the ids given",
 			func(x *op.Context, spec *filterSpec) (*batch.Batch, error) {
@@ -33,7 +35,11 @@ var itemsOp = &op.Declaration{
 				if err := checkItems(given, scores); err != nil {
 					return nil, err
 				}
-				handles, rows := distinctKeys(x, given.Strings())
+				keys := given.Strings()
+				if spelled != op.AsWritten {
+					keys = spelled.All(x.Temp, keys)
+				}
+				handles, rows := distinctKeys(x, keys)
 				if scores.IsNull() {
 					return spec.keep(x, batch.New(x.Arena, handles, batch.Repeat(x.Arena, 1.0, len(handles))))
 				}

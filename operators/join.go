@@ -28,7 +28,7 @@ var joinOp = &op.Declaration{
 		t := c.Table("table")
 		on := c.Expression("on", op.InputCandidates)
 		required := c.Operand("required")
-		columns, spelled := joinedColumns(c, t), spellingOf(t.Schema)
+		columns, spelled := joinedColumns(c, t), op.KeySpelling(t.Schema)
 		if on != nil && on.Source() != "id" {
 			c.ReadsByOtherKeys(t)
 		}
@@ -82,14 +82,14 @@ func joinedColumns(c op.Compiler, t op.Table) fieldColumns {
 }
 
 // keysOn returns each candidate's key: its id, unless on gives another.
-func keysOn(x *op.Context, on *op.Expr, spelled spelling, in *batch.Batch) ([]ids.Handle, error) {
+func keysOn(x *op.Context, on *op.Expr, spelled op.Spelling, in *batch.Batch) ([]ids.Handle, error) {
 	if on == nil {
-		return spelled.candidates(x, in.IDs), nil
+		return spelled.Handles(x, in.IDs), nil
 	}
 	values, err := x.Eval(on, op.Of(in))
 	keys := arena.Dirty[ids.Handle](x.Temp, values.Len)
 	for i := range keys {
-		keys[i] = spelled.key(x, values.At(i))
+		keys[i] = spelled.Key(x, values.At(i))
 	}
 	return keys, err
 }

@@ -20,10 +20,10 @@ var listOp = &op.Declaration{
 	),
 	Compile: func(c op.Compiler) op.Run {
 		t, key := c.Table("table"), c.Operand("key")
-		columns, spelled := allFieldColumns(c, t.Schema, ""), spellingOf(t.Schema)
+		columns, spelled := allFieldColumns(c, t.Schema, ""), op.KeySpelling(t.Schema)
 		sees, absence := op.Sees{Candidate: true, Score: true, Made: true}, "is not in this key's list in "+t.Name
 		return filtered(c, sees, absence, func(x *op.Context, spec *filterSpec) (out *batch.Batch, err error) {
-			keys, fields := batch.Repeat(x.Temp, spelled.key(x, x.Value(key)), 1), columns.wanted(x)
+			keys, fields := batch.Repeat(x.Temp, spelled.Key(x, x.Value(key)), 1), columns.wanted(x)
 			most := op.All
 			if spec.passesAll() {
 				most = max(x.Need, 1)

@@ -17,7 +17,7 @@ import (
 // The arguments with which ann and similarity form a query.
 var (
 	vectorArg = op.Arg{Name: "vector", Type: op.Numbers, Doc: "The query vector."}
-	fromArg   = op.Arg{Name: "from", Type: op.TableName, Kinds: []table.Kind{table.Dense},
+	fromArg   = op.Arg{Name: "from", Type: op.TableName, Kinds: []table.Kind{table.Dense}, OfTriggers: true,
 		Doc: "The table that holds the triggers' vectors. Without it, `table`."}
 	weightedArg = op.Arg{Name: "weighted", Type: op.Flag, Default: false,
 		Doc: "Weigh the triggers by their scores, and leave out those not above 0."}
@@ -26,6 +26,7 @@ var (
 // vectorQuery forms query vectors for a table, from a given vector or from triggers.
 type vectorQuery struct {
 	table, from      op.Table
+	spelled          op.Spelling // of the keys of from
 	vector, weighted *op.Operand // vector is nil when there are triggers
 }
 
@@ -48,6 +49,7 @@ func compileVectorQuery(c op.Compiler, triggers string) *vectorQuery {
 	if q.from.Schema == nil {
 		q.from = q.table
 	}
+	q.spelled = op.KeySpelling(q.from.Schema)
 	c.Refuse(q.checkDims(q.from.Schema.Dim, q.table.Schema.Dim))
 	return q
 }
@@ -96,7 +98,7 @@ func (q *vectorQuery) ofTriggers(x *op.Context, triggers *batch.Batch) ([][]floa
 	if err := q.checkDims(from.Dim(), x.View.Vectors(q.table.Index).Dim()); err != nil {
 		return nil, nil, err
 	}
-	all, err := from.Fetch(&x.Call, triggers.IDs)
+	all, err := from.Fetch(&x.Call, q.spelled.Handles(x, triggers.IDs))
 	vectors, rows := table.VectorKind.Make(x.Temp, len(all))[:0], arena.Dirty[int32](x.Temp, len(all))[:0]
 	weighted := x.Value(q.weighted).Bool()
 	for i, vector := range all {

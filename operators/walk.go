@@ -30,6 +30,9 @@ var walkOp = &op.Declaration{
 			weighted:   c.Operand("weighted"),
 			filterSpec: compileFilter(c, op.Sees{Candidate: true}),
 		}
+		for _, edges := range n.path {
+			n.spelled = append(n.spelled, op.KeySpelling(edges.Schema))
+		}
 		c.Explains(n.explain)
 		return n.run
 	},
@@ -37,6 +40,7 @@ var walkOp = &op.Declaration{
 
 type walkNode struct {
 	path                   []op.Table
+	spelled                []op.Spelling // of their keys
 	fanout, beam, weighted *op.Operand
 	filterSpec             *filterSpec
 }
@@ -65,8 +69,8 @@ func (n *walkNode) walk(x *op.Context) (accumulator, error) {
 	handles := x.In().IDs
 	scores := x.In().Scores
 	last := len(n.path) - 1
-	for _, edges := range n.path[:last] {
-		acc, err := n.hop(x, edges, handles, scores)
+	for hop := range last {
+		acc, err := n.hop(x, hop, handles, scores)
 		if err != nil {
 			return acc, err
 		}
@@ -75,11 +79,11 @@ func (n *walkNode) walk(x *op.Context) (accumulator, error) {
 		rows := x.Rank(handles, scores, x.Count(n.beam))
 		handles, scores = batch.Gather(x.Temp, handles, rows), batch.Gather(x.Temp, scores, rows)
 	}
-	return n.hop(x, n.path[last], handles, scores)
+	return n.hop(x, last, handles, scores)
 }
 
-func (n *walkNode) hop(x *op.Context, edges op.Table, from []ids.Handle, scores []float64) (accumulator, error) {
-	lists, err := fetchLists(x, edges, from, x.Count(n.fanout), nil)
+func (n *walkNode) hop(x *op.Context, hop int, from []ids.Handle, scores []float64) (accumulator, error) {
+	lists, err := fetchLists(x, n.path[hop], n.spelled[hop].Handles(x, from), x.Count(n.fanout), nil)
 	if err != nil {
 		return accumulator{}, err
 	}

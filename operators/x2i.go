@@ -34,7 +34,10 @@ var x2iOp = &op.Declaration{
 			perTrigger: c.Operand("per_trigger"), combine: c.Operand("combine"),
 			trigger: c.Makes("trigger", value.String),
 		}
-		n.spelled = spellingOf(n.table.Schema)
+		n.spelled = op.KeySpelling(n.table.Schema)
+		if n.by != nil && n.by.Source() != "id" {
+			c.ReadsByOtherKeys(n.table)
+		}
 		n.filterSpec = compileFilter(c, op.Sees{Candidate: true, Entry: n.table.Schema})
 		if where := n.filterSpec.where; where != nil {
 			n.readsEntries = len(where.Sources(expr.EntryScore, expr.EntryField)) > 0
@@ -49,7 +52,7 @@ var x2iOp = &op.Declaration{
 
 type x2iNode struct {
 	table               op.Table
-	spelled             spelling
+	spelled             op.Spelling
 	by                  *op.Expr
 	perTrigger, combine *op.Operand
 	trigger             *op.Column
@@ -106,7 +109,7 @@ func (n *x2iNode) run(x *op.Context) (*batch.Batch, error) {
 // keys returns the keys to read, and for each the trigger that it comes from.
 func (n *x2iNode) keys(x *op.Context, triggers *batch.Batch) ([]ids.Handle, []int32, error) {
 	if n.by == nil {
-		return n.spelled.candidates(x, triggers.IDs), batch.Sequence(x.Temp, triggers.Len()), nil
+		return n.spelled.Handles(x, triggers.IDs), batch.Sequence(x.Temp, triggers.Len()), nil
 	}
 	by, err := x.Eval(n.by, op.Of(triggers))
 	if err != nil {
@@ -119,7 +122,7 @@ func (n *x2iNode) keys(x *op.Context, triggers *batch.Batch) ([]ids.Handle, []in
 	keys, sources := arena.Dirty[ids.Handle](x.Temp, total)[:0], arena.Dirty[int32](x.Temp, total)[:0]
 	for i := range by.Len {
 		for list, j := by.At(i), 0; j < list.Len(); j++ {
-			keys, sources = append(keys, n.spelled.key(x, list.At(j))), append(sources, int32(i))
+			keys, sources = append(keys, n.spelled.Key(x, list.At(j))), append(sources, int32(i))
 		}
 	}
 	return keys, sources, nil

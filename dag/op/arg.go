@@ -25,6 +25,8 @@ type Arg struct {
 	Gap     value.Value  // lists: what stands in for a null element, to keep positions
 	Kinds   []table.Kind // TableName, TableNames
 	Items   []Arg        // Objects
+
+	OfTriggers bool // TableName: the triggers are looked up in it, and no candidates are found
 }
 
 // ArgType is what an argument holds.

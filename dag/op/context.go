@@ -192,17 +192,17 @@ func (x *Context) Briefly(round func() error) error {
 func (x *Context) Column(b *batch.Batch, name string, t value.Type) value.Column {
 	switch name {
 	case "id":
-		return x.idColumn(b.IDs)
+		return idColumn(&x.Call, b.IDs)
 	case "score":
 		return value.Column{Type: value.Float, Len: b.Len(), Floats: b.Scores}
 	}
 	return b.Column(x.Arena, name, t, len(x.Outputs))
 }
 
-func (x *Context) idColumn(handles []ids.Handle) value.Column {
-	text := arena.Strings.Make(x.Arena, len(handles))
+func idColumn(c *table.Call, handles []ids.Handle) value.Column {
+	text := arena.Strings.Make(c.Arena, len(handles))
 	for i, h := range handles {
-		text[i] = x.IDs.ID(h)
+		text[i] = c.IDs.ID(h)
 	}
 	return value.Column{Type: value.String, Len: len(text), Strings: text}
 }

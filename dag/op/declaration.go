@@ -14,6 +14,7 @@ import (
 type Declaration struct {
 	Name, Doc string
 	Recall    bool // it starts new candidates, with itself as their channel
+	TakesIDs  bool // its candidates are ids that the request gives
 	Gathers   bool // the chain of nodes that leads to it from a scan runs on each shard
 	Inputs    Arity
 	Limit     int // the default limit; 0 keeps all
@@ -65,6 +66,9 @@ type Compiler interface {
 	// that Varies but is given as data.
 	Expression(arg string, sees Sees) *Expr
 	Expressions(arg string, sees Sees) map[string]*Expr
+
+	// Spelling is that of the node's candidates. A recall node takes it from its tables, so ask for those first.
+	Spelling() Spelling
 
 	// Makes declares a column of the node's output.
 	Makes(name string, t value.Type) *Column

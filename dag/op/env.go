@@ -76,7 +76,7 @@ func (v *env) Column(slot int) (value.Column, error) {
 	}
 	switch source.Kind {
 	case expr.ID:
-		return x.idColumn(s.Handles(x)), nil
+		return idColumn(&x.Call, s.Handles(x)), nil
 	case expr.Score, expr.EntryScore:
 		return value.Column{Type: value.Float, Len: s.Len, Floats: s.Scores}, nil
 	case expr.Position:

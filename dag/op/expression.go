@@ -109,7 +109,7 @@ func (x *Context) Eval(e *Expr, s Subject) (value.Column, error) {
 func (x *Context) Test(e *Expr, s Subject) ([]bool, error) {
 	holds, err := e.Test(x.Arena, x.bind(e, s), s.Len)
 	if err == nil && x.LostShards != nil {
-		holds = x.failUnreached(e, s, holds)
+		holds = e.failUnreached(x, s, holds)
 	}
 	return holds, err
 }

@@ -33,7 +33,7 @@ func (x *Context) KeepReached(b *batch.Batch, keys []ids.Handle) *batch.Batch {
 }
 
 // failUnreached makes a condition false where it read a row that a lost shard may hold.
-func (x *Context) failUnreached(e *Expr, s Subject, holds []bool) []bool {
+func (e *Expr) failUnreached(x *Context, s Subject, holds []bool) []bool {
 	if !slices.ContainsFunc(e.fetches, func(f fetch) bool { return x.Shards.Remote(f.table) }) {
 		return holds
 	}

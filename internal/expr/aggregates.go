@@ -24,16 +24,15 @@ func (c *compiler) aggregate(at ast.Node, name string) *node {
 	return shown(c.apply(aggregateOps[name], t, list), at)
 }
 
-func (e *evaluator) aggregate(n *node) value.Column {
-	lists := e.eval(n.args[0])
+func aggregateLists(a *arena.Arena, n *node, lists value.Column) value.Column {
 	if n.typ == value.Float {
-		out := arena.Dirty[float64](e.arena, lists.Len)
+		out := arena.Dirty[float64](a, lists.Len)
 		for i := range out {
 			out[i] = aggregateFloats(n.op, lists.At(i))
 		}
 		return floatColumn(out)
 	}
-	out := value.NewColumn(e.arena, value.Int, lists.Len)
+	out := value.NewColumn(a, value.Int, lists.Len)
 	for i := range out.Ints {
 		out.Ints[i], out.Null[i] = aggregateInts(n.op, lists.At(i).Ints())
 	}

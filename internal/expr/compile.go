@@ -109,9 +109,12 @@ func (c *compiler) apply(o op, t value.Type, args ...*node) *node {
 	if c.err != nil {
 		return constant(value.Value{})
 	}
-	n := &node{op: o, typ: t, args: args}
-	n.varies = slices.ContainsFunc(args, func(arg *node) bool { return arg.varies })
-	if slices.ContainsFunc(args, func(arg *node) bool { return arg.op != opConstant }) {
+	return fold(c, &node{op: o, typ: t, args: args})
+}
+
+func fold(c *compiler, n *node) *node {
+	n.varies = slices.ContainsFunc(n.args, func(arg *node) bool { return arg.varies })
+	if slices.ContainsFunc(n.args, func(arg *node) bool { return arg.op != opConstant }) {
 		return n
 	}
 	e := evaluator{rows: 1}
@@ -119,7 +122,7 @@ func (c *compiler) apply(o op, t value.Type, args ...*node) *node {
 	if e.err != nil {
 		return c.fail(e.err)
 	}
-	return &node{op: opConstant, typ: t, constant: &column}
+	return &node{op: opConstant, typ: n.typ, constant: &column}
 }
 
 // operand compiles a part of at, whose type must fit.
@@ -175,12 +178,12 @@ func (c *compiler) read(ref Ref) *node {
 	if b.Scope != nil {
 		return c.inline(definition{ref.Name, b.Definition}, b.Scope)
 	}
-	n := &node{op: opScalar, typ: b.Type, kind: ref.Kind, slot: b.Slot, table: b.Table, field: b.Field}
+	n := &node{op: opScalar, typ: b.Type, kind: ref.Kind, slot: b.Slot, table: b.Table, field: b.Field, spell: b.Spell}
 	if ref.Kind < Dollar {
 		n.op, n.varies = opColumn, true
 	}
 	if n.typ == value.Text {
-		n.typ, n.text = value.String, true
+		n.typ, n.spell = value.String, value.PlainText
 	}
 	return n
 }

@@ -49,23 +49,23 @@ func (e *evaluator) eval(n *node) value.Column {
 	case opList:
 		return e.checkSize(e.list(n))
 	case opLen:
-		return e.length(n)
+		return lengths(e.arena, e.eval(n.args[0]))
 	case opOverlap:
 		return e.overlap(n)
 	case opConcat:
 		return e.concat(n)
 	case opBucket:
-		return e.bucket(n)
+		return bucketsOf(e.arena, e.eval(n.args[0]))
 	case opDate:
 		return e.date(n)
 	case opSum, opMean, opLeast, opGreatest:
-		return e.aggregate(n)
+		return aggregateLists(e.arena, n, e.eval(n.args[0]))
 	case opDistance:
 		return e.distance(n)
 	case opHour, opWeekday:
 		return e.calendar(n)
-	case opPlainText:
-		return e.plainText(n)
+	case opRespell:
+		return respell(e.arena, e.eval(n.args[0]), n.spell)
 	}
 	if n.typ == value.Int {
 		return e.intArithmetic(n)

@@ -66,7 +66,7 @@ func (c *compiler) call(at ast.Node) *node {
 	case "overlap":
 		lists := c.operands(at, isList, "overlap needs lists")
 		c.agree(at, lists[0], lists[1], lists[0].typ, lists[1].typ)
-		return c.apply(opOverlap, value.Int, lists...)
+		return c.apply(opOverlap, value.Int, c.spelledAlike(lists...)...)
 	case "concat":
 		return c.apply(opConcat, value.String, c.operands(at, isKey, "concat needs strings and ints")...)
 	case "bucket":

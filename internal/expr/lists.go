@@ -47,9 +47,8 @@ func asList(c value.Column) value.Value {
 	return value.EmptyList()
 }
 
-func (e *evaluator) length(n *node) value.Column {
-	lists := e.eval(n.args[0])
-	out := arena.Make[int64](e.arena, lists.Len)
+func lengths(a *arena.Arena, lists value.Column) value.Column {
+	out := arena.Make[int64](a, lists.Len)
 	for i, list := range lists.Lists {
 		out[i] = int64(list.Len())
 	}

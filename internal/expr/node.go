@@ -47,7 +47,7 @@ const (
 	opDistance
 	opHour
 	opWeekday
-	opPlainText
+	opRespell
 )
 
 // node is one step of a compiled expression.
@@ -55,8 +55,8 @@ type node struct {
 	op     op
 	typ    value.Type
 	varies bool // by candidate
-	text   bool // it reads a text field
 	args   []*node
+	spell  func(string) string // unless nil, what its strings have been through
 
 	constant *value.Column // one long
 	call     ast.Node      // unless nil, an explanation gives the result of this

@@ -39,6 +39,8 @@ type Ref struct {
 type Binding struct {
 	Type value.Type
 	Slot int // what the Env is asked for
+	// Spell, unless nil, was applied to the stored strings, and so is to those that they are compared with.
+	Spell func(string) string
 	// Table and Field locate a Field or Exists in the catalog and the schema.
 	Table, Field int
 	// With a Scope, a Dollar is this Definition, compiled inline in that scope.

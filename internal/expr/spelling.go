@@ -7,44 +7,52 @@ import (
 	"github.com/trawl/trawl/internal/base/value"
 )
 
-// spelledAlike returns the operands of a comparison. If one is of a text field, the other is spelled
-// as such fields are stored.
+// spelledAlike returns the operands of a comparison. If one is stored in a spelling of its own, as
+// a text field or an int key is, the other is given that spelling.
 func (c *compiler) spelledAlike(operands ...*node) []*node {
-	if !slices.ContainsFunc(operands, holdsText) {
+	i := slices.IndexFunc(operands, func(n *node) bool { return spellingOf(n) != nil })
+	if i < 0 {
 		return operands
 	}
+	spell := spellingOf(operands[i])
 	for i, n := range operands {
-		if !n.text && n.typ.Element() == value.String {
-			operands[i] = c.apply(opPlainText, n.typ, n)
+		if n.spell == nil && n.typ.Element() == value.String {
+			operands[i] = fold(c, &node{op: opRespell, typ: n.typ, args: []*node{n}, spell: spell})
 		}
 	}
 	return operands
 }
 
-func holdsText(n *node) bool {
-	return n.text || (n.op == opCoalesce || n.op == opChoose || n.op == opList) && slices.ContainsFunc(n.args, holdsText)
-}
-
-func (e *evaluator) plainText(n *node) value.Column {
-	out := e.eval(n.args[0])
-	out.Strings = plainTexts(e.arena, out.Strings)
-	if out.Type == value.Strings {
-		lists := value.Values.Make(e.arena, len(out.Lists))
-		for i, list := range out.Lists {
-			lists[i] = value.OfStrings(plainTexts(e.arena, list.Strings()))
+func spellingOf(n *node) func(string) string {
+	if n.op == opCoalesce || n.op == opChoose || n.op == opList {
+		for _, arg := range n.args {
+			if spell := spellingOf(arg); spell != nil {
+				return spell
+			}
 		}
-		out.Lists = lists
 	}
-	return out
+	return n.spell
 }
 
-func plainTexts(a *arena.Arena, texts []string) []string {
-	if !slices.ContainsFunc(texts, func(text string) bool { return value.PlainText(text) != text }) {
+func respell(a *arena.Arena, c value.Column, spell func(string) string) value.Column {
+	c.Strings = respellAll(a, c.Strings, spell)
+	if c.Type == value.Strings {
+		lists := value.Values.Make(a, len(c.Lists))
+		for i, list := range c.Lists {
+			lists[i] = value.OfStrings(respellAll(a, list.Strings(), spell))
+		}
+		c.Lists = lists
+	}
+	return c
+}
+
+func respellAll(a *arena.Arena, texts []string, spell func(string) string) []string {
+	if !slices.ContainsFunc(texts, func(text string) bool { return spell(text) != text }) {
 		return texts
 	}
-	plain := arena.Strings.Make(a, len(texts))
+	spelled := arena.Strings.Make(a, len(texts))
 	for i, text := range texts {
-		plain[i] = value.PlainText(text)
+		spelled[i] = spell(text)
 	}
-	return plain
+	return spelled
 }

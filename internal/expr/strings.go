@@ -62,9 +62,8 @@ func textBytes(c *value.Column) int {
 	return size
 }
 
-func (e *evaluator) bucket(n *node) value.Column {
-	salted := e.eval(n.args[0])
-	out := arena.Dirty[int64](e.arena, salted.Len)
+func bucketsOf(a *arena.Arena, salted value.Column) value.Column {
+	out := arena.Dirty[int64](a, salted.Len)
 	for i, s := range salted.Strings {
 		out[i] = int64(ids.Part(s, buckets))
 	}

@@ -119,21 +119,23 @@ func (a *arguments) Table(name string) op.Table {
 	if given == "" && !a.arg(name).Required {
 		return op.Table{}
 	}
-	return a.table(given, a.arg(name).Kinds)
+	return a.table(given, a.arg(name))
 }
 
 func (a *arguments) Tables(name string) []op.Table {
 	var tables []op.Table
 	for _, given := range a.Names(name) {
-		tables = append(tables, a.table(given, a.arg(name).Kinds))
+		tables = append(tables, a.table(given, a.arg(name)))
 	}
 	return tables
 }
 
-func (a *arguments) table(name string, kinds []table.Kind) op.Table {
-	i := must(a.scope.catalog.Find(name, kinds...))
+func (a *arguments) table(name string, arg *op.Arg) op.Table {
+	i := must(a.scope.catalog.Find(name, arg.Kinds...))
 	a.node.tables = append(a.node.tables, i)
-	return op.Table{Name: name, Index: i, Schema: a.scope.catalog.Schemas[i]}
+	t := op.Table{Name: name, Index: i, Schema: a.scope.catalog.Schemas[i]}
+	a.node.noteTable(t, arg)
+	return t
 }
 
 func (a *arguments) Model(name string) table.Model {
@@ -151,6 +153,7 @@ func (a *arguments) Store(name string) table.FeatureStore {
 		bailOut(fault.Unknown("feature store", given, keysOf(stores)))
 	}
 	a.node.stores = append(a.node.stores, given)
+	a.node.noteReadAsText()
 	return stores[given]
 }
 
@@ -161,7 +164,9 @@ func (a *arguments) Nodes(name string) []int {
 	}
 	var nodes []int
 	for _, given := range names {
-		nodes = append(nodes, a.scope.node(given).Index)
+		n := a.scope.node(given)
+		nodes = append(nodes, n.Index)
+		a.node.compared = append(a.node.compared, n)
 	}
 	a.node.After = append(a.node.After, nodes...)
 	if name == "exclude" {
@@ -191,7 +196,7 @@ func (a *arguments) Expression(name string, sees op.Sees) *op.Expr {
 	}
 	// A filter that is skipped passes everything, so its when decides too. That of another node only chooses the work.
 	if name == whereKey || name == op.When.Name && a.node.Operator.Name == "filter" {
-		defer a.noteChecks(len(a.node.After))
+		defer a.node.noteChecks(len(a.node.After))
 	}
 	if name == whereKey && a.filters != nil {
 		return compileWhere(a, raw, a.resolver(sees))
@@ -203,8 +208,8 @@ func (a *arguments) Expression(name string, sees op.Sees) *op.Expr {
 }
 
 // noteChecks takes the nodes that an expression has added to After as deciding which candidates pass.
-func (a *arguments) noteChecks(from int) {
-	a.node.Checks = append(a.node.Checks, a.node.After[from:]...)
+func (n *Node) noteChecks(from int) {
+	n.Checks = append(n.Checks, n.After[from:]...)
 }
 
 var plainReference = regexp.MustCompile(`^\$[\p{L}\p{N}_]+(\.[\p{L}\p{N}_]+)?$`)
@@ -228,7 +233,10 @@ func (a *arguments) Expressions(name string, sees op.Sees) map[string]*op.Expr {
 }
 
 func (a *arguments) resolver(sees op.Sees) *resolver {
-	names := &resolver{needs: &a.node.needs, sees: sees}
+	names := &resolver{needs: &a.node.needs, sees: sees, spelling: a.node.Spelling, meets: &a.node.meets}
+	if triggers := a.node.triggers; sees.Input && triggers != nil {
+		names.spelling, names.meets = triggers.Spelling, &a.node.triggersIn
+	}
 	if sees.Input {
 		names.columns = a.input
 	} else if sees.Made {

@@ -170,6 +170,7 @@ func (s *scope) compileNode(name string, spec *nodeSpec, cluster string) *Node {
 		addInput(args, spec.from, op.Input{})
 	}
 	fed := len(n.After)
+	n.inheritSpelling(s.spellings)
 	n.Offset = args.Operand(op.Offset.Name)
 	n.Limit = args.Operand(op.Limit.Name)
 	n.Optional = args.Operand(op.Optional.Name)

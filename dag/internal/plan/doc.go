@@ -4,7 +4,8 @@
 //   - compile.go compiles each node when something first names it. scope.go resolves names, and
 //     subgraph.go expands templates. A fault ends the compilation through bailout.go.
 //   - stored.go reads stored DAGs as templates. where.go adds a DAG's where to its recall nodes, and
-//     cases.go finds the nodes that a switch can skip. passes.go compiles again with what they find.
+//     cases.go finds the nodes that a switch can skip. spelling.go finds how a request's ids are to be
+//     spelled. passes.go compiles again with what they find.
 //   - tables.go collects a node's tables, and placement.go chooses a cluster that has them.
 //   - arguments.go, inputs.go and expression.go hand an operator its arguments. columns.go follows
 //     the types of columns, and outputs.go finds what the response returns.

@@ -17,7 +17,9 @@ type resolver struct {
 	needs    *needs
 	sees     op.Sees
 	columns  columns
-	anyEntry bool // for a definition checked on its own
+	spelling op.Spelling    // of id
+	meets    *[]op.Spelling // unless nil, gets the spelling of each table that is read by id
+	anyEntry bool           // for a definition checked on its own
 	sources  []op.Source
 	slots    map[op.Source]int
 }
@@ -93,6 +95,9 @@ func (n namesIn) Resolve(ref expr.Ref) (b expr.Binding, err error) {
 			n.sources = append(n.sources, source)
 		}
 		b = expr.Binding{Type: declared, Slot: slot, Table: source.Table, Field: source.Field}
+		if ref.Kind == expr.ID && n.spelling != op.AsWritten {
+			b.Spell = n.spelling.Of
+		}
 	})
 	return b, err
 }
@@ -120,6 +125,7 @@ func (n namesIn) source(ref expr.Ref) op.Source {
 	case expr.NodeLookup:
 		column := n.scope.first(ref.Owner, cmp.Or(ref.Name, "score"))
 		n.needs.dependOn(column)
+		n.scope.node(ref.Owner).noteReadAsText()
 		return op.Source{Type: column.Type, Node: column.Node, Column: column.Column}
 	case expr.EntryScore, expr.EntryField:
 		return n.entry(ref)
@@ -190,5 +196,8 @@ func (n namesIn) candidate(ref expr.Ref) op.Source {
 func (n namesIn) table(name string, kinds ...table.Kind) int {
 	t := must(n.scope.catalog.Find(name, kinds...))
 	n.needs.tables = append(n.needs.tables, t)
+	if n.meets != nil {
+		*n.meets = append(*n.meets, op.KeySpelling(n.scope.catalog.Schemas[t]))
+	}
 	return t
 }

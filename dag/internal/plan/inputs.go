@@ -91,5 +91,7 @@ func addInput(a *arguments, from *Node, input op.Input) {
 	if !n.Operator.Recall {
 		n.columns = n.columns.union(from.columns)
 		n.feeders = append(n.feeders, from)
+	} else {
+		n.triggers = from
 	}
 }

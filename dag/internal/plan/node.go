@@ -31,6 +31,7 @@ type Node struct {
 
 	controls
 	choosing
+	identities
 	needs
 	sharding
 	placement

@@ -8,22 +8,29 @@ import (
 
 // hindsight is what earlier passes over a DAG have found, which no node can know while it is compiled.
 type hindsight struct {
-	filtered map[filtering]bool
-	indexes  map[string]int // of the nodes, by name; nil numbers them as they come
+	filtered  map[filtering]bool
+	spellings map[string]op.Spelling // by node
+	indexes   map[string]int         // of the nodes, by name; nil numbers them as they come
 }
 
 // compileNodes makes the plan's nodes and outputs. Most DAGs take one pass. One with a where takes
-// another, and so does one in which a case must wait for a node that came after it.
+// another, and so does one whose given ids are respelled or in which a case must wait for a later node.
+// The deadline covers all passes. The limits on size hold for each, since they describe the DAG.
 func (c *compiler) compileNodes() {
 	c.pass()
 	if c.withWhere != nil {
 		c.filtered = findFiltered(c)
 		c.pass()
 	}
-	if c.checking || !guardCases(c) {
+	if c.checking {
 		return
 	}
-	c.indexes = sortedIndexes(c.Nodes)
+	c.spellings = findSpellings(c)
+	if guardCases(c) {
+		c.indexes = sortedIndexes(c.Nodes)
+	} else if len(c.spellings) == 0 {
+		return
+	}
 	c.pass()
 	guardCases(c)
 	slices.SortFunc(c.Nodes, func(a, b *Node) int { return a.Index - b.Index })

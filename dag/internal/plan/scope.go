@@ -145,6 +145,9 @@ func constant(v value.Value) *op.Term { return &op.Term{Type: v.Type(), Constant
 
 func (s *scope) first(nodeName, column string) *op.Term {
 	n := s.node(nodeName)
+	if column == "id" {
+		n.noteReadAsText()
+	}
 	return &op.Term{Kind: op.First, Node: n.Index, Column: column, Type: s.columnType(n.columns, column)}
 }
 

@@ -59,7 +59,7 @@ func TestQueriesAreSpelledAsTablesAre(t *testing.T) {
 		`{"id":"out","op":"list","table":"l","key":"0417"}`:                                   `"CaféLune"`,
 		`{"id":"a","op":"items","ids":["0417"]},{"id":"out","op":"x2i","in":"a","table":"l"}`: `"CaféLune"`,
 		`{"id":"a","op":"items","ids":["0417"]},{"id":"j","op":"join","in":"a","table":"t"},` +
-			`{"id":"out","op":"filter","in":"j","where":"brand == $b"}`: `"0417"`,
+			`{"id":"out","op":"filter","in":"j","where":"brand == $b"}`: `"417"`,
 	} {
 		p.Write("q.json", `{"dag":{"params":{"b":{"default":`+brand+`}},"nodes":[`+nodes+`]},"timeout_ms":10000}`)
 		expectOutput(t, p, want, "query", "q.json")
