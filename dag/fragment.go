@@ -121,6 +121,9 @@ func (f *fragmentRun) runScan(n *plan.Node) error {
 	if err := resolveOperands(x, n); err != nil {
 		return err
 	}
+	if n.Summary != nil && f.request.Probe.Only == "" {
+		return f.runSummary(n)
+	}
 	lists, err := n.Scan(x, *f.request.Probe)
 	if err != nil {
 		return err

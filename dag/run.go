@@ -65,7 +65,9 @@ func newRun(runner *Runner, p *plan.Plan, params int) *run {
 			Incomplete: make([]bool, len(p.Nodes)),
 			Limits:     &runner.limits,
 			NodeNames:  p.Names,
-			ScanShards: shardCalls{p}.scan,
+
+			ScanShards:      shardCalls{p}.scan,
+			SummarizeShards: shardCalls{p}.summarize,
 		},
 		memory: memory{
 			byWorker: make([]*arena.Arena, len(runner.workers)+1),
@@ -84,6 +86,12 @@ func (r *run) begin(view table.View, bindings []plan.Binding) {
 	for i := range bindings {
 		// A node that outlives the response must not read the caller's memory.
 		r.Params[i] = bindings[i].Value.Clone()
+	}
+	if r.plan.Tuples != nil {
+		r.Tuples = map[int]op.Tuple{}
+		for _, i := range r.plan.Tuples {
+			r.Tuples[i] = bindings[i].Tuple()
+		}
 	}
 	r.holders.Store(1)
 }

@@ -126,9 +126,9 @@ func TestShardsShareWordStatisticsAndFoldOnlyWhatChanged(t *testing.T) {
 	shard := must(Open(t.Context(), o))
 	defer shard.Release()
 
-	c, q := newCall(o.Dictionary), &table.Search{K: 1000, HasText: true, Text: "tea cup"}
+	c, q := newCall(o.Dictionary), &table.Search{K: 1000, HasText: true, Fields: firstField, Text: "tea cup"}
 	want := slices.DeleteFunc(positions(c, must(whole.Rows().Search(c, q))), func(p table.Position) bool { return ids.Part(p.ID, 4)%2 == 0 })
-	q.Words = new(whole.WordStats(0, q.Text))
+	q.Words = []table.WordStats{whole.WordStats(0, q.Text)}
 	expect(t, "a shard's hits", positions(c, must(shard.Rows().Search(c, q))), want)
 
 	var batch []table.Update

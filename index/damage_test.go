@@ -119,7 +119,7 @@ func readForged(t *testing.T, dir string, s sample, at uint32, mask byte) bool {
 		p := d.predicate(o.Schema, 2)
 		_, _, _ = changed.Rows().Fetch(c, keys, everyField(o.Schema))
 		_, _ = changed.Rows().Match(c, &p, 1000)
-		_, _ = changed.Rows().Search(c, &table.Search{K: 5, Where: &p, HasText: d.oneIn(2), Text: "red tea cup"})
+		_, _ = changed.Rows().Search(c, &table.Search{K: 5, Where: &p, HasText: d.oneIn(2), Fields: firstField, Text: "red tea cup"})
 	case table.KVV:
 		_, _ = changed.Lists().Fetch(c, keys, math.MaxInt, everyField(o.Schema))
 	default:

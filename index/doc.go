@@ -30,8 +30,8 @@
 // What differs between kinds of table is behind the interfaces kind (kind.go) and part.Layout; see
 // docs/adding-a-table-kind.md. Each kind has a concrete reader, which answers an interface of package table:
 //
-//   - kv (kind_kv.go) fetches fields (fetch.go), filters (filter.go, matcher.go) and searches (search.go,
-//     wordstats.go, topk.go).
+//   - kv (kind_kv.go) fetches fields (fetch.go), filters (filter.go, matcher.go), searches (search.go,
+//     search_text.go, wordstats.go, topk.go) and counts (search_tally.go).
 //   - kvv (kind_kvv.go) fetches lists (lists.go).
 //   - dense (kind_dense.go) finds nearest neighbours (nearest.go) that pass a filter (nearest_filter.go), whose
 //     conditions on kv tables become one bitset (allow.go).
@@ -44,7 +44,7 @@
 //	partfile   a part's container: named sections with checksums
 //	column     the encodings of keys, values and fields
 //	invert     the inverted index of a field
-//	words      the tokenizer, and the BM25 index of a text field
+//	words      the tokenizer and its languages, and the BM25 index of a text field
 //	blob       the flat arrays of invert and words
 //	sorter     the external sort of a build
 //	spool      holds a section until its part is written

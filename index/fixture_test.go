@@ -34,7 +34,7 @@ func TestVersion1PartsStillRead(t *testing.T) {
 		expect(t, path, contents(t, s), counted(len(rows), func(i int) string { return show(rows[i]) }))
 		if c := newCall(d); kind == table.KV {
 			where := &table.Predicate{Test: table.AnyOf, Field: 1, Values: []value.Value{value.OfInt(1030)}}
-			hits := must(s.Rows().Search(c, &table.Search{K: 5, HasText: true, Text: "cup", Where: where}))
+			hits := must(s.Rows().Search(c, &table.Search{K: 5, HasText: true, Fields: firstField, Text: "cup", Where: where}))
 			found, _, err := s.Rows().Fetch(c, []ids.Handle{c.IDs.Handle("10"), c.IDs.Handle("3")}, nil)
 			expect(t, "the indexes", []any{len(hits), found[0], found[1], err}, []any{1, true, false, nil})
 		}

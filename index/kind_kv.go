@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/trawl/trawl/index/internal/part"
-	"github.com/trawl/trawl/index/internal/words"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -61,9 +60,7 @@ func (a *applier) trackTexts(t *target, c *change) {
 	}
 	var r unindexedRow
 	for _, field := range a.schema.TextFields {
-		for _, word := range words.Distinct(c.field(nil, field).Str()) {
-			r.words.add(word)
-		}
+		a.language(field).Terms(c.field(nil, field).Str(), r.words.add)
 	}
 	a.addUnindexed(t, c, r)
 }

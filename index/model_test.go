@@ -220,6 +220,8 @@ func compareValues(a, b value.Value) int {
 		cmp.Compare(uint64(bit.Of(a.Bool())), uint64(bit.Of(b.Bool()))))
 }
 
+var firstField = []table.SearchField{{Field: 0, Weight: 1}}
+
 func (m *model) scorer(text string) (*words.Scorer, error) {
 	query := words.Distinct(text)
 	stats := words.Stats{WordRows: make([]int64, len(query))}

@@ -248,7 +248,7 @@ func judge(rescores bool, id string, field value.Value, score float64) float64 {
 
 func (w *world) checkSearch(c *table.Call, where *table.Predicate) {
 	s, d := w.tables[0], w.dice
-	q := table.Search{K: pick(d, 0, 1, 5, 30, 1000), Where: where, HasText: d.oneIn(2), Text: d.text()}
+	q := table.Search{K: pick(d, 0, 1, 5, 30, 1000), Where: where, HasText: d.oneIn(2), Fields: firstField, Text: d.text()}
 	field := s.model.schema.Field("f_float")
 	if d.oneIn(2) {
 		q.Rescores = d.oneIn(2)

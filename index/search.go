@@ -3,13 +3,11 @@ package index
 import (
 	"math"
 	"math/bits"
-	"slices"
 	"sort"
 
 	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/index/internal/words"
 	"github.com/trawl/trawl/internal/base/arena"
-	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
@@ -26,6 +24,10 @@ type searcher struct {
 	best    best
 	scratch *arena.Arena // reset with each block
 
+	text  *words.Query // nil without text
+	texts []string     // of one row
+	codes []codeCounts // by part, under a Tally
+
 	expiry     part.Expiry
 	passedOver int
 
@@ -38,12 +40,17 @@ type searcher struct {
 var searchers = arena.NewKind[searcher]()
 
 func (t kv) Search(c *table.Call, q *table.Search) ([]table.Hit, error) {
-	if q.HasText && !slices.Contains(t.schema.TextFields, q.Field) {
-		return nil, fault.Bad("searching for text needs a text field that is listed under invert")
+	if q.HasText {
+		if err := t.checkText(q); err != nil {
+			return nil, err
+		}
 	}
 	k := min(q.K, int(t.rowCount))
 	if k <= 0 {
 		return nil, nil
+	}
+	if q.Visits {
+		k = 1 // as no row is kept
 	}
 	s := searchers.New(c.Arena)
 	*s = searcher{
@@ -62,6 +69,9 @@ func (t kv) Search(c *table.Call, q *table.Search) ([]table.Hit, error) {
 	if err := search(); err != nil {
 		return nil, err
 	}
+	if q.Visits {
+		return nil, s.finishTally()
+	}
 	s.best.sort(s.best.rows)
 	return s.best.hits(c.Arena, s.best.rows), nil
 }
@@ -75,6 +85,11 @@ func (s *searcher) searchAll() error {
 	}
 	if err := s.expect(tests); err != nil {
 		return err
+	}
+	if s.query.Tally != nil {
+		if done, err := s.tallyAll(); done {
+			return err
+		}
 	}
 	for _, p := range s.parts {
 		if err := s.walk(p.first+s.firstRow(p), p.first+uint32(p.Rows), true); err != nil {
@@ -123,79 +138,6 @@ func (s *searcher) nextCandidate(slot uint32) uint32 {
 	return noSlot
 }
 
-func (s *searcher) searchText() error {
-	query := words.Distinct(s.query.Text)
-	if len(query) == 0 {
-		return nil
-	}
-	scorer, err := s.scorer(s.query, query)
-	if err != nil {
-		return err
-	}
-	if err := s.expect(0); err != nil {
-		return err
-	}
-	for _, p := range s.parts {
-		if err := s.searchPostings(p, scorer); err != nil {
-			return err
-		}
-	}
-	return s.searchUnindexed(scorer, query)
-}
-
-func (s *searcher) threshold() float64 {
-	if s.query.Rescores {
-		return math.Inf(-1)
-	}
-	return s.best.floor()
-}
-
-func (s *searcher) searchPostings(p *heldPart, scorer *words.Scorer) error {
-	var allow []uint64
-	if s.bits != nil {
-		allow = p.bitsOf(s.bits.Bits)
-	}
-	var failure error
-	text := &p.Texts[s.query.Field]
-	err := text.Search(scorer, allow, s.threshold(), func(rows []uint32, scores []float64) (float64, bool) {
-		for i := 0; i < len(rows) && failure == nil; i++ {
-			if row := (scored{p.first + rows[i], scores[i]}); s.mayWin(row) && s.rowAt(row.slot).indexed() {
-				failure = s.offer(row)
-			}
-		}
-		if failure == nil {
-			failure = s.flush()
-		}
-		return s.threshold(), failure == nil
-	})
-	if err != nil {
-		return err
-	}
-	return failure
-}
-
-func (s *searcher) searchUnindexed(scorer *words.Scorer, query []string) error {
-	signatures := arena.Make[signature](s.call.Arena, len(query))
-	for i, word := range query {
-		signatures[i].add(word)
-	}
-	for i := range s.unindexed {
-		r := &s.unindexed[i]
-		if !r.words.mayHoldAny(signatures) || !s.isLatest(i) {
-			continue
-		}
-		score, matches := scorer.Score(s.rowAt(r.slot).field(nil, s.query.Field).Str())
-		err := spend(s.call, 0)
-		if row := (scored{r.slot, score}); err == nil && matches && s.mayWin(row) {
-			err = s.offer(row)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return s.flush()
-}
-
 func (s *searcher) mayWin(row scored) bool { return s.query.Rescores || s.best.wants(row) }
 
 func (s *searcher) isAfter(row scored) bool {
@@ -236,7 +178,8 @@ func (s *searcher) flush() error {
 	n := 0
 	for i, slot := range s.blockSlots {
 		s.blockSlots[n], s.blockScores[n] = slot, s.blockScores[i]
-		if (s.query.Rescores || s.isAfter(scored{slot, s.blockScores[i]})) && s.passes(s.scratch, slot) {
+		inPage := s.query.Rescores || s.isAfter(scored{slot, s.blockScores[i]})
+		if inPage && s.passes(s.scratch, slot) && s.hasPhrase(slot) {
 			n++
 		}
 	}
@@ -248,6 +191,9 @@ func (s *searcher) flush() error {
 			return err
 		}
 	}
+	if s.query.Visits {
+		return s.endVisit()
+	}
 	for i, slot := range s.blockSlots {
 		if row := (scored{slot, s.blockScores[i]}); !math.IsNaN(row.score) && s.isAfter(row) {
 			s.best.offer(row)
@@ -256,6 +202,20 @@ func (s *searcher) flush() error {
 	s.blockSlots, s.blockScores = s.blockSlots[:0], s.blockScores[:0]
 	return spend(s.call, n)
 }
+
+// endVisit ends a block whose rows are not kept.
+func (s *searcher) endVisit() error {
+	slots := s.blockSlots
+	s.blockSlots, s.blockScores = s.blockSlots[:0], s.blockScores[:0]
+	if s.query.Tally != nil {
+		if err := s.tally(slots); err != nil {
+			return err
+		}
+	}
+	return spend(s.call, 0)
+}
+
+func (s *searcher) ID(c *table.Call, row int) string { return s.key(c.IDs, s.blockSlots[row]) }
 
 func (s *searcher) Handles(c *table.Call) []ids.Handle {
 	return s.handles(s.scratch, c.IDs, s.blockSlots)

@@ -9,7 +9,14 @@ import (
 
 // WordStats is the share of the parts held here, for the distinct words of a text.
 func (f *files) WordStats(field int, text string) table.WordStats {
-	return f.wordStats(field, words.Distinct(text))
+	return f.wordStats(field, f.language(field).Distinct(text))
+}
+
+func (f *files) language(field int) *words.Language {
+	if field < 0 || field >= len(f.schema.Fields) {
+		return nil
+	}
+	return words.Named(f.schema.Fields[field].Language)
 }
 
 func (f *files) wordStats(field int, query []string) table.WordStats {
@@ -22,12 +29,27 @@ func (f *files) wordStats(field int, query []string) table.WordStats {
 	return table.WordStats{WordTotals: table.WordTotals{Rows: stats.Rows, Length: stats.Length}, WordRows: stats.WordRows}
 }
 
-func (f *files) scorer(q *table.Search, query []string) (*words.Scorer, error) {
-	stats := q.Words
-	if stats == nil {
-		stats = new(f.wordStats(q.Field, query))
+func (f *files) textQuery(q *table.Search) (_ *words.Query, err error) {
+	fields := make([]words.Field, len(q.Fields))
+	for i, searched := range q.Fields {
+		fields[i] = words.Field{Language: f.language(searched.Field), Weight: searched.Weight}
+		if q.Unscored {
+			continue
+		}
+		query := fields[i].Language.Distinct(q.Text)
+		var stats table.WordStats
+		if q.Words != nil {
+			stats = q.Words[i]
+		} else {
+			stats = f.wordStats(searched.Field, query)
+		}
+		fields[i].Scorer, err = words.NewScorer(query,
+			words.Stats{Rows: stats.Rows, Length: stats.Length, WordRows: stats.WordRows})
+		if err != nil {
+			return nil, err
+		}
 	}
-	return words.NewScorer(query, words.Stats{Rows: stats.Rows, Length: stats.Length, WordRows: stats.WordRows})
+	return words.NewQuery(q.Text, q.Match, fields), nil
 }
 
 // signature is a Bloom filter of words. It spares a search from splitting every text that updates have brought.

@@ -230,7 +230,7 @@ func (m *model) sharing(to args) func(c candidate, others []candidate) int {
 func (m *model) capOp() (out []candidate) {
 	shared, most := m.sharing(m.now.args), m.capMax()
 	for _, c := range m.input() {
-		if shared(c, out) < most(c) {
+		if hasValue := shared(c, []candidate{c}) > 0; !hasValue || shared(c, out) < most(c) {
 			out = append(out, c)
 		} else {
 			m.now.reasons[c.id] = query.Capped

@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ func init() {
 	modelled["list"] = (*model).listOp
 	modelled["x2i"] = (*model).x2iOp
 	modelled["search"] = (*model).searchOp
+	modelled["count"] = (*model).countOp
 	modelled["ann"] = (*model).annOp
 	modelled["walk"] = (*model).walkOp
 }
@@ -148,6 +150,43 @@ func (m *model) searchOp() (out []candidate) {
 		default:
 			out = append(out, candidate{id: id, score: score})
 		}
+	}
+	return sorted(out)
+}
+
+func (m *model) countOp() (out []candidate) {
+	m.now.args["table"] = "items"
+	passes := m.filter()
+	by := maybe(m, "by", "", "items.category", "items.tags", "items.stock", "id", "id")
+	sum := maybe(m, "sum", "", "items.price")
+	totals := map[string]float64{}
+	if by == "" {
+		totals["all"] = 0
+	}
+	for id, it := range m.items {
+		if !passes(id) {
+			continue
+		}
+		values := map[string][]string{
+			"": {"all"}, "items.category": strings.Fields(it.category), "items.tags": it.tags,
+			"items.stock": {fmt.Sprint(it.stock)}, "id": {id},
+		}[by]
+		if len(values) == 0 {
+			m.now.reasons[id] = query.Filtered
+		}
+		amount := 1.0
+		if sum != "" {
+			amount = it.price
+		}
+		if math.IsNaN(amount) {
+			amount = 0
+		}
+		for _, v := range values {
+			totals[v] += amount
+		}
+	}
+	for id, total := range totals {
+		out = append(out, candidate{id: id, score: total})
 	}
 	return sorted(out)
 }

@@ -59,7 +59,7 @@ type model struct {
 
 var modelled = map[string]func(*model) []candidate{}
 
-var recallOps = []string{"items", "get", "list", "x2i", "search", "ann", "walk"}
+var recallOps = []string{"items", "get", "list", "count", "x2i", "search", "ann", "walk"}
 
 func (m *model) add(operator string, private bool) {
 	name := fmt.Sprint("n", len(m.steps))
@@ -73,7 +73,7 @@ func (m *model) add(operator string, private bool) {
 		}
 	}
 	offset, limit := m.maybe("offset", 0, 1, 4), len(s.uncut)
-	if slices.Contains(recallOps[3:], operator) {
+	if slices.Contains(recallOps[4:], operator) {
 		limit = 100
 	}
 	limit = m.maybe("limit", limit, 0, 1, 3, 10, 30, 30, 60, 60)

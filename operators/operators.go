@@ -10,7 +10,7 @@ import (
 // All returns the operators, in the order of the reference page.
 func All() []*op.Declaration {
 	return []*op.Declaration{
-		itemsOp, getOp, listOp, x2iOp, searchOp, annOp, walkOp,
+		itemsOp, getOp, listOp, x2iOp, searchOp, annOp, walkOp, countOp,
 		filterOp, joinOp, featuresOp, scoreOp, similarityOp, modelOp, normalizeOp, sortOp, mergeOp,
 		capOp, scatterOp, diversifyOp, pinOp, layoutOp, sampleOp, switchOp, gatherOp,
 	}

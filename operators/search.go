@@ -5,79 +5,46 @@ import (
 
 	"github.com/trawl/trawl/dag/batch"
 	"github.com/trawl/trawl/dag/op"
-	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
-	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 )
 
 var searchOp = &op.Declaration{
 	Name: "search",
-	Doc: "Gives the rows that pass `where` and hold at least one word of `text`, sorted. A row scores 1 or, with " +
-		"`text`, BM25 (k1 1.2, b 0.75) summed over the distinct words, with the statistics of the table's last build " +
-		"or snapshot.",
+	Doc: "Gives the rows that pass `where` and [match](search.md) `text`, sorted. A row scores 1 or, with " +
+		"`text`, BM25 (k1 1.2, b 0.75) summed over the distinct words and weighted fields, with the statistics of " +
+		"the table's last build or snapshot.",
 	Recall: true,
 	Inputs: op.NoInput,
 	Limit:  recallLimit,
-	Args: withFilterArgs(
-		tableArg("The rows.", table.KV),
-		op.Arg{Name: "text", Type: op.Text, Doc: "Words to look for in `field`."},
-		op.Arg{Name: "field", Type: op.Name, Doc: "A `text` field that the table inverts."},
+	Args: withFilterArgs(withMatchArgs(tableArg("The rows.", table.KV),
 		op.Arg{Name: "by", Type: op.NumberExpression, Doc: "The score to sort by. It sees the row's own as `score`."},
-		op.Arg{Name: "after", Type: op.Position,
-			Doc: "The last candidate of the page before: only rows that sort after it are given."},
-	),
+		sortArg,
+		op.Arg{Name: "after", Type: op.Position, Doc: "The last candidate of the page before: only rows that sort " +
+			"after it are given. With `sort`, a value for each key takes the place of the score."},
+	)...),
 	Compile: func(c op.Compiler) op.Run {
-		n := &searchNode{
-			table: c.Table("table"), text: c.Operand("text"), after: c.Operand("after"),
-			by: c.Expression("by", op.Sees{Candidate: true, Score: true}),
-		}
-		if c.Given("text") || c.Given("field") {
-			n.field = wordsField(c, n.table)
-		}
-		all := compileFilter(c, op.Sees{Candidate: true})
-		n.all = all
-		n.others = &filterSpec{rest: all.rest, exclude: all.exclude}
-		for _, group := range all.indexed {
-			if group.table == n.table.Index {
-				n.own = append(n.own, group.clauses...)
-			} else {
-				n.others.indexed = append(n.others.indexed, group)
-			}
-		}
-		if n.others.rest != nil || n.others.indexed != nil {
-			n.others.where = all.where
-		}
+		sees := op.Sees{Candidate: true, Score: true}
+		n := &searchNode{selection: compileSelection(c), by: c.Expression("by", sees), sort: compileSort(c, sees)}
 		n.scanShards = c.Scans(n.table, n.scan)
 		c.Explains(n.explain)
+		if n.sort != nil {
+			n.sortShards = c.Summarizes(n.table, n.sortShard)
+			return n.runSorted
+		}
+		n.after = c.Operand("after")
 		return n.run
 	},
 }
 
-func wordsField(c op.Compiler, t op.Table) int {
-	if !c.Given("field") {
-		c.Refuse(fault.Bad(`text needs "field", the text field of %s to search`, t.Name))
-	}
-	i, err := t.Schema.FindField(t.Name, c.Name("field"))
-	c.Refuse(err)
-	if field := t.Schema.Fields[i]; field.Type != value.Text {
-		c.Refuse(fault.Bad("the field %s.%s is of type %s, but searching words needs text",
-			t.Name, field.Name, field.Type))
-	} else if !field.Invert {
-		c.Refuse(fault.Bad("searching words needs the field %s.%s listed under invert", t.Name, field.Name))
-	}
-	return i
-}
-
 type searchNode struct {
-	table       op.Table
-	text, after *op.Operand
-	field       int
-	by          *op.Expr
-	own         []*op.Expr // the clauses that the table decides itself
-	all, others *filterSpec
-	scanShards  op.Scan
+	selection
+	by    *op.Expr
+	after *op.Operand // without sort
+
+	sort       *sortSpec
+	sortShards op.Summaries
 }
 
 func (n *searchNode) run(x *op.Context) (*batch.Batch, error) {
@@ -88,65 +55,31 @@ func (n *searchNode) run(x *op.Context) (*batch.Batch, error) {
 	return batchOf(x, hits), err
 }
 
-// find scans every shard, with the word statistics of them all.
-func (n *searchNode) find(x *op.Context, probe table.Probe) (_ []table.Hit, err error) {
-	if text := x.Value(n.text); !text.IsNull() && x.Shards != nil && x.Shards.Remote(n.table.Index) {
-		probe.Words, err = x.Shards.WordStats(&x.Call, n.table.Index, n.field, text.Str())
-		if err != nil {
-			return nil, err
-		}
+func (n *searchNode) scan(x *op.Context, probe table.Probe) ([][]table.Hit, error) {
+	search, err := n.newSearch(x, probe)
+	if err == nil && probe.Only == "" {
+		err = n.narrow(x, search)
 	}
-	hits, err := n.scanShards(x, probe)
 	if err != nil {
 		return nil, err
 	}
-	return hits[0], nil
+	return n.search(x, search)
 }
 
-func (n *searchNode) scan(x *op.Context, probe table.Probe) (_ [][]table.Hit, err error) {
-	text := x.Value(n.text)
-	search := &table.Search{K: probe.K, HasText: !text.IsNull(), Text: text.Str(), Field: n.field, Words: probe.Words}
-	if probe.Only != "" {
-		search.Judge = only(x, x.Key(value.OfString(probe.Only)))
-	} else if err := n.narrow(x, search); err != nil {
-		return nil, err
-	}
-	hits := table.HitsKind.Make(x.Temp, 1)
-	hits[0], err = x.View.Rows(n.table.Index).Search(&x.Call, search)
-	return hits, err
-}
-
-// narrow gives a search the node's conditions and score.
-func (n *searchNode) narrow(x *op.Context, search *table.Search) (err error) {
+// narrow gives a search the node's score, its place, and the rest of its filter.
+func (n *searchNode) narrow(x *op.Context, search *table.Search) error {
 	search.Rescores = n.by != nil
 	if after, ok := op.PositionOf(x.Value(n.after)); ok {
 		search.After = &table.Position{Score: after.Score, ID: after.ID}
 	}
-	if n.own != nil {
-		search.Where, err = allOf(x, n.own)
-		if err != nil {
-			return err
-		}
+	if n.by == nil && n.others.passesAll() {
+		return nil
 	}
-	if n.by != nil || !n.others.passesAll() {
-		// How many rows will be judged is not known; a few pages is the least.
-		f, err := n.others.prepare(x, 16*search.K)
-		if err != nil {
-			return err
-		}
-		search.Judge = func(block table.Block, scores []float64) error {
-			rows := op.Subject{Len: len(scores), Scores: scores, Block: block, BlockTable: n.table.Index}
-			return x.Briefly(func() error { return n.judge(x, &f, rows) })
-		}
-	}
-	return nil
+	return n.judgeWith(x, search, func(rows op.Subject, pass []bool) error { return n.score(x, rows, pass) })
 }
 
-func (n *searchNode) judge(x *op.Context, f *filter, rows op.Subject) error {
-	pass, err := f.test(x, rows)
-	if err != nil {
-		return err
-	}
+// score gives rows their final scores, and NaN to those that are dropped.
+func (n *searchNode) score(x *op.Context, rows op.Subject, pass []bool) error {
 	if n.by != nil {
 		scores, err := x.Numbers(n.by, rows)
 		if err != nil {
@@ -163,20 +96,54 @@ func (n *searchNode) judge(x *op.Context, f *filter, rows op.Subject) error {
 	return nil
 }
 
-func (n *searchNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error) {
-	rows, row := x.View.Rows(n.table.Index), op.Subject{Len: 1, IDs: []ids.Handle{id}, Scores: []float64{1}}
-	if found, _, err := rows.Fetch(&x.Call, row.IDs, nil); err != nil || !found[0] {
-		return op.Verdict(query.Absent, "has no row in %s", n.table.Name), err
+// runSorted merges the first rows of each shard by their keys.
+func (n *searchNode) runSorted(x *op.Context) (*batch.Batch, error) {
+	first, err := n.sort.begin(x, x.Need)
+	if err != nil || x.Need == 0 {
+		return batch.None, err
 	}
-	if text := x.Value(n.text); !text.IsNull() {
-		hits, err := n.find(x, table.Probe{K: 1, Only: x.IDs.ID(id)})
-		if err != nil || len(hits) == 0 {
-			return op.Verdict(query.Absent, "has none of the words %.80s in its %s",
-				text, n.table.Schema.Fields[n.field].Name), err
+	probe, err := n.withStats(x, table.Probe{K: x.Need})
+	if err != nil {
+		return nil, err
+	}
+	shards, err := n.sortShards(x, probe)
+	if err != nil {
+		return nil, err
+	}
+	for _, shard := range shards {
+		if err := first.offerSummary(shard); err != nil {
+			return nil, err
 		}
-		row.Scores[0] = hits[0].Score
 	}
-	if verdict, err := n.all.explain(x, row, 0); err != nil || verdict.Outcome != "" {
+	return first.batch(), nil
+}
+
+// sortShard returns the first rows held here, with their keys.
+func (n *searchNode) sortShard(x *op.Context, probe table.Probe) (*batch.Batch, error) {
+	first, err := n.sort.begin(x, probe.K)
+	if err != nil {
+		return nil, err
+	}
+	search, err := n.newSearch(x, probe)
+	if err != nil {
+		return nil, err
+	}
+	search.Rescores, search.Visits = true, true
+	err = n.judgeWith(x, search, func(rows op.Subject, pass []bool) error {
+		if err := n.score(x, rows, pass); err != nil {
+			return err
+		}
+		return first.offerSubject(rows)
+	})
+	if err == nil {
+		_, err = n.search(x, search)
+	}
+	return first.summary(), err
+}
+
+func (n *searchNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error) {
+	row, verdict, err := n.selection.explain(x, id)
+	if err != nil || verdict.Outcome != "" {
 		return verdict, err
 	}
 	if n.by != nil {
@@ -184,17 +151,12 @@ func (n *searchNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error
 			return nullScore(x, n.by, row, 0)
 		}
 	}
-	return op.Verdict(query.Cut, "belongs to an earlier page: it does not sort after %s", x.Value(n.after)), nil
+	if n.sort != nil {
+		return n.sort.explain(x, id)
+	}
+	return earlierPage(x.Value(n.after).String()), nil
 }
 
-// only makes a judge that passes one id alone.
-func only(x *op.Context, id ids.Handle) func(table.Block, []float64) error {
-	return func(block table.Block, scores []float64) error {
-		for i, h := range block.Handles(&x.Call) {
-			if h != id {
-				scores[i] = math.NaN()
-			}
-		}
-		return nil
-	}
+func earlierPage(after string) query.Verdict {
+	return op.Verdict(query.Cut, "belongs to an earlier page: it does not sort after %s", after)
 }

@@ -54,6 +54,7 @@ const (
 	NodeName
 	NodeNames
 	Objects
+	Weights
 
 	// Expressions, by what they must give.
 	Condition
@@ -69,6 +70,7 @@ var argTypeNames = [...]string{
 	Flag: "true or false", Choice: "a name", Text: "text", ID: "an id", IDs: "a list of ids", Position: "[score, id]",
 	TableName: "a table", TableNames: "a list of tables", ModelName: "a model", Name: "a name", Names: "a list of names",
 	NodeName: "a node", NodeNames: "a node or a list of nodes", Objects: "a list of objects",
+	Weights:   "an object of numbers",
 	Condition: "an expression giving true or false", NumberExpression: "an expression giving a number",
 	KeyExpression: "an expression giving a key", KeysExpression: "an expression giving a key or a list of keys",
 	AnyExpression: "an expression", NumberExpressions: "an object of expressions giving numbers",
@@ -98,6 +100,9 @@ func (t ArgType) Accepts(given value.Type) bool {
 	}
 	return true
 }
+
+// MostWeight bounds the numbers of Weights, so that no score overflows.
+const MostWeight = 1_000_000
 
 // All is the count of an argument that is absent and so bounds nothing.
 const All = math.MaxInt32

@@ -30,6 +30,9 @@ type Request struct {
 
 	// ScanShards runs a node's scan on every shard, and merges their hits.
 	ScanShards func(x *Context, node int, probe table.Probe) ([][]table.Hit, error)
+
+	// SummarizeShards makes a node's summary on every shard.
+	SummarizeShards func(x *Context, node int, probe table.Probe) ([]*batch.Batch, error)
 }
 
 // PerRequest is the part of a Request that is zeroed whole between requests.
@@ -40,6 +43,7 @@ type PerRequest struct {
 	Now      int64         // microseconds
 	Deadline time.Time
 	Spent    atomic.Int64
+	Tuples   map[int]Tuple // the parameters that are read as such
 
 	AnyIncomplete atomic.Bool
 

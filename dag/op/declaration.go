@@ -16,6 +16,7 @@ type Declaration struct {
 	Recall    bool // it starts new candidates, with itself as their channel
 	TakesIDs  bool // its candidates are ids that the request gives
 	Gathers   bool // the chain of nodes that leads to it from a scan runs on each shard
+	Totals    bool // it sums up all shards or all of its input, so it never runs in such a chain
 	Inputs    Arity
 	Limit     int // the default limit; 0 keeps all
 	Args      []Arg
@@ -32,6 +33,13 @@ type Run func(*Context) (*batch.Batch, error)
 // Scan finds the best rows of a table: a list for each query of the probe, or one if it
 // has none. It may read other tables by the ids of those rows, and any node but its input.
 type Scan func(*Context, table.Probe) ([][]table.Hit, error)
+
+// Summary is a scan whose results cannot be merged by score: it gives a new batch with what its node needs to
+// merge them as columns, the same on every shard. It is not asked for a probe with Only.
+type Summary func(*Context, table.Probe) (*batch.Batch, error)
+
+// Summaries makes a Summary on every shard of a table.
+type Summaries func(*Context, table.Probe) ([]*batch.Batch, error)
 
 // Arity says what an operator takes as "in".
 type Arity uint8
@@ -61,6 +69,8 @@ type Compiler interface {
 	Names(arg string) []string
 	Nodes(arg string) []int
 	Objects(arg string) []Compiler
+	Weights(arg string) map[string]float64
+	Tuple(arg string) *Term // a list of mixed types, for Context.Tuple
 
 	// Expression returns nil for an argument that is absent and has no default, and for one
 	// that Varies but is given as data.
@@ -76,6 +86,9 @@ type Compiler interface {
 	// Scans declares the node's scan of a table. It returns a scan that runs the given one
 	// on every shard of the table, and merges their hits.
 	Scans(t Table, scan Scan) Scan
+
+	// Summarizes declares the summary of a node that Scans the table.
+	Summarizes(t Table, summary Summary) Summaries
 
 	// ReadsByOtherKeys declares that a table is read by keys other than the candidates' ids.
 	ReadsByOtherKeys(t Table)

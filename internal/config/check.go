@@ -206,6 +206,9 @@ func (t tableCheck) fields() error {
 			return t.wrongf(at, "%v; rename the field and keep its column, as in NAME: {type: %s, column: %q}",
 				err, f.Type, f.Column)
 		}
+		if f.Language != "" && f.Type != value.Text {
+			return t.wrongf(at+".language", "only a text field has a language, and this field is %s", f.Type)
+		}
 		if f.Split != "" && !f.Type.IsList() {
 			return t.wrongf(at+".split", "only strings, ints and floats are split, and this field is %s", f.Type)
 		}

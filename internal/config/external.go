@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -82,6 +83,9 @@ func (c *Config) checkFeatureStores(d *document) error {
 			typ, err := value.ParseType(f.Type)
 			if err != nil {
 				return d.wrong(path+".fields."+field, err)
+			}
+			if f.Language != "" {
+				return d.wrong(path+".fields."+field+".language", errors.New("a feature store is not searched, so it has no language"))
 			}
 			store.Schema.Fields = append(store.Schema.Fields, table.Field{
 				Name: field, Type: typ, Column: cmp.Or(f.Column, field), Split: f.Split,

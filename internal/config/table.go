@@ -47,6 +47,8 @@ type Field struct {
 	Type   string `yaml:"type" required:"true" short:"true" choices:"bool,int,float,time,string,text,strings,ints,floats" doc:"The type of the field."`
 	Column string `yaml:"column" doc:"Its column in sources and updates. Default: its name."`
 	Split  string `yaml:"split" doc:"What separates the elements of a list in one cell."`
+
+	Language string `yaml:"language" choices:"any,arabic,danish,dutch,english,finnish,french,german,hungarian,irish,italian,norwegian,portuguese,romanian,russian,spanish,swedish,tamil,turkish" doc:"How the words of a text field are stemmed and folded for search. Default: only case is folded."`
 }
 
 // ANN is a vector index's settings. A bare name stands for its type.
@@ -113,7 +115,7 @@ func (t *Table) complete(fields []string) error {
 		}
 		t.Schema.Fields = append(t.Schema.Fields, table.Field{
 			Name: name, Type: typ, Column: cmp.Or(f.Column, name), Split: f.Split,
-			Invert: slices.Contains(t.Invert, name),
+			Invert: slices.Contains(t.Invert, name), Language: f.Language,
 		})
 	}
 	return nil

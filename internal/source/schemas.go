@@ -35,7 +35,7 @@ func UpdateSchemaOf(s *table.Schema, o Options) UpdateSchema {
 		u.Schema.TTL = &table.TTL{Field: s.TTL.Field}
 	}
 	for _, f := range s.Fields {
-		f.Invert = false
+		f.Invert, f.Language = false, ""
 		u.Schema.Fields = append(u.Schema.Fields, f)
 	}
 	return u

@@ -33,16 +33,31 @@ type Search struct {
 	Where *Predicate // nil passes all
 	After *Position  // keeps only the rows that sort after it
 
-	// With HasText, rows must hold a word of Text in Field, and score BM25, not 1.
-	HasText bool
-	Text    string
-	Field   int
-	Words   *WordStats // of the whole table; nil if all its parts are held here
+	// With HasText, rows must match Text in Fields, and score the weighted sum of those fields' BM25, not 1.
+	HasText  bool
+	Text     string
+	Match    Match
+	Fields   []SearchField
+	Words    []WordStats // of the whole table, for each of Fields; nil if all its parts are held here
+	Unscored bool        // no score is wanted, so Words is not needed
 
 	// Judge, unless nil, sees the rows that passed so far, a block at a time. It
 	// drops a row by setting its score to NaN, and may change scores if Rescores.
 	Judge    func(block Block, scores []float64) error
 	Rescores bool
+
+	// With Visits, which needs Rescores, there are no hits: the rows go to Judge or Tally alone. None is held,
+	// so they do not count as entries read.
+	Visits bool
+	Tally  *Tally
+}
+
+// Tally counts the rows of a search, in place of a Judge.
+type Tally struct {
+	By int // a field, or -1 to count all rows under null
+
+	// Add is told of some rows that have a value, which is valid during the call. It may hear of a value many times.
+	Add func(v value.Value, rows int) error
 }
 
 // Position is a point in rank order: by descending score, and then by id.
@@ -54,6 +69,7 @@ type Position struct {
 // Block is some rows of a search. It is valid during one call of Judge.
 type Block interface {
 	Handles(c *Call) []ids.Handle
+	ID(c *Call, row int) string // needs no handle, and is valid until the request ends
 	Field(c *Call, field int) value.Column
 }
 
@@ -117,8 +133,8 @@ type Probe struct {
 	K       int
 	Queries [][]float32
 	Exact   bool
-	Words   *WordStats
-	Only    string // unless empty, the one id to score, whatever the node's conditions
+	Words   []WordStats // for each searched field
+	Only    string      // unless empty, the one id to score, whatever the node's conditions
 }
 
 // Condition is a predicate on the row of a kv table that has the same key.

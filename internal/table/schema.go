@@ -60,6 +60,8 @@ type Field struct {
 	Column string     `json:"column"`
 	Split  string     `json:"split,omitempty"`
 	Invert bool       `json:"invert,omitempty"`
+
+	Language string `json:"language,omitempty"` // of a text: how its words are stemmed and folded
 }
 
 // TTL says which rows have expired.

@@ -51,8 +51,12 @@ func ReadWordStats(parent Table, slot int) *table.WordStats {
 	if !parent.Has(slot) {
 		return nil
 	}
-	t := parent.Table(slot)
-	return &table.WordStats{
+	return new(WordStatsOf(parent.Table(slot)))
+}
+
+// WordStatsOf reads a WordStats.
+func WordStatsOf(t Table) table.WordStats {
+	return table.WordStats{
 		WordTotals: table.WordTotals{Rows: Scalar[int64](t, wordStatsRows), Length: Scalar[int64](t, wordStatsLength)},
 		WordRows:   Vector[int64](t, wordStatsWordRows),
 	}

@@ -87,6 +87,10 @@ func plainValue(given any) (value.Value, bool) {
 	switch given := given.(type) {
 	case json.RawMessage:
 		return value.Value{}, false
+	case []any:
+		if slices.Contains(given, nil) { // a column would drop it, and its place matters in an after
+			return value.Value{}, false
+		}
 	case []float64:
 		return value.OfFloats(given), true
 	case []float32:

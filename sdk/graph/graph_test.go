@@ -13,7 +13,7 @@ import (
 var builders = []Op{
 	Items{}, Get{}, List{}, X2I{}, Search{}, ANN{}, Walk{}, Filter{}, Join{}, Features{}, Score{}, Similarity{}, Model{},
 	Normalize{}, Sort{}, Merge{}, Cap{}, Scatter{}, Diversify{}, Pin{}, Sample{}, Gather{},
-	Layout{}, Switch{},
+	Layout{}, Switch{}, Count{},
 }
 
 // goTypes has an example of the Go type of each kind of argument that is not a string.
@@ -21,6 +21,7 @@ var goTypes = map[op.ArgType]any{
 	op.Count: Arg[int]{}, op.Counts: Arg[[]int]{}, op.Number: Arg[float64]{}, op.Numbers: Arg[[]float64]{}, op.Flag: Arg[bool]{},
 	op.Text: Arg[string]{}, op.ID: Arg[string]{}, op.IDs: Arg[[]string]{}, op.Position: Arg[[]any]{},
 	op.TableNames: []string{}, op.Names: []string{}, op.NodeNames: []string{}, op.NumberExpressions: map[string]string{},
+	op.Weights: map[string]float64{},
 }
 
 var inputTypes = map[op.Arity]any{op.OneInput: "", op.OptionalInput: "", op.TwoInputs: [2]string{}, op.WeightedInputs: []Input{}}

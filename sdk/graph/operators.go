@@ -74,7 +74,9 @@ func (Normalize) name() string { return "normalize" }
 
 // Sort orders by score.
 type Sort struct {
-	In string `json:"in,omitzero"`
+	In    string     `json:"in,omitzero"`
+	Sort  []SortKey  `json:"sort,omitzero"`  // in place of the score
+	After Arg[[]any] `json:"after,omitzero"` // a value for each key of Sort, then an id
 }
 
 func (Sort) name() string { return "sort" }

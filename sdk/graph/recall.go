@@ -45,16 +45,41 @@ func (X2I) name() string { return "x2i" }
 
 // Search gives the rows of a kv table that pass a filter, and hold some words.
 type Search struct {
-	Table   string      `json:"table,omitzero"`
-	Text    Arg[string] `json:"text,omitzero"`
-	Field   string      `json:"field,omitzero"`
-	By      string      `json:"by,omitzero"`    // an expression for the score
-	After   Arg[[]any]  `json:"after,omitzero"` // a score and an id
-	Where   string      `json:"where,omitzero"`
-	Exclude []string    `json:"exclude,omitzero"`
+	Table   string             `json:"table,omitzero"`
+	Text    Arg[string]        `json:"text,omitzero"`
+	Field   string             `json:"field,omitzero"`
+	Fields  map[string]float64 `json:"fields,omitzero"` // in place of Field, with weights
+	Match   string             `json:"match,omitzero"`  // "any", "all", "phrase" or "prefix"
+	By      string             `json:"by,omitzero"`     // an expression for the score
+	Sort    []SortKey          `json:"sort,omitzero"`
+	After   Arg[[]any]         `json:"after,omitzero"` // a score, or a value for each key of Sort; then an id
+	Where   string             `json:"where,omitzero"`
+	Exclude []string           `json:"exclude,omitzero"`
 }
 
 func (Search) name() string { return "search" }
+
+// SortKey is one of the values that a [Search] or a [Sort] sorts by.
+type SortKey struct {
+	By    string `json:"by,omitzero"`    // an expression
+	Order string `json:"order,omitzero"` // "asc" or "desc"
+}
+
+// Count counts the rows of Table that a [Search] would find, or the candidates of In.
+type Count struct {
+	In      string             `json:"in,omitzero"`
+	Table   string             `json:"table,omitzero"`
+	Text    Arg[string]        `json:"text,omitzero"`
+	Field   string             `json:"field,omitzero"`
+	Fields  map[string]float64 `json:"fields,omitzero"`
+	Match   string             `json:"match,omitzero"`
+	By      string             `json:"by,omitzero"`  // an expression for the values to count by
+	Sum     string             `json:"sum,omitzero"` // an expression for what a row adds in place of 1
+	Where   string             `json:"where,omitzero"`
+	Exclude []string           `json:"exclude,omitzero"`
+}
+
+func (Count) name() string { return "count" }
 
 // ANN gives the vectors nearest to Vector, or to those of its input's candidates.
 type ANN struct {

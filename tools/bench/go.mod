@@ -103,6 +103,7 @@ require (
 )
 
 require (
+	github.com/blevesearch/snowballstem v0.9.0 // indirect
 	github.com/itchyny/timefmt-go v0.1.9 // indirect
 	github.com/redis/go-redis/v9 v9.24.1 // indirect
 	github.com/tidwall/btree v1.8.2 // indirect

@@ -45,7 +45,7 @@ func (p *Plan) linkAbove(n *Node) *Node {
 	above := p.Nodes[n.Inputs[0].Node]
 	parted := above.Remote || above.Fragment != n.Fragment && !n.Operator.Gathers
 	branches := !slices.Equal(p.Graph.Successors[above.Index], []int32{int32(n.Index)})
-	if parted || branches || p.returns(above) || above.Operator.Gathers {
+	if parted || branches || p.returns(above) || above.Operator.Gathers || above.Operator.Totals {
 		return nil
 	}
 	return above

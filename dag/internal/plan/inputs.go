@@ -90,6 +90,8 @@ func addInput(a *arguments, from *Node, input op.Input) {
 	n.After = append(n.After, from.Index)
 	if !n.Operator.Recall {
 		n.columns = n.columns.union(from.columns)
+	}
+	if !n.Operator.Recall || n.Operator.Totals {
 		n.feeders = append(n.feeders, from)
 	} else {
 		n.triggers = from

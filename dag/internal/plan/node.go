@@ -27,7 +27,7 @@ type Node struct {
 	Explain op.Explain // may be nil
 	Checks  []int      // the nodes that decide which candidates pass it
 	columns columns
-	feeders []*Node // the inputs whose candidates it can pass on
+	feeders []*Node // the inputs whose candidates it can pass on, or counts
 
 	controls
 	choosing
@@ -63,6 +63,8 @@ type sharding struct {
 	Scan  op.Scan // may be nil
 	Reads []int   // the nodes that it names other than as an input
 	Chain *Chain  // nil unless it is in one
+
+	Summary op.Summary // may be nil
 
 	scanned     int   // the table of Scan
 	byOtherKeys []int // tables

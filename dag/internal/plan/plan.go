@@ -29,6 +29,7 @@ type Plan struct {
 
 	Operands int            // how many are not constant
 	Bound    []BoundOperand // those known before any node runs
+	Tuples   []int          // the parameters that are read as lists of mixed types
 
 	// Runs keeps the memory of finished runs, which is sized for this plan.
 	Runs sync.Pool

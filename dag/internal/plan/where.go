@@ -23,7 +23,7 @@ func findFiltered(c *compiler) map[filtering]bool {
 			}
 			seen[n] = true
 			c.spend(1 + len(n.feeders))
-			if n.Operator.Recall {
+			if countsInput := n.Operator.Totals && n.Inputs != nil; n.Operator.Recall && !countsInput {
 				filtered[filtering{s.prefix, n.Name}] = true
 			}
 			for _, feeder := range n.feeders {

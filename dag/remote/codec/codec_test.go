@@ -26,7 +26,7 @@ func samples() (*remote.FragmentRequest, *remote.FragmentResult) {
 	}
 	space := new(ids.Space)
 	space.Pack(&output.IDs, []ids.Handle{space.Handle("7"), space.Handle("a-rather-long-id")})
-	words := &table.WordStats{WordTotals: table.WordTotals{Rows: 9, Length: 10}, WordRows: []int64{11}}
+	words := []table.WordStats{{WordTotals: table.WordTotals{Rows: 9, Length: 10}, WordRows: []int64{11}}}
 	request := &remote.FragmentRequest{
 		Kind: remote.Scan, Plan: "plan", Node: "b", Inputs: []remote.NodeOutput{output},
 		Probe: &table.Probe{K: 3, Queries: [][]float32{{1, 2}, {3, 4}}, Exact: true, Words: words, Only: "7"},

@@ -82,7 +82,8 @@ func putProbe(b *wire.Builder, p *table.Probe) wire.Offset {
 		return 0
 	}
 	queries := wire.PutVector(b, slices.Concat(p.Queries...))
-	words, only := b.PutWordStats(p.Words), b.PutString(p.Only)
+	words := b.PutEach(len(p.Words), func(i int) wire.Offset { return b.PutWordStats(&p.Words[i]) })
+	only := b.PutString(p.Only)
 	fb.ProbeStart(b.Builder)
 	fb.ProbeAddK(b.Builder, int64(p.K))
 	fb.ProbeAddQueryCount(b.Builder, uint32(len(p.Queries)))
@@ -97,7 +98,7 @@ func readProbe(t wire.Table) *table.Probe {
 	p := &table.Probe{
 		K:     int(wire.Scalar[int64](t, probeK)),
 		Exact: t.Bool(probeExact),
-		Words: wire.ReadWordStats(t, probeWords),
+		Words: wire.Tables(t, probeWords, wire.WordStatsOf),
 		Only:  t.String(probeOnly),
 	}
 	count, all := int(wire.Scalar[uint32](t, probeQueryCount)), wire.Vector[float32](t, probeQueries)

@@ -57,6 +57,14 @@ func (c *Column) openElements(f *partfile.File, name string) (count int, err err
 	return c.ints.Len(), err
 }
 
+// Dictionary returns the strings of a column that holds a code for each row, and otherwise nil.
+func (c *Column) Dictionary() *Strings {
+	if !c.typ.IsString() || !c.strings.coded {
+		return nil
+	}
+	return &c.strings
+}
+
 // IsNull reports whether a row has no value.
 func (c *Column) IsNull(row uint32) bool { return c.hasNulls && c.nulls.At(row) != 0 }
 

@@ -21,7 +21,7 @@ func newFieldIndexer(r *ResolvedSchema, field int) fieldIndexer {
 	case !r.inverts(field):
 		return nil
 	case t == value.Text:
-		return new(wordIndexer)
+		return &wordIndexer{words.Builder{Language: words.Named(r.Fields[field].Language)}}
 	case t.Element() == value.String:
 		return new(termIndexer)
 	}

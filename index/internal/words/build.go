@@ -13,9 +13,11 @@ type posting struct{ row, frequency uint32 }
 
 // Builder collects the texts of one field. Its zero value is ready to use.
 type Builder struct {
-	tokenizer tokenizer
-	postings  map[string]*[]posting
-	lengths   []uint32
+	Language *Language
+
+	analyzer analyzer
+	postings map[string]*[]posting
+	lengths  []uint32
 }
 
 // Add appends a row: the first call gives row 0. A row with no text is added as "".
@@ -23,18 +25,29 @@ func (b *Builder) Add(text string) {
 	if b.postings == nil {
 		b.postings = map[string]*[]posting{}
 	}
-	row, length := uint32(len(b.lengths)), b.tokenizer.split(text)
-	b.lengths = append(b.lengths, uint32(length))
-	for i := range length {
-		word := b.tokenizer.word(i)
-		switch list := b.postings[string(word)]; {
-		case list == nil:
-			b.postings[string(word)] = &[]posting{{row, 1}}
-		case (*list)[len(*list)-1].row == row:
-			(*list)[len(*list)-1].frequency++
-		default:
-			*list = append(*list, posting{row, 1})
+	var length int
+	if b.Language == nil { // its terms need no strings made
+		length = b.analyzer.plain.split(text)
+		for i := range length {
+			addTerm(b, b.analyzer.plain.word(i))
 		}
+	} else {
+		tokens := b.analyzer.analyze(b.Language, text)
+		length = len(tokens)
+		eachTerm(tokens, func(term string) { addTerm(b, term) })
+	}
+	b.lengths = append(b.lengths, uint32(length))
+}
+
+func addTerm[T string | []byte](b *Builder, term T) {
+	row := uint32(len(b.lengths))
+	switch list := b.postings[string(term)]; {
+	case list == nil:
+		b.postings[string(term)] = &[]posting{{row, 1}}
+	case (*list)[len(*list)-1].row == row:
+		(*list)[len(*list)-1].frequency++
+	default:
+		*list = append(*list, posting{row, 1})
 	}
 }
 

@@ -7,8 +7,12 @@
 //	"Don't STOP, 3.5mm!"  ->  don't stop 3.5mm
 //	"陶瓷杯 of 茶"          ->  陶瓷 瓷杯 of 茶
 //
+// A Language (language.go, analyze.go) also stems words and drops their accents. It takes each character of a script
+// without spaces as a word, and indexes the pairs and the unstemmed words besides.
+//
 // A Builder gives one flat blob, which Open reads in place. To search a table of several blobs, take the
-// query's Distinct words, gather Stats from every blob, make one Scorer, and Search each blob with it.
+// query's Distinct words, gather Stats from every blob, make a Scorer for each field and one Query (query.go), and
+// Search each part with it: by MaxScore for any word of one field (search.go), or else by intersection (intersect.go).
 // Damaged bytes give an error or wrong results, never a panic; checksums are the caller's job.
 package words
 

@@ -62,24 +62,12 @@ func (s *Scorer) share(f float64, length uint32) float64 {
 	return f / (f + float64(saturation*(1-lengthWeight+lengthWeight*float64(length)/s.meanLength)))
 }
 
-// Score returns, to the bit, the score that Search gives a row with this text, and whether it holds a word of the query.
+// Score returns, to the bit, the score that Search gives a row with this text in a field of no language, and
+// whether it holds a word of the query.
 func (s *Scorer) Score(text string) (score float64, matches bool) {
-	t, _ := tokenizers.Get().(*tokenizer)
-	defer tokenizers.Put(t)
-	length := t.split(text)
-	var buffer [32]int
-	hits := buffer[:0]
-	for i := range length {
-		if at, ok := slices.BinarySearch(s.words, string(t.word(i))); ok {
-			hits = append(hits, at)
-		}
-	}
-	slices.Sort(hits)
-	for start, end := 0, 0; start < len(hits); start = end {
-		for end < len(hits) && hits[end] == hits[start] {
-			end++
-		}
-		score += s.weight(s.idfs[hits[start]], uint32(end-start), uint32(length))
-	}
-	return score, len(hits) > 0
+	var terms []string
+	(*Language)(nil).Terms(text, func(term string) { terms = append(terms, term) })
+	slices.Sort(terms)
+	score = s.scoreTerms(terms, len(terms))
+	return score, score > 0
 }

@@ -3,7 +3,6 @@ package words
 import (
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -23,8 +22,6 @@ type tokenizer struct {
 	lastCJK rune // the latest character of the current run of CJK, or 0 outside one
 	paired  bool // whether that run has given a bigram
 }
-
-var tokenizers = sync.Pool{New: func() any { return new(tokenizer) }}
 
 // Distinct returns the different words of text, sorted bytewise: the form that a query takes.
 func Distinct(text string) []string {

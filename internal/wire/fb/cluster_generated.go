@@ -392,19 +392,28 @@ func (rcv *Probe) MutateQueries(j int, n float32) bool {
 	return false
 }
 
-func (rcv *Probe) Words(obj *WordStats) *WordStats {
+// / For each searched field.
+func (rcv *Probe) Words(obj *WordStats, j int) bool {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
 	if o != 0 {
-		x := rcv._tab.Indirect(o + rcv._tab.Pos)
-		if obj == nil {
-			obj = new(WordStats)
-		}
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
 		obj.Init(rcv._tab.Bytes, x)
-		return obj
+		return true
 	}
-	return nil
+	return false
 }
 
+func (rcv *Probe) WordsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+// / For each searched field.
 // / Unless absent, the one id to score.
 func (rcv *Probe) Only() []byte {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
@@ -435,6 +444,9 @@ func ProbeStartQueriesVector(builder *flatbuffers.Builder, numElems int) flatbuf
 }
 func ProbeAddWords(builder *flatbuffers.Builder, words flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(4, flatbuffers.UOffsetT(words), 0)
+}
+func ProbeStartWordsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
 }
 func ProbeAddOnly(builder *flatbuffers.Builder, only flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(5, flatbuffers.UOffsetT(only), 0)

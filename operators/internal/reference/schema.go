@@ -64,7 +64,11 @@ func argSchema(arg op.Arg) schema {
 		s = anyOf(schema{"enum": arg.Choices}, ref("reference"))
 	case op.Text, op.ID:
 		s = ofType("string", "number", "null")
-	case op.IDs, op.Position:
+	case op.Position:
+		s = oneOrList(ofType("string", "number", "boolean", "array", "null"))
+	case op.Weights:
+		s = anyOf(mapOf(anyOf(schema{"type": "number", "exclusiveMinimum": 0}, ref("reference"))), ref("reference"))
+	case op.IDs:
 		s = oneOrList(ofType("string", "number", "null"))
 	case op.TableName, op.ModelName, op.Name, op.NodeName:
 		s = ofType("string", "null")

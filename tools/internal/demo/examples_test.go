@@ -44,6 +44,8 @@ func TestExamples(t *testing.T) {
 		{"similar-items", "similar", checkSimilarItems},
 		{"bought-together", "basket", checkBoughtTogether},
 		{"search", "search", checkSearch},
+		{"catalogue", "browse", checkBrowse},
+		{"catalogue", "suggest", checkSuggest},
 		{"shop-page", "page", checkShopPage},
 	} {
 		t.Run(example.folder, func(t *testing.T) {
@@ -140,6 +142,29 @@ func checkSearch(t *testing.T, search ask) {
 	}
 	if first := search(10, "text=camping kettle")[0]; !strings.HasSuffix(first.Fields.Title, "camping kettle") {
 		t.Errorf("with no user, the best match is %+v", first)
+	}
+}
+
+func checkBrowse(t *testing.T, browse ask) {
+	filters := []string{"text=kettles", "category=Camping", "order=desc"}
+	page := browse(4, append(filters, "k=4")...)
+	for i, c := range page {
+		if !strings.Contains(c.Fields.Title, "kettle") || c.Fields.Category != "Camping" ||
+			i > 0 && c.Fields.Price > page[i-1].Fields.Price {
+			t.Errorf("not camping kettles from the dearest down: %+v", page)
+		}
+	}
+	next := browse(2, append(filters, "k=2", fmt.Sprintf("after=[%v, %q]", page[1].Fields.Price, page[1].ID))...)
+	if next[0].ID != page[2].ID || next[1].ID != page[3].ID {
+		t.Errorf("after the second of %+v come %+v", page, next)
+	}
+}
+
+func checkSuggest(t *testing.T, suggest ask) {
+	for _, c := range suggest(5, "text=campi") {
+		if !strings.Contains(c.Fields.Title, "camping") {
+			t.Errorf("campi suggests %+v", c)
+		}
 	}
 }
 

@@ -1,0 +1,118 @@
+package index
+
+import (
+	"math/bits"
+
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/value"
+)
+
+// A part's strings are counted by code once it has brought a row for every so many of its terms.
+const termsPerRow = 16
+
+// codeCounts counts the rows of one part by the dictionary codes of a field.
+type codeCounts struct {
+	rows   int
+	byCode []int32
+}
+
+// tallyAll counts from the filter's bitset if it has one and no row can expire, and reports whether it did.
+func (s *searcher) tallyAll() (done bool, err error) {
+	if s.expiry.Field >= 0 || s.bits == nil && !s.all {
+		return false, nil
+	}
+	if s.query.Tally.By < 0 {
+		rows := int(s.rowCount)
+		if s.bits != nil {
+			rows = 0
+			for _, word := range s.bits.Bits {
+				rows += bits.OnesCount64(word)
+			}
+		}
+		return true, s.query.Tally.Add(value.Value{}, rows)
+	}
+	for _, p := range s.parts {
+		if err := s.tallyRange(p.first, p.first+uint32(p.Rows)); err != nil {
+			return true, err
+		}
+	}
+	return true, s.tallyRange(s.partSlots, uint32(s.slotCount()))
+}
+
+func (s *searcher) tallyRange(from, to uint32) error {
+	for slot := s.nextCandidate(from); slot < to; {
+		slots := s.blockSlots[:0]
+		for ; slot < to && len(slots) < cap(slots); slot = s.nextCandidate(slot + 1) {
+			slots = append(slots, slot)
+		}
+		s.scratch.Reset()
+		if err := s.tally(slots); err != nil {
+			return err
+		}
+		if err := spend(s.call, 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tally counts some rows, by code where it can.
+func (s *searcher) tally(slots []uint32) error {
+	t := s.query.Tally
+	if t.By < 0 {
+		return t.Add(value.Value{}, len(slots))
+	}
+	if s.codes == nil {
+		s.codes = make([]codeCounts, len(s.parts))
+	}
+	changes := s.changesAt(s.scratch, slots)
+	for i, slot := range slots {
+		var c *change
+		if changes != nil {
+			c = changes[i]
+		}
+		r := s.rowWith(c, slot)
+		if r.part != nil && s.tallyCode(r, &s.codes[s.partIndex[slot/64]]) {
+			continue
+		}
+		if err := t.Add(r.field(s.scratch, t.By), 1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *searcher) tallyCode(r row, counts *codeCounts) bool {
+	stored := r.part.Columns[s.query.Tally.By]
+	dictionary := stored.Dictionary()
+	if dictionary == nil {
+		return false
+	}
+	if counts.byCode == nil {
+		counts.rows++
+		if counts.rows*termsPerRow < dictionary.Terms() {
+			return false
+		}
+		counts.byCode = arena.Make[int32](s.call.Arena, dictionary.Terms())
+	}
+	if !stored.IsNull(r.number) {
+		counts.byCode[dictionary.Code(r.number)]++
+	}
+	return true
+}
+
+// finishTally hands over what was counted by code.
+func (s *searcher) finishTally() error {
+	for i, counts := range s.codes {
+		dictionary := s.parts[i].Columns[s.query.Tally.By].Dictionary()
+		for code, rows := range counts.byCode {
+			if rows == 0 {
+				continue
+			}
+			if err := s.query.Tally.Add(value.OfString(dictionary.Term(uint32(code))), int(rows)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
