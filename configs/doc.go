@@ -1,6 +1,6 @@
 // Package configs has no code of its own. It holds files to copy when deploying Trawl.
 //
-//   - examples has four deployments, each a trawl.yaml and a stored DAG. README.md runs them.
+//   - examples has deployments, each a trawl.yaml and a stored DAG. README.md runs them.
 //   - service is a small Go service that calls Trawl through the SDK.
 //   - Dockerfile builds the image, and kubernetes runs a cluster of two shards from it.
 //   - monitoring has alert rules for Prometheus and a dashboard for Grafana.

@@ -52,6 +52,10 @@ func (f *files) checkUpdate(u *table.Update, dim int) (int, error) {
 		return dim, nil
 	case u.Op != table.Upsert && !u.Captured && f.schema.VersionField >= 0:
 		return dim, fault.Bad("a table with a version takes no patch or replace")
+	case f.counting != nil:
+		if err := f.counting.check(u); err != nil {
+			return dim, err
+		}
 	}
 	return f.kind.check(f.schema, u, dim)
 }
@@ -65,6 +69,7 @@ type applier struct {
 	adding   trie.Editor[uint32]
 	packer
 	scratch []value.Value
+	events  *eventReader // in a table with counts
 }
 
 // blankFields returns a null for each field, valid until the next call.
@@ -85,12 +90,19 @@ func (s *Snapshot) Apply(batch []table.Update) (*Snapshot, error) {
 	if s.slotCount()+len(batch) > mostSlots {
 		return nil, fault.New(fault.TooLarge, "a table is past the limit of %d keys on one node; add shards", mostSlots)
 	}
+	events, err := s.takeEventReader()
+	if err != nil {
+		return nil, err
+	}
+	if events != nil {
+		defer s.eventReaders.Put(events)
+	}
 	next := *s
 	next.notFound = nil
 	if !s.lineage.head.CompareAndSwap(int64(len(s.log)), -1) {
 		next.branch() // another snapshot has followed s, and appended to its slices
 	}
-	s.kind.apply(applier{Snapshot: &next, changing: s.changes.Edit(), adding: s.addedSlots.Edit()}, batch)
+	s.kind.apply(applier{Snapshot: &next, changing: s.changes.Edit(), adding: s.addedSlots.Edit(), events: events}, batch)
 	next.lineage.head.Store(int64(len(next.log)))
 	next.Retain()
 	return &next, nil

@@ -5,8 +5,10 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/index/internal/sorter"
@@ -35,6 +37,11 @@ type Builder struct {
 	added  int64
 	files  []string // that origins name
 
+	// In a table with counts.
+	events      *eventReader
+	arrival     int64 // of every event
+	newestEvent int64
+
 	record   []byte
 	lastKey  []byte // with its part, as sources often bring a list's entries together
 	lastPart int
@@ -47,6 +54,12 @@ func NewBuilder(o BuildOptions) (*Builder, error) {
 		return nil, err
 	}
 	b := &Builder{schema: r, layout: k.layout(), output: o.Output, dim: r.Dim}
+	if c := newCounting(o.Schema); c != nil {
+		if b.events, err = c.newEventReader(); err != nil {
+			return nil, err
+		}
+		b.arrival, b.newestEvent = cmp.Or(o.Now, time.Now()).UnixMicro(), math.MinInt64
+	}
 	b.wanted = slices.Repeat([]bool{o.Only == nil}, o.Parts)
 	for _, number := range o.Only {
 		if number < 0 || number >= o.Parts {
@@ -62,6 +75,12 @@ func NewBuilder(o BuildOptions) (*Builder, error) {
 func (b *Builder) Add(row *table.Row, at table.Origin) error {
 	if err := b.check(row); err != nil {
 		return fmt.Errorf("%s: %w", formatOrigin(at), err)
+	}
+	if b.events != nil {
+		if row = b.events.read(row, b.arrival); row == nil {
+			return nil
+		}
+		b.newestEvent = max(b.newestEvent, row.Fields[b.events.Time].Int())
 	}
 	if string(b.lastKey) != row.Key {
 		b.lastKey = append(b.lastKey[:0], row.Key...)
@@ -112,12 +131,19 @@ func (b *Builder) Finish(ctx context.Context) (*Built, error) {
 			numbers = append(numbers, number)
 		}
 	}
+	if b.events != nil {
+		b.output.Now = forgetTime(b.newestEvent)
+	}
 	out := newOutput(b.schema, b.output, b.dim, b.added)
 	return out.run(ctx, numbers, func(ctx context.Context, number int) (table.Part, error) {
 		w := part.NewWriter(ctx, b.schema, out.writerOptions(number))
 		defer w.Close()
 		r := resolver{Builder: b, writer: w, expiry: b.output.expiry(b.schema)}
-		if err := b.sorter.Each(number, r.addKey); err != nil {
+		addKey := r.addKey
+		if b.events != nil {
+			addKey = r.addEvents
+		}
+		if err := b.sorter.Each(number, addKey); err != nil {
 			return table.Part{}, err
 		}
 		return out.finish(w, r.duplicates, r.expired)

@@ -36,6 +36,13 @@
 //   - dense (kind_dense.go) finds nearest neighbours (nearest.go) that pass a filter (nearest_filter.go), whose
 //     conditions on kv tables become one bitset (allow.go).
 //
+// # Counts
+//
+// In a kv or kvv table with counts, rows and updates are events. A row holds each count's state in fields of its own
+// (counts.go), into which builds and updates merge events and which folds trim (counts_write.go). Readers turn a
+// state into its value at the request's time (counts_read.go), and find the best keys by a tree of upper bounds
+// (counts_best.go).
+//
 // # Sub-folders
 //
 // Package vector is the nearest-neighbour index and exact scoring. The rest is under internal:
@@ -48,6 +55,7 @@
 //	blob       the flat arrays of invert and words
 //	sorter     the external sort of a build
 //	spool      holds a section until its part is written
+//	count      the arithmetic of windows and half-lives
 //	trie       the persistent map of the overlay
 //	bitcache   the cache of filter bitsets, which updates patch
 //	hnsw, ivf  the graph and the inverted lists of package vector

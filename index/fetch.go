@@ -17,7 +17,7 @@ func (t kv) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []val
 	located := t.locate(c.Arena, t.liveSlots(c, keys), slices.ContainsFunc(fields, t.patched.has))
 	columns := value.Columns.Make(c.Arena, len(fields))
 	for i, field := range fields {
-		columns[i] = t.gather(c.Arena, &located, field)
+		columns[i] = t.gatherAsOf(c.Arena, &located, field, c.Time)
 	}
 	return located.found, columns, spend(c, 0)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -43,6 +44,9 @@ type files struct {
 	cache  *bitcache.Cache
 	bases  atomic.Int32 // that use it
 
+	counting     *counting // nil for a table with no counts
+	eventReaders sync.Pool
+
 	parts     []*heldPart // by ascending number
 	byNumber  []*heldPart // nil for those not held
 	partIndex []uint16    // of the part that has each 64 slots
@@ -58,6 +62,7 @@ func openFiles(ctx context.Context, o OpenOptions) (*files, error) {
 		return nil, err
 	}
 	f := &files{kind: k, schema: r, disk: o.Disk, builtDim: r.Dim, parts: make([]*heldPart, len(o.Files))}
+	f.counting = newCounting(o.Schema)
 	if o.Cache == nil {
 		o.Cache = NewCache(CacheOptions{})
 	}

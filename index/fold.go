@@ -37,13 +37,15 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error
 	for i, p := range s.parts {
 		numbers[i] = p.Info.Number
 	}
+	forgets := s.newForgetting(&o.Output)
 	out := newOutput(s.schema, o.Output, s.dim, s.entryCount)
 	return out.run(ctx, numbers, func(ctx context.Context, number int) (_ table.Part, err error) {
 		defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 		p := s.byNumber[number]
 		_, lost := os.Stat(p.Info.Path) // a checkpoint may be removed while it is mapped
 		recounts := o.RefreshWords && slices.ContainsFunc(p.Texts, func(t part.TextIndex) bool { return t.Carried() })
-		if !changes[p.index].any && lost == nil && !recounts && !p.HasExpired(s.schema.ExpiryAt(o.Now)) {
+		if !changes[p.index].any && lost == nil && !recounts && !p.HasExpired(s.schema.ExpiryAt(o.Now)) &&
+			!forgets.dropsIDs(p) {
 			out.reportWritten(int64(p.Entries))
 			out.reportIndexed(int64(p.Entries))
 			return p.Info, nil
@@ -53,10 +55,10 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error
 		}
 		it, options := s.newIterator(), out.writerOptions(number)
 		options.Old, options.CarryWords = &p.Part, !o.RefreshWords
-		options.Tombstones = it.appendUnchangedTombstones(changes[p.index].tombstones, p)
+		options.Tombstones = forgets.recentIDs(it.appendUnchangedTombstones(changes[p.index].tombstones, p))
 		w := part.NewWriter(ctx, s.schema, options)
 		defer w.Close()
-		if err := it.rewrite(p, &changes[p.index], w); err != nil {
+		if err := it.rewrite(p, &changes[p.index], forgets, w); err != nil {
 			return table.Part{}, err
 		}
 		return out.finish(w, 0, 0)
@@ -83,7 +85,7 @@ func (s *Snapshot) changesByPart() []partChanges {
 	return byPart
 }
 
-func (it *iterator) rewrite(p *heldPart, changes *partChanges, out *part.Writer) error {
+func (it *iterator) rewrite(p *heldPart, changes *partChanges, forgets *forgetting, out *part.Writer) error {
 	if it.valueHandles != nil && p.Entries > it.known.Len()/sparseSpan {
 		it.notes = make([]uint32, it.known.Len())
 	}
@@ -93,6 +95,7 @@ func (it *iterator) rewrite(p *heldPart, changes *partChanges, out *part.Writer)
 			oldRow = int32(k.slot - p.first)
 		}
 		rows := it.read(k)
+		forgets.trim(rows)
 		out.Add(rows, it.rowNotes, oldRow)
 		return out.Advance(len(rows))
 	})

@@ -27,7 +27,11 @@ func (kvKind) layout() part.Layout { return part.KV{} }
 
 func (kvKind) warm(context.Context, *base) error { return nil }
 
-func (kvKind) start(*Snapshot) {}
+func (kvKind) start(s *Snapshot) {
+	if s.counting != nil {
+		s.startRanks()
+	}
+}
 
 func (kvKind) check(s *part.ResolvedSchema, u *table.Update, dim int) (int, error) {
 	if u.Op == table.Replace {
@@ -37,6 +41,10 @@ func (kvKind) check(s *part.ResolvedSchema, u *table.Update, dim int) (int, erro
 }
 
 func (kvKind) apply(a applier, batch []table.Update) {
+	if a.counting != nil {
+		a.applyEvents(batch)
+		return
+	}
 	for i := range batch {
 		if t, c := a.updateRow(batch, i); c != nil {
 			a.trackTexts(&t, c)

@@ -45,6 +45,8 @@ func (e *listEditor) apply(batch []table.Update, i int) {
 		e.deleteList(u)
 	case u.Op == table.Delete:
 		e.deleteEntry(u)
+	case e.counting != nil:
+		e.addEvent(u)
 	case !e.set(u):
 		e.notFound = append(e.notFound, i)
 	}

@@ -83,6 +83,14 @@ func (l *list) score(i int) float64 {
 
 // Fetch counts no entries: the caller knows how many of them it reads.
 func (t kvv) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([]table.List, error) {
+	if t.counting != nil {
+		return t.fetchCounted(c, keys, first, fields)
+	}
+	return t.fetchStored(c, keys, first, fields)
+}
+
+// fetchStored gives the entries that have not expired, in the order in which they are stored.
+func (t kvv) fetchStored(c *table.Call, keys []ids.Handle, first int, fields []int) ([]table.List, error) {
 	if t.schema.TTL != nil && c.Time != 0 {
 		return t.fetchLive(c, keys, first, fields)
 	}

@@ -65,6 +65,8 @@ func (t kv) Search(c *table.Call, q *table.Search) ([]table.Hit, error) {
 	search := s.searchAll
 	if q.HasText {
 		search = s.searchText
+	} else if q.ByCount {
+		search = s.searchByCount
 	}
 	if err := search(); err != nil {
 		return nil, err
@@ -225,5 +227,5 @@ func (s *searcher) Field(_ *table.Call, field int) value.Column {
 	if s.located.found == nil {
 		s.located = s.locate(s.scratch, s.blockSlots, s.patched != 0)
 	}
-	return s.gather(s.scratch, &s.located, field)
+	return s.gatherAsOf(s.scratch, &s.located, field, s.call.Time)
 }

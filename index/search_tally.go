@@ -75,7 +75,7 @@ func (s *searcher) tally(slots []uint32) error {
 		if r.part != nil && s.tallyCode(r, &s.codes[s.partIndex[slot/64]]) {
 			continue
 		}
-		if err := t.Add(r.field(s.scratch, t.By), 1); err != nil {
+		if err := t.Add(s.fieldAsOf(s.scratch, r, t.By, s.call.Time), 1); err != nil {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package index
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync/atomic"
 
@@ -45,6 +46,10 @@ type Snapshot struct {
 
 	notFound []int
 
+	// In a table with counts.
+	ranks       []rankTree // by count, in kv
+	newestEvent int64      // in the overlay
+
 	dim                    int
 	rowCount, entryCount   int64
 	changedKeys, heldBytes int64
@@ -52,6 +57,7 @@ type Snapshot struct {
 
 func newSnapshot(b *base) *Snapshot {
 	s := &Snapshot{slotMap: slotMap{base: b}, lineage: &lineage{serial: serials.Add(1)}, dim: b.builtDim}
+	s.newestEvent = math.MinInt64
 	for _, p := range b.parts {
 		s.rowCount += int64(p.Rows)
 		s.entryCount += int64(p.Entries)

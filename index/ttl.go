@@ -16,7 +16,11 @@ import (
 func (r row) expired(e *part.Expiry) bool { return e.Field >= 0 && e.Passed(r.field(nil, e.Field)) }
 
 // ExpiredAt returns a test for the rows that Each gives, among which are those that no fold has dropped yet.
+// A table with counts goes by its newest event instead.
 func (s *Snapshot) ExpiredAt(now time.Time) func(*table.Row) bool {
+	if s.counting != nil {
+		now = s.ForgetTime()
+	}
 	expiry := s.schema.ExpiryAt(now)
 	return expiry.Drops
 }

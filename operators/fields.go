@@ -18,7 +18,7 @@ type fieldColumn struct {
 
 func allFieldColumns(c op.Compiler, schema *table.Schema, prefix string) fieldColumns {
 	var columns fieldColumns
-	for i, field := range schema.Fields {
+	for i, field := range schema.Readable() {
 		columns = append(columns, fieldColumn{c.Makes(prefix+field.Name, field.Type), i})
 	}
 	return columns

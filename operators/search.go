@@ -27,6 +27,7 @@ var searchOp = &op.Declaration{
 	Compile: func(c op.Compiler) op.Run {
 		sees := op.Sees{Candidate: true, Score: true}
 		n := &searchNode{selection: compileSelection(c), by: c.Expression("by", sees), sort: compileSort(c, sees)}
+		n.count = countOf(n.by, n.table)
 		n.scanShards = c.Scans(n.table, n.scan)
 		c.Explains(n.explain)
 		if n.sort != nil {
@@ -41,6 +42,7 @@ var searchOp = &op.Declaration{
 type searchNode struct {
 	selection
 	by    *op.Expr
+	count int         // the field, if by is just a count of the table; else -1
 	after *op.Operand // without sort
 
 	sort       *sortSpec
@@ -69,6 +71,7 @@ func (n *searchNode) scan(x *op.Context, probe table.Probe) ([][]table.Hit, erro
 // narrow gives a search the node's score, its place, and the rest of its filter.
 func (n *searchNode) narrow(x *op.Context, search *table.Search) error {
 	search.Rescores = n.by != nil
+	search.ByCount, search.CountField = n.count >= 0, n.count
 	if after, ok := op.PositionOf(x.Value(n.after)); ok {
 		search.After = &table.Position{Score: after.Score, ID: after.ID}
 	}

@@ -65,10 +65,15 @@ func (e *Expr) Clauses() []*Expr {
 	return clauses
 }
 
-// Indexed returns the kv table whose indexes can decide the expression, if any.
+// Indexed returns the kv table whose indexes can decide the expression, if any. None knows a count,
+// which changes with the time.
 func (e *Expr) Indexed() (int, bool) {
 	t, ok := e.Table()
-	return t, ok && len(e.fetches) == 1 && e.catalog.Schemas[t].Kind == table.KV
+	if !ok || len(e.fetches) != 1 {
+		return t, false
+	}
+	schema := e.catalog.Schemas[t]
+	return t, schema.Kind == table.KV && !slices.ContainsFunc(e.fetches[0].fields, schema.IsCount)
 }
 
 // Subject is the candidates, entries or rows that an expression is evaluated for.

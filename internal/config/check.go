@@ -152,7 +152,7 @@ func (t tableCheck) run(name string) error {
 	if err := t.complete(inFileOrder(t.doc, t.path+".fields", t.Fields)); err != nil {
 		return t.doc.wrong(t.path, err)
 	}
-	for _, check := range []func() error{t.kind, t.columns, t.fields, t.fieldUses, t.vectors, t.input} {
+	for _, check := range []func() error{t.kind, t.columns, t.fields, t.fieldUses, t.vectors, t.input, t.counts} {
 		if err := check(); err != nil {
 			return err
 		}

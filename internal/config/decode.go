@@ -236,8 +236,9 @@ func (d *document) readScalar(n *yaml.Node, s setting, path string) (*yaml.Node,
 	out, expected := &yaml.Node{Kind: yaml.ScalarNode, Value: expanded, Line: n.Line}, ""
 	switch {
 	case s.typ == durationType:
-		if after, err := time.ParseDuration(expanded); err != nil || after <= 0 {
-			expected = "a length of time in h, m or s, such as 720h"
+		out.Value = daysAsHours(expanded)
+		if after, err := time.ParseDuration(out.Value); err != nil || after <= 0 {
+			expected = "a length of time in d, h, m or s, such as 720h"
 		}
 	case s.typ.Kind() == reflect.String:
 		if len(s.choices) > 0 && !slices.Contains(s.choices, expanded) {

@@ -21,8 +21,11 @@ type Table struct {
 	Invert []string `yaml:"invert" kinds:"kv" doc:"The fields that get an inverted index."`
 
 	Value string `yaml:"value" kinds:"kvv" doc:"The column of an entry's id."`
-	Score string `yaml:"score" kinds:"kvv" doc:"The number or time column that orders a list. With none, every score is 1."`
+	Score string `yaml:"score" kinds:"kvv" doc:"The number or time column, or the count, that orders a list. With none, every score is 1."`
 	Keep  int    `yaml:"keep" kinds:"kvv" doc:"The longest list. The worst entries go, and do not come back."`
+
+	Counts map[string]Count `yaml:"counts" kinds:"kv,kvv" doc:"Sums over recent events, by name. Each row and update is then an event, and each count reads as a float field."`
+	Time   string           `yaml:"time" kinds:"kv,kvv" doc:"With counts, the column of an event's time. Default: its time of arrival."`
 
 	Vector string       `yaml:"vector" kinds:"dense" doc:"The column of the vector."`
 	Dim    int          `yaml:"dim" kinds:"dense" doc:"The length of the vectors. Default: that of the first."`

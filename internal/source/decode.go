@@ -186,6 +186,9 @@ func (d *Decoder) update(cells []cell.Cell) (table.Update, error) {
 		}
 		op = table.Op(i)
 	}
+	if err := d.checkEvent(op, nil); err != nil {
+		return table.Update{}, err
+	}
 	switch schema := d.shape.schema; {
 	case op == table.Replace && schema.Kind != table.KVV:
 		return table.Update{}, fmt.Errorf("_op replace is for the lists of a kvv table; in a %s table, upsert replaces the row", schema.Kind)
@@ -203,6 +206,9 @@ func (d *Decoder) update(cells []cell.Cell) (table.Update, error) {
 	row, err := d.wholeRow(cells)
 	if err != nil && d.failsWhere(cells) {
 		return d.removal(cells)
+	}
+	if err == nil {
+		err = d.checkEvent(op, &row)
 	}
 	return table.Update{Row: row}, err
 }

@@ -109,6 +109,8 @@ func (e *Encoder) AppendUpdate(dst []byte, u *table.Update) []byte {
 func (e *Encoder) carries(u *table.Update, column int) bool {
 	s := e.shape
 	switch field := column - s.fields; {
+	case field >= s.schema.CountFields().Counts:
+		return u.Op == table.Upsert && !u.Fields[field].IsNull() && !s.schema.IsCount(field)
 	case column == 0 || u.Op == table.Upsert:
 		return true
 	case u.Op == table.Replace:

@@ -80,4 +80,5 @@ type Report struct {
 	Subjects []string // what each warning is about
 	Dim      int      // the length of a dense table's vectors, if known
 	Ignored  []string // in a file of updates, the columns that the table does not have
+	Exported bool     // some rows hold the counts of an export, and are no events
 }

@@ -15,6 +15,7 @@ func Merge(files []Report, o Options) (all Report, err error) {
 		all.Rows = all.Rows + file.Rows
 		all.Filtered = all.Filtered + file.Filtered
 		all.Bad = all.Bad + file.Bad
+		all.Exported = all.Exported || file.Exported
 		all.Dim = max(all.Dim, file.Dim)
 		all.FirstBad = append(all.FirstBad, file.FirstBad[:min(len(file.FirstBad), keptBadRows-len(all.FirstBad))]...)
 		if file.Rows+file.Filtered > 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source/spec"
@@ -29,6 +30,13 @@ func (in Input) Rows(ctx context.Context, schema *table.Schema, each func(*table
 		}
 		if err := shape.checkVector(row.Vector, s.report.Dim); err != nil {
 			return s.refuse(err)
+		}
+		if schema.Counting != nil {
+			exported, err := checkSourceEvent(schema, &row, time.Now().UnixMicro())
+			if err != nil {
+				return s.refuse(err)
+			}
+			s.report.Exported = s.report.Exported || exported
 		}
 		s.report.Dim = len(row.Vector)
 		s.report.Rows++

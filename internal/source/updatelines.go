@@ -19,7 +19,7 @@ func (in Input) UpdateLines(ctx context.Context, schema *table.Schema, each func
 	decoder.Ignored = Ignored{}
 	s.use(decoder.layout)
 	latest := latestEntries{}
-	keepsLatest := schema.Duplicates == "last" && !in.Options.LastWins && schema.Version == ""
+	keepsLatest := schema.Duplicates == "last" && !in.Options.LastWins && schema.Version == "" && schema.Counting == nil
 	var line []byte
 	var upserts, idlePatches int
 	err := s.run(ctx, func(cells []cell.Cell) error {
@@ -50,7 +50,7 @@ func (in Input) UpdateLines(ctx context.Context, schema *table.Schema, each func
 		return each(line, s.at)
 	})
 	s.report.Ignored = slices.Sorted(maps.Keys(decoder.Ignored))
-	if upserts > 0 {
+	if upserts > 0 && schema.Counting == nil {
 		s.warnOfCleared(decoder.layout)
 	}
 	if idlePatches > 0 {

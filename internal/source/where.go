@@ -58,10 +58,11 @@ func (d *Decoder) failsWhere(cells []cell.Cell) bool {
 	return err == nil && !passes
 }
 
-// removal returns the delete that stands for an unreadable upsert which fails where.
+// removal returns the delete that stands for an unreadable upsert which fails where. An event that
+// fails it stands for nothing.
 func (d *Decoder) removal(cells []cell.Cell) (table.Update, error) {
 	u, err := d.delete(cells)
-	if err != nil || d.shape.value >= 0 && u.Value == "" {
+	if err != nil || d.shape.value >= 0 && u.Value == "" || d.shape.schema.Counting != nil {
 		return table.Update{}, errLeftOut
 	}
 	return u, nil

@@ -50,6 +50,10 @@ type Search struct {
 	// so they do not count as entries read.
 	Visits bool
 	Tally  *Tally
+
+	// ByCount says that Judge gives each row the count in CountField, so that most rows need not be read.
+	ByCount    bool
+	CountField int
 }
 
 // Tally counts the rows of a search, in place of a Judge.

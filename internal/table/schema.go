@@ -48,6 +48,8 @@ type Schema struct {
 	TTL        *TTL   `json:"ttl,omitempty"`
 	Keep       int    `json:"keep,omitempty"` // 0 keeps all
 
+	Counting *Counting `json:"counting,omitempty"` // unless nil, it has set TTL and the last of Fields
+
 	Dim    int    `json:"dim,omitempty"` // 0 while the table has never held a vector
 	Metric Metric `json:"metric,omitempty"`
 	ANN    ANN    `json:"ann,omitzero"`
@@ -103,16 +105,16 @@ func (s *Schema) Declared(column string, types ...value.Type) value.Type {
 
 // FindField is Field with an error that names the table and the nearest field.
 func (s *Schema) FindField(table, name string) (int, error) {
-	if i := s.Field(name); i >= 0 {
+	if i := s.Field(name); i >= 0 && i < len(s.Readable()) {
 		return i, nil
 	}
 	return 0, fault.Unknown(table+" field", name, s.FieldNames())
 }
 
-// FieldNames lists the fields.
+// FieldNames lists the fields that requests may read.
 func (s *Schema) FieldNames() []string {
-	names := make([]string, len(s.Fields))
-	for i, f := range s.Fields {
+	names := make([]string, len(s.Readable()))
+	for i, f := range s.Readable() {
 		names[i] = f.Name
 	}
 	return names

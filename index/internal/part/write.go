@@ -108,6 +108,11 @@ func (w *Writer) addRow(row *table.Row, note *uint32) {
 	w.info.Entries++
 }
 
+// AddTombstone adds one to those of the options.
+func (w *Writer) AddTombstone(t KeyedTombstone) {
+	w.options.Tombstones = append(w.options.Tombstones, t)
+}
+
 // Advance counts rows read, and now and then looks for a reason to stop.
 func (w *Writer) Advance(rows int) error {
 	w.read += int64(rows)

@@ -56,8 +56,12 @@ func ColumnsOf(schema *table.Schema) (columns []Column) {
 	if schema.Kind == table.Dense {
 		columns = append(columns, Column{Name: schema.Vector, Role: Vector})
 	}
-	for _, field := range schema.Fields {
-		columns = append(columns, Column{Name: field.Column, Type: field.Type, Split: field.Split, As: field.Name})
+	counted := schema.CountFields()
+	for i, field := range schema.Fields {
+		columns = append(columns, Column{
+			Name: field.Column, Type: field.Type, Split: field.Split, As: field.Name,
+			Optional: i >= counted.Counts && (i != counted.Time || schema.Counting.Time == ""),
+		})
 	}
 	return columns
 }

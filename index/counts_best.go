@@ -1,0 +1,167 @@
+package index
+
+import (
+	"math"
+	"slices"
+	"sync/atomic"
+
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/value"
+)
+
+const rankFanoutBits, rankFanout = 4, 1 << 4
+
+// rankTree holds, for one count of a kv table, a rank that each slot has not exceeded, and above those the highest of
+// every rankFanout, level by level up to one. Ranks only rise until a fold makes a new tree, so one that a later
+// snapshot has raised still holds for an earlier one, and they all share it.
+type rankTree [][]atomic.Uint64
+
+func newRankTree(slots int) rankTree {
+	var t rankTree
+	for n := max(slots, 1); ; n = (n + rankFanout - 1) / rankFanout {
+		level := make([]atomic.Uint64, n)
+		for i := range level {
+			level[i].Store(math.Float64bits(math.Inf(-1)))
+		}
+		t = append(t, level)
+		if n == 1 {
+			return t
+		}
+	}
+}
+
+func (t rankTree) at(level int, i uint32) float64 { return math.Float64frombits(t[level][i].Load()) }
+
+func (t rankTree) raise(slot uint32, rank float64) {
+	for level := range t {
+		cell := &t[level][slot>>(level*rankFanoutBits)]
+		for old := cell.Load(); math.Float64frombits(old) < rank; old = cell.Load() {
+			cell.CompareAndSwap(old, math.Float64bits(rank))
+		}
+	}
+}
+
+// startRanks reads the ranks of the parts' rows.
+func (s *Snapshot) startRanks() {
+	for i := range s.counting.counts {
+		tree := newRankTree(int(s.partSlots))
+		for _, p := range s.parts {
+			for row := range uint32(p.Rows) {
+				tree.raise(p.first+row, p.Columns[s.counting.Counts+i].At(nil, row).Float())
+			}
+		}
+		s.ranks = append(s.ranks, tree)
+	}
+}
+
+// raiseRanks notes the ranks among a slot's new fields.
+func (a *applier) raiseRanks(slot uint32, fields []value.Value) {
+	if size := len(a.ranks[0][0]); int(slot) >= size {
+		a.ranks = slices.Clone(a.ranks)
+		for i, old := range a.ranks {
+			a.ranks[i] = newRankTree(int(slot) + size/2 + rankFanout)
+			for known := range uint32(size) {
+				a.ranks[i].raise(known, old.at(0, known))
+			}
+		}
+	}
+	for i, tree := range a.ranks {
+		tree.raise(slot, fields[a.counting.Counts+i].Float())
+	}
+}
+
+// rankNode is a cell of a rankTree, which stands for the slots from first on.
+type rankNode struct {
+	rank  float64
+	first uint32
+	level uint8
+}
+
+func (n rankNode) before(other rankNode) bool {
+	return n.rank > other.rank || n.rank == other.rank && n.first < other.first
+}
+
+// rankQueue is a heap with the highest rank on top. container/heap would allocate for each node.
+type rankQueue struct {
+	nodes []rankNode
+	arena *arena.Arena
+}
+
+func (q *rankQueue) push(n rankNode) {
+	if len(q.nodes) == cap(q.nodes) {
+		q.nodes = append(arena.Dirty[rankNode](q.arena, max(1024, 4*len(q.nodes)))[:0], q.nodes...)
+	}
+	at := len(q.nodes)
+	q.nodes = append(q.nodes, n)
+	for ; at > 0 && n.before(q.nodes[(at-1)/2]); at = (at - 1) / 2 {
+		q.nodes[at] = q.nodes[(at-1)/2]
+	}
+	q.nodes[at] = n
+}
+
+func (q *rankQueue) pop() rankNode {
+	top, end, at := q.nodes[0], len(q.nodes)-1, 0
+	last := q.nodes[end]
+	for child := 1; child < end; at, child = child, 2*child+1 {
+		if child+1 < end && q.nodes[child+1].before(q.nodes[child]) {
+			child++
+		}
+		if !q.nodes[child].before(last) {
+			break
+		}
+		q.nodes[at] = q.nodes[child]
+	}
+	q.nodes[at] = last
+	q.nodes = q.nodes[:end]
+	return top
+}
+
+// searchByCount offers rows by descending rank, until no rank that is left allows a count that is wanted.
+func (s *searcher) searchByCount() error {
+	which := s.query.CountField - s.counting.Counts
+	count, tree := s.counting.counts[which], s.ranks[which]
+	queue := rankQueue{arena: s.call.Arena}
+	queue.push(rankNode{rank: math.Inf(1), level: uint8(len(tree) - 1)})
+	for len(queue.nodes) > 0 {
+		n := queue.pop()
+		bound := count.Bound(n.rank, s.call.Time)
+		if bound < s.best.floor() {
+			break
+		}
+		if int(n.first) >= s.slotCount() || bound == s.best.floor() && s.losesTies(n, bound) {
+			continue
+		}
+		if n.level > 0 {
+			queue.pushChildren(tree, n)
+		} else if s.hasRow(n.first) {
+			if err := s.offer(scored{n.first, 1}); err != nil {
+				return err
+			}
+		}
+	}
+	return s.flush()
+}
+
+func (q *rankQueue) pushChildren(tree rankTree, n rankNode) {
+	level := int(n.level) - 1
+	from := n.first >> (level * rankFanoutBits)
+	for i := from; i < from+rankFanout && int(i) < len(tree[level]); i++ {
+		if rank := tree.at(level, i); !math.IsInf(rank, -1) {
+			q.push(rankNode{rank, i << (level * rankFanoutBits), uint8(level)})
+		}
+	}
+}
+
+// hasRow takes any slot below slotCount, also one between two parts.
+func (s *Snapshot) hasRow(slot uint32) bool {
+	r := s.rowAt(slot)
+	return r.exists() && (r.part == nil || int(r.number) < r.part.Rows)
+}
+
+// losesTies reports whether all of a node's keys sort after the worst row so far, which has this score. The keys of
+// a part are in order, so its first one tells.
+func (s *searcher) losesTies(n rankNode, score float64) bool {
+	last := uint64(n.first) + 1<<(int(n.level)*rankFanoutBits) - 1
+	inOrder := n.level == 0 || last < uint64(s.partSlots) && s.partOf(n.first) == s.partOf(uint32(last))
+	return inOrder && s.hasRow(n.first) && !s.best.wants(scored{n.first, score})
+}

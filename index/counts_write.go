@@ -1,0 +1,286 @@
+package index
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/trawl/trawl/index/internal/part"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/value"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// check refuses an update, other than a delete, that is no event or that is too far in the future.
+func (c *counting) check(u *table.Update) error {
+	if u.Op != table.Upsert {
+		return fault.Bad("a table with counts takes no patch or replace")
+	}
+	if u.Time == 0 || len(u.Fields) <= c.Time {
+		return nil
+	}
+	if err := table.CheckEventTime(u.Fields[c.Time], u.Time); err != nil {
+		return fault.Bad("%v", err)
+	}
+	return nil
+}
+
+// takeEventReader returns nil for a table with no counts.
+func (f *files) takeEventReader() (*eventReader, error) {
+	if f.counting == nil {
+		return nil, nil
+	}
+	if r, ok := f.eventReaders.Get().(*eventReader); ok {
+		return r, nil
+	}
+	return f.counting.newEventReader()
+}
+
+// readEvent returns what an update adds, or nil.
+func (a *applier) readEvent(u *table.Update) *table.Row {
+	if a.where != nil && !a.where(&u.Row, u.Time) {
+		return nil
+	}
+	return a.events.read(&u.Row, u.Time)
+}
+
+// admit reports false for a repeat of an event, and else notes its _id among tombstones, which it copies unless
+// they are owned.
+func (a *applier) admit(u *table.Update, seen **tombstones, owned *bool) bool {
+	id := a.counting.eventID(&u.Row)
+	if id == "" {
+		return true
+	}
+	if (*seen).cover(id, u.Time-eventIDLife.Microseconds()) {
+		return false
+	}
+	if !*owned {
+		*seen, *owned = (*seen).editable(), true
+	}
+	(*seen).add(id, u.Time)
+	return true
+}
+
+// sealTally completes a tally whose last event arrived at a time, and makes its fields the table's own.
+func (a *applier) sealTally(t *tally, arrival int64) {
+	a.counting.seal(t, min(t.newest, arrival))
+	for i, f := range a.schema.Fields[:a.counting.Counts] {
+		t.fields[i] = own(f.Type, t.fields[i])
+	}
+	a.newestEvent = max(a.newestEvent, t.newest)
+}
+
+// countedKey is a key of a kv table while a batch changes it.
+type countedKey struct {
+	target
+	tally          *tally // nil while it has no row
+	arrival        int64
+	changed        bool
+	ownsTombstones bool
+}
+
+// applyEvents takes each key's events together, so that a busy key is copied once in a batch.
+func (a *applier) applyEvents(batch []table.Update) {
+	byKey := make(map[string]*countedKey, len(batch))
+	var keys []*countedKey
+	for i := range batch {
+		u := &batch[i]
+		k, met := byKey[u.Key]
+		if !met {
+			k = a.loadCounted(u.Key)
+			byKey[u.Key] = k
+			keys = append(keys, k)
+		}
+		if k != nil {
+			a.applyEvent(k, u)
+		}
+	}
+	for _, k := range keys {
+		if k != nil && k.changed {
+			a.putCounted(k)
+		}
+	}
+}
+
+// loadCounted returns nil for a key of a part that is not held here.
+func (a *applier) loadCounted(key string) *countedKey {
+	t, held := a.locateKey(key)
+	if !held {
+		return nil
+	}
+	k := &countedKey{target: t}
+	if t.exists() {
+		fields := make([]value.Value, len(a.schema.Fields))
+		for i := range fields {
+			fields[i] = t.field(nil, i)
+		}
+		k.tally = a.counting.newTally(0, fields)
+	}
+	return k
+}
+
+func (a *applier) applyEvent(k *countedKey, u *table.Update) {
+	if u.Op == table.Delete {
+		k.changed = k.changed || k.tally != nil
+		k.tally = nil
+		return
+	}
+	event := a.readEvent(u)
+	if event == nil || !a.admit(u, &k.tombstones, &k.ownsTombstones) {
+		return
+	}
+	if k.tally == nil {
+		k.tally = a.counting.newTally(0, make([]value.Value, len(a.schema.Fields)))
+	}
+	a.counting.add(k.tally, event)
+	k.arrival, k.changed = u.Time, true
+}
+
+func (a *applier) putCounted(k *countedKey) {
+	if k.tally == nil {
+		a.putRow(&k.target, &change{tombstones: k.tombstones})
+		return
+	}
+	a.sealTally(k.tally, k.arrival)
+	c := a.newWholeRow(k.tally.fields)
+	c.tombstones = k.tombstones
+	a.trackTexts(&k.target, c)
+	a.putRow(&k.target, c)
+	a.raiseRanks(k.slot, k.tally.fields)
+}
+
+// addEvent adds an event to its entry of the list.
+func (e *listEditor) addEvent(u *table.Update) {
+	event := e.readEvent(u)
+	if event == nil || !e.admit(u, &e.tombstones, &e.ownsTombstones) {
+		return
+	}
+	e.countUpdate()
+	fields := e.blankFields()
+	old, exists := e.find(u.Value)
+	if exists {
+		copy(fields, old.fields)
+		e.remove(old)
+	}
+	t := e.counting.newTally(old.score, fields)
+	e.counting.add(t, event)
+	e.sealTally(t, u.Time)
+	e.insert(u.Value, t.score, t.fields, &e.expiry)
+}
+
+// forgetTime returns the time by which a table forgets what has run out: a little before its newest event.
+func forgetTime(newestEvent int64) time.Time {
+	if newestEvent == math.MinInt64 {
+		return time.Time{}
+	}
+	// A producer whose clock is ahead can give a message any time of arrival.
+	return time.UnixMicro(min(newestEvent, time.Now().UnixMicro())).Add(-table.FutureSlack)
+}
+
+// ForgetTime returns the time by which a fold drops the counts that have run out, or zero if there are none.
+func (s *Snapshot) ForgetTime() time.Time {
+	if s.counting == nil {
+		return time.Time{}
+	}
+	newest := s.newestEvent
+	for _, p := range s.parts {
+		for i := range uint32(p.Entries) {
+			newest = max(newest, p.Columns[s.counting.Time].At(nil, i).Int())
+		}
+	}
+	return forgetTime(newest)
+}
+
+// forgetting is what a fold of a table with counts drops besides whole rows. Nil drops nothing.
+type forgetting struct {
+	*counting
+	at        int64 // the table's ForgetTime
+	idsBefore int64
+}
+
+// newForgetting also changes the time by which the fold's rows expire.
+func (s *Snapshot) newForgetting(o *Output) *forgetting {
+	if s.counting == nil {
+		return nil
+	}
+	f := &forgetting{counting: s.counting, idsBefore: o.Now.Add(-eventIDLife).UnixMicro()}
+	o.Now = s.ForgetTime()
+	f.at = o.Now.UnixMicro()
+	return f
+}
+
+// dropsIDs reports whether a part has the _id of an event that no update to come can repeat.
+func (f *forgetting) dropsIDs(p *heldPart) bool {
+	for i := 0; f != nil && i < p.Tombstones.Len(); i++ {
+		if p.Tombstones.At(i).Version < f.idsBefore {
+			return true
+		}
+	}
+	return false
+}
+
+// recentIDs reuses all.
+func (f *forgetting) recentIDs(all []part.KeyedTombstone) []part.KeyedTombstone {
+	if f == nil {
+		return all
+	}
+	return slices.DeleteFunc(all, func(t part.KeyedTombstone) bool { return t.Version < f.idsBefore })
+}
+
+// trim shortens the states of some rows. An entry keeps its score, which still bounds its count.
+func (f *forgetting) trim(rows []table.Row) {
+	for r := 0; f != nil && r < len(rows); r++ {
+		fields := rows[r].Fields
+		for i, one := range f.counts {
+			f.setState(fields, i, one.Forget(fields[f.States+i].Floats(), f.at))
+		}
+	}
+}
+
+// addEvents is addKey for a table with counts.
+func (r *resolver) addEvents(key string, encoded []byte) error {
+	c, now := r.events.counting, r.output.Now.UnixMicro()
+	tallies, seen := map[string]*tally{}, map[string]bool{}
+	r.arena.Reset()
+	read := 0
+	for r.decoder = part.NewDecoder(encoded, &r.arena); r.decoder.More(); read++ {
+		r.row = table.Row{Key: key}
+		r.decoder.Row(r.schema.Schema, r.layout, r.dim, &r.row)
+		if r.keepsLatest() {
+			r.decoder.Uvarint()
+		}
+		id := c.eventID(&r.row)
+		if seen[id] {
+			r.duplicates++
+			continue
+		}
+		if id != "" {
+			seen[id] = true
+			r.keepID(id, now)
+		}
+		if tallies[r.row.Value] == nil {
+			tallies[r.row.Value] = c.newTally(0, value.Values.Make(&r.arena, len(r.row.Fields)))
+		}
+		c.add(tallies[r.row.Value], &r.row)
+	}
+	r.rows = r.rows[:0]
+	for id, t := range tallies {
+		c.seal(t, now)
+		r.rows = append(r.rows, table.Row{Key: key, Value: id, Score: t.score, Fields: t.fields})
+	}
+	slices.SortFunc(r.rows, part.ByScore)
+	r.writer.Add(r.rows, nil, -1)
+	return r.writer.Advance(read)
+}
+
+// keepID stores the _id of the row at hand if that still counts, so that a replayed update of it is a repeat.
+func (r *resolver) keepID(id string, now int64) {
+	for i, one := range r.events.counts {
+		if one.Until(r.row.Fields[r.events.States+i].Floats()) >= now {
+			seen := part.Tombstone{Value: id, Version: r.arrival}
+			r.writer.AddTombstone(part.KeyedTombstone{Key: strings.Clone(r.row.Key), Tombstone: seen})
+			return
+		}
+	}
+}

@@ -1,0 +1,154 @@
+// Package count is the arithmetic of one count. Its state is pairs of a time and an amount, by ascending time: for a
+// window the start and sum of each bucket, and for a half-life the time of the newest event and the value then.
+// Times are microseconds since 1970.
+package count
+
+import (
+	"math"
+	"slices"
+
+	"github.com/trawl/trawl/internal/table"
+)
+
+const (
+	buckets   = 60 // to a window
+	halfLives = 30 // after which a count has run out, at a billionth of its value
+
+	// Lowest is the rank of a half-life that is not above zero. It is finite, as stored floats are.
+	Lowest = -math.MaxFloat64
+
+	// roundingRoom lifts a bound above the error of a rank, whose times may be 2^32 half-lives.
+	roundingRoom = 1 + 1e-5
+)
+
+// Count is a window or a half-life.
+type Count struct {
+	halfLife float64 // 0 for a window
+	bucket   int64   // the width of one
+	life     int64   // how long after its time a pair counts
+}
+
+// New returns the count that some settings describe.
+func New(c table.Count) Count {
+	if h := c.HalfLife.Microseconds(); h > 0 {
+		return Count{halfLife: float64(h), life: halfLives * h}
+	}
+	bucket := max(1, c.Window.Microseconds()/buckets)
+	return Count{bucket: bucket, life: c.Window.Microseconds() + bucket - 1}
+}
+
+func finite(x float64) float64 { return max(-math.MaxFloat64, min(x, math.MaxFloat64)) }
+
+// Add adds an amount at a time. It reuses state.
+func (c Count) Add(state []float64, at int64, amount float64) []float64 {
+	if c.halfLife == 0 {
+		return addToBucket(state, float64(at-(at%c.bucket+c.bucket)%c.bucket), amount)
+	}
+	t := float64(at)
+	if len(state) == 0 {
+		return append(state, t, amount)
+	}
+	newest := max(t, state[0])
+	state[1] = finite(c.decayed(state[1], newest-state[0]) + c.decayed(amount, newest-t))
+	state[0] = newest
+	return state
+}
+
+func addToBucket(state []float64, start, amount float64) []float64 {
+	i := len(state)
+	for i > 0 && state[i-2] > start {
+		i -= 2
+	}
+	if i == 0 || state[i-2] < start {
+		return slices.Insert(state, i, start, amount)
+	}
+	state[i-1] = finite(state[i-1] + amount)
+	return state
+}
+
+// decayed gives 0 for what has run out, so that it makes no difference whether a fold has dropped it yet.
+func (c Count) decayed(amount, age float64) float64 {
+	if age > float64(c.life) {
+		return 0
+	}
+	return amount * math.Exp2(-max(age, 0)/c.halfLife)
+}
+
+// Merge adds another state, times a sign. It reuses state.
+func (c Count) Merge(state, other []float64, sign float64) []float64 {
+	for i := 0; i+1 < len(other); i += 2 {
+		state = c.Add(state, int64(other[i]), sign*other[i+1])
+	}
+	return state
+}
+
+// Value returns the count at a time. A window takes in the events whose clock was ahead, and none that are later.
+func (c Count) Value(state []float64, now int64) float64 {
+	if c.halfLife != 0 && len(state) > 1 {
+		return c.decayed(state[1], float64(now)-state[0])
+	}
+	sum, from, to := 0.0, float64(now-c.life), float64(now+table.FutureSlack.Microseconds())
+	for i := 0; i+1 < len(state) && state[i] <= to; i += 2 {
+		if state[i] >= from {
+			sum += state[i+1]
+		}
+	}
+	return finite(sum)
+}
+
+// Forget returns the end of a state, without what had run out well before a time.
+func (c Count) Forget(state []float64, now int64) []float64 {
+	from := float64(now - c.life - min(c.life, table.FutureSlack.Microseconds()))
+	for len(state) > 1 && state[0] < from {
+		state = state[2:]
+	}
+	return state
+}
+
+// Until returns the last time at which a state counts, or math.MinInt64 if it is empty.
+func (c Count) Until(state []float64) int64 {
+	if len(state) < 2 {
+		return math.MinInt64
+	}
+	return int64(state[len(state)-2]) + c.life
+}
+
+// Rank returns a number that does not depend on the time, and from which Bound limits the value at any time.
+func (c Count) Rank(state []float64) float64 {
+	sum := 0.0
+	for i := 1; i < len(state); i += 2 {
+		sum += max(state[i], 0)
+	}
+	switch {
+	case c.halfLife == 0:
+		return finite(sum)
+	case sum == 0:
+		return Lowest
+	}
+	return math.Log2(sum) + state[0]/c.halfLife
+}
+
+// Bound returns a value that no state of at most this rank exceeds at a time.
+func (c Count) Bound(rank float64, now int64) float64 {
+	if c.halfLife == 0 {
+		return rank
+	}
+	return math.Exp2(rank-float64(now)/c.halfLife) * roundingRoom
+}
+
+// Differ reports whether two states differ by more than rounding in what counts at a time or later.
+func (c Count) Differ(a, b []float64, now int64) bool {
+	size := 0.0
+	for _, state := range [][]float64{a, b} {
+		for i := 1; i < len(state); i += 2 {
+			size += math.Abs(state[i])
+		}
+	}
+	difference := c.Merge(slices.Clone(a), b, -1)
+	for pair := range slices.Chunk(difference, 2) {
+		if pair[0] >= float64(now-c.life) && math.Abs(pair[1]) > 1e-12*size {
+			return true
+		}
+	}
+	return false
+}
