@@ -17,8 +17,10 @@ func (r *review) judge(next store.Table) error {
 			return err
 		}
 		before, after := r.served.Stats().Entries, r.rebuilt.Stats().Entries
-		if err := r.guard.half(r.report.Name, before, after); err != nil {
-			return err
+		if !rowsMayHalve(&next.Schema, after) {
+			if err := r.guard.half(r.report.Name, before, after); err != nil {
+				return err
+			}
 		}
 	} else if r.oldSource == nil && r.gapped {
 		err := r.guard.refuse("the snapshot of table %s holds updates that its log or topic no longer has, and which "+
@@ -27,6 +29,9 @@ func (r *review) judge(next store.Table) error {
 		if err != nil {
 			return err
 		}
+	}
+	if next.Schema.Counting != nil {
+		return r.guardExport(r.replaysEarlier || r.carries)
 	}
 	return r.guardConflicts()
 }

@@ -134,7 +134,7 @@ func (g *guard) rows(current, next *store.Manifest) error {
 				before = last.SourceRows
 			}
 		}
-		if kept {
+		if kept && !rowsMayHalve(&t.Schema, after) {
 			objections = append(objections, g.half(name, before, after))
 		}
 	}

@@ -74,7 +74,7 @@ func (b *builder) intact(ctx context.Context, parts []table.Part) bool {
 // the updates that the table has had, or refuses.
 func (j *tableJob) settle(ctx context.Context) (store.Table, error) {
 	if !j.next.Sourced || len(j.last.Parts) == 0 {
-		return j.next, nil
+		return j.next, j.guardExport(j.next.Topic != "" && j.terms.AsOf.IsZero())
 	}
 	source := j.lastSourceParts(ctx)
 	if j.terms.AsOf.IsZero() && j.sameSource(source) && (sameParts(source, j.last.Parts) || j.intact(ctx, j.last.Parts)) {

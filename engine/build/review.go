@@ -35,6 +35,8 @@ type review struct {
 	undated bool            // some of those may be newer too
 	deleted map[string]bool // in a table with a version, the keys that have a delete to replay
 	carries bool            // rebuilt holds what no replay would give
+
+	replaysEarlier bool // than the source's newest file
 }
 
 // review returns the entry of a table whose source or position has changed, unless it would lose or undo updates.
@@ -110,6 +112,7 @@ func (r *review) replayOld(ctx context.Context, next store.Table) (err error) {
 		return err
 	}
 	r.end = read.end
+	r.forgetAsNodesDo()
 	if read.foreign && !r.terms.AsOf.IsZero() && r.end.Stamp == last.Position.Stamp {
 		r.end.Log, r.end.Stamp = "", 0 // the source holds whatever else that log took
 	}
@@ -156,6 +159,7 @@ func (r *review) findUnlogged(ctx context.Context, next store.Table) error {
 	for key := range allKeys(replayed, r.served) {
 		r.unlogged = append(r.unlogged, differences(replayed, r.served, key)...)
 	}
+	r.unlogged = addedCounts(r.served.schema, r.unlogged, r.served.now)
 	return nil
 }
 
@@ -203,6 +207,7 @@ func (r *review) classify(u *update, next store.Table) {
 		u.fate = old
 		r.undated = r.undated || u.latest.After(cutoff)
 	}
+	r.replaysEarlier = r.replaysEarlier || u.fate >= old && !u.earliest.After(r.terms.Newest)
 	if u.fate >= old && u.Op == table.Delete && r.keepsVersions() {
 		r.noteDelete(u)
 	}

@@ -51,6 +51,9 @@ func convertible(from, to *table.Schema) error {
 	if from.Kind != to.Kind {
 		return fmt.Errorf("it holds %s rows, which cannot become %s", from.Kind, to.Kind)
 	}
+	if err := countsConvertible(from, to); err != nil {
+		return err
+	}
 	if from.Dim != to.Dim {
 		return fmt.Errorf("it holds vectors of %d dimensions, which cannot become %d", from.Dim, to.Dim)
 	}

@@ -46,6 +46,8 @@ type tableJob struct {
 	last   store.Table // in the base release; it has no parts if the table is new
 	next   store.Table // with a source, its parts are made of that alone, until it is settled
 	report TableReport
+
+	exported bool // its source holds the counts of an export
 }
 
 // planTable settles all but the parts, so that a build fails early if it must.
@@ -161,6 +163,7 @@ func (j *tableJob) takeSource(read source.Report, parts []index.Written) {
 	j.next.Schema.Dim = max(j.next.Schema.Dim, read.Dim)
 	_, j.next.SourceRows, _ = j.next.Size()
 	j.report.Outcome = "built"
+	j.exported = read.Exported
 	j.report.LeftOut = read.Filtered
 	j.report.BadRows = read.Bad
 	j.report.FirstBad = read.FirstBad

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -193,7 +194,9 @@ func TestCountsEqualPlainSums(t *testing.T) {
 			if round%2 == 0 {
 				named = batch
 			}
-			switch random.IntN(7) {
+			then := random.IntN(7)
+			t.Logf("seed %d, round %d, step %d, case %d", seed, round, step, then)
+			switch then {
 			case 0:
 				f.restart()
 			case 1, 2:
@@ -210,8 +213,9 @@ func TestCountsEqualPlainSums(t *testing.T) {
 				f.write("t.csv", source)
 				f.check(f.rebuild(build.Options{}))
 			case 5:
+				before := f.views.currentRelease().manifest.Release
 				f.snapshot()
-				must(build.Rollback(t.Context(), f.config(), nil, 0, false))
+				must(build.Rollback(t.Context(), f.config(), nil, before, false))
 				f.reload()
 			}
 			f.send(named)
@@ -220,6 +224,28 @@ func TestCountsEqualPlainSums(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestARebuildKeepsTheCountsThatOnlyASnapshotHas(t *testing.T) {
+	t.Parallel()
+	click := func(item string, steps time.Duration) event {
+		return event{User: "u0", Item: item, Type: "click", Qty: 2, At: countsEpoch.Add(steps * eventStep)}
+	}
+	first, sent := click("a", 0), []event{click("a", 0), click("a", 1), click("b", 1)}
+	f := newFixture(t, fmt.Sprintf(countsConfig, 1), eventsHeader+first.csv())
+	f.send(sent)
+	f.snapshot()
+	f.shut()
+	f.check(os.Remove(f.path("data/updates.log")))
+	counted, source := append(sent, first), eventsHeader+first.csv()
+	for _, nightly := range []event{click("a", 1), click("b", 2)} {
+		counted, source = append(counted, nightly), source+nightly.csv()
+		f.write("t.csv", source)
+		must(build.Run(t.Context(), f.config(), build.Options{}))
+	}
+	f.Node = must(Open(t.Context(), Options{Config: f.config(), AcceptLoss: true}))
+	f.reload()
+	f.expectSums(counted, countsEpoch.Add(2*eventStep+time.Second))
 }
 
 func TestCountsForgetByTheNewestEvent(t *testing.T) {
@@ -269,7 +295,9 @@ func TestCountsRefuseWhatWouldBeCountedWrongly(t *testing.T) {
 
 	f.write("t.jsonl", export.String())
 	f.write("trawl.yaml", `tables: {t: {kind: kv, source: t.jsonl, key: id, counts: {n: {window: 1h}}}}`)
-	// REFUSAL
+	if err := f.rebuild(build.Options{}); err == nil || !strings.Contains(err.Error(), "counted again") {
+		t.Fatalf("a build that replays updates over their export gives %v", err)
+	}
 	f.check(f.rebuild(build.Options{AsOf: time.Now()}))
 	f.update("t", `{"id": "b"}`, `{"id": "b"}`)
 	expect("[{b 3 map[]} {a 2 map[]}]")
