@@ -36,7 +36,7 @@ func Open(ctx context.Context, configFile string) (*Engine, error) {
 
 // BuildOptions is the arguments of the build command. The zero value builds everything.
 type BuildOptions struct {
-	// Names says what to build: a table, "dags", "dags/NAME", "models/NAME" or "experiments".
+	// Names says what to build: a table, "dags", "dags/NAME", "models/NAME", "experiments" or "aliases".
 	Names []string
 
 	// AsOf, unless zero, says that the sources hold every update made before then.

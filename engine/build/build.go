@@ -149,6 +149,9 @@ func (b *builder) prepare(ctx context.Context) (*store.Manifest, []*tableJob, er
 	want := b.base.Clone()
 	want.Cause = strings.Join(append([]string{"build"}, b.Names...), " ")
 	jobs, err := b.plan(ctx, want)
+	if err == nil {
+		err = want.CheckAliases()
+	}
 	// The schemas are known already, so a broken DAG need not wait for the tables.
 	if err == nil && !b.Force {
 		err = errors.Join(b.guard.drops(b.base, want), b.guard.dags(ctx, b.base, want))
@@ -166,11 +169,14 @@ func (b *builder) plan(ctx context.Context, want *store.Manifest) ([]*tableJob, 
 		return nil, err
 	}
 	known := append(namesOf(b.config.Tables, dagFiles, b.config.Models), experimentNames(b.config.Experiments)...)
-	chosen, err := choose(b.Names, known)
+	chosen, err := choose(b.Names, append(known, aliasNames(b.config.Aliases)...))
 	if err != nil {
 		return nil, err
 	}
 	if err := replace(want.Experiments, chosen.experiments, b.config.Experiments, asItWas); err != nil {
+		return nil, err
+	}
+	if err := replace(want.Aliases, chosen.aliases, b.config.Aliases, asItWas); err != nil {
 		return nil, err
 	}
 	if err := replace(want.DAGs, chosen.dags, dagFiles, readDAG); err != nil {

@@ -31,7 +31,7 @@ func Check(cfg *config.Config) (*Checked, error) {
 		return nil, err
 	}
 	checked := &Checked{Tables: cfg.TableNames(), DAGs: []string{}, Models: []string{}}
-	catalog := &table.Catalog{Names: checked.Tables, Models: map[string]table.Model{}}
+	catalog := &table.Catalog{Names: checked.Tables, Aliases: cfg.Aliases, Models: map[string]table.Model{}}
 	for _, name := range catalog.Names {
 		catalog.Schemas = append(catalog.Schemas, &cfg.Tables[name].Schema)
 	}

@@ -51,7 +51,7 @@ func (g *guard) publish(ctx context.Context, base, want *store.Manifest) (*Repor
 			return errors.Join(g.dags(ctx, current, next), g.misfits(ctx, current, next))
 		}
 		return errors.Join(g.drops(current, next), g.dags(ctx, current, next), g.misfits(ctx, current, next),
-			g.rows(current, next))
+			g.rows(current, next), g.switches(current, next))
 	})
 	if err != nil {
 		return nil, err
@@ -72,7 +72,7 @@ func (g *guard) publish(ctx context.Context, base, want *store.Manifest) (*Repor
 }
 
 func contents(m *store.Manifest) []string {
-	return append(namesOf(m.Tables, m.DAGs, m.Models), experimentNames(m.Experiments)...)
+	return slices.Concat(namesOf(m.Tables, m.DAGs, m.Models), experimentNames(m.Experiments), aliasNames(m.Aliases))
 }
 
 // dags refuses each DAG or experiment that fails in next, unless it was forced in before.

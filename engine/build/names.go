@@ -17,7 +17,7 @@ type group struct {
 func (g group) has(name string) bool { return g.all || slices.Contains(g.names, name) }
 
 // selection is what the names on a command line stand for.
-type selection struct{ tables, dags, models, experiments group }
+type selection struct{ tables, dags, models, experiments, aliases group }
 
 // namesOf lists tables, DAGs and models as a command line names them.
 func namesOf[T, D, M any](tables map[string]T, dags map[string]D, models map[string]M) []string {
@@ -35,10 +35,12 @@ func namesOf[T, D, M any](tables map[string]T, dags map[string]D, models map[str
 // "dags/" or "models/" to the group.
 func choose(names, known []string) (selection, error) {
 	everything := group{all: len(names) == 0}
-	s := selection{everything, everything, everything, everything}
+	s := selection{everything, everything, everything, everything, everything}
 	for _, name := range names {
 		folder, member, nested := strings.Cut(name, "/")
-		g := map[string]*group{"dags": &s.dags, "models": &s.models, "experiments": &s.experiments}[folder]
+		g := map[string]*group{
+			"dags": &s.dags, "models": &s.models, "experiments": &s.experiments, "aliases": &s.aliases,
+		}[folder]
 		switch isKnown := slices.Contains(known, name); {
 		case isKnown && nested:
 			g.names = append(g.names, member)
@@ -46,8 +48,10 @@ func choose(names, known []string) (selection, error) {
 			s.tables.names = append(s.tables.names, name)
 		case g != nil && member == "":
 			g.all = true
+		case slices.Contains(known, "aliases/"+name):
+			return s, fault.Bad("%s is an alias: name aliases/%[1]s to change what it stands for, or else its table", name)
 		default:
-			return s, fault.Unknown("table, DAG or model", name, append(known, "dags", "models", "experiments"))
+			return s, fault.Unknown("table, DAG or model", name, append(known, "dags", "models", "experiments", "aliases"))
 		}
 	}
 	return s, nil

@@ -17,7 +17,8 @@ import (
 // another project's config, or where the folder of DAGs is missing.
 func (g *guard) drops(current, next *store.Manifest) error {
 	var tables, dags error
-	if gone := dropped(current.Tables, next.Tables); 2*len(gone) > len(current.Tables) {
+	isAlias := func(name string) bool { return next.Aliases[name] != "" }
+	if gone := slices.DeleteFunc(dropped(current.Tables, next.Tables), isAlias); 2*len(gone) > len(current.Tables) {
 		tables = g.refuse("the release drops %d of the store's %d tables (%s), as the config of another store would",
 			len(gone), len(current.Tables), strings.Join(gone, ", "))
 	}
@@ -39,7 +40,8 @@ func dropped[V any](before, after map[string]V) []string {
 // No check of the DAG finds that where a vector travels as a column.
 func (g *guard) dimensions(ctx context.Context, current, next *store.Manifest) error {
 	var objections []error
-	for _, pair := range partedVectors(current, next) {
+	before, after := withSwitched(current, next)
+	for _, pair := range partedVectors(before, after) {
 		users, err := g.dagsReading(ctx, next, pair[:])
 		if err != nil {
 			return err
@@ -47,7 +49,7 @@ func (g *guard) dimensions(ctx context.Context, current, next *store.Manifest) e
 		if changed, other := pair[0], pair[1]; len(users) > 0 {
 			objections = append(objections, g.refuse("the vectors of %s go from dim %d to %d, and those of %s do not, "+
 				"though the stored DAG %s reads both; build them together", changed,
-				current.Tables[changed].Schema.Dim, next.Tables[changed].Schema.Dim, other, strings.Join(users, ", ")))
+				before.Tables[changed].Schema.Dim, after.Tables[changed].Schema.Dim, other, strings.Join(users, ", ")))
 		}
 	}
 	return errors.Join(objections...)
@@ -84,7 +86,7 @@ func (g *guard) dagsReading(ctx context.Context, m *store.Manifest, tables []str
 	}
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(m.DAGs)), func(name string) bool { return fails(whole, name) })
 	for _, left := range tables {
-		without, i := *whole, slices.Index(whole.Names, left)
+		without, i := *whole, whole.Index(left)
 		without.Names = slices.Delete(slices.Clone(whole.Names), i, i+1)
 		without.Schemas = slices.Delete(slices.Clone(whole.Schemas), i, i+1)
 		names = slices.DeleteFunc(names, func(name string) bool { return !fails(&without, name) })

@@ -44,6 +44,7 @@ func Rollback(ctx context.Context, cfg *config.Config, names []string, to int, f
 		replace(want.Tables, chosen.tables, target.Tables, asItWas),
 		replace(want.DAGs, chosen.dags, target.DAGs, asItWas),
 		replace(want.Experiments, chosen.experiments, target.Experiments, asItWas),
+		replace(want.Aliases, chosen.aliases, target.Aliases, asItWas),
 		replace(want.Models, chosen.models, target.Models, asItWas))
 	if err != nil {
 		return nil, err

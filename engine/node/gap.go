@@ -93,10 +93,12 @@ func (n *Node) PublishLoss(ctx context.Context, names []string) (*AcceptedLoss, 
 		return nil, err
 	}
 	defer view.Unpin()
-	for _, name := range names {
+	names = slices.Clone(names)
+	for i, name := range names {
 		if _, err := view.Find(name); err != nil {
 			return nil, err
 		}
+		names[i] = view.Catalog().Aliases.Resolve(name)
 	}
 	base := view.release.manifest
 	want := base.Clone()

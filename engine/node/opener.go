@@ -60,12 +60,13 @@ func (o *opener) openRelease(ctx context.Context, manifest *store.Manifest, old 
 
 // openCatalog keeps the old catalog if it can, because plans are cached by its address.
 func (o *opener) openCatalog(ctx context.Context, manifest *store.Manifest, old *release) (*table.Catalog, error) {
-	if only := o.options.Only; only != "" {
+	if only := manifest.Aliases.Resolve(o.options.Only); only != "" {
 		manifest = manifest.Clone()
 		maps.DeleteFunc(manifest.Tables, func(name string, _ store.Table) bool { return name != only })
 	}
 	sameSchema := func(a, b store.Table) bool { return reflect.DeepEqual(a.Schema, b.Schema) }
-	sameTables := maps.EqualFunc(manifest.Tables, old.manifest.Tables, sameSchema)
+	sameTables := maps.EqualFunc(manifest.Tables, old.manifest.Tables, sameSchema) &&
+		maps.Equal(manifest.Aliases, old.manifest.Aliases)
 	if sameTables && maps.Equal(manifest.Models, old.manifest.Models) && maps.Equal(manifest.DAGs, old.manifest.DAGs) {
 		return old.catalog, nil
 	}

@@ -20,6 +20,7 @@ type Status struct {
 	Loading string        `json:"loading,omitempty"`
 	Failure *Failure      `json:"failure,omitempty"`
 	Tables  []TableStatus `json:"tables"`
+	Aliases table.Aliases `json:"aliases,omitempty"`
 	DAGs    []string      `json:"dags"`
 	IDs     int           `json:"ids"` // in the dictionary, dead ones too
 
@@ -97,6 +98,7 @@ func (n *Node) Status() Status {
 	s.Release = view.Release()
 	s.Unready = view.release.unreadyReasons()
 	s.Ready = len(s.Unready) == 0
+	s.Aliases = manifest.Aliases
 	s.IDs = view.ids.Len()
 	s.DAGs = append(s.DAGs, dagNames(manifest)...)
 	for i, t := range view.release.tables {

@@ -54,6 +54,7 @@ func (u *updater) update(ctx context.Context, name string, batch []byte) (none t
 		return none, err
 	}
 	t := view.release.tables[i]
+	name = t.name // the batch stays with this table if an alias is switched meanwhile
 	if err := t.checkTakesUpdates(); err != nil {
 		view.Unpin()
 		return none, err

@@ -86,11 +86,11 @@ func (v *View) Remote(int) bool { return false }
 // Release returns the name of the view's release.
 func (v *View) Release() string { return v.release.name }
 
-// Find returns the index of a table in the catalog.
+// Find returns the index in the catalog of the table that has a name or an alias.
 func (v *View) Find(name string) (int, error) {
-	i := slices.Index(v.Catalog().Names, name)
+	i := v.Catalog().Index(name)
 	if i < 0 {
-		return 0, notFound("table", name, sortedKeys(v.release.manifest.Tables))
+		return 0, notFound("table", name, v.release.manifest.TableNames())
 	}
 	return i, nil
 }

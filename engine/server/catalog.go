@@ -20,7 +20,11 @@ func (a *api) schemas(w http.ResponseWriter, _ *http.Request) error {
 	for i, name := range catalog.Names {
 		schemas[name] = catalog.Schemas[i]
 	}
-	return sendJSON(w, http.StatusOK, map[string]any{"tables": schemas})
+	answer := map[string]any{"tables": schemas}
+	if len(catalog.Aliases) > 0 {
+		answer["aliases"] = catalog.Aliases
+	}
+	return sendJSON(w, http.StatusOK, answer)
 }
 
 func (a *api) releases(w http.ResponseWriter, req *http.Request) error {

@@ -62,8 +62,8 @@ paths:
       security: *admin
       responses:
         "200":
-          description: Each table's schema, by its name.
-          content: {application/json: {schema: {type: object, required: [tables], properties: {tables: &object {type: object}}}}}
+          description: Each table's schema, by its name, and the table of each alias.
+          content: {application/json: {schema: {type: object, required: [tables], properties: {tables: &object {type: object}, aliases: *object}}}}
         default: *failure
   /v1/tables/{table}/updates:
     post:
@@ -282,6 +282,7 @@ components:
         unready: {type: array, items: *string}
         log_error: *string
         dags: *strings
+        aliases: *object
         cluster: *object
         members: *objects
         peer_troubles: *strings

@@ -14,7 +14,7 @@ import (
 // name order.
 func (s *Store) Catalog(ctx context.Context, m *Manifest) (*table.Catalog, error) {
 	catalog := &table.Catalog{Names: slices.Sorted(maps.Keys(m.Tables)), Models: map[string]table.Model{}}
-	catalog.DAGs = m.DAGs
+	catalog.DAGs, catalog.Aliases = m.DAGs, m.Aliases
 	for _, name := range catalog.Names {
 		catalog.Schemas = append(catalog.Schemas, new(m.Tables[name].Schema))
 	}

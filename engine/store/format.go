@@ -86,7 +86,7 @@ func (m *Manifest) validate() error {
 			return fmt.Errorf("%q of %d bytes is not an object", object.SHA256, object.Bytes)
 		}
 	}
-	return nil
+	return m.CheckAliases()
 }
 
 // same reports whether a and b would be stored alike.

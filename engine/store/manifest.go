@@ -24,6 +24,7 @@ type Manifest struct {
 	Models   map[string]Object `json:"models"`
 
 	Experiments map[string]experiment.Experiment `json:"experiments,omitempty"`
+	Aliases     table.Aliases                    `json:"aliases,omitempty"`
 }
 
 // Table is one table of a release.
@@ -89,7 +90,7 @@ func (t Table) ServesAs(other Table) bool {
 func (m *Manifest) Clone() *Manifest {
 	return &Manifest{
 		Release: m.Release, Tables: cloned(m.Tables), DAGs: cloned(m.DAGs), Models: cloned(m.Models),
-		Experiments: cloned(m.Experiments),
+		Experiments: cloned(m.Experiments), Aliases: cloned(m.Aliases),
 	}
 }
 
@@ -120,7 +121,7 @@ func (m *Manifest) Objects() []Object {
 func (m *Manifest) Changes(from *Manifest) []string {
 	return slices.Concat(changed("", withoutHistories(from.Tables), withoutHistories(m.Tables)),
 		changed("dags/", from.DAGs, m.DAGs), changed("models/", from.Models, m.Models),
-		changed("experiments/", from.Experiments, m.Experiments))
+		changed("experiments/", from.Experiments, m.Experiments), changed("aliases/", from.Aliases, m.Aliases))
 }
 
 func changed[V any](prefix string, a, b map[string]V) (names []string) {

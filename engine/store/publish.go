@@ -68,6 +68,7 @@ func rebase(base, want, current *Manifest) (*Manifest, error) {
 	applyChanges(next.DAGs, base.DAGs, want.DAGs)
 	applyChanges(next.Models, base.Models, want.Models)
 	applyChanges(next.Experiments, base.Experiments, want.Experiments)
+	applyChanges(next.Aliases, base.Aliases, want.Aliases)
 	return next, next.validate()
 }
 

@@ -71,7 +71,7 @@ func (c *Config) check(d *document) error {
 			return err
 		}
 	}
-	return c.checkSharedTopics(d)
+	return cmp.Or(c.checkAliases(d), c.checkSharedTopics(d))
 }
 
 func (c *Config) checkShares(d *document) error {
@@ -143,11 +143,8 @@ func (t tableCheck) wrongf(setting, format string, args ...any) error {
 func (t tableCheck) has(setting string) bool { return t.doc.has(t.path + "." + setting) }
 
 func (t tableCheck) run(name string) error {
-	if err := CheckName(name); err != nil {
+	if err := checkTableName(name); err != nil {
 		return t.doc.wrong(t.path, err)
-	}
-	if slices.Contains([]string{"id", "score", "position", "entry"}, name) {
-		return t.doc.wrongf(t.path, "%q cannot name a table: in expressions it is a candidate's own %s", name, name)
 	}
 	if err := t.complete(inFileOrder(t.doc, t.path+".fields", t.Fields)); err != nil {
 		return t.doc.wrong(t.path, err)

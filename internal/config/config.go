@@ -39,6 +39,8 @@ type Config struct {
 	Peers         map[string]*Peer         `yaml:"peers" doc:"Other clusters in which nodes of a DAG may run, by name."`
 	FeatureStores map[string]*FeatureStore `yaml:"feature_stores" doc:"Redis hashes for the features operator, by name."`
 
+	Aliases map[string]string `yaml:"aliases" doc:"Other names for tables, each with the table that it stands for. A build publishes them."`
+
 	Experiments map[string]experiment.Experiment `yaml:"experiments" doc:"Names that each stand for several stored DAGs, with shares. A build publishes them."`
 
 	Dir string `yaml:"-"` // of the file, where relative sources start

@@ -26,6 +26,8 @@ type CatalogSchema struct {
 	Tables map[string]*Schema  `json:"tables,omitempty"`
 	Stores map[string]*Schema  `json:"stores,omitempty"`
 	Models map[string][]string `json:"models,omitempty"` // their features
+
+	Aliases Aliases `json:"aliases,omitempty"`
 }
 
 // Describe returns the schema of a catalog, or nil if that is nil.
@@ -34,6 +36,7 @@ func (c *Catalog) Describe() *CatalogSchema {
 		return nil
 	}
 	s := &CatalogSchema{Tables: map[string]*Schema{}, Stores: map[string]*Schema{}, Models: map[string][]string{}}
+	s.Aliases = maps.Clone(c.Aliases)
 	for i, name := range c.Names {
 		s.Tables[name] = c.Schemas[i]
 	}
@@ -51,7 +54,7 @@ func (s *CatalogSchema) Catalog() *Catalog {
 	if s == nil {
 		return nil
 	}
-	c := &Catalog{Stores: map[string]FeatureStore{}, Models: map[string]Model{}}
+	c := &Catalog{Stores: map[string]FeatureStore{}, Models: map[string]Model{}, Aliases: s.Aliases}
 	for _, name := range slices.Sorted(maps.Keys(s.Tables)) {
 		if schema := s.Tables[name]; schema != nil {
 			c.Names, c.Schemas = append(c.Names, name), append(c.Schemas, schema)

@@ -12,6 +12,7 @@ import (
 type Catalog struct {
 	Names   []string // of the tables; elsewhere a table is its index here
 	Schemas []*Schema
+	Aliases Aliases
 	Models  map[string]Model
 	DAGs    map[string]string // the stored ones, which others may use as templates
 	Stores  map[string]FeatureStore
@@ -26,11 +27,11 @@ type Model interface {
 	Predict(features [][]float64, out []float64)
 }
 
-// Find returns the index of a table, which must be of one of the given kinds.
+// Find is Index for a table that must be of one of the given kinds.
 func (c *Catalog) Find(name string, kinds ...Kind) (int, error) {
-	i := slices.Index(c.Names, name)
+	i := c.Index(name)
 	if i < 0 {
-		return 0, fault.Unknown("table", name, c.Names)
+		return 0, fault.Unknown("table", name, c.NamesAndAliases())
 	}
 	if kind := c.Schemas[i].Kind; !slices.Contains(kinds, kind) {
 		needed := string(kinds[0])

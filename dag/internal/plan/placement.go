@@ -69,7 +69,7 @@ func (c *compiler) clusterWith(tables []string) (string, error) {
 			silent = cmp.Or(silent, cluster)
 			continue
 		}
-		lacked, found := firstMissing(tables, catalog.Names)
+		lacked, found := firstMissing(tables, catalog.NamesAndAliases())
 		if !found {
 			return cluster, nil
 		}
@@ -97,7 +97,7 @@ func firstMissing(names, among []string) (string, bool) {
 func (c *compiler) allTables() (names []string) {
 	for _, catalog := range c.clusters {
 		if catalog != nil {
-			names = append(names, catalog.Names...)
+			names = append(names, catalog.NamesAndAliases()...)
 		}
 	}
 	return sortedSet(names)
@@ -105,7 +105,7 @@ func (c *compiler) allTables() (names []string) {
 
 // outputTable finds a table whose fields are returned, which only this cluster's can be.
 func (c *compiler) outputTable(name string) int {
-	if !slices.Contains(c.catalog.Names, name) && slices.Contains(c.allTables(), name) {
+	if c.catalog.Index(name) < 0 && slices.Contains(c.allTables(), name) {
 		bailOut(fault.Bad(
 			"the table %q is in a peer cluster; bring its fields in with a join, and return those columns", name))
 	}

@@ -132,6 +132,7 @@ func (c *compiler) usedOf(cluster string) *table.CatalogSchema {
 	}
 	o := catalog.Describe()
 	keepOnly(o.Tables, tables)
+	maps.DeleteFunc(o.Aliases, func(_, name string) bool { return o.Tables[name] == nil })
 	keepOnly(o.Stores, stores)
 	keepOnly(o.Models, models)
 	return o

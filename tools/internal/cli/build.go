@@ -23,8 +23,8 @@ func buildCommand(a *app) *cobra.Command {
 		Use:   "build [NAME...]",
 		Short: "Build tables, DAGs and models, and publish a release",
 		Long: `Builds what is named, or everything, and publishes a release in which the rest is
-unchanged. A NAME is a table, dags, dags/NAME, models, models/NAME, experiments or
-experiments/NAME.
+unchanged. A NAME is a table, dags, dags/NAME, models, models/NAME, experiments,
+experiments/NAME, aliases or aliases/NAME.
 
 A build that fails publishes nothing. Without --force, neither does one that breaks
 a stored DAG, in which a table loses more than half its rows, or that would lose or

@@ -37,7 +37,7 @@ a --format.`,
 		Example: "  trawl push items new-prices.csv\n  trawl push items changes.jsonl --server http://127.0.0.1:7700",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			p, err := a.planPush(args[0], args[1], format)
+			p, err := a.planPush(cmd.Context(), flags, args[0], args[1], format)
 			if err != nil {
 				return err
 			}
@@ -66,9 +66,13 @@ type pushing struct {
 	copies []*os.File // of pipes
 }
 
-func (a *app) planPush(name, path, format string) (*pushing, error) {
+func (a *app) planPush(ctx context.Context, flags targetFlags, name, path, format string) (*pushing, error) {
 	cfg, err := a.loadConfig()
 	if err != nil {
+		return nil, err
+	}
+	// Resolved once, so that a switch meanwhile does not split the file between two tables.
+	if name, err = resolveAlias(ctx, cfg, flags, name); err != nil {
 		return nil, err
 	}
 	t := cfg.Tables[name]

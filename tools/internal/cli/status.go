@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -118,6 +120,9 @@ func showStatus(w io.Writer, s *node.Status) {
 	}
 	for _, trouble := range s.PeerTroubles {
 		fmt.Fprintln(w, safe(trouble))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Aliases)) {
+		fmt.Fprintln(w, "alias", safe(name), "is", safe(s.Aliases[name]))
 	}
 	if len(s.Tables) == 0 {
 		return
