@@ -177,7 +177,7 @@ func (a *applier) updateRow(batch []table.Update, i int) (target, *change) {
 	if !held {
 		return t, nil
 	}
-	found, expiry := t.row, a.schema.ExpiryAtMicros(u.Time)
+	found, expiry := t.row, a.schema.ExpiryAsOf(u.Time)
 	if found.expired(&expiry) {
 		found = row{}
 	}

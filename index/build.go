@@ -24,6 +24,9 @@ type BuildOptions struct {
 	Parts       int   // of the whole table
 	Only        []int // the parts to write, rows of others being passed over; nil is all
 	MemoryBytes int   // of rows held before they spill to Dir; 0 is 256 MiB
+
+	// Reuse, unless nil, finds a stored partition by its Digest, which is then not written again. Calls overlap.
+	Reuse func(digest string) (table.Part, bool)
 }
 
 // Builder sorts a source's rows by part and key, and then writes each part. It is for one goroutine.
@@ -41,6 +44,10 @@ type Builder struct {
 	events      *eventReader
 	arrival     int64 // of every event
 	newestEvent int64
+
+	// In a table by date.
+	newest int
+	reuse  func(string) (table.Part, bool)
 
 	record   []byte
 	lastKey  []byte // with its part, as sources often bring a list's entries together
@@ -60,6 +67,7 @@ func NewBuilder(o BuildOptions) (*Builder, error) {
 		}
 		b.arrival, b.newestEvent = cmp.Or(o.Now, time.Now()).UnixMicro(), math.MinInt64
 	}
+	b.newest, b.reuse = table.NoPartition, o.Reuse
 	b.wanted = slices.Repeat([]bool{o.Only == nil}, o.Parts)
 	for _, number := range o.Only {
 		if number < 0 || number >= o.Parts {
@@ -81,6 +89,9 @@ func (b *Builder) Add(row *table.Row, at table.Origin) error {
 			return nil
 		}
 		b.newestEvent = max(b.newestEvent, row.Fields[b.events.Time].Int())
+	}
+	if dates := b.schema.Partition; dates != nil {
+		b.newest = dates.Advance(b.newest, row.Fields[b.schema.DateField], b.output.Now)
 	}
 	if string(b.lastKey) != row.Key {
 		b.lastKey = append(b.lastKey[:0], row.Key...)
@@ -133,6 +144,9 @@ func (b *Builder) Finish(ctx context.Context) (*Built, error) {
 	}
 	if b.events != nil {
 		b.output.Now = forgetTime(b.newestEvent)
+	}
+	if b.schema.Partition != nil {
+		return b.finishPartitioned(ctx, numbers)
 	}
 	out := newOutput(b.schema, b.output, b.dim, b.added)
 	return out.run(ctx, numbers, func(ctx context.Context, number int) (table.Part, error) {

@@ -17,6 +17,9 @@
 //   - [Snapshot.Fold] is compaction: it reads parts and overlay in key order (iterator.go) and writes new parts
 //     (fold.go).
 //
+// A kv table by date has several files for each part, one for each partition (partition.go, partition_build.go,
+// partition_fold.go).
+//
 // # Slots
 //
 // Inside the package a key is known by its slot (slots.go). The rows of the opened parts take the first slots, part

@@ -29,6 +29,7 @@ var valueSeed = maphash.MakeSeed()
 type resolver struct {
 	*Builder
 	writer *part.Writer
+	split  func(*table.Row) error // takes the writer's place in a table by date
 	expiry part.Expiry
 
 	duplicates, expired int64
@@ -62,6 +63,9 @@ func (r *resolver) addKey(key string, encoded []byte) error {
 		} else if err := r.addRow(&r.row, at); err != nil {
 			return err
 		}
+	}
+	if r.split != nil {
+		return r.split(&r.rows[0])
 	}
 	if len(r.rows) > 1 {
 		slices.SortFunc(r.rows, part.ByScore)

@@ -28,6 +28,11 @@ type heldPart struct {
 	part.Part
 	index int    // among the held parts
 	first uint32 // the slot of its first row
+
+	// In a table by date.
+	partition  int // table.NoPartition for a part's own file
+	span       span
+	partitions []*heldPart // of a part's own file, oldest first
 }
 
 // bitsOf returns this part's share of a bitset of slots.
@@ -46,6 +51,8 @@ type files struct {
 
 	counting     *counting // nil for a table with no counts
 	eventReaders sync.Pool
+
+	warmsPartitions bool // those that are hot
 
 	parts     []*heldPart // by ascending number
 	byNumber  []*heldPart // nil for those not held
@@ -67,6 +74,7 @@ func openFiles(ctx context.Context, o OpenOptions) (*files, error) {
 		o.Cache = NewCache(CacheOptions{})
 	}
 	f.cache = o.Cache.bitsets
+	f.openPartitions(o)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(workers(0))
 	for i, info := range o.Files {
@@ -75,7 +83,7 @@ func openFiles(ctx context.Context, o OpenOptions) (*files, error) {
 			if err != nil {
 				return err
 			}
-			f.parts[i] = &heldPart{Part: *p}
+			f.parts[i] = &heldPart{Part: *p, partition: table.NoPartition}
 			return nil
 		})
 	}
@@ -91,18 +99,22 @@ func openFiles(ctx context.Context, o OpenOptions) (*files, error) {
 
 // layOut gives the parts their slots.
 func (f *files) layOut() error {
-	slices.SortFunc(f.parts, func(a, b *heldPart) int { return a.Info.Number - b.Info.Number })
+	slices.SortFunc(f.parts, func(a, b *heldPart) int { return table.CompareFiles(a.Info, b.Info) })
 	f.byNumber, f.wordCuts = make([]*heldPart, f.schema.PartCount), []int{0}
 	for i, p := range f.parts {
 		number := p.Info.Number
-		if number < 0 || number >= f.schema.PartCount || f.byNumber[number] != nil {
+		if number < 0 || number >= f.schema.PartCount || f.byNumber[number] != nil && p.Info.Partition == "" {
 			return fmt.Errorf("part %d is given twice, or is not among the table's %d", number, f.schema.PartCount)
 		}
 		f.builtDim = cmp.Or(f.builtDim, p.Dim)
 		if p.Rows > 0 && p.Dim != f.builtDim {
 			return fmt.Errorf("%s: its vectors have %d numbers, and the table's %d", p.Info.Path, p.Dim, f.builtDim)
 		}
-		f.byNumber[number] = p
+		if p.Info.Partition == "" {
+			f.byNumber[number] = p
+		} else if err := f.addPartition(p); err != nil {
+			return err
+		}
 		p.index = i
 		p.first = f.partSlots
 		f.partIndex = append(f.partIndex, slices.Repeat([]uint16{uint16(i)}, wordsFor(p.Rows))...)
@@ -137,6 +149,7 @@ func (f *files) probe(key string) uint32 {
 		if row, ok := p.Find(key, hash); ok {
 			return p.first + row
 		}
+		return p.probePartitions(key, hash)
 	}
 	return noSlot
 }

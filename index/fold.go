@@ -33,6 +33,9 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error
 	if len(s.parts) == 0 && s.changedKeys > 0 {
 		return nil, errors.New("a table that was opened with no parts cannot be folded")
 	}
+	if s.schema.Partition != nil {
+		return s.foldPartitioned(ctx, o)
+	}
 	changes, numbers := s.changesByPart(), make([]int, len(s.parts))
 	for i, p := range s.parts {
 		numbers[i] = p.Info.Number

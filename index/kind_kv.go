@@ -45,6 +45,10 @@ func (kvKind) apply(a applier, batch []table.Update) {
 		a.applyEvents(batch)
 		return
 	}
+	if a.schema.Partition != nil {
+		a.applyDated(batch)
+		return
+	}
 	for i := range batch {
 		if t, c := a.updateRow(batch, i); c != nil {
 			a.trackTexts(&t, c)

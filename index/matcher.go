@@ -108,7 +108,12 @@ func (m *matcher) addFields(fields []int) []int {
 
 // evaluate sets dst to the rows of a part that pass.
 func (m *matcher) evaluate(r *part.ResolvedSchema, p *heldPart, dst []uint64) error {
-	every := bitcache.Word(m.test == table.And || m.test == table.Exists || m.test == table.Not)
+	passing := m.over(r, p)
+	if passing == noRows {
+		clear(dst)
+		return nil
+	}
+	every := bitcache.Word(passing == allRows || m.test == table.And || m.test == table.Exists || m.test == table.Not)
 	for i := range dst {
 		dst[i] = every
 	}
@@ -116,7 +121,7 @@ func (m *matcher) evaluate(r *part.ResolvedSchema, p *heldPart, dst []uint64) er
 		dst[len(dst)-1] &= math.MaxUint64 >> (64 - p.Rows%64)
 	}
 	switch {
-	case m.test == table.Exists:
+	case m.test == table.Exists || passing == allRows:
 		return nil
 	case m.test < table.Exists:
 		return m.combine(r, p, dst)

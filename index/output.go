@@ -38,6 +38,8 @@ type Written struct {
 	table.Part
 	Duplicates int64 `json:"duplicates"`
 	Expired    int64 `json:"expired"`
+
+	Partitions []table.Part `json:"partitions,omitempty"` // one that is reused has no Path
 }
 
 // Built is the outcome of a build or a fold.
@@ -113,15 +115,18 @@ func (o *output) finish(w *part.Writer, duplicates, expired int64) (table.Part, 
 	if err != nil {
 		return info, err
 	}
-	expired += w.Expired()
-	o.duplicates.Add(duplicates)
-	o.expired.Add(expired)
+	return info, o.announce(Written{Part: info, Duplicates: duplicates, Expired: expired + w.Expired()})
+}
+
+func (o *output) announce(w Written) error {
+	o.duplicates.Add(w.Duplicates)
+	o.expired.Add(w.Expired)
 	if o.PartDone == nil {
-		return info, nil
+		return nil
 	}
 	o.partDoneMu.Lock()
 	defer o.partDoneMu.Unlock()
-	return info, o.PartDone(Written{Part: info, Duplicates: duplicates, Expired: expired})
+	return o.PartDone(w)
 }
 
 func (o *output) reportWritten(n int64) { o.report("write", &o.written, n) }

@@ -93,7 +93,7 @@ func (s *searcher) searchAll() error {
 			return err
 		}
 	}
-	for _, p := range s.parts {
+	for _, p := range s.neededParts() {
 		if err := s.walk(p.first+s.firstRow(p), p.first+uint32(p.Rows), true); err != nil {
 			return err
 		}

@@ -31,7 +31,7 @@ func (s *searcher) tallyAll() (done bool, err error) {
 		}
 		return true, s.query.Tally.Add(value.Value{}, rows)
 	}
-	for _, p := range s.parts {
+	for _, p := range s.neededParts() {
 		if err := s.tallyRange(p.first, p.first+uint32(p.Rows)); err != nil {
 			return true, err
 		}

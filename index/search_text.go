@@ -31,7 +31,7 @@ func (s *searcher) searchText() (err error) {
 	}
 	bitsets := arena.Get()
 	defer bitsets.Release()
-	for _, p := range s.parts {
+	for _, p := range s.neededParts() {
 		bitsets.Reset()
 		if err := s.searchPostings(bitsets, p); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/trawl/trawl/index/internal/bitcache"
+	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/index/internal/trie"
 	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/ids"
@@ -34,6 +35,7 @@ type lineage struct {
 // table snapshots that it reads.
 type Snapshot struct {
 	slotMap
+	schema    *part.ResolvedSchema // that of the files, with the newest partition that updates have reached
 	lineage   *lineage
 	changes   trie.Map[change] // by slot
 	log       []bitcache.Change
@@ -42,7 +44,8 @@ type Snapshot struct {
 
 	// What has happened to rows of the parts. Most streams patch a few fields, and the others are read as ever.
 	patched  fieldSet
-	replaced bool // or deleted
+	replaced bool  // or deleted
+	redated  []int // the index of each held partition that has lost a row to another
 
 	notFound []int
 
@@ -58,6 +61,7 @@ type Snapshot struct {
 func newSnapshot(b *base) *Snapshot {
 	s := &Snapshot{slotMap: slotMap{base: b}, lineage: &lineage{serial: serials.Add(1)}, dim: b.builtDim}
 	s.newestEvent = math.MinInt64
+	s.schema = b.schema
 	for _, p := range b.parts {
 		s.rowCount += int64(p.Rows)
 		s.entryCount += int64(p.Entries)

@@ -28,7 +28,7 @@ func (s *Snapshot) ExpiredAt(now time.Time) func(*table.Row) bool {
 // liveSlots is slots, with noSlot for each row that has expired.
 func (s *Snapshot) liveSlots(c *table.Call, keys []ids.Handle) []uint32 {
 	slots := s.slots(c.Arena, c.IDs, keys)
-	if s.schema.TTL == nil {
+	if !s.schema.Expires() {
 		return slots
 	}
 	expiry := s.schema.ExpiryAtMicros(c.Time)
@@ -56,7 +56,7 @@ func (s *Snapshot) dropExpired(c *table.Call, rows []scored) []scored {
 // rows do not expire.
 func cacheable(c table.Condition) (kv, bool) {
 	t, local := c.Table.(kv)
-	return t, local && t.schema.TTL == nil
+	return t, local && !t.schema.Expires()
 }
 
 // fetchLive reads each list until it has one live entry more than is asked for, or to its end. So Total may

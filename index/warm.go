@@ -68,7 +68,8 @@ func (b *base) prepare(ctx context.Context) (err error) {
 		}
 	}
 	for _, p := range b.parts {
-		p.Settle(ctx, !b.disk && b.slotOf == nil, !b.disk)
+		hot := b.isHot(p)
+		p.Settle(ctx, hot || !b.disk && b.slotOf == nil, hot || !b.disk)
 	}
 	return nil
 }

@@ -50,6 +50,14 @@ func (spec *filterSpec) explainID(x *op.Context, id ids.Handle) (query.Verdict, 
 func filtered(
 	c op.Compiler, sees op.Sees, absence string, find func(*op.Context, *filterSpec) (*batch.Batch, error),
 ) op.Run {
+	return filteredRows(c, sees, func(*op.Context) string { return absence }, find)
+}
+
+// filteredRows is filtered for an absence whose words depend on the state of a table.
+func filteredRows(
+	c op.Compiler, sees op.Sees, absence func(*op.Context) string,
+	find func(*op.Context, *filterSpec) (*batch.Batch, error),
+) op.Run {
 	spec := compileFilter(c, sees)
 	c.Explains(func(x *op.Context, id ids.Handle) (query.Verdict, error) {
 		all, err := find(x, &filterSpec{})
@@ -59,7 +67,7 @@ func filtered(
 		if row := slices.Index(all.IDs, id); row >= 0 {
 			return spec.explain(x, op.Of(all), row)
 		}
-		return op.Verdict(query.Absent, "%s", absence), nil
+		return op.Verdict(query.Absent, "%s", absence(x)), nil
 	})
 	return func(x *op.Context) (*batch.Batch, error) { return find(x, spec) }
 }

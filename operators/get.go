@@ -26,8 +26,10 @@ var getOp = &op.Declaration{
 		}
 		find, spelled := compileLookup(c, t), op.KeySpelling(t.Schema)
 		sees := op.Sees{Candidate: true, Score: true, Made: true}
-		absence := "is not among the keys given, or has no row in " + t.Name
-		return filtered(c, sees, absence, func(x *op.Context, spec *filterSpec) (*batch.Batch, error) {
+		absence := func(x *op.Context) string {
+			return "is not among the keys given, or has no row in " + t.Name + pastKeep(x, t)
+		}
+		return filteredRows(c, sees, absence, func(x *op.Context, spec *filterSpec) (*batch.Batch, error) {
 			handles, _ := distinctKeys(x, spelled.All(x.Temp, x.Value(keys).Strings()))
 			asked := batch.New(x.Arena, handles, batch.Repeat(x.Arena, 1.0, len(handles)))
 			found, err := find(x, asked)

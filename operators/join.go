@@ -41,8 +41,8 @@ var joinOp = &op.Declaration{
 			if found, _, err := x.View.Rows(t.Index).Fetch(&x.Call, key, nil); err != nil || found[0] {
 				return query.Verdict{}, err
 			}
-			return op.Verdict(query.Filtered, "was dropped because %s has no row for the key %q",
-				t.Name, x.IDs.ID(key[0])), nil
+			return op.Verdict(query.Filtered, "was dropped because %s has no row for the key %q%s",
+				t.Name, x.IDs.ID(key[0]), pastKeep(x, t)), nil
 		})
 		return func(x *op.Context) (*batch.Batch, error) {
 			in, required := x.In(), x.Value(required).Bool()

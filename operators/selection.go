@@ -167,7 +167,7 @@ var mismatches = [...]string{
 func (s *selection) explain(x *op.Context, id ids.Handle) (op.Subject, query.Verdict, error) {
 	row := op.Subject{Len: 1, IDs: []ids.Handle{id}, Scores: []float64{1}}
 	if found, _, err := x.View.Rows(s.table.Index).Fetch(&x.Call, row.IDs, nil); err != nil || !found[0] {
-		return row, op.Verdict(query.Absent, "has no row in %s", s.table.Name), err
+		return row, op.Verdict(query.Absent, "has no row in %s%s", s.table.Name, pastKeep(x, s.table)), err
 	}
 	if text := x.Value(s.text); !text.IsNull() {
 		hits, err := s.find(x, table.Probe{K: 1, Only: x.IDs.ID(id)})

@@ -22,7 +22,9 @@ func (r *review) carry(ctx context.Context, next store.Table) (store.Table, erro
 	if err != nil {
 		return next, err
 	}
-	stored := func(p table.Part) bool { return p.Checksum == next.Parts[p.Number].Checksum }
+	stored := func(p table.Part) bool {
+		return slices.ContainsFunc(next.Parts, func(q table.Part) bool { return p.Checksum == q.Checksum })
+	}
 	if err := r.store.PutParts(ctx, slices.DeleteFunc(slices.Clone(built.Parts), stored)); err != nil {
 		return next, err
 	}

@@ -32,7 +32,7 @@ func (ds *drafts) open(ctx context.Context, schema table.Schema, parts []table.P
 		return nil, err
 	}
 	snapshot, err := index.Open(ctx, index.OpenOptions{
-		Schema: &schema, Parts: len(files), Files: files, Disk: true, Dictionary: new(ids.Dictionary),
+		Schema: &schema, Parts: table.CountParts(files), Files: files, Disk: true, Dictionary: new(ids.Dictionary),
 	})
 	if err != nil {
 		return nil, err
@@ -102,6 +102,9 @@ func (d *draft) rows(key string) map[string]*table.Row {
 }
 
 func (d *draft) expired(row *table.Row) bool {
+	if d.schema.Partition != nil {
+		return d.ExpiredAt(d.now)(row)
+	}
 	ttl := d.schema.TTL
 	if ttl == nil {
 		return false

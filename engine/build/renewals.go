@@ -13,10 +13,10 @@ import (
 // those that an update to be replayed may have found alive: a patch that renewed one, or one that lost to its version.
 func (j *tableJob) spared(ctx context.Context) (rows []uint64, err error) {
 	schema := &j.next.Schema
-	if schema.TTL == nil || schema.Counting != nil || len(j.last.Parts) == 0 {
+	if !schema.Expires() || schema.Counting != nil || len(j.last.Parts) == 0 {
 		return nil, nil
 	}
-	field := schema.Field(schema.TTL.Field)
+	field := schema.Field(schema.ExpiryField())
 	compactAt := 1 << 16
 	entry := j.next
 	entry.History = j.last.HistoryBefore(j.next, j.next.Built)

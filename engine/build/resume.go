@@ -121,7 +121,7 @@ func (j *tableJob) resume(ctx context.Context) (*journal, error) {
 	left.Parts = slices.DeleteFunc(left.Parts, func(p index.Written) bool {
 		repeated := seen[p.Number]
 		seen[p.Number] = true
-		return repeated || !j.intact(ctx, []table.Part{p.Part})
+		return repeated || !j.intact(ctx, p.Files())
 	})
 	if err := ctx.Err(); err != nil {
 		return nil, err

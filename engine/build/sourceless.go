@@ -44,7 +44,7 @@ func (j *tableJob) planSourceless() error {
 }
 
 func (j *tableJob) fitsLastParts() bool {
-	return len(j.last.Parts) == j.config.Parts && reflect.DeepEqual(j.last.Schema, j.next.Schema)
+	return table.CountParts(j.last.Parts) == j.config.Parts && reflect.DeepEqual(j.last.Schema, j.next.Schema)
 }
 
 func convertible(from, to *table.Schema) error {
@@ -84,7 +84,7 @@ func (j *tableJob) keepOrConvert(ctx context.Context) error {
 		return err
 	}
 	old, err := index.Open(ctx, index.OpenOptions{
-		Schema: &j.last.Schema, Parts: len(files), Files: files, Disk: true, Dictionary: new(ids.Dictionary),
+		Schema: &j.last.Schema, Parts: table.CountParts(files), Files: files, Disk: true, Dictionary: new(ids.Dictionary),
 	})
 	if err != nil {
 		return err

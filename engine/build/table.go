@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/trawl/trawl/engine/store"
@@ -33,6 +34,8 @@ type TableReport struct {
 	Conflicts int64 `json:"conflicts,omitempty"` // rows that both the source and older updates changed
 
 	ResumedParts int `json:"resumed_parts,omitempty"` // taken over from a build that did not publish
+
+	ReusedPartitions int64 `json:"reused_partitions,omitempty"` // files of the last release, whose rows are the same
 
 	ReplaysFrom string  `json:"replays_from"`
 	Seconds     float64 `json:"seconds"`
@@ -160,6 +163,7 @@ func (j *tableJob) takeSource(read source.Report, parts []index.Written) {
 	for _, part := range parts {
 		j.take(part)
 	}
+	j.unitePartitions()
 	j.next.Schema.Dim = max(j.next.Schema.Dim, read.Dim)
 	_, j.next.SourceRows, _ = j.next.Size()
 	j.report.Outcome = "built"
@@ -176,7 +180,7 @@ func (j *tableJob) take(part index.Written) {
 	at, _ := slices.BinarySearchFunc(j.next.Parts, part.Number, func(p table.Part, n int) int {
 		return cmp.Compare(p.Number, n)
 	})
-	j.next.Parts = slices.Insert(j.next.Parts, at, part.Part)
+	j.next.Parts = slices.Insert(j.next.Parts, at, part.Files()...)
 	j.report.Duplicates += part.Duplicates
 	j.report.Expired += part.Expired
 }
@@ -198,8 +202,10 @@ func (j *tableJob) writeParts(
 	if err != nil {
 		return err
 	}
+	var reused atomic.Int64
+	defer func() { j.report.ReusedPartitions = reused.Load() }()
 	return storeParts(ctx, j.store, index.BuildOptions{
-		Schema: new(j.next.Schema), Parts: j.config.Parts, Only: only,
+		Schema: new(j.next.Schema), Parts: j.config.Parts, Only: only, Reuse: j.reusable(ctx, &reused),
 		Output: index.Output{Dir: j.sources.scratch, Now: j.next.Built, Spared: spared, Progress: progress, PartDone: stored},
 	}, fill)
 }
@@ -208,9 +214,15 @@ func (j *tableJob) writeParts(
 func storeParts(ctx context.Context, s *store.Store, o index.BuildOptions, fill func(*index.Builder) error) error {
 	stored := o.PartDone
 	o.PartDone = func(part index.Written) error {
-		defer os.Remove(part.Path)
-		if err := s.PutParts(ctx, []table.Part{part.Part}); err != nil {
-			return err
+		for _, file := range part.Files() {
+			if file.Path == "" {
+				continue // it is reused
+			}
+			err := s.PutParts(ctx, []table.Part{file})
+			_ = os.Remove(file.Path) // else it goes with the scratch folder
+			if err != nil {
+				return err
+			}
 		}
 		return stored(part)
 	}

@@ -16,7 +16,7 @@ const (
 // expiryTime returns a time before every update that the table has yet to apply, or else zero. A fold of the
 // table's next state may drop what had expired by then, since none of those updates would find it.
 func (t *liveTable) expiryTime(ctx context.Context) time.Time {
-	if t.entry.Schema.TTL == nil {
+	if !t.entry.Schema.Expires() {
 		return time.Time{}
 	}
 	earliest := time.Now().UnixMicro()

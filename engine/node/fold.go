@@ -15,7 +15,7 @@ import (
 
 const (
 	// Besides when its index asks, a table is folded after so many updates or so long
-	// with any, which bounds the replay of a restart, and regularly if it has a ttl.
+	// with any, which bounds the replay of a restart, and regularly if its rows expire.
 	foldAfterUpdates = 500_000
 	foldAfter        = 10 * time.Minute
 	expireEvery      = time.Hour
@@ -42,7 +42,7 @@ func dueToFold(t *liveTable) bool {
 	switch {
 	case time.Now().Before(t.restUntil):
 		return false
-	case t.entry.Schema.TTL != nil && age >= expireEvery:
+	case t.entry.Schema.Expires() && age >= expireEvery:
 		return true
 	case unfolded == 0:
 		return false

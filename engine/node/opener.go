@@ -126,9 +126,9 @@ func (o *opener) heldParts(ctx context.Context, entry store.Table) ([]table.Part
 		return entry.Parts, nil
 	}
 	shards := o.options.Config.Cluster.Shards
-	if len(entry.Parts)%shards != 0 {
+	if table.CountParts(entry.Parts)%shards != 0 {
 		return nil, fmt.Errorf("it was built with parts: %d, which %d shards cannot share; "+
-			"build it again with a multiple of %[2]d", len(entry.Parts), shards)
+			"build it again with a multiple of %[2]d", table.CountParts(entry.Parts), shards)
 	}
 	shard, err := o.options.Cluster.Shard(ctx)
 	elsewhere := func(p table.Part) bool { return p.Number%shards != shard }
@@ -168,7 +168,7 @@ func (o *opener) openStored(ctx context.Context, t *liveTable, parts []table.Par
 		}
 		files = append(files, part)
 	}
-	slices.SortFunc(files, func(a, b table.Part) int { return a.Number - b.Number })
+	slices.SortFunc(files, table.CompareFiles)
 	return o.openFiles(ctx, t, files, dim)
 }
 
@@ -181,8 +181,8 @@ func (o *opener) openFiles(ctx context.Context, t *liveTable, files []table.Part
 		return stateRef{}, err
 	}
 	snapshot, err := index.Open(ctx, index.OpenOptions{
-		Schema: &schema, Parts: len(t.entry.Parts), Files: files, Disk: t.entry.Mode == "disk" || o.options.OnDisk,
-		Dictionary: t.dictionary, Cache: o.filters, Where: where,
+		Schema: &schema, Parts: table.CountParts(t.entry.Parts), Files: files,
+		Disk: t.entry.Mode == "disk" || o.options.OnDisk, Dictionary: t.dictionary, Cache: o.filters, Where: where,
 	})
 	if err != nil {
 		return stateRef{}, err

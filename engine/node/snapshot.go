@@ -61,7 +61,7 @@ func (n *Node) snapshotTable(ctx context.Context, t *liveTable, entry store.Tabl
 		return entry, err
 	}
 	defer state.release()
-	if at.Equal(entry.Position) && entry.Schema.TTL == nil {
+	if at.Equal(entry.Position) && !entry.Schema.Expires() {
 		return entry, nil
 	}
 	scratch, err := n.store.Scratch()

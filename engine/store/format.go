@@ -64,15 +64,19 @@ func decode(data []byte) (*Manifest, error) {
 // validate refuses what would lead a reader outside the store or past its slices.
 func (m *Manifest) validate() error {
 	for name, t := range m.Tables {
-		if len(t.Parts) == 0 || !slices.Contains([]table.Kind{table.KV, table.KVV, table.Dense}, t.Schema.Kind) {
+		if table.CountParts(t.Parts) == 0 || !slices.Contains([]table.Kind{table.KV, table.KVV, table.Dense}, t.Schema.Kind) {
 			return fmt.Errorf("table %q has no parts or an unknown kind", name)
 		}
 		if slices.ContainsFunc(t.Schema.Fields, func(f table.Field) bool { return f.Type == value.Null }) {
 			return fmt.Errorf("table %q has a field with no type", name)
 		}
-		for i, part := range t.Parts {
-			if part.Number != i {
-				return fmt.Errorf("table %q lacks part %d", name, i)
+		number := -1
+		for _, part := range t.Parts {
+			if part.Partition == "" || number < 0 {
+				number++
+			}
+			if part.Number != number {
+				return fmt.Errorf("table %q lacks part %d", name, number)
 			}
 		}
 	}

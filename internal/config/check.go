@@ -224,6 +224,9 @@ func (t tableCheck) fieldUses() error {
 			return err
 		}
 	}
+	if err := t.partition(); err != nil {
+		return err
+	}
 	if t.TTL != nil {
 		return t.uses("ttl.field", t.TTL.Field, value.Time)
 	}

@@ -46,7 +46,7 @@ func (t tableCheck) counts() error {
 	case len(t.Counts) == 0:
 		return t.wrongf("counts", "must name at least one count")
 	}
-	for _, setting := range []string{"version", "duplicates", "ttl"} {
+	for _, setting := range []string{"version", "duplicates", "ttl", "partition"} {
 		if t.has(setting) {
 			return t.wrongf(setting, "a table with counts adds up its events and drops what has run out, "+
 				"so it has no %s", setting)

@@ -20,6 +20,8 @@ type Table struct {
 
 	Invert []string `yaml:"invert" kinds:"kv" doc:"The fields that get an inverted index."`
 
+	Partition *Partition `yaml:"partition" kinds:"kv" doc:"Splits the table by date, to drop old rows, or to read them from disk."`
+
 	Value string `yaml:"value" kinds:"kvv" doc:"The column of an entry's id."`
 	Score string `yaml:"score" kinds:"kvv" doc:"The number or time column, or the count, that orders a list. With none, every score is 1."`
 	Keep  int    `yaml:"keep" kinds:"kvv" doc:"The longest list. The worst entries go, and do not come back."`
@@ -98,7 +100,7 @@ func (t *Table) complete(fields []string) error {
 	t.Schema = table.Schema{
 		Kind: t.Kind, Key: strings.Join(t.Key, ":"), Value: t.Value, Score: t.Score, Vector: t.Vector,
 		Duplicates: cmp.Or(t.Duplicates, "last"), Version: t.Version, Keep: t.Keep, Dim: t.Dim,
-		TTL: (*table.TTL)(t.TTL),
+		TTL: (*table.TTL)(t.TTL), Partition: (*table.Partitioning)(t.Partition),
 	}
 	if len(t.Key) > 1 {
 		t.Schema.KeyParts = t.Key

@@ -10,6 +10,11 @@ type Part struct {
 	Entries  int64  `json:"entries"` // of all lists; in the other kinds, Rows
 
 	Words map[string]WordTotals `json:"words,omitempty"` // by inverted text field
+
+	// In a table by date a part has its own file, and one for each partition. Partitions go by their first day.
+	Partition string `json:"partition,omitempty"` // empty in the part's own file
+	Newest    string `json:"newest,omitempty"`    // in the part's own file: the table's newest partition
+	Digest    string `json:"digest,omitempty"`    // of the rows that a build wrote a partition from
 }
 
 // WordTotals is the size of a text field, as BM25 sees it.

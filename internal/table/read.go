@@ -1,6 +1,8 @@
 package table
 
 import (
+	"time"
+
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
@@ -25,6 +27,9 @@ type Rows interface {
 
 	// Search returns the best rows in rank order.
 	Search(c *Call, s *Search) ([]Hit, error)
+
+	// KeptFrom returns the time before which rows are past partition.keep, or zero if none is.
+	KeptFrom() time.Time
 }
 
 // Search asks a kv table for its best K rows.

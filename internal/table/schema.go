@@ -50,6 +50,8 @@ type Schema struct {
 
 	Counting *Counting `json:"counting,omitempty"` // unless nil, it has set TTL and the last of Fields
 
+	Partition *Partitioning `json:"partition,omitempty"` // of a kv table by date
+
 	Dim    int    `json:"dim,omitempty"` // 0 while the table has never held a vector
 	Metric Metric `json:"metric,omitempty"`
 	ANN    ANN    `json:"ann,omitzero"`

@@ -9,7 +9,7 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// Expiry tells which rows are older than a table's ttl. Those with no time never are.
+// Expiry tells which rows are older than a table's ttl, or past its partition.keep. Those with no time never are.
 type Expiry struct {
 	Field  int // -1 if nothing expires
 	cutoff int64
@@ -25,8 +25,10 @@ func (r *ResolvedSchema) ExpiryAt(now time.Time) Expiry {
 	return r.ExpiryAtMicros(now.UnixMicro())
 }
 
-// ExpiryAtMicros is ExpiryAt for microseconds since 1970. At 0 nothing has expired.
-func (r *ResolvedSchema) ExpiryAtMicros(now int64) Expiry {
+// ExpiryAtMicros is ExpiryAt for microseconds since 1970. At 0 only what is past keep has expired.
+func (r *ResolvedSchema) ExpiryAtMicros(now int64) Expiry { return r.ttlAt(now).or(r.kept) }
+
+func (r *ResolvedSchema) ttlAt(now int64) Expiry {
 	if r.ttlField < 0 || now == 0 {
 		return Expiry{Field: -1}
 	}

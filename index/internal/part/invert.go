@@ -77,7 +77,10 @@ func (w *Writer) writeIndex(file *partfile.Writer, field int, head *description)
 	}
 	var text TextIndex
 	if w.options.CarryWords {
-		text = w.options.Old.Texts[field]
+		text.carried = new(table.WordTotals) // a new partition adds nothing to the statistics
+		if w.options.Old != nil {
+			text = w.options.Old.Texts[field]
+		}
 		totals := text.totals()
 		head.Fields[field].Carried = &totals
 		text.writeCounts(file, w.spools, f)

@@ -43,6 +43,8 @@ type description struct {
 	Parts  int                `json:"parts"`
 	Dim    int                `json:"dim,omitempty"`
 	Fields []fieldDescription `json:"fields,omitempty"`
+
+	Partition string `json:"partition,omitempty"`
 }
 
 type fieldDescription struct {
@@ -51,8 +53,8 @@ type fieldDescription struct {
 	Carried *table.WordTotals `json:"carried,omitempty"`
 }
 
-func (r *ResolvedSchema) describe(number int) description {
-	d := description{Kind: r.Kind, Part: number, Parts: r.PartCount}
+func (r *ResolvedSchema) describe(file table.Part) description {
+	d := description{Kind: r.Kind, Part: file.Number, Parts: r.PartCount, Partition: file.Partition}
 	for _, f := range r.Fields {
 		d.Fields = append(d.Fields, fieldDescription{Name: f.Name, Type: f.Type})
 	}
@@ -66,6 +68,8 @@ func (d *description) check(want description) error {
 	case d.Kind != want.Kind || d.Part != want.Part || d.Parts != want.Parts:
 		return fmt.Errorf("it is part %d of %d of a %s table, not part %d of %d of a %s table",
 			d.Part, d.Parts, d.Kind, want.Part, want.Parts, want.Kind)
+	case d.Partition != want.Partition:
+		return fmt.Errorf("it is of the partition %q, not %q", d.Partition, want.Partition)
 	case !slices.EqualFunc(d.Fields, want.Fields, sameField):
 		return fmt.Errorf("it was built with other fields than the table has")
 	}
@@ -107,7 +111,7 @@ func Open(ctx context.Context, r *ResolvedSchema, info table.Part) (*Part, error
 }
 
 func (p *Part) read(r *ResolvedSchema, head *description) (err error) {
-	if err := head.check(r.describe(p.Info.Number)); err != nil {
+	if err := head.check(r.describe(p.Info)); err != nil {
 		return err
 	}
 	if p.Info.Bytes != 0 && p.Info.Bytes != p.File.Size() {

@@ -25,6 +25,11 @@ type ResolvedSchema struct {
 	VersionField int // -1 if there is none
 	ttlField     int // likewise
 
+	// In a table by date.
+	DateField int     // -1 in any other
+	Newest    int     // partition
+	kept      *Expiry // what is past keep; nil if nothing is
+
 	// What the layout decides.
 	ManyPerKey    bool        // whether a key has entries, told apart by their values, rather than one row
 	indexesFields bool        // whether the fields that ask for an index get one
@@ -46,6 +51,9 @@ func Resolve(s *table.Schema, layout Layout, parts int) (*ResolvedSchema, error)
 		if r.ttlField < 0 {
 			return nil, fault.Unknown("ttl field", s.TTL.Field, s.FieldNames())
 		}
+	}
+	if err := r.resolvePartition(); err != nil {
+		return nil, err
 	}
 	if err := layout.resolve(r); err != nil {
 		return nil, err

@@ -19,11 +19,12 @@ const reportEvery = 1 << 10
 
 // WriterOptions describes a new part.
 type WriterOptions struct {
-	Number  int
-	Dir     string // takes the part, and scratch files meanwhile
-	Expiry  Expiry
-	Dim     int
-	Workers int // that build a vector index; 0 uses all cores
+	Number    int
+	Partition string // empty for the part's own file
+	Dir       string // takes the part, and scratch files meanwhile
+	Expiry    Expiry
+	Dim       int
+	Workers   int // that build a vector index; 0 uses all cores
 
 	// Each is told how many more rows or entries have been written, or have had their vectors indexed.
 	OnWritten, OnIndexed func(n int64)
@@ -57,7 +58,9 @@ func NewWriter(ctx context.Context, r *ResolvedSchema, o WriterOptions) *Writer 
 	g := &spool.Group{Dir: o.Dir}
 	w := &Writer{
 		ResolvedSchema: r, options: o, ctx: ctx, spools: g,
-		info: table.Part{Number: o.Number, Path: filepath.Join(o.Dir, fmt.Sprintf("part-%05d.trawl", o.Number))},
+		info: table.Part{
+			Number: o.Number, Partition: o.Partition, Path: filepath.Join(o.Dir, fileName(o.Number, o.Partition)),
+		},
 		keys: column.NewStringWriter(g, 0), hashes: column.NewIntWriter(g),
 	}
 	w.body = r.layout.newWriter(w)
@@ -145,7 +148,7 @@ func (w *Writer) Finish() (table.Part, error) {
 		return w.info, err
 	}
 	defer file.Discard()
-	head := w.describe(w.info.Number)
+	head := w.describe(w.info)
 	head.Dim = w.options.Dim
 	if err := w.writeSections(file, &head); err != nil {
 		return w.info, err

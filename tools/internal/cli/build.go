@@ -172,6 +172,7 @@ func tableNotes(t build.TableReport) string {
 		n    int64
 	}{
 		{"resumed parts", int64(t.ResumedParts)},
+		{"reused partitions", t.ReusedPartitions},
 		{"conflicts", t.Conflicts},
 		{"duplicates", t.Duplicates},
 		{"left out", t.LeftOut},
