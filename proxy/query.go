@@ -67,6 +67,10 @@ func (p *Proxy) run(ctx context.Context, req *query.Request, work func(*view) er
 	if err != nil {
 		return "", err
 	}
+	if err := own.Gap(); err != nil {
+		defer own.Unpin()
+		return own.Release(), err
+	}
 	v := &view{
 		View: own, cluster: p.cluster, ctx: ctx,
 		shard: p.cluster.routes.Load().shard, partial: req.Partial, traceID: req.TraceID,

@@ -127,6 +127,10 @@ func (s *responder) pinFor(h header) (*node.View, error) {
 		return nil, fault.New(fault.Unavailable,
 			"%s has another release %s; all nodes of a cluster need the same store", c.name, h.release)
 	}
+	if err := own.Gap(); err != nil {
+		own.Unpin()
+		return nil, err
+	}
 	return own, nil
 }
 

@@ -19,29 +19,31 @@ import (
 var errGap = fault.New(fault.Unavailable, "its updates have a gap")
 
 // checkLog fails if the local log may lack updates that follow the table's position.
-func (t *liveTable) checkLog(inCluster bool) error {
+func (t *liveTable) checkLog(ctx context.Context, o *Options) error {
 	from := t.position
 	page, err := t.log.Read(t.name, from)
 	if err != nil {
 		return err
 	}
 	t.logName = page.Log
-	if inCluster || t.entry.Topic != "" && from.Topic != "" { // the table has left its log behind
+	if o.Config.Cluster != nil || t.entry.Topic != "" && from.Topic != "" { // the table has left its log behind
 		return nil
 	}
-	at := func(stamp int64) string { return time.UnixMicro(stamp).UTC().Format(time.RFC3339) }
 	var cause string
 	switch {
 	case from.Log != "" && from.Log != page.Log:
 		cause = fmt.Sprintf("it holds updates up to %s from an update log that is not in this data_dir, "+
-			"and that log may have taken more", at(from.Stamp))
+			"and that log may have taken more", stampText(from.Stamp))
 	case page.Missing:
 		cause = fmt.Sprintf("the update log lacks the record of %s at which the table stands, "+
-			"as if restored from an older backup", at(from.Stamp))
+			"as if restored from an older backup", stampText(from.Stamp))
 	case page.Trimmed > from.After(page.Log):
-		cause = fmt.Sprintf("the update log has been trimmed up to %s, past the table's position", at(page.Trimmed))
-	default:
-		return nil
+		cause = fmt.Sprintf("the update log has been trimmed up to %s, past the table's position", stampText(page.Trimmed))
+	case len(page.Records) == 0 && o.Purpose != Comparing:
+		cause, err = t.missedMark(ctx)
+	}
+	if cause == "" {
+		return err
 	}
 	if t.acceptsLoss {
 		t.losses.set("log", cause)
@@ -66,6 +68,35 @@ func (t *liveTable) describeGap(gap *kafka.GapError) string {
 
 func (t *liveTable) skipTopicGap(gap *kafka.GapError) {
 	t.losses.set(gap.Error(), t.describeGap(gap))
+}
+
+func (t *liveTable) warnOfOrder(text string) {
+	t.warn("order", "in topic %q, %s. They were applied by their timestamps, which is right if those are the times of "+
+		"sending; if not, give the table a `version`, or build from a newer source with --as-of", t.entry.Topic, text)
+}
+
+// Gap returns why the view must answer no query: one of its tables has stopped at a gap in its topic.
+// It can still be exported, which is a way to recover.
+func (v *View) Gap() error {
+	for _, t := range v.release.tables {
+		if err := t.streamGap(); err != nil {
+			return fault.New(fault.Unavailable, "table %s: %v", t.name, err)
+		}
+	}
+	return nil
+}
+
+// pinWhole is Pin for a query.
+func (n *Node) pinWhole() (*View, error) {
+	view, err := n.Pin()
+	if err != nil {
+		return nil, err
+	}
+	if err := view.Gap(); err != nil {
+		view.Unpin()
+		return nil, err
+	}
+	return view, nil
 }
 
 // streamGap returns the gap at which the table has stopped following its topic, if there is one.

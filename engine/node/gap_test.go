@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -70,6 +71,52 @@ func TestALostOrOlderLogIsNotServedUntilTheLossIsAccepted(t *testing.T) {
 	f.expectRows("t", "a price:1, b price:2, c price:3, d price:4, e price:5")
 }
 
+func TestALogThatNoSnapshotNamesIsMissedToo(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, pricesConfig, "id,price\na,1")
+	loseDataDir := func() {
+		f.shut()
+		f.check(os.RemoveAll(f.path("data")))
+	}
+	loseDataDir() // whose log had no update
+	f.restart()
+	f.shut()
+	empty := must(os.ReadFile(f.path("data/updates.log")))
+	f.restart()
+	f.update("t", `{"id": "lost", "price": 0}`)
+	f.shut()
+	f.write("data/updates.log", string(empty))
+	f.restartAtGap("older backup")
+	loseDataDir()
+	f.restartAtGap("not in this data_dir")
+
+	f.build(build.Options{AsOf: time.Now()})
+	f.reload()
+	asOf := time.Now()
+	f.update("t", `{"id": "after the export", "price": 0}`)
+	f.build(build.Options{AsOf: asOf})
+	f.reload()
+	loseDataDir()
+	f.restartAtGap("not in this data_dir")
+
+	f.acceptLoss()
+	f.build(build.Options{})
+	f.restart()
+	f.update("t", `{"id": "b", "price": 2}`)
+	f.expectRows("t", "a price:1, b price:2")
+	if marks := must(f.store.LogMarks(t.Context(), "t")); len(marks) != 3 {
+		t.Errorf("three logs have left the marks %v", marks)
+	}
+}
+
+func TestAStoreThatTakesNoMarkIsAWarning(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, pricesConfig, "id,price\na,1")
+	f.check(os.WriteFile(filepath.Join(f.config().Store, "logs"), nil, 0o666))
+	f.update("t", `{"id": "b", "price": 2}`)
+	f.expectWarning("t", "its loss would not be noticed")
+}
+
 func TestATopicThatLostRecordsIsNotServedUntilTheLossIsAccepted(t *testing.T) {
 	t.Parallel()
 	f := newStreamFixture(t, 1)
@@ -96,11 +143,15 @@ func TestAServingNodeWhoseTopicIsRecreatedKeepsItsRowsAndTurnsUnready(t *testing
 	f.eventually("an unready node", func() bool { return f.Ready() != nil })
 	f.expectFailure("readiness", f.Ready(), "trawl accept-loss t")
 	f.expectRows("t", "a price:7, b price:2")
+	const get = `{"nodes": [{"id": "out", "op": "get", "table": "t", "keys": "a"}]}`
+	_, err := f.ask(get)
+	f.expectFailure("a query", err, "trawl accept-loss t")
 	if _, err := f.Snapshot(t.Context()); !errors.Is(err, errGap) {
 		t.Fatalf("a snapshot gave %v", err)
 	}
 	f.acceptLoss("t")
 	f.check(f.Ready())
+	must(f.ask(get))
 	f.update("t", `{"id": "c", "price": 3}`)
 	f.awaitRows("a price:1, b price:2, c price:3")
 }

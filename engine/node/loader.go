@@ -189,6 +189,10 @@ func (l *loader) loadCurrent(ctx context.Context) error {
 	l.failure.Store(nil)
 	if cluster := l.options.Cluster; cluster != nil {
 		cluster.Announce(ctx)
+	} else if l.options.Role == Serving {
+		for _, t := range l.views.currentRelease().tables {
+			t.markLog(ctx)
+		}
 	}
 	return nil
 }

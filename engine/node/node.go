@@ -164,7 +164,7 @@ func (n *Node) assemble(letters *deadLetters) {
 	opener := &opener{
 		options: &n.Options, life: life, store: n.store, checkpoints: checkpoints, topics: n.topics,
 		external: n.external, filters: index.NewCache(index.CacheOptions{}), refs: n.views.refs,
-		deps: tableDeps{log: n.log, logger: n.Logger, deadLetters: letters, publish: n.views.publishTable},
+		deps: tableDeps{log: n.log, store: n.store, logger: n.Logger, deadLetters: letters, publish: n.views.publishTable},
 	}
 	n.updater = &updater{config: n.Config, log: n.log, views: n.views, gate: invariants.RWMutex{Rank: rankGate}}
 	n.loader = &loader{

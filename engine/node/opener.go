@@ -107,7 +107,7 @@ func (o *opener) openTable(
 	}
 	t.life, t.stop = context.WithCancel(o.life)
 	t.acceptsLoss = o.options.AcceptLoss
-	if err := t.checkLog(o.options.Config.Cluster != nil); err != nil {
+	if err := t.checkLog(ctx, o.options); err != nil {
 		t.close()
 		return nil, err
 	}

@@ -66,6 +66,7 @@ func (t *liveTable) follow(ctx context.Context, clients *topics) (err error) {
 	if len(options.From.Offsets) == 0 && t.state.snapshot.Stats().Rows == 0 {
 		options.From.ReadAt = time.Now().UTC() // no tombstone so far has a row to delete
 	}
+	options.Versioned, options.Doubt = t.entry.Schema.Version != "", t.warnOfOrder
 	if t.acceptsLoss {
 		options.SkipGap = t.skipTopicGap
 	}

@@ -23,6 +23,7 @@ import (
 // tableDeps is all that a live table needs of its node.
 type tableDeps struct {
 	log         wal.Log
+	store       *store.Store
 	logger      *slog.Logger
 	deadLetters *deadLetters     // nil in a one-shot node
 	publish     func(*liveTable) // shows readers the state of a table that is locked
@@ -48,6 +49,9 @@ type liveTable struct {
 
 	acceptsLoss bool     // it loads across gaps in its updates
 	losses      warnings // the gaps that it has crossed
+
+	logMarked   atomic.Bool  // see markLog
+	markAgainAt atomic.Int64 // in Unix nanoseconds
 
 	life context.Context
 	stop context.CancelFunc

@@ -82,7 +82,7 @@ func (u *updater) update(ctx context.Context, name string, batch []byte) (none t
 	case t.entry.Topic != "":
 		err = c.produce(ctx)
 	default:
-		err = u.commit(c)
+		err = u.commit(ctx, c)
 	}
 	if err != nil {
 		return none, err
@@ -130,7 +130,7 @@ func (c *checked) check(state *index.Snapshot) error {
 	return err
 }
 
-func (u *updater) commit(c *checked) error {
+func (u *updater) commit(ctx context.Context, c *checked) error {
 	t := c.by
 	record, err := u.log.Append(wal.Batch{Table: t.name, Schema: t.schemaText, Data: c.batch.Data, After: t.entry.Position})
 	if err != nil {
@@ -141,6 +141,9 @@ func (u *updater) commit(c *checked) error {
 		c.updates[i].Time = record.Time
 	}
 	c.reply.NotFound, err = u.applyRecord(t.name, record, c)
+	if current := u.views.currentRelease().table(t.name); current != nil {
+		current.markLog(ctx)
+	}
 	return err
 }
 

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -15,12 +16,29 @@ type chunk struct {
 	partition int
 	messages  []Message // those still to go
 	times     []int64   // by which each is merged
+	counts    []int     // which break ties of times: see moves.lastCounts
 	next      int64
 	mark      *position.Mark // of the last record before next, if that is known
 	applied   chan struct{}  // closed once all of it is
 
 	// ends is where the partitions ended when it had arrived. What lies past them is newer.
 	ends map[int]int64
+}
+
+// precedes reports whether c's next message goes before d's. Of two with one time, the first is
+// the one that was sent while the topic had fewer partitions.
+func (c *chunk) precedes(d *chunk) bool {
+	if c.times[0] != d.times[0] {
+		return c.times[0] < d.times[0]
+	}
+	return c.count() < d.count()
+}
+
+func (c *chunk) count() int {
+	if c.counts == nil {
+		return math.MaxInt
+	}
+	return c.counts[len(c.counts)-len(c.messages)]
 }
 
 // clockSkew is how far ahead of this node's clock a timestamp is still believed.
@@ -115,7 +133,7 @@ func (m *merger) mergeUntilOneEnds(waiting []*chunk, messages []Message) []Messa
 	for {
 		oldest := 0 // on a tie the lower partition, which a key is likelier to have left
 		for i, c := range waiting {
-			if c.times[0] < waiting[oldest].times[0] {
+			if c.precedes(waiting[oldest]) {
 				oldest = i
 			}
 		}
@@ -147,6 +165,16 @@ func (m *merger) awaitsOthers(c *chunk) bool {
 		}
 	}
 	return false
+}
+
+// lagging reports whether some records before ends have yet to be taken.
+func (m *merger) lagging(ends map[int]int64) bool {
+	for partition, end := range ends {
+		if m.at.Offsets[partition] < end {
+			return true
+		}
+	}
+	return len(m.heads) > 0
 }
 
 // misplaced reports whether some key lies where Java's producer would not put it among so many

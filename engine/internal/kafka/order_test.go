@@ -1,11 +1,13 @@
 package kafka
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -115,4 +117,53 @@ func TestARecordFromTheFutureDoesNotHoldItsPartitionBack(t *testing.T) {
 	producer := newProducer(t, cluster, kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	send(t, producer, recordAt(-600, "other", "ahead"), recordAt(2, "k", "older"), moved)
 	follow(t, open(t, cluster), nil).expect("ahead", "older", "newer")
+}
+
+// growAndSend sends each of 40 keys once at each count of partitions, with the count as its value.
+func growAndSend(t *testing.T, cluster *config.Kafka, at func(count int32) time.Time, counts ...int32) {
+	for _, count := range counts {
+		grow(t, newProducer(t, cluster), count)
+		var records []*kgo.Record
+		for key := range 40 {
+			records = append(records, &kgo.Record{Key: fmt.Append(nil, key), Value: fmt.Append(nil, count), Timestamp: at(count)})
+		}
+		send(t, newProducer(t, cluster), records...)
+	}
+}
+
+func TestThePartitionerBreaksTiesOfTimestamps(t *testing.T) {
+	_, cluster := startBroker(t, 2)
+	now := time.Now()
+	growAndSend(t, cluster, func(int32) time.Time { return now }, 2, 3) // some keys move to a lower partition
+	latest := map[string]string{}
+	for _, m := range follow(t, open(t, cluster), nil).caughtUp() {
+		latest[string(m.Key)] = string(m.Value)
+	}
+	if len(latest) != 40 || slices.Contains(slices.Collect(maps.Values(latest)), "2") {
+		t.Errorf("the keys end as %v", latest)
+	}
+}
+
+func TestTimestampsThatReverseAMovedKeyAreNotBelievedInSilence(t *testing.T) {
+	reversedBy := func(d time.Duration) *Topic {
+		_, cluster := startBroker(t, 1)
+		now := time.Now()
+		growAndSend(t, cluster, func(count int32) time.Time { return now.Add(-time.Duration(count) * d) }, 1, 2)
+		return open(t, cluster)
+	}
+	topic := reversedBy(time.Hour)
+	err := follow(t, topic, nil).CatchUp(t.Context(), waitTimeout)
+	if gap, ok := errors.AsType[*GapError](err); !ok || !strings.Contains(gap.Cause, "moved from partition 0 to 1") {
+		t.Errorf("event times gave %v", err)
+	}
+	for _, o := range []FollowOptions{{Versioned: true}, {SkipGap: func(*GapError) {}}} {
+		if got := len(followWith(t, topic, o).caughtUp()); got != 80 {
+			t.Errorf("read %d of 80 with %+v", got, o)
+		}
+	}
+	var doubt string
+	followWith(t, reversedBy(time.Second), FollowOptions{Doubt: func(text string) { doubt = text }}).caughtUp()
+	if !strings.Contains(doubt, "stamped 1s after") {
+		t.Errorf("a producer that may have been stale gave the warning %q", doubt)
+	}
 }

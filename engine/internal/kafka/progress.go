@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/trawl/trawl/engine/internal/position"
@@ -33,6 +34,7 @@ type Status struct {
 type progress struct {
 	topicName string
 	logger    *slog.Logger
+	atGap     atomic.Bool // whether gaps has any, which each query asks
 
 	mu         sync.Mutex
 	offsets    map[int]int64 // applied; replaced, never changed
@@ -156,6 +158,7 @@ func (p *progress) note(ctx context.Context, partition int, err error) {
 			p.gapCount++
 		}
 		p.gaps[partition] = gap
+		p.atGap.Store(true)
 		delete(p.failures, partition)
 		p.wakeLocked()
 	} else if err != nil {
@@ -166,6 +169,7 @@ func (p *progress) note(ctx context.Context, partition int, err error) {
 	} else {
 		delete(p.failures, partition)
 		delete(p.gaps, partition)
+		p.atGap.Store(len(p.gaps) > 0)
 		if failing && len(p.failures)+len(p.gaps) == 0 {
 			p.logger.Info("the stream is being read again")
 		}
@@ -174,6 +178,9 @@ func (p *progress) note(ctx context.Context, partition int, err error) {
 
 // Gap returns a gap that holds the reader up, or nil.
 func (p *progress) Gap() *GapError {
+	if !p.atGap.Load() {
+		return nil
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.gaps) == 0 {

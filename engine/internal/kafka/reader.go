@@ -42,6 +42,11 @@ type FollowOptions struct {
 	// SkipGap, unless nil, hears of each gap, from any goroutine, and reading goes on past it.
 	// Otherwise nothing is applied for as long as there is one.
 	SkipGap func(*GapError)
+
+	// Versioned says that the order of a key's updates does not matter.
+	Versioned bool
+	// Doubt, unless nil, hears of a key whose updates may have been applied out of order.
+	Doubt func(text string)
 }
 
 // Reader follows every partition of a topic, new ones too, until it is stopped.
@@ -156,6 +161,7 @@ func (r *Reader) send(ctx context.Context, previous, next *chunk) {
 // deliver joins what the partitions have ready into one call of apply.
 func (r *Reader) deliver(ctx context.Context, apply Apply) {
 	m := merger{heads: map[int]*chunk{}, at: r.options.From}
+	var keys moves
 	for ctx.Err() == nil {
 		ready := r.collect(ctx, len(m.heads))
 		ends := r.endsAfter(ctx, ready)
@@ -165,13 +171,19 @@ func (r *Reader) deliver(ctx context.Context, apply Apply) {
 		if ctx.Err() != nil {
 			return
 		}
+		partitions, _ := r.layout()
+		keys.setPartitions(partitions)
 		for _, c := range ready {
-			c.ends = ends
+			c.ends, c.counts = ends, keys.lastCounts(c)
 			m.heads[c.partition] = c
 		}
 		if messages, moved := m.take(); moved {
 			m.at.ReadAt = r.readAt(m.at)
-			if err := apply(messages, m.at); err != nil {
+			err := r.checkOrder(&keys, messages, m.lagging(ends))
+			if err == nil {
+				err = apply(messages, m.at)
+			}
+			if err != nil {
 				r.note(ctx, inApply, fmt.Errorf("reading has stopped: %w", err))
 				return
 			}
@@ -179,6 +191,34 @@ func (r *Reader) deliver(ctx context.Context, apply Apply) {
 		}
 		m.release()
 	}
+}
+
+// checkOrder meets a gap where timestamps reverse a key's updates by more than a producer that
+// had yet to hear of new partitions would explain.
+func (r *Reader) checkOrder(keys *moves, messages []Message, lagging bool) error {
+	if r.options.Versioned {
+		return nil
+	}
+	reversed := keys.check(messages, lagging)
+	if reversed == nil {
+		return nil
+	}
+	if reversed.by() <= staleProducers {
+		if r.options.Doubt != nil {
+			r.options.Doubt(reversed.String())
+		}
+		return nil
+	}
+	gap := &GapError{
+		Partition: reversed.late.Partition,
+		Cause:     reversed.String() + ", so the order of its updates is not known",
+		Remedy:    "give the table a `version`, export it from a node that has it and make that its source",
+	}
+	if r.options.SkipGap == nil {
+		return gap
+	}
+	r.options.SkipGap(gap)
+	return nil
 }
 
 // collect waits for a chunk, and then briefly for those of the partitions that have none held.

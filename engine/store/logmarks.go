@@ -1,0 +1,67 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strconv"
+)
+
+const logsDir = "logs"
+
+var logMarkPattern = regexp.MustCompile(`^(.+)\.(\d+)\.([A-Z2-7]+)\.mark$`)
+
+// LogMark says that a local update log has a record of a table. It lies in the store, so that it
+// outlasts the log.
+type LogMark struct {
+	Table string
+	Stamp int64
+	Log   string
+}
+
+func (m LogMark) name() string {
+	return fmt.Sprintf("%s/%s.%d.%s.mark", logsDir, m.Table, m.Stamp, m.Log)
+}
+
+// LogMarks returns the marks of a table.
+func (s *Store) LogMarks(ctx context.Context, table string) (marks []LogMark, err error) {
+	files, err := s.files.list(ctx, logsDir)
+	if err != nil {
+		return nil, fmt.Errorf("listing the marks of update logs: %w", err)
+	}
+	for _, f := range files {
+		if found := logMarkPattern.FindStringSubmatch(f.name); found != nil && found[1] == table {
+			if stamp, err := strconv.ParseInt(found[2], 10, 64); err == nil {
+				marks = append(marks, LogMark{table, stamp, found[3]})
+			}
+		}
+	}
+	return marks, nil
+}
+
+// MarkLog stores a mark, unless its log has one for the table that is stamped later than after.
+func (s *Store) MarkLog(ctx context.Context, mark LogMark, after int64) error {
+	marks, err := s.LogMarks(ctx, mark.Table)
+	if err != nil {
+		return err
+	}
+	var outdated []LogMark
+	for _, old := range marks {
+		if old.Log != mark.Log {
+			continue
+		}
+		if old.Stamp > after {
+			return nil
+		}
+		outdated = append(outdated, old)
+	}
+	if err := s.files.create(ctx, mark.name(), nil); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	for _, old := range outdated {
+		_ = s.files.remove(ctx, old.name()) // one that stays is still true
+	}
+	return nil
+}
