@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -89,6 +90,26 @@ func TestStreamsReachEveryShardAndReplica(t *testing.T) {
 	cutOff := d.start(0)
 	eventually(t, "a load that fails", func() bool { return cutOff.Status().Failure != nil })
 	wantError(t, cutOff.Ready(), fault.Unavailable, "table items")
+}
+
+func TestAShardAtAGapAnswersNothing(t *testing.T) {
+	t.Parallel()
+	yaml, _ := streamedShop(t)
+	d := newDeployment(t, 2, yaml)
+	_, own := streamedShop(t) // so that only shard 1 meets the gap
+	whole := d.start(0)
+	stale := d.start(1, func(cfg *config.Config) { cfg.Kafka.Brokers = own.ListenAddrs() })
+	eventually(t, "ready nodes", func() bool { return whole.Ready() == nil && stale.Ready() == nil })
+	deleteItems(t, stale.node, 0, 20)
+	eventually(t, "the deletes", func() bool { return countItems(whole) < 60 })
+	if err := errors.Join(own.DeleteTopic("items"), own.CreateTopic("items", 3, nil)); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "the gap", func() bool { return stale.node.Ready() != nil })
+	_, err := ask(stale, dagOf(byPrice))
+	wantError(t, err, fault.Unavailable, "have a gap")
+	_, err = ask(whole, dagOf(byPrice))
+	wantError(t, err, fault.Unavailable, "shard 1")
 }
 
 func TestAllShardsChangeReleaseTogether(t *testing.T) {

@@ -70,9 +70,8 @@ func (t *liveTable) skipTopicGap(gap *kafka.GapError) {
 	t.losses.set(gap.Error(), t.describeGap(gap))
 }
 
-func (t *liveTable) warnOfOrder(text string) {
-	t.warn("order", "in topic %q, %s. They were applied by their timestamps, which is right if those are the times of "+
-		"sending; if not, give the table a `version`, or build from a newer source with --as-of", t.entry.Topic, text)
+func (t *liveTable) warnOfTopic(subject, text string) {
+	t.warn(subject, "topic %q: %s", t.entry.Topic, text)
 }
 
 // Gap returns why the view must answer no query: one of its tables has stopped at a gap in its topic.

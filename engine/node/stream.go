@@ -66,7 +66,7 @@ func (t *liveTable) follow(ctx context.Context, clients *topics) (err error) {
 	if len(options.From.Offsets) == 0 && t.state.snapshot.Stats().Rows == 0 {
 		options.From.ReadAt = time.Now().UTC() // no tombstone so far has a row to delete
 	}
-	options.Versioned, options.Doubt = t.entry.Schema.Version != "", t.warnOfOrder
+	options.Versioned, options.Warn = t.entry.Schema.Version != "", t.warnOfTopic
 	if t.acceptsLoss {
 		options.SkipGap = t.skipTopicGap
 	}

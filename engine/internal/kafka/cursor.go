@@ -28,7 +28,8 @@ func (g *GapError) Error() string { return fmt.Sprintf("partition %d: %s", g.Par
 type cursor struct {
 	topic     *Topic
 	partition int
-	skip      func(*GapError) // unless nil, hears of each gap, which is then crossed
+	skip      func(*GapError)            // unless nil, hears of each gap, which is then crossed
+	warn      func(subject, text string) // may be nil
 
 	offset int64
 	mark   *position.Mark // of the last record before offset, if that is known
@@ -209,6 +210,10 @@ func (c *cursor) checkHoles(ctx context.Context, holes []hole) error {
 	kept, err := c.retention.get(ctx, c.topic)
 	if err != nil {
 		return err
+	}
+	if kept.assumed && c.warn != nil {
+		c.warn("settings", "it is compacted, and the login lacks DescribeConfigs, so its delete.retention.ms is taken "+
+			"to be a day. If it is less, deleted rows may have come back")
 	}
 	for _, h := range holes {
 		if time.Now().UnixMilli()-max(c.since, believed(h.millis)) < kept.tombstoneMillis {

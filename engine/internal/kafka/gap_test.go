@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -121,6 +122,30 @@ func TestATombstoneThatCompactionMayHaveRemovedIsAGap(t *testing.T) {
 	// The later hole is too young to have held a tombstone, and so are both for a recent position.
 	follow(t, open(t, cluster), map[int]int64{0: 2}).expect("2", "4", "5")
 	followWith(t, open(t, cluster), FollowOptions{From: position.Position{ReadAt: time.Now()}}).expect("1", "2", "4", "5")
+}
+
+func TestAHoleInATopicWhoseSettingsAreHiddenIsAWarning(t *testing.T) {
+	broker, cluster := startBroker(t, 1)
+	recreate(t, broker, 1, map[string]string{"cleanup.policy": "compact"})
+	producer := newProducer(t, cluster)
+	for _, r := range []*kgo.Record{recordAt(4, "a", "1"), recordAt(3, "b", "2"), recordAt(2, "b", "3"), recordAt(1, "c", "4")} {
+		send(t, producer, r)
+	}
+	broker.Compact()
+	broker.ControlKey(int16(kmsg.DescribeConfigs), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		broker.KeepControl()
+		response := request.ResponseKind().(*kmsg.DescribeConfigsResponse)
+		response.Resources = []kmsg.DescribeConfigsResponseResource{{
+			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: "t", ErrorCode: kerr.TopicAuthorizationFailed.Code,
+		}}
+		return response, nil, true
+	})
+	var warned atomic.Bool
+	warn := func(_, text string) { warned.Store(strings.Contains(text, "DescribeConfigs")) }
+	followWith(t, open(t, cluster), FollowOptions{Warn: warn}).expect("1", "3", "4")
+	if !warned.Load() {
+		t.Error("the default was assumed in silence")
+	}
 }
 
 func TestACompactedHoleIsCrossedInFewFetches(t *testing.T) {

@@ -144,14 +144,16 @@ func TestThePartitionerBreaksTiesOfTimestamps(t *testing.T) {
 	}
 }
 
-func TestTimestampsThatReverseAMovedKeyAreNotBelievedInSilence(t *testing.T) {
-	reversedBy := func(d time.Duration) *Topic {
-		_, cluster := startBroker(t, 1)
-		now := time.Now()
-		growAndSend(t, cluster, func(count int32) time.Time { return now.Add(-time.Duration(count) * d) }, 1, 2)
-		return open(t, cluster)
-	}
-	topic := reversedBy(time.Hour)
+// reversedBy returns a topic whose keys have earlier timestamps after it has grown.
+func reversedBy(t *testing.T, d time.Duration) *Topic {
+	_, cluster := startBroker(t, 1)
+	now := time.Now()
+	growAndSend(t, cluster, func(count int32) time.Time { return now.Add(-time.Duration(count) * d) }, 1, 2)
+	return open(t, cluster)
+}
+
+func TestTimestampsThatReverseAMovedKeyAreAGap(t *testing.T) {
+	topic := reversedBy(t, time.Hour)
 	err := follow(t, topic, nil).CatchUp(t.Context(), waitTimeout)
 	if gap, ok := errors.AsType[*GapError](err); !ok || !strings.Contains(gap.Cause, "moved from partition 0 to 1") {
 		t.Errorf("event times gave %v", err)
@@ -161,8 +163,11 @@ func TestTimestampsThatReverseAMovedKeyAreNotBelievedInSilence(t *testing.T) {
 			t.Errorf("read %d of 80 with %+v", got, o)
 		}
 	}
+}
+
+func TestAReversalThatAStaleProducerExplainsIsAWarning(t *testing.T) {
 	var doubt string
-	followWith(t, reversedBy(time.Second), FollowOptions{Doubt: func(text string) { doubt = text }}).caughtUp()
+	followWith(t, reversedBy(t, time.Second), FollowOptions{Warn: func(_, text string) { doubt = text }}).caughtUp()
 	if !strings.Contains(doubt, "stamped 1s after") {
 		t.Errorf("a producer that may have been stale gave the warning %q", doubt)
 	}

@@ -45,8 +45,8 @@ type FollowOptions struct {
 
 	// Versioned says that the order of a key's updates does not matter.
 	Versioned bool
-	// Doubt, unless nil, hears of a key whose updates may have been applied out of order.
-	Doubt func(text string)
+	// Warn, unless nil, hears from any goroutine of what may be wrong, but does not stop the reading.
+	Warn func(subject, text string)
 }
 
 // Reader follows every partition of a topic, new ones too, until it is stopped.
@@ -100,6 +100,7 @@ func (r *Reader) discover(ctx context.Context) {
 
 func (r *Reader) fetchPartition(ctx context.Context, partition int) {
 	c := newCursor(r.topic, partition, r.options.From, r.options.SkipGap)
+	c.warn = r.options.Warn
 	var sent *chunk
 	for ctx.Err() == nil {
 		offset, mark := c.offset, c.mark
@@ -204,8 +205,9 @@ func (r *Reader) checkOrder(keys *moves, messages []Message, lagging bool) error
 		return nil
 	}
 	if reversed.by() <= staleProducers {
-		if r.options.Doubt != nil {
-			r.options.Doubt(reversed.String())
+		if r.options.Warn != nil {
+			r.options.Warn("order", reversed.String()+". They were applied by their timestamps. If those are not the "+
+				"times of sending, give the table a `version`, or build from a newer source with --as-of")
 		}
 		return nil
 	}

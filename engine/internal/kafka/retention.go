@@ -21,6 +21,7 @@ import (
 type retention struct {
 	onlyCompacts    bool
 	tombstoneMillis int64
+	assumed         bool // the login may not see the settings
 }
 
 // retention gives Kafka's defaults to a user who may not see the topic's settings.
@@ -39,6 +40,7 @@ func (t *Topic) retention(ctx context.Context) (retention, error) {
 		if resource.Error != nil && !errors.Is(resource.Error, kafka.TopicAuthorizationFailed) {
 			return kept, fmt.Errorf("reading the topic's settings: %w", resource.Error)
 		}
+		kept.assumed = resource.Error != nil
 		for _, entry := range resource.ConfigEntries {
 			if entry.ConfigName == policy {
 				kept.onlyCompacts = strings.TrimSpace(entry.ConfigValue) == "compact"
