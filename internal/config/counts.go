@@ -45,6 +45,9 @@ func (t tableCheck) counts() error {
 		return nil
 	case len(t.Counts) == 0:
 		return t.wrongf("counts", "must name at least one count")
+	case t.Envelope() != "":
+		return t.wrongf("counts", "a table with stream.envelope cannot have counts, "+
+			"since each update or new snapshot of a database's row would be counted again")
 	}
 	for _, setting := range []string{"version", "duplicates", "ttl", "partition"} {
 		if t.has(setting) {
