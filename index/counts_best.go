@@ -41,17 +41,18 @@ func (t rankTree) raise(slot uint32, rank float64) {
 	}
 }
 
-// startRanks reads the ranks of the parts' rows.
-func (s *Snapshot) startRanks() {
-	for i := range s.counting.counts {
-		tree := newRankTree(int(s.partSlots))
-		for _, p := range s.parts {
+// newRanks reads the ranks of the parts' rows.
+func newRanks(f *files) (ranks []rankTree) {
+	for i := range f.counting.counts {
+		tree := newRankTree(int(f.partSlots))
+		for _, p := range f.parts {
 			for row := range uint32(p.Rows) {
-				tree.raise(p.first+row, p.Columns[s.counting.Counts+i].At(nil, row).Float())
+				tree.raise(p.first+row, p.Columns[f.counting.Counts+i].At(nil, row).Float())
 			}
 		}
-		s.ranks = append(s.ranks, tree)
+		ranks = append(ranks, tree)
 	}
+	return ranks
 }
 
 // raiseRanks notes the ranks among a slot's new fields.
@@ -133,7 +134,7 @@ func (s *searcher) searchByCount() error {
 		}
 		if n.level > 0 {
 			queue.pushChildren(tree, n)
-		} else if s.hasRow(n.first) {
+		} else if s.rowAt(n.first).isRow() {
 			if err := s.offer(scored{n.first, 1}); err != nil {
 				return err
 			}
@@ -152,9 +153,8 @@ func (q *rankQueue) pushChildren(tree rankTree, n rankNode) {
 	}
 }
 
-// hasRow takes any slot below slotCount, also one between two parts.
-func (s *Snapshot) hasRow(slot uint32) bool {
-	r := s.rowAt(slot)
+// isRow is exists for the row of any slot below slotCount, also one between two parts.
+func (r row) isRow() bool {
 	return r.exists() && (r.part == nil || int(r.number) < r.part.Rows)
 }
 
@@ -163,5 +163,5 @@ func (s *Snapshot) hasRow(slot uint32) bool {
 func (s *searcher) losesTies(n rankNode, score float64) bool {
 	last := uint64(n.first) + 1<<(int(n.level)*rankFanoutBits) - 1
 	inOrder := n.level == 0 || last < uint64(s.partSlots) && s.partOf(n.first) == s.partOf(uint32(last))
-	return inOrder && s.hasRow(n.first) && !s.best.wants(scored{n.first, score})
+	return inOrder && s.rowAt(n.first).isRow() && !s.best.wants(scored{n.first, score})
 }

@@ -200,7 +200,7 @@ type forgetting struct {
 }
 
 // newForgetting also changes the time by which the fold's rows expire.
-func (s *Snapshot) newForgetting(o *Output) *forgetting {
+func newForgetting(s *Snapshot, o *Output) *forgetting {
 	if s.counting == nil {
 		return nil
 	}

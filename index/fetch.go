@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/trawl/trawl/index/internal/column"
+	"github.com/trawl/trawl/index/internal/trie"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/ids"
@@ -52,7 +53,7 @@ func (t kv) locate(a *arena.Arena, slots []uint32, patched bool) located {
 	picks, n := arena.Dirty[column.Pick](a, len(slots)), 0
 	var changes []*change
 	if patched || t.replaced || len(t.added) > 0 && slices.ContainsFunc(slots, t.wasAdded) {
-		changes = t.changesAt(a, slots)
+		changes = changesAt(&t.changes, a, slots)
 		l.addChanged(a, changes)
 	}
 	whole := 0
@@ -72,12 +73,12 @@ func (t kv) locate(a *arena.Arena, slots []uint32, patched bool) located {
 }
 
 // changesAt returns each slot's change or nil, or no slice if the overlay is empty.
-func (s *Snapshot) changesAt(a *arena.Arena, slots []uint32) []*change {
-	if s.changes.Empty() {
+func changesAt(overlay *trie.Map[change], a *arena.Arena, slots []uint32) []*change {
+	if overlay.Empty() {
 		return nil
 	}
 	changes := changeLists.Make(a, len(slots))
-	s.changes.GetAll(slots, changes)
+	overlay.GetAll(slots, changes)
 	return changes
 }
 

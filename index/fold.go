@@ -36,11 +36,11 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error
 	if s.schema.Partition != nil {
 		return s.foldPartitioned(ctx, o)
 	}
-	changes, numbers := s.changesByPart(), make([]int, len(s.parts))
+	changes, numbers := newIterator(s).changesByPart(), make([]int, len(s.parts))
 	for i, p := range s.parts {
 		numbers[i] = p.Info.Number
 	}
-	forgets := s.newForgetting(&o.Output)
+	forgets := newForgetting(s, &o.Output)
 	out := newOutput(s.schema, o.Output, s.dim, s.entryCount)
 	return out.run(ctx, numbers, func(ctx context.Context, number int) (_ table.Part, err error) {
 		defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
@@ -56,7 +56,7 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error
 		if err := p.File.Recheck(); err != nil {
 			return table.Part{}, fmt.Errorf("%s: %w", p.Info.Path, err)
 		}
-		it, options := s.newIterator(), out.writerOptions(number)
+		it, options := newIterator(s), out.writerOptions(number)
 		options.Old, options.CarryWords = &p.Part, !o.RefreshWords
 		options.Tombstones = forgets.recentIDs(it.appendUnchangedTombstones(changes[p.index].tombstones, p))
 		w := part.NewWriter(ctx, s.schema, options)
@@ -68,16 +68,15 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error
 	})
 }
 
-func (s *Snapshot) changesByPart() []partChanges {
-	byPart := make([]partChanges, len(s.parts))
-	it := s.newIterator()
-	for slot, c := range s.changes.All {
+func (it *iterator) changesByPart() []partChanges {
+	byPart := make([]partChanges, len(it.parts))
+	for slot, c := range it.changes.All {
 		k := it.keyedSlot(slot)
 		var changes *partChanges
-		if slot < s.partSlots {
-			changes = &byPart[s.partIndex[slot/64]]
+		if slot < it.partSlots {
+			changes = &byPart[it.partIndex[slot/64]]
 		} else {
-			changes = &byPart[s.partOfKey(k.key).index]
+			changes = &byPart[it.partOfKey(k.key).index]
 			changes.added = append(changes.added, k)
 		}
 		changes.any = true

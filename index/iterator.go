@@ -30,7 +30,7 @@ type iterator struct {
 	rowNotes []*uint32
 }
 
-func (s *Snapshot) newIterator() *iterator {
+func newIterator(s *Snapshot) *iterator {
 	return &iterator{Snapshot: s, known: s.dictionary.Snapshot()}
 }
 
@@ -103,7 +103,7 @@ func (it *iterator) partFields(p *heldPart, row uint32) []value.Value {
 // Each visits every row in the order of keys, and a list's entries best first. The row is valid during the call.
 func (s *Snapshot) Each(ctx context.Context, visit func(*table.Row) error) (err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
-	it := s.newIterator()
+	it := newIterator(s)
 	added := make([]keyed, len(s.added))
 	for i := range added {
 		added[i] = it.keyedSlot(s.partSlots + uint32(i))

@@ -29,7 +29,7 @@ func (kvKind) warm(context.Context, *base) error { return nil }
 
 func (kvKind) start(s *Snapshot) {
 	if s.counting != nil {
-		s.startRanks()
+		s.ranks = newRanks(s.files)
 	}
 }
 

@@ -101,7 +101,7 @@ func (t kvv) fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([
 	lists := table.ListKind.Make(c.Arena, len(keys))
 	unmetered := 0
 	slots := t.slots(c.Arena, c.IDs, keys)
-	changes := t.changesAt(c.Arena, slots)
+	changes := changesAt(&t.changes, c.Arena, slots)
 	rowOf := func(i int) row {
 		if changes == nil {
 			return t.rowWith(nil, slots[i])

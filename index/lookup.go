@@ -12,7 +12,7 @@ type Tombstone = part.KeyedTombstone
 
 // Lookup returns a key's row or entries, which are valid while the snapshot is held. It is too slow for requests.
 func (s *Snapshot) Lookup(key string) []table.Row {
-	it := s.newIterator()
+	it := newIterator(s)
 	return it.read(keyed{key, it.find(&it.known, key)})
 }
 
@@ -45,11 +45,11 @@ func (s *Snapshot) UpdatedKeys() iter.Seq[string] {
 
 // Tombstones lists those of the parts and of the overlay.
 func (s *Snapshot) Tombstones() (all []Tombstone) {
-	it := s.newIterator()
+	it := newIterator(s)
 	for _, p := range s.parts {
 		all = it.appendUnchangedTombstones(all, p)
 	}
-	for _, changes := range s.changesByPart() {
+	for _, changes := range it.changesByPart() {
 		all = append(all, changes.tombstones...)
 	}
 	return all

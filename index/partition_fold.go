@@ -45,11 +45,11 @@ func (s *Snapshot) foldPartitioned(ctx context.Context, o FoldOptions) (*Built, 
 	if !o.Now.IsZero() {
 		expiry = s.schema.ExpiryAsOf(o.Now.UnixMicro())
 	}
-	changes, out := s.changesByPart(), newOutput(s.schema, o.Output, s.dim, s.entryCount)
+	changes, out := newIterator(s).changesByPart(), newOutput(s.schema, o.Output, s.dim, s.entryCount)
 	return out.runPartitioned(ctx, numbers, func(ctx context.Context, number int) (_ []table.Part, err error) {
 		defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 		f := partitionFold{
-			iterator: s.newIterator(), out: out, number: number, refresh: o.RefreshWords, expiry: expiry,
+			iterator: newIterator(s), out: out, number: number, refresh: o.RefreshWords, expiry: expiry,
 			next: map[int]*nextFile{},
 		}
 		own := s.byNumber[number]

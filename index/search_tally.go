@@ -65,7 +65,7 @@ func (s *searcher) tally(slots []uint32) error {
 	if s.codes == nil {
 		s.codes = make([]codeCounts, len(s.parts))
 	}
-	changes := s.changesAt(s.scratch, slots)
+	changes := changesAt(&s.changes, s.scratch, slots)
 	for i, slot := range slots {
 		var c *change
 		if changes != nil {
