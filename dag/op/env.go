@@ -23,7 +23,7 @@ func (v *env) Scalar(slot int) (value.Value, error) {
 	if v.Memo() == nil {
 		return v.scalar(source)
 	}
-	m, err := v.x.remember(source, func(m *remembered) (err error) {
+	m, err := v.remember(source, func(m *remembered) (err error) {
 		m.scalar, err = v.scalar(source)
 		return err
 	})
@@ -163,7 +163,7 @@ func (v *env) indexOf(source *Source) (batch.Index, value.Column, error) {
 	if v.Memo() == nil {
 		return batch.IndexOf(x.Arena, node.IDs), x.Column(node, source.Column, source.Type), x.Work(node.Len() + 1)
 	}
-	m, err := x.remember(source, func(m *remembered) error {
+	m, err := v.remember(source, func(m *remembered) error {
 		m.index, m.column = batch.IndexOf(x.Arena, node.IDs), x.Column(node, source.Column, source.Type)
 		return x.Work(node.Len() + 1)
 	})

@@ -33,7 +33,8 @@ func (v *env) Memo() *expr.Memo {
 }
 
 // remember returns what is kept of a source. The first time, fill makes it, in the arena that lasts.
-func (x *Context) remember(source *Source, fill func(*remembered) error) (*remembered, error) {
+func (v *env) remember(source *Source, fill func(*remembered) error) (*remembered, error) {
+	x := v.x
 	for m := x.memo.sources; m != nil; m = m.next {
 		if m.source == source {
 			return m, nil

@@ -119,22 +119,22 @@ func (a *arguments) Table(name string) op.Table {
 	if given == "" && !a.arg(name).Required {
 		return op.Table{}
 	}
-	return a.table(given, a.arg(name))
+	return a.node.useTable(a.scope.catalog, given, a.arg(name))
 }
 
 func (a *arguments) Tables(name string) []op.Table {
 	var tables []op.Table
 	for _, given := range a.Names(name) {
-		tables = append(tables, a.table(given, a.arg(name)))
+		tables = append(tables, a.node.useTable(a.scope.catalog, given, a.arg(name)))
 	}
 	return tables
 }
 
-func (a *arguments) table(name string, arg *op.Arg) op.Table {
-	i := must(a.scope.catalog.Find(name, arg.Kinds...))
-	a.node.tables = append(a.node.tables, i)
-	t := op.Table{Name: name, Index: i, Schema: a.scope.catalog.Schemas[i]}
-	a.node.noteTable(t, arg)
+func (n *Node) useTable(catalog *table.Catalog, name string, arg *op.Arg) op.Table {
+	i := must(catalog.Find(name, arg.Kinds...))
+	n.tables = append(n.tables, i)
+	t := op.Table{Name: name, Index: i, Schema: catalog.Schemas[i]}
+	n.noteTable(t, arg)
 	return t
 }
 
@@ -199,12 +199,12 @@ func (a *arguments) Expression(name string, sees op.Sees) *op.Expr {
 		defer a.node.noteChecks(len(a.node.After))
 	}
 	if name == whereKey && a.filters != nil {
-		return compileWhere(a, raw, a.resolver(sees))
+		return compileWhere(a, raw, newResolver(a.node, a.input, sees))
 	}
 	if raw == nil || arg.Varies && isData(a.scope, raw) {
 		return nil
 	}
-	return a.scope.expression(name, arg.Type, raw, a.resolver(sees))
+	return a.scope.expression(name, arg.Type, raw, newResolver(a.node, a.input, sees))
 }
 
 // noteChecks takes the nodes that an expression has added to After as deciding which candidates pass.
@@ -227,20 +227,20 @@ func isData(s *scope, raw any) bool {
 func (a *arguments) Expressions(name string, sees op.Sees) map[string]*op.Expr {
 	given, compiled := must(objectOf(name, a.given[name])), map[string]*op.Expr{}
 	for _, key := range keysOf(given) {
-		compiled[key] = a.scope.expression(name+"."+key, a.arg(name).Type, given[key], a.resolver(sees))
+		compiled[key] = a.scope.expression(name+"."+key, a.arg(name).Type, given[key], newResolver(a.node, a.input, sees))
 	}
 	return compiled
 }
 
-func (a *arguments) resolver(sees op.Sees) *resolver {
-	names := &resolver{needs: &a.node.needs, sees: sees, spelling: a.node.Spelling, meets: &a.node.meets}
-	if triggers := a.node.triggers; sees.Input && triggers != nil {
-		names.spelling, names.meets = triggers.Spelling, &a.node.triggersIn
+func newResolver(n *Node, input columns, sees op.Sees) *resolver {
+	names := &resolver{needs: &n.needs, sees: sees, spelling: n.Spelling, meets: &n.meets}
+	if triggers := n.triggers; sees.Input && triggers != nil {
+		names.spelling, names.meets = triggers.Spelling, &n.triggersIn
 	}
 	if sees.Input {
-		names.columns = a.input
+		names.columns = input
 	} else if sees.Made {
-		names.columns = a.node.columns
+		names.columns = n.columns
 	}
 	return names
 }
