@@ -150,17 +150,17 @@ func (s *Store) Fetch(ctx context.Context, parts []table.Part) ([]table.Part, er
 			if !s.remote || copyChecked(ctx, io.Discard, s.local, object) == nil {
 				return nil
 			}
-			return s.download(ctx, object)
+			return cacheObject(ctx, s.files, s.local, object)
 		})
 	}
 	return parts, group.Wait()
 }
 
-func (s *Store) download(ctx context.Context, object Object) error {
-	path, err := s.local.stage(func(w io.Writer) error { return copyChecked(ctx, w, s.files, object) })
+func cacheObject(ctx context.Context, from backend, to folder, object Object) error {
+	path, err := to.stage(func(w io.Writer) error { return copyChecked(ctx, w, from, object) })
 	if err != nil {
 		return err
 	}
 	defer os.Remove(path)
-	return s.local.put(ctx, object.Name(), path)
+	return to.put(ctx, object.Name(), path)
 }

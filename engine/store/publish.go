@@ -95,7 +95,7 @@ func (s *Store) append(ctx context.Context, current, next *Manifest) error {
 	if stored, err := s.Read(ctx, current.Release); err == nil && stored.Store != "" && stored.Store != next.Store {
 		return fs.ErrExist // the same number, in another store
 	}
-	if err := s.checkKept(ctx, current, next); err != nil {
+	if err := checkKept(ctx, s.files, current, next); err != nil {
 		return err
 	}
 	data, err := encode(next)
@@ -116,7 +116,7 @@ func (s *Store) append(ctx context.Context, current, next *Manifest) error {
 
 // checkKept looks for what next needs and current does not protect from gc. That
 // includes a restored release, since the update log is kept as far back as it is.
-func (s *Store) checkKept(ctx context.Context, current, next *Manifest) error {
+func checkKept(ctx context.Context, files backend, current, next *Manifest) error {
 	var needed []string
 	if next.Restores > 0 {
 		needed = append(needed, manifestName(next.Restores))
@@ -128,7 +128,7 @@ func (s *Store) checkKept(ctx context.Context, current, next *Manifest) error {
 		}
 	}
 	for _, name := range needed {
-		if found, err := s.files.exists(ctx, name); err != nil {
+		if found, err := files.exists(ctx, name); err != nil {
 			return err
 		} else if !found {
 			return fmt.Errorf("%s is no longer in the store", name)
