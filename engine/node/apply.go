@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"sync"
 
 	"github.com/trawl/trawl/engine/internal/kafka"
 	"github.com/trawl/trawl/engine/internal/position"
@@ -52,13 +53,16 @@ func (t *liveTable) newChunk() *chunk {
 	return c
 }
 
-func (t *liveTable) takeChunk() *chunk { return t.chunks.Get().(*chunk) }
+// chunkPool reuses the chunks that decode one table's updates.
+type chunkPool struct{ idle sync.Pool }
 
-func (t *liveTable) putChunk(c *chunk) {
+func (p *chunkPool) take() *chunk { return p.idle.Get().(*chunk) }
+
+func (p *chunkPool) put(c *chunk) {
 	c.empty()
 	clear(c.ignored)
 	c.partial = false
-	t.chunks.Put(c)
+	p.idle.Put(c)
 }
 
 func (c *chunk) empty() {
@@ -146,8 +150,8 @@ func (t *liveTable) applyLocked(batch stored, decoded *chunk, after position.Pos
 	if decoded != nil {
 		err = decoded.applyTo(&state, &o)
 	} else {
-		decoded = t.takeChunk()
-		defer t.putChunk(decoded)
+		decoded = t.chunks.take()
+		defer t.chunks.put(decoded)
 		err = decoded.decodeAndApply(batch.all(), &state, &o)
 	}
 	if err != nil {
@@ -165,9 +169,9 @@ func (t *liveTable) applyLocked(batch stored, decoded *chunk, after position.Pos
 }
 
 // applyAgain applies to another state of the table what applyLocked has applied, and has reported on.
-func (t *liveTable) applyAgain(batches []stored, state *stateRef) error {
-	c := t.takeChunk()
-	defer t.putChunk(c)
+func applyAgain(chunks *chunkPool, batches []stored, state *stateRef) error {
+	c := chunks.take()
+	defer chunks.put(c)
 	all := func(yield func(replay.Stored) bool) {
 		for _, batch := range batches {
 			for s := range batch.all() {

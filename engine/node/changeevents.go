@@ -6,6 +6,7 @@ import (
 
 	"github.com/trawl/trawl/engine/internal/kafka"
 	"github.com/trawl/trawl/engine/internal/replay"
+	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/source"
 )
@@ -28,10 +29,10 @@ func (t *liveTable) meetTruncate(s replay.Stored) error {
 
 // checkTakesUpdates refuses callers' updates to a table of change events. In the connector's topic
 // they would have no order among a row's events, and its other consumers could not read them.
-func (t *liveTable) checkTakesUpdates() error {
-	if t.entry.Envelope == "" {
+func checkTakesUpdates(name string, entry *store.Table) error {
+	if entry.Envelope == "" {
 		return nil
 	}
 	return fault.Bad("table %s follows a database through the change events in topic %q, and takes no other "+
-		"updates; change the row in the database", t.name, t.entry.Topic)
+		"updates; change the row in the database", name, entry.Topic)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/trawl/trawl/engine/internal/invariants"
 	"github.com/trawl/trawl/engine/internal/position"
+	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -31,10 +32,9 @@ type checkpoint struct {
 	Parts    []table.Part      `json:"parts"`
 }
 
-// base names all that a checkpoint of the table is derived from, but for its updates.
-func (t *liveTable) base() string {
-	e := t.entry
-	inputs := []any{e.Schema, e.Options, e.Topic, e.Position, len(e.Parts), t.held}
+// checkpointBase names all that a checkpoint of the table is derived from, but for its updates.
+func checkpointBase(e *store.Table, held []table.Part) string {
+	inputs := []any{e.Schema, e.Options, e.Topic, e.Position, len(e.Parts), held}
 	if e.Topic != "" && len(e.History) > 0 { // messages that name no schema are read by it
 		inputs = append(inputs, e.History)
 	}

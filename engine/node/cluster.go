@@ -57,7 +57,7 @@ func (n *Node) Drop(name string) { n.views.dropKept(name) }
 func (n *Node) AnswerPeer(ctx context.Context, req *query.Request, fragment *remote.FragmentRequest,
 	emit func(*remote.FragmentResult) error,
 ) error {
-	view, err := n.pinWhole()
+	view, err := n.views.pinWhole()
 	if err != nil {
 		return err
 	}

@@ -117,7 +117,8 @@ func (c *compactor) writeCheckpoint(ctx context.Context, b *backlog, now time.Ti
 	if err != nil {
 		return nil, err
 	}
-	written := &checkpoint{Base: b.table.base(), Position: b.position, Dim: built.Dim, Parts: built.Parts}
+	base := checkpointBase(&b.table.entry, b.table.held)
+	written := &checkpoint{Base: base, Position: b.position, Dim: built.Dim, Parts: built.Parts}
 	err = c.checkpoints.write(b.table.name, written, scratch)
 	built.Parts = written.Parts
 	return built, err

@@ -49,25 +49,25 @@ func (t *liveTable) checkLog(ctx context.Context, o *Options) error {
 		t.losses.set("log", cause)
 		return nil
 	}
-	return t.gapError(cause, "check --data-dir, restore the log")
+	return gapError(t.name, cause, "check --data-dir, restore the log")
 }
 
-func (t *liveTable) gapError(cause, remedy string) error {
+func gapError(name, cause, remedy string) error {
 	return fmt.Errorf("%w: %s. To recover, %s, or build from a newer source with --as-of. "+
-		"To go on without those updates, run `trawl accept-loss %s`", errGap, cause, remedy, t.name)
+		"To go on without those updates, run `trawl accept-loss %s`", errGap, cause, remedy, name)
 }
 
-func (t *liveTable) topicGapError(gap *kafka.GapError) error {
+func topicGapError(name, topic string, gap *kafka.GapError) error {
 	remedy := cmp.Or(gap.Remedy, "export the table from a node that has them and make that its source")
-	return t.gapError(t.describeGap(gap), remedy)
+	return gapError(name, describeGap(topic, gap), remedy)
 }
 
-func (t *liveTable) describeGap(gap *kafka.GapError) string {
-	return fmt.Sprintf("topic %q, %v", t.entry.Topic, gap)
+func describeGap(topic string, gap *kafka.GapError) string {
+	return fmt.Sprintf("topic %q, %v", topic, gap)
 }
 
 func (t *liveTable) skipTopicGap(gap *kafka.GapError) {
-	t.losses.set(gap.Error(), t.describeGap(gap))
+	t.losses.set(gap.Error(), describeGap(t.entry.Topic, gap))
 }
 
 func (t *liveTable) warnOfTopic(subject, text string) {
@@ -85,9 +85,9 @@ func (v *View) Gap() error {
 	return nil
 }
 
-// pinWhole is Pin for a query.
-func (n *Node) pinWhole() (*View, error) {
-	view, err := n.Pin()
+// pinWhole is pin for a query.
+func (s *viewSet) pinWhole() (*View, error) {
+	view, err := s.pin()
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func (t *liveTable) streamGap() error {
 		return nil
 	}
 	if gap := t.reader.Gap(); gap != nil {
-		return t.topicGapError(gap)
+		return topicGapError(t.name, t.entry.Topic, gap)
 	}
 	return nil
 }
@@ -139,7 +139,7 @@ func (n *Node) PublishLoss(ctx context.Context, names []string) (*AcceptedLoss, 
 		// A node may have applied records that the topic has since lost, which only that node can see.
 		if len(gaps) > 0 && (named || len(names) == 0) || named && t.reader != nil {
 			outcome.Gaps[t.name] = append([]string{}, gaps...)
-			want.Tables[t.name], err = n.snapshotPastGaps(ctx, t, base.Tables[t.name])
+			want.Tables[t.name], err = snapshotWriter{n.store}.writePastGaps(ctx, t, base.Tables[t.name])
 			if err != nil {
 				return nil, fmt.Errorf("table %s: %w", t.name, err)
 			}
@@ -156,14 +156,14 @@ func (n *Node) PublishLoss(ctx context.Context, names []string) (*AcceptedLoss, 
 	return outcome, nil
 }
 
-func (n *Node) snapshotPastGaps(ctx context.Context, t *liveTable, entry store.Table) (store.Table, error) {
+func (w snapshotWriter) writePastGaps(ctx context.Context, t *liveTable, entry store.Table) (store.Table, error) {
 	if t.reader == nil {
 		if err := t.moveIntoLog(ctx); err != nil {
 			return entry, err
 		}
-		return n.snapshotTable(ctx, t, entry)
+		return w.write(ctx, t, entry)
 	}
-	entry, err := n.snapshotTable(ctx, t, entry)
+	entry, err := w.write(ctx, t, entry)
 	if entry.Position.Topic == "" {
 		entry.Position.Topic = entry.Topic
 	}

@@ -55,23 +55,29 @@ func (t *liveTable) damaged() bool { return t.unready.has(damagedFiles) }
 // damaged reports whether the loader should open some of the release's tables again.
 func (r *release) damaged() bool { return slices.ContainsFunc(r.tables, (*liveTable).damaged) }
 
-// watchHealth looks for damaged files, and for the end of the log's trouble, until ctx ends.
-func (n *Node) watchHealth(ctx context.Context, log *wal.Owner) {
+// healthWatcher looks for damaged files, and for the end of the log's trouble.
+type healthWatcher struct {
+	views *viewSet
+	log   *wal.Owner
+}
+
+// run watches until ctx ends.
+func (w healthWatcher) run(ctx context.Context) {
 	tick := time.NewTicker(probeEvery)
 	defer tick.Stop()
 	for {
 		select {
 		case <-tick.C:
-			n.probeTables()
-			log.Probe()
+			w.probeTables()
+			w.log.Probe()
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-func (n *Node) probeTables() {
-	view, err := n.Pin()
+func (w healthWatcher) probeTables() {
+	view, err := w.views.pin()
 	if err != nil {
 		return
 	}
@@ -86,8 +92,8 @@ func (n *Node) probeTables() {
 }
 
 // logError says why the node's own log takes no updates, or is empty.
-func (n *Node) logError() string {
-	if owner, serving := n.log.(*wal.Owner); serving {
+func logError(log wal.Log) string {
+	if owner, serving := log.(*wal.Owner); serving {
 		if err := owner.Trouble(); err != nil {
 			return err.Error()
 		}

@@ -188,7 +188,7 @@ func (n *Node) startServing(owner *wal.Owner) error {
 			"and snapshot and gc cannot read its log", "error", err)
 	}
 	n.background.Go(n.loader.follow)
-	n.background.Go(func() { n.watchHealth(n.loader.life, owner) })
+	n.background.Go(func() { healthWatcher{n.views, owner}.run(n.loader.life) })
 	// Vector indexes fold slowly, and must not keep the other tables waiting.
 	n.background.Go(func() { n.compactor.foldWhenDue(table.Dense) })
 	n.background.Go(func() { n.compactor.foldWhenDue(table.KV, table.KVV) })

@@ -141,7 +141,7 @@ func (o *opener) splits(entry store.Table) bool {
 
 // restore gives a table the state of its checkpoint, if it has one.
 func (o *opener) restore(ctx context.Context, t *liveTable) error {
-	c, err := o.checkpoints.read(t.name, t.base())
+	c, err := o.checkpoints.read(t.name, checkpointBase(&t.entry, t.held))
 	if c == nil {
 		return err
 	}
@@ -156,12 +156,13 @@ func (o *opener) restore(ctx context.Context, t *liveTable) error {
 // openStored opens parts that lie in the store or among the checkpoints. Opening checks
 // their sections; a checkpoint's file must also be the one that it names.
 func (o *opener) openStored(ctx context.Context, t *liveTable, parts []table.Part, dim int) (stateRef, error) {
-	inCheckpoint := func(part table.Part) bool { return !t.inRelease(part) }
+	inRelease := among(t.entry.Parts)
+	inCheckpoint := func(part table.Part) bool { return !inRelease(part) }
 	files, err := o.store.Fetch(ctx, slices.DeleteFunc(slices.Clone(parts), inCheckpoint))
 	if err != nil {
 		return stateRef{}, err
 	}
-	for _, part := range slices.DeleteFunc(slices.Clone(parts), t.inRelease) {
+	for _, part := range slices.DeleteFunc(slices.Clone(parts), inRelease) {
 		part.Path = o.checkpoints.partPath(t.name, part)
 		if err := index.Verify(ctx, part); err != nil {
 			return stateRef{}, err

@@ -63,7 +63,7 @@ func (n *Node) AppendAnswer(ctx context.Context, dst []byte, req *query.Request)
 // Query runs a request on the current view, filling in req.DAG if it names a stored
 // one. The result is valid only during emit.
 func (n *Node) Query(ctx context.Context, req *query.Request, emit func(*query.Result) error) error {
-	view, err := n.pinWhole()
+	view, err := n.views.pinWhole()
 	if err != nil {
 		return err
 	}

@@ -98,7 +98,7 @@ func (r *rewrite) catchUp(context.Context) (near bool, err error) {
 		batches, updates := b.batches, b.updates
 		b.batches, b.updates = nil, 0
 		b.table.mu.Unlock()
-		if err := b.table.applyAgain(batches, &b.next); err != nil {
+		if err := applyAgain(&b.table.chunks, batches, &b.next); err != nil {
 			return false, err
 		}
 		near = near && updates <= fewUpdates
@@ -112,7 +112,7 @@ func (r *rewrite) finish(_ context.Context, held *lockSet) error {
 		if b.table.retired {
 			return errRetired
 		}
-		if err := b.table.applyAgain(b.batches, &b.next); err != nil {
+		if err := applyAgain(&b.table.chunks, b.batches, &b.next); err != nil {
 			return err
 		}
 	}

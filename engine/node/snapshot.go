@@ -33,7 +33,7 @@ func (n *Node) Snapshot(ctx context.Context) (*Snapshotted, error) {
 	want := base.Clone()
 	want.Cause = "snapshot"
 	for _, t := range view.release.tables {
-		want.Tables[t.name], err = n.snapshotTable(ctx, t, base.Tables[t.name])
+		want.Tables[t.name], err = snapshotWriter{n.store}.write(ctx, t, base.Tables[t.name])
 		if err != nil {
 			return nil, fmt.Errorf("table %s: %w", t.name, err)
 		}
@@ -50,8 +50,11 @@ func (n *Node) Snapshot(ctx context.Context) (*Snapshotted, error) {
 	return outcome, nil
 }
 
-// snapshotTable stores a table as it is now, and returns its entry with the new parts.
-func (n *Node) snapshotTable(ctx context.Context, t *liveTable, entry store.Table) (store.Table, error) {
+// snapshotWriter folds live tables into parts of the store.
+type snapshotWriter struct{ store *store.Store }
+
+// write stores a table as it is now, and returns its entry with the new parts.
+func (w snapshotWriter) write(ctx context.Context, t *liveTable, entry store.Table) (store.Table, error) {
 	if err := t.streamGap(); err != nil {
 		return entry, err
 	}
@@ -64,7 +67,7 @@ func (n *Node) snapshotTable(ctx context.Context, t *liveTable, entry store.Tabl
 	if at.Equal(entry.Position) && !entry.Schema.Expires() {
 		return entry, nil
 	}
-	scratch, err := n.store.Scratch()
+	scratch, err := w.store.Scratch()
 	if err != nil {
 		return entry, err
 	}
@@ -74,7 +77,7 @@ func (n *Node) snapshotTable(ctx context.Context, t *liveTable, entry store.Tabl
 	if err != nil {
 		return entry, err
 	}
-	if err := n.store.PutParts(ctx, slices.DeleteFunc(slices.Clone(built.Parts), t.inRelease)); err != nil {
+	if err := w.store.PutParts(ctx, slices.DeleteFunc(slices.Clone(built.Parts), among(t.entry.Parts))); err != nil {
 		return entry, err
 	}
 	for i := range built.Parts {

@@ -83,7 +83,7 @@ func (n *Node) Status() Status {
 	s := Status{
 		Tables: []TableStatus{}, DAGs: []string{}, PeerTroubles: n.external.peers.Troubles(),
 		Failure: n.loader.failure.Load(), Swaps: n.loader.swaps.Load(), FailedLoads: n.loader.failedLoads.Load(),
-		LogError: n.logError(),
+		LogError: logError(n.log),
 	}
 	if loading := int(n.loader.loading.Load()); loading != 0 {
 		s.Loading = releaseName(loading)

@@ -168,7 +168,7 @@ func (s *swap) catchUpStreams(ctx context.Context) error {
 		waiting.Go(func() error {
 			err := t.reader.CatchUp(ctx, s.streamTimeout)
 			if gap, ok := errors.AsType[*kafka.GapError](err); ok {
-				return fmt.Errorf("table %s: %w", t.name, t.topicGapError(gap))
+				return fmt.Errorf("table %s: %w", t.name, topicGapError(t.name, t.entry.Topic, gap))
 			}
 			if err != nil {
 				return fmt.Errorf("table %s %w: %w", t.name, errBehind, err)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -39,7 +38,7 @@ type liveTable struct {
 	sharded bool         // other nodes hold the rest
 
 	limits limits.Limits
-	chunks sync.Pool          // of *chunk
+	chunks chunkPool
 	newest func() store.Table // as the store has it now
 
 	schemaText, schemaName string // as the log and a topic note it with each update
@@ -93,13 +92,16 @@ func newLiveTable(deps tableDeps, name string, entry store.Table, lim limits.Lim
 		mu:          invariants.Mutex{Rank: rankTable, ManyUnder: rankLoader},
 	}
 	t.schemaText, t.schemaName = replay.Describe(entry.UpdateSchema())
-	t.chunks.New = func() any { return t.newChunk() }
+	t.chunks.idle.New = func() any { return t.newChunk() }
 	t.foldedAt.Store(time.Now().UnixNano())
 	return t
 }
 
-func (t *liveTable) inRelease(part table.Part) bool {
-	return slices.ContainsFunc(t.entry.Parts, func(p table.Part) bool { return p.Checksum == part.Checksum })
+// among returns a test for the parts that have the contents of one of these.
+func among(parts []table.Part) func(table.Part) bool {
+	return func(part table.Part) bool {
+		return slices.ContainsFunc(parts, func(p table.Part) bool { return p.Checksum == part.Checksum })
+	}
 }
 
 // close retires the table. Views keep what they have of it.

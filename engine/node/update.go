@@ -55,7 +55,7 @@ func (u *updater) update(ctx context.Context, name string, batch []byte) (none t
 	}
 	t := view.release.tables[i]
 	name = t.name // the batch stays with this table if an alias is switched meanwhile
-	if err := t.checkTakesUpdates(); err != nil {
+	if err := checkTakesUpdates(t.name, &t.entry); err != nil {
 		view.Unpin()
 		return none, err
 	}
@@ -73,8 +73,8 @@ func (u *updater) update(ctx context.Context, name string, batch []byte) (none t
 		}
 	}
 	t = view.release.tables[i]
-	c := &checked{chunk: t.takeChunk(), by: t, batch: wal.Record{Data: batch, Time: time.Now().UnixMicro()}}
-	defer t.putChunk(c.chunk)
+	c := &checked{chunk: t.chunks.take(), by: t, batch: wal.Record{Data: batch, Time: time.Now().UnixMicro()}}
+	defer t.chunks.put(c.chunk)
 	err = c.check(view.states[i])
 	view.Unpin()
 	switch {
