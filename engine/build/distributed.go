@@ -163,7 +163,7 @@ func (p *Plan) Publish(ctx context.Context, cfg *config.Config, made []Made) (*R
 			return nil, fmt.Errorf("table %s: %w", name, err)
 		}
 		j.takeSource(read, parts)
-		j.timed(j.next.Built)
+		j.report.timed(j.next.Built)
 	}
 	want := p.Want.Clone()
 	want.Cause = p.Want.Cause

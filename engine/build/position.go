@@ -10,60 +10,79 @@ import (
 	"github.com/trawl/trawl/engine/internal/position"
 	"github.com/trawl/trawl/engine/internal/wal"
 	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/internal/config"
 )
+
+// positioner chooses where in the update log and the topic a table stands, and so which updates are replayed on it.
+type positioner struct {
+	config     *config.Config
+	guard      *guard
+	release    int // that the build started from
+	began      time.Time
+	name       string
+	asOf       time.Time
+	last, next *store.Table
+}
+
+func newPositioner(j *tableJob) positioner {
+	return positioner{
+		config: j.config, guard: j.guard, release: j.base.Release, began: j.Began,
+		name: j.report.Name, asOf: j.terms.AsOf, last: &j.last, next: &j.next,
+	}
+}
 
 // startPosition returns where the updates of a table begin that the base release lacks. Whatever the local log has
 // under its name belongs to a table that was dropped.
-func (j *tableJob) startPosition() (position.Position, error) {
-	if j.base.Release == 0 {
+func (p positioner) startPosition() (position.Position, error) {
+	if p.release == 0 {
 		return position.Position{}, nil
 	}
-	ends, err := wal.Unlocked(j.config.DataDir).Ends()
-	end, found := ends[j.report.Name]
+	ends, err := wal.Unlocked(p.config.DataDir).Ends()
+	end, found := ends[p.name]
 	if found {
-		j.guard.warn("table %s is new, and does not get the updates of an earlier table of that name; "+
-			"a rollback to a release that has that table restores it with them", j.report.Name)
+		p.guard.warn("table %s is new, and does not get the updates of an earlier table of that name; "+
+			"a rollback to a release that has that table restores it with them", p.name)
 	}
 	return end, err
 }
 
 // builtAt returns the position of the table's source among its updates.
-func (j *tableJob) builtAt(ctx context.Context) (position.Position, error) {
-	last, asOf := j.last.BuiltAt, j.terms.AsOf
+func (p positioner) builtAt(ctx context.Context) (position.Position, error) {
+	last, asOf := p.last.BuiltAt, p.asOf
 	if asOf.IsZero() {
-		if !j.last.Sourced && !j.last.Position.Equal(last) {
-			return last, j.guard.refuse("table %s had no source, and its snapshot holds updates that gc "+
-				"may have trimmed from the log: export it into the source and build with --as-of", j.report.Name)
+		if !p.last.Sourced && !p.last.Position.Equal(last) {
+			return last, p.guard.refuse("table %s had no source, and its snapshot holds updates that gc "+
+				"may have trimmed from the log: export it into the source and build with --as-of", p.name)
 		}
-		if j.next.Topic != "" && j.next.Topic != j.last.Topic {
+		if p.next.Topic != "" && p.next.Topic != p.last.Topic {
 			last.ReadAt = time.Now().UTC() // compaction must not remove a tombstone that is newer than the table
 		}
 		return last, nil
 	}
 	at := position.Position{AsOf: asOf}
-	if j.next.Topic != "" {
+	if p.next.Topic != "" {
 		var err error
-		at, err = j.topicPosition(ctx)
+		at, err = p.topicPosition(ctx)
 		if err == nil {
-			at, err = j.placeInTopic(ctx, at)
+			at, err = p.placeInTopic(ctx, at)
 		}
 		if err != nil {
 			return at, err
 		}
 	}
 	if asOf.Before(last.AsOf) {
-		j.guard.warn("table %s goes back from --as-of %s, so the updates between are replayed again",
-			j.report.Name, last.AsOf.Format(time.RFC3339))
+		p.guard.warn("table %s goes back from --as-of %s, so the updates between are replayed again",
+			p.name, last.AsOf.Format(time.RFC3339))
 		last = position.Position{}
 	}
-	return j.placeInLog(ctx, at, last)
+	return p.placeInLog(ctx, at, last)
 }
 
 // placeInLog moves a position past the records that are older than its time, though their stamps are later. Those are
 // the records that the last build left behind, and those stamped while or since a clock was ahead.
-func (j *tableJob) placeInLog(ctx context.Context, at, last position.Position) (position.Position, error) {
+func (p positioner) placeInLog(ctx context.Context, at, last position.Position) (position.Position, error) {
 	if last.Stamp > at.AsOf.UnixMicro() {
-		page, err := wal.Unlocked(j.config.DataDir).Read(j.report.Name, last)
+		page, err := wal.Unlocked(p.config.DataDir).Read(p.name, last)
 		if err != nil {
 			return at, err
 		}
@@ -71,16 +90,16 @@ func (j *tableJob) placeInLog(ctx context.Context, at, last position.Position) (
 			at.Log, at.Stamp = last.Log, last.Stamp
 		}
 	}
-	page, err := wal.Unlocked(j.config.DataDir).Read(j.report.Name, at)
+	page, err := wal.Unlocked(p.config.DataDir).Read(p.name, at)
 	if err != nil {
 		return at, err
 	}
 	// gc trims only what a release holds, so it was written before that release.
-	if page.Trimmed > at.After(page.Log) && later(j.last.Built, j.last.Snapshotted).Before(at.AsOf) {
+	if page.Trimmed > at.After(page.Log) && later(p.last.Built, p.last.Snapshotted).Before(at.AsOf) {
 		at.Log, at.Stamp = page.Log, page.Trimmed
 	}
-	isNow, reached := !at.AsOf.Before(j.Began), errors.New("reached")
-	_, err = j.historyOf(j.report.Name, j.last).readLog(ctx, at, func(log string, records []wal.Record) error {
+	isNow, reached := !at.AsOf.Before(p.began), errors.New("reached")
+	_, err = history{p.config, p.name, p.last.Topic}.readLog(ctx, at, func(log string, records []wal.Record) error {
 		for _, record := range records {
 			earliest, latest := record.Written(time.Now())
 			if earliest.After(at.AsOf) {
@@ -99,27 +118,27 @@ func (j *tableJob) placeInLog(ctx context.Context, at, last position.Position) (
 }
 
 // topicPosition refuses an --as-of that asks for updates which the topic no longer has.
-func (j *tableJob) topicPosition(ctx context.Context) (position.Position, error) {
-	at, err := kafka.PositionAt(ctx, j.config.Kafka, j.next.Topic, j.terms.AsOf)
+func (p positioner) topicPosition(ctx context.Context) (position.Position, error) {
+	at, err := kafka.PositionAt(ctx, p.config.Kafka, p.next.Topic, p.asOf)
 	expired, ok := errors.AsType[*kafka.ExpiredError](err)
 	switch {
 	case !ok:
 		return at, err
-	case expired.CoveredBy(j.last.BuiltAt):
+	case expired.CoveredBy(p.last.BuiltAt):
 		return at, nil
 	}
-	return at, j.guard.refuse("--as-of replays later updates of %s, but %v. Export the source again and "+
-		"give a later time, or build without --as-of to keep what the release holds", j.report.Name, expired)
+	return at, p.guard.refuse("--as-of replays later updates of %s, but %v. Export the source again and "+
+		"give a later time, or build without --as-of to keep what the release holds", p.name, expired)
 }
 
 // placeInTopic moves a position past the records of a producer whose clock was ahead, at the first of which Kafka's
 // search by time stops.
-func (j *tableJob) placeInTopic(ctx context.Context, at position.Position) (position.Position, error) {
+func (p positioner) placeInTopic(ctx context.Context, at position.Position) (position.Position, error) {
 	now := time.Now()
 	var bounds [2]position.Position
 	for i, ahead := range []time.Duration{math.MaxInt64, time.Second} {
 		var err error
-		bounds[i], err = kafka.PositionAt(ctx, j.config.Kafka, at.Topic, now.Add(ahead))
+		bounds[i], err = kafka.PositionAt(ctx, p.config.Kafka, at.Topic, now.Add(ahead))
 		if _, expired := errors.AsType[*kafka.ExpiredError](err); err != nil && !expired {
 			return at, err
 		}
@@ -133,8 +152,8 @@ func (j *tableJob) placeInTopic(ctx context.Context, at position.Position) (posi
 	if len(open) == 0 {
 		return at, nil
 	}
-	placed, isNow := at.Clone(), !at.AsOf.Before(j.Began)
-	_, err := history{j.config, j.report.Name, at.Topic}.readTopic(ctx, at, func(messages []kafka.Message) error {
+	placed, isNow := at.Clone(), !at.AsOf.Before(p.began)
+	_, err := history{p.config, p.name, at.Topic}.readTopic(ctx, at, func(messages []kafka.Message) error {
 		for _, m := range messages {
 			written := time.UnixMilli(m.Millis)
 			ahead := written.After(now.Add(time.Second))
@@ -152,25 +171,25 @@ func (j *tableJob) placeInTopic(ctx context.Context, at position.Position) (posi
 }
 
 // guardLog refuses an --as-of that asks for updates which the local log no longer has.
-func (j *tableJob) guardLog() error {
-	page, err := wal.Unlocked(j.config.DataDir).Read(j.report.Name, j.last.Position)
+func (p positioner) guardLog() error {
+	page, err := wal.Unlocked(p.config.DataDir).Read(p.name, p.last.Position)
 	if err != nil {
 		return err
 	}
-	j.next.LogLostAt = j.last.LogLostAt
-	if page.Lacks(j.last.Position) && !j.last.Position.Equal(j.last.BuiltAt) {
-		j.next.LogLostAt = j.last.HeldUntil()
+	p.next.LogLostAt = p.last.LogLostAt
+	if page.Lacks(p.last.Position) && !p.last.Position.Equal(p.last.BuiltAt) {
+		p.next.LogLostAt = p.last.HeldUntil()
 	}
-	lost := j.next.LogLostAt
-	if page.Trimmed > j.next.BuiltAt.After(page.Log) {
+	lost := p.next.LogLostAt
+	if page.Trimmed > p.next.BuiltAt.After(page.Log) {
 		lost = later(lost, time.UnixMicro(page.Trimmed))
 	}
-	if j.terms.AsOf.IsZero() || !lost.After(j.terms.AsOf) {
+	if p.asOf.IsZero() || !lost.After(p.asOf) {
 		return nil
 	}
-	return j.guard.refuse("--as-of %s replays later updates of %s, but the update log in %s lacks those "+
+	return p.guard.refuse("--as-of %s replays later updates of %s, but the update log in %s lacks those "+
 		"up to %s. Export the source again and give a later time, or build without --as-of to keep what the "+
-		"release holds", j.terms.AsOf.Format(time.RFC3339), j.report.Name, j.config.DataDir,
+		"release holds", p.asOf.Format(time.RFC3339), p.name, p.config.DataDir,
 		lost.UTC().Format(time.RFC3339))
 }
 

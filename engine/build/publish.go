@@ -18,7 +18,7 @@ func (b *builder) publish(ctx context.Context, want *store.Manifest, jobs []*tab
 			if err != nil {
 				return nil, err
 			}
-			job.timed(start)
+			job.report.timed(start)
 			job.report.Rows, job.report.Entries, job.report.Bytes = entry.Size()
 			job.report.ReplaysFrom = describePosition(entry)
 			want.Tables[job.report.Name] = entry

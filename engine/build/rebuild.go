@@ -76,8 +76,9 @@ func (j *tableJob) settle(ctx context.Context) (store.Table, error) {
 	if !j.next.Sourced || len(j.last.Parts) == 0 {
 		return j.next, j.guardExport(j.next.Topic != "" && j.terms.AsOf.IsZero())
 	}
-	source := j.lastSourceParts(ctx)
-	if j.terms.AsOf.IsZero() && j.sameSource(source) && (sameParts(source, j.last.Parts) || j.intact(ctx, j.last.Parts)) {
+	source := j.lastSourceParts(ctx, j.report.Name, j.last)
+	if j.terms.AsOf.IsZero() && sameSource(&j.last, &j.next, source) &&
+		(sameParts(source, j.last.Parts) || j.intact(ctx, j.last.Parts)) {
 		j.report.Outcome = "unchanged"
 		next := j.next
 		next.Parts, next.Schema.Dim = j.last.Parts, j.last.Schema.Dim
@@ -96,11 +97,11 @@ func (j *tableJob) settle(ctx context.Context) (store.Table, error) {
 	return j.review(ctx, source)
 }
 
-func (j *tableJob) sameSource(source []table.Part) bool {
-	schema := j.next.Schema
-	schema.Dim = cmp.Or(schema.Dim, j.last.Schema.Dim)
-	return sameParts(source, j.next.Parts) && reflect.DeepEqual(schema, j.last.Schema) &&
-		reflect.DeepEqual(j.next.Options, j.last.Options)
+func sameSource(last, next *store.Table, source []table.Part) bool {
+	schema := next.Schema
+	schema.Dim = cmp.Or(schema.Dim, last.Schema.Dim)
+	return sameParts(source, next.Parts) && reflect.DeepEqual(schema, last.Schema) &&
+		reflect.DeepEqual(next.Options, last.Options)
 }
 
 func sameParts(a, b []table.Part) bool {
@@ -109,14 +110,13 @@ func sameParts(a, b []table.Part) bool {
 
 // lastSourceParts returns what the last build made of the source alone, or nil if that is not known. A snapshot of
 // format 1 does not say, but the release of that build may still be there.
-func (j *tableJob) lastSourceParts(ctx context.Context) []table.Part {
-	t := j.last
-	for n := j.base.Release - 1; n > 0 && t.Sourced && t.PartsFromSource() == nil; n-- {
-		m, err := j.store.Read(ctx, n)
+func (b *builder) lastSourceParts(ctx context.Context, name string, t store.Table) []table.Part {
+	for n := b.base.Release - 1; n > 0 && t.Sourced && t.PartsFromSource() == nil; n-- {
+		m, err := b.store.Read(ctx, n)
 		if err != nil {
 			break
 		}
-		if old := m.Tables[j.report.Name]; old.Built.Equal(t.Built) {
+		if old := m.Tables[name]; old.Built.Equal(t.Built) {
 			t = old
 		}
 	}

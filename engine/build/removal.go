@@ -75,7 +75,7 @@ func (b *builder) updatedRows(ctx context.Context, name string, t store.Table) (
 }
 
 func (j *tableJob) guardStream(ctx context.Context) error {
-	lost, err := j.onlyInTopic(ctx)
+	lost, err := j.onlyInTopic(ctx, j.report.Name, j.last)
 	if err != nil {
 		return j.guard.unchecked(ctx, j.report.Name, err)
 	}
@@ -86,15 +86,15 @@ func (j *tableJob) guardStream(ctx context.Context) error {
 		"to the topic and run trawl snapshot first", j.report.Name, j.last.Topic, describeRows(lost))
 }
 
-func (j *tableJob) onlyInTopic(ctx context.Context) ([]difference, error) {
-	ds := &drafts{builder: j.builder, now: time.Now()}
+func (b *builder) onlyInTopic(ctx context.Context, name string, last store.Table) ([]difference, error) {
+	ds := &drafts{builder: b, now: time.Now()}
 	defer ds.release()
-	served, err := ds.open(ctx, j.last.Schema, j.last.Parts)
+	served, err := ds.open(ctx, last.Schema, last.Parts)
 	if err != nil {
 		return nil, err
 	}
 	without := ds.fork(served)
-	_, err = j.historyOf(j.report.Name, j.last).read(ctx, j.last, j.last.Position, func(batch []update) error {
+	_, err = b.historyOf(name, last).read(ctx, last, last.Position, func(batch []update) error {
 		if err := served.replayAll(batch); err != nil {
 			return err
 		}

@@ -90,7 +90,9 @@ func (j *tableJob) keepOrConvert(ctx context.Context) error {
 		return err
 	}
 	defer old.Release()
-	return j.write(ctx, func(parts *index.Builder) error { return old.Each(ctx, j.converter(parts)) })
+	return j.write(ctx, func(parts *index.Builder) error {
+		return old.Each(ctx, converter(&j.last.Schema, &j.next.Schema, j.base.Release, parts))
+	})
 }
 
 // convertFields matches fields by name. A new field is null.
@@ -104,15 +106,14 @@ func convertFields(from, to *table.Schema, old []value.Value) []value.Value {
 	return fields
 }
 
-func (j *tableJob) converter(parts *index.Builder) func(*table.Row) error {
-	to := &j.next.Schema
-	at := table.Origin{File: fmt.Sprintf("release %d", j.base.Release)}
+func converter(from, to *table.Schema, release int, parts *index.Builder) func(*table.Row) error {
+	at := table.Origin{File: fmt.Sprintf("release %d", release)}
 	return func(old *table.Row) error {
 		if to.Metric == table.Cosine && !slices.ContainsFunc(old.Vector, func(x float32) bool { return x != 0 }) {
 			return fault.Bad("the vector of %q is zero, which has no cosine; %s", old.Key, conversionAdvice)
 		}
 		row := *old
-		row.Fields = convertFields(&j.last.Schema, to, old.Fields)
+		row.Fields = convertFields(from, to, old.Fields)
 		at.Line++
 		return parts.Add(&row, at)
 	}

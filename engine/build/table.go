@@ -65,7 +65,7 @@ func (b *builder) planTable(ctx context.Context, name string, t *config.Table) (
 		report: TableReport{Name: name, Kind: t.Kind},
 	}
 	if len(job.last.Parts) == 0 {
-		job.last.BuiltAt, err = job.startPosition()
+		job.last.BuiltAt, err = newPositioner(job).startPosition()
 		if err != nil {
 			return nil, err
 		}
@@ -97,17 +97,17 @@ func (j *tableJob) planSourced(ctx context.Context, t *config.Table) (err error)
 		j.terms.OnConflict = updatesWin
 	}
 	j.dateSource()
-	j.next.BuiltAt, err = j.builtAt(ctx)
+	j.next.BuiltAt, err = newPositioner(j).builtAt(ctx)
 	if err != nil {
 		return err
 	}
 	j.next.Position = j.next.BuiltAt
-	return j.guardLog()
+	return newPositioner(j).guardLog()
 }
 
 // run makes the parts, unless those of the last build will do.
 func (j *tableJob) run(ctx context.Context) (err error) {
-	defer j.timed(time.Now())
+	defer j.report.timed(time.Now())
 	if !j.next.Sourced {
 		err = j.keepOrConvert(ctx)
 	} else if !j.reuse(ctx) {
@@ -120,8 +120,8 @@ func (j *tableJob) run(ctx context.Context) (err error) {
 }
 
 // timed adds the time since start to the report.
-func (j *tableJob) timed(start time.Time) {
-	j.report.Seconds = (time.Duration(j.report.Seconds*float64(time.Second)) + time.Since(start)).
+func (r *TableReport) timed(start time.Time) {
+	r.Seconds = (time.Duration(r.Seconds*float64(time.Second)) + time.Since(start)).
 		Round(time.Millisecond).Seconds()
 }
 
