@@ -46,7 +46,7 @@ func expectAllOrNothing(t *testing.T, base *testbin.Project, args ...string) {
 		if status != 0 && (status != 1 || !strings.Contains(process.Log(), d.errno().Error())) {
 			t.Fatalf("exit status %d:\n%s", status, process.Log())
 		}
-		if status == 0 && strings.HasPrefix(d.failure(), "sync") {
+		if status == 0 && strings.HasPrefix(d.failure(), "sync") && !strings.Contains(process.Log(), d.errno().Error()) {
 			t.Errorf("a failed sync went unreported")
 		}
 		p.Run("verify", "--all")
@@ -73,7 +73,7 @@ func TestCommandsOnAFailingDisk(t *testing.T) {
 		"gc": func(p *testbin.Project) {
 			p.Write("old.jsonl", vectors("old", 1))
 			p.Run("push", "t", "old.jsonl")
-			p.Run("build", "--as-of", "now")
+			p.Run("build", "--as-of", "now", "--force")
 			check(os.Remove(filepath.Join(p.Dir, "store", "releases", "0000000001.json")))
 			p.Run("push", "t", "new.jsonl")
 		},
@@ -98,7 +98,8 @@ func inBucket(t *testing.T, p *testbin.Project) {
 			return
 		}
 		fmt.Fprint(w, "<ListBucketResult>")
-		for _, file := range must(os.ReadDir(filepath.Join(store, prefix))) {
+		files, _ := os.ReadDir(filepath.Join(store, prefix)) // a bucket lists a missing folder as empty
+		for _, file := range files {
 			fmt.Fprintf(w,
 				"<Contents><Key>%s%s</Key><Size>1</Size><LastModified>2020-01-01T00:00:00Z</LastModified></Contents>",
 				prefix, file.Name())
