@@ -13,7 +13,7 @@
 //   - scan.go and chain.go send work to the shards, and peer.go to peer clusters. fragment.go
 //     runs such work on the server that receives it. output.go encodes the candidates that travel.
 //   - result.go gathers the response, trace.go and observer.go tell what each node did, and
-//     why.go explains what became of an id.
+//     why.go explains what became of an id. why_summary.go sums that up.
 //
 // The sub-folders:
 //
@@ -21,5 +21,6 @@
 //   - batch is the candidates on an edge.
 //   - remote is a fragment and its result, as shards and peer clusters exchange them.
 //   - internal/plan parses, checks, expands, places and caches plans.
+//   - internal/explain words the answer to why.
 //   - internal/sched is the workers.
 package dag

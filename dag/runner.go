@@ -125,8 +125,11 @@ func (r *run) answer(ctx context.Context, timeout time.Duration, why []string) (
 	if err := r.collect(x); err != nil || why == nil {
 		return err
 	}
-	r.result.Why, err = r.why(x, why)
-	return err
+	if r.result.Why, err = r.why(x, why); err != nil {
+		return err
+	}
+	r.result.WhySummary = r.summarize(x, r.result.Why)
+	return nil
 }
 
 // prepare finds a request's plan and readies a run of it, which then owns the view.

@@ -27,7 +27,7 @@ func (p *Proxy) Export(ctx context.Context, name string, w io.Writer) error {
 	}
 	r := p.cluster.routes.Load()
 	if lacking := r.lacking(own.Release(), p.cluster.shards, true); len(lacking) > 0 {
-		return errNoReplica(lacking[0], own.Release())
+		return errNoReplica(own.Release(), lacking...)
 	}
 	for shard := range p.cluster.shards {
 		if shard == r.shard {

@@ -177,6 +177,10 @@ func (p *Proxy) describe(s *node.Status) {
 	if !joined { // so Open may not have returned yet
 		return
 	}
+	if serving := p.node.PinRelease(r.release); serving != nil { // which need not be the node's newest
+		serving.Describe(s)
+		serving.Unpin()
+	}
 	if err := p.Ready(); err != nil {
 		troubles = slices.Compact(append([]string{err.Error()}, troubles...))
 		if len(s.Unready) == 0 {

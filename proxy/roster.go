@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -224,7 +225,7 @@ func (r *roster) newRoutes() *routes {
 	if r.self.Away != "" {
 		next.unready = fault.New(fault.Unavailable, "the node is %s", r.self.Away)
 	} else if lacking := next.lacking(next.release, r.self.Shards, false); len(lacking) > 0 {
-		next.unready = errNoReplica(lacking[0], next.release)
+		next.unready = errNoReplica(next.release, lacking...)
 		if next.wasWhole { // a node that is starting must not take requests which others can answer whole
 			next.unready = node.PartialError{Cause: next.unready}
 		}
@@ -233,8 +234,12 @@ func (r *roster) newRoutes() *routes {
 	return next
 }
 
-func errNoReplica(shard int, release string) error {
-	return fault.New(fault.Unavailable, "no replica of shard %d is serving release %s", shard, release)
+func errNoReplica(release string, shards ...int) error {
+	names := strconv.Itoa(shards[0])
+	for _, shard := range shards[1:] {
+		names += " or " + strconv.Itoa(shard)
+	}
+	return fault.New(fault.Unavailable, "no replica of shard %s is serving release %s", names, release)
 }
 
 // reachable returns the members that answer.

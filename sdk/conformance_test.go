@@ -132,6 +132,7 @@ func sameAsHTTP(t *testing.T, server *testbin.Server, client *sdk.Client, body [
 	want := exact(t, []byte(answer)).(map[string]any)
 	delete(want, "trace_id")
 	delete(want, "took_ms")
+	delete(want, "why_summary") // prose for people, which RPC does not carry
 	if got := exact(t, marshal(t, asHTTP(t, response))); !reflect.DeepEqual(got, want) {
 		t.Errorf("the SDK gives\n%.2000s\nand HTTP\n%.2000s", marshal(t, got), marshal(t, want))
 	}

@@ -3,7 +3,10 @@ package node
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/trawl/trawl/internal/base/fault"
@@ -51,4 +54,28 @@ func (v *View) Export(ctx context.Context, name string, w io.Writer) error {
 		return err
 	}
 	return out.Flush()
+}
+
+var errEnough = errors.New("enough keys")
+
+// FirstKeys returns up to n of the keys that the view holds of a table.
+func (v *View) FirstKeys(ctx context.Context, name string, n int) ([]string, error) {
+	i, err := v.Find(name)
+	if err != nil {
+		return nil, err
+	}
+	keys, expired := []string{}, v.states[i].ExpiredAt(time.Now())
+	err = v.states[i].Each(ctx, func(row *table.Row) error {
+		if !expired(row) && !slices.Contains(keys, row.Key) {
+			keys = append(keys, strings.Clone(row.Key))
+		}
+		if len(keys) == n {
+			return errEnough
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, errEnough) {
+		return nil, err
+	}
+	return keys, nil
 }

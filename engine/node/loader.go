@@ -36,6 +36,8 @@ type Failure struct {
 	Release string    `json:"release,omitempty"` // empty if the store could not be read
 	Error   string    `json:"error"`
 	At      time.Time `json:"at"`
+
+	NoRelease bool `json:"no_release,omitempty"` // the store was read, and is empty
 }
 
 // loader keeps the store's current release serving.
@@ -89,6 +91,21 @@ func (l *loader) whyNotReady() error {
 		return fault.New(fault.Unavailable, "%s", failure.Error)
 	}
 	return fault.New(fault.Unavailable, "the node is starting")
+}
+
+// troubles says which tables of a release that is catching up cannot read their topics.
+func (l *loader) troubles() (troubles []string) {
+	incoming := l.incoming.Load()
+	if incoming == nil {
+		return nil
+	}
+	streamed, _ := byFeed(incoming.tables)
+	for _, t := range streamed {
+		if s := t.reader.Status(); s.Error != "" {
+			troubles = append(troubles, fmt.Sprintf("table %s cannot read the topic %q: %s", t.name, s.Topic, s.Error))
+		}
+	}
+	return troubles
 }
 
 // liveTables returns the tables of the current release and of one that is catching up.
@@ -209,7 +226,7 @@ func (l *loader) fail(ctx context.Context, name string, err error) error {
 	if !errors.Is(err, ErrNoRelease) && !errors.Is(err, ErrNotYet) {
 		l.failedLoads.Add(1)
 	}
-	failure := &Failure{Release: name, Error: err.Error(), At: time.Now().UTC()}
+	failure := &Failure{Release: name, Error: err.Error(), At: time.Now().UTC(), NoRelease: errors.Is(err, ErrNoRelease)}
 	before := l.failure.Swap(failure)
 	news := before == nil || before.Error != failure.Error
 	if news && l.options.Role == Serving && ctx.Err() == nil {

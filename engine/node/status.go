@@ -27,7 +27,8 @@ type Status struct {
 	Swaps       int64 `json:"swaps"` // since the node started
 	FailedLoads int64 `json:"failed_loads"`
 
-	LogError     string   `json:"log_error,omitempty"` // why the update log cannot be written
+	LoadTroubles []string `json:"load_troubles,omitempty"` // what holds up the release that is loading
+	LogError     string   `json:"log_error,omitempty"`     // why the update log cannot be written
 	PeerTroubles []string `json:"peer_troubles,omitempty"`
 
 	Cluster *ClusterStatus `json:"cluster,omitempty"`
@@ -83,7 +84,7 @@ func (n *Node) Status() Status {
 	s := Status{
 		Tables: []TableStatus{}, DAGs: []string{}, PeerTroubles: n.external.peers.Troubles(),
 		Failure: n.loader.failure.Load(), Swaps: n.loader.swaps.Load(), FailedLoads: n.loader.failedLoads.Load(),
-		LogError: logError(n.log),
+		LogError: logError(n.log), LoadTroubles: n.loader.troubles(),
 	}
 	if loading := int(n.loader.loading.Load()); loading != 0 {
 		s.Loading = releaseName(loading)
@@ -94,17 +95,23 @@ func (n *Node) Status() Status {
 		return s
 	}
 	defer view.Unpin()
-	manifest := view.release.manifest
-	s.Release = view.Release()
 	s.Unready = view.release.unreadyReasons()
 	s.Ready = len(s.Unready) == 0
-	s.Aliases = manifest.Aliases
-	s.IDs = view.ids.Len()
-	s.DAGs = append(s.DAGs, dagNames(manifest)...)
-	for i, t := range view.release.tables {
-		s.Tables = append(s.Tables, t.status(view.states[i].Stats(), manifest.Tables[t.name].Built))
-	}
+	view.Describe(&s)
 	return s
+}
+
+// Describe makes a status tell of the view's release, DAGs and tables.
+func (v *View) Describe(s *Status) {
+	manifest := v.release.manifest
+	s.Release = v.Release()
+	s.Aliases = manifest.Aliases
+	s.IDs = v.ids.Len()
+	s.DAGs = append([]string{}, dagNames(manifest)...)
+	s.Tables = make([]TableStatus, len(v.release.tables))
+	for i, t := range v.release.tables {
+		s.Tables[i] = t.status(v.states[i].Stats(), manifest.Tables[t.name].Built)
+	}
 }
 
 // StatusAt returns the status of the node that owns a data_dir, or nil if none does.

@@ -6,6 +6,7 @@ import (
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/query/experiment"
 )
 
 // DAG returns the JSON of a stored DAG or, for a name that only an experiment has, of its first variant.
@@ -15,6 +16,15 @@ func (v *View) DAG(name string) (string, error) {
 		name = manifest.Experiments[name].Variants[0].DAG
 	}
 	return storedDAG(manifest, name)
+}
+
+// Variants returns the variants of each experiment, which the caller must not change.
+func (v *View) Variants() map[string][]experiment.Variant {
+	variants := map[string][]experiment.Variant{}
+	for name, e := range v.release.manifest.Experiments {
+		variants[name] = e.Variants
+	}
+	return variants
 }
 
 // Resolve fills in the DAG of a request that gives a name and, if that is an experiment's, the variant.

@@ -52,14 +52,6 @@ func (a *api) query(w http.ResponseWriter, req *http.Request) error {
 	return err
 }
 
-func (a *api) dag(w http.ResponseWriter, req *http.Request) error {
-	text, err := a.node.DAG(req.PathValue("name"))
-	if err == nil {
-		send(w, http.StatusOK, []byte(text))
-	}
-	return err
-}
-
 func (a *api) update(w http.ResponseWriter, req *http.Request) error {
 	batch, err := a.readBody(w, req, a.transfers.Updates)
 	if err != nil {

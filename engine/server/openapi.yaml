@@ -22,7 +22,15 @@ paths:
       responses:
         "200":
           description: Their names.
-          content: {application/json: {schema: {type: object, required: [dags], properties: {dags: &strings {type: array, items: {type: string}}}}}}
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [dags, release]
+                properties:
+                  dags: &strings {type: array, items: {type: string}}
+                  release: {type: string, description: Empty until one serves.}
+                  experiments: {type: object, description: "Each one's variants, with their name, dag and share."}
         default: *failure
   /v1/dags/{name}:
     get:
@@ -64,6 +72,17 @@ paths:
         "200":
           description: Each table's schema, by its name, and the table of each alias.
           content: {application/json: {schema: {type: object, required: [tables], properties: {tables: &object {type: object}, aliases: *object}}}}
+        default: *failure
+  /v1/tables/{table}/keys:
+    get:
+      operationId: listKeys
+      summary: Give a few keys of a table, as examples
+      security: *admin
+      parameters: [{name: table, in: path, required: true, schema: *string}]
+      responses:
+        "200":
+          description: Up to three of the keys that this node holds.
+          content: {application/json: {schema: {type: object, required: [keys], properties: {keys: *strings}}}}
         default: *failure
   /v1/tables/{table}/updates:
     post:
@@ -225,6 +244,7 @@ components:
         warnings: *strings
         trace: &trace {$ref: "#/components/schemas/Trace"}
         why: {type: object, description: By id., additionalProperties: {type: array, items: {$ref: "#/components/schemas/Verdict"}}}
+        why_summary: {type: object, description: "By id, a sentence for each output.", additionalProperties: *strings}
         trace_id: *string
         took_ms: &number {type: number}
     Candidate:
@@ -276,7 +296,8 @@ components:
         release: *string
         ready: {type: boolean}
         loading: *string
-        failure: {type: object, properties: {release: *string, error: *string, at: *string}}
+        failure: {type: object, properties: {release: *string, error: *string, at: *string, no_release: {type: boolean}}}
+        load_troubles: *strings
         swaps: *integer
         failed_loads: *integer
         unready: {type: array, items: *string}

@@ -27,6 +27,7 @@ var routes = []route{
 	{http.MethodGet, "/readyz", auth.Open, (*api).readiness},
 	{http.MethodGet, "/v1/dags", auth.Query, (*api).dags},
 	{http.MethodGet, "/v1/tables", auth.Admin, (*api).schemas},
+	{http.MethodGet, "/v1/tables/{table}/keys", auth.Query | auth.Admin, (*api).keys},
 	{http.MethodGet, "/v1/releases", auth.Admin, (*api).releases},
 	{http.MethodGet, "/v1/traces/{id}", auth.Admin, (*api).trace},
 	{http.MethodGet, "/v1/traces/{id}/timeline", auth.Admin, (*api).timeline},

@@ -20,6 +20,8 @@ type Result struct {
 	Why      map[string][]Verdict // by id, if asked for
 	Size     int                  // of the outputs, as AddSize estimates it
 
+	WhySummary map[string][]string // Why in a sentence for each output
+
 	// The engine fills in the rest.
 	Release          string
 	Variant          string // of an experiment
@@ -75,6 +77,8 @@ func (r *Result) AppendJSON(dst []byte) []byte {
 	if r.Why != nil {
 		why, _ := json.Marshal(r.Why) // strings and ints
 		dst = append(append(dst, `,"why":`...), why...)
+		summary, _ := json.Marshal(r.WhySummary) // strings
+		dst = append(append(dst, `,"why_summary":`...), summary...)
 	}
 	dst = value.OfString(r.TraceID).AppendJSON(append(dst, `,"trace_id":`...))
 	dst = strconv.AppendFloat(append(dst, `,"took_ms":`...), r.Took.Seconds()*1000, 'f', 3, 64)

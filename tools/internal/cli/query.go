@@ -129,21 +129,19 @@ func (a *app) query(ctx context.Context, flags queryFlags, request requestKeys) 
 			return err
 		}
 	}
-	showTrace := flags.debug.ask(request)
+	flags.debug.ask(request)
 	body, err := json.Marshal(request)
 	if err != nil {
 		return err
 	}
 	answer, err := tables.query(ctx, body)
-	if err != nil && showTrace {
+	if err != nil {
 		return errors.Join(err, a.out.printFailure(err))
-	} else if err != nil {
-		return err
 	}
 	if string(request["explain"]) == "true" {
 		return a.out.printPlan(answer)
 	}
-	return a.out.printExplained(answer, showTrace)
+	return a.out.printExplained(answer)
 }
 
 func (r requestKeys) addParams(ctx context.Context, tables target, given []string) error {

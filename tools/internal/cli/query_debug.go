@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/tools/internal/explain"
 )
 
 type debugFlags struct {
@@ -28,79 +27,42 @@ func (r requestKeys) asksFor(key string) bool {
 	return r[key] != nil && string(r[key]) != "false" && string(r[key]) != "null"
 }
 
-// ask adds the flags to a request, and reports whether its trace is to be shown.
-func (f debugFlags) ask(request requestKeys) (showTrace bool) {
+// ask adds the flags to a request.
+func (f debugFlags) ask(request requestKeys) {
 	if len(f.why) > 0 {
 		request["why"], _ = json.Marshal(f.why) // strings cannot fail
 	}
-	switch {
-	case request.asksFor("debug"):
-		return true
-	case f.debug:
+	if f.debug && !request.asksFor("debug") {
 		request["debug"] = json.RawMessage("true")
-	case request.asksFor("why"): // only a trace tells which node leads to which
-		request["debug"] = json.RawMessage(`{"candidates": 0}`)
 	}
-	return f.debug
-}
-
-// story is what became of one id.
-type story struct {
-	summary  []string // for each output
-	verdicts []query.Verdict
 }
 
 // printExplained is printAnswer with the answer's why and trace.
-func (p *printer) printExplained(response []byte, showTrace bool) error {
+func (p *printer) printExplained(response []byte) error {
 	var answer struct {
-		Results members[json.RawMessage]
 		Why     members[[]query.Verdict]
+		Summary map[string][]string `json:"why_summary"`
 		Trace   *query.Trace
 	}
-	if json.Unmarshal(response, &answer) != nil || answer.Trace == nil {
+	if p.wantsJSON() || json.Unmarshal(response, &answer) != nil {
 		return p.printAnswer(response)
 	}
-	stories, summaries := []story{}, map[string][]string{}
-	for _, id := range answer.Why {
-		for _, output := range answer.Results {
-			summaries[id.name] = append(summaries[id.name],
-				explain.Summary(id.name, output.name, id.value, answer.Trace))
-		}
-		stories = append(stories, story{summaries[id.name], id.value})
-	}
-	if p.wantsJSON() {
-		return p.printSummarized(response, summaries, showTrace)
-	}
 	err := p.print(nil, func(w io.Writer) {
-		for _, s := range stories {
-			s.write(w)
+		for _, id := range answer.Why {
+			writeWhy(w, answer.Summary[id.name], id.value)
 		}
-		if showTrace {
+		if answer.Trace != nil {
 			writeTrace(w, answer.Trace)
 		}
 	})
 	return errors.Join(err, p.printAnswer(response))
 }
 
-func (p *printer) printSummarized(response []byte, summaries map[string][]string, showTrace bool) error {
-	var keys map[string]json.RawMessage
-	if err := json.Unmarshal(response, &keys); err != nil {
-		return err
-	}
-	if len(summaries) > 0 {
-		keys["why_summary"], _ = json.Marshal(summaries) // strings cannot fail
-	}
-	if !showTrace {
-		delete(keys, "trace")
-	}
-	return p.print(keys, nil)
-}
-
-func (s story) write(w io.Writer) {
-	for _, sentence := range s.summary {
+func writeWhy(w io.Writer, summary []string, verdicts []query.Verdict) {
+	for _, sentence := range summary {
 		fmt.Fprintln(w, safe(sentence))
 	}
-	for _, v := range s.verdicts {
+	for _, v := range verdicts {
 		fmt.Fprintf(w, "  At %s, it %s.\n", safe(v.Node), safe(v.Detail))
 	}
 	fmt.Fprintln(w)

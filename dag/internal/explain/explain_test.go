@@ -29,7 +29,7 @@ func TestWhyAndDebugThroughTheBinary(t *testing.T) {
 		"next":  "next is not shown in page: it would be at position 2, but only the first 1 are kept.",
 		"dear":  "dear is not shown in page: at cheap, it fails the condition `t.price < 10`",
 		"owned": "owned is not shown in page: at all, it is left out because the node seen has it.",
-		"a,b":   "a,b is not shown in page: none of the channels that lead there found it.",
+		"a,b":   "a,b is not shown in page: none of the channels that lead there found it. No table has it as a key.",
 	}
 	for _, where := range [][]string{nil, {"--server", p.Serve().URL}} {
 		args := append([]string{"query", "patient.json", "--dag", "feed"}, where...)

@@ -3,7 +3,7 @@ package explain
 
 import (
 	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/trawl/trawl/internal/query"
 )
@@ -11,8 +11,10 @@ import (
 // Summary says where an id is shown in an output, or else which node lost it and why.
 func Summary(id, output string, verdicts []query.Verdict, trace *query.Trace) string {
 	s := search{inputs: map[string][]string{}, verdicts: map[string]query.Verdict{}, visited: map[string]bool{}}
+	ran := map[string]bool{}
 	for _, n := range trace.Nodes {
 		s.inputs[n.ID] = n.Inputs
+		ran[n.ID] = n.Status == query.StatusOK
 	}
 	for _, v := range verdicts {
 		s.verdicts[v.Node] = v
@@ -21,18 +23,42 @@ func Summary(id, output string, verdicts []query.Verdict, trace *query.Trace) st
 		return fmt.Sprintf("%s is shown at position %d of %s.", id, v.Position, output)
 	}
 	ends := s.ends(output)
-	losses := slices.DeleteFunc(slices.Clone(ends), func(v query.Verdict) bool { return v.Outcome == query.Absent })
+	var losses []query.Verdict
+	var skipped []string
+	for _, v := range ends {
+		if v.Outcome != query.Absent {
+			losses = append(losses, v)
+		} else if !ran[v.Node] && len(ends) > 1 {
+			skipped = append(skipped, v.Node)
+		}
+	}
+	if len(losses) == 0 && len(ends) == 1 {
+		losses = ends
+	}
+	return fmt.Sprintf("%s is not shown in %s: %s%s", id, output, cause(output, losses), notAsked(skipped))
+}
+
+func cause(output string, losses []query.Verdict) string {
 	switch {
-	case len(losses) > 0:
-		ends = losses
-	case len(ends) != 1:
-		return fmt.Sprintf("%s is not shown in %s: none of the channels that lead there found it.", id, output)
+	case len(losses) == 0:
+		return "none of the channels that lead there found it."
+	case losses[0].Node == output:
+		return fmt.Sprintf("it %s.", losses[0].Detail)
 	}
-	if ends[0].Node == output {
-		return fmt.Sprintf("%s is not shown in %s: it %s.", id, output, ends[0].Detail)
+	return fmt.Sprintf("at %s, it %s.%s", losses[0].Node, losses[0].Detail, others(len(losses)-1))
+}
+
+func notAsked(channels []string) string {
+	const named = 3
+	switch n := len(channels); {
+	case n == 0:
+		return ""
+	case n == 1:
+		return fmt.Sprintf(" The channel %s was skipped.", channels[0])
+	case n > named:
+		return fmt.Sprintf(" The channels %s and %d more were skipped.", strings.Join(channels[:named], ", "), n-named)
 	}
-	return fmt.Sprintf("%s is not shown in %s: at %s, it %s.%s",
-		id, output, ends[0].Node, ends[0].Detail, others(len(ends)-1))
+	return fmt.Sprintf(" The channels %s were skipped.", strings.Join(channels, ", "))
 }
 
 func others(channels int) string {
