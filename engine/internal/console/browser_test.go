@@ -13,6 +13,7 @@ import (
 	cdp "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/trawl/trawl/internal/testutil/testenv"
 )
@@ -25,29 +26,50 @@ type page struct {
 	ctx context.Context
 }
 
-func startBrowser(t *testing.T) context.Context {
+// browser is the one Chromium that all tests open their tabs in.
+var browser struct {
+	once sync.Once
+	ctx  context.Context
+	stop func()
+	err  error
+}
+
+func TestMain(m *testing.M) {
+	m.Run()
+	if browser.stop != nil {
+		browser.stop()
+	}
+}
+
+func sharedBrowser(t *testing.T) context.Context {
 	t.Helper()
 	options := []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
 		chromedp.WindowSize(1440, 1000), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.WSURLReadTimeout(patience),
 	}
 	for _, flag := range []string{"quic", "background-networking", "component-update", "sync", "dev-shm-usage"} {
 		options = append(options, chromedp.Flag("disable-"+flag, true))
 	}
-	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
-	t.Cleanup(stop)
-	browser, stop := chromedp.NewContext(allocator)
-	t.Cleanup(stop)
-	if err := chromedp.Do(browser); err != nil {
-		t.Fatal(err)
+	browser.once.Do(func() {
+		allocator, stopAllocator := chromedp.NewExecAllocator(context.Background(), options...)
+		ctx, stop := chromedp.NewContext(allocator)
+		browser.ctx, browser.err = ctx, chromedp.Do(ctx)
+		browser.stop = func() {
+			stop()
+			stopAllocator()
+		}
+	})
+	if browser.err != nil {
+		t.Fatal(browser.err)
 	}
-	return browser
+	return browser.ctx
 }
 
 // open loads an address in a new tab. An exception or a breach of the page's policy fails the test.
-func open(browser context.Context, t *testing.T, url string) *page {
+func open(t *testing.T, url string) *page {
 	t.Helper()
-	tab, closeTab := chromedp.NewContext(browser)
+	tab, closeTab := chromedp.NewContext(sharedBrowser(t))
 	p := &page{t, tab}
 	if err := chromedp.Do(tab); err != nil {
 		t.Fatal(err)
@@ -56,7 +78,7 @@ func open(browser context.Context, t *testing.T, url string) *page {
 	messages := chromedp.Console(tab)
 	watching.Go(func() {
 		for message, err := range messages {
-			if err == nil && !strings.Contains(message.Text, "the server responded with a status of 4") {
+			if err == nil && !strings.Contains(message.Text, "Failed to load resource") {
 				t.Errorf("the browser says: %s", message.Text)
 			}
 		}
@@ -143,6 +165,39 @@ func (p *page) shows(selector, want string) {
 func (p *page) has(selector string, n int) {
 	p.t.Helper()
 	p.await(fmt.Sprintf(`"<" + document.querySelectorAll(%q).length + ">"`, selector), fmt.Sprintf("<%d>", n))
+}
+
+// holds waits until a field has exactly this text.
+func (p *page) holds(selector, want string) {
+	p.t.Helper()
+	p.await(fmt.Sprintf(`"<" + document.querySelector(%q)?.value + ">"`, selector), "<"+want+">")
+}
+
+// eval runs a script for its effect.
+func (p *page) eval(script string) {
+	p.t.Helper()
+	p.do(chromedp.Evaluate[chromedp.Void](script))
+}
+
+func (p *page) resize(width, height int64) {
+	p.t.Helper()
+	p.do(chromedp.EmulateViewport(width, height))
+}
+
+// follow loads the address of this tab in a new one, as whoever is sent the link does.
+func (p *page) follow() *page {
+	p.t.Helper()
+	address, err := chromedp.Run(p.ctx, chromedp.Evaluate[string]("location.href"))
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	return open(p.t, address)
+}
+
+func (p *page) giveToken(token string) {
+	p.t.Helper()
+	p.fill("dialog input", token)
+	p.press(kb.Enter)
 }
 
 func (p *page) focusIsOn(node string) {

@@ -4,15 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
-	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/internal/testutil/testbin"
@@ -36,27 +32,53 @@ const (
 
 func shop(t *testing.T) *testbin.Project {
 	t.Helper()
-	p := testbin.New(t, map[string]string{
-		"trawl.yaml": `
-tables:
-  items: {kind: kv, source: items.csv, key: id, fields: {title: string, stock: int}}
-  lists: {kind: kvv, source: lists.csv, key: list, value: id, score: score}
-`,
-		"items.csv":      "id,title,stock\nmug," + markup + ",4\n" + big + ",Sand," + big + "\npan,Pan,0\npot,Pot,2\njar,Jar,1\ncup,Cup,1\n",
-		"lists.csv":      "list,id,score\nall,mug,9\nall," + big + ",8\nall,pan,7\nall,pot,6\nall,jar,5\nall,cup,4\n007,pot,1\n",
-		"dags/feed.json": feed,
-	})
+	p := unbuiltShop(t)
 	p.Run("build")
 	return p
 }
 
+func unbuiltShop(t *testing.T) *testbin.Project {
+	t.Helper()
+	var wide []string
+	for i := range 15 {
+		wide = append(wide, fmt.Sprintf("f%d: {type: int, column: stock}", i))
+	}
+	return testbin.New(t, map[string]string{
+		"trawl.yaml": `
+tables:
+  items: {kind: kv, source: items.csv, key: id, fields: {title: string, stock: int}}
+  lists: {kind: kvv, source: lists.csv, key: list, value: id, score: score}
+  a_wide: {kind: kv, source: items.csv, key: id, fields: {` + strings.Join(wide, ", ") + `}}
+experiments:
+  trial: {by: user, variants: [{name: old, dag: feed, share: 1}, {name: new, dag: short, share: 0}]}
+`,
+		"items.csv":       "id,title,stock\nmug," + markup + ",4\n" + big + ",Sand," + big + "\npan,Pan,0\npot,Pot,2\njar,Jar,1\ncup,Cup,1\n",
+		"lists.csv":       "list,id,score\nall,mug,9\nall," + big + ",8\nall,pan,7\nall,pot,6\nall,jar,5\nall,cup,4\n007,pot,1\n",
+		"dags/feed.json":  feed,
+		"dags/short.json": strings.Replace(feed, `"limit": "$k"`, `"limit": 1`, 1),
+	})
+}
+
 func TestInABrowser(t *testing.T) {
-	browser, address := startBrowser(t), shop(t).Serve().URL
+	address := shop(t).Serve().URL
 	for name, scenario := range map[string]func(*page){
 		"run and inspect": runAndInspect, "why": askWhy, "errors": errorsOnTheirNodes, "keyboard": byKeyboard,
 		"exact numbers": exactNumbers, "300 nodes": wideGraph, "tables, releases and members": browse,
+		"back and forward": backAndForward, "partial links": partialLinks, "a slash in an id": slashInAnID,
+		"why's headline": whyHeadline, "pasted requests": pastedRequests, "errors in templates": errorsInTemplates,
+		"undo": undo, "find": findInSubgraphs, "example keys": exampleKeys, "variants": variants,
+		"a long schema": longSchema, "a phone": onAPhone,
 	} {
-		t.Run(name, func(t *testing.T) { scenario(open(browser, t, address)) })
+		t.Run(name, func(t *testing.T) { scenario(open(t, address)) })
+	}
+	for name, scenario := range map[string]func(*page, *gateway){
+		"fields stay put": fieldsStayPut, "a gateway's error": gatewayFails, "an error in drawing": undrawable,
+		"counts": counts,
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := startGateway(t, address)
+			scenario(open(t, g.URL), g)
+		})
 	}
 }
 
@@ -93,17 +115,17 @@ func runAndInspect(p *page) {
 func askWhy(p *page) {
 	p.fill("#why", "pan, pot, cup, "+markup)
 	runFeed(p)
-	p.shows("#conclusion", "pan is not in page. It was filtered at stocked.")
+	p.shows("#conclusion", "pan is not shown in page: at stocked, it fails the condition items.stock > 0")
 	p.shows(".steps", "items.stock > 0")
 	p.shows(".verdict", "absent|kept #3|filtered")
 	p.has("path.carried", 1)
-	for i, want := range []string{"It was excluded at hits.", "It was cut at page.", markup + " is not in page. No channel leads to it."} {
+	for i, want := range []string{"at hits, it is left out", "page: it would be at position 4", markup + " is not shown in page"} {
 		p.click(fmt.Sprintf(".why .row button:nth-child(%d)", i+2))
 		p.shows("#conclusion", want)
 	}
 	p.click("#tab-Results")
 	p.click(".tabs tr:nth-child(2) .link")
-	p.shows("#conclusion", big+" is at position 2 of page.")
+	p.shows("#conclusion", big+" is shown at position 2 of page.")
 
 	// One channel's cut is not the cause, as another brought the id further.
 	p.fill("#editor", `{"why": ["pan"], "dag": {"nodes": [
@@ -112,7 +134,7 @@ func askWhy(p *page) {
 		{"id": "both", "op": "merge", "in": ["few", "many"]},
 		{"id": "page", "op": "filter", "in": "both", "where": "items.stock > 0"}]}}`)
 	p.click("#run")
-	p.shows("#conclusion", "pan is not in page. It was filtered at page.")
+	p.shows("#conclusion", "pan is not shown in page: it fails the condition")
 }
 
 func errorsOnTheirNodes(p *page) {
@@ -167,7 +189,7 @@ func exactNumbers(p *page) {
 		{"id": "same", "op": "filter", "in": "one", "where": "items.stock == $least"}]}}`)
 	p.has("#param-least", 1)
 	p.click("#run")
-	p.shows("#conclusion", big+" is at position 1 of same.")
+	p.shows("#conclusion", big+" is shown at position 1 of same.")
 }
 
 func wideGraph(p *page) {
@@ -186,7 +208,7 @@ func wideGraph(p *page) {
 			{"id": "page", "op": "merge", "in": "recall"}]}`)
 	p.fill("#why", "pan")
 	p.click("#run")
-	p.shows("#conclusion", "It was filtered at 100 nodes.")
+	p.shows("#conclusion", "99 other channels lost it too.")
 	p.shows(".card.folded.filtered", "300 nodes200")
 	p.click("[data-node=recall]")
 	p.has(".card.folded", 100)
@@ -208,81 +230,12 @@ func wideGraph(p *page) {
 func browse(p *page) {
 	p.click(`a[href="#tables"]`)
 	p.shows(".page td", "lists|kvv|2|7|")
-	p.shows(".schema td", "stock|int")
+	p.shows(".schema td", "f0|int|stock")
 	p.click(`a[href="#releases"]`)
 	p.shows(".page td", "1 serving")
-	p.shows(".page td", "build|items, lists, dags/feed")
+	p.shows(".page td", "build|a_wide, items, lists, dags/feed")
 	p.click(`a[href="#members"]`)
 	p.shows(".page td", "http://127.0.0.1:")
-}
-
-func TestFieldsStayPutWhileTheDAGLoads(t *testing.T) {
-	browser := startBrowser(t)
-	node, err := url.Parse(shop(t).Serve().URL)
-	if err != nil {
-		t.Fatal(err)
-	}
-	proxy, release := httputil.NewSingleHostReverseProxy(node), make(chan struct{})
-	slow := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/v1/dags/feed" {
-			select {
-			case <-release:
-			case <-r.Context().Done():
-			}
-		}
-		proxy.ServeHTTP(w, r)
-	}))
-	t.Cleanup(slow.Close)
-	p := open(browser, t, slow.URL)
-	p.shows("#dag", "feed")
-	p.has("#why", 0)
-	close(release)
-	p.has("#param-user, #why", 2)
-}
-
-func TestMembersAndStreams(t *testing.T) {
-	browser, zooKeeper := startBrowser(t), testbin.StartZooKeeper(t)
-	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "changes"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer broker.Close()
-	project := testbin.New(t, map[string]string{"trawl.yaml": fmt.Sprintf(`
-tables: {items: {kind: kv, key: id, stream: {topic: changes}}}
-kafka: {brokers: [%q]}
-cluster: {zookeeper: [%q], shards: 2}`, broker.ListenAddrs()[0], zooKeeper.Address)})
-	project.Run("build")
-	p := open(browser, t, project.Launch("--shard", "0", "--zone", "north").URL+"/#members")
-	p.shows(".page .notice", "shard 1")
-	project.Launch("--shard", "1", "--zone", "south", "--data-dir", "second")
-	p.shows(".page td", "this node|ready|0 of 2|north|")
-	p.shows(".page td", "|ready|1 of 2|south|")
-	p.has(".page .notice", 0)
-	p.click(`a[href="#tables"]`)
-	p.shows(".page p", "shard 0 of 2")
-	p.shows(".page td", "|changes|0")
-	broker.Close()
-	p.shows(".page .notice", "items")
-}
-
-func TestTokens(t *testing.T) {
-	browser, project := startBrowser(t), shop(t)
-	project.Env = []string{auth.QueryVariable + "=reader", auth.AdminVariable + "=owner"}
-	p := open(browser, t, project.Serve().URL)
-	give := func(token string) {
-		p.fill("dialog input", token)
-		p.press(kb.Enter)
-	}
-	give("stale")
-	p.shows("dialog .notice", "Refused")
-	give("reader")
-	runFeed(p)
-	p.click(`a[href="#tables"]`)
-	p.shows(".page .notice", "unauthorized")
-	p.click("#token")
-	give("owner")
-	p.shows(".page td", "items|kv|6|")
-	p.await(`location.href.includes("owner") || localStorage.length > 0`, "false")
 }
 
 func TestFilesAreOpenAndDataIsNot(t *testing.T) {

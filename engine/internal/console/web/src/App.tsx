@@ -1,12 +1,14 @@
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
-import { savedToken, saveToken, useRoute } from "./api";
+import { savedToken, saveToken, useLatest, useRoute } from "./api";
+import { HealthNotices, HealthTags } from "./Health";
 import { Notice } from "./Notice";
 import { Members } from "./pages/Members";
 import { Releases } from "./pages/Releases";
 import { Tables } from "./pages/Tables";
+import { Panel } from "./Panel";
 import { QueryPage } from "./query/QueryPage";
 import { TokenDialog } from "./TokenDialog";
-import type { Status } from "./types";
+import type { Catalog, Status } from "./types";
 
 const pages = ["Query", "Tables", "Releases", "Members"];
 
@@ -14,7 +16,8 @@ function usePage(): string {
   const read = () => pages.find((page) => location.hash === `#${page.toLowerCase()}`) ?? "Query";
   const [page, setPage] = useState(read);
   useLayoutEffect(() => {
-    window.onhashchange = () => setPage(read());
+    // A step through history that also changes the run is no hashchange.
+    for (const event of ["hashchange", "popstate"]) addEventListener(event, () => setPage(read()));
   }, []);
   return page;
 }
@@ -23,13 +26,15 @@ export function App() {
   const page = usePage();
   const [token, setToken] = useState(savedToken);
   const [askingToken, setAskingToken] = useState(false);
-  const { data: status, error } = useRoute<Status>("v1/status", token, 3000);
-  // What is read of a release is read again when it, or the right to see it, changes.
-  const version = `${token} ${status?.release ?? ""}`;
-  const dags = useRoute<{ dags: string[] }>("v1/dags", version);
+  const { data: status, error } = useRoute<Status>("v1/status", token, true);
+  const dags = useRoute<Catalog>("v1/dags", token, true);
+  const catalog = useLatest(dags.data);
+  const locked = dags.error?.code === "unauthorized";
+  const outage = [error, dags.error].find((fault) => fault && fault.code !== "unauthorized");
+  const health = { status, catalog: dags.data, outage };
   useEffect(() => {
-    if (dags.error?.code === "unauthorized") setAskingToken(true);
-  }, [dags.error]);
+    if (locked) setAskingToken(true);
+  }, [locked]);
 
   const closeDialog = (given?: string) => {
     if (given !== undefined) {
@@ -38,6 +43,7 @@ export function App() {
     }
     setAskingToken(false);
   };
+  const refusal = page === "Query" ? dags.error : error;
   return (
     <>
       <header class="top">
@@ -51,42 +57,35 @@ export function App() {
             </a>
           ))}
         </nav>
-        {error?.code === "unavailable" && <span class="tag failed">unreachable</span>}
-        {status?.cluster?.troubles && (
-          <a class="tag failed" href="#members">
-            cluster in trouble
-          </a>
-        )}
-        {status?.loading && <span class="tag cut">loading release {status.loading}</span>}
-        {status && (
-          <span class={status.ready ? "tag kept" : "tag failed"}>
-            {status.ready ? `release ${status.release}` : "not ready"}
-          </span>
-        )}
+        <div class="health">
+          <Panel name="The status" of={status}>
+            <HealthTags {...health} />
+          </Panel>
+        </div>
         <button id="token" onClick={() => setAskingToken(true)}>
           {token ? "Change token" : "Token"}
         </button>
       </header>
-      {status?.failure && (
-        <Notice
-          title={
-            status.failure.release ? `Release ${status.failure.release} failed to load` : "The store cannot be read"
-          }
-        >
-          {status.failure.error}
-        </Notice>
-      )}
-      <QueryPage hidden={page !== "Query"} stored={dags.data?.dags} version={version} />
+      <div class="banner">
+        <Panel name="The status" of={status}>
+          <HealthNotices {...health} />
+        </Panel>
+        {refusal?.code === "unauthorized" && <Notice title={refusal.code}>{refusal.message}</Notice>}
+      </div>
+      <Panel name="The Query page" of={catalog}>
+        <QueryPage hidden={page !== "Query"} catalog={catalog} version={`${token} ${catalog?.release ?? ""}`} />
+      </Panel>
       {page !== "Query" && (
-        <main class="page">
+        <main class="page" key={page}>
           <h2>{page}</h2>
-          {error && <Notice title={error.code}>{error.message}</Notice>}
-          {status && page === "Tables" && <Tables tables={status.tables} cluster={status.cluster} version={version} />}
-          {status && page === "Releases" && <Releases serving={status.release} version={version} />}
-          {status && page === "Members" && <Members members={status.members ?? []} cluster={status.cluster} />}
+          <Panel name={page} of={status}>
+            {status && page === "Tables" && <Tables status={status} />}
+            {status && page === "Releases" && <Releases status={status} />}
+            {status && page === "Members" && <Members status={status} />}
+          </Panel>
         </main>
       )}
-      {askingToken && <TokenDialog refusal={token && dags.error?.message} onClose={closeDialog} />}
+      {askingToken && <TokenDialog admin={page !== "Query"} expired={locked && token !== ""} onClose={closeDialog} />}
     </>
   );
 }

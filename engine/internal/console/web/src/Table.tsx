@@ -10,27 +10,29 @@ export interface Column<Row> {
 
 export function Table<Row>({ label, columns, rows }: { label: string; columns: Column<Row>[]; rows: Row[] }) {
   return (
-    <table aria-label={label}>
-      <thead>
-        <tr>
-          {columns.map((column, c) => (
-            <th key={c} scope="col" class={column.numeric ? "numeric" : undefined}>
-              {column.title}
-            </th>
-          ))}
-        </tr>
-      </thead>
-      <tbody>
-        {rows.map((row, r) => (
-          <tr key={r}>
+    <div class="table">
+      <table aria-label={label}>
+        <thead>
+          <tr>
             {columns.map((column, c) => (
-              <td key={c} class={classes(column.numeric && "numeric", column.unbroken && "unbroken")}>
-                {column.cell(row, r)}
-              </td>
+              <th key={c} scope="col" class={column.numeric ? "numeric" : undefined}>
+                {column.title}
+              </th>
             ))}
           </tr>
-        ))}
-      </tbody>
-    </table>
+        </thead>
+        <tbody>
+          {rows.map((row, r) => (
+            <tr key={r}>
+              {columns.map((column, c) => (
+                <td key={c} class={classes(column.numeric && "numeric", column.unbroken && "unbroken")}>
+                  {column.cell(row, r)}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
   );
 }

@@ -31,6 +31,13 @@ export function age(seconds: number): string {
   return seconds < 172800 ? `${count(Math.floor(seconds / 3600))} h` : plural(Math.floor(seconds / 86400), "day");
 }
 
+/** Shows nanoseconds in the largest unit that divides them. */
+export function duration(ns: number | bigint): string {
+  const seconds = Number(ns) / 1e9;
+  const [unit, size] = Object.entries({ d: 86400, h: 3600, m: 60 }).find(([, n]) => seconds % n === 0) ?? ["s", 1];
+  return `${String(seconds / size)}${unit}`;
+}
+
 /** Shows a string as it is, and anything else as JSON. */
 export function plain(value: unknown): string {
   if (value === undefined) return "";

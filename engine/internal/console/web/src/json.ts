@@ -8,18 +8,22 @@ declare global {
   }
 }
 
-/** Reads a response. An integer past 2^53 becomes a bigint. */
+/** Reads a response. An integer past 2^53 becomes a bigint. Gives undefined if it is not JSON. */
 export function parseResponse(text: string): unknown {
-  return JSON.parse(text, (_key: string, value: unknown, { source }: { source: string }) =>
-    typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value,
+  return parseNumbersAs(text, (value, source) =>
+    !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value,
   );
 }
 
 /** Reads what a user wrote, keeping each number as written. Gives undefined if it is not JSON. */
 export function parseVerbatim(text: string): unknown {
+  return parseNumbersAs(text, (_value, source) => JSON.rawJSON(source));
+}
+
+function parseNumbersAs(text: string, read: (value: number, source: string) => unknown): unknown {
   try {
     return JSON.parse(text, (_key: string, value: unknown, { source }: { source: string }) =>
-      typeof value === "number" ? JSON.rawJSON(source) : value,
+      typeof value === "number" ? read(value, source) : value,
     );
   } catch {
     return undefined;

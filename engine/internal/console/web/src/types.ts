@@ -47,8 +47,22 @@ export interface Answer {
   warnings?: string[];
   trace?: { nodes: NodeTrace[] };
   why?: Record<string, Verdict[]>;
+  why_summary?: Record<string, string[]>;
   trace_id?: string;
   took_ms?: number;
+}
+
+export interface Variant {
+  name: string;
+  dag: string;
+  share: number;
+}
+
+/** What the query token may know of the release that serves. */
+export interface Catalog {
+  dags: string[];
+  release: string;
+  experiments?: Record<string, Variant[]>;
 }
 
 export interface TableStatus {
@@ -62,6 +76,8 @@ export interface TableStatus {
   age_seconds: number;
   unfolded_updates: number;
   dead_letters: number;
+  damaged?: boolean;
+  ignored_columns?: Record<string, number>;
   stream?: { topic: string; lag: number; error?: string; gaps?: string[] };
   warnings?: string[];
 }
@@ -86,7 +102,11 @@ export interface Status {
   release: string;
   ready: boolean;
   loading?: string;
-  failure?: { release?: string; error: string };
+  unready?: string[];
+  failure?: { release?: string; error: string; no_release?: boolean };
+  load_troubles?: string[];
+  log_error?: string;
+  peer_troubles?: string[];
   tables: TableStatus[];
   members?: Member[];
   cluster?: Cluster;
@@ -101,7 +121,17 @@ export interface Cluster {
   troubles?: string[];
 }
 
+export interface Count {
+  name: string;
+  window_ns?: number | bigint;
+  half_life_ns?: number | bigint;
+  sum?: string;
+  where?: string;
+}
+
 export interface Schema {
+  ttl?: { field: string; after_ns: number | bigint };
+  counting?: { counts: Count[] };
   fields?: { name: string; type: string; column: string; invert?: boolean }[];
   [setting: string]: unknown;
 }

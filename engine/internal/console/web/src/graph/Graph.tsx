@@ -58,7 +58,8 @@ export function Graph({ nodes, verdicts, selected, onSelect, children }: Props) 
     const card = pane.current?.querySelector<HTMLElement>('.card[tabindex="0"]');
     if (takeFocus.current) card?.focus({ preventScroll: true });
     takeFocus.current = false;
-    card?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    // On a narrow screen this scrolls the whole page, so it waits until a card has been chosen.
+    if (cursor) card?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }, [current?.id, layout]);
 
   const moveTo = (id: string) => {
@@ -82,10 +83,15 @@ export function Graph({ nodes, verdicts, selected, onSelect, children }: Props) 
     event.preventDefault();
   };
   const find = (input: HTMLInputElement) => {
-    const match = nodes.find(({ id }) => id === input.value) ?? nodes.find(({ id }) => id.includes(input.value));
-    if (!input.value || !match) return;
-    onSelect(match.id);
-    reveal(match.id);
+    const wanted = input.value.trim().toLowerCase();
+    const names = [...groups, ...nodes.map(({ id }) => id)];
+    const match =
+      names.find((id) => id.toLowerCase() === wanted) ?? names.find((id) => id.toLowerCase().includes(wanted));
+    input.ariaInvalid = String(wanted !== "" && match === undefined);
+    if (!wanted || match === undefined) return;
+    setFolded([...folded].filter((group) => group !== match && !groupsOf(match).includes(group)));
+    setCursor(match);
+    onSelect(nodes.some(({ id }) => id === match) ? match : undefined);
   };
   const edgeClass = ({ from, to, flows }: Edge) =>
     classes(
@@ -107,9 +113,10 @@ export function Graph({ nodes, verdicts, selected, onSelect, children }: Props) 
           placeholder="Find a node"
           aria-label="Find a node"
           onChange={(e) => find(e.currentTarget)}
+          onKeyDown={(e) => e.key === "Enter" && find(e.currentTarget)}
         />
         <datalist id="node-ids">
-          {nodes.map(({ id }) => (
+          {[...new Set([...groups, ...nodes.map(({ id }) => id)])].map((id) => (
             <option key={id} value={id} />
           ))}
         </datalist>

@@ -49,6 +49,7 @@ export function fold(nodes: NodeTrace[], folded: ReadonlySet<string>): { items: 
   for (const node of nodes) {
     const to = shownAs(node.id, folded);
     const item = items.get(to) ?? { id: to, folded: to !== node.id, members: [] };
+    item.folded ||= to !== node.id;
     item.members.push(node);
     items.set(to, item);
     for (const source of [...node.inputs, ...(node.reads ?? [])]) {

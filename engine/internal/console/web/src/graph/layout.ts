@@ -42,21 +42,24 @@ export function layOut(items: Item[], edges: Edge[]): Layout {
   graph.setGraph({ rankdir: "LR", nodesep: 16, edgesep: 12, ranksep: 36, marginx: 20, marginy: 20 });
   // Dagre keys plain objects by name, and a node may be called "constructor".
   const key = (id: string) => `:${id}`;
+  // A subgraph's output has the name of its group.
+  const groupKey = (id: string) => `/${id}`;
   const groups = new Set(items.flatMap(({ id }) => groupsOf(id)));
-  for (const id of groups) graph.setNode(key(id), {});
-  for (const { id } of items) graph.setNode(key(id), { ...card });
-  for (const id of [...groups, ...items.map((item) => item.id)]) {
+  const add = (name: string, id: string, size: object) => {
     const parent = groupsOf(id).at(-1);
-    if (parent !== undefined) graph.setParent(key(id), key(parent));
-  }
+    graph.setNode(name, size);
+    if (parent !== undefined) graph.setParent(name, groupKey(parent));
+  };
+  for (const id of groups) add(groupKey(id), id, {});
+  for (const { id } of items) add(key(id), id, { ...card });
   // Of equals, dagre puts the last edge on top.
   for (const { from, to, flows } of edges.toReversed())
     graph.setEdge(key(from), key(to), { weight: flows.length > 0 ? 4 : 1 });
   if (items.length > 0) dagre.layout(graph);
 
-  const placed = (id: string) => graph.node(key(id)) as Point & typeof card;
-  const box = (id: string): [string, Box] => {
-    const { x, y, width, height } = placed(id);
+  const placed = (id: string, keyOf = key) => graph.node(keyOf(id)) as Point & typeof card;
+  const box = (id: string, keyOf = key): [string, Box] => {
+    const { x, y, width, height } = placed(id, keyOf);
     return [id, { left: x - width / 2, top: y - height / 2, width, height }];
   };
   const path = ({ from, to }: Edge) => {
@@ -74,7 +77,7 @@ export function layOut(items: Item[], edges: Edge[]): Layout {
     width,
     height,
     cards: new Map(items.map(({ id }) => box(id))),
-    frames: new Map([...groups].map(box)),
+    frames: new Map([...groups].map((id) => box(id, groupKey))),
     paths: edges.map(path),
   };
 }

@@ -1,16 +1,25 @@
 import { useState } from "preact/hooks";
 import { useRoute } from "../api";
-import { age, bytes, count, plain } from "../format";
+import { age, bytes, count } from "../format";
 import { Notice } from "../Notice";
 import { type Column, Table } from "../Table";
-import type { Cluster, Schema, TableStatus } from "../types";
+import type { Schema, Status, TableStatus } from "../types";
+import { SchemaView } from "./Schema";
 import { Worry } from "./Worry";
 
-export function Tables({ tables, cluster, version }: { tables: TableStatus[]; cluster?: Cluster; version: string }) {
-  const schemas = useRoute<{ tables: Record<string, Schema> }>("v1/tables", version).data?.tables;
+function troublesOf({ stream, warnings = [], ignored_columns = {} }: TableStatus): string[] {
+  const ignored = Object.keys(ignored_columns).join(", ");
+  const texts = [stream?.error, ...(stream?.gaps ?? []), ...warnings];
+  return [...texts, ignored && `Updates had columns that the table lacks: ${ignored}`].flatMap((text) =>
+    text ? [text] : [],
+  );
+}
+
+export function Tables({ status: { tables, cluster, release } }: { status: Status }) {
+  const { data, error } = useRoute<{ tables: Record<string, Schema> }>(release ? "v1/tables" : undefined, release);
   const [picked, setPicked] = useState<string>();
-  const shown = picked ?? tables[0]?.name ?? "";
-  const schema = schemas?.[shown];
+  const shown = (tables.find(({ name }) => name === picked) ?? tables[0])?.name ?? "";
+  const schema = data?.tables[shown];
   const columns: Column<TableStatus>[] = [
     {
       title: "table",
@@ -20,7 +29,15 @@ export function Tables({ tables, cluster, version }: { tables: TableStatus[]; cl
         </button>
       ),
     },
-    { title: "kind", cell: (t) => <span class="tag">{t.kind}</span> },
+    {
+      title: "kind",
+      cell: (t) => (
+        <>
+          <span class="tag">{t.kind}</span>
+          {t.damaged && <span class="tag failed">damaged</span>}
+        </>
+      ),
+    },
     { title: "rows", numeric: true, cell: (t) => count(t.rows) },
     { title: "entries", numeric: true, cell: (t) => (t.kind === "kvv" ? count(t.entries) : "") },
     { title: "files", numeric: true, cell: (t) => bytes(t.bytes) },
@@ -34,14 +51,11 @@ export function Tables({ tables, cluster, version }: { tables: TableStatus[]; cl
   return (
     <>
       {tables.flatMap((t) =>
-        [t.stream?.error, ...(t.stream?.gaps ?? []), ...(t.warnings ?? [])].map(
-          (text) =>
-            text && (
-              <Notice key={t.name + text} title={t.name} mild>
-                {text}
-              </Notice>
-            ),
-        ),
+        troublesOf(t).map((text) => (
+          <Notice key={t.name + text} title={t.name} mild>
+            {text}
+          </Notice>
+        )),
       )}
       {cluster && cluster.shards > 1 && (
         <p class="muted">
@@ -49,35 +63,8 @@ export function Tables({ tables, cluster, version }: { tables: TableStatus[]; cl
         </p>
       )}
       <Table label="Tables" columns={columns} rows={tables} />
+      {error && <Notice title="The schemas cannot be read">{error.message}</Notice>}
       {schema && <SchemaView name={shown} schema={schema} />}
     </>
-  );
-}
-
-function SchemaView({ name, schema: { fields, ...settings } }: { name: string; schema: Schema }) {
-  return (
-    <section class="schema">
-      <h2>{name}</h2>
-      <dl>
-        {Object.entries(settings).map(([setting, value]) => (
-          <div key={setting}>
-            <dt>{setting}</dt>
-            <dd>{plain(value)}</dd>
-          </div>
-        ))}
-      </dl>
-      {fields && (
-        <Table
-          label="Fields"
-          rows={fields}
-          columns={[
-            { title: "field", cell: (f) => <code>{f.name}</code> },
-            { title: "type", cell: (f) => f.type },
-            { title: "source column", cell: (f) => f.column },
-            { title: "index", cell: (f) => (f.invert ? "inverted" : "") },
-          ]}
-        />
-      )}
-    </section>
   );
 }

@@ -8,10 +8,11 @@ import {
   syntaxHighlighting,
 } from "@codemirror/language";
 import { linter } from "@codemirror/lint";
-import { Annotation, type EditorState, StateEffect, StateField } from "@codemirror/state";
+import { Annotation, EditorState, StateEffect, StateField } from "@codemirror/state";
 import { Decoration, type DecorationSet, EditorView, keymap, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import type { Fault } from "../types";
 import type { Definition } from "./document";
 
 const look = [
@@ -56,54 +57,83 @@ const marks = StateField.define<DecorationSet>({
 });
 const fromOutside = Annotation.define<boolean>();
 
+function newState(doc: string, onEdit: (text: string) => void): EditorState {
+  return EditorState.create({
+    doc,
+    extensions: [
+      [lineNumbers(), history(), indentOnInput(), bracketMatching(), json(), linter(jsonParseLinter()), look, marks],
+      keymap.of([...defaultKeymap.filter(({ key }) => key !== "Mod-Enter"), ...historyKeymap]),
+      EditorView.lineWrapping,
+      EditorView.contentAttributes.of({ "aria-label": "The DAG's JSON" }),
+      EditorView.updateListener.of(({ docChanged, transactions, state }) => {
+        if (docChanged && !transactions.some((t) => t.annotation(fromOutside))) onEdit(state.doc.toString());
+      }),
+    ],
+  });
+}
+
+/** Scrolls the editor alone. CodeMirror's own way would also move the page, which on a phone hides the graph. */
+function scrollTo(view: EditorView, position: number) {
+  view.requestMeasure({
+    read: () => view.lineBlockAt(Math.min(position, view.state.doc.length)).top - view.scrollDOM.clientHeight / 3,
+    write: (top) => view.scrollDOM.scrollTo({ top }),
+  });
+}
+
 interface Props {
+  /** The stored DAG that the text comes from. Undo never leads to another's. */
+  source: string;
   text: string;
   onEdit: (text: string) => void;
   /** The node to mark and scroll to. */
   mark?: Definition;
   failed: boolean;
+  /** The last run's error. Each new one is scrolled to. */
+  error?: Fault;
 }
 
-export function Editor({ text, onEdit, mark, failed }: Props) {
+export function Editor({ source, text, onEdit, mark, failed, error }: Props) {
   const host = useRef<HTMLDivElement>(null);
-  const view = useRef<EditorView>(null);
+  const editor = useRef<EditorView>(null);
   const report = useRef(onEdit);
   report.current = onEdit;
+  const before = useRef({ source: "", text: "" });
+  const startOver = (doc: string) => newState(doc, (now) => report.current(now));
 
   useLayoutEffect(() => {
     // In a shadow root CodeMirror needs no <style> element, which the page's policy forbids.
     const root = host.current?.attachShadow({ mode: "open" });
-    view.current = new EditorView({
-      root,
-      parent: root,
-      extensions: [
-        [lineNumbers(), history(), indentOnInput(), bracketMatching(), json(), linter(jsonParseLinter()), look, marks],
-        keymap.of([...defaultKeymap.filter(({ key }) => key !== "Mod-Enter"), ...historyKeymap]),
-        EditorView.lineWrapping,
-        EditorView.contentAttributes.of({ "aria-label": "The DAG's JSON" }),
-        EditorView.updateListener.of(({ docChanged, transactions, state }) => {
-          if (docChanged && !transactions.some((t) => t.annotation(fromOutside))) report.current(state.doc.toString());
-        }),
-      ],
-    });
-    return () => view.current?.destroy();
+    editor.current = new EditorView({ root, parent: root, state: startOver("") });
+    return () => editor.current?.destroy();
   }, []);
 
+  // This runs on every render: a pasted request must give way to its DAG even if that is the text from before.
   useLayoutEffect(() => {
-    const doc = view.current?.state.doc;
-    if (doc && doc.toString() !== text) {
-      view.current?.dispatch({ changes: { from: 0, to: doc.length, insert: text }, annotations: fromOutside.of(true) });
-    }
-  }, [text]);
+    const [view, was] = [editor.current, before.current];
+    before.current = { source, text };
+    const shown = view?.state.doc.toString();
+    if (!view || (shown === text && source === was.source)) return;
+    // Only a change of the same DAG's text, such as Revert, can be undone.
+    if (source !== was.source || !shown || shown !== was.text) view.setState(startOver(text));
+    else view.dispatch({ changes: { from: 0, to: shown.length, insert: text }, annotations: fromOutside.of(true) });
+  });
 
+  const marked = () => mark && editor.current && locate(editor.current.state, mark.path);
+  const path = mark?.path.join("/");
   useEffect(() => {
-    if (!view.current) return;
-    const range = mark && locate(view.current.state, mark.path);
+    const range = marked();
     const ranges = range ? [Decoration.mark({ class: failed ? "failed" : "picked" }).range(range.from, range.to)] : [];
-    const effects: StateEffect<unknown>[] = [setMarks.of(Decoration.set(ranges))];
-    if (range && !view.current.hasFocus) effects.push(EditorView.scrollIntoView(range.from, { y: "center" }));
-    view.current.dispatch({ effects });
-  }, [mark?.path.join("/"), failed, text]);
+    editor.current?.dispatch({ effects: setMarks.of(Decoration.set(ranges)) });
+  }, [path, failed, text]);
+  useEffect(() => {
+    const range = marked();
+    if (range && editor.current && !editor.current.hasFocus) scrollTo(editor.current, range.from);
+  }, [path]);
+  useEffect(() => {
+    const view = editor.current;
+    const place = view && error && (jsonParseLinter()(view)[0] ?? marked());
+    if (place) scrollTo(view, place.from);
+  }, [error]);
 
   return <div id="editor" ref={host} />;
 }

@@ -3,11 +3,18 @@
 import { cause, count, micros, plural } from "../format";
 import { Notice } from "../Notice";
 import type { Answer } from "../types";
-import type { Run } from "./useSession";
+import type { Run, Session } from "./useSession";
 
-export function Problems({ answer: { error, degraded = [], warnings = [], coverage } }: { answer: Answer }) {
+export function Problems({ session: { last, lacks, stored } }: { session: Session }) {
+  const { error, degraded = [], warnings = [], coverage }: Answer = last?.answer ?? {};
   return (
     <div class="problems">
+      {lacks.length > 0 && (
+        <Notice title="Not run" mild>
+          The link lacks {lacks.join(" and ")}, so it would not give the run that it was made from.
+        </Notice>
+      )}
+      {stored.error && !error && <Notice title="The DAG cannot be read">{stored.error.message}</Notice>}
       {error && <Notice title={error.node ? `Failed at ${error.node}` : "Failed"}>{cause(error)}</Notice>}
       {coverage && coverage.answered < coverage.shards && (
         <Notice title="Partial" mild>

@@ -1,3 +1,7 @@
+import { stringify } from "../json";
+import { type Param, tableKeyedBy } from "./document";
+import { Examples } from "./Examples";
+import { paramText } from "./request";
 import type { Session } from "./useSession";
 
 interface FieldProps {
@@ -69,8 +73,56 @@ function Extras({ session: { draft, change } }: { session: Session }) {
   );
 }
 
-export function RequestForm({ session, stored }: { session: Session; stored: string[] }) {
-  const { draft, dag, params, running, change, pick, run } = session;
+function ParamField({ session, param, version }: { session: Session; param: Param; version: string }) {
+  const { draft, dag, params, change } = session;
+  const { name, type, fallback } = param;
+  const declared = params.includes(param);
+  const set = (text: string) => {
+    const [values, pasted] = [new Map(draft.values), new Map(draft.pasted)];
+    pasted.delete(name);
+    if (declared) values.set(name, text);
+    else if (text) pasted.set(name, stringify(text));
+    change({ values, pasted });
+  };
+  const table = tableKeyedBy(dag, name);
+  return (
+    <>
+      <Field
+        id={`param-${name}`}
+        label={name}
+        hint={declared ? type : "unknown"}
+        long={fallback?.startsWith("[{")}
+        value={paramText(draft, param)}
+        placeholder={fallback ?? "required"}
+        onInput={set}
+      />
+      {table && <Examples table={table} version={version} onPick={set} />}
+    </>
+  );
+}
+
+function VariantField({ session: { draft, stored, change } }: { session: Session }) {
+  const names = new Set([...stored.variants.map(({ name }) => name), draft.variant].filter(Boolean));
+  if (names.size === 0 || draft.edited !== undefined) return null;
+  return (
+    <div class="field">
+      <label for="variant">variant</label>
+      <select id="variant" value={draft.variant} onChange={(e) => change({ variant: e.currentTarget.value })}>
+        <option value="">the caller's own</option>
+        {[...names].map((name) => (
+          <option key={name} value={name}>
+            {name}
+          </option>
+        ))}
+      </select>
+    </div>
+  );
+}
+
+export function RequestForm({ session, names, version }: { session: Session; names: string[]; version: string }) {
+  const { draft, dag, params, last, running, change, pick, run } = session;
+  const loaded = Object.keys(dag).length > 0;
+  const unknown = [...draft.pasted.keys()].filter((name) => loaded && !params.some((param) => param.name === name));
   const submit = (event: Event) => {
     event.preventDefault();
     void run();
@@ -79,7 +131,7 @@ export function RequestForm({ session, stored }: { session: Session; stored: str
     <form class="request" onSubmit={submit}>
       <div class="row">
         <select id="dag" aria-label="DAG" value={draft.name} onChange={(e) => pick(e.currentTarget.value)}>
-          {stored.map((name) => (
+          {[...new Set([...names, draft.name])].filter(Boolean).map((name) => (
             <option key={name} value={name}>
               {name}
             </option>
@@ -90,26 +142,31 @@ export function RequestForm({ session, stored }: { session: Session; stored: str
           Run
         </button>
       </div>
-      {params.map(({ name, type, fallback }) => (
-        <Field
-          key={name}
-          id={`param-${name}`}
-          label={name}
-          hint={type}
-          long={fallback?.startsWith("[{")}
-          value={draft.values.get(name) ?? fallback ?? ""}
-          placeholder={fallback ?? "required"}
-          onInput={(text) => change({ values: new Map(draft.values).set(name, text) })}
-        />
+      <VariantField session={session} />
+      {[...params, ...unknown.map((name) => ({ name, type: "string" }))].map((param) => (
+        <ParamField key={param.name} session={session} param={param} version={version} />
       ))}
       {/* Drawn before the DAG has come, these would be pushed from under the pointer by its parameters. */}
-      {Object.keys(dag).length > 0 && <Extras session={session} />}
+      {loaded && <Extras session={session} />}
+      {draft.others && (
+        <p class="edited">
+          Also sent: <code>{draft.others}</code>{" "}
+          <button type="button" class="link" onClick={() => change({ others: "" })}>
+            Remove
+          </button>
+        </p>
+      )}
       {draft.name && draft.edited !== undefined && (
         <p class="edited">
           Edited here; the stored DAG is unchanged.{" "}
           <button id="revert" type="button" class="link" onClick={() => change({ edited: undefined })}>
             Revert
           </button>
+        </p>
+      )}
+      {last && last.unlinked.length > 0 && (
+        <p id="unlinked" class="muted">
+          The address of this run lacks {last.unlinked.join(" and ")}. To share it, copy the request from the JSON tab.
         </p>
       )}
     </form>

@@ -1,5 +1,5 @@
 import { plural } from "../format";
-import type { NodeTrace, Verdict } from "../types";
+import type { Verdict } from "../types";
 import { NodeLink } from "./links";
 
 const shortJourney = 16;
@@ -8,38 +8,14 @@ interface Props {
   ids: string[];
   id?: string;
   verdicts: Verdict[];
-  nodes: NodeTrace[];
+  /** The node's answer, a sentence for each output. */
+  summary: string[];
   outputs: string[];
   onFollow: (id: string) => void;
   onSelect: (node: string) => void;
 }
 
-/** The drops that decided it: not those in a channel whose loss another made good further on. */
-function lastDrops(verdicts: Verdict[], nodes: NodeTrace[]): Verdict[] {
-  const met = new Set(verdicts.filter((v) => v.outcome !== "absent").map((v) => v.node));
-  const metLater = new Set<string>();
-  for (const { id, inputs } of nodes.toReversed()) {
-    if (met.has(id) || metLater.has(id)) inputs.forEach((input) => metLater.add(input));
-  }
-  return verdicts.filter((v) => met.has(v.node) && v.outcome !== "kept" && !metLater.has(v.node));
-}
-
-/** The answer in a sentence or two; the steps below it give the evidence. */
-function conclusion(id: string, verdicts: Verdict[], nodes: NodeTrace[], outputs: string[]): string {
-  const shown = verdicts.filter((v) => v.outcome === "kept" && outputs.includes(v.node));
-  if (shown.length > 0)
-    return `${id} is ${shown.map((v) => `at position ${String(v.position)} of ${v.node}`).join(" and ")}.`;
-  const drops = lastDrops(verdicts, nodes);
-  const missing = `${id} is not in ${outputs.join(" or ")}.`;
-  if (drops.length === 0) return `${missing} No channel leads to it.`;
-  const where = [...new Set(drops.map((v) => v.outcome))].map((outcome) => {
-    const names = drops.filter((v) => v.outcome === outcome).map((v) => v.node);
-    return `${outcome} at ${names.length > 4 ? plural(names.length, "node") : names.join(", ")}`;
-  });
-  return `${missing} It was ${where.join("; ")}.`;
-}
-
-export function Why({ ids, id, verdicts, nodes, outputs, onFollow, onSelect }: Props) {
+export function Why({ ids, id, verdicts, summary, outputs, onFollow, onSelect }: Props) {
   if (id === undefined)
     return (
       <p class="empty">Type an id into “Why?” and run, or click an id in any list, to follow it through the graph.</p>
@@ -73,7 +49,13 @@ export function Why({ ids, id, verdicts, nodes, outputs, onFollow, onSelect }: P
           ))}
         </p>
       )}
-      <p id="conclusion">{conclusion(id, verdicts, nodes, outputs)}</p>
+      <div id="conclusion">
+        {summary.map((sentence) => (
+          <p key={sentence}>
+            <Detail text={sentence} />
+          </p>
+        ))}
+      </div>
       {steps(met)}
       {kept.length > 0 && (
         <details>

@@ -2,7 +2,7 @@
 
 import { plain } from "../format";
 import { asList, asObject } from "../json";
-import type { NodeTrace } from "../types";
+import type { Fault, NodeTrace } from "../types";
 
 export type Dag = Record<string, unknown>;
 
@@ -24,6 +24,14 @@ function nodesOf(scope: unknown): Dag[] {
   return asList(asObject(scope).nodes).map(asObject);
 }
 
+/** Finds a table in which the DAG looks a parameter up as a key. */
+export function tableKeyedBy(dag: Dag, param: string): string | undefined {
+  const keyed = [dag, ...Object.values(asObject(dag.templates))]
+    .flatMap(nodesOf)
+    .find((node) => node.table && !node.cluster && [node.key, node.keys].flat().includes(`$${param}`));
+  return typeof keyed?.table === "string" ? keyed.table : undefined;
+}
+
 export interface Definition {
   node: Dag;
   /** The keys and indexes that lead to it from the DAG. */
@@ -33,7 +41,8 @@ export interface Definition {
 /** Finds where a node is written. One such as recall/wide/found is in a template. */
 export function definitionOf(dag: Dag, id: string): Definition | undefined {
   let found: Definition | undefined;
-  const names = id.split("/");
+  // A slash in an id is an error, but that must be marked in the right place too.
+  const names = nodesOf(dag).some((node) => node.id === id) ? [id] : id.split("/");
   // Under a subgraph with "each", the instance's name comes first.
   for (let i = 0; i < names.length; i += found.node.each === undefined ? 1 : 2) {
     const name = names[i];
@@ -45,6 +54,35 @@ export function definitionOf(dag: Dag, id: string): Definition | undefined {
     found = { node, path: [...(template === undefined ? [] : ["templates", template]), "nodes", index] };
   }
   return found;
+}
+
+/** A fault in a template's own text names the node as it is called there, after the template. */
+function templateAtFault(dag: Dag, { message }: Fault): string | undefined {
+  return Object.keys(asObject(dag.templates)).find((name) => message.startsWith(`template ${name}: `));
+}
+
+/** Finds the text that caused a fault. */
+export function definitionAtFault(dag: Dag, fault: Fault): Definition | undefined {
+  const name = templateAtFault(dag, fault);
+  if (name === undefined) return fault.node === undefined ? undefined : definitionOf(dag, fault.node);
+  const template = asObject(asObject(dag.templates)[name]);
+  const { node = template, path = [] } = definitionOf(template, fault.node ?? "") ?? {};
+  return { node, path: ["templates", name, ...path] };
+}
+
+/** Finds the drawn node that caused a fault, or that holds the one that did. */
+export function nodeAtFault(dag: Dag, nodes: NodeTrace[], fault: Fault): NodeTrace | undefined {
+  const template = templateAtFault(dag, fault);
+  if (template === undefined)
+    return nodes.find(({ id }) => id === fault.node) ?? nodes.find(({ id }) => fault.node?.startsWith(`${id}/`));
+  const users = new Set<unknown>([template]); // which grows while it is walked
+  for (const used of users) {
+    for (const [name, body] of Object.entries(asObject(dag.templates))) {
+      if (nodesOf(body).some((node) => node.template === used)) users.add(name);
+    }
+  }
+  const subgraph = nodesOf(dag).find((node) => users.has(node.template));
+  return nodes.find(({ id }) => id === subgraph?.id);
 }
 
 /** Outlines the graph for a DAG that has not run, or does not compile. Subgraphs stay single nodes. */

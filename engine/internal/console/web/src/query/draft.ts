@@ -1,35 +1,45 @@
-// The request being written. It outlives a reload, and the address bar holds a link to it.
+// The request being written, and its forms as a link and as pasted JSON.
 
 import { plain } from "../format";
 import { asList, asObject, isObject, parseVerbatim, stringify } from "../json";
 
 export interface Draft {
-  /** The stored DAG that it started from; empty for none. */
+  /** The stored DAG or experiment that it started from; empty for none. */
   name: string;
   /** The DAG's text, if it is not the stored one. */
   edited?: string;
+  variant: string;
+  /** The parameters that were typed, as text. */
   values: Map<string, string>;
+  /** The parameters that were pasted and not touched since, as JSON. They are sent as they are. */
+  pasted: Map<string, string>;
+  /** A JSON object with the keys of a pasted request that the form has no field for, or empty. */
+  others: string;
   why: string;
   timeout: string;
   now: string;
   partial: boolean;
 }
 
-const paramPrefix = "p.";
+export const emptyDraft: Draft = {
+  name: "",
+  variant: "",
+  values: new Map(),
+  pasted: new Map(),
+  others: "",
+  why: "",
+  timeout: "",
+  now: "",
+  partial: false,
+};
 
-export function loadDraft(): Draft {
-  const link = new URLSearchParams(location.search);
-  const name = link.get("dag") ?? "";
-  const values = [...link].filter(([key]) => key.startsWith(paramPrefix));
-  return {
-    name,
-    edited: sessionStorage.getItem(`dag ${name}`) ?? undefined,
-    values: new Map(values.map(([key, text]) => [key.slice(paramPrefix.length), text])),
-    why: link.get("why") ?? "",
-    timeout: link.get("timeout_ms") ?? "",
-    now: link.get("now") ?? "",
-    partial: link.has("partial"),
-  };
+const [typedPrefix, pastedPrefix] = ["p.", "json."];
+
+/** Servers refuse long addresses, and a reload must still work. */
+const [longestValue, longestLink] = [2000, 6000];
+
+export function savedEdits(name: string): string | undefined {
+  return sessionStorage.getItem(`dag ${name}`) ?? undefined;
 }
 
 export function saveEdits({ name, edited }: Draft): void {
@@ -37,30 +47,69 @@ export function saveEdits({ name, edited }: Draft): void {
   else sessionStorage.setItem(`dag ${name}`, edited);
 }
 
-export function showLink(draft: Draft): void {
-  const pairs = [
+export function fromLink(link: URLSearchParams): Draft {
+  const under = (prefix: string) =>
+    new Map([...link].flatMap(([key, text]) => (key.startsWith(prefix) ? [[key.slice(prefix.length), text]] : [])));
+  return {
+    name: link.get("dag") ?? "",
+    variant: link.get("variant") ?? "",
+    values: under(typedPrefix),
+    pasted: under(pastedPrefix),
+    others: link.get("others") ?? "",
+    why: link.get("why") ?? "",
+    timeout: link.get("timeout_ms") ?? "",
+    now: link.get("now") ?? "",
+    partial: link.has("partial"),
+  };
+}
+
+/** Makes a draft's link. What that cannot hold, it names under "lacks". */
+export function toLink(draft: Draft): URLSearchParams {
+  const pairs: [key: string, text: string, label?: string][] = [
     ["dag", draft.name],
-    ...[...draft.values].map(([name, text]) => [paramPrefix + name, text]),
+    ["variant", draft.variant],
+    ...[...draft.values].map(([name, text]): [string, string, string] => [typedPrefix + name, text, name]),
+    ...[...draft.pasted].map(([name, text]): [string, string, string] => [pastedPrefix + name, text, name]),
+    ["others", draft.others, "the other keys"],
     ["why", draft.why],
     ["timeout_ms", draft.timeout],
     ["now", draft.now],
     ["partial", draft.partial ? "true" : ""],
   ];
-  // Servers refuse long addresses, and a reload must still work.
-  const link = new URLSearchParams(pairs.filter(([, text]) => text && text.length <= 2000));
-  history.replaceState(null, "", `?${link.toString()}${location.hash}`);
+  const link = new URLSearchParams();
+  if (draft.edited !== undefined) link.append("lacks", draft.name ? "the DAG's edits" : "the DAG");
+  for (const [key, text, label = key] of pairs.filter(([, text]) => text)) {
+    const fits = text.length <= longestValue && link.toString().length + encodeURIComponent(text).length <= longestLink;
+    if (fits) link.append(key, text);
+    else link.append("lacks", `the value of ${label}`);
+  }
+  return link;
 }
+
+/** The keys of a request that the console sets itself, or that mean nothing when sent. */
+const ignoredKeys = ["debug", "served_variant"];
 
 /** Takes apart a whole request that was pasted in place of a DAG. */
 export function fromRequest(text: string): Partial<Draft> | undefined {
-  const { dag, params, why, timeout_ms, now, partial } = asObject(parseVerbatim(text));
-  if (!isObject(dag)) return undefined;
+  const { dag, variant, params, why, timeout_ms, now, partial, ...rest } = asObject(parseVerbatim(text));
+  if (!isObject(dag) && (typeof dag !== "string" || dag === "")) return undefined;
+  // What the form cannot show goes along, for the node to judge.
+  const others = stringify({
+    ...Object.fromEntries(Object.entries(rest).filter(([key]) => !ignoredKeys.includes(key))),
+    params: isObject(params) ? undefined : (params ?? undefined),
+    partial: typeof partial === "boolean" ? undefined : (partial ?? undefined),
+    variant: isObject(dag) ? (variant ?? undefined) : undefined,
+  });
   return {
-    edited: stringify(dag, 2),
-    values: new Map(Object.entries(asObject(params)).map(([name, value]) => [name, plain(value)])),
+    ...(isObject(dag)
+      ? { edited: stringify(dag, 2), variant: "" }
+      : { name: dag, edited: undefined, variant: plain(variant ?? "") }),
+    values: new Map(),
+    pasted: new Map(Object.entries(asObject(params)).map(([name, value]) => [name, stringify(value)])),
+    others: others === "{}" ? "" : others,
     why: why ? stringify(asList(why)) : "",
-    timeout: plain(timeout_ms),
-    now: plain(now),
+    timeout: plain(timeout_ms ?? ""),
+    now: plain(now ?? ""),
     partial: partial === true,
   };
 }

@@ -1,7 +1,7 @@
 // Turns the form into the body of POST /v1/query.
 
 import { plain } from "../format";
-import { parseVerbatim, stringify } from "../json";
+import { asObject, parseVerbatim, stringify } from "../json";
 import type { Param } from "./document";
 import type { Draft } from "./draft";
 
@@ -24,6 +24,14 @@ function readParam(text: string, type: string): unknown {
   return parsed === undefined ? text : parsed;
 }
 
+/** The text of a parameter's field. A pasted value is shown as JSON unless typing its plain text would give the same. */
+export function paramText({ values, pasted }: Draft, { name, type, fallback }: Param): string {
+  const json = pasted.get(name);
+  if (json === undefined) return values.get(name) ?? fallback ?? "";
+  const text = plain(parseVerbatim(json));
+  return text && stringify(readParam(text, type)) === json ? text : json;
+}
+
 export function askedIDs({ why }: Draft): string[] {
   return readList(why).map(plain);
 }
@@ -34,14 +42,17 @@ export function requestBody(draft: Draft, params: Param[]): string {
     const text = draft.values.get(name);
     return text && text !== fallback ? [[name, readParam(text, type)] as const] : [];
   });
+  const pasted = [...draft.pasted].map(([name, json]) => [name, parseVerbatim(json)] as const);
   const why = askedIDs(draft);
   const rest = stringify({
-    params: Object.fromEntries(given),
+    variant: (draft.edited === undefined && draft.variant) || undefined,
+    params: Object.fromEntries([...given, ...pasted]),
     why: why.length ? why : undefined,
     timeout_ms: draft.timeout ? readParam(draft.timeout, "float") : undefined,
     now: draft.now || undefined,
     partial: draft.partial || undefined,
     debug: { candidates: candidatesPerNode },
+    ...asObject(parseVerbatim(draft.others)),
   });
   // The text goes as it is written, so that the node judges it, duplicate keys and all.
   return `{"dag":${draft.edited ?? stringify(draft.name)},${rest.slice(1)}`;
