@@ -125,7 +125,7 @@ func errorsInTemplates(p *page) {
 
 func choose(p *page, selector, option string) {
 	p.t.Helper()
-	p.has(fmt.Sprintf("%s option[value=%s]", selector, option), 1)
+	p.shows(selector, option)
 	p.eval(fmt.Sprintf(`{ const list = document.querySelector(%q); list.value = %q; list.dispatchEvent(new Event("change")) }`,
 		selector, option))
 }

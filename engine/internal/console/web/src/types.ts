@@ -108,6 +108,8 @@ export interface Status {
   log_error?: string;
   peer_troubles?: string[];
   tables: TableStatus[];
+  /** The table that each alias stands for. */
+  aliases?: Record<string, string>;
   members?: Member[];
   cluster?: Cluster;
 }

@@ -15,7 +15,7 @@ function troublesOf({ stream, warnings = [], ignored_columns = {} }: TableStatus
   );
 }
 
-export function Tables({ status: { tables, cluster, release } }: { status: Status }) {
+export function Tables({ status: { tables, aliases = {}, cluster, release } }: { status: Status }) {
   const { data, error } = useRoute<{ tables: Record<string, Schema> }>(release ? "v1/tables" : undefined, release);
   const [picked, setPicked] = useState<string>();
   const shown = (tables.find(({ name }) => name === picked) ?? tables[0])?.name ?? "";
@@ -63,6 +63,16 @@ export function Tables({ status: { tables, cluster, release } }: { status: Statu
         </p>
       )}
       <Table label="Tables" columns={columns} rows={tables} />
+      {Object.keys(aliases).length > 0 && (
+        <Table
+          label="Aliases"
+          rows={Object.entries(aliases)}
+          columns={[
+            { title: "alias", cell: ([alias]) => <code>{alias}</code> },
+            { title: "stands for", cell: ([, table]) => <code>{table}</code> },
+          ]}
+        />
+      )}
       {error && <Notice title="The schemas cannot be read">{error.message}</Notice>}
       {schema && <SchemaView name={shown} schema={schema} />}
     </>
