@@ -206,6 +206,8 @@ func wideGraph(p *page) {
 			{"id": "seen", "op": "list", "table": "lists", "key": "007"},
 			{"id": "recall", "op": "subgraph", "template": "channel", "each": [`+strings.Join(instances, ",")+`]},
 			{"id": "page", "op": "merge", "in": "recall"}]}`)
+	p.click(".request summary")
+	p.fill("#timeout", "10000") // a busy machine may need longer than the default
 	p.fill("#why", "pan")
 	p.click("#run")
 	p.shows("#conclusion", "99 other channels lost it too.")

@@ -169,6 +169,8 @@ func TestACluster(t *testing.T) {
 		return fmt.Sprintf(`
 tables:
   changed: {kind: kv, key: id, stream: {topic: changes}}
+  lists: {kind: kvv, key: user, value: item}
+  vectors: {kind: dense, key: id, vector: v}
   all_items: {kind: kv, source: items.csv, key: id, shard: none, fields: {%s}}
 kafka: {brokers: [%q]}
 cluster: {zookeeper: [%q], shards: 3}`, fields, broker.ListenAddrs()[0], zooKeeper.Address)
@@ -189,6 +191,12 @@ cluster: {zookeeper: [%q], shards: 3}`, fields, broker.ListenAddrs()[0], zooKeep
 	p.shows(".page td", "this node|ready|0 of 3|north|")
 	p.shows(".page td", "|ready|1 of 3|south|")
 	p.has(".notice", 0)
+	p.click(`a[href="#query"]`)
+	paste(p, `{"why": ["a", "x", "y", "z"], "timeout_ms": 10000,
+		"dag": {"nodes": [{"id": "one", "op": "items", "ids": ["b"]}]}}`)
+	p.click(".why .row button:last-child")
+	p.shows("#conclusion", "No table has it as a key.")
+	p.click(`a[href="#members"]`)
 
 	project.Write("trawl.yaml", config("weight: int"))
 	project.Write("items.csv", "id,weight\na,1\nb,2\n")
