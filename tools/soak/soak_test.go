@@ -23,6 +23,7 @@ import (
 
 var (
 	duration = flag.Duration("duration", 0, "how long to go on; the first few events always happen")
+	every    = flag.Bool("every", false, "go on until every kind of event has happened")
 	seed     = flag.Uint64("seed", 1, "of the rows, updates, queries and events")
 )
 
@@ -163,7 +164,7 @@ func (s *soak) underLoad(do func()) {
 // disturb has events happen until the time is up, and audits the cluster after each.
 func (s *soak) disturb() {
 	order, end := slices.Clone(events), time.Now().Add(*duration)
-	for i := 0; i < alwaysEvents || time.Now().Before(end); i++ {
+	for i := 0; i < alwaysEvents || *every && i < len(order) || time.Now().Before(end); i++ {
 		if i > 0 && i%len(order) == 0 {
 			s.random.Shuffle(len(order), func(a, b int) { order[a], order[b] = order[b], order[a] })
 		}
