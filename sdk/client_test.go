@@ -148,6 +148,22 @@ func TestRefusalsStatusAndTraces(t *testing.T) {
 	sameAsHTTP(t, server, client, []byte(`{"dag": "similar", "params": {"item": "tea"}, "why": ["spoon", "mug", "pot"]}`))
 }
 
+func TestApplyTellsWhatTheTableLacks(t *testing.T) {
+	client := clientOf(t, shop(t, "").Serve())
+	applied, err := client.Apply(t.Context(), "items",
+		map[string]any{"id": "tea", "_op": "patch", "prise": 5, "colour": "green"},
+		map[string]any{"id": "pot", "_op": "patch", "price": 5},
+		map[string]any{"id": "cup", "price": 2})
+	if err != nil || applied.Updates != 3 || applied.NotFound != 1 ||
+		!slices.Equal(applied.IgnoredColumns, []string{"colour", "prise"}) {
+		t.Errorf("got %+v, %v", applied, err)
+	}
+	applied, err = client.Apply(t.Context(), "items", map[string]any{"id": "cup", "_op": "patch", "price": 3})
+	if err != nil || applied.Updates != 1 || applied.NotFound != 0 || len(applied.IgnoredColumns) != 0 {
+		t.Errorf("a sound batch gives %+v, %v", applied, err)
+	}
+}
+
 func TestWrongAddresses(t *testing.T) {
 	for _, addresses := range [][]string{nil, {"localhost"}, {"http://localhost"}, {"127.0.0.1:"}, {"http://127.0.0.1:7701"}} {
 		_, err := sdk.New(sdk.Config{Addresses: addresses})
