@@ -101,17 +101,22 @@ func (e *listEditor) passes(u *table.Update, id string, score float64, fields []
 func (e *listEditor) replace(u *table.Update) {
 	e.dirty = e.dirty || e.len() > 0
 	e.empty()
-	rows := slices.Clone(u.Entries)
-	slices.Reverse(rows) // so that the last of a repeated value is the one that stays
-	slices.SortStableFunc(rows, func(a, b table.Row) int { return strings.Compare(a.Value, b.Value) })
-	rows = slices.CompactFunc(rows, func(a, b table.Row) bool { return a.Value == b.Value })
-	slices.SortFunc(rows, part.ByScore)
+	rows := make([]*table.Row, len(u.Entries))
+	for i := range rows {
+		rows[len(rows)-1-i] = &u.Entries[i] // so that the last of a repeated value is the one that stays
+	}
+	slices.SortStableFunc(rows, func(a, b *table.Row) int { return strings.Compare(a.Value, b.Value) })
+	rows = slices.CompactFunc(rows, func(a, b *table.Row) bool { return a.Value == b.Value })
+	slices.SortFunc(rows, func(a, b *table.Row) int { return part.ByScore(*a, *b) })
+	if e.schema.Keep == 0 {
+		e.fields = slices.Grow(e.fields, len(rows)*e.width)
+	}
 	for _, row := range rows {
 		if keep := e.schema.Keep; keep > 0 && e.len() == keep {
 			return
 		}
 		fields := e.blankFields()
-		setFields(e.schema, fields, &table.Update{Row: row})
+		setFields(e.schema, fields, &table.Update{Row: *row})
 		if !e.expired(fields) && e.passes(u, row.Value, row.Score, fields) {
 			e.insert(row.Value, row.Score, fields, &e.expiry)
 		}

@@ -28,7 +28,7 @@ func (s stored) all() iter.Seq[replay.Stored] {
 	return replay.Messages(s.messages)
 }
 
-// chunkValues bounds a chunk, whose updates each count as their fields and valuesPerUpdate more.
+// chunkValues bounds a chunk, whose updates and their entries each count as their fields and valuesPerUpdate more.
 const chunkValues, valuesPerUpdate = 1 << 16, 12
 
 // chunk holds a batch's decoded updates, a bounded number at a time. Its table pools it.
@@ -36,6 +36,7 @@ type chunk struct {
 	decoder *replay.Decoder
 	arena   arena.Arena
 	most    int
+	entries int // of its replaces
 
 	updates []table.Update
 	from    []replay.Stored // for each update
@@ -69,6 +70,7 @@ func (c *chunk) empty() {
 	clear(c.updates)
 	clear(c.from)
 	c.updates, c.from = c.updates[:0], c.from[:0]
+	c.entries = 0
 	c.arena.Reset()
 }
 
@@ -78,7 +80,7 @@ func (c *chunk) read(
 	refused func(replay.Stored, error) error, use func() error,
 ) (err error) {
 	for s := range batch {
-		if len(c.updates) >= c.most {
+		if len(c.updates)+c.entries >= c.most {
 			if err := use(); err != nil {
 				return err
 			}
@@ -91,6 +93,7 @@ func (c *chunk) read(
 			}
 		}
 		for len(c.from) < len(c.updates) {
+			c.entries += len(c.updates[len(c.from)].Entries)
 			c.from = append(c.from, s)
 		}
 	}

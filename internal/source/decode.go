@@ -48,6 +48,9 @@ type Decoder struct {
 	Ignored Ignored           // unless nil, counts the columns that are ignored
 	Renamed func(name string) // unless nil, hears of each column that was found through Provenance.Also
 
+	// MostValues, unless 0, bounds the entries of a replace times the table's fields, as all are held at once.
+	MostValues int
+
 	shape    *shape
 	layout   *layout
 	wanted   *formats.Columns
@@ -294,7 +297,16 @@ func (d *Decoder) replace(cells []cell.Cell) (table.Update, error) {
 	if entries.Kind != cell.Array && !cell.IsJSONArray(entries.Text) {
 		return table.Update{}, errors.New("_op replace needs _entries, an array of rows; [] empties the list")
 	}
-	u := table.Update{Op: table.Replace, Row: row}
+	count := 0
+	if err := cell.Members(entries.Text, func(string, cell.Cell) error { count++; return nil }); err != nil {
+		return table.Update{}, err
+	}
+	if fields := len(d.shape.schema.Fields); d.MostValues > 0 && count*fields > d.MostValues {
+		return table.Update{}, fault.New(fault.TooLarge, "a replace of %d entries is past the limit of %d for a table "+
+			"of %d fields, which follows from limits.request_bytes; replace with the first, and upsert the rest",
+			count, d.MostValues/fields, fields)
+	}
+	u := table.Update{Op: table.Replace, Row: row, Entries: slices.Grow([]table.Row(nil), count)}
 	number := 0
 	err = cell.Members(entries.Text, func(_ string, c cell.Cell) error {
 		entry, err := d.entry(&c, row.Key)
