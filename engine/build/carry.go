@@ -48,7 +48,7 @@ func (r *review) replayUnlogged() error {
 	if len(r.unlogged) == 0 {
 		return nil
 	}
-	if err := convertible(r.served.schema, r.rebuilt.schema); err != nil {
+	if err := r.conversion.check(); err != nil {
 		return fmt.Errorf("only its snapshot has the updates of %s, and %w; export it into the source and build "+
 			"with --as-of", describeRows(r.unlogged), err)
 	}
@@ -61,7 +61,7 @@ func (r *review) replayUnlogged() error {
 	for _, d := range deletesFirst(r.unlogged) {
 		u := update{Update: r.updateFor(d), fate: old}
 		switch {
-		case d.to == nil && r.keepsVersions():
+		case d.to == nil && r.conversion.keepsVersions():
 			continue // its tombstone is carried
 		case r.terms.AsOf.IsZero():
 			r.carries = true
@@ -85,12 +85,12 @@ func deletesFirst(changes []difference) []difference {
 // updateFor returns the update, under the next schema, that makes a change which was found under the last.
 // It is a patch where it can be, so that the source keeps the row's other fields.
 func (r *review) updateFor(d difference) table.Update {
-	from, to := r.served.schema, r.rebuilt.schema
+	to := r.rebuilt.schema
 	if d.to == nil {
 		return deletion(to, d.key, d.value)
 	}
-	u := table.Update{Row: *d.to}
-	u.Fields = convertFields(from, to, d.to.Fields)
+	u := table.Update{Row: *d.to, Time: r.updateTime()}
+	u.Fields = r.conversion.fields(d.to.Fields)
 	if d.from == nil || to.Version != "" || r.rebuilt.rows(d.key)[d.value] == nil {
 		return u
 	}
@@ -98,10 +98,18 @@ func (r *review) updateFor(d difference) table.Update {
 	if slices.Equal(d.from.Vector, d.to.Vector) {
 		u.Vector = nil
 	}
-	for i, before := range convertFields(from, to, d.from.Fields) {
+	for i, before := range r.conversion.fields(d.from.Fields) {
 		u.Given = append(u.Given, !before.Equal(u.Fields[i]))
 	}
 	return u
+}
+
+// updateTime is when where judges the rows that are carried over. Sums are not events, and have no time.
+func (r *review) updateTime() int64 {
+	if r.next.Schema.Counting != nil {
+		return 0
+	}
+	return r.drafts.now.UnixMicro()
 }
 
 func deletion(schema *table.Schema, key, id string) table.Update {
@@ -117,21 +125,11 @@ func (r *review) yield(conflicts []difference) error {
 		if d.to == nil {
 			batch = append(batch, deletion(r.rebuilt.schema, d.key, d.value))
 		} else {
-			batch = append(batch, table.Update{Row: *d.to})
+			batch = append(batch, table.Update{Row: *d.to, Time: r.updateTime()})
 		}
 	}
 	r.carries = true
 	return r.rebuilt.apply(batch)
-}
-
-// keepsVersions reports whether the versions of the last table mean the same in the next.
-func (r *review) keepsVersions() bool {
-	from, to := &r.last.Schema, &r.next.Schema
-	if from.Version == "" || to.Version == "" || from.Kind != to.Kind {
-		return false
-	}
-	was, is := from.Fields[from.Field(from.Version)], to.Fields[to.Field(to.Version)]
-	return was.Type == is.Type && (was.Name == is.Name || was.Column == is.Column)
 }
 
 // noteDelete sees to a delete that is to be replayed over a table with a version. One that gave no version took that
@@ -148,7 +146,7 @@ func (r *review) noteDelete(u *update) {
 
 // carryTombstones keeps late updates from bringing back the rows that were deleted before the rebuild.
 func (r *review) carryTombstones(next store.Table) error {
-	if !r.keepsVersions() {
+	if !r.conversion.keepsVersions() {
 		return nil
 	}
 	var deletes []table.Update

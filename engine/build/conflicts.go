@@ -75,12 +75,12 @@ func (r *review) conflicts() (found []difference) {
 	var key string
 	var changed map[string]bool
 	for _, d := range diverged(r.rebuilt, r.withoutOld) {
-		if r.keepsVersions() && (d.from == nil || d.to != nil) {
+		if r.conversion.keepsVersions() && (d.from == nil || d.to != nil) {
 			continue // versions say which is newer, unless the source has dropped the row
 		}
 		if r.oldSource != nil && d.key != key {
 			key, changed = d.key, map[string]bool{}
-			for _, change := range differences(r.oldSource, r.newSource, key) {
+			for _, change := range r.sourceChanges(key) {
 				changed[change.value] = true
 			}
 		}

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
+	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -26,13 +28,23 @@ type drafts struct {
 	held []*draft
 }
 
-func (ds *drafts) open(ctx context.Context, schema table.Schema, parts []table.Part) (*draft, error) {
+func (ds *drafts) open(ctx context.Context, t store.Table, parts []table.Part) (*draft, error) {
+	schema := t.Schema
+	where, err := source.NewRowTest(&schema, t.Options.Where, ds.config.Limits)
+	if err != nil {
+		return nil, err
+	}
+	if test := where; test != nil && schema.Counting != nil {
+		// Sums that are carried over have no time, and their events have passed already.
+		where = func(row *table.Row, at int64) bool { return at == 0 || test(row, at) }
+	}
 	files, err := ds.store.Fetch(ctx, parts)
 	if err != nil {
 		return nil, err
 	}
 	snapshot, err := index.Open(ctx, index.OpenOptions{
 		Schema: &schema, Parts: table.CountParts(files), Files: files, Disk: true, Dictionary: new(ids.Dictionary),
+		Where: where,
 	})
 	if err != nil {
 		return nil, err
@@ -119,11 +131,13 @@ type difference struct {
 	from, to   *table.Row
 }
 
-// differences compares what two drafts hold for a key.
-func differences(from, to *draft, key string) (found []difference) {
+// differences compares what two drafts of one schema hold for a key.
+func differences(from, to *draft, key string) []difference { return compare(from, to, key, sameRow) }
+
+func compare(from, to *draft, key string, same func(a, b *table.Row) bool) (found []difference) {
 	before, after := from.rows(key), to.rows(key)
 	for id, row := range before {
-		if after[id] == nil || !sameRow(from.schema, to.schema, row, after[id]) {
+		if after[id] == nil || !same(row, after[id]) {
 			found = append(found, difference{key, id, row, after[id]})
 		}
 	}
@@ -162,29 +176,7 @@ func allKeys(a, b *draft) iter.Seq[string] {
 	}
 }
 
-// sameRow compares the fields that both schemas have, so that a new field does not change every row.
-func sameRow(from, to *table.Schema, a, b *table.Row) bool {
-	if a.Score != b.Score || !slices.Equal(a.Vector, b.Vector) {
-		return false
-	}
-	for i, f := range to.Fields {
-		was := from.Field(f.Name)
-		if was >= 0 && fits(from.Fields[was].Type, f.Type) && !widen(a.Fields[was], f.Type).Equal(b.Fields[i]) {
-			return false
-		}
-	}
-	return true
-}
-
-// fits reports whether every value of one type is also one of another.
-func fits(from, to value.Type) bool {
-	return from == to || from.IsString() && to.IsString() || from == value.Int && to == value.Float
-}
-
-// widen gives a value a type that its own fits.
-func widen(v value.Value, to value.Type) value.Value {
-	if to == value.Float && !v.IsNull() {
-		return value.OfFloat(v.Float())
-	}
-	return v
+// sameRow compares two rows of one schema.
+func sameRow(a, b *table.Row) bool {
+	return a.Score == b.Score && slices.Equal(a.Vector, b.Vector) && slices.EqualFunc(a.Fields, b.Fields, value.Value.Equal)
 }

@@ -3,9 +3,6 @@ package build
 import (
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
-	"sync/atomic"
 	"time"
 
 	"github.com/trawl/trawl/engine/internal/kafka"
@@ -51,18 +48,10 @@ func (b *builder) historyOf(name string, t store.Table) history {
 	return history{b.config, name, t.Topic}
 }
 
-// reading is how far a history was read.
-type reading struct {
-	end position.Position
-	gap error // unless nil, some updates that were asked for are gone
-
-	foreign bool // the local log is not the one in which the reading was to start
-}
-
 // read gives the updates after a position, as an entry of the table takes them.
 func (h history) read(
 	ctx context.Context, as store.Table, from position.Position, visit func([]update) error,
-) (reading, error) {
+) (replay.Reading, error) {
 	decoder := replay.NewDecoder(as, h.config.Limits)
 	var decoded []table.Update
 	appendStored := func(batch []update, at update, s replay.Stored) []update {
@@ -98,79 +87,32 @@ func (h history) read(
 		}
 		return visit(batch)
 	})
-	return reading{logged.end.InTopic(streamed.end), errors.Join(logged.gap, streamed.gap), logged.foreign}, err
+	return replay.Reading{
+		End: logged.End.InTopic(streamed.End), Gap: errors.Join(logged.Gap, streamed.Gap), Foreign: logged.Foreign,
+	}, err
 }
 
 // any reports whether anything follows a position.
 func (h history) any(ctx context.Context, from position.Position) (bool, error) {
 	found := errors.New("found")
 	read, err := h.readLog(ctx, from, func(string, []wal.Record) error { return found })
-	if err == nil && read.gap == nil && h.topic != "" {
+	if err == nil && read.Gap == nil && h.topic != "" {
 		read, err = h.readTopic(ctx, from, func([]kafka.Message) error { return found })
 	}
 	if errors.Is(err, found) {
 		return true, nil
 	}
-	return read.gap != nil, err
+	return read.Gap != nil, err
 }
 
 func (h history) readLog(
 	ctx context.Context, from position.Position, visit func(log string, records []wal.Record) error,
-) (reading, error) {
-	read := reading{end: from}
-	for more := true; more && ctx.Err() == nil; {
-		page, err := wal.Unlocked(h.config.DataDir).Read(h.name, read.end)
-		read.foreign = read.foreign || page.Lacks(read.end)
-		if page.Trimmed > read.end.After(page.Log) {
-			read.gap = fmt.Errorf("the update log has been trimmed up to %s",
-				time.UnixMicro(page.Trimmed).UTC().Format(time.RFC3339))
-		}
-		if err != nil || len(page.Records) == 0 {
-			return read, err
-		}
-		if err := visit(page.Log, page.Records); err != nil {
-			return read, err
-		}
-		read.end.Log, read.end.Stamp = page.Log, page.Records[len(page.Records)-1].Stamp
-		more = page.More
-	}
-	return read, ctx.Err()
+) (replay.Reading, error) {
+	return replay.ReadLog(ctx, h.config.DataDir, h.name, from, visit)
 }
 
 func (h history) readTopic(
 	ctx context.Context, from position.Position, visit func([]kafka.Message) error,
-) (reading, error) {
-	topic, err := kafka.Open(h.config.Kafka, h.topic)
-	if err != nil {
-		return reading{}, err
-	}
-	defer topic.Close()
-	if from.Topic != h.topic {
-		from = from.InTopic(position.Position{})
-	}
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	read := reading{end: from}
-	var gap atomic.Pointer[kafka.GapError]
-	options := kafka.FollowOptions{From: from, Logger: slog.New(slog.DiscardHandler), SkipGap: gap.Store}
-	reader := topic.Follow(options, func(messages []kafka.Message, after position.Position) error {
-		read.end = after
-		if len(messages) == 0 {
-			return nil
-		}
-		err := visit(messages)
-		if err != nil {
-			stop(err)
-		}
-		return err
-	})
-	err = reader.CatchUp(ctx, topicTimeout)
-	reader.Stop()
-	if skipped := gap.Load(); skipped != nil {
-		read.gap = skipped
-	}
-	if ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	return read, err
+) (replay.Reading, error) {
+	return replay.ReadTopic(ctx, h.config.Kafka, h.topic, from, topicTimeout, visit)
 }

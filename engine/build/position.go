@@ -22,28 +22,40 @@ type positioner struct {
 	name       string
 	asOf       time.Time
 	last, next *store.Table
+	dropped    map[string]store.Dropped
 }
 
 func newPositioner(j *tableJob) positioner {
 	return positioner{
 		config: j.config, guard: j.guard, release: j.base.Release, began: j.Began,
-		name: j.report.Name, asOf: j.terms.AsOf, last: &j.last, next: &j.next,
+		name: j.report.Name, asOf: j.terms.AsOf, last: &j.last, next: &j.next, dropped: j.base.Dropped,
 	}
 }
 
 // startPosition returns where the updates of a table begin that the base release lacks. Whatever the local log has
-// under its name belongs to a table that was dropped.
-func (p positioner) startPosition() (position.Position, error) {
+// under its name belongs to a table that was dropped, as does what its topic had by then.
+func (p positioner) startPosition(ctx context.Context) (position.Position, error) {
 	if p.release == 0 {
 		return position.Position{}, nil
 	}
 	ends, err := wal.Unlocked(p.config.DataDir).Ends()
-	end, found := ends[p.name]
+	if err != nil {
+		return position.Position{}, err
+	}
+	start, found := ends[p.name]
+	if dropped, was := p.dropped[p.name]; was && dropped.Topic == p.next.Topic {
+		at, err := kafka.PositionAt(ctx, p.config.Kafka, dropped.Topic, dropped.At)
+		if _, expired := errors.AsType[*kafka.ExpiredError](err); err != nil && !expired {
+			return start, err
+		}
+		at.ReadAt = time.Now().UTC()
+		start, found = start.InTopic(at), true
+	}
 	if found {
 		p.guard.warn("table %s is new, and does not get the updates of an earlier table of that name; "+
 			"a rollback to a release that has that table restores it with them", p.name)
 	}
-	return end, err
+	return start, nil
 }
 
 // builtAt returns the position of the table's source among its updates.

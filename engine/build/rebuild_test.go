@@ -408,3 +408,20 @@ func TestASnapshotOutlivesTheTopicsRetention(t *testing.T) {
 	p.export("a,250,1", "b,5,1", "c,6,1")
 	p.refuses("build", "1 row")
 }
+
+func TestATableThatIsAddedAgainSkipsItsOldMessages(t *testing.T) {
+	p, client := newStreamedShop(t, "a,5,1")
+	both := string(must(os.ReadFile(filepath.Join(p.Dir, "trawl.yaml"))))
+	p.push("t", soldOut)
+	p.push("fed", added)
+	p.Write("trawl.yaml", "tables:\n  other: {kind: kv, key: id}\n")
+	p.Run("build", "--force")
+	must(0, client.ProduceSync(t.Context(), &kgo.Record{Topic: "fed", Value: []byte(`{"id":"y","n":1}`)}).FirstErr())
+	p.Run("build", "--force") // the drop is remembered past the next release
+	p.Write("trawl.yaml", both+"  other: {kind: kv, key: id}\n")
+	p.Run("build")
+	p.holds("fed", "y,1,null")
+	p.export("a,6,1")
+	p.Run("build")
+	p.holds("t", "a,6,1")
+}

@@ -55,7 +55,7 @@ func (b *builder) updatedRows(ctx context.Context, name string, t store.Table) (
 	}
 	ds := &drafts{builder: b, now: time.Now()}
 	defer ds.release()
-	served, err := ds.open(ctx, t.Schema, t.Parts)
+	served, err := ds.open(ctx, t, t.Parts)
 	if err != nil {
 		return 0, err
 	}
@@ -63,7 +63,7 @@ func (b *builder) updatedRows(ctx context.Context, name string, t store.Table) (
 	if err != nil || source == nil {
 		return served.Stats().Entries, err
 	}
-	original, err := ds.open(ctx, t.Schema, source)
+	original, err := ds.open(ctx, t, source)
 	if err != nil {
 		return 0, err
 	}
@@ -89,7 +89,7 @@ func (j *tableJob) guardStream(ctx context.Context) error {
 func (b *builder) onlyInTopic(ctx context.Context, name string, last store.Table) ([]difference, error) {
 	ds := &drafts{builder: b, now: time.Now()}
 	defer ds.release()
-	served, err := ds.open(ctx, last.Schema, last.Parts)
+	served, err := ds.open(ctx, last, last.Parts)
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,8 @@ type review struct {
 	history history
 	source  []table.Part // of the last build; nil if not known
 
+	conversion conversion // from the last schema to the next
+
 	// Under the last schema.
 	oldSource *draft            // nil if not known
 	served    *draft            // what nodes hold now
@@ -46,6 +48,7 @@ func (j *tableJob) review(ctx context.Context, source []table.Part) (store.Table
 		drafts: &drafts{builder: j.builder, now: time.Now()}, history: j.historyOf(j.report.Name, j.last),
 	}
 	defer r.drafts.release()
+	r.conversion = newConversion(j)
 	if j.terms.AsOf.IsZero() && j.next.Topic != j.last.Topic {
 		r.history.topic = "" // guardStream has dealt with it
 	}
@@ -94,7 +97,7 @@ func (r *review) snapshotTime() time.Time { return cmp.Or(r.last.HeldUntil(), r.
 
 func (r *review) replayOld(ctx context.Context, next store.Table) (err error) {
 	last := r.last
-	r.served, err = r.drafts.open(ctx, last.Schema, last.Parts)
+	r.served, err = r.drafts.open(ctx, last, last.Parts)
 	if err != nil {
 		return err
 	}
@@ -102,7 +105,7 @@ func (r *review) replayOld(ctx context.Context, next store.Table) (err error) {
 	case sameParts(r.source, last.Parts):
 		r.oldSource = r.drafts.fork(r.served)
 	case r.source != nil:
-		r.oldSource, err = r.drafts.open(ctx, last.Schema, r.source)
+		r.oldSource, err = r.drafts.open(ctx, last, r.source)
 		if err != nil {
 			return err
 		}
@@ -111,13 +114,13 @@ func (r *review) replayOld(ctx context.Context, next store.Table) (err error) {
 	if err != nil {
 		return err
 	}
-	r.end = read.end
+	r.end = read.End
 	r.forgetAsNodesDo()
-	if read.foreign && !r.terms.AsOf.IsZero() && r.end.Stamp == last.Position.Stamp {
+	if read.Foreign && !r.terms.AsOf.IsZero() && r.end.Stamp == last.Position.Stamp {
 		r.end.Log, r.end.Stamp = "", 0 // the source holds whatever else that log took
 	}
-	if read.gap != nil && r.terms.AsOf.IsZero() {
-		return fmt.Errorf("%w; export the source again and build with --as-of", read.gap)
+	if read.Gap != nil && r.terms.AsOf.IsZero() {
+		return fmt.Errorf("%w; export the source again and build with --as-of", read.Gap)
 	}
 	if r.terms.AsOf.IsZero() || r.mayBeStale() && r.snapshotTime().After(r.terms.Oldest) {
 		return r.findUnlogged(ctx, next)
@@ -150,8 +153,8 @@ func (r *review) findUnlogged(ctx context.Context, next store.Table) error {
 		return replayed.replay(batch, func(u *update) bool { return u.in(r.end) })
 	})
 	leftTopic := r.last.Position.Topic != "" && r.last.Position.Topic != r.history.topic
-	lostLog := read.foreign || next.LogLostAt.After(later(from.AsOf, r.carriedAt()))
-	r.gapped = read.gap != nil || leftTopic || lostLog
+	lostLog := read.Foreign || next.LogLostAt.After(later(from.AsOf, r.carriedAt()))
+	r.gapped = read.Gap != nil || leftTopic || lostLog
 	r.carries = r.gapped && r.terms.AsOf.IsZero() // or nodes would meet the gap
 	if err != nil || replayed == nil {
 		return err
@@ -164,7 +167,7 @@ func (r *review) findUnlogged(ctx context.Context, next store.Table) error {
 }
 
 func (r *review) replayNew(ctx context.Context, next store.Table, from position.Position) (err error) {
-	r.newSource, err = r.drafts.open(ctx, next.Schema, next.Parts)
+	r.newSource, err = r.drafts.open(ctx, next, next.Parts)
 	if err != nil {
 		return err
 	}
@@ -208,7 +211,7 @@ func (r *review) classify(u *update, next store.Table) {
 		r.undated = r.undated || u.latest.After(cutoff)
 	}
 	r.replaysEarlier = r.replaysEarlier || u.fate >= old && !u.earliest.After(r.terms.Newest)
-	if u.fate >= old && u.Op == table.Delete && r.keepsVersions() {
+	if u.fate >= old && u.Op == table.Delete && r.conversion.keepsVersions() {
 		r.noteDelete(u)
 	}
 }
@@ -219,7 +222,12 @@ func (r *review) tooOldFor(key string, at time.Time) bool {
 	if at.After(r.terms.Newest) || at.After(r.terms.AsOf) {
 		return true
 	}
-	return at.After(r.terms.Oldest) && (r.oldSource == nil || len(differences(r.oldSource, r.newSource, key)) == 0)
+	return at.After(r.terms.Oldest) && (r.oldSource == nil || len(r.sourceChanges(key)) == 0)
+}
+
+// sourceChanges compares the old source and the new.
+func (r *review) sourceChanges(key string) []difference {
+	return compare(r.oldSource, r.newSource, key, r.conversion.sameRow)
 }
 
 // apply gives each draft its share of a batch.

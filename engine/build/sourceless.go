@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
-	"github.com/trawl/trawl/internal/base/value"
+	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -32,7 +33,7 @@ func (j *tableJob) planSourceless() error {
 		return nil
 	}
 	if rows, _, _ := j.last.Size(); rows > 0 {
-		if err := convertible(from, to); err != nil {
+		if err := newConversion(j).check(); err != nil {
 			return fault.Bad("%v; %s", err, conversionAdvice)
 		}
 	}
@@ -44,27 +45,10 @@ func (j *tableJob) planSourceless() error {
 }
 
 func (j *tableJob) fitsLastParts() bool {
-	return table.CountParts(j.last.Parts) == j.config.Parts && reflect.DeepEqual(j.last.Schema, j.next.Schema)
-}
-
-func convertible(from, to *table.Schema) error {
-	if from.Kind != to.Kind {
-		return fmt.Errorf("it holds %s rows, which cannot become %s", from.Kind, to.Kind)
-	}
-	if err := countsConvertible(from, to); err != nil {
-		return err
-	}
-	if from.Dim != to.Dim {
-		return fmt.Errorf("it holds vectors of %d dimensions, which cannot become %d", from.Dim, to.Dim)
-	}
-	for _, f := range to.Fields {
-		if i := from.Field(f.Name); i >= 0 {
-			if was := from.Fields[i].Type; !fits(was, f.Type) {
-				return fmt.Errorf("its field %s holds %s values, which cannot become %s", f.Name, was, f.Type)
-			}
-		}
-	}
-	return nil
+	// The where of a table with counts is about events, which its parts do not hold.
+	where := j.next.Options.Where
+	passes := where == "" || where == j.last.Options.Where || j.next.Schema.Counting != nil
+	return passes && table.CountParts(j.last.Parts) == j.config.Parts && reflect.DeepEqual(j.last.Schema, j.next.Schema)
 }
 
 func (j *tableJob) keepOrConvert(ctx context.Context) error {
@@ -79,6 +63,10 @@ func (j *tableJob) keepOrConvert(ctx context.Context) error {
 		return nil
 	}
 	j.report.Outcome = "converted"
+	where, err := source.NewRowTest(&j.next.Schema, j.next.Options.Where, j.config.Limits)
+	if err != nil {
+		return err
+	}
 	files, err := j.store.Fetch(ctx, j.last.Parts)
 	if err != nil {
 		return err
@@ -90,31 +78,23 @@ func (j *tableJob) keepOrConvert(ctx context.Context) error {
 		return err
 	}
 	defer old.Release()
-	return j.write(ctx, func(parts *index.Builder) error {
-		return old.Each(ctx, converter(&j.last.Schema, &j.next.Schema, j.base.Release, parts))
-	})
+	return j.write(ctx, func(parts *index.Builder) error { return old.Each(ctx, converter(j, parts, where)) })
 }
 
-// convertFields matches fields by name. A new field is null.
-func convertFields(from, to *table.Schema, old []value.Value) []value.Value {
-	fields := make([]value.Value, len(to.Fields))
-	for i, f := range to.Fields {
-		if was := from.Field(f.Name); was >= 0 {
-			fields[i] = widen(old[was], f.Type)
-		}
-	}
-	return fields
-}
-
-func converter(from, to *table.Schema, release int, parts *index.Builder) func(*table.Row) error {
-	at := table.Origin{File: fmt.Sprintf("release %d", release)}
+func converter(j *tableJob, parts *index.Builder, where func(*table.Row, int64) bool) func(*table.Row) error {
+	to, conversion, now := &j.next.Schema, newConversion(j), time.Now().UnixMicro()
+	at := table.Origin{File: fmt.Sprintf("release %d", j.base.Release)}
 	return func(old *table.Row) error {
 		if to.Metric == table.Cosine && !slices.ContainsFunc(old.Vector, func(x float32) bool { return x != 0 }) {
 			return fault.Bad("the vector of %q is zero, which has no cosine; %s", old.Key, conversionAdvice)
 		}
 		row := *old
-		row.Fields = convertFields(from, to, old.Fields)
+		row.Fields = conversion.fields(old.Fields)
 		at.Line++
+		if where != nil && to.Counting == nil && !where(&row, now) {
+			j.report.LeftOut++
+			return nil
+		}
 		return parts.Add(&row, at)
 	}
 }

@@ -65,7 +65,7 @@ func (b *builder) planTable(ctx context.Context, name string, t *config.Table) (
 		report: TableReport{Name: name, Kind: t.Kind},
 	}
 	if len(job.last.Parts) == 0 {
-		job.last.BuiltAt, err = newPositioner(job).startPosition()
+		job.last.BuiltAt, err = newPositioner(job).startPosition(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -48,6 +49,23 @@ func keepHistories(current, next *Manifest) {
 			t.Restored = &Restored{t.Parts, t.Schema.Dim, t.Position}
 		}
 		next.Tables[name] = t
+	}
+}
+
+// Dropped says that the messages of a topic were the updates of a table until it was dropped.
+type Dropped struct {
+	Topic string    `json:"topic"`
+	At    time.Time `json:"at"`
+}
+
+// keepDropped does not count a rollback: the build that it undid must give the same table when it is run again.
+func keepDropped(current, next *Manifest) {
+	next.Dropped = maps.Clone(current.Dropped)
+	for name, t := range current.Tables {
+		if _, kept := next.Tables[name]; !kept && t.Topic != "" && next.Restores == 0 {
+			next.Dropped = cloned(next.Dropped)
+			next.Dropped[name] = Dropped{t.Topic, next.Created}
+		}
 	}
 }
 

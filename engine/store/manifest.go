@@ -25,6 +25,9 @@ type Manifest struct {
 
 	Experiments map[string]experiment.Experiment `json:"experiments,omitempty"`
 	Aliases     table.Aliases                    `json:"aliases,omitempty"`
+
+	// Dropped has, by name, the tables with a topic that a build has ever dropped. Publish keeps it.
+	Dropped map[string]Dropped `json:"dropped,omitempty"`
 }
 
 // Table is one table of a release.

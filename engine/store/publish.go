@@ -65,6 +65,7 @@ func rebase(base, want, current *Manifest) (*Manifest, error) {
 	next.Restores = want.Restores
 	applyChanges(next.Tables, base.Tables, want.Tables)
 	keepHistories(current, next)
+	keepDropped(current, next)
 	applyChanges(next.DAGs, base.DAGs, want.DAGs)
 	applyChanges(next.Models, base.Models, want.Models)
 	applyChanges(next.Experiments, base.Experiments, want.Experiments)

@@ -1,9 +1,12 @@
 package replay
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/trawl/trawl/engine/internal/kafka"
@@ -36,11 +39,17 @@ func Each(ctx context.Context, cfg *config.Config, name string, entry store.Tabl
 		}
 		return ctx.Err()
 	}
-	if err := readLog(wal.Unlocked(cfg.DataDir), name, entry.Position, visitAll); err != nil || entry.Topic == "" {
+	_, err := ReadLog(ctx, cfg.DataDir, name, entry.Position, func(_ string, records []wal.Record) error {
+		return visitAll(Lines(records...))
+	})
+	if err != nil || entry.Topic == "" {
 		return err
 	}
 	// It reads what is left. To refuse a gap is for the node that loads the table.
-	return readTopic(ctx, cfg.Kafka, entry, func(*kafka.GapError) {}, visitAll)
+	_, err = ReadTopic(ctx, cfg.Kafka, entry.Topic, entry.Position, topicTimeout, func(m []kafka.Message) error {
+		return visitAll(Messages(m))
+	})
+	return err
 }
 
 // CheckTopic fails if the table has a topic that no longer holds every message after its Position.
@@ -48,48 +57,79 @@ func CheckTopic(ctx context.Context, cfg *config.Config, entry store.Table) erro
 	if entry.Topic == "" {
 		return nil
 	}
-	return readTopic(ctx, cfg.Kafka, entry, nil, func(iter.Seq[Stored]) error { return nil })
+	read, err := ReadTopic(ctx, cfg.Kafka, entry.Topic, entry.Position, topicTimeout,
+		func([]kafka.Message) error { return nil })
+	return cmp.Or(err, read.Gap)
 }
 
-func readLog(log wal.Log, name string, from position.Position, visit func(iter.Seq[Stored]) error) error {
-	for {
-		page, err := log.Read(name, from)
+// Reading is how far a log or topic was read.
+type Reading struct {
+	End position.Position
+	Gap error // unless nil, some updates that were asked for are gone
+
+	Foreign bool // the local log is not the one in which the reading was to start
+}
+
+// ReadLog visits, a page at a time, the records of a table that the local log has after a position.
+func ReadLog(
+	ctx context.Context, dataDir, name string, from position.Position, visit func(log string, records []wal.Record) error,
+) (Reading, error) {
+	read := Reading{End: from}
+	for more := true; more && ctx.Err() == nil; {
+		page, err := wal.Unlocked(dataDir).Read(name, read.End)
+		read.Foreign = read.Foreign || page.Lacks(read.End)
+		if page.Trimmed > read.End.After(page.Log) {
+			read.Gap = fmt.Errorf("the update log has been trimmed up to %s",
+				time.UnixMicro(page.Trimmed).UTC().Format(time.RFC3339))
+		}
 		if err != nil || len(page.Records) == 0 {
-			return err
+			return read, err
 		}
-		if err := visit(Lines(page.Records...)); err != nil || !page.More {
-			return err
+		if err := visit(page.Log, page.Records); err != nil {
+			return read, err
 		}
-		from.Log, from.Stamp = page.Log, page.Records[len(page.Records)-1].Stamp
+		read.End.Log, read.End.Stamp = page.Log, page.Records[len(page.Records)-1].Stamp
+		more = page.More
 	}
+	return read, ctx.Err()
 }
 
-func readTopic(ctx context.Context, cluster *config.Kafka, entry store.Table, skipGap func(*kafka.GapError),
-	visit func(iter.Seq[Stored]) error,
-) error {
-	name, from := entry.Topic, entry.Position
+// ReadTopic visits the messages that a topic still has between a position and its present end.
+// It fails once it has made no progress for so long.
+func ReadTopic(ctx context.Context, cluster *config.Kafka, name string, from position.Position, timeout time.Duration,
+	visit func([]kafka.Message) error,
+) (Reading, error) {
 	topic, err := kafka.Open(cluster, name)
 	if err != nil {
-		return err
+		return Reading{}, err
 	}
 	defer topic.Close()
 	if from.Topic != name {
-		from = position.Position{}
+		from = from.InTopic(position.Position{})
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	options := kafka.FollowOptions{From: from, Logger: slog.New(slog.DiscardHandler), SkipGap: skipGap}
-	reader := topic.Follow(options, func(messages []kafka.Message, _ position.Position) error {
-		err := visit(Messages(messages))
+	read := Reading{End: from}
+	var gap atomic.Pointer[kafka.GapError]
+	options := kafka.FollowOptions{From: from, Logger: slog.New(slog.DiscardHandler), SkipGap: gap.Store}
+	reader := topic.Follow(options, func(messages []kafka.Message, after position.Position) error {
+		read.End = after
+		if len(messages) == 0 {
+			return nil
+		}
+		err := visit(messages)
 		if err != nil {
 			stop(err)
 		}
 		return err
 	})
-	err = reader.CatchUp(ctx, topicTimeout)
+	err = reader.CatchUp(ctx, timeout)
 	reader.Stop()
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+	if skipped := gap.Load(); skipped != nil {
+		read.Gap = skipped
 	}
-	return err
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return read, err
 }

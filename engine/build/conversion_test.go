@@ -1,0 +1,43 @@
+package build
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestCarriedRowsPassWhere(t *testing.T) {
+	p := newShop(t, strings.Replace(stockTable, "key:", "where: n > 0, key:", 1), "a,5,1", "b,5,1", "c,5,1")
+	p.push("t", added)
+	p.Run("snapshot")
+	p.loseLog()
+	p.Run("accept-loss")
+	p.push("t", soldOut)
+	p.export("a,5,1", "b,5,1", "c,6,1")
+	p.Run("build")
+	p.holds("t", "b,5,1 c,6,1 z,9,9")
+}
+
+func TestASnapshotWithNoSourceFollowsARenameAndANewWhere(t *testing.T) {
+	p := newShop(t, stockTable+"  fed: {kind: kv, key: id, fields: {count: {type: int, column: n}, m: int}}\n", "a,5,1")
+	p.push("fed", added, `{"id": "y", "n": 0, "m": 1}`)
+	p.Run("snapshot")
+	p.edit("count:", "stock:")
+	p.Run("build")
+	p.holds("fed", "y,0,1 z,9,9")
+	p.edit("fed: {", "fed: {where: stock > 0, ")
+	p.Run("build")
+	p.holds("fed", "z,9,9")
+}
+
+func TestARenamedFieldIsCarriedOverAndCompared(t *testing.T) {
+	p := newShop(t, stockTable, "a,5,1", "b,5,1")
+	p.push("t", soldOut, added)
+	p.Run("snapshot")
+	p.loseLog()
+	p.Run("accept-loss")
+	p.edit("{n: int", "{stock: {type: int, column: n}")
+	p.export("a,250,1", "b,5,1")
+	p.refuses("build", `1 row (key "a")`)
+	p.Run("build", "--keep-updates")
+	p.holds("t", "a,0,1 b,5,1 z,9,9")
+}
