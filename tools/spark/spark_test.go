@@ -140,6 +140,7 @@ func outcome(t *testing.T, p *testbin.Project, report build.Report) []any {
 	for i, table := range report.Tables {
 		stored := release.Tables[table.Name]
 		stored.Built = time.Time{}
+		stored.Recipe = "" // it covers the times of the files, and each project has its own
 		report.Tables[i].Seconds = 0
 		report.Tables[i].FirstBad = nil
 		release.Tables[table.Name] = stored
