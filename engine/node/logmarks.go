@@ -56,14 +56,14 @@ func (t *liveTable) missedMark(ctx context.Context) (cause string, err error) {
 		return "", err
 	}
 	for _, mark := range marks {
-		if mark.Stamp <= t.position.After("") {
+		if mark.Time().UnixMicro() <= t.position.After("") {
 			continue
 		}
 		cause = "an update log that is not in this data_dir took updates for it"
 		if mark.Log == page.Log {
 			cause = "the update log, as if restored from an older backup, lacks updates that it took"
 		}
-		return fmt.Sprintf("%s, one of them at %s", cause, stampText(mark.Stamp)), nil
+		return fmt.Sprintf("%s, one of them at %s", cause, stampText(mark.Time().UnixMicro())), nil
 	}
 	return "", nil
 }

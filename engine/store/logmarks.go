@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"regexp"
 	"strconv"
+	"time"
 )
 
 const logsDir = "logs"
@@ -19,6 +20,17 @@ type LogMark struct {
 	Table string
 	Stamp int64
 	Log   string
+
+	Stored time.Time // by the store's clock
+}
+
+// Time returns when the record was written. Stamps never go back, so they stay ahead after a clock that was.
+func (m LogMark) Time() time.Time {
+	stamp := time.UnixMicro(m.Stamp)
+	if stamp.Sub(m.Stored) > time.Minute {
+		return m.Stored
+	}
+	return stamp
 }
 
 func (m LogMark) name() string {
@@ -34,7 +46,7 @@ func (s *Store) LogMarks(ctx context.Context, table string) (marks []LogMark, er
 	for _, f := range files {
 		if found := logMarkPattern.FindStringSubmatch(f.name); found != nil && found[1] == table {
 			if stamp, err := strconv.ParseInt(found[2], 10, 64); err == nil {
-				marks = append(marks, LogMark{table, stamp, found[3]})
+				marks = append(marks, LogMark{table, stamp, found[3], f.modified})
 			}
 		}
 	}
