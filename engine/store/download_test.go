@@ -81,7 +81,10 @@ func TestAPublisherWhoCannotDeleteIsToldAndLeavesOneLease(t *testing.T) {
 	for range 2 {
 		wantError(t, b.hold(t.Context(), publisher, func(context.Context) error { return nil }), "s3:DeleteObject")
 	}
-	if len(written) != 2 || <-written != <-written {
+	if len(written) != 2 {
+		t.Fatalf("%d leases were written, want 2", len(written))
+	}
+	if first, second := <-written, <-written; first != second {
 		t.Error("the leases pile up")
 	}
 }

@@ -69,7 +69,7 @@ func TestChangeEventsValuesAreDecoded(t *testing.T) {
 	const decimal = `"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}`
 	const moment, kept = "2018-06-20T15:13:16.945104Z", "kept"
 	named := func(name string) string { return `"name": "io.debezium.time.` + name + `"` }
-	spelled := strings.ReplaceAll(fmt.Sprint([]byte("__debezium_unavailable_value")), " ", ",")
+	spelled := strings.ReplaceAll(fmt.Sprintf("%d", []byte("__debezium_unavailable_value")), " ", ",")
 	for _, c := range []struct {
 		as                    value.Type
 		schema, written, want string

@@ -121,9 +121,9 @@ func (d *Dir) CheckNotCopy() error {
 		return nil
 	}
 	if !store.IsS3(d.marker.Location) {
-		theirs, err := os.Stat(d.marker.Location)
+		theirs, _ := os.Stat(d.marker.Location)
 		ours, _ := os.Stat(d.config.Store)
-		if moved := err != nil; moved || os.SameFile(theirs, ours) {
+		if moved := theirs == nil; moved || os.SameFile(theirs, ours) {
 			return nil
 		}
 	}

@@ -26,8 +26,11 @@ const (
 	Wide      = "wide"
 	WideNodes = 300
 
-	// Heavy scores every item, and Light gets the one whose id is the user's.
-	Heavy, Light = "heavy", "light"
+	// Heavy scores every item.
+	Heavy = "heavy"
+
+	// Light gets the one item whose id is the user's.
+	Light = "light"
 )
 
 // The sizes in Feed.
