@@ -137,6 +137,16 @@ func TestTheConfigSettlesConflicts(t *testing.T) {
 	p.holds("t", "a,250,2 c,6,1 z,9,9")
 }
 
+func TestABuildAwayFromTheLogIsRefused(t *testing.T) {
+	p := newShop(t, stockTable, "a,5,1")
+	p.push("t", soldOut)
+	p.export("a,250,1")
+	p.Write("elsewhere.yaml", stockTable+"data_dir: elsewhere\n")
+	p.refuses("build -c elsewhere.yaml", "table t", "elsewhere", "--as-of")
+	p.Run("build", "-c", "elsewhere.yaml", "--keep-updates")
+	p.holds("t", "a,0,1")
+}
+
 func TestConflictsInListsAreByEntry(t *testing.T) {
 	p := newShop(t, "tables:\n  t: {kind: kvv, key: id, value: m, score: n, source: t.csv}\n", "u,3,x", "u,2,y")
 	p.push("t", `{"id": "u", "m": "x", "n": 9}`)

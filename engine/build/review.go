@@ -76,8 +76,12 @@ func (j *tableJob) review(ctx context.Context, source []table.Part) (store.Table
 func (r *review) replay(ctx context.Context, next store.Table) error {
 	from := nearest(r.last.RebuildsFrom(), next.Position)
 	if r.last.Position.Equal(r.last.BuiltAt) && r.last.Snapshotted.IsZero() {
-		if found, err := r.history.any(ctx, from); err != nil || !found {
+		found, err := r.history.any(ctx, from)
+		if err != nil {
 			return err
+		}
+		if !found {
+			return r.checkOtherLogs(ctx)
 		}
 	}
 	if err := r.replayOld(ctx, next); err != nil {
@@ -87,6 +91,21 @@ func (r *review) replay(ctx context.Context, next store.Table) error {
 		from = next.Position
 	}
 	return r.replayNew(ctx, next, from)
+}
+
+// checkOtherLogs fails if updates that this data_dir lacks could override the new source.
+func (r *review) checkOtherLogs(ctx context.Context) error {
+	if r.last.Topic != "" || r.last.Position.Log != "" || !r.terms.AsOf.IsZero() || r.terms.OnConflict == updatesWin {
+		return nil
+	}
+	marks, err := r.store.LogMarks(ctx, r.report.Name)
+	for _, mark := range marks {
+		if mark.Time().UnixMicro() > r.last.Position.After("") {
+			return fmt.Errorf("it has had updates that the log in %s lacks. Build with the data_dir of the node "+
+				"that took them, or say which wins with --as-of or --keep-updates", r.config.DataDir)
+		}
+	}
+	return err
 }
 
 // mayBeStale reports whether --as-of vouches for a time at which some file had been written already.
