@@ -20,7 +20,9 @@
 //
 //   - wal is the local log of updates, for tables that have no topic.
 //   - kafka reads and writes the topics of the other tables.
+//   - replay reads a stored update as the schema that accepted it meant it.
 //   - position says how much of a log or a topic some parts already hold.
+//   - datadir ties a data_dir to its store.
 //   - features reads external feature stores, and peers calls other clusters.
 //   - trace keeps recent debug traces, and console is the web page that shows them.
 //   - invariants checks the order in which locks are taken.
