@@ -12,6 +12,7 @@
 //     if no switch chooses it.
 //   - scan.go and chain.go send work to the shards, and peer.go to peer clusters. fragment.go
 //     runs such work on the server that receives it. output.go encodes the candidates that travel.
+//     summary.go asks each shard for its totals, and partial.go marks what a missing shard leaves unchecked.
 //   - result.go gathers the response, trace.go and observer.go tell what each node did, and
 //     why.go explains what became of an id. why_summary.go sums that up.
 //

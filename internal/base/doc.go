@@ -9,5 +9,6 @@
 //   - parallel: a loop spread over cores.
 //   - pace: background work that gives way to requests.
 //   - simd: the inner loops of vector search, in Go and in assembly.
+//   - trust: TLS configs from PEM files.
 //   - bit: a bool as a number.
 package base
