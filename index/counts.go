@@ -46,17 +46,17 @@ func newCounting(s *table.Schema) *counting {
 	return c
 }
 
-// tally is a row or entry while events are added to it. It owns its states, and borrows its fields.
-type tally struct {
+// aggregate is a row or entry while events are added to it. It owns its states, and borrows its fields.
+type aggregate struct {
 	score  float64
 	fields []value.Value
 	states [][]float64
 	newest int64
 }
 
-// newTally starts from a stored row's fields, which it takes over, or from nothing if they are all null.
-func (c *counting) newTally(score float64, fields []value.Value) *tally {
-	t := &tally{score: score, fields: fields, states: make([][]float64, len(c.counts)), newest: math.MinInt64}
+// newAggregate starts from a stored row's fields, which it takes over, or from nothing if they are all null.
+func (c *counting) newAggregate(score float64, fields []value.Value) *aggregate {
+	t := &aggregate{score: score, fields: fields, states: make([][]float64, len(c.counts)), newest: math.MinInt64}
 	if !fields[c.Time].IsNull() {
 		t.newest = fields[c.Time].Int()
 	}
@@ -68,7 +68,7 @@ func (c *counting) newTally(score float64, fields []value.Value) *tally {
 }
 
 // add merges an event, or another row's states, and takes its fields if it is the newest. The row has a time.
-func (c *counting) add(t *tally, row *table.Row) {
+func (c *counting) add(t *aggregate, row *table.Row) {
 	for i, one := range c.counts {
 		t.states[i] = one.Merge(t.states[i], row.Fields[c.States+i].Floats(), 1)
 	}
@@ -78,8 +78,8 @@ func (c *counting) add(t *tally, row *table.Row) {
 	}
 }
 
-// seal completes the tally's fields and score, without what had run out by a time.
-func (c *counting) seal(t *tally, now int64) {
+// seal completes the aggregate's fields and score, without what had run out by a time.
+func (c *counting) seal(t *aggregate, now int64) {
 	until := int64(math.MinInt64)
 	for i, one := range c.counts {
 		until = max(until, one.Until(t.states[i]))

@@ -62,8 +62,8 @@ func (a *applier) admit(u *table.Update, seen **tombstones, owned *bool) bool {
 	return true
 }
 
-// sealTally completes a tally whose last event arrived at a time, and makes its fields the table's own.
-func (a *applier) sealTally(t *tally, arrival int64) {
+// sealAggregate completes an aggregate whose last event arrived at a time, and makes its fields the table's own.
+func (a *applier) sealAggregate(t *aggregate, arrival int64) {
 	a.counting.seal(t, min(t.newest, arrival))
 	for i, f := range a.schema.Fields[:a.counting.Counts] {
 		t.fields[i] = own(f.Type, t.fields[i])
@@ -74,7 +74,7 @@ func (a *applier) sealTally(t *tally, arrival int64) {
 // countedKey is a key of a kv table while a batch changes it.
 type countedKey struct {
 	target
-	tally          *tally // nil while it has no row
+	aggregate      *aggregate // nil while it has no row
 	arrival        int64
 	changed        bool
 	ownsTombstones bool
@@ -115,39 +115,39 @@ func (a *applier) loadCounted(key string) *countedKey {
 		for i := range fields {
 			fields[i] = t.field(nil, i)
 		}
-		k.tally = a.counting.newTally(0, fields)
+		k.aggregate = a.counting.newAggregate(0, fields)
 	}
 	return k
 }
 
 func (a *applier) applyEvent(k *countedKey, u *table.Update) {
 	if u.Op == table.Delete {
-		k.changed = k.changed || k.tally != nil
-		k.tally = nil
+		k.changed = k.changed || k.aggregate != nil
+		k.aggregate = nil
 		return
 	}
 	event := a.readEvent(u)
 	if event == nil || !a.admit(u, &k.tombstones, &k.ownsTombstones) {
 		return
 	}
-	if k.tally == nil {
-		k.tally = a.counting.newTally(0, make([]value.Value, len(a.schema.Fields)))
+	if k.aggregate == nil {
+		k.aggregate = a.counting.newAggregate(0, make([]value.Value, len(a.schema.Fields)))
 	}
-	a.counting.add(k.tally, event)
+	a.counting.add(k.aggregate, event)
 	k.arrival, k.changed = u.Time, true
 }
 
 func (a *applier) putCounted(k *countedKey) {
-	if k.tally == nil {
+	if k.aggregate == nil {
 		a.putRow(&k.target, &change{tombstones: k.tombstones})
 		return
 	}
-	a.sealTally(k.tally, k.arrival)
-	c := a.newWholeRow(k.tally.fields)
+	a.sealAggregate(k.aggregate, k.arrival)
+	c := a.newWholeRow(k.aggregate.fields)
 	c.tombstones = k.tombstones
 	a.trackTexts(&k.target, c)
 	a.putRow(&k.target, c)
-	a.raiseRanks(k.slot, k.tally.fields)
+	a.raiseRanks(k.slot, k.aggregate.fields)
 }
 
 // addEvent adds an event to its entry of the list.
@@ -163,9 +163,9 @@ func (e *listEditor) addEvent(u *table.Update) {
 		copy(fields, old.fields)
 		e.remove(old)
 	}
-	t := e.counting.newTally(old.score, fields)
+	t := e.counting.newAggregate(old.score, fields)
 	e.counting.add(t, event)
-	e.sealTally(t, u.Time)
+	e.sealAggregate(t, u.Time)
 	e.insert(u.Value, t.score, t.fields, &e.expiry)
 }
 
@@ -241,7 +241,7 @@ func (f *forgetting) trim(rows []table.Row) {
 // addEvents is addKey for a table with counts.
 func (r *resolver) addEvents(key string, encoded []byte) error {
 	c, now := r.events.counting, r.output.Now.UnixMicro()
-	tallies, seen := map[string]*tally{}, map[string]bool{}
+	aggregates, seen := map[string]*aggregate{}, map[string]bool{}
 	r.arena.Reset()
 	read := 0
 	for r.decoder = part.NewDecoder(encoded, &r.arena); r.decoder.More(); read++ {
@@ -259,13 +259,13 @@ func (r *resolver) addEvents(key string, encoded []byte) error {
 			seen[id] = true
 			r.keepID(id, now)
 		}
-		if tallies[r.row.Value] == nil {
-			tallies[r.row.Value] = c.newTally(0, value.Values.Make(&r.arena, len(r.row.Fields)))
+		if aggregates[r.row.Value] == nil {
+			aggregates[r.row.Value] = c.newAggregate(0, value.Values.Make(&r.arena, len(r.row.Fields)))
 		}
-		c.add(tallies[r.row.Value], &r.row)
+		c.add(aggregates[r.row.Value], &r.row)
 	}
 	r.rows = r.rows[:0]
-	for id, t := range tallies {
+	for id, t := range aggregates {
 		c.seal(t, now)
 		r.rows = append(r.rows, table.Row{Key: key, Value: id, Score: t.score, Fields: t.fields})
 	}

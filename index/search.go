@@ -26,7 +26,7 @@ type searcher struct {
 
 	text  *words.Query // nil without text
 	texts []string     // of one row
-	codes []codeCounts // by part, under a Tally
+	codes []codeCounts // by part, under a Counter
 
 	expiry     part.Expiry
 	passedOver int
@@ -72,7 +72,7 @@ func (t kv) Search(c *table.Call, q *table.Search) ([]table.Hit, error) {
 		return nil, err
 	}
 	if q.Visits {
-		return nil, s.finishTally()
+		return nil, s.finishCount()
 	}
 	s.best.sort(s.best.rows)
 	return s.best.hits(c.Arena, s.best.rows), nil
@@ -88,8 +88,8 @@ func (s *searcher) searchAll() error {
 	if err := s.expect(tests); err != nil {
 		return err
 	}
-	if s.query.Tally != nil {
-		if done, err := s.tallyAll(); done {
+	if s.query.Counter != nil {
+		if done, err := s.countAll(); done {
 			return err
 		}
 	}
@@ -209,8 +209,8 @@ func (s *searcher) flush() error {
 func (s *searcher) endVisit() error {
 	slots := s.blockSlots
 	s.blockSlots, s.blockScores = s.blockSlots[:0], s.blockScores[:0]
-	if s.query.Tally != nil {
-		if err := s.tally(slots); err != nil {
+	if s.query.Counter != nil {
+		if err := s.countRows(slots); err != nil {
 			return err
 		}
 	}

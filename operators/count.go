@@ -62,7 +62,7 @@ func compileCount(c op.Compiler) op.Run {
 }
 
 func (n *countNode) run(x *op.Context) (*batch.Batch, error) {
-	totals := newTally(x, n.by != nil)
+	totals := newGroupTotals(x, n.by != nil)
 	add := n.countInput
 	if n.shards != nil {
 		add = n.countShards
@@ -73,7 +73,7 @@ func (n *countNode) run(x *op.Context) (*batch.Batch, error) {
 	return totals.ranked(), nil
 }
 
-func (n *countNode) countInput(x *op.Context, totals *tally) error {
+func (n *countNode) countInput(x *op.Context, totals *groupTotals) error {
 	in := op.Of(x.In())
 	f, err := n.all.prepare(x, in.Len)
 	if err != nil {
@@ -86,7 +86,7 @@ func (n *countNode) countInput(x *op.Context, totals *tally) error {
 	return n.countRows(x, totals, in, pass)
 }
 
-func (n *countNode) countShards(x *op.Context, totals *tally) error {
+func (n *countNode) countShards(x *op.Context, totals *groupTotals) error {
 	shards, err := n.shards(x, table.Probe{K: 1})
 	for i := 0; i < len(shards) && err == nil; i++ {
 		err = totals.addSummary(shards[i])
@@ -101,9 +101,9 @@ func (n *countNode) countShard(x *op.Context, probe table.Probe) (*batch.Batch, 
 		return nil, err
 	}
 	search.Rescores, search.Visits, search.Unscored = true, true, true
-	totals := newTally(x, n.by != nil)
+	totals := newGroupTotals(x, n.by != nil)
 	if field, plain := n.plainField(); plain && n.sum == nil && n.others.passesAll() {
-		search.Tally = &table.Tally{By: field, Add: func(v value.Value, rows int) error {
+		search.Counter = &table.Counter{By: field, Add: func(v value.Value, rows int) error {
 			return totals.add(v, float64(rows))
 		}}
 	} else {
@@ -129,7 +129,7 @@ func (n *countNode) plainField() (int, bool) {
 	return read[0].Field, true
 }
 
-func (n *countNode) countRows(x *op.Context, totals *tally, rows op.Subject, pass []bool) (err error) {
+func (n *countNode) countRows(x *op.Context, totals *groupTotals, rows op.Subject, pass []bool) (err error) {
 	var values value.Column // of type Null
 	if n.by != nil {
 		if values, err = x.Eval(n.by, rows); err != nil {

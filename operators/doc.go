@@ -17,7 +17,7 @@
 //   - fields.go turns a table's fields into columns, vectors.go forms query vectors, and groups.go
 //     counts candidates by the value of an expression.
 //   - selection.go is the rows that search and count take. firstrows.go keeps the first of them in a sort,
-//     and tally.go has the exact totals of count.
+//     and totals.go has the exact totals of count.
 //   - counts.go and partitions.go have what is particular to tables with counts and tables by date.
 //
 // internal/reference generates docs/operators.md and configs/dag.schema.json from the declarations.

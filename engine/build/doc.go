@@ -4,7 +4,7 @@
 // Run, in build.go, is a whole build. It picks what was named (names.go), lists the files (sources.go,
 // files.go), writes each table's parts (table.go, or sourceless.go for a table that only updates
 // fill), and publishes (publish.go) if the guards agree (guard.go, with external.go for what lies
-// beyond the release, outage.go for what callers would lose, and misfits.go for updates that a new
+// beyond the release, outage.go for what callers would lose, and mismatches.go for updates that a new
 // schema cannot take). aliases.go and experiments.go check what they are named for.
 // resume.go lets a build take over the parts of an interrupted one, and partitions.go the unchanged
 // partitions of a table by date.

@@ -48,9 +48,9 @@ func (g *guard) publish(ctx context.Context, base, want *store.Manifest) (*Repor
 			return err
 		}
 		if next.Restores > 0 { // going back to fewer rows is what was asked for
-			return errors.Join(g.dags(ctx, current, next), g.misfits(ctx, current, next))
+			return errors.Join(g.dags(ctx, current, next), g.mismatches(ctx, current, next))
 		}
-		return errors.Join(g.drops(current, next), g.dags(ctx, current, next), g.misfits(ctx, current, next),
+		return errors.Join(g.drops(current, next), g.dags(ctx, current, next), g.mismatches(ctx, current, next),
 			g.rows(current, next), g.switches(current, next))
 	})
 	if err != nil {

@@ -320,22 +320,22 @@ func (w *world) nightly() {
 	}
 }
 
-// restate notes a release, if one was published, that serves the same as another.
-func (w *world) restate(release int) {
+// republished notes a release, if one was published, that serves the same as another.
+func (w *world) republished(release int) {
 	w.latest = w.current().Release
 	w.releases[w.latest] = w.releases[release]
 }
 
 func (w *world) takeSnapshot() {
 	w.withNode(node.Options{}, func(n *node.Node) { must(n.Snapshot(w.t.Context())) })
-	w.restate(w.latest)
+	w.republished(w.latest)
 }
 
 func (w *world) rollBack() {
 	kept := slices.Sorted(maps.Keys(w.releases))
 	if to := kept[w.random.IntN(len(kept))]; to != w.latest {
 		must(Rollback(w.t.Context(), w.config(), nil, to, true))
-		w.restate(to)
+		w.republished(to)
 	}
 }
 
@@ -354,7 +354,7 @@ func (w *world) restore() {
 		w.logCopy = nil
 	}
 	w.withNode(node.Options{AcceptLoss: true}, func(n *node.Node) { must(n.PublishLoss(w.t.Context(), nil)) })
-	w.restate(w.latest)
+	w.republished(w.latest)
 	w.releases = map[int]modelRelease{w.latest: w.releases[w.latest]}
 	w.write()
 }

@@ -59,7 +59,7 @@ var (
 	aNodeAddress = regexp.MustCompile(`[\w.]*:770[01]\b`)
 )
 
-// script joins a page's commands, fitted to the test's node and releases, and to its patience.
+// script joins a page's commands, fitted to the test's node and releases, and to its timeouts.
 func script(page, node string) string {
 	var commands string
 	for _, block := range shellBlock.FindAllStringSubmatch(page, -1) {

@@ -36,7 +36,7 @@ func checkFinished(ctx context.Context, file File, content Content, cut bool) er
 	if cut {
 		settled = settled.Add(min(quietTime, quietTime-time.Since(listed.time)))
 	}
-	for patience := time.Now().Add(closeTime); ; {
+	for deadline := time.Now().Add(closeTime); ; {
 		inUse := hasWriter(open) // before the size is read, or a last write could come between the two
 		info, err := open.Stat()
 		switch now := time.Now(); {
@@ -46,7 +46,7 @@ func checkFinished(ctx context.Context, file File, content Content, cut bool) er
 			return errChanged
 		case !inUse && !now.Before(settled):
 			return nil
-		case inUse && now.After(patience):
+		case inUse && now.After(deadline):
 			return errInUse
 		}
 		select {

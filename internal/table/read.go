@@ -51,18 +51,18 @@ type Search struct {
 	Judge    func(block Block, scores []float64) error
 	Rescores bool
 
-	// With Visits, which needs Rescores, there are no hits: the rows go to Judge or Tally alone. None is held,
+	// With Visits, which needs Rescores, there are no hits: the rows go to Judge or Counter alone. None is held,
 	// so they do not count as entries read.
-	Visits bool
-	Tally  *Tally
+	Visits  bool
+	Counter *Counter
 
 	// ByCount says that Judge gives each row the count in CountField, so that most rows need not be read.
 	ByCount    bool
 	CountField int
 }
 
-// Tally counts the rows of a search, in place of a Judge.
-type Tally struct {
+// Counter counts the rows of a search, in place of a Judge.
+type Counter struct {
 	By int // a field, or -1 to count all rows under null
 
 	// Add is told of some rows that have a value, which is valid during the call. It may hear of a value many times.

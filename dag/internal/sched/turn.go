@@ -77,12 +77,12 @@ func (t *Turn) endTask() {
 func (t *Turn) Rest() {
 	if t.scheduler != nil && t.worker != noWorker {
 		t.endTask()
-		t.handOver()
+		t.giveUpWorker()
 	}
 	t.since = time.Time{}
 }
 
-func (t *Turn) handOver() {
+func (t *Turn) giveUpWorker() {
 	g, _ := t.account()
 	g.idle.Add(1)
 	t.scheduler.start(t.worker)
@@ -111,7 +111,7 @@ func (t *Turn) Wait(late <-chan time.Time) bool {
 		home = t.scheduler.nextGroup()
 	} else {
 		home = t.worker % len(t.scheduler.groups)
-		t.handOver()
+		t.giveUpWorker()
 	}
 	w := newWaiter()
 	t.scheduler.resume(t.share, task{waiter: w, kind: lendWorker}, home)

@@ -18,7 +18,7 @@ import (
 	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
-const patience = time.Minute
+const stepTimeout = time.Minute
 
 // page is the console in a headless browser.
 type page struct {
@@ -46,7 +46,7 @@ func sharedBrowser(t *testing.T) context.Context {
 	options := []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
 		chromedp.WindowSize(1440, 1000), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.WSURLReadTimeout(patience),
+		chromedp.WSURLReadTimeout(stepTimeout),
 	}
 	for _, flag := range []string{"quic", "background-networking", "component-update", "sync", "dev-shm-usage"} {
 		options = append(options, chromedp.Flag("disable-"+flag, true))
@@ -93,7 +93,7 @@ func open(t *testing.T, url string) *page {
 
 func (p *page) do(steps ...chromedp.Action[chromedp.Void]) {
 	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	ctx, cancel := context.WithTimeout(p.ctx, stepTimeout)
 	defer cancel()
 	if err := chromedp.Do(ctx, steps...); err != nil {
 		p.t.Fatal(err)
@@ -131,7 +131,7 @@ func (p *page) download(selector string) string {
 		p.t.Fatal(err)
 	}
 	p.click(selector)
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(stepTimeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		if paths, _ := filepath.Glob(filepath.Join(dir, "*.json")); paths != nil {
 			if saved, _ := os.ReadFile(paths[0]); len(saved) > 0 {
 				return string(saved)
@@ -145,7 +145,7 @@ func (p *page) download(selector string) string {
 // await polls until a JavaScript expression, as text, holds what is wanted.
 func (p *page) await(expression, want string) {
 	p.t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(stepTimeout); ; time.Sleep(20 * time.Millisecond) {
 		got, err := chromedp.Run(p.ctx, chromedp.Evaluate[string]("String("+expression+")"))
 		if strings.Contains(got, want) {
 			return

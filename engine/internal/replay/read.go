@@ -25,15 +25,15 @@ const topicTimeout = 5 * time.Second
 // that it stands for under the schema of entry, or with the reason why it does not fit. All are valid during
 // the call. To read from another position or under another schema, change those in entry and keep its History.
 func Each(ctx context.Context, cfg *config.Config, name string, entry store.Table,
-	visit func(s Stored, updates []table.Update, misfit error) error,
+	visit func(s Stored, updates []table.Update, mismatch error) error,
 ) error {
 	decoder := NewDecoder(entry, cfg.Limits)
 	var updates []table.Update
 	visitAll := func(all iter.Seq[Stored]) error {
 		for s := range all {
-			var misfit error
-			updates, misfit = decoder.Append(updates[:0], s)
-			if err := visit(s, updates, misfit); err != nil {
+			var mismatch error
+			updates, mismatch = decoder.Append(updates[:0], s)
+			if err := visit(s, updates, mismatch); err != nil {
 				return err
 			}
 		}

@@ -107,7 +107,7 @@ func (b *bench) againstLocked(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cfg.DataDir, err = os.MkdirTemp("", "trawl-bench-guest")
+	cfg.DataDir, err = os.MkdirTemp("", "trawl-bench-one-shot")
 	if err != nil {
 		return err
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// misfits objects to each table that would replay updates which fit its current schema and not its next.
-func (g *guard) misfits(ctx context.Context, current, next *store.Manifest) error {
+// mismatches objects to each table that would replay updates which fit its current schema and not its next.
+func (g *guard) mismatches(ctx context.Context, current, next *store.Manifest) error {
 	var objections []error
 	for _, name := range next.Changes(current) {
 		last, existed := current.Tables[name]
@@ -21,7 +21,7 @@ func (g *guard) misfits(ctx context.Context, current, next *store.Manifest) erro
 		if !existed || !kept || takesTheSame(last, t) {
 			continue
 		}
-		count, first, err := findMisfits(ctx, g.config, name, last, t)
+		count, first, err := findMismatches(ctx, g.config, name, last, t)
 		if err != nil {
 			objections = append(objections, g.refuse("table %s changes its schema, and its updates cannot be read "+
 				"to see whether they fit: %v", name, err))
@@ -39,25 +39,25 @@ func takesTheSame(a, b store.Table) bool {
 		a.Schema.Dim == b.Schema.Dim && a.Schema.Metric == b.Schema.Metric && (a.Envelope == b.Envelope || a.Topic != b.Topic)
 }
 
-// findMisfits passes over the updates that are dead letters already.
-func findMisfits(
+// findMismatches passes over the updates that are dead letters already.
+func findMismatches(
 	ctx context.Context, cfg *config.Config, name string, last, next store.Table,
 ) (count int, first, err error) {
 	before := replay.NewDecoder(last, cfg.Limits)
 	overtaken := newVersionOrder(&last.Schema, &next.Schema)
 	var were []table.Update
-	err = replay.Each(ctx, cfg, name, next, func(s replay.Stored, _ []table.Update, misfit error) error {
-		if misfit == nil && overtaken == nil {
+	err = replay.Each(ctx, cfg, name, next, func(s replay.Stored, _ []table.Update, mismatch error) error {
+		if mismatch == nil && overtaken == nil {
 			return nil
 		}
 		var dead error
-		if were, dead = before.Append(were[:0], s); dead == nil && misfit == nil {
-			misfit = overtaken(were)
+		if were, dead = before.Append(were[:0], s); dead == nil && mismatch == nil {
+			mismatch = overtaken(were)
 		}
-		if dead == nil && misfit != nil {
+		if dead == nil && mismatch != nil {
 			count++
 			if first == nil {
-				first = fmt.Errorf("%s: %w", s.Origin(next.Topic), misfit)
+				first = fmt.Errorf("%s: %w", s.Origin(next.Topic), mismatch)
 			}
 		}
 		return nil

@@ -16,12 +16,12 @@ type codeCounts struct {
 	byCode []int32
 }
 
-// tallyAll counts from the filter's bitset if it has one and no row can expire, and reports whether it did.
-func (s *searcher) tallyAll() (done bool, err error) {
+// countAll counts from the filter's bitset if it has one and no row can expire, and reports whether it did.
+func (s *searcher) countAll() (done bool, err error) {
 	if s.expiry.Field >= 0 || s.bits == nil && !s.all {
 		return false, nil
 	}
-	if s.query.Tally.By < 0 {
+	if s.query.Counter.By < 0 {
 		rows := int(s.rowCount)
 		if s.bits != nil {
 			rows = 0
@@ -29,24 +29,24 @@ func (s *searcher) tallyAll() (done bool, err error) {
 				rows += bits.OnesCount64(word)
 			}
 		}
-		return true, s.query.Tally.Add(value.Value{}, rows)
+		return true, s.query.Counter.Add(value.Value{}, rows)
 	}
 	for _, p := range s.neededParts() {
-		if err := s.tallyRange(p.first, p.first+uint32(p.Rows)); err != nil {
+		if err := s.countRange(p.first, p.first+uint32(p.Rows)); err != nil {
 			return true, err
 		}
 	}
-	return true, s.tallyRange(s.partSlots, uint32(s.slotCount()))
+	return true, s.countRange(s.partSlots, uint32(s.slotCount()))
 }
 
-func (s *searcher) tallyRange(from, to uint32) error {
+func (s *searcher) countRange(from, to uint32) error {
 	for slot := s.nextCandidate(from); slot < to; {
 		slots := s.blockSlots[:0]
 		for ; slot < to && len(slots) < cap(slots); slot = s.nextCandidate(slot + 1) {
 			slots = append(slots, slot)
 		}
 		s.scratch.Reset()
-		if err := s.tally(slots); err != nil {
+		if err := s.countRows(slots); err != nil {
 			return err
 		}
 		if err := spend(s.call, 0); err != nil {
@@ -56,9 +56,9 @@ func (s *searcher) tallyRange(from, to uint32) error {
 	return nil
 }
 
-// tally counts some rows, by code where it can.
-func (s *searcher) tally(slots []uint32) error {
-	t := s.query.Tally
+// countRows counts some rows, by code where it can.
+func (s *searcher) countRows(slots []uint32) error {
+	t := s.query.Counter
 	if t.By < 0 {
 		return t.Add(value.Value{}, len(slots))
 	}
@@ -72,7 +72,7 @@ func (s *searcher) tally(slots []uint32) error {
 			c = changes[i]
 		}
 		r := s.rowWith(c, slot)
-		if r.part != nil && s.tallyCode(r, &s.codes[s.partIndex[slot/64]]) {
+		if r.part != nil && s.countCode(r, &s.codes[s.partIndex[slot/64]]) {
 			continue
 		}
 		if err := t.Add(s.fieldAsOf(s.scratch, r, t.By, s.call.Time), 1); err != nil {
@@ -82,8 +82,8 @@ func (s *searcher) tally(slots []uint32) error {
 	return nil
 }
 
-func (s *searcher) tallyCode(r row, counts *codeCounts) bool {
-	stored := r.part.Columns[s.query.Tally.By]
+func (s *searcher) countCode(r row, counts *codeCounts) bool {
+	stored := r.part.Columns[s.query.Counter.By]
 	dictionary := stored.Dictionary()
 	if dictionary == nil {
 		return false
@@ -101,15 +101,15 @@ func (s *searcher) tallyCode(r row, counts *codeCounts) bool {
 	return true
 }
 
-// finishTally hands over what was counted by code.
-func (s *searcher) finishTally() error {
+// finishCount hands over what was counted by code.
+func (s *searcher) finishCount() error {
 	for i, counts := range s.codes {
-		dictionary := s.parts[i].Columns[s.query.Tally.By].Dictionary()
+		dictionary := s.parts[i].Columns[s.query.Counter.By].Dictionary()
 		for code, rows := range counts.byCode {
 			if rows == 0 {
 				continue
 			}
-			if err := s.query.Tally.Add(value.OfString(dictionary.Term(uint32(code))), int(rows)); err != nil {
+			if err := s.query.Counter.Add(value.OfString(dictionary.Term(uint32(code))), int(rows)); err != nil {
 				return err
 			}
 		}

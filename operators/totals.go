@@ -52,8 +52,8 @@ func (s exactSum) rounded() float64 {
 	return nearest
 }
 
-// tally is a total for each value, or the one total "all".
-type tally struct {
+// groupTotals is a total for each value, or the one total "all".
+type groupTotals struct {
 	x       *op.Context
 	byValue bool
 	groups  []group
@@ -68,15 +68,15 @@ type group struct {
 	lastAdd int // so that a list counts once under an element that it repeats
 }
 
-func newTally(x *op.Context, byValue bool) *tally {
+func newGroupTotals(x *op.Context, byValue bool) *groupTotals {
 	if !byValue {
-		return &tally{x: x, groups: []group{{id: "all"}}}
+		return &groupTotals{x: x, groups: []group{{id: "all"}}}
 	}
-	return &tally{x: x, byValue: true, byID: map[string]int{}, byBits: map[uint64]int{}}
+	return &groupTotals{x: x, byValue: true, byID: map[string]int{}, byBits: map[uint64]int{}}
 }
 
 // add adds an amount under each element of a value. NaN adds nothing, but its value is still listed.
-func (t *tally) add(v value.Value, amount float64) error {
+func (t *groupTotals) add(v value.Value, amount float64) error {
 	if math.IsNaN(amount) {
 		amount = 0
 	}
@@ -102,7 +102,7 @@ func (t *tally) add(v value.Value, amount float64) error {
 	return nil
 }
 
-func (t *tally) groupOf(v value.Value) (at int, err error) {
+func (t *groupTotals) groupOf(v value.Value) (at int, err error) {
 	bits := uint64(v.Int())
 	switch v.Type() {
 	case value.String:
@@ -125,7 +125,7 @@ func (t *tally) groupOf(v value.Value) (at int, err error) {
 	return at, err
 }
 
-func (t *tally) groupNamed(id string) (int, error) {
+func (t *groupTotals) groupNamed(id string) (int, error) {
 	if at, known := t.byID[id]; known {
 		return at, nil
 	}
@@ -139,7 +139,7 @@ func (t *tally) groupNamed(id string) (int, error) {
 }
 
 // addSummary adds what summary gave on some shard.
-func (t *tally) addSummary(b *batch.Batch) (err error) {
+func (t *groupTotals) addSummary(b *batch.Batch) (err error) {
 	for i, h := range b.IDs {
 		at := 0
 		if t.byValue {
@@ -154,7 +154,7 @@ func (t *tally) addSummary(b *batch.Batch) (err error) {
 	return nil
 }
 
-func (t *tally) unscored() *batch.Batch {
+func (t *groupTotals) unscored() *batch.Batch {
 	a := t.x.Arena
 	b := batch.New(a, arena.Dirty[ids.Handle](a, len(t.groups)), arena.Make[float64](a, len(t.groups)))
 	for i, g := range t.groups {
@@ -164,7 +164,7 @@ func (t *tally) unscored() *batch.Batch {
 }
 
 // summary returns the groups with their totals unrounded.
-func (t *tally) summary() *batch.Batch {
+func (t *groupTotals) summary() *batch.Batch {
 	b, totals := t.unscored(), value.NewColumn(t.x.Arena, value.Floats, len(t.groups))
 	for i, g := range t.groups {
 		totals.Set(i, value.OfFloats(g.total))
@@ -174,7 +174,7 @@ func (t *tally) summary() *batch.Batch {
 }
 
 // ranked returns the groups that are needed as new candidates.
-func (t *tally) ranked() *batch.Batch {
+func (t *groupTotals) ranked() *batch.Batch {
 	x, b := t.x, t.unscored()
 	for i, g := range t.groups {
 		b.Scores[i] = g.total.rounded()
