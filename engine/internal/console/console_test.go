@@ -65,7 +65,8 @@ func TestInABrowser(t *testing.T) {
 		"run and inspect": runAndInspect, "why": askWhy, "errors": errorsOnTheirNodes, "keyboard": byKeyboard,
 		"exact numbers": exactNumbers, "300 nodes": wideGraph, "tables, releases and members": browse,
 		"back and forward": backAndForward, "partial links": partialLinks, "a slash in an id": slashInAnID,
-		"why's headline": whyHeadline, "pasted requests": pastedRequests, "errors in templates": errorsInTemplates,
+		"slots, cases and counts": slotsCasesAndCounts,
+		"why's headline":          whyHeadline, "pasted requests": pastedRequests, "errors in templates": errorsInTemplates,
 		"undo": undo, "find": findInSubgraphs, "example keys": exampleKeys, "variants": variants,
 		"a long schema": longSchema, "a phone": onAPhone,
 	} {

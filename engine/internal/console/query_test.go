@@ -85,6 +85,22 @@ func whyHeadline(p *page) {
 	p.shows("#conclusion", "No table has it as a key.")
 }
 
+func slotsCasesAndCounts(p *page) {
+	paste(p, `{"dag": {"outputs": ["page", "total"], "nodes": [
+		{"id": "off", "op": "items", "ids": ["cup"]},
+		{"id": "on", "op": "items", "ids": ["pan", "pot"]},
+		{"id": "ads", "op": "items", "ids": ["jar"]},
+		{"id": "chosen", "op": "switch", "cases": [{"when": "false", "node": "off"}, {"node": "on"}]},
+		{"id": "page", "op": "layout", "in": "chosen", "slots": [{"node": "ads", "positions": [3]}]},
+		{"id": "total", "op": "count", "in": "page"}]}}`)
+	p.shows(thirdResult, "jar")
+	p.shows("[data-node=off] .state", "skipped")
+	p.shows("[data-node=chosen] .figures b", "2")
+	p.shows("[data-node=page] .figures b", "3")
+	p.shows("[data-node=total] .figures b", "1")
+	p.has(".drawing svg path", 5)
+}
+
 func pastedRequests(p *page) {
 	for range 2 { // the second leaves the DAG's text as it was
 		paste(p, `{"dag": "short", "params": {"user": "007"}}`)
