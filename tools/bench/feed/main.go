@@ -30,9 +30,10 @@ type bench struct {
 func main() {
 	b := new(bench)
 	all := workload.Parts{
-		{Name: "redis", Run: b.againstRedis}, {Name: "tail", Run: b.tail}, {Name: "locked", Run: b.againstLocked},
+		{Name: "redis", Run: b.againstRedis}, {Name: "tail", Run: b.tail},
 		{Name: "overload", Run: b.overload}, {Name: "json", Run: b.againstJSON}, {Name: "growth", Run: b.growth},
 		{Name: "metrics", Run: b.metrics}, {Name: "fair", Run: b.fair},
+		{Name: "locked", Run: b.againstLocked}, // last, as its baseline can miss deadlines, which ends the run
 	}
 	items := flag.Int("items", 1_000_000, "how many items; growth compares with a tenth of them")
 	parts := flag.String("parts", all.String(), "what to measure")
