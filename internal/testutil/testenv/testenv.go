@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 )
 
@@ -21,10 +20,17 @@ func Missing(t testing.TB, format string, args ...any) {
 	t.Skip(message)
 }
 
+// A test starts in its package's folder. The paths of source files would not do: -trimpath removes them.
+var start, _ = os.Getwd()
+
 // Root returns the root of the checkout.
 func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+	for dir := start; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, ".ci", "run")); err == nil {
+			return dir
+		}
+	}
+	panic("testenv: " + start + " is not in a checkout")
 }
 
 // Shared returns a path in the folder of public data and scenarios beside the checkout.
