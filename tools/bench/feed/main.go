@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/tools/bench/codec"
 	"github.com/trawl/trawl/tools/bench/report"
 	"github.com/trawl/trawl/tools/bench/workload"
@@ -25,15 +26,17 @@ type bench struct {
 	round time.Duration
 	out   report.Report
 	trawl *trawlSide
+
+	kernels string // the instructions that each side uses
 }
 
 func main() {
-	b := new(bench)
+	b := &bench{kernels: "Trawl " + simd.Kernels()}
 	all := workload.Parts{
 		{Name: "redis", Run: b.againstRedis}, {Name: "tail", Run: b.tail},
 		{Name: "overload", Run: b.overload}, {Name: "json", Run: b.againstJSON}, {Name: "growth", Run: b.growth},
 		{Name: "metrics", Run: b.metrics}, {Name: "fair", Run: b.fair},
-		{Name: "locked", Run: b.againstLocked}, // last, as its baseline can miss deadlines, which ends the run
+		{Name: "locked", Run: b.againstLocked},
 	}
 	items := flag.Int("items", 1_000_000, "how many items; growth compares with a tenth of them")
 	parts := flag.String("parts", all.String(), "what to measure")
@@ -58,8 +61,9 @@ func (b *bench) run(shop workload.Shop, parts workload.Parts) (err error) {
 	}
 	defer b.trawl.Close()
 	err = parts.Run(ctx)
-	fmt.Printf("\n%d items, %d users, %d cores for the servers and their callers together\n\n",
+	fmt.Printf("\n%d items, %d users, %d cores for the servers and their callers together\n",
 		shop.Items, shop.Users(), runtime.GOMAXPROCS(0))
+	fmt.Printf("instructions: %s\n\n", b.kernels)
 	return errors.Join(err, b.out.Print(os.Stdout))
 }
 

@@ -15,6 +15,11 @@ import (
 const comparedPages = 500
 
 func (b *bench) againstRedis(ctx context.Context) error {
+	kernels, err := peer.Kernels(b.redis)
+	if err != nil {
+		return err
+	}
+	b.kernels += ", Redis " + kernels + ", its callers plain Go"
 	redis, err := peer.StartRedis(ctx, b.redis, b.trawl.Shop)
 	if err != nil {
 		return err

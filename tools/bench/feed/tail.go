@@ -11,6 +11,7 @@ import (
 
 	"github.com/trawl/trawl/dag"
 	"github.com/trawl/trawl/engine/node"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/operators"
@@ -22,7 +23,7 @@ import (
 )
 
 const (
-	busyShare = 0.8
+	busyShare = 0.6
 	// A shared machine's speed drifts, so each stretch of load has its own measure of capacity.
 	stretches = 5
 
@@ -41,12 +42,31 @@ func (b *bench) capacity(ctx context.Context, call load.Call) (float64, error) {
 type busy struct {
 	name              string
 	call              load.Call
+	mayBeLate         bool // for a baseline, to which the rate may be too much
 	capacities, rates []float64
 	latency           *load.Histogram
+	late              int
 }
 
-// keepBusy offers the loads in turn busyShare of the first one's capacity. Every request must
-// be answered, so that none is missing from the percentiles.
+// offer runs one stretch. Every request must be in the percentiles, so a failure ends the run. Only where a load may
+// be late does a request that passes its deadline count, with the time that it had waited: less than an answer needs.
+func (l *busy) offer(ctx context.Context, rate float64, duration time.Duration) error {
+	var failure error
+	plan := load.Plan{Rate: rate, Duration: duration, Timeout: workload.LongTimeout, InFlight: load.MaxInFlight}
+	plan.Observe = func(_ time.Time, latency time.Duration, err error) {
+		l.latency.Add(latency)
+		if err != nil && l.mayBeLate && fault.From(err).Code == fault.Timeout {
+			l.late++
+		} else {
+			failure = cmp.Or(failure, err)
+		}
+	}
+	l.rates = append(l.rates, rate)
+	_, err := load.Open(ctx, plan, l.call)
+	return cmp.Or(err, failure)
+}
+
+// keepBusy offers the loads in turn busyShare of the first one's capacity.
 func (b *bench) keepBusy(ctx context.Context, loads ...*busy) error {
 	for _, l := range loads {
 		l.latency = load.NewHistogram()
@@ -61,19 +81,9 @@ func (b *bench) keepBusy(ctx context.Context, loads ...*busy) error {
 				return fmt.Errorf("%s: %w", l.name, err)
 			}
 			l.capacities = append(l.capacities, capacity)
-			l.rates = append(l.rates, busyShare*loads[0].capacities[stretch])
-			plan := load.Plan{
-				Rate: l.rates[stretch], Duration: 2 * b.round, Timeout: workload.LongTimeout,
-				InFlight: load.MaxInFlight,
-			}
-			r, err := load.Open(ctx, plan, l.call)
-			if err == nil {
-				err = r.Err()
-			}
-			if err != nil {
+			if err := l.offer(ctx, busyShare*loads[0].capacities[stretch], 2*b.round); err != nil {
 				return fmt.Errorf("%s: %w", l.name, err)
 			}
-			l.latency.Merge(r.Latency)
 		}
 	}
 	return nil
@@ -81,11 +91,11 @@ func (b *bench) keepBusy(ctx context.Context, loads ...*busy) error {
 
 func (b *bench) printLatencies(where string, loads ...*busy) {
 	b.out.Row(fmt.Sprintf("%d operators, %s",
-		workload.WideNodes, where), "capacity/s", "offered/s", "requests", "p50 ms", "p99 ms", "max ms")
+		workload.WideNodes, where), "capacity/s", "offered/s", "requests", "late", "p50 ms", "p99 ms", "max ms")
 	for _, l := range loads {
 		h := l.latency
-		b.out.Row(l.name, int(report.Median(l.capacities)), int(report.Median(l.rates)), h.Count(), h.Milliseconds(50),
-			h.Milliseconds(99), h.Milliseconds(100))
+		b.out.Row(l.name, int(report.Median(l.capacities)), int(report.Median(l.rates)), h.Count(), l.late,
+			h.Milliseconds(50), h.Milliseconds(99), h.Milliseconds(100))
 	}
 	b.out.Row()
 }
@@ -96,7 +106,7 @@ func (b *bench) tail(ctx context.Context) error {
 		return err
 	}
 	b.printLatencies("through the SDK", wide)
-	b.out.Figure("p99_ms_at_80", wide.latency.Milliseconds(99))
+	b.out.Figure("p99_ms_at_60", wide.latency.Milliseconds(99))
 	return nil
 }
 
@@ -122,7 +132,7 @@ func (b *bench) againstLocked(ctx context.Context) error {
 	locking := dag.New(operators.All(), dag.Options{Limits: cfg.Limits, Scheduler: locked.New(runtime.GOMAXPROCS(0))})
 	defer locking.Close()
 	ours := &busy{name: "Trawl's scheduler", call: b.inProcess(tables, grouped)}
-	theirs := &busy{name: "one queue, a lock on each graph", call: b.inProcess(tables, locking)}
+	theirs := &busy{name: "one queue, a lock on each graph", call: b.inProcess(tables, locking), mayBeLate: true}
 	if err := b.keepBusy(ctx, ours, theirs); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"flag"
+	"maps"
 	"strconv"
 	"testing"
 
@@ -31,15 +32,19 @@ func BenchmarkEngine(b *testing.B) {
 		b.Fatal(err)
 	}
 	defer n.Close()
-	for _, dag := range []string{Feed, Wide} {
-		b.Run(dag, func(b *testing.B) {
+	for _, c := range []struct {
+		name, dag string
+		params    map[string]any
+	}{{"feed", Feed, nil}, {"lists", Feed, map[string]any{"near": int64(0)}}, {"wide", Wide, nil}} {
+		b.Run(c.name, func(b *testing.B) {
 			b.ReportAllocs()
 			before, _ := OwnUsage()
 			for i := 0; b.Loop(); i++ {
 				request := &query.Request{
-					Name: dag, Params: map[string]any{"user": strconv.Itoa(shop.User(i))}, Timeout: 10e9,
+					Name: c.dag, Params: map[string]any{"user": strconv.Itoa(shop.User(i))}, Timeout: 10e9,
 				}
-				if *nprobe > 0 {
+				maps.Copy(request.Params, c.params)
+				if *nprobe > 0 && c.dag == Feed {
 					request.Params["nprobe"] = *nprobe
 				}
 				if err := n.Query(b.Context(), request, func(*query.Result) error { return nil }); err != nil {
