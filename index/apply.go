@@ -66,17 +66,15 @@ func refuseReplace() error { return fault.Bad("only a kvv table takes replace") 
 type applier struct {
 	*Snapshot
 	changing trie.Editor[change]
-	adding   trie.Editor[uint32]
-	packer
-	scratch []value.Value
-	events  *eventReader // in a table with counts
+	records  value.RecordBuilder
+	draft    draft
+	scratch  []value.Value
+	given    []bool
+	events   *eventReader // in a table with counts
 }
 
 // blankFields returns a null for each field, valid until the next call.
 func (a *applier) blankFields() []value.Value {
-	if a.scratch == nil {
-		a.scratch = make([]value.Value, len(a.schema.Fields))
-	}
 	clear(a.scratch)
 	return a.scratch
 }
@@ -99,11 +97,15 @@ func (s *Snapshot) Apply(batch []table.Update) (*Snapshot, error) {
 	}
 	next := *s
 	next.notFound = nil
-	if !s.lineage.head.CompareAndSwap(int64(len(s.log)), -1) {
+	if !s.lineage.head.CompareAndSwap(s.puts, -1) {
 		next.branch() // another snapshot has followed s, and appended to its slices
 	}
-	s.kind.apply(applier{Snapshot: &next, changing: s.changes.Edit(), adding: s.addedSlots.Edit(), events: events}, batch)
-	next.lineage.head.Store(int64(len(next.log)))
+	width := len(s.schema.Fields)
+	s.kind.apply(&applier{
+		Snapshot: &next, changing: s.changes.Edit(), events: events,
+		scratch: make([]value.Value, width), given: make([]bool, width),
+	}, batch)
+	next.lineage.head.Store(next.puts)
 	next.Retain()
 	return &next, nil
 }
@@ -126,7 +128,7 @@ func (a *applier) locateKey(key string) (target, bool) {
 	t := target{key: key, slot: a.find(&known, key)}
 	t.row = a.rowAt(t.slot)
 	if t.change != nil {
-		t.tombstones = t.change.tombstones
+		t.tombstones = t.change.tombstones()
 	} else if home != nil {
 		t.tombstones = newTombstones(home.Tombstones.Of(key))
 	}
@@ -136,42 +138,40 @@ func (a *applier) locateKey(key string) (target, bool) {
 // claim gives the target a slot, if it has none.
 func (a *applier) claim(t *target) {
 	if t.slot == noSlot {
-		h := a.dictionary.Add(t.key)
-		t.slot = uint32(a.slotCount())
-		a.added = append(a.added, h)
-		a.adding.Set(uint32(h), new(t.slot))
-		a.addedSlots = a.adding.Map
+		t.slot = a.add(a.dictionary.Add(t.key))
 	}
 }
 
-// put makes c the target's change. It leaves the count of entries to the caller.
-func (a *applier) put(t *target, c *change) {
+// put seals the target's change. It leaves the count of entries to the caller.
+func (a *applier) put(t *target, d *draft) {
+	c := a.seal(d)
 	a.claim(t)
 	if t.change == nil {
 		a.changedKeys++
 	} else {
 		a.heldBytes -= t.change.size()
 	}
-	a.heldBytes += c.size() + int64(unsafe.Sizeof(bitcache.Change{}))
-	a.rowCount += int64(bit.Of(c.live)) - int64(bit.Of(t.exists()))
-	a.patched |= c.patched
-	a.replaced = a.replaced || c.part == nil && t.slot < a.partSlots
+	a.heldBytes += c.size()
+	a.rowCount += int64(bit.Of(d.live)) - int64(bit.Of(t.exists()))
+	a.replaced = a.replaced || !c.is(isPatch) && t.slot < a.partSlots
 	a.changing.Set(t.slot, c)
 	a.changes = a.changing.Map
+	a.puts++
+}
+
+// putRow is put for a kind that has one row to a key, which filters may test.
+func (a *applier) putRow(t *target, d *draft) {
+	a.put(t, d)
+	a.entryCount = a.rowCount
 	h, _ := a.heldHandle(t.slot)
 	a.log = append(a.log, bitcache.Change{Slot: t.slot, Handle: h})
+	a.heldBytes += int64(unsafe.Sizeof(bitcache.Change{}))
 }
 
-// putRow is put for a kind that has one row to a key.
-func (a *applier) putRow(t *target, c *change) {
-	a.put(t, c)
-	a.entryCount = a.rowCount
-}
-
-// updateRow serves the kinds that have one row to a key. It returns the change of fields that an upsert or a patch
-// makes, for the caller to complete and put. It returns no change for one that is passed over, or for a delete,
+// updateRow serves the kinds that have one row to a key. It returns the draft of fields that an upsert or a patch
+// makes, for the caller to complete and put. It returns no draft for one that is passed over, or for a delete,
 // which it applies itself.
-func (a *applier) updateRow(batch []table.Update, i int) (target, *change) {
+func (a *applier) updateRow(batch []table.Update, i int) (target, *draft) {
 	u := &batch[i]
 	t, held := a.locateKey(u.Key)
 	if !held {
@@ -204,23 +204,22 @@ func (a *applier) updateRow(batch []table.Update, i int) (target, *change) {
 	return t, c
 }
 
-func (a *applier) passesWhere(u *table.Update, c *change) bool {
+func (a *applier) passesWhere(u *table.Update, c *draft) bool {
 	if a.where == nil {
 		return true
 	}
-	fields := a.blankFields()
-	for i := range fields {
-		fields[i] = c.field(nil, i)
+	for i := range c.fields {
+		c.fields[i] = c.field(i)
 	}
-	return a.where(&table.Row{Key: u.Key, Fields: fields}, u.Time)
+	return a.where(&table.Row{Key: u.Key, Fields: c.fields}, u.Time)
 }
 
 // leaveOut removes a row that fails where. Lower versions still lose to it, and an equal one still wins.
 func (a *applier) leaveOut(t *target, version int64) {
 	if version != part.NoVersion {
-		a.putRow(t, &change{tombstones: newTombstones(part.Tombstones{{Version: version - 1}})})
+		a.putRow(t, &draft{tombstones: newTombstones(part.Tombstones{{Version: version - 1}})})
 	} else if t.exists() {
-		a.putRow(t, new(change))
+		a.putRow(t, new(draft))
 	}
 }
 
@@ -235,7 +234,7 @@ func rowVersion(r *part.ResolvedSchema, current row) int64 {
 }
 
 // addUnindexed records that the change brings a vector or texts which no part has indexed.
-func (a *applier) addUnindexed(t *target, c *change, r unindexedRow) {
+func (a *applier) addUnindexed(t *target, c *draft, r unindexedRow) {
 	a.claim(t)
 	r.slot = t.slot
 	a.unindexed = append(a.unindexed, r)
@@ -243,20 +242,12 @@ func (a *applier) addUnindexed(t *target, c *change, r unindexedRow) {
 	c.unindexed = uint32(len(a.unindexed))
 }
 
-// unindexed returns change.unindexed, for a change that keeps the target's vector and texts.
-func (t *target) unindexed() uint32 {
-	if t.change == nil {
-		return 0
-	}
-	return t.change.unindexed
-}
-
 func (a *applier) deleteRow(t *target, u *table.Update, current int64) {
 	version, given := a.schema.GivenVersion(u.Fields)
 	switch {
 	case !given && !t.exists(), given && (version < current || t.tombstones.cover("", version)):
 	case a.schema.VersionField < 0:
-		a.putRow(t, new(change))
+		a.putRow(t, new(draft))
 	case !given && u.Captured:
 		a.leaveOut(t, current)
 	default:
@@ -264,6 +255,6 @@ func (a *applier) deleteRow(t *target, u *table.Update, current int64) {
 		if version = max(version, current); !tombstones.cover("", version) {
 			tombstones = newTombstones(part.Tombstones{{Version: version}})
 		}
-		a.putRow(t, &change{tombstones: tombstones})
+		a.putRow(t, &draft{tombstones: tombstones})
 	}
 }

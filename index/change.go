@@ -1,154 +1,100 @@
 package index
 
 import (
-	"math/bits"
-	"slices"
 	"unsafe"
 
 	"github.com/trawl/trawl/index/internal/part"
-	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/value"
-	"github.com/trawl/trawl/internal/table"
 )
 
-// change is what updates have made of a key. Once its batch is applied it never changes.
-type change struct {
-	fields []value.Value
-	layout sparse // of a whole row
+// change is what updates have made of a key. It never changes, and equal ones may be shared. Most are one block with
+// no pointers: a record of a row's fields, and after it any list (flatlist.go). The rest are the head of a box.
+type change struct{ value.Record }
 
-	// A row of a part that has only been patched stays there, and fields holds just those patched.
-	patched fieldSet
-	part    *heldPart
-	number  uint32
+// The flags of a change.
+const (
+	isLive        = 1 << iota // the key has a row or list
+	isPatch                   // it holds only what differs from the row or list in the key's part
+	isBoxed                   // see box
+	isUnindexed               // its record has unindexedNumber
+	hasTombstones             // its record has them
+	hasList                   // one follows its record
+	hasWideScores             // in that list
+	hasRecords                // of the fields of that list's entries
+)
 
-	live       bool   // whether the key has a row or list
-	unindexed  uint32 // its index in Snapshot.unindexed, plus one; 0 while its part's index holds for it
-	list       *list
+// What a change's record may hold after the fields.
+const (
+	unindexedNumber = value.RecordNumbers - 4 + iota
+	tombstoneValuesNumber
+	tombstoneVersionsNumber
+	listUpdatesNumber
+)
+
+// box is a change that holds pointers.
+type box struct {
+	change     // only its flags
+	flat       *change
 	vector     []float32
-	tombstones *tombstones
+	tombstones *tombstones // if they are many
+	long       *longList
 }
 
-// fieldSet has a bit for each of a table's first fields.
-type fieldSet uint64
+var noBox box
 
-const mostInFieldSet = 64
+func changeOf(r *value.Record) *change { return (*change)(unsafe.Pointer(r)) }
 
-func (s fieldSet) has(field int) bool { return s>>field&1 != 0 }
+// is reports whether a change, which may be nil, has a flag.
+func (c *change) is(flag uint8) bool { return c != nil && c.Flags()&flag != 0 }
 
-// before counts the members below a field.
-func (s fieldSet) before(field int) int { return bits.OnesCount64(uint64(s) & (1<<field - 1)) }
-
-func (c *change) field(a *arena.Arena, field int) value.Value {
-	switch {
-	case c.part == nil:
-		return c.layout.field(c.fields, 0, 0, field)
-	case c.patched.has(field):
-		return c.fields[c.patched.before(field)]
+// box returns an empty one for a change that has none.
+func (c *change) box() *box {
+	if c.is(isBoxed) {
+		return (*box)(unsafe.Pointer(c))
 	}
-	return c.part.Columns[field].At(a, c.number)
+	return &noBox
 }
 
-// updated returns the change that an upsert or a patch makes of a row.
-func (a *applier) updated(old row, u *table.Update) *change {
-	r, kept := a.schema, change{part: old.part, number: old.number}
-	if old.change != nil {
-		kept = *old.change
+func (c *change) record() *value.Record {
+	if c.is(isBoxed) {
+		return &c.box().flat.Record
 	}
-	if u.Op != table.Patch || kept.part == nil || slices.Contains(u.Given[min(len(u.Given), mostInFieldSet):], true) {
-		fields := a.blankFields()
-		for i := 0; u.Op == table.Patch && i < len(fields); i++ {
-			fields[i] = old.field(nil, i)
-		}
-		setFields(r, fields, u)
-		return a.newWholeRow(fields)
-	}
-	var given fieldSet
-	for i := range min(len(u.Fields), len(u.Given)) {
-		if u.Given[i] {
-			given |= 1 << i
-		}
-	}
-	c := newRow((kept.patched | given).before(mostInFieldSet))
-	c.patched = kept.patched | given
-	c.part, c.number = kept.part, kept.number
-	for i, f := range r.Fields {
-		if given.has(i) {
-			c.fields[c.patched.before(i)] = own(f.Type, u.Fields[i])
-		} else if c.patched.has(i) {
-			c.fields[c.patched.before(i)] = old.field(nil, i)
-		}
-	}
-	return c
+	return &c.Record
 }
 
-// newRow puts a few fields in the change's own allocation, which spares readers a cache miss and the collector an object.
-func newRow(fields int) *change {
-	type small struct {
-		few [2]value.Value
-		change
-	}
-	type single struct {
-		one [1]value.Value
-		change
-	}
-	if fields == 1 {
-		s := &single{change: change{live: true}}
-		s.fields = s.one[:]
-		return &s.change
-	}
-	if fields == 0 || fields > len(small{}.few) {
-		return &change{live: true, fields: make([]value.Value, fields)}
-	}
-	s := &small{change: change{live: true}}
-	s.fields = s.few[:fields]
-	return &s.change
+func (c *change) get(number int) value.Value {
+	v, _ := c.record().Get(nil, number)
+	return v
 }
 
-// setFields copies the fields that an update gives.
-func setFields(r *part.ResolvedSchema, fields []value.Value, u *table.Update) {
-	for i, v := range u.Fields {
-		if u.Op != table.Patch || i < len(u.Given) && u.Given[i] {
-			fields[i] = own(r.Fields[i].Type, v)
-		}
+// unindexed returns the change's index in Snapshot.unindexed, plus one; 0 while its part's index holds for it.
+func (c *change) unindexed() uint32 {
+	if !c.is(isUnindexed) {
+		return 0
 	}
+	return uint32(c.get(unindexedNumber).Int())
 }
 
-// own copies a value, and gives it the very type that a part would give back.
-func own(t value.Type, v value.Value) value.Value {
-	switch {
-	case v.IsNull():
-		return v
-	case t == value.Float:
-		return value.OfFloat(v.Float())
-	case t == value.Strings:
-		return value.OfStrings(v.Clone().Strings())
-	case t == value.Ints:
-		return value.OfInts(slices.Clone(v.Ints()))
-	case t == value.Floats:
-		return value.OfFloats(slices.Clone(v.Floats()))
+func (c *change) tombstones() *tombstones {
+	if !c.is(hasTombstones) {
+		return c.box().tombstones
 	}
-	return v.Clone()
+	values, versions := c.get(tombstoneValuesNumber).Strings(), c.get(tombstoneVersionsNumber).Ints()
+	few := make(part.Tombstones, len(values))
+	for i := range few {
+		few[i] = part.Tombstone{Value: values[i], Version: versions[i]}
+	}
+	return &tombstones{few: few}
 }
 
 // size estimates the memory that a change holds, less its vector, which its unindexed row counts.
 func (c *change) size() int64 {
-	size := int(unsafe.Sizeof(*c)) + c.tombstones.len()*int(unsafe.Sizeof(part.Tombstone{})) + valuesSize(c.fields)
-	if l := c.list; l != nil {
-		size += int(unsafe.Sizeof(*l)) + 4*len(l.values) + 4*len(l.narrow) + 8*len(l.wide) + valuesSize(l.fields)
-		if l.long != nil {
-			size += l.long.bytes
+	size := 8 + 8*len(c.words())
+	if b := c.box(); b != &noBox {
+		size += int(unsafe.Sizeof(*b)) + 2*b.tombstones.len()*int(unsafe.Sizeof(part.Tombstone{}))
+		if b.long != nil {
+			size += b.long.bytes
 		}
 	}
 	return int64(size)
-}
-
-func valuesSize(values []value.Value) int {
-	size := len(values) * int(unsafe.Sizeof(value.Value{}))
-	for _, v := range values {
-		size += len(v.Str()) + 8*len(v.Ints()) + 8*len(v.Floats())
-		for _, s := range v.Strings() {
-			size += int(unsafe.Sizeof(s)) + len(s)
-		}
-	}
-	return size
 }

@@ -62,11 +62,11 @@ func (a *applier) admit(u *table.Update, seen **tombstones, owned *bool) bool {
 	return true
 }
 
-// sealAggregate completes an aggregate whose last event arrived at a time, and makes its fields the table's own.
+// sealAggregate completes an aggregate whose last event arrived at a time.
 func (a *applier) sealAggregate(t *aggregate, arrival int64) {
 	a.counting.seal(t, min(t.newest, arrival))
 	for i, f := range a.schema.Fields[:a.counting.Counts] {
-		t.fields[i] = own(f.Type, t.fields[i])
+		t.fields[i] = asStored(f.Type, t.fields[i])
 	}
 	a.newestEvent = max(a.newestEvent, t.newest)
 }
@@ -139,7 +139,7 @@ func (a *applier) applyEvent(k *countedKey, u *table.Update) {
 
 func (a *applier) putCounted(k *countedKey) {
 	if k.aggregate == nil {
-		a.putRow(&k.target, &change{tombstones: k.tombstones})
+		a.putRow(&k.target, &draft{tombstones: k.tombstones})
 		return
 	}
 	a.sealAggregate(k.aggregate, k.arrival)

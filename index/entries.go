@@ -10,17 +10,15 @@ import (
 	"github.com/trawl/trawl/internal/base/value"
 )
 
-// entries holds one list at a time, in rank order, while a batch changes it: in arrays, or else in long.
+// entries holds one list at a time while a batch changes it: in arrays, or else in long.
 type entries struct {
 	*applier
-	width  int // fields to an entry
-	values []ids.Handle
-	scores []float64
-	fields []value.Value
+	width int // fields to an entry
+	list
 
 	long    *longList
 	updates int           // that the arrays have had since they were long
-	read    []value.Value // the fields of the last entry that was read from long
+	read    []value.Value // the fields of the last entry that was found
 	dirty   bool
 }
 
@@ -29,12 +27,12 @@ type entry struct {
 	score  float64
 	fields []value.Value
 	index  int
-	long   longEntry
+	piece  piece
 }
 
 func (e *entries) len() int {
 	if e.long != nil {
-		return e.long.ranked.Len()
+		return e.long.entries
 	}
 	return len(e.values)
 }
@@ -42,73 +40,25 @@ func (e *entries) len() int {
 func (e *entries) load(t *target) {
 	e.empty()
 	e.dirty = false
-	switch {
-	case t.part != nil:
-		from, to := t.part.Lists().Starts.Span(t.number)
-		e.loadPart(t.part, uint32(from), int(to-from))
-	case !t.exists():
-	case t.change.list.long != nil:
-		e.long = t.change.list.long.editable()
-	default:
-		l := t.change.list
-		e.updates = l.updates
-		e.values = append(e.values, l.values...)
-		e.scores = append(e.scores, l.wide...)
-		for _, score := range l.narrow {
-			e.scores = append(e.scores, float64(score))
-		}
-		e.fields = l.appendFields(e.fields, e.width)
-	}
-}
-
-func (e *entries) loadPart(p *heldPart, from uint32, n int) {
-	e.scores = slices.Grow(e.scores, n)[:n]
-	e.fields = slices.Grow(e.fields, n*e.width)[:n*e.width]
-	p.Lists().Scores.Read(from, e.scores)
-	for i := 0; i < n && e.width > 0; i++ {
-		p.ReadFields(nil, from+uint32(i), e.fieldsOf(i))
-	}
-	if !e.disk {
-		e.values = append(e.values, e.valueHandles[p.index][from:][:n]...)
+	if long := t.change.box().long; long != nil {
+		e.long = long.editable()
 		return
 	}
-	for i := range uint32(n) {
-		e.values = append(e.values, e.dictionary.Add(p.Lists().Values.At(from+i)))
+	e.loadList(&e.list, t.row, math.MaxInt)
+	if t.change != nil {
+		e.updates = int(t.change.get(listUpdatesNumber).Int())
 	}
 }
 
-// seal returns the change that holds the list.
-func (e *entries) seal() *change {
-	if e.len() == 0 {
-		return new(change)
-	}
-	both := &struct { // in one allocation, as in newRow
-		change
-		list
-	}{change{live: true}, list{long: e.long, updates: e.updates}}
-	c, l := &both.change, &both.list
-	c.list = l
-	if e.long != nil {
-		return c
-	}
-	layout, size := e.plan(e.fields, e.width)
-	l.values = slices.Clone(e.values)
-	l.layout, l.fields = layout, make([]value.Value, size)
-	layout.pack(l.fields, e.fields, e.width)
-	if slices.ContainsFunc(e.scores, func(score float64) bool { return float64(float32(score)) != score }) {
-		l.wide = slices.Clone(e.scores)
-		return c
-	}
-	l.narrow = make([]float32, len(e.scores))
-	for i, score := range e.scores {
-		l.narrow[i] = float32(score)
-	}
-	return c
+func (e *entries) empty() {
+	e.truncate(0)
+	e.fields, e.long, e.updates = e.fields[:0], nil, 0
 }
 
 // countUpdate moves a list that is long and busy into trees.
 func (e *entries) countUpdate() {
 	if len(e.values) <= longEntries {
+		e.dropUnusedFields()
 		return
 	}
 	e.updates++
@@ -116,82 +66,96 @@ func (e *entries) countUpdate() {
 	if e.updates < longAfterUpdates {
 		return
 	}
-	long, known := newLongList(), e.dictionary.Snapshot()
-	for i, h := range e.values {
-		long.add(e.newLongEntry(known.ID(h), h, e.scores[i], e.fieldsOf(i)))
+	first := e.list
+	for i := range first.values {
+		if e.lacksHandle(&first, i) {
+			first.values[i] = e.dictionary.Add(e.entryID(nil, &first, i))
+		}
 	}
-	e.empty()
-	e.long = long
-}
-
-func (e *entries) newLongEntry(id string, h ids.Handle, score float64, fields []value.Value) longEntry {
-	made := longEntry{score: score, id: id, handle: h}
-	if e.width > 0 {
-		made.fields = e.newWholeRow(fields)
+	if e.list = (list{}); cap(first.values) > 2*len(first.values) { // it was grown for a longer one
+		first.values, first.scores = slices.Clone(first.values), slices.Clone(first.scores)
+		first.sources, first.fields = slices.Clone(first.sources), slices.Clone(first.fields)
 	}
-	return made
+	e.long, e.updates = newLongList(&first, e.dictionary), 0
 }
 
-func (e *entries) fieldsOf(i int) []value.Value { return e.fields[i*e.width:][:e.width] }
-
-func (e *entries) empty() {
-	e.truncate(0)
-	e.long, e.updates = nil, 0
-}
-
-func (e *entries) truncate(n int) {
-	e.values = e.values[:n]
-	e.scores = e.scores[:n]
-	e.fields = e.fields[:n*e.width]
+// dropUnusedFields keeps a short list that a batch updates again and again from holding all the records that it had.
+func (e *entries) dropUnusedFields() {
+	if len(e.fields) < 2*longEntries {
+		return
+	}
+	old := e.list
+	e.fields = nil
+	for i, source := range e.sources {
+		if source > ownEntry {
+			e.sources[i] = e.sourceOf(old.record(i))
+		}
+	}
 }
 
 func (e *entries) find(id string) (entry, bool) {
 	known := e.dictionary.Snapshot()
 	h, ok := known.Find(id)
-	if !ok {
-		return entry{}, false
-	}
 	if e.long != nil {
-		found, ok := e.long.find(h, id)
-		if !ok {
-			return entry{}, false
-		}
-		return entry{score: found.score, fields: found.readFields(e.read), long: found}, true
+		return e.findLong(h, ok)
 	}
-	i := slices.Index(e.values, h)
+	i := -1
+	if e.disk {
+		for i = len(e.values) - 1; i >= 0 && e.entryID(&known, &e.list, i) != id; {
+			i--
+		}
+	} else if ok {
+		i = slices.Index(e.values, h)
+	}
 	if i < 0 {
 		return entry{}, false
 	}
-	return entry{score: e.scores[i], fields: e.fieldsOf(i), index: i}, true
+	e.readFields(nil, i, e.read)
+	return entry{score: e.scores[i], fields: e.read, index: i}, true
+}
+
+func (e *entries) findLong(h ids.Handle, known bool) (entry, bool) {
+	if !known {
+		return entry{}, false
+	}
+	found, ok := e.long.find(h)
+	if !ok {
+		return entry{}, false
+	}
+	for i := range e.read {
+		e.read[i] = e.long.field(found, i)
+	}
+	return entry{score: found.score, fields: e.read, piece: found}, true
 }
 
 func (e *entries) remove(found entry) {
 	e.dirty = true
 	if e.long != nil {
-		e.long.remove(found.long)
+		e.long.remove(found.piece)
 		return
 	}
 	i := found.index
 	e.values = slices.Delete(e.values, i, i+1)
 	e.scores = slices.Delete(e.scores, i, i+1)
-	e.fields = slices.Delete(e.fields, i*e.width, (i+1)*e.width)
+	e.sources = slices.Delete(e.sources, i, i+1)
 }
 
-// removeIf removes the entries whose fields are unwanted.
-func (e *entries) removeIf(unwanted func([]value.Value) bool) {
+// removeIf removes the entries that have an unwanted value in a field.
+func (e *entries) removeIf(field int, unwanted func(value.Value) bool) {
 	before := e.len()
 	if e.long != nil {
-		for _, found := range e.long.ranked.Items() {
-			if unwanted(found.readFields(e.read)) {
+		old := e.long
+		e.long = old.editable()
+		for found := range old.each {
+			if unwanted(old.field(found, field)) {
 				e.long.remove(found)
 			}
 		}
 	} else {
 		kept := 0
 		for i := range e.values {
-			if !unwanted(e.fieldsOf(i)) {
-				e.values[kept], e.scores[kept] = e.values[i], e.scores[i]
-				copy(e.fieldsOf(kept), e.fieldsOf(i))
+			if !unwanted(e.field(nil, i, field)) {
+				e.values[kept], e.scores[kept], e.sources[kept] = e.values[i], e.scores[i], e.sources[i]
 				kept++
 			}
 		}
@@ -205,8 +169,7 @@ func (e *entries) removeExpired(expiry *part.Expiry) {
 		return
 	}
 	oldest := int64(math.MaxInt64)
-	e.removeIf(func(fields []value.Value) bool {
-		at := fields[expiry.Field]
+	e.removeIf(expiry.Field, func(at value.Value) bool {
 		if !at.IsNull() && !expiry.Passed(at) {
 			oldest = min(oldest, at.Int())
 		}
@@ -232,14 +195,14 @@ func (e *entries) insert(id string, score float64, fields []value.Value, expiry 
 	}
 	known := e.dictionary.Snapshot()
 	at := sort.Search(len(e.values), func(i int) bool {
-		return e.scores[i] < score || e.scores[i] == score && ids.Compare(known.ID(e.values[i]), id) > 0
+		return e.scores[i] < score || e.scores[i] == score && ids.Compare(e.entryID(&known, &e.list, i), id) > 0
 	})
 	if keep > 0 && at >= keep {
 		return
 	}
 	e.values = slices.Insert(e.values, at, e.dictionary.Add(id))
 	e.scores = slices.Insert(e.scores, at, score)
-	e.fields = slices.Insert(e.fields, at*e.width, fields...)
+	e.sources = slices.Insert(e.sources, at, e.sourceOf(e.records.Pack(fields)))
 	e.dirty = true
 	if keep > 0 {
 		e.truncate(min(len(e.values), keep))
@@ -248,15 +211,13 @@ func (e *entries) insert(id string, score float64, fields []value.Value, expiry 
 
 func (e *entries) insertLong(id string, score float64, fields []value.Value, expiry *part.Expiry) {
 	if keep := e.schema.Keep; keep > 0 && e.len() >= keep {
-		last, _ := e.long.ranked.Max()
-		if e.long.ranked.Less(last, longEntry{score: score, id: id}) {
+		last, known := e.long.last(), e.dictionary.Snapshot()
+		if last.score > score || last.score == score && ids.Compare(known.ID(e.long.first.handleOf(last)), id) < 0 {
 			return
 		}
 		e.long.remove(last)
 	}
-	h := e.dictionary.Add(id)
-	known := e.dictionary.Snapshot()
-	e.long.add(e.newLongEntry(known.ID(h), h, score, fields))
+	e.long.add(piece{score: score, fields: e.records.Pack(fields), at: uint32(e.dictionary.Add(id))})
 	e.dirty = true
 	if expiry.Field >= 0 && !fields[expiry.Field].IsNull() {
 		e.long.oldest = min(e.long.oldest, fields[expiry.Field].Int())

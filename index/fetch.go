@@ -25,13 +25,10 @@ func (t kv) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []val
 
 // changedRow is a row of the overlay, and its index in the output.
 type changedRow struct {
-	fields  []value.Value
-	patched fieldSet // 0 if fields is the whole row
-	layout  sparse
-	at      int
+	record *value.Record
+	at     int32
+	whole  bool // and else a patch
 }
-
-const prefetchedFields = 8
 
 var (
 	changedRows = arena.NewKind[changedRow]()
@@ -58,7 +55,7 @@ func (t kv) locate(a *arena.Arena, slots []uint32, patched bool) located {
 	}
 	whole := 0
 	for _, c := range l.changed {
-		if c.patched == 0 {
+		if c.whole {
 			l.found[c.at], whole = true, whole+1
 		}
 	}
@@ -90,20 +87,17 @@ func (l *located) addChanged(a *arena.Arena, changes []*change) {
 		n += bit.Of(c != nil)
 	}
 	for _, i := range present[:n] {
-		simd.Prefetch(unsafe.Slice(&changes[i].patched, 1))
+		simd.Prefetch(unsafe.Slice(changes[i], 1))
 	}
 	l.changed = changedRows.Make(a, n)[:0]
 	for _, i := range present[:n] {
 		c := changes[i]
-		if c.part != nil {
+		if c.is(isPatch) {
 			changes[i] = nil
 		}
-		if c.live && (c.part == nil || c.patched != 0) {
-			l.changed = append(l.changed, changedRow{c.fields, c.patched, c.layout, int(i)})
+		if c.is(isLive) {
+			l.changed = append(l.changed, changedRow{c.record(), i, !c.is(isPatch)})
 		}
-	}
-	for _, c := range l.changed {
-		simd.Prefetch(c.fields[:min(len(c.fields), prefetchedFields)])
 	}
 }
 
@@ -141,11 +135,13 @@ func (t kv) gather(a *arena.Arena, l *located, field int) value.Column {
 		t.parts[i].Columns[field].Gather(a, l.picks[start:end], &out)
 		start = end
 	}
+	patched := t.patched.has(field)
 	for _, c := range l.changed {
-		if c.patched == 0 {
-			out.Set(c.at, c.layout.field(c.fields, 0, 0, field))
-		} else if c.patched.has(field) {
-			out.Set(c.at, c.fields[c.patched.before(field)])
+		if !c.whole && !patched {
+			continue
+		}
+		if v, has := c.record.Get(a, field); has || c.whole {
+			out.Set(int(c.at), v)
 		}
 	}
 	return withoutEmptyNulls(out)

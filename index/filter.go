@@ -54,7 +54,7 @@ func (t kv) passingSlots(m *matcher) ([]uint64, error) {
 		}
 	}
 	for slot, c := range t.changes.All {
-		e.Put(slot, m.passesRow(nil, row{change: c}))
+		e.Put(slot, m.passesRow(nil, t.rowWith(c, slot)))
 	}
 	return e.Bits, nil
 }

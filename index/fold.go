@@ -80,7 +80,7 @@ func (it *iterator) changesByPart() []partChanges {
 			changes.added = append(changes.added, k)
 		}
 		changes.any = true
-		for _, t := range c.tombstones.all() {
+		for _, t := range c.tombstones().all() {
 			changes.tombstones = append(changes.tombstones, part.KeyedTombstone{Key: k.key, Tombstone: t})
 		}
 	}

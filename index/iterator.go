@@ -24,6 +24,7 @@ type iterator struct {
 	known   ids.Snapshot
 	scratch arena.Arena
 	rows    []table.Row
+	list    list
 
 	// In a fold of lists, unless nil: what the writer has noted of each handle, and of the values of rows.
 	notes    []uint32
@@ -89,7 +90,7 @@ func (it *iterator) fields(r row) []value.Value {
 	}
 	fields := value.Values.Make(&it.scratch, len(it.schema.Fields))
 	for i := range fields {
-		fields[i] = r.change.field(&it.scratch, i)
+		fields[i] = r.field(&it.scratch, i)
 	}
 	return fields
 }

@@ -24,7 +24,7 @@ type kind interface {
 	check(s *part.ResolvedSchema, u *table.Update, dim int) (int, error)
 
 	// apply lays a checked batch over the table.
-	apply(a applier, batch []table.Update)
+	apply(a *applier, batch []table.Update)
 
 	// read appends to it.rows what an existing key holds.
 	read(it *iterator, key string, r row)

@@ -38,7 +38,7 @@ func (r row) vector() []float32 {
 	case r.part != nil:
 		return r.part.Vectors().At(r.number)
 	case r.exists():
-		return r.change.vector
+		return r.change.box().vector
 	}
 	return nil
 }
@@ -67,7 +67,7 @@ func (denseKind) check(s *part.ResolvedSchema, u *table.Update, dim int) (int, e
 	return s.CheckRow(&u.Row, dim)
 }
 
-func (denseKind) apply(a applier, batch []table.Update) {
+func (denseKind) apply(a *applier, batch []table.Update) {
 	for i := range batch {
 		u := &batch[i]
 		if u.Op == table.Upsert || u.Captured && u.Vector != nil {
@@ -81,9 +81,9 @@ func (denseKind) apply(a applier, batch []table.Update) {
 }
 
 // setVector gives a change its vector, or the old one for nil. While that stays, the index goes on serving the row.
-func (a *applier) setVector(t *target, c *change, v []float32) {
+func (a *applier) setVector(t *target, c *draft, v []float32) {
 	if t.exists() && (v == nil || slices.Equal(v, t.vector())) {
-		c.vector, c.unindexed = t.vector(), t.unindexed()
+		c.vector, c.unindexed = t.vector(), t.change.unindexed()
 		return
 	}
 	c.vector = slices.Clone(v)

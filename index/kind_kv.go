@@ -40,7 +40,7 @@ func (kvKind) check(s *part.ResolvedSchema, u *table.Update, dim int) (int, erro
 	return s.CheckRow(&u.Row, dim)
 }
 
-func (kvKind) apply(a applier, batch []table.Update) {
+func (kvKind) apply(a *applier, batch []table.Update) {
 	if a.counting != nil {
 		a.applyEvents(batch)
 		return
@@ -58,21 +58,21 @@ func (kvKind) apply(a applier, batch []table.Update) {
 }
 
 // trackTexts notes a row whose texts are new. Most updates bring none, and the index goes on serving their row.
-func (a *applier) trackTexts(t *target, c *change) {
+func (a *applier) trackTexts(t *target, c *draft) {
 	if len(a.schema.TextFields) == 0 {
 		return
 	}
 	same := t.exists()
 	for _, field := range a.schema.TextFields {
-		same = same && c.field(nil, field).Str() == t.field(nil, field).Str()
+		same = same && c.field(field).Str() == t.field(nil, field).Str()
 	}
 	if same {
-		c.unindexed = t.unindexed()
+		c.unindexed = t.change.unindexed()
 		return
 	}
 	var r unindexedRow
 	for _, field := range a.schema.TextFields {
-		a.language(field).Terms(c.field(nil, field).Str(), r.words.add)
+		a.language(field).Terms(c.field(field).Str(), r.words.add)
 	}
 	a.addUnindexed(t, c, r)
 }

@@ -45,8 +45,8 @@ func (kvvKind) check(s *part.ResolvedSchema, u *table.Update, dim int) (int, err
 	if u.Op != table.Replace {
 		return s.CheckRow(&u.Row, dim)
 	}
-	for i := range u.Entries {
-		if _, err := s.CheckRow(&u.Entries[i], dim); err != nil {
+	for i := range u.Entries.Len() {
+		if err := part.CheckID("value", u.Entries.Value(i)); err != nil {
 			return dim, err
 		}
 	}
@@ -54,14 +54,14 @@ func (kvvKind) check(s *part.ResolvedSchema, u *table.Update, dim int) (int, err
 }
 
 // apply takes each key's updates together, so that its list is copied once.
-func (kvvKind) apply(a applier, batch []table.Update) {
+func (kvvKind) apply(a *applier, batch []table.Update) {
 	following := make([]int, len(batch)) // the next update of the same key, or 0
 	first := make(map[string]int, len(batch))
 	for i := len(batch) - 1; i >= 0; i-- {
 		following[i] = first[batch[i].Key]
 		first[batch[i].Key] = i
 	}
-	e := newListEditor(&a)
+	e := newListEditor(a)
 	for i := range batch {
 		if first[batch[i].Key] != i {
 			continue
@@ -77,34 +77,27 @@ func (kvvKind) apply(a applier, batch []table.Update) {
 			e.apply(batch, next)
 		}
 		if e.dirty {
-			a.put(&t, e.seal())
+			a.put(&t, e.finish())
 			a.entryCount += int64(e.len() - before)
 		}
 	}
 }
 
 func (kvvKind) read(it *iterator, key string, r row) {
-	if r.part == nil {
-		width := len(it.schema.Fields)
-		l := r.change.list.first(&it.scratch, r.change.list.len(), width)
-		fields := l.appendFields(value.Values.Make(&it.scratch, len(l.values)*width)[:0], width)
-		for i := range l.values {
-			it.rows = append(it.rows, table.Row{Key: key, Score: l.score(i), Fields: fields[i*width:][:width]})
-		}
-		it.setValues(l.values)
-		return
-	}
-	lists := r.part.Lists()
-	from, to := lists.Starts.Span(r.number)
-	for i := uint32(from); i < uint32(to); i++ {
-		entry := table.Row{Key: key, Score: lists.Scores.At(i), Fields: it.partFields(r.part, i)}
+	l := &it.list
+	l.truncate(0)
+	l.fields = l.fields[:0]
+	it.loadList(l, r, math.MaxInt)
+	for i, score := range l.scores {
+		entry := table.Row{Key: key, Score: score, Fields: value.Values.Make(&it.scratch, len(it.schema.Fields))}
+		l.readFields(&it.scratch, i, entry.Fields)
 		if it.disk {
-			entry.Value = lists.Values.At(i)
+			entry.Value = it.entryID(&it.known, l, i)
 		}
 		it.rows = append(it.rows, entry)
 	}
 	if !it.disk {
-		it.setValues(it.valueHandles[r.part.index][from:to]) // the file's ids stay out of memory
+		it.setValues(l.values) // the file's ids stay out of memory
 	}
 }
 

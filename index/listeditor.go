@@ -1,10 +1,13 @@
 package index
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/trawl/trawl/index/internal/part"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -29,10 +32,13 @@ func (e *listEditor) load(t *target) {
 	e.dirty = t.change == nil && t.tombstones.len() > fewTombstones
 }
 
-func (e *listEditor) seal() *change {
-	c := e.entries.seal()
-	c.tombstones = e.tombstones
-	return c
+// finish returns what the list has become.
+func (e *listEditor) finish() *draft {
+	e.draft = draft{live: e.len() > 0, tombstones: e.tombstones}
+	if e.draft.live {
+		e.draft.list = &e.entries
+	}
+	return &e.draft
 }
 
 func (e *listEditor) apply(batch []table.Update, i int) {
@@ -101,26 +107,51 @@ func (e *listEditor) passes(u *table.Update, id string, score float64, fields []
 func (e *listEditor) replace(u *table.Update) {
 	e.dirty = e.dirty || e.len() > 0
 	e.empty()
-	rows := make([]*table.Row, len(u.Entries))
-	for i := range rows {
-		rows[len(rows)-1-i] = &u.Entries[i] // so that the last of a repeated value is the one that stays
-	}
-	slices.SortStableFunc(rows, func(a, b *table.Row) int { return strings.Compare(a.Value, b.Value) })
-	rows = slices.CompactFunc(rows, func(a, b *table.Row) bool { return a.Value == b.Value })
-	slices.SortFunc(rows, func(a, b *table.Row) int { return part.ByScore(*a, *b) })
-	if e.schema.Keep == 0 {
-		e.fields = slices.Grow(e.fields, len(rows)*e.width)
-	}
-	for _, row := range rows {
-		if keep := e.schema.Keep; keep > 0 && e.len() == keep {
+	order, keep := rankEntries(u.Entries), cmp.Or(e.schema.Keep, math.MaxInt)
+	e.grow(min(len(order), keep))
+	for _, at := range order {
+		if e.len() == keep {
 			return
 		}
-		fields := e.blankFields()
-		setFields(e.schema, fields, &table.Update{Row: *row})
-		if !e.expired(fields) && e.passes(u, row.Value, row.Score, fields) {
-			e.insert(row.Value, row.Score, fields, &e.expiry)
+		id, score := u.Entries.Value(int(at)), u.Entries.Score(int(at))
+		record := e.readRecord(u.Entries.Fields(int(at)))
+		if !e.expired(e.read) && e.passes(u, id, score, e.read) {
+			e.add(e.dictionary.Add(id), score, e.sourceOf(record))
+			e.dirty = true
 		}
 	}
+}
+
+// rankEntries returns the indexes of some entries, best first. Of a repeated value the last one stays.
+func rankEntries(entries *table.Entries) []int32 {
+	order := make([]int32, entries.Len())
+	for i := range order {
+		order[i] = int32(i)
+	}
+	byValue := func(a, b int32) int { return ids.Compare(entries.Value(int(a)), entries.Value(int(b))) }
+	slices.SortFunc(order, func(a, b int32) int { return cmp.Or(byValue(a, b), cmp.Compare(b, a)) })
+	order = slices.CompactFunc(order, func(a, b int32) bool { return byValue(a, b) == 0 })
+	slices.SortFunc(order, func(a, b int32) int {
+		if byScore := cmp.Compare(entries.Score(int(b)), entries.Score(int(a))); byScore != 0 {
+			return byScore
+		}
+		return byValue(a, b)
+	})
+	return order
+}
+
+// readRecord leaves an entry's fields in e.read, and returns them as the table holds them.
+func (e *listEditor) readRecord(record *value.Record) *value.Record {
+	clear(e.read)
+	same := true
+	record.Each(nil, e.width, func(i int, v value.Value) {
+		e.read[i] = asStored(e.schema.Fields[i].Type, v)
+		same = same && e.read[i].Type() == v.Type()
+	})
+	if same {
+		return record
+	}
+	return e.records.Pack(e.read)
 }
 
 func (e *listEditor) deleteEntry(u *table.Update) {
@@ -143,6 +174,11 @@ func (e *listEditor) deleteEntry(u *table.Update) {
 
 // deleteList removes the entries that are no newer than the delete. With no version it takes the newest one's.
 func (e *listEditor) deleteList(u *table.Update) {
+	if e.schema.VersionField < 0 {
+		e.dirty = e.dirty || e.len() > 0
+		e.empty()
+		return
+	}
 	if e.expiry.Field >= 0 {
 		e.removeExpired(&e.expiry)
 	}
@@ -150,8 +186,11 @@ func (e *listEditor) deleteList(u *table.Update) {
 	if !given && e.len() == 0 {
 		return
 	}
-	e.removeIf(func(fields []value.Value) bool {
-		current := e.schema.VersionOf(fields)
+	e.removeIf(e.schema.VersionField, func(v value.Value) bool {
+		current := int64(part.NoVersion)
+		if !v.IsNull() {
+			current = v.Int()
+		}
 		if !given {
 			version = max(version, current)
 		}

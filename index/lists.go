@@ -19,68 +19,6 @@ const (
 	meterEvery = 4096
 )
 
-// list is a key's entries in the overlay, best first. Scores are held as in table.List.
-type list struct {
-	values []ids.Handle
-	narrow []float32
-	wide   []float64
-	fields []value.Value // entry after entry
-	layout sparse
-
-	long    *longList // unless nil, it holds the entries instead
-	updates int       // that the list has had since it was long enough for that
-}
-
-var listStarts = arena.NewKind[list]()
-
-func (l *list) len() int {
-	if l.long != nil {
-		return l.long.ranked.Len()
-	}
-	return len(l.values)
-}
-
-// first returns a list that has at least the first n entries in its arrays, each with so many fields.
-func (l *list) first(a *arena.Arena, n, width int) *list {
-	if l.long == nil {
-		return l
-	}
-	start := listStarts.New(a)
-	start.values = arena.Dirty[ids.Handle](a, n)
-	start.wide = arena.Dirty[float64](a, n)
-	start.fields = value.Values.Make(a, n*width)
-	i := 0
-	for e := range l.long.ranked.Scan {
-		if i == n {
-			break
-		}
-		start.values[i], start.wide[i] = e.handle, e.score
-		e.readFields(start.fields[i*width:][:width])
-		i++
-	}
-	return start
-}
-
-// appendFields appends every field of the entries in the arrays.
-func (l *list) appendFields(dst []value.Value, width int) []value.Value {
-	if l.layout.isZero() {
-		return append(dst, l.fields...)
-	}
-	for entry := range l.values {
-		for field := range width {
-			dst = append(dst, l.layout.field(l.fields, width, entry, field))
-		}
-	}
-	return dst
-}
-
-func (l *list) score(i int) float64 {
-	if l.narrow != nil {
-		return float64(l.narrow[i])
-	}
-	return l.wide[i]
-}
-
 // Fetch counts no entries: the caller knows how many of them it reads.
 func (t kvv) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([]table.List, error) {
 	if t.counting != nil {
@@ -109,10 +47,15 @@ func (t kvv) fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([
 		return t.rowWith(changes[i], slots[i])
 	}
 	for i := range min(len(slots), prefetchedLists) {
-		if r := rowOf(i); r.part != nil {
+		if changes != nil && changes[i] != nil {
+			simd.Prefetch(unsafe.Slice(changes[i], 1))
+		} else if r := rowOf(i); r.part != nil {
 			r.part.Lists().Starts.Prefetch(r.number)
-		} else if r.exists() {
-			simd.Prefetch(unsafe.Slice(r.change.list, 1))
+		}
+	}
+	for i := range min(len(changes), prefetchedLists) {
+		if changes[i].is(isPatch) {
+			t.prefetchRuns(rowOf(i))
 		}
 	}
 	for i := range slots {
@@ -122,8 +65,7 @@ func (t kvv) fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([
 			lists[i].Total = int(to - from)
 			t.readPart(c, r.part, uint32(from), min(first, int(to-from)), fields, &lists[i])
 		case r.exists():
-			lists[i].Total = r.change.list.len()
-			t.readChanged(c.Arena, r.change.list, min(first, lists[i].Total), fields, &lists[i])
+			t.readChanged(c, r, first, fields, &lists[i])
 		default:
 			lists[i].Fields = t.newColumns(c.Arena, fields, 0)
 		}
@@ -184,22 +126,53 @@ func (t kvv) readPart(c *table.Call, p *heldPart, from uint32, n int, fields []i
 	}
 }
 
-func (t kvv) readChanged(a *arena.Arena, l *list, n int, fields []int, out *table.List) {
-	width := 0
-	if len(fields) > 0 {
-		width = len(t.schema.Fields)
+// prefetchRuns starts to load the part's entries that a changed list starts with.
+func (t kvv) prefetchRuns(r row) {
+	var flat flatList
+	r.change.readList(&flat)
+	if from := flat.runs[0].from; !t.disk {
+		values, scores := t.valueHandles[r.under.index][from:], r.under.Lists().Scores.Singles
+		prefetched(values, min(len(values), prefetchedEntries))
+		if scores != nil {
+			prefetched(scores[from:], min(len(values), prefetchedEntries))
+		}
 	}
-	l = l.first(a, n, width)
-	out.Values = prefetched(l.values, n)
-	if l.narrow != nil {
-		out.Narrow = prefetched(l.narrow, n)
-	} else {
-		out.Wide = prefetched(l.wide, n)
+}
+
+var recordLists = arena.NewKind[*value.Record]()
+
+func (t kvv) readChanged(c *table.Call, r row, first int, fields []int, out *table.List) {
+	var flat flatList
+	r.change.readList(&flat)
+	out.Total = flat.len()
+	long := r.change.box().long
+	if long != nil {
+		out.Total = long.entries
 	}
-	out.Fields = t.newColumns(a, fields, n)
+	n := min(first, out.Total)
+	if long == nil && flat.runs == nil && len(fields) == 0 {
+		out.Values = prefetched(flat.values, n)
+		if flat.narrow != nil {
+			out.Narrow = prefetched(flat.narrow, n)
+		} else {
+			out.Wide = prefetched(flat.wide, n)
+		}
+		return
+	}
+	l := newList(c.Arena, n)
+	if len(t.schema.Fields) > 0 {
+		l.fields = recordLists.Make(c.Arena, n)[:0]
+	}
+	t.loadList(&l, r, n)
+	for i := 0; t.disk && i < n; i++ {
+		if t.lacksHandle(&l, i) {
+			l.values[i] = c.IDs.Handle(t.entryID(nil, &l, i))
+		}
+	}
+	out.Values, out.Wide, out.Fields = l.values, l.scores, t.newColumns(c.Arena, fields, n)
 	for i, field := range fields {
 		for entry := range n {
-			out.Fields[i].Set(entry, l.layout.field(l.fields, width, entry, field))
+			out.Fields[i].Set(entry, l.field(c.Arena, entry, field))
 		}
 		out.Fields[i] = withoutEmptyNulls(out.Fields[i])
 	}

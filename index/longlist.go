@@ -1,7 +1,10 @@
 package index
 
 import (
+	"cmp"
 	"math"
+	"slices"
+	"sort"
 	"unsafe"
 
 	"github.com/tidwall/btree"
@@ -10,9 +13,9 @@ import (
 	"github.com/trawl/trawl/internal/base/value"
 )
 
-// A list lies in arrays, which are the fastest to read but which each update copies. One that has more than
-// longEntries moves into trees when it has had longAfterUpdates, since moving costs as much as several copies.
-const longEntries, longAfterUpdates = 1024, 8
+// A list is flat, which is the fastest to read, but each update goes through all of it. One that has more than
+// longEntries moves into trees when it has had longAfterUpdates, since moving costs as much as many of those.
+var longEntries, longAfterUpdates = 1024, 16
 
 func newTree[T any](less func(a, b T) bool) *btree.BTreeG[T] {
 	return btree.NewBTreeGOptions(less, btree.Options{Degree: 16, NoLocks: true})
@@ -24,86 +27,190 @@ func copyTree[T any](tree *btree.BTreeG[T]) *btree.BTreeG[T] {
 	return own.Copy()
 }
 
-// longEntry is an entry of a longList.
-type longEntry struct {
+// piece is one entry of a longList, or a run of those that it started with. A run ranks as its first entry.
+type piece struct {
 	score  float64
-	id     string
-	handle ids.Handle
-	fields *change // nil if the table has none
+	fields *value.Record
+	at     uint32 // the entry's handle, or where the run starts
+	count  uint32 // of a run; 0 for an entry
 }
 
-func (e longEntry) size() int {
-	size := 2 * int(unsafe.Sizeof(e)+unsafe.Sizeof(scoreOf{})) // a node may be half empty
-	if e.fields != nil {
-		size += int(e.fields.size())
-	}
-	return size
+func (p piece) size() int {
+	return 2*int(unsafe.Sizeof(p)+unsafe.Sizeof(scoreOf{})) + 8*len(p.fields.Words()) // a node may be half empty
 }
 
-// readFields fills fields.
-func (e longEntry) readFields(fields []value.Value) []value.Value {
-	for i := range fields {
-		fields[i] = e.fields.field(nil, i)
-	}
-	return fields
-}
-
+// scoreOf has its score in halves, which spares the padding.
 type scoreOf struct {
-	handle ids.Handle
-	score  float64
+	handle    ids.Handle
+	high, low uint32
 }
 
 // longList is a list in copy-on-write B-trees, in which an update costs the logarithm of its length.
 type longList struct {
-	ranked   *btree.BTreeG[longEntry]
-	byHandle *btree.BTreeG[scoreOf]
-	bytes    int
-	oldest   int64 // no entry has an earlier time in the field of the ttl
+	first        *list    // what it started with, which never changes, and has every handle
+	firstByValue []uint32 // the indexes of that, by handle
+
+	ranked   *btree.BTreeG[piece]
+	byHandle *btree.BTreeG[scoreOf] // the pieces that are entries
+
+	entries, bytes int
+	oldest         int64 // no entry has an earlier time in the field of the ttl
 }
 
-func newLongList() *longList {
-	return &longList{
-		ranked: newTree(func(a, b longEntry) bool {
-			return a.score > b.score || a.score == b.score && ids.Compare(a.id, b.id) < 0
+// newLongList takes over a list that is not empty.
+func newLongList(first *list, d *ids.Dictionary) *longList {
+	l := &longList{
+		first: first, firstByValue: make([]uint32, len(first.values)), entries: len(first.values), oldest: math.MinInt64,
+		ranked: newTree(func(a, b piece) bool {
+			if a.score != b.score {
+				return a.score > b.score
+			}
+			known := d.Snapshot()
+			return ids.Compare(known.ID(first.handleOf(a)), known.ID(first.handleOf(b))) < 0
 		}),
 		byHandle: newTree(func(a, b scoreOf) bool { return a.handle < b.handle }),
-		oldest:   math.MinInt64,
 	}
+	for i := range l.firstByValue {
+		l.firstByValue[i] = uint32(i)
+	}
+	slices.SortFunc(l.firstByValue, func(a, b uint32) int { return cmp.Compare(first.values[a], first.values[b]) })
+	l.setRun(0, uint32(l.entries))
+	l.bytes = 20 * l.entries
+	for _, fields := range first.fields {
+		l.bytes += 8 + 8*len(fields.Words())
+	}
+	return l
+}
+
+func (l *list) handleOf(p piece) ids.Handle {
+	if p.count > 0 {
+		return l.values[p.at]
+	}
+	return ids.Handle(p.at)
 }
 
 // editable returns a copy that may be changed.
 func (l *longList) editable() *longList {
-	return &longList{copyTree(l.ranked), copyTree(l.byHandle), l.bytes, l.oldest}
+	own := *l
+	own.ranked, own.byHandle = copyTree(l.ranked), copyTree(l.byHandle)
+	return &own
 }
 
-func (l *longList) find(h ids.Handle, id string) (longEntry, bool) {
-	found, ok := l.byHandle.Get(scoreOf{handle: h})
+// firstAt returns a run of one.
+func (l *longList) firstAt(i uint32) piece { return piece{score: l.first.scores[i], at: i, count: 1} }
+
+func (l *longList) setRun(from, to uint32) {
+	if from < to {
+		l.ranked.Set(piece{score: l.first.scores[from], at: from, count: to - from})
+	}
+}
+
+// runAround returns the piece that ranks as p or next before it, if that is a run.
+func (l *longList) runAround(p piece) (found piece) {
+	l.ranked.Descend(p, func(before piece) bool {
+		found = before
+		return false
+	})
+	return found
+}
+
+// find returns an entry, or a run of one.
+func (l *longList) find(h ids.Handle) (piece, bool) {
+	if found, ok := l.byHandle.Get(scoreOf{handle: h}); ok {
+		return l.ranked.Get(piece{score: math.Float64frombits(uint64(found.high)<<32 | uint64(found.low)), at: uint32(h)})
+	}
+	i, ok := slices.BinarySearchFunc(l.firstByValue, h, func(at uint32, h ids.Handle) int {
+		return cmp.Compare(l.first.values[at], h)
+	})
 	if !ok {
-		return longEntry{}, false
+		return piece{}, false
 	}
-	return l.ranked.Get(longEntry{score: found.score, id: id})
+	p := l.firstAt(l.firstByValue[i])
+	around := l.runAround(p)
+	return p, p.at-around.at < around.count
 }
 
-func (l *longList) add(e longEntry) {
-	l.ranked.Set(e)
-	l.byHandle.Set(scoreOf{e.handle, e.score})
-	l.bytes += e.size()
-}
-
-func (l *longList) remove(e longEntry) {
-	l.ranked.Delete(e)
-	l.byHandle.Delete(scoreOf{handle: e.handle})
-	l.bytes -= e.size()
-}
-
-// rewarmed returns the list under the handles of another dictionary.
-func (l *longList) rewarmed(d *ids.Dictionary) *longList {
-	next := newLongList()
-	for e := range l.ranked.Scan {
-		e.handle = d.Add(e.id)
-		known := d.Snapshot()
-		e.id = known.ID(e.handle)
-		next.add(e)
+// last is find for the last entry.
+func (l *longList) last() piece {
+	p, _ := l.ranked.Max()
+	if p.count > 0 {
+		return l.firstAt(p.at + p.count - 1)
 	}
-	return next
+	return p
+}
+
+// each is find for every entry.
+func (l *longList) each(yield func(piece) bool) {
+	for p := range l.ranked.Scan {
+		if p.count == 0 && !yield(p) {
+			return
+		}
+		for i := range p.count {
+			if !yield(l.firstAt(p.at + i)) {
+				return
+			}
+		}
+	}
+}
+
+func (l *longList) field(p piece, field int) value.Value {
+	if p.count > 0 {
+		return l.first.field(nil, int(p.at), field)
+	}
+	v, _ := p.fields.Get(nil, field)
+	return v
+}
+
+// add takes an entry that the list does not have.
+func (l *longList) add(p piece) {
+	if around := l.runAround(p); around.count > 0 {
+		before := sort.Search(int(around.count), func(i int) bool { return l.ranked.Less(p, l.firstAt(around.at+uint32(i))) })
+		l.setRun(around.at, around.at+uint32(before))
+		l.setRun(around.at+uint32(before), around.at+around.count)
+	}
+	l.ranked.Set(p)
+	bits := math.Float64bits(p.score)
+	l.byHandle.Set(scoreOf{ids.Handle(p.at), uint32(bits >> 32), uint32(bits)})
+	l.entries++
+	l.bytes += p.size()
+}
+
+// remove takes what find gives.
+func (l *longList) remove(p piece) {
+	l.entries--
+	if p.count == 0 {
+		l.ranked.Delete(p)
+		l.byHandle.Delete(scoreOf{handle: ids.Handle(p.at)})
+		l.bytes -= p.size()
+		return
+	}
+	around := l.runAround(p)
+	l.ranked.Delete(around)
+	l.setRun(around.at, p.at)
+	l.setRun(p.at+1, around.at+around.count)
+}
+
+// load gives an empty list the first entries, up to so many.
+func (l *longList) load(out *list, most int) {
+	out.part = l.first.part
+	for p := range l.each {
+		switch {
+		case len(out.values) == most:
+			return
+		case p.count == 0:
+			out.add(ids.Handle(p.at), p.score, out.sourceOf(p.fields))
+		case l.first.sources[p.at] < ownEntry:
+			out.add(l.first.values[p.at], p.score, l.first.sources[p.at])
+		default:
+			out.add(l.first.values[p.at], p.score, out.sourceOf(l.first.record(int(p.at))))
+		}
+	}
+}
+
+// rewarmed returns the list under the handles of another base.
+func (l *longList) rewarmed(b *base, translate func([]ids.Handle) []ids.Handle) *longList {
+	all := newList(nil, l.entries)
+	l.load(&all, l.entries)
+	all.values = translate(all.values)
+	return newLongList(&all, b.dictionary)
 }

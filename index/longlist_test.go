@@ -96,7 +96,7 @@ func TestALongListAgreesWithAModel(t *testing.T) {
 				t.Fatalf("with keep %d, round %d differs from the model", keep, round)
 			}
 		}
-		if s.changes.Get(0).list.long == nil {
+		if s.changes.Get(0).box().long == nil {
 			t.Fatal("the list never moved into trees")
 		}
 	}

@@ -141,7 +141,8 @@ func (m *model) apply(u table.Update) {
 		}
 	case table.Replace:
 		maps.DeleteFunc(m.rows, func(p pair, _ table.Row) bool { return p.key == u.Key })
-		for _, row := range u.Entries {
+		for i := range u.Entries.Len() {
+			row := u.Entry(i, len(m.schema.Fields))
 			m.rows[pair{u.Key, row.Value}] = row
 		}
 	case table.Delete:

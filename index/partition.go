@@ -64,7 +64,7 @@ func (a *applier) applyDated(batch []table.Update) {
 	for i := range batch {
 		if t, c := a.updateRow(batch, i); c != nil {
 			a.trackTexts(&t, c)
-			a.trackDate(t.slot, c.field(nil, a.schema.DateField))
+			a.trackDate(t.slot, c.field(a.schema.DateField))
 			a.putRow(&t, c)
 		}
 		a.advance(&batch[i])

@@ -35,8 +35,17 @@ type world struct {
 
 var seeds = flag.Uint64("seeds", 8, "how many runs to hold to the model; eight cover both part counts in every mix of modes")
 
-func TestTablesFollowTheModel(t *testing.T) {
-	for seed := range *seeds {
+func TestTablesFollowTheModel(t *testing.T) { followTheModel(t, *seeds) }
+
+func TestTablesFollowTheModelWithListsInTrees(t *testing.T) {
+	entries, updates := longEntries, longAfterUpdates
+	t.Cleanup(func() { longEntries, longAfterUpdates = entries, updates })
+	longEntries, longAfterUpdates = 1, 2
+	followTheModel(t, *seeds/2)
+}
+
+func followTheModel(t *testing.T, seeds uint64) {
+	for seed := range seeds {
 		parts, disk := []int{1, 8}[seed%2], seed/2%4
 		t.Run(fmt.Sprintf("seed=%d,parts=%d", seed, parts), func(t *testing.T) {
 			t.Parallel()

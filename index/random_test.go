@@ -155,7 +155,10 @@ func (d *dice) update(s *table.Schema) table.Update {
 		}
 	case s.Version != "" || op < 7:
 	case op == 9 && s.Kind == table.KVV:
-		u.Op, u.Entries = table.Replace, fill(make([]table.Row, d.IntN(10)), func() table.Row { return d.row(s, u.Key) })
+		u.Op, u.Entries = table.Replace, table.NewEntries(0)
+		for range d.IntN(10) {
+			u.Entries.Add(new(d.row(s, u.Key)), new(value.RecordBuilder))
+		}
 	default:
 		u.Op, u.ScoreGiven = table.Patch, d.oneIn(2)
 		u.Given = fill(make([]bool, len(s.Fields)), func() bool { return d.oneIn(3) })

@@ -8,8 +8,9 @@ import (
 // row is where the current row of a key lies: in a change, in a part, or nowhere.
 type row struct {
 	change *change
-	part   *heldPart
-	number uint32 // in the part
+	part   *heldPart // nil if it has a change
+	under  *heldPart // what the change patches, if it does
+	number uint32    // in either part
 }
 
 // rowAt also takes noSlot, and the slots that only later snapshots have.
@@ -17,29 +18,42 @@ func (s *Snapshot) rowAt(slot uint32) row { return s.rowWith(s.changes.Get(slot)
 
 // rowWith is rowAt for a slot whose change, or nil, has been looked up.
 func (s *Snapshot) rowWith(c *change, slot uint32) row {
-	if c != nil || slot >= s.partSlots {
+	if slot >= s.partSlots || c != nil && !c.is(isPatch) {
 		return row{change: c}
 	}
 	p := s.partOf(slot)
+	if c != nil {
+		return row{change: c, under: p, number: slot - p.first}
+	}
 	return row{part: p, number: slot - p.first}
 }
 
-func (r row) exists() bool { return r.part != nil || r.change != nil && r.change.live }
+func (r row) exists() bool { return r.part != nil || r.change.is(isLive) }
+
+// stored returns the part that has all or some of the row, or nil.
+func (r row) stored() *heldPart {
+	if r.part != nil {
+		return r.part
+	}
+	return r.under
+}
 
 // indexed reports whether the row exists, and its part's word or vector index holds for it.
-func (r row) indexed() bool { return r.exists() && (r.change == nil || r.change.unindexed == 0) }
+func (r row) indexed() bool { return r.exists() && !r.change.is(isUnindexed) }
 
 func (r row) field(a *arena.Arena, field int) value.Value {
-	switch {
-	case r.part != nil:
-		return r.part.Columns[field].At(a, r.number)
-	case r.exists():
-		return r.change.field(a, field)
+	if r.change != nil {
+		if v, has := r.change.record().Get(a, field); has {
+			return v
+		}
+	}
+	if p := r.stored(); p != nil {
+		return p.Columns[field].At(a, r.number)
 	}
 	return value.Value{}
 }
 
 // isLatest reports whether unindexed row i is still its slot's latest.
 func (s *Snapshot) isLatest(i int) bool {
-	return s.changes.Get(s.unindexed[i].slot).unindexed == uint32(i+1)
+	return s.changes.Get(s.unindexed[i].slot).unindexed() == uint32(i+1)
 }

@@ -1,7 +1,6 @@
 package index
 
 import (
-	"github.com/trawl/trawl/index/internal/trie"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
 )
@@ -12,18 +11,11 @@ type names interface{ ID(ids.Handle) string }
 // slotMap leads from keys to slots and back: those of the base's parts, and after them those that updates have added.
 type slotMap struct {
 	*base
-	added      []ids.Handle     // the keys of the slots from partSlots on
-	addedSlots trie.Map[uint32] // by handle
+	added      []ids.Handle // the keys of the slots from partSlots on
+	addedIndex addedIndex
 }
 
 func (m *slotMap) slotCount() int { return int(m.partSlots) + len(m.added) }
-
-func (m *slotMap) addedSlot(h ids.Handle) uint32 {
-	if slot := m.addedSlots.Get(uint32(h)); slot != nil {
-		return *slot
-	}
-	return noSlot
-}
 
 // slots finds each key's slot, or noSlot. A key that has one may have lost its row since.
 func (m *slotMap) slots(a *arena.Arena, n names, keys []ids.Handle) []uint32 {

@@ -27,7 +27,7 @@ type unindexedRow struct {
 // lineage is a run of snapshots, each made from the one before. They share their growing slices, and cached filters.
 type lineage struct {
 	serial uint64
-	head   atomic.Int64 // the length of the last one's log
+	head   atomic.Int64 // the last one's puts
 }
 
 // Snapshot is a table's parts with an overlay of updates. It never changes, and is safe for concurrent use.
@@ -38,6 +38,7 @@ type Snapshot struct {
 	schema    *part.ResolvedSchema // that of the files, with the newest partition that updates have reached
 	lineage   *lineage
 	changes   trie.Map[change] // by slot
+	puts      int64            // the changes made so far
 	log       []bitcache.Change
 	unindexed []unindexedRow
 	sketches  vector.Sketches // of unindexed, if a part has an index
@@ -73,9 +74,10 @@ func newSnapshot(b *base) *Snapshot {
 // branch starts a new lineage at s, which must not have been shared yet.
 func (s *Snapshot) branch() {
 	s.lineage = &lineage{serial: serials.Add(1)}
-	s.lineage.head.Store(int64(len(s.log)))
+	s.lineage.head.Store(s.puts)
 	s.log = slices.Clip(s.log)
 	s.added = slices.Clip(s.added)
+	s.addedIndex = newAddedIndex(s.added)
 	s.unindexed = slices.Clip(s.unindexed)
 	s.sketches.Clip()
 }
@@ -120,8 +122,13 @@ func (s *Snapshot) MarkHandles(used []uint64) {
 	}
 	mark(s.added)
 	for _, c := range s.changes.All {
-		if c.list != nil {
-			mark(c.list.first(nil, c.list.len(), 0).values)
+		var flat flatList
+		c.readList(&flat)
+		mark(flat.values)
+		if long := c.box().long; long != nil {
+			var all list
+			long.load(&all, long.entries)
+			mark(all.values)
 		}
 	}
 }
@@ -145,21 +152,12 @@ func (s *Snapshot) Rewarm(ctx context.Context, d *ids.Dictionary) (*Snapshot, er
 	next.added = translate(s.added)
 	next.log = nil
 	next.branch()
-	slots := trie.Map[uint32]{}.Edit()
-	for i, h := range next.added {
-		slots.Set(uint32(h), new(s.partSlots+uint32(i)))
-	}
 	changes := s.changes.Edit()
 	for slot, c := range s.changes.All {
-		if c.list != nil {
-			changed, entries := *c, *c.list
-			changed.list, entries.values = &entries, translate(entries.values)
-			if entries.long != nil {
-				entries.long = entries.long.rewarmed(d)
-			}
-			changes.Set(slot, &changed)
+		if c.is(hasList) || c.box().long != nil {
+			changes.Set(slot, c.rewarmed(b, translate))
 		}
 	}
-	next.addedSlots, next.changes = slots.Map, changes.Map
+	next.changes = changes.Map
 	return &next, nil
 }

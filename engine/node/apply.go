@@ -28,6 +28,14 @@ func (s stored) all() iter.Seq[replay.Stored] {
 	return replay.Messages(s.messages)
 }
 
+// loggedBytes leaves out messages. Kafka's are fetched a few at a time, and a node that is behind must catch up.
+func (s stored) loggedBytes() (size int) {
+	for _, record := range s.records {
+		size += len(record.Data)
+	}
+	return size
+}
+
 // chunkValues bounds a chunk, whose updates and their entries each count as their fields and valuesPerUpdate more.
 const chunkValues, valuesPerUpdate = 1 << 16, 12
 
@@ -93,7 +101,7 @@ func (c *chunk) read(
 			}
 		}
 		for len(c.from) < len(c.updates) {
-			c.entries += len(c.updates[len(c.from)].Entries)
+			c.entries += c.updates[len(c.from)].Entries.Len()
 			c.from = append(c.from, s)
 		}
 	}
@@ -147,6 +155,7 @@ func (c *chunk) decodeAndApply(batch iter.Seq[replay.Stored], state *stateRef, o
 // decoded, unless nil, holds the whole batch, and spares decoding it again.
 func (t *liveTable) applyLocked(batch stored, decoded *chunk, after position.Position) (err error) {
 	t.mu.AssertHeld()
+	defer limitGarbage(batch.loggedBytes())()
 	state := t.state.clone()
 	defer state.release()
 	o := outcome{deadLetter: t.deadLetter, truncate: t.meetTruncate}

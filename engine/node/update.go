@@ -49,6 +49,7 @@ func (u *updater) update(ctx context.Context, name string, batch []byte) (none t
 	if err := u.config.Limits.CheckRequestSize(int64(len(batch))); err != nil {
 		return none, err
 	}
+	defer limitGarbage(len(batch))()
 	view, i, err := u.pinTable(name)
 	if err != nil {
 		return none, err

@@ -48,9 +48,6 @@ type Decoder struct {
 	Ignored Ignored           // unless nil, counts the columns that are ignored
 	Renamed func(name string) // unless nil, hears of each column that was found through Provenance.Also
 
-	// MostValues, unless 0, bounds the entries of a replace times the table's fields, as all are held at once.
-	MostValues int
-
 	shape    *shape
 	layout   *layout
 	wanted   *formats.Columns
@@ -69,6 +66,8 @@ type Decoder struct {
 
 	cells, entryCells, unconverted []cell.Cell
 	record                         Record
+	entryArena                     arena.Arena
+	entryRecords                   value.RecordBuilder
 }
 
 // NewDecoder makes a decoder that reads values as the table's source is read. The table
@@ -301,20 +300,18 @@ func (d *Decoder) replace(cells []cell.Cell) (table.Update, error) {
 	if err := cell.Members(entries.Text, func(string, cell.Cell) error { count++; return nil }); err != nil {
 		return table.Update{}, err
 	}
-	if fields := len(d.shape.schema.Fields); d.MostValues > 0 && count*fields > d.MostValues {
-		return table.Update{}, fault.New(fault.TooLarge, "a replace of %d entries is past the limit of %d for a table "+
-			"of %d fields, which follows from limits.request_bytes; replace with the first, and upsert the rest",
-			count, d.MostValues/fields, fields)
-	}
-	u := table.Update{Op: table.Replace, Row: row, Entries: slices.Grow([]table.Row(nil), count)}
+	u := table.Update{Op: table.Replace, Row: row, Entries: table.NewEntries(count)}
+	defer func(callers *arena.Arena) { d.Arena = callers }(d.Arena)
+	d.Arena = &d.entryArena
 	number := 0
 	err = cell.Members(entries.Text, func(_ string, c cell.Cell) error {
 		entry, err := d.entry(&c, row.Key)
 		if err == nil {
-			u.Entries = append(u.Entries, entry)
+			u.Entries.Add(&entry, &d.entryRecords)
 		} else if !errors.Is(err, errLeftOut) {
 			return fmt.Errorf("_entries[%d]: %w", number, err)
 		}
+		d.entryArena.Reset()
 		number++
 		return nil
 	})

@@ -21,7 +21,11 @@ func versioned() *table.Schema {
 }
 
 func show(u table.Update) string {
-	return fmt.Sprint(opNames[u.Op], " ", u.Row, u.Given, u.ScoreGiven, u.Entries)
+	var entries []table.Row
+	for i := range u.Entries.Len() {
+		entries = append(entries, u.Entry(i, len(u.Fields)))
+	}
+	return fmt.Sprint(opNames[u.Op], " ", u.Row, u.Given, u.ScoreGiven, entries)
 }
 
 func TestDecode(t *testing.T) {

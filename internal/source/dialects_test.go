@@ -245,7 +245,7 @@ func TestKeysOfSeveralColumns(t *testing.T) {
 		"store": NewDecoderFor(lists, Options{}, limits.Default(), Provenance{Accepted: UpdateSchemaOf(earlier, Options{})}),
 	} {
 		u, err := d.Decode([]byte(`{"` + shop + `":1,"sku":"a","_op":"replace","_entries":[{"v":"x","s":1}]}`))
-		if err != nil || u.Key != "1:a" || u.Entries[0].Key != "1:a" {
+		if err != nil || u.Key != "1:a" || u.Entries.Len() != 1 {
 			t.Errorf("%s: got %v, error %v", shop, u, err)
 		}
 		if u, err := d.DecodeKey([]byte("1:a:b")); err != nil || u.Key != "1:a:b" {

@@ -92,11 +92,11 @@ func (e *Encoder) AppendUpdate(dst []byte, u *table.Update) []byte {
 	}
 	if u.Op == table.Replace {
 		dst = append(dst, `,"_entries":[`...)
-		for i := range u.Entries {
+		for i := range u.Entries.Len() {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst = e.AppendRow(dst, &u.Entries[i])
+			dst = e.AppendRow(dst, new(u.Entry(i, len(e.shape.schema.Fields))))
 		}
 		dst = append(dst, ']')
 	}

@@ -26,9 +26,9 @@ const (
 type Update struct {
 	Op Op
 	Row
-	Given      []bool // Patch: which of Fields to set; Vector is set unless nil
-	ScoreGiven bool   // Patch: whether to set Score
-	Entries    []Row  // Replace
+	Given      []bool   // Patch: which of Fields to set; Vector is set unless nil
+	ScoreGiven bool     // Patch: whether to set Score
+	Entries    *Entries // Replace
 
 	// Captured marks a database's change event. As a patch it adds a row that is not there, and a table with a
 	// version takes it. As a delete with no version it lets the row's own version win again, as in a replay.

@@ -112,9 +112,6 @@ type reader struct {
 	format source.UpdateDecoder
 }
 
-// requestBytesPerValue keeps the largest replace that a caller may send within ten times the largest request.
-const requestBytesPerValue = 16
-
 // mostReaders bounds the cache, as anyone may write any header.
 const mostReaders = 256
 
@@ -205,9 +202,7 @@ func (d *Decoder) newRows(w writer) (*source.Decoder, error) {
 	from := source.Provenance{History: d.schemas, Checked: true}
 	switch {
 	case w.caller:
-		rows := source.NewDecoder(&d.entry.Schema, d.entry.Options, d.limits)
-		rows.MostValues = d.limits.RequestBytes / requestBytesPerValue
-		return rows, nil
+		return source.NewDecoder(&d.entry.Schema, d.entry.Options, d.limits), nil
 	case w.logged && w.schema == "": // of format version 1, so older than any history
 		from.Accepted, from.NullDeletesList = d.schemas[0], true
 	case w.logged:

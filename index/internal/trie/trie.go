@@ -1,130 +1,123 @@
 // Package trie is a persistent map from small numbers to pointers: an edit copies the paths that it changes,
-// each once, and leaves every earlier map as it was.
+// each once, and leaves every earlier map as it was. A key takes little more than its pointer, even far from others.
 package trie
 
-import "unsafe"
-
-const (
-	levelBits = 5
-	fanout    = 1 << levelBits
+import (
+	"math/bits"
+	"unsafe"
 )
 
-// node points to nodes or, on the lowest level, to values.
-type node [fanout]unsafe.Pointer
+const (
+	leafKeys   = 64
+	twigLeaves = 16
+	twigBits   = 10 // that choose a leaf of a twig, and a key of that
+)
 
-var empty node
-
-// Map is an immutable map. The zero Map is empty.
-type Map[T any] struct {
-	root  *node
-	shift uint // of the key's bits that choose among the root's children
+// leaf has a bit for each of its keys that is there, and their values end to end.
+type leaf struct {
+	present uint64
+	values  *unsafe.Pointer // with room up to a power of two
 }
 
+func (l leaf) slice() []unsafe.Pointer { return unsafe.Slice(l.values, bits.OnesCount64(l.present)) }
+
+func (l leaf) has(key uint32) bool { return l.present>>(key%leafKeys)&1 != 0 }
+
+func (l leaf) before(key uint32) int { return bits.OnesCount64(l.present & (1<<(key%leafKeys) - 1)) }
+
+// place takes a key that is there.
+func (l leaf) place(key uint32) unsafe.Pointer {
+	return unsafe.Add(unsafe.Pointer(l.values), l.before(key)*int(unsafe.Sizeof(l.values)))
+}
+
+type twig [twigLeaves]leaf
+
+func (t *twig) leaf(key uint32) *leaf { return &t[key/leafKeys%twigLeaves] }
+
+var emptyTwig twig
+
+// Map is an immutable map. The zero Map is empty.
+type Map[T any] struct{ twigs tree[twig] }
+
 // Empty reports whether nothing was ever set.
-func (m Map[T]) Empty() bool { return m.root == nil }
+func (m Map[T]) Empty() bool { return m.twigs.root == nil }
 
 // Get returns the value of a key, or nil.
 func (m Map[T]) Get(key uint32) *T {
-	if key>>m.shift >= fanout {
-		return nil
-	}
-	n := m.root
-	for shift := m.shift; n != nil; shift -= levelBits {
-		child := n[key>>(shift&31)%fanout]
-		if shift == 0 {
-			return (*T)(child)
-		}
-		n = (*node)(child)
+	if t := m.twigs.Get(key >> twigBits); t != nil && t.leaf(key).has(key) {
+		return *(**T)(t.leaf(key).place(key))
 	}
 	return nil
 }
 
-// GetAll sets out to the value of each key, or nil. It takes all the keys down one level before the next, so that
-// their cache misses overlap.
+// GetAll sets out to the value of each key, or nil. The cache misses of the keys overlap.
 func (m Map[T]) GetAll(keys []uint32, out []*T) {
 	at := unsafe.Slice((*unsafe.Pointer)(unsafe.Pointer(unsafe.SliceData(out))), len(out))[:len(keys)]
+	m.twigs.getAll(keys, twigBits, at)
 	for i, key := range keys {
-		at[i] = unsafe.Pointer(m.root)
-		if key>>m.shift >= fanout {
-			at[i] = nil
+		t := (*twig)(at[i])
+		if t == nil {
+			t = &emptyTwig
 		}
+		l := *t.leaf(key)
+		first, offset := unsafe.Pointer(l.values), l.before(key)*int(unsafe.Sizeof(l.values))
+		if !l.has(key) {
+			first, offset = unsafe.Pointer(&empty), 0
+		}
+		at[i] = unsafe.Add(first, offset)
 	}
-	for shift := int(m.shift); shift >= 0; shift -= levelBits {
-		for i, key := range keys {
-			n := (*node)(at[i])
-			if n == nil {
-				n = &empty
-			}
-			at[i] = n[key>>(shift&31)%fanout]
-		}
+	for i, place := range at {
+		at[i] = *(*unsafe.Pointer)(place)
 	}
 }
 
 // All yields the keys in ascending order, with their values.
 func (m Map[T]) All(yield func(uint32, *T) bool) {
-	if m.root != nil {
-		walk(m.root, 0, m.shift, yield)
-	}
-}
-
-func walk[T any](n *node, first uint32, shift uint, yield func(uint32, *T) bool) bool {
-	for i, child := range n {
-		switch key := first | uint32(i)<<shift; {
-		case child == nil:
-		case shift == 0:
-			if !yield(key, (*T)(child)) {
-				return false
+	for number, t := range m.twigs.All {
+		for i, l := range t {
+			left := l.present
+			for _, value := range l.slice() {
+				if !yield(number<<twigBits|uint32(i*leafKeys+bits.TrailingZeros64(left)), (*T)(value)) {
+					return
+				}
+				left &= left - 1
 			}
-		case !walk((*node)(child), key, shift-levelBits, yield):
-			return false
 		}
 	}
-	return true
 }
 
 // Editor makes a new Map from an old one. Its Map must not be shared before the last Set.
 type Editor[T any] struct {
 	Map[T]
-	shared *node // the old root, at the same height; a node that differs from the old one in its place is the editor's own
+	editing treeEditor[twig]
+	shared  tree[twig] // a twig or leaf that differs from the one in its place here is the editor's own
 }
 
 // Edit starts from m.
-func (m Map[T]) Edit() Editor[T] { return Editor[T]{m, m.root} }
+func (m Map[T]) Edit() Editor[T] { return Editor[T]{m, m.twigs.Edit(), m.twigs} }
 
 // Set gives a key its value.
 func (e *Editor[T]) Set(key uint32, value *T) {
-	for key>>e.shift >= fanout {
-		e.root = raise(e.root)
-		e.shared = raise(e.shared)
-		e.shift += levelBits
+	t, shared := e.twigs.Get(key>>twigBits), e.shared.Get(key>>twigBits)
+	if shared == nil {
+		shared = &emptyTwig
 	}
-	e.root = own(e.root, e.shared)
-	n, shared := e.root, e.shared
-	for shift := e.shift; shift > 0; shift -= levelBits {
-		i := key >> shift % fanout
-		if shared != nil {
-			shared = (*node)(shared[i])
-		}
-		child := own((*node)(n[i]), shared)
-		n[i], n = unsafe.Pointer(child), child
+	if t == nil || t == shared {
+		t = new(*shared)
+		e.editing.Set(key>>twigBits, t)
+		e.twigs = e.editing.tree
 	}
-	n[key%fanout] = unsafe.Pointer(value)
-}
-
-func raise(n *node) *node {
-	if n == nil {
-		return nil
+	l := t.leaf(key)
+	old, had := l.slice(), l.has(key)
+	l.present |= 1 << (key % leafKeys)
+	if full := len(old)&(len(old)-1) == 0; l.values == shared.leaf(key).values || full && !had {
+		values := make([]unsafe.Pointer, 1<<bits.Len(uint(bits.OnesCount64(l.present)-1)))
+		copy(values, old)
+		l.values = &values[0]
 	}
-	return &node{unsafe.Pointer(n)}
-}
-
-func own(n, shared *node) *node {
-	switch n {
-	case nil:
-		return new(node)
-	case shared:
-		clone := *n
-		return &clone
+	values, at := l.slice(), l.before(key)
+	if !had {
+		copy(values[at+1:], values[at:])
 	}
-	return n
+	values[at] = unsafe.Pointer(value)
 }

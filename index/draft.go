@@ -1,0 +1,140 @@
+package index
+
+import (
+	"github.com/trawl/trawl/index/internal/part"
+	"github.com/trawl/trawl/internal/base/bit"
+	"github.com/trawl/trawl/internal/base/value"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// draft is a change in the making. It borrows its fields, until it is sealed.
+type draft struct {
+	live   bool // whether the key has a row or list
+	fields []value.Value
+
+	// A row of a part that has only been patched stays there, and just those fields count that are given.
+	part   *heldPart
+	number uint32
+	given  []bool
+
+	unindexed  uint32
+	vector     []float32
+	tombstones *tombstones
+	list       *entries
+}
+
+func (d *draft) field(field int) value.Value {
+	if d.part != nil && !d.given[field] {
+		return d.part.Columns[field].At(nil, d.number)
+	}
+	return d.fields[field]
+}
+
+// fieldSet has a bit for each of a table's first fields, and one for all the others.
+type fieldSet uint64
+
+func fieldBit(field int) fieldSet { return 1 << min(field, 63) }
+
+func (s fieldSet) has(field int) bool { return s&fieldBit(field) != 0 }
+
+// newWholeRow returns a draft that is valid until the next.
+func (a *applier) newWholeRow(fields []value.Value) *draft {
+	a.draft = draft{live: true, fields: fields}
+	return &a.draft
+}
+
+// updated returns what an upsert or a patch makes of a row.
+func (a *applier) updated(old row, u *table.Update) *draft {
+	d := a.newWholeRow(a.blankFields())
+	if u.Op == table.Patch {
+		d.part, d.number, d.given = old.stored(), old.number, a.given
+		clear(d.given)
+		if old.change.is(isLive) {
+			old.change.record().Each(nil, len(d.fields), func(i int, v value.Value) { d.fields[i], d.given[i] = v, true })
+		}
+		for i := range min(len(u.Fields), len(u.Given)) {
+			d.given[i] = d.given[i] || u.Given[i]
+		}
+	}
+	setFields(a.schema, d.fields, u)
+	return d
+}
+
+// setFields sets the fields that an update gives.
+func setFields(r *part.ResolvedSchema, fields []value.Value, u *table.Update) {
+	for i, v := range u.Fields {
+		if u.Op != table.Patch || i < len(u.Given) && u.Given[i] {
+			fields[i] = asStored(r.Fields[i].Type, v)
+		}
+	}
+}
+
+// asStored gives a value the very type that a part would give back.
+func asStored(t value.Type, v value.Value) value.Value {
+	switch {
+	case v.IsNull() || v.Type() == t:
+		return v
+	case t == value.Float:
+		return value.OfFloat(v.Float())
+	case t == value.Strings:
+		return value.OfStrings(nil)
+	case t == value.Ints:
+		return value.OfInts(nil)
+	case t == value.Floats:
+		return value.OfFloats(nil)
+	}
+	return v
+}
+
+// seal returns the change that a draft describes.
+func (a *applier) seal(d *draft) *change {
+	flags := a.addFields(d) | isLive*uint8(bit.Of(d.live))
+	if d.unindexed != 0 {
+		a.records.Add(unindexedNumber, value.OfInt(int64(d.unindexed)))
+		flags |= isUnindexed
+	}
+	b := box{vector: d.vector}
+	if d.tombstones.len() > fewTombstones {
+		b.tombstones = d.tombstones
+	} else if d.tombstones.len() > 0 {
+		a.addTombstones(d.tombstones.all())
+		flags |= hasTombstones
+	}
+	if d.list != nil && d.list.long == nil {
+		b.flat = d.list.sealFlat(flags)
+	} else {
+		b.flat = changeOf(a.records.Build(flags))
+	}
+	if d.list != nil {
+		b.long = d.list.long
+	}
+	if b.vector == nil && b.tombstones == nil && b.long == nil {
+		return b.flat
+	}
+	b.Record = value.EmptyRecord(b.flat.Flags() | isBoxed)
+	return &new(b).change
+}
+
+// addFields starts a draft's record, and returns its flags so far.
+func (a *applier) addFields(d *draft) uint8 {
+	if d.part == nil {
+		a.records.AddAll(d.fields)
+		return 0
+	}
+	for i, given := range d.given {
+		if given {
+			a.records.Add(i, d.fields[i])
+			a.patched |= fieldBit(i)
+		}
+	}
+	return isPatch
+}
+
+func (a *applier) addTombstones(all part.Tombstones) {
+	values, versions := make([]string, len(all)), make([]int64, len(all))
+	for i, t := range all {
+		values[i], versions[i] = t.Value, t.Version
+	}
+	a.records.Add(tombstoneValuesNumber, value.OfStrings(values))
+	a.records.Add(tombstoneVersionsNumber, value.OfInts(versions))
+}
