@@ -7,7 +7,7 @@ MODULE    := github.com/trawl/trawl
 
 GO_MODULES   = $(dir $(shell git ls-files '*go.mod'))
 GO_PACKAGES  = $(GO_MODULES:%=./%...)
-PYTHON_FILES = $(shell git ls-files '*.py')
+PYTHON_FILES = $(shell git ls-files '*.py' ':!sdk' ':!tools/clients') # lint-clients has the rest
 
 .PHONY: trawl demo test lint lint-go lint-python generate dist clean
 
@@ -21,8 +21,8 @@ demo: trawl
 test:
 	go test $(TESTFLAGS) ./...
 
-# Needs golangci-lint, ruff, mypy and npm.
-lint: lint-go lint-python lint-console
+# Needs golangci-lint, ruff, mypy and npm, and what tools/clients.mk does.
+lint: lint-go lint-python lint-console lint-clients
 
 # In one workspace, the libraries that the modules share are analysed once.
 lint-go:

@@ -12,6 +12,7 @@
 //
 //   - bench holds the benchmarks. It is a module of its own, so that what Trawl is compared with is
 //     no dependency of Trawl.
+//   - clients installs the clients for other languages, and holds them to what HTTP answers.
 //   - cluster starts a sharded cluster on one machine, and runs the conformance scenarios on it.
 //   - soak checks a cluster against a model through updates, swaps and kills.
 //   - faults runs commands on a failing disk, on damaged files and at their limits.
