@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,7 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/trawl/trawl/engine/node"
-	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/discovery"
@@ -31,18 +28,6 @@ func exported(t testing.TB, n node.Querier, table string) []string {
 		t.Fatal(err)
 	}
 	return slices.Sorted(strings.Lines(out.String()))
-}
-
-// breakShard damages a shard's parts of a table in the current release, until mend.
-func (d *deployment) breakShard(table string, shard int) (mend func()) {
-	cfg := d.config()
-	releases := must(store.Open(d.t.Context(), cfg.Store, cfg.DataDir))
-	defer releases.Close()
-	path := must(releases.Fetch(d.t.Context(), must(releases.Current(d.t.Context())).Tables[table].Parts))[shard].Path
-	if err := os.Rename(path, path+".away"); err != nil {
-		d.t.Fatal(err)
-	}
-	return func() { _ = os.Rename(path+".away", path) }
 }
 
 func streamedShop(t testing.TB) (string, *kfake.Cluster) {
@@ -118,16 +103,7 @@ func TestAllShardsChangeReleaseTogether(t *testing.T) {
 	d := newDeployment(t, 2, yaml)
 	nodes := d.startReady(0, 1)
 
-	// Shard 1 cannot load release 2. It is published out of the nodes' sight, and then moved in.
-	release := filepath.Join(d.Dir, "store", "releases")
-	d.Write("trawl.yaml", string(must(os.ReadFile(filepath.Join(d.Dir, "trawl.yaml"))))+"\nstore: staging")
-	if err := os.CopyFS(filepath.Join(d.Dir, "staging"), os.DirFS(filepath.Dir(release))); err != nil {
-		t.Fatal(err)
-	}
-	d.publish(2)
-	mend := d.breakShard("items", 1)
-	copyNew(t, filepath.Join(d.Dir, "staging"), filepath.Dir(release))
-
+	mend := d.publishBroken(2, 1)
 	if err := nodes[0].node.Reload(t.Context()); err != nil || nodes[1].node.Reload(t.Context()) == nil {
 		t.Fatalf("shard 0 gave %v, and shard 1 should have failed", err)
 	}
@@ -145,7 +121,6 @@ func TestAllShardsChangeReleaseTogether(t *testing.T) {
 	}
 
 	mend()
-	copyNew(t, filepath.Join(d.Dir, "staging"), filepath.Dir(release))
 	if err := nodes[1].node.Reload(t.Context()); err != nil {
 		t.Fatal(err)
 	}
@@ -158,28 +133,6 @@ func TestAllShardsChangeReleaseTogether(t *testing.T) {
 		t.Fatalf("a reload would answer with release %s", release)
 	}
 	eventually(t, "the old release freed", func() bool { return len(nodes[0].node.Held())+len(nodes[1].node.Held()) == 2 })
-}
-
-// copyNew links into a store the objects, and then the releases, that it lacks.
-func copyNew(t testing.TB, from, to string) {
-	for _, folder := range []string{"objects", "releases"} {
-		err := filepath.WalkDir(filepath.Join(from, folder), func(path string, entry os.DirEntry, err error) error {
-			if err != nil {
-				return err
-			}
-			twin := filepath.Join(to, strings.TrimPrefix(path, from))
-			if entry.IsDir() {
-				return os.MkdirAll(twin, 0o777)
-			}
-			if err := os.Link(path, twin); !os.IsExist(err) {
-				return err
-			}
-			return nil
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 }
 
 func TestNodesChooseShardsAndCallUnderTokensAndTLS(t *testing.T) {

@@ -22,7 +22,7 @@
 // and swaps go on while ZooKeeper is away.
 //
 //   - membership.go joins and leaves, and is the node's [node.Cluster]; rolling.go takes
-//     turns in a rolling swap.
+//     turns in a rolling swap, and fallback.go picks the release to serve when a shard cannot load the newest.
 //   - heartbeat.go keeps in touch with each member.
 //   - roster.go holds what is known of the members, under the one lock that these share,
 //     and turns it into the immutable routes of routes.go.

@@ -43,6 +43,7 @@ type trial struct {
 	*testing.T
 	*deployment
 	zooKeeper *testbin.ZooKeeper
+	slowed    *toxiproxy.Proxy // the way to the first node
 	client    *sdk.Client
 	nodes     []*testbin.Server
 	edition   int
@@ -142,14 +143,72 @@ func (r *trial) signal(s *testbin.Server, signal syscall.Signal) {
 	}
 }
 
+// pairOf numbers the pairs of eight nodes. The first is of two shards, and the second of one.
+func pairOf(n int) [2]int {
+	var pairs [][2]int
+	for a := 7; a >= 0; a-- {
+		for b := a - 1; b >= 0; b-- {
+			pairs = append(pairs, [2]int{a, b})
+		}
+	}
+	return pairs[n%len(pairs)]
+}
+
+func (r *trial) loseTwo(pair [2]int, release string) {
+	r.during(fmt.Sprint("these nodes are killed at once: ", pair), func() {
+		for _, i := range pair {
+			r.signal(r.nodes[i], syscall.SIGKILL)
+		}
+	})
+	r.during("they are replaced", func() {
+		for _, i := range pair {
+			r.nodes[i].Kill()
+			r.nodes[i] = r.relaunch(i)
+		}
+		r.settle(release)
+	})
+}
+
+func (r *trial) relaunch(i int) *testbin.Server {
+	if i == 0 {
+		return r.launch("trawl.yaml", 0, 0, "--rpc", r.slowed.Upstream, "--advertise", r.slowed.Listen)
+	}
+	return r.launch("trawl.yaml", i%2, i/4)
+}
+
+// failToSwap publishes a release that shard 1 cannot load, loses a node meanwhile, and rolls back.
+func (r *trial) failToSwap(release string) {
+	r.during("a shard cannot load a release", func() {
+		r.edition++
+		r.publishBroken(r.edition, 1)
+		for i := 1; i < len(r.nodes); i += 4 {
+			r.nodes[i].Await(func() bool { return strings.Contains(r.nodes[i].Log(), "failed to load") })
+		}
+		r.settle(release)
+	})
+	r.during("a node is killed meanwhile", r.nodes[2].Kill)
+	r.during("a node starts meanwhile", func() {
+		r.nodes[2] = r.launch("four.yaml", 2, 0)
+		r.settle(release)
+	})
+	r.during("the release is rolled back", func() {
+		r.Project.Run("rollback")
+		r.settle(r.learn())
+	})
+}
+
 // breakThings goes once through all that two shards of four replicas must bear.
-func (r *trial) breakThings(round int, release string, slowed *toxiproxy.Proxy) string {
+func (r *trial) breakThings(round int, release string) string {
 	victim := 1 + round%(len(r.nodes)-1)
 	r.during("a replica is killed", r.nodes[victim].Kill)
 	r.during("it is replaced", func() {
-		r.nodes[victim] = r.launch("trawl.yaml", victim%2, victim/4)
+		r.nodes[victim] = r.relaunch(victim)
 		r.settle(release)
 	})
+	// Over 14 rounds, these are all the pairs of nodes.
+	for _, pair := range [][2]int{pairOf(2 * round), pairOf(2*round + 1)} {
+		r.loseTwo(pair, release)
+	}
 	r.during("a replica is frozen", func() {
 		r.signal(r.nodes[victim], syscall.SIGSTOP)
 		r.nodes[0].Await(func() bool {
@@ -163,16 +222,19 @@ func (r *trial) breakThings(round int, release string, slowed *toxiproxy.Proxy) 
 		r.settle(release)
 	})
 	r.during("a replica is slow", func() {
-		must(slowed.Toxics.AddToxicJson(strings.NewReader(`{"type": "latency", "attributes": {"latency": 1000}}`)))
+		must(r.slowed.Toxics.AddToxicJson(strings.NewReader(`{"type": "latency", "attributes": {"latency": 1000}}`)))
 		time.Sleep(2 * *dwell)
 	})
-	slowed.Toxics.ResetToxics(r.Context())
-	r.during("ZooKeeper is down", func() {
+	r.slowed.Toxics.ResetToxics(r.Context())
+	r.during("ZooKeeper and a replica are down", func() {
+		r.signal(r.nodes[victim], syscall.SIGKILL)
 		r.zooKeeper.Kill()
 		time.Sleep(sessionTimeout)
 	})
-	r.during("it is back", func() {
+	r.during("they are back", func() {
 		r.zooKeeper.Restart()
+		r.nodes[victim].Kill()
+		r.nodes[victim] = r.relaunch(victim)
 		r.settle(release)
 	})
 	return r.swapAndRollBack("swapped")
@@ -202,7 +264,7 @@ func (r *trial) reshard(release string) {
 	}
 }
 
-// TestFailuresUnderLoad has a long form: go test ./proxy -run Failures -rounds 7 -dwell 5s -pace 5ms -timeout 30m.
+// TestFailuresUnderLoad has a long form: go test ./proxy -run Failures -rounds 14 -dwell 5s -pace 5ms -timeout 60m.
 func TestFailuresUnderLoad(t *testing.T) {
 	r := &trial{
 		T: t, zooKeeper: testbin.StartZooKeeper(t), edition: 1, told: map[string]map[told]string{}, truth: map[string][]string{},
@@ -214,11 +276,11 @@ func TestFailuresUnderLoad(t *testing.T) {
 
 	front := testbin.FreeAddress(t)
 	r.nodes = append(r.nodes, r.launch("trawl.yaml", 0, 0, "--advertise", front))
-	slowed := toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), "slowed", front, r.nodes[0].RPC)
-	if err := slowed.Start(); err != nil {
+	r.slowed = toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), "slowed", front, r.nodes[0].RPC)
+	if err := r.slowed.Start(); err != nil {
 		t.Fatal(err)
 	}
-	defer slowed.Stop()
+	defer r.slowed.Stop()
 	for i := 1; i < 8; i++ {
 		r.nodes = append(r.nodes, r.launch("trawl.yaml", i%2, i/4))
 	}
@@ -236,19 +298,20 @@ func TestFailuresUnderLoad(t *testing.T) {
 		}
 	})
 	for round := range *rounds {
-		release = r.breakThings(round, release, slowed)
+		release = r.breakThings(round, release)
 	}
 	r.during("two shards become four", func() { r.reshard(release) })
-	r.swapAndRollBack("rolled")
-	stop()
-	load.Wait()
-
-	r.checkAnswers()
+	release = r.swapAndRollBack("rolled")
 	for _, s := range r.nodes {
 		if rolls := strings.Count(s.Log(), "unloading for a rolling swap"); rolls != 2 {
 			t.Errorf("a node rolled %d times:\n%s", rolls, s.Log())
 		}
 	}
+	r.failToSwap(release)
+	stop()
+	load.Wait()
+
+	r.checkAnswers()
 	r.loseAShard()
 }
 

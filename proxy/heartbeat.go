@@ -133,6 +133,7 @@ const (
 	heartbeatAway
 	heartbeatVersion
 	heartbeatLag
+	heartbeatCannotLoad
 )
 
 func encodeHeartbeat(m node.Member) *wire.Builder {
@@ -140,7 +141,7 @@ func encodeHeartbeat(m node.Member) *wire.Builder {
 	name, zone := b.PutString(m.Name), b.PutString(m.Zone)
 	rpcAt, httpAt := b.PutString(m.RPC), b.PutString(m.URL)
 	releases, release := b.PutStrings(m.Releases), b.PutString(m.Release)
-	away := b.PutString(m.Away)
+	away, cannotLoad := b.PutString(m.Away), b.PutString(m.CannotLoad)
 	fb.HeartbeatStart(b.Builder)
 	fb.HeartbeatAddVersion(b.Builder, m.Version)
 	fb.HeartbeatAddLag(b.Builder, m.Lag)
@@ -153,6 +154,7 @@ func encodeHeartbeat(m node.Member) *wire.Builder {
 	fb.HeartbeatAddReleases(b.Builder, releases)
 	fb.HeartbeatAddRelease(b.Builder, release)
 	fb.HeartbeatAddAway(b.Builder, away)
+	fb.HeartbeatAddCannotLoad(b.Builder, cannotLoad)
 	fb.HeartbeatAddReady(b.Builder, m.Ready)
 	b.Finish(fb.HeartbeatEnd(b.Builder))
 	return b
@@ -173,6 +175,8 @@ func decodeHeartbeat(message []byte) (node.Member, error) {
 		Ready:    t.Bool(heartbeatReady),
 		Away:     t.String(heartbeatAway),
 		Version:  wire.Scalar[int64](t, heartbeatVersion),
+
+		CannotLoad: t.String(heartbeatCannotLoad),
 	}}
 	return m, t.ReplyErr()
 }

@@ -152,7 +152,8 @@ func (ms *membership) dropUnneeded(n *node.Node, before map[string]time.Time) ma
 			return m.Release == release && m.ServesWith(self.Member) && !m.Unreachable
 		})
 		lastNeeded[release] = before[release]
-		if needed || before[release].IsZero() {
+		// While a shard is down, the last release that it is known to load is kept for its return.
+		if needed || release == ms.roster.routes.Load().whole || before[release].IsZero() {
 			lastNeeded[release] = time.Now()
 		} else if time.Since(before[release]) > linger+heartbeatEvery {
 			n.Drop(release)

@@ -57,19 +57,18 @@ func stepIn(self *node.Member) {
 // maySpare lets one replica of a shard roll at a time, and none without which no release
 // would be whole. That holds the last one back until every shard has the new release.
 func maySpare(name string, members []node.Member) error {
-	self := members[slices.IndexFunc(members, func(m node.Member) bool { return m.Name == name })]
-	live := slices.DeleteFunc(slices.Clone(members), func(m node.Member) bool {
-		return !m.ServesWith(self.Member) || m.Unreachable
-	})
+	self, live := group(name, members)
+	stranded := len(stuckShards(live, self.Release)) > 0 // and so of no use until it has gone back
 	staying := slices.DeleteFunc(slices.Clone(live), func(m node.Member) bool { return m.Name == name || leaving(m) })
 	sibling := func(m node.Member) bool { return m.Shard == self.Shard && m.Name != name }
+	spare := func(m node.Member) bool { return sibling(m) && len(m.Releases) > 0 }
 	switch {
 	case self.Away == discovery.Draining:
 		return fmt.Errorf("%w: this node is draining", node.ErrNotYet)
 	case slices.ContainsFunc(live, func(m node.Member) bool { return sibling(m) && m.Away == discovery.Rolling }):
 		return fmt.Errorf("%w: another replica of shard %d is rolling", node.ErrNotYet, self.Shard)
-	case !slices.ContainsFunc(staying, func(m node.Member) bool { return sibling(m) && len(m.Releases) > 0 }):
-		return fmt.Errorf("%w: it needs a second replica of shard %d", node.ErrNotYet, self.Shard)
+	case !stranded && !slices.ContainsFunc(staying, spare):
+		return fmt.Errorf("%w of shard %d", node.ErrNoSpare, self.Shard)
 	case holdWhole(live, self.Shards) && !holdWhole(staying, self.Shards):
 		return fmt.Errorf("%w: this replica is held back until every shard has the new release", node.ErrNotYet)
 	}

@@ -220,17 +220,19 @@ func (r *roster) newRoutes() *routes {
 	}
 	next.release = next.best(r.self.Releases, r.self.Shards)
 	if before := r.routes.Load(); before != nil {
-		next.wasWhole = before.wasWhole
+		next.whole = before.whole
 	}
 	if r.self.Away != "" {
 		next.unready = fault.New(fault.Unavailable, "the node is %s", r.self.Away)
 	} else if lacking := next.lacking(next.release, r.self.Shards, false); len(lacking) > 0 {
 		next.unready = errNoReplica(next.release, lacking...)
-		if next.wasWhole { // a node that is starting must not take requests which others can answer whole
+		if next.whole != "" { // a node that is starting must not take requests which others can answer whole
 			next.unready = node.PartialError{Cause: next.unready}
 		}
 	}
-	next.wasWhole = next.wasWhole || next.ready()
+	if next.ready() {
+		next.whole = next.release
+	}
 	return next
 }
 

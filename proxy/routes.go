@@ -13,7 +13,7 @@ type routes struct {
 	release  string // that requests run on; empty if there is none
 	replicas map[assignment]*replicas
 	unready  error
-	wasWhole bool // the node has been ready at some time
+	whole    string // the release on which the node was last ready; empty if it never was
 }
 
 // assignment is one shard of one release.

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"runtime/debug"
 
 	"github.com/trawl/trawl/dag/remote"
@@ -28,10 +29,25 @@ type Cluster interface {
 	// StepOut takes the node out of service for a rolling swap, until the next Announce.
 	// It fails with ErrNotYet while the cluster cannot spare the node.
 	StepOut(ctx context.Context) error
+
+	// CannotLoad tells the other nodes which release this one has failed to load, or "" once it has loaded one.
+	CannotLoad(release string)
+
+	// Fallback says what to do if some shard cannot load a release. It is zero if none has failed to.
+	Fallback(release string) Fallback
+}
+
+// Fallback is how a cluster goes on when one of its shards cannot load the store's current release.
+type Fallback struct {
+	Release string // the one to serve instead; empty if no node holds any
+	Wait    error  // why this node should not roll meanwhile; nil if its own shard is to try again
 }
 
 // ErrNotYet is why a rolling swap has not begun.
 var ErrNotYet = fault.New(fault.Unavailable, "the rolling swap is waiting")
+
+// ErrNoSpare is an ErrNotYet that no other node's swap will end.
+var ErrNoSpare = fmt.Errorf("%w: it needs a second replica", ErrNotYet)
 
 // Sharded reports whether the view has only its own shard's share of a table.
 func (v *View) Sharded(i int) bool { return v.release.tables[i].sharded }

@@ -45,6 +45,8 @@ type loneMember struct{ Cluster }
 
 func (loneMember) Identify(store.Identity)  {}
 func (loneMember) Announce(context.Context) {}
+func (loneMember) CannotLoad(string)        {}
+func (loneMember) Fallback(string) Fallback { return Fallback{} }
 
 // In a cluster the tables that are replaced must be closed too, which shut checks.
 func TestANodeMendsACheckpointThatWasCutShort(t *testing.T) {

@@ -52,6 +52,8 @@ type loader struct {
 	gate    sync.Locker // holds back the updates that reach the log
 	reloads chan chan error
 
+	follower *follower // nil outside a cluster
+
 	mu       invariants.Mutex // held to replace the current release or its dictionary
 	identity store.Identity   // of the store that it serves; guarded by mu
 
@@ -138,7 +140,7 @@ func (l *loader) follow() {
 		if damaged && time.Until(retryAt) > lastRetryIfDamaged {
 			retryAt = time.Now().Add(lastRetryIfDamaged)
 		}
-		unsettled := damaged || l.failure.Load() != nil
+		unsettled := damaged || l.failure.Load() != nil || (l.follower != nil && l.follower.stranded(latest.number))
 		if changed || caller != nil || (unsettled && time.Now().After(retryAt)) {
 			err = l.loadCurrent(l.life)
 			retryAt = time.Now().Add(retry)
@@ -193,7 +195,9 @@ func (l *loader) loadCurrent(ctx context.Context) error {
 		return l.fail(ctx, "", ErrNoRelease)
 	}
 	err = l.admit(ctx, manifest)
-	if err == nil {
+	if err == nil && l.follower != nil {
+		err = l.follower.advance(ctx, manifest)
+	} else if err == nil {
 		err = l.swapTo(ctx, manifest)
 	}
 	if err != nil {

@@ -4,7 +4,8 @@
 // A Node joins four parts, each with a lock of its own:
 //
 //   - viewSet holds the immutable Views. A request pins one by count, and takes no lock.
-//   - loader follows the store, has the opener open each release, and swaps to it.
+//   - loader follows the store, has the opener open each release, and swaps to it. In a
+//     cluster, its follower takes turns with the other nodes (roll.go).
 //   - updater checks a caller's batch, and writes it to the log or the table's topic.
 //   - compactor folds tables and compacts the dictionary of ids.
 //
@@ -172,6 +173,9 @@ func (n *Node) assemble(letters *deadLetters) {
 		demand: &n.demand, gate: &n.updater.gate, reloads: make(chan chan error),
 		mu: invariants.Mutex{Rank: rankLoader},
 	}
+	if n.Cluster != nil {
+		n.loader.follower = &follower{loader: n.loader, cluster: n.Cluster}
+	}
 	n.views.whyEmpty = n.loader.whyNotReady
 	n.compactor = &compactor{
 		life: life, logger: n.Logger, loader: n.loader, opener: opener, checkpoints: checkpoints, views: n.views,
@@ -232,7 +236,7 @@ func (n *Node) Close() error { return n.close() }
 func (n *Node) shutDown() error {
 	n.stop()
 	n.background.Wait()
-	n.views.dropAll()
+	n.views.dropAllBut(noRelease())
 	n.runner.Close()
 	n.topics.close()
 	return errors.Join(n.log.Close(), n.store.Close(), n.external.close())

@@ -38,6 +38,18 @@ func (r *release) without(other *release) []*liveTable {
 	})
 }
 
+// sharedWith returns r with only the tables that a manifest can serve as they are.
+func (r *release) sharedWith(manifest *store.Manifest) *release {
+	shared := *r
+	shared.tables = make([]*liveTable, len(r.tables))
+	for i, t := range r.tables {
+		if entry, listed := manifest.Tables[t.name]; listed && !t.damaged() && t.entry.ServesAs(entry) {
+			shared.tables[i] = t
+		}
+	}
+	return &shared
+}
+
 // noRelease stands before the first.
 func noRelease() *release {
 	return &release{manifest: new(store.Manifest), catalog: new(table.Catalog)}

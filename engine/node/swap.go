@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -27,27 +26,35 @@ var errBehind = errors.New("cannot catch up with its updates")
 func (l *loader) swapTo(ctx context.Context, manifest *store.Manifest) error {
 	l.mu.AssertHeld()
 	old := l.views.currentRelease()
-	if manifest.Release == old.manifest.Release && manifest.Created.Equal(old.manifest.Created) && !old.damaged() {
+	if sameRelease(manifest, old.manifest) && !old.damaged() {
 		return nil
 	}
-	if l.mustRoll(manifest, old) {
-		return l.roll(ctx, manifest, old.manifest)
-	}
+	return l.load(ctx, manifest, old)
+}
+
+func sameRelease(a, b *store.Manifest) bool {
+	return a.Release == b.Release && a.Created.Equal(b.Created)
+}
+
+// load makes a release the current one, with those of old's tables that it leaves unchanged.
+// In a rolling swap, old no longer serves.
+func (l *loader) load(ctx context.Context, manifest *store.Manifest, old *release) error {
 	began := time.Now()
 	l.loading.Store(int64(manifest.Release))
 	next, err := l.opener.openRelease(l.demand.paced(ctx), manifest, old)
 	if err != nil {
 		return err
 	}
+	current, opened := l.views.currentRelease(), next.without(old)
 	s := &swap{
-		next: next, incoming: next.without(old), outgoing: old.without(next),
+		next: next, incoming: next.without(current), outgoing: current.without(next),
 		views: l.views, gate: l.gate, streamTimeout: l.options.StreamTimeout,
 	}
 	l.incoming.Store(next)
 	err = replaceState(ctx, s, swapRounds)
 	l.incoming.Store(nil)
 	if err != nil {
-		closeTables(s.incoming)
+		closeTables(opened)
 		return err
 	}
 	if l.views.keepsOld {
@@ -58,42 +65,10 @@ func (l *loader) swapTo(ctx context.Context, manifest *store.Manifest) error {
 	l.swaps.Add(1)
 	if l.options.Role == Serving {
 		took := time.Since(began).Round(time.Millisecond)
-		l.logger.Info("serving", "release", next.name, "tables_loaded", len(s.incoming), "took", took)
+		l.logger.Info("serving", "release", next.name, "tables_loaded", len(opened), "took", took)
 		l.tidy(ctx, old.manifest, next.manifest)
 	}
 	return nil
-}
-
-// mustRoll reports whether a release has tables to load for which there is no room.
-func (l *loader) mustRoll(manifest *store.Manifest, old *release) bool {
-	if l.options.Cluster == nil || l.options.Config.Swap != "rolling" || old.manifest.Release == 0 {
-		return false
-	}
-	for name, entry := range manifest.Tables {
-		if t := old.table(name); t == nil || !t.entry.ServesAs(entry) {
-			return true
-		}
-	}
-	return false
-}
-
-// roll unloads the node and loads a release or, if that fails, the old one again.
-func (l *loader) roll(ctx context.Context, manifest, old *store.Manifest) error {
-	cluster := l.options.Cluster
-	if err := cluster.StepOut(ctx); err != nil {
-		return err
-	}
-	l.logger.Info("unloading for a rolling swap", "release", releaseName(manifest.Release))
-	l.views.dropAll()
-	debug.FreeOSMemory()
-	err := l.swapTo(ctx, manifest)
-	if err == nil {
-		l.tidy(ctx, old, manifest)
-		return nil
-	}
-	err = errors.Join(err, l.swapTo(ctx, old))
-	cluster.Announce(ctx)
-	return err
 }
 
 // tidy frees the disk of what neither the new release nor a rollback to the old needs.

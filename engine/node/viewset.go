@@ -133,13 +133,14 @@ func (s *viewSet) publishRelease(next *release, changed []*liveTable) {
 
 // dropKept frees a release other than the current one.
 func (s *viewSet) dropKept(name string) {
-	s.drop(func(v *View) bool { return v.Release() == name && v != s.current.Load() })
+	s.drop(func(v *View) bool { return v.Release() == name && v != s.current.Load() }, noRelease())
 }
 
-func (s *viewSet) dropAll() { s.drop(func(*View) bool { return true }) }
+// dropAllBut frees every release, but leaves the tables of one open.
+func (s *viewSet) dropAllBut(spared *release) { s.drop(func(*View) bool { return true }, spared) }
 
-// drop unpins the unwanted views, and closes the tables that no other view has.
-func (s *viewSet) drop(unwanted func(*View) bool) {
+// drop unpins the unwanted views, and closes the tables that are neither spared nor in another view.
+func (s *viewSet) drop(unwanted func(*View) bool, spared *release) {
 	var dropped, kept []*View
 	inUse := map[*liveTable]bool{}
 	s.mu.Lock()
@@ -161,7 +162,7 @@ func (s *viewSet) drop(unwanted func(*View) bool) {
 	}
 	s.mu.Unlock()
 	for t, used := range inUse {
-		if !used {
+		if !used && !spared.has(t) {
 			t.close()
 		}
 	}

@@ -28,6 +28,9 @@ type Member struct {
 	Ready    bool     `json:"ready"`    // it gives whole answers
 	Away     string   `json:"away,omitempty"`
 
+	// CannotLoad is the release that it last failed to load, until it loads one.
+	CannotLoad string `json:"cannot_load,omitempty"`
+
 	// Version grows with each change, so that late news is known for what it is.
 	Version int64 `json:"version"`
 }

@@ -1,0 +1,143 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+
+	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/index"
+)
+
+// follower takes a node from release to release in step with its cluster.
+// All but stranded run under the loader's lock.
+type follower struct {
+	*loader
+	cluster Cluster
+
+	checked *store.Manifest // whose files were found whole, while it waits for its turn to roll
+}
+
+// advance swaps to the store's current release. If some shard cannot load that, the node
+// first takes the release that the others serve, and gives up no table for the new one.
+func (f *follower) advance(ctx context.Context, manifest *store.Manifest) error {
+	name := releaseName(manifest.Release)
+	fallback := f.cluster.Fallback(name)
+	wentBack := f.goBack(ctx, fallback.Release)
+	current := f.views.currentRelease()
+	leftBehind := current.name != name && !f.lacks(name) // loading it again would take room for a third
+	if fallback.Wait != nil && (leftBehind || mustRoll(f.options, manifest, current)) {
+		return errors.Join(fallback.Wait, wentBack)
+	}
+	err := f.swap(ctx, manifest)
+	switch {
+	case err == nil:
+		f.cluster.CannotLoad("")
+	case errors.Is(err, ErrNoSpare) || !errors.Is(err, ErrNotYet):
+		f.cluster.CannotLoad(name)
+	}
+	return errors.Join(err, wentBack)
+}
+
+// stranded reports whether the other nodes have fallen back on a release that this one lacks.
+func (f *follower) stranded(latest int) bool {
+	return f.lacks(f.cluster.Fallback(releaseName(latest)).Release)
+}
+
+func (f *follower) lacks(name string) bool {
+	return name != "" && !slices.Contains(f.views.names(), name)
+}
+
+func (f *follower) goBack(ctx context.Context, name string) error {
+	if !f.lacks(name) {
+		return nil
+	}
+	var number store.Number
+	if err := number.UnmarshalText([]byte(name)); err != nil {
+		return err
+	}
+	manifest, err := f.store.Read(ctx, int(number))
+	if err == nil {
+		err = f.swap(ctx, manifest)
+	}
+	if err != nil {
+		return fmt.Errorf("going back to release %s: %w", name, err)
+	}
+	f.cluster.Announce(ctx)
+	return nil
+}
+
+func (f *follower) swap(ctx context.Context, manifest *store.Manifest) error {
+	if old := f.views.currentRelease(); mustRoll(f.options, manifest, old) {
+		return f.roll(ctx, manifest, old)
+	}
+	return f.swapTo(ctx, manifest)
+}
+
+// mustRoll reports whether a release has tables to load for which there is no room.
+func mustRoll(o *Options, manifest *store.Manifest, old *release) bool {
+	if o.Config.Swap != "rolling" || old.manifest.Release == 0 {
+		return false
+	}
+	for name, entry := range manifest.Tables {
+		if t := old.table(name); t == nil || !t.entry.ServesAs(entry) {
+			return true
+		}
+	}
+	return false
+}
+
+// roll unloads the tables that a release changes, and loads it or, if that fails, the old one again.
+func (f *follower) roll(ctx context.Context, manifest *store.Manifest, old *release) error {
+	unchanged := old.sharedWith(manifest)
+	if err := f.checkFiles(ctx, manifest, unchanged); err != nil {
+		return err
+	}
+	if err := f.cluster.StepOut(ctx); err != nil {
+		return err
+	}
+	f.checked = nil
+	f.logger.Info("unloading for a rolling swap",
+		"release", releaseName(manifest.Release), "tables_unloaded", len(old.without(unchanged)))
+	f.views.dropAllBut(unchanged)
+	debug.FreeOSMemory()
+	err := f.load(ctx, manifest, unchanged)
+	if err != nil {
+		err = errors.Join(err, f.load(ctx, old.manifest, unchanged))
+		f.cluster.Announce(ctx)
+	}
+	closeTables(unchanged.without(f.views.currentRelease()))
+	return err
+}
+
+// checkFiles fetches and verifies the parts to load, so that a node does not leave service for a file that is missing.
+func (f *follower) checkFiles(ctx context.Context, manifest *store.Manifest, unchanged *release) error {
+	if f.checked != nil && sameRelease(f.checked, manifest) {
+		return nil
+	}
+	ctx = f.demand.paced(ctx)
+	for _, name := range sortedKeys(manifest.Tables) {
+		if unchanged.table(name) != nil {
+			continue
+		}
+		if err := f.checkTable(ctx, manifest.Tables[name]); err != nil {
+			return fmt.Errorf("table %s: %w", name, err)
+		}
+	}
+	f.checked = manifest
+	return nil
+}
+
+func (f *follower) checkTable(ctx context.Context, entry store.Table) error {
+	held, err := f.opener.heldParts(ctx, entry)
+	if err != nil {
+		return err
+	}
+	files, err := f.store.Fetch(ctx, held)
+	for _, file := range files {
+		err = errors.Join(err, index.Verify(ctx, file))
+	}
+	return err
+}
