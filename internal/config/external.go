@@ -28,6 +28,8 @@ type FeatureStore struct {
 	Key    string           `yaml:"key" required:"true" doc:"The key of a hash, with {id} where the id goes."`
 	Fields map[string]Field `yaml:"fields" required:"true" doc:"The fields of a hash, by name. Others are ignored."`
 
+	Cluster bool `yaml:"cluster" doc:"Whether the URL names a node of a Redis Cluster."`
+
 	Decimal   string `yaml:"decimal" doc:"As for a table: the mark before the fraction of a number."`
 	DateOrder string `yaml:"date_order" choices:"dmy,mdy" doc:"As for a table: the order of the parts of a date."`
 	TimeUnit  string `yaml:"time_unit" choices:"s,ms,us" doc:"As for a table: the unit of a time that is given as a number."`
@@ -67,7 +69,7 @@ func (c *Config) checkFeatureStores(d *document) error {
 	for _, name := range inFileOrder(d, "feature_stores", c.FeatureStores) {
 		store, path := c.FeatureStores[name], "feature_stores."+name
 		store.badURL = d.wrongf(path+".redis", "must be a URL such as redis://HOST or "+
-			"redis://[USER]:PASSWORD@HOST:PORT/DB, with any special characters percent-encoded")
+			"redis://[USER]:PASSWORD@HOST:PORT/DB, with any special characters percent-encoded, and no DB in a Redis Cluster")
 		switch {
 		case strings.Count(store.Key, IDMark) != 1:
 			return d.wrongf(path+".key", "must hold %s once, as in user:%[1]s", IDMark)

@@ -11,7 +11,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
@@ -24,27 +23,19 @@ import (
 // Stores is the feature stores of a config.
 type Stores struct {
 	ByName  map[string]table.FeatureStore
-	clients []*redis.Client
+	clients []redis.UniversalClient
 }
 
 // Open readies the stores, each of which connects when it is first read.
 func Open(cfg *config.Config) (*Stores, error) {
 	all := &Stores{ByName: map[string]table.FeatureStore{}}
 	for name, settings := range cfg.FeatureStores {
-		o, err := parseURL(settings)
+		client, connections, err := newClient(settings)
 		if err != nil {
 			return nil, errors.Join(err, all.Close())
 		}
-		// The call's deadline is the one limit on time, and one more try replaces a stale connection.
-		o.ContextTimeoutEnabled = true
-		o.ReadTimeout, o.WriteTimeout = -1, -1
-		o.MaxRetries, o.DialerRetries = 1, 1
-		o.MinRetryBackoff, o.MaxRetryBackoff = -1, -1
-		// Servers and proxies that only speak Redis's protocol may know none of its extras.
-		o.Protocol, o.DisableIdentity = 2, true
-		o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-		s := &store{FeatureStore: settings, name: name, client: redis.NewClient(o), dimensions: cfg.Limits.Dimensions}
-		s.calls = make(chan struct{}, s.client.Options().PoolSize)
+		s := &store{FeatureStore: settings, name: name, client: client, dimensions: cfg.Limits.Dimensions}
+		s.calls = make(chan struct{}, connections)
 		s.prefix, s.suffix, _ = strings.Cut(settings.Key, config.IDMark)
 		all.ByName[name] = table.FeatureStore{Schema: &settings.Schema, Fetch: s.fetch}
 		all.clients = append(all.clients, s.client)
@@ -63,7 +54,7 @@ func (s *Stores) Close() (err error) {
 type store struct {
 	*config.FeatureStore
 	name           string
-	client         *redis.Client
+	client         redis.UniversalClient
 	calls          chan struct{} // one for each under way, so that an outage piles up none
 	prefix, suffix string        // of a key, around its id
 	dimensions     int
@@ -135,6 +126,9 @@ func (s *store) ask(c *table.Call, keys []ids.Handle, fields []int) (map[ids.Han
 		}
 		if i := slices.IndexFunc(commands, holdsNoHash); i >= 0 {
 			err = fmt.Errorf("key %s is not a hash", cell.Quote(fmt.Sprint(commands[i].Args()[1])))
+		}
+		if _, moved := redis.IsMovedError(err); moved && !s.Cluster {
+			err = errors.New("its server is part of a Redis Cluster, so set cluster: true")
 		}
 		return nil, s.failure(err)
 	}

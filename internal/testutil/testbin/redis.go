@@ -21,11 +21,12 @@ type Redis struct {
 }
 
 // StartRedis starts redis-server, and waits until it answers.
-func StartRedis(t testing.TB) *Redis {
+func StartRedis(t testing.TB, flags ...string) *Redis {
 	t.Helper()
 	address := FreeAddress(t)
 	host, port, _ := net.SplitHostPort(address)
 	command := exec.Command(testenv.Program(t, "redis-server"), "--bind", host, "--port", port, "--save", "", "--requirepass", RedisPassword)
+	command.Args = append(command.Args, flags...)
 	command.Dir = t.TempDir()
 	r := &Redis{Start(t, command), "redis://:" + RedisPassword + "@" + address, redis.NewClient(&redis.Options{Addr: address, Password: RedisPassword})}
 	t.Cleanup(func() { r.Client.Close() })
