@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/segmentio/kafka-go"
-
 	"github.com/trawl/trawl/engine/internal/position"
 )
 
@@ -16,7 +14,7 @@ type chunk struct {
 	partition int
 	messages  []Message // those still to go
 	times     []int64   // by which each is merged
-	counts    []int     // which break ties of times: see moves.lastCounts
+	counts    []int     // which break ties of times: see placement.lastCounts
 	next      int64
 	mark      *position.Mark // of the last record before next, if that is known
 	applied   chan struct{}  // closed once all of it is
@@ -175,12 +173,4 @@ func (m *merger) lagging(ends map[int]int64) bool {
 		}
 	}
 	return len(m.heads) > 0
-}
-
-// misplaced reports whether some key lies where Java's producer would not put it among so many
-// partitions. Then the count has changed, or else the producer is one whose moves cannot be told.
-func misplaced(messages []Message, partitions []int) bool {
-	return slices.ContainsFunc(messages, func(m Message) bool {
-		return m.Key != nil && kafka.Murmur2Balancer{}.Balance(kafka.Message{Key: m.Key}, partitions...) != m.Partition
-	})
 }

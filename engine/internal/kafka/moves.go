@@ -3,24 +3,22 @@ package kafka
 import (
 	"fmt"
 	"hash/maphash"
-	"math"
 	"time"
-
-	"github.com/segmentio/kafka-go"
 )
 
-// mostSightings bounds the keys that are remembered, to some 50 MB. The first ones are kept,
-// since they are the furthest out of order.
+// mostSightings bounds the keys that are remembered, to some 50 MB.
 const mostSightings = 1 << 20
 
-// moves tells from Java's partitioner which of a key's partitions is the older: a message was
-// sent while the topic had a count of partitions that puts its key where it lies.
+// moves finds the keys whose updates are put out of order by their timestamps, as the partitioner sees it.
 type moves struct {
-	partitions []int
-	foreign    bool // some message fits no count, so another partitioner is at work
+	placement
+	room int // for sightings
 
-	seed maphash.Seed
-	seen map[uint64]sighting // by the hash of a key, since the reader last had no lag
+	// Both hold what was applied since the reader last had no lag. A key that finds no room in
+	// seen is held against all such keys at once, which may find a reversal where there is none.
+	seed     maphash.Seed
+	seen     map[uint64]sighting // by the hash of a key
+	earliest map[int]sighting    // by the fewest partitions that the topic can have had
 }
 
 // sighting is the first message of a key in the partition that it was last applied from.
@@ -31,8 +29,9 @@ type sighting struct {
 
 // reversal is a message that its timestamp puts after one which the partitioner says is newer.
 type reversal struct {
-	late  Message
-	first sighting
+	late    Message
+	first   sighting
+	sameKey bool
 }
 
 func (r *reversal) by() time.Duration {
@@ -40,71 +39,36 @@ func (r *reversal) by() time.Duration {
 }
 
 func (r *reversal) String() string {
+	if !r.sameKey {
+		return fmt.Sprintf("key %.80q was sent to partition %d before partitions were added, but its offset %d "+
+			"is stamped %v after an update that was sent since", r.late.Key, r.late.Partition, r.late.Offset, r.by())
+	}
 	return fmt.Sprintf("key %.80q moved from partition %d to %d as partitions were added, but offset %d of the old one "+
 		"is stamped %v after an update in the new one", r.late.Key, r.late.Partition, r.first.partition, r.late.Offset, r.by())
 }
 
-func (mv *moves) setPartitions(partitions []int) {
-	if len(partitions) != len(mv.partitions) { // producers may have known of the new ones first
-		mv.partitions, mv.foreign = partitions, false
-	}
-}
-
-func (mv *moves) fits(key []byte, partition, count int) bool {
-	return kafka.Murmur2Balancer{}.Balance(kafka.Message{Key: key}, mv.partitions[:count]...) == partition
-}
-
-// lastCount returns the most partitions that the topic can have had when m was sent.
-func (mv *moves) lastCount(m *Message) int {
-	if m.Key == nil || mv.foreign {
-		return math.MaxInt
-	}
-	for count := len(mv.partitions); count > m.Partition; count-- {
-		if !mv.fits(m.Key, m.Partition, count) {
-			continue
-		}
-		if count == len(mv.partitions) {
-			return math.MaxInt
-		}
-		return count
-	}
-	mv.foreign = true
-	return math.MaxInt
-}
-
-// lastCounts is lastCount for each message of a chunk, or nil if no key has moved. What precedes
-// a message in its partition, at the same time, is no newer than it.
-func (mv *moves) lastCounts(c *chunk) []int {
-	if mv.foreign || len(mv.partitions) < 2 || !misplaced(c.messages, mv.partitions) {
-		return nil
-	}
-	counts := make([]int, len(c.messages))
-	for i := len(counts) - 1; i >= 0; i-- {
-		counts[i] = mv.lastCount(&c.messages[i])
-		if i+1 < len(counts) && c.times[i] == c.times[i+1] {
-			counts[i] = min(counts[i], counts[i+1])
-		}
-	}
-	return counts
-}
-
 // check returns the widest reversal among messages that are about to be applied, or nil.
 func (mv *moves) check(messages []Message, lagging bool) (widest *reversal) {
-	if mv.foreign || len(mv.partitions) < 2 || !lagging && mv.seen == nil && !misplaced(messages, mv.partitions) {
+	if !mv.known() || len(mv.partitions) < 2 || !lagging && mv.seen == nil && !mv.misplaced(messages) {
 		return nil
 	}
 	if mv.seen == nil {
-		mv.seed, mv.seen = maphash.MakeSeed(), map[uint64]sighting{}
+		mv.seed, mv.seen, mv.earliest = maphash.MakeSeed(), map[uint64]sighting{}, map[int]sighting{}
 	}
 	for i := range messages {
-		if r := mv.see(&messages[i]); r != nil && (widest == nil || r.by() > widest.by()) {
-			widest = r
-		}
+		widest = wider(widest, mv.see(&messages[i]))
 	}
 	if !lagging {
 		mv.seen = nil
 	}
 	return widest
+}
+
+func wider(a, b *reversal) *reversal {
+	if a == nil || b != nil && b.by() > a.by() {
+		return b
+	}
+	return a
 }
 
 func (mv *moves) see(m *Message) *reversal {
@@ -113,27 +77,27 @@ func (mv *moves) see(m *Message) *reversal {
 	}
 	hash := maphash.Bytes(mv.seed, m.Key)
 	first, known := mv.seen[hash]
-	if known && first.partition == m.Partition {
+	switch {
+	case !known && len(mv.seen) >= mv.room:
+		return mv.seeAmongOthers(m)
+	case known && first.partition == m.Partition:
 		return nil
+	case known && mv.firstCount(m.Key, first.partition) > mv.lastCount(m):
+		return &reversal{*m, first, true}
 	}
-	if known && mv.cameLater(m.Key, first.partition, mv.lastCount(m)) {
-		return &reversal{*m, first}
-	}
-	if known || len(mv.seen) < mostSightings {
-		mv.seen[hash] = sighting{m.Partition, m.Millis}
-	}
+	mv.seen[hash] = sighting{m.Partition, m.Millis}
 	return nil
 }
 
-// cameLater reports whether a key can have come to a partition only after the topic had so many.
-func (mv *moves) cameLater(key []byte, partition, count int) bool {
-	if count >= len(mv.partitions) {
-		return false
-	}
-	for ; count > partition; count-- {
-		if mv.fits(key, partition, count) {
-			return false
+func (mv *moves) seeAmongOthers(m *Message) (widest *reversal) {
+	for count := mv.lastCount(m) + 1; count <= len(mv.partitions); count++ {
+		if first, ok := mv.earliest[count]; ok {
+			widest = wider(widest, &reversal{*m, first, false})
 		}
 	}
-	return true
+	count := mv.firstCount(m.Key, m.Partition)
+	if _, ok := mv.earliest[count]; !ok {
+		mv.earliest[count] = sighting{m.Partition, m.Millis}
+	}
+	return widest
 }

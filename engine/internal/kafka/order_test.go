@@ -3,6 +3,8 @@ package kafka
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"hash/fnv"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -11,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/segmentio/kafka-go"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -162,6 +165,52 @@ func TestTimestampsThatReverseAMovedKeyAreAGap(t *testing.T) {
 		if got := len(followWith(t, topic, o).caughtUp()); got != 80 {
 			t.Errorf("read %d of 80 with %+v", got, o)
 		}
+	}
+}
+
+func TestReversalsAreFoundUnderEachCommonPartitioner(t *testing.T) {
+	crc := func(key []byte, n int) int { return int(crc32.ChecksumIEEE(key) % uint32(n)) }
+	fnv1a := func(key []byte) uint32 { h := fnv.New32a(); h.Write(key); return h.Sum32() }
+	for name, hasher := range map[string]kgo.PartitionerHasher{"librdkafka": crc, "Sarama": kgo.SaramaCompatHasher(fnv1a)} {
+		t.Run(name, func(t *testing.T) {
+			_, cluster := startBroker(t, 1)
+			now := time.Now()
+			for _, count := range []int32{1, 3} {
+				grow(t, newProducer(t, cluster), count)
+				var records []*kgo.Record
+				for key := range 40 {
+					at := now.Add(-time.Duration(count) * time.Hour)
+					records = append(records, &kgo.Record{Key: fmt.Append(nil, key), Value: []byte("x"), Timestamp: at})
+				}
+				send(t, newProducer(t, cluster, kgo.RecordPartitioner(kgo.StickyKeyPartitioner(hasher))), records...)
+			}
+			err := follow(t, open(t, cluster), nil).CatchUp(t.Context(), waitTimeout)
+			if gap, ok := errors.AsType[*GapError](err); !ok || !strings.Contains(gap.Cause, "moved from partition 0") {
+				t.Errorf("event times gave %v", err)
+			}
+		})
+	}
+}
+
+func TestReversalsAreFoundAmongMoreKeysThanAreRemembered(t *testing.T) {
+	sent := func(count int, millis int64) (messages []Message) {
+		for key := range 40 {
+			m := kafka.Message{Key: fmt.Append(nil, key)}
+			partition := kafka.Murmur2Balancer{}.Balance(m, []int{0, 1}[:count]...)
+			messages = append(messages, Message{Key: m.Key, Partition: partition, Millis: millis})
+		}
+		return messages
+	}
+	reversed := func(messages []Message) *reversal {
+		keys := moves{room: 1}
+		keys.setPartitions([]int{0, 1})
+		return keys.check(append([]Message{{Key: []byte("the one that is remembered")}}, messages...), true)
+	}
+	if r := reversed(append(sent(1, 0), sent(2, 5000)...)); r != nil {
+		t.Errorf("in order: %v", r)
+	}
+	if r := reversed(append(sent(2, 0), sent(1, 5000)...)); r == nil || r.by() != 5*time.Second {
+		t.Errorf("reversed: %v", r)
 	}
 }
 

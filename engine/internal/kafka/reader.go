@@ -162,18 +162,23 @@ func (r *Reader) send(ctx context.Context, previous, next *chunk) {
 // deliver joins what the partitions have ready into one call of apply.
 func (r *Reader) deliver(ctx context.Context, apply Apply) {
 	m := merger{heads: map[int]*chunk{}, at: r.options.From}
-	var keys moves
+	keys := moves{room: mostSightings}
 	for ctx.Err() == nil {
 		ready := r.collect(ctx, len(m.heads))
-		ends := r.endsAfter(ctx, ready)
+		partitions, _ := r.layout()
+		keys.setPartitions(partitions)
+		ends := r.endsAfter(ctx, ready, &keys.placement)
 		for r.Gap() != nil && ctx.Err() == nil {
 			sleep(ctx, retryAfter)
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		partitions, _ := r.layout()
+		partitions, _ = r.layout()
 		keys.setPartitions(partitions)
+		for _, c := range ready {
+			keys.learn(c.messages)
+		}
 		for _, c := range ready {
 			c.ends, c.counts = ends, keys.lastCounts(c)
 			m.heads[c.partition] = c
@@ -245,9 +250,9 @@ func (r *Reader) collect(ctx context.Context, held int) (ready []*chunk) {
 
 // endsAfter returns how far the partitions must be read before chunks that have just arrived are
 // applied. The ends last heard of will do, unless keys may have moved: then the brokers are asked.
-func (r *Reader) endsAfter(ctx context.Context, ready []*chunk) map[int]int64 {
-	partitions, settled := r.layout()
-	if settled && !slices.ContainsFunc(ready, func(c *chunk) bool { return misplaced(c.messages, partitions) }) {
+func (r *Reader) endsAfter(ctx context.Context, ready []*chunk, keys *placement) map[int]int64 {
+	_, settled := r.layout()
+	if settled && !slices.ContainsFunc(ready, func(c *chunk) bool { return keys.misplaced(c.messages) }) {
 		return r.knownEnds()
 	}
 	for {
