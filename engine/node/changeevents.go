@@ -17,7 +17,7 @@ func (t *liveTable) meetTruncate(s replay.Stored) error {
 	gap := &kafka.GapError{
 		Partition: s.Partition,
 		Cause:     fmt.Sprintf("offset %d says that %v", s.Offset, source.ErrTruncated),
-		Remedy: "build from an empty source with --as-of " +
+		Remedy: "build from an export of the database made since, with --as-of its time, no earlier than " +
 			at.Add(time.Millisecond).Format(time.RFC3339Nano),
 	}
 	if !t.acceptsLoss {

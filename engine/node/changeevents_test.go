@@ -135,7 +135,7 @@ func TestATruncateStopsTheTable(t *testing.T) {
 		t.Fatalf("the accepted gaps are %v", accepted.Gaps)
 	}
 
-	_, advice, _ := strings.Cut(reason, "an empty source with --as-of ")
+	_, advice, _ := strings.Cut(reason, "--as-of its time, no earlier than ")
 	asOf, _, _ := strings.Cut(advice, ",")
 	f.write("t.csv", "id,price\n")
 	f.build(build.Options{AsOf: must(time.Parse(time.RFC3339, asOf))})
