@@ -1,0 +1,102 @@
+package faults
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/trawl/trawl/internal/testutil/testbin"
+	"github.com/trawl/trawl/sdk"
+)
+
+func dial(t *testing.T, server *testbin.Server) net.Conn {
+	conn := must(net.Dial("tcp", strings.TrimPrefix(server.URL, "http://")))
+	t.Cleanup(func() { conn.Close() })
+	check(conn.SetDeadline(time.Now().Add(3 * time.Minute)))
+	return conn
+}
+
+func TestLimitsThatHaveNoSettingOfTheirOwn(t *testing.T) {
+	t.Parallel()
+	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "notes")))
+	t.Cleanup(broker.Close)
+	p := testbin.New(t, map[string]string{
+		"trawl.yaml": fmt.Sprintf(`
+kafka: {brokers: [%q]}
+tables:
+  t: {kind: kv, key: id, source: t.csv, fields: {text: string}}
+  notes: {kind: kv, key: id, fields: {text: string}, stream: {topic: notes}}
+  wide: {kind: kvv, key: key, value: id, fields: {%s}}`, broker.ListenAddrs()[0], series(50, "f#: int", ", ")),
+		"t.csv": "id,text\n" + series(5000, "#,#"+strings.Repeat("x", 1000), "\n"),
+	})
+	p.Env = []string{"GOMAXPROCS=2"}
+	p.Run("build")
+	server := p.Serve()
+	confine(server.Process, 2<<30)
+	silent := dial(t, server)
+	fmt.Fprint(silent, "POST /v1/query HTTP/1.1\r\n")
+
+	const all = `{"id": "all", "op": "search", "table": "t", "limit": 5000}`
+	for _, c := range []struct{ words, path, body string }{
+		{"past the limit of 100", "/v1/query", `{"why": [` + series(101, `"#"`, ",") + `], "dag": {"nodes": [` + all + `]}}`},
+		{"256 MiB", "/v1/query", `{"timeout_ms": 10000, "dag": {"nodes": [` + all + `, {"id": "out", "op": "score", "in": "all", ` +
+			`"as": "c", "expr": "concat(` + series(60, "t.text", ",") + `)"}]}}`},
+		{"a replace of", "/v1/tables/wide/updates", `{"_op": "replace", "key": "k", "_entries": [` + series(500_000, `{"id":#}`, ",") + `]}`},
+		{"a Kafka message", "/v1/tables/notes/updates", `{"id": "a", "text": "` + strings.Repeat("x", 1_000_000) + `"}`},
+	} {
+		if status, body := server.Post(c.path, c.body); status != http.StatusRequestEntityTooLarge || !strings.Contains(body, c.words) {
+			t.Errorf("%s: %d %.300s", c.words, status, body)
+		}
+	}
+
+	client := must(sdk.New(sdk.Config{Addresses: []string{server.RPC}}))
+	defer client.Close()
+	long := sdk.Request{DAG: strings.Repeat(" ", 17<<20), Timeout: 10 * time.Second}
+	if _, err := client.Query(t.Context(), long); !errors.Is(err, sdk.ErrTooLarge) {
+		t.Errorf("a call of 17 MiB gave %v", err)
+	}
+
+	wordy := dial(t, server)
+	fmt.Fprintf(wordy, "GET /healthz HTTP/1.1\r\nHost: localhost\r\nX: %s\r\n\r\n", strings.Repeat("x", 80<<10))
+	if line, err := bufio.NewReader(wordy).ReadString('\n'); !strings.Contains(line, "431") {
+		t.Errorf("80 KiB of headers gave %q, %v", line, err)
+	}
+	if _, err := io.ReadAll(silent); err != nil {
+		t.Errorf("a caller that never ends its headers was not cut off: %v", err)
+	}
+	wantPeakBelow(t, server, 500)
+}
+
+// Together these responses are larger than the node may grow.
+func TestResponsesThatNobodyReadsShutNobodyOut(t *testing.T) {
+	t.Parallel()
+	p := testbin.New(t, map[string]string{
+		"trawl.yaml": "tables: {t: {kind: kv, key: id, source: t.csv, fields: {text: string}}}",
+		"t.csv":      "id,text\n" + series(100, "#,#"+strings.Repeat("x", 100_000), "\n"),
+	})
+	p.Env = []string{"GOMAXPROCS=2"}
+	p.Run("build")
+	server := p.Serve()
+	confine(server.Process, 2<<30)
+	request := `{"timeout_ms": 10000, "dag": {"fields": ["t.text"], "outputs": [` + series(10, `"n#"`, ",") + `], "nodes": [` +
+		series(10, `{"id": "n#", "op": "search", "table": "t", "limit": 100}`, ",") + `]}}`
+	for range 22 {
+		conn := dial(t, server)
+		fmt.Fprintf(conn, "POST /v1/query HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", len(request), request)
+		if line, err := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(line, "200") && !strings.Contains(line, "429") {
+			t.Fatalf("a large response began with %q, %v", line, err)
+		}
+	}
+	small := `{"timeout_ms": 10000, "dag": {"nodes": [{"id": "n", "op": "search", "table": "t", "limit": 1}]}}`
+	if status, body := server.Post("/v1/query", small); status != http.StatusOK {
+		t.Errorf("a small request: %s", body)
+	}
+}
