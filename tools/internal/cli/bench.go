@@ -25,6 +25,8 @@ func init() { register(benchCommand) }
 func benchCommand(a *app) *cobra.Command {
 	var flags targetFlags
 	var plan load.Plan
+	var rpc string
+	var secure bool
 	command := &cobra.Command{
 		Use:   "bench FILE",
 		Short: "Put a node under load, and report percentiles",
@@ -37,21 +39,36 @@ The first request is tried once beforehand. The exit status is 1 if that fails, 
 answered, or if one is refused as wrong; being shed or late is a result, not an error.
 An interrupted run reports what it has.`,
 		Example: `  echo '{"dag": "feed", "params": {"user": 17850}}' > requests.jsonl
-  trawl bench requests.jsonl --rate 500 --duration 30s`,
+  trawl bench requests.jsonl --rate 500 --duration 30s
+  trawl bench requests.jsonl --rate 2000 --rpc node1:7701,node2:7701`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := plan.Check(); err != nil {
 				return usageError{err}
 			}
+			if rpc != "" {
+				sender, err := dialRPC(rpc, secure)
+				if err != nil {
+					return err
+				}
+				defer sender.pool.Close()
+				return a.bench(cmd.Context(), sender.prepare, args[0], plan)
+			}
+			if secure {
+				return usagef("--tls goes with --rpc; for HTTP, give --server an https URL")
+			}
 			server, err := flags.remote()
 			if err != nil {
 				return err
 			}
-			return a.bench(cmd.Context(), server, args[0], plan)
+			return a.bench(cmd.Context(), overHTTP(server, plan.InFlight), args[0], plan)
 		},
 	}
 	command.Flags().StringVar(&flags.server, "server", "http://127.0.0.1:7700",
 		"the `URL` of the node, with the token in TRAWL_ADMIN_TOKEN or TRAWL_QUERY_TOKEN")
+	command.Flags().StringVar(&rpc, "rpc", "", "use RPC instead, spread over these `ADDRESSES`: HOST:PORT, with commas between")
+	command.Flags().BoolVar(&secure, "tls", false, "the nodes of --rpc serve with TLS")
+	command.MarkFlagsMutuallyExclusive("server", "rpc")
 	command.Flags().Float64Var(&plan.Rate, "rate", 100, "send `N` requests a second")
 	command.Flags().DurationVar(&plan.Duration, "duration", 10*time.Second, "for this `TIME`")
 	command.Flags().DurationVar(&plan.Timeout, "timeout", 2*time.Second,
@@ -88,14 +105,25 @@ func percentilesOf(h *load.Histogram) *percentiles {
 	}
 }
 
-func (a *app) bench(ctx context.Context, server remoteTarget, path string, plan load.Plan) error {
-	call, err := benchCalls(server, path)
+// prepare makes the call that sends a request, given as a body for POST /v1/query.
+type prepare func(body []byte) (func(context.Context) error, error)
+
+func overHTTP(server remoteTarget, connections int) prepare {
+	// By default all but two connections would be closed after each request.
+	transport := http.DefaultTransport.(*http.Transport)
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = connections, connections
+	return func(body []byte) (func(context.Context) error, error) {
+		return func(ctx context.Context) error {
+			return server.call(ctx, http.MethodPost, "/v1/query", body, io.Discard)
+		}, nil
+	}
+}
+
+func (a *app) bench(ctx context.Context, sender prepare, path string, plan load.Plan) error {
+	call, err := benchCalls(sender, path)
 	if err != nil {
 		return err
 	}
-	// By default all but two connections would be closed after each request.
-	transport := http.DefaultTransport.(*http.Transport)
-	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = plan.InFlight, plan.InFlight
 	trial, cancel := context.WithTimeout(ctx, max(plan.Timeout, 10*time.Second))
 	defer cancel()
 	if err := call(trial, 0); err != nil {
@@ -131,7 +159,7 @@ func (a *app) bench(ctx context.Context, server remoteTarget, path string, plan 
 	return err
 }
 
-func benchCalls(server remoteTarget, path string) (load.Call, error) {
+func benchCalls(sender prepare, path string) (load.Call, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -141,10 +169,16 @@ func benchCalls(server remoteTarget, path string) (load.Call, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	calls := make([]func(context.Context) error, len(lines))
+	for i, line := range lines {
+		if calls[i], err = sender(line.Text); err != nil {
+			return nil, fmt.Errorf("%s: line %d: %w", path, line.Number, err)
+		}
+	}
 	return func(ctx context.Context, n int) error {
-		line := lines[n%len(lines)]
-		if err := server.call(ctx, http.MethodPost, "/v1/query", line.Text, io.Discard); err != nil {
-			return fmt.Errorf("%s: line %d: %w", path, line.Number, err)
+		i := n % len(lines)
+		if err := calls[i](ctx); err != nil {
+			return fmt.Errorf("%s: line %d: %w", path, lines[i].Number, err)
 		}
 		return nil
 	}, nil

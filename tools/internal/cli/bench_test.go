@@ -44,6 +44,17 @@ func TestBench(t *testing.T) {
 		t.Errorf("with no time to answer, got %+v", late)
 	}
 
+	p.Write("requests.jsonl", good+"\n"+`{"dag": "gone"}`)
+	overRPC := p.Try("bench", "requests.jsonl", "--rpc", s.RPC, "--duration", "200ms", "--timeout", "1m")
+	r = benchReport{}
+	if err := json.Unmarshal([]byte(overRPC.Stdout), &r); err != nil || !strings.Contains(overRPC.Stderr, "line 2") ||
+		r.Answered != 10 || !maps.Equal(r.Failed, map[string]int{"not_found": 10}) {
+		t.Errorf("over RPC, got %+v", overRPC)
+	}
+	if got := p.Try("bench", "requests.jsonl", "--rpc", s.URL); got.Status != 2 || !strings.Contains(got.Stderr, "HOST:PORT") {
+		t.Errorf("with a URL for --rpc, got %+v", got)
+	}
+
 	p.Refused(args(good+"\nuser,k\n"), "requests.jsonl: line 2")
 	p.Refused(args("\n"), "no request")
 	for flag, value := range map[string]string{"rate": "NaN", "duration": "25h", "timeout": "0s", "in-flight": "0"} {
