@@ -18,6 +18,9 @@ type Options struct {
 	// Shares has the DAGs that were given a weight or a rate, by name or as limits.Inline.
 	Shares map[string]limits.Share
 
+	// Logs has a sample of the results of DAGs with a "log" come with what the served log needs.
+	Logs bool
+
 	// Observer, unless nil, hears the timings of the requests that it picks.
 	Observer Observer
 
@@ -36,6 +39,7 @@ type (
 // New starts a runner with the given operators.
 func New(operators []*op.Declaration, options Options) *Runner {
 	r := &Runner{limits: options.Limits, peers: options.Peers, scheduler: options.Scheduler, observer: options.Observer}
+	r.logs = options.Logs
 	r.inFlight.drained = make(chan struct{}, 1)
 	if r.scheduler == nil {
 		r.grouped = sched.NewGrouped(options.Workers)

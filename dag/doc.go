@@ -14,7 +14,7 @@
 //     runs such work on the server that receives it. output.go encodes the candidates that travel.
 //     summary.go asks each shard for its totals, and partial.go marks what a missing shard leaves unchecked.
 //   - result.go gathers the response, trace.go and observer.go tell what each node did, and
-//     why.go explains what became of an id. why_summary.go sums that up.
+//     why.go explains what became of an id. why_summary.go sums that up. logged.go picks requests for the served log.
 //
 // The sub-folders:
 //

@@ -25,7 +25,7 @@ func (r *run) settlePartial(x *op.Context, n *plan.Node, out *batch.Batch) *batc
 	if x.LostShards != nil || r.anyIncomplete(n.After) {
 		r.MarkIncomplete(n.Index)
 	}
-	if n.Operator.Recall { // it reads by other keys than its candidates', but for its where
+	if n.KeepsAll || n.Operator.Recall { // the latter reads by other keys than its candidates', but for its where
 		return out
 	}
 	return x.KeepReached(out, out.IDs)

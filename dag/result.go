@@ -26,7 +26,7 @@ var (
 func (r *run) collect(x *op.Context) error {
 	r.result.Outputs = outputKind.Make(x.Arena, len(r.plan.Outputs))
 	for i, out := range r.plan.Outputs {
-		b, to := r.Outputs[out.Node.Index], &r.result.Outputs[i]
+		b, to := r.Outputs[out.Last.Index], &r.result.Outputs[i]
 		to.Node = out.Node.Name
 		to.IDs, to.Scores = x.Column(b, "id", value.String).Strings, b.Scores
 		limit := r.Count(out.Node.Limit)
@@ -46,6 +46,9 @@ func (r *run) collect(x *op.Context) error {
 		if err := x.Work(1 + b.Len()); err != nil {
 			return err
 		}
+	}
+	if r.Logged {
+		r.result.Logged = logged(x, r)
 	}
 	if r.noted.Load() || r.AnyIncomplete.Load() {
 		r.collectNotes()

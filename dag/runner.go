@@ -23,6 +23,7 @@ type Runner struct {
 	scheduler sched.Scheduler
 	grouped   *sched.Grouped // the scheduler, unless a benchmark brought its own
 	shares    *shares
+	logs      bool
 	observer  Observer     // may be nil
 	peers     remote.Peers // may be nil
 	workers   []*paced     // each is for whoever holds that worker
@@ -81,6 +82,7 @@ func (r *Runner) Run(ctx context.Context, request *query.Request, view table.Vie
 		}
 		defer run.peers.cancel()
 	}
+	run.Logged = run.plan.Log != nil && r.picksForLog(request, run.plan.Log.Sample)
 	run.Traced = request.Debug != nil || request.Why != nil
 	if run.Traced {
 		run.keepRecords()

@@ -80,6 +80,7 @@ func TestAnyPlacementAmongPeersGivesOneAnswerAndOneWhy(t *testing.T) {
 		return status == http.StatusOK
 	})
 	checkExperiment(t, main, main, "two")
+	checkFeatures(t, main, main, "two")
 	for seed := range 8 * len(All()) {
 		m := randomDAG(s, uint64(seed), All()[seed%len(All())].Name)
 		request := m.request()

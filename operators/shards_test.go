@@ -100,6 +100,7 @@ func TestAnyNumberOfShardsGivesOneAnswerAndOneWhy(t *testing.T) {
 			}
 			for _, nodes := range clusters {
 				checkExperiment(t, alone, nodes[0], nil)
+				checkFeatures(t, alone, nodes[0], nil)
 			}
 			for seed := range 8 * len(All()) {
 				m := randomDAG(s, uint64(seed), All()[seed%len(All())].Name)

@@ -139,6 +139,8 @@ type stump struct{}
 
 func (stump) Features() []string { return []string{"a", "b"} }
 
+func (stump) Coder(int, value.Type) (func(value.Value) float64, error) { return nil, nil }
+
 func (stump) Predict(features [][]float64, out []float64) {
 	for i := range out {
 		out[i] = 2*features[0][i] + features[1][i]

@@ -62,7 +62,7 @@ const (
 	KeyExpression
 	KeysExpression
 	AnyExpression
-	NumberExpressions
+	Features // if absent, the DAG's
 )
 
 var argTypeNames = [...]string{
@@ -73,7 +73,7 @@ var argTypeNames = [...]string{
 	Weights:   "an object of numbers",
 	Condition: "an expression giving true or false", NumberExpression: "an expression giving a number",
 	KeyExpression: "an expression giving a key", KeysExpression: "an expression giving a key or a list of keys",
-	AnyExpression: "an expression", NumberExpressions: "an object of expressions giving numbers",
+	AnyExpression: "an expression", Features: "an object of expressions giving numbers or labels",
 }
 
 func (t ArgType) String() string { return argTypeNames[t] }
@@ -89,8 +89,8 @@ func (t ArgType) Accepts(given value.Type) bool {
 		return element == value.Null || isKey
 	case Count, Number, NumberExpression:
 		return given == value.Null || given.IsNumber()
-	case NumberExpressions:
-		return given == value.Null || given.IsNumber() || given == value.Bool
+	case Features:
+		return given == value.Null || given.IsNumber() || given == value.Bool || given.IsString()
 	case Flag, Condition:
 		return given == value.Null || given == value.Bool
 	case Choice:

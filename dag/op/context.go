@@ -45,6 +45,9 @@ type PerRequest struct {
 	Spent    atomic.Int64
 	Tuples   map[int]Tuple // the parameters that are read as such
 
+	Logged       bool        // its pages go to the served log
+	FeaturesLost atomic.Bool // features that only the log needs could not be had
+
 	AnyIncomplete atomic.Bool
 
 	state atomic.Uint32

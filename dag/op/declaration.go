@@ -75,7 +75,10 @@ type Compiler interface {
 	// Expression returns nil for an argument that is absent and has no default, and for one
 	// that Varies but is given as data.
 	Expression(arg string, sees Sees) *Expr
-	Expressions(arg string, sees Sees) map[string]*Expr
+
+	// Features returns the needed ones, in order, from the argument or else from the DAG. After them come any others
+	// that the node must give its candidates as columns.
+	Features(arg string, needed []string) []Feature
 
 	// Spelling is that of the node's candidates. A recall node takes it from its tables, so ask for those first.
 	Spelling() Spelling

@@ -50,6 +50,9 @@ func New(q node.Querier, n *node.Node, timings *Timings) *Monitor {
 	m.variants = newVariantMetrics(m.Metrics)
 	m.Metrics.MustRegister(timings.operators, timings.queue, statusCollector(q.Status),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if n.Served != nil {
+		m.Metrics.MustRegister(servedCollector(n.Served.Counts))
+	}
 	if m.settings.RecordEvery > 0 {
 		unrecorded := newLimitedLog(n.Logger, slog.LevelWarn, 1.0/60, 1)
 		m.recorder = requestlog.NewRecorder(n.Config.DataDir, m.settings.RecordBytes, func(err error) {

@@ -29,6 +29,7 @@ import (
 
 	"github.com/trawl/trawl/dag"
 	"github.com/trawl/trawl/engine/internal/invariants"
+	"github.com/trawl/trawl/engine/internal/served"
 	"github.com/trawl/trawl/engine/internal/wal"
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/index"
@@ -91,6 +92,8 @@ type Options struct {
 // Node is an open deployment, safe for concurrent use.
 type Node struct {
 	Options
+	Served *served.Log // nil in a one-shot node
+
 	store    *store.Store
 	log      wal.Log
 	topics   *topics
@@ -132,6 +135,7 @@ func Open(ctx context.Context, o Options) (*Node, error) {
 	n := &Node{Options: o, store: releases, log: log, external: external, topics: newTopics(o.Config)}
 	n.runner = dag.New(operators.All(), dag.Options{
 		Observer: o.Observer, Limits: o.Config.Limits, Shares: o.Config.Shares, Peers: external.peers,
+		Logs: o.Role == Serving,
 	})
 	n.close = sync.OnceValue(n.shutDown)
 	if owner, serving := log.(*wal.Owner); serving {
@@ -183,7 +187,10 @@ func (n *Node) assemble(letters *deadLetters) {
 	}
 }
 
-func (n *Node) startServing(owner *wal.Owner) error {
+func (n *Node) startServing(owner *wal.Owner) (err error) {
+	if n.Served, err = served.Open(n.Config, n.Logger); err != nil {
+		return err
+	}
 	if err := n.compactor.checkpoints.clearScratch(); err != nil {
 		return err
 	}
@@ -238,6 +245,9 @@ func (n *Node) shutDown() error {
 	n.background.Wait()
 	n.views.dropAllBut(noRelease())
 	n.runner.Close()
+	if n.Served != nil {
+		n.Served.Close()
+	}
 	n.topics.close()
 	return errors.Join(n.log.Close(), n.store.Close(), n.external.close())
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/trawl/trawl/engine/internal/served"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
@@ -15,6 +16,8 @@ import (
 // answer completes a result on its way to the caller. It is pooled, with its method
 // value, because a closure would cost each request an allocation.
 type answer struct {
+	dag     string
+	served  *served.Log
 	release string
 	variant string
 	traceID string
@@ -38,7 +41,11 @@ func (a *answer) complete(r *query.Result) error {
 	if r.TraceID == "" {
 		r.TraceID = query.NewTraceID()
 	}
-	return a.emit(r)
+	err := a.emit(r)
+	if err == nil && r.Logged != nil { // by now a proxy has said how many shards answered
+		a.served.Add(a.dag, r)
+	}
+	return err
 }
 
 // DAG returns the JSON of a stored DAG of the current release.
@@ -84,8 +91,9 @@ func (n *Node) Run(
 	a := answers.Get().(*answer)
 	*a = answer{release: view.Release(), traceID: req.TraceID, began: began, emit: emit, finish: a.finish}
 	a.variant = req.Served
+	a.dag, a.served = req.Name, n.Served
 	err = n.runner.Run(ctx, req, through, a.finish)
-	a.emit = nil
+	*a = answer{finish: a.finish}
 	answers.Put(a)
 	return err
 }

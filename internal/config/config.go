@@ -34,6 +34,7 @@ type Config struct {
 	InlineDAGs string            `yaml:"inline_dags" choices:"admin" doc:"Set to admin, it confines the query token to stored DAGs."`
 	TLS        *TLS              `yaml:"tls" doc:"The certificate that a node serves with."`
 	Monitoring Monitoring        `yaml:"monitoring" doc:"What a node logs and keeps of its requests."`
+	ServedLog  ServedLog         `yaml:"served_log" doc:"Where a node writes the pages of stored DAGs that have a log."`
 
 	Shares        map[string]limits.Share  `yaml:"shares" doc:"The weight and rate limit of stored DAGs, by name. The name inline stands for all DAGs that requests bring."`
 	Peers         map[string]*Peer         `yaml:"peers" doc:"Other clusters in which nodes of a DAG may run, by name."`
@@ -64,7 +65,7 @@ func Load(path string) (*Config, error) {
 	}
 	c := &Config{
 		Store: "store", DataDir: "data", DAGs: "dags", Parts: 1, Limits: limits.Default(),
-		Monitoring: defaultMonitoring(), Dir: filepath.Dir(path),
+		Monitoring: defaultMonitoring(), ServedLog: ServedLog{Bytes: 1 << 30}, Dir: filepath.Dir(path),
 	}
 	doc := &document{file: path, positions: map[string]position{}}
 	if err := doc.decode(data, c); err != nil {

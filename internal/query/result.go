@@ -21,6 +21,7 @@ type Result struct {
 	Size     int                  // of the outputs, as AddSize estimates it
 
 	WhySummary map[string][]string // Why in a sentence for each output
+	Logged     *Logged             // nil unless it goes to the served log
 
 	// The engine fills in the rest.
 	Release          string

@@ -76,3 +76,6 @@ type describedModel struct {
 }
 
 func (m describedModel) Features() []string { return m.features }
+
+// Coder takes any type: the cluster that has the model checks it.
+func (describedModel) Coder(int, value.Type) (func(value.Value) float64, error) { return nil, nil }

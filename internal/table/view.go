@@ -5,6 +5,7 @@ import (
 
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // Catalog is what a DAG is checked and compiled against. It never changes, and
@@ -23,6 +24,8 @@ type Catalog struct {
 // Model scores candidates from their features.
 type Model interface {
 	Features() []string
+	// Coder returns what turns a feature's values, of a type, into category codes; nil if they go in as numbers.
+	Coder(feature int, t value.Type) (func(value.Value) float64, error)
 	// Predict takes a column for each feature, with NaN for a missing value.
 	Predict(features [][]float64, out []float64)
 }

@@ -109,7 +109,7 @@ func (m *Model) readLightGBM(text string) error {
 			return fmt.Errorf("tree %d: %w", i, err)
 		}
 	}
-	return nil
+	return m.readLightGBMLabels(text, paragraphs[0].lines["feature_infos"])
 }
 
 func (m *Model) readLightGBMHeader(p *paragraph, trees int) error {

@@ -1,6 +1,6 @@
 // Package trees reads gradient-boosted tree models, LightGBM's text and XGBoost's JSON, and scores
-// batches of rows with them. A prediction is the one that the library's own Booster.predict gives;
-// a model that cannot be reproduced is refused by name. docs/models.md lists both kinds.
+// batches of rows with them. A prediction is the one that the library's own predict gives, up to the best
+// iteration. A model that cannot be reproduced is refused by name. docs/models.md lists both kinds.
 package trees
 
 import (
@@ -24,6 +24,8 @@ type Model struct {
 	base     float64               // what each row's sum starts from
 	link     func(float64) float64 // from the sum to the prediction
 	xgboost  bool                  // inputs and sums are rounded to float32
+
+	labellings map[int]labelling // by feature
 
 	columns    []column
 	conditions int // distinct splits in the trees that have instructions

@@ -32,7 +32,10 @@ type xgboostFile struct {
 		Objective    struct {
 			Name string `json:"name"`
 		} `json:"objective"`
-		Params xgboostParams `json:"learner_model_param"`
+		Params     xgboostParams `json:"learner_model_param"`
+		Attributes struct {
+			BestIteration string `json:"best_iteration"`
+		} `json:"attributes"`
 	} `json:"learner"`
 }
 
@@ -48,6 +51,13 @@ type xgboostBooster struct {
 	Model struct {
 		Trees   []xgboostTree `json:"trees"`
 		Weights []single      `json:"weight_drop"`
+		Starts  []int         `json:"iteration_indptr"` // the first tree of each iteration, from version 2
+		Params  struct {
+			Parallel int `json:"num_parallel_tree,string"`
+		} `json:"gbtree_model_param"`
+		Categories struct {
+			Labels []xgboostLabels `json:"enc"`
+		} `json:"cats"`
 	} `json:"model"`
 	// A dart booster wraps a gbtree, and weighs its trees.
 	Wrapped *xgboostBooster `json:"gbtree"`
@@ -125,7 +135,32 @@ func (m *Model) readXGBoost(data []byte) error {
 	if err := m.setXGBoostFeatures(learner.FeatureNames, learner.Params.Features); err != nil {
 		return err
 	}
-	return m.addXGBoostTrees(&learner.Booster)
+	inner := cmp.Or(learner.Booster.Wrapped, &learner.Booster)
+	if err := m.setXGBoostLabels(inner.Model.Categories.Labels); err != nil {
+		return err
+	}
+	used, err := inner.treesUpTo(learner.Attributes.BestIteration)
+	if err != nil {
+		return err
+	}
+	return m.addXGBoostTrees(&learner.Booster, used)
+}
+
+// treesUpTo counts the trees up to and including the best iteration, which may be empty.
+func (b *xgboostBooster) treesUpTo(best string) (int, error) {
+	all := len(b.Model.Trees)
+	if best == "" {
+		return all, nil
+	}
+	last, err := parseInt32(best)
+	if err != nil || last < 0 {
+		return 0, fmt.Errorf("best_iteration %.40q is not a whole number from 0 up", best)
+	}
+	iterations := int(last) + 1
+	if starts := b.Model.Starts; len(starts) > 0 {
+		return min(starts[min(iterations, len(starts)-1)], all), nil
+	}
+	return min(iterations*max(1, min(b.Model.Params.Parallel, all)), all), nil
 }
 
 func (m *Model) setXGBoostFeatures(names []string, count uint) error {
@@ -183,7 +218,7 @@ func hinge(x float64) float64 {
 	return 0
 }
 
-func (m *Model) addXGBoostTrees(b *xgboostBooster) error {
+func (m *Model) addXGBoostTrees(b *xgboostBooster, used int) error {
 	if b.Name != "gbtree" && b.Name != "dart" {
 		return fmt.Errorf("booster %.40q is not supported, only gbtree and dart", b.Name)
 	}
@@ -197,7 +232,7 @@ func (m *Model) addXGBoostTrees(b *xgboostBooster) error {
 	if len(weights) != len(trees) {
 		return fmt.Errorf("weight_drop has %d weights for %d trees", len(weights), len(trees))
 	}
-	for i := range trees {
+	for i := range used {
 		if err := m.addXGBoostTree(&trees[i], float64(weights[i])); err != nil {
 			return fmt.Errorf("tree %d: %w", i, err)
 		}

@@ -20,9 +20,17 @@ type DAG struct {
 	Define    map[string]string   `json:"define,omitzero"` // expressions, which others use as $name
 	Templates map[string]Template `json:"templates,omitzero"`
 	Nodes     []Node              `json:"nodes"`
-	Where     string              `json:"where,omitzero"`   // for each recall node whose candidates can reach an output
-	Outputs   []string            `json:"outputs,omitzero"` // the last node, if there are none
-	Fields    []string            `json:"fields,omitzero"`  // returned with each candidate
+	Where     string              `json:"where,omitzero"`    // for each recall node whose candidates can reach an output
+	Outputs   []string            `json:"outputs,omitzero"`  // the last node, if there are none
+	Fields    []string            `json:"fields,omitzero"`   // returned with each candidate
+	Features  map[string]string   `json:"features,omitzero"` // the expressions that a [Model] reads
+	Log       *Log                `json:"log,omitzero"`
+}
+
+// Log has a stored DAG write some of its pages, with their features, to the served log.
+type Log struct {
+	Sample float64  `json:"sample"`          // the share of requests, from 0 to 1
+	Params []string `json:"params,omitzero"` // the parameters to log; by default, user
 }
 
 // JSON returns the DAG for a request or a file. The same DAG gives the same text.

@@ -20,7 +20,7 @@ var builders = []Op{
 var goTypes = map[op.ArgType]any{
 	op.Count: Arg[int]{}, op.Counts: Arg[[]int]{}, op.Number: Arg[float64]{}, op.Numbers: Arg[[]float64]{}, op.Flag: Arg[bool]{},
 	op.Text: Arg[string]{}, op.ID: Arg[string]{}, op.IDs: Arg[[]string]{}, op.Position: Arg[[]any]{},
-	op.TableNames: []string{}, op.Names: []string{}, op.NodeNames: []string{}, op.NumberExpressions: map[string]string{},
+	op.TableNames: []string{}, op.Names: []string{}, op.NodeNames: []string{}, op.Features: map[string]string{},
 	op.Weights: map[string]float64{},
 }
 

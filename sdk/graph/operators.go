@@ -58,7 +58,8 @@ func (Similarity) name() string { return "similarity" }
 type Model struct {
 	In       string            `json:"in,omitzero"`
 	Model    string            `json:"model,omitzero"`
-	Features map[string]string `json:"features,omitzero"` // an expression for each of the model's
+	Features map[string]string `json:"features,omitzero"` // an expression for each of the model's; by default, the DAG's
+	Missing  Arg[float64]      `json:"missing,omitzero"`  // a value that stood for a missing one in training
 	As       string            `json:"as,omitzero"`       // a column for the value, in place of the score
 }
 

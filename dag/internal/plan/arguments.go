@@ -224,14 +224,6 @@ func isData(s *scope, raw any) bool {
 	return owner == nil || owner.body.definitions[text[1:]] == ""
 }
 
-func (a *arguments) Expressions(name string, sees op.Sees) map[string]*op.Expr {
-	given, compiled := must(objectOf(name, a.given[name])), map[string]*op.Expr{}
-	for _, key := range keysOf(given) {
-		compiled[key] = a.scope.expression(name+"."+key, a.arg(name).Type, given[key], newResolver(a.node, a.input, sees))
-	}
-	return compiled
-}
-
 func newResolver(n *Node, input columns, sees op.Sees) *resolver {
 	names := &resolver{needs: &n.needs, sees: sees, spelling: n.Spelling, meets: &n.meets}
 	if triggers := n.triggers; sees.Input && triggers != nil {

@@ -39,7 +39,7 @@ func guardCases(c *compiler) (misordered bool) {
 	size := len(c.Nodes)
 	g := caseGuard{c, make([]bool, size), make([][]Case, size), make([][]int, size)}
 	for _, out := range c.Outputs {
-		g.always[out.Node.Index] = true
+		g.always[out.Last.Index] = true
 	}
 	for _, n := range slices.Backward(c.Nodes) {
 		if !g.always[n.Index] && g.cases[n.Index] == nil {

@@ -104,6 +104,9 @@ func (s *scope) compileAll() {
 	if s.doc.received != nil {
 		return // the sender has checked the definitions, against tables that it did not send
 	}
+	if s.checking { // a request's plan is spared what unread features would mark as read
+		checkFeatures(s)
+	}
 	for _, name := range keysOf(s.body.definitions) {
 		cluster, err := s.clusterWith(s.tablesOfDefinition(name))
 		if err == nil {
@@ -187,6 +190,9 @@ func (s *scope) compileNode(name string, spec *nodeSpec, cluster string) *Node {
 		n.columns.open = true
 	} else {
 		bailOut(err)
+	}
+	if spec.readsFeatures() {
+		n.rankers = []string{name}
 	}
 	n.Reads = sortedSet(slices.Concat(n.After[:gated], n.After[fed:]))
 	n.ColumnsRead = Distinct(n.ColumnsRead)

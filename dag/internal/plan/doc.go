@@ -10,6 +10,7 @@
 //   - tables.go collects a node's tables, and placement.go chooses a cluster that has them.
 //   - arguments.go, inputs.go and expression.go hand an operator its arguments. columns.go follows
 //     the types of columns, and outputs.go finds what the response returns.
+//     features.go compiles a DAG's features where they are read, and log.go reads its log.
 //     searching.go has the arguments and shard calls of search, sort and count.
 //   - partition.go groups a peer cluster's nodes into fragments, and remoteplan.go tells the peer.
 //     chain.go finds the nodes that run on every shard.

@@ -16,6 +16,7 @@ import (
 type document struct {
 	body
 	outputs, fields []string
+	log             *Log // nil unless it logs
 	operators       []*op.Declaration
 
 	remoteText string
@@ -28,7 +29,8 @@ type body struct {
 	definitions map[string]string
 	nodes       []*nodeSpec
 	byID        map[string]*nodeSpec
-	templates   map[string]*body // of the DAG that it is written in
+	templates   map[string]*body  // of the DAG that it is written in
+	features    map[string]string // only of a DAG
 	where       string
 	output      string // only of a stored DAG that is used as a template
 }
@@ -56,7 +58,7 @@ func parseDocument(text, remoteText string, operators []*op.Declaration) (*docum
 		return nil, err
 	}
 	top, err := objectOf("the DAG", raw,
-		"params", "define", "nodes", whereKey, "outputs", "fields", "templates", "$schema")
+		"params", "define", "nodes", whereKey, "outputs", "fields", featuresKey, "log", "templates", "$schema")
 	if err != nil {
 		return nil, err
 	}
@@ -77,6 +79,12 @@ func parseDocument(text, remoteText string, operators []*op.Declaration) (*docum
 		doc.outputs = []string{doc.last()}
 	}
 	if doc.fields, err = namesOf("fields", top["fields"]); err != nil {
+		return nil, err
+	}
+	if doc.features, err = parseFeatures(top[featuresKey]); err != nil {
+		return nil, err
+	}
+	if doc.log, err = parseLog(top["log"], &doc.body); err != nil {
 		return nil, err
 	}
 	doc.outputs, doc.fields = Distinct(doc.outputs), Distinct(doc.fields)

@@ -90,6 +90,7 @@ func addInput(a *arguments, from *Node, input op.Input) {
 	n.After = append(n.After, from.Index)
 	if !n.Operator.Recall {
 		n.columns = n.columns.union(from.columns)
+		n.inherit(from.featuring)
 	}
 	if !n.Operator.Recall || n.Operator.Totals {
 		n.feeders = append(n.feeders, from)

@@ -23,6 +23,8 @@ type Node struct {
 	Guarded  bool // it has gates, cases, a when, a timeout, or operands that read other nodes
 	Limited  bool // it has an offset or a limit
 
+	KeepsAll bool // it drops no candidate, even if a shard is lost
+
 	Name    string
 	Explain op.Explain // may be nil
 	Checks  []int      // the nodes that decide which candidates pass it
@@ -31,6 +33,7 @@ type Node struct {
 
 	controls
 	choosing
+	featuring
 	identities
 	needs
 	sharding

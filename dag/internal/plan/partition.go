@@ -25,7 +25,7 @@ func (p *Plan) needed(n *Node) bool {
 }
 
 func (p *Plan) returns(n *Node) bool {
-	return slices.ContainsFunc(p.Outputs, func(out Output) bool { return out.Node == n })
+	return slices.ContainsFunc(p.Outputs, func(out Output) bool { return out.Node == n || out.Last == n })
 }
 
 // partition joins each node of a peer to its neighbours there, unless a path between them

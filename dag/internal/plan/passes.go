@@ -11,14 +11,16 @@ type hindsight struct {
 	filtered  map[filtering]bool
 	spellings map[string]op.Spelling // by node
 	indexes   map[string]int         // of the nodes, by name; nil numbers them as they come
+	kept      []string               // the features that are returned or logged, in order
+	keepers   map[string]bool        // the nodes that evaluate those
 }
 
-// compileNodes makes the plan's nodes and outputs. Most DAGs take one pass. One with a where takes
-// another, and so does one whose given ids are respelled or in which a case must wait for a later node.
+// compileNodes makes the plan's nodes and outputs. Most DAGs take one pass. One with a where, or with features
+// to keep, takes another. So does one whose given ids are respelled or in which a case must wait for a later node.
 // The deadline covers all passes. The limits on size hold for each, since they describe the DAG.
 func (c *compiler) compileNodes() {
 	c.pass()
-	if c.withWhere != nil {
+	if c.withWhere != nil || c.keepers != nil {
 		c.filtered = findFiltered(c)
 		c.pass()
 	}
@@ -40,7 +42,7 @@ func (c *compiler) compileNodes() {
 }
 
 func (c *compiler) pass() {
-	c.Plan = &Plan{Named: map[string]*Node{}, Received: c.doc.remoteText}
+	c.Plan = &Plan{Named: map[string]*Node{}, Received: c.doc.remoteText, Log: c.doc.log}
 	c.columns = map[string]*op.Column{}
 	c.size = 0
 	c.withWhere = nil

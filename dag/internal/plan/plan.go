@@ -17,6 +17,7 @@ type Plan struct {
 	Graph   sched.Graph
 	Outputs []Output
 	Fetches []TableFields // the table fields returned with each candidate
+	Log     *Log          // nil unless the DAG logs its pages
 	Wanted  []string      // the columns that anything reads
 
 	// ChainErr, unless nil, is why a chain cannot run on the shards. Such a plan can still be traced.
@@ -53,7 +54,7 @@ func (p *Plan) emptyGraph() sched.Graph {
 func (p *Plan) schedule() {
 	runs := make([]bool, len(p.Nodes))
 	for _, out := range p.Outputs {
-		runs[out.Node.Index] = true
+		runs[out.Last.Index] = true
 	}
 	p.Graph = p.emptyGraph()
 	// Going backwards lists later nodes first, and workers take from the end.

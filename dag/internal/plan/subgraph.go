@@ -160,6 +160,7 @@ func (s *scope) instantiate(template *body, path, input string, keys object) ins
 	}
 	inner.compileAll()
 	one := instance{output: inner.node(template.last()), written: inner.written}
+	one.output.features = one.output.features.under(inner)
 	if keys["weight"] != nil {
 		one.weight = s.term("weight", keys["weight"])
 	}

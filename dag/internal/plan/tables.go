@@ -18,6 +18,9 @@ func (s *scope) tablesOfNode(spec *nodeSpec) (names []string) {
 	for _, filter := range filtersOf(s, s.prefix+spec.id) {
 		tableCollector{filter, &names}.addExpression(filter.body.where)
 	}
+	if spec.readsFeatures() {
+		tableCollector{s, &names}.addFeatures(spec)
+	}
 	args := &arguments{scope: s, declared: spec.operator.Args, given: spec.args}
 	_ = catch(func() { tableCollector{s, &names}.addArguments(args) })
 	return names
@@ -45,7 +48,7 @@ func (c tableCollector) addArguments(args *arguments) {
 			for _, inner := range args.Objects(arg.Name) {
 				c.addArguments(inner.(*arguments))
 			}
-		case op.NumberExpressions:
+		case op.Features:
 			sources := must(objectOf(arg.Name, raw))
 			for _, key := range keysOf(sources) {
 				c.addExpression(sources[key])

@@ -76,7 +76,7 @@ func argSchema(arg op.Arg) schema {
 		s = oneOrList(ofType("string", "null"))
 	case op.Objects:
 		s = oneOrList(argsSchema(arg.Items, schema{}))
-	case op.NumberExpressions:
+	case op.Features:
 		s = mapOf(expression)
 	default:
 		s = expression
@@ -153,10 +153,15 @@ func dagSchema(declarations []*op.Declaration) []byte {
 	}
 	top := maps.Clone(body)
 	maps.Copy(top, schema{
-		"$schema":   text,
-		"where":     described(expression, "A condition for every recall node whose candidates can reach an output."),
+		"$schema":  text,
+		"where":    described(expression, "A condition for every recall node whose candidates can reach an output."),
+		"features": described(mapOf(expression), "The expressions that models read, by name."),
+		"log": described(object(schema{
+			"sample": described(schema{"type": "number", "minimum": 0, "maximum": 1}, "The share of requests to log."),
+			"params": described(oneOrList(text), "The parameters to log. Without it, user."),
+		}, "sample"), "Has a stored DAG write some of its pages, with their features, to the served log."),
 		"outputs":   described(oneOrList(text), "The nodes to return. Without it, the last one."),
-		"fields":    described(oneOrList(text), "The table fields and columns to return with each candidate."),
+		"fields":    described(oneOrList(text), "The table fields, columns and features to return with each candidate."),
 		"templates": described(mapOf(object(body, "nodes")), "Pieces of DAG that subgraph nodes expand."),
 	})
 	s := object(top, "nodes")

@@ -1,0 +1,133 @@
+// Package served writes the served log: a line of JSON for each sampled request, in files or a topic.
+// No request waits for it. What it cannot write, it drops and counts.
+package served
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/query"
+)
+
+const (
+	mostWaitingLines, mostWaitingBytes = 16 << 10, 32 << 20
+	mostBatchLines                     = 500
+
+	// closingTime is how long Close goes on writing what is waiting.
+	closingTime = 2 * time.Second
+)
+
+// sink is where lines go. One goroutine uses it.
+type sink interface {
+	// write takes lines that end in a newline, and tells how many of the first it has written.
+	write(ctx context.Context, lines [][]byte) (int, error)
+	close()
+}
+
+// Log is safe for concurrent use.
+type Log struct {
+	sink        sink
+	longestLine int
+	logger      *slog.Logger
+	warning     rate.Sometimes
+
+	waiting          chan []byte
+	waitingBytes     atomic.Int64
+	written, dropped atomic.Int64
+
+	stop, ended chan struct{}
+	abandon     context.CancelFunc
+}
+
+// Open starts the log that a config describes. It makes no file or connection until there is a line.
+func Open(cfg *config.Config, logger *slog.Logger) (*Log, error) {
+	if cfg.ServedLog.Topic == "" {
+		to := newFiles(cfg.ServedDir(), int64(cfg.ServedLog.Bytes))
+		return start(to, min(cfg.ServedLog.Bytes, mostWaitingBytes), logger), nil
+	}
+	to, err := openTopic(cfg.Kafka, cfg.ServedLog.Topic)
+	if err != nil {
+		return nil, err
+	}
+	return start(to, longestMessage, logger), nil
+}
+
+func start(to sink, longestLine int, logger *slog.Logger) *Log {
+	ctx, abandon := context.WithCancel(context.Background())
+	l := &Log{
+		sink: to, longestLine: longestLine, logger: logger, warning: rate.Sometimes{Interval: time.Minute},
+		waiting: make(chan []byte, mostWaitingLines),
+		stop:    make(chan struct{}), ended: make(chan struct{}), abandon: abandon,
+	}
+	go l.run(ctx)
+	return l
+}
+
+// Add logs a result that was picked for the log, and keeps none of its memory.
+func (l *Log) Add(dag string, r *query.Result) {
+	if r.Logged.Lost || len(l.waiting) == cap(l.waiting) || l.waitingBytes.Load() >= mostWaitingBytes {
+		l.dropped.Add(1)
+		return
+	}
+	line := append(r.AppendLogLine(make([]byte, 0, 4<<10), dag), '\n')
+	if len(line) > l.longestLine {
+		l.dropped.Add(1)
+		return
+	}
+	select {
+	case l.waiting <- line:
+		l.waitingBytes.Add(int64(len(line)))
+	default:
+		l.dropped.Add(1)
+	}
+}
+
+// Counts returns how many requests have been written and dropped.
+func (l *Log) Counts() (written, dropped int64) { return l.written.Load(), l.dropped.Load() }
+
+// Close writes what is waiting, unless that takes long.
+func (l *Log) Close() {
+	timer := time.AfterFunc(closingTime, l.abandon)
+	close(l.stop)
+	<-l.ended
+	timer.Stop()
+	l.abandon()
+}
+
+func (l *Log) run(ctx context.Context) {
+	defer close(l.ended)
+	defer l.sink.close()
+	defer func() { l.dropped.Add(int64(len(l.waiting))) }()
+	for ctx.Err() == nil {
+		select {
+		case line := <-l.waiting:
+			l.writeFrom(ctx, line)
+		case <-l.stop:
+			if len(l.waiting) == 0 {
+				return
+			}
+		}
+	}
+}
+
+// writeFrom writes a line with those that wait behind it.
+func (l *Log) writeFrom(ctx context.Context, first []byte) {
+	lines := [][]byte{first}
+	for len(lines) < mostBatchLines && len(l.waiting) > 0 {
+		lines = append(lines, <-l.waiting)
+	}
+	written, err := l.sink.write(ctx, lines)
+	for _, line := range lines {
+		l.waitingBytes.Add(-int64(len(line)))
+	}
+	l.written.Add(int64(written))
+	l.dropped.Add(int64(len(lines) - written))
+	if err != nil {
+		l.warning.Do(func() { l.logger.Warn("the served log is dropping pages", "error", err) })
+	}
+}
