@@ -5,7 +5,7 @@
 //
 //   - trawl is its main package.
 //   - internal/cli has a file for each subcommand. The larger ones do their work in a package beside
-//     it: demo, derive, eval, load (for trawl bench) and replay.
+//     it: dataset, demo, derive, eval, load (for trawl bench) and replay.
 //   - spark is a job that spreads a build over machines with trawl step.
 //
 // Measuring and testing, through the real binary where they can:

@@ -35,6 +35,9 @@ func readersFiles() map[string]string {
 		"in/items.csv": items, "changes.csv": items, "new-prices.csv": items, "changes.jsonl": `{"id": "47566", "price": 4}`,
 		"purchases.csv": log, "products.csv": "sku,title\nsku1,Mug\n", "holdout.csv": "user,item\n17850,22423\n",
 		"catalogue.csv": items, "admin.token": "sesame",
+		"clicks.csv": "customer,sku,at\n17850,22423,2026-03-01T12:01:00Z\n",
+		"data/served/1.jsonl": `{"time": "2026-03-01T12:00:00Z", "trace_id": "1", "dag": "feed", "params": {"user": 17850},` +
+			`"results": {"page": [{"id": "22423", "features": {"price": 12}}]}}`,
 	}
 }
 

@@ -21,6 +21,12 @@ const bufferBytes = 64 << 10
 
 const errEncoding = cell.Ambiguous("the text is not UTF-8; set the table's encoding, such as windows-1252 or utf-16le")
 
+// Decompress undoes the compression that a file's name tells of, if any.
+func Decompress(r io.Reader, name string) (io.ReadCloser, error) {
+	_, compression := (&File{Name: name}).extensions()
+	return decompress(r, compression)
+}
+
 func decompress(r io.Reader, extension string) (io.ReadCloser, error) {
 	r = bufio.NewReaderSize(r, bufferBytes)
 	switch extension {

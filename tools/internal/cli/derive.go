@@ -68,11 +68,7 @@ COL,COL joins several columns into one id.`,
 		"the `MEASURE` of similar: cosine or jaccard")
 	flags.IntVar(&o.Neighbours, "neighbours", derive.DefaultNeighbours, "keep `N` similar items for each item")
 	flags.StringVar(&o.Out, "out", "", "the `DIR` to write to")
-	flags.StringVar(&o.Reading.Decimal, "decimal", "", "the decimal `MARK` of numbers such as 1,234: . or ,")
-	flags.StringVar(&o.Reading.DateOrder, "date-order", "", "the `ORDER` of dates such as 03/04/2011: dmy or mdy")
-	flags.StringVar(&o.Reading.TimeUnit, "time-unit", "", "the `UNIT` of a time that is a bare number: s, ms or us")
-	flags.StringVar(&o.Reading.TimeFormat, "time-format", "",
-		"the `PATTERN` of times, such as %Y%m%d, or excel for a spreadsheet's day numbers")
+	addTimeFlags(cmd, &o.Reading)
 	flags.StringSliceVar(&o.Reading.Latest, "latest", nil,
 		"read only the newest of the folders named `COL`=VALUE")
 	addReadingFlags(cmd, &o.Reading)
@@ -84,6 +80,16 @@ func requireFlags(cmd *cobra.Command, names ...string) {
 	for _, name := range names {
 		cobra.CheckErr(cmd.MarkFlagRequired(name))
 	}
+}
+
+// addTimeFlags adds the settings for reading times and other numbers.
+func addTimeFlags(cmd *cobra.Command, o *source.Options) {
+	flags := cmd.Flags()
+	flags.StringVar(&o.Decimal, "decimal", "", "the decimal `MARK` of numbers such as 1,234: . or ,")
+	flags.StringVar(&o.DateOrder, "date-order", "", "the `ORDER` of dates such as 03/04/2011: dmy or mdy")
+	flags.StringVar(&o.TimeUnit, "time-unit", "", "the `UNIT` of a time that is a bare number: s, ms or us")
+	flags.StringVar(&o.TimeFormat, "time-format", "",
+		"the `PATTERN` of times, such as %Y%m%d, or excel for a spreadsheet's day numbers")
 }
 
 // addReadingFlags adds the reading settings that matter even to a file of ids alone.

@@ -6,15 +6,12 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/internal/base/fault"
-	"github.com/trawl/trawl/internal/query"
-	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/tools/internal/eval"
 )
@@ -22,11 +19,8 @@ import (
 func init() { register(evalCommand) }
 
 type evalFlags struct {
-	eval.Options
-	holdout, dataDir string
-	params           []string
-	repeats          bool
-	reading          source.Options
+	holdoutFlags
+	baseDAG string
 }
 
 func evalCommand(a *app) *cobra.Command {
@@ -37,11 +31,12 @@ func evalCommand(a *app) *cobra.Command {
 		Long: `Eval runs a stored DAG for each user of a holdout, as the parameter user, and reports
 recall, ndcg and hit_rate at k as means over the users, the catalogue's coverage, and the
 share of the hits that each channel found. A DAG that has the parameter k gets -k.
+Each mean has a 95% confidence interval, and so has its difference from --base-dag.
 
 Only new items count: those not in the user's list in the history table, if there is one.
 A user with no new item is left out.`,
 		Example: "  trawl eval --dag feed --holdout holdout.csv\n" +
-			"  trawl eval --dag popular --holdout holdout.csv -k 50",
+			"  trawl eval --dag feed --base-dag popular --holdout holdout.csv -k 50",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := f.validate(); err != nil {
@@ -53,60 +48,49 @@ A user with no new item is left out.`,
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.DAG, "dag", "", "the `NAME` of a stored DAG")
-	flags.StringVar(&f.holdout, "holdout", "", "a `FILE` with the columns user and item")
+	flags.StringVar(&f.baseDAG, "base-dag", "", "the `NAME` of another, to compare it with user by user")
 	flags.IntVarP(&f.K, "k", "k", 20, "judge the first `N` candidates")
-	flags.StringArrayVarP(&f.params, "param", "p", nil, "another parameter, as `NAME=VALUE`; may be repeated")
 	flags.StringVar(&f.Output, "output", "", "the output `NODE` to judge, if there are several")
-	flags.TimeVar(&f.Now, "now", time.Time{}, []string{time.RFC3339, time.DateOnly}, "the `TIME` that now() returns")
-	flags.StringVar(&f.History, "history", "", "the kvv `TABLE` of what users have had (default: history)")
-	flags.BoolVar(&f.repeats, "repeats", false, "count held-out items that the user has had before too")
 	flags.StringVar(&f.Catalogue, "catalogue", "",
 		"the kv or dense `TABLE` of all items (default: items, or else item_vectors)")
-	addReadingFlags(command, &f.reading)
-	dataDirFlag(command, &f.dataDir)
+	f.addTo(command)
 	requireFlags(command, "dag", "holdout")
-	command.MarkFlagsMutuallyExclusive("history", "repeats")
 	return command
 }
 
-func (f evalFlags) validate() error {
-	if f.K < 1 {
-		return fmt.Errorf("-k must be at least 1, not %d", f.K)
-	}
-	for _, param := range f.params {
-		if !strings.Contains(param, "=") || strings.HasPrefix(param, "user=") {
-			return fmt.Errorf("-p needs NAME=VALUE for a parameter other than user, not %q", param)
-		}
-	}
-	return f.reading.Validate()
-}
-
 func (a *app) eval(ctx context.Context, f evalFlags) error {
-	files, err := source.List(".", f.holdout)
-	if err != nil {
-		return err
-	}
 	n, err := a.openOneShot(ctx, f.dataDir, "", node.Reading)
 	if err != nil {
 		return err
 	}
 	defer n.Close()
-	if err := f.complete(n); err != nil {
-		return err
-	}
-	holdout, read, err := eval.ReadHoldout(ctx, source.Input{Files: files, Options: f.reading, Limits: n.Config.Limits})
-	if err != nil {
-		return withReadingFlag(err)
-	}
-	if read.Bad > 0 {
-		a.out.note("warning: skipped %d of the rows, the first at %s", read.Bad, read.FirstBad[0])
-	}
-	for _, warning := range read.Warnings {
-		a.out.note("warning: %s", warning)
-	}
-	report, err := eval.Run(ctx, n, holdout, f.Options)
+	catalogue, err := chooseTable(n.Status().Tables, "--catalogue", f.Catalogue, []string{"items", "item_vectors"},
+		table.KV, table.Dense)
 	if err != nil {
 		return err
+	}
+	f.Catalogue, f.CatalogueSize = catalogue.Name, catalogue.Rows
+	holdout, err := a.readHoldout(ctx, f.holdoutFlags, n)
+	if err != nil {
+		return err
+	}
+	measure := func(dag string, everyParam bool) (*eval.Report, error) {
+		o, err := f.options(n, dag, everyParam)
+		if err != nil {
+			return nil, err
+		}
+		return eval.Run(ctx, n, holdout, o)
+	}
+	report, err := measure(f.DAG, true)
+	if err != nil {
+		return err
+	}
+	if f.baseDAG != "" {
+		base, err := measure(f.baseDAG, false)
+		if err != nil {
+			return fmt.Errorf("--base-dag: %w", err)
+		}
+		report.Compare(base)
 	}
 	if report.ColdUsers == report.Users {
 		a.out.note("warning: no held-out user is in the table %s; are their ids written the same way?", report.History)
@@ -114,48 +98,6 @@ func (a *app) eval(ctx context.Context, f evalFlags) error {
 		a.out.note("warning: no page holds a held-out item; are the items' ids written the same way?")
 	}
 	return a.out.print(report, func(w io.Writer) { writeEvaluation(w, report) })
-}
-
-// complete fills in the options that depend on the release.
-func (f *evalFlags) complete(n *node.Node) error {
-	text, err := n.DAG(f.DAG)
-	if err != nil {
-		return err
-	}
-	declared, err := query.ParamsOf(text)
-	if err != nil {
-		return err
-	}
-	types := map[string]query.Param{}
-	for _, param := range declared {
-		types[param.Name] = param
-	}
-	f.Params, f.Timeout = map[string]any{}, query.Milliseconds(float64(n.Config.Limits.TimeoutMS))
-	if _, ok := types["k"]; ok {
-		f.Params["k"] = f.K
-	}
-	for _, param := range f.params {
-		name, text, _ := strings.Cut(param, "=")
-		given := paramValue(text, types[name].Type)
-		if _, isText := given.(string); !isText {
-			if err := query.DecodeJSON([]byte(text), &given); err != nil {
-				return err
-			}
-		}
-		f.Params[name] = given
-	}
-	tables := n.Status().Tables
-	if !f.repeats {
-		history, err := chooseTable(tables, "--history", f.History, []string{"history"}, table.KVV)
-		if err != nil {
-			return err
-		}
-		f.History = history.Name
-	}
-	catalogue, err := chooseTable(tables, "--catalogue", f.Catalogue, []string{"items", "item_vectors"}, table.KV,
-		table.Dense)
-	f.Catalogue, f.CatalogueSize = catalogue.Name, catalogue.Rows
-	return err
 }
 
 // chooseTable finds the table that a flag names, or else the first of the usual ones, or else none.
@@ -183,18 +125,22 @@ func chooseTable(
 
 func writeEvaluation(w io.Writer, r *eval.Report) {
 	fmt.Fprintf(w, "%s at %d, over %d users\n", r.DAG, r.K, r.Users)
-	if r.History == "" {
+	if !r.Now.IsZero() {
+		fmt.Fprintf(w, "It ran as of %s.\n", r.Now.Format(time.RFC3339))
+	}
+	switch {
+	case r.History == "":
 		fmt.Fprintln(w, "Every held-out item counts, new to its user or not.")
-	} else {
+	case r.Repeats:
+		fmt.Fprintf(w, "Every held-out item counts, new to its user or not. Users with no history: %d.\n", r.ColdUsers)
+	default:
 		fmt.Fprintf(w,
 			"Only items that are not in %s count. Users with no history: %d. Left out, with nothing new: %d.\n",
 			r.History, r.ColdUsers, r.NothingNew)
 	}
+	writeMeans(w, r)
 	var g grid
 	g.add()
-	g.add("recall", fmt.Sprintf("%.4f", r.Recall))
-	g.add("ndcg", fmt.Sprintf("%.4f", r.NDCG))
-	g.add("hit_rate", fmt.Sprintf("%.4f", r.HitRate))
 	if r.Coverage != nil {
 		g.add("coverage", fmt.Sprintf("%.4f of %s", *r.Coverage, r.Catalogue))
 	}
@@ -204,6 +150,26 @@ func writeEvaluation(w io.Writer, r *eval.Report) {
 	g.add("CHANNEL", fmt.Sprintf("SHARE OF %d HITS", r.Hits))
 	for _, name := range slices.Sorted(maps.Keys(r.Channels)) {
 		g.add(name, fmt.Sprintf("%.1f%%", 100*r.Channels[name]))
+	}
+	g.write(w)
+}
+
+func writeMeans(w io.Writer, r *eval.Report) {
+	var g grid
+	g.add()
+	heading := []any{"", r.DAG, "95% INTERVAL"}
+	if r.Base != nil {
+		heading = append(heading, r.Base.DAG, "DIFFERENCE", "95% INTERVAL")
+	}
+	g.add(heading...)
+	for _, name := range eval.Measures {
+		own := r.Intervals[name]
+		cells := []any{name, fmt.Sprintf("%.4f", own.Mean), fmt.Sprintf("%.4f to %.4f", own.Low, own.High)}
+		if d := r.Difference[name]; r.Base != nil {
+			cells = append(cells, fmt.Sprintf("%.4f", r.Base.Intervals[name].Mean),
+				fmt.Sprintf("%+.4f", d.Mean), fmt.Sprintf("%+.4f to %+.4f", d.Low, d.High))
+		}
+		g.add(cells...)
 	}
 	g.write(w)
 }

@@ -93,7 +93,7 @@ func plainCount(users []user, fixed []int, k int, repeats bool) map[string]float
 		add("users", true, 1)
 		add("hit_rate", sum["hits"] > hitsBefore, 1)
 		add("short_pages", len(page) < k, 1)
-		add("cold_users", !repeats && len(u.history) == 0, 1)
+		add("cold_users", len(u.history) == 0, 1)
 	}
 	for name, whole := range map[string]string{
 		"recall": "users", "ndcg": "users", "hit_rate": "users", "picked": "hits", "always": "hits",
@@ -150,5 +150,33 @@ func TestWhatCannotBeMeasuredIsRefused(t *testing.T) {
 	p.JSON(&r, strings.Fields("eval --dag two --holdout holdout.csv --output b")...)
 	if r.Channels["b"] != 1 {
 		t.Errorf("the output b was not the one measured: %+v", r)
+	}
+}
+
+func TestTwoDAGsAreComparedUserByUserAtTheHoldoutsStart(t *testing.T) {
+	p, _ := randomProject(t, 0)
+	p.Write("timed.csv", "user,item,time\nw,1,2011-05-03\nx,1,2011-05-02\ny,1,2011-05-04\ny,2,\nz,3,2011-05-09\n")
+	p.Write("dags/then.json", `{"params": {"user": {}, "ids": {}}, "nodes": [
+		{"id": "page", "op": "items", "ids": "$ids", "when": "now() == date('2011-05-02')"}]}`)
+	p.Write("dags/one.json", `{"params": {"user": {}}, "nodes": [{"id": "page", "op": "items", "ids": "1"}]}`)
+	p.Run("build", "dags")
+	var r eval.Report
+	p.JSON(&r, strings.Fields("eval --dag then --base-dag one --holdout timed.csv -p ids=[1,2]")...)
+	// The recalls are 1, 1, 1, 0 against 1, 1, 0.5, 0. With 3 degrees of freedom, t is 3.182446.
+	for _, c := range []struct{ got, want eval.Estimate }{
+		{r.Intervals["recall"], eval.Estimate{Mean: 0.75, Low: 0, High: 1}},
+		{r.Difference["recall"], eval.Estimate{Mean: 0.125, Low: 0.125 - 3.182446/8, High: 0.125 + 3.182446/8}},
+		{r.Difference["hit_rate"], eval.Estimate{}},
+	} {
+		if math.Abs(c.got.Mean-c.want.Mean)+math.Abs(c.got.Low-c.want.Low)+math.Abs(c.got.High-c.want.High) > 1e-6 {
+			t.Errorf("got %+v, want %+v", c.got, c.want)
+		}
+	}
+	if r.Base == nil || r.Base.Recall != 0.625 {
+		t.Errorf("the base is %+v", r.Base)
+	}
+	p.JSON(&r, strings.Fields("eval --dag then --holdout timed.csv -p ids=[1,2] --now 2011-05-03")...)
+	if r.Recall != 0 {
+		t.Errorf("--now was ignored: %+v", r)
 	}
 }

@@ -5,8 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
-
-	"github.com/trawl/trawl/internal/query"
+	"time"
 )
 
 // Report is the measures at K. Recall, NDCG and HitRate are means over Users.
@@ -20,14 +19,25 @@ type Report struct {
 	Channels map[string]float64 `json:"channels"` // the share of Hits that each found; several may find one
 	Hits     int                `json:"hits"`
 
-	Users      int    `json:"users"`
-	ColdUsers  int    `json:"cold_users"`  // those of Users with no history
-	NothingNew int    `json:"nothing_new"` // the users left out, as their history holds all their held-out items
-	ShortPages int    `json:"short_pages"`
-	Degraded   int    `json:"degraded"`
-	History    string `json:"history"`
-	Catalogue  string `json:"catalogue"`
+	Intervals  map[string]Estimate `json:"intervals"` // of each of Measures
+	Base       *Report             `json:"base,omitempty"`
+	Difference map[string]Estimate `json:"difference,omitempty"` // this DAG's less the base's
+
+	Users      int       `json:"users"`
+	ColdUsers  int       `json:"cold_users"`  // those of Users with no history
+	NothingNew int       `json:"nothing_new"` // the users left out, as their history holds all their held-out items
+	ShortPages int       `json:"short_pages"`
+	Degraded   int       `json:"degraded"`
+	History    string    `json:"history"`
+	Catalogue  string    `json:"catalogue"`
+	Repeats    bool      `json:"repeats"`
+	Now        time.Time `json:"now,omitzero"` // zero if the DAG ran at the clock's time
+
+	byUser map[string][]float64 // each of Measures
 }
+
+// Measures names the figures that are means over users.
+var Measures = []string{"recall", "ndcg", "hit_rate"}
 
 // outcome is how one user's page did.
 type outcome struct {
@@ -40,8 +50,9 @@ type outcome struct {
 
 func discount(position int) float64 { return 1 / math.Log2(float64(position+2)) }
 
-func (o *outcome) judge(page *query.Output, wanted map[string]bool, k int) {
-	o.wanted, o.channelHits = len(wanted), map[string]int{}
+func judge(p Page, k int) outcome {
+	page, wanted := p.Output, p.Wanted
+	o := outcome{wanted: len(wanted), channelHits: map[string]int{}, cold: p.Cold, degraded: len(p.Result.Degraded) > 0}
 	var gain, ideal float64
 	for position, id := range page.IDs[:min(k, len(page.IDs))] {
 		o.page = append(o.page, strings.Clone(id))
@@ -61,6 +72,7 @@ func (o *outcome) judge(page *query.Output, wanted map[string]bool, k int) {
 		ideal += discount(position)
 	}
 	o.ndcg = gain / ideal
+	return o
 }
 
 func count(is bool) int {
@@ -72,18 +84,17 @@ func count(is bool) int {
 
 // summarise adds the outcomes up in order, and lists the items that were recommended.
 func summarise(outcomes []outcome, o Options) (*Report, []string) {
-	r := &Report{DAG: o.DAG, K: o.K, History: o.History, Catalogue: o.Catalogue, Channels: map[string]float64{}}
+	r := &Report{
+		DAG: o.DAG, K: o.K, History: o.History, Catalogue: o.Catalogue, Repeats: o.Repeats,
+		Channels: map[string]float64{}, Intervals: map[string]Estimate{}, byUser: map[string][]float64{},
+	}
 	recommended := map[string]bool{}
 	for _, out := range outcomes {
-		if out.wanted == 0 {
-			r.NothingNew++
-			continue
-		}
 		r.Users++
 		r.Hits += out.hits
-		r.Recall += float64(out.hits) / float64(out.wanted)
-		r.NDCG += out.ndcg
-		r.HitRate += float64(count(out.hits > 0))
+		for i, figure := range []float64{float64(out.hits) / float64(out.wanted), out.ndcg, float64(count(out.hits > 0))} {
+			r.byUser[Measures[i]] = append(r.byUser[Measures[i]], figure)
+		}
 		r.ColdUsers += count(out.cold)
 		r.ShortPages += count(len(out.page) < o.K)
 		r.Degraded += count(out.degraded)
@@ -94,10 +105,10 @@ func summarise(outcomes []outcome, o Options) (*Report, []string) {
 			recommended[id] = true
 		}
 	}
-	users := float64(max(1, r.Users))
-	r.Recall = r.Recall / users
-	r.NDCG = r.NDCG / users
-	r.HitRate = r.HitRate / users
+	for name, values := range r.byUser {
+		r.Intervals[name] = estimate(values, 0)
+	}
+	r.Recall, r.NDCG, r.HitRate = r.Intervals["recall"].Mean, r.Intervals["ndcg"].Mean, r.Intervals["hit_rate"].Mean
 	for name := range r.Channels {
 		r.Channels[name] /= float64(max(1, r.Hits))
 	}
