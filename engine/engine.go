@@ -100,6 +100,12 @@ func (e *Engine) Apply(ctx context.Context, table string, updates []byte) (Appli
 	return Applied{Updates: a.Updates, IgnoredColumns: a.IgnoredColumns, NotFound: a.NotFound}, public(ctx, err)
 }
 
+// SendEvents is [Engine.Apply] for JSON Lines of a stream's events, which show in all its tables at once.
+func (e *Engine) SendEvents(ctx context.Context, stream string, events []byte) (Applied, error) {
+	a, err := e.node.SendEvents(ctx, stream, events)
+	return Applied{Updates: a.Updates, IgnoredColumns: a.IgnoredColumns}, public(ctx, err)
+}
+
 // Close waits for running queries and gives up the data_dir. Later queries and updates
 // fail as "unavailable".
 func (e *Engine) Close() error { return public(context.Background(), e.node.Close()) }

@@ -45,6 +45,8 @@ type Builder struct {
 	arrival     int64 // of every event
 	newestEvent int64
 
+	eventIDs []Tombstone // see KeepEventIDs
+
 	// In a table by date.
 	newest int
 	reuse  func(string) (table.Part, bool)
@@ -152,6 +154,7 @@ func (b *Builder) Finish(ctx context.Context) (*Built, error) {
 	return out.run(ctx, numbers, func(ctx context.Context, number int) (table.Part, error) {
 		w := part.NewWriter(ctx, b.schema, out.writerOptions(number))
 		defer w.Close()
+		b.addEventIDs(w, number)
 		r := resolver{Builder: b, writer: w, expiry: b.output.expiry(b.schema)}
 		addKey := r.addKey
 		if b.events != nil {

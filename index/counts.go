@@ -21,6 +21,9 @@ import (
 // eventIDLife is how long after its arrival an event's _id keeps a repeat from counting.
 const eventIDLife = time.Hour
 
+// messageIDLife outlasts the retries of a write to a topic. A MessageID is noted as an _id that has so long to go.
+const messageIDLife = 3 * time.Minute
+
 // counting is the resolved counts of a table.
 type counting struct {
 	table.CountFields
@@ -102,11 +105,14 @@ func (c *counting) setState(fields []value.Value, i int, state []float64) {
 
 // eventID returns the value of an event's tombstone, or "" if it has no _id.
 func (c *counting) eventID(event *table.Row) string {
-	id := event.Fields[c.ID].Str()
+	return eventID(event.Value, event.Fields[c.ID].Str())
+}
+
+func eventID(entry, id string) string {
 	if id == "" {
 		return ""
 	}
-	sum := sha256.Sum256([]byte(event.Value + "\x00" + id))
+	sum := sha256.Sum256([]byte(entry + "\x00" + id))
 	return string(sum[:12])
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -47,18 +48,22 @@ func (a *applier) readEvent(u *table.Update) *table.Row {
 
 // admit reports false for a repeat of an event, and else notes its _id among tombstones, which it copies unless
 // they are owned.
-func (a *applier) admit(u *table.Update, seen **tombstones, owned *bool) bool {
-	id := a.counting.eventID(&u.Row)
+func (a *applier) admit(u *table.Update, given string, seen **tombstones, owned *bool) bool {
+	id, arrival, noted := eventID(u.Value, given), u.Time, u.Time
+	if id == "" && u.MessageID != "" {
+		id, noted = eventID(u.Value, u.MessageID), arrival-(eventIDLife-messageIDLife).Microseconds()
+	}
 	if id == "" {
 		return true
 	}
-	if (*seen).cover(id, u.Time-eventIDLife.Microseconds()) {
+	if (*seen).cover(id, arrival-eventIDLife.Microseconds()) {
 		return false
 	}
 	if !*owned {
 		*seen, *owned = (*seen).editable(), true
 	}
-	(*seen).add(id, u.Time)
+	(*seen).add(id, noted)
+	a.newestEventID = max(a.newestEventID, arrival)
 	return true
 }
 
@@ -122,12 +127,14 @@ func (a *applier) loadCounted(key string) *countedKey {
 
 func (a *applier) applyEvent(k *countedKey, u *table.Update) {
 	if u.Op == table.Delete {
-		k.changed = k.changed || k.aggregate != nil
-		k.aggregate = nil
+		if a.admit(u, "", &k.tombstones, &k.ownsTombstones) {
+			k.changed = k.changed || k.aggregate != nil || k.ownsTombstones
+			k.aggregate = nil
+		}
 		return
 	}
 	event := a.readEvent(u)
-	if event == nil || !a.admit(u, &k.tombstones, &k.ownsTombstones) {
+	if event == nil || !a.admit(u, u.Fields[a.counting.ID].Str(), &k.tombstones, &k.ownsTombstones) {
 		return
 	}
 	if k.aggregate == nil {
@@ -153,7 +160,7 @@ func (a *applier) putCounted(k *countedKey) {
 // addEvent adds an event to its entry of the list.
 func (e *listEditor) addEvent(u *table.Update) {
 	event := e.readEvent(u)
-	if event == nil || !e.admit(u, &e.tombstones, &e.ownsTombstones) {
+	if event == nil || !e.admit(u, u.Fields[e.counting.ID].Str(), &e.tombstones, &e.ownsTombstones) {
 		return
 	}
 	e.countUpdate()
@@ -192,22 +199,36 @@ func (s *Snapshot) ForgetTime() time.Time {
 	return forgetTime(newest)
 }
 
-// forgetting is what a fold of a table with counts drops besides whole rows. Nil drops nothing.
+// forgetting is what a fold of a table that takes events drops besides whole rows. Nil drops nothing.
 type forgetting struct {
-	*counting
+	*counting       // nil if it has no counts
 	at        int64 // the table's ForgetTime
 	idsBefore int64
 }
 
 // newForgetting also changes the time by which the fold's rows expire.
 func newForgetting(s *Snapshot, o *Output) *forgetting {
-	if s.counting == nil {
-		return nil
+	if s.schema.VersionField >= 0 {
+		return nil // its tombstones are of deletes
 	}
-	f := &forgetting{counting: s.counting, idsBefore: o.Now.Add(-eventIDLife).UnixMicro()}
-	o.Now = s.ForgetTime()
-	f.at = o.Now.UnixMicro()
+	// A node that lags behind its topic has yet to see the repeats, so the clock alone does not make an _id old.
+	arrived := min(s.newestID(), time.Now().UnixMicro())
+	f := &forgetting{counting: s.counting, idsBefore: arrived - eventIDLife.Microseconds()}
+	if s.counting != nil {
+		o.Now = s.ForgetTime()
+		f.at = o.Now.UnixMicro()
+	}
 	return f
+}
+
+// newestID returns the latest arrival of an event with an _id.
+func (s *Snapshot) newestID() (newest int64) {
+	for _, p := range s.parts {
+		for i := range p.Tombstones.Len() {
+			newest = max(newest, p.Tombstones.At(i).Version)
+		}
+	}
+	return max(newest, s.newestEventID)
 }
 
 // dropsIDs reports whether a part has the _id of an event that no update to come can repeat.
@@ -230,10 +251,25 @@ func (f *forgetting) recentIDs(all []part.KeyedTombstone) []part.KeyedTombstone 
 
 // trim shortens the states of some rows. An entry keeps its score, which still bounds its count.
 func (f *forgetting) trim(rows []table.Row) {
-	for r := 0; f != nil && r < len(rows); r++ {
+	for r := 0; f != nil && f.counting != nil && r < len(rows); r++ {
 		fields := rows[r].Fields
 		for i, one := range f.counts {
 			f.setState(fields, i, one.Forget(fields[f.States+i].Floats(), f.at))
+		}
+	}
+}
+
+// KeepEventIDs has the table pass over the events that an earlier state of it would.
+func (b *Builder) KeepEventIDs(earlier *Snapshot) {
+	if b.schema.VersionField < 0 && earlier.schema.VersionField < 0 {
+		b.eventIDs = earlier.Tombstones()
+	}
+}
+
+func (b *Builder) addEventIDs(w *part.Writer, number int) {
+	for _, id := range b.eventIDs {
+		if ids.Part(id.Key, b.schema.PartCount) == number {
+			w.AddTombstone(id)
 		}
 	}
 }

@@ -45,6 +45,7 @@ func (e *listEditor) apply(batch []table.Update, i int) {
 	u := &batch[i]
 	e.expiry = e.schema.ExpiryAtMicros(u.Time)
 	switch {
+	case u.Op == table.Delete && e.isRepeat(u):
 	case u.Op == table.Replace:
 		e.replace(u)
 	case u.Op == table.Delete && u.Value == "":
@@ -53,6 +54,8 @@ func (e *listEditor) apply(batch []table.Update, i int) {
 		e.deleteEntry(u)
 	case e.counting != nil:
 		e.addEvent(u)
+	case u.Adding != nil:
+		e.addUp(u)
 	case !e.set(u):
 		e.notFound = append(e.notFound, i)
 	}

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kfake"
 )
 
 func TestCountsHoldOnEveryShardAtTheRequestsNow(t *testing.T) {
@@ -37,5 +39,42 @@ func TestCountsHoldOnEveryShardAtTheRequestsNow(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestEventsCountOnceOnEveryShardAndReplica(t *testing.T) {
+	t.Parallel()
+	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(3, "sales")))
+	t.Cleanup(broker.Close)
+	d := newDeployment(t, 2, shopTables+fmt.Sprintf(`  stats: {kind: kv, key: item, counts: {n: {window: 1h}}}
+  bought: {kind: kvv, key: user, value: item, score: times}
+events: {sales: {topic: sales, tables: {stats: {}, bought: {count: times}}}}
+kafka: {brokers: [%q]}`, broker.ListenAddrs()[0]))
+	nodes := d.startReady(0, 1)
+	var lines strings.Builder
+	for user := range 6 {
+		for item := range 5 {
+			for repeat := range item {
+				fmt.Fprintf(&lines, `{"user": %d, "item": %d, "_id": "%[1]d-%[3]d"}`+"\n", user, item, repeat)
+			}
+		}
+	}
+	for _, n := range nodes { // the second is a retry
+		must(n.node.SendEvents(t.Context(), "sales", []byte(lines.String())))
+	}
+	for _, n := range append(nodes, d.startReady(1)...) {
+		scores := func(nodes string) (all []float64) {
+			for _, c := range must(ask(n, dagOf(nodes))).Results.Out {
+				all = append(all, c.Score)
+			}
+			return all
+		}
+		eventually(t, "each event once", func() bool {
+			got := fmt.Sprint(scores(`{"id": "out", "op": "search", "table": "stats", "by": "stats.n"}`))
+			for user := range 6 {
+				got += fmt.Sprint(scores(fmt.Sprintf(`{"id": "out", "op": "list", "table": "bought", "key": "%d"}`, user)))
+			}
+			return got == "[24 18 12 6]"+strings.Repeat("[4 3 2 1]", 6)
+		})
 	}
 }

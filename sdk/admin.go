@@ -35,6 +35,19 @@ type Applied struct {
 
 // Apply is [Client.Update], and also tells what the batch named that the table does not have.
 func (c *Client) Apply(ctx context.Context, table string, updates ...any) (Applied, error) {
+	return c.sendBatch(ctx, wire.UpdateMethod, wire.EncodeUpdate, table, updates)
+}
+
+// SendEvents sends a batch of events to all the tables that a stream feeds, and needs the admin token. Each is a row
+// of the stream's log, written as JSON. The rest is as for [Client.Update]. If each event has an "_id", a batch that
+// failed may be sent again.
+func (c *Client) SendEvents(ctx context.Context, stream string, events ...any) (Applied, error) {
+	return c.sendBatch(ctx, wire.EventsMethod, wire.EncodeEvents, stream, events)
+}
+
+func (c *Client) sendBatch(
+	ctx context.Context, method string, encode func(string, []byte) []byte, name string, updates []any,
+) (Applied, error) {
 	var applied Applied
 	var lines bytes.Buffer
 	encoder := json.NewEncoder(&lines)
@@ -44,9 +57,9 @@ func (c *Client) Apply(ctx context.Context, table string, updates ...any) (Appli
 			return applied, public(ctx, fault.Bad("line %d: %v", i+1, err))
 		}
 	}
-	request := wire.EncodeUpdate(table, lines.Bytes())
+	request := encode(name, lines.Bytes())
 	err := c.try(ctx, func(conn *client.Conn) (bool, error) {
-		sent, err := conn.CallOnce(ctx, wire.UpdateMethod, request, func(reply []byte) (bool, error) {
+		sent, err := conn.CallOnce(ctx, method, request, func(reply []byte) (bool, error) {
 			a, err := wire.DecodeApplied(reply)
 			applied = Applied{Updates: a.Updates, IgnoredColumns: a.IgnoredColumns, NotFound: a.NotFound}
 			return false, err

@@ -78,7 +78,10 @@ func (j *tableJob) keepOrConvert(ctx context.Context) error {
 		return err
 	}
 	defer old.Release()
-	return j.write(ctx, func(parts *index.Builder) error { return old.Each(ctx, converter(j, parts, where)) })
+	return j.write(ctx, func(parts *index.Builder) error {
+		parts.KeepEventIDs(old)
+		return old.Each(ctx, converter(j, parts, where))
+	})
 }
 
 func converter(j *tableJob, parts *index.Builder, where func(*table.Row, int64) bool) func(*table.Row) error {

@@ -60,7 +60,7 @@ func (b *builder) planTable(ctx context.Context, name string, t *config.Table) (
 		last:    b.base.Tables[name],
 		next: store.Table{
 			Schema: t.Schema, Options: t.Options, Mode: t.Mode, Shard: t.Shard, Topic: t.Topic(),
-			Envelope: t.Envelope(), Sourced: len(t.Source) > 0, History: b.base.Tables[name].History,
+			Envelope: t.Envelope(), Feeds: t.Feeds, Sourced: len(t.Source) > 0, History: b.base.Tables[name].History,
 		},
 		report: TableReport{Name: name, Kind: t.Kind},
 	}

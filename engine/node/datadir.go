@@ -57,7 +57,7 @@ func CheckDataDir(ctx context.Context, o *Options, s *store.Store, release *stor
 // usesLog reports whether the one table named, or else any, takes its updates through the local log.
 func usesLog(cfg *config.Config, release *store.Manifest, only string) bool {
 	for name, t := range release.Tables {
-		if cfg.Cluster == nil && t.Topic == "" && (only == "" || release.Aliases.Resolve(only) == name) {
+		if cfg.Cluster == nil && t.Topic == "" && release.Selects(only, name) {
 			return true
 		}
 	}

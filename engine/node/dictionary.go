@@ -96,7 +96,7 @@ func (c *compactor) compactDictionary(ctx context.Context) error {
 		}
 		b.next = c.views.refs.adopt(snapshot)
 	}
-	if err := replaceState(ctx, r, rewriteRounds); err != nil {
+	if err := replaceState(ctx, ofSeveral{r, c.loader.several}, rewriteRounds); err != nil {
 		return err
 	}
 	compacted := c.views.current.Load()

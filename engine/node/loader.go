@@ -50,6 +50,7 @@ type loader struct {
 	views   *viewSet
 	demand  *demand
 	gate    sync.Locker // holds back the updates that reach the log
+	several *invariants.Mutex
 	reloads chan chan error
 
 	follower *follower // nil outside a cluster

@@ -13,7 +13,8 @@ const (
 	rankLoader                                 // loader.mu
 	rankFolding                                // liveTable.folding
 	rankDictionary                             // compactor.dictionaryMu
-	rankTable                                  // liveTable.mu; several only under rankLoader
+	rankSeveral                                // eventLog.several
+	rankTable                                  // liveTable.mu; several only under rankSeveral
 	rankGate                                   // updater.gate
 )
 

@@ -6,7 +6,8 @@
 //   - viewSet holds the immutable Views. A request pins one by count, and takes no lock.
 //   - loader follows the store, has the opener open each release, and swaps to it. In a
 //     cluster, its follower takes turns with the other nodes (roll.go).
-//   - updater checks a caller's batch, and writes it to the log or the table's topic.
+//   - updater checks a caller's batch, and writes it to the log or the table's topic. A batch of
+//     events (events.go) goes to all the tables of its stream, through the eventLog.
 //   - compactor folds tables and compacts the dictionary of ids.
 //
 // A liveTable changes in two ways, and each publishes a View. Updates come through
@@ -78,7 +79,7 @@ type Options struct {
 	// OnDisk maps every table and warms none, for tables that outgrow this machine.
 	OnDisk bool
 
-	// Only, unless empty, is the one table to load.
+	// Only, unless empty, is the one table to load, or after store.EventsPrefix the stream whose tables are.
 	Only string
 
 	// AcceptLoss has a one-shot node load its tables across gaps in their updates, for PublishLoss.
@@ -172,9 +173,11 @@ func (n *Node) assemble(letters *deadLetters) {
 		deps: tableDeps{log: n.log, store: n.store, logger: n.Logger, deadLetters: letters, publish: n.views.publishTable},
 	}
 	n.updater = &updater{config: n.Config, log: n.log, views: n.views, gate: invariants.RWMutex{Rank: rankGate}}
+	several := &invariants.Mutex{Rank: rankSeveral}
+	n.updater.events = &eventLog{log: n.log, views: n.views, several: several}
 	n.loader = &loader{
 		options: &n.Options, life: life, logger: n.Logger, store: n.store, opener: opener, views: n.views,
-		demand: &n.demand, gate: &n.updater.gate, reloads: make(chan chan error),
+		demand: &n.demand, gate: &n.updater.gate, several: several, reloads: make(chan chan error),
 		mu: invariants.Mutex{Rank: rankLoader},
 	}
 	if n.Cluster != nil {

@@ -60,9 +60,9 @@ func (o *opener) openRelease(ctx context.Context, manifest *store.Manifest, old 
 
 // openCatalog keeps the old catalog if it can, because plans are cached by its address.
 func (o *opener) openCatalog(ctx context.Context, manifest *store.Manifest, old *release) (*table.Catalog, error) {
-	if only := manifest.Aliases.Resolve(o.options.Only); only != "" {
+	if whole := manifest; o.options.Only != "" {
 		manifest = manifest.Clone()
-		maps.DeleteFunc(manifest.Tables, func(name string, _ store.Table) bool { return name != only })
+		maps.DeleteFunc(manifest.Tables, func(name string, _ store.Table) bool { return !whole.Selects(o.options.Only, name) })
 	}
 	sameSchema := func(a, b store.Table) bool { return reflect.DeepEqual(a.Schema, b.Schema) }
 	sameTables := maps.EqualFunc(manifest.Tables, old.manifest.Tables, sameSchema) &&

@@ -49,6 +49,10 @@ func (t *liveTable) applyLoggedLocked(records []wal.Record, decoded *chunk) erro
 func (t *liveTable) applyRecord(record wal.Record, c *checked) (retired bool, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	return t.applyRecordLocked(record, c)
+}
+
+func (t *liveTable) applyRecordLocked(record wal.Record, c *checked) (retired bool, err error) {
 	held := t.position.After(t.logName)
 	switch {
 	case t.retired:

@@ -92,6 +92,9 @@ func (c *checked) produce(ctx context.Context) error {
 			value := bytes.Clone(c.from[i].Value)
 			messages[i] = kafka.Message{Key: []byte(c.updates[i].Key), Value: value, Schema: c.by.schemaName}
 		}
+		if c.by.entry.Schema.Counting != nil {
+			nameMessages(messages)
+		}
 		return c.by.topic.Produce(ctx, messages)
 	}
 	if c.partial {

@@ -51,7 +51,7 @@ func (l *loader) load(ctx context.Context, manifest *store.Manifest, old *releas
 		views: l.views, gate: l.gate, streamTimeout: l.options.StreamTimeout,
 	}
 	l.incoming.Store(next)
-	err = replaceState(ctx, s, swapRounds)
+	err = replaceState(ctx, ofSeveral{s, l.several}, swapRounds)
 	l.incoming.Store(nil)
 	if err != nil {
 		closeTables(opened)

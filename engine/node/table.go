@@ -41,7 +41,8 @@ type liveTable struct {
 	chunks chunkPool
 	newest func() store.Table // as the store has it now
 
-	schemaText, schemaName string // as the log and a topic note it with each update
+	schemaText, schemaName string            // as the log and a topic note it with each update
+	eventSchemas           map[string]string // by stream, as the log notes it with each batch of events
 
 	topic  *kafka.Topic // nil without a stream, as reader is
 	reader *kafka.Reader
@@ -66,6 +67,7 @@ type liveTable struct {
 	dictionary *ids.Dictionary
 	backlogs   []*backlog
 	retired    bool
+	withheld   bool // its state is about to be published with those of other tables
 
 	// Status reads these without waiting for mu.
 	unfolded        atomic.Int64 // updates since the last checkpoint
@@ -89,9 +91,15 @@ func newLiveTable(deps tableDeps, name string, entry store.Table, lim limits.Lim
 		position:    entry.Position,
 		firstVector: invariants.Mutex{Rank: rankFirstVector},
 		folding:     invariants.Mutex{Rank: rankFolding},
-		mu:          invariants.Mutex{Rank: rankTable, ManyUnder: rankLoader},
+		mu:          invariants.Mutex{Rank: rankTable, ManyUnder: rankSeveral},
 	}
 	t.schemaText, t.schemaName = replay.Describe(entry.UpdateSchema())
+	t.eventSchemas = map[string]string{}
+	for _, feed := range entry.Feeds {
+		schema := entry.UpdateSchema()
+		schema.Feed = &feed
+		t.eventSchemas[feed.Stream.Name], _ = replay.Describe(schema)
+	}
 	t.chunks.idle.New = func() any { return t.newChunk() }
 	t.foldedAt.Store(time.Now().UnixNano())
 	return t

@@ -32,6 +32,7 @@ type updater struct {
 	config *config.Config
 	log    wal.Log
 	views  *viewSet
+	events *eventLog
 
 	// gate is held from a swap's last replay until its release is published.
 	gate invariants.RWMutex
@@ -158,7 +159,7 @@ func (u *updater) applyRecord(name string, record wal.Record, c *checked) (notFo
 		if t == nil {
 			return 0, nil
 		}
-		if retired, err := t.applyRecord(record, c); !retired {
+		if retired, err := u.events.applyToFed(t, record, c); !retired {
 			return t.misses.notFoundIn(record.Stamp), err
 		}
 	}

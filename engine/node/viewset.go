@@ -92,18 +92,25 @@ func (s *viewSet) names() []string {
 // that has the table. One that is still catching up is in none.
 func (s *viewSet) publishTable(t *liveTable) {
 	t.mu.AssertHeld()
+	if !t.withheld {
+		s.publishTables(t)
+	}
+}
+
+// publishTables is publishTable for several at once.
+func (s *viewSet) publishTables(tables ...*liveTable) {
 	var replaced []*View
 	s.mu.Lock()
 	kept := slices.Clone(s.keptViews())
 	for i, old := range kept {
-		if old.release.has(t) {
-			kept[i] = newView(s.refs, old.release, old, t)
+		if slices.ContainsFunc(tables, old.release.has) {
+			kept[i] = newView(s.refs, old.release, old, tables...)
 			replaced = append(replaced, old)
 		}
 	}
 	s.kept.Store(&kept)
-	if old := s.current.Load(); old != nil && old.release.has(t) {
-		s.current.Store(newView(s.refs, old.release, old, t))
+	if old := s.current.Load(); old != nil && slices.ContainsFunc(tables, old.release.has) {
+		s.current.Store(newView(s.refs, old.release, old, tables...))
 		replaced = append(replaced, old)
 	}
 	s.mu.Unlock()

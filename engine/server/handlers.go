@@ -10,6 +10,7 @@ import (
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/rpc/auth"
+	"github.com/trawl/trawl/internal/table"
 )
 
 // api holds the handlers of the routes, and what they need.
@@ -53,6 +54,14 @@ func (a *api) query(w http.ResponseWriter, req *http.Request) error {
 }
 
 func (a *api) update(w http.ResponseWriter, req *http.Request) error {
+	return a.takeBatch(w, req, req.PathValue("table"), a.node.Apply)
+}
+
+func (a *api) events(w http.ResponseWriter, req *http.Request) error {
+	return a.takeBatch(w, req, req.PathValue("stream"), a.node.SendEvents)
+}
+
+func (a *api) takeBatch(w http.ResponseWriter, req *http.Request, name string, apply table.ApplyFunc) error {
 	batch, err := a.readBody(w, req, a.transfers.Updates)
 	if err != nil {
 		return err
@@ -63,7 +72,7 @@ func (a *api) update(w http.ResponseWriter, req *http.Request) error {
 		return err
 	}
 	defer a.batches.Release(size)
-	applied, err := a.node.Apply(req.Context(), req.PathValue("table"), batch.Bytes())
+	applied, err := apply(req.Context(), name, batch.Bytes())
 	if err != nil {
 		return err
 	}

@@ -94,7 +94,7 @@ paths:
         required: true
         description: A JSON row on each line, with an optional _op of upsert, patch, delete or replace.
         content: &lines {application/x-ndjson: {schema: *string}}
-      responses:
+      responses: &applied
         "200":
           description: The batch is stored.
           content:
@@ -107,6 +107,17 @@ paths:
                   ignored_columns: {type: array, items: {type: string}}
                   not_found: *integer
         default: *failure
+  /v1/events/{stream}:
+    post:
+      operationId: sendEvents
+      summary: Send a batch of events to all the tables of a stream
+      security: *admin
+      parameters: [{name: stream, in: path, required: true, schema: *string}]
+      requestBody:
+        required: true
+        description: A JSON row of the stream's log on each line, with an optional _id.
+        content: *lines
+      responses: *applied
   /v1/tables/{table}/rows:
     get:
       operationId: export

@@ -20,6 +20,7 @@ var routes = []route{
 	{http.MethodPost, "/v1/query", auth.Query, (*api).query},
 	{http.MethodGet, "/v1/dags/{name}", auth.Query, (*api).dag},
 	{http.MethodPost, "/v1/tables/{table}/updates", auth.Admin, (*api).update},
+	{http.MethodPost, "/v1/events/{stream}", auth.Admin, (*api).events},
 	{http.MethodGet, "/v1/tables/{table}/rows", auth.Query | auth.Admin, (*api).export},
 	{http.MethodPost, "/v1/reload", auth.Admin, (*api).reload},
 	{http.MethodGet, "/v1/status", auth.Admin, (*api).status},

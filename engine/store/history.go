@@ -17,7 +17,13 @@ type Replaced struct {
 }
 
 // UpdateSchema returns what the table takes its updates to mean.
-func (t Table) UpdateSchema() source.UpdateSchema { return source.UpdateSchemaOf(&t.Schema, t.Options) }
+func (t Table) UpdateSchema() source.UpdateSchema {
+	schema := source.UpdateSchemaOf(&t.Schema, t.Options)
+	if t.Topic != "" && len(t.Feeds) > 0 { // in the local log, each record says whether it holds events
+		schema.Feed = &t.Feeds[0]
+	}
+	return schema
+}
 
 // HistoryBefore returns the history of the table that replaces t at some time. A history only grows,
 // in a rollback too, since the updates of every schema stay in the log or topic.

@@ -9,6 +9,7 @@ import (
 	"github.com/trawl/trawl/engine/internal/position"
 	"github.com/trawl/trawl/internal/query/experiment"
 	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/source/spec"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -41,6 +42,9 @@ type Table struct {
 
 	// Envelope is the stream format of the topic, for all its messages, if they are not plain rows.
 	Envelope string `json:"envelope,omitempty"`
+
+	// Feeds is how it takes each stream of events that names it. With a Topic there is at most one, whose topic that is.
+	Feeds []spec.Feed `json:"feeds,omitempty"`
 
 	// History is the schemas that took its updates before this one, oldest first. Publish keeps it.
 	History  []Replaced `json:"history,omitempty"`

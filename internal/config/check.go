@@ -71,7 +71,7 @@ func (c *Config) check(d *document) error {
 			return err
 		}
 	}
-	return cmp.Or(c.checkAliases(d), c.checkSharedTopics(d), c.checkServedLog(d))
+	return cmp.Or(c.checkAliases(d), c.checkSharedTopics(d), c.checkServedLog(d), c.checkEvents(d))
 }
 
 func (c *Config) checkShares(d *document) error {

@@ -40,6 +40,8 @@ type Config struct {
 	Peers         map[string]*Peer         `yaml:"peers" doc:"Other clusters in which nodes of a DAG may run, by name."`
 	FeatureStores map[string]*FeatureStore `yaml:"feature_stores" doc:"Redis hashes for the features operator, by name."`
 
+	Events map[string]*Events `yaml:"events" doc:"Streams of events, by name, each with the tables that it feeds."`
+
 	Aliases map[string]string `yaml:"aliases" doc:"Other names for tables, each with the table that it stands for. A build publishes them."`
 
 	Experiments map[string]experiment.Experiment `yaml:"experiments" doc:"Names that each stand for several stored DAGs, with shares. A build publishes them."`

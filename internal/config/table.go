@@ -45,6 +45,9 @@ type Table struct {
 	spec.Options `yaml:",inline"`
 
 	Schema table.Schema `yaml:"-"`
+	Feeds  []spec.Feed  `yaml:"-"` // of the streams of events that name it
+
+	eventsTopic string `yaml:"-"`
 }
 
 // Field is a field's settings. A bare name stands for its type.
@@ -78,10 +81,10 @@ type Stream struct {
 	Envelope string `yaml:"envelope" choices:"debezium" doc:"The messages are a database's change events in this format. Default: each is one update."`
 }
 
-// Topic returns the topic of the table's stream, or "" if it uses the local log.
+// Topic returns the topic of the table's stream or of its events, or "" if it uses the local log.
 func (t *Table) Topic() string {
 	if t.Stream == nil {
-		return ""
+		return t.eventsTopic
 	}
 	return t.Stream.Topic
 }

@@ -17,7 +17,8 @@ import (
 // Node is what the public service calls.
 type Node struct {
 	Query  func(ctx context.Context, request *query.Request, emit func(*query.Result) error) error
-	Update func(ctx context.Context, name string, lines []byte) (table.Applied, error)
+	Update table.ApplyFunc
+	Events table.ApplyFunc
 	Status func() any // the body of GET /v1/status
 }
 
@@ -33,6 +34,7 @@ func (s *Server) handlePublic(node Node) {
 	p := &public{node, s.Config, limits.NewBatches(s.Config.Limits), s.transfers.Responses}
 	s.Handle(wire.QueryMethod, auth.Query, p.query)
 	s.Handle(wire.UpdateMethod, auth.Admin, p.update)
+	s.Handle(wire.EventsMethod, auth.Admin, p.events)
 	s.Handle(wire.StatusMethod, auth.Admin, p.status)
 }
 
@@ -72,7 +74,15 @@ func (p *public) query(ctx context.Context, x *Exchange) error {
 }
 
 func (p *public) update(ctx context.Context, x *Exchange) error {
-	table, lines, err := wire.DecodeUpdate(x.Request)
+	return p.takeBatch(ctx, x, p.node.Update)
+}
+
+func (p *public) events(ctx context.Context, x *Exchange) error {
+	return p.takeBatch(ctx, x, p.node.Events)
+}
+
+func (p *public) takeBatch(ctx context.Context, x *Exchange, apply table.ApplyFunc) error {
+	name, lines, err := wire.DecodeUpdate(x.Request)
 	if err = cmp.Or(err, p.config.Limits.CheckRequestSize(int64(len(lines)))); err != nil {
 		return err
 	}
@@ -80,7 +90,7 @@ func (p *public) update(ctx context.Context, x *Exchange) error {
 		return err
 	}
 	defer p.batches.Release(int64(len(lines)))
-	applied, err := p.node.Update(ctx, table, lines)
+	applied, err := apply(ctx, name, lines)
 	if err == nil {
 		x.Replies = append(x.Replies, wire.EncodeApplied(applied))
 	}

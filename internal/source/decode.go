@@ -48,12 +48,18 @@ type Decoder struct {
 	Ignored Ignored           // unless nil, counts the columns that are ignored
 	Renamed func(name string) // unless nil, hears of each column that was found through Provenance.Also
 
+	// ReadClock is set once what an event stands for has depended on Now.
+	ReadClock bool
+
 	shape    *shape
 	layout   *layout
 	wanted   *formats.Columns
 	parser   *cell.Parser
 	where    *spec.Filter // nil if there is none
 	rowBytes int
+
+	feeder  *feeder  // nil unless the rows are a stream's events
+	renames [][2]int // a cell of an event, and one that stands in for it
 
 	converting      *conversion // nil for rows that were written for this very schema
 	nullDeletesList bool
@@ -132,6 +138,11 @@ func (d *Decoder) Decode(row []byte) (table.Update, error) {
 	}
 	d.unknown = nil
 	err := formats.CheckObject(row)
+	if err == nil && d.feeder != nil {
+		u, err := d.decodeEvent(cell.Borrow(row))
+		u.Time = d.Now
+		return u, refusal(cmp.Or(d.unknown, err))
+	}
 	if err == nil {
 		d.cells, err = d.object(d.cells, cell.Borrow(row))
 	}

@@ -17,6 +17,9 @@ import (
 type UpdateSchema struct {
 	Schema  table.Schema `json:"schema"`
 	Options Options      `json:"options"`
+
+	// Feed, unless nil, says that what it accepted is the events of a stream.
+	Feed *spec.Feed `json:"feed,omitempty"`
 }
 
 // UpdateSchemaOf leaves out the settings that have no bearing on how an update is read.
@@ -109,6 +112,9 @@ type Provenance struct {
 	// Also is the schemas whose names the writer may have used. They count for a column that an update
 	// lacks under its accepted name, unless the accepted schema reads them as something else.
 	Also []UpdateSchema
+
+	// Feed, unless nil, is how the table now takes the events of Accepted.Feed.
+	Feed *spec.Feed
 
 	// Checked says that a node has accepted the updates, so no unknown column refuses them now.
 	Checked bool

@@ -1,6 +1,10 @@
 package table
 
-import "github.com/trawl/trawl/internal/base/value"
+import (
+	"context"
+
+	"github.com/trawl/trawl/internal/base/value"
+)
 
 // Row is a checked row of a kv or dense table, or an entry of a kvv table.
 type Row struct {
@@ -30,6 +34,13 @@ type Update struct {
 	ScoreGiven bool     // Patch: whether to set Score
 	Entries    *Entries // Replace
 
+	// Adding, unless nil, makes an upsert add to its entry, unless that has had the EventID lately. It goes by Given.
+	Adding  *Adding
+	EventID string
+
+	// MessageID names the message that a node made of an event, which a retry may have stored twice.
+	MessageID string
+
 	// Captured marks a database's change event. As a patch it adds a row that is not there, and a table with a
 	// version takes it. As a delete with no version it lets the row's own version win again, as in a replay.
 	Captured bool
@@ -38,9 +49,22 @@ type Update struct {
 	Time int64
 }
 
+// Adding says how events change an entry of a table that has no counts. What does not add up is the newest event's.
+type Adding struct {
+	Sums      []bool // by field
+	SumsScore bool
+
+	// Where an entry has the time of its newest event. With neither, the last to come is the newest.
+	TimeField   int // or -1
+	ScoreIsTime bool
+}
+
 // Applied is the reply to a batch of updates.
 type Applied struct {
 	Updates        int      `json:"applied"`
 	IgnoredColumns []string `json:"ignored_columns,omitempty"` // that the table does not have, in name order
 	NotFound       int      `json:"not_found,omitempty"`       // patches of rows or entries that were not there
 }
+
+// ApplyFunc takes a batch of JSON Lines for the table, or the stream of events, that has a name.
+type ApplyFunc func(ctx context.Context, name string, lines []byte) (Applied, error)

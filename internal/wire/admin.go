@@ -25,10 +25,21 @@ func EncodeUpdate(table string, lines []byte) []byte {
 	return b.Take()
 }
 
-// DecodeUpdate reads an UpdateRequest.
+// DecodeUpdate reads an UpdateRequest, or an EventsRequest, which has the same slots.
 func DecodeUpdate(message []byte) (table string, lines []byte, err error) {
 	t := Root(message)
 	return t.String(updateTable), Vector[byte](t, updateLines), t.Err()
+}
+
+// EncodeEvents writes an EventsRequest.
+func EncodeEvents(stream string, lines []byte) []byte {
+	b := NewBuilder()
+	linesAt, streamAt := PutVector(b, lines), b.PutString(stream)
+	fb.EventsRequestStart(b.Builder)
+	fb.EventsRequestAddStream(b.Builder, streamAt)
+	fb.EventsRequestAddLines(b.Builder, linesAt)
+	b.Finish(fb.EventsRequestEnd(b.Builder))
+	return b.Take()
 }
 
 // EncodeApplied writes an UpdateReply.

@@ -19,6 +19,7 @@ import (
 const (
 	QueryMethod  = "/trawl.v1.Trawl/Query"
 	UpdateMethod = "/trawl.v1.Trawl/Update"
+	EventsMethod = "/trawl.v1.Trawl/Events"
 	StatusMethod = "/trawl.v1.Trawl/Status"
 )
 

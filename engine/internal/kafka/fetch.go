@@ -164,8 +164,11 @@ func (f *fetched) read(b *protocol.RecordBatch, partition int, committed bool) e
 		f.skipTo(record.Offset)
 		f.last = Message{Key: key, Value: value, Partition: partition, Offset: f.next, Millis: record.Time.UnixMilli()}
 		for _, header := range record.Headers {
-			if header.Key == schemaHeader {
+			switch header.Key {
+			case schemaHeader:
 				f.last.Schema = string(header.Value)
+			case idHeader:
+				f.last.ID = string(header.Value)
 			}
 		}
 		f.next++

@@ -32,10 +32,14 @@ type Message struct {
 	Offset     int64
 	Millis     int64  // the timestamp that its producer gave it
 	Schema     string // the header schemaHeader, if the record has it
+	ID         string // likewise idHeader
 }
 
 // schemaHeader names the schema under which a node accepted an update.
 const schemaHeader = "trawl-schema"
+
+// idHeader names a message that adds to a table, which a retried write must not do twice.
+const idHeader = "trawl-id"
 
 // Topic is a client of one topic. It connects when first used.
 type Topic struct {
@@ -95,6 +99,9 @@ func (t *Topic) Produce(ctx context.Context, messages []Message) error {
 		records[i] = kafka.Message{Key: m.Key, Value: m.Value}
 		if m.Schema != "" {
 			records[i].Headers = []kafka.Header{{Key: schemaHeader, Value: []byte(m.Schema)}}
+		}
+		if m.ID != "" {
+			records[i].Headers = append(records[i].Headers, kafka.Header{Key: idHeader, Value: []byte(m.ID)})
 		}
 	}
 	err := t.write(ctx, records)

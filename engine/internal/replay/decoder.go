@@ -84,6 +84,9 @@ type Decoder struct {
 	// Outdated, unless nil, hears of each column that is read only by the Grace after a release.
 	Outdated func(name string)
 
+	// ReadClock is set once what an event stands for has depended on when it was stored.
+	ReadClock bool
+
 	// Newest, unless nil, gives the table as the store has it now. It is asked when a message names an
 	// unknown schema, as those of a node that has already swapped do.
 	Newest func() store.Table
@@ -134,7 +137,7 @@ func (d *Decoder) Append(dst []table.Update, s Stored) ([]table.Update, error) {
 
 // AppendNew is Append for a line that a caller has just sent, and that no schema has accepted yet.
 func (d *Decoder) AppendNew(dst []table.Update, s Stored) ([]table.Update, error) {
-	return d.appendBy(writer{caller: true}, dst, s)
+	return d.appendBy(writer{caller: true, schema: s.Schema}, dst, s)
 }
 
 func (d *Decoder) appendBy(w writer, dst []table.Update, s Stored) ([]table.Update, error) {
@@ -143,8 +146,14 @@ func (d *Decoder) appendBy(w writer, dst []table.Update, s Stored) ([]table.Upda
 		return dst, err
 	}
 	r.rows.Arena, r.rows.Ignored = d.Arena, d.Ignored
-	r.rows.Now = s.Time
-	return r.format.AppendUpdates(dst, s.Key, s.Value)
+	r.rows.Now, r.rows.ReadClock = s.Time, d.ReadClock
+	first := len(dst)
+	dst, err = r.format.AppendUpdates(dst, s.Key, s.Value)
+	d.ReadClock = r.rows.ReadClock
+	for i := first; i < len(dst) && s.ID != ""; i++ {
+		dst[i].MessageID = s.ID
+	}
+	return dst, err
 }
 
 func (d *Decoder) writerOf(s Stored) writer {
@@ -169,25 +178,32 @@ func (d *Decoder) readerOf(w writer) (*reader, error) {
 	}
 	r := d.readers[w]
 	if r == nil {
-		rows, err := d.newRows(w)
-		if err != nil {
-			return nil, err
-		}
-		if !w.caller {
-			rows.TakeNumbersAsWritten()
-		}
-		format, err := source.NewUpdateDecoder(d.formatOf(w), rows)
-		if err != nil {
+		var err error
+		if r, err = d.newReader(w); err != nil {
 			return nil, err
 		}
 		if len(d.readers) == mostReaders {
 			clear(d.readers)
 		}
-		r = &reader{rows, format}
 		d.readers[w] = r
 	}
 	d.last, d.reader = w, r
 	return r, nil
+}
+
+func (d *Decoder) newReader(w writer) (*reader, error) {
+	if r, err := d.eventReader(w); r != nil || err != nil {
+		return r, err
+	}
+	rows, err := d.newRows(w)
+	if err != nil {
+		return nil, err
+	}
+	if !w.caller {
+		rows.TakeNumbersAsWritten()
+	}
+	format, err := source.NewUpdateDecoder(d.formatOf(w), rows)
+	return &reader{rows, format}, err
 }
 
 // formatOf gives rows for what a node has accepted, as before the table had an envelope.

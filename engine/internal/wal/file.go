@@ -41,8 +41,9 @@ func (b bounds) save(tx *bolt.Tx, table string) error {
 // write stores batches in one synced transaction, and fills in their records.
 func (f *file) write(batches []*pending) error {
 	return f.update(func(tx *bolt.Tx) error {
+		now := time.Now().UnixMicro() // one for all, so that an event arrives in each of its tables at the same time
 		for _, batch := range batches {
-			if err := f.put(tx, batch); err != nil {
+			if err := f.put(tx, batch, now); err != nil {
 				return err
 			}
 		}
@@ -50,7 +51,7 @@ func (f *file) write(batches []*pending) error {
 	})
 }
 
-func (f *file) put(tx *bolt.Tx, batch *pending) error {
+func (f *file) put(tx *bolt.Tx, batch *pending, now int64) error {
 	b, records, err := openTable(tx, batch.Table)
 	if err == nil && records == nil {
 		records, err = tx.CreateBucket(recordsBucket(batch.Table))
@@ -58,7 +59,6 @@ func (f *file) put(tx *bolt.Tx, batch *pending) error {
 	if err != nil {
 		return err
 	}
-	now := time.Now().UnixMicro()
 	header, err := f.putHeader(tx, now, batch.Schema)
 	if err != nil {
 		return err

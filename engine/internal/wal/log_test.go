@@ -96,6 +96,7 @@ func TestAPlaceThatTheLogNeverHadIsNoticed(t *testing.T) {
 type recordingHost struct{ heard chan string }
 
 func (h recordingHost) Appended(_ string, r Record) error { h.heard <- string(r.Data); return nil }
+func (recordingHost) AppendAll([]Batch) ([]Record, error) { return nil, nil }
 func (recordingHost) Describe() ([]byte, error)           { return []byte("fine"), nil }
 
 func TestAnUnlockedLogWorksWithAndWithoutAnOwner(t *testing.T) {

@@ -27,6 +27,9 @@ type Log interface {
 	// Append returns once the batch is on disk.
 	Append(batch Batch) (Record, error)
 
+	// AppendAll is Append for several batches, of which the log gets all or none.
+	AppendAll(batches []Batch) ([]Record, error)
+
 	// Read returns the first records of a table that a position does not hold.
 	Read(table string, from position.Position) (Page, error)
 
@@ -88,8 +91,33 @@ func Own(dir string) (*Owner, error) {
 // Append implements Log. Batches that arrive during one commit share the next.
 func (o *Owner) Append(batch Batch) (Record, error) {
 	mine := &pending{Batch: batch}
+	err := o.commit(mine)
+	return mine.record, err
+}
+
+// AppendAll implements Log.
+func (o *Owner) AppendAll(batches []Batch) ([]Record, error) { return appendAll(batches, o.commit) }
+
+func appendAll(batches []Batch, commit func(...*pending) error) ([]Record, error) {
+	group := make([]*pending, len(batches))
+	for i, batch := range batches {
+		group[i] = &pending{Batch: batch}
+	}
+	if err := commit(group...); err != nil {
+		return nil, err
+	}
+	records := make([]Record, len(batches))
+	for i, p := range group {
+		records[i] = p.record
+	}
+	return records, nil
+}
+
+// commit writes one or more batches in the same transaction.
+func (o *Owner) commit(batches ...*pending) error {
+	mine := batches[0]
 	o.queueMu.Lock()
-	o.queue = append(o.queue, mine)
+	o.queue = append(o.queue, batches...)
 	o.queueMu.Unlock()
 
 	o.commitMu.Lock()
@@ -105,7 +133,7 @@ func (o *Owner) Append(batch Batch) (Record, error) {
 			p.done, p.err = true, err
 		}
 	}
-	return mine.record, mine.err
+	return mine.err
 }
 
 // Read implements Log.

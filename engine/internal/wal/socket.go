@@ -17,14 +17,16 @@ const socketName = "updates.sock"
 
 // Call is what another process asks of the log.
 type Call struct {
-	Batch                      // the table, and for Read the position
-	Places []position.Position // for Trim; gob sends this name, which a node of an older version reads
+	Batch                       // the table, and for Read the position
+	Batches []Batch             // for AppendAll
+	Places  []position.Position // for Trim; gob sends this name, which a node of an older version reads
 }
 
 // Reply is the answer to any Call.
 type Reply struct {
 	Page    Page
 	Record  Record
+	Records []Record
 	Dropped int
 	Text    []byte
 	Tables  []string
@@ -35,6 +37,9 @@ type Reply struct {
 type Host interface {
 	// Appended hears of another process's record, which is acknowledged when it returns.
 	Appended(table string, record Record) error
+
+	// AppendAll writes the batches of another process's events to the log, and applies them.
+	AppendAll(batches []Batch) ([]Record, error)
 
 	// Describe answers Unlocked.DescribeOwner.
 	Describe() ([]byte, error)
@@ -60,6 +65,18 @@ func (s service) Read(call *Call, reply *Reply) (err error) {
 func (s service) Append(call *Call, reply *Reply) (err error) {
 	reply.Record, err = s.append(call.Batch)
 	reply.Record.Data = nil // the caller has it
+	return err
+}
+
+func (s service) AppendAll(call *Call, reply *Reply) (err error) {
+	if s.host != nil {
+		reply.Records, err = s.host.AppendAll(call.Batches)
+	} else {
+		reply.Records, err = appendAll(call.Batches, func(group ...*pending) error { return s.file.write(group) })
+	}
+	for i := range reply.Records {
+		reply.Records[i].Data = nil // the caller has it
+	}
 	return err
 }
 

@@ -51,6 +51,18 @@ func (u Unlocked) Append(batch Batch) (Record, error) {
 	return reply.Record, err
 }
 
+// AppendAll implements Log.
+func (u Unlocked) AppendAll(batches []Batch) ([]Record, error) {
+	if err := os.MkdirAll(string(u), 0o750); err != nil {
+		return nil, fmt.Errorf("data_dir: %w", err)
+	}
+	reply, err := u.do("AppendAll", service.AppendAll, &Call{Batches: batches})
+	for i := range reply.Records {
+		reply.Records[i].Data = batches[i].Data
+	}
+	return reply.Records, err
+}
+
 // DescribeOwner returns what the log's owner says of itself, or nil if none is reached.
 func (u Unlocked) DescribeOwner() ([]byte, error) {
 	var reply Reply
@@ -98,7 +110,7 @@ func (u Unlocked) do(method string, direct func(service, *Call, *Reply) error, c
 		if _, answered := errors.AsType[rpc.ServerError](ownerErr); ownerErr == nil || answered {
 			return reply, ownerErr
 		}
-		if sent && method == "Append" {
+		if sent && (method == "Append" || method == "AppendAll") {
 			return reply, fault.New(fault.Unavailable,
 				"the node on %s did not answer, and may or may not have the batch: %v", u, ownerErr)
 		}

@@ -79,6 +79,9 @@ func (c Column) typeInWhere() value.Type {
 // SetNow sets what now() gives, in microseconds since 1970.
 func (f *Filter) SetNow(micros int64) { f.now = value.OfTime(micros) }
 
+// ReadsNow reports whether the condition has now().
+func (f *Filter) ReadsNow() bool { return len(f.columns) < len(f.program.Slots()) }
+
 // Columns lists the indexes of the columns that Test reads.
 func (f *Filter) Columns() []int { return f.columns }
 

@@ -1487,3 +1487,98 @@ func StatusReplyAddJson(builder *flatbuffers.Builder, json flatbuffers.UOffsetT)
 func StatusReplyEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
+
+type EventsRequest struct {
+	_tab flatbuffers.Table
+}
+
+func GetRootAsEventsRequest(buf []byte, offset flatbuffers.UOffsetT) *EventsRequest {
+	n := flatbuffers.GetUOffsetT(buf[offset:])
+	x := &EventsRequest{}
+	x.Init(buf, n+offset)
+	return x
+}
+
+func FinishEventsRequestBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
+func GetSizePrefixedRootAsEventsRequest(buf []byte, offset flatbuffers.UOffsetT) *EventsRequest {
+	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
+	x := &EventsRequest{}
+	x.Init(buf, n+offset+flatbuffers.SizeUint32)
+	return x
+}
+
+func FinishSizePrefixedEventsRequestBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
+}
+
+func (rcv *EventsRequest) Init(buf []byte, i flatbuffers.UOffsetT) {
+	rcv._tab.Bytes = buf
+	rcv._tab.Pos = i
+}
+
+func (rcv *EventsRequest) Table() flatbuffers.Table {
+	return rcv._tab
+}
+
+func (rcv *EventsRequest) Stream() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+// / JSON Lines, as in the HTTP API.
+func (rcv *EventsRequest) Lines(j int) byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetByte(a + flatbuffers.UOffsetT(j*1))
+	}
+	return 0
+}
+
+func (rcv *EventsRequest) LinesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *EventsRequest) LinesBytes() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+// / JSON Lines, as in the HTTP API.
+func (rcv *EventsRequest) MutateLines(j int, n byte) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateByte(a+flatbuffers.UOffsetT(j*1), n)
+	}
+	return false
+}
+
+func EventsRequestStart(builder *flatbuffers.Builder) {
+	builder.StartObject(2)
+}
+func EventsRequestAddStream(builder *flatbuffers.Builder, stream flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(stream), 0)
+}
+func EventsRequestAddLines(builder *flatbuffers.Builder, lines flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(lines), 0)
+}
+func EventsRequestStartLinesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(1, numElems, 1)
+}
+func EventsRequestEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	return builder.EndObject()
+}

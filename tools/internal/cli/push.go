@@ -5,14 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/trawl/trawl/engine/node"
+	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/source/formats"
 	"github.com/trawl/trawl/internal/table"
@@ -27,15 +31,17 @@ func pushCommand(a *app) *cobra.Command {
 	var format string
 	command := &cobra.Command{
 		Use:   "push TABLE FILE",
-		Short: "Send the rows of a file as updates",
+		Short: "Send the rows of a file as updates or events",
 		Long: `Push reads a file as build would read the table's source, with an optional _op column. It
 checks the whole file first, so more bad rows than max_bad_rows send nothing, and then sends
 it in batches. It needs the config for the table's columns, also with --server. Without
 --server the updates go to the table's topic or to the log in data_dir, and a node that is
 running there applies them at once. FILE may be a pipe, or - for standard input; give those
-a --format.`,
-		Example: "  trawl push items new-prices.csv\n  trawl push items changes.jsonl --server http://127.0.0.1:7700",
-		Args:    cobra.ExactArgs(2),
+a --format. With events/STREAM for TABLE, the rows are events of that stream, and go to all
+its tables.`,
+		Example: "  trawl push items new-prices.csv\n  trawl push items changes.jsonl --server http://127.0.0.1:7700\n" +
+			"  trawl push events/purchases today.csv",
+		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			p, err := a.planPush(cmd.Context(), flags, args[0], args[1], format)
 			if err != nil {
@@ -55,8 +61,9 @@ a --format.`,
 
 // pushing is a file on its way to a table.
 type pushing struct {
-	table  string
+	table  string // or a stream of events, after store.EventsPrefix
 	schema *table.Schema
+	fed    []source.Fed // in place of schema, the tables of a stream
 	input  source.Input
 
 	batch   []byte
@@ -71,15 +78,15 @@ func (a *app) planPush(ctx context.Context, flags targetFlags, name, path, forma
 	if err != nil {
 		return nil, err
 	}
-	// Resolved once, so that a switch meanwhile does not split the file between two tables.
-	if name, err = resolveAlias(ctx, cfg, flags, name); err != nil {
+	p := &pushing{table: name, input: source.Input{Limits: cfg.Limits}}
+	if stream, ok := strings.CutPrefix(name, store.EventsPrefix); ok {
+		err = p.toStream(cfg, stream)
+	} else {
+		err = p.toTable(ctx, cfg, flags)
+	}
+	if err != nil {
 		return nil, err
 	}
-	t := cfg.Tables[name]
-	if t == nil {
-		return nil, fault.Unknown("table", name, cfg.TableNames())
-	}
-	p := &pushing{table: name, schema: &t.Schema, input: source.Input{Options: t.Options, Limits: cfg.Limits}}
 	if format != "" || formats.TellsFormat(path) {
 		p.input.Options.Format = format
 	}
@@ -87,6 +94,37 @@ func (a *app) planPush(ctx context.Context, flags targetFlags, name, path, forma
 		return nil, usageError{err}
 	}
 	return p, nil
+}
+
+func (p *pushing) toTable(ctx context.Context, cfg *config.Config, flags targetFlags) (err error) {
+	// Resolved once, so that a switch meanwhile does not split the file between two tables.
+	if p.table, err = resolveAlias(ctx, cfg, flags, p.table); err != nil {
+		return err
+	}
+	t := cfg.Tables[p.table]
+	if t == nil && cfg.Events[p.table] != nil {
+		return usagef("%s is a stream of events: push to %s%[1]s", p.table, store.EventsPrefix)
+	} else if t == nil {
+		return fault.Unknown("table", p.table, cfg.TableNames())
+	}
+	p.schema, p.input.Options = &t.Schema, t.Options
+	return nil
+}
+
+func (p *pushing) toStream(cfg *config.Config, stream string) error {
+	if cfg.Events[stream] == nil {
+		return fault.Unknown("stream of events", stream, slices.Sorted(maps.Keys(cfg.Events)))
+	}
+	p.input.Options = cfg.Events[stream].Options
+	for _, name := range cfg.TableNames() {
+		t := cfg.Tables[name]
+		for _, feed := range t.Feeds {
+			if feed.Stream.Name == stream {
+				p.fed = append(p.fed, source.Fed{Schema: &t.Schema, Where: t.Where, Feed: &feed})
+			}
+		}
+	}
+	return nil
 }
 
 // list finds the files. It copies any that can be read only once, since push reads each twice.
@@ -171,6 +209,9 @@ func (a *app) push(ctx context.Context, p *pushing, flags targetFlags) error {
 			done += bytes
 			bars.show(stage, done, p.input.Size())
 		}
+		if p.fed != nil {
+			return p.input.EventLines(ctx, p.fed, each)
+		}
 		return p.input.UpdateLines(ctx, p.schema, each)
 	}
 	report, err := read("checking", func([]byte, source.Origin) error { return nil })
@@ -233,7 +274,11 @@ func (p *pushing) add(ctx context.Context, tables target, line []byte, at source
 }
 
 func (p *pushing) send(ctx context.Context, tables target) error {
-	applied, err := tables.Apply(ctx, p.table, p.batch)
+	apply := tables.Apply
+	if p.fed != nil {
+		apply = tables.SendEvents
+	}
+	applied, err := apply(ctx, strings.TrimPrefix(p.table, store.EventsPrefix), p.batch)
 	if err != nil {
 		return fmt.Errorf("the batch that starts at %s: %w", p.first, err)
 	}

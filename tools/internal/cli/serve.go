@@ -103,7 +103,7 @@ func serve(ctx context.Context, cfg *config.Config, flags serveFlags, stderr io.
 	}
 	var calls *rpc.Server
 	if flags.rpc != "" {
-		calls, err = rpc.Listen(rpc.Node{Query: watched.Query, Update: n.Apply, Status: s.Status},
+		calls, err = rpc.Listen(rpc.Node{Query: watched.Query, Update: n.Apply, Events: n.SendEvents, Status: s.Status},
 			rpc.Options{Address: flags.rpc, Tokens: tokens, Insecure: flags.insecure, Config: cfg, Logger: logger})
 		if err != nil {
 			return fmt.Errorf("--rpc: %w", err)

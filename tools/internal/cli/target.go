@@ -26,6 +26,7 @@ type target interface {
 	dag(ctx context.Context, name string) (string, error)
 	query(ctx context.Context, request []byte) ([]byte, error)
 	Apply(ctx context.Context, name string, batch []byte) (table.Applied, error)
+	SendEvents(ctx context.Context, stream string, batch []byte) (table.Applied, error)
 	Export(ctx context.Context, table string, w io.Writer) error
 	Close() error
 }
@@ -140,8 +141,16 @@ func (r remoteTarget) query(ctx context.Context, request []byte) ([]byte, error)
 	return r.fetch(ctx, http.MethodPost, "/v1/query", request)
 }
 
-func (r remoteTarget) Apply(ctx context.Context, name string, batch []byte) (applied table.Applied, err error) {
-	text, err := r.fetch(ctx, http.MethodPost, "/v1/tables/"+url.PathEscape(name)+"/updates", batch)
+func (r remoteTarget) Apply(ctx context.Context, name string, batch []byte) (table.Applied, error) {
+	return r.post(ctx, "/v1/tables/"+url.PathEscape(name)+"/updates", batch)
+}
+
+func (r remoteTarget) SendEvents(ctx context.Context, stream string, batch []byte) (table.Applied, error) {
+	return r.post(ctx, "/v1/events/"+url.PathEscape(stream), batch)
+}
+
+func (r remoteTarget) post(ctx context.Context, path string, batch []byte) (applied table.Applied, err error) {
+	text, err := r.fetch(ctx, http.MethodPost, path, batch)
 	if err == nil {
 		err = json.Unmarshal(text, &applied)
 	}
