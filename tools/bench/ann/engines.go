@@ -8,12 +8,13 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/coder/hnsw"
 	"golang.org/x/sys/unix"
 
 	"github.com/trawl/trawl/index/vector"
+	"github.com/trawl/trawl/internal/base/simd"
 )
 
 // setting is one way to run an engine.
@@ -23,15 +24,19 @@ type setting struct {
 	filtered bool
 }
 
-// engine is a built index.
+// engine is an index.
 type engine struct {
 	family, name string
 	index        *vector.Index // if it is Trawl
-	build        float64       // seconds on all cores, where that is compared
+	build        float64       // seconds on all cores, where that is compared and it was not cached
+	instructions string
 	maxEffort    int
 	refines      []int
 	plain        bool // it runs with no filter
 	filters      bool
+
+	// start builds or loads the index, and sets what follows.
+	start func(*set, *engine) error
 	// run answers every query, and returns the thread's CPU seconds and k rows for each.
 	run   func(setting) (float64, []int64, error)
 	close func()
@@ -63,20 +68,22 @@ func (s *set) timeTrawl(x *vector.Index, count, k int, o vector.Options) (float6
 	})
 }
 
-func startTrawl(s *set, kind vector.Kind) (*engine, error) {
-	start := time.Now()
-	x, err := s.index(kind)
-	e := &engine{family: "trawl", name: kind.String(), index: x, build: time.Since(start).Seconds(),
-		maxEffort: 2048, plain: true, filters: true}
+func startTrawl(s *set, e *engine) error {
+	kind, err := vector.ParseKind(e.name)
+	if err != nil {
+		return err
+	}
+	e.instructions = simd.Kernels()
 	e.run = func(with setting) (float64, []int64, error) {
 		o := s.options(with.filtered)
 		o.Ef, o.Nprobe = with.effort, with.effort
-		return s.timeTrawl(x, queryCount, k, o)
+		return s.timeTrawl(e.index, s.queryCount, s.k, o)
 	}
-	return e, err
+	e.index, e.build, err = s.index(kind)
+	return err
 }
 
-func startCoder(s *set) (*engine, error) {
+func startCoder(s *set, e *engine) error {
 	g := hnsw.NewGraph[int]()
 	if s.metric == vector.L2 {
 		g.Distance = hnsw.EuclideanDistance
@@ -90,40 +97,39 @@ func startCoder(s *set) (*engine, error) {
 		return b.Bytes(), err
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	e := &engine{family: "coder", name: "hnsw", maxEffort: 128, plain: true}
 	e.run = func(with setting) (float64, []int64, error) {
-		g.EfSearch = max(k, with.effort)
-		return timeQueries(queryCount, k, func(q int, found []int64) {
-			for i, node := range g.Search(s.query(q), k) {
+		g.EfSearch = max(s.k, with.effort)
+		return timeQueries(s.queryCount, s.k, func(q int, found []int64) {
+			for i, node := range g.Search(s.query(q), s.k) {
 				found[i] = int64(node.Key)
 			}
 		})
 	}
-	return e, g.Import(bytes.NewReader(saved))
+	return g.Import(bytes.NewReader(saved))
 }
 
 // startPeer runs peer/peer.cpp for e.
-func startPeer(s *set, e *engine) (*engine, error) {
+func startPeer(s *set, e *engine) error {
 	metric := map[vector.Metric]string{vector.Cosine: "ip", vector.L2: "l2"}[s.metric]
 	threads := runtime.GOMAXPROCS(0)
 	if e.family == "faiss" { // its training takes many times longer if its threads must wait for a core
 		threads = 1
 	}
-	cmd := exec.Command("./peer", e.name, s.name, fmt.Sprint(s.dim), metric, fmt.Sprint(threads))
+	cmd := exec.Command("./peer", e.name, s.name, fmt.Sprint(s.dim), metric, fmt.Sprint(s.k), fmt.Sprint(threads))
 	cmd.Env = append(os.Environ(), "OPENBLAS_NUM_THREADS=1")
 	cmd.Stderr = os.Stderr
 	in, err := cmd.StdinPipe()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	pipe, err := cmd.StdoutPipe()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := cmd.Start(); err != nil {
-		return nil, err
+		return err
 	}
 	out := bufio.NewReader(pipe)
 	e.close = func() {
@@ -132,43 +138,52 @@ func startPeer(s *set, e *engine) (*engine, error) {
 	}
 	e.run = func(with setting) (seconds float64, found []int64, err error) {
 		fmt.Fprintln(in, with.effort, with.refine, map[bool]int{true: 1}[with.filtered])
-		found = make([]int64, queryCount*k)
+		found = make([]int64, s.queryCount*s.k)
 		_, err = fmt.Fscan(out, &seconds)
 		for i := 0; i < len(found) && err == nil; i++ {
 			_, err = fmt.Fscan(out, &found[i])
 		}
 		return seconds, found, err
 	}
-	if _, err := fmt.Fscan(out, &e.build); err != nil {
-		return nil, fmt.Errorf("building %s: %w", e.name, err)
+	if _, err := fmt.Fscanln(out, &e.build); err != nil {
+		return fmt.Errorf("building %s: %w", e.name, err)
 	}
-	if e.family == "faiss" { // its indexes are cached
+	if e.family == "faiss" { // it has one thread, and its indexes share work
 		e.build = 0
 	}
-	return e, nil
+	line, err := out.ReadString('\n')
+	e.instructions = strings.TrimSpace(line)
+	return err
 }
 
-// starters returns what builds each engine of a family.
-func starters(s *set, family string) (list []func() (*engine, error)) {
-	peer := func(e engine) {
-		e.family = family
-		list = append(list, func() (*engine, error) { return startPeer(s, &e) })
+// engines returns those of a family, not yet started. Faiss's likely winners come first, which cuts short the tuning
+// of the others. Its fast scans take no filter.
+func (s *set) engines(family string) (list []*engine) {
+	start := startPeer
+	add := func(e engine) {
+		e.family, e.start = family, start
+		list = append(list, &e)
 	}
 	switch family {
 	case "trawl":
+		start = startTrawl
 		for _, kind := range []vector.Kind{vector.HNSW, vector.IVF} {
-			list = append(list, func() (*engine, error) { return startTrawl(s, kind) })
+			add(engine{name: kind.String(), maxEffort: 2048, plain: true, filters: true})
 		}
 	case "hnswlib":
-		peer(engine{name: "hnswlib", maxEffort: 2048, plain: true})
+		add(engine{name: "hnswlib", maxEffort: 2048, plain: true})
 	case "faiss":
 		for _, name := range s.fastScans {
-			peer(engine{name: name, maxEffort: 512, refines: []int{4, 8, 2, 16}, plain: true})
+			add(engine{name: name, maxEffort: 512, refines: []int{4, 8, 2, 16}, plain: true})
 		}
-		peer(engine{name: "Flat", maxEffort: 1, filters: true})
-		peer(engine{name: "IVF256,Flat", maxEffort: 256, filters: true})
+		for _, codes := range []string{"Flat", "SQ8"} {
+			add(engine{name: codes, maxEffort: 1, filters: true})
+			add(engine{name: fmt.Sprint("IVF", s.lists, ",", codes), maxEffort: s.lists, plain: true, filters: true})
+			add(engine{name: "HNSW16," + codes, maxEffort: 4096, plain: true, filters: true})
+		}
 	case "coder":
-		list = append(list, func() (*engine, error) { return startCoder(s) })
+		start = startCoder
+		add(engine{name: "hnsw", maxEffort: 128, plain: true})
 	}
 	return list
 }

@@ -1,5 +1,5 @@
 // Command ann compares Trawl's vector search with hnswlib, Faiss and coder/hnsw: one thread, one query at a time, each
-// engine at the least effort that reaches a recall@10, timed by the CPU time of its thread.
+// engine at the least effort that reaches a recall, timed by the CPU time of its thread. All use AVX2.
 package main
 
 import (
@@ -10,8 +10,10 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/tools/bench/report"
@@ -27,21 +29,48 @@ var (
 	setupScript string
 )
 
+// bench is one run.
+type bench struct {
+	skip  *regexp.Regexp // nil skips nothing
+	out   report.Report
+	notes []string
+}
+
 func main() {
-	names := flag.String("sets", "glove,fashion", "data sets to run")
+	var b bench
+	names := flag.String("sets", "glove,fashion,shop", "data sets to run")
 	families := flag.String("engines", "trawl,hnswlib,faiss,coder", "engines to run")
+	widest := flag.Bool("avx512", false, "let Trawl use AVX-512, which the peers lack")
+	flag.Func("skip", "leave out the indexes whose \"SET ENGINE INDEX\" matches a `regexp`", func(s string) (err error) {
+		b.skip, err = regexp.Compile(s)
+		return err
+	})
 	flag.Parse()
-	if err := run(strings.Split(*names, ","), strings.Split(*families, ",")); err != nil {
+	if strings.HasPrefix(simd.Kernels(), "avx512") && !*widest {
+		log.Fatal(restartWithoutAVX512())
+	}
+	if err := b.run(strings.Split(*names, ","), strings.Split(*families, ",")); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(names, families []string) error {
+// restartWithoutAVX512 returns only if it fails. Kernels are chosen before main begins.
+func restartWithoutAVX512() error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if err := os.Setenv("GODEBUG", os.Getenv("GODEBUG")+",cpu.avx512f=off"); err != nil {
+		return err
+	}
+	return syscall.Exec(self, os.Args, os.Environ())
+}
+
+func (b *bench) run(names, families []string) error {
 	if err := setUp(); err != nil {
 		return fmt.Errorf("fetching the peers and the data: %w", err)
 	}
-	var out report.Report
-	out.Row("set", "goal", "engine", "index", "ef/nprobe", "k_factor", "recall", "queries/s", "build s")
+	b.out.Row("set", "goal", "engine", "index", "ef/nprobe", "k_factor", "recall", "queries/s", "build s")
 	worst := map[string]float64{}
 	for _, name := range names {
 		i := slices.IndexFunc(sets, func(s *set) bool { return s.name == name })
@@ -49,24 +78,27 @@ func run(names, families []string) error {
 			return fmt.Errorf("no data set is named %q", name)
 		}
 		full := slices.DeleteFunc(slices.Clone(families), func(family string) bool { return family == "coder" })
-		results, err := sets[i].compare(&out, full, at95, at99, filtered)
+		results, err := b.compare(sets[i], full, at95, at99, filtered)
 		if err == nil && len(full) < len(families) {
-			_, err = sets[i].head(coderRows).compare(&out, []string{"trawl", "coder"}, at95)
+			_, err = b.compare(sets[i].head(coderRows), []string{"trawl", "coder"}, at95)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		for key, ratio := range ratios(results) {
-			if old, ok := worst[key]; !ok || ratio < old {
-				worst[key] = ratio
+		figures := ratios(results)
+		for _, key := range slices.Sorted(maps.Keys(figures)) {
+			b.out.Figure(name+"_"+key, figures[key])
+			if old, ok := worst[key]; !ok || figures[key] < old {
+				worst[key] = figures[key]
 			}
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(worst)) {
-		out.Figure(key, worst[key])
+		b.out.Figure(key, worst[key])
 	}
-	fmt.Println("Trawl's kernels:", simd.Kernels())
-	return out.Print(os.Stdout)
+	slices.Sort(b.notes)
+	fmt.Println(strings.Join(slices.Compact(b.notes), "\n"))
+	return b.out.Print(os.Stdout)
 }
 
 // setUp moves to the cache folder and fills it.
@@ -86,26 +118,33 @@ func setUp() error {
 	return cmd.Run()
 }
 
-// compare adds a row to out for each result.
-func (s *set) compare(out *report.Report, families []string, goals ...goal) ([]*result, error) {
+// compare adds a row to the report for each result.
+func (b *bench) compare(s *set, families []string, goals ...goal) ([]*result, error) {
 	if err := s.load(); err != nil {
 		return nil, err
 	}
 	var engines []*engine
 	for _, family := range families {
-		list := starters(s, family)
+		list := s.engines(family)
 		if list == nil {
 			return nil, fmt.Errorf("no engine is named %q", family)
 		}
-		for _, start := range list {
-			e, err := start()
-			if err != nil {
+		for _, e := range list {
+			title := s.name + " " + e.family + " " + e.name
+			if b.skip != nil && b.skip.MatchString(title) {
+				b.notes = append(b.notes, "Not run: "+title)
+				continue
+			}
+			if err := e.start(s, e); err != nil {
 				return nil, err
 			}
 			if e.close != nil {
 				defer e.close()
 			}
-			log.Printf("%s: %s %s is ready", s.name, e.family, e.name)
+			if e.instructions != "" {
+				b.notes = append(b.notes, "Instructions of "+e.family+": "+e.instructions)
+			}
+			log.Print(title, " is ready")
 			engines = append(engines, e)
 		}
 	}
@@ -115,7 +154,7 @@ func (s *set) compare(out *report.Report, families []string, goals ...goal) ([]*
 	}
 	defaults, err := s.checkPromise(engines)
 	for _, r := range append(results, defaults...) {
-		out.Row(s.name, r.goal.name, r.family, r.name, orDash("%d", r.effort), orDash("%d", r.refine),
+		b.out.Row(s.name, r.goal.name, r.family, r.name, orDash("%d", r.effort), orDash("%d", r.refine),
 			fmt.Sprintf("%.3f", r.recall), int(r.qps()), orDash("%.1f", r.build))
 	}
 	return results, err

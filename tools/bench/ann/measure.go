@@ -14,7 +14,7 @@ const (
 	hopeless = 1.5
 )
 
-// goal is a recall@10 to reach, or 0 for Trawl's default settings.
+// goal is a recall@k to reach, or 0 for Trawl's default settings.
 type goal struct {
 	name     string
 	recall   float64
@@ -27,7 +27,7 @@ var (
 	filtered = goal{name: "0.95, 1% pass", recall: 0.95, filtered: true}
 )
 
-// result is an engine at the least effort that reaches a goal, or at its greatest if none does.
+// result is an engine at the least effort that reaches a goal, or at the one where tuning gave it up.
 type result struct {
 	*engine
 	setting
@@ -56,11 +56,11 @@ func (s *set) try(e *engine, g goal, with setting) (*result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &result{e, with, g, recall(s.truth[g.filtered], found, k), []float64{seconds / queryCount}}, nil
+	return &result{e, with, g, recall(s.truth[g.filtered], found, s.k), []float64{seconds / float64(s.queryCount)}}, nil
 }
 
-// tune finds, to within 3%, the least effort that reaches a goal. It returns nil on meeting an effort that is too low
-// and yet gives fewer than floor queries a second.
+// tune finds, to within 3%, the least effort that reaches a goal. It stops at an effort that is too low and yet
+// gives fewer than floor queries a second.
 func (s *set) tune(e *engine, g goal, refine int, floor float64) (*result, error) {
 	var low, high *result
 	for effort := min(8, e.maxEffort); ; {
@@ -71,7 +71,7 @@ func (s *set) tune(e *engine, g goal, refine int, floor float64) (*result, error
 		case r.reached():
 			high = r
 		case r.qps() < floor:
-			return nil, nil
+			return r, nil
 		default:
 			low = r
 		}
@@ -119,13 +119,14 @@ func (s *set) measure(engines []*engine, goals []goal) (results []*result, err e
 			if err != nil {
 				return nil, err
 			}
-			r.seconds = append(r.seconds, seconds/queryCount)
+			r.seconds = append(r.seconds, seconds/float64(s.queryCount))
 		}
 	}
 	return results, nil
 }
 
-// contenders returns each engine at each k_factor, less the settings that another of Faiss's leaves far behind.
+// contenders returns each engine at each k_factor, less the settings that another of Faiss's leaves far behind. An
+// engine that has no other keeps its first, to show that it ran.
 func (s *set) contenders(engines []*engine, g goal) (results []*result, err error) {
 	var fastest float64
 	floor := func(e *engine) float64 {
@@ -147,14 +148,19 @@ func (s *set) contenders(engines []*engine, g goal) (results []*result, err erro
 			if err != nil {
 				return nil, err
 			}
-			if r == nil {
-				continue
-			}
 			results = append(results, r)
 			if e.family == "faiss" && r.reached() {
 				fastest = max(fastest, r.qps())
 			}
 		}
 	}
-	return slices.DeleteFunc(results, func(r *result) bool { return r.qps() < floor(r.engine) }), nil
+	shown := map[*engine]bool{}
+	for _, r := range results {
+		shown[r.engine] = shown[r.engine] || r.qps() >= floor(r.engine)
+	}
+	return slices.DeleteFunc(results, func(r *result) bool {
+		needless := shown[r.engine] && r.qps() < floor(r.engine)
+		shown[r.engine] = true
+		return needless
+	}), nil
 }
