@@ -15,7 +15,8 @@ import (
 )
 
 // allowed returns the slots of the parts whose indexed vector is current, and whose key passes those conditions that
-// are on tables of this process. It returns nil while demand has not made that worth its cost.
+// are on tables of this process. After the slots comes a bit for each unindexed vector, which says the same unless the
+// vector is void. It returns nil while demand has not made that worth its cost.
 func (t dense) allowed(conditions []table.Condition, demand int) (*bitcache.Bits, error) {
 	var keyBuffer [keyBytes]byte
 	var stateBuffer [4][]bitcache.Change
@@ -109,7 +110,21 @@ func (j join) build(e *bitcache.Editor) error {
 			}
 		}
 	}
+	e.Bits = append(e.Bits, 0) // so that what follows the slots is never nil, which would allow all
+	for i := range vectors.unindexed {
+		e.Put(vectors.partSlots+uint32(i), vectors.isLatest(i) && j.passes(vectors.unindexed[i].slot))
+	}
 	return nil
+}
+
+// passes reports whether the key of one of the dense table's slots passes the conditions.
+func (j join) passes(slot uint32) bool {
+	for i := 1; i < len(j); i++ {
+		if !j[i].matcher.passesRow(nil, j[i].rowAt(j[0].slotIn(&j[i], slot))) {
+			return false
+		}
+	}
+	return true
 }
 
 func (j join) patch(e *bitcache.Editor, changed int, changes []bitcache.Change) {
@@ -122,14 +137,12 @@ func (j join) patch(e *bitcache.Editor, changed int, changes []bitcache.Change) 
 			known := from.dictionary.Snapshot() // a later snapshot added the key, perhaps just now
 			slot = vectors.find(&vectors.known, known.ID(c.Handle))
 		}
-		if slot >= vectors.partSlots {
-			continue
+		if slot < vectors.partSlots {
+			e.Put(slot, vectors.rowAt(slot).indexed() && j.passes(slot))
 		}
-		passes := vectors.rowAt(slot).indexed()
-		for i := 1; passes && i < len(j); i++ {
-			passes = j[i].matcher.passesRow(nil, j[i].rowAt(vectors.slotIn(&j[i], slot)))
+		if number, ok := vectors.unindexedNumber(slot); ok {
+			e.Put(vectors.partSlots+number, j.passes(slot))
 		}
-		e.Put(slot, passes)
 	}
 }
 

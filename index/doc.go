@@ -26,7 +26,8 @@
 // after part, each part starting at a multiple of 64 so that one bitset covers them all; keys that updates add take
 // the slots after those. A slot keeps its key for as long as the parts are open, and the overlay maps slots to what
 // has become of them (row.go). A row whose vector or text an update has changed is unindexed until the next fold:
-// searches skip it in its part's index, and score it directly.
+// searches skip it in its part's index. They score a text directly, and find a vector in a segment that is appended to
+// the index in memory (vector.Appended).
 //
 // # Kinds
 //

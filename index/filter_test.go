@@ -133,8 +133,8 @@ func TestIndexedVectorsGiveFullAndGoodPages(t *testing.T) {
 	}
 	point := func(n int) table.Row { return table.Row{Key: strconv.Itoa(n), Vector: random()} }
 	o.Schema = &table.Schema{Kind: table.Dense, ANN: table.ANN{Type: "hnsw", EfConstruction: 40}}
-	changed := applied(t, openRows(t, o, counted(rows, point)), counted(150, func(n int) table.Update {
-		return table.Update{Op: pick(d, table.Upsert, table.Delete), Row: point(19 * n)}
+	changed := applied(t, openRows(t, o, counted(rows, point)), counted(1500, func(int) table.Update {
+		return table.Update{Op: pick(d, table.Upsert, table.Upsert, table.Delete), Row: point(d.IntN(rows + rows/8))}
 	})...)
 	o.Files = must(changed.Fold(t.Context(), FoldOptions{Output: Output{Dir: t.TempDir()}})).Parts
 	folded := must(Open(t.Context(), o))
@@ -149,7 +149,7 @@ func TestIndexedVectorsGiveFullAndGoodPages(t *testing.T) {
 		{Keep: keepByID(c, func(id string) bool { return ids.Hash(id)%3 == 0 }), Exclude: []ids.Handle{1, 2, 3}},
 	} {
 		n.K, n.Queries, n.Exact = k, fill(make([][]float32, 10), random), true
-		exact := must(changed.Vectors().Nearest(c, &n))
+		exact := must(folded.Vectors().Nearest(c, &n))
 		n.Exact = false
 		for _, s := range []*Snapshot{changed, folded} {
 			found := 0

@@ -5,12 +5,14 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/index/internal/part"
+	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/table"
 )
 
-// A dense table should fold once it has both so many unindexed vectors, and one for every so many rows.
-const foldVectors, foldVectorsShare = 2048, 128
+// A dense table should fold once it has more than foldVectors unindexed vectors, and either one for every
+// foldVectorsShare rows, or in a single segment one for every foldSegmentShare rows of its part.
+const foldVectors, foldVectorsShare, foldSegmentShare = 2048, 4, 128
 
 // dense is a snapshot as table.Vectors.
 type dense struct{ *Snapshot }
@@ -49,12 +51,40 @@ func (denseKind) layout() part.Layout { return part.Dense{} }
 
 func (denseKind) warm(context.Context, *base) error { return nil }
 
-func (denseKind) start(s *Snapshot) {
-	for _, p := range s.parts {
-		if !s.sketches.Usable() {
-			s.sketches = p.Vectors().ANN.NewSketches()
+func (denseKind) start(s *Snapshot) { s.appended = make([]vector.Appended, max(1, len(s.parts))) }
+
+// annOf returns the index of a held part. A table with no parts has an empty one.
+func (s *Snapshot) annOf(i int) *vector.Index {
+	if len(s.parts) == 0 {
+		return vector.Empty(s.schema.VectorSpec.Metric)
+	}
+	return s.parts[i].Vectors().ANN
+}
+
+// hasLongSegment reports whether searches have to read too many of the unindexed vectors.
+func (s *Snapshot) hasLongSegment() bool {
+	for i := range s.appended {
+		if s.appended[i].Longest() > max(foldVectors, s.annOf(i).Len()/foldSegmentShare) {
+			return true
 		}
 	}
+	return false
+}
+
+// unindexedNumber returns the number of a slot's vector, if no part has indexed that.
+func (s *Snapshot) unindexedNumber(slot uint32) (number uint32, ok bool) {
+	n := s.changes.Get(slot).unindexed()
+	return n - 1, n > 0
+}
+
+// latestVectors is a snapshot as the vector.Source of its unindexed rows.
+type latestVectors struct{ *Snapshot }
+
+func (s latestVectors) Vector(number uint32) []float32 {
+	if !s.isLatest(int(number)) {
+		return nil
+	}
+	return s.unindexed[number].vector
 }
 
 func (denseKind) check(s *part.ResolvedSchema, u *table.Update, dim int) (int, error) {
@@ -68,6 +98,7 @@ func (denseKind) check(s *part.ResolvedSchema, u *table.Update, dim int) (int, e
 }
 
 func (denseKind) apply(a *applier, batch []table.Update) {
+	a.appended = slices.Clone(a.appended)
 	for i := range batch {
 		u := &batch[i]
 		if u.Op == table.Upsert || u.Captured && u.Vector != nil {
@@ -88,8 +119,12 @@ func (a *applier) setVector(t *target, c *draft, v []float32) {
 	}
 	c.vector = slices.Clone(v)
 	a.addUnindexed(t, c, unindexedRow{vector: c.vector})
-	a.sketches.Add(c.vector)
-	a.heldBytes += 5 * int64(len(v)) // with its sketch
+	home := 0
+	if len(a.parts) > 0 {
+		home = a.partOfKey(t.key).index
+	}
+	a.appended[home].Add(a.annOf(home), c.unindexed-1, c.vector, a.lineage.serial, latestVectors{a.Snapshot})
+	a.heldBytes += 6*int64(len(v)) + 64 // with its codes, and their room to grow
 }
 
 func (denseKind) read(it *iterator, key string, r row) {

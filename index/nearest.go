@@ -1,6 +1,7 @@
 package index
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -29,8 +30,6 @@ type finder struct {
 	stop     func() bool
 	partHits []vector.Hit
 	rows     []scored
-	changed  []scored
-	near     []uint32 // indexes into unindexed
 	excluded []uint32 // slots, sorted
 
 	// A copy of a cached bitset, to take excluded rows from. The next search is likely to want the same.
@@ -46,6 +45,7 @@ type finding struct {
 	failure error // of the meter, inside a search
 
 	allow    []uint64   // nil allows all
+	allowNew []uint64   // the same for the unindexed vectors, of which it may also have void ones
 	counts   []int      // of allow, by part
 	listed   [][]uint32 // of allow, by part, while it is the cached one
 	covered  coverage
@@ -77,10 +77,7 @@ func (t dense) Nearest(c *table.Call, n *table.Nearest) ([][]table.Hit, error) {
 		if len(query) != t.dim {
 			return nil, fault.Bad("the query vector has %d numbers, but those of the table have %d", len(query), t.dim)
 		}
-		if err := f.findInParts(query, len(n.Queries)-i); err != nil {
-			return nil, err
-		}
-		if err := f.addChanged(query); err != nil {
+		if err := f.find(query, len(n.Queries)-i); err != nil {
 			return nil, err
 		}
 		hits[i] = f.ranking.hits(c.Arena, f.rows)
@@ -95,8 +92,8 @@ func (f *finder) release() {
 	finders.Put(f)
 }
 
-// findInParts leaves in f.rows the best K that pass among the vectors that the parts have indexed.
-func (f *finder) findInParts(query []float32, queriesLeft int) error {
+// find leaves in f.rows the best K that pass.
+func (f *finder) find(query []float32, queriesLeft int) error {
 	k := min(f.query.K, int(f.rowCount))
 	for {
 		depth := int(math.Ceil(float64(k) * f.widening))
@@ -122,29 +119,33 @@ func (f *finder) findInParts(query []float32, queriesLeft int) error {
 
 // search leaves in f.rows the best allowed rows of all the parts.
 func (f *finder) search(query []float32, depth int) error {
-	asked, allowed := arena.Dirty[int](f.call.Arena, len(f.parts)), float64(max(1, f.allowedRows()))
-	for i, count := range f.counts {
-		asked[i] = table.HitsOfShare(depth, float64(count)/allowed)
-	}
 	f.rows = f.rows[:0]
-	for i := range f.parts {
-		if err := f.searchPart(i, query, asked[i]); err != nil {
+	if len(f.appended) == 1 {
+		if err := f.searchPart(0, query, depth); err != nil {
 			return err
 		}
-	}
-	if len(f.parts) == 1 {
+		if len(f.unindexed) > 0 {
+			f.keepBest(depth)
+		}
 		return spend(f.call, len(f.rows))
 	}
-	f.keepBest(depth)
-	taken := arena.Make[int](f.call.Arena, len(f.parts))
-	for _, row := range f.rows {
-		taken[f.partIndex[row.slot/64]]++
+	// A part is asked for its share. If all of that is among the best, it is asked for more.
+	worst, allowed := arena.Dirty[float64](f.call.Arena, len(f.parts)), float64(max(1, f.allowedRows()))
+	for i, count := range f.counts {
+		asked, before := table.HitsOfShare(depth, float64(count)/allowed), len(f.rows)
+		if err := f.searchPart(i, query, asked); err != nil {
+			return err
+		}
+		worst[i] = math.NaN() // it has no more to give
+		if got := f.rows[before:]; asked < depth && len(got) >= asked {
+			worst[i] = slices.MinFunc(got, func(a, b scored) int { return cmp.Compare(a.score, b.score) }).score
+		}
 	}
-	for i := range f.parts {
-		if taken[i] < asked[i] || asked[i] >= min(depth, f.counts[i]) {
+	f.keepBest(depth)
+	for i, score := range worst {
+		if math.IsNaN(score) || len(f.rows) == depth && score < f.rows[depth-1].score {
 			continue
 		}
-		f.rows = slices.DeleteFunc(f.rows, func(row scored) bool { return int(f.partIndex[row.slot/64]) == i })
 		if err := f.searchPart(i, query, depth); err != nil {
 			return err
 		}
@@ -155,61 +156,50 @@ func (f *finder) search(query []float32, depth int) error {
 
 func (f *finder) keepBest(n int) {
 	f.ranking.sort(f.rows)
+	f.rows = slices.Compact(f.rows)
 	f.rows = f.rows[:min(n, len(f.rows))]
 }
 
-// searchPart appends a part's best k allowed rows to f.rows.
+// searchPart appends to f.rows the best k allowed rows of a part and its updates, and any that tie with the last.
 func (f *finder) searchPart(i int, query []float32, k int) error {
-	p := f.parts[i]
-	o := vector.Options{Allowed: f.counts[i], Exact: f.query.Exact, Ef: f.query.Ef, Nprobe: f.query.Nprobe, Stop: f.stop}
-	if o.Allowed == 0 {
-		return nil
+	o := vector.Options{Exact: f.query.Exact, Ef: f.query.Ef, Nprobe: f.nprobeOfPart(), Stop: f.stop}
+	o.Overlay = vector.Overlay{Appended: &f.appended[i], Allow: f.allowNew, Source: (*findableVectors)(f)}
+	x, first := f.annOf(i), uint32(0)
+	if x.Len() > 0 {
+		first, o.Allowed = f.parts[i].first, f.counts[i]
 	}
-	if o.Allowed < p.Rows {
-		o.Allow = p.bitsOf(f.allow)
+	if o.Allowed < x.Len() {
+		o.Allow = f.parts[i].bitsOf(f.allow)
 		if f.listed != nil {
 			o.Listed = f.listed[i]
 		}
 	}
-	f.partHits, _ = p.Vectors().ANN.Search(query, k, o, f.partHits[:0])
+	f.partHits, _ = x.Search(query, k, o, f.partHits[:0])
 	for _, hit := range f.partHits {
-		f.rows = append(f.rows, scored{p.first + hit.Row, hit.Score})
+		slot := first + hit.Row
+		if number := int(hit.Row) - x.Len(); number >= 0 {
+			slot = f.unindexed[number].slot
+		}
+		f.rows = append(f.rows, scored{slot, hit.Score})
 	}
 	return f.failure
 }
 
-// addChanged merges into f.rows the vectors that updates have brought. Only those that are near enough to matter
-// are filtered.
-func (f *finder) addChanged(query []float32) error {
-	if len(f.unindexed) == 0 {
+// nprobeOfPart returns the lists of one part that hold as large a share of its rows as nprobe lists would of a table
+// in one part. By default the number of lists goes with the root of the rows.
+func (f *finder) nprobeOfPart() int {
+	if f.schema.VectorSpec.Lists > 0 {
+		return f.query.Nprobe
+	}
+	return int(math.Ceil(float64(min(f.query.Nprobe, math.MaxInt32)) / math.Sqrt(float64(f.schema.PartCount))))
+}
+
+// findableVectors is a finder as the vector.Source of the unindexed rows that are current and not excluded.
+type findableVectors finder
+
+func (f *findableVectors) Vector(number uint32) []float32 {
+	if _, excluded := slices.BinarySearch(f.excluded, f.unindexed[number].slot); excluded {
 		return nil
 	}
-	floor, k := math.Inf(-1), f.query.K
-	if len(f.rows) == k {
-		floor = f.rows[k-1].score
-	}
-	f.near = f.near[:0]
-	if f.sketches.Usable() && len(f.rows) == k && !f.query.Exact {
-		f.near = f.sketches.AppendNear(f.near, query, floor)
-	} else {
-		for i := range f.unindexed {
-			f.near = append(f.near, uint32(i))
-		}
-	}
-	scorer := vector.NewScorer(f.schema.VectorSpec.Metric, query)
-	f.changed = f.changed[:0]
-	for n, i := range f.near {
-		if n%meterEvery == 0 && f.stop() {
-			return f.failure
-		}
-		if score := scorer.Score(f.unindexed[i].vector); score >= floor && f.isLatest(int(i)) {
-			f.changed = append(f.changed, scored{f.unindexed[i].slot, score})
-		}
-	}
-	passing, err := f.filter(f.changed, coversChanges)
-	if len(passing) > 0 {
-		f.rows = append(f.rows, passing...)
-		f.keepBest(k)
-	}
-	return err
+	return latestVectors{f.Snapshot}.Vector(number)
 }

@@ -59,7 +59,7 @@ func (f *finder) coverLocal(demand int) error {
 
 func (f *finder) use(allowed *bitcache.Bits) {
 	if allowed != nil {
-		f.allow = allowed.Bits
+		f.allow, f.allowNew = allowed.Bits[:len(f.partIndex)], allowed.Bits[len(f.partIndex):]
 		f.counts = allowed.Counts
 		f.listed = allowed.Listed
 	} else {
@@ -76,7 +76,7 @@ func (f *finder) use(allowed *bitcache.Bits) {
 	} else {
 		f.restoreCopy()
 		if f.copiedOf != allowed {
-			f.copied = append(f.copied[:0], allowed.Bits...)
+			f.copied = append(f.copied[:0], f.allow...)
 			f.copiedOf = allowed
 		}
 		f.allow = f.copied
@@ -126,7 +126,7 @@ func (f *finder) allowedRows() (n int) {
 
 // tighten has the bitset cover more, if that costs less than the wider searches would.
 func (f *finder) tighten(searchCost int) error {
-	wasteful := searchCost >= f.allowedRows()
+	wasteful := searchCost >= f.allowedRows()+len(f.unindexed)
 	switch {
 	case f.covered == coversChanges && wasteful:
 		return f.coverLocal(bitcache.Now)
@@ -162,7 +162,35 @@ func (f *finder) coverAll() error {
 	for i, p := range f.parts {
 		f.counts[i] = bitcache.Count(p.bitsOf(f.allow))
 	}
+	if err := f.coverUnindexed(); err != nil {
+		return err
+	}
 	f.covered, f.widening = coversAll, 1
+	return nil
+}
+
+func (f *finder) coverUnindexed() error {
+	allow := arena.Make[uint64](f.call.Arena, 1+wordsFor(len(f.unindexed)))
+	for from := 0; from < len(f.unindexed); from += meterEvery {
+		block := f.rows[:0]
+		for i := from; i < min(len(f.unindexed), from+meterEvery); i++ {
+			if f.isLatest(i) {
+				block = append(block, scored{slot: f.unindexed[i].slot})
+			}
+		}
+		err := spend(f.call, len(block))
+		if err == nil {
+			f.rows, err = f.filter(block, coversChanges)
+		}
+		if err != nil {
+			return err
+		}
+		for _, row := range f.rows {
+			number, _ := f.unindexedNumber(row.slot)
+			allow[number/64] |= 1 << (number % 64)
+		}
+	}
+	f.allowNew = allow
 	return nil
 }
 

@@ -41,7 +41,7 @@ type Snapshot struct {
 	puts      int64            // the changes made so far
 	log       []bitcache.Change
 	unindexed []unindexedRow
-	sketches  vector.Sketches // of unindexed, if a part has an index
+	appended  []vector.Appended // the vectors of unindexed, by held part
 
 	// What has happened to rows of the parts. Most streams patch a few fields, and the others are read as ever.
 	patched  fieldSet
@@ -80,7 +80,6 @@ func (s *Snapshot) branch() {
 	s.added = slices.Clip(s.added)
 	s.addedIndex = newAddedIndex(s.added)
 	s.unindexed = slices.Clip(s.unindexed)
-	s.sketches.Clip()
 }
 
 // Stats is the size of a snapshot.
@@ -100,7 +99,7 @@ func (s *Snapshot) Stats() Stats {
 	return Stats{
 		Rows: s.rowCount, Entries: s.entryCount, Dim: s.dim,
 		FileBytes: s.fileBytes, WarmBytes: s.warmBytes, ChangedKeys: s.changedKeys, OverlayBytes: s.heldBytes,
-		ShouldFold: tooLarge || int64(len(s.unindexed)) > s.kind.mostUnindexed(s.rowCount),
+		ShouldFold: tooLarge || s.hasLongSegment() || int64(len(s.unindexed)) > s.kind.mostUnindexed(s.rowCount),
 	}
 }
 

@@ -36,21 +36,19 @@ type outcome struct {
 // calibrate finds, for few hits and for many, about the cheapest effort at which every kind of query reaches
 // calibrationRecall. Searches widen themselves, so a hard kind seldom makes the usual ones cost much more.
 func (x *Index) calibrate() {
-	first := effort{least: minProbes, tolerance: mostTolerance, depth: firstDepth}
-	if x.graph != nil {
-		first = effort{least: float64(rank.Watched(fewHits)), tolerance: mostTolerance}
-	}
 	sampler := querySampler{x, rand.New(rand.NewPCG(4, uint64(x.rows)))}
 	var trials []*trial
 	for _, draw := range sampler.kinds() {
 		trials = append(trials, x.newTrial(draw))
 	}
+	lists, graph := *x, *x // each must be good enough by itself
+	lists.graph = nil
+	graph.lists = nil
 	for i, k := range [...]int{fewHits, manyHits} {
-		e := first
+		x.probing[i] = lists.leastEffort(trials, k, effort{least: minProbes, tolerance: mostTolerance, depth: firstDepth})
 		if x.graph != nil {
-			e.least = float64(rank.Watched(k))
+			x.walking[i] = graph.leastEffort(trials, k, effort{least: float64(rank.Watched(k)), tolerance: mostTolerance})
 		}
-		x.tuning[i] = x.leastEffort(trials, k, e)
 	}
 }
 
@@ -106,7 +104,7 @@ func (x *Index) newTrial(draw func() []float32) *trial {
 
 func (x *Index) with(e effort) *Index {
 	tuned := *x
-	tuned.tuning = tuning{e, e}
+	tuned.walking, tuned.probing = tuning{e, e}, tuning{e, e}
 	return &tuned
 }
 

@@ -28,11 +28,15 @@ type Index struct {
 	rows    int
 	codes   *quant.Codes // nil if every search is exact
 	graph   *hnsw.Graph
-	lists   *ivf.Lists
-	tuning  tuning
+	lists   *ivf.Lists // beside a graph too, unless that is of format 1
+
+	walking, probing tuning // of the graph, and of the lists
 
 	pool parallel.Pool // while it is built
 }
+
+// Empty returns an index of no rows, for vectors to be appended to.
+func Empty(m Metric) *Index { return &Index{spec: Spec{Metric: m}} }
 
 // Len returns the number of rows.
 func (x *Index) Len() int { return x.rows }
@@ -94,12 +98,15 @@ func Rebuild(old *Index, vectors []float32, oldRow []int32, pool parallel.Pool) 
 func (x *Index) build(old *Index, oldRow []int32, pool parallel.Pool) []byte {
 	x.pool = pool
 	if x.indexed() {
+		kept := x.buildLists(old, oldRow)
 		if x.spec.Kind == HNSW {
 			x.buildGraph(old, oldRow)
-		} else {
-			x.buildLists(old, oldRow)
 		}
-		x.calibrate()
+		if kept { // the rows are much like those that were calibrated on
+			x.walking, x.probing = old.walking, old.probing
+		} else {
+			x.calibrate()
+		}
 	}
 	pool.Report(x.rows)
 	return x.encode()
@@ -110,7 +117,6 @@ func (x *Index) encodeAfresh(g quant.Geometry) *quant.Codes {
 }
 
 func (x *Index) buildGraph(old *Index, oldRow []int32) {
-	x.codes = x.encodeAfresh(x.spec.geometry()) // links do not depend on the codes' space, so it can follow the data
 	linking := x.codes
 	if x.spec.Metric == Dot {
 		// Linking by dot product would lead only to the longest rows. Euclidean neighbours after inversion in the
@@ -125,15 +131,29 @@ func (x *Index) buildGraph(old *Index, oldRow []int32) {
 	x.graph.Use(x.codes)
 }
 
-func (x *Index) buildLists(old *Index, oldRow []int32) {
-	if old != nil {
-		x.codes = quant.Encode(old.codes.Space, x.vectors, old.codes, oldRow, x.pool)
-		x.lists = ivf.Rebuild(old.lists, x.codes, x.vectors, oldRow, x.pool)
+// buildLists also makes the codes. It reports whether it kept what old was trained on.
+func (x *Index) buildLists(old *Index, oldRow []int32) (kept bool) {
+	pool := x.pool
+	if x.spec.Kind == HNSW { // whose links take far longer
+		pool.Progress = nil
 	}
-	if x.lists == nil {
-		x.codes = x.encodeAfresh(x.spec.geometry())
-		x.lists = ivf.Build(x.codes, x.vectors, x.spec.Lists, x.pool)
+	if old != nil && old.lists != nil {
+		x.codes = quant.Encode(old.codes.Space, x.vectors, old.codes, oldRow, pool)
+		if x.lists = ivf.Rebuild(old.lists, x.codes, x.vectors, oldRow, pool); x.lists != nil {
+			return true
+		}
 	}
+	x.codes = x.encodeAfresh(x.spec.geometry())
+	x.lists = ivf.Build(x.codes, x.vectors, x.spec.Lists, pool)
+	return false
+}
+
+// tuning returns that of the index's own kind.
+func (x *Index) tuning() *tuning {
+	if x.spec.Kind == HNSW {
+		return &x.walking
+	}
+	return &x.probing
 }
 
 func (x *Index) header() [6]uint32 {
@@ -146,16 +166,16 @@ func (x *Index) encode() []byte {
 	header := x.header()
 	flat.Put(&w, header[:])
 	if x.indexed() {
-		x.tuning.write(&w)
+		x.tuning().write(&w)
 		x.codes.Space.Write(&w)
 		x.codes.Write(&w)
 		if x.spec.Kind == HNSW {
 			x.graph.Write(&w)
-		} else {
-			x.lists.Write(&w)
+			x.probing.write(&w)
 		}
+		x.lists.Write(&w)
 	}
-	return w.Bytes()
+	return w.Bytes(x.pool.Pause)
 }
 
 // Open reads in place what Build made from the same spec and vectors. blob should start on a 64-byte boundary.
@@ -189,19 +209,30 @@ func Open(spec Spec, vectors []float32, blob []byte) (*Index, error) {
 	return x, nil
 }
 
-func (x *Index) read(r *flat.Reader, format uint32) (err error) {
+func (x *Index) read(r *flat.Reader, format uint32) error {
 	if format > 1 {
-		if x.tuning, err = readTuning(r); err != nil {
-			return err
-		}
-		return x.readCodesAndIndex(r)
+		return x.readFormat2(r)
 	}
 	stored := flat.Take[uint32](r, 3)
 	if err := x.readCodesAndIndex(r); err != nil {
 		return err
 	}
-	x.tuning = x.tuningOfFormat1(stored)
+	*x.tuning() = x.tuningOfFormat1(stored)
 	return nil
+}
+
+func (x *Index) readFormat2(r *flat.Reader) (err error) {
+	if *x.tuning(), err = readTuning(r); err != nil {
+		return err
+	}
+	if err := x.readCodesAndIndex(r); err != nil || x.graph == nil {
+		return err
+	}
+	if x.probing, err = readTuning(r); err != nil {
+		return err
+	}
+	x.lists, err = ivf.Read(r, x.codes)
+	return err
 }
 
 func (x *Index) readCodesAndIndex(r *flat.Reader) error {

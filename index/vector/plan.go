@@ -33,10 +33,8 @@ const (
 
 	// denseShare is the least share of rows allowed at which a search first hopes that the filter hardly matters.
 	denseShare = 0.5
-	// glanceShare is the most of a scan's cost that a walk may take to see whether the allowed rows lie near the query.
-	glanceShare = 0.3
-	// hopedShare is the share of the nearest rows that it then expects to be allowed.
-	hopedShare = 0.8
+	// longWalk is how many times as many rows as are wanted a walk may look for.
+	longWalk = 3
 
 	// maxWalk bounds a walk's candidates, which it keeps in a sorted array.
 	maxWalk = 1 << 15
@@ -45,10 +43,14 @@ const (
 // run chooses a plan and leaves its answer in s.hits. Each plan that cannot answer hands over to a surer one.
 func (s *search) run(query []float32, o *Options) Plan {
 	allowed := s.allowed(o)
-	if s.codes != nil && !o.Exact && allowed > max(minScanRows, minRowsPerHit*s.k) {
+	if s.graph != nil {
+		o.Nprobe = 0
+	}
+	if s.codes != nil && !o.Exact {
 		s.gauge = s.codes.PlaceQuery(query, &s.point)
 		s.codes.Prepare(&s.point, &s.query)
 		switch {
+		case allowed <= max(minScanRows, minRowsPerHit*s.k):
 		case s.graph != nil && s.tryGraph(o, allowed):
 			return PlanHNSW
 		case s.lists != nil && s.tryLists(o, allowed):
@@ -69,16 +71,14 @@ func (s *search) reachFor(share float64) float64 {
 
 // tryGraph answers from the graph, unless a scan would cost less. The graph knows nothing of filters: if the k-th
 // allowed row is the n-th nearest of all, then a walk good enough for n rows has found the k, however the filter
-// lies among the vectors. So it guesses n, and walks again while it guessed too low.
+// lies among the vectors. So it guesses n, and walks again while it guessed too low. The lists apply a filter to each
+// row, so it leaves to them what would take a much longer walk than with no filter.
 func (s *search) tryGraph(o *Options, allowed int) bool {
 	k, share := float64(s.k), float64(allowed)/float64(s.rows)
 	n, budget := s.reachFor(share), float64(allowed)/s.candidateWalkCost()
-	if near := s.reachFor(hopedShare); share < denseShare && o.Ef == 0 && s.efFor(o, near) <= glanceShare*budget {
-		n = near
-	}
 	for !s.stop.Now() {
 		ef := s.efFor(o, n)
-		if ef > min(budget, maxWalk) {
+		if ef > min(budget, maxWalk) || s.lists != nil && n > longWalk*max(k, fewHits) {
 			return false
 		}
 		var found []rank.Key
@@ -87,7 +87,7 @@ func (s *search) tryGraph(o *Options, allowed int) bool {
 		} else {
 			found = s.graph.Search(&s.walker, &s.query, hnsw.Effort{
 				Wanted: max(int(n), fewHits), Least: int(ef), Most: int(min(budget, maxWalk)),
-				Tolerance: s.tuning.at(n).tolerance,
+				Tolerance: s.walking.at(n).tolerance,
 			}, &s.work, s.stop)
 		}
 		if found == nil {
@@ -114,7 +114,7 @@ func (s *search) efFor(o *Options, n float64) float64 {
 	ef, k := float64(max(o.Ef, s.k)), float64(s.k)
 	switch {
 	case o.Ef == 0:
-		return max(s.tuning.at(n).least, float64(rank.Watched(max(int(n), fewHits))))
+		return max(s.walking.at(n).least, float64(rank.Watched(max(int(n), fewHits))))
 	case n > k:
 		return max(ef*math.Pow(n/k, 0.8), 2*n) // further rows cost less each
 	default:
@@ -133,7 +133,7 @@ func (x *Index) candidateWalkCost() float64 {
 // them all for a few more hits. Otherwise, or if the filter refuses too many of those, the lists apply it to each row.
 func (s *search) tryLists(o *Options, allowed int) bool {
 	share := float64(allowed) / float64(s.rows)
-	if s.allow != nil && share >= denseShare {
+	if s.allow != nil && share >= denseShare && s.graph == nil {
 		n := s.reachFor(share)
 		found := s.probe(o, n, nil, allowed)
 		if found == nil {
@@ -159,7 +159,7 @@ func (s *search) tryLists(o *Options, allowed int) bool {
 // probe searches the lists for the n nearest rows that allow passes. It returns nil rather than cost more than a scan.
 func (s *search) probe(o *Options, n float64, allow []uint64, allowed int) []rank.Key {
 	count := float64(s.lists.Count())
-	e, listRows := s.tuning.at(n), float64(s.rows)/count
+	e, listRows := s.probing.at(n), float64(s.rows)/count
 	if o.Nprobe > 0 {
 		e.least = float64(o.Nprobe) * math.Sqrt(n/float64(s.k))
 	} else {
@@ -193,7 +193,7 @@ func (s *search) keepAllowed(keys []rank.Key) (passing []rank.Key, reached int) 
 	}
 	passing = keys[:0]
 	for i, key := range keys {
-		if word := int(key.Row() / 64); word < len(s.allow) && s.allow[word]>>(key.Row()%64)&1 != 0 {
+		if hasBit(s.allow, key.Row()) {
 			passing = append(passing, key)
 			if len(passing) == s.k {
 				reached = i + 1
@@ -201,6 +201,10 @@ func (s *search) keepAllowed(keys []rank.Key) (passing []rank.Key, reached int) 
 		}
 	}
 	return passing, reached
+}
+
+func hasBit(words []uint64, i uint32) bool {
+	return int(i/64) < len(words) && words[i/64]>>(i%64)&1 != 0
 }
 
 // tryScan scans the codes, keeping more candidates each time that they prove too coarse to settle the answer.

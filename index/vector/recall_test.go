@@ -76,7 +76,7 @@ func TestRecallPromise(t *testing.T) {
 							t.Errorf("filter %q: recall %.3f", name, recall)
 						}
 					}
-					t.Logf("tuning %.3g, recall %.3f, plans %v", x.tuning, recalls["none"], plans)
+					t.Logf("tuning %.3g, recall %.3f, plans %v", *x.tuning(), recalls["none"], plans)
 					for plan, count := range plans {
 						used[plan] += count
 					}

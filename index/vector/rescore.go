@@ -17,7 +17,7 @@ const (
 // their float32 vectors, sees how far off the codes were for this query, and goes on while the next candidate could
 // still win by such an error. It reports whether it reached one that could not.
 func (s *search) rescore(candidates []rank.Key) (settled bool) {
-	s.hits = s.hits[:0]
+	s.hits, s.candidates = s.hits[:0], candidates
 	var errs spread
 	for done, end := 0, min(len(candidates), max(s.k, errorSamples)); done < end && !s.stop.Now(); {
 		keys := candidates[done:min(end, done+batchRows)]

@@ -32,6 +32,8 @@ type Options struct {
 	Nprobe  int         // IVF: the lists to scan
 	Stop    func() bool // polled in long loops; once it is true the search ends with PlanStopped and no hits
 
+	Overlay Overlay // vectors to search besides the rows
+
 	work *rank.Work // if not nil, it is set to what the search did
 }
 
@@ -67,6 +69,13 @@ type search struct {
 	top    rank.Top
 	hits   []Hit
 
+	candidates []rank.Key // those last rescored
+
+	// Of the appended vectors.
+	appended, kept    []Hit
+	floor             float64 // no lower score matters
+	raiseAt, unpolled int
+
 	sorter rank.Sorter
 	order  []rank.Key
 	spare  []Hit
@@ -80,12 +89,19 @@ var searches = sync.Pool{New: func() any { return new(search) }}
 
 // Search appends to dst the k allowed rows most similar to query, by score descending and then by row. It gives fewer
 // only if fewer are allowed. query must be finite and as long as the vectors.
+//
+// With an Overlay, the hits among its vectors come last and in any order, each as Len + its number. There may then be
+// more than k, if several tie for the last place.
 func (x *Index) Search(query []float32, k int, o Options, dst []Hit) ([]Hit, Plan) {
-	k = min(k, x.rows)
+	appended := 0
+	if o.Overlay.Appended != nil {
+		appended = o.Overlay.count
+	}
+	k = min(k, x.rows+appended)
 	if k <= 0 {
 		return dst, PlanExact
 	}
-	if len(query) != x.spec.Dim {
+	if x.rows > 0 && len(query) != x.spec.Dim {
 		panic("vector: the query's length is not the index's")
 	}
 	s := searches.Get().(*search)
@@ -96,14 +112,18 @@ func (x *Index) Search(query []float32, k int, o Options, dst []Hit) ([]Hit, Pla
 	s.listed = o.Listed
 	s.stop = o.Stop
 	s.work = rank.Work{}
+	s.appended = s.appended[:0]
 	plan := s.run(query, &o)
+	if appended > 0 {
+		s.searchAppended(&o, plan)
+	}
 	if o.work != nil {
 		*o.work = s.work
 	}
 	if s.stop.Now() {
 		plan = PlanStopped
 	} else {
-		dst = append(dst, s.hits...)
+		dst = append(append(dst, s.hits...), s.appended...)
 	}
 	s.Index = nil
 	s.scorer = Scorer{}

@@ -61,7 +61,6 @@ func TestSearchesDoLittleNeedlessWork(t *testing.T) {
 				t.Fail()
 			}
 		}
-		// A graph leaves a query from outside the category to a scan, but must not take long to see that.
 		plain := meanCost(x, inside, 20, Options{})
 		for _, c := range []struct {
 			name    string
@@ -69,7 +68,7 @@ func TestSearchesDoLittleNeedlessWork(t *testing.T) {
 			most    float64
 		}{
 			{"inside", inside, 2 * plain},
-			{"outside", outside, map[Kind]float64{HNSW: allowed + 2*plain, IVF: 0.7 * allowed}[kind]},
+			{"outside", outside, 0.7 * allowed},
 		} {
 			recall, cost := meanRecall(t, x, c.queries, 20, category), meanCost(x, c.queries, 20, category)
 			t.Logf("%s, %s a category: recall %.3f costs %.0f, and %.0f with no filter", kind, c.name, recall, cost, plain)
@@ -94,7 +93,7 @@ func TestFormat1SearchesWidenToo(t *testing.T) {
 		flat.Put(&w, stored)
 		blob := flat.Make[byte](len(x.encode()))
 		copy(blob, x.encode())
-		copy(blob, w.Bytes()) // either effort takes one line
+		copy(blob, w.Bytes(func() {})) // either effort takes one line
 		if recall := meanRecall(t, mustOpen(t, x.spec, vectors, blob, nil), asked, 20, Options{}); recall < 0.95 {
 			t.Errorf("%s: recall %.3f", kind, recall)
 		}

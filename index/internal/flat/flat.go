@@ -8,7 +8,11 @@ import (
 	"unsafe"
 )
 
-const line = 64
+const (
+	line = 64
+	// copyStep keeps each copy short. One cannot be preempted, and all goroutines wait for it if a collection begins.
+	copyStep = 256 << 10
+)
 
 // ErrDamaged says that an index is not what Build wrote.
 var ErrDamaged = errors.New("the vector index is damaged")
@@ -44,8 +48,8 @@ type Writer struct{ arrays [][]byte }
 // Put adds an array.
 func Put[T Number](w *Writer, s []T) { w.arrays = append(w.arrays, Cast[byte](s)) }
 
-// Bytes returns the block.
-func (w *Writer) Bytes() []byte {
+// Bytes returns the block. It calls pause every so often.
+func (w *Writer) Bytes(pause func()) []byte {
 	size := 0
 	for _, a := range w.arrays {
 		size += line + RoundUp(len(a), line)
@@ -54,7 +58,10 @@ func (w *Writer) Bytes() []byte {
 	rest := out
 	for _, a := range w.arrays {
 		binary.LittleEndian.PutUint64(rest, uint64(len(a)))
-		copy(rest[line:], a)
+		for at := 0; at < len(a); at += copyStep {
+			copy(rest[line+at:], a[at:min(len(a), at+copyStep)])
+			pause()
+		}
 		rest = rest[line+RoundUp(len(a), line):]
 	}
 	return out

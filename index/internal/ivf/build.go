@@ -13,8 +13,9 @@ import (
 
 const (
 	minListRows = 32
-	// A row that fits badly strains the model like several that fit well, up to maxStrain.
-	maxStrain = 8
+	// An added row strains the model by its squared distance from its centroid over the median, up to maxStrain. One
+	// within wellFitting times the median only shifts the lists' sizes, and counts as leastStrain.
+	maxStrain, leastStrain, wellFitting = 8, 0.125, 1.5
 	// assignRows is how many rows are assigned between reports of progress.
 	assignRows = 1 << 14
 )
@@ -43,12 +44,12 @@ func Build(codes *quant.Codes, vectors []float32, count int, pool parallel.Pool)
 // if that is negative. It returns nil if the rows have changed so much since training that the model is stale.
 func Rebuild(old *Lists, codes *quant.Codes, vectors []float32, oldRow []int32, pool parallel.Pool) *Lists {
 	b := &builder{old.model, vectors, pool, make([]worker, pool.Workers())}
-	oldList, oldSlot := old.locate()
+	oldSlot := old.slots()
 	lists := make([]uint32, len(oldRow))
 	var added []uint32
 	for row, was := range oldRow {
 		if was >= 0 {
-			lists[row] = oldList[was]
+			lists[row] = uint32(old.listOf[was])
 		} else {
 			added = append(added, uint32(row))
 		}
@@ -57,9 +58,13 @@ func Rebuild(old *Lists, codes *quant.Codes, vectors []float32, oldRow []int32, 
 	strain := float64(old.strain)
 	for i, row := range added {
 		lists[row] = addedLists[i]
-		strain += float64(min(maxStrain, max(1, squaredErrors[i]/max(b.quantizationError, 1e-18))))
+		if misfit := squaredErrors[i] / max(b.quantizationError, 1e-18); misfit > wellFitting {
+			strain += float64(min(maxStrain, misfit))
+		} else {
+			strain += leastStrain
+		}
 	}
-	if half := float64(b.trained) / 2; strain > half || float64(len(oldRow)) < half {
+	if half := float64(b.trained) / 2; strain > half || float64(len(oldRow)) < half || float64(len(oldRow)) > 3*half {
 		return nil
 	}
 	l := b.arrange(codes, lists)
@@ -74,16 +79,16 @@ func Rebuild(old *Lists, codes *quant.Codes, vectors []float32, oldRow []int32, 
 	return l
 }
 
-// locate returns each row's list and slot.
-func (l *Lists) locate() (lists, slots []uint32) {
-	lists, slots = make([]uint32, l.codes.Len()), make([]uint32, l.codes.Len())
+// slots returns each row's slot.
+func (l *Lists) slots() []uint32 {
+	slots := make([]uint32, l.codes.Len())
 	for list := range l.sizes {
 		rows, slot := l.members(list)
 		for i, row := range rows {
-			lists[row], slots[row] = uint32(list), uint32(slot+i)
+			slots[row] = uint32(slot + i)
 		}
 	}
-	return lists, slots
+	return slots
 }
 
 // arrange gives each row a slot in its list. The blocks are left empty.
@@ -94,8 +99,10 @@ func (b *builder) arrange(codes *quant.Codes, lists []uint32) *Lists {
 	}
 	blocks := l.placeLists()
 	l.rows, l.blocks = make([]uint32, blocks*simd.BlockRows), flat.Make[byte](blocks*l.blockSize())
+	l.listOf = make([]uint16, len(lists))
 	clear(l.sizes)
 	for row, list := range lists {
+		l.listOf[row] = uint16(list)
 		l.rows[l.first[list]*simd.BlockRows+l.sizes[list]] = uint32(row)
 		l.sizes[list]++
 	}

@@ -3,8 +3,6 @@
 package ivf
 
 import (
-	"slices"
-
 	"github.com/trawl/trawl/index/internal/flat"
 	"github.com/trawl/trawl/index/internal/quant"
 	"github.com/trawl/trawl/internal/base/simd"
@@ -20,6 +18,7 @@ type Lists struct {
 	sizes   []uint32 // rows in each list
 	first   []uint32 // each list's first block, and then the number of blocks
 	rows    []uint32 // the row in each slot
+	listOf  []uint16 // by row
 	blocks  []byte
 	spreads []float32 // see measureSpreads
 	strain  float32   // rows added since training, each counted more the worse it fits
@@ -29,7 +28,8 @@ type Lists struct {
 type model struct {
 	space             *quant.Space
 	centroids         []float32    // for each list, the narrow dimensions and then simd.Wide more
-	probes            *quant.Codes // the centroids, for ranking lists
+	probes            *quant.Tiles // the centroids, for ranking lists
+	euclidean         *quant.Tiles // the same, for assigning rows
 	everyList         []uint32     // 0, 1, 2, ...
 	book              codebook
 	trained           float32 // rows at the time
@@ -93,16 +93,17 @@ func Read(r *flat.Reader, codes *quant.Codes) (*Lists, error) {
 		trained: fit[0], quantizationError: fit[1],
 	}
 	m.centroids = flat.Take[float32](r, count*(codes.Dim+simd.Wide))
-	var err error
-	if m.probes, err = quant.ReadCodes(r, codes.Space, count); err != nil {
+	probes, err := quant.ReadCodes(r, codes.Space, count)
+	if err != nil {
 		return nil, err
 	}
+	m.setProbes(probes)
 	m.book.setWords(flat.Take[float32](r, m.book.dim()*simd.Words))
 	l := &Lists{model: m, codes: codes, sizes: flat.Take[uint32](r, count), strain: fit[2]}
 	blocks := l.placeLists()
 	l.rows = flat.Take[uint32](r, blocks*simd.BlockRows)
 	l.blocks = flat.Take[byte](r, blocks*l.blockSize())
-	if r.Failed() || !flat.AllBelow(l.rows, codes.Len()) || !l.holdsEachRowOnce() {
+	if r.Failed() || !flat.AllBelow(l.rows, codes.Len()) || !l.noteLists() {
 		return nil, flat.ErrDamaged
 	}
 	l.measureSpreads()
@@ -115,16 +116,20 @@ func (l *Lists) members(list int) (rows []uint32, slot int) {
 	return l.rows[slot:][:l.sizes[list]], slot
 }
 
-func (l *Lists) holdsEachRowOnce() bool {
-	held := make([]bool, l.codes.Len())
+// noteLists sets listOf, and reports whether the lists hold each row once.
+func (l *Lists) noteLists() bool {
+	l.listOf = make([]uint16, l.codes.Len())
+	held, count := make([]uint64, (l.codes.Len()+63)/64), 0
 	for list := range l.sizes {
 		rows, _ := l.members(list)
 		for _, row := range rows {
-			if held[row] {
+			if held[row/64]>>(row%64)&1 != 0 {
 				return false
 			}
-			held[row] = true
+			held[row/64] |= 1 << (row % 64)
+			l.listOf[row] = uint16(list)
 		}
+		count += len(rows)
 	}
-	return !slices.Contains(held, false)
+	return count == l.codes.Len()
 }

@@ -29,12 +29,15 @@ type route struct {
 func (r *route) begin(l *Lists, q *quant.Query, allow []uint64, likely int) {
 	r.allow, r.visits = allow, r.visits[:0]
 	r.opened, r.lists, r.rows = 0, 0, 0
-	r.distances = rank.Resize(r.distances, l.count())
-	l.probes.Distances(q, l.everyList, r.distances)
+	r.measureLists(l, q)
+	r.rankLists(l, likely+1)
+}
+
+func (r *route) measureLists(l *Lists, q *quant.Query) {
+	r.distances = l.probes.Measure(q, r.distances)
 	for list, spread := range l.spreads {
 		r.distances[list] -= spread
 	}
-	r.rankLists(l, likely+1)
 }
 
 func (r *route) rankLists(l *Lists, n int) {

@@ -40,6 +40,7 @@ type Prober struct {
 	keys      []rank.Key
 	distances []float32
 	sorter    rank.Sorter
+	assigner  assigner
 }
 
 // mark is how far a search had come after one step.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/index/internal/quant"
-	"github.com/trawl/trawl/index/internal/rank"
 	"github.com/trawl/trawl/internal/base/parallel"
 	"github.com/trawl/trawl/internal/base/simd"
 )
@@ -17,10 +16,23 @@ const (
 
 // worker is the memory of one building goroutine.
 type worker struct {
-	point     quant.Point
+	assigner
+	point quant.Point
+	unit  []float32
+}
+
+// assigner is the reusable memory of assign.
+type assigner struct {
 	query     quant.Query
 	distances []float32
-	unit      []float32
+}
+
+// assign returns the nearest centroid and the squared distance from it.
+func (a *assigner) assign(centroids *quant.Tiles, point *quant.Point) (list uint32, squaredError float32) {
+	centroids.Prepare(point, &a.query)
+	a.distances = centroids.Measure(&a.query, a.distances)
+	least, _ := simd.Range(a.distances)
+	return uint32(max(0, slices.Index(a.distances, least))), least
 }
 
 // builder holds the vectors being indexed.
@@ -54,7 +66,7 @@ func (b *builder) train(count int, progress func(share float64)) {
 		b.moveCentroids(part, lists, rng)
 		progress(float64(round+1) / listRounds)
 	}
-	b.probes = b.codeCentroids(b.space)
+	b.setProbes(b.codeCentroids(b.space))
 
 	sample = sample[:min(len(sample), wordSamples)]
 	lists, squaredErrors := b.assign(sample)
@@ -78,20 +90,28 @@ func (m *model) codeCentroids(space *quant.Space) *quant.Codes {
 	return codes
 }
 
-// assign returns each row's nearest centroid and its squared distance from it. Nearness is Euclidean under every
-// metric, since that keeps the offsets short.
+func (m *model) setProbes(probes *quant.Codes) {
+	m.probes = probes.Tile(m.everyList)
+	m.euclidean = m.probes
+	if m.space.Product {
+		m.euclidean = m.euclideanCentroids()
+	}
+}
+
+// euclideanCentroids is what rows are assigned by under every metric, since that keeps the offsets short.
+func (m *model) euclideanCentroids() *quant.Tiles {
+	space := *m.space
+	space.Product = false
+	return m.codeCentroids(&space).Tile(m.everyList)
+}
+
+// assign returns each row's nearest centroid and its squared distance from it.
 func (b *builder) assign(rows []uint32) (lists []uint32, squaredErrors []float32) {
-	euclidean := *b.space
-	euclidean.Product = false
-	centroids := b.codeCentroids(&euclidean)
+	centroids := b.euclideanCentroids()
 	lists, squaredErrors = make([]uint32, len(rows)), make([]float32, len(rows))
 	b.pool.For(len(b.workers), len(rows), func(worker, i int) {
 		w := &b.workers[worker]
-		w.distances = rank.Resize(w.distances, b.count())
-		centroids.Prepare(b.point(w, rows[i]), &w.query)
-		centroids.Distances(&w.query, b.everyList, w.distances)
-		least, _ := simd.Range(w.distances)
-		lists[i], squaredErrors[i] = uint32(max(0, slices.Index(w.distances, least))), least
+		lists[i], squaredErrors[i] = w.assign(centroids, b.point(w, rows[i]))
 	})
 	return lists, squaredErrors
 }

@@ -3,7 +3,6 @@ package quant
 import (
 	"encoding/binary"
 	"math"
-	"slices"
 
 	"github.com/trawl/trawl/index/internal/flat"
 	"github.com/trawl/trawl/internal/base/parallel"
@@ -65,14 +64,21 @@ func (c *Codes) Set(row int, p *Point) {
 	*simd.TrailerOf(record) = t
 }
 
+// WithRoom returns no records, and room to append n.
+func WithRoom(s *Space, n int) Codes {
+	c := NewCodes(s, n)
+	c.records = c.records[:0]
+	return *c
+}
+
 // Append codes p as a new last row. Copies of c keep their length.
 func (c *Codes) Append(p *Point) {
 	c.records = append(c.records, make([]byte, c.stride)...)
 	c.Set(c.Len()-1, p)
 }
 
-// Clip makes the next Append copy the records.
-func (c *Codes) Clip() { c.records = slices.Clip(c.records) }
+// AppendRow is Append for a row of other codes in the same space.
+func (c *Codes) AppendRow(from *Codes, row int) { c.records = append(c.records, from.record(row)...) }
 
 // Step returns what one unit of a row's codes stands for.
 func (c *Codes) Step(row uint32) float32 { return simd.TrailerOf(c.record(int(row))).Scale }

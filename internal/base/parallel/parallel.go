@@ -29,6 +29,13 @@ func (p Pool) Report(done int) {
 	}
 }
 
+// Pause calls Rest.
+func (p Pool) Pause() {
+	if p.Rest != nil {
+		p.Rest()
+	}
+}
+
 // For calls do for each i below n, from so many of the workers, and waits for them.
 func (p Pool) For(workers, n int, do func(worker, i int)) {
 	step := max(1, min(256, n/(workers*32)))
@@ -39,9 +46,7 @@ func (p Pool) For(workers, n int, do func(worker, i int)) {
 			for i := end - step; i < min(end, n); i++ {
 				do(worker, i)
 			}
-			if p.Rest != nil {
-				p.Rest()
-			}
+			p.Pause()
 			if end >= n {
 				return
 			}

@@ -63,6 +63,19 @@ func codeDistances(q *CodeQuery, records []byte, rows []uint32, out []float32) {
 	}
 }
 
+func tileDistances(q *CodeQuery, codes []int8, tiles []byte, out []float32) {
+	switch active {
+	case portable:
+		tileDistancesGo(q, codes, tiles, out)
+	case avx2:
+		tileDistancesAVX2(codes, q.Offset, q.Scale, q.Bias, &q.Wide.parts, q.Wide.count, tiles, out)
+	case avx512:
+		tileDistancesAVX512(codes, q.Offset, q.Scale, q.Bias, &q.Wide.parts, q.Wide.count, tiles, out)
+	case avx512VNNI:
+		tileDistancesVNNI(codes, q.Offset, q.Scale, q.Bias, &q.Wide.parts, q.Wide.count, tiles, out)
+	}
+}
+
 func fillTables(query, words []float32, span int, scale float32, tables []byte) {
 	if active == portable {
 		fillTablesGo(query, words, span, scale, tables)

@@ -14,6 +14,10 @@ func codeDistances(q *CodeQuery, records []byte, rows []uint32, out []float32) {
 	codeDistancesGo(q, records, rows, out)
 }
 
+func tileDistances(q *CodeQuery, codes []int8, tiles []byte, out []float32) {
+	tileDistancesGo(q, codes, tiles, out)
+}
+
 func prefetch(*byte, int) {}
 
 func fillTables(query, words []float32, span int, scale float32, tables []byte) {

@@ -15,6 +15,9 @@ func squaredDistanceAVX2(a []float32, b []float32) float64
 func codeDistancesAVX2(codes []int8, offset int32, scale float32, bias float32, wide *[3][4]float32, wideCount int, records []byte, rows []uint32, out []float32)
 
 //go:noescape
+func tileDistancesAVX2(codes []int8, offset int32, scale float32, bias float32, wide *[3][4]float32, wideCount int, tiles []byte, out []float32)
+
+//go:noescape
 func scanBlocksAVX2(tables []byte, scale float32, shift float32, bound float32, wide *[3][4]float32, wideCount int, blocks []byte, stride int, visits *uint32, steps int, known int, distances []float32, slots []uint32) int
 
 //go:noescape
@@ -36,6 +39,9 @@ func squaredDistanceAVX512(a []float32, b []float32) float64
 func codeDistancesAVX512(codes []int8, offset int32, scale float32, bias float32, wide *[3][4]float32, wideCount int, records []byte, rows []uint32, out []float32)
 
 //go:noescape
+func tileDistancesAVX512(codes []int8, offset int32, scale float32, bias float32, wide *[3][4]float32, wideCount int, tiles []byte, out []float32)
+
+//go:noescape
 func scanBlocksAVX512(tables []byte, scale float32, shift float32, bound float32, wide *[3][4]float32, wideCount int, blocks []byte, stride int, visits *uint32, steps int, known int, distances []float32, slots []uint32) int
 
 //go:noescape
@@ -46,6 +52,9 @@ func setBitsAVX512(words []uint64, first uint32, rows []uint32, limit int) (coun
 
 //go:noescape
 func codeDistancesVNNI(codes []int8, offset int32, scale float32, bias float32, wide *[3][4]float32, wideCount int, records []byte, rows []uint32, out []float32)
+
+//go:noescape
+func tileDistancesVNNI(codes []int8, offset int32, scale float32, bias float32, wide *[3][4]float32, wideCount int, tiles []byte, out []float32)
 
 //go:noescape
 func fillTablesAVX2(query []float32, words []float32, span int, scale float32, shift float32, tables []byte)

@@ -976,6 +976,125 @@ final:
 	VZEROUPPER
 	RET
 
+// func tileDistancesAVX2(codes []int8, offset int32, scale float32, bias float32, wide *[3][4]float32, wideCount int, tiles []byte, out []float32)
+// Requires: AVX, AVX2, MMX+
+TEXT ·tileDistancesAVX2(SB), NOSPLIT, $0-104
+	MOVQ         codes_base+0(FP), AX
+	MOVQ         codes_len+8(FP), CX
+	MOVQ         tiles_base+56(FP), DX
+	MOVQ         out_base+80(FP), BX
+	MOVQ         out_len+88(FP), SI
+	MOVL         $0x00010001, DI
+	VMOVD        DI, X0
+	VPBROADCASTD X0, Y0
+
+tile:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	XORQ   DI, DI
+
+group:
+	VPBROADCASTD (AX)(DI*1), Y5
+	PREFETCHT0   2048(DX)
+	PREFETCHT0   2112(DX)
+	VMOVUPS      (DX), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     Y0, Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VMOVUPS      32(DX), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     Y0, Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VMOVUPS      64(DX), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     Y0, Y6, Y6
+	VPADDD       Y6, Y3, Y3
+	VMOVUPS      96(DX), Y6
+	VPMADDUBSW   Y5, Y6, Y6
+	VPMADDWD     Y0, Y6, Y6
+	VPADDD       Y6, Y4, Y4
+	ADDQ         $0x00000080, DX
+	ADDQ         $0x04, DI
+	CMPQ         DI, CX
+	JB           group
+	VBROADCASTSS offset+24(FP), Y5
+	VBROADCASTSS scale+28(FP), Y6
+	VBROADCASTSS bias+32(FP), Y7
+	VPSUBD       Y5, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       (DX), Y6, Y8
+	VMULPS       Y8, Y1, Y1
+	VADDPS       128(DX), Y7, Y8
+	VADDPS       Y8, Y1, Y1
+	VPSUBD       Y5, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       32(DX), Y6, Y8
+	VMULPS       Y8, Y2, Y2
+	VADDPS       160(DX), Y7, Y8
+	VADDPS       Y8, Y2, Y2
+	VPSUBD       Y5, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       64(DX), Y6, Y8
+	VMULPS       Y8, Y3, Y3
+	VADDPS       192(DX), Y7, Y8
+	VADDPS       Y8, Y3, Y3
+	VPSUBD       Y5, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       96(DX), Y6, Y5
+	VMULPS       Y5, Y4, Y4
+	VADDPS       224(DX), Y7, Y5
+	VADDPS       Y5, Y4, Y4
+	MOVQ         wide+40(FP), DI
+	MOVQ         wideCount+48(FP), R8
+	JMP          widemore
+
+wide:
+	VBROADCASTSS (DI), Y5
+	VBROADCASTSS 16(DI), Y6
+	VBROADCASTSS 32(DI), Y7
+	VMOVUPS      256(DX), Y8
+	VSUBPS       Y5, Y8, Y8
+	VMULPS       Y6, Y8, Y9
+	VADDPS       Y7, Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VADDPS       Y9, Y1, Y1
+	VMOVUPS      288(DX), Y8
+	VSUBPS       Y5, Y8, Y8
+	VMULPS       Y6, Y8, Y9
+	VADDPS       Y7, Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VADDPS       Y9, Y2, Y2
+	VMOVUPS      320(DX), Y8
+	VSUBPS       Y5, Y8, Y8
+	VMULPS       Y6, Y8, Y9
+	VADDPS       Y7, Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VADDPS       Y9, Y3, Y3
+	VMOVUPS      352(DX), Y8
+	VSUBPS       Y5, Y8, Y8
+	VMULPS       Y6, Y8, Y5
+	VADDPS       Y7, Y5, Y5
+	VMULPS       Y8, Y5, Y5
+	VADDPS       Y5, Y4, Y4
+	ADDQ         $0x00000080, DX
+	ADDQ         $0x04, DI
+
+widemore:
+	DECQ    R8
+	JGE     wide
+	ADDQ    $0x00000100, DX
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y2, 32(BX)
+	VMOVUPS Y3, 64(BX)
+	VMOVUPS Y4, 96(BX)
+	ADDQ    $0x00000080, BX
+	SUBQ    $0x20, SI
+	JNZ     tile
+	VZEROUPPER
+	RET
+
 // func scanBlocksAVX2(tables []byte, scale float32, shift float32, bound float32, wide *[3][4]float32, wideCount int, blocks []byte, stride int, visits *uint32, steps int, known int, distances []float32, slots []uint32) int
 // Requires: AVX, AVX2, CMOV, MMX+, POPCNT
 TEXT ·scanBlocksAVX2(SB), NOSPLIT, $0-168
@@ -1862,6 +1981,89 @@ final:
 	VZEROUPPER
 	RET
 
+// func tileDistancesAVX512(codes []int8, offset int32, scale float32, bias float32, wide *[3][4]float32, wideCount int, tiles []byte, out []float32)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·tileDistancesAVX512(SB), NOSPLIT, $0-104
+	MOVQ         codes_base+0(FP), AX
+	MOVQ         codes_len+8(FP), CX
+	MOVQ         tiles_base+56(FP), DX
+	MOVQ         out_base+80(FP), BX
+	MOVQ         out_len+88(FP), SI
+	MOVL         $0x00010001, DI
+	VMOVD        DI, X0
+	VPBROADCASTD X0, Z0
+
+tile:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	XORQ   DI, DI
+
+group:
+	VPBROADCASTD (AX)(DI*1), Z3
+	PREFETCHT0   2048(DX)
+	PREFETCHT0   2112(DX)
+	VMOVUPS      (DX), Z4
+	VPMADDUBSW   Z3, Z4, Z4
+	VPMADDWD     Z0, Z4, Z4
+	VPADDD       Z4, Z1, Z1
+	VMOVUPS      64(DX), Z4
+	VPMADDUBSW   Z3, Z4, Z4
+	VPMADDWD     Z0, Z4, Z4
+	VPADDD       Z4, Z2, Z2
+	ADDQ         $0x00000080, DX
+	ADDQ         $0x04, DI
+	CMPQ         DI, CX
+	JB           group
+	VBROADCASTSS offset+24(FP), Z3
+	VBROADCASTSS scale+28(FP), Z4
+	VBROADCASTSS bias+32(FP), Z5
+	VPSUBD       Z3, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       (DX), Z4, Z6
+	VMULPS       Z6, Z1, Z1
+	VADDPS       128(DX), Z5, Z6
+	VADDPS       Z6, Z1, Z1
+	VPSUBD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       64(DX), Z4, Z3
+	VMULPS       Z3, Z2, Z2
+	VADDPS       192(DX), Z5, Z3
+	VADDPS       Z3, Z2, Z2
+	MOVQ         wide+40(FP), DI
+	MOVQ         wideCount+48(FP), R8
+	JMP          widemore
+
+wide:
+	VBROADCASTSS (DI), Z3
+	VBROADCASTSS 16(DI), Z4
+	VBROADCASTSS 32(DI), Z5
+	VMOVUPS      256(DX), Z6
+	VSUBPS       Z3, Z6, Z6
+	VMULPS       Z4, Z6, Z7
+	VADDPS       Z5, Z7, Z7
+	VMULPS       Z6, Z7, Z7
+	VADDPS       Z7, Z1, Z1
+	VMOVUPS      320(DX), Z6
+	VSUBPS       Z3, Z6, Z6
+	VMULPS       Z4, Z6, Z3
+	VADDPS       Z5, Z3, Z3
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z3, Z2, Z2
+	ADDQ         $0x00000080, DX
+	ADDQ         $0x04, DI
+
+widemore:
+	DECQ    R8
+	JGE     wide
+	ADDQ    $0x00000100, DX
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z2, 64(BX)
+	ADDQ    $0x00000080, BX
+	SUBQ    $0x20, SI
+	JNZ     tile
+	VZEROUPPER
+	RET
+
 // func scanBlocksAVX512(tables []byte, scale float32, shift float32, bound float32, wide *[3][4]float32, wideCount int, blocks []byte, stride int, visits *uint32, steps int, known int, distances []float32, slots []uint32) int
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, MMX+, POPCNT
 TEXT ·scanBlocksAVX512(SB), NOSPLIT, $0-168
@@ -2490,6 +2692,82 @@ final:
 	SUBQ       DI, SI
 	VMOVUPS    44(AX)(SI*1), X0
 	VMASKMOVPS X3, X0, (CX)
+	VZEROUPPER
+	RET
+
+// func tileDistancesVNNI(codes []int8, offset int32, scale float32, bias float32, wide *[3][4]float32, wideCount int, tiles []byte, out []float32)
+// Requires: AVX, AVX512F, AVX512VNNI, MMX+
+TEXT ·tileDistancesVNNI(SB), NOSPLIT, $0-104
+	MOVQ codes_base+0(FP), AX
+	MOVQ codes_len+8(FP), CX
+	MOVQ tiles_base+56(FP), DX
+	MOVQ out_base+80(FP), BX
+	MOVQ out_len+88(FP), SI
+
+tile:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	XORQ   DI, DI
+
+group:
+	VPBROADCASTD (AX)(DI*1), Z2
+	PREFETCHT0   2048(DX)
+	PREFETCHT0   2112(DX)
+	VMOVUPS      (DX), Z3
+	VPDPBUSD     Z2, Z3, Z0
+	VMOVUPS      64(DX), Z3
+	VPDPBUSD     Z2, Z3, Z1
+	ADDQ         $0x00000080, DX
+	ADDQ         $0x04, DI
+	CMPQ         DI, CX
+	JB           group
+	VBROADCASTSS offset+24(FP), Z2
+	VBROADCASTSS scale+28(FP), Z3
+	VBROADCASTSS bias+32(FP), Z4
+	VPSUBD       Z2, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMULPS       (DX), Z3, Z5
+	VMULPS       Z5, Z0, Z0
+	VADDPS       128(DX), Z4, Z5
+	VADDPS       Z5, Z0, Z0
+	VPSUBD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VMULPS       64(DX), Z3, Z2
+	VMULPS       Z2, Z1, Z1
+	VADDPS       192(DX), Z4, Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         wide+40(FP), DI
+	MOVQ         wideCount+48(FP), R8
+	JMP          widemore
+
+wide:
+	VBROADCASTSS (DI), Z2
+	VBROADCASTSS 16(DI), Z3
+	VBROADCASTSS 32(DI), Z4
+	VMOVUPS      256(DX), Z5
+	VSUBPS       Z2, Z5, Z5
+	VMULPS       Z3, Z5, Z6
+	VADDPS       Z4, Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VADDPS       Z6, Z0, Z0
+	VMOVUPS      320(DX), Z5
+	VSUBPS       Z2, Z5, Z5
+	VMULPS       Z3, Z5, Z2
+	VADDPS       Z4, Z2, Z2
+	VMULPS       Z5, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	ADDQ         $0x00000080, DX
+	ADDQ         $0x04, DI
+
+widemore:
+	DECQ    R8
+	JGE     wide
+	ADDQ    $0x00000100, DX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	ADDQ    $0x00000080, BX
+	SUBQ    $0x20, SI
+	JNZ     tile
 	VZEROUPPER
 	RET
 

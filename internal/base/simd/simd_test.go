@@ -78,7 +78,7 @@ func randomWide(rng *rand.Rand) (WideTerm, func(x []float32) float64) {
 	return SquaredDistanceTo(point), func(x []float32) float64 { return squaredDistanceGo(point, x) }
 }
 
-func TestCodeDistancesMatchTheModel(t *testing.T) {
+func TestCodeAndTileDistancesMatchTheModel(t *testing.T) {
 	eachLevel(t, func(t *testing.T, rng *rand.Rand) {
 		for round := range 200 {
 			const count = 9
@@ -116,6 +116,20 @@ func TestCodeDistancesMatchTheModel(t *testing.T) {
 			}
 			if spare := out[len(rows):]; [4]float32(spare) != [4]float32{} {
 				t.Fatalf("round %d wrote past its rows: %v", round, spare)
+			}
+
+			groups := (stride - TrailerSize) / GroupDims
+			size := TileSize(groups, wide.count)
+			tiles, out := make([]byte, len(rows)/BlockRows*size), make([]float32, len(rows))
+			rows = rows[:len(rows)/BlockRows*BlockRows]
+			for i, row := range rows {
+				SetTileRow(tiles[i/BlockRows*size:], groups, wide.count, i%BlockRows, records[int(row)*stride:][:stride])
+			}
+			TileDistances(q, groups, tiles, out)
+			for i, row := range rows {
+				if !near(out[i], want[row], 2) {
+					t.Fatalf("round %d, place %d of the tiles: got %v, want %v", round, i, out[i], want[row])
+				}
 			}
 		}
 	})

@@ -56,11 +56,13 @@ func main() {
 	for _, w := range []width{avx2, avx512} {
 		floatKernels(w)
 		codeDistances(w.name, w, widenAndAdd)
+		tileDistances(w.name, w, widenAndAdd)
 		scanBlocks(w)
 		keepBelow(w)
 		setBits(w)
 	}
 	codeDistances("VNNI", avx512, dotAndAdd)
+	tileDistances("VNNI", avx512, dotAndAdd)
 	fillTables()
 	valueRange()
 	laneMinima()
