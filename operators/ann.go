@@ -118,7 +118,7 @@ func (n *annNode) eachTrigger(x *op.Context, queries [][]float32, rows []int32) 
 	for i := range hits {
 		lists[i].Values, lists[i].Wide = splitHits(x.Temp, hits[i])
 	}
-	acc := newAccumulator(x, lists, nil, false, true)
+	acc := newAccumulator(x, lists, nil, false, n.trigger.Wanted)
 	for i := range lists {
 		weight := 1.0
 		if x.Value(n.weighted).Bool() && n.table.Schema.Metric != table.L2 {
@@ -126,6 +126,7 @@ func (n *annNode) eachTrigger(x *op.Context, queries [][]float32, rows []int32) 
 		}
 		acc.add(&lists[i], weight, rows[i])
 	}
+	acc.combine(x)
 	return acc.best(x, &filter{}, n.trigger, triggers.IDs)
 }
 

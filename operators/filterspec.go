@@ -8,6 +8,7 @@ import (
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/expr"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -215,9 +216,13 @@ func (spec *filterSpec) keep(x *op.Context, b *batch.Batch) (*batch.Batch, error
 // best returns the positions of the best scores that pass, as far as the node needs
 // them. Bitmaps are cheap enough to test all; fields are read for the best alone.
 func (f *filter) best(x *op.Context, handles []ids.Handle, scores []float64) (rows []int32, err error) {
-	x.DropUnusable(scores)
-	if subject := op.OfIDs(handles); len(f.sets) > 0 || f.excluded.Len() > 0 {
-		dropFailed(scores, f.testIDs(x, &subject))
+	for _, set := range f.sets {
+		simd.DropMissing(set.Bits, set.Rest, handles, scores)
+	}
+	for i := 0; f.excluded.Len() > 0 && i < len(handles); i++ {
+		if f.excluded.Find(handles[i]) >= 0 {
+			scores[i] = math.NaN()
+		}
 	}
 	if len(f.clauses) == 0 {
 		return x.Rank(handles, scores, x.Need), nil
@@ -230,15 +235,4 @@ func (f *filter) best(x *op.Context, handles []ids.Handle, scores []float64) (ro
 		return len(rows) == x.Need || len(ranked) < first, err
 	})
 	return rows, err
-}
-
-// dropFailed makes the scores of what did not pass NaN, without a branch.
-func dropFailed(scores []float64, pass []bool) {
-	for i, passed := range pass {
-		bits := math.Float64bits(scores[i])
-		if !passed {
-			bits = math.MaxUint64
-		}
-		scores[i] = math.Float64frombits(bits)
-	}
 }

@@ -25,6 +25,9 @@ func groupBy(x *op.Context, by *op.Expr, b *batch.Batch) (groups, error) {
 	if err != nil {
 		return groups{}, err
 	}
+	if column.Type.IsString() {
+		return groupStrings(x.Temp, &column), x.Work(column.Len + 1)
+	}
 	total := column.Elements()
 	if err := x.Work(total + 1); err != nil {
 		return groups{}, err
@@ -52,6 +55,37 @@ func groupBy(x *op.Context, by *op.Expr, b *batch.Batch) (groups, error) {
 	}
 	g.held = arena.Make[int32](x.Temp, len(values))
 	return g, nil
+}
+
+// groupStrings is groupBy for the usual column. Its hashes come first, so that their cache misses overlap. Equal
+// strings of a coded field share their bytes, and so compare at once.
+func groupStrings(a *arena.Arena, column *value.Column) groups {
+	texts := column.Strings[:column.Len]
+	hashes := arena.Dirty[uint64](a, len(texts))
+	for i, text := range texts {
+		hashes[i] = maphash.String(groupSeed, text)
+	}
+	// A group has the number of its first candidate.
+	g := groups{
+		ends: arena.Dirty[int32](a, len(texts)+1), members: arena.Dirty[int32](a, len(texts))[:0],
+		held: arena.Make[int32](a, len(texts)),
+	}
+	g.ends[0] = 0
+	slots := arena.Make[int32](a, 4<<bits.Len(uint(len(texts)))) // a group plus one
+	for i, hash := range hashes {
+		if !column.IsNull(i) {
+			at := hash & uint64(len(slots)-1)
+			for slots[at] != 0 && (hashes[slots[at]-1] != hash || texts[slots[at]-1] != texts[i]) {
+				at = (at + 1) & uint64(len(slots)-1)
+			}
+			if slots[at] == 0 {
+				slots[at] = int32(i + 1)
+			}
+			g.members = append(g.members, slots[at]-1)
+		}
+		g.ends[i+1] = int32(len(g.members))
+	}
+	return g
 }
 
 func hashOf(v value.Value) uint64 {

@@ -111,7 +111,9 @@ func (m *merging) fuse() {
 		positions = positions[in.Len():]
 		switch m.method {
 		case "sum":
-			addWeighted(scores, own, in.Scores, weight)
+			for row, position := range own {
+				scores[position] += float64(weight * in.Scores[row])
+			}
 		case "max":
 			for row, position := range own {
 				scores[position] = max(scores[position], weight*in.Scores[row])

@@ -163,3 +163,14 @@ func (n *searchNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error
 func earlierPage(after string) query.Verdict {
 	return op.Verdict(query.Cut, "belongs to an earlier page: it does not sort after %s", after)
 }
+
+// dropFailed makes the scores of what did not pass NaN, without a branch.
+func dropFailed(scores []float64, pass []bool) {
+	for i, passed := range pass {
+		bits := math.Float64bits(scores[i])
+		if !passed {
+			bits = math.MaxUint64
+		}
+		scores[i] = math.Float64frombits(bits)
+	}
+}

@@ -1,6 +1,8 @@
 package operators
 
 import (
+	"slices"
+
 	"github.com/trawl/trawl/dag/batch"
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/arena"
@@ -50,7 +52,7 @@ func (n *walkNode) run(x *op.Context) (*batch.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := n.filterSpec.prepare(x, acc.index.Len())
+	f, err := n.filterSpec.prepare(x, acc.combine(x))
 	if err != nil {
 		return nil, err
 	}
@@ -58,13 +60,13 @@ func (n *walkNode) run(x *op.Context) (*batch.Batch, error) {
 }
 
 func (n *walkNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error) {
-	if acc, err := n.walk(x); err != nil || acc.index.Find(id) < 0 {
+	if acc, err := n.walk(x); err != nil || !slices.Contains(acc.handles, id) {
 		return op.Verdict(query.Absent, "is not reached by the walk, within its fanout and beam"), err
 	}
 	return n.filterSpec.explainID(x, id)
 }
 
-// walk returns the sums of the last hop.
+// walk returns the contributions of the last hop.
 func (n *walkNode) walk(x *op.Context) (accumulator, error) {
 	handles := x.In().IDs
 	scores := x.In().Scores
@@ -74,10 +76,9 @@ func (n *walkNode) walk(x *op.Context) (accumulator, error) {
 		if err != nil {
 			return acc, err
 		}
-		handles, scores = acc.totals()
-		x.DropUnusable(scores)
-		rows := x.Rank(handles, scores, x.Count(n.beam))
-		handles, scores = batch.Gather(x.Temp, handles, rows), batch.Gather(x.Temp, scores, rows)
+		acc.combine(x)
+		rows := x.Rank(acc.handles, acc.scores, x.Count(n.beam))
+		handles, scores = batch.Gather(x.Temp, acc.handles, rows), batch.Gather(x.Temp, acc.scores, rows)
 	}
 	return n.hop(x, last, handles, scores)
 }

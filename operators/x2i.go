@@ -89,16 +89,17 @@ func (n *x2iNode) run(x *op.Context) (*batch.Batch, error) {
 	}
 
 	sum := x.Value(n.combine).Str() == "sum"
-	acc := newAccumulator(x, lists, excluded, sum, !sum || n.trigger.Wanted)
+	acc := newAccumulator(x, lists, excluded, sum, n.trigger.Wanted)
 	for i := range lists {
 		if err := x.Work(len(lists[i].Values) + 1); err != nil {
 			return nil, err
 		}
 		acc.add(&lists[i], triggers.Scores[sources[i]], sources[i])
 	}
+	found := acc.combine(x)
 	var f filter
 	if judgeLast {
-		f, err = n.filterSpec.prepareWhere(x, acc.index.Len())
+		f, err = n.filterSpec.prepareWhere(x, found)
 		if err != nil {
 			return nil, err
 		}

@@ -111,3 +111,29 @@ func BenchmarkRank(b *testing.B) {
 		})
 	}
 }
+
+func TestRepeatsLeadToEachHandlesFirstRow(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 8))
+	for round := range 200 {
+		handles := make([]ids.Handle, r.IntN(1<<r.IntN(12)))
+		if round < 3 {
+			handles = make([]ids.Handle, math.MaxUint16-1+round)
+		}
+		first, want := map[ids.Handle]int32{}, []Repeated{}
+		for i := range handles {
+			handles[i] = ids.Handle(r.IntN(1+2*len(handles)>>(round%6)) << (round % 23))
+			if at, seen := first[handles[i]]; seen {
+				want = append(want, Repeated{int32(i), at})
+			} else {
+				first[handles[i]] = int32(i)
+			}
+		}
+		got := Repeats(nil, handles)
+		for _, repeats := range [][]Repeated{got, want} {
+			slices.SortStableFunc(repeats, func(a, b Repeated) int { return cmp.Compare(a.First, b.First) })
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("round %d: %d repeats of %d handles differ from the %d wanted", round, len(got), len(handles), len(want))
+		}
+	}
+}

@@ -19,18 +19,18 @@ type Index struct {
 
 // NewIndex makes an index for at most so many distinct handles.
 func NewIndex(a *arena.Arena, most int) Index {
-	// A sparse table makes collisions, the one branch in AddAll, rare. It pays only
-	// while the table fits in cache.
-	const sparseUpTo = 1 << 15
-	width := bits.Len(uint(most)) + 1
-	if most < sparseUpTo {
-		width++
-	}
+	width := slotBits(most)
 	return Index{
 		slots: arena.Make[uint32](a, 1<<width),
 		ids:   arena.Dirty[ids.Handle](a, most+2),
 		shift: uint8(32 - width),
 	}
+}
+
+// slotBits sizes a hash table. A sparse one makes collisions rare, which pays only while it fits in cache.
+func slotBits(most int) int {
+	const sparseUpTo = 1 << 15
+	return bits.Len(uint(most)) + 1 + bit.Of(most < sparseUpTo)
 }
 
 // IndexOf makes an index of the given handles.

@@ -7,26 +7,34 @@ import (
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/simd"
 )
 
 // Rank returns the indexes of the best k scores in the one order: highest first,
 // then by id. A NaN score is left out.
 //
-// It deals the likely winners into buckets by their bits and sorts only the buckets
-// that reach into the first k, so it takes linear time and hardly ever compares.
+// It sorts only the likely winners: in SIMD registers where it can, and otherwise by dealing them into buckets by
+// their bits, of which it sorts those that reach into the first k. Neither way branches much on what it compares.
 func Rank(temp *arena.Arena, space *ids.Space, handles []ids.Handle, scores []float64, k int) []int32 {
 	floor := likelyFloor(temp, scores, k)
 	rows := atLeast(temp, scores, floor)
 	if len(rows) < max(k, 1) && !math.IsInf(floor, -1) {
 		rows = atLeast(temp, scores, math.Inf(-1))
 	}
+	k = min(k, len(rows))
+	if k > 0 && fitsNetwork(len(rows)) {
+		var exact bool
+		if rows, exact = sortByNetwork(temp, space, handles, scores, rows, k); exact {
+			return rows[:k]
+		}
+	}
 	items := arena.Dirty[ranked](temp, len(rows))
 	for i, row := range rows {
 		items[i] = ranked{descending(scores[row]), row, handles[row]}
 	}
-	rows = rows[:min(k, len(rows))]
-	items = items[:sortByKey(temp, items, len(rows))]
-	breakTies(temp, space, items, len(rows))
+	rows = rows[:k]
+	items = items[:sortByKey(temp, items, k)]
+	breakTies(temp, space, items, k)
 	for i := range rows {
 		rows[i] = items[i].row
 	}
@@ -36,29 +44,25 @@ func Rank(temp *arena.Arena, space *ids.Space, handles []ids.Handle, scores []fl
 // likelyFloor guesses, from a sample, a score that a few more than k reach.
 func likelyFloor(temp *arena.Arena, scores []float64, k int) float64 {
 	const samples = 64
-	if len(scores) < 8*samples || 3*k > len(scores) {
+	if len(scores) < 4*samples || 3*k > len(scores) {
 		return math.Inf(-1)
 	}
-	sample, stride := arena.Dirty[ranked](temp, samples), len(scores)/samples
-	for i := range sample {
-		if sample[i] = (ranked{key: math.MaxUint64, row: int32(i * stride)}); !math.IsNaN(scores[i*stride]) {
-			sample[i].key = descending(scores[i*stride])
-		}
+	stride := len(scores) / samples
+	var keys, sorted [samples]uint64
+	for i := range keys {
+		score := scores[i*stride]
+		keys[i] = networkKey(score, 0, i) | uint64(-bit.Of(math.IsNaN(score)))&(simd.KeyFlag-mostInNetwork)
 	}
 	expected := float64(k) / float64(stride)
 	rank := int(expected + 2*math.Sqrt(expected) + 1)
-	sortByKey(temp, sample, rank+1)
-	return scores[sample[rank].row]
+	simd.Sort(keys[:], sorted[:rank+1])
+	return scores[int(sorted[rank]%mostInNetwork)*stride]
 }
 
 // atLeast returns the indexes of the scores that reach a floor, which no NaN does.
 func atLeast(temp *arena.Arena, scores []float64, floor float64) []int32 {
-	rows, n := arena.Dirty[int32](temp, len(scores)), 0
-	for i, score := range scores {
-		rows[n] = int32(i)
-		n += bit.Of(score >= floor)
-	}
-	return rows[:n]
+	rows := arena.Dirty[int32](temp, len(scores))
+	return rows[:simd.AtLeast(scores, floor, rows)]
 }
 
 // Sorted reports whether candidates are in the one order already.

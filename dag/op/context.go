@@ -11,6 +11,7 @@ import (
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -226,6 +227,9 @@ func (x *Context) Key(v value.Value) ids.Handle {
 
 // DropUnusable counts the new scores that are null or infinite, and makes them NaN.
 func (x *Context) DropUnusable(scores []float64) {
+	if simd.CountFinite(scores) == len(scores) {
+		return
+	}
 	for i, score := range scores {
 		if !(math.Abs(score) <= math.MaxFloat64) {
 			scores[i] = math.NaN()

@@ -1,0 +1,99 @@
+package simd
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/trawl/trawl/internal/base/bit"
+)
+
+// AtLeast lists the indexes of the scores that reach a floor, which no NaN does, and returns how many. rows needs
+// room for all.
+func AtLeast(scores []float64, floor float64, rows []int32) (count int) {
+	rows = rows[:len(scores)]
+	n := wholeEights(len(scores))
+	if n > 0 {
+		count = atLeast(scores[:n], floor, rows)
+	}
+	for i := n; i < len(scores); i++ {
+		rows[count] = int32(i)
+		count += bit.Of(scores[i] >= floor)
+	}
+	return count
+}
+
+// CountFinite counts the scores that are neither NaN nor infinite.
+func CountFinite(scores []float64) (count int) {
+	n := wholeEights(len(scores))
+	if n > 0 {
+		count = countFinite(scores[:n])
+	}
+	for _, score := range scores[n:] {
+		count += bit.Of(math.Abs(score) <= math.MaxFloat64)
+	}
+	return count
+}
+
+// DropMissing makes a NaN of each score whose number has no bit in words. rest stands for the bits past their end.
+func DropMissing[N ~uint32](words []uint64, rest bool, numbers []N, scores []float64) {
+	scores = scores[:len(numbers)]
+	n, restWord := wholeEights(len(numbers)), uint64(-bit.Of(rest))
+	if n > 0 {
+		dropMissing(words, uint32(restWord), unsafe.Pointer(&numbers[0]), scores[:n])
+	}
+	for i := n; i < len(numbers); i++ {
+		word := restWord
+		if at := int(numbers[i] / 64); at < len(words) {
+			word = words[at]
+		}
+		scores[i] = math.Float64frombits(math.Float64bits(scores[i]) | (word>>(numbers[i]%64)&1 - 1))
+	}
+}
+
+// Weigh copies the numbers of a list, and sets each of outScores to start + weight × score, the product rounded.
+func Weigh[N ~uint32](numbers []N, scores []float32, weight, start float64, outNumbers []N, outScores []float64) {
+	scores, outNumbers, outScores = scores[:len(numbers)], outNumbers[:len(numbers)], outScores[:len(numbers)]
+	if wholeEights(len(numbers)) > 0 {
+		weigh(unsafe.Pointer(&numbers[0]), scores, weight, start, unsafe.Pointer(&outNumbers[0]), &outScores[0])
+		return
+	}
+	for i, number := range numbers {
+		outNumbers[i], outScores[i] = number, start+float64(weight*float64(scores[i]))
+	}
+}
+
+func wholeEights(n int) int {
+	if keyLanes() == 0 {
+		return 0
+	}
+	return n &^ 7
+}
+
+// bitPlaces has, for each mask of eight bits, the numbers of those that are set.
+var bitPlaces = func() (all [256][8]uint8) {
+	for mask := range all {
+		n := 0
+		for place := range uint8(8) {
+			all[mask][n] = place
+			n += mask >> place & 1
+		}
+	}
+	return all
+}()
+
+// Span is the first and the last address of some memory. It keeps nothing alive, and is good only for prefetching.
+type Span struct{ first, last uintptr }
+
+// SpanOf returns the span of a slice.
+func SpanOf[T any](s []T) Span {
+	first := uintptr(unsafe.Pointer(unsafe.SliceData(s)))
+	return Span{first, first + max(1, uintptr(len(s))*unsafe.Sizeof(s[0])) - 1}
+}
+
+// PrefetchSpans asks the CPU to start loading some cache lines of each span: the first of all, then the second, and
+// so on. In so short a loop many page walks overlap, which those of one Prefetch after another do not.
+func PrefetchSpans(spans []Span, lines int) {
+	for line := 0; line < lines && len(spans) > 0; line++ {
+		prefetchSpans(spans, 64*line)
+	}
+}

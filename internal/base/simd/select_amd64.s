@@ -1,0 +1,147 @@
+#include "textflag.h"
+
+TEXT ·atLeast(SB), NOSPLIT, $0-64
+	MOVQ         scores_base+0(FP), AX
+	MOVQ         scores_len+8(FP), CX
+	MOVQ         rows_base+32(FP), DI
+	VBROADCASTSD floor+24(FP), Y0
+	LEAQ         ·bitPlaces(SB), R8
+	MOVL         $8, DX
+	VMOVD        DX, X1
+	VPBROADCASTD X1, Y1
+	VPXOR        X2, X2, X2 // the first index of the round
+	XORL         BX, BX
+	LEAQ         (AX)(CX*8), CX
+
+next:
+	VCMPPD    $2, (AX), Y0, Y3 // floor <= score
+	VCMPPD    $2, 32(AX), Y0, Y4
+	VMOVMSKPD Y3, DX
+	VMOVMSKPD Y4, SI
+	SHLL      $4, SI
+	ORL       SI, DX
+	VPMOVZXBD (R8)(DX*8), Y3
+	VPADDD    Y2, Y3, Y3
+	VMOVDQU   Y3, (DI)(BX*4)
+	POPCNTL   DX, DX
+	ADDQ      DX, BX
+	VPADDD    Y1, Y2, Y2
+	ADDQ      $64, AX
+	CMPQ      AX, CX
+	JB        next
+	MOVQ      BX, ret+56(FP)
+	VZEROUPPER
+	RET
+
+TEXT ·countFinite(SB), NOSPLIT, $0-32
+	MOVQ  scores_base+0(FP), AX
+	MOVQ  scores_len+8(FP), CX
+	LEAQ  (AX)(CX*8), CX
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+
+next:
+	VMOVUPD (AX), Y2
+	VMOVUPD 32(AX), Y3
+	VSUBPD  Y2, Y2, Y2 // NaN unless the score is finite
+	VSUBPD  Y3, Y3, Y3
+	VCMPPD  $7, Y2, Y2, Y2
+	VCMPPD  $7, Y3, Y3, Y3
+	VPSUBQ  Y2, Y0, Y0
+	VPSUBQ  Y3, Y1, Y1
+	ADDQ    $64, AX
+	CMPQ    AX, CX
+	JB      next
+
+	VPADDQ       Y1, Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPADDQ       X1, X0, X0
+	VPSHUFD      $0x0e, X0, X1
+	VPADDQ       X1, X0, X0
+	VMOVQ        X0, AX
+	MOVQ         AX, ret+24(FP)
+	VZEROUPPER
+	RET
+
+TEXT ·dropMissing(SB), NOSPLIT, $0-64
+	MOVQ         words_base+0(FP), AX
+	MOVQ         words_len+8(FP), DX
+	MOVL         rest+24(FP), BX
+	MOVQ         numbers+32(FP), SI
+	MOVQ         scores_base+40(FP), DI
+	MOVQ         scores_len+48(FP), CX
+	ADDQ         DX, DX
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0      // how many 32-bit words there are
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPEQD     Y2, Y2, Y2
+	VPSRLD       $27, Y2, Y3 // 31
+
+next:
+	VMOVDQU      (SI), Y4
+	VPSRLD       $5, Y4, Y5
+	VPCMPGTD     Y5, Y0, Y6
+	VMOVDQA      Y1, Y7
+	VPGATHERDD   Y6, (AX)(Y5*4), Y7
+	VPANDN       Y3, Y4, Y4
+	VPSLLVD      Y4, Y7, Y7  // the bit is now the sign
+	VPCMPGTD     Y2, Y7, Y7  // all ones, which is a NaN, where it is not set
+	VEXTRACTI128 $1, Y7, X6
+	VPMOVSXDQ    X7, Y7
+	VPMOVSXDQ    X6, Y6
+	VPOR         (DI), Y7, Y7
+	VPOR         32(DI), Y6, Y6
+	VMOVDQU      Y7, (DI)
+	VMOVDQU      Y6, 32(DI)
+	ADDQ         $32, SI
+	ADDQ         $64, DI
+	SUBQ         $8, CX
+	JNZ          next
+	VZEROUPPER
+	RET
+
+TEXT ·weigh(SB), NOSPLIT, $0-64
+	MOVQ         numbers+0(FP), AX
+	MOVQ         scores_base+8(FP), BX
+	MOVQ         scores_len+16(FP), CX
+	VBROADCASTSD weight+32(FP), Y0
+	VBROADCASTSD start+40(FP), Y1
+	MOVQ         outNumbers+48(FP), DX
+	MOVQ         out+56(FP), DI
+	SUBQ         $8, CX
+	MOVQ         $-8, SI
+
+next:
+	ADDQ      $8, SI
+	CMPQ      SI, CX
+	CMOVQGT   CX, SI // the last round overlaps the one before
+	VMOVDQU   (AX)(SI*4), Y2
+	VCVTPS2PD (BX)(SI*4), Y3
+	VCVTPS2PD 16(BX)(SI*4), Y4
+	VMULPD    Y0, Y3, Y3
+	VMULPD    Y0, Y4, Y4
+	VADDPD    Y1, Y3, Y3
+	VADDPD    Y1, Y4, Y4
+	VMOVDQU   Y2, (DX)(SI*4)
+	VMOVUPD   Y3, (DI)(SI*8)
+	VMOVUPD   Y4, 32(DI)(SI*8)
+	JLT       next
+	VZEROUPPER
+	RET
+
+TEXT ·prefetchSpans(SB), NOSPLIT, $0-32
+	MOVQ spans_base+0(FP), AX
+	MOVQ spans_len+8(FP), CX
+	MOVQ offset+24(FP), DX
+
+next:
+	MOVQ       (AX), SI
+	ADDQ       DX, SI
+	CMPQ       SI, 8(AX)
+	CMOVQHI    8(AX), SI
+	PREFETCHT0 (SI)
+	ADDQ       $16, AX
+	DECQ       CX
+	JNZ        next
+	RET
