@@ -55,7 +55,7 @@ func (s *side) slotIn(other *side, slot uint32) uint32 {
 		return other.find(&other.known, s.key(&s.known, slot))
 	}
 	h, _ := s.heldHandle(slot)
-	if found := other.warmSlot(h); found != noSlot {
+	if found := other.slotOf.find(h); found != noSlot {
 		return found
 	}
 	return other.addedSlot(h)

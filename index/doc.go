@@ -9,8 +9,8 @@
 //
 //   - A [Builder] sorts rows by part and key (build.go), settles repeated keys (duplicates.go) and writes the parts
 //     side by side (output.go).
-//   - [Open] maps some parts (files.go), gives the ids of a memory table their handles (warm.go) and returns a
-//     [Snapshot] (snapshot.go).
+//   - [Open] maps some parts (files.go), gives the ids of a memory table their handles (warm.go,
+//     warmlists.go, slotindex.go) and returns a [Snapshot] (snapshot.go).
 //   - [Snapshot.Apply] returns a new snapshot that shares the parts and has a larger overlay of updates (apply.go,
 //     change.go, sparse.go, tombstones.go; for lists listeditor.go, entries.go, longlist.go). The old one stays as it
 //     was, so readers take no locks. Both pass over expired rows (ttl.go).

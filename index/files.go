@@ -61,6 +61,8 @@ type files struct {
 	wordCuts  []int       // where each part starts in a bitset of slots, and where the last ends
 	builtDim  int
 	fileBytes int64
+
+	packedBytes int64 // of the rows that a memory table packs
 }
 
 func openFiles(ctx context.Context, o OpenOptions) (*files, error) {
@@ -84,7 +86,10 @@ func openFiles(ctx context.Context, o OpenOptions) (*files, error) {
 				return err
 			}
 			f.parts[i] = &heldPart{Part: *p, partition: table.NoPartition}
-			return nil
+			if f.disk || r.ManyPerKey { // the fields of a list lie together as they are
+				return nil
+			}
+			return f.parts[i].PackRows(ctx)
 		})
 	}
 	if err = group.Wait(); err == nil {
@@ -124,6 +129,7 @@ func (f *files) layOut() error {
 		f.partSlots = uint32(64 * len(f.partIndex))
 		f.wordCuts = append(f.wordCuts, len(f.partIndex))
 		f.fileBytes += p.File.Size()
+		f.packedBytes += p.Packed.Bytes
 	}
 	return nil
 }
@@ -131,7 +137,7 @@ func (f *files) layOut() error {
 func (f *files) close() {
 	for _, p := range f.parts {
 		if p != nil {
-			p.File.Close()
+			p.Close()
 		}
 	}
 }

@@ -88,7 +88,7 @@ func (it *iterator) changesByPart() []partChanges {
 }
 
 func (it *iterator) rewrite(p *heldPart, changes *partChanges, forgets *forgetting, out *part.Writer) error {
-	if it.valueHandles != nil && p.Entries > it.known.Len()/sparseSpan {
+	if it.lists != nil && p.Entries > it.known.Len()/sparseSpan {
 		it.notes = make([]uint32, it.known.Len())
 	}
 	return it.inOrder([]*heldPart{p}, changes.added, it.keyedSlot, func(k keyed) error {

@@ -27,16 +27,11 @@ type kvvKind struct{}
 func (kvvKind) layout() part.Layout { return part.KVV{} }
 
 func (kvvKind) warm(ctx context.Context, b *base) (err error) {
-	b.valueHandles = make([][]ids.Handle, len(b.parts))
-	for i, p := range b.parts {
-		if b.valueHandles[i], err = allocate[ids.Handle](b, p.Entries); err != nil {
-			return err
-		}
-		if err := b.intern(ctx, &p.Lists().Values, b.valueHandles[i]); err != nil {
-			return err
-		}
+	b.lists = make([]warmLists, len(b.parts))
+	for i := 0; i < len(b.parts) && err == nil; i++ {
+		b.lists[i], err = b.warmListsOf(ctx, b.parts[i])
 	}
-	return nil
+	return err
 }
 
 func (kvvKind) start(*Snapshot) {}

@@ -92,7 +92,7 @@ func (b *base) loadList(l *list, r row, most int) {
 	switch {
 	case r.part != nil:
 		from, to := r.part.Lists().Starts.Span(r.number)
-		b.loadRun(l, uint32(from), min(most, int(to-from)))
+		b.loadRun(l, r.number, uint32(from), min(most, int(to-from)))
 	case r.change.box().long != nil:
 		r.change.box().long.load(l, most)
 	case r.exists():
@@ -106,22 +106,35 @@ func (b *base) loadList(l *list, r row, most int) {
 		}
 		for i := 0; i < len(flat.runs) && len(l.values) < most; i++ {
 			loadOwn(int(flat.runs[i].after))
-			b.loadRun(l, flat.runs[i].from, min(most-len(l.values), int(flat.runs[i].count)))
+			b.loadRun(l, r.number, flat.runs[i].from, min(most-len(l.values), int(flat.runs[i].count)))
 		}
 		loadOwn(len(flat.values))
 	}
 }
 
-func (b *base) loadRun(l *list, from uint32, n int) {
+// loadRun appends some entries of a row of the list's part.
+func (b *base) loadRun(l *list, row, from uint32, n int) {
 	start := len(l.values)
 	l.grow(n)
 	l.truncate(start + n)
+	stored := l.part.Lists()
+	var scores []float32
 	if b.disk {
 		clear(l.values[start:])
 	} else {
-		copy(l.values[start:], b.valueHandles[l.part.index][from:])
+		first, end := stored.Starts.Span(row)
+		values, all := b.lists[l.part.index].at(first, end)
+		copy(l.values[start:], values[from-uint32(first):])
+		if all != nil {
+			scores = all[from-uint32(first):][:n]
+		}
 	}
-	l.part.Lists().Scores.Read(from, l.scores[start:])
+	if scores == nil {
+		stored.Scores.Read(from, l.scores[start:])
+	}
+	for i, score := range scores {
+		l.scores[start+i] = float64(score)
+	}
 	for i := range l.sources[start:] {
 		l.sources[start+i] = from + uint32(i)
 	}

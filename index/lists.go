@@ -13,7 +13,8 @@ import (
 
 const (
 	// prefetchedEntries is how much of each list is asked of memory before the caller reads any of them.
-	prefetchedEntries = 32
+	prefetchedEntries = 64
+	prefetchedLines   = 4*prefetchedEntries/64 + 1
 	prefetchedLists   = 256
 	// meterEvery is how many rows or entries a request's loop takes between calls of its meter.
 	meterEvery = 4096
@@ -46,24 +47,11 @@ func (t kvv) fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([
 		}
 		return t.rowWith(changes[i], slots[i])
 	}
-	for i := range min(len(slots), prefetchedLists) {
-		if changes != nil && changes[i] != nil {
-			simd.Prefetch(unsafe.Slice(changes[i], 1))
-		} else if r := rowOf(i); r.part != nil {
-			r.part.Lists().Starts.Prefetch(r.number)
-		}
-	}
-	for i := range min(len(changes), prefetchedLists) {
-		if changes[i].is(isPatch) {
-			t.prefetchRuns(rowOf(i))
-		}
-	}
+	t.prefetch(c.Arena, slots[:min(len(slots), prefetchedLists)], changes, first)
 	for i := range slots {
 		switch r := rowOf(i); {
 		case r.part != nil:
-			from, to := r.part.Lists().Starts.Span(r.number)
-			lists[i].Total = int(to - from)
-			t.readPart(c, r.part, uint32(from), min(first, int(to-from)), fields, &lists[i])
+			t.readPart(c, r, first, fields, &lists[i])
 		case r.exists():
 			t.readChanged(c, r, first, fields, &lists[i])
 		default:
@@ -78,6 +66,40 @@ func (t kvv) fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([
 		}
 	}
 	return lists, nil
+}
+
+// prefetch starts to load the first entries of some lists. Each step has a short loop of its own, in which the cache
+// misses of all the lists overlap.
+func (t kvv) prefetch(a *arena.Arena, slots []uint32, changes []*change, first int) {
+	spans := arena.Dirty[simd.Span](a, 2*len(slots))[:0]
+	stored := arena.Dirty[uint32](a, len(slots))[:0]
+	for i, slot := range slots {
+		if changes != nil && changes[i] != nil {
+			spans = append(spans, simd.SpanOf(unsafe.Slice(changes[i], 1)))
+		}
+		if slot < t.partSlots {
+			p := t.partOf(slot)
+			spans, stored = append(spans, p.Lists().Starts.SpanOf(slot-p.first)), append(stored, slot)
+		}
+	}
+	simd.PrefetchSpans(spans, 2)
+	if t.disk {
+		return
+	}
+	spans = spans[:0]
+	for _, slot := range stored {
+		p := t.partOf(slot)
+		from, to := p.Lists().Starts.Span(slot - p.first)
+		values, scores := t.lists[p.index].at(from, to)
+		n := min(first, len(values))
+		spans = append(spans, simd.SpanOf(values[:n]))
+		if doubles := p.Lists().Scores.Doubles; doubles != nil {
+			spans = append(spans, simd.SpanOf(doubles[from:][:n]))
+		} else if scores != nil {
+			spans = append(spans, simd.SpanOf(scores[:n]))
+		}
+	}
+	simd.PrefetchSpans(spans, prefetchedLines)
 }
 
 func (t kvv) newColumns(a *arena.Arena, fields []int, n int) []value.Column {
@@ -97,21 +119,28 @@ func prefetched[T any](entries []T, n int) []T {
 	return entries[:n:n]
 }
 
-func (t kvv) readPart(c *table.Call, p *heldPart, from uint32, n int, fields []int, out *table.List) {
-	lists := p.Lists()
+func (t kvv) readPart(c *table.Call, r row, first int, fields []int, out *table.List) {
+	p, lists := r.part, r.part.Lists()
+	start, end := lists.Starts.Span(r.number)
+	out.Total = int(end - start)
+	from, n := uint32(start), min(first, out.Total)
+	var held []float32
 	if t.disk {
 		out.Values = arena.Dirty[ids.Handle](c.Arena, n)
 		for i := range out.Values {
 			out.Values[i] = c.IDs.Handle(lists.Values.At(from + uint32(i)))
 		}
 	} else {
-		out.Values = prefetched(t.valueHandles[p.index][from:], n)
+		out.Values, held = t.lists[p.index].at(start, end)
+		out.Values = out.Values[:n:n]
 	}
 	switch scores := &lists.Scores; {
+	case held != nil:
+		out.Narrow = held[:n:n]
 	case scores.Singles != nil:
-		out.Narrow = prefetched(scores.Singles[from:], n)
+		out.Narrow = scores.Singles[from:][:n:n]
 	case scores.Doubles != nil:
-		out.Wide = prefetched(scores.Doubles[from:], n)
+		out.Wide = scores.Doubles[from:][:n:n]
 	case !scores.AllOnes():
 		out.Wide = arena.Dirty[float64](c.Arena, n)
 		scores.Read(from, out.Wide)
@@ -122,19 +151,6 @@ func (t kvv) readPart(c *table.Call, p *heldPart, from uint32, n int, fields []i
 		for i, field := range fields {
 			p.Columns[field].Gather(c.Arena, picks, &out.Fields[i])
 			out.Fields[i] = withoutEmptyNulls(out.Fields[i])
-		}
-	}
-}
-
-// prefetchRuns starts to load the part's entries that a changed list starts with.
-func (t kvv) prefetchRuns(r row) {
-	var flat flatList
-	r.change.readList(&flat)
-	if from := flat.runs[0].from; !t.disk {
-		values, scores := t.valueHandles[r.under.index][from:], r.under.Lists().Scores.Singles
-		prefetched(values, min(len(values), prefetchedEntries))
-		if scores != nil {
-			prefetched(scores[from:], min(len(values), prefetchedEntries))
 		}
 	}
 }

@@ -21,9 +21,7 @@ func (m *slotMap) slotCount() int { return int(m.partSlots) + len(m.added) }
 func (m *slotMap) slots(a *arena.Arena, n names, keys []ids.Handle) []uint32 {
 	slots := arena.Dirty[uint32](a, len(keys))
 	if b := m.base; b.slotOf != nil {
-		for i, h := range keys {
-			slots[i] = b.warmSlot(h)
-		}
+		b.slotOf.findAll(keys, slots)
 	} else {
 		for i, h := range keys {
 			slots[i] = noSlot
@@ -49,7 +47,7 @@ func (m *slotMap) find(known *ids.Snapshot, id string) uint32 {
 	if m.slotOf == nil {
 		slot = m.probe(id)
 	} else if ok {
-		slot = m.warmSlot(h)
+		slot = m.slotOf.find(h)
 	}
 	if slot == noSlot && ok {
 		return m.addedSlot(h)

@@ -98,7 +98,8 @@ func (s *Snapshot) Stats() Stats {
 	tooLarge := s.heldBytes > max(foldBytes, s.fileBytes/foldBytesShare)
 	return Stats{
 		Rows: s.rowCount, Entries: s.entryCount, Dim: s.dim,
-		FileBytes: s.fileBytes, WarmBytes: s.warmBytes, ChangedKeys: s.changedKeys, OverlayBytes: s.heldBytes,
+		FileBytes: s.fileBytes, WarmBytes: s.memory.Bytes + s.packedBytes,
+		ChangedKeys: s.changedKeys, OverlayBytes: s.heldBytes,
 		ShouldFold: tooLarge || s.hasLongSegment() || int64(len(s.unindexed)) > s.kind.mostUnindexed(s.rowCount),
 	}
 }
@@ -117,8 +118,11 @@ func (s *Snapshot) MarkHandles(used []uint64) {
 			mark(s.handlesOf(p))
 		}
 	}
-	for _, values := range s.valueHandles {
-		mark(values)
+	for i := range s.lists {
+		for row := range uint32(s.parts[i].Rows) {
+			values, _ := s.lists[i].at(s.parts[i].Lists().Starts.Span(row))
+			mark(values)
+		}
 	}
 	mark(s.added)
 	for _, c := range s.changes.All {

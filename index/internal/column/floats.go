@@ -86,14 +86,25 @@ func (f *Floats) gather(picks []Pick, out []float64) {
 		for _, p := range picks {
 			out[p.At] = f.Doubles[p.Row]
 		}
-	case f.form >= formDecimal:
-		stored, scale := f.stored, powersOfTen[f.form-formDecimal]
+	default:
+		f.decode(picks, out)
+	}
+}
+
+// decode gathers the stored numbers first, in the shortest loop that can wait for them, and then converts them.
+func (f *Floats) decode(picks []Pick, out []float64) {
+	numbers := partfile.View[int64](partfile.Bytes(out))
+	f.stored.gather(picks, numbers)
+	switch f.form {
+	case formDouble:
+	case formSingle:
 		for _, p := range picks {
-			out[p.At] = float64(stored.At(p.Row)) / scale
+			out[p.At] = float64(math.Float32frombits(uint32(numbers[p.At])))
 		}
 	default:
+		scale := powersOfTen[f.form-formDecimal]
 		for _, p := range picks {
-			out[p.At] = f.At(p.Row)
+			out[p.At] = float64(numbers[p.At]) / scale
 		}
 	}
 }

@@ -31,6 +31,10 @@ type Ints struct {
 	base, step  int64
 	width, mask uint64
 	count       int
+	section     string
+
+	// Code i starts at bit offset + i × stride. In a file, offset is 0 and stride is width.
+	offset, stride uint64
 }
 
 // OpenInts reads a section.
@@ -51,7 +55,7 @@ func openInts(f *partfile.File, name string) (n Ints, form uint32, err error) {
 		return n, 0, partfile.Damaged("section %q disagrees with its header", name)
 	}
 	n = Ints{
-		codes: data[intsHead:], count: int(count),
+		codes: data[intsHead:], count: int(count), section: name, stride: width,
 		base: int64(head[1]), step: int64(head[2]), width: width, mask: 1<<width - 1,
 	}
 	return n, uint32(head[3] >> 32), nil
@@ -62,27 +66,43 @@ func (n *Ints) Len() int { return n.count }
 
 // At returns number i.
 func (n *Ints) At(i uint32) int64 {
-	bit := uint64(i) * n.width
-	return n.base + n.step*int64(binary.LittleEndian.Uint64(n.codes[bit>>3:])>>(bit&7)&n.mask)
+	bit := n.offset + uint64(i)*n.stride
+	return n.base + n.step*int64(codeAt(n.codes, bit)&n.mask)
 }
 
-// Prefetch starts to load number i.
-func (n *Ints) Prefetch(i uint32) { simd.Prefetch(n.codes[uint64(i)*n.width>>3:][:1]) }
+// SpanOf returns the memory of number i, to prefetch.
+func (n *Ints) SpanOf(i uint32) simd.Span {
+	return simd.SpanOf(n.codes[(n.offset+uint64(i)*n.stride)>>3:][:8])
+}
+
+// readCodes fills out with the codes from one index on.
+func (n *Ints) readCodes(from int, out []uint64) {
+	codes, stride, mask := n.codes, n.stride, n.mask
+	bit := n.offset + uint64(from)*stride
+	for i := range out {
+		out[i] = codeAt(codes, bit) & mask
+		bit += stride
+	}
+}
+
+// codeAt returns at least widestShifted bits from one on.
+func codeAt(codes []byte, bit uint64) uint64 {
+	return binary.LittleEndian.Uint64(codes[bit>>3:bit>>3+8]) >> (bit & 7)
+}
 
 // Span returns numbers i and i+1 of a list of starts.
 func (n *Ints) Span(i uint32) (from, to int64) { return n.At(i), n.At(i + 1) }
 
 func (n *Ints) gather(picks []Pick, out []int64) {
-	local := *n // so that the loop keeps it in registers
+	codes, offset, stride, mask, base, step := n.codes, n.offset, n.stride, n.mask, n.base, n.step // in registers
 	for _, p := range picks {
-		out[p.At] = local.At(p.Row)
+		out[p.At] = base + step*int64(codeAt(codes, offset+uint64(p.Row)*stride)&mask)
 	}
 }
 
 func (n *Ints) gatherBools(picks []Pick, out []bool) {
-	local := *n
 	for _, p := range picks {
-		out[p.At] = local.At(p.Row) != 0
+		out[p.At] = n.At(p.Row) != 0
 	}
 }
 

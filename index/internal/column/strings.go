@@ -54,6 +54,30 @@ func (s *Strings) Term(code uint32) string {
 	return partfile.Text(s.bytes[s.starts.At(code):s.starts.At(code+1)])
 }
 
+// ReadTerms fills out with the stored strings from one on.
+func (s *Strings) ReadTerms(from uint32, out []string) {
+	start := s.starts.At(from)
+	for i := range out {
+		end := s.starts.At(from + uint32(i) + 1)
+		out[i], start = partfile.Text(s.bytes[start:end]), end
+	}
+}
+
+// Translate fills out with the handles of the strings from one on, given those of the terms.
+func (s *Strings) Translate(from uint32, terms, out []ids.Handle) {
+	if !s.coded {
+		copy(out, terms[from:])
+		return
+	}
+	n := &s.codes
+	codes, stride, mask, base, step := n.codes, n.stride, n.mask, n.base, n.step
+	bit := n.offset + uint64(from)*stride
+	for i := range out {
+		out[i] = terms[base+step*int64(codeAt(codes, bit)&mask)]
+		bit += stride
+	}
+}
+
 // Code returns which term string i is.
 func (s *Strings) Code(i uint32) uint32 {
 	if s.coded {

@@ -5,6 +5,7 @@ package part
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -12,7 +13,9 @@ import (
 	"github.com/trawl/trawl/index/internal/invert"
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/pages"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -93,6 +96,9 @@ type Part struct {
 
 	Dim  int // of its vectors, or 0
 	body any // what its layout has opened
+
+	Packed pages.Group
+	moved  []string // the sections that Packed replaces
 }
 
 // Open checks a part's file against the schema, and maps it.
@@ -171,6 +177,19 @@ func (p *Part) readField(r *ResolvedSchema, i int, carried *table.WordTotals) er
 	return err
 }
 
+// PackRows readies the fields for reads of rows at random. It must come before any other use of the part.
+func (p *Part) PackRows(ctx context.Context) (err error) {
+	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
+	p.moved, err = column.PackRows(ctx, &p.Packed, p.Columns)
+	return err
+}
+
+// Close unmaps the part.
+func (p *Part) Close() {
+	p.File.Close()
+	p.Packed.Free()
+}
+
 // ReadFields fills out with the fields of a row or entry.
 func (p *Part) ReadFields(a *arena.Arena, row uint32, out []value.Value) {
 	for i, c := range p.Columns {
@@ -189,15 +208,17 @@ func (p *Part) HasExpired(e Expiry) bool {
 }
 
 // Settle tells the system which of the part's sections to keep in memory. An open table holds the handles of
-// list values, and perhaps of keys, and does not read those ids again.
-func (p *Part) Settle(ctx context.Context, keys, rest bool) {
+// list values, and perhaps those of keys and a copy of the scores, and does not read these again.
+func (p *Part) Settle(ctx context.Context, keys, rest, copiedScores bool) {
 	p.File.Settle(ctx, func(section string) bool {
 		switch name, _, _ := strings.Cut(section, "."); name {
 		case valuesSection:
 			return false
 		case keysSection, hashSection:
 			return keys
+		case scoresSection:
+			return rest && !copiedScores
 		}
-		return rest
+		return rest && !slices.Contains(p.moved, section)
 	})
 }

@@ -83,10 +83,7 @@ func (s *Snapshot) add(id string) Handle {
 		s.ordered++
 	}
 	if 3*len(s.entries) > 2*len(s.slots) {
-		s.slots = make([]atomic.Uint64, max(64, 2*len(s.slots)))
-		for old := range h {
-			s.place(old)
-		}
+		s.rehash(h, max(64, 2*len(s.slots)))
 	}
 	s.place(h)
 	return h
@@ -110,22 +107,39 @@ func (d *Dictionary) Add(id string) Handle {
 	return d.now.add(id)
 }
 
-// AddAll is Add for each id, and several times faster where most are known.
+// AddAll is Add for each id, and several times faster where most are known. It is fastest where they come in the
+// order in which they were first added, as the keys of a table's next build do.
 func (d *Dictionary) AddAll(all []string, handles []Handle) {
-	var keys [findBatch]uint64
-	var places [findBatch]uint8
 	for some := range slices.Chunk(all, findBatch) {
-		for i, id := range some {
-			if keys[i] = longFlag; len(id) <= inlineBytes {
-				keys[i] = shortKey(id)
-			}
-		}
 		known := d.Snapshot()
-		for _, i := range known.findMany(keys[:], handles, places[:len(some)]) {
-			handles[i] = d.Add(some[i])
+		found := known.findInStep(some, handles)
+		var places [findBatch]uint8
+		for _, i := range known.findIDs(some[found:], handles[found:], places[:len(some)-found]) {
+			handles[found+int(i)] = d.Add(some[found+int(i)])
 		}
 		handles = handles[len(some):]
 	}
+}
+
+// findInStep finds ids for as long as most have the handle after that of the one before, which takes no hashing and
+// misses no cache. It returns how many it has found.
+func (s *Snapshot) findInStep(all []string, handles []Handle) int {
+	const idsPerLookup = 8
+	next, lookups := Handle(len(s.entries)), 0
+	for i, id := range all {
+		if int(next) == len(s.entries) || s.ID(next) != id {
+			var known bool
+			if lookups++; lookups > 1+i/idsPerLookup {
+				return i
+			}
+			if next, known = s.Find(id); !known {
+				return i
+			}
+		}
+		handles[i] = next
+		next++
+	}
+	return len(all)
 }
 
 // Snapshot returns the dictionary as it is now.

@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"math/bits"
 	"sync/atomic"
+	"unsafe"
 )
 
 // A dictionary's slots are a hash table with open addressing. Each holds, from the top, the
@@ -32,11 +33,13 @@ func hashKey(key uint64) uint64 {
 	return (x ^ x>>29) * 0xd6e8feb86659fd93 & hashMask
 }
 
-func hashID(id string) uint64 {
+func hashID(id string) uint64 { return hashKey(keyToHash(id)) }
+
+func keyToHash(id string) uint64 {
 	if len(id) <= inlineBytes {
-		return hashKey(shortKey(id))
+		return shortKey(id)
 	}
-	return hashKey(maphash.String(seed, id)>>8 | 1) // a length of 0 and some bytes: no short id's key
+	return maphash.String(seed, id)>>8 | 1 // a length of 0 and some bytes: no short id's key
 }
 
 // probe returns the slot at a distance from a hash's home, and what it would hold beside a handle.
@@ -95,11 +98,45 @@ func (s *Snapshot) findMany(keys []uint64, handles []Handle, left []uint8) []uin
 	return left
 }
 
-func (s *Snapshot) place(h Handle) {
+// findIDs is findMany for at most findBatch ids of any length. The places that it returns are in order.
+func (s *Snapshot) findIDs(all []string, handles []Handle, left []uint8) []uint8 {
+	var keys [findBatch]uint64
+	var missing [findBatch]bool
+	for i, id := range all {
+		keys[i] = keyToHash(id)
+	}
+	for _, i := range s.findMany(keys[:], handles, left) {
+		missing[i] = true
+	}
+	left = left[:0]
+	for i, id := range all {
+		if missing[i] || len(id) > inlineBytes && s.ID(handles[i]) != id {
+			left = append(left, uint8(i))
+		}
+	}
+	return left
+}
+
+// vacancy returns the slot for a handle, and what to store there.
+func (s *Snapshot) vacancy(h Handle) (*atomic.Uint64, uint64) {
 	for hash, distance := hashID(s.ID(h)), uint64(0); ; distance++ {
 		if slot, mark := probe(s.slots, hash, distance); slot.Load() == 0 {
-			slot.Store(mark | uint64(h+1))
-			return
+			return slot, mark | uint64(h+1)
 		}
+	}
+}
+
+func (s *Snapshot) place(h Handle) {
+	slot, content := s.vacancy(h)
+	slot.Store(content)
+}
+
+// rehash places the handles below end in new slots. No one else has those yet, so it spares itself atomic stores,
+// each of which would wait for its cache miss.
+func (s *Snapshot) rehash(end Handle, slots int) {
+	s.slots = make([]atomic.Uint64, slots)
+	for h := range end {
+		slot, content := s.vacancy(h)
+		*(*uint64)(unsafe.Pointer(slot)) = content
 	}
 }

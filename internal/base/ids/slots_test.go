@@ -38,3 +38,32 @@ func TestAFullDictionaryAgreesWithAMap(t *testing.T) {
 		}
 	}
 }
+
+// A table's next build has most of the ids of the last, in the same order.
+func TestAddAllAgreesWithAdd(t *testing.T) {
+	r := rand.New(rand.NewPCG(4, 4))
+	var batched, single Dictionary
+	var last []string
+	for round := range 40 {
+		var next []string
+		for _, id := range last {
+			for r.IntN(2<<(round%8)) == 0 {
+				next = append(next, randomID(r))
+			}
+			if r.IntN(2<<(round%8)) > 0 {
+				next = append(next, id)
+			}
+		}
+		for range 50 {
+			next = append(next, randomID(r))
+		}
+		handles := make([]Handle, len(next))
+		batched.AddAll(next, handles)
+		for i, id := range next {
+			if want := single.Add(id); handles[i] != want {
+				t.Fatalf("round %d: %q got handle %d, not %d", round, id, handles[i], want)
+			}
+		}
+		last = next
+	}
+}

@@ -1,0 +1,98 @@
+package column
+
+import (
+	"context"
+	"encoding/binary"
+	"slices"
+
+	"github.com/trawl/trawl/internal/base/pace"
+	"github.com/trawl/trawl/internal/base/pages"
+)
+
+const (
+	// mostRowBits bounds what a scan of one field reads besides it.
+	mostRowBits = 256
+	packedBlock = 1 << 12 // rows
+)
+
+// PackRows moves the numbers, codes and nulls of some columns of one length into memory, row by row, so that a row's
+// fields cost one cache miss rather than one each. Wide rows are cut into several arrays, in the order of the
+// columns. It returns the sections that are no longer read.
+func PackRows(ctx context.Context, memory *pages.Group, columns []*Column) (moved []string, err error) {
+	var groups [][]*Ints
+	bits := uint64(mostRowBits)
+	for _, c := range columns {
+		for _, n := range c.byRow() {
+			if bits += n.width; bits > mostRowBits {
+				groups, bits = append(groups, nil), n.width
+			}
+			groups[len(groups)-1] = append(groups[len(groups)-1], n)
+		}
+	}
+	for _, group := range groups {
+		if len(group) == 1 {
+			continue
+		}
+		if err := interleave(ctx, memory, group); err != nil {
+			return nil, err
+		}
+		for _, n := range group {
+			moved = append(moved, n.section)
+		}
+	}
+	for _, c := range columns {
+		if c.floats.stored.stride != c.floats.stored.width {
+			c.floats.Singles, c.floats.Doubles = nil, nil
+		}
+	}
+	return moved, nil
+}
+
+// byRow returns the arrays that have some bits for each row.
+func (c *Column) byRow() []*Ints {
+	all := []*Ints{&c.nulls}
+	if !c.typ.IsList() {
+		all = append(all, &c.ints, &c.floats.stored, &c.strings.codes)
+	}
+	return slices.DeleteFunc(all, func(n *Ints) bool { return n.width == 0 })
+}
+
+// interleave lays arrays side by side. A row is whole bytes and starts with its widest codes, which must not be shifted.
+func interleave(ctx context.Context, memory *pages.Group, group []*Ints) error {
+	slices.SortStableFunc(group, func(a, b *Ints) int { return int(b.width) - int(a.width) })
+	var bits uint64
+	for _, n := range group {
+		bits += n.width
+	}
+	size, count := int(bits+7)/8, group[0].count
+	rows, err := pages.Make[byte](memory, size*count+intsTail)
+	if err != nil {
+		return err
+	}
+	codes := make([]uint64, min(count, packedBlock))
+	for from := 0; from < count; from += packedBlock {
+		block, offset := codes[:min(count-from, packedBlock)], uint64(0)
+		for _, n := range group {
+			n.readCodes(from, block)
+			setBits(rows[from*size+int(offset/8):], size, offset%8, block)
+			offset += n.width
+		}
+		if err := pace.Step(ctx); err != nil {
+			return err
+		}
+	}
+	var offset uint64
+	for _, n := range group {
+		n.codes, n.stride, n.offset = rows, 8*uint64(size), offset
+		offset += n.width
+	}
+	return nil
+}
+
+// setBits adds each code, shifted, to its row of so many bytes.
+func setBits(rows []byte, size int, shift uint64, codes []uint64) {
+	for i, code := range codes {
+		word := rows[i*size:][:8]
+		binary.LittleEndian.PutUint64(word, binary.LittleEndian.Uint64(word)|code<<(shift&7))
+	}
+}

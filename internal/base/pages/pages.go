@@ -1,0 +1,53 @@
+// Package pages holds large arrays outside the Go heap, whose size sets how much garbage may pile up. It asks for
+// huge pages, since a read at a random place in a gigabyte of small ones first waits for the page table.
+package pages
+
+import (
+	"fmt"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	huge = 2 << 20
+
+	// Smaller arrays lie in the Go heap.
+	leastMapped = 64 << 10
+	// An array ends in small pages, unless it leaves only so much of a huge one unused.
+	mostWasted = huge / 8
+)
+
+// Group is arrays that are freed together. The zero Group is empty.
+type Group struct {
+	Bytes    int64 // of the arrays
+	mappings [][]byte
+}
+
+// Make returns n zeros that last until the group is freed.
+func Make[T ~uint8 | ~uint32 | ~uint64](g *Group, n int) ([]T, error) {
+	size := n * int(unsafe.Sizeof(T(0)))
+	g.Bytes += int64(size)
+	if size < leastMapped {
+		return make([]T, n), nil
+	}
+	length, inHuge := size, (size+mostWasted)/huge*huge
+	if inHuge > 0 {
+		length = (size + huge - 1) / huge * huge // which Linux aligns; what is never touched takes no memory
+	}
+	data, err := unix.Mmap(-1, 0, length, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	if err != nil {
+		return nil, fmt.Errorf("allocating %d bytes: %w", size, err)
+	}
+	adviseHuge(data[:inHuge])
+	g.mappings = append(g.mappings, data)
+	return unsafe.Slice((*T)(unsafe.Pointer(&data[0])), n), nil
+}
+
+// Free unmaps the arrays.
+func (g *Group) Free() {
+	for _, data := range g.mappings {
+		_ = unix.Munmap(data) // fails only for what is not a mapping
+	}
+	g.mappings = nil
+}
