@@ -3,9 +3,8 @@
 package fb
 
 import (
-	"strconv"
-
 	flatbuffers "github.com/google/flatbuffers/go"
+	"strconv"
 )
 
 type FragmentKind byte
@@ -83,11 +82,19 @@ func GetRootAsPackedIds(buf []byte, offset flatbuffers.UOffsetT) *PackedIds {
 	return x
 }
 
+func FinishPackedIdsBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsPackedIds(buf []byte, offset flatbuffers.UOffsetT) *PackedIds {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &PackedIds{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedPackedIdsBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *PackedIds) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -190,11 +197,19 @@ func GetRootAsWordStats(buf []byte, offset flatbuffers.UOffsetT) *WordStats {
 	return x
 }
 
+func FinishWordStatsBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsWordStats(buf []byte, offset flatbuffers.UOffsetT) *WordStats {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &WordStats{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedWordStatsBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *WordStats) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -289,11 +304,19 @@ func GetRootAsProbe(buf []byte, offset flatbuffers.UOffsetT) *Probe {
 	return x
 }
 
+func FinishProbeBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsProbe(buf []byte, offset flatbuffers.UOffsetT) *Probe {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &Probe{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedProbeBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *Probe) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -444,11 +467,19 @@ func GetRootAsChannelScores(buf []byte, offset flatbuffers.UOffsetT) *ChannelSco
 	return x
 }
 
+func FinishChannelScoresBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsChannelScores(buf []byte, offset flatbuffers.UOffsetT) *ChannelScores {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &ChannelScores{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedChannelScoresBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *ChannelScores) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -522,11 +553,19 @@ func GetRootAsNodeOutput(buf []byte, offset flatbuffers.UOffsetT) *NodeOutput {
 	return x
 }
 
+func FinishNodeOutputBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsNodeOutput(buf []byte, offset flatbuffers.UOffsetT) *NodeOutput {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &NodeOutput{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedNodeOutputBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *NodeOutput) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -776,11 +815,19 @@ func GetRootAsFragmentRequest(buf []byte, offset flatbuffers.UOffsetT) *Fragment
 	return x
 }
 
+func FinishFragmentRequestBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsFragmentRequest(buf []byte, offset flatbuffers.UOffsetT) *FragmentRequest {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &FragmentRequest{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedFragmentRequestBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *FragmentRequest) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -965,11 +1012,19 @@ func GetRootAsFragmentResult(buf []byte, offset flatbuffers.UOffsetT) *FragmentR
 	return x
 }
 
+func FinishFragmentResultBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsFragmentResult(buf []byte, offset flatbuffers.UOffsetT) *FragmentResult {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &FragmentResult{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedFragmentResultBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *FragmentResult) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -1118,11 +1173,19 @@ func GetRootAsShardCall(buf []byte, offset flatbuffers.UOffsetT) *ShardCall {
 	return x
 }
 
+func FinishShardCallBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsShardCall(buf []byte, offset flatbuffers.UOffsetT) *ShardCall {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &ShardCall{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedShardCallBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *ShardCall) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -1440,11 +1503,19 @@ func GetRootAsRowsReply(buf []byte, offset flatbuffers.UOffsetT) *RowsReply {
 	return x
 }
 
+func FinishRowsReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsRowsReply(buf []byte, offset flatbuffers.UOffsetT) *RowsReply {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &RowsReply{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedRowsReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *RowsReply) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -1550,11 +1621,19 @@ func GetRootAsVectorsReply(buf []byte, offset flatbuffers.UOffsetT) *VectorsRepl
 	return x
 }
 
+func FinishVectorsReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsVectorsReply(buf []byte, offset flatbuffers.UOffsetT) *VectorsReply {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &VectorsReply{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedVectorsReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *VectorsReply) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -1668,11 +1747,19 @@ func GetRootAsListsReply(buf []byte, offset flatbuffers.UOffsetT) *ListsReply {
 	return x
 }
 
+func FinishListsReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsListsReply(buf []byte, offset flatbuffers.UOffsetT) *ListsReply {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &ListsReply{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedListsReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *ListsReply) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -1892,11 +1979,19 @@ func GetRootAsWordsReply(buf []byte, offset flatbuffers.UOffsetT) *WordsReply {
 	return x
 }
 
+func FinishWordsReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsWordsReply(buf []byte, offset flatbuffers.UOffsetT) *WordsReply {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &WordsReply{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedWordsReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *WordsReply) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -1959,11 +2054,19 @@ func GetRootAsHeartbeat(buf []byte, offset flatbuffers.UOffsetT) *Heartbeat {
 	return x
 }
 
+func FinishHeartbeatBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsHeartbeat(buf []byte, offset flatbuffers.UOffsetT) *Heartbeat {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &Heartbeat{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedHeartbeatBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *Heartbeat) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -2192,11 +2295,19 @@ func GetRootAsPeerCall(buf []byte, offset flatbuffers.UOffsetT) *PeerCall {
 	return x
 }
 
+func FinishPeerCallBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsPeerCall(buf []byte, offset flatbuffers.UOffsetT) *PeerCall {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &PeerCall{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedPeerCallBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *PeerCall) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -2310,11 +2421,19 @@ func GetRootAsCatalogCall(buf []byte, offset flatbuffers.UOffsetT) *CatalogCall 
 	return x
 }
 
+func FinishCatalogCallBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsCatalogCall(buf []byte, offset flatbuffers.UOffsetT) *CatalogCall {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &CatalogCall{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedCatalogCallBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *CatalogCall) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -2344,11 +2463,19 @@ func GetRootAsCatalogReply(buf []byte, offset flatbuffers.UOffsetT) *CatalogRepl
 	return x
 }
 
+func FinishCatalogReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsCatalogReply(buf []byte, offset flatbuffers.UOffsetT) *CatalogReply {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &CatalogReply{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedCatalogReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *CatalogReply) Init(buf []byte, i flatbuffers.UOffsetT) {

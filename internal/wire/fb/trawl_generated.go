@@ -3,9 +3,8 @@
 package fb
 
 import (
-	"strconv"
-
 	flatbuffers "github.com/google/flatbuffers/go"
+	"strconv"
 )
 
 // / Null is a column of nothing but nulls, and EmptyList one of lists with no elements.
@@ -72,11 +71,19 @@ func GetRootAsColumn(buf []byte, offset flatbuffers.UOffsetT) *Column {
 	return x
 }
 
+func FinishColumnBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsColumn(buf []byte, offset flatbuffers.UOffsetT) *Column {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &Column{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedColumnBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *Column) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -392,11 +399,19 @@ func GetRootAsFailure(buf []byte, offset flatbuffers.UOffsetT) *Failure {
 	return x
 }
 
+func FinishFailureBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsFailure(buf []byte, offset flatbuffers.UOffsetT) *Failure {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &Failure{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedFailureBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *Failure) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -461,11 +476,19 @@ func GetRootAsQueryRequest(buf []byte, offset flatbuffers.UOffsetT) *QueryReques
 	return x
 }
 
+func FinishQueryRequestBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsQueryRequest(buf []byte, offset flatbuffers.UOffsetT) *QueryRequest {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &QueryRequest{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedQueryRequestBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *QueryRequest) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -686,11 +709,19 @@ func GetRootAsChannel(buf []byte, offset flatbuffers.UOffsetT) *Channel {
 	return x
 }
 
+func FinishChannelBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsChannel(buf []byte, offset flatbuffers.UOffsetT) *Channel {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &Channel{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedChannelBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *Channel) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -798,11 +829,19 @@ func GetRootAsChunk(buf []byte, offset flatbuffers.UOffsetT) *Chunk {
 	return x
 }
 
+func FinishChunkBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsChunk(buf []byte, offset flatbuffers.UOffsetT) *Chunk {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &Chunk{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedChunkBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *Chunk) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -960,11 +999,19 @@ func GetRootAsQueryReply(buf []byte, offset flatbuffers.UOffsetT) *QueryReply {
 	return x
 }
 
+func FinishQueryReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsQueryReply(buf []byte, offset flatbuffers.UOffsetT) *QueryReply {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &QueryReply{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedQueryReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *QueryReply) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -1208,11 +1255,19 @@ func GetRootAsUpdateRequest(buf []byte, offset flatbuffers.UOffsetT) *UpdateRequ
 	return x
 }
 
+func FinishUpdateRequestBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsUpdateRequest(buf []byte, offset flatbuffers.UOffsetT) *UpdateRequest {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &UpdateRequest{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedUpdateRequestBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *UpdateRequest) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -1295,11 +1350,19 @@ func GetRootAsUpdateReply(buf []byte, offset flatbuffers.UOffsetT) *UpdateReply 
 	return x
 }
 
+func FinishUpdateReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsUpdateReply(buf []byte, offset flatbuffers.UOffsetT) *UpdateReply {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &UpdateReply{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedUpdateReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *UpdateReply) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -1402,11 +1465,19 @@ func GetRootAsStatusRequest(buf []byte, offset flatbuffers.UOffsetT) *StatusRequ
 	return x
 }
 
+func FinishStatusRequestBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsStatusRequest(buf []byte, offset flatbuffers.UOffsetT) *StatusRequest {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &StatusRequest{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedStatusRequestBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *StatusRequest) Init(buf []byte, i flatbuffers.UOffsetT) {
@@ -1436,11 +1507,19 @@ func GetRootAsStatusReply(buf []byte, offset flatbuffers.UOffsetT) *StatusReply 
 	return x
 }
 
+func FinishStatusReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
 func GetSizePrefixedRootAsStatusReply(buf []byte, offset flatbuffers.UOffsetT) *StatusReply {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
 	x := &StatusReply{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
+}
+
+func FinishSizePrefixedStatusReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
 }
 
 func (rcv *StatusReply) Init(buf []byte, i flatbuffers.UOffsetT) {
