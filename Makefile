@@ -9,7 +9,7 @@ GO_MODULES   = $(dir $(shell git ls-files '*go.mod'))
 GO_PACKAGES  = $(GO_MODULES:%=./%...)
 PYTHON_FILES = $(shell git ls-files '*.py' ':!sdk' ':!tools/clients') # lint-clients has the rest
 
-.PHONY: trawl demo test lint lint-go lint-python generate dist clean
+.PHONY: trawl demo test test-arm64 lint lint-go lint-python generate dist clean
 
 trawl:
 	go build -o trawl ./tools/trawl
@@ -20,6 +20,10 @@ demo: trawl
 # With the race detector, which needs a C compiler: make test CGO_ENABLED=1 TESTFLAGS=-race
 test:
 	go test $(TESTFLAGS) ./...
+
+# Holds the NEON kernels to the portable ones on a Linux machine of another kind. Needs qemu-user.
+test-arm64:
+	GOARCH=arm64 CGO_ENABLED=0 go test -exec qemu-aarch64 ./internal/base/simd
 
 # Needs golangci-lint, ruff, mypy and npm, and what tools/clients.mk does.
 lint: lint-go lint-python lint-console lint-clients

@@ -86,9 +86,12 @@ func codeDistancesGo(q *CodeQuery, records []byte, rows []uint32, out []float32)
 	codes := q.Codes[:stride-TrailerSize]
 	for i, row := range rows {
 		record := records[int(row)*stride:][:stride]
-		t := TrailerOf(record)
-		out[i] = q.Bias + t.Bias + q.Scale*t.Scale*float32(dotCodesGo(codes, record)-q.Offset) + q.Wide.Of(&t.Wide)
+		out[i] = q.distance(TrailerOf(record), dotCodesGo(codes, record))
 	}
+}
+
+func (q *CodeQuery) distance(t *Trailer, dot int32) float32 {
+	return q.Bias + t.Bias + q.Scale*t.Scale*float32(dot-q.Offset) + q.Wide.Of(&t.Wide)
 }
 
 // dotCodesGo takes a multiple of four codes.

@@ -1,4 +1,4 @@
-//go:build !amd64
+//go:build !amd64 && !arm64
 
 package simd
 
@@ -20,10 +20,6 @@ func tileDistances(q *CodeQuery, codes []int8, tiles []byte, out []float32) {
 
 func prefetch(*byte, int) {}
 
-func fillTables(query, words []float32, span int, scale float32, tables []byte) {
-	fillTablesGo(query, words, span, scale, tables)
-}
-
 func scanBlocks(q *BlockQuery, blocks []byte, visits []Visit, steps int, bound float32, distances []float32, slots []uint32) int {
 	return scanBlocksGo(q, blocks, visits[:steps], bound, distances, slots)
 }
@@ -31,10 +27,5 @@ func scanBlocks(q *BlockQuery, blocks []byte, visits []Visit, steps int, bound f
 // With no assembly, whole leaves nothing to these.
 var (
 	valueRange func([]float32) (least, most float32)
-	laneMinima func([]float32, *[MinimaLanes]float32)
 	countBelow func([]float32, float32) int
-	keepBelow  func([]float32, []uint32, float32, []float32, []uint32) int
-	setBits    func([]uint64, uint32, []uint32, int) (count, read int)
-	shift      func([]float32, float64, []float64, float64, float64, []float32)
-	round      func([]float32, float32, int32, []byte) (sum, squares int32)
 )

@@ -14,21 +14,25 @@ func DotNorm(a, b []float32) (ab, bb float64) { return dotNorm(a, b[:len(a)]) }
 // SquaredDistance returns |a-b|².
 func SquaredDistance(a, b []float32) float64 { return squaredDistance(a, b[:len(a)]) }
 
-func dotGo(a, b []float32) float64 {
-	var sum [lanes]float64
+func dotGo(a, b []float32) float64 { return finishDot(new([lanes]float64), a, b) }
+
+func squaredDistanceGo(a, b []float32) float64 {
+	return finishSquaredDistance(new([lanes]float64), a, b)
+}
+
+func finishDot(sum *[lanes]float64, a, b []float32) float64 {
 	for i, x := range a {
 		sum[i%lanes] += float64(x) * float64(b[i])
 	}
-	return fold(&sum)
+	return fold(sum)
 }
 
-func squaredDistanceGo(a, b []float32) float64 {
-	var sum [lanes]float64
+func finishSquaredDistance(sum *[lanes]float64, a, b []float32) float64 {
 	for i, x := range a {
 		d := float64(x) - float64(b[i])
 		sum[i%lanes] += float64(d * d) // this product is inexact; the conversion forbids fusing it
 	}
-	return fold(&sum)
+	return fold(sum)
 }
 
 func fold(sum *[lanes]float64) float64 {

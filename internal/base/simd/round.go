@@ -3,7 +3,7 @@ package simd
 // Shift sets out[d] to (v[d] × scale - centre[d]) × gain, worked out in float64 and kept within ±limit.
 func Shift(v []float32, scale float64, centre []float64, gain, limit float64, out []float32) {
 	centre, out = centre[:len(v)], out[:len(v)]
-	n := whole(len(v), 4)
+	n := whole(len(v), 4, avx2)
 	if n > 0 {
 		shift(v[:n], scale, centre, gain, limit, out)
 	}
@@ -16,7 +16,7 @@ func Shift(v []float32, scale float64, centre []float64, gain, limit float64, ou
 // of those numbers and of their squares.
 func Round(v []float32, scale float32, zero int32, codes []byte) (sum, squares int32) {
 	codes = codes[:len(v)]
-	n := whole(len(v), 8)
+	n := whole(len(v), 8, avx2)
 	if n > 0 {
 		sum, squares = round(v[:n], scale, zero, codes)
 	}

@@ -13,7 +13,7 @@ import (
 // Range returns the least and the greatest of values, leaving out NaN.
 func Range(values []float32) (least, most float32) {
 	least, most = float32(math.Inf(1)), float32(math.Inf(-1))
-	n := whole(len(values), 16)
+	n := whole(len(values), 16, neon)
 	if n > 0 {
 		least, most = valueRange(values[:n])
 	}
@@ -34,7 +34,7 @@ const MinimaLanes = 64
 // Minima deals values into lanes, in turn, and sets the least of each, leaving out NaN. An empty lane gets +Inf.
 func Minima(values []float32, minima *[MinimaLanes]float32) {
 	*minima = noMinima
-	n := whole(len(values), MinimaLanes)
+	n := whole(len(values), MinimaLanes, avx2)
 	if n > 0 {
 		laneMinima(values[:n], minima)
 	}
@@ -49,7 +49,7 @@ var noMinima = [MinimaLanes]float32(slices.Repeat([]float32{float32(math.Inf(1))
 
 // CountBelow returns how many values are below bound.
 func CountBelow(values []float32, bound float32) (count int) {
-	n := whole(len(values), 16)
+	n := whole(len(values), 16, neon)
 	if n > 0 {
 		count = countBelow(values[:n], bound)
 	}
@@ -63,7 +63,7 @@ func CountBelow(values []float32, bound float32) (count int) {
 // room for all values, and may be the inputs.
 func KeepBelow(values []float32, rows []uint32, bound float32, outValues []float32, outRows []uint32) (count int) {
 	rows, outValues, outRows = rows[:len(values)], outValues[:len(values)], outRows[:len(values)]
-	n := whole(len(values), 16)
+	n := whole(len(values), 16, avx2)
 	if n > 0 {
 		count = keepBelow(values[:n], rows, bound, outValues, outRows)
 	}
@@ -80,7 +80,7 @@ const BitsRoom = 8*64 + 16
 // SetBits lists first + the number of each set bit, in no fixed order. It stops when rows has less than BitsRoom left,
 // and returns how many it listed and how many words those came from.
 func SetBits(words []uint64, first uint32, rows []uint32) (count, read int) {
-	if n := whole(len(words), 8); n > 0 {
+	if n := whole(len(words), 8, avx2); n > 0 {
 		count, read = setBits(words[:n], first, rows, len(rows)-BitsRoom)
 	}
 	for ; read < len(words) && count <= len(rows)-BitsRoom; read++ {
@@ -92,9 +92,10 @@ func SetBits(words []uint64, first uint32, rows []uint32) (count, read int) {
 	return count, read
 }
 
-// whole returns how many of n elements are left to assembly, which takes them a power of two at a time.
-func whole(n, step int) int {
-	if active == portable {
+// whole returns how many of n elements are left to assembly, which takes them a power of two at a time, and exists
+// from a level on.
+func whole(n, step int, from level) int {
+	if active < from {
 		return 0
 	}
 	return n &^ (step - 1)

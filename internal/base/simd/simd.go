@@ -1,14 +1,15 @@
-// Package simd holds the inner loops of vector search. Each has a portable Go version, which is the reference, and on
-// amd64 assembly versions, of which the fastest that the CPU supports is chosen at start.
+// Package simd holds the inner loops of vector search. Each has a portable Go version, which is the reference, and
+// assembly versions for amd64 and, if it is hot, for arm64. The fastest that the CPU supports is chosen at start.
 package simd
 
 //go:generate go run -C gen . -out ../kernels_amd64.s -stubs ../kernels_amd64.go -pkg simd
 
-// level is a set of kernels. A CPU that runs one level runs those below it.
+// level is a set of kernels. A CPU that runs one level runs those below it that are of its architecture.
 type level int
 
 const (
 	portable level = iota
+	neon
 	avx2
 	avx512
 	avx512VNNI
@@ -17,7 +18,7 @@ const (
 var active = detect()
 
 func (l level) String() string {
-	return [...]string{"portable", "avx2", "avx512bw", "avx512vnni"}[l]
+	return [...]string{"portable", "neon", "avx2", "avx512bw", "avx512vnni"}[l]
 }
 
 // Kernels names the instruction set in use.

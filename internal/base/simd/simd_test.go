@@ -13,7 +13,7 @@ func eachLevel(t *testing.T, test func(t *testing.T, rng *rand.Rand)) {
 	defer func() { active = best }()
 	for l := portable; l <= avx512VNNI; l++ {
 		t.Run(l.String(), func(t *testing.T) {
-			if l > best {
+			if l > best || l == neon && best != neon {
 				t.Skip("this CPU lacks the instructions")
 			}
 			active = l
@@ -45,6 +45,26 @@ func TestFloatKernelsGiveTheReferenceBits(t *testing.T) {
 					t.Fatalf("length %d, scale %g: got %v, want %v", n, scale, got, want)
 				}
 			}
+		}
+	})
+}
+
+// The bits are recorded, so that they are also the same on every architecture.
+func TestFloatKernelsGiveTheRecordedBits(t *testing.T) {
+	eachLevel(t, func(t *testing.T, rng *rand.Rand) {
+		var digest uint64
+		for n := range 140 {
+			a, b := make([]float32, n), make([]float32, n)
+			for i := range a {
+				a[i], b[i] = float32(int32(rng.Uint32())), float32(int32(rng.Uint32()))/(1<<20)
+			}
+			ab, bb := DotNorm(a, b)
+			for _, x := range []float64{Dot(a, b), ab, bb, SquaredDistance(a, b)} {
+				digest = 31*digest + math.Float64bits(x)
+			}
+		}
+		if want := uint64(0x3c817d3d46ce46c); digest != want {
+			t.Errorf("the digest is %#x, want %#x", digest, want)
 		}
 	})
 }
