@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/index/internal/bitcache"
-	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/ids"
@@ -75,11 +74,15 @@ func (t dense) newJoin(conditions []table.Condition) join {
 }
 
 func (j join) recipe(cost int) *bitcache.Recipe {
-	r := &bitcache.Recipe{Cost: cost, Ranges: j[0].wordCuts, List: vector.SparseRows, Build: j.build, Patch: j.patch}
+	r := &bitcache.Recipe{Cost: cost, Ranges: j[0].wordCuts, List: j.list, Build: j.build, Patch: j.patch}
 	for _, s := range j {
 		r.Owners = append(r.Owners, s.serial)
 	}
 	return r
+}
+
+func (j join) list(part int, words []uint64, count int) bitcache.Listing {
+	return j[0].annOf(part).List(words, count)
 }
 
 func (j join) build(e *bitcache.Editor) error {

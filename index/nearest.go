@@ -44,10 +44,10 @@ type finding struct {
 	query   *table.Nearest
 	failure error // of the meter, inside a search
 
-	allow    []uint64   // nil allows all
-	allowNew []uint64   // the same for the unindexed vectors, of which it may also have void ones
-	counts   []int      // of allow, by part
-	listed   [][]uint32 // of allow, by part, while it is the cached one
+	allow    []uint64           // nil allows all
+	allowNew []uint64           // the same for the unindexed vectors, of which it may also have void ones
+	counts   []int              // of allow, by part
+	listed   []bitcache.Listing // of allow, by part, while it is the cached one
 	covered  coverage
 	local    int // conditions on tables of this process
 	widening float64
@@ -171,7 +171,7 @@ func (f *finder) searchPart(i int, query []float32, k int) error {
 	if o.Allowed < x.Len() {
 		o.Allow = f.parts[i].bitsOf(f.allow)
 		if f.listed != nil {
-			o.Listed = f.listed[i]
+			o.Listed = f.listed[i].(*vector.Listed)
 		}
 	}
 	f.partHits, _ = x.Search(query, k, o, f.partHits[:0])

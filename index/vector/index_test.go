@@ -37,7 +37,7 @@ func TestExactSearchBreaksTiesByRow(t *testing.T) {
 		x := mustBuild(t, Spec{Metric: metrics[i%3], Dim: 3, Kind: IVF}, draw(coarse, rows))
 		for _, f := range filters(rows) {
 			query, k := coarse(), rng.IntN(2+rows>>rng.IntN(6))
-			o, want := f.apply(ranking(x, query), k)
+			o, want := f.apply(x, ranking(x, query), k)
 			o.Exact = rows > exactRows
 			if got, plan := x.Search(query, k, o, nil); plan != PlanExact || !slices.Equal(got, want) {
 				t.Fatalf("%d rows: plan %s gave %v, want %v", rows, plan, got, want)

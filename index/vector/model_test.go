@@ -110,7 +110,7 @@ func byRank(a, b Hit) int {
 type filter func(position int, row uint32) bool
 
 // apply returns the options for a filter and the first k hits that pass it.
-func (f filter) apply(all []Hit, k int) (o Options, want []Hit) {
+func (f filter) apply(x *Index, all []Hit, k int) (o Options, want []Hit) {
 	if f == nil {
 		return o, all[:min(k, len(all))]
 	}
@@ -125,7 +125,7 @@ func (f filter) apply(all []Hit, k int) (o Options, want []Hit) {
 		}
 	}
 	if count > 0 && all[0].Row%2 == 0 {
-		o.Listed = SparseRows(o.Allow, count)
+		o.Listed = x.List(o.Allow, count)
 	}
 	return o, want
 }

@@ -97,7 +97,7 @@ func measureRecalls(t *testing.T, x *Index, queries []float32, filters map[strin
 	for query := range slices.Chunk(queries, x.spec.Dim) {
 		all := ranking(x, query)
 		for name, f := range filters {
-			o, want := f.apply(all, 20)
+			o, want := f.apply(x, all, 20)
 			got, plan := x.Search(query, 20, o, nil)
 			recalls[name] += checkedRecall(t, x, query, o, got, want) / float64(len(queries)/x.spec.Dim)
 			plans[plan]++

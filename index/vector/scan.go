@@ -2,7 +2,6 @@ package vector
 
 import (
 	"math"
-	"math/bits"
 	"slices"
 
 	"github.com/trawl/trawl/index/internal/rank"
@@ -12,20 +11,6 @@ import (
 // batchRows is the most rows that a scan handles between looks at Stop.
 const batchRows = 1024 + simd.BitsRoom
 
-// SparseRows lists the count rows of a bitset, for Options.Listed, unless that would take more memory than the bits.
-func SparseRows(allow []uint64, count int) []uint32 {
-	if count > 2*len(allow) {
-		return nil
-	}
-	rows := make([]uint32, 0, count)
-	for i, word := range allow {
-		for ; word != 0; word &= word - 1 {
-			rows = append(rows, uint32(64*i+bits.TrailingZeros64(word)))
-		}
-	}
-	return rows
-}
-
 // batches yields the allowed rows, roughly in order.
 func (s *search) batches(yield func(rows []uint32) bool) {
 	if s.allow == nil {
@@ -33,7 +18,7 @@ func (s *search) batches(yield func(rows []uint32) bool) {
 		return
 	}
 	if s.listed != nil {
-		for rows := range slices.Chunk(s.listed, batchRows) {
+		for rows := range slices.Chunk(s.listed.rows, batchRows) {
 			if s.stop.Now() || !yield(rows) {
 				break
 			}
@@ -91,6 +76,12 @@ func (s *search) scanExact() {
 // scanCodes returns the depth allowed rows whose codes are nearest, sorted.
 func (s *search) scanCodes(depth int) []rank.Key {
 	s.top.Reset(depth)
+	if tiles := s.listed.tiled(s.codes); tiles != nil {
+		s.tileDistances = tiles.Measure(&s.query, s.tileDistances)
+		s.work.Codes += len(s.listed.rows)
+		s.top.Offer(s.tileDistances, s.listed.rows)
+		return s.top.Keys()
+	}
 	for rows := range s.batches {
 		s.codes.Distances(&s.query, rows, s.distances[:])
 		s.work.Codes += len(rows)

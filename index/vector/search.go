@@ -26,7 +26,7 @@ func (h Hit) beats(other Hit) bool {
 type Options struct {
 	Allow   []uint64    // bit row%64 of word row/64 is set if the row may be a hit; nil allows all
 	Allowed int         // how many rows Allow has, or 0 to have them counted; it affects only the plan
-	Listed  []uint32    // Allow as SparseRows gives it, which spares a scan from reading the bits; may be nil
+	Listed  *Listed     // Allow as List gives it, which makes a scan faster; may be nil
 	Exact   bool        // compare the query with every allowed vector
 	Ef      int         // HNSW: the candidates to keep while walking
 	Nprobe  int         // IVF: the lists to scan
@@ -57,7 +57,7 @@ type search struct {
 	scorer Scorer
 	k      int
 	allow  []uint64
-	listed []uint32
+	listed *Listed
 	stop   rank.Stop
 	work   rank.Work
 
@@ -83,6 +83,8 @@ type search struct {
 	batch     [batchRows]uint32
 	distances [batchRows]float32
 	scores    [batchRows]float64
+
+	tileDistances []float32
 }
 
 var searches = sync.Pool{New: func() any { return new(search) }}

@@ -44,18 +44,24 @@ func (s State) progress() (changes int) {
 	return changes
 }
 
+// Listing is another form of the members of a range.
+type Listing interface {
+	// Bytes returns the most memory that it will take.
+	Bytes() int
+}
+
 // Bits is a set that is exact for one state. It never changes.
 type Bits struct {
 	ids.Set
-	Counts []int      // of the members in each of the recipe's ranges
-	Listed [][]uint32 // what the recipe's List gave for each
+	Counts []int     // of the members in each of the recipe's ranges
+	Listed []Listing // what the recipe's List gave for each
 	state  State
 }
 
 func (b *Bits) bytes() int {
 	size := 8 * cap(b.Bits)
 	for _, members := range b.Listed {
-		size += 4 * cap(members)
+		size += members.Bytes()
 	}
 	return size
 }

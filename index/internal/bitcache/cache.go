@@ -30,8 +30,8 @@ type Recipe struct {
 	Cost   int      // of Build, in tests of one row
 	Ranges []int    // if not nil, word offsets that cut the set into ranges to count
 
-	// List, if not nil, may list the members of a range, in no more memory than its bits take.
-	List  func(words []uint64, count int) []uint32
+	// List, if not nil, lists the members of the range with an index.
+	List  func(index int, words []uint64, count int) Listing
 	Build func(e *Editor) error
 	// Patch decides again the changed rows of one of the state's tables.
 	Patch func(e *Editor, table int, changes []Change)
@@ -174,7 +174,7 @@ func (r *Recipe) make(near *Bits, state State) (*Bits, error) {
 		words := b.Bits[r.Ranges[i-1]:r.Ranges[i]]
 		b.Counts = append(b.Counts, Count(words))
 		if r.List != nil {
-			b.Listed = append(b.Listed, r.List(words, b.Counts[i-1]))
+			b.Listed = append(b.Listed, r.List(i-1, words, b.Counts[i-1]))
 		}
 	}
 	return b, nil

@@ -25,7 +25,9 @@ const (
 func Build(codes *quant.Codes, vectors []float32, count int, pool parallel.Pool) *Lists {
 	n := codes.Len()
 	if count == 0 {
-		count = min(MaxLists, int(3*math.Sqrt(float64(n))))
+		// The more dimensions share a product code, the more a centroid costs beside a row.
+		factor := max(1, 6/float64(newCodebook(codes.Dim).span))
+		count = min(MaxLists, int(factor*math.Sqrt(float64(n))))
 	}
 	b := &builder{&model{space: codes.Space}, vectors, pool, make([]worker, pool.Workers())}
 	b.train(max(1, min(count, n/minListRows)), func(share float64) { pool.Report(int(share * float64(n/2))) })

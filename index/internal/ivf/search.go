@@ -14,6 +14,9 @@ const (
 	scanStep = 16
 	// depthTolerance is for rank.Settled, where the late rows are the last third of those measured.
 	depthTolerance = 0.02
+	// A search of a fixed width reads at least one byte of one-byte codes for so many of blocks. Otherwise the error of
+	// the product codes would cap its recall, however wide it is.
+	blockBytesPerCodeByte = 32
 )
 
 // Effort bounds a search.
@@ -52,6 +55,11 @@ type mark struct{ lists, rows, trail int }
 func (l *Lists) Search(p *Prober, point *quant.Point, q *quant.Query, allow []uint64, e Effort, work *rank.Work,
 	stop rank.Stop,
 ) []rank.Key {
+	first := 2 * rank.Watched(e.Wanted)
+	if e.Fixed {
+		first = max(first, len(l.blocks)/l.count()*e.Lists/l.codes.Stride()/blockBytesPerCodeByte)
+		e.Depth = max(e.Depth, first+first/2)
+	}
 	l.prepare(p, point, q)
 	p.route.begin(l, q, allow, e.Lists)
 	p.top.Reset(e.Depth)
@@ -61,7 +69,7 @@ func (l *Lists) Search(p *Prober, point *quant.Point, q *quant.Query, allow []ui
 	work.Lists += p.route.opened
 	work.Blocks += len(p.route.visits)
 	for depth := e.Depth; settled && !stop.Now(); {
-		enough := l.refine(p, q, &e)
+		enough := l.refine(p, q, &e, first)
 		work.Codes += len(p.keys)
 		if enough || p.route.rows <= depth {
 			return p.keys
@@ -116,12 +124,11 @@ func (p *Prober) settled(watched int, tolerance float64) bool {
 	return rank.Settled(late, watched, tolerance)
 }
 
-// refine measures the nearest slots by their rows' one-byte codes, and leaves them sorted in p.keys. It reports whether
-// it came to slots that were no longer worth it.
-func (l *Lists) refine(p *Prober, q *quant.Query, e *Effort) bool {
+// refine measures the nearest slots by their rows' one-byte codes, depth at first, and leaves them sorted in p.keys. It
+// reports whether it came to slots that were no longer worth it.
+func (l *Lists) refine(p *Prober, q *quant.Query, e *Effort, depth int) bool {
 	p.keys, p.distances = p.keys[:0], p.distances[:0]
 	watched := rank.Watched(e.Wanted)
-	depth := 2 * watched
 	if e.Fixed {
 		watched = e.Wanted
 	}

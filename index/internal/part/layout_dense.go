@@ -2,6 +2,7 @@ package part
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/index/internal/spool"
@@ -103,12 +104,22 @@ func (v *vectorsWriter) endKey(oldRow int32) {
 	}
 }
 
+// writeSection goes in steps. A checksum cannot be preempted, so all goroutines would wait for a long one as soon as a
+// collection began.
+func (v *vectorsWriter) writeSection(file *partfile.Writer, name string, data []byte) {
+	file.Begin(name)
+	for step := range slices.Chunk(data, 256<<10) {
+		file.Append(step)
+		_ = pace.Step(v.writer.ctx) // the writer looks for a reason to stop afterwards
+	}
+}
+
 func (v *vectorsWriter) write(file *partfile.Writer) error {
 	data, err := v.vectors.Whole()
 	if err != nil {
 		return err
 	}
-	file.Section(vectorsSection, data)
+	v.writeSection(file, vectorsSection, data)
 	w, o := v.writer, &v.writer.options
 	var reported int64
 	pool := parallel.Pool{
@@ -125,7 +136,7 @@ func (v *vectorsWriter) write(file *partfile.Writer) error {
 	} else {
 		blob, err = vector.Build(w.specOf(o.Dim), vectors, pool)
 	}
-	file.Section(annSection, blob)
+	v.writeSection(file, annSection, blob)
 	o.OnIndexed(w.read - reported) // the rows that were dropped
 	return err
 }

@@ -13,11 +13,17 @@ type Tiles struct {
 	groups, rows int
 }
 
+func (c *Codes) tileGroups() int { return flat.RoundUp(c.Dim, simd.GroupDims) / simd.GroupDims }
+
+// TileBytes returns the size of the tiles of so many rows.
+func (c *Codes) TileBytes(rows int) int {
+	return flat.RoundUp(rows, simd.BlockRows) / simd.BlockRows * simd.TileSize(c.tileGroups(), len(c.Wide))
+}
+
 // Tile copies some rows.
 func (c *Codes) Tile(rows []uint32) *Tiles {
-	t := &Tiles{Codes: c, groups: flat.RoundUp(c.Dim, simd.GroupDims) / simd.GroupDims, rows: len(rows)}
-	size := simd.TileSize(t.groups, len(c.Wide))
-	t.tiles = flat.Make[byte](flat.RoundUp(len(rows), simd.BlockRows) / simd.BlockRows * size)
+	t := &Tiles{Codes: c, groups: c.tileGroups(), rows: len(rows), tiles: flat.Make[byte](c.TileBytes(len(rows)))}
+	size := c.TileBytes(simd.BlockRows)
 	for i, row := range rows {
 		simd.SetTileRow(t.tiles[i/simd.BlockRows*size:], t.groups, len(c.Wide), i%simd.BlockRows, c.record(int(row)))
 	}

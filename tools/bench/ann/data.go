@@ -49,9 +49,9 @@ var sets = []*set{
 
 func (s *set) query(i int) []float32 { return s.queries[i*s.dim:][:s.dim] }
 
-func (s *set) options(filtered bool) vector.Options {
+func (s *set) options(x *vector.Index, filtered bool) vector.Options {
 	if filtered {
-		return vector.Options{Allow: s.allow, Allowed: s.rows / 100, Listed: vector.SparseRows(s.allow, s.rows/100)}
+		return vector.Options{Allow: s.allow, Allowed: s.rows / 100, Listed: x.List(s.allow, s.rows/100)}
 	}
 	return vector.Options{}
 }
@@ -111,7 +111,7 @@ func (s *set) load() (err error) {
 	s.truth = map[bool][]uint32{}
 	for filtered, suffix := range map[bool]string{false: ".truth", true: ".filtered-truth"} {
 		s.truth[filtered], err = cached(s.name+suffix, func() (truth []uint32, _ error) {
-			for _, row := range s.exact(x, s.queryCount, s.k, s.options(filtered)) {
+			for _, row := range s.exact(x, s.queryCount, s.k, s.options(x, filtered)) {
 				truth = append(truth, uint32(row))
 			}
 			return truth, nil
@@ -133,7 +133,7 @@ func (s *set) head(rows int) *set {
 // index returns one of Trawl's indexes, and the seconds that building took, or 0 if it was cached. That of a few rows is
 // always built, to tell whether today's code would make other bytes.
 func (s *set) index(kind vector.Kind) (x *vector.Index, seconds float64, err error) {
-	const sampleRows = 2000
+	const sampleRows = 5000
 	spec := vector.Spec{Metric: s.metric, Dim: s.dim, Kind: kind, M: 16, EfConstruction: 200}
 	sample, err := vector.Build(spec, s.base[:sampleRows*s.dim], parallel.Pool{})
 	if err != nil {

@@ -75,7 +75,7 @@ func startTrawl(s *set, e *engine) error {
 	}
 	e.instructions = simd.Kernels()
 	e.run = func(with setting) (float64, []int64, error) {
-		o := s.options(with.filtered)
+		o := s.options(e.index, with.filtered)
 		o.Ef, o.Nprobe = with.effort, with.effort
 		return s.timeTrawl(e.index, s.queryCount, s.k, o)
 	}

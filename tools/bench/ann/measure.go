@@ -34,6 +34,7 @@ type result struct {
 	goal    goal
 	recall  float64
 	seconds []float64 // for one query, in each round
+	behind  bool      // so far that it is not timed again
 }
 
 func (r *result) reached() bool { return r.recall >= r.goal.recall }
@@ -52,11 +53,8 @@ func recall[T uint32 | int64](truth []T, found []int64, k int) float64 {
 }
 
 func (s *set) try(e *engine, g goal, with setting) (*result, error) {
-	seconds, found, err := e.run(with)
-	if err != nil {
-		return nil, err
-	}
-	return &result{e, with, g, recall(s.truth[g.filtered], found, s.k), []float64{seconds / float64(s.queryCount)}}, nil
+	t, err := s.cachedTrial(e, with)
+	return &result{engine: e, setting: with, goal: g, recall: t.Recall, seconds: []float64{t.Seconds}}, err
 }
 
 // tune finds, to within 3%, the least effort that reaches a goal. It stops at an effort that is too low and yet
@@ -110,16 +108,16 @@ func (s *set) measure(engines []*engine, goals []goal) (results []*result, err e
 		}
 		results = append(results, some...)
 	}
-	for range rounds - 1 {
+	for round := range rounds {
 		for _, r := range results {
-			if !r.reached() {
+			if !r.reached() || r.behind {
 				continue
 			}
 			seconds, _, err := r.run(r.setting)
 			if err != nil {
 				return nil, err
 			}
-			r.seconds = append(r.seconds, seconds/float64(s.queryCount))
+			r.seconds = append(r.seconds[:round], seconds/float64(s.queryCount))
 		}
 	}
 	return results, nil
@@ -156,10 +154,11 @@ func (s *set) contenders(engines []*engine, g goal) (results []*result, err erro
 	}
 	shown := map[*engine]bool{}
 	for _, r := range results {
-		shown[r.engine] = shown[r.engine] || r.qps() >= floor(r.engine)
+		r.behind = r.qps() < floor(r.engine)
+		shown[r.engine] = shown[r.engine] || !r.behind
 	}
 	return slices.DeleteFunc(results, func(r *result) bool {
-		needless := shown[r.engine] && r.qps() < floor(r.engine)
+		needless := shown[r.engine] && r.behind
 		shown[r.engine] = true
 		return needless
 	}), nil

@@ -47,7 +47,7 @@ func (s *set) checkPromise(engines []*engine) (results []*result, err error) {
 				return nil, err
 			}
 			results = append(results, &result{
-				e, setting{}, g, recall(truth, found, promiseK), []float64{seconds / promiseQueries},
+				engine: e, goal: g, recall: recall(truth, found, promiseK), seconds: []float64{seconds / promiseQueries},
 			})
 		}
 	}
