@@ -1111,7 +1111,7 @@ TEXT ·scanBlocksAVX2(SB), NOSPLIT, $0-168
 	VPBROADCASTD X0, Y0
 
 block:
-	LEAQ    36(DX), R8
+	LEAQ    72(DX), R8
 	CMPQ    R8, BX
 	CMOVQHI BX, R8
 	MOVL    (DX), R9
@@ -1145,7 +1145,20 @@ codes:
 	VPADDW       Y7, Y3, Y3
 	VPSRLW       $0x08, Y7, Y7
 	VPADDW       Y7, Y4, Y4
-	ADDQ         $0x20, R10
+	VMOVUPS      32(R9)(R10*1), Y6
+	VMOVUPS      32(AX)(R10*1), Y5
+	VPSRLW       $0x04, Y6, Y7
+	VPAND        Y0, Y6, Y6
+	VPSHUFB      Y6, Y5, Y6
+	VPADDW       Y6, Y1, Y1
+	VPSRLW       $0x08, Y6, Y6
+	VPADDW       Y6, Y2, Y2
+	VPAND        Y0, Y7, Y7
+	VPSHUFB      Y7, Y5, Y7
+	VPADDW       Y7, Y3, Y3
+	VPSRLW       $0x08, Y7, Y7
+	VPADDW       Y7, Y4, Y4
+	ADDQ         $0x40, R10
 	CMPQ         R10, CX
 	JB           codes
 	VEXTRACTI128 $0x01, Y1, X5
@@ -2080,7 +2093,7 @@ TEXT ·scanBlocksAVX512(SB), NOSPLIT, $0-168
 	VPBROADCASTD X0, Z0
 
 block:
-	LEAQ    36(DX), R8
+	LEAQ    72(DX), R8
 	CMPQ    R8, BX
 	CMOVQHI BX, R8
 	MOVL    (DX), R9

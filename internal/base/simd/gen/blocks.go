@@ -10,7 +10,7 @@ const (
 	blockRows   = 32
 	column      = blockRows * 4 // bytes of one float32 for each row
 	visitSize   = 12            // simd.Visit: the block, the base and the occupied places
-	blocksAhead = 3
+	blocksAhead = 6
 )
 
 func scanBlocks(w width) {
@@ -55,19 +55,21 @@ func blockAt(visit reg.Register) reg.Register {
 func lookUp(w width, tables, size, block, next reg.Register, nibbles reg.VecVirtual) []reg.VecVirtual {
 	sums, at := w.zeros(4), zero()
 	Label("codes")
-	table, low, high := w.whole(), w.whole(), w.whole()
 	PREFETCHT0(Mem{Base: next, Index: at, Scale: 1})
-	VMOVUPS(Mem{Base: block, Index: at, Scale: 1}, low)
-	VMOVUPS(Mem{Base: tables, Index: at, Scale: 1}, table)
-	VPSRLW(Imm(4), low, high)
-	for i, v := range []reg.VecVirtual{low, high} {
-		w.and(nibbles, v, v)
-		VPSHUFB(v, table, v)
-		VPADDW(v, sums[2*i], sums[2*i]) // even bytes, and 256 times the odd ones, which come off below
-		VPSRLW(Imm(8), v, v)
-		VPADDW(v, sums[2*i+1], sums[2*i+1])
+	for offset := 0; offset < line; offset += w.bytes {
+		table, low, high := w.whole(), w.whole(), w.whole()
+		VMOVUPS(Mem{Base: block, Index: at, Scale: 1, Disp: offset}, low)
+		VMOVUPS(Mem{Base: tables, Index: at, Scale: 1, Disp: offset}, table)
+		VPSRLW(Imm(4), low, high)
+		for i, v := range []reg.VecVirtual{low, high} {
+			w.and(nibbles, v, v)
+			VPSHUFB(v, table, v)
+			VPADDW(v, sums[2*i], sums[2*i]) // even bytes, and 256 times the odd ones, which come off below
+			VPSRLW(Imm(8), v, v)
+			VPADDW(v, sums[2*i+1], sums[2*i+1])
+		}
 	}
-	ADDQ(Imm(uint64(w.bytes)), at)
+	ADDQ(Imm(line), at)
 	CMPQ(at, size)
 	JB(LabelRef("codes"))
 	for _, sum := range sums {
