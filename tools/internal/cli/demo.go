@@ -27,7 +27,8 @@ func demoCommand(a *app) *cobra.Command {
 		Use:   "demo",
 		Short: "Make up a small shop, recommend from it, and serve it",
 		Long: `Demo generates a synthetic shop, derives and builds a recommender from its purchases,
-prints one customer's history and recommendations, and serves until it is interrupted.
+prints one customer's history and recommendations, shows what a purchase and a burst of them
+change, and serves until it is interrupted.
 
 Without --dir it works in a temporary folder, which it removes. DIR must be new, empty or
 an earlier demo's; there it keeps the catalogue, log, config and DAGs as you edited them.`,
@@ -74,8 +75,9 @@ func (a *app) demo(ctx context.Context, dir string, flags serveFlags) error {
 	}
 	flags.listening = func(url string) {
 		a.out.note("\nServing until Ctrl-C. The console is at %[1]s\nIn another terminal, try:\n"+
-			"  curl %[1]s/v1/query -H 'Content-Type: application/json' -d %s",
-			url, shellquote.Join(request))
+			"  curl %[1]s/v1/query -H 'Content-Type: application/json' -d %s\n"+
+			"Then send a purchase, and ask again:\n  curl %[1]s/v1/events/%[3]s -H 'Content-Type: application/x-ndjson' -d %[4]s",
+			url, shellquote.Join(request), demoStream, shellquote.Join(string(demoPurchase(shop.ExampleUser, "1001"))))
 	}
 	return serve(ctx, cfg, flags, a.out.stderr)
 }
@@ -89,7 +91,7 @@ func (a *app) showCustomer(ctx context.Context, user, feedRequest string) error 
 	if err != nil {
 		return err
 	}
-	n, err := a.openOneShot(ctx, "", "", node.Reading)
+	n, err := a.openOneShot(ctx, "", "", node.Writing)
 	if err != nil {
 		return err
 	}
@@ -109,23 +111,30 @@ func (a *app) showCustomer(ctx context.Context, user, feedRequest string) error 
 	if err := writeProducts(a.out.stdout, "Customer "+safe(user)+" has bought:", history); err != nil {
 		return err
 	}
-	return writeProducts(a.out.stdout, "Trawl recommends:", page)
+	if err := writeProducts(a.out.stdout, "Trawl recommends:", page); err != nil || n.Config.Events[demoStream] == nil {
+		return err
+	}
+	return a.showEvents(ctx, n, user, page)
+}
+
+type product struct {
+	ID     string
+	Fields map[string]json.RawMessage
+}
+
+func productsOf(response []byte) ([]product, error) {
+	var answer struct{ Results struct{ Page []product } }
+	err := json.Unmarshal(response, &answer)
+	return answer.Results.Page, err
 }
 
 func writeProducts(w io.Writer, heading string, response []byte) error {
-	var answer struct {
-		Results struct {
-			Page []struct {
-				ID     string
-				Fields map[string]json.RawMessage
-			}
-		}
-	}
-	if err := json.Unmarshal(response, &answer); err != nil {
+	products, err := productsOf(response)
+	if err != nil {
 		return err
 	}
 	var g grid
-	for _, c := range answer.Results.Page {
+	for _, c := range products {
 		g.add("", c.ID, fieldCell(c.Fields["items.title"]), fieldCell(c.Fields["items.category"]),
 			fieldCell(c.Fields["items.price"]))
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -65,5 +66,41 @@ func TestDemoRefusesAFolderOfOtherFiles(t *testing.T) {
 	p.Refused([]string{"demo", "--dir", ".", "--http", "127.0.0.1:0"}, "items.csv", "--dir")
 	if left, _ := os.ReadDir(p.Dir); len(left) != 1 {
 		t.Errorf("the folder now holds %v", left)
+	}
+}
+
+func TestOnePurchaseChangesTheFeedAndABurstMovesTrending(t *testing.T) {
+	p := testbin.New(t, nil)
+	demo := testbin.Start(t, p.Command("demo", "--http", "127.0.0.1:0", "--dir", "shop"))
+	demo.Await(func() bool { return len(curlLine.FindAllString(demo.Log(), -1)) == 2 })
+	output := demo.Log()
+	lists := map[string][]string{} // the ids under each heading
+	for _, match := range regexp.MustCompile(`(?m)^(\w+ \w+).*:\n((?: +\d+ .*\n)+)`).FindAllStringSubmatch(output, -1) {
+		for line := range strings.Lines(match[2]) {
+			lists[match[1]] = append(lists[match[1]], strings.Fields(line)[0])
+		}
+	}
+	before, after := lists["Trawl recommends"], lists["They buy"]
+	if len(before) != 10 || len(after) != 5 || slices.Contains(after, before[0]) || slices.Equal(after, before[1:6]) {
+		t.Fatalf("the purchase did not reorder the feed:\n%s", output)
+	}
+	if quiet, busy := lists["A new"], lists["30 customers"]; quiet[0] == before[0] || quiet[0] == before[9] || busy[0] != before[9] {
+		t.Errorf("it is not the burst alone that leads what is trending:\n%s", output)
+	}
+
+	suggested := curlLine.FindAllStringSubmatch(output, -1)
+	send := func(command []string) (answer string) {
+		demo.Await(func() bool {
+			status, text, _ := testbin.Call(http.MethodPost, command[1], command[2])
+			answer = text
+			return status == http.StatusOK
+		})
+		return answer
+	}
+	ids := regexp.MustCompile(`"id":"\d+"`)
+	page := ids.FindAllString(send(suggested[0]), -1)
+	send(suggested[1])
+	if next := ids.FindAllString(send(suggested[0]), -1); len(next) != 10 || slices.Equal(page, next) {
+		t.Errorf("the suggested purchase turned %v into %v", page, next)
 	}
 }

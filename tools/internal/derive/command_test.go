@@ -190,3 +190,31 @@ func TestEveryUserGetsAFullPageOfNewItems(t *testing.T) {
 		}
 	}
 }
+
+func TestPushedEventsGiveWhatDeriveWouldOfTheWholeLog(t *testing.T) {
+	const header = "shop;user;sku;When;time;weight\n"
+	const early = "1.0;a;cup;02/01/2024;x;2,5\n1.0;b;pot;13/01/2024;x;1\n"
+	const late = "1.0;a;cup;01/01/2024;x;\n01;a;pot;20/01/2024;x;3\n1;a;pot;21/01/2024;x;4\n1;;tea;21/01/2024;x;1\n" +
+		"1;b;cup;21/01/2024;skip;1\n"
+	for _, flags := range [][]string{{"--time", "When", "--weight", "weight"}, {}} {
+		args := append([]string{
+			"derive", "--events", "log.csv", "--user", "shop:int,user", "--item", "sku", "--out", ".",
+			"--date-order", "dmy", "--decimal", ",", "--where", `time != "skip"`,
+		}, flags...)
+		whole := testbin.New(t, map[string]string{"log.csv": header + early + late})
+		live := testbin.New(t, map[string]string{"log.csv": header + early, "late.csv": header + late})
+		for _, p := range []*testbin.Project{whole, live} {
+			p.Run(args...)
+			p.Run("build")
+		}
+		live.Run("push", "events/log", "late.csv")
+		for _, name := range []string{"history", "audience"} {
+			if got, want := live.Run("export", name).Stdout, whole.Run("export", name).Stdout; got != want {
+				t.Errorf("with %q, %s holds\n%s\nwant\n%s\n%s", flags, name, got, want, read(t, live, "trawl.yaml"))
+			}
+		}
+		if page := feed(live, "new"); page[0].ID != "pot" || page[0].Channels["trending"] == 0 {
+			t.Errorf("with %q, a new user gets %+v", flags, page)
+		}
+	}
+}

@@ -28,11 +28,12 @@ type deployment struct {
 	Reading      source.Options
 	DecimalUsers bool          // every user id is like 17850.0
 	Catalogue    *table.Schema // nil without --items
+	Stream       stream
 }
 
 // write stages the config and the DAGs, but none that exists: those are the user's.
 func (d deployment) write(out *folder, report *Report) error {
-	templates, err := template.New("").Funcs(template.FuncMap{"yaml": yamlScalar}).ParseFS(templateFiles, "templates/*")
+	templates, err := template.New("").Funcs(template.FuncMap{"yaml": yamlScalar, "flow": flowScalar}).ParseFS(templateFiles, "templates/*")
 	if err != nil {
 		return err
 	}
@@ -62,10 +63,14 @@ func (d deployment) write(out *folder, report *Report) error {
 // They leave out what would change how derive's own sources are read.
 func (d deployment) Settings() ([]string, error) {
 	r := d.Reading
-	text, err := yaml.Marshal(source.Options{
+	return settingLines(source.Options{
 		TimeFormat: r.TimeFormat, Separator: r.Separator, Quote: r.Quote, Escape: r.Escape, NullValues: r.NullValues,
 		Totals: r.Totals,
 	})
+}
+
+func settingLines(settings source.Options) ([]string, error) {
+	text, err := yaml.Marshal(settings)
 	if string(text) == "{}\n" {
 		return nil, err
 	}

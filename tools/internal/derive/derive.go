@@ -89,7 +89,7 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan := deployment{Timed: o.Time != "", Reading: o.Reading}
+	plan := deployment{Timed: o.Time != "", Reading: o.Reading, Stream: newStream(o, log.columns)}
 	if o.Items != "" {
 		o.step("reading the items")
 		plan.Catalogue, err = copyCatalogue(ctx, o, log, out, report)

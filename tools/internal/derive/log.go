@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/source"
 )
 
 // event is one row of the log or, once folded, all the rows of a user and an item.
@@ -36,6 +37,7 @@ func (n *numbering) number(id string) int32 {
 
 // eventLog is the usable events, in the order in which they were read.
 type eventLog struct {
+	columns      []source.Column // that were read, those of --where among them
 	users, items numbering
 	events       []event
 }

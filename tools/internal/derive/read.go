@@ -86,6 +86,7 @@ func readEvents(ctx context.Context, o Options, out *folder, report *Report) (*e
 		return nil, errors.New(strings.Join(append([]string{counts}, report.Notes...), "\n"))
 	}
 	r.fillGaps(o)
+	r.log.columns = columns
 	return &r.log, nil
 }
 
