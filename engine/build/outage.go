@@ -74,6 +74,40 @@ func partedVectors(current, next *store.Manifest) (pairs [][2]string) {
 	return pairs
 }
 
+// leftBehind objects to a rollback of one of two tables of vectors that have both been built since, if a stored
+// DAG reads both. Vectors of two trainings have the same dim, and their products mean nothing.
+func (g *guard) leftBehind(ctx context.Context, current, next, target *store.Manifest) error {
+	var restored, left []string
+	for _, name := range slices.Sorted(maps.Keys(current.Tables)) {
+		now, then := current.Tables[name], target.Tables[name]
+		switch {
+		case now.Schema.Dim == 0 || now.Schema.Dim != then.Schema.Dim || now.Built.Equal(then.Built):
+		case next.Tables[name].Built.Equal(then.Built):
+			restored = append(restored, name)
+		default:
+			left = append(left, name)
+		}
+	}
+	var objections []error
+	for _, name := range restored {
+		for _, other := range left {
+			if current.Tables[name].Schema.Dim != current.Tables[other].Schema.Dim {
+				continue
+			}
+			users, err := g.dagsReading(ctx, next, []string{name, other})
+			if err != nil {
+				return err
+			}
+			if len(users) > 0 {
+				objections = append(objections, g.refuse("the vectors of %s go back to release %d, and those of %s do "+
+					"not, though the stored DAG %s reads both; roll them back together",
+					name, target.Release, other, strings.Join(users, ", ")))
+			}
+		}
+	}
+	return errors.Join(objections...)
+}
+
 // dagsReading names the sound DAGs of a release that need every one of some tables.
 func (g *guard) dagsReading(ctx context.Context, m *store.Manifest, tables []string) ([]string, error) {
 	whole, err := g.store.Catalog(ctx, m)

@@ -44,6 +44,19 @@ func TestVectorsThatADAGUsesTogetherKeepOneDim(t *testing.T) {
 	p.build(Options{})
 	_, err := Rollback(t.Context(), p.config(), []string{"items"}, 0, false)
 	wantError(t, err, "items go from dim 3 to 2")
+
+	for _, name := range []string{"users", "items", "apart"} {
+		p.Write(name+".csv", "id,v\na,4 5 6\n")
+	}
+	p.build(Options{})
+	trained := p.current().Release
+	_, err = Rollback(t.Context(), p.config(), []string{"items"}, 0, false)
+	wantError(t, err, "those of users do not")
+	must(Rollback(t.Context(), p.config(), []string{"items", "users"}, 0, false))
+	p.Write("items.csv", "id,v\na,7 8 9\n")
+	must(Rollback(t.Context(), p.config(), nil, trained, false))
+	p.build(Options{})
+	must(Rollback(t.Context(), p.config(), []string{"items"}, 0, false)) // users has not changed
 }
 
 func TestRollbackKeepsTheSnapshotsOfOtherTables(t *testing.T) {

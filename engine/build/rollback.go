@@ -54,6 +54,11 @@ func Rollback(ctx context.Context, cfg *config.Config, names []string, to int, f
 	}
 	// A whole release was accepted once, so nothing stands in the way back to it.
 	g := (&guard{store: s, limits: cfg.Limits, force: force || whole}).withExternal(cfg)
+	if !whole {
+		if err := g.leftBehind(ctx, base, want, target); err != nil {
+			return nil, err
+		}
+	}
 	if len(want.Changes(base)) == 0 {
 		g.warn("nothing changed: release %d holds the same; --to names an earlier one", target.Release)
 	}

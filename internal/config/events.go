@@ -28,6 +28,7 @@ type EventField struct {
 	Type    string   `yaml:"type" required:"true" short:"true" choices:"bool,int,float,time,string,text,strings,ints,floats" doc:"The type of the field."`
 	Column  []string `yaml:"column" doc:"Its column in an event, or several whose values are joined with a colon. Default: its name."`
 	Default string   `yaml:"default" doc:"Its value in an event that has none."`
+	Expr    string   `yaml:"expr" doc:"An expression over other fields that gives the value of a float field, in place of a column."`
 }
 
 // Feed is what an event does to one table.
@@ -107,6 +108,9 @@ func (s *streamCheck) fields() error {
 	s.stream.Columns = []string{s.stream.ID}
 	for _, f := range s.stream.Fields {
 		s.stream.Columns = append(s.stream.Columns, f.Columns...)
+		if err := s.formula(f); err != nil {
+			return err
+		}
 	}
 	return s.where("where", s.Where)
 }
@@ -117,7 +121,10 @@ func (s *streamCheck) field(name string, settings EventField) error {
 	if err = cmp.Or(err, CheckName(name)); err != nil {
 		return s.wrongf(at, "%v", err)
 	}
-	f := spec.EventField{Name: name, Type: typ, Columns: settings.Column, Default: settings.Default}
+	f := spec.EventField{Name: name, Type: typ, Columns: settings.Column, Default: settings.Default, Expr: settings.Expr}
+	if f.Expr != "" && (typ != value.Float || len(f.Columns) > 0) {
+		return s.wrongf(at, "a field with an expr is a float, and has no column")
+	}
 	if len(f.Columns) == 0 {
 		f.Columns = []string{name}
 	}
@@ -128,6 +135,24 @@ func (s *streamCheck) field(name string, settings EventField) error {
 		return s.wrongf(at+".default", "%q is no %s; only a bool, int, float or string has a default", f.Default, typ)
 	}
 	s.stream.Fields = append(s.stream.Fields, f)
+	return nil
+}
+
+func (s *streamCheck) formula(f spec.EventField) error {
+	if f.Expr == "" {
+		return nil
+	}
+	at := "fields." + f.Name + ".expr"
+	formula, err := spec.NewFormula(f.Expr, s.stream.FieldColumns(), s.config.Limits)
+	if err != nil {
+		return s.wrongf(at, "%v", err)
+	}
+	defer formula.Close()
+	for _, i := range formula.Columns() {
+		if other := s.stream.Fields[i]; other.Expr != "" {
+			return s.wrongf(at, "it reads %s, which has an expr itself", other.Name)
+		}
+	}
 	return nil
 }
 

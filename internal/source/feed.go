@@ -18,15 +18,16 @@ import (
 
 // feeder stands before a Decoder, and turns the cells of an event into those of a row of its table.
 type feeder struct {
-	feed    *spec.Feed
-	wanted  *formats.Columns // of the event
-	parser  *cell.Parser
-	fields  *layout
-	record  Record         // the stream's fields
-	filters []*spec.Filter // the stream's where, and the feed's
-	taken   []int          // the fields that the table takes, and the time
-	sources []cellSource   // by the position of the row's cell
-	ids     []int          // the positions of the row's key and value
+	feed     *spec.Feed
+	wanted   *formats.Columns // of the event
+	parser   *cell.Parser
+	fields   *layout
+	record   Record         // the stream's fields
+	filters  []*spec.Filter // the stream's where, and the feed's
+	formulas []*spec.Filter // for each field, its expr or nil
+	taken    []int          // the fields that the table takes, and the time
+	sources  []cellSource   // by the position of the row's cell
+	ids      []int          // the positions of the row's key and value
 
 	op, id, time int // the positions of two of the event's cells, and a field or -1
 	readsClock   bool
@@ -82,6 +83,17 @@ func newEventDecoder(
 			f.filters = append(f.filters, filter)
 			f.readsClock = f.readsClock || filter.ReadsNow()
 		}
+	}
+	f.formulas = make([]*spec.Filter, len(feed.Stream.Fields))
+	for i, field := range feed.Stream.Fields {
+		if field.Expr == "" {
+			continue
+		}
+		formula, err := spec.NewFormula(field.Expr, f.fields.columns, lim)
+		if err != nil {
+			return nil, err
+		}
+		f.formulas[i], f.readsClock = formula, f.readsClock || formula.ReadsNow()
 	}
 	f.findSources(d.wanted.Names, accepted, from.Feed)
 	if schema.Kind == table.KVV && schema.Counting == nil && schema.Version == "" {
@@ -140,11 +152,17 @@ func (f *feeder) planAdding(s *shape, were []*Column) {
 }
 
 // read leaves some of an event's fields in f.record.
-func (f *feeder) read(event []cell.Cell, fields []int) error {
-	if err := f.fields.read(f.parser, event, fields, &f.record); err != nil {
-		return err
-	}
-	for _, i := range fields {
+func (f *feeder) read(event []cell.Cell, fields []int, now int64) (err error) {
+	for at, i := range fields {
+		if formula := f.formulas[i]; formula == nil {
+			err = f.fields.read(f.parser, event, fields[at:at+1], &f.record)
+		} else if err = f.read(event, formula.Columns(), now); err == nil {
+			formula.SetNow(now)
+			f.record.Values[i], err = formula.Number(f.record.Values)
+		}
+		if err != nil {
+			return err
+		}
 		if f.record.Values[i].IsNull() {
 			f.record.Values[i], _ = f.feed.Stream.Fields[i].DefaultValue() // the config has checked it
 		}
@@ -155,7 +173,7 @@ func (f *feeder) read(event []cell.Cell, fields []int) error {
 // passes reads only the fields of the conditions. As in a source, an event that is left out cannot be bad in others.
 func (f *feeder) passes(event []cell.Cell, now int64) (bool, error) {
 	for _, filter := range f.filters {
-		if err := f.read(event, filter.Columns()); err != nil {
+		if err := f.read(event, filter.Columns(), now); err != nil {
 			return false, err
 		}
 		filter.SetNow(now)
@@ -264,7 +282,7 @@ func (d *Decoder) eventUpdate(event []cell.Cell) (u table.Update, err error) {
 	if passes, err := f.passes(event, d.Now); !passes {
 		return u, cmp.Or(err, errLeftOut)
 	}
-	if err := f.read(event, f.taken); err != nil {
+	if err := f.read(event, f.taken, d.Now); err != nil {
 		return u, err
 	}
 	if f.time >= 0 {

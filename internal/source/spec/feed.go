@@ -26,6 +26,7 @@ type EventField struct {
 	Type    value.Type `json:"type"`
 	Columns []string   `json:"columns"` // several are joined as those of a key are
 	Default string     `json:"default,omitempty"`
+	Expr    string     `json:"expr,omitempty"` // gives its value from other fields, in place of its column
 }
 
 // DefaultValue returns null if the field has no default, and false if that is not of its type.

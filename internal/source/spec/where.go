@@ -38,14 +38,23 @@ func NewFilter(where string, columns []Column, lim limits.Limits) (*Filter, erro
 	if where == "" {
 		return nil, nil
 	}
-	f := &Filter{all: columns, inputs: make([]value.Column, len(columns)), now: value.OfTime(time.Now().UnixMicro())}
-	var err error
-	f.program, err = expr.Compile(where, f, lim)
+	f, err := compile(where, columns, lim)
 	if err != nil {
 		return nil, fmt.Errorf("where: %w", err)
 	}
 	if t := f.program.Type(); t != value.Bool {
+		f.Close()
 		return nil, fault.Bad("where: %q is of type %s, but must be a condition", where, t)
+	}
+	return f, nil
+}
+
+func compile(text string, columns []Column, lim limits.Limits) (*Filter, error) {
+	f := &Filter{all: columns, inputs: make([]value.Column, len(columns)), now: value.OfTime(time.Now().UnixMicro())}
+	var err error
+	f.program, err = expr.Compile(text, f, lim)
+	if err != nil {
+		return nil, err
 	}
 	f.arena = arena.Get()
 	for _, slot := range f.program.Slots() {
@@ -87,6 +96,12 @@ func (f *Filter) Columns() []int { return f.columns }
 
 // Test reports whether a row, which has a value for each column, passes.
 func (f *Filter) Test(values []value.Value) (bool, error) {
+	f.load(values)
+	passes, err := f.program.Test(f.arena, f, 1)
+	return err == nil && passes[0], err
+}
+
+func (f *Filter) load(values []value.Value) {
 	for _, slot := range f.columns {
 		v := values[slot]
 		if v.Type() == value.String && f.inputs[slot].Type == value.Int {
@@ -96,8 +111,6 @@ func (f *Filter) Test(values []value.Value) (bool, error) {
 		f.inputs[slot].Set(0, v)
 	}
 	f.arena.Reset()
-	passes, err := f.program.Test(f.arena, f, 1)
-	return err == nil && passes[0], err
 }
 
 // Resolve implements expr.Scope.

@@ -2,11 +2,11 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strconv"
 
 	"github.com/trawl/trawl/engine/node"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/query"
 )
 
@@ -49,9 +49,6 @@ func (a *app) showEvents(ctx context.Context, n *node.Node, user string, page []
 }
 
 func demoPurchase(user, item string) []byte {
-	line, _ := json.Marshal(struct { // strings always can be
-		User string `json:"user"`
-		Item string `json:"item"`
-	}{user, item})
-	return line
+	quoted := func(id string) []byte { return value.OfString(id).AppendJSON(nil) }
+	return fmt.Appendf(nil, `{"user": %s, "item": %s}`, quoted(user), quoted(item))
 }

@@ -24,10 +24,12 @@ func deriveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "derive --events FILES --user COL --item COL --out DIR",
 		Short: "Turn a log of who had what into the sources of a recommender",
-		Long: `Derive writes Parquet sources for the tables history, audience, similar, popular,
-item_vectors and user_vectors. It also writes a trawl.yaml and the DAGs feed and
-popular, unless they exist. COL:int reads an id such as 17850.0 as 17850, and
-COL,COL joins several columns into one id.`,
+		Long: `Derive writes Parquet sources for the tables history, audience, linear, similar,
+popular, item_vectors, user_vectors and tuning. It chooses the feed's settings on a
+part of the log, and says what it chose. It also writes a trawl.yaml and the DAGs
+feed, popular and vectors, unless they exist. COL:int reads ids as whole numbers,
+COL:string keeps an id such as 17850.0 as written, and COL,COL joins several
+columns into one id.`,
 		Example: `  trawl derive --events purchases.csv --user customer --item sku --time bought_at \
     --where 'quantity > 0' --items products.csv --out shop`,
 		// A shell turns --events *.csv into one value and further arguments.
@@ -58,7 +60,8 @@ COL,COL joins several columns into one id.`,
 	flags.StringVar(&o.User, "user", "", "the `COL` of the user's id")
 	flags.StringVar(&o.Item, "item", "", "the `COL` of the item's id")
 	flags.StringVar(&o.Time, "time", "", "the `COL` of the event's time (default: later rows are later)")
-	flags.StringVar(&o.Weight, "weight", "", "the `COL` of the event's weight (default: 1 each)")
+	flags.StringVar(&o.Weight, "weight", "",
+		"the event's weight: a column, or an `EXPR` such as 'type == \"buy\" ? 5 : 1' (default: 1 each)")
 	flags.StringVar(&o.Reading.Where, "where", "", "use only the events that pass this `EXPR`")
 	flags.StringVar(&o.Items, "items", "",
 		"a catalogue `FILE` with the --item column; its fields come back with the feed")
@@ -157,6 +160,7 @@ func (p *printer) reportDerived(o derive.Options, r *derive.Report) error {
 		for _, path := range r.Written {
 			fmt.Fprintln(w, " ", path)
 		}
+		printTuning(w, r.Tuning)
 	})
 	config := filepath.Join(o.Out, "trawl.yaml")
 	p.note("Next:\n  %s", shellquote.Join("trawl", "build", "-c", config))
@@ -166,4 +170,17 @@ func (p *printer) reportDerived(o derive.Options, r *derive.Report) error {
 			filepath.Join(o.Out, "holdout.csv")))
 	}
 	return err
+}
+
+func printTuning(w io.Writer, t derive.Tuning) {
+	if t.Split == "" {
+		fmt.Fprintln(w, "The log is too small to choose settings by, so they are the defaults:")
+	} else {
+		fmt.Fprintf(w, "Chosen by hiding a fifth of the events (%s) from %d users, for whom recall@20 was %.4f, "+
+			"and %.4f with trending alone:\n", t.Split, t.Users, t.Recall, t.TrendingRecall)
+	}
+	fmt.Fprintf(w, "  weights: linear %g, related %g, near %g, latest %g, trending %g\n",
+		t.Weights.Linear, t.Weights.Related, t.Weights.Near, t.Weights.Latest, t.Weights.Trending)
+	fmt.Fprintf(w, "  regularisation %.4g, half_life %g, trend_power %g, popularity_power %g, decay %g, weight_power %g\n",
+		t.Regularisation, t.HalfLife, t.TrendPower, t.PopularityPower, t.Decay, t.WeightPower)
 }

@@ -84,5 +84,5 @@ func TestDeriveTakesTheSettingsAndPassesThemOn(t *testing.T) {
 	p.Run("push", "history", "more.csv")
 	expectOutput(t, p, `{"user":"ann","item":"2:b","time":172800,"weight":null}`+
 		`{"user":"ann","item":"1:\"a","time":86400,"weight":1}`, "export", "history")
-	expectOutput(t, p, `"shop_sku":"1:\"a"`, "export", "items")
+	expectOutput(t, p, `"shop":"1","sku":"\"a"`, "export", "items")
 }

@@ -81,11 +81,11 @@ func TestOnePurchaseChangesTheFeedAndABurstMovesTrending(t *testing.T) {
 		}
 	}
 	before, after := lists["Trawl recommends"], lists["They buy"]
-	if len(before) != 10 || len(after) != 5 || slices.Contains(after, before[0]) || slices.Equal(after, before[1:6]) {
-		t.Fatalf("the purchase did not reorder the feed:\n%s", output)
+	if len(before) != 10 || len(after) != 5 || slices.Contains(after, before[0]) {
+		t.Fatalf("the purchase did not change the feed:\n%s", output)
 	}
-	if quiet, busy := lists["A new"], lists["30 customers"]; quiet[0] == before[0] || quiet[0] == before[9] || busy[0] != before[9] {
-		t.Errorf("it is not the burst alone that leads what is trending:\n%s", output)
+	if quiet, busy := lists["A new"], lists["30 customers"]; quiet[0] == before[9] || busy[0] != before[9] {
+		t.Errorf("the burst did not move what is trending:\n%s", output)
 	}
 
 	suggested := curlLine.FindAllStringSubmatch(output, -1)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -12,7 +11,8 @@ import (
 
 const (
 	dimensions         = 64
-	sweeps             = 10
+	sweeps             = 8
+	trialSweeps        = 3 // while the settings are chosen
 	gradientSteps      = 3 // for each row in a sweep, starting from its last solution
 	fullRegularisation = 20
 )
@@ -24,7 +24,8 @@ func (v vectors) at(row int) []float64 { return v[row*dimensions : (row+1)*dimen
 
 // factorise fits user and item vectors by alternating least squares for implicit
 // feedback (Hu, Koren and Volinsky, 2008). A row with no events gets zeros.
-func factorise(ctx context.Context, byUser, byItem matrix) (users, items vectors) {
+func factorise(ctx context.Context, t *training, sweeps int) (users, items vectors) {
+	byUser, byItem := t.byUser, t.byItem
 	users, items = make(vectors, len(byUser)*dimensions), make(vectors, len(byItem)*dimensions)
 	random := rand.New(rand.NewPCG(1, 2))
 	for item, row := range byItem {
@@ -34,34 +35,53 @@ func factorise(ctx context.Context, byUser, byItem matrix) (users, items vectors
 			}
 		}
 	}
-	fit := newFitting(byUser)
+	fit := newFitting(t)
 	for sweep := 0; sweep < sweeps && ctx.Err() == nil; sweep++ {
 		fit.side(users, items, byUser, itemOf)
 		fit.side(items, users, byItem, userOf)
 	}
+	fit.whiten(users, items)
 	return users, items
 }
 
-// fitting is the settings that depend on the log.
+// fitting is the settings that depend on the log. A pair has a confidence of 1 and its gain.
 type fitting struct {
-	unit           float64 // the median weight, so that pence and pounds give the same vectors
+	gain           func(event) float64
 	regularisation float64 // less for a small log, whose vectors would all shrink to nothing
 }
 
-func newFitting(m matrix) fitting {
-	var weights []float64
-	for _, row := range m {
-		for _, e := range row {
-			weights = append(weights, e.weight)
-		}
-	}
-	slices.Sort(weights)
-	return fitting{weights[len(weights)/2], min(fullRegularisation, math.Sqrt(float64(len(weights)))/20)}
+func newFitting(t *training) fitting {
+	return fitting{t.gain, min(fullRegularisation, math.Sqrt(float64(t.pairs))/20)}
 }
 
-// gain is what an event adds to a confidence of 1. It grows slowly, as one
-// wholesale order is not a thousand opinions.
-func (f fitting) gain(e event) float64 { return math.Log2(1 + min(e.weight/f.unit, math.MaxFloat32)) }
+// whiten changes the basis, and no dot product of a user and an item, so that the sum of a user's items
+// points about where the user's own vector does. The feed then needs no table of users, and follows each event.
+func (f fitting) whiten(users, items vectors) {
+	var factor mat.Cholesky
+	var upper, inverse mat.TriDense
+	if !factor.Factorize(mat.NewSymDense(dimensions, gram(items, f.regularisation))) {
+		return // the regularisation rules this out
+	}
+	factor.UTo(&upper)
+	if inverse.InverseTri(&upper) != nil {
+		return
+	}
+	users.transform(mat.DenseCopyOf(&upper))
+	items.transform(mat.DenseCopyOf(inverse.T()))
+}
+
+// transform replaces each vector x with mx.
+func (v vectors) transform(m *mat.Dense) {
+	inParallel(len(v)/dimensions, func() func(int) {
+		before := make([]float64, dimensions)
+		return func(row int) {
+			copy(before, v.at(row))
+			for d := range dimensions {
+				v.at(row)[d] = floats.Dot(m.RawRowView(d), before)
+			}
+		}
+	})
+}
 
 // side improves the vectors of one side while those of the other stay fixed.
 func (f fitting) side(free, fixed vectors, rows matrix, other func(event) int32) {

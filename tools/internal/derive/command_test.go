@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -66,7 +67,8 @@ func TestTheLatestEventsAreHeldOutAndTheRestCounted(t *testing.T) {
 	if r.Events != 5 || r.HeldOut != 2 || r.NoUser != 1 || r.NoItem != 1 || r.Users != 4 || r.Items != 3 {
 		t.Errorf("report: %+v", r)
 	}
-	if got, want := read(t, p, "holdout.csv"), "user,item\n2,pot\n3,\"saw, 20\"\"\"\n"; got != want {
+	if got, want := read(t, p, "holdout.csv"), "user,item,time\n2,pot,2024-01-06T00:00:00Z\n"+
+		"3,\"saw, 20\"\"\",2024-01-09T00:00:00Z\n"; got != want {
 		t.Errorf("holdout.csv is %q, want %q", got, want)
 	}
 	p.Run("build")
@@ -193,10 +195,11 @@ func TestEveryUserGetsAFullPageOfNewItems(t *testing.T) {
 
 func TestPushedEventsGiveWhatDeriveWouldOfTheWholeLog(t *testing.T) {
 	const header = "shop;user;sku;When;time;weight\n"
-	const early = "1.0;a;cup;02/01/2024;x;2,5\n1.0;b;pot;13/01/2024;x;1\n"
-	const late = "1.0;a;cup;01/01/2024;x;\n01;a;pot;20/01/2024;x;3\n1;a;pot;21/01/2024;x;4\n1;;tea;21/01/2024;x;1\n" +
+	const early = "1,0;a;cup;02/01/2024;x;2,5\n1,0;b;pot;13/01/2024;x;1\n"
+	const late = "1,0;a;cup;01/01/2024;x;\n01;a;pot;20/01/2024;x;3\n1;a;pot;21/01/2024;x;4\n1;;tea;21/01/2024;x;1\n" +
 		"1;b;cup;21/01/2024;skip;1\n"
-	for _, flags := range [][]string{{"--time", "When", "--weight", "weight"}, {}} {
+	for _, flags := range [][]string{{"--time", "When", "--weight", "weight"}, {},
+		{"--time", "When", "--weight", `sku == "pot" ? 2 * weight : 0.5`}} {
 		args := append([]string{
 			"derive", "--events", "log.csv", "--user", "shop:int,user", "--item", "sku", "--out", ".",
 			"--date-order", "dmy", "--decimal", ",", "--where", `time != "skip"`,
@@ -208,12 +211,22 @@ func TestPushedEventsGiveWhatDeriveWouldOfTheWholeLog(t *testing.T) {
 			p.Run("build")
 		}
 		live.Run("push", "events/log", "late.csv")
+		export := func(p *testbin.Project, name string) string {
+			rows := p.Run("export", name).Stdout
+			if len(flags) == 0 { // rows are numbered in a log, and timed as they arrive
+				return regexp.MustCompile(`"time":"[^"]+"`).ReplaceAllString(rows, "")
+			}
+			return rows
+		}
 		for _, name := range []string{"history", "audience"} {
-			if got, want := live.Run("export", name).Stdout, whole.Run("export", name).Stdout; got != want {
+			if got, want := export(live, name), export(whole, name); got != want {
 				t.Errorf("with %q, %s holds\n%s\nwant\n%s\n%s", flags, name, got, want, read(t, live, "trawl.yaml"))
 			}
 		}
-		if page := feed(live, "new"); page[0].ID != "pot" || page[0].Channels["trending"] == 0 {
+		live.Write("now.csv", header+"1;b;jug;;x;1\n")
+		live.Run("push", "events/log", "now.csv")
+		trends := func(c candidate) bool { return c.ID == "jug" && c.Channels["trending"] > 0 }
+		if page := feed(live, "new"); !slices.ContainsFunc(page, trends) {
 			t.Errorf("with %q, a new user gets %+v", flags, page)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"text/template"
 
@@ -22,25 +23,31 @@ import (
 //go:embed templates
 var templateFiles embed.FS
 
+const configName = "trawl.yaml"
+
 // deployment is what the config and the DAGs depend on.
 type deployment struct {
-	Timed        bool
-	Reading      source.Options
-	DecimalUsers bool          // every user id is like 17850.0
-	Catalogue    *table.Schema // nil without --items
-	Stream       stream
+	Timed              bool
+	Reading            source.Options
+	IntUsers, IntItems bool
+	Catalogue          *catalogue // nil without --items
+	Stream             stream
 }
 
 // write stages the config and the DAGs, but none that exists: those are the user's.
 func (d deployment) write(out *folder, report *Report) error {
-	templates, err := template.New("").Funcs(template.FuncMap{"yaml": yamlScalar, "flow": flowScalar}).ParseFS(templateFiles, "templates/*")
+	functions := template.FuncMap{"yaml": yamlScalar, "flow": flowScalar}
+	templates, err := template.New("").Funcs(functions).ParseFS(templateFiles, "templates/*")
 	if err != nil {
 		return err
 	}
-	for _, name := range []string{"trawl.yaml", "dags/feed.json", "dags/popular.json"} {
+	for _, name := range []string{configName, "dags/feed.json", "dags/popular.json", "dags/vectors.json"} {
 		var text bytes.Buffer
 		if err := templates.ExecuteTemplate(&text, filepath.Base(name)+".tmpl", d); err != nil {
 			return err
+		}
+		if name == configName { // in which ${NAME} would stand for a variable
+			text = *bytes.NewBuffer(bytes.ReplaceAll(text.Bytes(), []byte("${"), []byte("$${")))
 		}
 		path := filepath.Join(out.dir, name)
 		existing, err := os.ReadFile(path)
@@ -63,10 +70,25 @@ func (d deployment) write(out *folder, report *Report) error {
 // They leave out what would change how derive's own sources are read.
 func (d deployment) Settings() ([]string, error) {
 	r := d.Reading
-	return settingLines(source.Options{
-		TimeFormat: r.TimeFormat, Separator: r.Separator, Quote: r.Quote, Escape: r.Escape, NullValues: r.NullValues,
-		Totals: r.Totals,
-	})
+	r.Format, r.Columns, r.Latest, r.Where, r.MaxBadRows = "", nil, nil, "", 0
+	return settingLines(r)
+}
+
+// Field is the line that declares a field of the catalogue.
+func (deployment) Field(f table.Field) (string, error) {
+	name, nameErr := yamlScalar(f.Name)
+	if f.Column == f.Name && f.Split == "" {
+		return name + ": " + f.Type.String(), nameErr
+	}
+	settings := "type: " + f.Type.String()
+	column, err := flowScalar(f.Column)
+	if f.Column != f.Name {
+		settings += ", column: " + column
+	}
+	if f.Split != "" {
+		settings += ", split: " + strconv.Quote(f.Split)
+	}
+	return name + ": {" + settings + "}", errors.Join(nameErr, err)
 }
 
 func settingLines(settings source.Options) ([]string, error) {

@@ -22,16 +22,17 @@ const (
 
 // Options say what to read and where to write.
 type Options struct {
-	Events       []string // paths, globs and folders
-	User, Item   string   // columns; "COL:int" reads one as whole numbers
-	Time, Weight string   // columns, or empty
-	Items        string   // the catalogue, or empty
-	Reading      source.Options
-	Holdout      float64 // the share of the events to keep out
-	Similarity   string
-	Neighbours   int
-	Out          string
-	Step         func(doing string) // unless nil, told as each long step starts
+	Events     []string // paths, globs and folders
+	User, Item string   // columns; "COL:int" reads one as whole numbers
+	Time       string   // a column, or empty
+	Weight     string   // a column or an expression, or empty
+	Items      string   // the catalogue, or empty
+	Reading    source.Options
+	Holdout    float64 // the share of the events to keep out
+	Similarity string
+	Neighbours int
+	Out        string
+	Step       func(doing string) // unless nil, told as each long step starts
 }
 
 // Validate checks what can be checked without reading a file.
@@ -67,6 +68,7 @@ type Report struct {
 	Users       int      `json:"users"`
 	Items       int      `json:"items"`
 	ExampleUser string   `json:"example_user"` // one with a history of the usual length
+	Tuning      Tuning   `json:"tuning"`
 	Written     []string `json:"written"`
 	Notes       []string `json:"notes"`
 }
@@ -89,7 +91,7 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan := deployment{Timed: o.Time != "", Reading: o.Reading, Stream: newStream(o, log.columns)}
+	plan := deployment{Timed: o.Time != "", Reading: o.Reading}
 	if o.Items != "" {
 		o.step("reading the items")
 		plan.Catalogue, err = copyCatalogue(ctx, o, log, out, report)
@@ -97,6 +99,8 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 			return nil, fmt.Errorf("--items: %w", err)
 		}
 	}
+	plan.IntUsers, plan.IntItems = log.users.spelling.isInt(), log.items.spelling.isInt()
+	plan.Stream = newStream(o, log)
 	if o.Holdout > 0 {
 		if err := writeHoldout(o, log, out, report); err != nil {
 			return nil, err
@@ -104,8 +108,14 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	}
 	report.Events = int64(len(log.events))
 	met := log.fold()
-	plan.DecimalUsers = describe(met, o, report)
-	if err := writeSources(ctx, o, met, out); err != nil {
+	describe(met, report)
+	fitted, err := fitFeed(ctx, o, met, report)
+	if err != nil {
+		return nil, err
+	}
+	report.Tuning = fitted.tuning
+	o.step("writing the sources")
+	if err := writeSources(met, fitted, out); err != nil {
 		return nil, err
 	}
 	if err := plan.write(out, report); err != nil {
@@ -113,29 +123,4 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	}
 	report.Written, err = out.publish()
 	return report, err
-}
-
-func writeSources(ctx context.Context, o Options, met *interactions, out *folder) error {
-	liked := met.byUser.liked()
-	likedByItem := group(liked, len(met.items), itemOf)
-	if !slices.ContainsFunc(liked, func(row []event) bool { return len(row) > 0 }) {
-		return fmt.Errorf("no user has an item whose %s adds up to more than 0", o.Weight)
-	}
-	o.step("finding similar items")
-	similar := similarItems(ctx, liked, len(met.items), measures[o.Similarity], o.Neighbours)
-	o.step("fitting vectors")
-	userVectors, itemVectors := factorise(ctx, liked, likedByItem)
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	o.step("writing the sources")
-	popular := [][]scored{popularItems(likedByItem, onceEach), popularItems(likedByItem, byRecency(liked))}
-	return errors.Join(
-		writeParquet(out, "history", met.pairRows(met.byUser, o.Time != "")),
-		writeParquet(out, "audience", met.pairRows(group(met.byUser, len(met.items), itemOf), o.Time != "")),
-		writeParquet(out, "similar", met.similarRows(similar)),
-		writeParquet(out, "popular", met.popularRows([]string{"all", "recent"}, popular)),
-		writeParquet(out, "item_vectors", vectorRows(met.items, itemVectors)),
-		writeParquet(out, "user_vectors", vectorRows(met.users, userVectors)),
-	)
 }

@@ -19,8 +19,9 @@ type event struct {
 
 // numbering gives ids the dense numbers that events and matrices use.
 type numbering struct {
-	ids     []string
-	numbers map[string]int32
+	ids      []string
+	numbers  map[string]int32
+	spelling spelling
 }
 
 func (n *numbering) number(id string) int32 {
@@ -37,9 +38,10 @@ func (n *numbering) number(id string) int32 {
 
 // eventLog is the usable events, in the order in which they were read.
 type eventLog struct {
-	columns      []source.Column // that were read, those of --where among them
 	users, items numbering
 	events       []event
+	columns      []source.Column // that were read: the user, the item, and those of the time and the expressions
+	formula      bool            // the weight is an expression, and not a column
 }
 
 // holdOut removes the latest share of the events and returns them, oldest first.
@@ -61,7 +63,8 @@ func (l *eventLog) holdOut(share float64) []event {
 // nothing depends on the order of the log's rows.
 type interactions struct {
 	users, items []string
-	byUser       matrix // each row latest first
+	byUser       matrix  // each row latest first
+	events       []event // as they were before folding, until the settings are chosen
 }
 
 // fold sums the weights of each user and item, and keeps their latest time.
@@ -72,12 +75,17 @@ func (l *eventLog) fold() *interactions {
 		e := &l.events[i]
 		e.user, e.item = userNumbers[e.user], itemNumbers[e.item]
 	}
-	byUser := group(matrix{l.events}, len(users), userOf)
+	met := &interactions{users: users, items: items, byUser: foldByUser(l.events, len(users)), events: l.events}
 	l.events = nil
+	return met
+}
+
+func foldByUser(events []event, users int) matrix {
+	byUser := group(matrix{events}, users, userOf)
 	inParallel(len(byUser), func() func(int) {
 		return func(user int) { byUser[user] = foldRow(byUser[user]) }
 	})
-	return &interactions{users: users, items: items, byUser: byUser}
+	return byUser
 }
 
 // renumber sorts the ids that occur in events, and maps old numbers to new ones.

@@ -46,6 +46,16 @@ func (m matrix) liked() matrix {
 	return liked
 }
 
+// filled counts the rows that are not empty.
+func (m matrix) filled() (rows float64) {
+	for _, row := range m {
+		if len(row) > 0 {
+			rows++
+		}
+	}
+	return rows
+}
+
 // inParallel runs tasks 0 to n-1 on all cores. newWorker is called once for each
 // core, so that what it returns can own scratch memory.
 func inParallel(n int, newWorker func() func(task int)) {

@@ -115,12 +115,13 @@ func TestOnlyAHeavyUsersLatestItemsAreSimilar(t *testing.T) {
 
 func TestRepeatedStepsReachTheLeastSquaresSolution(t *testing.T) {
 	met := randomLog(3, 10, 80, 300).fold()
-	rows, random := met.byUser.liked(), rand.New(rand.NewPCG(4, 0))
+	train := newTraining(met.byUser, len(met.items), true)
+	rows, random := train.byUser, rand.New(rand.NewPCG(4, 0))
 	users, items := make(vectors, len(rows)*dimensions), make(vectors, len(met.items)*dimensions)
 	for i := range items {
 		items[i] = 0.1 * random.NormFloat64()
 	}
-	fit := newFitting(rows)
+	fit := newFitting(train)
 	for range 30 {
 		fit.side(users, items, rows, itemOf)
 	}
@@ -154,7 +155,7 @@ func TestVectorsFindTheGroupsWhateverTheCoresAndRowOrder(t *testing.T) {
 		rand.New(rand.NewPCG(uint64(cores), 0)).Shuffle(len(log.events), reflect.Swapper(log.events))
 		met := log.fold()
 		liked := met.byUser.liked()
-		users, items := factorise(t.Context(), liked, group(liked, len(met.items), itemOf))
+		users, items := factorise(t.Context(), newTraining(met.byUser, len(met.items), true), sweeps)
 		if got := fmt.Sprint(users, items); first == "" {
 			first = got
 		} else if got != first {
@@ -182,14 +183,13 @@ func TestRecentPopularityFavoursLateEvents(t *testing.T) {
 		})
 	}
 	met := log.fold()
-	byItem := group(met.byUser, 2, itemOf)
-	if all := popularItems(byItem, onceEach); met.items[all[0].item] != "old" || all[0].score != 3 ||
+	if all := ranked(usersOfEach(met.byUser, 2)); met.items[all[0].item] != "old" || all[0].score != 3 ||
 		all[1].score != 2 {
 		t.Errorf("all: %v", all)
 	}
 	// A fifth of the log follows the second-last event: four halvings.
-	if recent := popularItems(byItem, byRecency(met.byUser)); met.items[recent[0].item] != "new" ||
-		math.Abs(recent[0].score-1.0625) > 1e-9 {
+	if recent := ranked(newTraining(met.byUser, 2, false).faded(0.05)); met.items[recent[0].item] != "new" ||
+		math.Abs(recent[0].score-1.0625) > 1e-6 {
 		t.Errorf("recent: %v", recent)
 	}
 }

@@ -5,37 +5,57 @@ import (
 	"slices"
 )
 
-// popularItems ranks every item by what its users are worth.
-func popularItems(byItem matrix, worth func(event) float64) []scored {
-	list := make([]scored, len(byItem))
-	for item, row := range byItem {
-		list[item].item = int32(item)
-		for _, e := range row {
-			list[item].score += worth(e)
-		}
+// ranked lists every item by its score.
+func ranked(scores []float64) []scored {
+	list := make([]scored, len(scores))
+	for item, score := range scores {
+		list[item] = scored{int32(item), score}
 	}
 	slices.SortFunc(list, bestFirst)
 	return list
 }
 
-func onceEach(event) float64 { return 1 }
-
-// halvingShare is the share of a log over which an event loses half of its worth.
-const halvingShare = 0.05
-
-// byRecency values an event by how many came after it. Unlike an age in days,
-// that suits a log of an hour as well as one of years, and a stray date does no harm.
-func byRecency(m matrix) func(event) float64 {
-	var times []int64
-	for _, row := range m {
+// usersOfEach counts the users of each item.
+func usersOfEach(byUser matrix, items int) []float64 {
+	users := make([]float64, items)
+	for _, row := range byUser {
 		for _, e := range row {
-			times = append(times, e.time)
+			users[e.item]++
 		}
 	}
-	slices.Sort(times)
-	return func(e event) float64 {
-		notLater, _ := slices.BinarySearch(times, e.time+1)
-		later := 1 - float64(notLater)/float64(len(times))
-		return math.Exp2(-later / halvingShare)
+	return users
+}
+
+// faded adds up each item's users, who lose half of their worth with each half-life of age. 0 fades nothing.
+func (t *training) faded(halfLife float64) []float64 {
+	sums := make([]float64, len(t.byItem))
+	inParallel(len(sums), func() func(int) {
+		return func(item int) {
+			for i, e := range t.byItem[item] {
+				worth := t.worth[e.user] * t.strength(e)
+				if halfLife > 0 {
+					worth *= math.Exp2(-float64(t.ages[item][i]) / halfLife)
+				}
+				sums[item] += worth
+			}
+		}
+	})
+	return sums
+}
+
+// boosts returns what each item's linear score is multiplied by: powers of its trend and of its popularity.
+// The model has learned how likely an item was over the whole log, and the trend is how much likelier it is now.
+func boosts(all, recent []float64, s Settings) []float64 {
+	const prior = 0.5 // of a user, so that one sale of a rare item is no great trend
+	var allSum, recentSum float64
+	for item := range all {
+		allSum += all[item]
+		recentSum += recent[item]
 	}
+	factors := make([]float64, len(all))
+	for item := range factors {
+		trend := (recent[item] + prior) / (all[item]*recentSum/allSum + prior)
+		factors[item] = math.Pow(trend, s.TrendPower) * math.Pow(1+all[item], s.PopularityPower)
+	}
+	return factors
 }

@@ -43,7 +43,7 @@ func plainRows(t *testing.T, glob string) (all [][]string) {
 
 func checkPersonalPage(t *testing.T, page []candidate, rows [][]string, had func(row []string, item string) bool) {
 	t.Helper()
-	if len(page) != 20 || page[0].Channels["related"] == 0 || page[0].Channels["near"] == 0 {
+	if len(page) != 20 || !slices.ContainsFunc(page, func(c candidate) bool { return c.Channels["linear"] > 0 }) {
 		t.Fatalf("not a full, personal page: %+v", page)
 	}
 	for _, c := range page {
@@ -64,43 +64,46 @@ func deriveRetail(t *testing.T, flags ...string) (*testbin.Project, testbin.Resu
 
 func TestRetailFeed(t *testing.T) {
 	rows := plainRows(t, testenv.Shared(t, "data/online-retail/by-day")+"/*.gz")
-	t.Run("whole numbers and purchases only", func(t *testing.T) {
-		p, _ := deriveRetail(t, "--user", "CustomerID:int", "--where", "Quantity > 0")
-		checkPersonalPage(t, feed(p, "17850"), rows, func(row []string, item string) bool {
-			return row[6] == "17850.0" && row[1] == item && row[3][0] != '-'
+	p, result := deriveRetail(t, "--user", "CustomerID", "--weight", "Quantity")
+	for _, said := range []string{"135080 of the rows: they have no user", "are read as 17850"} {
+		if !strings.Contains(result.Stderr, said) {
+			t.Errorf("derive did not say %q:\n%s", said, result.Stderr)
+		}
+	}
+	for _, user := range []string{"17850", "17850.0"} {
+		checkPersonalPage(t, feed(p, user), rows, func(row []string, item string) bool {
+			return row[6] == "17850.0" && row[1] == item
 		})
-	})
-	t.Run("as it stands", func(t *testing.T) {
-		p, result := deriveRetail(t, "--user", "CustomerID")
-		for _, said := range []string{"135080 of the rows: they have no user", "--user CustomerID:int"} {
-			if !strings.Contains(result.Stderr, said) {
-				t.Errorf("derive did not say %q:\n%s", said, result.Stderr)
-			}
-		}
-		for _, user := range []string{"17850", "17850.0"} {
-			checkPersonalPage(t, feed(p, user), rows, func(row []string, item string) bool {
-				return row[6] == "17850.0" && row[1] == item
-			})
-		}
-	})
+	}
+}
+
+func recallOf(t *testing.T, p *testbin.Project, dag string) float64 {
+	t.Helper()
+	var r eval.Report
+	p.JSON(&r, "eval", "--dag", dag, "--holdout", "holdout.csv")
+	if r.Recall == 0 || r.ShortPages > 0 {
+		t.Errorf("%s: %+v", dag, r)
+	}
+	return r.Recall
 }
 
 func TestRetailFeedBeatsThePopularList(t *testing.T) {
 	p, _ := deriveRetail(t, "--user", "CustomerID:int", "--where", "Quantity > 0", "--holdout", "0.2")
-	var personal, popular eval.Report
-	p.JSON(&personal, "eval", "--dag", "feed", "--holdout", "holdout.csv")
-	p.JSON(&popular, "eval", "--dag", "popular", "--holdout", "holdout.csv")
-	if popular.Recall == 0 || personal.Recall < 1.5*popular.Recall || personal.ShortPages+popular.ShortPages > 0 {
-		t.Errorf("feed: %+v\npopular: %+v", personal, popular)
+	if personal, popular := recallOf(t, p, "feed"), recallOf(t, p, "popular"); personal < 2.6*popular {
+		t.Errorf("recall is %v, and popular's %v", personal, popular)
 	}
 }
 
-func TestMovieFeedHasTitles(t *testing.T) {
+func TestMovieFeedHasTitlesAndMatchesTrending(t *testing.T) {
 	data := testenv.Shared(t, "data/ml-latest-small")
 	p := testbin.New(t, nil)
 	p.Run("derive", "--events", data+"/ratings.csv", "--user", "userId", "--item", "movieId", "--time", "timestamp",
-		"--items", data+"/movies.csv", "--out", ".")
+		"--items", data+"/movies.csv", "--out", ".", "--holdout", "0.2")
+	p.Write("dags/trending.json", strings.Replace(read(t, p, "dags/popular.json"), `"all"`, `"recent"`, 1))
 	p.Run("build")
+	if personal, trending := recallOf(t, p, "feed"), recallOf(t, p, "trending"); personal < trending {
+		t.Errorf("recall is %v, and trending's %v", personal, trending)
+	}
 	page, movies := feed(p, "1"), plainRows(t, data+"/movies.csv")
 	checkPersonalPage(t, page, plainRows(t, data+"/ratings.csv"), func(row []string, item string) bool {
 		return row[0] == "1" && row[1] == item

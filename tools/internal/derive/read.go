@@ -5,31 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/source/spec"
 )
-
-// idColumn reads "COL" or "COL:int", or several of them with commas between.
-func idColumn(flag string) source.Column {
-	if strings.Contains(flag, ",") {
-		column := source.Column{Role: source.ID}
-		for part := range strings.SplitSeq(flag, ",") {
-			column.Parts = append(column.Parts, idColumn(part))
-		}
-		column.Name = strings.Join(column.Names(), ":")
-		column.As = fieldName(column.Name)
-		return column
-	}
-	name, whole := strings.CutSuffix(flag, ":int")
-	column := source.Column{Name: name, Role: source.ID, As: fieldName(name)}
-	if whole {
-		column.Type = value.Int
-	}
-	return column
-}
 
 // openInput lists the files, and sees that none of them gets overwritten.
 func openInput(patterns []string, reading source.Options, out *folder) (source.Input, error) {
@@ -49,7 +32,8 @@ const unknownTime = math.MaxInt64
 // eventReader collects records whose first two values are the user and the item.
 type eventReader struct {
 	log              eventLog
-	timeAt, weightAt int // positions in a record; 0 for none
+	timeAt, weightAt int          // positions in a record; 0 for none
+	formula          *spec.Filter // of the weight, if that is no column
 	noTime, noWeight int
 	report           *Report
 }
@@ -65,20 +49,33 @@ func readEvents(ctx context.Context, o Options, out *folder, report *Report) (*e
 		r.timeAt = len(columns)
 		columns = append(columns, source.Column{Name: o.Time, Type: value.Time, As: fieldName(o.Time)})
 	}
-	if o.Weight != "" {
+	r.log.formula = o.Weight != "" && isFormula(ctx, in, columns[:2], o.Weight)
+	if o.Weight != "" && !r.log.formula {
 		r.weightAt = len(columns)
 		columns = append(columns, source.Column{Name: o.Weight, Type: value.Float, As: fieldName(o.Weight)})
 	}
-	columns, err = withWhereColumns(ctx, in, columns)
+	columns, err = withColumnsOf(ctx, in, columns, in.Options.Where)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("--where: %w", err)
+	}
+	if r.log.formula {
+		columns, err = withColumnsOf(ctx, in, columns, o.Weight)
+		if err == nil {
+			r.formula, err = spec.NewFormula(o.Weight, columns, in.Limits)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--weight: %w", err)
+		}
+		defer r.formula.Close()
 	}
 	read, err := in.Records(ctx, columns, r.add)
 	if err != nil {
 		return nil, err
 	}
+	r.log.columns = columns
+	r.respell()
 	report.Filtered = read.Filtered
-	report.noteReading(read)
+	report.noteReading(read, r.log.respelledColumns())
 	if len(r.log.events) == 0 {
 		counts := fmt.Sprintf(
 			"no events to derive from: of the rows, %d fail --where, %d have no user, %d have no item and %d are bad",
@@ -90,13 +87,42 @@ func readEvents(ctx context.Context, o Options, out *folder, report *Report) (*e
 	return &r.log, nil
 }
 
-func (r *Report) noteReading(read source.Report) {
+// respell makes one id of 17850.0 and 17850.
+func (r *eventReader) respell() {
+	l := &r.log
+	users, items := l.users.respell(l.columns[0]), l.items.respell(l.columns[1])
+	for i := range l.events {
+		e := &l.events[i]
+		e.user, e.item = users[e.user], items[e.item]
+	}
+	for i, s := range []spelling{l.users.spelling, l.items.spelling} {
+		if id := s.respelled(); id != "" {
+			r.report.note("ids such as %s in %s are read as %s; to keep them as written, put :string after the column",
+				id, l.columns[i].Name, withoutDecimals(id))
+		}
+	}
+}
+
+func (l *eventLog) respelledColumns() (names []string) {
+	for i, s := range []spelling{l.users.spelling, l.items.spelling} {
+		if s.respelled() != "" {
+			names = append(names, l.columns[i].Names()...)
+		}
+	}
+	return names
+}
+
+// noteReading leaves out the warnings about the ids of respelled columns, which no longer hold.
+func (r *Report) noteReading(read source.Report, respelled []string) {
 	r.BadRows += read.Bad
 	for _, cause := range read.FirstBad {
 		r.note("skipped %s", cause)
 	}
 	for i, warning := range read.Warnings {
-		column := strings.TrimPrefix(read.Subjects[i], source.FormattedID)
+		column, ofID := strings.CutPrefix(read.Subjects[i], source.FormattedID)
+		if ofID && slices.Contains(respelled, column) {
+			continue
+		}
 		r.note("%s", strings.Replace(warning, source.DeclareInt, "to read it as a number, write "+column+":int", 1))
 	}
 }
@@ -122,15 +148,27 @@ func (r *eventReader) add(record *source.Record) error {
 			r.noTime++
 		}
 	}
-	if r.weightAt > 0 {
-		if weight := record.Values[r.weightAt]; weight.IsNull() {
-			r.noWeight++
-		} else {
-			e.weight = weight.Float()
-		}
+	weight, err := r.weight(record)
+	if err != nil {
+		return fmt.Errorf("%s: --weight: %w", record.Origin, err)
+	}
+	if weight.IsNull() {
+		r.noWeight++
+	} else {
+		e.weight = weight.Float()
 	}
 	r.log.events = append(r.log.events, e)
 	return nil
+}
+
+func (r *eventReader) weight(record *source.Record) (value.Value, error) {
+	switch {
+	case r.formula != nil:
+		return r.formula.Number(record.Values)
+	case r.weightAt > 0:
+		return record.Values[r.weightAt], nil
+	}
+	return value.OfFloat(1), nil
 }
 
 // fillGaps keeps the events with no time, since the user has had those items too.

@@ -1,10 +1,8 @@
 package derive
 
 import (
-	"cmp"
 	"context"
 	"math"
-	"slices"
 )
 
 // mostItemsPerUser bounds what one user adds to similar. The work is the square
@@ -17,16 +15,6 @@ type measure func(both, a, b float64) float64
 var measures = map[string]measure{
 	"cosine":  func(both, a, b float64) float64 { return both / math.Sqrt(a*b) },
 	"jaccard": func(both, a, b float64) float64 { return both / (a + b - both) },
-}
-
-// scored is an entry of a list of items.
-type scored struct {
-	item  int32
-	score float64
-}
-
-func bestFirst(a, b scored) int {
-	return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(a.item, b.item))
 }
 
 // cooccurrence holds who had what, as bare numbers, which the counting loop streams through.
@@ -52,7 +40,7 @@ func similarItems(ctx context.Context, byUser matrix, items int, rate measure, n
 	c := newCooccurrence(byUser, items)
 	similar := make([][]scored, items)
 	inParallel(items, func() func(int) {
-		shared, best := make([]int32, items), topList{size: min(neighbours, items)}
+		shared, best := make([]int32, items), newTopList(min(neighbours, items))
 		var met []int32
 		return func(item int) {
 			if ctx.Err() != nil {
@@ -61,10 +49,8 @@ func similarItems(ctx context.Context, byUser matrix, items int, rate measure, n
 			met = c.count(item, shared, met[:0])
 			for _, other := range met {
 				if int(other) != item {
-					best.offer(scored{
-						other,
-						rate(float64(shared[other]), float64(len(c.usersOf[item])), float64(len(c.usersOf[other]))),
-					})
+					score := rate(float64(shared[other]), float64(len(c.usersOf[item])), float64(len(c.usersOf[other])))
+					best.offer(scored{other, score})
 				}
 				shared[other] = 0
 			}
@@ -85,30 +71,4 @@ func (c *cooccurrence) count(item int, shared, met []int32) []int32 {
 		}
 	}
 	return met
-}
-
-// topList keeps the best of the positive scores that it is offered.
-type topList struct {
-	size  int
-	floor float64
-	kept  []scored
-}
-
-func (t *topList) offer(s scored) {
-	if s.score < t.floor {
-		return
-	}
-	t.kept = append(t.kept, s)
-	if len(t.kept) == 2*t.size {
-		slices.SortFunc(t.kept, bestFirst)
-		t.kept, t.floor = t.kept[:t.size], t.kept[t.size-1].score
-	}
-}
-
-// take returns the list, best first, and starts a new one.
-func (t *topList) take() []scored {
-	slices.SortFunc(t.kept, bestFirst)
-	best := slices.Clone(t.kept[:min(t.size, len(t.kept))])
-	t.kept, t.floor = t.kept[:0], 0
-	return best
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/source/spec"
+	"github.com/trawl/trawl/internal/table"
 )
 
 // stream is how the deployment takes new rows of the log, as events.
@@ -24,21 +25,25 @@ type stream struct {
 
 var words = regexp.MustCompile(`[\pL\pN_]+`)
 
-// newStream reads an event as derive has read some columns of the log.
-func newStream(o Options, columns []source.Column) stream {
+// newStream reads an event as derive has read the rows of the log.
+func newStream(o Options, log *eventLog) stream {
 	s := stream{reading: o.Reading}
 	s.reading.Latest = nil
-	inWhere := words.FindAllString(o.Reading.Where, -1)
-	for _, column := range slices.Backward(columns) { // of two with one name, --where reads the later
-		if f := fieldOf(column.As, column); slices.Contains(inWhere, f.Name) && s.find(f.Name) < 0 {
+	named := words.FindAllString(o.Reading.Where, -1)
+	if log.formula {
+		named = append(named, words.FindAllString(o.Weight, -1)...)
+	}
+	for _, column := range slices.Backward(log.columns) { // of two with one name, an expression reads the later
+		if f := fieldOf(column.As, column); slices.Contains(named, f.Name) && s.find(f.Name) < 0 {
 			s.Fields = append(s.Fields, f)
 		}
 	}
-	s.User, s.Item = s.addID("user", idColumn(o.User)), s.addID("item", idColumn(o.Item))
-	if o.Time != "" {
-		s.Time = s.add(spec.EventField{Name: "time", Type: value.Time, Columns: []string{o.Time}})
-	}
-	if o.Weight != "" {
+	s.User = s.addID("user", log.users.spelling.declare(log.columns[0]))
+	s.Item = s.addID("item", log.items.spelling.declare(log.columns[1]))
+	s.Time = s.add(spec.EventField{Name: "time", Type: value.Time, Columns: []string{cmp.Or(o.Time, table.TimeColumn)}})
+	if log.formula {
+		s.Weight = s.add(spec.EventField{Name: "weight", Type: value.Float, Expr: o.Weight, Default: "1"})
+	} else if o.Weight != "" {
 		s.Weight = s.add(spec.EventField{Name: "weight", Type: value.Float, Columns: []string{o.Weight}, Default: "1"})
 	}
 	return s

@@ -3,10 +3,11 @@ package derive
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/parser"
@@ -16,15 +17,40 @@ import (
 	"github.com/trawl/trawl/internal/source"
 )
 
-// withWhereColumns adds the columns that the input's where names. No config gives
-// their types, so each is read as what it is compared with, or else as it looks.
-func withWhereColumns(ctx context.Context, in source.Input, columns []source.Column) ([]source.Column, error) {
-	if in.Options.Where == "" {
+// isFormula tells an expression from the name of a column, which may look like one, as play-count does.
+func isFormula(ctx context.Context, in source.Input, idColumns []source.Column, text string) bool {
+	if plainName.MatchString(text) && !unicode.IsDigit(rune(text[0])) {
+		return false
+	}
+	return !hasColumns(ctx, in, idColumns, []source.Column{{Name: text, Type: value.String}})
+}
+
+var plainName = regexp.MustCompile(`^[\pL\p{Nd}_]+$`)
+
+// hasColumns reports whether some row has a value in each of the named columns, or there is no row.
+func hasColumns(ctx context.Context, in source.Input, idColumns, named []source.Column) bool {
+	in.Options.Where = ""
+	found := errors.New("a row has them all")
+	read, err := in.Records(ctx, slices.Concat(idColumns, named), func(r *source.Record) error {
+		if slices.ContainsFunc(r.Values[len(idColumns):], value.Value.IsNull) {
+			return nil
+		}
+		return found
+	})
+	return errors.Is(err, found) || (err == nil && read.Rows == 0)
+}
+
+// withColumnsOf adds the columns that an expression names. No config gives their
+// types, so each is read as what it is compared with, or else as it looks.
+func withColumnsOf(
+	ctx context.Context, in source.Input, columns []source.Column, expression string,
+) ([]source.Column, error) {
+	if expression == "" {
 		return columns, nil
 	}
-	tree, err := parser.Parse(in.Options.Where)
+	tree, err := parser.Parse(expression)
 	if err != nil {
-		return nil, fmt.Errorf("--where: %w", err)
+		return nil, err
 	}
 	uses := columnUses{types: map[string]value.Type{}, times: timeColumns(columns)}
 	ast.Walk(&tree.Node, uses)
@@ -42,7 +68,7 @@ func withWhereColumns(ctx context.Context, in source.Input, columns []source.Col
 			at = slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(name, other) })
 		}
 		if at < 0 {
-			return nil, fmt.Errorf("--where: %w", fault.Unknown("column", name, names))
+			return nil, fault.Unknown("column", name, names)
 		}
 		column := offered[at]
 		if t := uses.types[name]; t != value.Null {
@@ -70,17 +96,8 @@ func (u columnUses) offeredColumns(
 			named = append(named, source.Column{Name: name, Type: t})
 		}
 	}
-	if len(named) == len(u.types) {
-		found := errors.New("a row has them all")
-		read, err := in.Records(ctx, slices.Concat(idColumns, named), func(r *source.Record) error {
-			if slices.ContainsFunc(r.Values[len(idColumns):], value.Value.IsNull) {
-				return nil
-			}
-			return found
-		})
-		if errors.Is(err, found) || (err == nil && read.Rows == 0) {
-			return named, nil
-		}
+	if len(named) == len(u.types) && hasColumns(ctx, in, idColumns, named) {
+		return named, nil
 	}
 	return in.Describe(ctx, append(idColumns[0].Names(), idColumns[1].Names()...)...)
 }

@@ -2,22 +2,27 @@ package derive
 
 import (
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/parquet-go/parquet-go"
+
+	"github.com/trawl/trawl/tools/internal/eval"
 )
 
 // pairRow is a row of history and of audience.
 type pairRow struct {
 	User   string  `parquet:"user"`
 	Item   string  `parquet:"item"`
-	Time   *int64  `parquet:"time,timestamp(microsecond)"`
+	Time   int64   `parquet:"time,timestamp(microsecond)"`
 	Weight float64 `parquet:"weight"`
 }
 
+// similarRow is a row of similar and of linear.
 type similarRow struct {
 	Item      string  `parquet:"item"`
 	Neighbour string  `parquet:"neighbour"`
@@ -35,15 +40,65 @@ type vectorRow struct {
 	Vector []float32 `parquet:"vector,list"`
 }
 
-func (met *interactions) pairRows(m matrix, timed bool) iter.Seq[pairRow] {
+// tuningRow is the one row of the table tuning. As a source, it follows each run, which the DAG does not.
+type tuningRow struct {
+	DAG         string  `parquet:"dag"`
+	Linear      float64 `parquet:"linear"`
+	Related     float64 `parquet:"related"`
+	Near        float64 `parquet:"near"`
+	Latest      float64 `parquet:"latest"`
+	Trending    float64 `parquet:"trending"`
+	Decay       float64 `parquet:"decay"`
+	WeightPower float64 `parquet:"weight_power"`
+	Unit        float64 `parquet:"unit"`
+	SlotsAfter  int64   `parquet:"slots_after,timestamp(microsecond)"`
+}
+
+func writeSources(met *interactions, f *feed, out *folder) error {
+	popular := [][]scored{ranked(usersOfEach(met.byUser.liked(), len(met.items))), f.trending}
+	for item, neighbours := range f.similar {
+		if len(neighbours) == 0 { // nothing is known of its place, so its vector is noise
+			clear(f.vectors.at(item))
+		}
+	}
+	return errors.Join(
+		writeParquet(out, "history", met.pairRows(met.byUser)),
+		writeParquet(out, "audience", met.pairRows(group(met.byUser, len(met.items), itemOf))),
+		writeParquet(out, "linear", met.linearRows(f)),
+		writeParquet(out, "similar", met.similarRows(f.similar)),
+		writeParquet(out, "popular", met.popularRows([]string{"all", "recent"}, popular)),
+		writeParquet(out, "item_vectors", vectorRows(met.items, f.vectors)),
+		writeParquet(out, "user_vectors", vectorRows(met.users, f.userVectors)),
+		writeParquet(out, "tuning", slices.Values([]tuningRow{f.tuningRow()})),
+	)
+}
+
+func (f *feed) tuningRow() tuningRow {
+	return tuningRow{
+		DAG: "feed", Linear: f.multipliers[linear], Related: f.multipliers[related], Near: f.multipliers[near],
+		Latest: f.multipliers[latest], Trending: f.multipliers[trending],
+		Decay: f.tuning.Decay, WeightPower: f.tuning.WeightPower, Unit: f.unit, SlotsAfter: f.slotsAfter,
+	}
+}
+
+func (met *interactions) linearRows(f *feed) iter.Seq[similarRow] {
+	return func(yield func(similarRow) bool) {
+		for item, links := range f.linear {
+			for _, l := range links {
+				score := float32(float64(l.weight) * f.boosts[l.item]) // which a table keeps in half the room
+				if !yield(similarRow{met.items[item], met.items[l.item], float64(score)}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (met *interactions) pairRows(m matrix) iter.Seq[pairRow] {
 	return func(yield func(pairRow) bool) {
 		for _, events := range m {
-			for i, e := range events {
-				row := pairRow{User: met.users[e.user], Item: met.items[e.item], Weight: e.weight}
-				if timed {
-					row.Time = &events[i].time
-				}
-				if !yield(row) {
+			for _, e := range events {
+				if !yield(pairRow{met.users[e.user], met.items[e.item], e.time, e.weight}) {
 					return
 				}
 			}
@@ -126,9 +181,17 @@ func writeHoldout(o Options, log *eventLog, out *folder, report *Report) error {
 	}
 	return out.write("holdout.csv", func(w io.Writer) error {
 		rows := csv.NewWriter(w)
-		_ = rows.Write([]string{"user", "item"}) // Error reports a failure of any Write
+		header := []string{"user", "item", "time"}
+		if o.Time == "" {
+			header = header[:2]
+		}
+		_ = rows.Write(header) // Error reports a failure of any Write
 		for _, e := range held {
-			_ = rows.Write([]string{log.users.ids[e.user], log.items.ids[e.item]})
+			row := []string{
+				eval.EscapeID(log.users.ids[e.user]), eval.EscapeID(log.items.ids[e.item]),
+				time.UnixMicro(e.time).UTC().Format(time.RFC3339Nano),
+			}
+			_ = rows.Write(row[:len(header)])
 		}
 		rows.Flush()
 		return rows.Error()

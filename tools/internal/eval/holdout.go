@@ -31,7 +31,7 @@ func ReadHoldout(ctx context.Context, in source.Input, timed bool) (Holdout, sou
 		columns = append(columns, source.Column{Name: "time", Type: value.Time, Optional: true})
 	}
 	report, err := in.Records(ctx, columns, func(r *source.Record) error {
-		user, item := r.Values[0].Str(), r.Values[1].Str()
+		user, item := unescapeID(r.Values[0].Str()), unescapeID(r.Values[1].Str())
 		if user == "" || item == "" {
 			return fmt.Errorf("%s: a held-out event needs both a user and an item", r.Origin)
 		}
