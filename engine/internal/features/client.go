@@ -24,11 +24,17 @@ func Check(cfg *config.Config) error {
 	return nil
 }
 
+// client is what a server's and a cluster's have in common.
+type client interface {
+	Pipeline() redis.Pipeliner
+	Close() error
+}
+
 // newClient returns a client, and how many connections it keeps to a server.
 //
 // The call's deadline is the one limit on time, and one more try replaces a stale connection.
 // Servers and proxies that only speak Redis's protocol may know none of its extras.
-func newClient(store *config.FeatureStore) (redis.UniversalClient, int, error) {
+func newClient(store *config.FeatureStore) (client, int, error) {
 	if misread(store.Redis) {
 		return nil, 0, store.BadURL()
 	}

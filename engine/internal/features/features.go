@@ -23,7 +23,7 @@ import (
 // Stores is the feature stores of a config.
 type Stores struct {
 	ByName  map[string]table.FeatureStore
-	clients []redis.UniversalClient
+	clients []client
 }
 
 // Open readies the stores, each of which connects when it is first read.
@@ -54,7 +54,7 @@ func (s *Stores) Close() (err error) {
 type store struct {
 	*config.FeatureStore
 	name           string
-	client         redis.UniversalClient
+	client         client
 	calls          chan struct{} // one for each under way, so that an outage piles up none
 	prefix, suffix string        // of a key, around its id
 	dimensions     int
