@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/value"
 )
 
@@ -54,6 +55,29 @@ func (s *searcher) countRange(from, to uint32) error {
 		}
 	}
 	return nil
+}
+
+// countStored is countRows for rows of a part that no update has touched. It may change them.
+func (s *searcher) countStored(p *heldPart, rows []uint32) error {
+	if len(rows) == 0 {
+		return spend(s.call, 0)
+	}
+	if s.codes != nil && s.codes[s.partIndex[p.first/64]].byCode != nil {
+		stored, byCode := p.Columns[s.query.Counter.By], s.codes[s.partIndex[p.first/64]].byCode
+		dictionary := stored.Dictionary()
+		for _, row := range rows {
+			byCode[dictionary.Code(row)] += int32(bit.Of(!stored.IsNull(row)))
+		}
+		return spend(s.call, 0)
+	}
+	for i := range rows {
+		rows[i] += p.first
+	}
+	s.scratch.Reset()
+	if err := s.countRows(rows); err != nil {
+		return err
+	}
+	return spend(s.call, 0)
 }
 
 // countRows counts some rows, by code where it can.

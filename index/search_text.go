@@ -57,7 +57,13 @@ func (s *searcher) searchPostings(a *arena.Arena, p *heldPart) error {
 		indexes[i] = p.Texts[f.Field].Index
 	}
 	var failure error
+	countsAsStored := s.query.Counter != nil && s.changes.Empty() && s.expiry.Field < 0 && !s.text.NeedsText()
+	countsAsStored = countsAsStored && (s.all || allow != nil)
 	err := s.text.Search(a, indexes, allow, s.threshold(), func(rows []uint32, scores []float64) (float64, bool) {
+		if countsAsStored {
+			failure = s.countStored(p, rows)
+			return s.threshold(), failure == nil
+		}
 		for i := 0; i < len(rows) && failure == nil; i++ {
 			if row := (scored{p.first + rows[i], scores[i]}); s.mayWin(row) && s.rowAt(row.slot).indexed() {
 				failure = s.offer(row)

@@ -182,16 +182,11 @@ func (x *intersection) open() bool {
 	return !x.damaged
 }
 
-// lead yields the allowed rows that may meet the rarest clause: for each option, those of its rarest word.
-func (x *intersection) lead(allow []uint64, yield func(row uint32) bool) {
-	options := x.byRarity[0].options
+// lead yields, a batch at a time, the allowed rows that may meet the rarest clause: for each option, those of its rarest word.
+func (x *intersection) lead(allow []uint64, yield func(rows []uint32) bool) {
+	options, batch := x.byRarity[0].options, arena.Dirty[uint32](x.arena, batchRows)
 	if len(options) == 1 && len(options[0].words) > 0 {
-		for _, row := range options[0].words[0].rows {
-			x.damaged = int(row) >= x.indexes[0].Rows()
-			if x.damaged || (allow == nil || isSet(allow, row)) && !yield(row) {
-				return
-			}
-		}
+		x.leadBy(options[0].words[0].rows, allow, batch, yield)
 		return
 	}
 	union := arena.Make[uint64](x.arena, x.words)
@@ -204,14 +199,55 @@ func (x *intersection) lead(allow []uint64, yield func(row uint32) bool) {
 			union[i] |= word
 		}
 	}
+	batch = batch[:0]
 	for i, word := range union {
 		if allow != nil {
 			word &= allow[i]
 		}
 		for ; word != 0; word &= word - 1 {
-			if !yield(uint32(i*64 + bits.TrailingZeros64(word))) {
+			batch = append(batch, uint32(i*64+bits.TrailingZeros64(word)))
+		}
+		if len(batch) > batchRows-64 {
+			if !yield(batch) {
 				return
 			}
+			batch = batch[:0]
+		}
+	}
+	if !x.damaged {
+		yield(batch)
+	}
+}
+
+// leadBy is lead for the postings of one word.
+func (x *intersection) leadBy(rows []uint32, allow []uint64, batch []uint32, yield func(rows []uint32) bool) {
+	limit := uint32(x.indexes[0].Rows())
+	for len(rows) > 0 {
+		// A filter on a date often refuses a long run of rows.
+		if allow != nil && rows[0] < limit {
+			empty := slices.IndexFunc(allow[rows[0]/64:x.words], func(word uint64) bool { return word != 0 })
+			if empty < 0 {
+				return
+			}
+			rows = rows[seek(rows, 0, (rows[0]/64+uint32(empty))*64):]
+		}
+		next := rows[:min(len(rows), batchRows)]
+		rows = rows[len(next):]
+		n := 0
+		for _, row := range next {
+			if row >= limit {
+				x.damaged = true
+				return
+			}
+			batch[n] = row
+			if allow == nil {
+				n++
+			} else {
+				n += int(allow[row/64] >> (row % 64) & 1)
+			}
+		}
+		if !yield(batch[:n]) {
+			return
 		}
 	}
 }
@@ -223,26 +259,15 @@ func (x *intersection) run(allow []uint64, visit Visit) {
 	}) {
 		probed = x.byRarity
 	}
-	rows := arena.Dirty[uint32](x.arena, batchRows)[:0]
 	scores, sums := arena.Dirty[float64](x.arena, batchRows), arena.Dirty[float64](x.arena, batchRows)
-	more := true
-	deliver := func() {
+	x.lead(allow, func(rows []uint32) bool {
 		for i := range probed {
 			rows = probed[i].keep(rows)
 		}
 		x.score(rows, scores[:len(rows)], sums[:len(rows)])
-		_, more = visit(rows, scores[:len(rows)])
-		rows = rows[:0]
-	}
-	x.lead(allow, func(row uint32) bool {
-		if rows = append(rows, row); len(rows) == batchRows {
-			deliver()
-		}
+		_, more := visit(rows, scores[:len(rows)])
 		return more
 	})
-	if more && !x.damaged {
-		deliver()
-	}
 }
 
 func (x *intersection) score(rows []uint32, scores, sums []float64) {
