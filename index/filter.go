@@ -119,6 +119,8 @@ type rowFilter struct {
 	bits    *bitcache.Bits // nil until the cache has one
 	all     bool           // whether every slot of a part passes
 
+	oneByOne bool // few rows are tested, so no bitset is sought
+
 	// A long list makes a long key, which is worth making again only after as many tests.
 	untold, longKey int
 }
@@ -141,7 +143,7 @@ func (f *rowFilter) compiled() *matcher {
 
 // expect announces so many tests, and gets the bitset if it is there or has become worth making.
 func (f *rowFilter) expect(tests int) (err error) {
-	if f.all || f.bits != nil {
+	if f.all || f.bits != nil || f.oneByOne {
 		return nil
 	}
 	f.untold += tests

@@ -85,6 +85,9 @@ func (s *searcher) searchAll() error {
 	} else if after := s.query.After; after != nil && after.Score < 1 {
 		return nil
 	}
+	if done, err := s.searchByValues(); done {
+		return err
+	}
 	if err := s.expect(tests); err != nil {
 		return err
 	}

@@ -28,6 +28,7 @@ type unindexedRow struct {
 type lineage struct {
 	serial uint64
 	head   atomic.Int64 // the last one's puts
+	values changedValues
 }
 
 // Snapshot is a table's parts with an overlay of updates. It never changes, and is safe for concurrent use.

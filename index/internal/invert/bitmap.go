@@ -77,6 +77,33 @@ func orBitmap(dst []uint64, rows uint32, bitmap []byte) bool {
 	return ok && !r.short
 }
 
+// appendBitmap appends the rows of a stored bitmap if they fit dst's capacity, and reports whether it was whole.
+func appendBitmap(dst []uint32, bitmap []byte) (_ []uint32, fit, whole bool) {
+	r := reader{rest: bitmap}
+	containers, isRun, ok := r.header()
+	for i := 0; ok && i < len(containers)/4; i++ {
+		base, count := uint32(uint16At(containers, 4*i))*containerRows, uint16At(containers, 4*i+2)+1
+		if count > cap(dst)-len(dst) {
+			return dst, false, true
+		}
+		switch {
+		case isRun != nil && isRun[i/8]>>(i%8)&1 == 1:
+			for runs := r.take(4 * r.uint16()); len(runs) > 0; runs = runs[4:] {
+				for n := range min(uint16At(runs, 2)+1, cap(dst)-len(dst)) {
+					dst = append(dst, base+uint32(uint16At(runs, 0)+n))
+				}
+			}
+		case count <= maxArrayRows:
+			for rows := r.take(2 * count); len(rows) > 0; rows = rows[2:] {
+				dst = append(dst, base+uint32(uint16At(rows, 0)))
+			}
+		default: // so dense that a bitset serves better
+			return dst, false, true
+		}
+	}
+	return dst, true, ok && !r.short
+}
+
 func orArray(dst []uint64, limit int, data []byte) bool {
 	for ; len(data) >= 2; data = data[2:] {
 		row := uint(binary.LittleEndian.Uint16(data))

@@ -89,6 +89,38 @@ func (ix *Index) OrRange(dst []uint64, lo, hi uint64) error {
 	return ix.or(dst, from, to)
 }
 
+// AppendRows appends the rows that hold some keys or terms, in no order and perhaps more than once.
+// It reports whether dst's capacity had room for them.
+func (ix *Index) AppendRows(dst []uint32, keys []uint64, terms []string) (_ []uint32, fit bool, err error) {
+	for i := range len(keys) + len(terms) {
+		var from, to int
+		if i < len(keys) {
+			from, to = ix.keyValues(keys[i], keys[i])
+		} else {
+			from, to = ix.termValues(terms[i-len(keys)])
+		}
+		if dst, fit, err = ix.appendValues(dst, from, to); !fit || err != nil {
+			return nil, false, err
+		}
+	}
+	return dst, true, nil
+}
+
+// appendValues takes one value or none.
+func (ix *Index) appendValues(dst []uint32, from, to int) (_ []uint32, fit bool, err error) {
+	before := len(dst)
+	rare, whole := blob.Slice(ix.rare, ix.rareStarts[from], ix.rareStarts[to])
+	if first, end := ix.frequentAmong(from, to); first < end {
+		dst, fit, whole = appendBitmap(dst, ix.bitmaps.At(first))
+	} else if fit = len(rare) <= cap(dst)-len(dst); fit {
+		dst = append(dst, rare...)
+	}
+	if !whole || slices.ContainsFunc(dst[before:], func(row uint32) bool { return row >= ix.rows }) {
+		return nil, false, errRows
+	}
+	return dst, fit, nil
+}
+
 func (ix *Index) termValues(term string) (from, to int) {
 	if v, ok := ix.terms.Find(term); ok {
 		return v, v + 1

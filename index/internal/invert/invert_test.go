@@ -103,6 +103,16 @@ func TestQueriesMatchAScan(t *testing.T) {
 				f.check(t, r, lo, hi, func(dst []uint64) error { return keys.OrRange(dst, lo, hi) })
 				f.check(t, r, lo, lo, func(dst []uint64) error { return keys.OrRange(dst, lo, lo) })
 				f.check(t, r, lo, lo, func(dst []uint64) error { return terms.OrTerm(dst, termOf(lo)) })
+				f.check(t, r, lo, lo, func(dst []uint64) error {
+					found, fit, err := terms.AppendRows(make([]uint32, 0, r.IntN(rows+1)), nil, []string{termOf(lo)})
+					for _, row := range found {
+						dst[row/64] |= 1 << (row % 64)
+					}
+					if !fit && err == nil {
+						return terms.OrTerm(dst, termOf(lo))
+					}
+					return err
+				})
 			}
 		})
 	}
