@@ -125,7 +125,7 @@ func TestWhatIsRepeated(t *testing.T) {
 		m.answer(errGone)
 		expect(feed, "unavailable", 3)
 
-		for _, write := range []command{{Do: "update", Name: "items", Rows: hardRows}} {
+		for _, write := range []command{{Do: "update", Name: "items", Rows: hardRows}, {Do: "events", Name: "sales", Rows: hardRows}} {
 			m.answer(errGone)
 			expect(write, "unavailable", 1)
 			m.answer(nil)

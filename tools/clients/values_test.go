@@ -152,6 +152,23 @@ func TestUpdatesArriveUnchanged(t *testing.T) {
 	}
 }
 
+func TestEventsFeedTheirTables(t *testing.T) {
+	t.Parallel()
+	server := shop(t, 0, "events: {sales: {tables: {history: {sum: weight}}}}\n").Serve()
+	for _, c := range connectAll(t, server.RPC) {
+		sale := fmt.Sprintf(`{"user": %q, "item": 18446744073709551615, "weight": 1.5}`, c.name)
+		c.do(command{Do: "events", Name: "sales", Rows: rows(sale, sale)}).equals(`{"applied": 2}`)
+		_, page := server.Post("/v1/query", fmt.Sprintf(`{"dag": "feed", "params": {"user": %q}, "timeout_ms": 10000}`, c.name))
+		if !strings.Contains(page, `"id":"18446744073709551615","score":3,`) {
+			t.Errorf("after the events of %s the feed is %s", c.name, page)
+		}
+		for stream, row := range map[string]string{"sails": sale, "sales": `{"user": "7"}`} {
+			_, refusal := server.Post("/v1/events/"+stream, row)
+			c.do(command{Do: "events", Name: stream, Rows: rows(row)}).equals(refusal)
+		}
+	}
+}
+
 func sameLines(a, b string) bool {
 	return slices.Equal(slices.Sorted(strings.Lines(a)), slices.Sorted(strings.Lines(b)))
 }

@@ -118,7 +118,8 @@ def run(c: Json) -> Any:
         total = feeds_over_http(c["http"], c["users"]) if "http" in c else feeds(client, c["users"])
         return {"cpu_seconds": time.process_time() - start, "sum": total}
     else:
-        done: trawl.Applied = wait(getattr(client, c["do"])(c["name"], c["rows"], deadline=deadline))
+        send = client.update if c["do"] == "update" else client.send_events
+        done: trawl.Applied = wait(send(c["name"], c["rows"], deadline=deadline))
         return {"applied": done.applied} | present(vars(done))
     return {}
 

@@ -88,6 +88,13 @@ class Client:
         """
         return self._run(self._nodes.write("Update", _requests.update(table, rows), _replies.applied, deadline))
 
+    def send_events(self, stream: str, rows: Rows, *, deadline: float | None = None) -> Applied:
+        """Send a batch of events to all the tables that a stream feeds. The rest is as for `update`.
+
+        If each event has an `_id`, you may send a batch that failed again.
+        """
+        return self._run(self._nodes.write("Events", _requests.events(stream, rows), _replies.applied, deadline))
+
     def status(self, *, deadline: float | None = None) -> dict[str, Any]:
         """Ask one node for the body of GET /v1/status."""
         return self._run(self._nodes.read("Status", _requests.EMPTY, _replies.status, deadline, _STATUS_WITHIN))
@@ -157,6 +164,10 @@ class AsyncClient:
     async def update(self, table: str, rows: Rows, *, deadline: float | None = None) -> Applied:
         """See `Client.update`."""
         return await self._run(self._nodes.write("Update", _requests.update(table, rows), _replies.applied, deadline))
+
+    async def send_events(self, stream: str, rows: Rows, *, deadline: float | None = None) -> Applied:
+        """See `Client.send_events`."""
+        return await self._run(self._nodes.write("Events", _requests.events(stream, rows), _replies.applied, deadline))
 
     async def status(self, *, deadline: float | None = None) -> dict[str, Any]:
         """See `Client.status`."""

@@ -80,6 +80,15 @@ def update(table: str, rows: Rows) -> bytes:
     return _finish(b, fb.UpdateRequestEnd(b))
 
 
+def events(stream: str, rows: Rows) -> bytes:
+    b = Builder(256)
+    lines, name = b.CreateByteVector(_lines(rows)), _string(b, stream)
+    fb.EventsRequestStart(b)
+    fb.EventsRequestAddStream(b, name)
+    fb.EventsRequestAddLines(b, lines)
+    return _finish(b, fb.EventsRequestEnd(b))
+
+
 def _string(b: Builder, text: str) -> int:
     try:
         return int(b.CreateString(text))
