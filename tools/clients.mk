@@ -1,6 +1,6 @@
 # The clients for other languages. On Debian, source .ci/install installs what these targets need.
 # CLIENTS=python takes one language. CLIENTS_DIR keeps what is installed, in place of a temporary folder.
-CLIENTS        ?= python
+CLIENTS        ?= python java
 CLIENTS_PYTHON ?= python3
 export CLIENTS_PYTHON
 
@@ -24,3 +24,8 @@ lint-client-python:
 	ruff check --no-cache --config sdk/python/pyproject.toml sdk/python tools/clients/python
 	ruff format --no-cache --config sdk/python/pyproject.toml --diff sdk/python/src tools/clients/python
 	$(CLIENTS_PYTHON) -m mypy --config-file sdk/python/pyproject.toml --cache-dir=/dev/null sdk/python/src tools/clients/python
+
+# Checkstyle only warns of departures from Google's style, and so exits with 0.
+lint-client-java:
+	report=$$(checkstyle -c /google_checks.xml sdk/java/src tools/clients/java/*.java 2>&1) && \
+		case $$report in *'[WARN]'*) false;; esac || { echo "$$report"; exit 1; }
