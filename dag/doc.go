@@ -7,7 +7,8 @@
 //   - runner.go admits it and gets its plan, which compile.go makes if it is new. shares.go has its DAG's
 //     weight and rate. inflight.go counts it until its last node ends.
 //   - run.go holds its state, and hands each node to the executor that the plan chose.
-//     memory.go has its arenas, and pace.go has its long work give way.
+//     memory.go has its arenas, and pace.go has its long work give way. coroutine.go lets a node leave its
+//     worker while it waits for other shards.
 //   - execute.go runs one node here, with its when, timeout, offset and limit. choice.go skips it
 //     if no switch chooses it.
 //   - scan.go and chain.go send work to the shards, and peer.go to peer clusters. fragment.go

@@ -2,6 +2,7 @@ package dag
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -34,6 +35,8 @@ type run struct {
 	notes     []note     // by node
 	outcome   chan error // takes one value, from whoever ends an execution first
 	timer     *time.Timer
+
+	coroutines []*coroutine // by node, while it has begun and not ended; nil if none reads a sharded table
 }
 
 // progress is the part of a run that is zeroed whole between requests.
@@ -75,6 +78,10 @@ func newRun(runner *Runner, p *plan.Plan, params int) *run {
 		},
 	}
 	r.execution.Work = r
+	if slices.ContainsFunc(p.Nodes, func(n *plan.Node) bool { return n.Executor == plan.OnCoroutine }) {
+		r.coroutines = make([]*coroutine, len(p.Nodes))
+		r.execution.Stalled = func() { r.Shards.Flush() }
+	}
 	return r
 }
 
@@ -165,6 +172,9 @@ func (r *run) fail(err error) {
 // Run implements sched.Work.
 func (r *run) Run(index int32, worker int) (suspended bool) {
 	n := r.plan.Nodes[index]
+	if n.Executor == plan.OnCoroutine {
+		return r.runCoroutine(n, worker)
+	}
 	if r.Stopped() || n.Executor == plan.WithChain {
 		return false
 	}

@@ -28,6 +28,8 @@ type Runner struct {
 	peers     remote.Peers // may be nil
 	workers   []*paced     // each is for whoever holds that worker
 
+	coroutines coroutines
+
 	inFlight inFlight // the runs whose last node has not ended
 	closing  sync.Once
 }
@@ -46,6 +48,7 @@ func (r *Runner) Close() {
 	r.closing.Do(func() {
 		r.inFlight.close()
 		r.scheduler.Close()
+		r.coroutines.close()
 	})
 }
 

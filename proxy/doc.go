@@ -9,11 +9,12 @@
 //
 //   - query.go admits it, and pins the release that every shard has.
 //   - view.go is the cluster as its operators see it.
-//   - fetch.go, words.go and fragment.go turn a read of a sharded table into calls, and
-//     message.go holds what those have in common.
-//   - round.go makes the calls of one read, at most one to each shard.
-//   - caller.go picks a replica for each, and tries another if that fails or is slow.
-//   - responder.go answers at the other end.
+//   - fetch.go, words.go and fragment.go turn a read of a sharded table into a round (round.go),
+//     which asks at most one thing of each shard.
+//   - outbox.go collects the rounds that are ready together (parcel.go), and makes one call to each shard.
+//   - flight.go picks a replica for a call, and tries another if that fails or is slow, within the
+//     budget of caller.go. message.go has the messages.
+//   - responder.go takes a call at the other end, answering.go goes through its reads, and reading.go does one.
 //
 // export.go streams a table from all shards over HTTP instead.
 //

@@ -13,14 +13,14 @@ import (
 	"github.com/trawl/trawl/internal/wire/fb"
 )
 
-// The slots of a RowsReply, a VectorsReply and a ListsReply, after their failure.
+// The slots of a RowsAnswer, a VectorsAnswer and a ListsAnswer.
 const (
-	rowsFound, rowsColumns       = 1, 2
-	vectorsFound, vectorsNumbers = 1, 2
+	rowsFound, rowsColumns       = 0, 1
+	vectorsFound, vectorsNumbers = 0, 1
 )
 
 const (
-	listsLengths = iota + 1
+	listsLengths = iota
 	listsTotals
 	listsValues
 	listsColumns
@@ -38,7 +38,7 @@ type fetch struct {
 var indexesKind = arena.NewKind[[]int32]()
 
 // newFetch deals keys out to their shards, and readies the calls to the others.
-func (v *view) newFetch(c *table.Call, kind fb.CallKind, t int, keys []ids.Handle, first int, fields []int) fetch {
+func (v *view) newFetch(c *table.Call, kind fb.ReadKind, t int, keys []ids.Handle, first int, fields []int) fetch {
 	f := fetch{round: v.newRound(c, kind), indexes: indexesKind.Make(c.Arena, v.Count())}
 	owners, counts := arena.Dirty[int32](c.Arena, len(keys)), arena.Make[int](c.Arena, v.Count())
 	for i, h := range keys {
@@ -62,10 +62,7 @@ func (v *view) newFetch(c *table.Call, kind fb.CallKind, t int, keys []ids.Handl
 		} else if len(theirs) > 0 {
 			packed := ids.Packed{Keys: arena.Dirty[uint64](c.Arena, len(theirs))[:0]}
 			c.IDs.Pack(&packed, theirs)
-			b := wire.NewBuilder()
-			f.add(b, shard, callBody{
-				table: t, first: first, keys: b.PutPacked(packed), fields: wire.PutVector(b, wanted),
-			})
+			f.add(shard, read{table: t, first: first, keys: packed, fields: wanted})
 		}
 	}
 	return f
@@ -90,7 +87,7 @@ type rows struct {
 func (*rows) Match(*table.Call, *table.Predicate, int) (*ids.Set, error) { return nil, nil }
 
 func (r *rows) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []value.Column, error) {
-	f := r.view.newFetch(c, fb.CallKindRows, r.table, keys, 0, fields)
+	f := r.view.newFetch(c, fb.ReadKindRows, r.table, keys, 0, fields)
 	ownFound, ownColumns, err := r.Rows.Fetch(c, f.own, fields)
 	if err != nil || len(f.own) == len(keys) {
 		return ownFound, ownColumns, err
@@ -121,10 +118,10 @@ func (r *rows) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []
 
 func putRows(b *wire.Builder, found []bool, columns []value.Column) wire.Offset {
 	foundAt, columnsAt := wire.PutVector(b, found), putColumns(b, columns)
-	fb.RowsReplyStart(b.Builder)
-	fb.RowsReplyAddFound(b.Builder, foundAt)
-	fb.RowsReplyAddColumns(b.Builder, columnsAt)
-	return fb.RowsReplyEnd(b.Builder)
+	fb.RowsAnswerStart(b.Builder)
+	fb.RowsAnswerAddFound(b.Builder, foundAt)
+	fb.RowsAnswerAddColumns(b.Builder, columnsAt)
+	return fb.RowsAnswerEnd(b.Builder)
 }
 
 // vectors is a sharded dense table. Its Nearest is of this server's shard alone. Shards agree
@@ -136,7 +133,7 @@ type vectors struct {
 }
 
 func (d *vectors) Fetch(c *table.Call, keys []ids.Handle) ([][]float32, error) {
-	f := d.view.newFetch(c, fb.CallKindVectors, d.table, keys, 0, nil)
+	f := d.view.newFetch(c, fb.ReadKindVectors, d.table, keys, 0, nil)
 	own, err := d.Vectors.Fetch(c, f.own)
 	if err != nil || len(f.own) == len(keys) {
 		return own, err
@@ -166,10 +163,10 @@ func putVectors(b *wire.Builder, a *arena.Arena, vectors [][]float32, dim int) w
 		numbers = append(numbers, vector...)
 	}
 	foundAt, numbersAt := wire.PutVector(b, found), wire.PutVector(b, numbers)
-	fb.VectorsReplyStart(b.Builder)
-	fb.VectorsReplyAddFound(b.Builder, foundAt)
-	fb.VectorsReplyAddVectors(b.Builder, numbersAt)
-	return fb.VectorsReplyEnd(b.Builder)
+	fb.VectorsAnswerStart(b.Builder)
+	fb.VectorsAnswerAddFound(b.Builder, foundAt)
+	fb.VectorsAnswerAddVectors(b.Builder, numbersAt)
+	return fb.VectorsAnswerEnd(b.Builder)
 }
 
 // lists is a sharded kvv table.
@@ -179,7 +176,7 @@ type lists struct {
 }
 
 func (l *lists) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([]table.List, error) {
-	f := l.view.newFetch(c, fb.CallKindLists, l.table, keys, first, fields)
+	f := l.view.newFetch(c, fb.ReadKindLists, l.table, keys, first, fields)
 	local := l.view.View.Lists(l.table)
 	if len(f.own) == len(keys) {
 		return local.Fetch(c, keys, first, fields)
@@ -233,14 +230,14 @@ func putLists(b *wire.Builder, c *table.Call, lists []table.List, entries int, c
 	} else if slices.ContainsFunc(lists, func(l table.List) bool { return l.Narrow != nil }) {
 		narrow = wire.PutVector(b, scoresOf(c.Arena, lists, entries, func(l *table.List) []float32 { return l.Narrow }))
 	}
-	fb.ListsReplyStart(b.Builder)
-	fb.ListsReplyAddLengths(b.Builder, lengthsAt)
-	fb.ListsReplyAddTotals(b.Builder, totalsAt)
-	fb.ListsReplyAddValues(b.Builder, valuesAt)
-	fb.ListsReplyAddColumns(b.Builder, columnsAt)
-	fb.ListsReplyAddNarrowScores(b.Builder, narrow)
-	fb.ListsReplyAddWideScores(b.Builder, wide)
-	return fb.ListsReplyEnd(b.Builder)
+	fb.ListsAnswerStart(b.Builder)
+	fb.ListsAnswerAddLengths(b.Builder, lengthsAt)
+	fb.ListsAnswerAddTotals(b.Builder, totalsAt)
+	fb.ListsAnswerAddValues(b.Builder, valuesAt)
+	fb.ListsAnswerAddColumns(b.Builder, columnsAt)
+	fb.ListsAnswerAddNarrowScores(b.Builder, narrow)
+	fb.ListsAnswerAddWideScores(b.Builder, wide)
+	return fb.ListsAnswerEnd(b.Builder)
 }
 
 func scoresOf[F float32 | float64](a *arena.Arena, lists []table.List, entries int, asHeld func(*table.List) []F) []F {

@@ -3,25 +3,30 @@ package proxy
 import (
 	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/dag/remote/codec"
+	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/wire"
 	"github.com/trawl/trawl/internal/wire/fb"
 )
 
+var resultsKind = arena.NewKind[remote.FragmentResult]()
+
 // Scatter implements remote.Shards.
 func (v *view) Scatter(c *table.Call, f *remote.FragmentRequest, own func() error) ([]remote.FragmentResult, error) {
-	kind := fb.CallKindScan
+	kind := fb.ReadKindScan
 	if f.Kind == remote.Chain {
-		kind = fb.CallKindChain
+		kind = fb.ReadKindChain
 	}
+	b := wire.NewBuilder()
+	defer b.Release()
+	b.Finish(codec.PutRequest(b, f))
 	r := v.newRound(c, kind)
 	for shard := range v.Count() {
 		if shard != v.shard || own == nil {
-			b := wire.NewBuilder()
-			r.add(b, shard, callBody{request: wire.PutVector(b, v.request), fragment: codec.PutRequest(b, f)})
+			r.add(shard, read{fragment: b.FinishedBytes()})
 		}
 	}
-	var results []remote.FragmentResult
+	results := resultsKind.Make(c.Arena, v.Count())[:0]
 	err := r.run(own, func(_ int, reply wire.Table) { results = append(results, codec.ReadResult(reply)) })
 	return results, err
 }

@@ -16,16 +16,26 @@ import (
 
 // These give every field a value of its own.
 var (
-	sampleHeader = header{kind: fb.CallKindLists, shard: 2, shards: 3, release: "r", stamp: 4, timeout: 5, traceID: "t"}
+	sampleHeader = header{shard: 2, shards: 3, release: "r", stamp: 4, traceID: "t", request: []byte("q")}
+	sampleReads  = []read{
+		{kind: fb.ReadKindLists, timeout: 5, now: 6, table: 7, first: 8, fields: []int32{9},
+			keys: ids.Packed{Keys: []uint64{10}, Text: []byte("k")}},
+		{kind: fb.ReadKindScan, textField: 11, text: "w", fragment: []byte("f")},
+	}
 	sampleMember = node.Member{Lag: 6, Member: discovery.Member{
 		Name: "n", Protocol: wire.Protocol, Shard: 1, Shards: 2, Zone: "z", RPC: "rpc", URL: "url",
 		Releases: []string{"3", "4"}, Release: "3", Ready: true, Away: discovery.Rolling, Version: 5,
 	}}
 )
 
-func TestHeadersAndHeartbeatsComeBackWhole(t *testing.T) {
-	if got := readHeader(wire.Root(encodeCall(wire.NewBuilder(), sampleHeader, callBody{}))); got != sampleHeader {
-		t.Errorf("got %+v, want %+v", got, sampleHeader)
+func sampleCall() []byte {
+	return encodeCall(sampleHeader, len(sampleReads), func(i int) *read { return &sampleReads[i] }).Take()
+}
+
+func TestCallsAndHeartbeatsComeBackWhole(t *testing.T) {
+	h, reads, err := decodeCall(sampleCall(), nil)
+	if err != nil || !reflect.DeepEqual(h, sampleHeader) || !reflect.DeepEqual(reads, sampleReads) {
+		t.Errorf("got %+v and %+v (%v)", h, reads, err)
 	}
 	got, err := decodeHeartbeat(encodeHeartbeat(sampleMember).Take())
 	if err != nil || !reflect.DeepEqual(got, sampleMember) {
@@ -42,7 +52,7 @@ func FuzzMessages(f *testing.F) {
 	b := wire.NewBuilder()
 	b.Finish(putLists(b, c, lists, 2, []value.Column{value.NewColumn(nil, value.Int, 2)}))
 	for _, message := range [][]byte{
-		b.Take(), encodeCall(wire.NewBuilder(), sampleHeader, callBody{}), encodeHeartbeat(sampleMember).Take(),
+		b.Take(), sampleCall(), encodeHeartbeat(sampleMember).Take(),
 	} {
 		f.Add(message)
 		for i := range message {
@@ -52,11 +62,14 @@ func FuzzMessages(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, message []byte) {
-		if h := readHeader(wire.Root(message)); h.kind >= callKinds {
-			t.Fatalf("a call is of the kind %d", h.kind)
+		_, reads, _ := decodeCall(message, nil)
+		for _, r := range reads {
+			if r.kind >= readKinds {
+				t.Fatalf("a read is of the kind %d", r.kind)
+			}
 		}
 		_, _ = decodeHeartbeat(message)
-		wire.ReadWordStats(wire.Root(message), wordsReplyStats)
+		wire.WordStatsOf(wire.Root(message))
 		root, read := wire.Root(message), make([]table.List, 1)
 		readLists(&table.Call{IDs: new(ids.Space)}, root, 1, []int32{0}, read)
 		if root.Err() == nil && read[0].Fields[0].Len != len(read[0].Values) {

@@ -1,94 +1,196 @@
 package proxy
 
 import (
+	"strings"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/wire"
 	"github.com/trawl/trawl/internal/wire/fb"
 )
 
-// callKinds counts the kinds of call.
-const callKinds = fb.CallKindChain + 1
+// readKinds counts the kinds of read, which are numbered from the cheapest to the costliest.
+const readKinds = fb.ReadKindChain + 1
 
 // kindNames are for the log.
-var kindNames = [callKinds]string{"rows", "lists", "vectors", "words", "scan", "chain"}
+var kindNames = [readKinds]string{"rows", "lists", "vectors", "words", "scan", "chain"}
+
+var answerBodies = [readKinds]fb.AnswerBody{
+	fb.AnswerBodyRowsAnswer, fb.AnswerBodyListsAnswer, fb.AnswerBodyVectorsAnswer, fb.AnswerBodyWordStats,
+	fb.AnswerBodyFragmentResult, fb.AnswerBodyFragmentResult,
+}
 
 // The slots of a ShardCall.
 const (
-	callKind = iota
-	callShard
+	callShard = iota
 	callShards
 	callRelease
 	callStamp
-	callTimeout
 	callTraceID
-	callTable
-	callKeys
-	callFields
-	callFirst
-	callTextField
-	callText
 	callRequest
-	callFragment
-	callNow
+	callReads
 )
 
-// header is what every ShardCall has.
+// The slots of a ShardRead.
+const (
+	readKind = iota
+	readTimeout
+	readTable
+	readKeys
+	readFields
+	readFirst
+	readTextField
+	readText
+	readFragment
+	readNow
+)
+
+// The slots of a ShardReply and a ShardAnswer, after their failure.
+const (
+	replyMore, replyAnswers = 1, 2
+	answerRead, answerBody  = 1, 3
+)
+
+// header is a ShardCall without its reads.
 type header struct {
-	kind          fb.CallKind
 	shard, shards int
 	release       string
 	stamp         int64
-	timeout       time.Duration
 	traceID       string
-	now           int64
+	request       []byte
 }
 
-// callBody is the rest of a ShardCall, of which each kind fills a few fields.
-type callBody struct {
-	table, first, textField               int
-	keys, fields, text, request, fragment wire.Offset
+// read is a ShardRead, of which each kind fills a few fields.
+type read struct {
+	kind    fb.ReadKind
+	timeout time.Duration
+	now     int64
+
+	table, first, textField int
+	keys                    ids.Packed
+	fields                  []int32
+	text                    string
+	fragment                []byte
 }
 
-// encodeCall finishes a ShardCall, and releases the builder.
-func encodeCall(b *wire.Builder, h header, body callBody) []byte {
+// size is roughly the bytes that the read adds to a call.
+func (r *read) size() int {
+	return 8*len(r.keys.Keys) + len(r.keys.Text) + len(r.text) + len(r.fragment)
+}
+
+func (r *read) isFragment() bool { return r.kind >= fb.ReadKindScan }
+
+// encodeCall returns a finished ShardCall of n reads.
+func encodeCall(h header, n int, readAt func(i int) *read) *wire.Builder {
+	b := wire.NewBuilder()
+	var request wire.Offset
+	reads := b.PutEach(n, func(i int) wire.Offset {
+		r := readAt(i)
+		if r.isFragment() && request == 0 {
+			request = b.PutMessage(h.request)
+		}
+		return putRead(b, r)
+	})
 	release, traceID := b.PutString(h.release), b.PutString(h.traceID)
 	fb.ShardCallStart(b.Builder)
 	fb.ShardCallAddStamp(b.Builder, h.stamp)
-	fb.ShardCallAddTimeoutNs(b.Builder, int64(h.timeout))
-	fb.ShardCallAddNow(b.Builder, h.now)
-	fb.ShardCallAddFirst(b.Builder, int64(body.first))
 	fb.ShardCallAddShard(b.Builder, int32(h.shard))
 	fb.ShardCallAddShards(b.Builder, int32(h.shards))
 	fb.ShardCallAddRelease(b.Builder, release)
 	fb.ShardCallAddTraceId(b.Builder, traceID)
-	fb.ShardCallAddTableIndex(b.Builder, int32(body.table))
-	fb.ShardCallAddKeys(b.Builder, body.keys)
-	fb.ShardCallAddFields(b.Builder, body.fields)
-	fb.ShardCallAddTextField(b.Builder, int32(body.textField))
-	fb.ShardCallAddText(b.Builder, body.text)
-	fb.ShardCallAddRequest(b.Builder, body.request)
-	fb.ShardCallAddFragment(b.Builder, body.fragment)
-	fb.ShardCallAddKind(b.Builder, h.kind)
+	fb.ShardCallAddRequest(b.Builder, request)
+	fb.ShardCallAddReads(b.Builder, reads)
 	b.Finish(fb.ShardCallEnd(b.Builder))
-	return b.Take()
+	return b
 }
 
-func readHeader(call wire.Table) header {
-	kind := wire.Scalar[fb.CallKind](call, callKind)
-	if !call.Require(kind < callKinds) {
-		return header{}
+func putRead(b *wire.Builder, r *read) wire.Offset {
+	var keys wire.Offset
+	if len(r.keys.Keys) > 0 {
+		keys = b.PutPacked(r.keys)
 	}
-	return header{
-		kind:    kind,
+	fields, text, fragment := wire.PutVector(b, r.fields), b.PutString(r.text), b.PutMessage(r.fragment)
+	fb.ShardReadStart(b.Builder)
+	fb.ShardReadAddTimeoutNs(b.Builder, int64(r.timeout))
+	fb.ShardReadAddNow(b.Builder, r.now)
+	fb.ShardReadAddFirst(b.Builder, int64(r.first))
+	fb.ShardReadAddTableIndex(b.Builder, int32(r.table))
+	fb.ShardReadAddKeys(b.Builder, keys)
+	fb.ShardReadAddFields(b.Builder, fields)
+	fb.ShardReadAddTextField(b.Builder, int32(r.textField))
+	fb.ShardReadAddText(b.Builder, text)
+	fb.ShardReadAddFragment(b.Builder, fragment)
+	fb.ShardReadAddKind(b.Builder, r.kind)
+	return fb.ShardReadEnd(b.Builder)
+}
+
+// decodeCall appends a ShardCall's reads. All that it returns points into the message.
+func decodeCall(message []byte, reads []read) (header, []read, error) {
+	call := wire.Root(message)
+	h := header{
 		shard:   int(wire.Scalar[int32](call, callShard)),
 		shards:  int(wire.Scalar[int32](call, callShards)),
 		release: call.String(callRelease),
 		stamp:   wire.Scalar[int64](call, callStamp),
-		timeout: wire.Scalar[time.Duration](call, callTimeout),
 		traceID: call.String(callTraceID),
-		now:     wire.Scalar[int64](call, callNow),
+		request: wire.Vector[byte](call, callRequest),
+	}
+	call.Each(callReads, func(t wire.Table) {
+		r := read{
+			kind:      wire.Scalar[fb.ReadKind](t, readKind),
+			timeout:   wire.Scalar[time.Duration](t, readTimeout),
+			now:       wire.Scalar[int64](t, readNow),
+			table:     int(wire.Scalar[int32](t, readTable)),
+			first:     int(wire.Scalar[int64](t, readFirst)),
+			textField: int(wire.Scalar[int32](t, readTextField)),
+			keys:      wire.ReadPacked(t.Table(readKeys)),
+			fields:    wire.Vector[int32](t, readFields),
+			text:      t.String(readText),
+			fragment:  wire.Vector[byte](t, readFragment),
+		}
+		if t.Require(r.kind < readKinds && r.table >= 0 && r.first >= 0 && r.textField >= 0) {
+			reads = append(reads, r)
+		}
+	})
+	return h, reads, call.Err()
+}
+
+// putAnswer writes a ShardAnswer around its body, or with its failure.
+func putAnswer(b *wire.Builder, index int, kind fb.ReadKind, body wire.Offset, failure error) wire.Offset {
+	var failureAt wire.Offset
+	if failure != nil {
+		failureAt = b.PutFailure(fault.From(failure))
+	}
+	fb.ShardAnswerStart(b.Builder)
+	fb.ShardAnswerAddFailure(b.Builder, failureAt)
+	fb.ShardAnswerAddRead(b.Builder, uint32(index))
+	if failure == nil {
+		fb.ShardAnswerAddBody(b.Builder, body)
+		fb.ShardAnswerAddBodyType(b.Builder, answerBodies[kind])
+	}
+	return fb.ShardAnswerEnd(b.Builder)
+}
+
+func finishReply(b *wire.Builder, answers []wire.Offset, more bool) {
+	answersAt := b.PutEach(len(answers), func(i int) wire.Offset { return answers[i] })
+	fb.ShardReplyStart(b.Builder)
+	fb.ShardReplyAddAnswers(b.Builder, answersAt)
+	fb.ShardReplyAddMore(b.Builder, more)
+	b.Finish(fb.ShardReplyEnd(b.Builder))
+}
+
+// failureOf returns the failure of a reply or an answer, in memory that outlasts the message.
+func failureOf(t wire.Table) error {
+	err := t.ReplyErr()
+	if err == nil {
+		return nil
+	}
+	cause := fault.From(err)
+	return &fault.Error{
+		Code: fault.Code(strings.Clone(string(cause.Code))), Message: strings.Clone(cause.Message),
+		Node: strings.Clone(cause.Node),
 	}
 }
 

@@ -22,7 +22,7 @@ var errOverloaded = fault.New(fault.Overloaded, "the node is past its capacity, 
 // Query runs a request on all shards. The result is valid only during emit.
 func (p *Proxy) Query(ctx context.Context, req *query.Request, emit func(*query.Result) error) error {
 	return p.coordinate(ctx, req, func(v *view) error {
-		return p.node.Run(v.ctx, req, v.View, v, func(r *query.Result) error {
+		return p.node.Run(v.outbox.ctx, req, v.View, v, func(r *query.Result) error {
 			r.Shards = v.Count()
 			r.Answered = v.cover(&r.Warnings)
 			return emit(r)
@@ -35,7 +35,7 @@ func (p *Proxy) AnswerPeer(ctx context.Context, req *query.Request, fragment *re
 	emit func(*remote.FragmentResult) error,
 ) error {
 	return p.coordinate(ctx, req, func(v *view) error {
-		return p.node.RunFragment(v.ctx, req, v, fragment, func(r *remote.FragmentResult) error {
+		return p.node.RunFragment(v.outbox.ctx, req, v, fragment, func(r *remote.FragmentResult) error {
 			r.Release = v.Release()
 			r.Shards = v.Count()
 			r.Answered = v.cover(&r.Warnings)
@@ -71,21 +71,18 @@ func (p *Proxy) run(ctx context.Context, req *query.Request, work func(*view) er
 		defer own.Unpin()
 		return own.Release(), err
 	}
-	v := &view{
-		View: own, cluster: p.cluster, ctx: ctx,
-		shard: p.cluster.routes.Load().shard, partial: req.Partial, traceID: req.TraceID,
-	}
 	// A plan node may outlive the response, so this cannot wait until a fragment needs it.
 	sent := query.Request{Name: req.Name, Variant: req.Variant, Params: req.Params, Partial: req.Partial}
 	if req.Name == "" {
 		sent.DAG = req.DAG
 	}
-	if v.request, err = wire.EncodeQuery(&sent, 0); err != nil {
+	request, err := wire.EncodeQuery(&sent, 0)
+	if err != nil {
 		own.Unpin()
 		return "", err
 	}
 	release = own.Release()
-	return release, work(v)
+	return release, work(p.cluster.newView(ctx, own, req.Partial, req.TraceID, request))
 }
 
 // pin returns this server's view of the release that requests run on.

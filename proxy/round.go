@@ -2,82 +2,69 @@ package proxy
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"sync"
 	"time"
 
+	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
-	"github.com/trawl/trawl/internal/base/parallel"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/wire"
 	"github.com/trawl/trawl/internal/wire/fb"
 )
 
-// round is the calls that one read of a table makes: at most one to each shard.
+// round is what one read of a table asks of the shards: at most one thing of each. It lies in its node's arena.
 type round struct {
 	*view
-	call     *table.Call
-	kind     fb.CallKind
-	deadline time.Time
-	messages [][]byte // by shard
+	parcel
+	call *table.Call
 }
 
-func (v *view) newRound(c *table.Call, kind fb.CallKind) *round {
-	r := &round{view: v, call: c, kind: kind, deadline: c.Meter.(table.Clock).Due(), messages: make([][]byte, v.Count())}
+var (
+	roundKind    = arena.NewKind[round]()
+	questionKind = arena.NewKind[question]()
+)
+
+func (v *view) newRound(c *table.Call, kind fb.ReadKind) *round {
+	r := roundKind.New(c.Arena)
+	r.view, r.call = v, c
+	r.parcel = parcel{kind: kind, deadline: c.Meter.(table.Clock).Due(), questions: questionKind.Make(c.Arena, v.Count())}
 	if v.partial { // leave time to go on without a shard that is silent
 		r.deadline = r.deadline.Add(-time.Until(r.deadline) / 3)
 	}
 	return r
 }
 
-// add finishes the call to one shard.
-func (r *round) add(b *wire.Builder, shard int, body callBody) {
-	r.messages[shard] = encodeCall(b, header{
-		kind: r.kind, shard: shard, shards: r.Count(), release: r.Release(), stamp: r.Stamp(),
-		timeout: time.Until(r.deadline), traceID: r.traceID, now: r.call.Time,
-	}, body)
+// add says what to ask of one shard.
+func (r *round) add(shard int, what read) {
+	a := &r.questions[shard]
+	a.read = what
+	a.kind, a.now = r.kind, r.call.Time
+	a.asked = true
+	if r.partial {
+		a.err = r.lossOf(shard)
+	}
+	if shard != r.shard && a.err == nil {
+		r.include(shard)
+	}
 }
 
-// run makes the calls at once, and runs meanwhile, unless that is nil, while they are
-// under way. It passes each reply that there is to read, in the order of shards.
-func (r *round) run(meanwhile func() error, read func(shard int, reply wire.Table)) error {
-	ctx, cancel := context.WithDeadline(r.ctx, r.deadline)
-	defer cancel()
-	outcomes := make([]outcome, len(r.messages))
-	mine := -1 // the call that this goroutine makes itself
-	var calls sync.WaitGroup
-	for shard, message := range r.messages {
-		switch {
-		case message == nil:
-		case meanwhile == nil && mine < 0:
-			mine = shard
-		default:
-			calls.Go(func() {
-				parallel.GrowStack()
-				outcomes[shard] = r.ask(ctx, shard)
-			})
-		}
+// run asks the shards, and runs meanwhile, unless that is nil, while they work.
+// It passes each answer that there is to read, in the order of shards.
+func (r *round) run(meanwhile func() error, read func(shard int, answer wire.Table)) error {
+	if own := &r.questions[r.shard]; own.asked && own.err == nil {
+		meanwhile = r.askOwnShard
 	}
-	if mine >= 0 {
-		r.call.Rest()
-		outcomes[mine] = r.ask(ctx, mine)
-	} else if meanwhile != nil {
-		if err := meanwhile(); err != nil {
-			return err
-		}
+	if err := r.exchange(meanwhile); err != nil {
+		return err
 	}
-	r.call.Rest()
-	calls.Wait()
-	for shard, o := range outcomes {
-		if o.err != nil {
-			if err := r.fail(shard, o.err); err != nil {
+	for shard := range r.questions {
+		if a := &r.questions[shard]; a.err != nil {
+			if err := r.fail(shard, a.err); err != nil {
 				return err
 			}
-		} else if o.reply != nil {
-			reply := wire.Root(o.reply)
-			read(shard, reply)
-			if reply.Err() != nil {
+		} else if a.asked {
+			read(shard, a.answer)
+			if a.answer.Err() != nil {
 				return fmt.Errorf("shard %d: %w", shard, wire.ErrDamagedReply)
 			}
 		}
@@ -85,30 +72,52 @@ func (r *round) run(meanwhile func() error, read func(shard int, reply wire.Tabl
 	return nil
 }
 
-func (r *round) ask(ctx context.Context, shard int) outcome {
-	if shard == r.shard {
-		call := wire.Root(r.messages[shard])
-		reply, err := r.cluster.responder.answer(ctx, readHeader(call), call)
-		if err != nil {
-			return outcome{err: err}
+func (r *round) exchange(meanwhile func() error) error {
+	r.waiter = r.call.Meter.(table.Staged).Coroutine()
+	staged := r.waiter != nil
+	if !staged {
+		r.waiter = &sleeper{call: r.call, wake: make(chan struct{}, 1)}
+	}
+	r.outbox.post(&r.parcel, staged)
+	defer r.outbox.withdraw(&r.parcel)
+	if meanwhile != nil {
+		r.outbox.await(&r.parcel, sent)
+		if err := meanwhile(); err != nil {
+			return err
 		}
-		return outcome{reply: reply.Take()}
 	}
-	if r.partial {
-		if err := r.lossOf(shard); err != nil {
-			return outcome{err: err}
-		}
+	r.outbox.await(&r.parcel, settled)
+	return nil
+}
+
+// sleeper is the table.Waiter of a read that has a goroutine to itself.
+type sleeper struct {
+	call *table.Call
+	wake chan struct{}
+}
+
+func (s *sleeper) Park() {
+	s.call.Rest()
+	<-s.wake
+}
+
+func (s *sleeper) Wake() { s.wake <- struct{}{} }
+
+// askOwnShard goes the way of another shard's call, less the network.
+func (r *round) askOwnShard() error {
+	a, h := &r.questions[r.shard], r.outbox.header
+	h.shard, a.timeout = r.shard, time.Until(r.deadline)
+	r.call.Rest()
+	reply, err := r.cluster.responder.answer(r.outbox.ctx, encodeCall(h, 1, func(int) *read { return &a.read }).Take(), nil)
+	if a.err = err; err == nil {
+		wire.Root(reply.Take()).Each(replyAnswers, func(t wire.Table) { a.answer, a.err = t.Table(answerBody), failureOf(t) })
 	}
-	to := r.cluster.routes.Load().replicas[assignment{r.Release(), shard}]
-	if to == nil {
-		return outcome{err: fault.New(fault.Unavailable, "no replica is serving release %s", r.Release())}
-	}
-	return r.cluster.caller.call(ctx, to, r.kind, r.messages[shard])
+	return nil
 }
 
 // fail returns the error of a round in which a shard failed, or nil if it may go on without.
 func (r *round) fail(shard int, err error) error {
-	if stopped := cmp.Or(r.call.Meter.Spend(0), r.ctx.Err()); stopped != nil {
+	if stopped := cmp.Or(r.call.Meter.Spend(0), r.outbox.ctx.Err()); stopped != nil {
 		return stopped
 	}
 	switch cause := fault.From(err); {

@@ -16,6 +16,7 @@ import (
 	"github.com/trawl/trawl/internal/rpc"
 	"github.com/trawl/trawl/internal/rpc/auth"
 	"github.com/trawl/trawl/internal/rpc/client"
+	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/wire"
 	"github.com/trawl/trawl/internal/wire/fb"
 )
@@ -27,7 +28,7 @@ func standIn(t *testing.T, behave func(context.Context) error) (*member, *atomic
 	s.Handle(wire.ShardCallMethod, auth.Open, func(ctx context.Context, x *rpc.Exchange) error {
 		calls.Add(1)
 		b := wire.NewBuilder()
-		b.Finish(putRows(b, nil, nil))
+		finishReply(b, []wire.Offset{putAnswer(b, 0, fb.ReadKindRows, putRows(b, nil, nil), nil)}, false)
 		x.Replies = append(x.Replies, b)
 		return behave(ctx)
 	})
@@ -36,6 +37,40 @@ func standIn(t *testing.T, behave func(context.Context) error) (*member, *atomic
 	t.Cleanup(func() { conn.Close() })
 	eventually(t, "a connection", conn.Healthy)
 	return &member{conn: conn}, calls
+}
+
+// askOnce sends one read to some replicas, and returns its error.
+func askOnce(ctx context.Context, c *caller, to *replicas) error {
+	o := &outbox{caller: c, routes: new(atomic.Pointer[routes]), ctx: ctx, header: header{shards: 1}}
+	defer o.close()
+	o.routes.Store(&routes{replicas: map[assignment]*replicas{{}: to}})
+	p := &parcel{
+		deadline: time.Now().Add(time.Minute), questions: make([]question, 1),
+		waiter: &sleeper{call: new(table.Call), wake: make(chan struct{}, 1)},
+	}
+	p.include(0)
+	o.post(p, false)
+	o.await(p, settled)
+	o.withdraw(p)
+	return p.questions[0].err
+}
+
+func TestACancelledRequestStopsItsCalls(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	stopped := make(chan struct{})
+	replica, _ := standIn(t, func(call context.Context) error {
+		cancel()
+		<-call.Done()
+		close(stopped)
+		return nil
+	})
+	one := new(replicas)
+	one.add(replica, false, false)
+	wantError(t, askOnce(ctx, new(caller), one), fault.Timeout, "canceled")
+	<-stopped
+	if load := replica.conn.Load(); load != 0 {
+		t.Errorf("%d calls are left under way", load)
+	}
 }
 
 func TestASecondReplicaIsTriedOnceAndWithinBudget(t *testing.T) {
@@ -64,17 +99,15 @@ func TestASecondReplicaIsTriedOnceAndWithinBudget(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := new(caller)
-			p.latencies[fb.CallKindRows].mean.Store(int64(c.usual))
+			p.latencies[fb.ReadKindRows].mean.Store(int64(c.usual))
 			p.budget.debt.Store(c.debt)
 			near, _ := standIn(t, c.near)
 			far, farCalls := standIn(t, c.far)
-			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-			defer cancel()
 			both := new(replicas)
 			both.add(far, false, true)
 			both.add(near, false, false)
 			var code fault.Code
-			if err := p.call(ctx, both, fb.CallKindRows, []byte("?")).err; err != nil {
+			if err := askOnce(t.Context(), p, both); err != nil {
 				code = fault.From(err).Code
 			}
 			if code != c.code || farCalls.Load() != c.farCalls {

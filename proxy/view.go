@@ -30,15 +30,28 @@ type cluster struct {
 type view struct {
 	*node.View
 	cluster *cluster
-	ctx     context.Context
 	shard   int
 	partial bool
-	traceID string
-	request []byte // as it goes along with fragments
+	outbox  outbox
 
 	mu   sync.Mutex
 	lost map[int]error // the shards that have not answered
 }
+
+// newView returns a view that owns the pin of own. request goes along with fragments.
+func (c *cluster) newView(ctx context.Context, own *node.View, partial bool, traceID string, request []byte) *view {
+	return &view{View: own, cluster: c, shard: c.routes.Load().shard, partial: partial, outbox: outbox{
+		caller: &c.caller, routes: c.routes, ctx: ctx,
+		header: header{shards: c.shards, release: own.Release(), stamp: own.Stamp(), traceID: traceID, request: request},
+	}}
+}
+
+func (v *view) Unpin() {
+	v.outbox.close()
+	v.View.Unpin()
+}
+
+func (v *view) Flush() { v.outbox.flush() }
 
 func (v *view) Count() int { return v.cluster.shards }
 

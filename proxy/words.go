@@ -27,27 +27,23 @@ func newWordsCache() *otter.Cache[wordsKey, *table.WordStats] {
 	})
 }
 
-// wordsReplyStats is the slot of a WordsReply, after its failure.
-const wordsReplyStats = 1
-
 // WordStats implements remote.Shards.
 func (v *view) WordStats(c *table.Call, t, field int, text string) (*table.WordStats, error) {
 	key := wordsKey{v.Stamp(), t, field, text}
 	if stats, ok := v.cluster.words.GetIfPresent(key); ok {
 		return stats, nil
 	}
-	r := v.newRound(c, fb.CallKindWords)
+	r := v.newRound(c, fb.ReadKindWords)
 	for shard := range v.Count() {
 		if shard != v.shard {
-			b := wire.NewBuilder()
-			r.add(b, shard, callBody{table: t, textField: field, text: b.PutString(text)})
+			r.add(shard, read{table: t, textField: field, text: text})
 		}
 	}
 	stats, heard := v.View.WordStats(t, field, text), 1
 	err := r.run(nil, func(_ int, reply wire.Table) {
 		heard++
-		theirs := wire.ReadWordStats(reply, wordsReplyStats)
-		if !reply.Require(theirs != nil && len(theirs.WordRows) == len(stats.WordRows)) {
+		theirs := wire.WordStatsOf(reply)
+		if !reply.Require(len(theirs.WordRows) == len(stats.WordRows)) {
 			return
 		}
 		stats.Rows += theirs.Rows
@@ -61,11 +57,4 @@ func (v *view) WordStats(c *table.Call, t, field int, text string) (*table.WordS
 		v.cluster.words.Set(key, &stats)
 	}
 	return &stats, err
-}
-
-func putWords(b *wire.Builder, stats *table.WordStats) wire.Offset {
-	at := b.PutWordStats(stats)
-	fb.WordsReplyStart(b.Builder)
-	fb.WordsReplyAddStats(b.Builder, at)
-	return fb.WordsReplyEnd(b.Builder)
 }

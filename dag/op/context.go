@@ -86,7 +86,8 @@ type Context struct {
 	Dropped      int       // candidates lost to a null or infinite score
 	LostShards   []int     // that did not answer the node, in a partial request
 
-	Pacer Pacer // may be nil
+	Pacer  Pacer        // may be nil
+	Waiter table.Waiter // nil unless the node is a coroutine
 
 	unchecked int // steps since the clock was read
 	brief     *arena.Arena
@@ -148,6 +149,9 @@ func (x *Context) Rest() {
 		x.Pacer.Rest()
 	}
 }
+
+// Coroutine implements table.Staged.
+func (x *Context) Coroutine() table.Waiter { return x.Waiter }
 
 // Work stops a loop that is past its deadline, and has a long one give way. It reads the clock after every
 // few thousand steps, and whenever it is given none. Hold no lock across it.

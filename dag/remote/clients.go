@@ -28,6 +28,9 @@ type Shards interface {
 	// Scatter has every shard run a fragment, and returns the results of those that
 	// answered. Unless own is nil, it is called in place of this server's part.
 	Scatter(c *table.Call, fragment *FragmentRequest, own func() error) ([]FragmentResult, error)
+
+	// Flush sends the reads of the coroutines that wait, in one call to each shard.
+	Flush()
 }
 
 // Peers is the other clusters in which plan nodes may run.

@@ -52,6 +52,9 @@ var ErrNoSpare = fmt.Errorf("%w: it needs a second replica", ErrNotYet)
 // Sharded reports whether the view has only its own shard's share of a table.
 func (v *View) Sharded(i int) bool { return v.release.tables[i].sharded }
 
+// PinAgain adds a pin to a view that the caller has pinned.
+func (v *View) PinAgain() { v.pins.Add(1) }
+
 // WordStats is the view's share of the statistics for the words of a text.
 func (v *View) WordStats(i, field int, text string) table.WordStats {
 	return v.states[i].WordStats(field, text)

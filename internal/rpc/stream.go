@@ -31,9 +31,13 @@ type Exchange struct {
 	NotAdmin error
 
 	stream                 context.Context
+	send                   func(message any) error
 	cutOff                 context.CancelFunc
 	requestHold, replyHold *limits.Hold // nil if small
 }
+
+// Send sends a reply at once, ahead of Replies. It is for one goroutine at a time, until the handler returns.
+func (x *Exchange) Send(reply *wire.Builder) error { return x.send(reply) }
 
 func (x *Exchange) release() {
 	x.requestHold.Release()
@@ -68,6 +72,7 @@ func (s *Server) serveStream(name string, m method, transport grpc.ServerStream)
 	}
 	st.frames = grpc.ServerTransportStreamFromContext(transport.Context()).(frames)
 	st.exchange.stream = transport.Context()
+	st.exchange.send = transport.SendMsg
 	st.exchange.cutOff = transport.Context().Value(cutOffKey{}).(context.CancelFunc)
 	header, _ := metadata.FromIncomingContext(transport.Context())
 	st.exchange.NotAdmin = s.Tokens.Check(authorization(header), auth.Admin)

@@ -40,3 +40,17 @@ func (c *Call) Rest() {
 type Partial interface {
 	LoseShard(shard int)
 }
+
+// Staged is a Meter whose reads may share calls with those of the request's other nodes.
+type Staged interface {
+	// Coroutine returns how to wait, or nil for a read that has a goroutine to itself. A coroutine's reads
+	// are sent when the request has nothing else to run.
+	Coroutine() Waiter
+}
+
+// Waiter waits without holding a worker.
+type Waiter interface {
+	// Park returns after Wake, which another goroutine calls once for each Park, and may call first.
+	Park()
+	Wake()
+}

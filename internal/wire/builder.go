@@ -25,6 +25,8 @@ type Builder struct {
 	floats       []float64
 }
 
+const largestPooled = 2 << 20
+
 var builders = sync.Pool{New: func() any { return &Builder{Builder: flatbuffers.NewBuilder(4 << 10)} }}
 
 // NewBuilder returns an empty builder. Sending it, Take or Release gives it back.
@@ -32,7 +34,7 @@ func NewBuilder() *Builder { return builders.Get().(*Builder) }
 
 // Release gives the builder back, leaving a rare large one to the garbage collector.
 func (b *Builder) Release() {
-	if cap(b.Bytes) <= 2<<20 {
+	if cap(b.Bytes) <= largestPooled {
 		b.Reset()
 		builders.Put(b)
 	}
@@ -59,6 +61,15 @@ func PutVector[T Number | ~bool](b *Builder, list []T) Offset {
 func asBytes[T Number | ~bool](list []T) []byte {
 	var element T
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(list))), len(list)*int(unsafe.Sizeof(element)))
+}
+
+// PutMessage writes a finished message as a vector of bytes, aligned as it was, or nothing if it is empty.
+func (b *Builder) PutMessage(message []byte) Offset {
+	if len(message) == 0 {
+		return 0
+	}
+	b.Prep(8, len(message))
+	return b.CreateByteVector(message)
 }
 
 // PutString writes a string, or nothing if it is empty.

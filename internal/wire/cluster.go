@@ -46,14 +46,6 @@ func (b *Builder) PutWordStats(stats *table.WordStats) Offset {
 	return fb.WordStatsEnd(b.Builder)
 }
 
-// ReadWordStats reads the WordStats in a slot, or returns nil if there is none.
-func ReadWordStats(parent Table, slot int) *table.WordStats {
-	if !parent.Has(slot) {
-		return nil
-	}
-	return new(WordStatsOf(parent.Table(slot)))
-}
-
 // WordStatsOf reads a WordStats.
 func WordStatsOf(t Table) table.WordStats {
 	return table.WordStats{

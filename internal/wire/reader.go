@@ -182,3 +182,21 @@ func Tables[T any](t Table, slot int, decode func(Table) T) []T {
 	}
 	return list
 }
+
+// Each visits a vector of tables, stopping at damage.
+func (t Table) Each(slot int, visit func(Table)) {
+	start, n := t.elements(slot, 4)
+	for i := 0; i < n && !t.damaged; i++ {
+		visit(t.table(t.follow(start + 4*i)))
+	}
+}
+
+// Fork lets another goroutine read one table of a message, and has damage to it noted apart.
+type Fork struct{ reader reader }
+
+// Of returns the table as the fork reads it.
+func (f *Fork) Of(t Table) Table {
+	f.reader = *t.reader
+	t.reader = &f.reader
+	return t
+}

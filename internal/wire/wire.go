@@ -8,6 +8,7 @@ package wire
 import (
 	"bytes"
 	"fmt"
+	"sync"
 
 	"google.golang.org/grpc/mem"
 
@@ -24,7 +25,7 @@ const (
 )
 
 // Codec lets gRPC send a []byte or a finished *Builder, which it then releases, and
-// receive into a *[]byte, which the receiver owns.
+// receive into a *[]byte or a *Received, which the receiver owns.
 type Codec struct{}
 
 // Name is the subtype in the content type.
@@ -47,6 +48,12 @@ func (Codec) Marshal(message any) (mem.BufferSlice, error) {
 
 // Unmarshal copies a message out of gRPC's buffers.
 func (Codec) Unmarshal(data mem.BufferSlice, into any) error {
+	if pooled, ok := into.(*Received); ok {
+		for _, frame := range data {
+			pooled.Bytes = append(pooled.Bytes, frame.ReadOnlyData()...)
+		}
+		return nil
+	}
 	message, ok := into.(*[]byte)
 	if !ok {
 		return fmt.Errorf("a %T cannot take a message", into)
@@ -57,6 +64,22 @@ func (Codec) Unmarshal(data mem.BufferSlice, into any) error {
 	}
 	*message = bytes.Join(frames, nil) // unlike Materialize, this does not zero the memory first
 	return nil
+}
+
+// Received is a message in pooled memory.
+type Received struct{ Bytes []byte }
+
+var received = sync.Pool{New: func() any { return new(Received) }}
+
+// NewReceived returns room for a message.
+func NewReceived() *Received { return received.Get().(*Received) }
+
+// Release gives the memory back, once nothing points into it. Without it, that is left to the garbage collector.
+func (r *Received) Release() {
+	if cap(r.Bytes) <= largestPooled {
+		r.Bytes = r.Bytes[:0]
+		received.Put(r)
+	}
 }
 
 // lender is the pool to which gRPC returns a builder's bytes once they are written out.

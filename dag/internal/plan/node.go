@@ -46,7 +46,8 @@ type Executor uint8
 // The executors.
 const (
 	OnWorker    Executor = iota // the worker that took it
-	OnGoroutine                 // a goroutine of its own, as its reads may wait on the network
+	OnCoroutine                 // the workers, which it leaves while it waits for other shards
+	OnGoroutine                 // a goroutine of its own, as it may wait for a feature store
 	OnShards                    // every shard, which runs the whole chain that ends in it
 	WithChain                   // nothing yet: it runs with the last node of its chain
 	OnPeer                      // a peer cluster, which runs the whole fragment that it leads
@@ -123,6 +124,8 @@ func (n *Node) finish(t site) {
 		n.Executor = OnShards
 	case n.Scattered():
 		n.Executor = WithChain
+	case n.stores == nil && slices.ContainsFunc(n.tables, t.sharded):
+		n.Executor = OnCoroutine
 	case n.stores != nil || slices.ContainsFunc(n.tables, t.remote):
 		n.Executor = OnGoroutine
 	}

@@ -75,7 +75,7 @@ func TestEachNodeGetsItsExecutor(t *testing.T) {
 	for _, n := range p.Nodes {
 		got = append(got, n.Executor)
 	}
-	if want := []Executor{WithChain, OnShards, OnWorker, OnWorker, OnGoroutine, OnPeer}; !slices.Equal(got, want) {
+	if want := []Executor{WithChain, OnShards, OnWorker, OnWorker, OnCoroutine, OnPeer}; !slices.Equal(got, want) {
 		t.Errorf("%v have the executors %v, want %v", p.Names, got, want)
 	}
 }

@@ -52,6 +52,7 @@ const (
 	startGraph taskKind = iota
 	runNode
 	endNode
+	wakeNodes
 	lendWorker
 	fromBacklog
 )
@@ -111,6 +112,7 @@ func (s *Grouped) Submit(e *Execution, maxWait time.Duration) {
 
 // Resume implements Scheduler.
 func (s *Grouped) Resume(e *Execution, node int32) {
+	e.beginTask()
 	s.resume(e.Share, task{execution: e, node: node, kind: endNode}, s.nextGroup())
 }
 
@@ -215,6 +217,8 @@ func (s *Grouped) drain(t task, turn *Turn, ready []int32) ([]int32, bool) {
 		ready = append(ready, t.node)
 	case endNode:
 		ready, ended = e.release(t.node, ready), 1
+	case wakeNodes:
+		ready = e.woken.moveTo(ready)
 	}
 	// Holding one extra count keeps the execution alive while this worker reads it,
 	// even if every node that it starts is suspended and ends elsewhere.
@@ -222,7 +226,7 @@ func (s *Grouped) drain(t task, turn *Turn, ready []int32) ([]int32, bool) {
 	for len(ready) > 0 {
 		node := ready[len(ready)-1]
 		ready = ready[:len(ready)-1]
-		for len(ready) > 0 && s.offer(task{execution: e, node: ready[len(ready)-1], kind: runNode}, home) {
+		for len(ready) > 0 && s.handOff(e, ready[len(ready)-1], home) {
 			ready = ready[:len(ready)-1]
 		}
 		if !e.Work.Run(node, turn.worker) {
@@ -230,5 +234,6 @@ func (s *Grouped) drain(t task, turn *Turn, ready []int32) ([]int32, bool) {
 			ended++
 		}
 	}
+	e.endTask()
 	return ready, e.remaining.Add(-ended-1) == 0
 }

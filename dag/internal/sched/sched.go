@@ -18,7 +18,7 @@ type Graph struct {
 // Work is what an execution does.
 type Work interface {
 	// Run runs a node on a worker. If it reports that the node is suspended, the
-	// node ends with a call to the scheduler's Resume.
+	// node ends with a call to the scheduler's Resume, or is run again after one to Wake.
 	Run(node int32, worker int) (suspended bool)
 
 	// Done is called once, after the last node or, if shed, instead of the first.
@@ -46,6 +46,11 @@ type Execution struct {
 	Work  Work
 	Share *Share // may be nil
 
+	// Stalled, unless nil, is called on a worker whenever no node is left to run until a suspended one goes on.
+	Stalled func()
+
+	tasks     atomic.Int32 // queued or running; counted only for Stalled
+	woken     woken
 	pending   []int32      // for each node, its inputs that have not ended; atomic
 	remaining atomic.Int32 // nodes that have not ended
 	shedAfter time.Time    // zero unless it had to queue
@@ -55,6 +60,9 @@ func (e *Execution) reset() {
 	e.pending = append(e.pending[:0], e.Graph.Inputs...)
 	e.remaining.Store(int32(e.Graph.Size))
 	e.shedAfter = time.Time{}
+	if e.Stalled != nil {
+		e.tasks.Store(1)
+	}
 }
 
 // release counts a node's end in its successors, and appends those now ready.

@@ -34,40 +34,76 @@ func (v FragmentKind) String() string {
 	return "FragmentKind(" + strconv.FormatInt(int64(v), 10) + ")"
 }
 
-type CallKind byte
+type ReadKind byte
 
 const (
-	CallKindRows    CallKind = 0
-	CallKindLists   CallKind = 1
-	CallKindVectors CallKind = 2
-	CallKindWords   CallKind = 3
-	CallKindScan    CallKind = 4
-	CallKindChain   CallKind = 5
+	ReadKindRows    ReadKind = 0
+	ReadKindLists   ReadKind = 1
+	ReadKindVectors ReadKind = 2
+	ReadKindWords   ReadKind = 3
+	ReadKindScan    ReadKind = 4
+	ReadKindChain   ReadKind = 5
 )
 
-var EnumNamesCallKind = map[CallKind]string{
-	CallKindRows:    "Rows",
-	CallKindLists:   "Lists",
-	CallKindVectors: "Vectors",
-	CallKindWords:   "Words",
-	CallKindScan:    "Scan",
-	CallKindChain:   "Chain",
+var EnumNamesReadKind = map[ReadKind]string{
+	ReadKindRows:    "Rows",
+	ReadKindLists:   "Lists",
+	ReadKindVectors: "Vectors",
+	ReadKindWords:   "Words",
+	ReadKindScan:    "Scan",
+	ReadKindChain:   "Chain",
 }
 
-var EnumValuesCallKind = map[string]CallKind{
-	"Rows":    CallKindRows,
-	"Lists":   CallKindLists,
-	"Vectors": CallKindVectors,
-	"Words":   CallKindWords,
-	"Scan":    CallKindScan,
-	"Chain":   CallKindChain,
+var EnumValuesReadKind = map[string]ReadKind{
+	"Rows":    ReadKindRows,
+	"Lists":   ReadKindLists,
+	"Vectors": ReadKindVectors,
+	"Words":   ReadKindWords,
+	"Scan":    ReadKindScan,
+	"Chain":   ReadKindChain,
 }
 
-func (v CallKind) String() string {
-	if s, ok := EnumNamesCallKind[v]; ok {
+func (v ReadKind) String() string {
+	if s, ok := EnumNamesReadKind[v]; ok {
 		return s
 	}
-	return "CallKind(" + strconv.FormatInt(int64(v), 10) + ")"
+	return "ReadKind(" + strconv.FormatInt(int64(v), 10) + ")"
+}
+
+type AnswerBody byte
+
+const (
+	AnswerBodyNONE           AnswerBody = 0
+	AnswerBodyRowsAnswer     AnswerBody = 1
+	AnswerBodyListsAnswer    AnswerBody = 2
+	AnswerBodyVectorsAnswer  AnswerBody = 3
+	AnswerBodyWordStats      AnswerBody = 4
+	AnswerBodyFragmentResult AnswerBody = 5
+)
+
+var EnumNamesAnswerBody = map[AnswerBody]string{
+	AnswerBodyNONE:           "NONE",
+	AnswerBodyRowsAnswer:     "RowsAnswer",
+	AnswerBodyListsAnswer:    "ListsAnswer",
+	AnswerBodyVectorsAnswer:  "VectorsAnswer",
+	AnswerBodyWordStats:      "WordStats",
+	AnswerBodyFragmentResult: "FragmentResult",
+}
+
+var EnumValuesAnswerBody = map[string]AnswerBody{
+	"NONE":           AnswerBodyNONE,
+	"RowsAnswer":     AnswerBodyRowsAnswer,
+	"ListsAnswer":    AnswerBodyListsAnswer,
+	"VectorsAnswer":  AnswerBodyVectorsAnswer,
+	"WordStats":      AnswerBodyWordStats,
+	"FragmentResult": AnswerBodyFragmentResult,
+}
+
+func (v AnswerBody) String() string {
+	if s, ok := EnumNamesAnswerBody[v]; ok {
+		return s
+	}
+	return "AnswerBody(" + strconv.FormatInt(int64(v), 10) + ")"
 }
 
 // / Ids as package ids packs them.
@@ -1162,6 +1198,251 @@ func FragmentResultEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
 
+// / What one DAG node asks of one shard.
+type ShardRead struct {
+	_tab flatbuffers.Table
+}
+
+func GetRootAsShardRead(buf []byte, offset flatbuffers.UOffsetT) *ShardRead {
+	n := flatbuffers.GetUOffsetT(buf[offset:])
+	x := &ShardRead{}
+	x.Init(buf, n+offset)
+	return x
+}
+
+func FinishShardReadBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
+func GetSizePrefixedRootAsShardRead(buf []byte, offset flatbuffers.UOffsetT) *ShardRead {
+	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
+	x := &ShardRead{}
+	x.Init(buf, n+offset+flatbuffers.SizeUint32)
+	return x
+}
+
+func FinishSizePrefixedShardReadBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
+}
+
+func (rcv *ShardRead) Init(buf []byte, i flatbuffers.UOffsetT) {
+	rcv._tab.Bytes = buf
+	rcv._tab.Pos = i
+}
+
+func (rcv *ShardRead) Table() flatbuffers.Table {
+	return rcv._tab
+}
+
+func (rcv *ShardRead) Kind() ReadKind {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return ReadKind(rcv._tab.GetByte(o + rcv._tab.Pos))
+	}
+	return 0
+}
+
+func (rcv *ShardRead) MutateKind(n ReadKind) bool {
+	return rcv._tab.MutateByteSlot(4, byte(n))
+}
+
+func (rcv *ShardRead) TimeoutNs() int64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.GetInt64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *ShardRead) MutateTimeoutNs(n int64) bool {
+	return rcv._tab.MutateInt64Slot(6, n)
+}
+
+// / Rows, Lists, Vectors and Words: the table, by its index in the release.
+func (rcv *ShardRead) TableIndex() int32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.GetInt32(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+// / Rows, Lists, Vectors and Words: the table, by its index in the release.
+func (rcv *ShardRead) MutateTableIndex(n int32) bool {
+	return rcv._tab.MutateInt32Slot(8, n)
+}
+
+// / Rows, Lists and Vectors.
+func (rcv *ShardRead) Keys(obj *PackedIds) *PackedIds {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(PackedIds)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
+// / Rows, Lists and Vectors.
+func (rcv *ShardRead) Fields(j int) int32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetInt32(a + flatbuffers.UOffsetT(j*4))
+	}
+	return 0
+}
+
+func (rcv *ShardRead) FieldsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *ShardRead) MutateFields(j int, n int32) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateInt32(a+flatbuffers.UOffsetT(j*4), n)
+	}
+	return false
+}
+
+// / Lists: how many entries of each.
+func (rcv *ShardRead) First() int64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
+	if o != 0 {
+		return rcv._tab.GetInt64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+// / Lists: how many entries of each.
+func (rcv *ShardRead) MutateFirst(n int64) bool {
+	return rcv._tab.MutateInt64Slot(14, n)
+}
+
+// / Words: the field, and the query.
+func (rcv *ShardRead) TextField() int32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		return rcv._tab.GetInt32(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+// / Words: the field, and the query.
+func (rcv *ShardRead) MutateTextField(n int32) bool {
+	return rcv._tab.MutateInt32Slot(16, n)
+}
+
+func (rcv *ShardRead) Text() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+// / Scan and Chain: a FragmentRequest.
+func (rcv *ShardRead) Fragment(j int) byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetByte(a + flatbuffers.UOffsetT(j*1))
+	}
+	return 0
+}
+
+func (rcv *ShardRead) FragmentLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *ShardRead) FragmentBytes() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+// / Scan and Chain: a FragmentRequest.
+func (rcv *ShardRead) MutateFragment(j int, n byte) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateByte(a+flatbuffers.UOffsetT(j*1), n)
+	}
+	return false
+}
+
+// / Rows, Lists and Vectors: the request's now, in microseconds since 1970, at which a ttl holds.
+func (rcv *ShardRead) Now() int64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(22))
+	if o != 0 {
+		return rcv._tab.GetInt64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+// / Rows, Lists and Vectors: the request's now, in microseconds since 1970, at which a ttl holds.
+func (rcv *ShardRead) MutateNow(n int64) bool {
+	return rcv._tab.MutateInt64Slot(22, n)
+}
+
+func ShardReadStart(builder *flatbuffers.Builder) {
+	builder.StartObject(10)
+}
+func ShardReadAddKind(builder *flatbuffers.Builder, kind ReadKind) {
+	builder.PrependByteSlot(0, byte(kind), 0)
+}
+func ShardReadAddTimeoutNs(builder *flatbuffers.Builder, timeoutNs int64) {
+	builder.PrependInt64Slot(1, timeoutNs, 0)
+}
+func ShardReadAddTableIndex(builder *flatbuffers.Builder, tableIndex int32) {
+	builder.PrependInt32Slot(2, tableIndex, 0)
+}
+func ShardReadAddKeys(builder *flatbuffers.Builder, keys flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(3, flatbuffers.UOffsetT(keys), 0)
+}
+func ShardReadAddFields(builder *flatbuffers.Builder, fields flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(4, flatbuffers.UOffsetT(fields), 0)
+}
+func ShardReadStartFieldsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func ShardReadAddFirst(builder *flatbuffers.Builder, first int64) {
+	builder.PrependInt64Slot(5, first, 0)
+}
+func ShardReadAddTextField(builder *flatbuffers.Builder, textField int32) {
+	builder.PrependInt32Slot(6, textField, 0)
+}
+func ShardReadAddText(builder *flatbuffers.Builder, text flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(7, flatbuffers.UOffsetT(text), 0)
+}
+func ShardReadAddFragment(builder *flatbuffers.Builder, fragment flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(8, flatbuffers.UOffsetT(fragment), 0)
+}
+func ShardReadStartFragmentVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(1, numElems, 1)
+}
+func ShardReadAddNow(builder *flatbuffers.Builder, now int64) {
+	builder.PrependInt64Slot(9, now, 0)
+}
+func ShardReadEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	return builder.EndObject()
+}
+
+// / The reads of one request that were ready together.
 type ShardCall struct {
 	_tab flatbuffers.Table
 }
@@ -1197,21 +1478,9 @@ func (rcv *ShardCall) Table() flatbuffers.Table {
 	return rcv._tab
 }
 
-func (rcv *ShardCall) Kind() CallKind {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
-	if o != 0 {
-		return CallKind(rcv._tab.GetByte(o + rcv._tab.Pos))
-	}
-	return 0
-}
-
-func (rcv *ShardCall) MutateKind(n CallKind) bool {
-	return rcv._tab.MutateByteSlot(4, byte(n))
-}
-
 // / What the caller takes the callee for.
 func (rcv *ShardCall) Shard() int32 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
 	if o != 0 {
 		return rcv._tab.GetInt32(o + rcv._tab.Pos)
 	}
@@ -1220,11 +1489,11 @@ func (rcv *ShardCall) Shard() int32 {
 
 // / What the caller takes the callee for.
 func (rcv *ShardCall) MutateShard(n int32) bool {
-	return rcv._tab.MutateInt32Slot(6, n)
+	return rcv._tab.MutateInt32Slot(4, n)
 }
 
 func (rcv *ShardCall) Shards() int32 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
 	if o != 0 {
 		return rcv._tab.GetInt32(o + rcv._tab.Pos)
 	}
@@ -1232,11 +1501,11 @@ func (rcv *ShardCall) Shards() int32 {
 }
 
 func (rcv *ShardCall) MutateShards(n int32) bool {
-	return rcv._tab.MutateInt32Slot(8, n)
+	return rcv._tab.MutateInt32Slot(6, n)
 }
 
 func (rcv *ShardCall) Release() []byte {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
 	if o != 0 {
 		return rcv._tab.ByteVector(o + rcv._tab.Pos)
 	}
@@ -1245,7 +1514,7 @@ func (rcv *ShardCall) Release() []byte {
 
 // / When the release was made, which tells apart those of different stores.
 func (rcv *ShardCall) Stamp() int64 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
 	if o != 0 {
 		return rcv._tab.GetInt64(o + rcv._tab.Pos)
 	}
@@ -1254,123 +1523,20 @@ func (rcv *ShardCall) Stamp() int64 {
 
 // / When the release was made, which tells apart those of different stores.
 func (rcv *ShardCall) MutateStamp(n int64) bool {
-	return rcv._tab.MutateInt64Slot(12, n)
-}
-
-func (rcv *ShardCall) TimeoutNs() int64 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
-	if o != 0 {
-		return rcv._tab.GetInt64(o + rcv._tab.Pos)
-	}
-	return 0
-}
-
-func (rcv *ShardCall) MutateTimeoutNs(n int64) bool {
-	return rcv._tab.MutateInt64Slot(14, n)
+	return rcv._tab.MutateInt64Slot(10, n)
 }
 
 func (rcv *ShardCall) TraceId() []byte {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
 	if o != 0 {
 		return rcv._tab.ByteVector(o + rcv._tab.Pos)
 	}
 	return nil
 }
 
-// / Rows, Lists, Vectors and Words: the table, by its index in the release.
-func (rcv *ShardCall) TableIndex() int32 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
-	if o != 0 {
-		return rcv._tab.GetInt32(o + rcv._tab.Pos)
-	}
-	return 0
-}
-
-// / Rows, Lists, Vectors and Words: the table, by its index in the release.
-func (rcv *ShardCall) MutateTableIndex(n int32) bool {
-	return rcv._tab.MutateInt32Slot(18, n)
-}
-
-// / Rows, Lists and Vectors.
-func (rcv *ShardCall) Keys(obj *PackedIds) *PackedIds {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
-	if o != 0 {
-		x := rcv._tab.Indirect(o + rcv._tab.Pos)
-		if obj == nil {
-			obj = new(PackedIds)
-		}
-		obj.Init(rcv._tab.Bytes, x)
-		return obj
-	}
-	return nil
-}
-
-// / Rows, Lists and Vectors.
-func (rcv *ShardCall) Fields(j int) int32 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(22))
-	if o != 0 {
-		a := rcv._tab.Vector(o)
-		return rcv._tab.GetInt32(a + flatbuffers.UOffsetT(j*4))
-	}
-	return 0
-}
-
-func (rcv *ShardCall) FieldsLength() int {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(22))
-	if o != 0 {
-		return rcv._tab.VectorLen(o)
-	}
-	return 0
-}
-
-func (rcv *ShardCall) MutateFields(j int, n int32) bool {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(22))
-	if o != 0 {
-		a := rcv._tab.Vector(o)
-		return rcv._tab.MutateInt32(a+flatbuffers.UOffsetT(j*4), n)
-	}
-	return false
-}
-
-// / Lists: how many entries of each.
-func (rcv *ShardCall) First() int64 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(24))
-	if o != 0 {
-		return rcv._tab.GetInt64(o + rcv._tab.Pos)
-	}
-	return 0
-}
-
-// / Lists: how many entries of each.
-func (rcv *ShardCall) MutateFirst(n int64) bool {
-	return rcv._tab.MutateInt64Slot(24, n)
-}
-
-// / Words: the field, and the query.
-func (rcv *ShardCall) TextField() int32 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(26))
-	if o != 0 {
-		return rcv._tab.GetInt32(o + rcv._tab.Pos)
-	}
-	return 0
-}
-
-// / Words: the field, and the query.
-func (rcv *ShardCall) MutateTextField(n int32) bool {
-	return rcv._tab.MutateInt32Slot(26, n)
-}
-
-func (rcv *ShardCall) Text() []byte {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(28))
-	if o != 0 {
-		return rcv._tab.ByteVector(o + rcv._tab.Pos)
-	}
-	return nil
-}
-
-// / Scan and Chain: a QueryRequest, and the part of it to run.
+// / With a Scan or a Chain: the QueryRequest.
 func (rcv *ShardCall) Request(j int) byte {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(30))
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
 	if o != 0 {
 		a := rcv._tab.Vector(o)
 		return rcv._tab.GetByte(a + flatbuffers.UOffsetT(j*1))
@@ -1379,7 +1545,7 @@ func (rcv *ShardCall) Request(j int) byte {
 }
 
 func (rcv *ShardCall) RequestLength() int {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(30))
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
 	if o != 0 {
 		return rcv._tab.VectorLen(o)
 	}
@@ -1387,16 +1553,16 @@ func (rcv *ShardCall) RequestLength() int {
 }
 
 func (rcv *ShardCall) RequestBytes() []byte {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(30))
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
 	if o != 0 {
 		return rcv._tab.ByteVector(o + rcv._tab.Pos)
 	}
 	return nil
 }
 
-// / Scan and Chain: a QueryRequest, and the part of it to run.
+// / With a Scan or a Chain: the QueryRequest.
 func (rcv *ShardCall) MutateRequest(j int, n byte) bool {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(30))
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
 	if o != 0 {
 		a := rcv._tab.Vector(o)
 		return rcv._tab.MutateByte(a+flatbuffers.UOffsetT(j*1), n)
@@ -1404,172 +1570,8 @@ func (rcv *ShardCall) MutateRequest(j int, n byte) bool {
 	return false
 }
 
-func (rcv *ShardCall) Fragment(obj *FragmentRequest) *FragmentRequest {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(32))
-	if o != 0 {
-		x := rcv._tab.Indirect(o + rcv._tab.Pos)
-		if obj == nil {
-			obj = new(FragmentRequest)
-		}
-		obj.Init(rcv._tab.Bytes, x)
-		return obj
-	}
-	return nil
-}
-
-// / Rows, Lists and Vectors: the request's now, in microseconds since 1970, at which a ttl holds.
-func (rcv *ShardCall) Now() int64 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(34))
-	if o != 0 {
-		return rcv._tab.GetInt64(o + rcv._tab.Pos)
-	}
-	return 0
-}
-
-// / Rows, Lists and Vectors: the request's now, in microseconds since 1970, at which a ttl holds.
-func (rcv *ShardCall) MutateNow(n int64) bool {
-	return rcv._tab.MutateInt64Slot(34, n)
-}
-
-func ShardCallStart(builder *flatbuffers.Builder) {
-	builder.StartObject(16)
-}
-func ShardCallAddKind(builder *flatbuffers.Builder, kind CallKind) {
-	builder.PrependByteSlot(0, byte(kind), 0)
-}
-func ShardCallAddShard(builder *flatbuffers.Builder, shard int32) {
-	builder.PrependInt32Slot(1, shard, 0)
-}
-func ShardCallAddShards(builder *flatbuffers.Builder, shards int32) {
-	builder.PrependInt32Slot(2, shards, 0)
-}
-func ShardCallAddRelease(builder *flatbuffers.Builder, release flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(3, flatbuffers.UOffsetT(release), 0)
-}
-func ShardCallAddStamp(builder *flatbuffers.Builder, stamp int64) {
-	builder.PrependInt64Slot(4, stamp, 0)
-}
-func ShardCallAddTimeoutNs(builder *flatbuffers.Builder, timeoutNs int64) {
-	builder.PrependInt64Slot(5, timeoutNs, 0)
-}
-func ShardCallAddTraceId(builder *flatbuffers.Builder, traceId flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(6, flatbuffers.UOffsetT(traceId), 0)
-}
-func ShardCallAddTableIndex(builder *flatbuffers.Builder, tableIndex int32) {
-	builder.PrependInt32Slot(7, tableIndex, 0)
-}
-func ShardCallAddKeys(builder *flatbuffers.Builder, keys flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(8, flatbuffers.UOffsetT(keys), 0)
-}
-func ShardCallAddFields(builder *flatbuffers.Builder, fields flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(9, flatbuffers.UOffsetT(fields), 0)
-}
-func ShardCallStartFieldsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
-	return builder.StartVector(4, numElems, 4)
-}
-func ShardCallAddFirst(builder *flatbuffers.Builder, first int64) {
-	builder.PrependInt64Slot(10, first, 0)
-}
-func ShardCallAddTextField(builder *flatbuffers.Builder, textField int32) {
-	builder.PrependInt32Slot(11, textField, 0)
-}
-func ShardCallAddText(builder *flatbuffers.Builder, text flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(12, flatbuffers.UOffsetT(text), 0)
-}
-func ShardCallAddRequest(builder *flatbuffers.Builder, request flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(13, flatbuffers.UOffsetT(request), 0)
-}
-func ShardCallStartRequestVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
-	return builder.StartVector(1, numElems, 1)
-}
-func ShardCallAddFragment(builder *flatbuffers.Builder, fragment flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(14, flatbuffers.UOffsetT(fragment), 0)
-}
-func ShardCallAddNow(builder *flatbuffers.Builder, now int64) {
-	builder.PrependInt64Slot(15, now, 0)
-}
-func ShardCallEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
-	return builder.EndObject()
-}
-
-type RowsReply struct {
-	_tab flatbuffers.Table
-}
-
-func GetRootAsRowsReply(buf []byte, offset flatbuffers.UOffsetT) *RowsReply {
-	n := flatbuffers.GetUOffsetT(buf[offset:])
-	x := &RowsReply{}
-	x.Init(buf, n+offset)
-	return x
-}
-
-func FinishRowsReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
-	builder.Finish(offset)
-}
-
-func GetSizePrefixedRootAsRowsReply(buf []byte, offset flatbuffers.UOffsetT) *RowsReply {
-	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
-	x := &RowsReply{}
-	x.Init(buf, n+offset+flatbuffers.SizeUint32)
-	return x
-}
-
-func FinishSizePrefixedRowsReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
-	builder.FinishSizePrefixed(offset)
-}
-
-func (rcv *RowsReply) Init(buf []byte, i flatbuffers.UOffsetT) {
-	rcv._tab.Bytes = buf
-	rcv._tab.Pos = i
-}
-
-func (rcv *RowsReply) Table() flatbuffers.Table {
-	return rcv._tab
-}
-
-func (rcv *RowsReply) Failure(obj *Failure) *Failure {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
-	if o != 0 {
-		x := rcv._tab.Indirect(o + rcv._tab.Pos)
-		if obj == nil {
-			obj = new(Failure)
-		}
-		obj.Init(rcv._tab.Bytes, x)
-		return obj
-	}
-	return nil
-}
-
-// / For each key.
-func (rcv *RowsReply) Found(j int) bool {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
-	if o != 0 {
-		a := rcv._tab.Vector(o)
-		return rcv._tab.GetBool(a + flatbuffers.UOffsetT(j*1))
-	}
-	return false
-}
-
-func (rcv *RowsReply) FoundLength() int {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
-	if o != 0 {
-		return rcv._tab.VectorLen(o)
-	}
-	return 0
-}
-
-// / For each key.
-func (rcv *RowsReply) MutateFound(j int, n bool) bool {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
-	if o != 0 {
-		a := rcv._tab.Vector(o)
-		return rcv._tab.MutateBool(a+flatbuffers.UOffsetT(j*1), n)
-	}
-	return false
-}
-
-func (rcv *RowsReply) Columns(obj *Column, j int) bool {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+func (rcv *ShardCall) Reads(obj *ShardRead, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
 	if o != 0 {
 		x := rcv._tab.Vector(o)
 		x += flatbuffers.UOffsetT(j) * 4
@@ -1580,87 +1582,86 @@ func (rcv *RowsReply) Columns(obj *Column, j int) bool {
 	return false
 }
 
-func (rcv *RowsReply) ColumnsLength() int {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+func (rcv *ShardCall) ReadsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
 	if o != 0 {
 		return rcv._tab.VectorLen(o)
 	}
 	return 0
 }
 
-func RowsReplyStart(builder *flatbuffers.Builder) {
-	builder.StartObject(3)
+func ShardCallStart(builder *flatbuffers.Builder) {
+	builder.StartObject(7)
 }
-func RowsReplyAddFailure(builder *flatbuffers.Builder, failure flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(failure), 0)
+func ShardCallAddShard(builder *flatbuffers.Builder, shard int32) {
+	builder.PrependInt32Slot(0, shard, 0)
 }
-func RowsReplyAddFound(builder *flatbuffers.Builder, found flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(found), 0)
+func ShardCallAddShards(builder *flatbuffers.Builder, shards int32) {
+	builder.PrependInt32Slot(1, shards, 0)
 }
-func RowsReplyStartFoundVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+func ShardCallAddRelease(builder *flatbuffers.Builder, release flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(release), 0)
+}
+func ShardCallAddStamp(builder *flatbuffers.Builder, stamp int64) {
+	builder.PrependInt64Slot(3, stamp, 0)
+}
+func ShardCallAddTraceId(builder *flatbuffers.Builder, traceId flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(4, flatbuffers.UOffsetT(traceId), 0)
+}
+func ShardCallAddRequest(builder *flatbuffers.Builder, request flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(5, flatbuffers.UOffsetT(request), 0)
+}
+func ShardCallStartRequestVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(1, numElems, 1)
 }
-func RowsReplyAddColumns(builder *flatbuffers.Builder, columns flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(columns), 0)
+func ShardCallAddReads(builder *flatbuffers.Builder, reads flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(6, flatbuffers.UOffsetT(reads), 0)
 }
-func RowsReplyStartColumnsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+func ShardCallStartReadsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
 }
-func RowsReplyEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+func ShardCallEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
 
-type VectorsReply struct {
+type RowsAnswer struct {
 	_tab flatbuffers.Table
 }
 
-func GetRootAsVectorsReply(buf []byte, offset flatbuffers.UOffsetT) *VectorsReply {
+func GetRootAsRowsAnswer(buf []byte, offset flatbuffers.UOffsetT) *RowsAnswer {
 	n := flatbuffers.GetUOffsetT(buf[offset:])
-	x := &VectorsReply{}
+	x := &RowsAnswer{}
 	x.Init(buf, n+offset)
 	return x
 }
 
-func FinishVectorsReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+func FinishRowsAnswerBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
 	builder.Finish(offset)
 }
 
-func GetSizePrefixedRootAsVectorsReply(buf []byte, offset flatbuffers.UOffsetT) *VectorsReply {
+func GetSizePrefixedRootAsRowsAnswer(buf []byte, offset flatbuffers.UOffsetT) *RowsAnswer {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
-	x := &VectorsReply{}
+	x := &RowsAnswer{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
 }
 
-func FinishSizePrefixedVectorsReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+func FinishSizePrefixedRowsAnswerBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
 	builder.FinishSizePrefixed(offset)
 }
 
-func (rcv *VectorsReply) Init(buf []byte, i flatbuffers.UOffsetT) {
+func (rcv *RowsAnswer) Init(buf []byte, i flatbuffers.UOffsetT) {
 	rcv._tab.Bytes = buf
 	rcv._tab.Pos = i
 }
 
-func (rcv *VectorsReply) Table() flatbuffers.Table {
+func (rcv *RowsAnswer) Table() flatbuffers.Table {
 	return rcv._tab
 }
 
-func (rcv *VectorsReply) Failure(obj *Failure) *Failure {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
-	if o != 0 {
-		x := rcv._tab.Indirect(o + rcv._tab.Pos)
-		if obj == nil {
-			obj = new(Failure)
-		}
-		obj.Init(rcv._tab.Bytes, x)
-		return obj
-	}
-	return nil
-}
-
 // / For each key.
-func (rcv *VectorsReply) Found(j int) bool {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+func (rcv *RowsAnswer) Found(j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
 	if o != 0 {
 		a := rcv._tab.Vector(o)
 		return rcv._tab.GetBool(a + flatbuffers.UOffsetT(j*1))
@@ -1668,8 +1669,8 @@ func (rcv *VectorsReply) Found(j int) bool {
 	return false
 }
 
-func (rcv *VectorsReply) FoundLength() int {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+func (rcv *RowsAnswer) FoundLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
 	if o != 0 {
 		return rcv._tab.VectorLen(o)
 	}
@@ -1677,8 +1678,110 @@ func (rcv *VectorsReply) FoundLength() int {
 }
 
 // / For each key.
-func (rcv *VectorsReply) MutateFound(j int, n bool) bool {
+func (rcv *RowsAnswer) MutateFound(j int, n bool) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateBool(a+flatbuffers.UOffsetT(j*1), n)
+	}
+	return false
+}
+
+func (rcv *RowsAnswer) Columns(obj *Column, j int) bool {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *RowsAnswer) ColumnsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func RowsAnswerStart(builder *flatbuffers.Builder) {
+	builder.StartObject(2)
+}
+func RowsAnswerAddFound(builder *flatbuffers.Builder, found flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(found), 0)
+}
+func RowsAnswerStartFoundVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(1, numElems, 1)
+}
+func RowsAnswerAddColumns(builder *flatbuffers.Builder, columns flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(columns), 0)
+}
+func RowsAnswerStartColumnsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func RowsAnswerEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	return builder.EndObject()
+}
+
+type VectorsAnswer struct {
+	_tab flatbuffers.Table
+}
+
+func GetRootAsVectorsAnswer(buf []byte, offset flatbuffers.UOffsetT) *VectorsAnswer {
+	n := flatbuffers.GetUOffsetT(buf[offset:])
+	x := &VectorsAnswer{}
+	x.Init(buf, n+offset)
+	return x
+}
+
+func FinishVectorsAnswerBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
+func GetSizePrefixedRootAsVectorsAnswer(buf []byte, offset flatbuffers.UOffsetT) *VectorsAnswer {
+	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
+	x := &VectorsAnswer{}
+	x.Init(buf, n+offset+flatbuffers.SizeUint32)
+	return x
+}
+
+func FinishSizePrefixedVectorsAnswerBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
+}
+
+func (rcv *VectorsAnswer) Init(buf []byte, i flatbuffers.UOffsetT) {
+	rcv._tab.Bytes = buf
+	rcv._tab.Pos = i
+}
+
+func (rcv *VectorsAnswer) Table() flatbuffers.Table {
+	return rcv._tab
+}
+
+// / For each key.
+func (rcv *VectorsAnswer) Found(j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetBool(a + flatbuffers.UOffsetT(j*1))
+	}
+	return false
+}
+
+func (rcv *VectorsAnswer) FoundLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+// / For each key.
+func (rcv *VectorsAnswer) MutateFound(j int, n bool) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
 	if o != 0 {
 		a := rcv._tab.Vector(o)
 		return rcv._tab.MutateBool(a+flatbuffers.UOffsetT(j*1), n)
@@ -1687,8 +1790,8 @@ func (rcv *VectorsReply) MutateFound(j int, n bool) bool {
 }
 
 // / Those that were found, end to end.
-func (rcv *VectorsReply) Vectors(j int) float32 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+func (rcv *VectorsAnswer) Vectors(j int) float32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
 	if o != 0 {
 		a := rcv._tab.Vector(o)
 		return rcv._tab.GetFloat32(a + flatbuffers.UOffsetT(j*4))
@@ -1696,8 +1799,8 @@ func (rcv *VectorsReply) Vectors(j int) float32 {
 	return 0
 }
 
-func (rcv *VectorsReply) VectorsLength() int {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+func (rcv *VectorsAnswer) VectorsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
 	if o != 0 {
 		return rcv._tab.VectorLen(o)
 	}
@@ -1705,8 +1808,8 @@ func (rcv *VectorsReply) VectorsLength() int {
 }
 
 // / Those that were found, end to end.
-func (rcv *VectorsReply) MutateVectors(j int, n float32) bool {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+func (rcv *VectorsAnswer) MutateVectors(j int, n float32) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
 	if o != 0 {
 		a := rcv._tab.Vector(o)
 		return rcv._tab.MutateFloat32(a+flatbuffers.UOffsetT(j*4), n)
@@ -1714,79 +1817,63 @@ func (rcv *VectorsReply) MutateVectors(j int, n float32) bool {
 	return false
 }
 
-func VectorsReplyStart(builder *flatbuffers.Builder) {
-	builder.StartObject(3)
+func VectorsAnswerStart(builder *flatbuffers.Builder) {
+	builder.StartObject(2)
 }
-func VectorsReplyAddFailure(builder *flatbuffers.Builder, failure flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(failure), 0)
+func VectorsAnswerAddFound(builder *flatbuffers.Builder, found flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(found), 0)
 }
-func VectorsReplyAddFound(builder *flatbuffers.Builder, found flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(found), 0)
-}
-func VectorsReplyStartFoundVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+func VectorsAnswerStartFoundVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(1, numElems, 1)
 }
-func VectorsReplyAddVectors(builder *flatbuffers.Builder, vectors flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(vectors), 0)
+func VectorsAnswerAddVectors(builder *flatbuffers.Builder, vectors flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(vectors), 0)
 }
-func VectorsReplyStartVectorsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+func VectorsAnswerStartVectorsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
 }
-func VectorsReplyEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+func VectorsAnswerEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
 
-type ListsReply struct {
+type ListsAnswer struct {
 	_tab flatbuffers.Table
 }
 
-func GetRootAsListsReply(buf []byte, offset flatbuffers.UOffsetT) *ListsReply {
+func GetRootAsListsAnswer(buf []byte, offset flatbuffers.UOffsetT) *ListsAnswer {
 	n := flatbuffers.GetUOffsetT(buf[offset:])
-	x := &ListsReply{}
+	x := &ListsAnswer{}
 	x.Init(buf, n+offset)
 	return x
 }
 
-func FinishListsReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+func FinishListsAnswerBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
 	builder.Finish(offset)
 }
 
-func GetSizePrefixedRootAsListsReply(buf []byte, offset flatbuffers.UOffsetT) *ListsReply {
+func GetSizePrefixedRootAsListsAnswer(buf []byte, offset flatbuffers.UOffsetT) *ListsAnswer {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
-	x := &ListsReply{}
+	x := &ListsAnswer{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
 }
 
-func FinishSizePrefixedListsReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+func FinishSizePrefixedListsAnswerBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
 	builder.FinishSizePrefixed(offset)
 }
 
-func (rcv *ListsReply) Init(buf []byte, i flatbuffers.UOffsetT) {
+func (rcv *ListsAnswer) Init(buf []byte, i flatbuffers.UOffsetT) {
 	rcv._tab.Bytes = buf
 	rcv._tab.Pos = i
 }
 
-func (rcv *ListsReply) Table() flatbuffers.Table {
+func (rcv *ListsAnswer) Table() flatbuffers.Table {
 	return rcv._tab
 }
 
-func (rcv *ListsReply) Failure(obj *Failure) *Failure {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
-	if o != 0 {
-		x := rcv._tab.Indirect(o + rcv._tab.Pos)
-		if obj == nil {
-			obj = new(Failure)
-		}
-		obj.Init(rcv._tab.Bytes, x)
-		return obj
-	}
-	return nil
-}
-
 // / For each key, how many entries follow, and how many its list has.
-func (rcv *ListsReply) Lengths(j int) uint32 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+func (rcv *ListsAnswer) Lengths(j int) uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
 	if o != 0 {
 		a := rcv._tab.Vector(o)
 		return rcv._tab.GetUint32(a + flatbuffers.UOffsetT(j*4))
@@ -1794,8 +1881,8 @@ func (rcv *ListsReply) Lengths(j int) uint32 {
 	return 0
 }
 
-func (rcv *ListsReply) LengthsLength() int {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+func (rcv *ListsAnswer) LengthsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
 	if o != 0 {
 		return rcv._tab.VectorLen(o)
 	}
@@ -1803,8 +1890,8 @@ func (rcv *ListsReply) LengthsLength() int {
 }
 
 // / For each key, how many entries follow, and how many its list has.
-func (rcv *ListsReply) MutateLengths(j int, n uint32) bool {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+func (rcv *ListsAnswer) MutateLengths(j int, n uint32) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
 	if o != 0 {
 		a := rcv._tab.Vector(o)
 		return rcv._tab.MutateUint32(a+flatbuffers.UOffsetT(j*4), n)
@@ -1812,8 +1899,8 @@ func (rcv *ListsReply) MutateLengths(j int, n uint32) bool {
 	return false
 }
 
-func (rcv *ListsReply) Totals(j int) uint32 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+func (rcv *ListsAnswer) Totals(j int) uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
 	if o != 0 {
 		a := rcv._tab.Vector(o)
 		return rcv._tab.GetUint32(a + flatbuffers.UOffsetT(j*4))
@@ -1821,16 +1908,16 @@ func (rcv *ListsReply) Totals(j int) uint32 {
 	return 0
 }
 
-func (rcv *ListsReply) TotalsLength() int {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+func (rcv *ListsAnswer) TotalsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
 	if o != 0 {
 		return rcv._tab.VectorLen(o)
 	}
 	return 0
 }
 
-func (rcv *ListsReply) MutateTotals(j int, n uint32) bool {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+func (rcv *ListsAnswer) MutateTotals(j int, n uint32) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
 	if o != 0 {
 		a := rcv._tab.Vector(o)
 		return rcv._tab.MutateUint32(a+flatbuffers.UOffsetT(j*4), n)
@@ -1839,8 +1926,8 @@ func (rcv *ListsReply) MutateTotals(j int, n uint32) bool {
 }
 
 // / These hold the entries of all lists, end to end. At most one kind of score is there.
-func (rcv *ListsReply) Values(obj *PackedIds) *PackedIds {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+func (rcv *ListsAnswer) Values(obj *PackedIds) *PackedIds {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
 	if o != 0 {
 		x := rcv._tab.Indirect(o + rcv._tab.Pos)
 		if obj == nil {
@@ -1853,8 +1940,8 @@ func (rcv *ListsReply) Values(obj *PackedIds) *PackedIds {
 }
 
 // / These hold the entries of all lists, end to end. At most one kind of score is there.
-func (rcv *ListsReply) Columns(obj *Column, j int) bool {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+func (rcv *ListsAnswer) Columns(obj *Column, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
 	if o != 0 {
 		x := rcv._tab.Vector(o)
 		x += flatbuffers.UOffsetT(j) * 4
@@ -1865,16 +1952,16 @@ func (rcv *ListsReply) Columns(obj *Column, j int) bool {
 	return false
 }
 
-func (rcv *ListsReply) ColumnsLength() int {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+func (rcv *ListsAnswer) ColumnsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
 	if o != 0 {
 		return rcv._tab.VectorLen(o)
 	}
 	return 0
 }
 
-func (rcv *ListsReply) NarrowScores(j int) float32 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
+func (rcv *ListsAnswer) NarrowScores(j int) float32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
 	if o != 0 {
 		a := rcv._tab.Vector(o)
 		return rcv._tab.GetFloat32(a + flatbuffers.UOffsetT(j*4))
@@ -1882,16 +1969,16 @@ func (rcv *ListsReply) NarrowScores(j int) float32 {
 	return 0
 }
 
-func (rcv *ListsReply) NarrowScoresLength() int {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
+func (rcv *ListsAnswer) NarrowScoresLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
 	if o != 0 {
 		return rcv._tab.VectorLen(o)
 	}
 	return 0
 }
 
-func (rcv *ListsReply) MutateNarrowScores(j int, n float32) bool {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
+func (rcv *ListsAnswer) MutateNarrowScores(j int, n float32) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
 	if o != 0 {
 		a := rcv._tab.Vector(o)
 		return rcv._tab.MutateFloat32(a+flatbuffers.UOffsetT(j*4), n)
@@ -1899,8 +1986,8 @@ func (rcv *ListsReply) MutateNarrowScores(j int, n float32) bool {
 	return false
 }
 
-func (rcv *ListsReply) WideScores(j int) float64 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+func (rcv *ListsAnswer) WideScores(j int) float64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
 	if o != 0 {
 		a := rcv._tab.Vector(o)
 		return rcv._tab.GetFloat64(a + flatbuffers.UOffsetT(j*8))
@@ -1908,16 +1995,16 @@ func (rcv *ListsReply) WideScores(j int) float64 {
 	return 0
 }
 
-func (rcv *ListsReply) WideScoresLength() int {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+func (rcv *ListsAnswer) WideScoresLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
 	if o != 0 {
 		return rcv._tab.VectorLen(o)
 	}
 	return 0
 }
 
-func (rcv *ListsReply) MutateWideScores(j int, n float64) bool {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+func (rcv *ListsAnswer) MutateWideScores(j int, n float64) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
 	if o != 0 {
 		a := rcv._tab.Vector(o)
 		return rcv._tab.MutateFloat64(a+flatbuffers.UOffsetT(j*8), n)
@@ -1925,85 +2012,82 @@ func (rcv *ListsReply) MutateWideScores(j int, n float64) bool {
 	return false
 }
 
-func ListsReplyStart(builder *flatbuffers.Builder) {
-	builder.StartObject(7)
+func ListsAnswerStart(builder *flatbuffers.Builder) {
+	builder.StartObject(6)
 }
-func ListsReplyAddFailure(builder *flatbuffers.Builder, failure flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(failure), 0)
+func ListsAnswerAddLengths(builder *flatbuffers.Builder, lengths flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(lengths), 0)
 }
-func ListsReplyAddLengths(builder *flatbuffers.Builder, lengths flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(lengths), 0)
-}
-func ListsReplyStartLengthsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+func ListsAnswerStartLengthsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
 }
-func ListsReplyAddTotals(builder *flatbuffers.Builder, totals flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(totals), 0)
+func ListsAnswerAddTotals(builder *flatbuffers.Builder, totals flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(totals), 0)
 }
-func ListsReplyStartTotalsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+func ListsAnswerStartTotalsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
 }
-func ListsReplyAddValues(builder *flatbuffers.Builder, values flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(3, flatbuffers.UOffsetT(values), 0)
+func ListsAnswerAddValues(builder *flatbuffers.Builder, values flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(values), 0)
 }
-func ListsReplyAddColumns(builder *flatbuffers.Builder, columns flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(4, flatbuffers.UOffsetT(columns), 0)
+func ListsAnswerAddColumns(builder *flatbuffers.Builder, columns flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(3, flatbuffers.UOffsetT(columns), 0)
 }
-func ListsReplyStartColumnsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+func ListsAnswerStartColumnsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
 }
-func ListsReplyAddNarrowScores(builder *flatbuffers.Builder, narrowScores flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(5, flatbuffers.UOffsetT(narrowScores), 0)
+func ListsAnswerAddNarrowScores(builder *flatbuffers.Builder, narrowScores flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(4, flatbuffers.UOffsetT(narrowScores), 0)
 }
-func ListsReplyStartNarrowScoresVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+func ListsAnswerStartNarrowScoresVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
 }
-func ListsReplyAddWideScores(builder *flatbuffers.Builder, wideScores flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(6, flatbuffers.UOffsetT(wideScores), 0)
+func ListsAnswerAddWideScores(builder *flatbuffers.Builder, wideScores flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(5, flatbuffers.UOffsetT(wideScores), 0)
 }
-func ListsReplyStartWideScoresVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+func ListsAnswerStartWideScoresVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(8, numElems, 8)
 }
-func ListsReplyEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+func ListsAnswerEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
 
-type WordsReply struct {
+type ShardAnswer struct {
 	_tab flatbuffers.Table
 }
 
-func GetRootAsWordsReply(buf []byte, offset flatbuffers.UOffsetT) *WordsReply {
+func GetRootAsShardAnswer(buf []byte, offset flatbuffers.UOffsetT) *ShardAnswer {
 	n := flatbuffers.GetUOffsetT(buf[offset:])
-	x := &WordsReply{}
+	x := &ShardAnswer{}
 	x.Init(buf, n+offset)
 	return x
 }
 
-func FinishWordsReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+func FinishShardAnswerBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
 	builder.Finish(offset)
 }
 
-func GetSizePrefixedRootAsWordsReply(buf []byte, offset flatbuffers.UOffsetT) *WordsReply {
+func GetSizePrefixedRootAsShardAnswer(buf []byte, offset flatbuffers.UOffsetT) *ShardAnswer {
 	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
-	x := &WordsReply{}
+	x := &ShardAnswer{}
 	x.Init(buf, n+offset+flatbuffers.SizeUint32)
 	return x
 }
 
-func FinishSizePrefixedWordsReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+func FinishSizePrefixedShardAnswerBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
 	builder.FinishSizePrefixed(offset)
 }
 
-func (rcv *WordsReply) Init(buf []byte, i flatbuffers.UOffsetT) {
+func (rcv *ShardAnswer) Init(buf []byte, i flatbuffers.UOffsetT) {
 	rcv._tab.Bytes = buf
 	rcv._tab.Pos = i
 }
 
-func (rcv *WordsReply) Table() flatbuffers.Table {
+func (rcv *ShardAnswer) Table() flatbuffers.Table {
 	return rcv._tab
 }
 
-func (rcv *WordsReply) Failure(obj *Failure) *Failure {
+func (rcv *ShardAnswer) Failure(obj *Failure) *Failure {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
 	if o != 0 {
 		x := rcv._tab.Indirect(o + rcv._tab.Pos)
@@ -2016,12 +2100,102 @@ func (rcv *WordsReply) Failure(obj *Failure) *Failure {
 	return nil
 }
 
-func (rcv *WordsReply) Stats(obj *WordStats) *WordStats {
+// / The index of its read in the call.
+func (rcv *ShardAnswer) Read() uint32 {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.GetUint32(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+// / The index of its read in the call.
+func (rcv *ShardAnswer) MutateRead(n uint32) bool {
+	return rcv._tab.MutateUint32Slot(6, n)
+}
+
+func (rcv *ShardAnswer) BodyType() AnswerBody {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return AnswerBody(rcv._tab.GetByte(o + rcv._tab.Pos))
+	}
+	return 0
+}
+
+func (rcv *ShardAnswer) MutateBodyType(n AnswerBody) bool {
+	return rcv._tab.MutateByteSlot(8, byte(n))
+}
+
+func (rcv *ShardAnswer) Body(obj *flatbuffers.Table) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		rcv._tab.Union(obj, o)
+		return true
+	}
+	return false
+}
+
+func ShardAnswerStart(builder *flatbuffers.Builder) {
+	builder.StartObject(4)
+}
+func ShardAnswerAddFailure(builder *flatbuffers.Builder, failure flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(failure), 0)
+}
+func ShardAnswerAddRead(builder *flatbuffers.Builder, read uint32) {
+	builder.PrependUint32Slot(1, read, 0)
+}
+func ShardAnswerAddBodyType(builder *flatbuffers.Builder, bodyType AnswerBody) {
+	builder.PrependByteSlot(2, byte(bodyType), 0)
+}
+func ShardAnswerAddBody(builder *flatbuffers.Builder, body flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(3, flatbuffers.UOffsetT(body), 0)
+}
+func ShardAnswerEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	return builder.EndObject()
+}
+
+// / A call has one reply, unless it is slow: answers then come as they are ready.
+type ShardReply struct {
+	_tab flatbuffers.Table
+}
+
+func GetRootAsShardReply(buf []byte, offset flatbuffers.UOffsetT) *ShardReply {
+	n := flatbuffers.GetUOffsetT(buf[offset:])
+	x := &ShardReply{}
+	x.Init(buf, n+offset)
+	return x
+}
+
+func FinishShardReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
+func GetSizePrefixedRootAsShardReply(buf []byte, offset flatbuffers.UOffsetT) *ShardReply {
+	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
+	x := &ShardReply{}
+	x.Init(buf, n+offset+flatbuffers.SizeUint32)
+	return x
+}
+
+func FinishSizePrefixedShardReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
+}
+
+func (rcv *ShardReply) Init(buf []byte, i flatbuffers.UOffsetT) {
+	rcv._tab.Bytes = buf
+	rcv._tab.Pos = i
+}
+
+func (rcv *ShardReply) Table() flatbuffers.Table {
+	return rcv._tab
+}
+
+func (rcv *ShardReply) Failure(obj *Failure) *Failure {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
 	if o != 0 {
 		x := rcv._tab.Indirect(o + rcv._tab.Pos)
 		if obj == nil {
-			obj = new(WordStats)
+			obj = new(Failure)
 		}
 		obj.Init(rcv._tab.Bytes, x)
 		return obj
@@ -2029,16 +2203,54 @@ func (rcv *WordsReply) Stats(obj *WordStats) *WordStats {
 	return nil
 }
 
-func WordsReplyStart(builder *flatbuffers.Builder) {
-	builder.StartObject(2)
+func (rcv *ShardReply) More() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
 }
-func WordsReplyAddFailure(builder *flatbuffers.Builder, failure flatbuffers.UOffsetT) {
+
+func (rcv *ShardReply) MutateMore(n bool) bool {
+	return rcv._tab.MutateBoolSlot(6, n)
+}
+
+func (rcv *ShardReply) Answers(obj *ShardAnswer, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *ShardReply) AnswersLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func ShardReplyStart(builder *flatbuffers.Builder) {
+	builder.StartObject(3)
+}
+func ShardReplyAddFailure(builder *flatbuffers.Builder, failure flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(failure), 0)
 }
-func WordsReplyAddStats(builder *flatbuffers.Builder, stats flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(stats), 0)
+func ShardReplyAddMore(builder *flatbuffers.Builder, more bool) {
+	builder.PrependBoolSlot(1, more, false)
 }
-func WordsReplyEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+func ShardReplyAddAnswers(builder *flatbuffers.Builder, answers flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(answers), 0)
+}
+func ShardReplyStartAnswersVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func ShardReplyEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
 

@@ -1,9 +1,10 @@
-// Command cluster measures what sharding costs the feed: CPU and memory on two shards against
-// one node, and CPU, calls and bytes as the shards grow in number.
+// Command cluster measures what sharding costs the feed: CPU on two and eight shards against
+// one node, memory on two, and CPU, calls and bytes as the shards grow in number.
 package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 type bench struct {
 	items, scalingItems int
 	round               time.Duration
+	scalingShards       []int
 	zooKeeper           *workload.ZooKeeper
 	out                 report.Report
 }
@@ -32,6 +34,10 @@ func main() {
 	flag.IntVar(&b.scalingItems, "scaling-items", 100_000, "how many items, for scaling")
 	flag.DurationVar(&b.round, "round", 2*time.Second,
 		"the length of one round of ratios; those of scaling are half as long")
+	b.scalingShards = []int{1, 2, 4, 8}
+	flag.Func("scaling-shards", "the counts of shards for scaling (default 1,2,4,8)", func(list string) error {
+		return json.Unmarshal([]byte("["+list+"]"), &b.scalingShards)
+	})
 	parts := flag.String("parts", all.String(), "what to measure")
 	flag.Parse()
 	chosen, err := all.Only(*parts)

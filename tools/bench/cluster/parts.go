@@ -4,24 +4,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/trawl/trawl/tools/bench/workload"
 )
 
-// ratios compares two shards with one node.
+// ratios compares two and eight shards, of one part each, with one node.
 func (b *bench) ratios(ctx context.Context) error {
 	r, err := b.newRace(ctx, b.items)
 	if err != nil {
 		return err
 	}
 	defer r.close()
-	if err := r.enter(ctx, workload.Layout{Parts: 2, ItemsShard: "none"}, 2); err != nil {
+	for _, shards := range []int{2, 8} {
+		if err := r.enter(ctx, workload.Layout{Parts: shards, ItemsShard: "none"}, shards); err != nil {
+			return err
+		}
+	}
+	if err := r.run(ctx, b.round, &b.out, fmt.Sprintf("%d items, a part for each shard", b.items)); err != nil {
 		return err
 	}
-	if err := r.run(ctx, b.round, &b.out, fmt.Sprintf("%d items, 2 parts", b.items)); err != nil {
-		return err
-	}
-	b.out.Figure("shard_cpu_ratio", r.clusters[0].CPUOver(r.single))
+	two, eight := r.clusters[0], r.clusters[1]
+	b.out.Figure("shard_cpu_ratio", two.CPUOver(r.single))
+	b.out.Figure("shard8_cpu_ratio", eight.CPUOver(r.single))
+	b.out.Figure("shard8_calls", eight.calls)
+	b.out.Figure("one_node_ms", 1000*r.single.Median().CPU().Seconds())
+	b.out.Figure("shard_ms", 1000*two.Median().CPU().Seconds())
+	b.out.Figure("shard8_ms", 1000*eight.Median().CPU().Seconds())
 	if err := b.memory(ctx, r); err != nil {
 		return err
 	}
@@ -37,13 +46,20 @@ func (b *bench) scaling(ctx context.Context) error {
 		return err
 	}
 	defer r.close()
-	if err := r.enter(ctx, workload.Layout{Parts: parts, ItemsShard: "none"}, 1, 2, 4, 8); err != nil {
+	if err := r.enter(ctx, workload.Layout{Parts: parts, ItemsShard: "none"}, b.scalingShards...); err != nil {
 		return err
 	}
-	if err := r.enter(ctx, workload.Layout{Parts: parts, ItemsShard: "key"}, 2, 4, 8); err != nil {
+	several := slices.DeleteFunc(slices.Clone(b.scalingShards), func(shards int) bool { return shards == 1 })
+	if err := r.enter(ctx, workload.Layout{Parts: parts, ItemsShard: "key"}, several...); err != nil {
 		return err
 	}
-	return r.run(ctx, b.round/2, &b.out, fmt.Sprintf("%d items, %d parts", b.scalingItems, parts))
+	if err := r.run(ctx, b.round/2, &b.out, fmt.Sprintf("%d items, %d parts", b.scalingItems, parts)); err != nil {
+		return err
+	}
+	if i := slices.Index(several, parts); i >= 0 {
+		b.out.Figure("sharded_items_calls", r.clusters[len(b.scalingShards)+i].calls)
+	}
+	return nil
 }
 
 // memory compares the larger shard with the one node, after their load. What they take for

@@ -29,6 +29,7 @@ type entrant struct {
 	*workload.Cluster
 	*workload.Contender
 	before workload.Traffic
+	calls  float64 // for a request
 }
 
 func (b *bench) newRace(ctx context.Context, items int) (r *race, err error) {
@@ -123,9 +124,9 @@ func (r *race) run(ctx context.Context, round time.Duration, out *report.Report,
 			return err
 		}
 		each := func(total int64) float64 { return float64(total) / float64(e.Answered) }
-		out.Row(e.Name, fmt.Sprintf("%.2f", e.CPUOver(r.single)),
-			fmt.Sprintf("%.1f", each(after.Calls-e.before.Calls)), fmt.Sprintf("%.1f",
-				each(after.Bytes-e.before.Bytes)/1000))
+		e.calls = each(after.Calls - e.before.Calls)
+		out.Row(e.Name, fmt.Sprintf("%.2f", e.CPUOver(r.single)), fmt.Sprintf("%.1f", e.calls),
+			fmt.Sprintf("%.1f", each(after.Bytes-e.before.Bytes)/1000))
 	}
 	out.Row()
 	return nil

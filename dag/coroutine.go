@@ -1,0 +1,140 @@
+package dag
+
+import (
+	"iter"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/trawl/trawl/dag/internal/plan"
+	"github.com/trawl/trawl/dag/internal/sched"
+	"github.com/trawl/trawl/dag/op"
+)
+
+// coroutine runs nodes that read sharded tables, one after another. A worker switches to it, and gets control back
+// when the node ends or has to wait, so a node whose keys all lie here costs no hand-over between threads.
+// It implements op.Pacer and table.Waiter.
+type coroutine struct {
+	*op.Context
+	run    *run
+	node   *plan.Node
+	worker int // that the node began on
+	turn   *sched.Turn
+	state  atomic.Int32
+
+	next  func() (ended, _ bool)
+	stop  func()
+	yield func(ended bool) bool
+}
+
+// The states of a coroutine. It may be woken before its worker has seen it park.
+const (
+	onWorker = iota
+	parked
+	woken
+)
+
+func newCoroutine() *coroutine {
+	c := &coroutine{Context: op.NewContext()}
+	c.Pacer, c.Waiter = c, c
+	c.next, c.stop = iter.Pull(func(yield func(bool) bool) {
+		c.yield = yield
+		for more := true; more; more = yield(true) {
+			if err := c.run.executeNode(c.Context, c.node, c.node.Run, c.worker); err != nil {
+				c.run.fail(err)
+			} else {
+				_ = c.Work(stepsOf(c.Context, c.node)) // as in run.Run
+			}
+		}
+	})
+	return c
+}
+
+// runCoroutine begins a node, or goes on with it, until it ends or waits.
+func (r *run) runCoroutine(n *plan.Node, worker int) (suspended bool) {
+	c := r.coroutines[n.Index]
+	if c == nil {
+		if r.Stopped() {
+			return false
+		}
+		c = r.runner.coroutines.get()
+		c.run, c.node, c.worker = r, n, worker
+		c.Join(&r.Request, r.memory.ofNode(n.Index))
+		r.coroutines[n.Index] = c
+	}
+	c.turn = r.runner.grouped.TurnOf(worker)
+	for {
+		c.state.Store(onWorker)
+		if ended, _ := c.next(); ended {
+			break
+		}
+		if c.state.CompareAndSwap(onWorker, parked) {
+			return true
+		}
+	}
+	r.coroutines[n.Index] = nil
+	c.run, c.node, c.View = nil, nil, nil
+	r.runner.coroutines.put(c)
+	return false
+}
+
+// Pace implements op.Pacer.
+func (c *coroutine) Pace(now time.Time) error {
+	if c.turn.Over(now) {
+		c.turn.Wait(nil)
+	}
+	return nil
+}
+
+// Rest implements op.Pacer. A coroutine waits only in Park.
+func (*coroutine) Rest() {}
+
+// Park implements table.Waiter.
+func (c *coroutine) Park() { c.yield(false) }
+
+// Wake implements table.Waiter.
+func (c *coroutine) Wake() {
+	if c.state.Swap(woken) == parked {
+		c.run.runner.grouped.Wake(&c.run.execution, int32(c.node.Index))
+	}
+}
+
+// mostIdleCoroutines bounds the memory that a burst leaves behind.
+const mostIdleCoroutines = 256
+
+// coroutines keeps those that are idle. A sync.Pool would drop them without ending their goroutines.
+type coroutines struct {
+	mu   sync.Mutex
+	idle []*coroutine
+}
+
+func (p *coroutines) get() *coroutine {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		return newCoroutine()
+	}
+	last := len(p.idle) - 1
+	c := p.idle[last]
+	p.idle[last], p.idle = nil, p.idle[:last]
+	return c
+}
+
+func (p *coroutines) put(c *coroutine) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == mostIdleCoroutines {
+		c.stop()
+		return
+	}
+	p.idle = append(p.idle, c)
+}
+
+func (p *coroutines) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, c := range p.idle {
+		c.stop()
+	}
+	p.idle = nil
+}
