@@ -26,6 +26,10 @@ type Config struct {
 	ZooKeeper []string
 	Cluster   string
 
+	// RouteBy names the parameter that holds the user's id: "user" if it is empty. With ZooKeeper, a query goes to
+	// the shard that holds that id's rows, which spares the cluster a round of calls. It changes no answer.
+	RouteBy string
+
 	// Token is the nodes' query token or, for updates and status, their admin token.
 	Token string
 

@@ -50,7 +50,7 @@ type Request struct {
 const overdueAfter = 250 * time.Millisecond
 
 // Query runs a request. If the node is unavailable, or silent well past the request's
-// Timeout, it tries one other; it repeats the request after no other error. When ctx
+// Timeout, it tries another; it repeats the request after no other error. When ctx
 // ends, the node stops working on it.
 func (c *Client) Query(ctx context.Context, request Request) (*Response, error) {
 	inner := query.Request{
@@ -61,7 +61,7 @@ func (c *Client) Query(ctx context.Context, request Request) (*Response, error) 
 		inner.Debug = &query.Debug{Candidates: request.Debug}
 	}
 	r, hasSpare := new(Response), c.pool.Len() > 1 && request.Why == nil // why has a deadline of its own
-	err := c.try(ctx, func(conn *client.Conn) (bool, error) {
+	err := c.tryFor(ctx, c.keyOf(&request), func(conn *client.Conn) (bool, error) {
 		r.answer = wire.Answer{}
 		message, err := wire.EncodeQuery(&inner, timeLeft(ctx))
 		if err != nil {

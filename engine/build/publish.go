@@ -23,6 +23,7 @@ func (b *builder) publish(ctx context.Context, want *store.Manifest, jobs []*tab
 			job.report.ReplaysFrom = describePosition(entry)
 			want.Tables[job.report.Name] = entry
 		}
+		b.copySmallTables(want, jobs)
 		report, err := b.guard.publish(ctx, b.base, want)
 		if err == nil {
 			b.describe(report, want, jobs)
@@ -38,6 +39,28 @@ func (b *builder) publish(ctx context.Context, want *store.Manifest, jobs []*tab
 		unsettled = slices.DeleteFunc(slices.Clone(jobs), func(job *tableJob) bool { return !job.adopt(current) })
 		if len(unsettled) == 0 {
 			return nil, err
+		}
+	}
+}
+
+// A table is small if it has at most so many bytes, and at most one in so many of its release's.
+const smallBytes, smallShare = 16 << 20, 100
+
+// copySmallTables has every node hold the small tables, as reading them from one shard costs more than their memory.
+// One with a stream could grow without bound before the next build.
+func (b *builder) copySmallTables(want *store.Manifest, jobs []*tableJob) {
+	total := int64(0)
+	for _, t := range want.Tables {
+		_, _, bytes := t.Size()
+		total += bytes
+	}
+	for _, job := range jobs {
+		name := job.report.Name
+		t := want.Tables[name]
+		_, _, bytes := t.Size()
+		if b.config.Parts > 1 && b.config.Tables[name].ShardUnset && t.Topic == "" && bytes <= min(smallBytes, total/smallShare) {
+			t.Shard = "none"
+			want.Tables[name] = t
 		}
 	}
 }

@@ -38,7 +38,7 @@ type Table struct {
 	Duplicates string  `yaml:"duplicates" choices:"last,first,error,sum,max" doc:"What a repeated key does; in kvv, a repeated key and value, which alone takes sum and max. Default: last or, in a list scored by time, the latest."`
 	Version    string  `yaml:"version" doc:"An int or time field. The row with the higher version wins, in sources and updates alike."`
 	TTL        *TTL    `yaml:"ttl" doc:"Old rows or entries are no longer served, and are dropped at a build or a fold."`
-	Shard      string  `yaml:"shard" choices:"key,none" doc:"In a cluster, key splits the table (the default) and none copies it to every node."`
+	Shard      string  `yaml:"shard" choices:"key,none" doc:"In a cluster, key splits the table and none copies it to every node. Default: key, or none for a small table with no stream."`
 	Stream     *Stream `yaml:"stream" doc:"The Kafka topic of the table's updates."`
 	OnConflict string  `yaml:"on_conflict" choices:"refuse,updates,source" doc:"What a build does if the source has changed a row that an update older than its files would override: refuse (the default), keep the updates, or take the source's row."`
 
@@ -46,6 +46,8 @@ type Table struct {
 
 	Schema table.Schema `yaml:"-"`
 	Feeds  []spec.Feed  `yaml:"-"` // of the streams of events that name it
+
+	ShardUnset bool `yaml:"-"` // so a build may change Shard to none
 
 	eventsTopic string `yaml:"-"`
 }
@@ -99,6 +101,7 @@ func (t *Table) Envelope() string {
 
 // complete fills in the defaults and the schema, whose fields come in the given order.
 func (t *Table) complete(fields []string) error {
+	t.ShardUnset = t.Shard == ""
 	t.Mode, t.Shard = cmp.Or(t.Mode, "memory"), cmp.Or(t.Shard, "key")
 	t.Schema = table.Schema{
 		Kind: t.Kind, Key: strings.Join(t.Key, ":"), Value: t.Value, Score: t.Score, Vector: t.Vector,

@@ -51,14 +51,17 @@ const (
 // AnyShard leaves a member's shard to be chosen when it registers.
 const AnyShard = -1
 
-// Addresses returns where a client should send requests: to the members that are ready
-// or, if none is, to those that can still give partial answers or say what is wrong.
-func Addresses(members []Member) (addresses []string) {
+// Callable returns the members that a client should send requests to: those that are ready
+// or, if none is, those that can still give partial answers or say what is wrong.
+func Callable(members []Member) []Member {
 	anyReady := slices.ContainsFunc(members, func(m Member) bool { return m.Ready })
-	for _, m := range members {
-		if m.Ready || !anyReady {
-			addresses = append(addresses, m.RPC)
-		}
+	return slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return anyReady && !m.Ready })
+}
+
+// Addresses returns where the members that are Callable listen.
+func Addresses(members []Member) (addresses []string) {
+	for _, m := range Callable(members) {
+		addresses = append(addresses, m.RPC)
 	}
 	return addresses
 }

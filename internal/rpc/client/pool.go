@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/ids"
 )
 
 // Pool spreads calls over nodes that give the same answers. It is safe for concurrent use.
@@ -32,9 +33,24 @@ func NewPool(c Credentials) *Pool {
 	return p
 }
 
-// SetAddresses replaces the nodes, keeping the connections to those that stay. It leaves
+// Node is where a node listens and, unless Shards is 0, which shard it holds.
+type Node struct {
+	Address       string
+	Shard, Shards int
+}
+
+// SetAddresses is SetNodes for nodes whose shards are not known.
+func (p *Pool) SetAddresses(addresses []string) error {
+	nodes := make([]Node, len(addresses))
+	for i, address := range addresses {
+		nodes[i].Address = address
+	}
+	return p.SetNodes(nodes)
+}
+
+// SetNodes replaces the nodes, keeping the connections to those that stay. It leaves
 // out the addresses that it reports.
-func (p *Pool) SetAddresses(addresses []string) (err error) {
+func (p *Pool) SetNodes(nodes []Node) (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	old := p.conns.Load()
@@ -42,22 +58,34 @@ func (p *Pool) SetAddresses(addresses []string) (err error) {
 		return errClosed
 	}
 	var conns []Replica
-	for _, address := range slices.Compact(slices.Sorted(slices.Values(addresses))) {
-		if i := slices.IndexFunc(*old, func(r Replica) bool { return r.Address == address }); i >= 0 {
-			conns = append(conns, (*old)[i])
-		} else if conn, failure := Dial(address, p.credentials); failure == nil {
-			conns = append(conns, Replica{Conn: conn})
-		} else {
-			err = errors.Join(err, failure)
+	for _, n := range nodes {
+		if connTo(conns, n.Address) != nil {
+			continue
 		}
+		conn := connTo(*old, n.Address)
+		if conn == nil {
+			var failure error
+			if conn, failure = Dial(n.Address, p.credentials); failure != nil {
+				err = errors.Join(err, failure)
+				continue
+			}
+		}
+		conns = append(conns, Replica{Conn: conn, Shard: n.Shard, Shards: n.Shards})
 	}
 	p.conns.Store(&conns)
 	for _, r := range *old {
-		if !slices.Contains(conns, r) {
+		if connTo(conns, r.Address) == nil {
 			p.leaving[r.Conn] = time.AfterFunc(drainTimeout, func() { p.dismiss(r.Conn) })
 		}
 	}
 	return err
+}
+
+func connTo(replicas []Replica, address string) *Conn {
+	if i := slices.IndexFunc(replicas, func(r Replica) bool { return r.Address == address }); i >= 0 {
+		return replicas[i].Conn
+	}
+	return nil
 }
 
 func (p *Pool) dismiss(conn *Conn) {
@@ -93,32 +121,44 @@ func (p *Pool) Len() int {
 	return 0
 }
 
-// pick returns the node to call, other than one.
-func (p *Pool) pick(not *Conn) (*Conn, error) {
+// pick returns the node to call, other than those that have been tried. It favours the shard of a key, unless
+// that is empty.
+func (p *Pool) pick(key string, tried ...*Conn) (*Conn, error) {
 	conns := p.conns.Load()
 	if conns == nil {
 		return nil, errClosed
 	}
-	i := Choose(*conns, not)
-	if i < 0 {
+	untried := func(r *Replica) bool { return !slices.Contains(tried, r.Conn) }
+	best := chooseAmong(*conns, untried)
+	if best < 0 {
 		return nil, fault.New(fault.Unavailable, "no node is known")
 	}
-	return (*conns)[i].Conn, nil
+	if key != "" && len(*conns) > 1 {
+		owns := func(r *Replica) bool { return r.Shards > 0 && ids.Part(key, r.Shards) == r.Shard && untried(r) }
+		if owner := chooseAmong(*conns, owns); owner >= 0 && Favour((*conns)[owner], (*conns)[best]) {
+			best = owner
+		}
+	}
+	return (*conns)[best].Conn, nil
 }
 
-// Try calls attempt with a node and, if that is unavailable and attempt allows it, once
-// more with another.
+// Try is TryFor with no key.
 func (p *Pool) Try(ctx context.Context, attempt func(*Conn) (mayRetry bool, err error)) error {
-	first, err := p.pick(nil)
-	if err != nil {
-		return err
-	}
-	mayRetry, err := attempt(first)
-	if err == nil || !mayRetry || ctx.Err() != nil || fault.From(err).Code != fault.Unavailable {
-		return err
-	}
-	if second, _ := p.pick(first); second != nil {
-		_, err = attempt(second)
+	return p.TryFor(ctx, "", attempt)
+}
+
+// TryFor calls attempt with a node, of the key's shard if it can. If that is unavailable and attempt allows it,
+// it tries another, and after that any that are healthy. Nodes that fail at once look idle, so two may well be picked
+// in a row. Each failure ejects its node, so these further tries cost a node little.
+func (p *Pool) TryFor(ctx context.Context, key string, attempt func(*Conn) (mayRetry bool, err error)) error {
+	conn, err := p.pick(key)
+	for tried := make([]*Conn, 0, 4); conn != nil && (len(tried) < 2 || conn.Healthy()); conn, _ = p.pick(key, tried...) {
+		var mayRetry bool
+		mayRetry, err = attempt(conn)
+		if err == nil || !mayRetry || ctx.Err() != nil || fault.From(err).Code != fault.Unavailable {
+			break
+		}
+		tried = append(tried, conn)
 	}
 	return err
 }
