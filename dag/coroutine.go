@@ -60,6 +60,7 @@ func (r *run) runCoroutine(n *plan.Node, worker int) (suspended bool) {
 		c = r.runner.coroutines.get()
 		c.run, c.node, c.worker = r, n, worker
 		c.Join(&r.Request, r.memory.ofNode(n.Index))
+		c.Foreseen = n.Foreseen
 		r.coroutines[n.Index] = c
 	}
 	c.turn = r.runner.grouped.TurnOf(worker)

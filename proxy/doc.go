@@ -11,6 +11,8 @@
 //   - view.go is the cluster as its operators see it.
 //   - fetch.go, words.go and fragment.go turn a read of a sharded table into a round (round.go),
 //     which asks at most one thing of each shard.
+//   - rows.go merges reads of fields. decide.go spares those of hot filters, whose bitmaps (bitmap.go)
+//     bitmaps.go loads from the shards' answers in filter.go.
 //   - outbox.go collects the rounds that are ready together (parcel.go), and makes one call to each shard.
 //   - flight.go picks a replica for a call, and tries another if that fails or is slow, within the
 //     budget of caller.go. message.go has the messages.

@@ -26,6 +26,7 @@ const (
 	listsColumns
 	listsNarrow
 	listsWide
+	listsHandles
 )
 
 // fetch is a round that reads some keys of a table.
@@ -76,17 +77,7 @@ func readFound(reply wire.Table, slot, n int) []byte {
 	return nil
 }
 
-// rows is a sharded kv table. Its Search is of this server's shard alone.
-type rows struct {
-	table.Rows
-	view  *view
-	table int
-}
-
-// Match gives no set, so operators rank first, and fetch the fields of the best alone.
-func (*rows) Match(*table.Call, *table.Predicate, int) (*ids.Set, error) { return nil, nil }
-
-func (r *rows) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []value.Column, error) {
+func (r *rows) fetchFromShards(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []value.Column, error) {
 	f := r.view.newFetch(c, fb.ReadKindRows, r.table, keys, 0, fields)
 	ownFound, ownColumns, err := r.Rows.Fetch(c, f.own, fields)
 	if err != nil || len(f.own) == len(keys) {
@@ -186,7 +177,9 @@ func (l *lists) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int)
 	for i := range all {
 		all[i].Fields = none // for a shard that does not answer
 	}
-	err := f.run(nil, func(shard int, reply wire.Table) { readLists(c, reply, len(fields), f.indexes[shard], all) })
+	err := f.run(nil, func(shard int, reply wire.Table) {
+		readLists(c, reply, len(fields), f.indexes[shard], all, f.outbox.header.common.Count)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -207,20 +200,30 @@ func entryColumns(a *arena.Arena, schema *table.Schema, fields []int, n int) []v
 }
 
 // putLists writes lists of so many entries in all, with their scores in the narrowest form
-// that suits them all.
-func putLists(b *wire.Builder, c *table.Call, lists []table.List, entries int, columns []value.Column) wire.Offset {
+// that suits them all. The caller has the same handles below common.
+func putLists(b *wire.Builder, c *table.Call, lists []table.List, entries int, columns []value.Column,
+	common ids.Handle,
+) wire.Offset {
 	lengths, totals := arena.Dirty[uint32](c.Arena, len(lists)), arena.Dirty[uint32](c.Arena, len(lists))
 	values := ids.Packed{Keys: arena.Dirty[uint64](c.Arena, entries)[:0]}
+	handles := arena.Dirty[ids.Handle](c.Arena, entries)[:0]
 	for i := range lists {
 		list := &lists[i]
 		for f := range columns {
 			for row := range list.Values {
-				columns[f].Set(len(values.Keys)+row, list.Fields[f].At(row))
+				columns[f].Set(len(handles)+row, list.Fields[f].At(row))
 			}
 		}
 		lengths[i] = uint32(len(list.Values))
 		totals[i] = uint32(list.Total)
-		c.IDs.Pack(&values, list.Values)
+		handles = append(handles, list.Values...)
+	}
+	var handlesAt wire.Offset
+	if common > 0 {
+		c.IDs.PackRest(&values, handles, common)
+		handlesAt = wire.PutVector(b, handles)
+	} else {
+		c.IDs.Pack(&values, handles)
 	}
 	columnsAt, valuesAt := putColumns(b, columns), b.PutPacked(values)
 	lengthsAt, totalsAt := wire.PutVector(b, lengths), wire.PutVector(b, totals)
@@ -237,6 +240,7 @@ func putLists(b *wire.Builder, c *table.Call, lists []table.List, entries int, c
 	fb.ListsAnswerAddColumns(b.Builder, columnsAt)
 	fb.ListsAnswerAddNarrowScores(b.Builder, narrow)
 	fb.ListsAnswerAddWideScores(b.Builder, wide)
+	fb.ListsAnswerAddHandles(b.Builder, handlesAt)
 	return fb.ListsAnswerEnd(b.Builder)
 }
 
@@ -255,19 +259,33 @@ func scoresOf[F float32 | float64](a *arena.Arena, lists []table.List, entries i
 	return scores
 }
 
+// readEntries returns the ids of a shard's lists, end to end.
+func readEntries(c *table.Call, reply wire.Table, common ids.Handle) []ids.Handle {
+	packed, handles := wire.ReadPacked(reply.Table(listsValues)), wire.Vector[ids.Handle](reply, listsHandles)
+	unpacked := arena.Dirty[ids.Handle](c.Arena, len(packed.Keys))
+	if handles == nil {
+		reply.Require(c.IDs.Unpack(packed, unpacked))
+		return unpacked
+	}
+	if len(unpacked) > 0 {
+		handles = arena.Clone(c.Arena, handles) // as they will change
+	}
+	reply.Require(c.IDs.UnpackRest(packed, handles, unpacked, common))
+	return handles
+}
+
 // readLists puts a shard's lists at their indexes among all.
-func readLists(c *table.Call, reply wire.Table, fields int, indexes []int32, all []table.List) {
+func readLists(c *table.Call, reply wire.Table, fields int, indexes []int32, all []table.List, common ids.Handle) {
 	lengths, totals := wire.Vector[uint32](reply, listsLengths), wire.Vector[uint32](reply, listsTotals)
-	packed := wire.ReadPacked(reply.Table(listsValues))
 	narrow, wide := wire.Vector[float32](reply, listsNarrow), wire.Vector[float64](reply, listsWide)
-	values, columns := arena.Dirty[ids.Handle](c.Arena, len(packed.Keys)), value.Columns.Make(c.Arena, fields)
+	values, columns := readEntries(c, reply, common), value.Columns.Make(c.Arena, fields)
 	for i, column := range readColumns(reply, listsColumns, fields, len(values)) {
 		columns[i] = column.Values(c.Arena)
 	}
 	simd.Prefetch(narrow[:min(len(narrow), 2048)])
 	scored := (narrow == nil || len(narrow) == len(values)) && (wide == nil || len(wide) == len(values))
 	counted := len(lengths) == len(indexes) && len(totals) == len(indexes)
-	if !reply.Require(counted && scored && c.IDs.Unpack(packed, values)) {
+	if !reply.Require(counted && scored) {
 		return
 	}
 	from := 0

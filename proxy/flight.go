@@ -40,11 +40,13 @@ type try struct {
 // newFlight begins the first try of some questions, which are in order of kind.
 func newFlight(o *outbox, shard int, to *replicas, questions []*question) *flight {
 	f := &flight{outbox: o, shard: shard, to: to, questions: questions, open: len(questions), kind: questions[len(questions)-1].kind}
+	var favourite *member
 	for i, a := range questions {
 		a.flight, a.index = f, i
+		favourite = cmp.Or(favourite, a.favourite)
 	}
 	o.caller.budget.earn()
-	f.begin(&f.first, to.choose(nil))
+	f.begin(&f.first, to.chooseWith(favourite))
 	if len(to.members) > 1 {
 		f.hedgeAt = f.first.began.Add(min(o.caller.latencies[f.kind].unusual(), f.timeLeft()/4))
 	}
@@ -169,7 +171,7 @@ func (t *try) take(answer wire.Table) {
 		if f.open == 1 && t == &f.second && f.first.live {
 			f.first.to.conn.Eject()
 		}
-		a.answer = a.fork.Of(body)
+		a.answer, a.from = a.fork.Of(body), t.to
 		a.settle(nil)
 	case mayRetry(err) && len(f.to.members) > 1 || t == &f.second:
 		a.err, t.failure = err, err

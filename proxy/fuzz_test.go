@@ -16,10 +16,11 @@ import (
 
 // These give every field a value of its own.
 var (
-	sampleHeader = header{shard: 2, shards: 3, release: "r", stamp: 4, traceID: "t", request: []byte("q")}
+	sampleHeader = header{shard: 2, shards: 3, release: "r", stamp: 4, traceID: "t", request: []byte("q"), common: ids.Common{Count: 12, Digest: 13}}
 	sampleReads  = []read{
 		{kind: fb.ReadKindLists, timeout: 5, now: 6, table: 7, first: 8, fields: []int32{9},
 			keys: ids.Packed{Keys: []uint64{10}, Text: []byte("k")}},
+		{kind: fb.ReadKindFilter, filter: []byte("p"), cursor: cursor{14, 15}, whole: true},
 		{kind: fb.ReadKindScan, textField: 11, text: "w", fragment: []byte("f")},
 	}
 	sampleMember = node.Member{Lag: 6, Member: discovery.Member{
@@ -50,8 +51,9 @@ func FuzzMessages(f *testing.F) {
 	column := value.Column{Type: value.Int, Len: 2, Null: []bool{false, true}, Ints: []int64{3, 0}}
 	lists := []table.List{{Values: handles, Narrow: []float32{2, 1}, Fields: []value.Column{column}, Total: 9}}
 	b := wire.NewBuilder()
-	b.Finish(putLists(b, c, lists, 2, []value.Column{value.NewColumn(nil, value.Int, 2)}))
+	b.Finish(putLists(b, c, lists, 2, []value.Column{value.NewColumn(nil, value.Int, 2)}, 1))
 	for _, message := range [][]byte{
+		encodeFilter(&table.Predicate{Test: table.AnyOf, Values: []value.Value{value.OfInt(1)}}),
 		b.Take(), sampleCall(), encodeHeartbeat(sampleMember).Take(),
 	} {
 		f.Add(message)
@@ -71,7 +73,9 @@ func FuzzMessages(f *testing.F) {
 		_, _ = decodeHeartbeat(message)
 		wire.WordStatsOf(wire.Root(message))
 		root, read := wire.Root(message), make([]table.List, 1)
-		readLists(&table.Call{IDs: new(ids.Space)}, root, 1, []int32{0}, read)
+		readLists(&table.Call{IDs: new(ids.Space)}, root, 1, []int32{0}, read, 1)
+		readFilterPage(&table.Call{IDs: new(ids.Space)}, wire.Root(message))
+		decodeFilter(message)
 		if root.Err() == nil && read[0].Fields[0].Len != len(read[0].Values) {
 			t.Fatalf("%d entries have a column of %d", len(read[0].Values), read[0].Fields[0].Len)
 		}

@@ -15,11 +15,11 @@ import (
 const readKinds = fb.ReadKindChain + 1
 
 // kindNames are for the log.
-var kindNames = [readKinds]string{"rows", "lists", "vectors", "words", "scan", "chain"}
+var kindNames = [readKinds]string{"rows", "lists", "vectors", "words", "filter", "scan", "chain"}
 
 var answerBodies = [readKinds]fb.AnswerBody{
 	fb.AnswerBodyRowsAnswer, fb.AnswerBodyListsAnswer, fb.AnswerBodyVectorsAnswer, fb.AnswerBodyWordStats,
-	fb.AnswerBodyFragmentResult, fb.AnswerBodyFragmentResult,
+	fb.AnswerBodyFilterAnswer, fb.AnswerBodyFragmentResult, fb.AnswerBodyFragmentResult,
 }
 
 // The slots of a ShardCall.
@@ -31,6 +31,8 @@ const (
 	callTraceID
 	callRequest
 	callReads
+	callCommonCount
+	callCommonDigest
 )
 
 // The slots of a ShardRead.
@@ -45,6 +47,10 @@ const (
 	readText
 	readFragment
 	readNow
+	readFilter
+	readLineage
+	readChanges
+	readWhole
 )
 
 // The slots of a ShardReply and a ShardAnswer, after their failure.
@@ -60,6 +66,7 @@ type header struct {
 	stamp         int64
 	traceID       string
 	request       []byte
+	common        ids.Common
 }
 
 // read is a ShardRead, of which each kind fills a few fields.
@@ -72,12 +79,14 @@ type read struct {
 	keys                    ids.Packed
 	fields                  []int32
 	text                    string
-	fragment                []byte
+	fragment, filter        []byte
+	cursor                  cursor
+	whole                   bool
 }
 
 // size is roughly the bytes that the read adds to a call.
 func (r *read) size() int {
-	return 8*len(r.keys.Keys) + len(r.keys.Text) + len(r.text) + len(r.fragment)
+	return 8*len(r.keys.Keys) + len(r.keys.Text) + len(r.text) + len(r.fragment) + len(r.filter)
 }
 
 func (r *read) isFragment() bool { return r.kind >= fb.ReadKindScan }
@@ -96,6 +105,8 @@ func encodeCall(h header, n int, readAt func(i int) *read) *wire.Builder {
 	release, traceID := b.PutString(h.release), b.PutString(h.traceID)
 	fb.ShardCallStart(b.Builder)
 	fb.ShardCallAddStamp(b.Builder, h.stamp)
+	fb.ShardCallAddCommonDigest(b.Builder, h.common.Digest)
+	fb.ShardCallAddCommonCount(b.Builder, uint32(h.common.Count))
 	fb.ShardCallAddShard(b.Builder, int32(h.shard))
 	fb.ShardCallAddShards(b.Builder, int32(h.shards))
 	fb.ShardCallAddRelease(b.Builder, release)
@@ -112,7 +123,9 @@ func putRead(b *wire.Builder, r *read) wire.Offset {
 		keys = b.PutPacked(r.keys)
 	}
 	fields, text, fragment := wire.PutVector(b, r.fields), b.PutString(r.text), b.PutMessage(r.fragment)
+	filter := b.PutMessage(r.filter)
 	fb.ShardReadStart(b.Builder)
+	fb.ShardReadAddLineage(b.Builder, r.cursor.lineage)
 	fb.ShardReadAddTimeoutNs(b.Builder, int64(r.timeout))
 	fb.ShardReadAddNow(b.Builder, r.now)
 	fb.ShardReadAddFirst(b.Builder, int64(r.first))
@@ -122,6 +135,9 @@ func putRead(b *wire.Builder, r *read) wire.Offset {
 	fb.ShardReadAddTextField(b.Builder, int32(r.textField))
 	fb.ShardReadAddText(b.Builder, text)
 	fb.ShardReadAddFragment(b.Builder, fragment)
+	fb.ShardReadAddFilter(b.Builder, filter)
+	fb.ShardReadAddChanges(b.Builder, uint32(r.cursor.changes))
+	fb.ShardReadAddWhole(b.Builder, r.whole)
 	fb.ShardReadAddKind(b.Builder, r.kind)
 	return fb.ShardReadEnd(b.Builder)
 }
@@ -136,6 +152,9 @@ func decodeCall(message []byte, reads []read) (header, []read, error) {
 		stamp:   wire.Scalar[int64](call, callStamp),
 		traceID: call.String(callTraceID),
 		request: wire.Vector[byte](call, callRequest),
+		common: ids.Common{
+			Count: wire.Scalar[ids.Handle](call, callCommonCount), Digest: wire.Scalar[uint64](call, callCommonDigest),
+		},
 	}
 	call.Each(callReads, func(t wire.Table) {
 		r := read{
@@ -149,6 +168,9 @@ func decodeCall(message []byte, reads []read) (header, []read, error) {
 			fields:    wire.Vector[int32](t, readFields),
 			text:      t.String(readText),
 			fragment:  wire.Vector[byte](t, readFragment),
+			filter:    wire.Vector[byte](t, readFilter),
+			cursor:    cursor{wire.Scalar[uint64](t, readLineage), int(wire.Scalar[uint32](t, readChanges))},
+			whole:     t.Bool(readWhole),
 		}
 		if t.Require(r.kind < readKinds && r.table >= 0 && r.first >= 0 && r.textField >= 0) {
 			reads = append(reads, r)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/wire"
 	"github.com/trawl/trawl/internal/wire/fb"
 )
@@ -54,6 +55,7 @@ func (o *outbox) post(p *parcel, staged bool) {
 		p.reached = settled
 		return
 	}
+	p.waiting = p.room[:0]
 	if o.unwatch == nil {
 		o.unwatch = context.AfterFunc(o.ctx, o.cancel)
 		o.parcels = make([]*parcel, 0, 8)
@@ -73,16 +75,23 @@ func (o *outbox) post(p *parcel, staged bool) {
 }
 
 // await returns once a parcel has come so far.
-func (o *outbox) await(p *parcel, wanted progress) {
+func (o *outbox) await(p *parcel, wanted progress, waiter table.Waiter) {
 	o.mu.Lock()
 	waits := p.reached < wanted
 	if waits {
-		p.wanted = wanted
+		p.waiting = append(p.waiting, waiting{waiter, wanted})
 	}
 	o.mu.Unlock()
 	if waits {
-		p.waiter.Park()
+		waiter.Park()
 	}
+}
+
+// has reports whether a parcel has come so far.
+func (o *outbox) has(p *parcel, wanted progress) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return p.reached >= wanted
 }
 
 // withdraw forgets a parcel, and calls off what is still asked for it.

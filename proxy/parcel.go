@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"slices"
 	"time"
 
 	"github.com/trawl/trawl/internal/table"
@@ -13,10 +14,16 @@ type parcel struct {
 	kind      fb.ReadKind
 	deadline  time.Time
 	questions []question // by shard
-	waiter    table.Waiter
 
-	open            int // questions
-	reached, wanted progress
+	open    int // questions
+	reached progress
+	waiting []waiting
+	room    [1]waiting // for the first
+}
+
+type waiting struct {
+	waiter table.Waiter
+	wanted progress
 }
 
 // progress is how far a parcel has come.
@@ -31,8 +38,11 @@ const (
 // question is what a round asks of one shard, and the outcome.
 type question struct {
 	read
-	asked  bool
+	asked     bool
+	favourite *member // may be nil
+
 	answer wire.Table
+	from   *member
 	err    error // while the question is open, that of its latest try
 	fork   wire.Fork
 
@@ -47,13 +57,15 @@ func (p *parcel) include(shard int) {
 	p.open++
 }
 
-// reach wakes the parcel's round if that waits for no more.
+// reach wakes those who wait for no more.
 func (p *parcel) reach(now progress) {
 	p.reached = max(p.reached, now)
-	if p.wanted != queued && p.wanted <= now {
-		p.wanted = queued
-		p.waiter.Wake()
-	}
+	p.waiting = slices.DeleteFunc(p.waiting, func(w waiting) bool {
+		if w.wanted <= now {
+			w.waiter.Wake()
+		}
+		return w.wanted <= now
+	})
 }
 
 // fail settles the questions that are open.

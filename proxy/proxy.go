@@ -71,6 +71,7 @@ func Open(ctx context.Context, o Options) (*Proxy, error) {
 		p.membership.close()
 		return nil, err
 	}
+	p.cluster.life, p.cluster.stop = context.WithCancel(context.Background())
 	p.cluster.responder = newResponder(p.node, p.cluster)
 	return p, nil
 }
@@ -113,6 +114,7 @@ func (p *Proxy) join(web *server.Server, calls *rpc.Server) error {
 // Close closes the node, and ends the registration and the connections.
 func (p *Proxy) Close() error {
 	defer p.membership.close()
+	p.cluster.stop()
 	return p.node.Close()
 }
 

@@ -82,7 +82,7 @@ func (p *Proxy) run(ctx context.Context, req *query.Request, work func(*view) er
 		return "", err
 	}
 	release = own.Release()
-	return release, work(p.cluster.newView(ctx, own, req.Partial, req.TraceID, request))
+	return release, work(p.cluster.newView(ctx, own, req, request))
 }
 
 // pin returns this server's view of the release that requests run on.

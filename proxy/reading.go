@@ -10,6 +10,7 @@ import (
 	"github.com/trawl/trawl/dag/remote/codec"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/wire"
 	"github.com/trawl/trawl/internal/wire/fb"
@@ -43,7 +44,7 @@ func (a *answering) runFragment(index int) error {
 	defer slots.Release(1)
 	request.Timeout = max(time.Until(a.deadline(r)), 1)
 	a.own.PinAgain()
-	v := s.cluster.newView(a.ctx, a.own, request.Partial, a.header.traceID, nil)
+	v := s.cluster.newView(a.ctx, a.own, &query.Request{Partial: request.Partial, TraceID: a.header.traceID}, nil)
 	return s.node.RunFragment(a.ctx, request, v, fragment, func(result *remote.FragmentResult) error {
 		a.put(index, nil, func(b *wire.Builder) wire.Offset { return codec.PutResult(b, result) })
 		return nil
@@ -79,6 +80,7 @@ func (x *reading) release() {
 // kindsRead is the kind of table that each kind of read needs.
 var kindsRead = [readKinds]table.Kind{
 	fb.ReadKindRows: table.KV, fb.ReadKindLists: table.KVV, fb.ReadKindVectors: table.Dense, fb.ReadKindWords: table.KV,
+	fb.ReadKindFilter: table.KV,
 }
 
 // readTable puts the answer to any other read, unless it fails.
@@ -115,6 +117,12 @@ func (a *answering) readTable(index int) error {
 		a.put(index, nil, func(b *wire.Builder) wire.Offset { return putVectors(b, x.Arena, vectors, dense.Dim()) })
 	case fb.ReadKindLists:
 		return a.readLists(index, x, keys, fields)
+	case fb.ReadKindFilter:
+		page, err := answerFilter(&x.Call, own, r)
+		if err != nil {
+			return err
+		}
+		a.put(index, nil, func(b *wire.Builder) wire.Offset { return putFilterPage(b, &x.Call, &page) })
 	default:
 		stats := own.WordStats(r.table, r.textField, r.text)
 		a.put(index, nil, func(b *wire.Builder) wire.Offset { return b.PutWordStats(&stats) })
@@ -149,6 +157,10 @@ func (a *answering) readLists(index int, x *reading, keys []ids.Handle, fields [
 		return err
 	}
 	columns := entryColumns(x.Arena, a.own.Catalog().Schemas[r.table], fields, entries)
-	a.put(index, nil, func(b *wire.Builder) wire.Offset { return putLists(b, &x.Call, lists, entries, columns) })
+	var common ids.Handle
+	if known := a.own.IDs(); known.Common() == a.header.common {
+		common = a.header.common.Count
+	}
+	a.put(index, nil, func(b *wire.Builder) wire.Offset { return putLists(b, &x.Call, lists, entries, columns, common) })
 	return nil
 }

@@ -27,11 +27,17 @@ var (
 func (v *view) newRound(c *table.Call, kind fb.ReadKind) *round {
 	r := roundKind.New(c.Arena)
 	r.view, r.call = v, c
-	r.parcel = parcel{kind: kind, deadline: c.Meter.(table.Clock).Due(), questions: questionKind.Make(c.Arena, v.Count())}
-	if v.partial { // leave time to go on without a shard that is silent
-		r.deadline = r.deadline.Add(-time.Until(r.deadline) / 3)
-	}
+	r.parcel = parcel{kind: kind, deadline: v.deadlineOf(c), questions: questionKind.Make(c.Arena, v.Count())}
 	return r
+}
+
+// deadlineOf returns how long a read waits for other shards.
+func (v *view) deadlineOf(c *table.Call) time.Time {
+	deadline := c.Meter.(table.Clock).Due()
+	if v.partial { // leave time to go on without a shard that is silent
+		return deadline.Add(-time.Until(deadline) / 3)
+	}
+	return deadline
 }
 
 // add says what to ask of one shard.
@@ -73,21 +79,28 @@ func (r *round) run(meanwhile func() error, read func(shard int, answer wire.Tab
 }
 
 func (r *round) exchange(meanwhile func() error) error {
-	r.waiter = r.call.Meter.(table.Staged).Coroutine()
-	staged := r.waiter != nil
-	if !staged {
-		r.waiter = &sleeper{call: r.call, wake: make(chan struct{}, 1)}
+	waiter := waiterOf(r.call)
+	_, alone := waiter.(*sleeper)
+	if r.open > 0 && !alone {
+		r.refreshAhead(r.call)
 	}
-	r.outbox.post(&r.parcel, staged)
+	r.outbox.post(&r.parcel, !alone)
 	defer r.outbox.withdraw(&r.parcel)
 	if meanwhile != nil {
-		r.outbox.await(&r.parcel, sent)
+		r.outbox.await(&r.parcel, sent, waiter)
 		if err := meanwhile(); err != nil {
 			return err
 		}
 	}
-	r.outbox.await(&r.parcel, settled)
+	r.outbox.await(&r.parcel, settled, waiter)
 	return nil
+}
+
+func waiterOf(c *table.Call) table.Waiter {
+	if coroutine := c.Meter.(table.Staged).Coroutine(); coroutine != nil {
+		return coroutine
+	}
+	return &sleeper{call: c, wake: make(chan struct{}, 1)}
 }
 
 // sleeper is the table.Waiter of a read that has a goroutine to itself.

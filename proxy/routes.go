@@ -40,6 +40,20 @@ func (rs *replicas) choose(not *client.Conn) *member {
 	return rs.members[client.Choose(rs.ranked, not)]
 }
 
+// chooseWith is choose for a first try, which goes to a favourite unless that would be unwise.
+func (rs *replicas) chooseWith(favourite *member) *member {
+	best := client.Choose(rs.ranked, nil)
+	if i := slices.Index(rs.members, favourite); i >= 0 && client.Favour(rs.ranked[i], rs.ranked[best]) {
+		return favourite
+	}
+	return rs.members[best]
+}
+
+// has reports whether a member can be called for an assignment.
+func (r *routes) has(at assignment, m *member) bool {
+	return r.replicas[at] != nil && slices.Contains(r.replicas[at].members, m)
+}
+
 func (r *routes) ready() bool { return r.release != "" && r.unready == nil }
 
 // lacking lists the other shards that have no replica of a release.

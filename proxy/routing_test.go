@@ -44,13 +44,10 @@ func askOnce(ctx context.Context, c *caller, to *replicas) error {
 	o := &outbox{caller: c, routes: new(atomic.Pointer[routes]), ctx: ctx, header: header{shards: 1}}
 	defer o.close()
 	o.routes.Store(&routes{replicas: map[assignment]*replicas{{}: to}})
-	p := &parcel{
-		deadline: time.Now().Add(time.Minute), questions: make([]question, 1),
-		waiter: &sleeper{call: new(table.Call), wake: make(chan struct{}, 1)},
-	}
+	p := &parcel{deadline: time.Now().Add(time.Minute), questions: make([]question, 1)}
 	p.include(0)
 	o.post(p, false)
-	o.await(p, settled)
+	o.await(p, settled, &sleeper{call: new(table.Call), wake: make(chan struct{}, 1)})
 	o.withdraw(p)
 	return p.questions[0].err
 }

@@ -62,6 +62,16 @@ func TestStages(t *testing.T) {
 		}
 	})
 
+	t.Run("read the fields of later nodes with the first", func(t *testing.T) {
+		request := `"dag": {"fields": ["items.title", "items.price"], "nodes": [` + someItems + `
+			{"id": "scored", "op": "score", "in": "some", "expr": "items.price + items.edition"},
+			{"id": "few", "op": "filter", "in": "scored", "where": "items.price * 2 != 10", "limit": 7},
+			{"id": "out", "op": "scatter", "in": "few", "rules": [{"by": "items.brand", "window": 3}]}]}`
+		if got := fewestCalls(t, nodes[0], request, must(ask(alone, request))); got != 1 {
+			t.Errorf("four reads of the same rows made %d calls", got)
+		}
+	})
+
 	twoHops := someItems + `{"id": "hop", "op": "x2i", "in": "some", "table": "similar"},
 		{"id": "hops", "op": "x2i", "in": "hop", "table": "similar"},
 		{"id": "slow", "op": "search", "table": "items", "optional": true%s},
@@ -88,4 +98,19 @@ func TestStages(t *testing.T) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	})
+}
+
+func TestListsTravelAsHandlesWhereNodesHaveTheSame(t *testing.T) {
+	t.Parallel()
+	request := dagOf(someItems + `{"id": "out", "op": "x2i", "in": "some", "table": "similar"}`)
+	received := map[string]int64{}
+	for _, shard := range []string{"key", "none"} {
+		d := newDeployment(t, 2, strings.Replace(shopTables, "invert: [title]", "invert: [title], shard: "+shard, 1))
+		n := d.startReady(0, 1)[0]
+		fewestCalls(t, n, request, must(ask(d.alone(), request)))
+		received[shard] = n.cluster.caller.received.Load()
+	}
+	if received["none"] >= received["key"] {
+		t.Errorf("the bytes of lists, by how items is held: %v", received)
+	}
 }

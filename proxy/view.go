@@ -11,6 +11,8 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"github.com/trawl/trawl/engine/node"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -22,6 +24,9 @@ type cluster struct {
 	caller    caller     // of other shards
 	responder *responder // for this one
 	words     *otter.Cache[wordsKey, *table.WordStats]
+	bitmaps   bitmaps
+	life      context.Context // of the work that no request waits for
+	stop      context.CancelFunc
 
 	served, shed atomic.Int64 // for the status
 }
@@ -32,22 +37,37 @@ type view struct {
 	cluster *cluster
 	shard   int
 	partial bool
+	dag     string // its name, if it is stored
 	outbox  outbox
 
-	mu   sync.Mutex
-	lost map[int]error // the shards that have not answered
+	mu        sync.Mutex
+	lost      map[int]error // the shards that have not answered
+	refreshes []*refresh
+	kept      []*keptRows
+	keptKeys  int
+	arenas    []*arena.Arena
 }
 
-// newView returns a view that owns the pin of own. request goes along with fragments.
-func (c *cluster) newView(ctx context.Context, own *node.View, partial bool, traceID string, request []byte) *view {
-	return &view{View: own, cluster: c, shard: c.routes.Load().shard, partial: partial, outbox: outbox{
-		caller: &c.caller, routes: c.routes, ctx: ctx,
-		header: header{shards: c.shards, release: own.Release(), stamp: own.Stamp(), traceID: traceID, request: request},
+// newView returns a view that owns the pin of own. encoded is the request as it goes along with fragments.
+func (c *cluster) newView(ctx context.Context, own *node.View, req *query.Request, encoded []byte) *view {
+	known := own.IDs()
+	return &view{View: own, cluster: c, shard: c.routes.Load().shard, partial: req.Partial, dag: req.Name, outbox: outbox{
+		caller: &c.caller, routes: c.routes, ctx: ctx, header: header{
+			shards: c.shards, release: own.Release(), stamp: own.Stamp(), traceID: req.TraceID,
+			request: encoded, common: known.Common(),
+		},
 	}}
 }
 
+// Unpin follows the end of the request's last node.
 func (v *view) Unpin() {
+	for _, r := range v.refreshes {
+		v.outbox.withdraw(&r.parcel)
+	}
 	v.outbox.close()
+	for _, memory := range v.arenas {
+		memory.Release()
+	}
 	v.View.Unpin()
 }
 

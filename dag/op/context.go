@@ -86,8 +86,9 @@ type Context struct {
 	Dropped      int       // candidates lost to a null or infinite score
 	LostShards   []int     // that did not answer the node, in a partial request
 
-	Pacer  Pacer        // may be nil
-	Waiter table.Waiter // nil unless the node is a coroutine
+	Pacer    Pacer            // may be nil
+	Waiter   table.Waiter     // nil unless the node is a coroutine
+	Foreseen []table.Foreseen // of the sharded tables that a coroutine reads
 
 	unchecked int // steps since the clock was read
 	brief     *arena.Arena
@@ -152,6 +153,16 @@ func (x *Context) Rest() {
 
 // Coroutine implements table.Staged.
 func (x *Context) Coroutine() table.Waiter { return x.Waiter }
+
+// Foresee implements table.Staged.
+func (x *Context) Foresee(t int) *table.Foreseen {
+	for i := range x.Foreseen {
+		if x.Foreseen[i].Table == t {
+			return &x.Foreseen[i]
+		}
+	}
+	return nil
+}
 
 // Work stops a loop that is past its deadline, and has a long one give way. It reads the clock after every
 // few thousand steps, and whenever it is given none. Hold no lock across it.

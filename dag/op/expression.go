@@ -112,11 +112,30 @@ func (x *Context) Eval(e *Expr, s Subject) (value.Column, error) {
 
 // Test evaluates a condition. The result is read-only.
 func (x *Context) Test(e *Expr, s Subject) ([]bool, error) {
-	holds, err := e.Test(x.Arena, x.bind(e, s), s.Len)
+	var holds []bool
+	var err error
+	if x.Shards != nil {
+		holds = x.decide(e, &s)
+	}
+	if holds == nil {
+		holds, err = e.Test(x.Arena, x.bind(e, s), s.Len)
+	}
 	if err == nil && x.LostShards != nil {
 		holds = e.failUnreached(x, s, holds)
 	}
 	return holds, err
+}
+
+// decide tests a condition on a sharded table without its fields, or returns nil.
+func (x *Context) decide(e *Expr, s *Subject) []bool {
+	t, indexed := e.Indexed()
+	if !indexed || s.Len == 0 || !x.View.Remote(t) {
+		return nil
+	}
+	if p, err := x.Predicate(e); err == nil { // or else the test of its fields has the error
+		return x.Shards.Decide(&x.Call, t, p, s.Handles(x))
+	}
+	return nil
 }
 
 // Numbers evaluates a number into a new slice, with NaN for null.

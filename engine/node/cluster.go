@@ -7,7 +7,9 @@ import (
 
 	"github.com/trawl/trawl/dag/remote"
 	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -54,6 +56,20 @@ func (v *View) Sharded(i int) bool { return v.release.tables[i].sharded }
 
 // PinAgain adds a pin to a view that the caller has pinned.
 func (v *View) PinAgain() { v.pins.Add(1) }
+
+// Entry returns a table as the release has it.
+func (v *View) Entry(i int) *store.Table { return &v.release.tables[i].entry }
+
+// Dictionary returns the one that IDs is a snapshot of.
+func (v *View) Dictionary() *ids.Dictionary { return v.release.dictionary }
+
+// Progress says how far the updates of a kv table have come.
+func (v *View) Progress(i int) index.Progress { return v.states[i].Progress() }
+
+// AppendChanged appends the keys of a kv table's changes after the first so many.
+func (v *View) AppendChanged(keys []ids.Handle, i, after int) []ids.Handle {
+	return v.states[i].AppendChanged(keys, after)
+}
 
 // WordStats is the view's share of the statistics for the words of a text.
 func (v *View) WordStats(i, field int, text string) table.WordStats {

@@ -85,8 +85,9 @@ func (c *compactor) compactDictionary(ctx context.Context) error {
 		c.views.publishRelease(&next, next.tables)
 	}}
 	defer r.close()
-	for _, t := range next.tables {
-		b, err := r.add(t)
+	order, common := loadOrder(next.catalog, old.Sharded)
+	for n, i := range order {
+		b, err := r.add(next.tables[i])
 		if err != nil {
 			return err
 		}
@@ -95,6 +96,9 @@ func (c *compactor) compactDictionary(ctx context.Context) error {
 			return err
 		}
 		b.next = c.views.refs.adopt(snapshot)
+		if n+1 == common {
+			next.dictionary.MarkCommon()
+		}
 	}
 	if err := replaceState(ctx, ofSeveral{r, c.loader.several}, rewriteRounds); err != nil {
 		return err

@@ -42,17 +42,18 @@ func (o *opener) openRelease(ctx context.Context, manifest *store.Manifest, old 
 			r.tables[i], r.dictionary = t, old.dictionary
 		}
 	}
-	// Rows come first, so that the ids which filters test get neighbouring handles.
-	for _, kind := range []table.Kind{table.KV, table.Dense, table.KVV} {
-		for i, name := range catalog.Names {
-			if r.tables[i] != nil || catalog.Schemas[i].Kind != kind {
-				continue
-			}
+	fresh := r.dictionary != old.dictionary
+	order, common := loadOrder(catalog, func(i int) bool { return o.splits(manifest.Tables[catalog.Names[i]]) })
+	for n, i := range order {
+		if name := catalog.Names[i]; r.tables[i] == nil {
 			r.tables[i], err = o.openTable(ctx, name, manifest.Tables[name], r.dictionary)
 			if err != nil {
 				closeTables(r.without(old))
 				return nil, fmt.Errorf("table %s: %w", name, err)
 			}
+		}
+		if fresh && n+1 == common {
+			r.dictionary.MarkCommon()
 		}
 	}
 	return r, nil

@@ -54,3 +54,23 @@ func (r *release) sharedWith(manifest *store.Manifest) *release {
 func noRelease() *release {
 	return &release{manifest: new(store.Manifest), catalog: new(table.Catalog)}
 }
+
+// loadOrder lists tables in the order in which their ids get handles. Rows come first, so that the ids which filters
+// test get neighbouring ones. If some tables are sharded, common counts those at the start that every node holds whole.
+func loadOrder(catalog *table.Catalog, sharded func(table int) bool) (order []int, common int) {
+	ranks, anySharded := make([]int, len(catalog.Schemas)), false
+	for i, schema := range catalog.Schemas {
+		order = append(order, i)
+		ranks[i] = 1 + slices.Index([]table.Kind{table.KV, table.Dense, table.KVV}, schema.Kind)
+		if schema.Kind == table.KV && !sharded(i) {
+			ranks[i] = 0
+			common++
+		}
+		anySharded = anySharded || sharded(i)
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return ranks[a] - ranks[b] })
+	if !anySharded {
+		return order, 0
+	}
+	return order, common
+}

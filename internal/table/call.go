@@ -46,6 +46,17 @@ type Staged interface {
 	// Coroutine returns how to wait, or nil for a read that has a goroutine to itself. A coroutine's reads
 	// are sent when the request has nothing else to run.
 	Coroutine() Waiter
+
+	// Foresee returns what else will be read of a table's rows, or nil.
+	Foresee(table int) *Foreseen
+}
+
+// Foreseen is the fields of a table that a request will read of one node's candidates.
+type Foreseen struct {
+	Table    int
+	Own      []int // in the node's expressions
+	Later    []int // in those of the nodes that it feeds
+	Returned []int // with the response
 }
 
 // Waiter waits without holding a worker.

@@ -91,6 +91,9 @@ func compile(doc *document, at site, bounds *limits.Limits, bindings []Binding, 
 	for _, n := range c.Nodes {
 		n.finish(at)
 	}
+	if at.clustered && !checking {
+		c.mergeFieldReads(at)
+	}
 	return c.Plan, nil
 }
 

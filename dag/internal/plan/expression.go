@@ -190,6 +190,7 @@ func (n namesIn) candidate(ref expr.Ref) op.Source {
 	t := n.table(ref.Owner, table.KV)
 	schema := n.scope.catalog.Schemas[t]
 	field := must(schema.FindField(ref.Owner, ref.Name))
+	n.needs.fields = append(n.needs.fields, tableField{t, field})
 	return op.Source{Type: schema.Fields[field].Type, Table: t, Field: field}
 }
 

@@ -68,7 +68,8 @@ type sharding struct {
 	Reads []int   // the nodes that it names other than as an input
 	Chain *Chain  // nil unless it is in one
 
-	Summary op.Summary // may be nil
+	Summary  op.Summary       // may be nil
+	Foreseen []table.Foreseen // of the sharded tables that it reads
 
 	scanned     int   // the table of Scan
 	byOtherKeys []int // tables
@@ -89,6 +90,7 @@ type placement struct {
 type needs struct {
 	After       []int // nodes
 	tables      []int
+	fields      []tableField
 	ColumnsRead []string // of those nodes
 }
 

@@ -12,7 +12,8 @@ import (
 // MaxBytes is the length of the longest id.
 const MaxBytes = 512
 
-// Handle stands for an id. It is never stored or sent, and says nothing of order, except as Space.Ordered tells.
+// Handle stands for an id. It is never stored, and is sent only if it is Common.
+// It says nothing of order, except as Space.Ordered tells.
 type Handle uint32
 
 // Compare is the order of ids: the shorter first, then bytewise.

@@ -41,7 +41,7 @@ func TestChooseTakesTheCheapestReplica(t *testing.T) {
 			cost := []int{bit.Of(random.IntN(3) == 0), random.IntN(3), random.IntN(3)}
 			conn.ejected.Store(int64(cost[0]) * time.Now().Add(time.Hour).UnixNano())
 			conn.load.Store(int32(cost[2]))
-			replicas, costs = append(replicas, Replica{conn, cost[1]}), append(costs, cost)
+			replicas, costs = append(replicas, Replica{Conn: conn, Rank: cost[1]}), append(costs, cost)
 			if conn != not {
 				allowed = append(allowed, cost)
 			}

@@ -41,8 +41,9 @@ const (
 	ReadKindLists   ReadKind = 1
 	ReadKindVectors ReadKind = 2
 	ReadKindWords   ReadKind = 3
-	ReadKindScan    ReadKind = 4
-	ReadKindChain   ReadKind = 5
+	ReadKindFilter  ReadKind = 4
+	ReadKindScan    ReadKind = 5
+	ReadKindChain   ReadKind = 6
 )
 
 var EnumNamesReadKind = map[ReadKind]string{
@@ -50,6 +51,7 @@ var EnumNamesReadKind = map[ReadKind]string{
 	ReadKindLists:   "Lists",
 	ReadKindVectors: "Vectors",
 	ReadKindWords:   "Words",
+	ReadKindFilter:  "Filter",
 	ReadKindScan:    "Scan",
 	ReadKindChain:   "Chain",
 }
@@ -59,6 +61,7 @@ var EnumValuesReadKind = map[string]ReadKind{
 	"Lists":   ReadKindLists,
 	"Vectors": ReadKindVectors,
 	"Words":   ReadKindWords,
+	"Filter":  ReadKindFilter,
 	"Scan":    ReadKindScan,
 	"Chain":   ReadKindChain,
 }
@@ -78,7 +81,8 @@ const (
 	AnswerBodyListsAnswer    AnswerBody = 2
 	AnswerBodyVectorsAnswer  AnswerBody = 3
 	AnswerBodyWordStats      AnswerBody = 4
-	AnswerBodyFragmentResult AnswerBody = 5
+	AnswerBodyFilterAnswer   AnswerBody = 5
+	AnswerBodyFragmentResult AnswerBody = 6
 )
 
 var EnumNamesAnswerBody = map[AnswerBody]string{
@@ -87,6 +91,7 @@ var EnumNamesAnswerBody = map[AnswerBody]string{
 	AnswerBodyListsAnswer:    "ListsAnswer",
 	AnswerBodyVectorsAnswer:  "VectorsAnswer",
 	AnswerBodyWordStats:      "WordStats",
+	AnswerBodyFilterAnswer:   "FilterAnswer",
 	AnswerBodyFragmentResult: "FragmentResult",
 }
 
@@ -96,6 +101,7 @@ var EnumValuesAnswerBody = map[string]AnswerBody{
 	"ListsAnswer":    AnswerBodyListsAnswer,
 	"VectorsAnswer":  AnswerBodyVectorsAnswer,
 	"WordStats":      AnswerBodyWordStats,
+	"FilterAnswer":   AnswerBodyFilterAnswer,
 	"FragmentResult": AnswerBodyFragmentResult,
 }
 
@@ -1198,6 +1204,133 @@ func FragmentResultEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
 
+// / A condition on a kv table, as package table has it.
+type Predicate struct {
+	_tab flatbuffers.Table
+}
+
+func GetRootAsPredicate(buf []byte, offset flatbuffers.UOffsetT) *Predicate {
+	n := flatbuffers.GetUOffsetT(buf[offset:])
+	x := &Predicate{}
+	x.Init(buf, n+offset)
+	return x
+}
+
+func FinishPredicateBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
+func GetSizePrefixedRootAsPredicate(buf []byte, offset flatbuffers.UOffsetT) *Predicate {
+	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
+	x := &Predicate{}
+	x.Init(buf, n+offset+flatbuffers.SizeUint32)
+	return x
+}
+
+func FinishSizePrefixedPredicateBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
+}
+
+func (rcv *Predicate) Init(buf []byte, i flatbuffers.UOffsetT) {
+	rcv._tab.Bytes = buf
+	rcv._tab.Pos = i
+}
+
+func (rcv *Predicate) Table() flatbuffers.Table {
+	return rcv._tab
+}
+
+func (rcv *Predicate) Test() byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.GetByte(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Predicate) MutateTest(n byte) bool {
+	return rcv._tab.MutateByteSlot(4, n)
+}
+
+func (rcv *Predicate) Field() uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.GetUint32(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Predicate) MutateField(n uint32) bool {
+	return rcv._tab.MutateUint32Slot(6, n)
+}
+
+// / Each of length 1.
+func (rcv *Predicate) Values(obj *Column, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Predicate) ValuesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+// / Each of length 1.
+func (rcv *Predicate) Children(obj *Predicate, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Predicate) ChildrenLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func PredicateStart(builder *flatbuffers.Builder) {
+	builder.StartObject(4)
+}
+func PredicateAddTest(builder *flatbuffers.Builder, test byte) {
+	builder.PrependByteSlot(0, test, 0)
+}
+func PredicateAddField(builder *flatbuffers.Builder, field uint32) {
+	builder.PrependUint32Slot(1, field, 0)
+}
+func PredicateAddValues(builder *flatbuffers.Builder, values flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(values), 0)
+}
+func PredicateStartValuesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func PredicateAddChildren(builder *flatbuffers.Builder, children flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(3, flatbuffers.UOffsetT(children), 0)
+}
+func PredicateStartChildrenVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func PredicateEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	return builder.EndObject()
+}
+
 // / What one DAG node asks of one shard.
 type ShardRead struct {
 	_tab flatbuffers.Table
@@ -1258,7 +1391,7 @@ func (rcv *ShardRead) MutateTimeoutNs(n int64) bool {
 	return rcv._tab.MutateInt64Slot(6, n)
 }
 
-// / Rows, Lists, Vectors and Words: the table, by its index in the release.
+// / All but Scan and Chain: the table, by its index in the release.
 func (rcv *ShardRead) TableIndex() int32 {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
 	if o != 0 {
@@ -1267,7 +1400,7 @@ func (rcv *ShardRead) TableIndex() int32 {
 	return 0
 }
 
-// / Rows, Lists, Vectors and Words: the table, by its index in the release.
+// / All but Scan and Chain: the table, by its index in the release.
 func (rcv *ShardRead) MutateTableIndex(n int32) bool {
 	return rcv._tab.MutateInt32Slot(8, n)
 }
@@ -1313,7 +1446,7 @@ func (rcv *ShardRead) MutateFields(j int, n int32) bool {
 	return false
 }
 
-// / Lists: how many entries of each.
+// / Lists: how many entries of each. A whole Filter: the next of the page before.
 func (rcv *ShardRead) First() int64 {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
 	if o != 0 {
@@ -1322,7 +1455,7 @@ func (rcv *ShardRead) First() int64 {
 	return 0
 }
 
-// / Lists: how many entries of each.
+// / Lists: how many entries of each. A whole Filter: the next of the page before.
 func (rcv *ShardRead) MutateFirst(n int64) bool {
 	return rcv._tab.MutateInt64Slot(14, n)
 }
@@ -1399,8 +1532,82 @@ func (rcv *ShardRead) MutateNow(n int64) bool {
 	return rcv._tab.MutateInt64Slot(22, n)
 }
 
+// / Filter: a Predicate, and the lineage and changes of an earlier answer. It asks for the rows
+// / that have changed since or, if whole, for a page of all.
+func (rcv *ShardRead) Filter(j int) byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(24))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetByte(a + flatbuffers.UOffsetT(j*1))
+	}
+	return 0
+}
+
+func (rcv *ShardRead) FilterLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(24))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *ShardRead) FilterBytes() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(24))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+// / Filter: a Predicate, and the lineage and changes of an earlier answer. It asks for the rows
+// / that have changed since or, if whole, for a page of all.
+func (rcv *ShardRead) MutateFilter(j int, n byte) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(24))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateByte(a+flatbuffers.UOffsetT(j*1), n)
+	}
+	return false
+}
+
+func (rcv *ShardRead) Lineage() uint64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(26))
+	if o != 0 {
+		return rcv._tab.GetUint64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *ShardRead) MutateLineage(n uint64) bool {
+	return rcv._tab.MutateUint64Slot(26, n)
+}
+
+func (rcv *ShardRead) Changes() uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(28))
+	if o != 0 {
+		return rcv._tab.GetUint32(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *ShardRead) MutateChanges(n uint32) bool {
+	return rcv._tab.MutateUint32Slot(28, n)
+}
+
+func (rcv *ShardRead) Whole() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(30))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *ShardRead) MutateWhole(n bool) bool {
+	return rcv._tab.MutateBoolSlot(30, n)
+}
+
 func ShardReadStart(builder *flatbuffers.Builder) {
-	builder.StartObject(10)
+	builder.StartObject(14)
 }
 func ShardReadAddKind(builder *flatbuffers.Builder, kind ReadKind) {
 	builder.PrependByteSlot(0, byte(kind), 0)
@@ -1437,6 +1644,21 @@ func ShardReadStartFragmentVector(builder *flatbuffers.Builder, numElems int) fl
 }
 func ShardReadAddNow(builder *flatbuffers.Builder, now int64) {
 	builder.PrependInt64Slot(9, now, 0)
+}
+func ShardReadAddFilter(builder *flatbuffers.Builder, filter flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(10, flatbuffers.UOffsetT(filter), 0)
+}
+func ShardReadStartFilterVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(1, numElems, 1)
+}
+func ShardReadAddLineage(builder *flatbuffers.Builder, lineage uint64) {
+	builder.PrependUint64Slot(11, lineage, 0)
+}
+func ShardReadAddChanges(builder *flatbuffers.Builder, changes uint32) {
+	builder.PrependUint32Slot(12, changes, 0)
+}
+func ShardReadAddWhole(builder *flatbuffers.Builder, whole bool) {
+	builder.PrependBoolSlot(13, whole, false)
 }
 func ShardReadEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
@@ -1590,8 +1812,34 @@ func (rcv *ShardCall) ReadsLength() int {
 	return 0
 }
 
+// / The first ids of the caller's dictionary, as package ids describes them.
+func (rcv *ShardCall) CommonCount() uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		return rcv._tab.GetUint32(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+// / The first ids of the caller's dictionary, as package ids describes them.
+func (rcv *ShardCall) MutateCommonCount(n uint32) bool {
+	return rcv._tab.MutateUint32Slot(18, n)
+}
+
+func (rcv *ShardCall) CommonDigest() uint64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
+	if o != 0 {
+		return rcv._tab.GetUint64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *ShardCall) MutateCommonDigest(n uint64) bool {
+	return rcv._tab.MutateUint64Slot(20, n)
+}
+
 func ShardCallStart(builder *flatbuffers.Builder) {
-	builder.StartObject(7)
+	builder.StartObject(9)
 }
 func ShardCallAddShard(builder *flatbuffers.Builder, shard int32) {
 	builder.PrependInt32Slot(0, shard, 0)
@@ -1619,6 +1867,12 @@ func ShardCallAddReads(builder *flatbuffers.Builder, reads flatbuffers.UOffsetT)
 }
 func ShardCallStartReadsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
+}
+func ShardCallAddCommonCount(builder *flatbuffers.Builder, commonCount uint32) {
+	builder.PrependUint32Slot(7, commonCount, 0)
+}
+func ShardCallAddCommonDigest(builder *flatbuffers.Builder, commonDigest uint64) {
+	builder.PrependUint64Slot(8, commonDigest, 0)
 }
 func ShardCallEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
@@ -2012,8 +2266,38 @@ func (rcv *ListsAnswer) MutateWideScores(j int, n float64) bool {
 	return false
 }
 
+// / If the callee has the caller's common ids, the entries are here. Each is the handle of
+// / one of those, or else their count plus an index in values.
+func (rcv *ListsAnswer) Handles(j int) uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetUint32(a + flatbuffers.UOffsetT(j*4))
+	}
+	return 0
+}
+
+func (rcv *ListsAnswer) HandlesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+// / If the callee has the caller's common ids, the entries are here. Each is the handle of
+// / one of those, or else their count plus an index in values.
+func (rcv *ListsAnswer) MutateHandles(j int, n uint32) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateUint32(a+flatbuffers.UOffsetT(j*4), n)
+	}
+	return false
+}
+
 func ListsAnswerStart(builder *flatbuffers.Builder) {
-	builder.StartObject(6)
+	builder.StartObject(7)
 }
 func ListsAnswerAddLengths(builder *flatbuffers.Builder, lengths flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(lengths), 0)
@@ -2048,7 +2332,197 @@ func ListsAnswerAddWideScores(builder *flatbuffers.Builder, wideScores flatbuffe
 func ListsAnswerStartWideScoresVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(8, numElems, 8)
 }
+func ListsAnswerAddHandles(builder *flatbuffers.Builder, handles flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(6, flatbuffers.UOffsetT(handles), 0)
+}
+func ListsAnswerStartHandlesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
 func ListsAnswerEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	return builder.EndObject()
+}
+
+type FilterAnswer struct {
+	_tab flatbuffers.Table
+}
+
+func GetRootAsFilterAnswer(buf []byte, offset flatbuffers.UOffsetT) *FilterAnswer {
+	n := flatbuffers.GetUOffsetT(buf[offset:])
+	x := &FilterAnswer{}
+	x.Init(buf, n+offset)
+	return x
+}
+
+func FinishFilterAnswerBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
+func GetSizePrefixedRootAsFilterAnswer(buf []byte, offset flatbuffers.UOffsetT) *FilterAnswer {
+	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
+	x := &FilterAnswer{}
+	x.Init(buf, n+offset+flatbuffers.SizeUint32)
+	return x
+}
+
+func FinishSizePrefixedFilterAnswerBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
+}
+
+func (rcv *FilterAnswer) Init(buf []byte, i flatbuffers.UOffsetT) {
+	rcv._tab.Bytes = buf
+	rcv._tab.Pos = i
+}
+
+func (rcv *FilterAnswer) Table() flatbuffers.Table {
+	return rcv._tab
+}
+
+// / The callee cannot go on from what it was sent.
+func (rcv *FilterAnswer) Stale() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+// / The callee cannot go on from what it was sent.
+func (rcv *FilterAnswer) MutateStale(n bool) bool {
+	return rcv._tab.MutateBoolSlot(4, n)
+}
+
+func (rcv *FilterAnswer) Lineage() uint64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.GetUint64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *FilterAnswer) MutateLineage(n uint64) bool {
+	return rcv._tab.MutateUint64Slot(6, n)
+}
+
+func (rcv *FilterAnswer) Changes() uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.GetUint32(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *FilterAnswer) MutateChanges(n uint32) bool {
+	return rcv._tab.MutateUint32Slot(8, n)
+}
+
+func (rcv *FilterAnswer) Keys(obj *PackedIds) *PackedIds {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(PackedIds)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
+func (rcv *FilterAnswer) Pass(j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetBool(a + flatbuffers.UOffsetT(j*1))
+	}
+	return false
+}
+
+func (rcv *FilterAnswer) PassLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *FilterAnswer) MutatePass(j int, n bool) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateBool(a+flatbuffers.UOffsetT(j*1), n)
+	}
+	return false
+}
+
+// / Of a whole filter: whether the ids that no page lists pass, and where the next page starts.
+func (rcv *FilterAnswer) Rest() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+// / Of a whole filter: whether the ids that no page lists pass, and where the next page starts.
+func (rcv *FilterAnswer) MutateRest(n bool) bool {
+	return rcv._tab.MutateBoolSlot(14, n)
+}
+
+func (rcv *FilterAnswer) More() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *FilterAnswer) MutateMore(n bool) bool {
+	return rcv._tab.MutateBoolSlot(16, n)
+}
+
+func (rcv *FilterAnswer) Next() uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		return rcv._tab.GetUint32(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *FilterAnswer) MutateNext(n uint32) bool {
+	return rcv._tab.MutateUint32Slot(18, n)
+}
+
+func FilterAnswerStart(builder *flatbuffers.Builder) {
+	builder.StartObject(8)
+}
+func FilterAnswerAddStale(builder *flatbuffers.Builder, stale bool) {
+	builder.PrependBoolSlot(0, stale, false)
+}
+func FilterAnswerAddLineage(builder *flatbuffers.Builder, lineage uint64) {
+	builder.PrependUint64Slot(1, lineage, 0)
+}
+func FilterAnswerAddChanges(builder *flatbuffers.Builder, changes uint32) {
+	builder.PrependUint32Slot(2, changes, 0)
+}
+func FilterAnswerAddKeys(builder *flatbuffers.Builder, keys flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(3, flatbuffers.UOffsetT(keys), 0)
+}
+func FilterAnswerAddPass(builder *flatbuffers.Builder, pass flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(4, flatbuffers.UOffsetT(pass), 0)
+}
+func FilterAnswerStartPassVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(1, numElems, 1)
+}
+func FilterAnswerAddRest(builder *flatbuffers.Builder, rest bool) {
+	builder.PrependBoolSlot(5, rest, false)
+}
+func FilterAnswerAddMore(builder *flatbuffers.Builder, more bool) {
+	builder.PrependBoolSlot(6, more, false)
+}
+func FilterAnswerAddNext(builder *flatbuffers.Builder, next uint32) {
+	builder.PrependUint32Slot(7, next, 0)
+}
+func FilterAnswerEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
 

@@ -1,0 +1,137 @@
+package proxy
+
+import (
+	"encoding/binary"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/wire/fb"
+)
+
+// longestFilter is the bytes of a filter's key past which it gets no bitmap. Such a one lists a request's own values.
+const longestFilter = 1024
+
+// Decide implements remote.Shards.
+func (v *view) Decide(c *table.Call, t int, p *table.Predicate, keys []ids.Handle) []bool {
+	entry := v.Entry(t)
+	if entry.Mode == "disk" || entry.Schema.TTL != nil || entry.Schema.Partition != nil {
+		return nil // its rows have no lasting handles, or pass by the clock
+	}
+	key := p.AppendKey(binary.AppendUvarint(make([]byte, 0, 128), uint64(t)))
+	b := v.cluster.bitmaps.find(v.View, key)
+	if b == nil {
+		if rows, _, _ := entry.Size(); len(key) <= longestFilter && v.cluster.bitmaps.demand(key, len(keys), rows) {
+			v.cluster.startLoading(v.View, string(key), t, encodeFilter(p))
+		}
+		return nil
+	}
+	b.used.Store(time.Now().UnixNano())
+	if b.streamed && !v.refresh(c, b, p) {
+		return nil
+	}
+	pass := arena.Dirty[bool](c.Arena, len(keys))
+	b.test(c.IDs, keys, pass)
+	return pass
+}
+
+// refresh is a request's call for what has changed in a bitmap. Before it is used, a bitmap has all the updates that
+// the shards had applied when the request asked them, just as their fields would.
+type refresh struct {
+	parcel
+	bitmap  *bitmap
+	decided bool // guarded by the view's mu, as is current
+	current bool
+}
+
+// refreshAhead adds to a stage's calls the refreshes that the request's DAG has needed before.
+func (v *view) refreshAhead(c *table.Call) {
+	for _, b := range v.cluster.bitmaps.all() {
+		if !b.streamed {
+			continue
+		}
+		if _, uses := b.users.Load(v.dag); uses && b.serves(v.View) {
+			v.beginRefresh(c, b)
+		}
+	}
+}
+
+// beginRefresh returns the request's one refresh of a bitmap. That is withdrawn when the request ends.
+func (v *view) beginRefresh(c *table.Call, b *bitmap) *refresh {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if i := slices.IndexFunc(v.refreshes, func(r *refresh) bool { return r.bitmap == b }); i >= 0 {
+		return v.refreshes[i]
+	}
+	r := &refresh{bitmap: b, parcel: parcel{
+		kind: fb.ReadKindFilter, deadline: v.deadlineOf(c), questions: make([]question, v.Count()),
+	}}
+	for shard := range r.questions {
+		q := &r.questions[shard]
+		q.read = read{kind: r.kind, table: b.table, filter: b.filter, cursor: b.cursorOf(shard)}
+		q.favourite, q.err = b.sources[shard], v.lost[shard]
+		if shard != v.shard && q.err == nil {
+			r.include(shard)
+		}
+	}
+	v.refreshes = append(v.refreshes, r)
+	v.outbox.post(&r.parcel, c.Meter.(table.Staged).Coroutine() != nil)
+	return r
+}
+
+// refresh reports whether a bitmap is current. If not, the caller reads fields, and meets any failure there.
+func (v *view) refresh(c *table.Call, b *bitmap, p *table.Predicate) bool {
+	if _, uses := b.users.Load(v.dag); !uses {
+		b.users.Store(strings.Clone(v.dag), nil)
+	}
+	r := v.beginRefresh(c, b)
+	if r.deadline.After(c.Meter.(table.Clock).Due()) && !v.outbox.has(&r.parcel, settled) {
+		return false // another node began it, which can wait for longer than this one
+	}
+	v.outbox.await(&r.parcel, settled, waiterOf(c))
+	v.mu.Lock()
+	decided, current := r.decided, r.current
+	v.mu.Unlock()
+	if decided {
+		return current
+	}
+	current = v.takeChanges(c, r, p)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	r.decided, r.current = true, current
+	return current
+}
+
+// takeChanges applies the answers of a refresh. Several nodes may do so at once.
+func (v *view) takeChanges(c *table.Call, r *refresh, p *table.Predicate) (current bool) {
+	b, current := r.bitmap, true
+	for shard := range r.questions {
+		q := &r.questions[shard]
+		var page filterPage
+		err := q.err
+		if shard == v.shard {
+			page, err = filterChanges(c, v.View, b.table, func() *table.Predicate { return p }, q.cursor)
+		} else if err == nil {
+			answer := forkKind.New(c.Arena).Of(q.answer)
+			page = readFilterPage(c, answer)
+			err = answer.Err()
+		} else if v.partial && r.deadline.Before(time.Now()) {
+			v.lose(shard, err) // so that its fields are not waited for as long again
+		}
+		switch {
+		case err != nil:
+			current = false
+		case page.stale:
+			current = false
+			if q.from == b.sources[shard] || !v.cluster.routes.Load().has(assignment{b.release, shard}, b.sources[shard]) {
+				v.cluster.bitmaps.drop(b)
+			}
+		default:
+			b.advance(c.IDs, shard, &page)
+		}
+	}
+	return current
+}
