@@ -34,9 +34,11 @@ const (
 	woken
 )
 
+// spareContexts lets the garbage collector have the arenas that idle coroutines would keep.
+var spareContexts = sync.Pool{New: func() any { return op.NewContext() }}
+
 func newCoroutine() *coroutine {
-	c := &coroutine{Context: op.NewContext()}
-	c.Pacer, c.Waiter = c, c
+	c := new(coroutine)
 	c.next, c.stop = iter.Pull(func(yield func(bool) bool) {
 		c.yield = yield
 		for more := true; more; more = yield(true) {
@@ -59,6 +61,8 @@ func (r *run) runCoroutine(n *plan.Node, worker int) (suspended bool) {
 		}
 		c = r.runner.coroutines.get()
 		c.run, c.node, c.worker = r, n, worker
+		c.Context = spareContexts.Get().(*op.Context)
+		c.Pacer, c.Waiter = c, c
 		c.Join(&r.Request, r.memory.ofNode(n.Index))
 		c.Foreseen = n.Foreseen
 		r.coroutines[n.Index] = c
@@ -74,7 +78,9 @@ func (r *run) runCoroutine(n *plan.Node, worker int) (suspended bool) {
 		}
 	}
 	r.coroutines[n.Index] = nil
-	c.run, c.node, c.View = nil, nil, nil
+	c.View = nil
+	spareContexts.Put(c.Context)
+	c.Context, c.run, c.node = nil, nil, nil
 	r.runner.coroutines.put(c)
 	return false
 }
@@ -100,7 +106,7 @@ func (c *coroutine) Wake() {
 	}
 }
 
-// mostIdleCoroutines bounds the memory that a burst leaves behind.
+// mostIdleCoroutines bounds the goroutines that a burst leaves behind.
 const mostIdleCoroutines = 256
 
 // coroutines keeps those that are idle. A sync.Pool would drop them without ending their goroutines.
