@@ -1,6 +1,6 @@
 # The clients for other languages. On Debian, source .ci/install installs what these targets need.
 # CLIENTS=python takes one language. CLIENTS_DIR keeps what is installed, in place of a temporary folder.
-CLIENTS        ?= python java
+CLIENTS        ?= python java cpp
 CLIENTS_PYTHON ?= python3
 export CLIENTS_PYTHON
 
@@ -19,6 +19,7 @@ bench-clients:
 	@$(WITH_CLIENTS) -run '^$$' -bench Feed -benchtime 1x -shop "$$(go -C tools/bench run ./shop -items 20000)"
 
 lint-clients: $(CLIENTS:%=lint-client-%)
+	$(CLIENTS_PYTHON) -m openapi_spec_validator engine/server/openapi.yaml
 
 lint-client-python:
 	ruff check --no-cache --config sdk/python/pyproject.toml sdk/python tools/clients/python
@@ -29,3 +30,9 @@ lint-client-python:
 lint-client-java:
 	report=$$(checkstyle -c /google_checks.xml sdk/java/src tools/clients/java/*.java 2>&1) && \
 		case $$report in *'[WARN]'*) false;; esac || { echo "$$report"; exit 1; }
+
+# The compiler's own warnings are errors in test-clients. Value's constructors are meant to convert.
+lint-client-cpp:
+	cppcheck --quiet --error-exitcode=1 --std=c++17 --enable=warning,style,performance,portability \
+		--suppress=noExplicitConstructor:sdk/cpp/include/trawl/query.h --suppress=useStlAlgorithm \
+		-I sdk/cpp/include sdk/cpp/src tools/clients/cpp
