@@ -65,7 +65,7 @@ func (a *api) schemas(w http.ResponseWriter, _ *http.Request) error {
 	catalog, schemas := view.Catalog(), map[string]*table.Schema{}
 	view.Unpin()
 	for i, name := range catalog.Names {
-		schemas[name] = catalog.Schemas[i]
+		schemas[name] = catalog.Schemas[i].AsDeclared()
 	}
 	answer := map[string]any{"tables": schemas}
 	if len(catalog.Aliases) > 0 {

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -91,4 +92,16 @@ func CheckEventTime(at value.Value, arrival int64) error {
 	}
 	return fmt.Errorf("the event's time, %s, is more than %.0f minutes in the future",
 		time.UnixMicro(at.Int()).UTC().Format(time.RFC3339), FutureSlack.Minutes())
+}
+
+// AsDeclared returns the schema as the config gives it, without the fields and the ttl in which counts are stored.
+func (s *Schema) AsDeclared() *Schema {
+	if s.Counting == nil {
+		return s
+	}
+	declared := *s
+	declared.Fields, declared.TTL = s.Fields[:s.CountFields().Counts], nil
+	declared.Score, declared.Keep = cmp.Or(s.Counting.Order, s.Score), s.Counting.Keep
+	declared.Counting = &Counting{Counts: s.Counting.Counts, Time: s.Counting.Time}
+	return &declared
 }

@@ -101,6 +101,9 @@ func TestEventsCountOnceThroughKillsAndRetries(t *testing.T) {
 	if got, want := salesIn(t, s), perBatch*int(sent+1)+2; got != want {
 		t.Errorf("the node has %d events, want %d", got, want)
 	}
+	if _, body := s.Get("/v1/tables"); strings.Contains(body, `"_`) || !strings.Contains(body, `"counts":[{"name":"n"`) {
+		t.Errorf("the catalog does not show the counts as they were declared: %s", body)
+	}
 	if status, body := s.Post("/v1/events/sale", "{}"); status != http.StatusNotFound || !strings.Contains(body, "sales") {
 		t.Errorf("an unknown stream gives %d, %s", status, body)
 	}

@@ -225,7 +225,7 @@ func onAPhone(p *page) {
 
 func counts(p *page, g *gateway) {
 	g.answer("/v1/tables", http.StatusOK, `{"tables": {"a_wide": {"kind": "kv", "key": "id",
-		"fields": [{"name": "qty", "type": "int"}, {"name": "sold", "type": "float"}, {"name": "_until", "type": "time"}],
+		"fields": [{"name": "qty", "type": "int"}],
 		"counting": {"counts": [{"name": "sold", "window_ns": 604800000000000, "sum": "qty", "where": "qty > 0"}]}}}}`)
 	p.click(`a[href="#tables"]`)
 	p.shows("[aria-label=Counts] td", "sold|window of 7d|qty|qty > 0")

@@ -20,16 +20,9 @@ function Counts({ counts }: { counts: Count[] }) {
 }
 
 export function SchemaView({ name, schema }: { name: string; schema: Schema }) {
-  const { fields: all = [], counting, ttl, ...rest } = schema;
+  const { fields = [], counting, ttl, ...rest } = schema;
   const { counts, ...ofCounts } = counting ?? {};
-  // Counting keeps its state in fields after the declared ones, and in a ttl.
-  const fields = counts
-    ? all.slice(
-        0,
-        all.findIndex((f) => f.name === counts[0]?.name),
-      )
-    : all;
-  const expiry = ttl && !counts ? { ttl: `${duration(ttl.after_ns)} after ${ttl.field}` } : {};
+  const expiry = ttl ? { ttl: `${duration(ttl.after_ns)} after ${ttl.field}` } : {};
   return (
     <section class="schema">
       <h2>{name}</h2>
