@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/index/internal/count"
+	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source/spec"
@@ -59,15 +60,24 @@ type aggregate struct {
 
 // newAggregate starts from a stored row's fields, which it takes over, or from nothing if they are all null.
 func (c *counting) newAggregate(score float64, fields []value.Value) *aggregate {
-	t := &aggregate{score: score, fields: fields, states: make([][]float64, len(c.counts)), newest: math.MinInt64}
+	t := new(aggregate)
+	c.start(t, score, fields)
+	return t
+}
+
+// start is newAggregate in the memory of an earlier one.
+func (c *counting) start(t *aggregate, score float64, fields []value.Value) {
+	*t = aggregate{score: score, fields: fields, states: t.states, newest: math.MinInt64}
+	if t.states == nil {
+		t.states = make([][]float64, len(c.counts))
+	}
 	if !fields[c.Time].IsNull() {
 		t.newest = fields[c.Time].Int()
 	}
 	for i := range t.states {
 		state := fields[c.States+i].Floats()
-		t.states[i] = append(make([]float64, 0, len(state)+2), state...)
+		t.states[i] = append(slices.Grow(t.states[i][:0], len(state)+2), state...)
 	}
-	return t
 }
 
 // add merges an event, or another row's states, and takes its fields if it is the newest. The row has a time.
@@ -123,11 +133,18 @@ type eventReader struct {
 	columns []value.Value  // as the filters read them
 	row     table.Row
 	pairs   []float64
+
+	// For the batch at hand, in a kv table.
+	byKey map[string]int // into keys
+	keys  []countedKey
+	risen []rankNode
+	arena arena.Arena
 }
 
 func (c *counting) newEventReader() (*eventReader, error) {
 	columns := spec.ColumnsOf(c.schema)
 	r := &eventReader{counting: c, columns: make([]value.Value, len(columns)), pairs: make([]float64, 2*len(c.counts))}
+	r.byKey = map[string]int{}
 	for _, settings := range c.schema.Counting.Counts {
 		filter, err := spec.NewFilter(settings.Where, columns, limits.Default())
 		if err != nil {

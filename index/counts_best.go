@@ -1,12 +1,12 @@
 package index
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync/atomic"
 
 	"github.com/trawl/trawl/internal/base/arena"
-	"github.com/trawl/trawl/internal/base/value"
 )
 
 const rankFanoutBits, rankFanout = 4, 1 << 4
@@ -41,33 +41,94 @@ func (t rankTree) raise(slot uint32, rank float64) {
 	}
 }
 
+// mostLeaders leaves room for a page of candidates, and for those that a request excludes.
+const mostLeaders = 512
+
+// countRanks finds the best slots by one count.
+type countRanks struct {
+	tree rankTree
+
+	// leaders is the slots of the highest ranks, in order, which spares most searches the tree. No other slot had a
+	// higher rank than the last when this snapshot was made. It is replaced, never changed.
+	leaders []rankNode
+}
+
 // newRanks reads the ranks of the parts' rows.
-func newRanks(f *files) (ranks []rankTree) {
+func newRanks(f *files) (ranks []countRanks) {
 	for i := range f.counting.counts {
-		tree := newRankTree(int(f.partSlots))
+		r := countRanks{tree: newRankTree(int(f.partSlots))}
 		for _, p := range f.parts {
 			for row := range uint32(p.Rows) {
-				tree.raise(p.first+row, p.Columns[f.counting.Counts+i].At(nil, row).Float())
+				r.tree.raise(p.first+row, p.Columns[f.counting.Counts+i].At(nil, row).Float())
 			}
 		}
-		ranks = append(ranks, tree)
+		for queue := newRankQueue(r.tree, nil); len(queue.nodes) > 0 && len(r.leaders) < mostLeaders; {
+			if n := queue.pop(); n.level > 0 {
+				queue.pushChildren(r.tree, n)
+			} else if !math.IsInf(r.tree.at(0, n.first), -1) {
+				r.leaders = append(r.leaders, rankNode{rank: r.tree.at(0, n.first), first: n.first})
+			}
+		}
+		ranks = append(ranks, r)
 	}
 	return ranks
 }
 
-// raiseRanks notes the ranks among a slot's new fields.
-func (a *applier) raiseRanks(slot uint32, fields []value.Value) {
-	if size := len(a.ranks[0][0]); int(slot) >= size {
-		a.ranks = slices.Clone(a.ranks)
-		for i, old := range a.ranks {
-			a.ranks[i] = newRankTree(int(slot) + size/2 + rankFanout)
-			for known := range uint32(size) {
-				a.ranks[i].raise(known, old.at(0, known))
+// raiseRanks notes the ranks among the new fields of some keys.
+func (a *applier) raiseRanks(keys []countedKey) {
+	a.ranks = slices.Clone(a.ranks)
+	for i := range a.ranks {
+		r, risen := &a.ranks[i], a.events.risen[:0]
+		r.makeRoom(a.slotCount())
+		for j := range keys {
+			k := &keys[j]
+			if !k.changed || !k.counted {
+				continue
+			}
+			r.tree.raise(k.slot, k.aggregate.fields[a.counting.Counts+i].Float())
+			n := rankNode{rank: r.tree.at(0, k.slot), first: k.slot}
+			if len(r.leaders) < mostLeaders || n.before(r.leaders[mostLeaders-1]) {
+				risen = append(risen, n)
 			}
 		}
+		r.promote(risen)
+		a.events.risen = risen
 	}
-	for i, tree := range a.ranks {
-		tree.raise(slot, fields[a.counting.Counts+i].Float())
+}
+
+func (r *countRanks) makeRoom(slots int) {
+	old, size := r.tree, len(r.tree[0])
+	if slots <= size {
+		return
+	}
+	r.tree = newRankTree(slots + size/2 + rankFanout)
+	for known := range uint32(size) {
+		r.tree.raise(known, old.at(0, known))
+	}
+}
+
+// promote merges some slots into the leaders, which may have them at lower ranks.
+func (r *countRanks) promote(risen []rankNode) {
+	if len(risen) == 0 {
+		return
+	}
+	bySlot := func(a, b rankNode) int { return cmp.Compare(a.first, b.first) }
+	slices.SortFunc(risen, bySlot)
+	var staying [mostLeaders]rankNode
+	old := staying[:0]
+	for _, n := range r.leaders {
+		if _, rose := slices.BinarySearchFunc(risen, n, bySlot); !rose {
+			old = append(old, n)
+		}
+	}
+	slices.SortFunc(risen, func(a, b rankNode) int { return cmp.Or(cmp.Compare(b.rank, a.rank), bySlot(a, b)) })
+	r.leaders = make([]rankNode, min(mostLeaders, len(old)+len(risen)))
+	for i := range r.leaders {
+		if len(risen) == 0 || len(old) > 0 && old[0].before(risen[0]) {
+			r.leaders[i], old = old[0], old[1:]
+		} else {
+			r.leaders[i], risen = risen[0], risen[1:]
+		}
 	}
 }
 
@@ -117,30 +178,55 @@ func (q *rankQueue) pop() rankNode {
 	return top
 }
 
+func newRankQueue(tree rankTree, a *arena.Arena) rankQueue {
+	queue := rankQueue{arena: a}
+	queue.push(rankNode{rank: math.Inf(1), level: uint8(len(tree) - 1)})
+	return queue
+}
+
 // searchByCount offers rows by descending rank, until no rank that is left allows a count that is wanted.
 func (s *searcher) searchByCount() error {
 	which := s.query.CountField - s.counting.Counts
-	count, tree := s.counting.counts[which], s.ranks[which]
-	queue := rankQueue{arena: s.call.Arena}
-	queue.push(rankNode{rank: math.Inf(1), level: uint8(len(tree) - 1)})
-	for len(queue.nodes) > 0 {
+	count, ranks := s.counting.counts[which], &s.ranks[which]
+	for _, n := range ranks.leaders {
+		bound := count.Bound(n.rank, s.call.Time)
+		if bound < s.best.floor() {
+			return s.flush()
+		}
+		if s.mayHoldWinner(n, bound) && s.rowAt(n.first).isRow() {
+			if err := s.offer(scored{n.first, 1}); err != nil {
+				return err
+			}
+		}
+	}
+	offered := arena.Dirty[uint32](s.call.Arena, len(ranks.leaders))
+	for i, n := range ranks.leaders {
+		offered[i] = n.first
+	}
+	slices.Sort(offered)
+	for queue := newRankQueue(ranks.tree, s.call.Arena); len(queue.nodes) > 0; {
 		n := queue.pop()
 		bound := count.Bound(n.rank, s.call.Time)
 		if bound < s.best.floor() {
 			break
 		}
-		if int(n.first) >= s.slotCount() || bound == s.best.floor() && s.losesTies(n, bound) {
+		if !s.mayHoldWinner(n, bound) {
 			continue
 		}
 		if n.level > 0 {
-			queue.pushChildren(tree, n)
-		} else if s.rowAt(n.first).isRow() {
+			queue.pushChildren(ranks.tree, n)
+		} else if _, leads := slices.BinarySearch(offered, n.first); !leads && s.rowAt(n.first).isRow() {
 			if err := s.offer(scored{n.first, 1}); err != nil {
 				return err
 			}
 		}
 	}
 	return s.flush()
+}
+
+// mayHoldWinner is for a node whose bound is not below the worst score so far.
+func (s *searcher) mayHoldWinner(n rankNode, bound float64) bool {
+	return int(n.first) < s.slotCount() && (bound != s.best.floor() || !s.losesTies(n, bound))
 }
 
 func (q *rankQueue) pushChildren(tree rankTree, n rankNode) {

@@ -48,6 +48,23 @@ func TestTheBestByACountReadFewRows(t *testing.T) {
 	check(err)
 	defer s.Release()
 
+	// A search goes on past the leaders, and gives each row once.
+	call := &table.Call{Arena: new(arena.Arena), IDs: new(ids.Space), Time: now.UnixMicro()}
+	call.IDs.Reset(dictionary.Snapshot())
+	many, err := s.Rows().Search(call, &table.Search{
+		K: 3 * mostLeaders, Rescores: true, ByCount: true, CountField: schema.Field("sold"),
+		Judge: func(block table.Block, scores []float64) error {
+			copy(scores, block.Field(call, schema.Field("sold")).Floats)
+			return nil
+		},
+	})
+	check(err)
+	for i, hit := range many { // the first key of the batch ties with the best of the source
+		if want := keys + 499 - i + min(i/500, 1); len(many) != 3*mostLeaders || hit.Score != float64(want) {
+			t.Fatalf("hit %d of %d has the count %v, want %d", i, len(many), hit.Score, want)
+		}
+	}
+
 	for name, want := range map[string]string{"sold": "20499", "heat": "20499", "tied": "0"} {
 		call := &table.Call{Arena: new(arena.Arena), IDs: new(ids.Space), Time: now.UnixMicro()}
 		call.IDs.Reset(dictionary.Snapshot())

@@ -79,7 +79,8 @@ func (a *applier) sealAggregate(t *aggregate, arrival int64) {
 // countedKey is a key of a kv table while a batch changes it.
 type countedKey struct {
 	target
-	aggregate      *aggregate // nil while it has no row
+	aggregate      aggregate // its memory serves batch after batch
+	counted        bool      // it has a row
 	arrival        int64
 	changed        bool
 	ownsTombstones bool
@@ -87,49 +88,56 @@ type countedKey struct {
 
 // applyEvents takes each key's events together, so that a busy key is copied once in a batch.
 func (a *applier) applyEvents(batch []table.Update) {
-	byKey := make(map[string]*countedKey, len(batch))
-	var keys []*countedKey
+	r := a.events
+	r.arena.Reset()
+	defer clear(r.byKey)
+	keys := r.keys[:0]
 	for i := range batch {
 		u := &batch[i]
-		k, met := byKey[u.Key]
+		at, met := r.byKey[u.Key]
 		if !met {
-			k = a.loadCounted(u.Key)
-			byKey[u.Key] = k
-			keys = append(keys, k)
+			at = -1 // for a key of a part that is not held here
+			if t, held := a.locateKey(u.Key); held {
+				at, keys = len(keys), slices.Grow(keys, 1)[:len(keys)+1]
+				a.loadCounted(&keys[at], t)
+			}
+			r.byKey[u.Key] = at
 		}
-		if k != nil {
-			a.applyEvent(k, u)
-		}
-	}
-	for _, k := range keys {
-		if k != nil && k.changed {
-			a.putCounted(k)
+		if at >= 0 {
+			a.applyEvent(&keys[at], u)
 		}
 	}
+	for i := range keys {
+		if keys[i].changed {
+			a.putCounted(&keys[i])
+		}
+	}
+	a.raiseRanks(keys)
+	r.keys = keys
 }
 
-// loadCounted returns nil for a key of a part that is not held here.
-func (a *applier) loadCounted(key string) *countedKey {
-	t, held := a.locateKey(key)
-	if !held {
-		return nil
-	}
-	k := &countedKey{target: t}
-	if t.exists() {
-		fields := make([]value.Value, len(a.schema.Fields))
-		for i := range fields {
-			fields[i] = t.field(nil, i)
+func (a *applier) loadCounted(k *countedKey, t target) {
+	*k = countedKey{target: t, aggregate: k.aggregate, counted: t.exists()}
+	fields := k.blankFields(len(a.schema.Fields))
+	for i := 0; k.counted && i <= a.counting.Time; i++ {
+		if a.counting.stateOf(i) == i { // a rank follows from its state
+			fields[i] = t.field(&a.events.arena, i)
 		}
-		k.aggregate = a.counting.newAggregate(0, fields)
 	}
-	return k
+	a.counting.start(&k.aggregate, 0, fields)
+}
+
+func (k *countedKey) blankFields(n int) []value.Value {
+	fields := slices.Grow(k.aggregate.fields[:0], n)[:n]
+	clear(fields)
+	return fields
 }
 
 func (a *applier) applyEvent(k *countedKey, u *table.Update) {
 	if u.Op == table.Delete {
 		if a.admit(u, "", &k.tombstones, &k.ownsTombstones) {
-			k.changed = k.changed || k.aggregate != nil || k.ownsTombstones
-			k.aggregate = nil
+			k.changed, k.counted = k.changed || k.counted || k.ownsTombstones, false
+			a.counting.start(&k.aggregate, 0, k.blankFields(len(a.schema.Fields)))
 		}
 		return
 	}
@@ -137,24 +145,20 @@ func (a *applier) applyEvent(k *countedKey, u *table.Update) {
 	if event == nil || !a.admit(u, u.Fields[a.counting.ID].Str(), &k.tombstones, &k.ownsTombstones) {
 		return
 	}
-	if k.aggregate == nil {
-		k.aggregate = a.counting.newAggregate(0, make([]value.Value, len(a.schema.Fields)))
-	}
-	a.counting.add(k.aggregate, event)
-	k.arrival, k.changed = u.Time, true
+	a.counting.add(&k.aggregate, event)
+	k.arrival, k.changed, k.counted = u.Time, true, true
 }
 
 func (a *applier) putCounted(k *countedKey) {
-	if k.aggregate == nil {
+	if !k.counted {
 		a.putRow(&k.target, &draft{tombstones: k.tombstones})
 		return
 	}
-	a.sealAggregate(k.aggregate, k.arrival)
+	a.sealAggregate(&k.aggregate, k.arrival)
 	c := a.newWholeRow(k.aggregate.fields)
 	c.tombstones = k.tombstones
 	a.trackTexts(&k.target, c)
 	a.putRow(&k.target, c)
-	a.raiseRanks(k.slot, k.aggregate.fields)
 }
 
 // addEvent adds an event to its entry of the list.

@@ -52,9 +52,9 @@ type Snapshot struct {
 	notFound []int
 
 	// In a table with counts.
-	ranks         []rankTree // by count, in kv
-	newestEvent   int64      // in the overlay
-	newestEventID int64      // when the last event with an _id arrived there
+	ranks         []countRanks // by count, in kv
+	newestEvent   int64        // in the overlay
+	newestEventID int64        // when the last event with an _id arrived there
 
 	dim                    int
 	rowCount, entryCount   int64
