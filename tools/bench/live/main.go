@@ -35,6 +35,7 @@ func main() {
 		{Name: "swaps", Run: b.swaps},
 		{Name: "updates", Run: b.updates},
 		{Name: "vectors", Run: b.vectors},
+		{Name: "events", Run: b.events},
 	}
 	items := flag.Int("items", 1_000_000, "how many items")
 	parts := flag.String("parts", all.String(), "what to measure")
@@ -55,6 +56,10 @@ func (b *bench) run(shop workload.Shop, parts workload.Parts, brokerPort int) (e
 	defer stop()
 	if brokerPort != 0 {
 		return beBroker(ctx, brokerPort)
+	}
+	if parts.String() == "events" { // which needs no shop
+		b.Shop = shop
+		return errors.Join(parts.Run(ctx), b.out.Print(os.Stdout))
 	}
 	b.Built, err = shop.Build(ctx)
 	if err != nil {
