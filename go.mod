@@ -119,6 +119,4 @@ require (
 	gopkg.in/tomb.v1 v1.0.0-20141024135613-dd632973f1e7 // indirect
 )
 
-tool github.com/trawl/trawl/tools/trawl
-
 ignore ./engine/internal/console/web

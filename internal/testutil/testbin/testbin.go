@@ -3,6 +3,7 @@ package testbin
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,29 +20,31 @@ import (
 	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
-// build asks the go command for the binary, which keeps it in the build cache: test
-// packages share one link, and there is nothing to clean up. TRAWL_TEST_BINARY names one
-// that is already built.
-var build = sync.OnceValues(func() (string, error) {
+// Build returns the path of the checkout's binary, or of the one that TRAWL_TEST_BINARY names.
+// It lies in the user's cache folder, so that all test packages and benchmarks share one link.
+var Build = sync.OnceValues(func() (string, error) {
 	if path := os.Getenv("TRAWL_TEST_BINARY"); path != "" {
 		_, err := os.Stat(path)
 		return path, err
 	}
-	// Another test process must not run the file while the go command still writes it.
-	lock := flock.New(filepath.Join(os.TempDir(), fmt.Sprintf("trawl-testbin-%d.lock", os.Getuid())))
+	cache, err := os.UserCacheDir()
+	dir := filepath.Join(cache, "trawl-test", fmt.Sprintf("%.6x", sha256.Sum256([]byte(testenv.Root()))))
+	if err := errors.Join(err, os.MkdirAll(dir, 0o777)); err != nil {
+		return "", err
+	}
+	// Another process must not run the file while the go command still writes it.
+	lock := flock.New(filepath.Join(dir, "lock"))
 	if err := lock.Lock(); err != nil {
 		return "", err
 	}
 	defer lock.Close()
-	var stderr bytes.Buffer
-	command := exec.Command("go", "tool", "-n", "trawl")
-	command.Dir, command.Stderr = testenv.Root(), &stderr
-	command.Env = append(os.Environ(), "CGO_ENABLED=0")
-	out, err := command.Output()
-	if err != nil {
-		return "", fmt.Errorf("building trawl: %w\n%s", err, &stderr)
+	path := filepath.Join(dir, "trawl")
+	command := exec.Command("go", "build", "-o", path, "./tools/trawl")
+	command.Dir, command.Env = testenv.Root(), append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := command.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building trawl: %w\n%s", err, out)
 	}
-	return strings.TrimSpace(string(out)), noteSources()
+	return path, noteSources()
 })
 
 // noteSources reads the folders of the checkout, so that go test, which watches what
@@ -58,7 +61,7 @@ func noteSources() error {
 // Path returns the binary, built once for the test process.
 func Path(t testing.TB) string {
 	t.Helper()
-	path, err := build()
+	path, err := Build()
 	if err != nil {
 		t.Fatal(err)
 	}

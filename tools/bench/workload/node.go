@@ -11,30 +11,15 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/trawl/trawl/engine/node"
+	"github.com/trawl/trawl/internal/testutil/testbin"
 	"github.com/trawl/trawl/sdk"
 )
 
-// Binary returns the path of the checkout's trawl command, which the go command builds
-// and keeps. The working directory must be within the checkout.
-var Binary = sync.OnceValues(func() (string, error) {
-	root, err := goOutput("list", "-m", "-f", "{{.Dir}}", "github.com/trawl/trawl")
-	if err != nil {
-		return "", err
-	}
-	return goOutput("-C", root, "tool", "-n", "trawl")
-})
-
-func goOutput(args ...string) (string, error) {
-	command := exec.Command("go", args...)
-	command.Env, command.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	out, err := command.Output()
-	return strings.TrimSpace(string(out)), err
-}
+// Binary returns the path of the checkout's trawl command. The working directory must be within the checkout.
+var Binary = testbin.Build
 
 // Node is a running trawl serve, and a client of it.
 type Node struct {
