@@ -25,5 +25,6 @@
 //   - datadir ties a data_dir to its store.
 //   - features reads external feature stores, and peers calls other clusters.
 //   - trace keeps recent debug traces, and console is the web page that shows them.
+//   - served writes the served log, to files or a topic.
 //   - invariants checks the order in which locks are taken.
 package engine

@@ -78,7 +78,8 @@ func script(page, node string) string {
 func TestTheManualsCommandsRun(t *testing.T) {
 	testenv.Program(t, "curl")
 	for name, page := range pages(t) {
-		if !shellBlock.MatchString(page) {
+		// The recipe needs a real log and Python, and tools/internal/dataset runs it.
+		if !shellBlock.MatchString(page) || name == filepath.Join("docs", "ranking.md") {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
