@@ -14,9 +14,11 @@ WITH_CLIENTS = folder=$(or $(CLIENTS_DIR),$$(mktemp -d) && trap 'rm -rf "$$folde
 test-clients:
 	$(WITH_CLIENTS) -parallel 8 $(TESTFLAGS)
 
+# CLIENTS_FLAGS='-rounds 3 -warm 10' takes less time.
 bench-clients: export CLIENTS_OPTIMISED = 1
 bench-clients:
-	@$(WITH_CLIENTS) -run '^$$' -bench Feed -benchtime 1x -shop "$$(go -C tools/bench run ./shop -items 20000)"
+	@$(WITH_CLIENTS) -run '^$$' -bench Feed -benchtime 1x -timeout 0 $(CLIENTS_FLAGS) \
+		-shop "$$(go -C tools/bench run ./shop -items 20000)"
 
 lint-clients: $(CLIENTS:%=lint-client-%)
 	$(CLIENTS_PYTHON) -m openapi_spec_validator engine/server/openapi.yaml

@@ -43,7 +43,11 @@ func BenchmarkFeed(b *testing.B) {
 			continue
 		}
 		var client, http []float64
-		for range *rounds + map[bool]int{true: *warmUps, false: 1}[c.driver.language == "java"] {
+		warm := 1
+		if c.driver.language == "java" {
+			warm = *warmUps
+		}
+		for range warm + *rounds {
 			var one, other cost
 			decode(b, c.do(overRPC).succeeds().body, &one)
 			decode(b, c.do(overHTTP).succeeds().body, &other)

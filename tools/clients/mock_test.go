@@ -26,7 +26,7 @@ import (
 )
 
 // script says how a mock node answers: with messages, and then a status.
-type script func(ctx context.Context, method string) ([][]byte, error)
+type script func(ctx context.Context) ([][]byte, error)
 
 // mock is several nodes that do what a real one cannot be made to.
 type mock struct {
@@ -62,7 +62,7 @@ func (m *mock) handle(_ any, stream grpc.ServerStream) error {
 		return stream.SendMsg(wire.EncodeQueryFailure(err))
 	}
 	m.calls.Add(1)
-	messages, err := (*m.script.Load())(stream.Context(), method)
+	messages, err := (*m.script.Load())(stream.Context())
 	for _, message := range messages {
 		_ = stream.SendMsg(message) // the client may have seen enough
 	}
@@ -75,7 +75,7 @@ func (m *mock) follow(s script) {
 }
 
 func (m *mock) answer(end error, messages ...[]byte) {
-	m.follow(func(context.Context, string) ([][]byte, error) { return messages, end })
+	m.follow(func(context.Context) ([][]byte, error) { return messages, end })
 }
 
 func failure(code fault.Code) []byte {
@@ -101,7 +101,12 @@ func record(t *testing.T, address string, request *query.Request) (replies [][]b
 	return replies
 }
 
-var errGone = status.Error(codes.Unavailable, "gone")
+var (
+	writes    = []command{{Do: "update", Name: "items", Rows: hardRows}, {Do: "events", Name: "sales", Rows: hardRows}}
+	everyCall = append([]command{feed, {Do: "status"}}, writes...)
+
+	errGone = status.Error(codes.Unavailable, "gone")
+)
 
 func TestWhatIsRepeated(t *testing.T) {
 	eachClient(t, func(t *testing.T, c *client) {
@@ -125,7 +130,7 @@ func TestWhatIsRepeated(t *testing.T) {
 		m.answer(errGone)
 		expect(feed, "unavailable", 3)
 
-		for _, write := range []command{{Do: "update", Name: "items", Rows: hardRows}, {Do: "events", Name: "sales", Rows: hardRows}} {
+		for _, write := range writes {
 			m.answer(errGone)
 			expect(write, "unavailable", 1)
 			m.answer(nil)
@@ -142,20 +147,22 @@ func TestDeadlinesReachTheNode(t *testing.T) {
 	eachClient(t, func(t *testing.T, c *client) {
 		m := newMock(t, 1)
 		c.connect(command{Addresses: m.addresses}).succeeds()
-		for _, call := range []command{feed, {Do: "update", Name: "items", Rows: hardRows}, {Do: "status"}} {
-			m.follow(func(ctx context.Context, _ string) ([][]byte, error) {
-				if end, ok := ctx.Deadline(); !ok || time.Until(end) < 30*time.Minute || time.Until(end) > 62*time.Minute {
-					t.Errorf("a deadline in an hour reaches the node as %v", end)
-				}
-				return [][]byte{failure(fault.Overloaded)}, nil
-			})
+		m.follow(func(ctx context.Context) ([][]byte, error) {
+			if end, ok := ctx.Deadline(); !ok || time.Until(end) < 30*time.Minute || time.Until(end) > 62*time.Minute {
+				t.Errorf("a deadline in an hour reaches the node as %v", end)
+			}
+			return [][]byte{failure(fault.Overloaded)}, nil
+		})
+		for _, call := range everyCall {
 			call.DeadlineMS = time.Hour.Milliseconds()
 			c.do(call).fails("overloaded")
+		}
 
-			m.follow(func(ctx context.Context, _ string) ([][]byte, error) {
-				<-ctx.Done()
-				return nil, status.Error(codes.DeadlineExceeded, "too late")
-			})
+		m.follow(func(ctx context.Context) ([][]byte, error) {
+			<-ctx.Done()
+			return nil, status.Error(codes.DeadlineExceeded, "too late")
+		})
+		for _, call := range everyCall {
 			for _, call.DeadlineMS = range []int64{100, -1} {
 				c.do(call).fails("timeout")
 			}
@@ -185,7 +192,7 @@ func TestDamagedRepliesAreErrors(t *testing.T) {
 		c.do(feed).fails("internal")
 		for _, message := range [][]byte{{}, {1, 2, 3}, bytes.Repeat([]byte{0xff}, 64), make([]byte, 64)} {
 			m.answer(nil, message)
-			for _, call := range []command{feed, {Do: "update", Name: "items", Rows: hardRows}, {Do: "status"}} {
+			for _, call := range everyCall {
 				c.do(call).fails("internal")
 			}
 		}
