@@ -19,7 +19,7 @@ const described = `{"features": {"a": "items.stock > 1", "b": "items.price", "wa
   "nodes": [{"id": "gifts", "op": "list", "table": "lists", "key": "gift"},
     {"id": "found", "op": "search", "table": "items", "limit": 60}`
 
-// describedDAGs each return the features of found's candidates.
+// describedDAGs each return features. The first two have those of described.
 func describedDAGs(cluster any) []args {
 	named, _ := json.Marshal(cluster)
 	model := fmt.Sprintf(`, {"id": "ranked", "op": "model", "in": "found", "model": "stump", "cluster": %s}`, named)
@@ -27,6 +27,10 @@ func describedDAGs(cluster any) []args {
 	for _, text := range []string{
 		described + `], "fields": "features"}`,
 		described + model + `, {"id": "page", "op": "sort", "in": "ranked", "limit": 30}], "fields": "features"}`,
+		// Before a gather, the model runs on each shard.
+		`{"features": {"a": "items.stock", "b": "items.price", "kind": "items.category"}, "fields": "features", "nodes": [
+		  {"id": "found", "op": "search", "table": "items", "limit": 500}` + model + `,
+		  {"id": "page", "op": "gather", "in": "ranked"}]}`,
 	} {
 		requests = append(requests, args{"dag": json.RawMessage(text), "timeout_ms": 10_000})
 	}
@@ -49,7 +53,7 @@ func TestFeaturesAreThoseThatTheModelSaw(t *testing.T) {
 	server := serve(t, s, 2, 2, false, false)
 	server.view.Catalog().DAGs = map[string]string{"found": described + "]}"}
 	const template = `{"fields": "features", "nodes": [{"id": "all", "op": "subgraph", "template": "dags/found"}`
-	requests := append(describedDAGs(nil), args{"dag": json.RawMessage(template + "]}")},
+	requests := append(describedDAGs(nil)[:2], args{"dag": json.RawMessage(template + "]}")},
 		args{"dag": json.RawMessage(template + `, {"id": "page", "op": "model", "in": "all", "model": "stump"}]}`)})
 	plain, err := server.ask(args{"dag": json.RawMessage(described + "]}")})
 	if err != nil {
