@@ -199,7 +199,7 @@ func (f *finder) filter(rows []scored, covered coverage) ([]scored, error) {
 	if covered == coversAll {
 		return rows, nil
 	}
-	if len(f.excluded) > 0 {
+	if len(f.excluded) > 0 && !f.masksExcluded() {
 		rows = slices.DeleteFunc(rows, func(row scored) bool {
 			_, found := slices.BinarySearch(f.excluded, row.slot)
 			return found

@@ -57,7 +57,8 @@ func newIndex(spec Spec, vectors []float32) (*Index, error) {
 	return &Index{spec: spec.withDefaults(), vectors: vectors, rows: rows}, nil
 }
 
-func (x *Index) indexed() bool { return x.spec.Kind != None && x.rows > exactRows }
+// Indexed reports whether searches may be other than exact.
+func (x *Index) Indexed() bool { return x.spec.Kind != None && x.rows > exactRows }
 
 // Build indexes finite vectors, which lie end to end. The result does not depend on the pool.
 func Build(spec Spec, vectors []float32, pool parallel.Pool) ([]byte, error) {
@@ -89,7 +90,7 @@ func Rebuild(old *Index, vectors []float32, oldRow []int32, pool parallel.Pool) 
 		taken[was] = true
 		kept++
 	}
-	if !old.indexed() || 3*kept < 2*old.rows { // too little is left to repair
+	if !old.Indexed() || 3*kept < 2*old.rows { // too little is left to repair
 		old = nil
 	}
 	return x.build(old, oldRow, pool), nil
@@ -97,7 +98,7 @@ func Rebuild(old *Index, vectors []float32, oldRow []int32, pool parallel.Pool) 
 
 func (x *Index) build(old *Index, oldRow []int32, pool parallel.Pool) []byte {
 	x.pool = pool
-	if x.indexed() {
+	if x.Indexed() {
 		kept := x.buildLists(old, oldRow)
 		if x.spec.Kind == HNSW {
 			x.buildGraph(old, oldRow)
@@ -165,7 +166,7 @@ func (x *Index) encode() []byte {
 	var w flat.Writer
 	header := x.header()
 	flat.Put(&w, header[:])
-	if x.indexed() {
+	if x.Indexed() {
 		x.tuning().write(&w)
 		x.codes.Space.Write(&w)
 		x.codes.Write(&w)
@@ -201,7 +202,7 @@ func Open(spec Spec, vectors []float32, blob []byte) (*Index, error) {
 		return nil, fmt.Errorf("the vector index was not built as %s under %s for %d vectors of %d",
 			spec.Kind, spec.Metric, x.rows, spec.Dim)
 	}
-	if x.indexed() {
+	if x.Indexed() {
 		if err := x.read(r, header[1]); err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/trawl/trawl/index/internal/hnsw"
 	"github.com/trawl/trawl/index/internal/ivf"
 	"github.com/trawl/trawl/index/internal/rank"
+	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/simd"
 )
 
@@ -191,16 +192,13 @@ func (s *search) keepAllowed(keys []rank.Key) (passing []rank.Key, reached int) 
 	if s.allow == nil {
 		return keys, s.k
 	}
-	passing = keys[:0]
-	for i, key := range keys {
-		if hasBit(s.allow, key.Row()) {
-			passing = append(passing, key)
-			if len(passing) == s.k {
-				reached = i + 1
-			}
-		}
+	count := 0
+	for _, key := range keys { // with no branch, so that the reads of the bits overlap
+		reached += bit.Of(count < s.k)
+		keys[count] = key
+		count += bit.Of(hasBit(s.allow, key.Row()))
 	}
-	return passing, reached
+	return keys[:count], reached
 }
 
 func hasBit(words []uint64, i uint32) bool {

@@ -3,6 +3,7 @@ package ivf
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/trawl/trawl/index/internal/quant"
 	"github.com/trawl/trawl/index/internal/rank"
@@ -58,12 +59,10 @@ func (r *route) openNext(l *Lists, q *quant.Query) {
 		simd.Prefetch(next)
 	}
 	rows, slot := l.members(int(key.Row()))
-	for at := 0; at < len(rows); at += simd.BlockRows {
-		if lanes := r.allowedLanes(rows[at:min(at+simd.BlockRows, len(rows))]); lanes != 0 {
-			block := uint32((slot + at) / simd.BlockRows)
-			r.visits = append(r.visits, simd.Visit{Block: block, Base: base, Occupied: lanes})
-			r.rows += bits.OnesCount32(lanes)
-		}
+	if r.allow == nil {
+		r.addEveryBlock(uint32(slot/simd.BlockRows), len(rows), base)
+	} else {
+		r.addAllowedBlocks(uint32(slot/simd.BlockRows), rows, base)
 	}
 	if r.rows > before {
 		r.lists++
@@ -74,12 +73,33 @@ func (r *route) openNext(l *Lists, q *quant.Query) {
 	}
 }
 
-// allowedLanes returns a bit for each of a block's rows, set if it is allowed.
-func (r *route) allowedLanes(rows []uint32) (lanes uint32) {
-	allow := r.allow
-	if allow == nil {
-		return math.MaxUint32 >> (simd.BlockRows - len(rows))
+func (r *route) addEveryBlock(first uint32, rows int, base float32) {
+	done, blocks := len(r.visits), (rows+simd.BlockRows-1)/simd.BlockRows
+	r.visits = slices.Grow(r.visits, blocks)[:done+blocks]
+	added := r.visits[done:]
+	for i := range added {
+		added[i].Block = first + uint32(i)
+		added[i].Base = base
+		added[i].Occupied = math.MaxUint32
 	}
+	if blocks > 0 {
+		added[blocks-1].Occupied >>= blocks*simd.BlockRows - rows
+	}
+	r.rows += rows
+}
+
+func (r *route) addAllowedBlocks(block uint32, rows []uint32, base float32) {
+	for some := range slices.Chunk(rows, simd.BlockRows) {
+		if lanes := allowedLanes(r.allow, some); lanes != 0 {
+			r.visits = append(r.visits, simd.Visit{Block: block, Base: base, Occupied: lanes})
+			r.rows += bits.OnesCount32(lanes)
+		}
+		block++
+	}
+}
+
+// allowedLanes returns a bit for each of a block's rows, set if it is allowed.
+func allowedLanes(allow []uint64, rows []uint32) (lanes uint32) {
 	for _, row := range rows {
 		var word uint64
 		if at := int(row / 64); at < len(allow) {

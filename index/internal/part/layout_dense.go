@@ -2,6 +2,7 @@ package part
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/trawl/trawl/index/internal/partfile"
@@ -10,9 +11,14 @@ import (
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/pace"
+	"github.com/trawl/trawl/internal/base/pages"
 	"github.com/trawl/trawl/internal/base/parallel"
 	"github.com/trawl/trawl/internal/table"
 )
+
+// stepBytes keeps each copy or checksum short. One cannot be preempted, so all goroutines would wait for it as soon as a
+// collection began.
+const stepBytes = 256 << 10
 
 // Dense is the layout of a dense table.
 type Dense struct{}
@@ -23,6 +29,7 @@ var _ Layout = Dense{}
 type Vectors struct {
 	ANN *vector.Index
 
+	spec    vector.Spec
 	dim     int
 	numbers []float32 // vector after vector
 }
@@ -74,8 +81,8 @@ func (Dense) decode(d Decoder, dim int, row *table.Row) []byte {
 }
 
 func (Dense) open(p *Part, s *ResolvedSchema, dim int) (err error) {
-	v := &Vectors{dim: dim, numbers: partfile.View[float32](p.File.Section(vectorsSection))}
-	if v.ANN, err = vector.Open(s.specOf(dim), v.numbers, p.File.Section(annSection)); err != nil {
+	v := &Vectors{spec: s.specOf(dim), dim: dim, numbers: partfile.View[float32](p.File.Section(vectorsSection))}
+	if v.ANN, err = vector.Open(v.spec, v.numbers, p.File.Section(annSection)); err != nil {
 		return err
 	}
 	if v.ANN.Len() != p.Rows {
@@ -84,6 +91,36 @@ func (Dense) open(p *Part, s *ResolvedSchema, dim int) (err error) {
 	p.body = v
 	p.Entries, p.Dim = p.Rows, dim
 	return nil
+}
+
+// pack moves indexed vectors and their index to huge pages, as a search reads hundreds of rows at random.
+func (v *Vectors) pack(ctx context.Context, p *Part) error {
+	if !v.ANN.Indexed() {
+		return nil
+	}
+	numbers, err := p.move(ctx, vectorsSection)
+	if err != nil {
+		return err
+	}
+	blob, err := p.move(ctx, annSection)
+	if err != nil {
+		return err
+	}
+	v.numbers = partfile.View[float32](numbers)
+	v.ANN, err = vector.Open(v.spec, v.numbers, blob)
+	return err
+}
+
+// move returns a copy of a section, which takes its place.
+func (p *Part) move(ctx context.Context, section string) ([]byte, error) {
+	from := p.File.Section(section)
+	to, err := pages.Make[byte](&p.Packed, len(from))
+	for at := 0; at < len(from) && err == nil; at += stepBytes {
+		copy(to[at:], from[at:min(len(from), at+stepBytes)])
+		err = pace.Step(ctx)
+	}
+	p.moved = append(p.moved, section)
+	return to, err
 }
 
 type vectorsWriter struct {
@@ -104,11 +141,9 @@ func (v *vectorsWriter) endKey(oldRow int32) {
 	}
 }
 
-// writeSection goes in steps. A checksum cannot be preempted, so all goroutines would wait for a long one as soon as a
-// collection began.
 func (v *vectorsWriter) writeSection(file *partfile.Writer, name string, data []byte) {
 	file.Begin(name)
-	for step := range slices.Chunk(data, 256<<10) {
+	for step := range slices.Chunk(data, stepBytes) {
 		file.Append(step)
 		_ = pace.Step(v.writer.ctx) // the writer looks for a reason to stop afterwards
 	}

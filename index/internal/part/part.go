@@ -177,10 +177,13 @@ func (p *Part) readField(r *ResolvedSchema, i int, carried *table.WordTotals) er
 	return err
 }
 
-// PackRows readies the fields for reads of rows at random. It must come before any other use of the part.
+// PackRows readies the fields and vectors for reads of rows at random. It must come before any other use of the part.
 func (p *Part) PackRows(ctx context.Context) (err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	p.moved, err = column.PackRows(ctx, &p.Packed, p.Columns)
+	if v, dense := p.body.(*Vectors); dense && err == nil {
+		err = v.pack(ctx, p)
+	}
 	return err
 }
 

@@ -176,6 +176,8 @@ func (s *set) engines(family string) (list []*engine) {
 		for _, name := range s.fastScans {
 			add(engine{name: name, maxEffort: 512, refines: []int{4, 8, 2, 16}, plain: true})
 		}
+		// Under a filter the centroids are much of the work.
+		add(engine{name: "IVF64,Flat", maxEffort: 64, filters: true})
 		for _, codes := range []string{"Flat", "SQ8"} {
 			add(engine{name: codes, maxEffort: 1, filters: true})
 			add(engine{name: fmt.Sprint("IVF", s.lists, ",", codes), maxEffort: s.lists, plain: true, filters: true})

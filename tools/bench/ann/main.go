@@ -167,7 +167,7 @@ func orDash[T int | float64](format string, value T) string {
 	return fmt.Sprintf(format, value)
 }
 
-// ratios returns each figure whose peer ran.
+// ratios returns each figure whose two sides ran.
 func ratios(results []*result) map[string]float64 {
 	fastest := func(g goal, prefix string) (qps, build float64) {
 		for _, r := range results {
@@ -176,6 +176,9 @@ func ratios(results []*result) map[string]float64 {
 			}
 		}
 		return qps, build
+	}
+	ran := func(prefix string) bool {
+		return slices.ContainsFunc(results, func(r *result) bool { return strings.HasPrefix(r.family+" "+r.name, prefix) })
 	}
 	figures := map[string]float64{}
 	for key, c := range map[string]struct {
@@ -190,7 +193,7 @@ func ratios(results []*result) map[string]float64 {
 	} {
 		ours, ourBuild := fastest(c.goal, c.ours)
 		theirs, theirBuild := fastest(c.goal, c.theirs)
-		if theirs > 0 {
+		if theirs > 0 && ran(c.ours) {
 			figures[key] = ours / theirs
 		}
 		if ourBuild > 0 && theirBuild > 0 {
