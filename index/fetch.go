@@ -16,6 +16,11 @@ import (
 
 func (t kv) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []value.Column, error) {
 	located := t.locate(c.Arena, t.liveSlots(c, keys), slices.ContainsFunc(fields, t.patched.has))
+	var start int32
+	for i, end := range located.ends {
+		column.Prefetch(t.parts[i].Columns, fields, located.picks[start:end])
+		start = end
+	}
 	columns := value.Columns.Make(c.Arena, len(fields))
 	for i, field := range fields {
 		columns[i] = t.gatherAsOf(c.Arena, &located, field, c.Time)

@@ -143,7 +143,12 @@ func (f *files) close() {
 }
 
 // partOf takes a slot below partSlots.
-func (f *files) partOf(slot uint32) *heldPart { return f.parts[f.partIndex[slot/64]] }
+func (f *files) partOf(slot uint32) *heldPart {
+	if len(f.parts) == 1 {
+		return f.parts[0] // which spares a cache miss
+	}
+	return f.parts[f.partIndex[slot/64]]
+}
 
 // partOfKey returns the part that a key belongs to, or nil if it is not held here.
 func (f *files) partOfKey(key string) *heldPart { return f.byNumber[ids.Part(key, f.schema.PartCount)] }

@@ -22,13 +22,14 @@ type slotIndex struct {
 	slots []uint32 // by rank; nil if each slot is its rank
 }
 
-func (x *slotIndex) rank(i uint32) (rank uint32, isKey bool) {
+// rank also returns 0 for a key, and otherwise noSlot. A branch on that would hold up the next cache miss.
+func (x *slotIndex) rank(i uint32) (rank, absent uint32) {
 	if x.ranks == nil {
-		return i, true
+		return i, 0
 	}
 	word := x.ranks[i/32]
 	upTo := uint32(word) << (31 - i%32)
-	return uint32(word>>32) + uint32(bits.OnesCount32(upTo<<1)), int32(upTo) < 0
+	return uint32(word>>32) + uint32(bits.OnesCount32(upTo<<1)), upTo>>31 - 1
 }
 
 // find returns a handle's slot, or noSlot.
@@ -43,9 +44,8 @@ func (x *slotIndex) findAll(keys []ids.Handle, slots []uint32) {
 	for i, h := range keys {
 		slot := uint32(noSlot)
 		if at := uint32(h - x.first); at < x.span {
-			if rank, isKey := x.rank(at); isKey {
-				slot = rank
-			}
+			rank, absent := x.rank(at)
+			slot = rank | absent
 		}
 		slots[i] = slot
 	}

@@ -19,7 +19,9 @@ const (
 	leastInNetwork, mostInNetwork = 12, 1 << rowBits
 )
 
-func fitsNetwork(rows int) bool { return rows >= leastInNetwork && rows <= mostInNetwork && simd.Sorts() }
+func fitsNetwork(rows int) bool {
+	return rows >= leastInNetwork && rows <= mostInNetwork && simd.Sorts()
+}
 
 func networkKey(score float64, handle uint64, row int) uint64 {
 	return simd.KeyFlag | descending(score)>>(64-simd.KeyBits+scoreShift)<<scoreShift | handle<<rowBits | uint64(row)

@@ -6,6 +6,7 @@ import (
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/simd"
 )
 
 // Repeated is a row whose handle an earlier one has, and the first of those.
@@ -23,16 +24,10 @@ func Repeats(temp *arena.Arena, handles []ids.Handle) []Repeated {
 }
 
 func repeats[Row uint16 | uint32](temp *arena.Arena, handles []ids.Handle) []Repeated {
-	slots, factor := arena.Dirty[Row](temp, 1<<slotBits(len(handles))), uint32(goldenRatio)
+	slots, factor := arena.Dirty[Row](temp, 1<<slotBits(len(handles))+1), uint32(goldenRatio)
 	shift := (32 - slotBits(len(handles))) & 31
-	for row := len(handles) - 1; row >= 0; row-- {
-		slots[uint32(handles[row])*factor>>shift] = Row(row)
-	}
-	left, n := arena.Dirty[int32](temp, len(handles)), 0
-	for row, h := range handles {
-		left[n] = int32(row)
-		n += bit.Of(slots[uint32(h)*factor>>shift] != Row(row))
-	}
+	left := arena.Dirty[int32](temp, len(handles))
+	n := simd.Claim(handles, factor, shift, slots, left)
 	left = left[:n]
 	found, count := arena.Dirty[Repeated](temp, n), 0
 	for len(left) > 0 {

@@ -17,6 +17,8 @@ type Column struct {
 	ints    Ints
 	floats  Floats
 	strings Strings
+
+	packed *Ints // the last of its arrays that PackRows has moved, if any
 }
 
 // Open reads the sections under a name, which must hold count values.

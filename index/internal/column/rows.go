@@ -4,15 +4,19 @@ import (
 	"context"
 	"encoding/binary"
 	"slices"
+	"unsafe"
 
 	"github.com/trawl/trawl/internal/base/pace"
 	"github.com/trawl/trawl/internal/base/pages"
+	"github.com/trawl/trawl/internal/base/simd"
 )
 
 const (
 	// mostRowBits bounds what a scan of one field reads besides it.
 	mostRowBits = 256
 	packedBlock = 1 << 12 // rows
+	// More rows would leave the cache before they were read.
+	mostPrefetched = 1 << 12
 )
 
 // PackRows moves the numbers, codes and nulls of some columns of one length into memory, row by row, so that a row's
@@ -41,11 +45,30 @@ func PackRows(ctx context.Context, memory *pages.Group, columns []*Column) (move
 		}
 	}
 	for _, c := range columns {
-		if c.floats.stored.stride != c.floats.stored.width {
+		for _, n := range c.byRow() {
+			if n.stride != n.width {
+				c.packed = n
+			}
+		}
+		if c.packed == &c.floats.stored {
 			c.floats.Singles, c.floats.Doubles = nil, nil
 		}
 	}
 	return moved, nil
+}
+
+// Prefetch starts to load the packed rows that hold some fields, in a loop much shorter than any that reads them.
+func Prefetch(columns []*Column, fields []int, picks []Pick) {
+	if len(picks) == 0 || len(picks) > mostPrefetched {
+		return
+	}
+	var last *byte
+	for _, field := range fields {
+		if n := columns[field].packed; n != nil && &n.codes[0] != last {
+			last = &n.codes[0]
+			simd.PrefetchRows(n.codes, int(n.stride/8), unsafe.Slice((*uint64)(unsafe.Pointer(&picks[0])), len(picks)))
+		}
+	}
 }
 
 // byRow returns the arrays that have some bits for each row.

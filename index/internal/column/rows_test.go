@@ -74,6 +74,7 @@ func TestPackedRowsReadAsTheColumnsDid(t *testing.T) {
 			picks[i].Row = uint32(row)
 		}
 		for i, c := range columns {
+			Prefetch(columns, []int{i}, picks)
 			gathered := value.NewColumn(nil, types[i], n)
 			c.Gather(nil, picks, &gathered)
 			for at, p := range picks {

@@ -62,6 +62,29 @@ func Weigh[N ~uint32](numbers []N, scores []float32, weight, start float64, outN
 	}
 }
 
+// Claim has each number write its index to the slot number × factor >> shift, where the earliest stays. It lists the
+// indexes that did not stay, in order, and returns how many. slots needs one more than the shift can reach, and lost
+// room for all.
+func Claim[N ~uint32, Index uint16 | uint32](numbers []N, factor uint32, shift int, slots []Index, lost []int32) int {
+	shift &= 31
+	slots, lost = slots[:1<<(32-shift)+1], lost[:len(numbers)]
+	n, count := 0, 0
+	if unsafe.Sizeof(slots[0]) == 2 {
+		n = wholeEights(len(numbers))
+	}
+	for i := len(numbers) - 1; i >= n; i-- {
+		slots[uint32(numbers[i])*factor>>shift] = Index(i)
+	}
+	if n > 0 {
+		count = claim(unsafe.Pointer(&numbers[0]), factor, shift, unsafe.Pointer(&slots[0]), lost[:n])
+	}
+	for i := n; i < len(numbers); i++ {
+		lost[count] = int32(i)
+		count += bit.Of(slots[uint32(numbers[i])*factor>>shift] != Index(i))
+	}
+	return count
+}
+
 func wholeEights(n int) int {
 	if keyLanes() == 0 {
 		return 0
@@ -80,20 +103,3 @@ var bitPlaces = func() (all [256][8]uint8) {
 	}
 	return all
 }()
-
-// Span is the first and the last address of some memory. It keeps nothing alive, and is good only for prefetching.
-type Span struct{ first, last uintptr }
-
-// SpanOf returns the span of a slice.
-func SpanOf[T any](s []T) Span {
-	first := uintptr(unsafe.Pointer(unsafe.SliceData(s)))
-	return Span{first, first + max(1, uintptr(len(s))*unsafe.Sizeof(s[0])) - 1}
-}
-
-// PrefetchSpans asks the CPU to start loading some cache lines of each span: the first of all, then the second, and
-// so on. In so short a loop many page walks overlap, which those of one Prefetch after another do not.
-func PrefetchSpans(spans []Span, lines int) {
-	for line := 0; line < lines && len(spans) > 0; line++ {
-		prefetchSpans(spans, 64*line)
-	}
-}

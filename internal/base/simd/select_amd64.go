@@ -91,4 +91,10 @@ func dropMissing(words []uint64, rest uint32, numbers unsafe.Pointer, scores []f
 func weigh(numbers unsafe.Pointer, scores []float32, weight, start float64, outNumbers unsafe.Pointer, out *float64)
 
 //go:noescape
+func claim(numbers unsafe.Pointer, factor uint32, shift int, slots unsafe.Pointer, lost []int32) int
+
+//go:noescape
+func prefetchRows(rows *byte, size int, picks []uint64)
+
+//go:noescape
 func prefetchSpans(spans []Span, offset int)

@@ -130,6 +130,83 @@ next:
 	VZEROUPPER
 	RET
 
+#define WRITE(k) \
+	MOVL  (4*k)(AX)(SI*4), R10; \
+	IMULL R9, R10; \
+	SHRL  CX, R10; \
+	LEAL  k(SI), R11; \
+	MOVW  R11, (BX)(R10*2)
+
+TEXT ·claim(SB), NOSPLIT, $0-64
+	MOVQ numbers+0(FP), AX
+	MOVL factor+8(FP), R9
+	MOVQ shift+16(FP), CX
+	MOVQ slots+24(FP), BX
+	MOVQ lost_base+32(FP), DI
+	MOVQ lost_len+40(FP), R12
+	MOVQ R12, SI
+
+write:
+	SUBQ  $4, SI
+	WRITE(3)
+	WRITE(2)
+	WRITE(1)
+	WRITE(0)
+	TESTQ SI, SI
+	JNZ   write
+
+	LEAQ         ·bitPlaces(SB), R8
+	VMOVD        R9, X0
+	VPBROADCASTD X0, Y0
+	VMOVD        CX, X1
+	VPMOVZXBD    (255*8)(R8), Y2 // 0 to 7
+	VPXOR        X3, X3, X3      // the first index of the round
+	VPCMPEQD     Y4, Y4, Y4
+	VPSRLD       $16, Y4, Y5
+	VPSLLD       $3, Y4, Y4      // -8
+	XORL         R13, R13
+
+read:
+	VPMULLD    (AX)(SI*4), Y0, Y6
+	VPSRLD     X1, Y6, Y6
+	VPCMPEQD   Y7, Y7, Y7
+	VPXOR      X8, X8, X8
+	VPGATHERDD Y7, (BX)(Y6*2), Y8
+	VPAND      Y5, Y8, Y8
+	VPADDD     Y2, Y3, Y6
+	VPCMPEQD   Y6, Y8, Y8
+	VMOVMSKPS  Y8, DX
+	XORL       $255, DX
+	VPMOVZXBD  (R8)(DX*8), Y6
+	VPADDD     Y3, Y6, Y6
+	VMOVDQU    Y6, (DI)(R13*4)
+	POPCNTL    DX, DX
+	ADDQ       DX, R13
+	VPSUBD     Y4, Y3, Y3
+	ADDQ       $8, SI
+	CMPQ       SI, R12
+	JB         read
+	MOVQ       R13, ret+56(FP)
+	VZEROUPPER
+	RET
+
+TEXT ·prefetchRows(SB), NOSPLIT, $0-40
+	MOVQ rows+0(FP), AX
+	MOVQ size+8(FP), BX
+	MOVQ picks_base+16(FP), SI
+	MOVQ picks_len+24(FP), CX
+	LEAQ -1(AX)(BX*1), DI
+
+next:
+	MOVL       (SI), DX
+	IMULQ      BX, DX
+	PREFETCHT0 (AX)(DX*1)
+	PREFETCHT0 (DI)(DX*1)
+	ADDQ       $8, SI
+	DECQ       CX
+	JNZ        next
+	RET
+
 TEXT ·prefetchSpans(SB), NOSPLIT, $0-32
 	MOVQ spans_base+0(FP), AX
 	MOVQ spans_len+8(FP), CX

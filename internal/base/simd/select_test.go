@@ -102,3 +102,29 @@ func TestWeigh(t *testing.T) {
 		}
 	})
 }
+
+func TestClaim(t *testing.T) {
+	eachLevel(t, func(t *testing.T, rng *rand.Rand) {
+		for n := range 200 {
+			numbers, factor, shift := make([]uint32, n), rng.Uint32()|1, 23+rng.IntN(9)
+			first, want := map[uint32]int{}, []int32{}
+			for i := range numbers {
+				numbers[i] = rng.Uint32()
+				if _, taken := first[numbers[i]*factor>>shift]; taken {
+					want = append(want, int32(i))
+				} else {
+					first[numbers[i]*factor>>shift] = i
+				}
+			}
+			slots, lost := slices.Repeat([]uint16{7}, 1<<(32-shift)+1), make([]int32, n)
+			if lost = lost[:Claim(numbers, factor, shift, slots, lost)]; !slices.Equal(lost, want) {
+				t.Fatalf("of %d, %v lost their slot, want %v", n, lost, want)
+			}
+			for slot, i := range first {
+				if int(slots[slot]) != i {
+					t.Fatalf("slot %d holds %d, want %d", slot, slots[slot], i)
+				}
+			}
+		}
+	})
+}
