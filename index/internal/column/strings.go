@@ -6,6 +6,7 @@ import (
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/index/internal/spool"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/simd"
 )
 
 // mostDictionaryBytes bounds the memory that a writer spends on finding repeats.
@@ -92,6 +93,7 @@ func (s *Strings) At(i uint32) string { return s.Term(s.Code(i)) }
 func (s *Strings) gather(picks []Pick, out []string) {
 	// Codes first, so that their cache misses overlap instead of each waiting for a term.
 	var codes [128]uint32
+	var texts [len(codes)]simd.Span
 	for len(picks) > 0 {
 		block := picks[:min(len(picks), len(codes))]
 		for i, p := range block {
@@ -101,7 +103,11 @@ func (s *Strings) gather(picks []Pick, out []string) {
 			}
 		}
 		for i, p := range block {
-			out[p.At] = partfile.Text(s.bytes[s.starts.At(codes[i]):s.starts.At(codes[i]+1)])
+			text := s.bytes[s.starts.At(codes[i]):s.starts.At(codes[i]+1)]
+			out[p.At], texts[i] = partfile.Text(text), simd.SpanOf(text)
+		}
+		if !s.coded { // the few terms of a dictionary are likely in cache
+			simd.PrefetchSpans(texts[:len(block)], 2)
 		}
 		picks = picks[len(block):]
 	}

@@ -5,7 +5,7 @@ import "unsafe"
 // keyLanes is how many keys a register holds, or 0 if the kernels below cannot run.
 func keyLanes() int {
 	switch active {
-	case portable:
+	case portable, neon:
 		return 0
 	case avx2:
 		return 4

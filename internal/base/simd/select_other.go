@@ -6,9 +6,18 @@ import "unsafe"
 
 func keyLanes() int { return 0 }
 
-func prefetchRows(*byte, int, []uint64) {}
+func prefetchRows(rows *byte, size int, picks []uint64) {
+	for _, pick := range picks {
+		prefetch((*byte)(unsafe.Add(unsafe.Pointer(rows), int(uint32(pick))*size)), size)
+	}
+}
 
-func prefetchSpans([]Span, int) {}
+func prefetchSpans(spans []Span, offset int) {
+	for _, span := range spans {
+		at := min(span.first+uintptr(offset), span.last)
+		prefetch(*(**byte)(unsafe.Pointer(&at)), 1)
+	}
+}
 
 // With no lanes, nothing is left to these. They are functions so that their arguments do not escape to the heap.
 

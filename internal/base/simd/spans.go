@@ -2,7 +2,7 @@ package simd
 
 import "unsafe"
 
-// Span is the first and the last address of some memory. It keeps nothing alive, and is good only for prefetching.
+// Span is the first and the last address of some memory. It keeps nothing alive, so an arena can hold it.
 type Span struct{ first, last uintptr }
 
 // SpanOf returns the span of a slice.
