@@ -15,7 +15,7 @@
 //     bitmaps.go loads from the shards' answers in filter.go.
 //   - outbox.go collects the rounds that are ready together (parcel.go), and makes one call to each shard.
 //   - flight.go picks a replica for a call, and tries another if that fails or is slow, within the
-//     budget of caller.go. message.go has the messages.
+//     budget that caller.go holds. message.go has the messages.
 //   - responder.go takes a call at the other end, answering.go goes through its reads, and reading.go does one.
 //
 // export.go streams a table from all shards over HTTP instead.

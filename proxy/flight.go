@@ -23,7 +23,8 @@ type flight struct {
 
 	first, second try
 	hedgeAt       time.Time // zero unless the second try may yet begin by the clock
-	overdue       bool      // the first has been slow, with no budget to hedge it
+	retries       int
+	overdue       bool // the first has been slow, with no budget to hedge it
 }
 
 // try is a call to one replica. It implements client.Receiver.
@@ -34,6 +35,7 @@ type try struct {
 	began   time.Time
 	started client.Started
 	live    bool
+	lost    bool  // its connection failed, so it will hear nothing more
 	failure error // the latest of a read
 }
 
@@ -45,10 +47,10 @@ func newFlight(o *outbox, shard int, to *replicas, questions []*question) *fligh
 		a.flight, a.index = f, i
 		favourite = cmp.Or(favourite, a.favourite)
 	}
-	o.caller.budget.earn()
+	o.caller.budget.Earn()
 	f.begin(&f.first, to.chooseWith(favourite))
 	if len(to.members) > 1 {
-		f.hedgeAt = f.first.began.Add(min(o.caller.latencies[f.kind].unusual(), f.timeLeft()/4))
+		f.hedgeAt = f.first.began.Add(o.caller.latencies[f.kind].HedgeAfter(f.timeLeft()))
 	}
 	return f
 }
@@ -86,7 +88,18 @@ func (f *flight) begin(t *try, to *member) {
 func (f *flight) beginSecond() {
 	f.hedgeAt = time.Time{}
 	f.outbox.caller.secondTries.Add(1)
+	f.retries++
+	// Before a third try, the replicas of both others have been ejected.
 	f.begin(&f.second, f.to.choose(f.first.to.conn))
+}
+
+// mayTryAgain allows a third try, in the second's place, only for the loss of two replicas.
+func (f *flight) mayTryAgain(failure error) bool {
+	if f.retries == 0 {
+		return len(f.to.members) > 1 && mayRetry(failure)
+	}
+	lost := f.first.lost && f.second.lost
+	return lost && f.retries+1 < min(client.MostTries, len(f.to.members))
 }
 
 // hedge deals with a first try that is slow. If slow calls have spent their budget, it waits until this one is
@@ -95,7 +108,7 @@ func (f *flight) hedge() {
 	budget := &f.outbox.caller.budget
 	f.hedgeAt = time.Time{}
 	switch {
-	case !f.overdue && budget.take(burstIfSlow), f.overdue && budget.take(burstIfFailed):
+	case !f.overdue && budget.TakeIfSlow(), f.overdue && budget.TakeIfFailed():
 		f.beginSecond()
 	case !f.overdue:
 		f.first.to.conn.Eject()
@@ -192,6 +205,7 @@ func (t *try) Fail(err error) {
 		f.begin(t, t.to)
 	default:
 		t.live = false
+		t.lost = fault.From(err).Code == fault.Unavailable
 		t.end(err)
 	}
 }
@@ -200,7 +214,7 @@ func (t *try) Fail(err error) {
 func (t *try) end(failure error) {
 	f, c := t.flight, t.flight.outbox.caller
 	if failure == nil && f.open == 0 {
-		c.latencies[f.kind].observe(time.Since(t.began))
+		c.latencies[f.kind].Observe(time.Since(t.began))
 		return
 	}
 	if failure == nil {
@@ -212,7 +226,7 @@ func (t *try) end(failure error) {
 	}
 	switch {
 	case f.open == 0, t == &f.second && f.first.live, f.second.live && mayRetry(failure):
-	case f.second.flight == nil && len(f.to.members) > 1 && mayRetry(failure) && c.budget.take(burstIfFailed):
+	case f.mayTryAgain(failure) && c.budget.TakeIfFailed():
 		f.beginSecond()
 	default:
 		for _, a := range f.questions {

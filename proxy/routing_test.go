@@ -82,22 +82,24 @@ func TestASecondReplicaIsTriedOnceAndWithinBudget(t *testing.T) {
 	for name, c := range map[string]struct {
 		near, far func(context.Context) error
 		usual     time.Duration
-		debt      int64
+		spent     bool
 		farCalls  int64
 		code      fault.Code
 	}{
-		"the own zone answers": {answer, answer, time.Hour, 0, 0, ""},
-		"it is unavailable":    {refuse(fault.Unavailable), answer, time.Hour, 0, 1, ""},
-		"both are":             {refuse(fault.Unavailable), refuse(fault.Unavailable), time.Hour, 0, 1, fault.Unavailable},
-		"it is slow":           {hang, answer, 0, 0, 1, ""},
-		"it is overloaded":     {refuse(fault.Overloaded), answer, time.Hour, 0, 0, fault.Overloaded},
-		"the request is bad":   {refuse(fault.BadRequest), answer, time.Hour, 0, 0, fault.BadRequest},
-		"the budget is spent":  {refuse(fault.Unavailable), answer, time.Hour, burstIfFailed * callsPerTry, 0, fault.Unavailable},
+		"the own zone answers": {answer, answer, time.Hour, false, 0, ""},
+		"it is unavailable":    {refuse(fault.Unavailable), answer, time.Hour, false, 1, ""},
+		"both are":             {refuse(fault.Unavailable), refuse(fault.Unavailable), time.Hour, false, 1, fault.Unavailable},
+		"it is slow":           {hang, answer, 0, false, 1, ""},
+		"it is overloaded":     {refuse(fault.Overloaded), answer, time.Hour, false, 0, fault.Overloaded},
+		"the request is bad":   {refuse(fault.BadRequest), answer, time.Hour, false, 0, fault.BadRequest},
+		"the budget is spent":  {refuse(fault.Unavailable), answer, time.Hour, true, 0, fault.Unavailable},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := new(caller)
-			p.latencies[fb.ReadKindRows].mean.Store(int64(c.usual))
-			p.budget.debt.Store(c.debt)
+			p.latencies[fb.ReadKindRows].Observe(c.usual)
+			for c.spent && p.budget.TakeIfFailed() {
+				p.secondTries.Add(1)
+			}
 			near, _ := standIn(t, c.near)
 			far, farCalls := standIn(t, c.far)
 			both := new(replicas)

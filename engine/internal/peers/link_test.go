@@ -140,6 +140,22 @@ func TestTheLinkToAPeer(t *testing.T) {
 		}
 	})
 
+	t.Run("asks another node when one is slow", func(t *testing.T) {
+		var calls atomic.Int64
+		for range 2 {
+			l.host("hedged", func(ctx context.Context, _ *query.Request) error {
+				if calls.Add(1) == 1 {
+					<-ctx.Done()
+				}
+				return ctx.Err()
+			})
+		}
+		_, send := l.follow(trusting("hedged", "owner"), 2)
+		if err := send(ctx, "{}"); err != nil || calls.Load() != 2 {
+			t.Errorf("got %v after %d calls", err, calls.Load())
+		}
+	})
+
 	t.Run("passes over a node that is connected but silent", func(*testing.T) {
 		var reached atomic.Bool
 		l.host("silent", func(ctx context.Context, _ *query.Request) error {

@@ -56,6 +56,8 @@ type cluster struct {
 	schemaText []byte
 	trouble    error
 
+	fragments, catalogs client.Hedger // each with its own usual time
+
 	otherProtocol atomic.Int64 // of a member that was passed over, or 0
 }
 
@@ -69,7 +71,11 @@ func Follow(peers map[string]*config.Peer, logger *slog.Logger) (*Set, error) {
 			return nil, fmt.Errorf("peer cluster %s: %w", name, err)
 		}
 		known.Catalogs[name] = nil
-		s.clusters[name] = &cluster{name: name, pool: client.NewPool(login), changed: make(chan struct{}, 1)}
+		pool := client.NewPool(login)
+		s.clusters[name] = &cluster{
+			name: name, pool: pool, changed: make(chan struct{}, 1),
+			fragments: client.Hedger{Pool: pool}, catalogs: client.Hedger{Pool: pool},
+		}
 	}
 	s.known.Store(known)
 	life, stop := context.WithCancel(context.Background())
@@ -131,7 +137,7 @@ func (s *Set) keepUp(life context.Context, c *cluster) {
 func (s *Set) refresh(ctx context.Context, c *cluster) error {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	reply, err := c.call(ctx, wire.PeerCatalogMethod, encodeCatalogCall())
+	reply, err := c.call(ctx, &c.catalogs, wire.PeerCatalogMethod, encodeCatalogCall())
 	if err != nil {
 		return err
 	}
@@ -162,13 +168,13 @@ func (s *Set) setTrouble(c *cluster, err error) {
 	c.trouble = err
 }
 
-// call asks one node and, if that is unavailable, one other.
-func (c *cluster) call(ctx context.Context, method string, message []byte) (reply []byte, err error) {
+// call asks one node and, if that is slow or unavailable, another.
+func (c *cluster) call(ctx context.Context, hedger *client.Hedger, method string, message []byte) ([]byte, error) {
 	if c.pool.Len() == 0 {
 		return nil, fault.New(fault.Unavailable, "no node is known: %v", c.whyNoNode())
 	}
-	err = c.pool.Try(ctx, func(conn *client.Conn) (bool, error) {
-		err := conn.Call(ctx, method, message, func(received []byte) (bool, error) {
+	reply, err := hedger.Call(ctx, func(ctx context.Context, conn *client.Conn) (reply []byte, err error) {
+		err = conn.Call(ctx, method, message, func(received []byte) (bool, error) {
 			reply = received
 			return false, wire.Root(reply).ReplyErr()
 		})
@@ -176,7 +182,7 @@ func (c *cluster) call(ctx context.Context, method string, message []byte) (repl
 		if reply == nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			conn.Eject()
 		}
-		return true, err
+		return reply, err
 	})
 	if err != nil && fault.From(err).Code == fault.Unauthorized { // which is no fault of the request's sender
 		err = fault.New(fault.Unavailable, "it refuses the token under peers.%s", c.name)
@@ -201,7 +207,7 @@ func (s *Set) Prepare(r *query.Request) (remote.PeerClient, error) {
 	return func(ctx context.Context, name string, fragment *remote.FragmentRequest) (*remote.FragmentResult, error) {
 		deadline, _ := ctx.Deadline()
 		message := encodeCall(request, fragment, traceID, time.Until(deadline))
-		reply, err := s.clusters[name].call(ctx, wire.PeerRunMethod, message)
+		reply, err := s.clusters[name].call(ctx, &s.clusters[name].fragments, wire.PeerRunMethod, message)
 		if err != nil {
 			return nil, err
 		}
