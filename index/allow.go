@@ -82,7 +82,7 @@ func (j join) recipe(cost int) *bitcache.Recipe {
 }
 
 func (j join) list(part int, words []uint64, count int) bitcache.Listing {
-	return j[0].annOf(part).List(words, count)
+	return dense{j[0].Snapshot}.annOf(part).List(words, count)
 }
 
 func (j join) build(e *bitcache.Editor) error {
@@ -143,7 +143,7 @@ func (j join) patch(e *bitcache.Editor, changed int, changes []bitcache.Change) 
 		if slot < vectors.partSlots {
 			e.Put(slot, vectors.rowAt(slot).indexed() && j.passes(slot))
 		}
-		if number, ok := vectors.unindexedNumber(slot); ok {
+		if number, ok := (dense{vectors.Snapshot}).unindexedNumber(slot); ok {
 			e.Put(vectors.partSlots+number, j.passes(slot))
 		}
 	}

@@ -205,3 +205,24 @@ func TestTablesWithTheSameKeysFilterAlike(t *testing.T) {
 	}
 	expect(t, "the matches", matched, append(want, "1099"))
 }
+
+func TestVectorUpdatesCallForAFoldOnlyWhenManyOrStrange(t *testing.T) {
+	const rows = 10_000
+	d := newDice(2, 0)
+	point := func(n int, around float32) table.Row {
+		return table.Row{Key: strconv.Itoa(n), Vector: fill(make([]float32, 6), func() float32 { return around + d.Float32() })}
+	}
+	schema := &table.Schema{Kind: table.Dense, Metric: table.L2, ANN: table.ANN{Type: "ivf"}}
+	o := OpenOptions{Schema: schema, Parts: 1, Dictionary: new(ids.Dictionary)}
+	s := openRows(t, o, counted(rows, func(n int) table.Row { return point(n, 0) }))
+	for _, c := range []struct {
+		updates int
+		around  float32
+		due     bool
+	}{{rows / 4, 0, false}, {rows/4 + 1, 0, true}, {rows / 4, 9, true}} {
+		batch := counted(c.updates, func(n int) table.Update { return table.Update{Row: point(n, c.around)} })
+		if due := applied(t, s, batch...).Stats().ShouldFold; due != c.due {
+			t.Errorf("after %d updates around %v, ShouldFold is %t", c.updates, c.around, due)
+		}
+	}
+}

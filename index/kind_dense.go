@@ -54,17 +54,17 @@ func (denseKind) warm(context.Context, *base) error { return nil }
 func (denseKind) start(s *Snapshot) { s.appended = make([]vector.Appended, max(1, len(s.parts))) }
 
 // annOf returns the index of a held part. A table with no parts has an empty one.
-func (s *Snapshot) annOf(i int) *vector.Index {
-	if len(s.parts) == 0 {
-		return vector.Empty(s.schema.VectorSpec.Metric)
+func (t dense) annOf(i int) *vector.Index {
+	if len(t.parts) == 0 {
+		return vector.Empty(t.schema.VectorSpec.Metric)
 	}
-	return s.parts[i].Vectors().ANN
+	return t.parts[i].Vectors().ANN
 }
 
 // hasLongSegment reports whether searches have to read too many of the unindexed vectors.
-func (s *Snapshot) hasLongSegment() bool {
-	for i := range s.appended {
-		if s.appended[i].Longest() > max(foldVectors, s.annOf(i).Len()/foldSegmentShare) {
+func (t dense) hasLongSegment() bool {
+	for i := range t.appended {
+		if t.appended[i].Longest() > max(foldVectors, t.annOf(i).Len()/foldSegmentShare) {
 			return true
 		}
 	}
@@ -72,8 +72,8 @@ func (s *Snapshot) hasLongSegment() bool {
 }
 
 // unindexedNumber returns the number of a slot's vector, if no part has indexed that.
-func (s *Snapshot) unindexedNumber(slot uint32) (number uint32, ok bool) {
-	n := s.changes.Get(slot).unindexed()
+func (t dense) unindexedNumber(slot uint32) (number uint32, ok bool) {
+	n := t.changes.Get(slot).unindexed()
 	return n - 1, n > 0
 }
 
@@ -123,7 +123,7 @@ func (a *applier) setVector(t *target, c *draft, v []float32) {
 	if len(a.parts) > 0 {
 		home = a.partOfKey(t.key).index
 	}
-	a.appended[home].Add(a.annOf(home), c.unindexed-1, c.vector, a.lineage.serial, latestVectors{a.Snapshot})
+	a.appended[home].Add(dense{a.Snapshot}.annOf(home), c.unindexed-1, c.vector, a.lineage.serial, latestVectors{a.Snapshot})
 	a.heldBytes += 6*int64(len(v)) + 64 // with its codes, and their room to grow
 }
 

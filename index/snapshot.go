@@ -101,7 +101,7 @@ func (s *Snapshot) Stats() Stats {
 		Rows: s.rowCount, Entries: s.entryCount, Dim: s.dim,
 		FileBytes: s.fileBytes, WarmBytes: s.memory.Bytes + s.packedBytes,
 		ChangedKeys: s.changedKeys, OverlayBytes: s.heldBytes,
-		ShouldFold: tooLarge || s.hasLongSegment() || int64(len(s.unindexed)) > s.kind.mostUnindexed(s.rowCount),
+		ShouldFold: tooLarge || dense{s}.hasLongSegment() || int64(len(s.unindexed)) > s.kind.mostUnindexed(s.rowCount),
 	}
 }
 

@@ -113,7 +113,7 @@ type Overlay struct {
 	Source Source
 }
 
-// searchAppended leaves in s.appended those that score no less than the k-th best of all. Ties are the caller's to break.
+// searchAppended leaves in s.appended those that score no less than the k-th best of all. The caller breaks ties.
 func (s *search) searchAppended(o *Options, plan Plan) {
 	s.floor = math.Inf(-1)
 	if len(s.hits) == s.k {
