@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -16,16 +17,13 @@ import (
 const (
 	brokerFlag = "broker"
 	partitions = 4
-
-	// unread is a topic that no table follows.
-	unread = "unread"
 )
 
 // beBroker is a stand-in for Kafka, on loopback, until ctx ends.
 func beBroker(ctx context.Context, port int) error {
-	topics := []string{unread, vectorChanges.table}
+	topics := []string{vectorChanges.table}
 	for _, c := range rowChanges {
-		topics = append(topics, c.table)
+		topics = append(topics, c.table, decoyOf(c.table))
 	}
 	cluster, err := kfake.NewCluster(kfake.Ports(port), kfake.SeedTopics(partitions, topics...))
 	if err != nil {
@@ -41,6 +39,8 @@ type broker struct {
 	*workload.Process
 	address  string
 	producer *kgo.Client
+
+	decoyBytes atomic.Int64 // that fetchDecoys has been sent
 }
 
 func startBroker(ctx context.Context, dir string) (k *broker, err error) {

@@ -20,6 +20,9 @@ import (
 	"github.com/trawl/trawl/tools/internal/load"
 )
 
+// runs is how often each figure is measured. The median is printed.
+const runs = 3
+
 type bench struct {
 	workload.Built
 	round time.Duration
@@ -70,8 +73,8 @@ func (b *bench) run(shop workload.Shop, parts workload.Parts, brokerPort int) (e
 		return err
 	}
 	defer b.plain.Close()
-	for range 2 { // the first warms up
-		b.capacity, err = b.capacityOf(ctx, b.plain, 2)
+	for rounds := range time.Duration(2) { // the first warms up
+		b.capacity, err = b.capacityOf(ctx, b.plain, 1+rounds)
 		if err != nil {
 			return err
 		}

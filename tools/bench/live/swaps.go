@@ -9,12 +9,14 @@ import (
 
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/sdk"
+	"github.com/trawl/trawl/tools/bench/report"
 	"github.com/trawl/trawl/tools/bench/workload"
 	"github.com/trawl/trawl/tools/internal/load"
 )
 
 const (
-	swapCount = 20
+	// A run has at least so many swaps, and swaps for at least so many rounds.
+	leastSwaps, swapRounds = 6, 3
 
 	// aftermath is the only pause between swaps. It is when the old tables are freed.
 	aftermath = 100 * time.Millisecond
@@ -26,23 +28,50 @@ type edition struct {
 	release *store.Manifest
 }
 
-// swaps rolls between two builds of items and of one X2I table, between two calm stretches.
+// swaps rolls between two builds of items and of one X2I table, with a calm stretch before and after each run.
 func (b *bench) swaps(ctx context.Context) error {
 	editions, err := b.editions(ctx)
 	if err != nil {
 		return err
 	}
-	before, err := b.atHalf(ctx, b.plain, 4*b.round)
+	before, err := b.atHalf(ctx, b.plain, 2*b.round)
 	if err != nil {
 		return err
 	}
+	b.out.Row("feeds at half of capacity", "swaps", "median swap ms", "failed", "p99 ms", "calm: failed", "p99 ms")
+	var failed, ratios []float64
+	for run := range runs {
+		during, took, err := b.whileSwapping(ctx, editions)
+		if err != nil {
+			return err
+		}
+		after, err := b.atHalf(ctx, b.plain, 2*b.round)
+		if err != nil {
+			return err
+		}
+		calm := before.Latency
+		calm.Merge(after.Latency)
+		b.out.Row(fmt.Sprint("run ", run+1), took.Count(), took.Milliseconds(50), during.Failed,
+			during.Latency.Milliseconds(99), before.Failed+after.Failed, calm.Milliseconds(99))
+		failed = append(failed, float64(during.Failed))
+		ratios = append(ratios, during.Latency.Milliseconds(99)/calm.Milliseconds(99))
+		before = after
+	}
+	b.out.Row()
+	b.out.Figure("failed", report.Median(failed))
+	b.out.Figure("swap_p99_ratio", report.Median(ratios))
+	return nil
+}
+
+// whileSwapping is one run, which ends on the edition that it began with. It also returns how long the swaps took.
+func (b *bench) whileSwapping(ctx context.Context, editions [2]edition) (*load.Result, *load.Histogram, error) {
 	swapping, done := context.WithCancel(ctx)
 	defer done()
-	took, outcome := load.NewHistogram(), make(chan error, 1)
+	took, outcome, end := load.NewHistogram(), make(chan error, 1), time.Now().Add(swapRounds*b.round)
 	go func() {
 		defer done()
 		var err error
-		for n := 1; n <= swapCount && err == nil; n++ {
+		for n := 1; (n <= leastSwaps || n%2 == 0 || time.Now().Before(end)) && err == nil; n++ {
 			began := time.Now()
 			err = b.plain.swapTo(ctx, editions[n%2])
 			took.Add(time.Since(began))
@@ -51,24 +80,7 @@ func (b *bench) swaps(ctx context.Context) error {
 		outcome <- err
 	}()
 	during, err := b.atHalf(swapping, b.plain, time.Hour)
-	if err := cmp.Or(<-outcome, err); err != nil {
-		return err
-	}
-	after, err := b.atHalf(ctx, b.plain, 4*b.round)
-	if err != nil {
-		return err
-	}
-	calm := before.Latency
-	calm.Merge(after.Latency)
-	b.out.Row("feeds at half of capacity", "answered", "failed", "p50 ms", "p99 ms", "median swap ms")
-	b.out.Row("before and after", calm.Count(), before.Failed+after.Failed, calm.Milliseconds(50),
-		calm.Milliseconds(99), "")
-	b.out.Row(fmt.Sprintf("during %d swaps", swapCount), during.Answered, during.Failed,
-		during.Latency.Milliseconds(50), during.Latency.Milliseconds(99), took.Milliseconds(50))
-	b.out.Row()
-	b.out.Figure("failed", float64(during.Failed))
-	b.out.Figure("swap_p99_ratio", during.Latency.Milliseconds(99)/calm.Milliseconds(99))
-	return nil
+	return during, took, cmp.Or(<-outcome, err)
 }
 
 // editions returns the one that serves, and the next day's.

@@ -33,8 +33,8 @@ type traffic struct {
 	shop   *workload.Generator
 	random *rand.Rand
 
-	// decoy sends every update to a topic that the node does not read. The producer,
-	// broker and polls then take as much of the cores as ever, and the node is spared.
+	// decoy sends every update to a topic that the benchmark fetches in the node's place. The
+	// producer, broker and polls then take as much of the cores as ever, and the node is spared.
 	decoy bool
 
 	mu       sync.Mutex
@@ -74,6 +74,9 @@ func (t *traffic) during(ctx context.Context, rate float64, work func() error) (
 		}
 		return err
 	})
+	if t.decoy {
+		both.Go(func() error { return t.broker.fetchDecoys(producing, t.tables) })
+	}
 	err := work()
 	stop()
 	if err := cmp.Or(err, both.Wait()); err != nil {
@@ -97,7 +100,7 @@ func (t *traffic) produce(ctx context.Context, updates float64) error {
 	for _, c := range t.tables {
 		topic := c.table
 		if t.decoy {
-			topic = unread
+			topic = decoyOf(topic)
 		}
 		for range int(updates*c.share) - 1 {
 			key, update := c.next(t.shop, t.random)

@@ -2,20 +2,29 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"time"
 
+	"github.com/trawl/trawl/tools/bench/report"
+	"github.com/trawl/trawl/tools/bench/workload"
 	"github.com/trawl/trawl/tools/internal/load"
 )
 
 const (
 	rowUpdates = 20_000 // a second
 
-	// Vector updates start at the first rate and double up to the last. A rate is sustained
-	// if no feed fails and 99 of 100 updates show within freshMS.
-	firstVectorRate, lastVectorRate = 500, 16_000
-	freshMS                         = 100
+	// A node takes so many updates at once before it is measured. With those of the runs, every table then gets past
+	// the 500,000 at which it is folded.
+	headStart = 1_000_000
+	// The runs take turns, so many each, so that they meet the folds alike.
+	turns = 6
+
+	// Vector updates start at the first rate. It doubles while it is sustained, or else halves until it is. A rate
+	// is sustained if no feed fails and 99 of 100 updates show within freshMS.
+	firstVectorRate, leastVectorRate, mostVectorRate = 5000, 500, 10_000
+	freshMS                                          = 100
 )
 
 // streaming runs work with a new node whose tables follow a broker, and then checks that
@@ -49,6 +58,29 @@ func (b *bench) streaming(ctx context.Context, k *broker, tables []changes, work
 	return nil
 }
 
+// updateRun is what one run has measured.
+type updateRun struct {
+	with, without  []float64 // capacities
+	atHalf, atFull *load.Histogram
+	failed         int
+}
+
+func mean(samples []float64) (m float64) {
+	for _, sample := range samples {
+		m += sample / float64(len(samples))
+	}
+	return m
+}
+
+// capacityUnder measures it beside rowUpdates.
+func (b *bench) capacityUnder(ctx context.Context, t *traffic) (capacity float64, visible *load.Histogram, err error) {
+	visible, err = t.during(ctx, rowUpdates, func() (err error) {
+		capacity, err = workload.Capacity(ctx, b.round*3/2, b.Calls(t.node.Client, workload.Feed, workload.LongTimeout, nil))
+		return err
+	})
+	return capacity, visible, err
+}
+
 // updates measures the capacity without updates before and after the node that takes them
 // has lived, as that node goes on folding when they stop.
 func (b *bench) updates(ctx context.Context) error {
@@ -57,45 +89,77 @@ func (b *bench) updates(ctx context.Context) error {
 		return err
 	}
 	defer k.Close()
-	capacityUnder := func(t *traffic, rounds time.Duration) (capacity float64, visible *load.Histogram, err error) {
-		visible, err = t.during(ctx, rowUpdates, func() (err error) {
-			capacity, err = b.capacityOf(ctx, t.node, rounds)
-			return err
-		})
-		return capacity, visible, err
-	}
+	var all [runs]updateRun
+	var folds int
 	decoy := b.newTraffic(k, b.plain, rowChanges...)
-	before, _, err := capacityUnder(decoy, 3)
-	if err != nil {
+	if err := b.withoutUpdates(ctx, decoy, &all); err != nil {
 		return err
 	}
-	var with float64
-	var atHalf, atFull *load.Histogram
-	b.printFreshnessHeader("kv and kvv updates a second")
-	err = b.streaming(ctx, k, rowChanges, func(t *traffic) (err error) {
-		atHalf, _, err = b.freshness(ctx, t, rowUpdates, 10)
-		if err == nil {
-			with, atFull, err = capacityUnder(t, 10)
-		}
-		if err == nil {
-			b.out.Row(fmt.Sprint(rowUpdates, ", feeds at capacity"), atFull.Milliseconds(50), atFull.Milliseconds(99),
-				"", "", t.node.folds())
-		}
-		return err
+	err = b.streaming(ctx, k, rowChanges, func(t *traffic) error {
+		defer func() { folds = t.node.folds() }()
+		return b.withUpdates(ctx, t, &all)
 	})
 	if err != nil {
 		return err
 	}
-	after, _, err := capacityUnder(decoy, 3)
-	if err != nil {
+	if err := b.withoutUpdates(ctx, decoy, &all); err != nil {
 		return err
 	}
+	b.out.Row(fmt.Sprintf("%d updates a second, %d folds", rowUpdates, folds), "at half: visible p50 ms", "p99 ms",
+		"feeds failed", "at capacity: visible p99 ms", "feeds a second", "without updates")
+	var visible, ratios []float64
+	for i, r := range all {
+		b.out.Row(fmt.Sprint("run ", i+1), r.atHalf.Milliseconds(50), r.atHalf.Milliseconds(99), r.failed,
+			r.atFull.Milliseconds(99), int(mean(r.with)), int(mean(r.without)))
+		visible, ratios = append(visible, r.atHalf.Milliseconds(99)), append(ratios, mean(r.with)/mean(r.without))
+	}
 	b.out.Row()
-	b.out.Row("beside the broker and producer", "without updates", "with", "without again")
-	b.out.Row("capacity, in feeds a second", int(before), int(with), int(after))
-	b.out.Row()
-	b.out.Figure("visible_p99_ms", atHalf.Milliseconds(99))
-	b.out.Figure("updating_qps_ratio", with/((before+after)/2))
+	b.out.Figure("visible_p99_ms", report.Median(visible))
+	b.out.Figure("updating_qps_ratio", report.Median(ratios))
+	return nil
+}
+
+func (b *bench) withoutUpdates(ctx context.Context, decoy *traffic, all *[runs]updateRun) error {
+	for i := range all {
+		capacity, _, err := b.capacityUnder(ctx, decoy)
+		if err != nil {
+			return err
+		}
+		all[i].without = append(all[i].without, capacity)
+	}
+	if decoy.broker.decoyBytes.Swap(0) == 0 {
+		return errors.New("the broker sent no update on the side without a node that follows it")
+	}
+	return nil
+}
+
+func (b *bench) withUpdates(ctx context.Context, t *traffic, all *[runs]updateRun) error {
+	for range headStart / rowUpdates {
+		if err := t.produce(ctx, rowUpdates); err != nil {
+			return err
+		}
+	}
+	if _, err := t.during(ctx, rowUpdates, func() error { return nil }); err != nil { // until they show
+		return err
+	}
+	for i := range all {
+		all[i].atHalf, all[i].atFull = load.NewHistogram(), load.NewHistogram()
+	}
+	for turn := range runs * turns {
+		r := &all[turn%runs]
+		visible, feeds, err := b.atHalfUnder(ctx, t, rowUpdates, 1)
+		if err != nil {
+			return err
+		}
+		r.atHalf.Merge(visible)
+		r.failed += feeds.Failed
+		capacity, visible, err := b.capacityUnder(ctx, t)
+		if err != nil {
+			return err
+		}
+		r.atFull.Merge(visible)
+		r.with = append(r.with, capacity)
+	}
 	return nil
 }
 
@@ -106,36 +170,57 @@ func (b *bench) vectors(ctx context.Context) error {
 	}
 	defer k.Close()
 	b.printFreshnessHeader("vector updates a second")
-	return b.streaming(ctx, k, []changes{vectorChanges}, func(t *traffic) error {
-		sustained := 0.0
-		for rate := float64(firstVectorRate); rate <= lastVectorRate; rate *= 2 {
-			visible, feeds, err := b.freshness(ctx, t, rate, 4)
-			if err != nil {
+	return b.streaming(ctx, k, []changes{vectorChanges}, func(t *traffic) (err error) {
+		rates := make([]float64, runs)
+		for i := range rates {
+			if rates[i], err = b.sustainedRate(ctx, t); err != nil {
 				return err
 			}
-			if feeds.Failed > 0 || visible.Milliseconds(99) > freshMS {
-				break
-			}
-			sustained = rate
 		}
 		b.out.Row()
-		b.out.Figure("vector_updates_per_s", sustained)
+		b.out.Figure("vector_updates_per_s", report.Median(rates))
 		return nil
 	})
+}
+
+// sustainedRate returns the highest that it finds, or 0.
+func (b *bench) sustainedRate(ctx context.Context, t *traffic) (sustained float64, err error) {
+	for rate, tooHigh := float64(firstVectorRate), 2.0*mostVectorRate; rate > sustained && rate < tooHigh; {
+		visible, feeds, err := b.freshness(ctx, t, rate, 3)
+		switch {
+		case err != nil:
+			return 0, err
+		case feeds.Failed == 0 && visible.Milliseconds(99) <= freshMS:
+			sustained, rate = rate, 2*rate
+		case rate/2 < leastVectorRate:
+			return 0, nil
+		default:
+			tooHigh, rate = rate, rate/2
+		}
+	}
+	return sustained, nil
 }
 
 func (b *bench) printFreshnessHeader(title string) {
 	b.out.Row(title, "visible p50 ms", "visible p99 ms", "feeds failed", "feed p99 ms", "folds so far")
 }
 
-// freshness measures and prints a rate of updates beside feeds at half of capacity.
-func (b *bench) freshness(
+// atHalfUnder measures a rate of updates beside feeds at half of capacity.
+func (b *bench) atHalfUnder(
 	ctx context.Context, t *traffic, rate float64, rounds time.Duration,
 ) (visible *load.Histogram, feeds *load.Result, err error) {
 	visible, err = t.during(ctx, rate, func() (err error) {
 		feeds, err = b.atHalf(ctx, t.node, rounds*b.round)
 		return err
 	})
+	return visible, feeds, err
+}
+
+// freshness is atHalfUnder, and prints a row.
+func (b *bench) freshness(
+	ctx context.Context, t *traffic, rate float64, rounds time.Duration,
+) (visible *load.Histogram, feeds *load.Result, err error) {
+	visible, feeds, err = b.atHalfUnder(ctx, t, rate, rounds)
 	if err == nil {
 		b.out.Row(fmt.Sprint(rate, ", feeds at half of capacity"), visible.Milliseconds(50), visible.Milliseconds(99),
 			feeds.Failed, feeds.Latency.Milliseconds(99), t.node.folds())
