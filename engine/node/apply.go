@@ -36,15 +36,16 @@ func (s stored) loggedBytes() (size int) {
 	return size
 }
 
-// chunkValues bounds a chunk, whose updates and their entries each count as their fields and valuesPerUpdate more.
-const chunkValues, valuesPerUpdate = 1 << 16, 12
+// chunkValues bounds a chunk. An update counts as its fields and valuesPerUpdate more, and as one for every
+// bytesPerValue of its text, which may hold lists or entries.
+const chunkValues, valuesPerUpdate, bytesPerValue = 1 << 15, 12, 8
 
 // chunk holds a batch's decoded updates, a bounded number at a time. Its table pools it.
 type chunk struct {
 	decoder *replay.Decoder
 	arena   arena.Arena
-	most    int
-	entries int // of its replaces
+	width   int // the table's fields
+	values  int // that its updates count as
 
 	updates []table.Update
 	from    []replay.Stored // for each update
@@ -55,7 +56,7 @@ type chunk struct {
 func (t *liveTable) newChunk() *chunk {
 	c := &chunk{
 		decoder: replay.NewDecoder(t.entry, t.limits), ignored: source.Ignored{},
-		most: max(1, chunkValues/(valuesPerUpdate+len(t.entry.Schema.Fields))),
+		width: len(t.entry.Schema.Fields),
 	}
 	c.decoder.Arena, c.decoder.Ignored = &c.arena, c.ignored
 	c.decoder.Newest, c.decoder.Outdated = t.newest, t.warnOfOutdated
@@ -78,7 +79,7 @@ func (c *chunk) empty() {
 	clear(c.updates)
 	clear(c.from)
 	c.updates, c.from = c.updates[:0], c.from[:0]
-	c.entries = 0
+	c.values = 0
 	c.arena.Reset()
 }
 
@@ -88,7 +89,7 @@ func (c *chunk) read(
 	refused func(replay.Stored, error) error, use func() error,
 ) (err error) {
 	for s := range batch {
-		if len(c.updates)+c.entries >= c.most {
+		if c.values >= chunkValues {
 			if err := use(); err != nil {
 				return err
 			}
@@ -101,7 +102,7 @@ func (c *chunk) read(
 			}
 		}
 		for len(c.from) < len(c.updates) {
-			c.entries += c.updates[len(c.from)].Entries.Len()
+			c.values += valuesPerUpdate + c.width + len(s.Value)/bytesPerValue
 			c.from = append(c.from, s)
 		}
 	}

@@ -18,10 +18,10 @@ func TestReplacesAreDecodedAFewAtATime(t *testing.T) {
 		line = fmt.Appendf(line, `,{"v":%d}`, v)
 	}
 	c := &checked{chunk: f.updater.views.currentRelease().table("t").newChunk()}
-	c.batch.Data = bytes.Repeat(append(line, "]}\n"...), 40)
+	c.batch.Data = bytes.Repeat(append(line, "]}\n"...), 400)
 	most := 0
 	must(0, c.decode(func() error { most = max(most, len(c.updates)); return nil }))
-	if most == 0 || most > 10 {
-		t.Errorf("%d of the 40 were held at once", most)
+	if most == 0 || most > 150 {
+		t.Errorf("%d of the 400 were held at once", most)
 	}
 }

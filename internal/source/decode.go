@@ -250,7 +250,7 @@ func (d *Decoder) read(cells []cell.Cell, columns []int) (table.Row, error) {
 	row.Vector = slices.Clone(row.Vector)
 	fields := value.Values.Make(d.Arena, len(row.Fields))
 	for i, v := range row.Fields {
-		fields[i] = v.Clone()
+		fields[i] = cell.Own(v)
 	}
 	row.Fields = fields
 	return row, d.shape.checkVector(row.Vector, d.shape.schema.Dim)

@@ -1,6 +1,7 @@
 package value
 
 import (
+	"encoding/binary"
 	"hash/maphash"
 	"math"
 	"slices"
@@ -19,13 +20,14 @@ type Record struct {
 
 // cell holds a small number, or else says at which word after the cells its value starts.
 type cell struct {
-	tag  uint32 // the value's number, above its type and inCell
+	tag  uint32 // the value's number, above its type, inCell and narrowed
 	bits uint32
 }
 
 const (
 	tagShift = 8
 	inCell   = 1 << 7
+	narrowed = 1 << 6 // a list of numbers has 32 bits for each
 
 	// RecordNumbers is how many numbers a record can tell apart.
 	RecordNumbers = 1 << (32 - tagShift)
@@ -84,6 +86,8 @@ func (r *Record) Read(a *arena.Arena, values []Value) {
 
 func (r *Record) value(a *arena.Arena, c cell) Value {
 	switch t := Type(c.tag) &^ inCell; {
+	case c.tag&narrowed != 0:
+		return widened(a, t&^narrowed, r.word(1+r.tag>>tagShift+c.bits))
 	case c.tag&inCell == 0:
 		return valueAt(a, t, r.word(1+r.tag>>tagShift+c.bits))
 	case t == Float:
@@ -114,6 +118,30 @@ func valueAt(a *arena.Arena, t Type, at unsafe.Pointer) Value {
 	return v
 }
 
+func widened(a *arena.Arena, t Type, at unsafe.Pointer) Value {
+	narrow := unsafe.Slice((*uint32)(unsafe.Add(at, 8)), *(*uint64)(at))
+	wide := arena.Dirty[uint64](a, len(narrow))
+	for i, bits := range narrow {
+		if wide[i] = uint64(int32(bits)); t == Floats {
+			wide[i] = math.Float64bits(float64(math.Float32frombits(bits)))
+		}
+	}
+	return ofList(t, wide)
+}
+
+// isNarrow reports whether a value is a list of numbers that would each fit a cell.
+func isNarrow(v Value) bool {
+	if v.typ != Ints && v.typ != Floats {
+		return false
+	}
+	for i := range v.Len() {
+		if _, fits := fit(v.At(i)); !fits {
+			return false
+		}
+	}
+	return v.Len() > 0
+}
+
 // fit returns what a cell holds for a value that needs no more.
 func fit(v Value) (bits uint32, fits bool) {
 	switch v.typ {
@@ -128,6 +156,9 @@ func fit(v Value) (bits uint32, fits bool) {
 
 // wordsOf counts those of a value that does not fit its cell.
 func wordsOf(v Value) int {
+	if isNarrow(v) {
+		return 1 + (v.Len()+1)/2
+	}
 	size := len(v.Str()) + 8*len(v.Ints()) + 8*len(v.Floats())
 	for _, s := range v.Strings() {
 		size += 4 + len(s)
@@ -139,10 +170,17 @@ func bytesOf[T any](list []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(list))), len(list)*int(unsafe.Sizeof(list[0])))
 }
 
-// writeValue is the reverse of valueAt.
+// writeValue is the reverse of valueAt and widened.
 func writeValue(dst []uint64, v Value) {
 	dst[0] = v.bits
 	rest := bytesOf(dst)[8:]
+	if isNarrow(v) {
+		for i := range v.Len() {
+			bits, _ := fit(v.At(i))
+			binary.NativeEndian.PutUint32(rest[4*i:], bits)
+		}
+		return
+	}
 	switch v.typ {
 	case String:
 		copy(rest, v.Str())
@@ -151,10 +189,10 @@ func writeValue(dst []uint64, v Value) {
 	case Floats:
 		copy(rest, bytesOf(v.Floats()))
 	case Strings:
-		text, end := rest[4*v.bits:], [1]uint32{}
+		text, end := rest[4*v.bits:], 0
 		for i, s := range v.Strings() {
-			end[0] += uint32(copy(text[end[0]:], s))
-			copy(rest[4*i:], bytesOf(end[:]))
+			end += copy(text[end:], s)
+			binary.NativeEndian.PutUint32(rest[4*i:], uint32(end))
 		}
 	}
 }
@@ -181,6 +219,9 @@ func (b *RecordBuilder) Add(number int, v Value) {
 	if bits, fits := fit(v); fits {
 		b.cells = append(b.cells, cell{tag | inCell, bits})
 		return
+	}
+	if isNarrow(v) {
+		tag |= narrowed
 	}
 	b.cells = append(b.cells, cell{tag, uint32(b.words)})
 	b.outside = append(b.outside, v)

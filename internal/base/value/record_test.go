@@ -13,7 +13,7 @@ func TestARecordGivesBackItsValues(t *testing.T) {
 		OfTime(0), OfTime(1 << 50), OfFloat(0.5), OfFloat(0.1), OfFloat(math.Copysign(0, -1)), OfFloat(math.MaxFloat64),
 		OfString(""), OfString("12345678"), OfString(strings.Repeat("é", 301)), EmptyList(), OfStrings(nil),
 		OfStrings([]string{""}), OfStrings([]string{"a", "", "bcd", ""}), OfInts(nil), OfInts([]int64{1, -2}),
-		OfFloats(nil), OfFloats([]float64{0.1}),
+		OfFloats(nil), OfFloats([]float64{0.1}), OfFloats([]float64{0.5, -1, 3}), OfInts([]int64{1, 1 << 40}),
 	}
 	const numbers = 12
 	random, b := rand.New(rand.NewPCG(1, 1)), new(RecordBuilder)

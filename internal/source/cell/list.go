@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,6 +18,10 @@ var errNotList = errors.New("is not a list")
 
 // listValue leaves out null elements, which a list cannot hold.
 func (p *Parser) listValue(c *Cell, t value.Type, split string) (value.Value, error) {
+	if len(c.Text) > 2*longList {
+		p.makeRoom(t, strings.Count(c.Text, ",")+1)
+	}
+	defer p.leaveLongLists()
 	strs := len(p.strings)
 	ints := len(p.ints)
 	floats := len(p.floats)
@@ -41,6 +46,37 @@ func (p *Parser) listValue(c *Cell, t value.Type, split string) (value.Value, er
 		return value.OfInts(p.ints[ints:]), nil
 	}
 	return value.OfFloats(p.floats[floats:]), nil
+}
+
+// A list of more than longList elements keeps the memory that it was read into, which may be 8 times its text.
+const longList = 1 << 14
+
+func (p *Parser) makeRoom(t value.Type, elements int) {
+	switch t {
+	case value.Strings:
+		p.strings = slices.Grow(p.strings, elements)
+	case value.Ints:
+		p.ints = slices.Grow(p.ints, elements)
+	default:
+		p.floats = slices.Grow(p.floats, elements)
+	}
+}
+
+func (p *Parser) leaveLongLists() {
+	if max(cap(p.strings), cap(p.ints), cap(p.floats)) > longList {
+		p.strings, p.ints, p.floats = nil, nil, nil
+	}
+}
+
+// Own is Clone for a value from a Parser.
+func Own(v value.Value) value.Value {
+	if v.Len() <= longList {
+		return v.Clone()
+	}
+	for i, s := range v.Strings() {
+		v.Strings()[i] = strings.Clone(s)
+	}
+	return v
 }
 
 func inElement(element *Cell, err error) error {
