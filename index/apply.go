@@ -163,6 +163,7 @@ func (a *applier) put(t *target, d *draft) {
 func (a *applier) putRow(t *target, d *draft) {
 	a.put(t, d)
 	a.entryCount = a.rowCount
+	a.trackExpiry(d)
 	h, _ := a.heldHandle(t.slot)
 	a.log = append(a.log, bitcache.Change{Slot: t.slot, Handle: h})
 	a.heldBytes += int64(unsafe.Sizeof(bitcache.Change{}))

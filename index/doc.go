@@ -12,10 +12,10 @@
 //   - [Open] maps some parts (files.go), gives the ids of a memory table their handles (warm.go,
 //     warmlists.go, slotindex.go) and returns a [Snapshot] (snapshot.go).
 //   - [Snapshot.Apply] returns a new snapshot that shares the parts and has a larger overlay of updates (apply.go,
-//     change.go, sparse.go, tombstones.go; for lists listeditor.go, entries.go, longlist.go). The old one stays as it
-//     was, so readers take no locks. Both pass over expired rows (ttl.go).
+//     draft.go, change.go, tombstones.go; for lists listeditor.go, entries.go, list.go, flatlist.go, longlist.go).
+//     The old one stays as it was, so readers take no locks. Both pass over expired rows (ttl.go, expiring.go).
 //   - [Snapshot.Fold] is compaction: it reads parts and overlay in key order (iterator.go) and writes new parts
-//     (fold.go).
+//     (fold.go). Where only some fields have changed, it copies the rest (revise.go).
 //
 // A kv table by date has several files for each part, one for each partition (partition.go, partition_build.go,
 // partition_fold.go).
@@ -24,7 +24,7 @@
 //
 // Inside the package a key is known by its slot (slots.go). The rows of the opened parts take the first slots, part
 // after part, each part starting at a multiple of 64 so that one bitset covers them all; keys that updates add take
-// the slots after those. A slot keeps its key for as long as the parts are open, and the overlay maps slots to what
+// the slots after those (added.go). A slot keeps its key for as long as the parts are open, and the overlay maps slots to what
 // has become of them (row.go). A row whose vector or text an update has changed is unindexed until the next fold:
 // searches skip it in its part's index. They score a text directly, and find a vector in a segment that is appended to
 // the index in memory (vector.Appended).

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/index/internal/bitcache"
+	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/table"
@@ -59,19 +60,26 @@ func (t kv) passingSlots(m *matcher) ([]uint64, error) {
 	return e.Bits, nil
 }
 
-// Match gives no set for a disk table, whose keys have no lasting handles, nor for one whose rows expire.
+// Match gives no set for a disk table, whose keys have no lasting handles.
 func (t kv) Match(c *table.Call, p *table.Predicate, tests int) (*ids.Set, error) {
-	if t.disk || t.schema.TTL != nil && c.Time != 0 {
+	if t.disk {
 		return nil, nil
+	}
+	expiry, state := part.Expiry{Field: -1}, bitcache.State{t.log, nil}
+	if t.schema.TTL != nil && c.Time != 0 {
+		expired, known := t.expiredAt(c.Time, tests)
+		if !known {
+			return nil, nil
+		}
+		expiry, state[1] = t.schema.ExpiryAtMicros(c.Time), expired
 	}
 	var buffer [keyBytes]byte
 	key := t.appendKey(append(buffer[:0], ofHandles), p)
-	state := bitcache.State{t.log}
-	cost := t.cost(p) + t.slotCount()/mappedPerTest + int(t.endHandle)/(64*invertedPerTest)
+	cost := t.cost(p) + len(state[1]) + t.slotCount()/mappedPerTest + int(t.endHandle)/(64*invertedPerTest)
 	bits, worthMaking := t.cache.Find(key, state, tests, cost)
 	var err error
 	if worthMaking {
-		bits, err = t.cache.Make(key, state, tests, t.handlesRecipe(compile(p), cost))
+		bits, err = t.cache.Make(key, state, tests, t.handlesRecipe(compile(p), cost, expiry, state[1]))
 	}
 	if bits == nil {
 		return nil, err
@@ -79,7 +87,12 @@ func (t kv) Match(c *table.Call, p *table.Predicate, tests int) (*ids.Set, error
 	return &bits.Set, nil
 }
 
-func (t kv) handlesRecipe(m matcher, cost int) *bitcache.Recipe {
+func (t kv) handlesRecipe(m matcher, cost int, expiry part.Expiry, expired []bitcache.Change) *bitcache.Recipe {
+	patch := func(e *bitcache.Editor, _ int, changes []bitcache.Change) {
+		for _, c := range changes {
+			e.Put(uint32(c.Handle), m.passesRow(nil, t.liveRowAt(c.Slot, &expiry)))
+		}
+	}
 	build := func(e *bitcache.Editor) error {
 		slots, err := t.passingSlots(&m)
 		if err != nil {
@@ -101,12 +114,8 @@ func (t kv) handlesRecipe(m matcher, cost int) *bitcache.Recipe {
 		for i, h := range t.added {
 			e.Put(uint32(h), hasBit(slots, t.partSlots+uint32(i)))
 		}
+		patch(e, 1, expired)
 		return nil
-	}
-	patch := func(e *bitcache.Editor, _ int, changes []bitcache.Change) {
-		for _, c := range changes {
-			e.Put(uint32(c.Handle), m.passesRow(nil, t.rowAt(c.Slot)))
-		}
 	}
 	return &bitcache.Recipe{Owners: []uint64{t.serial}, Cost: cost, Build: build, Patch: patch}
 }

@@ -22,12 +22,13 @@ type FoldOptions struct {
 // partChanges is the share of the overlay that belongs to one part.
 type partChanges struct {
 	any        bool
+	slots      []uint32 // of its own rows
 	added      []keyed
 	tombstones []part.KeyedTombstone
 }
 
 // Fold writes the parts with their updates as new ones. A part that would not change is returned as it was opened,
-// with its old Path.
+// with its old Path. One in which only some fields change keeps its other columns and indexes.
 func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	if len(s.parts) == 0 && s.changedKeys > 0 {
@@ -47,8 +48,14 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error
 		p := s.byNumber[number]
 		_, lost := os.Stat(p.Info.Path) // a checkpoint may be removed while it is mapped
 		recounts := o.RefreshWords && slices.ContainsFunc(p.Texts, func(t part.TextIndex) bool { return t.Carried() })
-		if !changes[p.index].any && lost == nil && !recounts && !p.HasExpired(s.schema.ExpiryAt(o.Now)) &&
-			!forgets.dropsIDs(p) {
+		it, changed := newIterator(s), &changes[p.index]
+		var revised []bool
+		same := !changed.any && !p.HasExpired(s.schema.ExpiryAt(o.Now))
+		if !same {
+			revised = it.revisedFields(p, changed, s.schema.ExpiryAt(o.Now))
+			same = revised != nil && !slices.Contains(revised, true) && len(changed.tombstones)+p.Tombstones.Len() == 0
+		}
+		if same && lost == nil && !recounts && !forgets.dropsIDs(p) {
 			out.reportWritten(int64(p.Entries))
 			out.reportIndexed(int64(p.Entries))
 			return p.Info, nil
@@ -56,12 +63,17 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error
 		if err := p.File.Recheck(); err != nil {
 			return table.Part{}, fmt.Errorf("%s: %w", p.Info.Path, err)
 		}
-		it, options := newIterator(s), out.writerOptions(number)
+		options := out.writerOptions(number)
 		options.Old, options.CarryWords = &p.Part, !o.RefreshWords
-		options.Tombstones = forgets.recentIDs(it.appendUnchangedTombstones(changes[p.index].tombstones, p))
+		options.Tombstones = forgets.recentIDs(it.appendUnchangedTombstones(changed.tombstones, p))
 		w := part.NewWriter(ctx, s.schema, options)
 		defer w.Close()
-		if err := it.rewrite(p, &changes[p.index], forgets, w); err != nil {
+		if revised != nil {
+			err = it.revise(p, revised, recounts, w)
+		} else {
+			err = it.rewrite(p, changed, forgets, w)
+		}
+		if err != nil {
 			return table.Part{}, err
 		}
 		return out.finish(w, 0, 0)
@@ -75,6 +87,7 @@ func (it *iterator) changesByPart() []partChanges {
 		var changes *partChanges
 		if slot < it.partSlots {
 			changes = &byPart[it.partIndex[slot/64]]
+			changes.slots = append(changes.slots, slot)
 		} else {
 			changes = &byPart[it.partOfKey(k.key).index]
 			changes.added = append(changes.added, k)

@@ -49,7 +49,8 @@ type Snapshot struct {
 	replaced bool  // or deleted
 	redated  []int // the index of each held partition that has lost a row to another
 
-	notFound []int
+	notFound      []int
+	oldestChanged int64 // no row of the overlay has an earlier time in the field of the ttl
 
 	// In a table with counts.
 	ranks         []countRanks // by count, in kv
@@ -63,7 +64,7 @@ type Snapshot struct {
 
 func newSnapshot(b *base) *Snapshot {
 	s := &Snapshot{slotMap: slotMap{base: b}, lineage: &lineage{serial: serials.Add(1)}, dim: b.builtDim}
-	s.newestEvent = math.MinInt64
+	s.newestEvent, s.oldestChanged = math.MinInt64, math.MaxInt64
 	s.schema = b.schema
 	for _, p := range b.parts {
 		s.rowCount += int64(p.Rows)

@@ -24,6 +24,7 @@ type base struct {
 	*files
 	dictionary *ids.Dictionary
 	serial     uint64
+	expiring   expiring
 
 	// What a memory table warms.
 	keyHandles  []ids.Handle // by slot

@@ -29,10 +29,10 @@ func (r *ResolvedSchema) ExpiryAt(now time.Time) Expiry {
 func (r *ResolvedSchema) ExpiryAtMicros(now int64) Expiry { return r.ttlAt(now).or(r.kept) }
 
 func (r *ResolvedSchema) ttlAt(now int64) Expiry {
-	if r.ttlField < 0 || now == 0 {
+	if r.TTLField < 0 || now == 0 {
 		return Expiry{Field: -1}
 	}
-	return Expiry{Field: r.ttlField, cutoff: now - r.TTL.After.Microseconds()}
+	return Expiry{Field: r.TTLField, cutoff: now - r.TTL.After.Microseconds()}
 }
 
 // Passed reports whether a row with this value in Field has expired.

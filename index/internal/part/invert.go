@@ -87,9 +87,13 @@ func (w *Writer) writeIndex(file *partfile.Writer, field int, head *description)
 	} else if text.Index, err = words.Open(blob); err != nil {
 		return err
 	}
+	w.noteWords(f, &text)
+	return nil
+}
+
+func (w *Writer) noteWords(f table.Field, text *TextIndex) {
 	if w.info.Words == nil {
 		w.info.Words = map[string]table.WordTotals{}
 	}
 	w.info.Words[f.Name] = text.totals()
-	return nil
 }

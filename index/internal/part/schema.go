@@ -23,7 +23,7 @@ type ResolvedSchema struct {
 	layout       Layout
 	PartCount    int
 	VersionField int // -1 if there is none
-	ttlField     int // likewise
+	TTLField     int // likewise
 
 	// In a table by date.
 	DateField int     // -1 in any other
@@ -42,13 +42,13 @@ func Resolve(s *table.Schema, layout Layout, parts int) (*ResolvedSchema, error)
 	if parts < 1 || parts > mostParts {
 		return nil, fault.Bad("parts is %d; it must be from 1 to %d", parts, mostParts)
 	}
-	r := &ResolvedSchema{Schema: s, layout: layout, PartCount: parts, VersionField: s.Field(s.Version), ttlField: -1}
+	r := &ResolvedSchema{Schema: s, layout: layout, PartCount: parts, VersionField: s.Field(s.Version), TTLField: -1}
 	if s.Version != "" && r.VersionField < 0 {
 		return nil, fault.Unknown("version field", s.Version, s.FieldNames())
 	}
 	if s.TTL != nil {
-		r.ttlField = s.Field(s.TTL.Field)
-		if r.ttlField < 0 {
+		r.TTLField = s.Field(s.TTL.Field)
+		if r.TTLField < 0 {
 			return nil, fault.Unknown("ttl field", s.TTL.Field, s.FieldNames())
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/pace"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -48,6 +49,7 @@ type Writer struct {
 	columns []*column.Writer
 	indexes []fieldIndexer // by field; nil for none
 	body    bodyWriter
+	revised []bool // by field, after Revise
 	noNote  uint32 // stands in for the note of an entry that has none
 
 	read, unreported, expired int64
@@ -103,12 +105,16 @@ func (w *Writer) Add(rows []table.Row, notes []*uint32, oldRow int32) {
 func (w *Writer) addRow(row *table.Row, note *uint32) {
 	w.body.add(row, note)
 	for i, v := range row.Fields {
-		w.columns[i].Add(v)
-		if w.indexes[i] != nil {
-			w.indexes[i].add(uint32(w.info.Entries), v)
-		}
+		w.addField(i, v)
 	}
 	w.info.Entries++
+}
+
+func (w *Writer) addField(field int, v value.Value) {
+	w.columns[field].Add(v)
+	if w.indexes[field] != nil {
+		w.indexes[field].add(uint32(w.info.Entries), v)
+	}
 }
 
 // AddTombstone adds one to those of the options.
@@ -161,22 +167,38 @@ func (w *Writer) Finish() (table.Part, error) {
 func (w *Writer) Expired() int64 { return w.expired }
 
 func (w *Writer) writeSections(file *partfile.Writer, head *description) error {
+	write := w.writeAdded
+	if w.revised != nil {
+		write = w.writeRevised
+	}
+	if err := write(file, head); err != nil {
+		return err
+	}
+	if len(w.options.Tombstones) > 0 {
+		writeTombstones(file, w.spools, w.options.Tombstones)
+	}
+	return w.spools.Err()
+}
+
+// writeAdded writes all sections but the tombstones.
+func (w *Writer) writeAdded(file *partfile.Writer, head *description) error {
 	w.keys.Write(file, keysSection)
 	file.Section(hashSection, partfile.Bytes(buildHash(w.hashes.All, int(w.info.Rows))))
 	if err := w.body.write(file); err != nil {
 		return err
 	}
 	for i, f := range w.Fields {
-		if err := pace.Step(w.ctx); err != nil {
-			return err
-		}
-		w.columns[i].Write(file, fieldSection(f))
-		if err := w.writeIndex(file, i, head); err != nil {
+		if err := w.writeField(file, i, head); err != nil {
 			return fmt.Errorf("field %s: %w", f.Name, err)
 		}
 	}
-	if len(w.options.Tombstones) > 0 {
-		writeTombstones(file, w.spools, w.options.Tombstones)
+	return nil
+}
+
+func (w *Writer) writeField(file *partfile.Writer, field int, head *description) error {
+	if err := pace.Step(w.ctx); err != nil {
+		return err
 	}
-	return w.spools.Err()
+	w.columns[field].Write(file, fieldSection(w.Fields[field]))
+	return w.writeIndex(file, field, head)
 }

@@ -1,0 +1,47 @@
+package index
+
+import (
+	"slices"
+
+	"github.com/trawl/trawl/index/internal/part"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/value"
+)
+
+// revisedFields returns which fields differ between a part and its rows as they are now, or nil if more than that
+// differs. Rows are stored in the order of their keys, so one that comes or goes moves all that follow.
+func (it *iterator) revisedFields(p *heldPart, changes *partChanges, expiry part.Expiry) []bool {
+	if it.schema.ManyPerKey || it.counting != nil || p.HasExpired(expiry) ||
+		slices.ContainsFunc(changes.added, func(k keyed) bool { return it.rowAt(k.slot).exists() }) {
+		return nil
+	}
+	revised := make([]bool, len(it.schema.Fields))
+	for _, slot := range changes.slots {
+		r := it.rowAt(slot)
+		if !r.exists() || r.expired(&expiry) || p.Dim > 0 && !r.indexed() {
+			return nil
+		}
+		it.scratch.Reset()
+		compare := func(field int, v value.Value) {
+			revised[field] = revised[field] || !v.Equal(p.Columns[field].At(&it.scratch, slot-p.first))
+		}
+		if r.under != nil {
+			r.change.record().Each(&it.scratch, len(revised), compare)
+			continue
+		}
+		for field, v := range it.fields(r) {
+			compare(field, v)
+		}
+	}
+	return revised
+}
+
+// revise gives a writer the fields that revisedFields has found.
+func (it *iterator) revise(p *heldPart, fields []bool, recounts bool, out *part.Writer) error {
+	for i := range fields {
+		fields[i] = fields[i] || recounts && p.Texts[i].Carried()
+	}
+	return out.Revise(fields, func(a *arena.Arena, row uint32, field int) value.Value {
+		return it.rowAt(p.first+row).field(a, field)
+	})
+}
