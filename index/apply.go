@@ -65,12 +65,13 @@ func refuseReplace() error { return fault.Bad("only a kvv table takes replace") 
 // applier makes the next snapshot, which it embeds, and which no one else sees until it is done.
 type applier struct {
 	*Snapshot
-	changing trie.Editor[change]
-	records  value.RecordBuilder
-	draft    draft
-	scratch  []value.Value
-	given    []bool
-	events   *eventReader // in a table with counts
+	changing   trie.Editor[change]
+	records    value.RecordBuilder
+	draft      draft
+	scratch    []value.Value
+	given      []bool
+	groupWords int          // in the last of newTexts.groups, if that is this batch's own
+	events     *eventReader // in a table with counts
 }
 
 // blankFields returns a null for each field, valid until the next call.
@@ -234,7 +235,7 @@ func rowVersion(r *part.ResolvedSchema, current row) int64 {
 	return part.NoVersion
 }
 
-// addUnindexed records that the change brings a vector or texts which no part has indexed.
+// addUnindexed records that the change brings a vector which no part has indexed.
 func (a *applier) addUnindexed(t *target, c *draft, r unindexedRow) {
 	a.claim(t)
 	r.slot = t.slot

@@ -67,7 +67,7 @@ func (c *change) get(number int) value.Value {
 	return v
 }
 
-// unindexed returns the change's index in Snapshot.unindexed, plus one; 0 while its part's index holds for it.
+// unindexed returns the change's index among the unindexed vectors or texts, plus one; 0 while its part's index holds for it.
 func (c *change) unindexed() uint32 {
 	if !c.is(isUnindexed) {
 		return 0

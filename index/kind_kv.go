@@ -2,6 +2,8 @@ package index
 
 import (
 	"context"
+	"math"
+	"unsafe"
 
 	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/internal/table"
@@ -70,11 +72,54 @@ func (a *applier) trackTexts(t *target, c *draft) {
 		c.unindexed = t.change.unindexed()
 		return
 	}
-	var r unindexedRow
+	var words signature
+	count := 0
 	for _, field := range a.schema.TextFields {
-		a.language(field).Terms(c.field(field).Str(), r.words.add)
+		a.language(field).Terms(c.field(field).Str(), func(word string) {
+			words.add(word)
+			count++
+		})
 	}
-	a.addUnindexed(t, c, r)
+	if count == 0 {
+		c.unindexed = noWords
+		return
+	}
+	a.claim(t)
+	c.unindexed = a.addText(t.slot, words, count)
+}
+
+// unindexedTexts is the rows whose texts no part has indexed. One is void once its slot has changed them again.
+type unindexedTexts struct {
+	slots  []uint32
+	groups []textGroup
+}
+
+// textGroup is the rows from the group before it up to an end. Short texts share one until it has wordsInGroup.
+type textGroup struct {
+	words signature
+	end   uint32
+}
+
+const (
+	wordsInGroup = 8
+	// noWords is the index, plus one, of texts that no search can find.
+	noWords = math.MaxInt32
+)
+
+// addText returns the row's index plus one.
+func (a *applier) addText(slot uint32, words signature, count int) uint32 {
+	if a.groupWords == 0 || a.groupWords >= wordsInGroup {
+		a.newTexts.groups, a.groupWords = append(a.newTexts.groups, textGroup{}), 0
+		a.heldBytes += int64(unsafe.Sizeof(textGroup{}))
+	}
+	a.groupWords += count
+	a.newTexts.slots = append(a.newTexts.slots, slot)
+	group := &a.newTexts.groups[len(a.newTexts.groups)-1]
+	for i := range words {
+		group.words[i] |= words[i]
+	}
+	group.end = uint32(len(a.newTexts.slots))
+	return group.end
 }
 
 func (kvKind) read(it *iterator, key string, r row) {

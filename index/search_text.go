@@ -83,7 +83,7 @@ func (s *searcher) searchPostings(a *arena.Arena, p *heldPart) error {
 var wordIndexes = arena.NewKind[*words.Index]()
 
 func (s *searcher) searchUnindexed() error {
-	if len(s.unindexed) == 0 {
+	if len(s.newTexts.slots) == 0 {
 		return nil
 	}
 	telltales, selective := s.text.Telltales()
@@ -91,21 +91,35 @@ func (s *searcher) searchUnindexed() error {
 	for i, term := range telltales {
 		signatures[i].add(term)
 	}
-	for i := range s.unindexed {
-		r := &s.unindexed[i]
-		if selective && !r.words.mayHoldAny(signatures) || !s.isLatest(i) {
+	var from uint32
+	for i := range s.newTexts.groups {
+		group := &s.newTexts.groups[i]
+		if !selective || group.words.mayHoldAny(signatures) {
+			if err := s.searchTexts(from, group.end); err != nil {
+				return err
+			}
+		}
+		from = group.end
+	}
+	return s.flush()
+}
+
+func (s *searcher) searchTexts(from, to uint32) error {
+	for i := from; i < to; i++ {
+		slot := s.newTexts.slots[i]
+		if s.changes.Get(slot).unindexed() != i+1 {
 			continue
 		}
-		score, matches := s.text.Score(s.textsAt(r.slot))
+		score, matches := s.text.Score(s.textsAt(slot))
 		err := spend(s.call, 0)
-		if row := (scored{r.slot, score}); err == nil && matches && s.mayWin(row) {
+		if row := (scored{slot, score}); err == nil && matches && s.mayWin(row) {
 			err = s.offer(row)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return s.flush()
+	return nil
 }
 
 // textsAt returns the searched fields of a row, which are valid until the next call.

@@ -17,11 +17,10 @@ import (
 // in proportion to the table, so all such bounds grow with it.
 const foldBytes, foldBytesShare = 64 << 20, 2
 
-// unindexedRow is a vector, or some texts, that no part has indexed. It is void once its slot has changed them again.
+// unindexedRow is a vector that no part has indexed. It is void once its slot has changed it again.
 type unindexedRow struct {
 	slot   uint32
 	vector []float32
-	words  signature
 }
 
 // lineage is a run of snapshots, each made from the one before. They share their growing slices, and cached filters.
@@ -42,6 +41,7 @@ type Snapshot struct {
 	puts      int64            // the changes made so far
 	log       []bitcache.Change
 	unindexed []unindexedRow
+	newTexts  unindexedTexts
 	appended  []vector.Appended // the vectors of unindexed, by held part
 
 	// What has happened to rows of the parts. Most streams patch a few fields, and the others are read as ever.
@@ -82,6 +82,7 @@ func (s *Snapshot) branch() {
 	s.added = slices.Clip(s.added)
 	s.addedIndex = newAddedIndex(s.added)
 	s.unindexed = slices.Clip(s.unindexed)
+	s.newTexts = unindexedTexts{slices.Clip(s.newTexts.slots), slices.Clip(s.newTexts.groups)}
 }
 
 // Stats is the size of a snapshot.
@@ -97,12 +98,13 @@ type Stats struct {
 
 // Stats returns the size of the snapshot.
 func (s *Snapshot) Stats() Stats {
+	unindexed := int64(len(s.unindexed) + len(s.newTexts.slots))
 	tooLarge := s.heldBytes > max(foldBytes, s.fileBytes/foldBytesShare)
 	return Stats{
 		Rows: s.rowCount, Entries: s.entryCount, Dim: s.dim,
 		FileBytes: s.fileBytes, WarmBytes: s.memory.Bytes + s.packedBytes,
 		ChangedKeys: s.changedKeys, OverlayBytes: s.heldBytes,
-		ShouldFold: tooLarge || dense{s}.hasLongSegment() || int64(len(s.unindexed)) > s.kind.mostUnindexed(s.rowCount),
+		ShouldFold: tooLarge || dense{s}.hasLongSegment() || unindexed > s.kind.mostUnindexed(s.rowCount),
 	}
 }
 

@@ -57,6 +57,7 @@ func TestABatchTakesAtMostTenTimesItsSize(t *testing.T) {
 	}{
 		{name: "sparse rows", table: "kind: kv, " + fields, line: `{"k":#,"f1":#}`, entriesEach: 1},
 		{name: "bare keys", table: "kind: kv, fields: {s: text}, invert: [s]", line: `{"k":#}`, entriesEach: 1},
+		{name: "texts", table: "kind: kv, fields: {s: text}, invert: [s]", line: `{"k":#,"s":"x"}`, entriesEach: 1},
 		{name: "deletes", table: "kind: kv, version: n, fields: {n: int}", line: `{"k":#,"n":#,"_op":"delete"}`},
 		{
 			name: "patches", table: "kind: kv, fields: {a: int, s: string}", header: "k,a,s\n",
@@ -98,10 +99,16 @@ func TestABatchTakesAtMostTenTimesItsSize(t *testing.T) {
 			p.Run("build")
 
 			s := p.Serve()
+			send := func(batch string) {
+				if status, answer := s.Post("/v1/tables/t/updates", batch); status != http.StatusOK {
+					t.Fatal(answer)
+				}
+			}
+			send(shape.before + strings.ReplaceAll(shape.line, "#", "0") + shape.after) // which pages in the code
 			idle := memoryOf(t, s, "VmRSS")
 			check := func(when string) {
 				times := float64(memoryOf(t, s, "VmHWM")-idle) / float64(len(batch))
-				if t.Logf("%s: %.1f times %d bytes", when, times, len(batch)); times > 10 {
+				if t.Logf("%s, %s: %.1f times %d bytes", shape.name, when, times, len(batch)); times > 10 {
 					t.Fail()
 				}
 				var status struct{ Tables []struct{ Entries int } }
@@ -110,9 +117,7 @@ func TestABatchTakesAtMostTenTimesItsSize(t *testing.T) {
 					t.Errorf("%s: the table has %d entries, after %d lines", when, got, lines)
 				}
 			}
-			if status, answer := s.Post("/v1/tables/t/updates", batch); status != http.StatusOK {
-				t.Fatal(answer)
-			}
+			send(batch)
 			check("sent")
 			s.Kill()
 			s = p.Serve()
