@@ -43,6 +43,7 @@ func (kvKind) check(s *part.ResolvedSchema, u *table.Update, dim int) (int, erro
 }
 
 func (kvKind) apply(a *applier, batch []table.Update) {
+	a.shortenLog()
 	if a.counting != nil {
 		a.applyEvents(batch)
 		return

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/trawl/trawl/index/internal/bitcache"
 	"github.com/trawl/trawl/index/internal/part"
@@ -83,6 +84,18 @@ func (s *Snapshot) branch() {
 	s.addedIndex = newAddedIndex(s.added)
 	s.unindexed = slices.Clip(s.unindexed)
 	s.newTexts = unindexedTexts{slices.Clip(s.newTexts.slots), slices.Clip(s.newTexts.groups)}
+}
+
+// leastLog is how long the log of changes may always grow.
+const leastLog = 1 << 15
+
+// shortenLog starts a new lineage, with an empty log, once the log is so long that to build the cached filters
+// again is cheap beside it. Only the last snapshot of the old lineage may, as it keeps the growing slices.
+func (s *Snapshot) shortenLog() {
+	if len(s.log) > max(leastLog, int(s.partSlots), len(s.added)/4) {
+		s.heldBytes -= int64(len(s.log)) * int64(unsafe.Sizeof(s.log[0]))
+		s.lineage, s.log = &lineage{serial: serials.Add(1)}, nil
+	}
 }
 
 // Stats is the size of a snapshot.

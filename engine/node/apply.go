@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -11,6 +12,7 @@ import (
 	"github.com/trawl/trawl/engine/internal/replay"
 	"github.com/trawl/trawl/engine/internal/wal"
 	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/pace"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -182,11 +184,13 @@ func (t *liveTable) applyLocked(batch stored, decoded *chunk, after position.Pos
 }
 
 // applyAgain applies to another state of the table what applyLocked has applied, and has reported on.
-func applyAgain(chunks *chunkPool, batches []stored, state *stateRef) error {
+// It gives way to requests if ctx is paced.
+func applyAgain(ctx context.Context, chunks *chunkPool, batches []stored, state *stateRef) error {
 	c := chunks.take()
 	defer chunks.put(c)
 	all := func(yield func(replay.Stored) bool) {
 		for _, batch := range batches {
+			_ = pace.Step(ctx) // a batch that is left out would be lost
 			for s := range batch.all() {
 				if !yield(s) {
 					return

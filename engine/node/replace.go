@@ -46,6 +46,7 @@ func replaceState(ctx context.Context, r replacement, mostRounds int) error {
 
 const (
 	rewriteRounds = 16
+	pacedRounds   = 2 // the later ones hurry, or they might never catch up
 	fewUpdates    = 256
 )
 
@@ -55,6 +56,7 @@ var errRetired = errors.New("a newer release has replaced the table")
 // table, gives the backlog its next state, calls replaceState, and in any case closes it.
 type rewrite struct {
 	backlogs []*backlog
+	rounds   int    // of catching up, so far
 	publish  func() // called with the tables locked and in their next states
 }
 
@@ -91,14 +93,17 @@ func (r *rewrite) add(t *liveTable) (*backlog, error) {
 	return b, nil
 }
 
-func (r *rewrite) catchUp(context.Context) (near bool, err error) {
+func (r *rewrite) catchUp(ctx context.Context) (near bool, err error) {
+	if r.rounds++; r.rounds > pacedRounds {
+		ctx = context.Background()
+	}
 	near = true
 	for _, b := range r.backlogs {
 		b.table.mu.Lock()
 		batches, updates := b.batches, b.updates
 		b.batches, b.updates = nil, 0
 		b.table.mu.Unlock()
-		if err := applyAgain(&b.table.chunks, batches, &b.next); err != nil {
+		if err := applyAgain(ctx, &b.table.chunks, batches, &b.next); err != nil {
 			return false, err
 		}
 		near = near && updates <= fewUpdates
@@ -112,7 +117,7 @@ func (r *rewrite) finish(_ context.Context, held *lockSet) error {
 		if b.table.retired {
 			return errRetired
 		}
-		if err := applyAgain(&b.table.chunks, b.batches, &b.next); err != nil {
+		if err := applyAgain(context.Background(), &b.table.chunks, b.batches, &b.next); err != nil {
 			return err
 		}
 	}

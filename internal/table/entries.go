@@ -11,24 +11,34 @@ import (
 type Entries struct {
 	values  []byte
 	ends    []uint32
-	scores  []float64
+	scores  []float64       // up to the last that is not 1
 	records []*value.Record // up to the last entry that has a field
 }
 
 // NewEntries has room for so many.
 func NewEntries(room int) *Entries {
-	return &Entries{ends: make([]uint32, 0, room), scores: make([]float64, 0, room)}
+	return &Entries{ends: make([]uint32, 0, room)}
 }
 
 // Add copies a row, less its key.
 func (e *Entries) Add(row *Row, b *value.RecordBuilder) {
 	if record := b.Pack(row.Fields); record != nil {
-		e.records = slices.Grow(e.records, max(cap(e.ends), len(e.ends)+1)-len(e.records))[:len(e.ends)]
-		e.records = append(e.records, record)
+		e.records = append(padded(e.records, e.ends, nil), record)
+	}
+	if row.Score != 1 {
+		e.scores = append(padded(e.scores, e.ends, 1), row.Score)
 	}
 	e.values = append(e.values, row.Value...)
 	e.ends = append(e.ends, uint32(len(e.values)))
-	e.scores = append(e.scores, row.Score)
+}
+
+// padded returns a slice that has the length and the room of ends.
+func padded[T any](s []T, ends []uint32, filler T) []T {
+	s = slices.Grow(s, cap(ends)-len(s))
+	for len(s) < len(ends) {
+		s = append(s, filler)
+	}
+	return s
 }
 
 // Len counts the entries.
@@ -49,7 +59,12 @@ func (e *Entries) Value(i int) string {
 }
 
 // Score returns that of entry i.
-func (e *Entries) Score(i int) float64 { return e.scores[i] }
+func (e *Entries) Score(i int) float64 {
+	if i >= len(e.scores) {
+		return 1
+	}
+	return e.scores[i]
+}
 
 // Fields returns those of entry i, or nil if all are null.
 func (e *Entries) Fields(i int) *value.Record {

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"os"
 	"time"
+	"unsafe"
 
 	bolt "go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
 
 	"github.com/trawl/trawl/engine/internal/position"
 )
@@ -108,6 +111,7 @@ func (p *Page) fill(table string, cursor *bolt.Cursor, after, last int64) error 
 		after = record.Stamp
 		p.Records = append(p.Records, record)
 		size += len(value)
+		releasePages(value)
 	}
 	p.More = after < last
 	if p.More && size < pageBytes {
@@ -115,6 +119,16 @@ func (p *Page) fill(table string, cursor *bolt.Cursor, after, last int64) error 
 			table, time.UnixMicro(after).UTC().Format(time.RFC3339Nano))
 	}
 	return nil
+}
+
+// releasePages takes a large record, which has been copied from bbolt's mapping, out of this process's resident memory.
+func releasePages(mapped []byte) {
+	if len(mapped) < pageBytes {
+		return
+	}
+	page := uintptr(os.Getpagesize())
+	whole := mapped[-uintptr(unsafe.Pointer(&mapped[0]))%page:]
+	_ = unix.Madvise(whole[:uintptr(len(whole))/page*page], unix.MADV_DONTNEED) // they come back if they are read
 }
 
 // trim drops a page's worth of the records that all the positions hold, so that no append
