@@ -13,17 +13,22 @@ const rankFanoutBits, rankFanout = 4, 1 << 4
 
 // rankTree holds, for one count of a kv table, a rank that each slot has not exceeded, and above those the highest of
 // every rankFanout, level by level up to one. Ranks only rise until a fold makes a new tree, so one that a later
-// snapshot has raised still holds for an earlier one, and they all share it.
+// snapshot has raised still holds for an earlier one, and they all share it. To save memory the lowest level has only
+// the slots of the parts: the rank of an added key is read from its row.
 type rankTree [][]atomic.Uint64
 
-func newRankTree(slots int) rankTree {
-	var t rankTree
-	for n := max(slots, 1); ; n = (n + rankFanout - 1) / rankFanout {
-		level := make([]atomic.Uint64, n)
-		for i := range level {
-			level[i].Store(math.Float64bits(math.Inf(-1)))
-		}
-		t = append(t, level)
+func newRankLevel(n int) []atomic.Uint64 {
+	level := make([]atomic.Uint64, n)
+	for i := range level {
+		level[i].Store(math.Float64bits(math.Inf(-1)))
+	}
+	return level
+}
+
+func newRankTree(lowest []atomic.Uint64, slots int) rankTree {
+	t := rankTree{lowest}
+	for n := slots/rankFanout + 1; ; n = (n + rankFanout - 1) / rankFanout {
+		t = append(t, newRankLevel(n))
 		if n == 1 {
 			return t
 		}
@@ -32,8 +37,18 @@ func newRankTree(slots int) rankTree {
 
 func (t rankTree) at(level int, i uint32) float64 { return math.Float64frombits(t[level][i].Load()) }
 
-func (t rankTree) raise(slot uint32, rank float64) {
-	for level := range t {
+// raise returns the rank that the slot has not exceeded, or for an added key the one that it has now.
+func (t rankTree) raise(slot uint32, rank float64) float64 {
+	if int(slot) >= len(t[0]) {
+		t.raiseFrom(1, slot, rank)
+		return rank
+	}
+	t.raiseFrom(0, slot, rank)
+	return t.at(0, slot)
+}
+
+func (t rankTree) raiseFrom(level int, slot uint32, rank float64) {
+	for ; level < len(t); level++ {
 		cell := &t[level][slot>>(level*rankFanoutBits)]
 		for old := cell.Load(); math.Float64frombits(old) < rank; old = cell.Load() {
 			cell.CompareAndSwap(old, math.Float64bits(rank))
@@ -56,7 +71,7 @@ type countRanks struct {
 // newRanks reads the ranks of the parts' rows.
 func newRanks(f *files) (ranks []countRanks) {
 	for i := range f.counting.counts {
-		r := countRanks{tree: newRankTree(int(f.partSlots))}
+		r := countRanks{tree: newRankTree(newRankLevel(int(f.partSlots)), int(f.partSlots))}
 		for _, p := range f.parts {
 			for row := range uint32(p.Rows) {
 				r.tree.raise(p.first+row, p.Columns[f.counting.Counts+i].At(nil, row).Float())
@@ -85,8 +100,8 @@ func (a *applier) raiseRanks(keys []countedKey) {
 			if !k.changed || !k.counted {
 				continue
 			}
-			r.tree.raise(k.slot, k.aggregate.fields[a.counting.Counts+i].Float())
-			n := rankNode{rank: r.tree.at(0, k.slot), first: k.slot}
+			rank := r.tree.raise(k.slot, k.aggregate.fields[a.counting.Counts+i].Float())
+			n := rankNode{rank: rank, first: k.slot}
 			if len(r.leaders) < mostLeaders || n.before(r.leaders[mostLeaders-1]) {
 				risen = append(risen, n)
 			}
@@ -97,13 +112,13 @@ func (a *applier) raiseRanks(keys []countedKey) {
 }
 
 func (r *countRanks) makeRoom(slots int) {
-	old, size := r.tree, len(r.tree[0])
-	if slots <= size {
+	old, size := r.tree, len(r.tree[1])
+	if slots <= size*rankFanout {
 		return
 	}
-	r.tree = newRankTree(slots + size/2 + rankFanout)
+	r.tree = newRankTree(old[0], slots+size*rankFanout/2)
 	for known := range uint32(size) {
-		r.tree.raise(known, old.at(0, known))
+		r.tree.raiseFrom(1, known*rankFanout, old.at(1, known))
 	}
 }
 
@@ -213,7 +228,9 @@ func (s *searcher) searchByCount() error {
 		if !s.mayHoldWinner(n, bound) {
 			continue
 		}
-		if n.level > 0 {
+		if n.level == 1 && n.first >= s.partSlots {
+			s.pushAdded(&queue, n.first)
+		} else if n.level > 0 {
 			queue.pushChildren(ranks.tree, n)
 		} else if _, leads := slices.BinarySearch(offered, n.first); !leads && s.rowAt(n.first).isRow() {
 			if err := s.offer(scored{n.first, 1}); err != nil {
@@ -235,6 +252,15 @@ func (q *rankQueue) pushChildren(tree rankTree, n rankNode) {
 	for i := from; i < from+rankFanout && int(i) < len(tree[level]); i++ {
 		if rank := tree.at(level, i); !math.IsInf(rank, -1) {
 			q.push(rankNode{rank, i << (level * rankFanoutBits), uint8(level)})
+		}
+	}
+}
+
+// pushAdded is pushChildren for slots that updates have added.
+func (s *searcher) pushAdded(q *rankQueue, first uint32) {
+	for slot := first; slot < first+rankFanout; slot++ {
+		if r := s.rowAt(slot); r.exists() {
+			q.push(rankNode{rank: r.field(nil, s.query.CountField).Float(), first: slot})
 		}
 	}
 }
