@@ -70,8 +70,12 @@ func (a *accumulator) add(list *table.List, weight float64, source int32) {
 }
 
 // combine makes the totals, drops those that are not finite, and returns how many ids had one.
-func (a *accumulator) combine(x *op.Context) (count int) {
-	repeats, scores := batch.Repeats(x.Temp, a.handles), a.scores
+func (a *accumulator) combine(x *op.Context) (count int, err error) {
+	repeats, err := batch.Repeats(x.Temp, a.handles, x.Work)
+	if err != nil {
+		return 0, err
+	}
+	scores := a.scores
 	switch {
 	case !a.sums:
 		a.keepLargest(scores, repeats)
@@ -97,7 +101,7 @@ func (a *accumulator) combine(x *op.Context) (count int) {
 		x.DropUnusable(a.scores)
 		x.Dropped = dropped
 	}
-	return count
+	return count, nil
 }
 
 func (a *accumulator) keepLargest(scores []float64, repeats []batch.Repeated) {

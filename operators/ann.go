@@ -126,7 +126,9 @@ func (n *annNode) eachTrigger(x *op.Context, queries [][]float32, rows []int32) 
 		}
 		acc.add(&lists[i], weight, rows[i])
 	}
-	acc.combine(x)
+	if _, err := acc.combine(x); err != nil {
+		return nil, err
+	}
 	return acc.best(x, &filter{}, n.trigger, triggers.IDs)
 }
 

@@ -52,7 +52,11 @@ func (n *walkNode) run(x *op.Context) (*batch.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := n.filterSpec.prepare(x, acc.combine(x))
+	found, err := acc.combine(x)
+	if err != nil {
+		return nil, err
+	}
+	f, err := n.filterSpec.prepare(x, found)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +80,9 @@ func (n *walkNode) walk(x *op.Context) (accumulator, error) {
 		if err != nil {
 			return acc, err
 		}
-		acc.combine(x)
+		if _, err := acc.combine(x); err != nil {
+			return acc, err
+		}
 		rows := x.Rank(acc.handles, acc.scores, x.Count(n.beam))
 		handles, scores = batch.Gather(x.Temp, acc.handles, rows), batch.Gather(x.Temp, acc.scores, rows)
 	}

@@ -96,7 +96,10 @@ func (n *x2iNode) run(x *op.Context) (*batch.Batch, error) {
 		}
 		acc.add(&lists[i], triggers.Scores[sources[i]], sources[i])
 	}
-	found := acc.combine(x)
+	found, err := acc.combine(x)
+	if err != nil {
+		return nil, err
+	}
 	var f filter
 	if judgeLast {
 		f, err = n.filterSpec.prepareWhere(x, found)

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -128,12 +129,22 @@ func TestRepeatsLeadToEachHandlesFirstRow(t *testing.T) {
 				first[handles[i]] = int32(i)
 			}
 		}
-		got := Repeats(nil, handles)
+		got, err := Repeats(nil, handles, func(int) error { return nil })
+		if err != nil {
+			t.Fatal(err)
+		}
 		for _, repeats := range [][]Repeated{got, want} {
 			slices.SortStableFunc(repeats, func(a, b Repeated) int { return cmp.Compare(a.First, b.First) })
 		}
 		if !slices.Equal(got, want) {
 			t.Fatalf("round %d: %d repeats of %d handles differ from the %d wanted", round, len(got), len(handles), len(want))
 		}
+	}
+}
+
+func TestRepeatsOfManyRowsCanBeStopped(t *testing.T) {
+	late := errors.New("late")
+	if _, err := Repeats(nil, make([]ids.Handle, 1<<17), func(int) error { return late }); !errors.Is(err, late) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -64,23 +64,20 @@ func Weigh[N ~uint32](numbers []N, scores []float32, weight, start float64, outN
 
 // Claim has each number write its index to the slot number × factor >> shift, where the earliest stays. It lists the
 // indexes that did not stay, in order, and returns how many. slots needs one more than the shift can reach, and lost
-// room for all.
-func Claim[N ~uint32, Index uint16 | uint32](numbers []N, factor uint32, shift int, slots []Index, lost []int32) int {
+// room for all, which are at most 65,536.
+func Claim[N ~uint32](numbers []N, factor uint32, shift int, slots []uint16, lost []int32) int {
 	shift &= 31
 	slots, lost = slots[:1<<(32-shift)+1], lost[:len(numbers)]
-	n, count := 0, 0
-	if unsafe.Sizeof(slots[0]) == 2 {
-		n = wholeEights(len(numbers))
-	}
+	n, count := wholeEights(len(numbers)), 0
 	for i := len(numbers) - 1; i >= n; i-- {
-		slots[uint32(numbers[i])*factor>>shift] = Index(i)
+		slots[uint32(numbers[i])*factor>>shift] = uint16(i)
 	}
 	if n > 0 {
 		count = claim(unsafe.Pointer(&numbers[0]), factor, shift, unsafe.Pointer(&slots[0]), lost[:n])
 	}
 	for i := n; i < len(numbers); i++ {
 		lost[count] = int32(i)
-		count += bit.Of(slots[uint32(numbers[i])*factor>>shift] != Index(i))
+		count += bit.Of(slots[uint32(numbers[i])*factor>>shift] != uint16(i))
 	}
 	return count
 }
