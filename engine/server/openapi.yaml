@@ -89,7 +89,7 @@ paths:
       operationId: update
       summary: Apply a batch of updates
       security: *admin
-      parameters: &table [{name: table, in: path, required: true, schema: *string}]
+      parameters: [{name: table, in: path, required: true, schema: *string}]
       requestBody:
         required: true
         description: A JSON row on each line, with an optional _op of upsert, patch, delete or replace.
@@ -123,7 +123,9 @@ paths:
       operationId: export
       summary: Export a table
       security: *admin
-      parameters: *table
+      parameters:
+        - {name: table, in: path, required: true, schema: *string}
+        - {name: shard_of, in: query, description: "A release. In a cluster, gives only this node's shard of it.", schema: *string}
       responses:
         "200": {description: A JSON row on each line. A failure midway breaks the connection., content: *lines}
         default: *failure
@@ -309,6 +311,7 @@ components:
         loading: *string
         failure: {type: object, properties: {release: *string, error: *string, at: *string, no_release: {type: boolean}}}
         load_troubles: *strings
+        ids: *integer
         swaps: *integer
         failed_loads: *integer
         unready: {type: array, items: *string}
@@ -327,7 +330,13 @@ components:
               name: *string
               kind: {enum: [kv, kvv, dense]}
               rows: *integer
+              entries: *integer
               bytes: *integer
+              memory_bytes: *integer
+              built: {type: string, format: date-time}
+              unfolded_updates: *integer
+              damaged: {type: boolean}
+              warnings: *strings
               age_seconds: *integer
               dead_letters: *integer
               ignored_columns: {type: object, additionalProperties: *integer}

@@ -84,7 +84,7 @@ func TestBodiesFitOpenAPI(t *testing.T) {
 	const request = `{"dag": "all", "debug": true, "why": ["a", "b"], "timeout_ms": 9000, "partial": true, "now": "2026-01-01T00:00:00Z", "params": {}}`
 	fits("/paths/~1v1~1query/post/requestBody", request)
 	id := decode(check(http.MethodPost, "/v1/query", "/v1/query", request)).(map[string]any)["trace_id"].(string)
-	for _, route := range strings.Fields("/v1/traces/{id} /v1/traces/{id}/timeline /v1/dags /v1/dags/{name} /v1/tables /v1/releases /v1/status /healthz /readyz") {
+	for _, route := range strings.Fields("/v1/traces/{id} /v1/traces/{id}/timeline /v1/dags /v1/dags/{name} /v1/tables /v1/tables/{table}/keys /v1/releases /v1/status /healthz /readyz") {
 		check(http.MethodGet, route, examplePath.Replace(strings.Replace(route, "{id}", id, 1)), "")
 	}
 	fits("/components/responses/Failure", f.fetch(http.MethodPost, "/v1/query", `{"dag": "none"}`))
