@@ -29,6 +29,7 @@ constexpr auto kGrace = 250ms;     // how long past a query's timeout a node tha
 constexpr auto kProbeWithin = 1s;  // for a node to show that it lives, if there is another to write to
 constexpr auto kStatusWithin = 5s;
 constexpr auto kPollEvery = 200ms;
+constexpr auto kClockStep = 2ms;  // by which gRPC may round a deadline
 constexpr nanoseconds kNever = 24h * 3650;
 
 struct Request {
@@ -140,6 +141,10 @@ class Node {
     }
     call->Finish(&outcome.status, tag);
     await();
+    // At the deadline the node resets the stream, which gRPC may notice first and report as CANCELLED.
+    if (!outcome.status.ok() && Deadline::clock::now() + kClockStep >= deadline) {
+      outcome.status = grpc::Status(grpc::StatusCode::DEADLINE_EXCEEDED, "the deadline passed");
+    }
     return outcome;
   }
 

@@ -31,6 +31,7 @@ T = TypeVar("T")
 
 _AVOID_FOR = 5.0  # seconds for which a node that was unavailable is called only for want of another
 _PROBE_WITHIN = 1.0  # seconds that a node has to show that it lives, if there is another to write to
+_CLOCK_STEP = 0.002  # seconds by which gRPC may round a deadline
 _LONGEST = 1e8  # seconds; gRPC takes a far later deadline for one in the past
 
 _OPTIONS = [
@@ -173,7 +174,11 @@ class Nodes:
             raise DeadlineError("the deadline passed")
         hurried = overdue is not None and overdue < (_LONGEST if timeout is None else timeout)
         method = f"/trawl.v1.Trawl/{call.method}"
-        outcome = yield Exchange(self._channel(node), method, call.request, overdue if hurried else timeout)
+        limit, start = overdue if hurried else timeout, time.monotonic()
+        outcome = yield Exchange(self._channel(node), method, call.request, limit)
+        if outcome.error and limit is not None and time.monotonic() - start >= limit - _CLOCK_STEP:
+            # At the deadline the node resets the stream, which gRPC may notice first and report as CANCELLED.
+            outcome = Outcome(outcome.messages, (grpc.StatusCode.DEADLINE_EXCEEDED, "the deadline passed"))
         try:
             return _settle(node.address, call.read, outcome, hurried)
         except UnavailableError:
