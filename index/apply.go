@@ -102,10 +102,12 @@ func (s *Snapshot) Apply(batch []table.Update) (*Snapshot, error) {
 		next.branch() // another snapshot has followed s, and appended to its slices
 	}
 	width := len(s.schema.Fields)
-	s.kind.apply(&applier{
+	a := &applier{
 		Snapshot: &next, changing: s.changes.Edit(), events: events,
 		scratch: make([]value.Value, width), given: make([]bool, width),
-	}, batch)
+	}
+	a.prefetch(batch)
+	s.kind.apply(a, batch)
 	next.lineage.head.Store(next.puts)
 	next.Retain()
 	return &next, nil

@@ -12,8 +12,9 @@
 //   - [Open] maps some parts (files.go), gives the ids of a memory table their handles (warm.go,
 //     warmlists.go, slotindex.go) and returns a [Snapshot] (snapshot.go).
 //   - [Snapshot.Apply] returns a new snapshot that shares the parts and has a larger overlay of updates (apply.go,
-//     draft.go, change.go, tombstones.go; for lists listeditor.go, entries.go, list.go, flatlist.go, longlist.go).
-//     The old one stays as it was, so readers take no locks. Both pass over expired rows (ttl.go, expiring.go).
+//     prefetch.go, draft.go, change.go, tombstones.go; for lists listeditor.go, entries.go, list.go, flatlist.go,
+//     longlist.go). The old one stays as it was, so readers take no locks. Both pass over expired rows (ttl.go,
+//     expiring.go).
 //   - [Snapshot.Fold] is compaction: it reads parts and overlay in key order (iterator.go) and writes new parts
 //     (fold.go). Where only some fields have changed, it copies the rest (revise.go).
 //
