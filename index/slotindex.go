@@ -69,7 +69,8 @@ func (b *base) indexHandles() (err error) {
 	}
 	b.firstHandle = min(first, b.endHandle)
 	x := &slotIndex{first: b.firstHandle, span: uint32(b.endHandle - b.firstHandle)}
-	if int(x.span) > max(longSpan, sparseSpan*int(b.partSlots)) {
+	shards := max(1, b.schema.PartCount/max(1, len(b.parts))) // each may spend on it what one node would
+	if int(x.span) > max(longSpan, sparseSpan*int(b.partSlots)*shards) {
 		return nil
 	}
 	if int(x.span) != keys {

@@ -12,8 +12,8 @@ import (
 type Arena struct {
 	words slab[uint64]
 	typed []resetter // by Kind
+	inUse []resetter // of those, so that Reset touches no other
 	grown int
-	dirty bool // whether any of typed is in use
 }
 
 type resetter interface{ reset(wipe bool) }
@@ -33,12 +33,10 @@ func (a *Arena) Release() {
 func (a *Arena) Reset() {
 	a.grown = 0
 	a.words.reset(false)
-	for i := 0; a.dirty && i < len(a.typed); i++ {
-		if s := a.typed[i]; s != nil {
-			s.reset(true)
-		}
+	for _, s := range a.inUse {
+		s.reset(true)
 	}
-	a.dirty = false
+	a.inUse = a.inUse[:0]
 }
 
 // Grown is how many bytes the arena has taken from the heap since it was reset.
@@ -99,8 +97,11 @@ func (k Kind[T]) Make(a *Arena, n int) []T {
 	if a.typed[k.index] == nil {
 		a.typed[k.index] = new(slab[T])
 	}
-	a.dirty = true
-	return a.typed[k.index].(*slab[T]).take(n, &a.grown)
+	s := a.typed[k.index].(*slab[T])
+	if s.used == 0 {
+		a.inUse = append(a.inUse, s)
+	}
+	return s.take(n, &a.grown)
 }
 
 // New returns one zero element.
