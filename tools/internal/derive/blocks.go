@@ -34,7 +34,7 @@ func planBlocks(t *training, similar [][]scored, work float64) []block {
 	slices.SortStableFunc(linked, func(a, b int32) int { return cmp.Compare(demand[b], demand[a]) })
 	head := linked[:bounded(math.Cbrt(2*headShare*work))]
 	tail := linked[len(head):]
-	size := min(len(head), bounded(math.Sqrt((1-headShare)*work/float64(len(tail)))))
+	size := min(len(head), tailBlockSize((1-headShare)*work, len(tail)))
 	groups := slices.Collect(slices.Chunk(neighboursTogether(tail, similar, size/2), size/2))
 	blocks := make([]block, len(groups))
 	inParallel(len(groups), func() func(int) {
@@ -45,6 +45,14 @@ func planBlocks(t *training, similar [][]scored, work float64) []block {
 		return func(i int) { blocks[i] = block{s.around(groups[i], size), len(groups[i])} }
 	})
 	return append([]block{{head, len(head)}}, blocks...)
+}
+
+// tailBlockSize spends the work, as an item costs the square of its block's size. Up to 10,000 items get
+// the smallest block whatever the work, since that costs little. More of them share what those would take.
+func tailBlockSize(work float64, items int) int {
+	const few, least = 10_000, 64
+	work = max(work, float64(smallestBlock*smallestBlock*min(items, few)))
+	return max(least, int(math.Sqrt(work/float64(items))))
 }
 
 // neighboursTogether orders the seeds in runs of one size, each found breadth first from the earliest seed left.

@@ -18,12 +18,6 @@ type link struct {
 	weight float32
 }
 
-// cell is an entry of a sparse row or column.
-type cell struct {
-	at    int32
-	value float32
-}
-
 // linearProblem is EASE (Steck, 2019): the weights B with a zero diagonal that minimise |X − XB|² + λ|B|².
 // They are B[i][j] = −P[i][j]/P[j][j], where P is the inverse of XᵀX + λI. That costs the cube of the
 // items, so it is solved for blocks of items that belong together, each of which gives some rows of B.
@@ -31,7 +25,8 @@ type linearProblem struct {
 	users   int
 	columns [][]cell // of X: for each item, its users
 	blocks  []block
-	inHead  []bool // by item: whether the first block owns it
+	inHead  []bool       // by item: whether the first block owns it
+	common  *commonItems // nil with one block
 
 	// Some blocks' XᵀX is kept for the next fit, while there are cells to spare.
 	grams      map[int][]float32
@@ -52,6 +47,9 @@ func newLinearProblem(t *training, similar [][]scored, work float64) *linearProb
 	for _, item := range p.blocks[0].items {
 		p.inHead[item] = true
 	}
+	if len(p.blocks) > 1 {
+		p.common = newCommonItems(p.columns, p.users, min(mostCommonItems, len(p.blocks[0].items)))
+	}
 	return p
 }
 
@@ -67,7 +65,11 @@ func (p *linearProblem) fit(ctx context.Context, regularisation float64) [][]lin
 		n := len(b.items)
 		gram, inverse := square{n, first[:n*n]}, square{n, second[:n*n]}
 		if copy(gram.cells, p.grams[i]) == 0 {
-			p.fillGram(gram, b.items, byUser)
+			if i == 0 {
+				fillGram(gram, pick(p.columns, b.items), byUser)
+			} else {
+				p.common.fillGram(gram, p.columns, b.items, byUser)
+			}
 			if n*n <= p.spareCells {
 				p.grams[i], p.spareCells = slices.Clone(gram.cells), p.spareCells-n*n
 			}
@@ -79,40 +81,6 @@ func (p *linearProblem) fit(ctx context.Context, regularisation float64) [][]lin
 		p.keepLargest(rows, b, inverse)
 	}
 	return rows
-}
-
-// fillGram sets the lower triangle of XᵀX for some items. byUser is scratch, with every row empty.
-func (p *linearProblem) fillGram(gram square, items []int32, byUser [][]cell) {
-	var users []int32
-	for at, item := range items {
-		for _, c := range p.columns[item] {
-			if len(byUser[c.at]) == 0 {
-				users = append(users, c.at)
-			}
-			byUser[c.at] = append(byUser[c.at], cell{int32(at), c.value})
-		}
-	}
-	inParallel(len(items), func() func(int) {
-		sums := make([]float64, len(items))
-		return func(i int) {
-			for _, c := range p.columns[items[i]] {
-				for _, other := range byUser[c.at] {
-					if int(other.at) > i {
-						break
-					}
-					sums[other.at] += float64(c.value) * float64(other.value)
-				}
-			}
-			row := gram.row(i)
-			for j, sum := range sums[:i+1] {
-				row[j] = float32(sum)
-			}
-			clear(sums[:i+1])
-		}
-	})
-	for _, user := range users {
-		byUser[user] = byUser[user][:0]
-	}
 }
 
 // keepLargest sets the rows of a block's own items. To the rows of the head, it adds the weights for those items.

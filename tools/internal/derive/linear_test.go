@@ -110,6 +110,20 @@ func TestBlocksAreBoundedAndNearTheWholeSolution(t *testing.T) {
 	}
 }
 
+func TestKnowingTheCommonItemsChangesNoBlock(t *testing.T) {
+	p := problemOf(t, tastefulLog(2, 1500, 35, 15000), 0)
+	scratch := make([][]cell, p.users)
+	for i, b := range p.blocks {
+		n := len(b.items)
+		got, want := square{n, make([]float32, n*n)}, square{n, make([]float32, n*n)}
+		p.common.fillGram(got, p.columns, b.items, scratch)
+		fillGram(want, pick(p.columns, b.items), scratch)
+		if !slices.Equal(got.cells, want.cells) {
+			t.Errorf("block %d differs", i)
+		}
+	}
+}
+
 func TestATopListMatchesASort(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 0))
 	for size := 1; size < 40; size++ {
@@ -179,7 +193,21 @@ func TestTheSplitSuitsTheLog(t *testing.T) {
 	}
 }
 
+func TestShuffledRowsAreNotTakenForAnOrderInTime(t *testing.T) {
+	if got := fitted(t, tastefulLog(8, 400, 10, 4000), "").tuning; got.HalfLife != 0 || got.TrendPower != 0 {
+		t.Errorf("%+v", got)
+	}
+}
+
 func TestTuningFindsThatOnlyTheLatestItemsTell(t *testing.T) {
+	for _, timeColumn := range []string{"time", ""} {
+		if got := fitted(t, fickleLog(), timeColumn).tuning; got.Decay < 0.75 {
+			t.Errorf("--time %q: %+v", timeColumn, got)
+		}
+	}
+}
+
+func fickleLog() *eventLog {
 	random, log := rand.New(rand.NewPCG(6, 0)), new(eventLog)
 	for user := range 300 {
 		var group int
@@ -192,7 +220,5 @@ func TestTuningFindsThatOnlyTheLatestItemsTell(t *testing.T) {
 			})
 		}
 	}
-	if got := fitted(t, log, "time").tuning; got.Decay < 0.75 {
-		t.Errorf("%+v", got)
-	}
+	return log
 }

@@ -33,6 +33,9 @@ func tune(ctx context.Context, met *interactions, whole *training, o Options) (T
 	ordered := part.kind == splitByTime
 	t.best = defaultSettings(part.train, ordered)
 	t.verdicts, _ = t.judge(t.best)
+	if ordered && !timed {
+		t.doubtOrder()
+	}
 	t.search(ordered)
 	chosen := Tuning{Settings: t.best, Split: part.kind, Users: len(part.users)}
 	_, chosen.Recall = t.judge(t.best)
@@ -57,13 +60,23 @@ func newTuner(ctx context.Context, part *split, o Options) *tuner {
 	return t
 }
 
+// doubtOrder starts from settings that ignore the order of the rows, unless it tells: they may have been shuffled.
+func (t *tuner) doubtOrder() {
+	unordered := defaultSettings(t.train, false)
+	if verdicts, _ := t.judge(unordered); !surelyBetter(t.verdicts, verdicts) {
+		t.best, t.verdicts = unordered, verdicts
+	}
+}
+
 func (t *tuner) search(ordered bool) {
 	trendingWeight := func() {
 		t.climb(func(s *Settings) *float64 { return &s.Weights.Trending }, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)
 	}
 	if ordered {
 		t.climb(func(s *Settings) *float64 { return &s.TrendPower }, 0, 0.25, 0.5, 0.75, 1, 1.25, 1.5)
-		t.climb(func(s *Settings) *float64 { return &s.HalfLife }, 0.003, 0.006, 0.0125, 0.025, 0.05, 0.1, 0.2, 0.5)
+		if t.best.HalfLife > 0 {
+			t.climb(func(s *Settings) *float64 { return &s.HalfLife }, 0.003, 0.006, 0.0125, 0.025, 0.05, 0.1, 0.2, 0.5)
+		}
 		t.climb(func(s *Settings) *float64 { return &s.Decay }, 0, 0.25, 0.5, 0.75, 1, 1.5)
 	}
 	trendingWeight()
