@@ -129,6 +129,24 @@ func TestWeightsSayWhichItemsBringTheirNeighbours(t *testing.T) {
 	p.Refused(shopArgs("--weight", `type == "buy"`), "--weight", "must give a number")
 }
 
+func TestADislikedOrReturnedItemIsNoHit(t *testing.T) {
+	log := "user,item,n\n" + strings.Repeat("early,x,1\n", 5) + "a,x,-1\nb,x,2\nb,x,-2\nc,x,0\nd,x,1\n"
+	p, r := shop(t, log, "--weight", "n", "--holdout", "0.5")
+	if got := read(t, p, "holdout.csv"); got != "user,item\nd,x\n" || r.HeldOut != 5 || r.Events != 5 {
+		t.Errorf("holdout.csv is %q, after %+v", got, r)
+	}
+}
+
+func TestACellThatSpoilsArithmeticIsNamedOrSkipped(t *testing.T) {
+	t.Parallel()
+	p := testbin.New(t, map[string]string{"log.csv": "user,item,stars\na,x,4\nb,x,five\nc,x,3\n"})
+	p.Refused(shopArgs("--weight", "stars - 2"), "line 3", `"five"`)
+	var r derive.Report
+	if p.JSON(&r, shopArgs("--weight", "stars - 2", "--max-bad-rows", "1")...); r.Events != 2 || r.BadRows != 1 {
+		t.Errorf("%+v", r)
+	}
+}
+
 func TestAWeightColumnMayLookLikeAnExpression(t *testing.T) {
 	p, _ := shop(t, "user,item,play-count\na,x,7\n", "--weight", "play-count")
 	if got := p.Run("export", "history").Stdout; !strings.Contains(got, `"weight":7`) {

@@ -58,6 +58,15 @@ func (l *eventLog) holdOut(share float64) []event {
 	return held
 }
 
+// likedEvents drops the events of a user and an item whose weights add up to 0 or less: to show that item is no hit.
+func likedEvents(events []event) []event {
+	sums := map[[2]int32]float64{}
+	for _, e := range events {
+		sums[[2]int32{e.user, e.item}] += e.weight
+	}
+	return slices.DeleteFunc(events, func(e event) bool { return sums[[2]int32{e.user, e.item}] <= 0 })
+}
+
 // interactions is a log with one event for each user and item that met. Numbers
 // follow the order of the ids, so that ties break as they do in a table and
 // nothing depends on the order of the log's rows.

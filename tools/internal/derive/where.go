@@ -52,7 +52,7 @@ func withColumnsOf(
 	if err != nil {
 		return nil, err
 	}
-	uses := columnUses{types: map[string]value.Type{}, times: timeColumns(columns)}
+	uses := columnUses{types: map[string]value.Type{}, operands: map[string]bool{}, times: timeColumns(columns)}
 	ast.Walk(&tree.Node, uses)
 	offered, err := uses.offeredColumns(ctx, in, columns[:2])
 	if err != nil {
@@ -73,6 +73,8 @@ func withColumnsOf(
 		column := offered[at]
 		if t := uses.types[name]; t != value.Null {
 			column = source.Column{Name: column.Name, Type: t}
+		} else if column.Type == value.String && uses.operands[name] { // so that the cell that is no number is named
+			column = source.Column{Name: column.Name, Type: value.Float}
 		}
 		column.As = name
 		// The time and the weight keep their types, and so does an id that is compared with nothing.
@@ -113,8 +115,9 @@ func timeColumns(columns []source.Column) (names []string) {
 
 // columnUses finds the names in an expression and the type that its use gives each, if any.
 type columnUses struct {
-	types map[string]value.Type
-	times []string
+	types    map[string]value.Type
+	operands map[string]bool // of arithmetic
+	times    []string
 }
 
 // Visit meets each node after its children.
@@ -132,6 +135,12 @@ func (u columnUses) Visit(node *ast.Node) {
 		} else if slices.Contains([]string{"==", "!=", "<", "<=", ">", ">=", "??"}, n.Operator) {
 			u.use(n.Left, u.typeOf(n.Right))
 			u.use(n.Right, u.typeOf(n.Left))
+		} else if slices.Contains([]string{"+", "-", "*", "/"}, n.Operator) {
+			for _, side := range []ast.Node{n.Left, n.Right} {
+				if name, ok := side.(*ast.IdentifierNode); ok {
+					u.operands[name.Value] = true
+				}
+			}
 		}
 	}
 }

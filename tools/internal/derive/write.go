@@ -176,6 +176,11 @@ func writeHoldout(o Options, log *eventLog, out *folder, report *Report) error {
 			o.Holdout, len(held), all)
 	}
 	report.HeldOut = int64(len(held))
+	held = likedEvents(held)
+	if disliked := report.HeldOut - int64(len(held)); disliked > 0 {
+		report.note("%d of the events held out are not in holdout.csv, as their user's weights for the item "+
+			"add up to 0 or less", disliked)
+	}
 	if o.Time == "" {
 		report.note("without --time, the events held out are the last rows of the log")
 	}
