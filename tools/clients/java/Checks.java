@@ -45,6 +45,7 @@ final class Checks {
   public static void main(String[] args) {
     TrawlClient client = TrawlClient.of(System.getenv("TRAWL_ADDRESS")).build();
     recordsGoOutAndComeBack(client);
+    anonymousClassesAreNotNull(client);
     valuesThatDoNotFitAreRefused(client);
     futuresRunAtOnce(client);
     callersCanGiveUp(client);
@@ -62,6 +63,14 @@ final class Checks {
             new Item(id, 0.1, noon.toInstant(), List.of(id), null),
             new Item(5, null, null, null, null)),
         get(client, new long[] {id, 5}).get("page", Item.class));
+  }
+
+  private static void anonymousClassesAreNotNull(TrawlClient client) {
+    client.update("items", List.of(Map.of("id", 6, "sizes", Map.of(7, "").keySet())), LONG);
+    same(
+        List.of(new Item(6, null, null, List.of(7L), null)),
+        get(client, Map.of("", 6).values()).get("page", Item.class));
+    refused(TrawlException.BadRequest.class, "anonymous", () -> get(client, new Object() {}));
   }
 
   private static void valuesThatDoNotFitAreRefused(TrawlClient client) {

@@ -12,7 +12,10 @@ import java.time.LocalDateTime;
 import java.time.OffsetDateTime;
 import java.time.ZoneOffset;
 import java.time.ZonedDateTime;
+import java.util.Collection;
 import java.util.Date;
+import java.util.LinkedHashMap;
+import java.util.Map;
 import java.util.function.Function;
 
 /** Writes parameters and rows as Trawl reads them. */
@@ -36,7 +39,7 @@ final class Json {
 
   static String write(Object value, String what) {
     try {
-      return GSON.toJson(value);
+      return GSON.toJson(plain(value));
     } catch (IllegalArgumentException | JsonParseException e) {
       throw new TrawlException.BadRequest(what + ": " + e.getMessage());
     }
@@ -52,6 +55,27 @@ final class Json {
       lines.append('\n');
     }
     return lines.toString();
+  }
+
+  /** Gson writes null for an object of an anonymous class, as the keys of a Map.of are. */
+  private static Object plain(Object value) {
+    if (value instanceof Map<?, ?> map) {
+      Map<Object, Object> copy = new LinkedHashMap<>();
+      map.forEach((key, entry) -> copy.put(key, plain(entry)));
+      return copy;
+    }
+    if (value instanceof Collection<?> elements) {
+      return elements.stream().map(Json::plain).toList();
+    }
+    if (value == null || value instanceof Record || value instanceof Enum<?>) {
+      return value;
+    }
+    Class<?> type = value.getClass();
+    if (type.isAnonymousClass() || type.isLocalClass()) {
+      throw new IllegalArgumentException(
+          type.getName() + " is an anonymous or local class; give a record or a map");
+    }
+    return value;
   }
 
   private static String name(Field field) {
