@@ -76,6 +76,11 @@ class Checks(unittest.TestCase):
         self.client.update("items", iter([{"id": np.int64(5), "price": Decimal("2.55"), "stock": float("nan")}]))
         self.assertEqual(self.get(pd.Series([2**53 + 5, 5])).fields["items.price"].tolist(), [1.5, 2.55])
 
+    def test_any_column_of_ids_is_a_list(self) -> None:
+        column, by_id = pd.Series(IDS, dtype="string"), {one: one for one in IDS}
+        for keys in column.unique(), column.astype("category").values, by_id.keys(), by_id.values():
+            self.assertEqual(self.get(keys).ids.tolist(), IDS)
+
     def test_bad_arguments_name_their_cause(self) -> None:
         row: Any = {"id": "a"}
         for words, call in {

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, ValuesView
+from collections.abc import Set as AbstractSet
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -135,7 +136,7 @@ def _plain(x: object) -> object:
         return list(x)
     if isinstance(x, np.ndarray | np.integer | np.bool_):
         return x.tolist()
-    if pandas and isinstance(x, pandas.Series | pandas.Index):
+    if pandas and isinstance(x, pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray):
         return list(x)
     if isinstance(x, date):
         return x.isoformat()
@@ -145,7 +146,7 @@ def _plain(x: object) -> object:
         return str(x)
     if isinstance(x, Mapping):
         return dict(x)
-    if isinstance(x, set | frozenset | range):
+    if isinstance(x, AbstractSet | ValuesView | range):
         return list(x)
     raise TypeError(f"a {type(x).__name__} is no value that Trawl takes")
 
