@@ -62,6 +62,7 @@ func maySpare(name string, members []node.Member) error {
 	staying := slices.DeleteFunc(slices.Clone(live), func(m node.Member) bool { return m.Name == name || leaving(m) })
 	sibling := func(m node.Member) bool { return m.Shard == self.Shard && m.Name != name }
 	spare := func(m node.Member) bool { return sibling(m) && len(m.Releases) > 0 }
+	keepsOld := func(m node.Member) bool { return sibling(m) && slices.Contains(m.Releases, self.Release) }
 	switch {
 	case self.Away == discovery.Draining:
 		return fmt.Errorf("%w: this node is draining", node.ErrNotYet)
@@ -69,7 +70,9 @@ func maySpare(name string, members []node.Member) error {
 		return fmt.Errorf("%w: another replica of shard %d is rolling", node.ErrNotYet, self.Shard)
 	case !stranded && !slices.ContainsFunc(staying, spare):
 		return fmt.Errorf("%w of shard %d", node.ErrNoSpare, self.Shard)
-	case holdWhole(live, self.Shards) && !holdWhole(staying, self.Shards):
+	case holdWhole(live, self.Shards) && !holdWhole(staying, self.Shards),
+		// A shard that is down may return unable to load the new release, and then needs one to fall back on.
+		!stranded && !holdEveryShard(live, self.Shards) && !slices.ContainsFunc(staying, keepsOld):
 		return fmt.Errorf("%w: this replica is held back until every shard has the new release", node.ErrNotYet)
 	}
 	return nil
@@ -90,4 +93,15 @@ func holdWhole(members []node.Member, shards int) bool {
 		}
 	}
 	return false
+}
+
+// holdEveryShard reports whether some members have every shard, be it of different releases.
+func holdEveryShard(members []node.Member, shards int) bool {
+	held := map[int]bool{}
+	for _, m := range members {
+		if len(m.Releases) > 0 {
+			held[m.Shard] = true
+		}
+	}
+	return len(held) == shards
 }

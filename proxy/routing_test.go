@@ -127,11 +127,14 @@ func TestWhoMayRoll(t *testing.T) {
 		"01 02 12r 11":    "held back",
 		"01 02 12 11":     "",
 		"02 01 11 13":     "",
-		"01 02":           "",
+		"01 01":           "",
+		"01 02":           "held back",
+		"01 02 12":        "",
 	} {
 		var all []node.Member
 		for i, word := range strings.Fields(members) {
 			m := discovery.Member{Name: string(rune('a' + i)), Shard: int(word[0] - '0'), Shards: 2, Releases: []string{word[1:2]}}
+			m.Release = m.Releases[0]
 			if len(word) > 2 {
 				m.Away = discovery.Rolling
 			}

@@ -144,10 +144,10 @@ func (l *loader) follow() {
 		unsettled := damaged || l.failure.Load() != nil || (l.follower != nil && l.follower.stranded(latest.number))
 		if changed || caller != nil || (unsettled && time.Now().After(retryAt)) {
 			err = l.loadCurrent(l.life)
-			retryAt = time.Now().Add(retry)
-			retry = min(2*retry, lastRetry)
-			if errors.Is(err, ErrNotYet) || errors.Is(err, errBehind) { // nothing is wrong with the release
-				retryAt, retry = time.Time{}, firstRetry
+			retryAt = time.Time{}
+			if !onlyWaits(err) { // a wait keeps the pause, or replicas that fail in turns would never slow down
+				retryAt = time.Now().Add(retry)
+				retry = min(2*retry, lastRetry)
 			}
 		}
 		if caller != nil {
@@ -161,6 +161,12 @@ func (l *loader) follow() {
 			return
 		}
 	}
+}
+
+// onlyWaits reports whether a load may be tried again at once: nothing is wrong with the release, and the try cost
+// no service.
+func onlyWaits(err error) bool {
+	return (errors.Is(err, ErrNotYet) || errors.Is(err, errBehind)) && !errors.Is(err, errRollFailed)
 }
 
 // releaseSeen is the store's current release at one time.

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,9 @@ import (
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/index"
 )
+
+// errRollFailed marks a failure for which the node has left service.
+var errRollFailed = errors.New("the rolling swap failed")
 
 // follower takes a node from release to release in step with its cluster.
 // All but stranded run under the loader's lock.
@@ -29,7 +33,7 @@ func (f *follower) advance(ctx context.Context, manifest *store.Manifest) error 
 	current := f.views.currentRelease()
 	leftBehind := current.name != name && !f.lacks(name) // loading it again would take room for a third
 	if fallback.Wait != nil && (leftBehind || mustRoll(f.options, manifest, current)) {
-		return errors.Join(fallback.Wait, wentBack)
+		return cmp.Or(wentBack, fallback.Wait)
 	}
 	err := f.swap(ctx, manifest)
 	switch {
@@ -105,9 +109,9 @@ func (f *follower) roll(ctx context.Context, manifest *store.Manifest, old *rele
 	debug.FreeOSMemory()
 	err := f.load(ctx, manifest, unchanged)
 	if err != nil {
-		err = errors.Join(err, f.load(ctx, old.manifest, unchanged))
-		f.cluster.Announce(ctx)
+		err = fmt.Errorf("%w: %w", errRollFailed, errors.Join(err, f.load(ctx, old.manifest, unchanged)))
 	}
+	f.cluster.Announce(ctx)
 	closeTables(unchanged.without(f.views.currentRelease()))
 	return err
 }
