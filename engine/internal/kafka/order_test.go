@@ -203,7 +203,7 @@ func TestReversalsAreFoundAmongMoreKeysThanAreRemembered(t *testing.T) {
 	}
 	reversed := func(messages []Message) *reversal {
 		keys := moves{room: 1}
-		keys.setPartitions([]int{0, 1})
+		keys.setPartitions([]int{0, 1}, nil)
 		return keys.check(append([]Message{{Key: []byte("the one that is remembered")}}, messages...), true)
 	}
 	if r := reversed(append(sent(1, 0), sent(2, 5000)...)); r != nil {
@@ -211,6 +211,21 @@ func TestReversalsAreFoundAmongMoreKeysThanAreRemembered(t *testing.T) {
 	}
 	if r := reversed(append(sent(2, 0), sent(1, 5000)...)); r == nil || r.by() != 5*time.Second {
 		t.Errorf("reversed: %v", r)
+	}
+}
+
+func TestHeldChunksKeepTheirPartitionerAsTheTopicGrows(t *testing.T) {
+	var sent []Message
+	for i := range 200 {
+		key := fmt.Append(nil, i)
+		sent = append(sent, Message{Key: key, Partition: int(crc32.ChecksumIEEE(key) % 2), Millis: int64(1000 * i)})
+	}
+	keys := moves{room: 1}
+	keys.setPartitions([]int{0, 1}, nil)
+	keys.learn(sent)
+	keys.setPartitions([]int{0, 1, 2}, map[int]*chunk{0: {messages: sent}})
+	if r := keys.check(sent, true); r != nil || !keys.known() {
+		t.Errorf("in order: %v", r)
 	}
 }
 

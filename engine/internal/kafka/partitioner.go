@@ -19,9 +19,15 @@ type placement struct {
 	possible   []kafka.Balancer // those that fit every message so far
 }
 
-func (p *placement) setPartitions(partitions []int) {
-	if len(partitions) != len(p.partitions) { // producers may have known of the new ones first
-		p.partitions, p.possible = partitions, partitioners
+// setPartitions learns anew once the topic has grown, as producers may have known of that first. It starts with the
+// chunks that are held, or they would be judged by a partitioner that they have ruled out.
+func (p *placement) setPartitions(partitions []int, held map[int]*chunk) {
+	if len(partitions) == len(p.partitions) {
+		return
+	}
+	p.partitions, p.possible = partitions, partitioners
+	for _, c := range held {
+		p.learn(c.messages)
 	}
 }
 

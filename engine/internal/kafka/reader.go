@@ -166,7 +166,7 @@ func (r *Reader) deliver(ctx context.Context, apply Apply) {
 	for ctx.Err() == nil {
 		ready := r.collect(ctx, len(m.heads))
 		partitions, _ := r.layout()
-		keys.setPartitions(partitions)
+		keys.setPartitions(partitions, m.heads)
 		ends := r.endsAfter(ctx, ready, &keys.placement)
 		for r.Gap() != nil && ctx.Err() == nil {
 			sleep(ctx, retryAfter)
@@ -175,7 +175,7 @@ func (r *Reader) deliver(ctx context.Context, apply Apply) {
 			return
 		}
 		partitions, _ = r.layout()
-		keys.setPartitions(partitions)
+		keys.setPartitions(partitions, m.heads)
 		for _, c := range ready {
 			keys.learn(c.messages)
 		}
