@@ -34,7 +34,7 @@ func chooses(x *op.Context, c plan.Case) bool {
 			return err != nil
 		}
 	}
-	choice, err := x.Choose(c.Switch.Conditions)
+	choice, err := op.Choose(x, c.Switch.Conditions)
 	return choice == c.Input || err != nil
 }
 

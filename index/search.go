@@ -26,7 +26,8 @@ type searcher struct {
 
 	text  *words.Query // nil without text
 	texts []string     // of one row
-	codes []codeCounts // by part, under a Counter
+
+	counter counter
 
 	expiry     part.Expiry
 	passedOver int
@@ -61,6 +62,7 @@ func (t kv) Search(c *table.Call, q *table.Search) ([]table.Hit, error) {
 		blockScores: arena.Dirty[float64](c.Arena, largestBlock)[:0],
 		blockSize:   min(max(k, smallestBlock), largestBlock),
 	}
+	s.counter.searcher = s
 	defer s.scratch.Release()
 	search := s.searchAll
 	if q.HasText {
@@ -72,7 +74,7 @@ func (t kv) Search(c *table.Call, q *table.Search) ([]table.Hit, error) {
 		return nil, err
 	}
 	if q.Visits {
-		return nil, s.finishCount()
+		return nil, s.counter.finishCount()
 	}
 	s.best.sort(s.best.rows)
 	return s.best.hits(c.Arena, s.best.rows), nil
@@ -85,14 +87,14 @@ func (s *searcher) searchAll() error {
 	} else if after := s.query.After; after != nil && after.Score < 1 {
 		return nil
 	}
-	if done, err := s.searchByValues(); done {
+	if done, err := searchByValues(s); done {
 		return err
 	}
 	if err := s.expect(tests); err != nil {
 		return err
 	}
 	if s.query.Counter != nil {
-		if done, err := s.countAll(); done {
+		if done, err := s.counter.countAll(); done {
 			return err
 		}
 	}
@@ -213,7 +215,7 @@ func (s *searcher) endVisit() error {
 	slots := s.blockSlots
 	s.blockSlots, s.blockScores = s.blockSlots[:0], s.blockScores[:0]
 	if s.query.Counter != nil {
-		if err := s.countRows(slots); err != nil {
+		if err := s.counter.countRows(slots); err != nil {
 			return err
 		}
 	}

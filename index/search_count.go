@@ -17,8 +17,14 @@ type codeCounts struct {
 	byCode []int32
 }
 
+// counter is the part of a search that serves its table.Counter.
+type counter struct {
+	*searcher
+	codes []codeCounts // by part
+}
+
 // countAll counts from the filter's bitset if it has one and no row can expire, and reports whether it did.
-func (s *searcher) countAll() (done bool, err error) {
+func (s *counter) countAll() (done bool, err error) {
 	if s.expiry.Field >= 0 || s.bits == nil && !s.all {
 		return false, nil
 	}
@@ -40,7 +46,7 @@ func (s *searcher) countAll() (done bool, err error) {
 	return true, s.countRange(s.partSlots, uint32(s.slotCount()))
 }
 
-func (s *searcher) countRange(from, to uint32) error {
+func (s *counter) countRange(from, to uint32) error {
 	for slot := s.nextCandidate(from); slot < to; {
 		slots := s.blockSlots[:0]
 		for ; slot < to && len(slots) < cap(slots); slot = s.nextCandidate(slot + 1) {
@@ -58,7 +64,7 @@ func (s *searcher) countRange(from, to uint32) error {
 }
 
 // countStored is countRows for rows of a part that no update has touched. It may change them.
-func (s *searcher) countStored(p *heldPart, rows []uint32) error {
+func (s *counter) countStored(p *heldPart, rows []uint32) error {
 	if len(rows) == 0 {
 		return spend(s.call, 0)
 	}
@@ -81,7 +87,7 @@ func (s *searcher) countStored(p *heldPart, rows []uint32) error {
 }
 
 // countRows counts some rows, by code where it can.
-func (s *searcher) countRows(slots []uint32) error {
+func (s *counter) countRows(slots []uint32) error {
 	t := s.query.Counter
 	if t.By < 0 {
 		return t.Add(value.Value{}, len(slots))
@@ -106,7 +112,7 @@ func (s *searcher) countRows(slots []uint32) error {
 	return nil
 }
 
-func (s *searcher) countCode(r row, counts *codeCounts) bool {
+func (s *counter) countCode(r row, counts *codeCounts) bool {
 	stored := r.part.Columns[s.query.Counter.By]
 	dictionary := stored.Dictionary()
 	if dictionary == nil {
@@ -126,7 +132,7 @@ func (s *searcher) countCode(r row, counts *codeCounts) bool {
 }
 
 // finishCount hands over what was counted by code.
-func (s *searcher) finishCount() error {
+func (s *counter) finishCount() error {
 	for i, counts := range s.codes {
 		dictionary := s.parts[i].Columns[s.query.Counter.By].Dictionary()
 		for code, rows := range counts.byCode {

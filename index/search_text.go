@@ -61,7 +61,7 @@ func (s *searcher) searchPostings(a *arena.Arena, p *heldPart) error {
 	countsAsStored = countsAsStored && (s.all || allow != nil)
 	err := s.text.Search(a, indexes, allow, s.threshold(), func(rows []uint32, scores []float64) (float64, bool) {
 		if countsAsStored {
-			failure = s.countStored(p, rows)
+			failure = s.counter.countStored(p, rows)
 			return s.threshold(), failure == nil
 		}
 		for i := 0; i < len(rows) && failure == nil; i++ {

@@ -18,7 +18,7 @@ const fewRows, slotsPerRow = 8, 512
 
 // searchByValues answers a filter that needs a rare value, such as one member's id, from the rows
 // that have the value. It reports whether the filter is such a one.
-func (s *searcher) searchByValues() (done bool, err error) {
+func searchByValues(s *searcher) (done bool, err error) {
 	if s.query.Where == nil {
 		return false, nil
 	}
@@ -40,20 +40,20 @@ func (s *searcher) searchByValues() (done bool, err error) {
 }
 
 // slotsToTest fills room with slots among which are all that pass, unless they would not fit.
-func (s *searcher) slotsToTest(m *matcher, room []uint32) (slots []uint32, found bool, err error) {
+func (f *rowFilter) slotsToTest(m *matcher, room []uint32) (slots []uint32, found bool, err error) {
 	switch {
 	case m.test == table.And:
 		for i := 0; i < len(m.children) && !found && err == nil; i++ {
-			slots, found, err = s.slotsToTest(&m.children[i], room)
+			slots, found, err = f.slotsToTest(&m.children[i], room)
 		}
 		return slots, found, err
 	case m.test != table.AnyOf && (m.test != table.Between || m.keys[0] != m.keys[1]):
 		return nil, false, nil
-	case !s.schema.HasInverted(m.field) || len(m.keys)+len(m.terms) > cap(room):
+	case !f.schema.HasInverted(m.field) || len(m.keys)+len(m.terms) > cap(room):
 		return nil, false, nil
 	}
 	slots = room
-	for _, p := range s.neededParts() {
+	for _, p := range f.neededParts() {
 		from := len(slots)
 		if slots, found, err = p.Inverted[m.field].AppendRows(slots, m.keys, m.terms); !found || err != nil {
 			return nil, false, err
@@ -62,10 +62,10 @@ func (s *searcher) slotsToTest(m *matcher, room []uint32) (slots []uint32, found
 			slots[from+i] += p.first
 		}
 	}
-	if s.changes.Empty() {
+	if f.changes.Empty() {
 		return slots, true, nil
 	}
-	slots, found = s.lineage.values.appendSlots(slots, s.Snapshot, m)
+	slots, found = f.lineage.values.appendSlots(slots, f.Snapshot, m)
 	return slots, found, nil
 }
 

@@ -98,7 +98,7 @@ func (n *capNode) explain(x *op.Context, id ids.Handle) (query.Verdict, error) {
 	if err != nil {
 		return query.Verdict{}, err
 	}
-	readings, err := x.Readings(n.by, op.Of(x.In()), row)
+	readings, err := op.Readings(x, n.by, op.Of(x.In()), row)
 	if n.mostOf != nil {
 		return op.Verdict(query.Capped, "shares its `%s` with at least %d before it, the most that `%s` allows it%s",
 			n.by.Source(), n.maxAt(x, maxima, row), n.mostOf.Source(), readings), err

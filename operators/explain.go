@@ -30,7 +30,7 @@ func (spec *filterSpec) explain(x *op.Context, subject op.Subject, row int) (que
 		if holds[row] {
 			continue
 		}
-		readings, err := x.Readings(clause, subject, row)
+		readings, err := op.Readings(x, clause, subject, row)
 		whose := "the"
 		if clause.Shared() {
 			whose = "the DAG's"

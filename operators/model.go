@@ -67,7 +67,7 @@ var featuresKind = arena.NewKind[[]float64]()
 func (n *modelNode) run(x *op.Context) (_ *batch.Batch, err error) {
 	in := n.as.input(x)
 	if n.kept != nil {
-		if in, err = x.WithFeatures(in, n.kept); err != nil {
+		if in, err = op.WithFeatures(x, in, n.kept); err != nil {
 			return nil, err
 		}
 	}
@@ -104,7 +104,7 @@ func (f *modelInput) numbers(x *op.Context, in *batch.Batch) (_ []float64, err e
 	case f.code == nil && f.Type().IsNumber():
 		return x.Numbers(f.Expr, op.Of(in))
 	default:
-		if values, err = x.Feature(f.Feature, in); err != nil {
+		if values, err = f.Values(x, in); err != nil {
 			return nil, err
 		}
 	}

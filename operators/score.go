@@ -55,7 +55,7 @@ var scoreOp = &op.Declaration{
 }
 
 func nullScore(x *op.Context, e *op.Expr, subject op.Subject, row int) (query.Verdict, error) {
-	readings, err := x.Readings(e, subject, row)
+	readings, err := op.Readings(x, e, subject, row)
 	return op.Verdict(query.Filtered, "was dropped because its score, `%s`, is null%s", e.Source(), readings), err
 }
 

@@ -80,7 +80,7 @@ func (s *sortSpec) begin(x *op.Context, k int) (_ *firstRows, err error) {
 
 // position reads after. It is nil for the first page, of which every part is null.
 func (s *sortSpec) position(x *op.Context) (*sortRow, error) {
-	given, err := x.Tuple(s.after)
+	given, err := op.EvalTuple(x, s.after)
 	if err != nil {
 		return nil, fault.Bad("after: %v", err)
 	}
@@ -145,6 +145,6 @@ func (s *sortSpec) sortInput(x *op.Context) (*batch.Batch, error) {
 
 // explain is for an id that has no rank, and so can only be on an earlier page.
 func (s *sortSpec) explain(x *op.Context, _ ids.Handle) (query.Verdict, error) {
-	after, err := x.Tuple(s.after)
+	after, err := op.EvalTuple(x, s.after)
 	return earlierPage(showTuple(after)), err
 }

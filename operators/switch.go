@@ -48,12 +48,12 @@ func (conditions switchConditions) check() error {
 }
 
 func (conditions switchConditions) run(x *op.Context) (*batch.Batch, error) {
-	choice, err := x.Choose(conditions)
+	choice, err := op.Choose(x, conditions)
 	return x.Outputs[x.Inputs[choice].Node], err
 }
 
 func (conditions switchConditions) explain(x *op.Context, _ ids.Handle) (query.Verdict, error) {
-	choice, err := x.Choose(conditions)
+	choice, err := op.Choose(x, conditions)
 	return op.Verdict(query.Cut, "is not in %s, the node of case %d, which was chosen",
 		x.NodeNames[x.Inputs[choice].Node], choice+1), err
 }

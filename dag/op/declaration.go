@@ -70,7 +70,7 @@ type Compiler interface {
 	Nodes(arg string) []int
 	Objects(arg string) []Compiler
 	Weights(arg string) map[string]float64
-	Tuple(arg string) *Term // a list of mixed types, for Context.Tuple
+	Tuple(arg string) *Term // a list of mixed types, for EvalTuple
 
 	// Expression returns nil for an argument that is absent and has no default, and for one
 	// that Varies but is given as data.
@@ -96,7 +96,7 @@ type Compiler interface {
 	// ReadsByOtherKeys declares that a table is read by keys other than the candidates' ids.
 	ReadsByOtherKeys(t Table)
 
-	// Chooses declares that the node reads only the input that Context.Choose picks by these conditions.
+	// Chooses declares that the node reads only the input that Choose picks by these conditions.
 	Chooses(conditions []*Expr)
 
 	// Explains gives the node an account of the ids that it drops or does not find.

@@ -22,7 +22,7 @@ func Verdict(outcome query.Outcome, format string, args ...any) query.Verdict {
 
 // Readings lists the values that an expression reads for one row of a subject, to
 // end a sentence: ": items.stock is 0 and $least is 3", or nothing.
-func (x *Context) Readings(e *Expr, s Subject, row int) (string, error) {
+func Readings(x *Context, e *Expr, s Subject, row int) (string, error) {
 	var readings []string
 	names := x.bind(e, s)
 	for _, slot := range e.Slots() {

@@ -20,8 +20,8 @@ func (f Feature) ValueType() value.Type {
 	return f.Type()
 }
 
-// Feature evaluates a feature for some candidates.
-func (x *Context) Feature(f Feature, b *batch.Batch) (value.Column, error) {
+// Values evaluates the feature for some candidates.
+func (f Feature) Values(x *Context, b *batch.Batch) (value.Column, error) {
 	values, err := x.Eval(f.Expr, Of(b))
 	if err != nil || values.Type != value.Time {
 		return values, err
@@ -35,11 +35,11 @@ func (x *Context) Feature(f Feature, b *batch.Batch) (value.Column, error) {
 }
 
 // WithFeatures returns the candidates with a column for each of the features, all of which must name one.
-func (x *Context) WithFeatures(b *batch.Batch, features []Feature) (*batch.Batch, error) {
+func WithFeatures(x *Context, b *batch.Batch, features []Feature) (*batch.Batch, error) {
 	out := b.Slice(x.Arena, 0, b.Len())
 	out.Columns = batch.Columns.Make(x.Arena, len(features))
 	for i, f := range features {
-		values, err := x.Feature(f, b)
+		values, err := f.Values(x, b)
 		if err != nil {
 			return nil, err
 		}

@@ -29,8 +29,8 @@ func TupleOf(given any) (t Tuple) {
 	return t
 }
 
-// Tuple evaluates a term from Compiler.Tuple.
-func (x *Context) Tuple(t *Term) ([]value.Value, error) {
+// EvalTuple evaluates a term from Compiler.Tuple.
+func EvalTuple(x *Context, t *Term) ([]value.Value, error) {
 	var tuple Tuple
 	switch t.Kind {
 	case Parameter:

@@ -252,13 +252,13 @@ func featuresAlone(all columns, returned bool) *op.Declaration {
 			a.input = all
 			features := c.Features(featuresKey, nil)
 			if returned || a.node.Cluster != local { // a peer is not told which requests are logged
-				return func(x *op.Context) (*batch.Batch, error) { return x.WithFeatures(x.In(), features) }
+				return func(x *op.Context) (*batch.Batch, error) { return op.WithFeatures(x, x.In(), features) }
 			}
 			return func(x *op.Context) (*batch.Batch, error) {
 				if !x.Logged {
 					return x.In(), nil
 				}
-				out, err := x.WithFeatures(x.In(), features)
+				out, err := op.WithFeatures(x, x.In(), features)
 				if err != nil { // the log loses the page, and the caller does not
 					x.FeaturesLost.Store(true)
 				}
