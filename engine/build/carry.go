@@ -122,9 +122,10 @@ func deletion(schema *table.Schema, key, id string) table.Update {
 func (r *review) yield(conflicts []difference) error {
 	var batch []table.Update
 	for _, d := range deletesFirst(conflicts) {
-		if d.to == nil {
+		if d.to == nil || r.rebuilt.schema.Counting != nil { // or the sums would be added to the row's
 			batch = append(batch, deletion(r.rebuilt.schema, d.key, d.value))
-		} else {
+		}
+		if d.to != nil {
 			batch = append(batch, table.Update{Row: *d.to, Time: r.updateTime()})
 		}
 	}

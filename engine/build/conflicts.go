@@ -30,7 +30,7 @@ func (r *review) judge(next store.Table) error {
 			return err
 		}
 	}
-	if next.Schema.Counting != nil {
+	if r.exported {
 		return r.guardExport(r.replaysEarlier || r.carries)
 	}
 	return r.guardConflicts()
@@ -50,13 +50,15 @@ func (r *review) guardStale() error {
 }
 
 func (r *review) guardConflicts() error {
-	conflicts := r.conflicts()
+	conflicts := r.recounted(r.conflicts())
 	r.report.Conflicts = int64(len(conflicts))
 	switch {
 	case len(conflicts) == 0 || r.terms.OnConflict == updatesWin:
 		return nil
 	case r.terms.OnConflict == sourceWins && !r.undated:
 		return r.yield(conflicts)
+	case r.next.Schema.Counting != nil:
+		return r.refuseRecount(conflicts)
 	case r.undated:
 		return r.guard.refuse("the source of table %s has changed %s that updates would override, and whether those "+
 			"are older cannot be told, as a clock was ahead or only a snapshot has them. Build with --as-of now if the "+

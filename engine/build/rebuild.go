@@ -74,6 +74,9 @@ func (b *builder) intact(ctx context.Context, parts []table.Part) bool {
 // the updates that the table has had, or refuses.
 func (j *tableJob) settle(ctx context.Context) (store.Table, error) {
 	if !j.next.Sourced || len(j.last.Parts) == 0 {
+		if j.next.Sourced && !j.exported {
+			return j.next, j.guardFirstSource(ctx)
+		}
 		return j.next, j.guardExport(j.next.Topic != "" && j.terms.AsOf.IsZero())
 	}
 	source := j.lastSourceParts(ctx, j.report.Name, j.last)

@@ -211,7 +211,7 @@ func TestCountsEqualPlainSums(t *testing.T) {
 				counted = append(counted, unsent...)
 				extendSource(append(unsent, named...))
 				f.write("t.csv", source)
-				f.check(f.rebuild(build.Options{}))
+				f.check(f.rebuild(build.Options{KeepUpdates: true}))
 			case 5:
 				before := f.views.currentRelease().manifest.Release
 				f.snapshot()
@@ -241,11 +241,62 @@ func TestARebuildKeepsTheCountsThatOnlyASnapshotHas(t *testing.T) {
 	for _, nightly := range []event{click("a", 1), click("b", 2)} {
 		counted, source = append(counted, nightly), source+nightly.csv()
 		f.write("t.csv", source)
-		must(build.Run(t.Context(), f.config(), build.Options{}))
+		must(build.Run(t.Context(), f.config(), build.Options{KeepUpdates: true}))
 	}
 	f.Node = must(Open(t.Context(), Options{Config: f.config(), AcceptLoss: true}))
 	f.reload()
 	f.expectSums(counted, countsEpoch.Add(2*eventStep+time.Second))
+}
+
+func TestASourceThatGainsSentEventsDoesNotCountThemTwice(t *testing.T) {
+	t.Parallel()
+	click := func(item, id string) event {
+		return event{User: "u0", Item: item, Type: "click", Qty: 2, At: countsEpoch, ID: id}
+	}
+	yaml, counted := fmt.Sprintf(countsConfig, 2), []event{click("a", ""), click("b", "")}
+	source := eventsHeader + counted[0].csv() + counted[1].csv()
+	f := newFixture(t, yaml, source)
+	send := func(events ...event) []event {
+		f.send(events)
+		counted = append(counted, events...)
+		return events
+	}
+	export := func(events ...event) {
+		for _, e := range events {
+			source += e.csv()
+		}
+		f.write("t.csv", source)
+		now := time.Now() // a file's own stamp may lag
+		f.check(os.Chtimes(f.path("t.csv"), now, now))
+	}
+	rebuilds := func(o build.Options) {
+		t.Helper()
+		f.check(f.rebuild(o))
+		f.expectSums(counted, countsEpoch.Add(time.Second))
+	}
+
+	// Events with an _id, and those of rows that the source leaves as they were, are in no doubt.
+	unexported := send(click("b", ""))
+	export(send(click("a", "named"))...)
+	rebuilds(build.Options{})
+
+	export(append(unexported, send(click("a", ""), click("c", ""))...)...)
+	err := f.rebuild(build.Options{})
+	for _, words := range []string{"3 rows", "count twice", "--as-of", "--keep-updates"} {
+		if err == nil || !strings.Contains(err.Error(), words) {
+			t.Fatalf("a source that holds the events gives %v, want %q", err, words)
+		}
+	}
+	rebuilds(build.Options{AsOf: time.Now()})
+
+	f.write("trawl.yaml", strings.NewReplacer(
+		"kind: kv\n", "kind: kv\n    on_conflict: source\n", "kind: kvv,", "kind: kvv, on_conflict: source,").Replace(yaml))
+	var late []event
+	for range 2 {
+		export(append(late, send(click("a", ""), click("d", ""))...)...)
+		late = send(click("a", ""))
+		rebuilds(build.Options{})
+	}
 }
 
 func TestCountsForgetByTheNewestEvent(t *testing.T) {

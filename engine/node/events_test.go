@@ -336,6 +336,19 @@ func TestEventsHaveTheGuardsOfUpdates(t *testing.T) {
 	}
 }
 
+func TestANewTableDoesNotCountItsTopicOverItsSource(t *testing.T) {
+	t.Parallel()
+	f, yaml, _ := newShop(t, 1, true)
+	f.sendLines(sale{1, 1, 2, 1, ""}.line(), sale{1, 2, 2, 1, ""}.line(), sale{1, 3, 2, 1, "named"}.line())
+	f.write("log.csv", "item,_id\n1,\n3,named\n4,\n")
+	yaml = strings.Replace(yaml, "events:", "  seen: {kind: kv, source: log.csv, key: item, counts: {n: {window: 3650d}}}\nevents:", 1)
+	f.write("trawl.yaml", yaml+"      seen: {columns: {item: SKU}}\n")
+	if err := f.rebuild(build.Options{}); err == nil || !strings.Contains(err.Error(), `1 row (key "1")`) {
+		t.Fatalf("a source that holds an event of the topic gives %v", err)
+	}
+	f.check(f.rebuild(build.Options{KeepUpdates: true}))
+}
+
 func TestProducersHaveAnHourToRenameAColumn(t *testing.T) {
 	t.Parallel()
 	f, yaml, produce := newShop(t, 1, true)
