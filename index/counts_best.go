@@ -5,8 +5,11 @@ import (
 	"math"
 	"slices"
 	"sync/atomic"
+	"unsafe"
 
+	"github.com/trawl/trawl/index/internal/count"
 	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/simd"
 )
 
 const rankFanoutBits, rankFanout = 4, 1 << 4
@@ -38,6 +41,13 @@ func newRankTree(lowest []atomic.Uint64, slots int) rankTree {
 func (t rankTree) at(level int, i uint32) float64 { return math.Float64frombits(t[level][i].Load()) }
 
 // raise returns the rank that the slot has not exceeded, or for an added key the one that it has now.
+// prefetch also takes noSlot.
+func (t rankTree) prefetch(slot uint32) {
+	if uint(slot) < uint(len(t[0])) {
+		simd.Prefetch(t[0][slot : slot+1])
+	}
+}
+
 func (t rankTree) raise(slot uint32, rank float64) float64 {
 	if int(slot) >= len(t[0]) {
 		t.raiseFrom(1, slot, rank)
@@ -57,7 +67,7 @@ func (t rankTree) raiseFrom(level int, slot uint32, rank float64) {
 }
 
 // mostLeaders leaves room for a page of candidates, and for those that a request excludes.
-const mostLeaders = 512
+const mostLeaders, leadersAtOnce = 512, 32
 
 // countRanks finds the best slots by one count.
 type countRanks struct {
@@ -95,6 +105,9 @@ func (a *applier) raiseRanks(keys []countedKey) {
 	for i := range a.ranks {
 		r, risen := &a.ranks[i], a.events.risen[:0]
 		r.makeRoom(a.slotCount())
+		for j := range keys {
+			r.tree.prefetch(keys[j].slot)
+		}
 		for j := range keys {
 			k := &keys[j]
 			if !k.changed || !k.counted {
@@ -202,16 +215,13 @@ func newRankQueue(tree rankTree, a *arena.Arena) rankQueue {
 // searchByCount offers rows by descending rank, until no rank that is left allows a count that is wanted.
 func (s *searcher) searchByCount() error {
 	which := s.query.CountField - s.counting.Counts
-	count, ranks := s.counting.counts[which], &s.ranks[which]
-	for _, n := range ranks.leaders {
-		bound := count.Bound(n.rank, s.call.Time)
-		if bound < s.best.floor() {
+	by, ranks := s.counting.counts[which], &s.ranks[which]
+	s.all = s.query.Where == nil // as only rows that exist are offered
+	for some := range slices.Chunk(ranks.leaders, leadersAtOnce) {
+		if done, err := s.offerLeaders(by, some); err != nil {
+			return err
+		} else if done {
 			return s.flush()
-		}
-		if s.mayHoldWinner(n, bound) && s.rowAt(n.first).isRow() {
-			if err := s.offer(scored{n.first, 1}); err != nil {
-				return err
-			}
 		}
 	}
 	offered := arena.Dirty[uint32](s.call.Arena, len(ranks.leaders))
@@ -221,7 +231,7 @@ func (s *searcher) searchByCount() error {
 	slices.Sort(offered)
 	for queue := newRankQueue(ranks.tree, s.call.Arena); len(queue.nodes) > 0; {
 		n := queue.pop()
-		bound := count.Bound(n.rank, s.call.Time)
+		bound := by.Bound(n.rank, s.call.Time)
 		if bound < s.best.floor() {
 			break
 		}
@@ -232,13 +242,56 @@ func (s *searcher) searchByCount() error {
 			s.pushAdded(&queue, n.first)
 		} else if n.level > 0 {
 			queue.pushChildren(ranks.tree, n)
-		} else if _, leads := slices.BinarySearch(offered, n.first); !leads && s.rowAt(n.first).isRow() {
-			if err := s.offer(scored{n.first, 1}); err != nil {
+		} else if _, leads := slices.BinarySearch(offered, n.first); !leads {
+			if err := s.offerCounted(n.first, s.rowAt(n.first)); err != nil {
 				return err
 			}
 		}
 	}
 	return s.flush()
+}
+
+// offerLeaders looks some leaders up together, so that their cache misses overlap. It reports whether no later rank
+// can win.
+func (s *searcher) offerLeaders(by count.Count, leaders []rankNode) (done bool, err error) {
+	var slots [leadersAtOnce]uint32
+	var changes [leadersAtOnce]*change
+	for i, n := range leaders {
+		slots[i] = n.first
+	}
+	if !s.changes.Empty() {
+		s.changes.GetAll(slots[:len(leaders)], changes[:])
+	}
+	for _, c := range changes {
+		if c != nil {
+			simd.Prefetch(unsafe.Slice(c, 1))
+		}
+	}
+	for i, n := range leaders {
+		if s.best.full() {
+			bound := by.Bound(n.rank, s.call.Time)
+			if bound < s.best.floor() {
+				return true, nil
+			} else if !s.mayHoldWinner(n, bound) {
+				continue
+			}
+		}
+		if err := s.offerCounted(n.first, s.rowWith(changes[i], n.first)); err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+// offerCounted takes the row of any slot below slotCount.
+func (s *searcher) offerCounted(slot uint32, r row) error {
+	switch {
+	case !r.isRow():
+		return nil
+	case r.expired(&s.expiry):
+		return s.passOver()
+	}
+	return s.addToBlock(scored{slot, 1})
 }
 
 // mayHoldWinner is for a node whose bound is not below the worst score so far.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/index/internal/part"
+	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
@@ -90,21 +91,11 @@ type countedKey struct {
 func (a *applier) applyEvents(batch []table.Update) {
 	r := a.events
 	r.arena.Reset()
-	defer clear(r.byKey)
-	keys := r.keys[:0]
-	for i := range batch {
-		u := &batch[i]
-		at, met := r.byKey[u.Key]
-		if !met {
-			at = -1 // for a key of a part that is not held here
-			if t, held := a.locateKey(u.Key); held {
-				at, keys = len(keys), slices.Grow(keys, 1)[:len(keys)+1]
-				a.loadCounted(&keys[at], t)
-			}
-			r.byKey[u.Key] = at
-		}
+	keys, keyOf := a.locateCounted(batch)
+	a.loadCounted(keys)
+	for i, at := range keyOf {
 		if at >= 0 {
-			a.applyEvent(&keys[at], u)
+			a.applyEvent(&keys[at], &batch[i])
 		}
 	}
 	for i := range keys {
@@ -116,15 +107,48 @@ func (a *applier) applyEvents(batch []table.Update) {
 	r.keys = keys
 }
 
-func (a *applier) loadCounted(k *countedKey, t target) {
-	*k = countedKey{target: t, aggregate: k.aggregate, counted: t.exists()}
-	fields := k.blankFields(len(a.schema.Fields))
-	for i := 0; k.counted && i <= a.counting.Time; i++ {
-		if a.counting.stateOf(i) == i { // a rank follows from its state
-			fields[i] = t.field(&a.events.arena, i)
+// locateCounted returns a batch's keys, and which each update has: -1 for one of a part that is not held here.
+func (a *applier) locateCounted(batch []table.Update) (keys []countedKey, keyOf []int32) {
+	r := a.events
+	defer clear(r.byKey)
+	keys, keyOf = r.keys[:0], arena.Dirty[int32](&r.arena, len(batch))
+	for i := range batch {
+		key := batch[i].Key
+		at, met := r.byKey[key]
+		if !met {
+			at = -1
+			if t, held := a.locateKey(key); held {
+				at, keys = len(keys), slices.Grow(keys, 1)[:len(keys)+1]
+				keys[at] = countedKey{target: t, aggregate: keys[at].aggregate, counted: t.exists()}
+			}
+			r.byKey[key] = at
+		}
+		keyOf[i] = int32(at)
+	}
+	return keys, keyOf
+}
+
+// loadCounted reads one field of all the keys at a time, so that their cache misses overlap.
+func (a *applier) loadCounted(keys []countedKey) {
+	scratch, t := &a.events.arena, kv{a.Snapshot}
+	slots := arena.Dirty[uint32](scratch, len(keys))
+	for i := range keys {
+		slots[i] = keys[i].slot
+	}
+	located := t.locate(scratch, slots, true)
+	columns := value.Columns.Make(scratch, a.counting.Time+1)
+	for field := range columns {
+		if a.counting.stateOf(field) == field { // a rank follows from its state
+			columns[field] = t.gather(scratch, &located, field)
 		}
 	}
-	a.counting.start(&k.aggregate, 0, fields)
+	for i := range keys {
+		fields := keys[i].blankFields(len(a.schema.Fields))
+		for field := range columns {
+			fields[field] = columns[field].At(i)
+		}
+		a.counting.start(&keys[i].aggregate, 0, fields)
+	}
 }
 
 func (k *countedKey) blankFields(n int) []value.Value {

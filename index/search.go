@@ -157,6 +157,10 @@ func (s *searcher) offer(row scored) error {
 	if s.expiry.Field >= 0 && s.rowAt(row.slot).expired(&s.expiry) {
 		return s.passOver()
 	}
+	return s.addToBlock(row)
+}
+
+func (s *searcher) addToBlock(row scored) error {
 	s.blockSlots = append(s.blockSlots, row.slot)
 	s.blockScores = append(s.blockScores, row.score)
 	if len(s.blockSlots) < s.blockSize {

@@ -71,6 +71,7 @@ func (b *best) offer(row scored) {
 	case !b.full():
 		b.rows = append(b.rows, row)
 		if b.full() {
+			slices.Reverse(b.rows) // rows that came in rank order are then a heap, and quick to sort
 			for i := len(b.rows)/2 - 1; i >= 0; i-- {
 				b.sink(i, b.rows[i])
 			}

@@ -46,7 +46,7 @@ func dueToFold(t *liveTable) bool {
 		return true
 	case unfolded == 0:
 		return false
-	case unfolded >= foldAfterUpdates || age >= foldAfter:
+	case unfolded >= foldAfterUpdates && t.entry.Schema.Counting == nil || age >= foldAfter:
 		return true
 	}
 	state, _, err := t.retain()
@@ -54,7 +54,9 @@ func dueToFold(t *liveTable) bool {
 		return false
 	}
 	defer state.release()
-	return state.snapshot.Stats().ShouldFold
+	// A fold rewrites every row of a table with counts, which costs about as much as to replay as many events.
+	stats := state.snapshot.Stats()
+	return stats.ShouldFold || unfolded >= max(foldAfterUpdates, stats.Entries)
 }
 
 func (c *compactor) foldAndRest(t *liveTable) {

@@ -26,6 +26,7 @@ type Count struct {
 	halfLife float64 // 0 for a window
 	bucket   int64   // the width of one
 	life     int64   // how long after its time a pair counts
+	whole    bool    // each event adds 1, so that a window's sum is exact in any order
 }
 
 // New returns the count that some settings describe.
@@ -34,7 +35,7 @@ func New(c table.Count) Count {
 		return Count{halfLife: float64(h), life: halfLives * h}
 	}
 	bucket := max(1, c.Window.Microseconds()/buckets)
-	return Count{bucket: bucket, life: c.Window.Microseconds() + bucket - 1}
+	return Count{bucket: bucket, life: c.Window.Microseconds() + bucket - 1, whole: c.Sum == ""}
 }
 
 func finite(x float64) float64 { return max(-math.MaxFloat64, min(x, math.MaxFloat64)) }
@@ -71,7 +72,10 @@ func (c Count) decayed(amount, age float64) float64 {
 	if age > float64(c.life) {
 		return 0
 	}
-	return amount * math.Exp2(-max(age, 0)/c.halfLife)
+	if age <= 0 {
+		return amount
+	}
+	return amount * math.Exp2(-age/c.halfLife)
 }
 
 // Merge adds another state, times a sign. It reuses state.
@@ -87,11 +91,19 @@ func (c Count) Value(state []float64, now int64) float64 {
 	if c.halfLife != 0 && len(state) > 1 {
 		return c.decayed(state[1], float64(now)-state[0])
 	}
-	sum, from, to := 0.0, float64(now-c.life), float64(now+table.FutureSlack.Microseconds())
-	for i := 0; i+1 < len(state) && state[i] <= to; i += 2 {
-		if state[i] >= from {
-			sum += state[i+1]
-		}
+	from, to := float64(now-c.life), float64(now+table.FutureSlack.Microseconds())
+	for len(state) > 1 && state[0] < from {
+		state = state[2:]
+	}
+	for len(state) > 1 && state[len(state)-2] > to {
+		state = state[:len(state)-2]
+	}
+	sum := 0.0
+	for ; c.whole && len(state) >= 8; state = state[8:] {
+		sum += (state[1] + state[3]) + (state[5] + state[7])
+	}
+	for i := 1; i < len(state); i += 2 {
+		sum += state[i]
 	}
 	return finite(sum)
 }
@@ -117,7 +129,9 @@ func (c Count) Until(state []float64) int64 {
 func (c Count) Rank(state []float64) float64 {
 	sum := 0.0
 	for i := 1; i < len(state); i += 2 {
-		sum += max(state[i], 0)
+		if state[i] > 0 {
+			sum += state[i]
+		}
 	}
 	switch {
 	case c.halfLife == 0:

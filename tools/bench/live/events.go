@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"math"
 	"math/rand/v2"
 	"net/http"
@@ -60,14 +61,17 @@ func (b *bench) events(ctx context.Context) error {
 	}
 	defer os.RemoveAll(dir)
 	c := &counted{keys: max(b.Items, 10*trendingSize), random: rand.New(rand.NewPCG(1, 8))}
+	log.Printf("events: building %d keys and, unless TRAWL_TEST_BINARY names it, the trawl binary", c.keys)
 	if err := c.start(ctx, dir); err != nil {
 		return err
 	}
 	defer c.Close()
+	log.Print("events: sending")
 	sent, cpu, err := c.sendAll(ctx)
 	if err != nil {
 		return err
 	}
+	log.Printf("events: %d took %s of CPU", sent, cpu)
 	b.out.Row("events", "keys", "CPU s of the node", "folds")
 	b.out.Row(sent, c.keys, fmt.Sprintf("%.2f", cpu.Seconds()), strings.Count(c.Log(), "msg=folded"))
 	b.out.Row()
@@ -128,8 +132,8 @@ func (c *counted) sendAll(ctx context.Context) (sent int, cpu time.Duration, err
 	err = c.Await(ctx, func() error {
 		status, err := c.Status(ctx)
 		for _, t := range status.Tables {
-			if t.Unfolded >= 500_000 {
-				time.Sleep(time.Second)
+			if int(t.Unfolded) >= max(500_000, c.keys) {
+				time.Sleep(200 * time.Millisecond) // the node's CPU for a status counts too
 				return errors.New("a fold is due")
 			}
 		}
