@@ -115,7 +115,9 @@ func (j *tableJob) guardFirstSource(ctx context.Context) error {
 	if !found {
 		return ctx.Err()
 	}
-	twice, err := j.rowsWithEarlierEvents(ctx)
+	ds := &drafts{builder: j.builder}
+	defer ds.release() // the keys of twice lie in their files
+	twice, err := j.rowsWithEarlierEvents(ctx, ds)
 	if err != nil {
 		return j.guard.unchecked(ctx, j.report.Name, err)
 	}
@@ -128,9 +130,7 @@ func (j *tableJob) guardFirstSource(ctx context.Context) error {
 }
 
 // rowsWithEarlierEvents returns the rows of the source that updates older than its files would change.
-func (j *tableJob) rowsWithEarlierEvents(ctx context.Context) ([]difference, error) {
-	ds := &drafts{builder: j.builder}
-	defer ds.release()
+func (j *tableJob) rowsWithEarlierEvents(ctx context.Context, ds *drafts) ([]difference, error) {
 	source, err := ds.open(ctx, j.next, j.next.Parts)
 	if err != nil {
 		return nil, err

@@ -268,6 +268,7 @@ func TestASourceThatGainsSentEventsDoesNotCountThemTwice(t *testing.T) {
 		f.write("t.csv", source)
 		now := time.Now() // a file's own stamp may lag
 		f.check(os.Chtimes(f.path("t.csv"), now, now))
+		time.Sleep(50 * time.Millisecond) // so a build allows for that, and what follows must be later still
 	}
 	rebuilds := func(o build.Options) {
 		t.Helper()
