@@ -16,6 +16,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/trawl/trawl/engine/build"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/sdk"
@@ -24,6 +26,7 @@ import (
 
 const (
 	eventsPerBatch, eventsPerKey = 1000, 2
+	eventSenders                 = 4 // one alone would mostly wait for the disk
 	trendingSize                 = 200
 
 	eventsConfig = `tables:
@@ -123,10 +126,13 @@ func (c *counted) sendAll(ctx context.Context) (sent int, cpu time.Duration, err
 	}
 	// They span the last 50 minutes, so that a busy key's window has most of its buckets.
 	total, first := eventsPerKey*c.keys, time.Now().Add(-50*time.Minute)
-	for ; sent < total && err == nil; sent += eventsPerBatch {
-		err = c.post(ctx, c.batch(first.Add(50*time.Minute/time.Duration(total)*time.Duration(sent))))
+	senders, sending := errgroup.WithContext(ctx)
+	senders.SetLimit(eventSenders)
+	for ; sent < total && sending.Err() == nil; sent += eventsPerBatch {
+		lines := c.batch(first.Add(50 * time.Minute / time.Duration(total) * time.Duration(sent)))
+		senders.Go(func() error { return c.post(sending, lines) })
 	}
-	if err != nil {
+	if err := cmp.Or(senders.Wait(), ctx.Err()); err != nil {
 		return 0, 0, err
 	}
 	err = c.Await(ctx, func() error {
