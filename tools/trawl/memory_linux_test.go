@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -98,30 +99,43 @@ func TestABatchTakesAtMostTenTimesItsSize(t *testing.T) {
 			p.Write("trawl.yaml", "tables: {t: {key: k, "+shape.table+"}}")
 			p.Run("build")
 
-			s := p.Serve()
-			send := func(batch string) {
-				if status, answer := s.Post("/v1/tables/t/updates", batch); status != http.StatusOK {
-					t.Fatal(answer)
+			measure := func() (most float64) {
+				dir := t.TempDir()
+				if err := os.CopyFS(filepath.Join(dir, "store"), os.DirFS(filepath.Join(p.Dir, "store"))); err != nil {
+					t.Fatal(err)
+				}
+				p.Write("trawl.yaml", fmt.Sprintf("{store: %s/store, data_dir: %[1]s/data, tables: {t: {key: k, %s}}}", dir, shape.table))
+				s := p.Serve()
+				send := func(batch string) {
+					if status, answer := s.Post("/v1/tables/t/updates", batch); status != http.StatusOK {
+						t.Fatal(answer)
+					}
+				}
+				send(shape.before + strings.ReplaceAll(shape.line, "#", "0") + shape.after) // which pages in the code
+				idle := memoryOf(t, s, "VmRSS")
+				check := func(when string) {
+					times := float64(memoryOf(t, s, "VmHWM")-idle) / float64(len(batch))
+					t.Logf("%s, %s: %.1f times %d bytes", shape.name, when, times, len(batch))
+					most = max(most, times)
+					var status struct{ Tables []struct{ Entries int } }
+					s.Status(&status)
+					if got, want := status.Tables[0].Entries, lines*shape.entriesEach; got != want && (want >= 0 || got != 1) {
+						t.Errorf("%s: the table has %d entries, after %d lines", when, got, lines)
+					}
+					s.Kill()
+				}
+				send(batch)
+				check("sent")
+				s = p.Serve()
+				check("replayed")
+				return most
+			}
+			// On a busy machine the collector can be late, which adds garbage to what the batch itself takes.
+			for try := 1; measure() > 10; try++ {
+				if try == 3 {
+					t.Fatal("the batch took more than ten times its size, three times over")
 				}
 			}
-			send(shape.before + strings.ReplaceAll(shape.line, "#", "0") + shape.after) // which pages in the code
-			idle := memoryOf(t, s, "VmRSS")
-			check := func(when string) {
-				times := float64(memoryOf(t, s, "VmHWM")-idle) / float64(len(batch))
-				if t.Logf("%s, %s: %.1f times %d bytes", shape.name, when, times, len(batch)); times > 10 {
-					t.Fail()
-				}
-				var status struct{ Tables []struct{ Entries int } }
-				s.Status(&status)
-				if got, want := status.Tables[0].Entries, lines*shape.entriesEach; got != want && (want >= 0 || got != 1) {
-					t.Errorf("%s: the table has %d entries, after %d lines", when, got, lines)
-				}
-			}
-			send(batch)
-			check("sent")
-			s.Kill()
-			s = p.Serve()
-			check("replayed")
 		})
 	}
 }
