@@ -88,7 +88,7 @@ func hide(met *interactions, whole *training, kind string, hidden func(event) bo
 
 // affordable cuts the users where their histories reach a third of the log, as each is gone through many times.
 func affordable(users []int32, t *training) []int32 {
-	const least, overhead = 200, 20 // users, and the triggers that a page costs as much as
+	const least, overhead = 600, 20 // users, and the triggers that a page costs as much as
 	left := t.pairs / 3
 	for i, user := range users {
 		left -= overhead + min(len(t.byUser[user]), linearTriggers)
