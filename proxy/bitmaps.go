@@ -58,6 +58,17 @@ func (s *bitmaps) find(v *node.View, key []byte) *bitmap {
 	return nil
 }
 
+// followed returns a reachable replica that a bitmap follows, or nil. A request's refreshes share one call to each
+// shard, so of two bitmaps that followed different replicas, only one could be kept current.
+func (s *bitmaps) followed(now *routes, at assignment) *member {
+	for _, b := range s.all() {
+		if b.streamed && b.release == at.release && now.has(at, b.sources[at.shard]) {
+			return b.sources[at.shard]
+		}
+	}
+	return nil
+}
+
 // demand counts tests of a filter that has no bitmap. If it reports true, the caller is to load one.
 func (s *bitmaps) demand(key []byte, tests int, rows int64) bool {
 	hash := maphash.Bytes(demandSeed, key)
@@ -128,7 +139,7 @@ func (c *cluster) loadBitmap(own *node.View, key string, t int, filter []byte) {
 	all, chosen := c.routes.Load(), &routes{replicas: map[assignment]*replicas{}}
 	for at, to := range all.replicas {
 		if at.release == b.release && at.shard != v.shard {
-			b.sources[at.shard] = to.choose(nil)
+			b.sources[at.shard] = to.chooseWith(c.bitmaps.followed(all, at))
 			chosen.replicas[at] = new(replicas)
 			chosen.replicas[at].add(b.sources[at.shard], false, false)
 		}
