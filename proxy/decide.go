@@ -47,10 +47,14 @@ type refresh struct {
 	current bool
 }
 
+// refreshAheadFor is how long after its last use a bitmap is refreshed ahead. Only a use moves its cursors, so
+// requests would otherwise fetch ever more changes for a filter that they no longer test.
+const refreshAheadFor = time.Second
+
 // refreshAhead adds to a stage's calls the refreshes that the request's DAG has needed before.
 func (v *view) refreshAhead(c *table.Call) {
 	for _, b := range v.cluster.bitmaps.all() {
-		if !b.streamed {
+		if !b.streamed || time.Since(time.Unix(0, b.used.Load())) > refreshAheadFor {
 			continue
 		}
 		if _, uses := b.users.Load(v.dag); uses && b.serves(v.View) {
