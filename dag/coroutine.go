@@ -64,7 +64,7 @@ func (r *run) runCoroutine(n *plan.Node, worker int) (suspended bool) {
 		c.Context = spareContexts.Get().(*op.Context)
 		c.Pacer, c.Waiter = c, c
 		c.Join(&r.Request, r.memory.ofNode(n.Index))
-		c.Foreseen = n.Foreseen
+		c.Prefetches = n.Prefetches
 		r.coroutines[n.Index] = c
 	}
 	c.turn = r.runner.grouped.TurnOf(worker)

@@ -144,8 +144,8 @@ func (c *cluster) loadBitmap(own *node.View, key string, t int, filter []byte) {
 			chosen.replicas[at].add(b.sources[at.shard], false, false)
 		}
 	}
-	v.outbox.routes = new(atomic.Pointer[routes])
-	v.outbox.routes.Store(chosen)
+	v.batcher.routes = new(atomic.Pointer[routes])
+	v.batcher.routes.Store(chosen)
 	for shard := range c.shards {
 		if err := v.loadShard(b, shard); err != nil {
 			c.responder.node.Logger.Debug("a filter's bitmap was not loaded", "shard", shard, "error", err)

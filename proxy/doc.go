@@ -11,12 +11,12 @@
 //   - view.go is the cluster as its operators see it.
 //   - fetch.go, words.go and fragment.go turn a read of a sharded table into a round (round.go),
 //     which asks at most one thing of each shard.
-//   - rows.go merges reads of fields. decide.go spares those of hot filters, whose bitmaps (bitmap.go)
-//     bitmaps.go loads from the shards' answers in filter.go.
-//   - outbox.go collects the rounds that are ready together (parcel.go), and makes one call to each shard.
-//   - flight.go picks a replica for a call, and tries another if that fails or is slow, within the
+//   - rows.go merges reads of fields. A hot filter needs none, as it has a bitmap (bitmap.go). bitmaps.go loads
+//     and caches those, refresh.go keeps them current as they are used, and filter.go is the shards' side.
+//   - batcher.go collects the rounds that are ready together (fanout.go), and makes one call to each shard.
+//   - clientcall.go picks a replica for a call, and makes an attempt on another if that fails or is slow, within the
 //     budget that caller.go holds. message.go has the messages.
-//   - responder.go takes a call at the other end, answering.go goes through its reads, and reading.go does one.
+//   - responder.go takes a call at the other end, servercall.go goes through its reads, and reads.go does one.
 //
 // export.go streams a table from all shards over HTTP instead.
 //

@@ -178,7 +178,7 @@ func (l *lists) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int)
 		all[i].Fields = none // for a shard that does not answer
 	}
 	err := f.run(nil, func(shard int, reply wire.Table) {
-		readLists(c, reply, len(fields), f.indexes[shard], all, f.outbox.header.common.Count)
+		readLists(c, reply, len(fields), f.indexes[shard], all, f.batcher.header.common.Count)
 	})
 	if err != nil {
 		return nil, err

@@ -22,7 +22,7 @@ var errOverloaded = fault.New(fault.Overloaded, "the node is past its capacity, 
 // Query runs a request on all shards. The result is valid only during emit.
 func (p *Proxy) Query(ctx context.Context, req *query.Request, emit func(*query.Result) error) error {
 	return p.coordinate(ctx, req, func(v *view) error {
-		return p.node.Run(v.outbox.ctx, req, v.View, v, func(r *query.Result) error {
+		return p.node.Run(v.batcher.ctx, req, v.View, v, func(r *query.Result) error {
 			r.Shards = v.Count()
 			r.Answered = v.cover(&r.Warnings)
 			return emit(r)
@@ -35,7 +35,7 @@ func (p *Proxy) AnswerPeer(ctx context.Context, req *query.Request, fragment *re
 	emit func(*remote.FragmentResult) error,
 ) error {
 	return p.coordinate(ctx, req, func(v *view) error {
-		return p.node.RunFragment(v.outbox.ctx, req, v, fragment, func(r *remote.FragmentResult) error {
+		return p.node.RunFragment(v.batcher.ctx, req, v, fragment, func(r *remote.FragmentResult) error {
 			r.Release = v.Release()
 			r.Shards = v.Count()
 			r.Answered = v.cover(&r.Warnings)

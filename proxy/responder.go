@@ -74,21 +74,21 @@ func (s *responder) handle(ctx context.Context, x *rpc.Exchange) error {
 }
 
 // answer returns the last reply to a call, and sends any earlier ones through the exchange.
-func (s *responder) answer(ctx context.Context, call []byte, x *rpc.Exchange) (_ *wire.Builder, err error) {
-	a := answerings.Get().(*answering)
-	defer a.release()
-	a.responder, a.ctx, a.exchange, a.began = s, ctx, x, time.Now()
-	if a.header, a.reads, err = decodeCall(call, a.reads); err != nil {
+func (s *responder) answer(ctx context.Context, message []byte, x *rpc.Exchange) (_ *wire.Builder, err error) {
+	call := serverCalls.Get().(*serverCall)
+	defer call.release()
+	call.responder, call.ctx, call.exchange, call.began = s, ctx, x, time.Now()
+	if call.header, call.reads, err = decodeCall(message, call.reads); err != nil {
 		return nil, err
 	}
-	if a.own, err = s.pinFor(a.header); err != nil {
-		for i := range a.reads {
-			s.note(ctx, a.header.traceID, kindNames[a.reads[i].kind], a.began, err)
+	if call.own, err = s.pinFor(call.header); err != nil {
+		for i := range call.reads {
+			s.note(ctx, call.header.traceID, kindNames[call.reads[i].kind], call.began, err)
 		}
 		return nil, err
 	}
-	defer a.own.Unpin()
-	return a.run()
+	defer call.own.Unpin()
+	return call.run()
 }
 
 // note logs a read if it failed or was slow.

@@ -15,19 +15,19 @@ import (
 // round is what one read of a table asks of the shards: at most one thing of each. It lies in its node's arena.
 type round struct {
 	*view
-	parcel
+	fanout
 	call *table.Call
 }
 
 var (
-	roundKind    = arena.NewKind[round]()
-	questionKind = arena.NewKind[question]()
+	roundKind       = arena.NewKind[round]()
+	pendingReadKind = arena.NewKind[pendingRead]()
 )
 
 func (v *view) newRound(c *table.Call, kind fb.ReadKind) *round {
 	r := roundKind.New(c.Arena)
 	r.view, r.call = v, c
-	r.parcel = parcel{kind: kind, deadline: v.deadlineOf(c), questions: questionKind.Make(c.Arena, v.Count())}
+	r.fanout = fanout{kind: kind, deadline: v.deadlineOf(c), reads: pendingReadKind.Make(c.Arena, v.Count())}
 	return r
 }
 
@@ -42,14 +42,14 @@ func (v *view) deadlineOf(c *table.Call) time.Time {
 
 // add says what to ask of one shard.
 func (r *round) add(shard int, what read) {
-	a := &r.questions[shard]
-	a.read = what
-	a.kind, a.now = r.kind, r.call.Time
-	a.asked = true
+	pending := &r.reads[shard]
+	pending.read = what
+	pending.kind, pending.now = r.kind, r.call.Time
+	pending.asked = true
 	if r.partial {
-		a.err = r.lossOf(shard)
+		pending.err = r.lossOf(shard)
 	}
-	if shard != r.shard && a.err == nil {
+	if shard != r.shard && pending.err == nil {
 		r.include(shard)
 	}
 }
@@ -57,20 +57,20 @@ func (r *round) add(shard int, what read) {
 // run asks the shards, and runs meanwhile, unless that is nil, while they work.
 // It passes each answer that there is to read, in the order of shards.
 func (r *round) run(meanwhile func() error, read func(shard int, answer wire.Table)) error {
-	if own := &r.questions[r.shard]; own.asked && own.err == nil {
+	if own := &r.reads[r.shard]; own.asked && own.err == nil {
 		meanwhile = r.askOwnShard
 	}
 	if err := r.exchange(meanwhile); err != nil {
 		return err
 	}
-	for shard := range r.questions {
-		if a := &r.questions[shard]; a.err != nil {
-			if err := r.fail(shard, a.err); err != nil {
+	for shard := range r.reads {
+		if pending := &r.reads[shard]; pending.err != nil {
+			if err := r.fail(shard, pending.err); err != nil {
 				return err
 			}
-		} else if a.asked {
-			read(shard, a.answer)
-			if a.answer.Err() != nil {
+		} else if pending.asked {
+			read(shard, pending.answer)
+			if pending.answer.Err() != nil {
 				return fmt.Errorf("shard %d: %w", shard, wire.ErrDamagedReply)
 			}
 		}
@@ -80,19 +80,19 @@ func (r *round) run(meanwhile func() error, read func(shard int, answer wire.Tab
 
 func (r *round) exchange(meanwhile func() error) error {
 	waiter := waiterOf(r.call)
-	_, alone := waiter.(*sleeper)
+	_, alone := waiter.(*blockingWaiter)
 	if r.open > 0 && !alone {
 		r.refreshAhead(r.call)
 	}
-	r.outbox.post(&r.parcel, !alone)
-	defer r.outbox.withdraw(&r.parcel)
+	r.batcher.submit(&r.fanout, !alone)
+	defer r.batcher.remove(&r.fanout)
 	if meanwhile != nil {
-		r.outbox.await(&r.parcel, sent, waiter)
+		r.batcher.await(&r.fanout, sent, waiter)
 		if err := meanwhile(); err != nil {
 			return err
 		}
 	}
-	r.outbox.await(&r.parcel, settled, waiter)
+	r.batcher.await(&r.fanout, settled, waiter)
 	return nil
 }
 
@@ -100,37 +100,40 @@ func waiterOf(c *table.Call) table.Waiter {
 	if coroutine := c.Meter.(table.Staged).Coroutine(); coroutine != nil {
 		return coroutine
 	}
-	return &sleeper{call: c, wake: make(chan struct{}, 1)}
+	return &blockingWaiter{call: c, wake: make(chan struct{}, 1)}
 }
 
-// sleeper is the table.Waiter of a read that has a goroutine to itself.
-type sleeper struct {
+// blockingWaiter is the table.Waiter of a read that has a goroutine to itself.
+type blockingWaiter struct {
 	call *table.Call
 	wake chan struct{}
 }
 
-func (s *sleeper) Park() {
+func (s *blockingWaiter) Park() {
 	s.call.Rest()
 	<-s.wake
 }
 
-func (s *sleeper) Wake() { s.wake <- struct{}{} }
+func (s *blockingWaiter) Wake() { s.wake <- struct{}{} }
 
 // askOwnShard goes the way of another shard's call, less the network.
 func (r *round) askOwnShard() error {
-	a, h := &r.questions[r.shard], r.outbox.header
-	h.shard, a.timeout = r.shard, time.Until(r.deadline)
+	pending, h := &r.reads[r.shard], r.batcher.header
+	h.shard, pending.timeout = r.shard, time.Until(r.deadline)
 	r.call.Rest()
-	reply, err := r.cluster.responder.answer(r.outbox.ctx, encodeCall(h, 1, func(int) *read { return &a.read }).Take(), nil)
-	if a.err = err; err == nil {
-		wire.Root(reply.Take()).Each(replyAnswers, func(t wire.Table) { a.answer, a.err = t.Table(answerBody), failureOf(t) })
+	message := encodeCall(h, 1, func(int) *read { return &pending.read }).Take()
+	reply, err := r.cluster.responder.answer(r.batcher.ctx, message, nil)
+	if pending.err = err; err == nil {
+		wire.Root(reply.Take()).Each(replyAnswers, func(t wire.Table) {
+			pending.answer, pending.err = t.Table(answerBody), failureOf(t)
+		})
 	}
 	return nil
 }
 
 // fail returns the error of a round in which a shard failed, or nil if it may go on without.
 func (r *round) fail(shard int, err error) error {
-	if stopped := cmp.Or(r.call.Meter.Spend(0), r.outbox.ctx.Err()); stopped != nil {
+	if stopped := cmp.Or(r.call.Meter.Spend(0), r.batcher.ctx.Err()); stopped != nil {
 		return stopped
 	}
 	switch cause := fault.From(err); {

@@ -40,7 +40,7 @@ func (rs *replicas) choose(not *client.Conn) *member {
 	return rs.members[client.Choose(rs.ranked, not)]
 }
 
-// chooseWith is choose for a first try, which goes to a favourite unless that would be unwise.
+// chooseWith is choose for a first attempt, which goes to a favourite unless that would be unwise.
 func (rs *replicas) chooseWith(favourite *member) *member {
 	best := client.Choose(rs.ranked, nil)
 	if i := slices.Index(rs.members, favourite); i >= 0 && client.Favour(rs.ranked[i], rs.ranked[best]) {

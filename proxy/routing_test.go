@@ -41,15 +41,15 @@ func standIn(t *testing.T, behave func(context.Context) error) (*member, *atomic
 
 // askOnce sends one read to some replicas, and returns its error.
 func askOnce(ctx context.Context, c *caller, to *replicas) error {
-	o := &outbox{caller: c, routes: new(atomic.Pointer[routes]), ctx: ctx, header: header{shards: 1}}
-	defer o.close()
-	o.routes.Store(&routes{replicas: map[assignment]*replicas{{}: to}})
-	p := &parcel{deadline: time.Now().Add(time.Minute), questions: make([]question, 1)}
+	b := &batcher{caller: c, routes: new(atomic.Pointer[routes]), ctx: ctx, header: header{shards: 1}}
+	defer b.close()
+	b.routes.Store(&routes{replicas: map[assignment]*replicas{{}: to}})
+	p := &fanout{deadline: time.Now().Add(time.Minute), reads: make([]pendingRead, 1)}
 	p.include(0)
-	o.post(p, false)
-	o.await(p, settled, &sleeper{call: new(table.Call), wake: make(chan struct{}, 1)})
-	o.withdraw(p)
-	return p.questions[0].err
+	b.submit(p, false)
+	b.await(p, settled, &blockingWaiter{call: new(table.Call), wake: make(chan struct{}, 1)})
+	b.remove(p)
+	return p.reads[0].err
 }
 
 func TestACancelledRequestStopsItsCalls(t *testing.T) {

@@ -35,7 +35,7 @@ type rows struct {
 	table int
 }
 
-// Match gives no set, so operators rank first and test the best alone, through Decide or by their fields.
+// Match gives no set, so operators rank first and test the best alone, through TestByBitmap or by their fields.
 func (*rows) Match(*table.Call, *table.Predicate, int) (*ids.Set, error) { return nil, nil }
 
 func (r *rows) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []value.Column, error) {
@@ -47,7 +47,7 @@ func (r *rows) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []
 			}
 		}
 	}
-	all := r.withForeseen(c, len(keys), fields)
+	all := r.withPrefetch(c, len(keys), fields)
 	if all == nil || keptCount+len(keys) > mostRowsKept {
 		return r.fetchFromShards(c, keys, fields)
 	}
@@ -64,9 +64,9 @@ func (r *rows) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []
 	return k.found, k.columns[:len(fields):len(fields)], nil
 }
 
-// withForeseen returns fields and then those that will be read of the same rows, or nil if nothing will.
-func (r *rows) withForeseen(c *table.Call, keys int, fields []int) []int {
-	f := c.Meter.(table.Staged).Foresee(r.table)
+// withPrefetch returns fields and then those that will be read of the same rows, or nil if nothing will.
+func (r *rows) withPrefetch(c *table.Call, keys int, fields []int) []int {
+	f := c.Meter.(table.Staged).Prefetch(r.table)
 	if f == nil || keys == 0 || keys > mostRowsAhead {
 		return nil
 	}

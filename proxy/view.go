@@ -38,7 +38,7 @@ type view struct {
 	shard   int
 	partial bool
 	dag     string // its name, if it is stored
-	outbox  outbox
+	batcher batcher
 
 	mu        sync.Mutex
 	lost      map[int]error // the shards that have not answered
@@ -51,7 +51,7 @@ type view struct {
 // newView returns a view that owns the pin of own. encoded is the request as it goes along with fragments.
 func (c *cluster) newView(ctx context.Context, own *node.View, req *query.Request, encoded []byte) *view {
 	known := own.IDs()
-	return &view{View: own, cluster: c, shard: c.routes.Load().shard, partial: req.Partial, dag: req.Name, outbox: outbox{
+	return &view{View: own, cluster: c, shard: c.routes.Load().shard, partial: req.Partial, dag: req.Name, batcher: batcher{
 		caller: &c.caller, routes: c.routes, ctx: ctx, header: header{
 			shards: c.shards, release: own.Release(), stamp: own.Stamp(), traceID: req.TraceID,
 			request: encoded, common: known.Common(),
@@ -62,16 +62,16 @@ func (c *cluster) newView(ctx context.Context, own *node.View, req *query.Reques
 // Unpin follows the end of the request's last node.
 func (v *view) Unpin() {
 	for _, r := range v.refreshes {
-		v.outbox.withdraw(&r.parcel)
+		v.batcher.remove(&r.fanout)
 	}
-	v.outbox.close()
+	v.batcher.close()
 	for _, memory := range v.arenas {
 		memory.Release()
 	}
 	v.View.Unpin()
 }
 
-func (v *view) Flush() { v.outbox.flush() }
+func (v *view) Flush() { v.batcher.flush() }
 
 func (v *view) Count() int { return v.cluster.shards }
 

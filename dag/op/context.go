@@ -86,9 +86,9 @@ type Context struct {
 	Dropped      int       // candidates lost to a null or infinite score
 	LostShards   []int     // that did not answer the node, in a partial request
 
-	Pacer    Pacer            // may be nil
-	Waiter   table.Waiter     // nil unless the node is a coroutine
-	Foreseen []table.Foreseen // of the sharded tables that a coroutine reads
+	Pacer      Pacer            // may be nil
+	Waiter     table.Waiter     // nil unless the node is a coroutine
+	Prefetches []table.Prefetch // of the sharded tables that a coroutine reads
 
 	unchecked int // steps since the clock was read
 	brief     *arena.Arena
@@ -154,11 +154,11 @@ func (x *Context) Rest() {
 // Coroutine implements table.Staged.
 func (x *Context) Coroutine() table.Waiter { return x.Waiter }
 
-// Foresee implements table.Staged.
-func (x *Context) Foresee(t int) *table.Foreseen {
-	for i := range x.Foreseen {
-		if x.Foreseen[i].Table == t {
-			return &x.Foreseen[i]
+// Prefetch implements table.Staged.
+func (x *Context) Prefetch(t int) *table.Prefetch {
+	for i := range x.Prefetches {
+		if x.Prefetches[i].Table == t {
+			return &x.Prefetches[i]
 		}
 	}
 	return nil

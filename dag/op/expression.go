@@ -115,7 +115,7 @@ func (x *Context) Test(e *Expr, s Subject) ([]bool, error) {
 	var holds []bool
 	var err error
 	if x.Shards != nil {
-		holds = x.decide(e, &s)
+		holds = x.testByBitmap(e, &s)
 	}
 	if holds == nil {
 		holds, err = e.Test(x.Arena, x.bind(e, s), s.Len)
@@ -126,14 +126,14 @@ func (x *Context) Test(e *Expr, s Subject) ([]bool, error) {
 	return holds, err
 }
 
-// decide tests a condition on a sharded table without its fields, or returns nil.
-func (x *Context) decide(e *Expr, s *Subject) []bool {
+// testByBitmap tests a condition on a sharded table without its fields, or returns nil.
+func (x *Context) testByBitmap(e *Expr, s *Subject) []bool {
 	t, indexed := e.Indexed()
 	if !indexed || s.Len == 0 || !x.View.Remote(t) {
 		return nil
 	}
 	if p, err := x.Predicate(e); err == nil { // or else the test of its fields has the error
-		return x.Shards.Decide(&x.Call, t, p, s.Handles(x))
+		return x.Shards.TestByBitmap(&x.Call, t, p, s.Handles(x))
 	}
 	return nil
 }

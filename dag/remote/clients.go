@@ -26,9 +26,9 @@ type Shards interface {
 	// WordStats adds up the shards' statistics for the words of a text.
 	WordStats(c *table.Call, table, field int, text string) (*table.WordStats, error)
 
-	// Decide tells which keys pass a predicate on a sharded table, if this server has its bitmap. If not, it
+	// TestByBitmap tells which keys pass a predicate on a sharded table, if this server has its bitmap. If not, it
 	// returns nil, and notes the demand.
-	Decide(c *table.Call, t int, p *table.Predicate, keys []ids.Handle) []bool
+	TestByBitmap(c *table.Call, t int, p *table.Predicate, keys []ids.Handle) []bool
 
 	// Scatter has every shard run a fragment, and returns the results of those that
 	// answered. Unless own is nil, it is called in place of this server's part.

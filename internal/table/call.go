@@ -47,12 +47,12 @@ type Staged interface {
 	// are sent when the request has nothing else to run.
 	Coroutine() Waiter
 
-	// Foresee returns what else will be read of a table's rows, or nil.
-	Foresee(table int) *Foreseen
+	// Prefetch returns what else will be read of a table's rows, or nil.
+	Prefetch(table int) *Prefetch
 }
 
-// Foreseen is the fields of a table that a request will read of one node's candidates.
-type Foreseen struct {
+// Prefetch is the fields of a table that a request will read of one node's candidates.
+type Prefetch struct {
 	Table    int
 	Own      []int // in the node's expressions
 	Later    []int // in those of the nodes that it feeds

@@ -21,12 +21,12 @@ func (p *Plan) mergeFieldReads(at site) {
 			if n.Executor != OnCoroutine || !at.sharded(t) {
 				continue
 			}
-			f := table.Foreseen{Table: t, Own: fieldsOf(t, n.fields), Later: fieldsOf(t, later[n.Index])}
+			f := table.Prefetch{Table: t, Own: fieldsOf(t, n.fields), Later: fieldsOf(t, later[n.Index])}
 			fetch := slices.IndexFunc(p.Fetches, func(f TableFields) bool { return f.Table == t })
 			if fetch >= 0 && returned[n.Index] {
 				f.Returned = p.Fetches[fetch].Fields
 			}
-			n.Foreseen = append(n.Foreseen, f)
+			n.Prefetches = append(n.Prefetches, f)
 		}
 		if len(n.Inputs) != 1 || n.Operator.Recall || n.Remote || n.Scattered() {
 			continue
@@ -34,15 +34,15 @@ func (p *Plan) mergeFieldReads(at site) {
 		in := n.Inputs[0].Node
 		returned[in] = returned[in] || returned[n.Index]
 		for _, f := range slices.Concat(n.fields, later[n.Index]) {
-			if !slices.Contains(later[in], f) && len(later[in]) < mostForeseen {
+			if !slices.Contains(later[in], f) && len(later[in]) < mostPrefetched {
 				later[in] = append(later[in], f)
 			}
 		}
 	}
 }
 
-// mostForeseen bounds the fields that are fetched for later nodes.
-const mostForeseen = 64
+// mostPrefetched bounds the fields that are fetched for later nodes.
+const mostPrefetched = 64
 
 func fieldsOf(t int, among []tableField) (fields []int) {
 	for _, f := range among {

@@ -68,8 +68,8 @@ type sharding struct {
 	Reads []int   // the nodes that it names other than as an input
 	Chain *Chain  // nil unless it is in one
 
-	Summary  op.Summary       // may be nil
-	Foreseen []table.Foreseen // of the sharded tables that it reads
+	Summary    op.Summary       // may be nil
+	Prefetches []table.Prefetch // of the sharded tables that it reads
 
 	scanned     int   // the table of Scan
 	byOtherKeys []int // tables

@@ -60,9 +60,9 @@ type Conn struct {
 	load    atomic.Int32
 	ejected atomic.Int64 // until when, in Unix nanoseconds
 
-	mu      sync.Mutex
-	idle    map[string][]*stream  // for Call, by method
-	watched map[string][]*watched // the same for Start
+	mu        sync.Mutex
+	idle      map[string][]*stream      // for Call, by method
+	idleAsync map[string][]*asyncStream // the same for Start
 }
 
 // Fixed windows spare the pings with which gRPC would size them.
@@ -98,7 +98,9 @@ func Dial(address string, c Credentials) (*Conn, error) {
 		return nil, fault.Bad("the address %q: %v", address, err)
 	}
 	conn.Connect()
-	return &Conn{Address: address, grpc: conn, idle: map[string][]*stream{}, watched: map[string][]*watched{}}, nil
+	return &Conn{
+		Address: address, grpc: conn, idle: map[string][]*stream{}, idleAsync: map[string][]*asyncStream{},
+	}, nil
 }
 
 type bearer map[string]string

@@ -26,8 +26,8 @@ type Receiver interface {
 // It says nothing of the node, so start the call again.
 var ErrStale = fault.New(fault.Unavailable, "a kept stream had ended")
 
-// watched is a kept stream with a goroutine of its own, which waits for its replies for as long as it lasts.
-type watched struct {
+// asyncStream is a kept stream with a goroutine of its own, which waits for its replies for as long as it lasts.
+type asyncStream struct {
 	grpc.ClientStream
 	conn   *Conn
 	method string
@@ -41,61 +41,61 @@ type watched struct {
 
 // Started is a call that may be under way.
 type Started struct {
-	stream *watched
+	stream *asyncStream
 	use    int
 }
 
 // Start is Call for a caller that has others to make. It does not wait, and takes a finished builder.
 func (c *Conn) Start(method string, request *wire.Builder, to Receiver) Started {
 	c.load.Add(1)
-	if started := c.takeWatched(method, to); started.stream != nil {
+	if started := c.takeAsync(method, to); started.stream != nil {
 		// gRPC waits only for a stream's earlier messages, and those have been answered.
 		// An error ends the stream, which its goroutine reports.
 		_ = started.stream.SendMsg(request)
 		return started
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &watched{conn: c, method: method, cancel: cancel, receiver: to, uses: 1}
-	go s.watch(ctx, request)
+	s := &asyncStream{conn: c, method: method, cancel: cancel, receiver: to, uses: 1}
+	go s.receive(ctx, request)
 	return Started{s, 1}
 }
 
 // Cancel has the node stop its work on the call, unless that has ended.
 func (s Started) Cancel() {
-	w := s.stream
-	w.conn.mu.Lock()
-	open := w.uses == s.use && w.receiver != nil
+	async := s.stream
+	async.conn.mu.Lock()
+	open := async.uses == s.use && async.receiver != nil
 	if open {
-		w.ended = true
-		w.endCall()
+		async.ended = true
+		async.endCall()
 	}
-	w.conn.mu.Unlock()
+	async.conn.mu.Unlock()
 	if open {
-		w.cancel()
+		async.cancel()
 	}
 }
 
-func (c *Conn) takeWatched(method string, to Receiver) Started {
+func (c *Conn) takeAsync(method string, to Receiver) Started {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	idle := c.watched[method]
+	idle := c.idleAsync[method]
 	if len(idle) == 0 {
 		return Started{}
 	}
 	last := len(idle) - 1
 	s := idle[last]
-	idle[last], c.watched[method] = nil, idle[:last]
+	idle[last], c.idleAsync[method] = nil, idle[:last]
 	s.receiver = to
 	s.uses++
 	return Started{s, s.uses}
 }
 
-func (s *watched) endCall() {
+func (s *asyncStream) endCall() {
 	s.receiver = nil
 	s.conn.load.Add(-1)
 }
 
-func (s *watched) watch(ctx context.Context, first *wire.Builder) {
+func (s *asyncStream) receive(ctx context.Context, first *wire.Builder) {
 	defer s.cancel()
 	stream, err := s.conn.grpc.NewStream(ctx, bothWays, s.method)
 	if err != nil {
@@ -121,14 +121,14 @@ func (s *watched) watch(ctx context.Context, first *wire.Builder) {
 	}
 }
 
-func (s *watched) currentReceiver() Receiver {
+func (s *asyncStream) currentReceiver() Receiver {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
 	return s.receiver
 }
 
 // keep ends a call, and reports whether the stream waits for another.
-func (s *watched) keep() bool {
+func (s *asyncStream) keep() bool {
 	c := s.conn
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -136,22 +136,22 @@ func (s *watched) keep() bool {
 		return false
 	}
 	s.endCall()
-	if s.uses >= mostUses || len(c.watched[s.method]) >= mostIdle {
+	if s.uses >= mostUses || len(c.idleAsync[s.method]) >= mostIdle {
 		return false
 	}
-	c.watched[s.method] = append(c.watched[s.method], s)
+	c.idleAsync[s.method] = append(c.idleAsync[s.method], s)
 	return true
 }
 
 // fail ends the stream, and its call if it has one.
-func (s *watched) fail(err error, stale bool) {
+func (s *asyncStream) fail(err error, stale bool) {
 	c := s.conn
 	c.mu.Lock()
 	to := s.receiver
 	if to != nil {
 		s.endCall()
 	}
-	c.watched[s.method] = slices.DeleteFunc(c.watched[s.method], func(idle *watched) bool { return idle == s })
+	c.idleAsync[s.method] = slices.DeleteFunc(c.idleAsync[s.method], func(idle *asyncStream) bool { return idle == s })
 	c.mu.Unlock()
 	switch {
 	case to == nil:

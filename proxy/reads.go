@@ -17,64 +17,64 @@ import (
 )
 
 // deadline is when a read's caller stops waiting, within this node's limit.
-func (a *answering) deadline(r *read) time.Time {
-	longest := time.Duration(a.responder.node.Config.Limits.TimeoutMS) * time.Millisecond
-	return a.began.Add(min(r.timeout, longest))
+func (c *serverCall) deadline(r *read) time.Time {
+	longest := time.Duration(c.responder.node.Config.Limits.TimeoutMS) * time.Millisecond
+	return c.began.Add(min(r.timeout, longest))
 }
 
 // runFragment puts the answer to a scan or a chain, unless it fails.
-func (a *answering) runFragment(index int) error {
-	s, r, kind := a.responder, &a.reads[index], remote.Scan
+func (c *serverCall) runFragment(index int) error {
+	s, r, kind := c.responder, &c.reads[index], remote.Scan
 	if r.kind == fb.ReadKindChain {
 		kind = remote.Chain
 	}
 	message := wire.Root(r.fragment)
 	fragment := codec.ReadRequest(message, kind)
-	request, _, err := wire.DecodeQuery(a.header.request)
+	request, _, err := wire.DecodeQuery(c.header.request)
 	if err = cmp.Or(message.Err(), err); err != nil {
 		return err
 	}
-	if err := a.own.Resolve(request); err != nil {
+	if err := c.own.Resolve(request); err != nil {
 		return err
 	}
-	slots, err := s.admit(a.ctx, r, request.Name)
+	slots, err := s.admit(c.ctx, r, request.Name)
 	if err != nil {
 		return err
 	}
 	defer slots.Release(1)
-	request.Timeout = max(time.Until(a.deadline(r)), 1)
-	a.own.PinAgain()
-	v := s.cluster.newView(a.ctx, a.own, &query.Request{Partial: request.Partial, TraceID: a.header.traceID}, nil)
-	return s.node.RunFragment(a.ctx, request, v, fragment, func(result *remote.FragmentResult) error {
-		a.put(index, nil, func(b *wire.Builder) wire.Offset { return codec.PutResult(b, result) })
+	request.Timeout = max(time.Until(c.deadline(r)), 1)
+	c.own.PinAgain()
+	v := s.cluster.newView(c.ctx, c.own, &query.Request{Partial: request.Partial, TraceID: c.header.traceID}, nil)
+	return s.node.RunFragment(c.ctx, request, v, fragment, func(result *remote.FragmentResult) error {
+		c.put(index, nil, func(b *wire.Builder) wire.Offset { return codec.PutResult(b, result) })
 		return nil
 	})
 }
 
-// reading is the memory and the meter of one read of a table.
-type reading struct {
+// readContext is the memory and the meter of one read of a table.
+type readContext struct {
 	*op.Context
 	request op.Request
 	memory  arena.Arena
 }
 
-var readings = sync.Pool{New: func() any { return &reading{Context: op.NewContext()} }}
+var readContexts = sync.Pool{New: func() any { return &readContext{Context: op.NewContext()} }}
 
-func (a *answering) newReading(r *read) *reading {
-	x := readings.Get().(*reading)
+func (c *serverCall) newReadContext(r *read) *readContext {
+	x := readContexts.Get().(*readContext)
 	x.request.Now = r.now
 	x.Join(&x.request, &x.memory)
-	x.Space.Reset(a.own.IDs())
+	x.Space.Reset(c.own.IDs())
 	x.Spent.Store(0)
-	x.Limits = &a.responder.node.Config.Limits
-	x.Deadline = a.deadline(r)
+	x.Limits = &c.responder.node.Config.Limits
+	x.Deadline = c.deadline(r)
 	return x
 }
 
-func (x *reading) release() {
+func (x *readContext) release() {
 	x.memory.Reset()
 	x.Space.Reset(ids.Snapshot{})
-	readings.Put(x)
+	readContexts.Put(x)
 }
 
 // kindsRead is the kind of table that each kind of read needs.
@@ -84,18 +84,18 @@ var kindsRead = [readKinds]table.Kind{
 }
 
 // readTable puts the answer to any other read, unless it fails.
-func (a *answering) readTable(index int) error {
-	r, own := &a.reads[index], a.own
+func (c *serverCall) readTable(index int) error {
+	r, own := &c.reads[index], c.own
 	schemas := own.Catalog().Schemas
 	if r.table >= len(schemas) || schemas[r.table].Kind != kindsRead[r.kind] {
 		return wire.ErrDamaged
 	}
-	slots, err := a.responder.admit(a.ctx, r, "")
+	slots, err := c.responder.admit(c.ctx, r, "")
 	if err != nil {
 		return err
 	}
 	defer slots.Release(1)
-	x := a.newReading(r)
+	x := c.newReadContext(r)
 	defer x.release()
 	keys, fields, ok := x.keysAndFields(r, schemas[r.table])
 	if !ok {
@@ -107,31 +107,31 @@ func (a *answering) readTable(index int) error {
 		if err != nil {
 			return err
 		}
-		a.put(index, nil, func(b *wire.Builder) wire.Offset { return putRows(b, found, columns) })
+		c.put(index, nil, func(b *wire.Builder) wire.Offset { return putRows(b, found, columns) })
 	case fb.ReadKindVectors:
 		dense := own.Vectors(r.table)
 		vectors, err := dense.Fetch(&x.Call, keys)
 		if err != nil {
 			return err
 		}
-		a.put(index, nil, func(b *wire.Builder) wire.Offset { return putVectors(b, x.Arena, vectors, dense.Dim()) })
+		c.put(index, nil, func(b *wire.Builder) wire.Offset { return putVectors(b, x.Arena, vectors, dense.Dim()) })
 	case fb.ReadKindLists:
-		return a.readLists(index, x, keys, fields)
+		return c.readLists(index, x, keys, fields)
 	case fb.ReadKindFilter:
 		page, err := answerFilter(&x.Call, own, r)
 		if err != nil {
 			return err
 		}
-		a.put(index, nil, func(b *wire.Builder) wire.Offset { return putFilterPage(b, &x.Call, &page) })
+		c.put(index, nil, func(b *wire.Builder) wire.Offset { return putFilterPage(b, &x.Call, &page) })
 	default:
 		stats := own.WordStats(r.table, r.textField, r.text)
-		a.put(index, nil, func(b *wire.Builder) wire.Offset { return b.PutWordStats(&stats) })
+		c.put(index, nil, func(b *wire.Builder) wire.Offset { return b.PutWordStats(&stats) })
 	}
 	return nil
 }
 
 // keysAndFields returns what a read asks for, and whether that is sound.
-func (x *reading) keysAndFields(r *read, schema *table.Schema) (keys []ids.Handle, fields []int, ok bool) {
+func (x *readContext) keysAndFields(r *read, schema *table.Schema) (keys []ids.Handle, fields []int, ok bool) {
 	keys, fields = arena.Dirty[ids.Handle](x.Arena, len(r.keys.Keys)), arena.Dirty[int](x.Arena, len(r.fields))
 	for i, field := range r.fields {
 		if field < 0 || int(field) >= len(schema.Fields) {
@@ -142,9 +142,9 @@ func (x *reading) keysAndFields(r *read, schema *table.Schema) (keys []ids.Handl
 	return keys, fields, x.IDs.Unpack(r.keys, keys)
 }
 
-func (a *answering) readLists(index int, x *reading, keys []ids.Handle, fields []int) error {
-	r := &a.reads[index]
-	lists, err := a.own.Lists(r.table).Fetch(&x.Call, keys, r.first, fields)
+func (c *serverCall) readLists(index int, x *readContext, keys []ids.Handle, fields []int) error {
+	r := &c.reads[index]
+	lists, err := c.own.Lists(r.table).Fetch(&x.Call, keys, r.first, fields)
 	if err != nil {
 		return err
 	}
@@ -156,11 +156,11 @@ func (a *answering) readLists(index int, x *reading, keys []ids.Handle, fields [
 	if err := x.Charge(entries); err != nil {
 		return err
 	}
-	columns := entryColumns(x.Arena, a.own.Catalog().Schemas[r.table], fields, entries)
+	columns := entryColumns(x.Arena, c.own.Catalog().Schemas[r.table], fields, entries)
 	var common ids.Handle
-	if known := a.own.IDs(); known.Common() == a.header.common {
-		common = a.header.common.Count
+	if known := c.own.IDs(); known.Common() == c.header.common {
+		common = c.header.common.Count
 	}
-	a.put(index, nil, func(b *wire.Builder) wire.Offset { return putLists(b, &x.Call, lists, entries, columns, common) })
+	c.put(index, nil, func(b *wire.Builder) wire.Offset { return putLists(b, &x.Call, lists, entries, columns, common) })
 	return nil
 }

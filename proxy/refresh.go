@@ -15,8 +15,8 @@ import (
 // longestFilter is the bytes of a filter's key past which it gets no bitmap. Such a one lists a request's own values.
 const longestFilter = 1024
 
-// Decide implements remote.Shards.
-func (v *view) Decide(c *table.Call, t int, p *table.Predicate, keys []ids.Handle) []bool {
+// TestByBitmap implements remote.Shards.
+func (v *view) TestByBitmap(c *table.Call, t int, p *table.Predicate, keys []ids.Handle) []bool {
 	entry := v.Entry(t)
 	if entry.Mode == "disk" || entry.Schema.TTL != nil || entry.Schema.Partition != nil {
 		return nil // its rows have no lasting handles, or pass by the clock
@@ -41,7 +41,7 @@ func (v *view) Decide(c *table.Call, t int, p *table.Predicate, keys []ids.Handl
 // refresh is a request's call for what has changed in a bitmap. Before it is used, a bitmap has all the updates that
 // the shards had applied when the request asked them, just as their fields would.
 type refresh struct {
-	parcel
+	fanout
 	bitmap  *bitmap
 	decided bool // guarded by the view's mu, as is current
 	current bool
@@ -63,26 +63,26 @@ func (v *view) refreshAhead(c *table.Call) {
 	}
 }
 
-// beginRefresh returns the request's one refresh of a bitmap. That is withdrawn when the request ends.
+// beginRefresh returns the request's one refresh of a bitmap. That is removed when the request ends.
 func (v *view) beginRefresh(c *table.Call, b *bitmap) *refresh {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if i := slices.IndexFunc(v.refreshes, func(r *refresh) bool { return r.bitmap == b }); i >= 0 {
 		return v.refreshes[i]
 	}
-	r := &refresh{bitmap: b, parcel: parcel{
-		kind: fb.ReadKindFilter, deadline: v.deadlineOf(c), questions: make([]question, v.Count()),
+	r := &refresh{bitmap: b, fanout: fanout{
+		kind: fb.ReadKindFilter, deadline: v.deadlineOf(c), reads: make([]pendingRead, v.Count()),
 	}}
-	for shard := range r.questions {
-		q := &r.questions[shard]
-		q.read = read{kind: r.kind, table: b.table, filter: b.filter, cursor: b.cursorOf(shard)}
-		q.favourite, q.err = b.sources[shard], v.lost[shard]
-		if shard != v.shard && q.err == nil {
+	for shard := range r.reads {
+		pending := &r.reads[shard]
+		pending.read = read{kind: r.kind, table: b.table, filter: b.filter, cursor: b.cursorOf(shard)}
+		pending.favourite, pending.err = b.sources[shard], v.lost[shard]
+		if shard != v.shard && pending.err == nil {
 			r.include(shard)
 		}
 	}
 	v.refreshes = append(v.refreshes, r)
-	v.outbox.post(&r.parcel, c.Meter.(table.Staged).Coroutine() != nil)
+	v.batcher.submit(&r.fanout, c.Meter.(table.Staged).Coroutine() != nil)
 	return r
 }
 
@@ -92,10 +92,10 @@ func (v *view) refresh(c *table.Call, b *bitmap, p *table.Predicate) bool {
 		b.users.Store(strings.Clone(v.dag), nil)
 	}
 	r := v.beginRefresh(c, b)
-	if r.deadline.After(c.Meter.(table.Clock).Due()) && !v.outbox.has(&r.parcel, settled) {
+	if r.deadline.After(c.Meter.(table.Clock).Due()) && !v.batcher.has(&r.fanout, settled) {
 		return false // another node began it, which can wait for longer than this one
 	}
-	v.outbox.await(&r.parcel, settled, waiterOf(c))
+	v.batcher.await(&r.fanout, settled, waiterOf(c))
 	v.mu.Lock()
 	decided, current := r.decided, r.current
 	v.mu.Unlock()
@@ -112,14 +112,14 @@ func (v *view) refresh(c *table.Call, b *bitmap, p *table.Predicate) bool {
 // takeChanges applies the answers of a refresh. Several nodes may do so at once.
 func (v *view) takeChanges(c *table.Call, r *refresh, p *table.Predicate) (current bool) {
 	b, current := r.bitmap, true
-	for shard := range r.questions {
-		q := &r.questions[shard]
+	for shard := range r.reads {
+		pending := &r.reads[shard]
 		var page filterPage
-		err := q.err
+		err := pending.err
 		if shard == v.shard {
-			page, err = filterChanges(c, v.View, b.table, func() *table.Predicate { return p }, q.cursor)
+			page, err = filterChanges(c, v.View, b.table, func() *table.Predicate { return p }, pending.cursor)
 		} else if err == nil {
-			answer := forkKind.New(c.Arena).Of(q.answer)
+			answer := forkKind.New(c.Arena).Of(pending.answer)
 			page = readFilterPage(c, answer)
 			err = answer.Err()
 		} else if v.partial && r.deadline.Before(time.Now()) {
@@ -130,7 +130,8 @@ func (v *view) takeChanges(c *table.Call, r *refresh, p *table.Predicate) (curre
 			current = false
 		case page.stale:
 			current = false
-			if q.from == b.sources[shard] || !v.cluster.routes.Load().has(assignment{b.release, shard}, b.sources[shard]) {
+			source := b.sources[shard]
+			if pending.from == source || !v.cluster.routes.Load().has(assignment{b.release, shard}, source) {
 				v.cluster.bitmaps.drop(b)
 			}
 		default:
