@@ -54,6 +54,27 @@ func TestAFoldOfPatchesRevisesOnlyTheirFields(t *testing.T) {
 	}
 }
 
+func TestAFoldGivesAnEmptyPartTheDimOfTheFirstVector(t *testing.T) {
+	o := OpenOptions{Parts: 2, Dictionary: new(ids.Dictionary), Schema: &table.Schema{
+		Kind: table.Dense, Version: "v", Fields: []table.Field{{Name: "v", Type: value.Int}},
+	}}
+	var keyIn [2]string
+	for key := range 100 {
+		keyIn[ids.Part(strconv.Itoa(key), o.Parts)] = strconv.Itoa(key)
+	}
+	version := []value.Value{value.OfInt(1)}
+	s := applied(t, openRows(t, o, nil),
+		table.Update{Row: table.Row{Key: keyIn[0], Fields: version, Vector: []float32{1, 2}}},
+		table.Update{Op: table.Delete, Row: table.Row{Key: keyIn[1], Fields: version}})
+
+	o.Files = must(s.Fold(t.Context(), FoldOptions{Output: Output{Dir: t.TempDir()}})).Parts
+	folded := must(Open(t.Context(), o))
+	t.Cleanup(folded.Release)
+	stats := folded.Stats()
+	expect(t, "the rows, the dim and the tombstones", []int{int(stats.Rows), stats.Dim, len(folded.Tombstones())},
+		[]int{1, 2, 1})
+}
+
 func TestACachedFilterFollowsTheTTL(t *testing.T) {
 	o := OpenOptions{Parts: 2, Dictionary: new(ids.Dictionary), Schema: &table.Schema{
 		Kind: table.KV, TTL: &table.TTL{Field: "at", After: 100 * time.Microsecond},

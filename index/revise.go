@@ -9,9 +9,10 @@ import (
 )
 
 // revisedFields returns which fields differ between a part and its rows as they are now, or nil if more than that
-// differs. Rows are stored in the order of their keys, so one that comes or goes moves all that follow.
+// differs. Rows are stored in the order of their keys, so one that comes or goes moves all that follow. An empty part
+// may be older than the table's first vector, and its index then has another dim.
 func (it *iterator) revisedFields(p *heldPart, changes *partChanges, expiry part.Expiry) []bool {
-	if it.schema.ManyPerKey || it.counting != nil || p.HasExpired(expiry) ||
+	if it.schema.ManyPerKey || it.counting != nil || p.Dim != it.dim || p.HasExpired(expiry) ||
 		slices.ContainsFunc(changes.added, func(k keyed) bool { return it.rowAt(k.slot).exists() }) {
 		return nil
 	}
