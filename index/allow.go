@@ -115,7 +115,7 @@ func (j join) build(e *bitcache.Editor) error {
 	}
 	e.Bits = append(e.Bits, 0) // so that what follows the slots is never nil, which would allow all
 	for i := range vectors.unindexed {
-		e.Put(vectors.partSlots+uint32(i), vectors.isLatest(i) && j.passes(vectors.unindexed[i].slot))
+		e.Put(vectors.partSlots+uint32(i), dense{vectors.Snapshot}.isLatest(i) && j.passes(vectors.unindexed[i].slot))
 	}
 	return nil
 }

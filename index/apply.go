@@ -9,7 +9,6 @@ import (
 	"github.com/trawl/trawl/index/internal/trie"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/fault"
-	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -65,19 +64,10 @@ func refuseReplace() error { return fault.Bad("only a kvv table takes replace") 
 // applier makes the next snapshot, which it embeds, and which no one else sees until it is done.
 type applier struct {
 	*Snapshot
+	drafter
 	changing   trie.Editor[change]
-	records    value.RecordBuilder
-	draft      draft
-	scratch    []value.Value
-	given      []bool
 	groupWords int          // in the last of newTexts.groups, if that is this batch's own
 	events     *eventReader // in a table with counts
-}
-
-// blankFields returns a null for each field, valid until the next call.
-func (a *applier) blankFields() []value.Value {
-	clear(a.scratch)
-	return a.scratch
 }
 
 // Apply returns the snapshot after the whole batch, which it copies. Updates of keys in parts that are not held
@@ -101,11 +91,7 @@ func (s *Snapshot) Apply(batch []table.Update) (*Snapshot, error) {
 	if !s.lineage.head.CompareAndSwap(s.puts, -1) {
 		next.branch() // another snapshot has followed s, and appended to its slices
 	}
-	width := len(s.schema.Fields)
-	a := &applier{
-		Snapshot: &next, changing: s.changes.Edit(), events: events,
-		scratch: make([]value.Value, width), given: make([]bool, width),
-	}
+	a := &applier{Snapshot: &next, drafter: newDrafter(len(s.schema.Fields)), changing: s.changes.Edit(), events: events}
 	a.prefetch(batch)
 	s.kind.apply(a, batch)
 	next.lineage.head.Store(next.puts)
@@ -156,6 +142,7 @@ func (a *applier) put(t *target, d *draft) {
 	}
 	a.heldBytes += c.size()
 	a.rowCount += int64(bit.Of(d.live)) - int64(bit.Of(t.exists()))
+	a.patched |= d.patchedFields()
 	a.replaced = a.replaced || !c.is(isPatch) && t.slot < a.partSlots
 	a.changing.Set(t.slot, c)
 	a.changes = a.changing.Map
@@ -199,7 +186,7 @@ func (a *applier) updateRow(batch []table.Update, i int) (target, *draft) {
 	if t.tombstones.cover("", version) || version < current {
 		return t, nil
 	}
-	c := a.updated(found, u)
+	c := a.updated(a.schema, found, u)
 	if !a.passesWhere(u, c) {
 		a.leaveOut(&t, version)
 		return t, nil

@@ -37,17 +37,45 @@ func fieldBit(field int) fieldSet { return 1 << min(field, 63) }
 
 func (s fieldSet) has(field int) bool { return s&fieldBit(field) != 0 }
 
+// patchedFields returns those in which the draft may differ from the row of its part.
+func (d *draft) patchedFields() (set fieldSet) {
+	for i, given := range d.given {
+		if given && d.part != nil {
+			set |= fieldBit(i)
+		}
+	}
+	return set
+}
+
+// drafter makes one draft at a time, and seals it. It knows nothing of the overlay.
+type drafter struct {
+	records value.RecordBuilder
+	draft   draft
+	scratch []value.Value
+	given   []bool
+}
+
+func newDrafter(fields int) drafter {
+	return drafter{scratch: make([]value.Value, fields), given: make([]bool, fields)}
+}
+
+// blankFields returns a null for each field, valid until the next call.
+func (r *drafter) blankFields() []value.Value {
+	clear(r.scratch)
+	return r.scratch
+}
+
 // newWholeRow returns a draft that is valid until the next.
-func (a *applier) newWholeRow(fields []value.Value) *draft {
-	a.draft = draft{live: true, fields: fields}
-	return &a.draft
+func (r *drafter) newWholeRow(fields []value.Value) *draft {
+	r.draft = draft{live: true, fields: fields}
+	return &r.draft
 }
 
 // updated returns what an upsert or a patch makes of a row.
-func (a *applier) updated(old row, u *table.Update) *draft {
-	d := a.newWholeRow(a.blankFields())
+func (r *drafter) updated(schema *part.ResolvedSchema, old row, u *table.Update) *draft {
+	d := r.newWholeRow(r.blankFields())
 	if u.Op == table.Patch {
-		d.part, d.number, d.given = old.stored(), old.number, a.given
+		d.part, d.number, d.given = old.stored(), old.number, r.given
 		clear(d.given)
 		if old.change.is(isLive) {
 			old.change.record().Each(nil, len(d.fields), func(i int, v value.Value) { d.fields[i], d.given[i] = v, true })
@@ -56,7 +84,7 @@ func (a *applier) updated(old row, u *table.Update) *draft {
 			d.given[i] = d.given[i] || u.Given[i]
 		}
 	}
-	setFields(a.schema, d.fields, u)
+	setFields(schema, d.fields, u)
 	return d
 }
 
@@ -87,23 +115,23 @@ func asStored(t value.Type, v value.Value) value.Value {
 }
 
 // seal returns the change that a draft describes.
-func (a *applier) seal(d *draft) *change {
-	flags := a.addFields(d) | isLive*uint8(bit.Of(d.live))
+func (r *drafter) seal(d *draft) *change {
+	flags := r.addFields(d) | isLive*uint8(bit.Of(d.live))
 	if d.unindexed != 0 {
-		a.records.Add(unindexedNumber, value.OfInt(int64(d.unindexed)))
+		r.records.Add(unindexedNumber, value.OfInt(int64(d.unindexed)))
 		flags |= isUnindexed
 	}
 	b := box{vector: d.vector}
 	if d.tombstones.len() > fewTombstones {
 		b.tombstones = d.tombstones
 	} else if d.tombstones.len() > 0 {
-		a.addTombstones(d.tombstones.all())
+		r.addTombstones(d.tombstones.all())
 		flags |= hasTombstones
 	}
 	if d.list != nil && d.list.long == nil {
 		b.flat = d.list.sealFlat(flags)
 	} else {
-		b.flat = changeOf(a.records.Build(flags))
+		b.flat = changeOf(r.records.Build(flags))
 	}
 	if d.list != nil {
 		b.long = d.list.long
@@ -116,25 +144,24 @@ func (a *applier) seal(d *draft) *change {
 }
 
 // addFields starts a draft's record, and returns its flags so far.
-func (a *applier) addFields(d *draft) uint8 {
+func (r *drafter) addFields(d *draft) uint8 {
 	if d.part == nil {
-		a.records.AddAll(d.fields)
+		r.records.AddAll(d.fields)
 		return 0
 	}
 	for i, given := range d.given {
 		if given {
-			a.records.Add(i, d.fields[i])
-			a.patched |= fieldBit(i)
+			r.records.Add(i, d.fields[i])
 		}
 	}
 	return isPatch
 }
 
-func (a *applier) addTombstones(all part.Tombstones) {
+func (r *drafter) addTombstones(all part.Tombstones) {
 	values, versions := make([]string, len(all)), make([]int64, len(all))
 	for i, t := range all {
 		values[i], versions[i] = t.Value, t.Version
 	}
-	a.records.Add(tombstoneValuesNumber, value.OfStrings(values))
-	a.records.Add(tombstoneVersionsNumber, value.OfInts(versions))
+	r.records.Add(tombstoneValuesNumber, value.OfStrings(values))
+	r.records.Add(tombstoneVersionsNumber, value.OfInts(versions))
 }

@@ -33,14 +33,14 @@ type expiryLog struct {
 	until int64
 }
 
-func (s *Snapshot) newExpiryLog(until int64) *expiryLog {
+func (t kv) newExpiryLog(until int64) *expiryLog {
 	type dated struct {
 		at   int64
 		slot uint32
 	}
 	var all []dated
-	expiry := s.schema.ExpiryAtMicros(until)
-	for _, p := range s.parts {
+	expiry := t.schema.ExpiryAtMicros(until)
+	for _, p := range t.parts {
 		for row := range uint32(p.Rows) {
 			if at := p.Columns[expiry.Field].At(nil, row); expiry.Passed(at) {
 				all = append(all, dated{at.Int(), p.first + row})
@@ -50,7 +50,7 @@ func (s *Snapshot) newExpiryLog(until int64) *expiryLog {
 	slices.SortFunc(all, func(a, b dated) int { return cmp.Compare(a.at, b.at) })
 	log := &expiryLog{rows: make([]bitcache.Change, len(all)), times: make([]int64, len(all)), until: until}
 	for i, row := range all {
-		h, _ := s.heldHandle(row.slot)
+		h, _ := t.heldHandle(row.slot)
 		log.rows[i], log.times[i] = bitcache.Change{Slot: row.slot, Handle: h}, row.at
 	}
 	return log
@@ -58,17 +58,17 @@ func (s *Snapshot) newExpiryLog(until int64) *expiryLog {
 
 // expiredAt returns the rows of the parts whose stored time has passed, for a filter that has so many tests to make.
 // It reports false if they are not known, or if a row of the overlay may have expired as well.
-func (s *Snapshot) expiredAt(now int64, tests int) ([]bitcache.Change, bool) {
-	expiry := s.schema.ExpiryAtMicros(now)
-	if s.schema.Partition != nil || expiry.Passed(value.OfTime(s.oldestChanged)) {
+func (t kv) expiredAt(now int64, tests int) ([]bitcache.Change, bool) {
+	expiry := t.schema.ExpiryAtMicros(now)
+	if t.schema.Partition != nil || expiry.Passed(value.OfTime(t.oldestChanged)) {
 		return nil, false
 	}
-	log := s.expiring.log.Load()
-	if log == nil && s.expiring.tests.Add(int64(tests)) >= int64(s.partSlots) && s.expiring.making.TryLock() {
-		defer s.expiring.making.Unlock()
-		if log = s.expiring.log.Load(); log == nil {
-			log = s.newExpiryLog(max(now, time.Now().UnixMicro()) + expiringWithin.Microseconds())
-			s.expiring.log.Store(log)
+	log := t.expiring.log.Load()
+	if log == nil && t.expiring.tests.Add(int64(tests)) >= int64(t.partSlots) && t.expiring.making.TryLock() {
+		defer t.expiring.making.Unlock()
+		if log = t.expiring.log.Load(); log == nil {
+			log = t.newExpiryLog(max(now, time.Now().UnixMicro()) + expiringWithin.Microseconds())
+			t.expiring.log.Store(log)
 		}
 	}
 	if log == nil || now > log.until {
@@ -88,8 +88,8 @@ func (a *applier) trackExpiry(d *draft) {
 }
 
 // liveRowAt gives no row for one that has expired.
-func (s *Snapshot) liveRowAt(slot uint32, expiry *part.Expiry) row {
-	if r := s.rowAt(slot); !r.expired(expiry) {
+func (t kv) liveRowAt(slot uint32, expiry *part.Expiry) row {
+	if r := t.rowAt(slot); !r.expired(expiry) {
 		return r
 	}
 	return row{}

@@ -120,7 +120,7 @@ func (c *change) rewarmed(b *base, translate func([]ids.Handle) []ids.Handle) *c
 	return &next.change
 }
 
-// sealFlat completes the applier's record, and puts the arrays after it.
+// sealFlat completes the drafter's record, and puts the arrays after it.
 func (e *entries) sealFlat(flags uint8) *change {
 	if e.updates > 0 {
 		e.records.Add(listUpdatesNumber, value.OfInt(int64(e.updates)))

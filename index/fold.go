@@ -35,7 +35,7 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error
 		return nil, errors.New("a table that was opened with no parts cannot be folded")
 	}
 	if s.schema.Partition != nil {
-		return s.foldPartitioned(ctx, o)
+		return foldPartitioned(ctx, s, o)
 	}
 	changes, numbers := newIterator(s).changesByPart(), make([]int, len(s.parts))
 	for i, p := range s.parts {

@@ -77,8 +77,13 @@ func (t dense) unindexedNumber(slot uint32) (number uint32, ok bool) {
 	return n - 1, n > 0
 }
 
+// isLatest reports whether unindexed row i is still its slot's latest.
+func (t dense) isLatest(i int) bool {
+	return t.changes.Get(t.unindexed[i].slot).unindexed() == uint32(i+1)
+}
+
 // latestVectors is a snapshot as the vector.Source of its unindexed rows.
-type latestVectors struct{ *Snapshot }
+type latestVectors struct{ dense }
 
 func (s latestVectors) Vector(number uint32) []float32 {
 	if !s.isLatest(int(number)) {
@@ -123,7 +128,8 @@ func (a *applier) setVector(t *target, c *draft, v []float32) {
 	if len(a.parts) > 0 {
 		home = a.partOfKey(t.key).index
 	}
-	a.appended[home].Add(dense{a.Snapshot}.annOf(home), c.unindexed-1, c.vector, a.lineage.serial, latestVectors{a.Snapshot})
+	vectors := dense{a.Snapshot}
+	a.appended[home].Add(vectors.annOf(home), c.unindexed-1, c.vector, a.lineage.serial, latestVectors{vectors})
 	a.heldBytes += 6*int64(len(v)) + 64 // with its codes, and their room to grow
 }
 

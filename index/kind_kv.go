@@ -43,13 +43,13 @@ func (kvKind) check(s *part.ResolvedSchema, u *table.Update, dim int) (int, erro
 }
 
 func (kvKind) apply(a *applier, batch []table.Update) {
-	a.shortenLog()
+	kv{a.Snapshot}.shortenLog()
 	if a.counting != nil {
 		a.applyEvents(batch)
 		return
 	}
 	if a.schema.Partition != nil {
-		a.applyDated(batch)
+		datedApplier{a}.apply(batch)
 		return
 	}
 	for i := range batch {

@@ -201,5 +201,5 @@ func (f *findableVectors) Vector(number uint32) []float32 {
 	if _, excluded := slices.BinarySearch(f.excluded, f.unindexed[number].slot); excluded {
 		return nil
 	}
-	return latestVectors{f.Snapshot}.Vector(number)
+	return latestVectors{f.dense}.Vector(number)
 }

@@ -59,8 +59,10 @@ func (p *heldPart) probePartitions(key string, hash int64) uint32 {
 	return noSlot
 }
 
-// applyDated is apply for a table by date.
-func (a *applier) applyDated(batch []table.Update) {
+// datedApplier applies updates to a table by date.
+type datedApplier struct{ *applier }
+
+func (a datedApplier) apply(batch []table.Update) {
 	for i := range batch {
 		if t, c := a.updateRow(batch, i); c != nil {
 			a.trackTexts(&t, c)
@@ -73,7 +75,7 @@ func (a *applier) applyDated(batch []table.Update) {
 
 // advance moves the newest partition. It looks at the update alone, whatever became of it and whoever holds its key,
 // since that is all that the shards have in common.
-func (a *applier) advance(u *table.Update) {
+func (a datedApplier) advance(u *table.Update) {
 	field := a.schema.DateField
 	if u.Op == table.Delete || u.Op == table.Patch && (field >= len(u.Given) || !u.Given[field]) {
 		return
@@ -88,7 +90,7 @@ func (a *applier) advance(u *table.Update) {
 }
 
 // trackDate notes a file one of whose rows has left its partition.
-func (a *applier) trackDate(slot uint32, date value.Value) {
+func (a datedApplier) trackDate(slot uint32, date value.Value) {
 	if slot >= a.partSlots {
 		return
 	}

@@ -34,7 +34,7 @@ type partitionFold struct {
 	tombstones []part.KeyedTombstone
 }
 
-func (s *Snapshot) foldPartitioned(ctx context.Context, o FoldOptions) (*Built, error) {
+func foldPartitioned(ctx context.Context, s *Snapshot, o FoldOptions) (*Built, error) {
 	var numbers []int
 	for _, p := range s.parts {
 		if !p.isPartition() {

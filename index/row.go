@@ -52,8 +52,3 @@ func (r row) field(a *arena.Arena, field int) value.Value {
 	}
 	return value.Value{}
 }
-
-// isLatest reports whether unindexed row i is still its slot's latest.
-func (s *Snapshot) isLatest(i int) bool {
-	return s.changes.Get(s.unindexed[i].slot).unindexed() == uint32(i+1)
-}

@@ -91,10 +91,10 @@ const leastLog = 1 << 15
 
 // shortenLog starts a new lineage, with an empty log, once the log is so long that to build the cached filters
 // again is cheap beside it. Only the last snapshot of the old lineage may, as it keeps the growing slices.
-func (s *Snapshot) shortenLog() {
-	if len(s.log) > max(leastLog, int(s.partSlots), len(s.added)/4) {
-		s.heldBytes -= int64(len(s.log)) * int64(unsafe.Sizeof(s.log[0]))
-		s.lineage, s.log = &lineage{serial: serials.Add(1)}, nil
+func (t kv) shortenLog() {
+	if len(t.log) > max(leastLog, int(t.partSlots), len(t.added)/4) {
+		t.heldBytes -= int64(len(t.log)) * int64(unsafe.Sizeof(t.log[0]))
+		t.lineage, t.log = &lineage{serial: serials.Add(1)}, nil
 	}
 }
 

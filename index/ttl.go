@@ -41,11 +41,11 @@ func (s *Snapshot) liveSlots(c *table.Call, keys []ids.Handle) []uint32 {
 }
 
 // dropExpired reuses rows.
-func (s *Snapshot) dropExpired(c *table.Call, rows []scored) []scored {
-	expiry := s.schema.ExpiryAtMicros(c.Time)
+func (t dense) dropExpired(c *table.Call, rows []scored) []scored {
+	expiry := t.schema.ExpiryAtMicros(c.Time)
 	live := rows[:0]
 	for _, r := range rows {
-		if !s.rowAt(r.slot).expired(&expiry) {
+		if !t.rowAt(r.slot).expired(&expiry) {
 			live = append(live, r)
 		}
 	}
