@@ -101,9 +101,8 @@ func (r *Record) value(a *arena.Arena, c cell) Value {
 func valueAt(a *arena.Arena, t Type, at unsafe.Pointer) Value {
 	v := Value{typ: t, bits: *(*uint64)(at), data: at}
 	switch {
-	case t < String:
+	case t < String, v.bits == 0: // an empty list's pointer would be past the record, or to less than an element
 		v.data = nil
-	case v.bits == 0: // a pointer past the record would be one to another object
 	case t != Strings:
 		v.data = unsafe.Add(at, 8)
 	default:
