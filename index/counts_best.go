@@ -212,8 +212,11 @@ func newRankQueue(tree rankTree, a *arena.Arena) rankQueue {
 	return queue
 }
 
+// countSearcher is a search for the best rows by a count.
+type countSearcher struct{ *searcher }
+
 // searchByCount offers rows by descending rank, until no rank that is left allows a count that is wanted.
-func (s *searcher) searchByCount() error {
+func (s countSearcher) searchByCount() error {
 	which := s.query.CountField - s.counting.Counts
 	by, ranks := s.counting.counts[which], &s.ranks[which]
 	s.all = s.query.Where == nil // as only rows that exist are offered
@@ -253,7 +256,7 @@ func (s *searcher) searchByCount() error {
 
 // offerLeaders looks some leaders up together, so that their cache misses overlap. It reports whether no later rank
 // can win.
-func (s *searcher) offerLeaders(by count.Count, leaders []rankNode) (done bool, err error) {
+func (s countSearcher) offerLeaders(by count.Count, leaders []rankNode) (done bool, err error) {
 	var slots [leadersAtOnce]uint32
 	var changes [leadersAtOnce]*change
 	for i, n := range leaders {
@@ -284,7 +287,7 @@ func (s *searcher) offerLeaders(by count.Count, leaders []rankNode) (done bool, 
 }
 
 // offerCounted takes the row of any slot below slotCount.
-func (s *searcher) offerCounted(slot uint32, r row) error {
+func (s countSearcher) offerCounted(slot uint32, r row) error {
 	switch {
 	case !r.isRow():
 		return nil
@@ -295,7 +298,7 @@ func (s *searcher) offerCounted(slot uint32, r row) error {
 }
 
 // mayHoldWinner is for a node whose bound is not below the worst score so far.
-func (s *searcher) mayHoldWinner(n rankNode, bound float64) bool {
+func (s countSearcher) mayHoldWinner(n rankNode, bound float64) bool {
 	return int(n.first) < s.slotCount() && (bound != s.best.floor() || !s.losesTies(n, bound))
 }
 
@@ -310,7 +313,7 @@ func (q *rankQueue) pushChildren(tree rankTree, n rankNode) {
 }
 
 // pushAdded is pushChildren for slots that updates have added.
-func (s *searcher) pushAdded(q *rankQueue, first uint32) {
+func (s countSearcher) pushAdded(q *rankQueue, first uint32) {
 	for slot := first; slot < first+rankFanout; slot++ {
 		if r := s.rowAt(slot); r.exists() {
 			q.push(rankNode{rank: r.field(nil, s.query.CountField).Float(), first: slot})
@@ -325,7 +328,7 @@ func (r row) isRow() bool {
 
 // losesTies reports whether all of a node's keys sort after the worst row so far, which has this score. The keys of
 // a part are in order, so its first one tells.
-func (s *searcher) losesTies(n rankNode, score float64) bool {
+func (s countSearcher) losesTies(n rankNode, score float64) bool {
 	last := uint64(n.first) + 1<<(int(n.level)*rankFanoutBits) - 1
 	inOrder := n.level == 0 || last < uint64(s.partSlots) && s.partOf(n.first) == s.partOf(uint32(last))
 	return inOrder && s.rowAt(n.first).isRow() && !s.best.wants(scored{n.first, score})

@@ -68,7 +68,7 @@ func (t kv) Search(c *table.Call, q *table.Search) ([]table.Hit, error) {
 	if q.HasText {
 		search = s.searchText
 	} else if q.ByCount {
-		search = s.searchByCount
+		search = countSearcher{s}.searchByCount
 	}
 	if err := search(); err != nil {
 		return nil, err
