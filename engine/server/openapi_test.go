@@ -14,7 +14,7 @@ import (
 	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
-var examplePath = strings.NewReplacer("{table}", "t", "{name}", "all", "{$}", "", "{file}", "console.js", "{id}", "kept", "{profile}", "heap")
+var examplePath = strings.NewReplacer("{table}", "t", "{stream}", "sales", "{name}", "all", "{$}", "", "{file}", "console.js", "{id}", "kept", "{profile}", "heap")
 
 func (f *fixture) fetch(method, path, body string) string {
 	_, text, err := testbin.Call(method, f.URL()+path, body)

@@ -54,7 +54,7 @@ type fixture struct {
 func start(t *testing.T, settings string, o Options) *fixture {
 	t.Parallel()
 	p := testbin.New(t, map[string]string{
-		"trawl.yaml":    "tables: {t: {kind: kv, key: id, fields: {price: int}}}\nlimits: {request_bytes: 4096}\n" + settings,
+		"trawl.yaml":    "limits: {request_bytes: 4096}\ntables:\n  t: {kind: kv, key: id, fields: {price: int}}\n" + settings,
 		"dags/all.json": allRows,
 	})
 	site := httptest.NewTLSServer(nil) // for its certificate, and a client that trusts it
@@ -152,7 +152,8 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestEveryRouteWithEachToken(t *testing.T) {
-	f := start(t, "inline_dags: admin\ntls: {cert: cert.pem, key: key.pem}", Options{Tokens: auth.Tokens{Query: "q", Admin: "a"}})
+	const events = "  sold: {kind: kv, key: id, counts: {n: {window: 1h}}}\nevents: {sales: {tables: {sold: {columns: {id: item}}}}}\n"
+	f := start(t, events+"inline_dags: admin\ntls: {cert: cert.pem, key: key.pem}", Options{Tokens: auth.Tokens{Query: "q", Admin: "a"}})
 	f.expect("GET /readyz", "", 503, "/v1/status says why")
 	f.built()
 	allowed := map[string]string{"/healthz": "-xqa", "/readyz": "-xqa", "/v1/query": "qa", "/v1/dags/all": "qa"}

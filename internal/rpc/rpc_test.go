@@ -103,11 +103,11 @@ func TestTheDeadlineReachesTheNode(t *testing.T) {
 	}
 }
 
-func TestOnlyUnavailableIsRetriedAndOnlyOnce(t *testing.T) {
+func TestOnlyUnavailableIsRetriedAndOnEachNodeOnlyOnce(t *testing.T) {
 	for code, want := range map[fault.Code]int32{fault.Unavailable: 2, fault.Overloaded: 1, fault.Internal: 1, fault.Timeout: 1} {
 		var calls atomic.Int32
 		var addresses []string
-		for range 3 {
+		for range 2 {
 			address, _ := serve(t, counted(&calls, fault.New(code, "no")))
 			addresses = append(addresses, address)
 		}

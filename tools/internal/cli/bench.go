@@ -39,8 +39,7 @@ The first request is tried once beforehand. The exit status is 1 if that fails, 
 answered, or if one is refused as wrong; being shed or late is a result, not an error.
 An interrupted run reports what it has.`,
 		Example: `  echo '{"dag": "feed", "params": {"user": 17850}}' > requests.jsonl
-  trawl bench requests.jsonl --rate 500 --duration 30s
-  trawl bench requests.jsonl --rate 2000 --rpc node1:7701,node2:7701`,
+  trawl bench requests.jsonl --rate 500 --duration 30s`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := plan.Check(); err != nil {
