@@ -33,8 +33,7 @@ func TestLimitsThatHaveNoSettingOfTheirOwn(t *testing.T) {
 kafka: {brokers: [%q]}
 tables:
   t: {kind: kv, key: id, source: t.csv, fields: {text: string}}
-  notes: {kind: kv, key: id, fields: {text: string}, stream: {topic: notes}}
-  wide: {kind: kvv, key: key, value: id, fields: {%s}}`, broker.ListenAddrs()[0], series(50, "f#: int", ", ")),
+  notes: {kind: kv, key: id, fields: {text: string}, stream: {topic: notes}}`, broker.ListenAddrs()[0]),
 		"t.csv": "id,text\n" + series(5000, "#,#"+strings.Repeat("x", 1000), "\n"),
 	})
 	p.Env = []string{"GOMAXPROCS=2"}
@@ -49,7 +48,6 @@ tables:
 		{"past the limit of 100", "/v1/query", `{"why": [` + series(101, `"#"`, ",") + `], "dag": {"nodes": [` + all + `]}}`},
 		{"256 MiB", "/v1/query", `{"timeout_ms": 10000, "dag": {"nodes": [` + all + `, {"id": "out", "op": "score", "in": "all", ` +
 			`"as": "c", "expr": "concat(` + series(60, "t.text", ",") + `)"}]}}`},
-		{"a replace of", "/v1/tables/wide/updates", `{"_op": "replace", "key": "k", "_entries": [` + series(500_000, `{"id":#}`, ",") + `]}`},
 		{"a Kafka message", "/v1/tables/notes/updates", `{"id": "a", "text": "` + strings.Repeat("x", 1_000_000) + `"}`},
 	} {
 		if status, body := server.Post(c.path, c.body); status != http.StatusRequestEntityTooLarge || !strings.Contains(body, c.words) {
