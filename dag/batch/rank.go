@@ -16,7 +16,7 @@ import (
 // It sorts only the likely winners: in SIMD registers where it can, and otherwise by dealing them into buckets by
 // their bits, of which it sorts those that reach into the first k. Neither way branches much on what it compares.
 func Rank(temp *arena.Arena, space *ids.Space, handles []ids.Handle, scores []float64, k int) []int32 {
-	floor := likelyFloor(temp, scores, k)
+	floor := likelyFloor(scores, k)
 	rows := atLeast(temp, scores, floor)
 	if len(rows) < max(k, 1) && !math.IsInf(floor, -1) {
 		rows = atLeast(temp, scores, math.Inf(-1))
@@ -42,7 +42,7 @@ func Rank(temp *arena.Arena, space *ids.Space, handles []ids.Handle, scores []fl
 }
 
 // likelyFloor guesses, from a sample, a score that a few more than k reach.
-func likelyFloor(temp *arena.Arena, scores []float64, k int) float64 {
+func likelyFloor(scores []float64, k int) float64 {
 	const samples = 64
 	if len(scores) < 4*samples || 3*k > len(scores) {
 		return math.Inf(-1)

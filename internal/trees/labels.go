@@ -146,7 +146,7 @@ func (of labelling) numberCoder() (func(value.Value) float64, error) {
 
 func (m *Model) splitsOn(feature int) bool {
 	for i := range m.columns {
-		if int(m.columns[i].feature) == feature {
+		if m.columns[i].feature == feature {
 			return true
 		}
 	}

@@ -148,10 +148,10 @@ func (a *arguments) Features(arg string, needed []string) (features []op.Feature
 		}
 	}
 	for _, name := range names {
-		owner := set[name]
-		if owner == nil {
+		if set[name] == nil {
 			bailOut(fault.Bad("the feature %q comes from several templates: name it in this DAG's features", name))
 		}
+		owner := set[name]
 		f := op.Feature{Name: name, Expr: owner.expression("feature "+owner.prefix+name, op.Features,
 			owner.body.features[name], newResolver(a.node, a.input, op.InputCandidates))}
 		if _, isKept := slices.BinarySearch(kept, name); isKept {

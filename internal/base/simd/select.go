@@ -90,6 +90,8 @@ func wholeEights(n int) int {
 }
 
 // bitPlaces has, for each mask of eight bits, the numbers of those that are set.
+//
+//nolint:unused // select_amd64.s reads it
 var bitPlaces = func() (all [256][8]uint8) {
 	for mask := range all {
 		n := 0

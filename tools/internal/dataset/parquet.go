@@ -76,7 +76,7 @@ func featureColumn(name string, isText bool) column {
 type writer struct {
 	report  *Report
 	file    *renameio.PendingFile
-	parquet *parquet.Writer
+	parquet *parquet.GenericWriter[any]
 	columns []column // in the schema's order
 }
 
@@ -102,7 +102,8 @@ func newWriter(report *Report, isText map[string]bool) (*writer, error) {
 	for _, field := range schema.Fields() {
 		w.columns = append(w.columns, columns[field.Name()])
 	}
-	w.parquet = parquet.NewWriter(file, schema, parquet.Compression(&parquet.Snappy), parquet.MaxRowsPerRowGroup(groupRows))
+	w.parquet = parquet.NewGenericWriter[any](file, schema,
+		parquet.Compression(&parquet.Snappy), parquet.MaxRowsPerRowGroup(groupRows))
 	return w, nil
 }
 

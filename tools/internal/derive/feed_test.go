@@ -54,9 +54,9 @@ func derived(t *testing.T, log string, flags ...string) (p *testbin.Project, r d
 	return p, r
 }
 
-func push(p *testbin.Project, table, rows string) testbin.Result {
+func push(p *testbin.Project, table, rows string) {
 	p.Write("pushed.csv", rows)
-	return p.Run("push", table, "pushed.csv")
+	p.Run("push", table, "pushed.csv")
 }
 
 func inGroup(page []candidate, group string) (count int) {
