@@ -4,7 +4,6 @@ import (
 	"math/bits"
 
 	"github.com/trawl/trawl/internal/base/arena"
-	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/value"
 )
 
@@ -68,13 +67,11 @@ func (s *counter) countStored(p *heldPart, rows []uint32) error {
 	if len(rows) == 0 {
 		return spend(s.call, 0)
 	}
-	if s.codes != nil && s.codes[s.partIndex[p.first/64]].byCode != nil {
-		stored, byCode := p.Columns[s.query.Counter.By], s.codes[s.partIndex[p.first/64]].byCode
-		dictionary := stored.Dictionary()
-		for _, row := range rows {
-			byCode[dictionary.Code(row)] += int32(bit.Of(!stored.IsNull(row)))
+	if by := s.query.Counter.By; by >= 0 {
+		if byCode := s.byCode(p, len(rows)); byCode != nil {
+			p.Columns[by].CountCodes(rows, byCode)
+			return spend(s.call, 0)
 		}
-		return spend(s.call, 0)
 	}
 	for i := range rows {
 		rows[i] += p.first
@@ -92,9 +89,6 @@ func (s *counter) countRows(slots []uint32) error {
 	if t.By < 0 {
 		return t.Add(value.Value{}, len(slots))
 	}
-	if s.codes == nil {
-		s.codes = make([]codeCounts, len(s.parts))
-	}
 	changes := changesAt(&s.changes, s.scratch, slots)
 	for i, slot := range slots {
 		var c *change
@@ -102,7 +96,7 @@ func (s *counter) countRows(slots []uint32) error {
 			c = changes[i]
 		}
 		r := s.rowWith(c, slot)
-		if r.part != nil && s.countCode(r, &s.codes[s.partIndex[slot/64]]) {
+		if r.part != nil && s.countCode(r) {
 			continue
 		}
 		if err := t.Add(s.fieldAsOf(s.scratch, r, t.By, s.call.Time), 1); err != nil {
@@ -112,23 +106,28 @@ func (s *counter) countRows(slots []uint32) error {
 	return nil
 }
 
-func (s *counter) countCode(r row, counts *codeCounts) bool {
-	stored := r.part.Columns[s.query.Counter.By]
-	dictionary := stored.Dictionary()
-	if dictionary == nil {
-		return false
+func (s *counter) countCode(r row) bool {
+	byCode, stored := s.byCode(r.part, 1), r.part.Columns[s.query.Counter.By]
+	if byCode != nil && !stored.IsNull(r.number) {
+		byCode[stored.Dictionary().Code(r.number)]++
 	}
-	if counts.byCode == nil {
-		counts.rows++
-		if counts.rows*termsPerRow < dictionary.Terms() {
-			return false
-		}
+	return byCode != nil
+}
+
+// byCode takes note of so many more rows of a part, and returns its counts if they are kept by code.
+func (s *counter) byCode(p *heldPart, rows int) []int32 {
+	dictionary := p.Columns[s.query.Counter.By].Dictionary()
+	if dictionary == nil {
+		return nil
+	}
+	if s.codes == nil {
+		s.codes = make([]codeCounts, len(s.parts))
+	}
+	counts := &s.codes[s.partIndex[p.first/64]]
+	if counts.rows += rows; counts.byCode == nil && counts.rows*termsPerRow >= dictionary.Terms() {
 		counts.byCode = arena.Make[int32](s.call.Arena, dictionary.Terms())
 	}
-	if !stored.IsNull(r.number) {
-		counts.byCode[dictionary.Code(r.number)]++
-	}
-	return true
+	return counts.byCode
 }
 
 // finishCount hands over what was counted by code.

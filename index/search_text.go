@@ -48,13 +48,18 @@ func (s *searcher) threshold() float64 {
 }
 
 func (s *searcher) searchPostings(a *arena.Arena, p *heldPart) error {
-	var allow []uint64
-	if s.bits != nil {
-		allow = p.bitsOf(s.bits.Bits)
-	}
 	indexes := wordIndexes.Make(a, len(s.query.Fields))
 	for i, f := range s.query.Fields {
 		indexes[i] = p.Texts[f.Field].Index
+	}
+	if s.bits == nil && !s.all { // a bitset spares these rows the probes of the other words too
+		if err := s.expect(s.text.LeadRows(indexes)); err != nil {
+			return err
+		}
+	}
+	var allow []uint64
+	if s.bits != nil {
+		allow = p.bitsOf(s.bits.Bits)
 	}
 	var failure error
 	countsAsStored := s.query.Counter != nil && s.changes.Empty() && s.expiry.Field < 0 && !s.text.NeedsText()

@@ -19,6 +19,8 @@ type Column struct {
 	strings Strings
 
 	packed *Ints // the last of its arrays that PackRows has moved, if any
+
+	storedCodes Ints // those of strings, as they lie in the file, once rows are packed
 }
 
 // Open reads the sections under a name, which must hold count values.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/pace"
 	"github.com/trawl/trawl/internal/base/pages"
 	"github.com/trawl/trawl/internal/base/simd"
@@ -21,11 +22,12 @@ const (
 
 // PackRows moves the numbers, codes and nulls of some columns of one length into memory, row by row, so that a row's
 // fields cost one cache miss rather than one each. Wide rows are cut into several arrays, in the order of the
-// columns. It returns the sections that are no longer read.
+// columns. It returns the sections that only a count still reads.
 func PackRows(ctx context.Context, memory *pages.Group, columns []*Column) (moved []string, err error) {
 	var groups [][]*Ints
 	bits := uint64(mostRowBits)
 	for _, c := range columns {
+		c.storedCodes = c.strings.codes
 		for _, n := range c.byRow() {
 			if bits += n.width; bits > mostRowBits {
 				groups, bits = append(groups, nil), n.width
@@ -67,6 +69,31 @@ func Prefetch(columns []*Column, fields []int, picks []Pick) {
 		if n := columns[field].packed; n != nil && &n.codes[0] != last {
 			last = &n.codes[0]
 			simd.PrefetchRows(n.codes, int(n.stride/8), unsafe.Slice((*uint64)(unsafe.Pointer(&picks[0])), len(picks)))
+		}
+	}
+}
+
+// CountCodes adds 1 for each of some rows, nulls aside, under its code in the column's Dictionary.
+func (c *Column) CountCodes(rows []uint32, byCode []int32) {
+	// A count reads many rows of one field, which lie closer together in the file than among packed rows.
+	codes := c.strings.codes
+	if c.storedCodes.codes != nil {
+		codes = c.storedCodes
+	}
+	if c.hasNulls {
+		for _, row := range rows {
+			byCode[codes.At(row)] += int32(bit.Of(!c.IsNull(row)))
+		}
+		return
+	}
+	// The loads come first, so that their cache misses overlap.
+	var block [256]uint32
+	for chunk := range slices.Chunk(rows, len(block)) {
+		for i, row := range chunk {
+			block[i] = uint32(codes.At(row))
+		}
+		for _, code := range block[:len(chunk)] {
+			byCode[code]++
 		}
 	}
 }

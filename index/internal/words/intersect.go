@@ -38,6 +38,23 @@ func (q *Query) Search(a *arena.Arena, indexes []*Index, allow []uint64, thresho
 	return nil
 }
 
+// LeadRows estimates how many rows of a part a search has to look at: those of its rarest clause.
+func (q *Query) LeadRows(indexes []*Index) (least int) {
+	x := intersection{indexes: indexes}
+	for i, c := range q.clauses {
+		rows := 0
+		for _, o := range c {
+			for _, list := range x.postingsOf(o.field, o.words[:min(1, len(o.words))]) {
+				rows += len(list.rows)
+			}
+		}
+		if i == 0 || rows < least {
+			least = rows
+		}
+	}
+	return least
+}
+
 // isAnyOf reports whether the query is a plain disjunction of so many words, which MaxScore can prune.
 func (q *Query) isAnyOf(words []string) bool {
 	return len(q.clauses) == 1 && len(q.clauses[0]) == len(words) &&
@@ -102,6 +119,7 @@ type intersection struct {
 
 	byRarity []openClause
 	prefixed [][]uint64   // by field
+	lengths  []uint32     // of the rows being scored
 	scored   [][]postings // by field, for each word of its scorer
 }
 
@@ -223,33 +241,49 @@ func (x *intersection) lead(allow []uint64, yield func(rows []uint32) bool) {
 func (x *intersection) leadBy(rows []uint32, allow []uint64, batch []uint32, yield func(rows []uint32) bool) {
 	limit := uint32(x.indexes[0].Rows())
 	for len(rows) > 0 {
-		// A filter on a date often refuses a long run of rows.
-		if allow != nil && rows[0] < limit {
+		// A filter on a date often refuses a long run of rows, which is worth finding if it has many postings.
+		if allow != nil && rows[0] < limit && len(rows) > x.words/4 {
 			empty := slices.IndexFunc(allow[rows[0]/64:x.words], func(word uint64) bool { return word != 0 })
 			if empty < 0 {
 				return
 			}
-			rows = rows[seek(rows, 0, (rows[0]/64+uint32(empty))*64):]
+			if rows = rows[seek(rows, 0, (rows[0]/64+uint32(empty))*64):]; len(rows) == 0 {
+				return
+			}
 		}
 		next := rows[:min(len(rows), batchRows)]
 		rows = rows[len(next):]
-		n := 0
-		for _, row := range next {
-			if row >= limit {
-				x.damaged = true
-				return
-			}
-			batch[n] = row
-			if allow == nil {
-				n++
-			} else {
-				n += int(allow[row/64] >> (row % 64) & 1)
-			}
+		if slices.Max(next) >= limit {
+			x.damaged = true
+			return
+		}
+		n := copy(batch, next)
+		if allow != nil {
+			n = keepAllowed(batch[:n], allow)
 		}
 		if !yield(batch[:n]) {
 			return
 		}
 	}
+}
+
+// keepAllowed moves the allowed rows to the front, and counts them. It tests them all first, so that
+// no store's address waits for a cache miss, and there is nothing to move if all pass.
+func keepAllowed(rows []uint32, allow []uint64) (n int) {
+	var passes [batchRows]uint8
+	all := uint64(1)
+	for i, row := range rows {
+		passed := allow[row/64] >> (row % 64) & 1
+		passes[i%batchRows], all = uint8(passed), all&passed
+	}
+	if all == 1 {
+		return len(rows)
+	}
+	for i, row := range rows {
+		rows[n] = row
+		n += int(passes[i%batchRows])
+	}
+	return n
 }
 
 func (x *intersection) run(allow []uint64, visit Visit) {
@@ -260,6 +294,7 @@ func (x *intersection) run(allow []uint64, visit Visit) {
 		probed = x.byRarity
 	}
 	scores, sums := arena.Dirty[float64](x.arena, batchRows), arena.Dirty[float64](x.arena, batchRows)
+	x.lengths = arena.Dirty[uint32](x.arena, batchRows)
 	x.lead(allow, func(rows []uint32) bool {
 		for i := range probed {
 			rows = probed[i].keep(rows)
@@ -278,11 +313,14 @@ func (x *intersection) score(rows []uint32, scores, sums []float64) {
 		}
 		clear(sums)
 		ix := x.indexes[field]
+		for i, row := range rows { // apart from the seeks, so that these cache misses overlap
+			x.lengths[i] = ix.lengths[row]
+		}
 		for w := range x.scored[field] {
 			list := &x.scored[field][w]
 			for i := 0; i < len(rows) && list.at < len(list.rows); i++ {
 				if list.has(rows[i]) {
-					sums[i] += f.Scorer.weight(f.Scorer.idfs[w], ix.frequency(list.first+list.at), ix.lengths[rows[i]])
+					sums[i] += f.Scorer.weight(f.Scorer.idfs[w], ix.frequency(list.first+list.at), x.lengths[i])
 				}
 			}
 		}

@@ -251,6 +251,20 @@ func keep(rows []uint32, scores []float64, floor float64) ([]uint32, []float64) 
 
 // seek returns the first position from at on whose row is at least target, galloping since it is usually near.
 func seek(rows []uint32, at int, target uint32) int {
+	// Most targets are near. A cache line at a time, and then halving with no branch, mispredicts once.
+	for range 16 {
+		if at+16 > len(rows) {
+			break
+		}
+		if line := (*[16]uint32)(rows[at:]); line[15] >= target {
+			before := func(i int) int { return int((int64(line[i&15]) - int64(target)) >> 63) }
+			i := before(7) & 8
+			i += before(i+3) & 4
+			i += before(i+1) & 2
+			return at + i + before(i)&1
+		}
+		at += 16
+	}
 	step := 1
 	for at+step <= len(rows) && rows[at+step-1] < target {
 		at += step
