@@ -1,4 +1,4 @@
-import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { call, type Reply, useLatest, useRoute } from "../api";
 import { asObject, parseVerbatim } from "../json";
 import type { Answer, Catalog } from "../types";
@@ -108,7 +108,8 @@ export function useSession(catalog: Catalog | undefined, version: string) {
 
   useEffect(() => saveEdits(draft), [draft.name, draft.edited]);
   const names = catalog?.dags;
-  useEffect(() => {
+  // Before the list is drawn, or this would undo a choice that was made from it at once.
+  useLayoutEffect(() => {
     const untouched = !draft.name && (draft.edited ?? blank) === blank;
     if (!names || !untouched || (visit.whole && !unread)) return;
     if (visit.lacks.length > 0) change({ edited: blank });
