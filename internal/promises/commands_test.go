@@ -21,6 +21,9 @@ func readersFiles() map[string]string {
 		tables = `tables:
   items: {kind: kv, source: in/items.csv, key: id, fields: {title: text, price: float}}
   history: {kind: kvv, source: purchases.csv, key: customer, value: sku}
+  trending: {kind: kv, key: sku, counts: {heat: {half_life: 6h}}}
+events:
+  log: {tables: {trending: {columns: {sku: sku}}}}
 `
 		feed = `{"params": {"user": {"type": "string", "default": "1"}, "k": {"default": 20}},
   "nodes": [{"id": "page", "op": "search", "table": "items", "limit": "$k"}]}`
