@@ -40,7 +40,7 @@ running there applies them at once. FILE may be a pipe, or - for standard input;
 a --format. With events/STREAM for TABLE, the rows are events of that stream, and go to all
 its tables.`,
 		Example: "  trawl push items new-prices.csv\n  trawl push items changes.jsonl --server http://127.0.0.1:7700",
-		Args: cobra.ExactArgs(2),
+		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			p, err := a.planPush(cmd.Context(), flags, args[0], args[1], format)
 			if err != nil {
