@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/trawl/trawl/engine/internal/datadir"
 	"github.com/trawl/trawl/engine/internal/invariants"
 	"github.com/trawl/trawl/engine/internal/position"
 	"github.com/trawl/trawl/engine/store"
@@ -84,17 +85,13 @@ func (cs *checkpoints) read(name, base string) (*checkpoint, error) {
 	c := new(checkpoint)
 	text, _, _ := bytes.Cut(data, []byte("\n"))
 	switch {
-	case !bytes.Equal(data, withChecksum(text)) || json.Unmarshal(text, c) != nil || c.Base != base:
+	case !bytes.Equal(data, datadir.Seal(text)) || json.Unmarshal(text, c) != nil || c.Base != base:
 		return nil, fmt.Errorf("%s is damaged", path)
 	case c.Format > checkpointFormat:
 		return nil, fmt.Errorf("%s has format version %d, and this trawl reads up to version %d",
 			path, c.Format, checkpointFormat)
 	}
 	return c, nil
-}
-
-func withChecksum(text []byte) []byte {
-	return fmt.Appendf(nil, "%s\n\"%x\"\n", text, sha256.Sum256(text))
 }
 
 // write moves the checkpoint's new parts out of scratch, and makes it the table's.
@@ -118,7 +115,7 @@ func (cs *checkpoints) write(name string, c *checkpoint, scratch string) error {
 	if err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(cs.path(name, c.Base), withChecksum(text), 0o640); err != nil {
+	if err := renameio.WriteFile(cs.path(name, c.Base), datadir.Seal(text), 0o640); err != nil {
 		return err
 	}
 	return cs.sweep(name, c)

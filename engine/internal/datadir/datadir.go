@@ -58,7 +58,8 @@ func (d *Dir) Identity() store.Identity { return d.identity }
 
 func (d *Dir) path() string { return filepath.Join(d.config.DataDir, markerName) }
 
-func seal(text []byte) []byte { return fmt.Appendf(nil, "%s\n\"%x\"\n", text, sha256.Sum256(text)) }
+// Seal follows a line of JSON with its checksum, as the marker and the checkpoints are stored.
+func Seal(text []byte) []byte { return fmt.Appendf(nil, "%s\n\"%x\"\n", text, sha256.Sum256(text)) }
 
 func readMarker(path string) (*marker, error) {
 	data, err := os.ReadFile(path)
@@ -69,7 +70,7 @@ func readMarker(path string) (*marker, error) {
 	}
 	m := new(marker)
 	text, _, _ := bytes.Cut(data, []byte("\n"))
-	if !bytes.Equal(data, seal(text)) || json.Unmarshal(text, m) != nil {
+	if !bytes.Equal(data, Seal(text)) || json.Unmarshal(text, m) != nil {
 		return nil, fmt.Errorf("%s is damaged; remove it, and the next node that starts there writes it again", path)
 	}
 	return m, nil
@@ -90,7 +91,7 @@ func (d *Dir) Claim(served bool) error {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return err
 	}
-	return renameio.WriteFile(d.path(), seal(text), 0o640, renameio.WithTempDir(dir))
+	return renameio.WriteFile(d.path(), Seal(text), 0o640, renameio.WithTempDir(dir))
 }
 
 // location leaves out a bucket's settings, which differ among machines.
