@@ -42,13 +42,6 @@ func openParquet(content io.ReaderAt, size int64) (*parquet.File, error) {
 		parquet.ReadBufferSize(bufferBytes), parquet.FileCompressionCodecs(boundedCodecs...))
 }
 
-// recoverPanic turns the library's panics on damaged files into errors.
-func recoverPanic(err *error) {
-	if cause := recover(); cause != nil {
-		*err = damaged(fmt.Errorf("%v", cause))
-	}
-}
-
 func damaged(err error) error {
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
@@ -146,31 +139,7 @@ func (r *parquetReader) startChunk(l *parquetLeaf) (err error) {
 	return err
 }
 
-// chunkValues reads the pages of a column chunk in turn. It releases none to the library's
-// pool, since a row's strings may lie in two.
-type chunkValues struct {
-	pages   parquet.Pages
-	current parquet.ValueReader
-}
-
-func valuesOf(file *parquet.File, group, column int) *chunkValues {
-	return &chunkValues{pages: file.RowGroups()[group].ColumnChunks()[column].Pages()}
-}
-
-// ReadValues returns at least one value, or an error, which is io.EOF at the end of the chunk.
-func (c *chunkValues) ReadValues(values []parquet.Value) (int, error) {
-	for {
-		if c.current != nil {
-			n, err := c.current.ReadValues(values)
-			if n > 0 || ignoreEOF(err) != nil {
-				return n, ignoreEOF(err)
-			}
-			c.current = nil
-		}
-		page, err := c.pages.ReadPage()
-		if err != nil {
-			return 0, err
-		}
-		c.current = page.Values()
-	}
+// valuesOf reads a column chunk. Its values are valid until it reads more.
+func valuesOf(file *parquet.File, group, column int) parquet.ValueReader {
+	return parquet.NewColumnChunkValueReader(file.RowGroups()[group].ColumnChunks()[column])
 }

@@ -18,10 +18,20 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
+// This file is the remedy for the library's trust in a damaged file. It has no setting for
+// any of this: it panics, allocates what a page claims, and inflates a page without bound.
+
 var (
 	errClaim    = errors.New("a page claims more than the file holds")
 	errPageSize = errors.New("a page is not of the size that it claims")
 )
+
+// recoverPanic turns the library's panics on damaged files into errors.
+func recoverPanic(err *error) {
+	if cause := recover(); cause != nil {
+		*err = damaged(fmt.Errorf("%v", cause))
+	}
+}
 
 // checkPages bounds what the pages of a chunk claim to hold, which the library allocates as it is told.
 func checkPages(f *File, chunk *format.ColumnMetaData) error {
