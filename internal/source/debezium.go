@@ -128,7 +128,7 @@ func (z *debezium) unwrap(text []byte) (cell.Cell, *connect.Schema, error) {
 	if err := formats.CheckObject(text); err != nil {
 		return cell.Cell{}, nil, err
 	}
-	return z.unwrapper.Unwrap(cell.Borrow(text))
+	return z.unwrapper.Unwrap(z.rows.texts.Of(text))
 }
 
 // event is a change of one row.

@@ -71,6 +71,7 @@ type Decoder struct {
 	identity    []int // the columns that a delete reads
 
 	cells, entryCells, unconverted []cell.Cell
+	texts                          cell.Texts
 	record                         Record
 	entryArena                     arena.Arena
 	entryRecords                   value.RecordBuilder
@@ -139,12 +140,12 @@ func (d *Decoder) Decode(row []byte) (table.Update, error) {
 	d.unknown = nil
 	err := formats.CheckObject(row)
 	if err == nil && d.feeder != nil {
-		u, err := d.decodeEvent(cell.Borrow(row))
+		u, err := d.decodeEvent(d.texts.Of(row))
 		u.Time = d.Now
 		return u, refusal(cmp.Or(d.unknown, err))
 	}
 	if err == nil {
-		d.cells, err = d.object(d.cells, cell.Borrow(row))
+		d.cells, err = d.object(d.cells, d.texts.Of(row))
 	}
 	if err != nil {
 		return table.Update{}, refusal(err)
@@ -172,7 +173,7 @@ func (d *Decoder) DecodeKey(key []byte) (table.Update, error) {
 		size = len(d.converting.columns)
 	}
 	d.cells = append(d.cells[:0], make([]cell.Cell, size)...)
-	d.layout.setKey(d.cells, cell.Borrow(key))
+	d.layout.setKey(d.cells, d.texts.Of(key))
 	u, err := d.delete(d.cells)
 	u.Time = d.Now
 	return u, refusal(err)

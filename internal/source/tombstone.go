@@ -58,7 +58,7 @@ func (d *Decoder) decodeObjectKey(text []byte) (table.Update, error) {
 		return d.decodeTombstone(members["payload"])
 	}
 	var err error
-	d.cells, err = d.object(d.cells, cell.Borrow(text))
+	d.cells, err = d.object(d.cells, d.texts.Of(text))
 	if err != nil {
 		return table.Update{}, refusal(err)
 	}

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
-	"unsafe"
 
 	"github.com/trawl/trawl/internal/base/value"
 )
@@ -123,8 +122,9 @@ type Parser struct {
 	Dimensions                   int      // limits.dimensions
 	Semicolons                   bool     // in a file separated by them, 1.234 may be a whole number
 
-	clock   int // the clock layout to try first
-	bytes   []byte
+	clock   int    // the clock layout to try first
+	bytes   []byte // of the id being written
+	ids     Texts
 	strings []string
 	ints    []int64
 	floats  []float64
@@ -133,7 +133,6 @@ type Parser struct {
 
 // Reset lets the parser reuse its memory.
 func (p *Parser) Reset() {
-	p.bytes = p.bytes[:0]
 	p.strings = p.strings[:0]
 	p.ints = p.ints[:0]
 	p.floats = p.floats[:0]
@@ -235,7 +234,3 @@ func (p *Parser) Score(c *Cell, declared value.Type) (v value.Value, timed bool,
 	}
 	return value.OfFloat(v.Float()), true, nil
 }
-
-// Borrow views bytes as a string, which is valid until they change. It decodes nothing: it saves a copy of
-// each row, which costs plain CSV about a quarter more processor time in BenchmarkRows.
-func Borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

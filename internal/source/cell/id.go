@@ -31,9 +31,11 @@ func (p *Parser) ID(c *Cell, asInt bool) (string, error) {
 		if err != nil || n.IsNull() {
 			return "", err
 		}
-		start := len(p.bytes)
-		p.bytes = strconv.AppendInt(p.bytes, n.Int(), 10)
-		return Borrow(p.bytes[start:]), nil
+		p.bytes = strconv.AppendInt(p.bytes[:0], n.Int(), 10)
+		if string(p.bytes) == c.Text {
+			return c.Text, nil
+		}
+		return p.ids.Of(p.bytes), nil
 	case c.Kind == Typed:
 		return c.Text, nil
 	case c.Kind == String && !utf8.ValidString(c.Text):
@@ -98,7 +100,8 @@ func IntID(id string) string {
 // JoinID makes the id of a key of several columns. So that no two keys share one, a backslash
 // goes before each colon and backslash in all parts but the last.
 func (p *Parser) JoinID(parts []string) string {
-	start, last := len(p.bytes), len(parts)-1
+	last := len(parts) - 1
+	p.bytes = p.bytes[:0]
 	for _, part := range parts[:last] {
 		for i := range len(part) {
 			if part[i] == ':' || part[i] == '\\' {
@@ -109,7 +112,7 @@ func (p *Parser) JoinID(parts []string) string {
 		p.bytes = append(p.bytes, ':')
 	}
 	p.bytes = append(p.bytes, parts[last]...)
-	return Borrow(p.bytes[start:])
+	return p.ids.Of(p.bytes)
 }
 
 // SplitID undoes JoinID for a key of n columns. The parts that the id lacks are empty.

@@ -40,10 +40,10 @@ func readDelimited(f *File, text io.Reader, separators []string, columns *Column
 	// Writers that separate by commas or semicolons must quote; many others never do.
 	r.doubtsQuotes = f.Quote == "" && h.separator != "," && h.separator != ";" && len(h.names) > 1
 	for line := h.firstRow; ; {
-		if err := r.readRow(cell.Borrow(line)); err != nil {
+		if err := r.readRow(line); err != nil {
 			return err
 		}
-		line, err = lines.next()
+		line, err = lines.nextText()
 		if err != nil {
 			return ignoreEOF(err)
 		}
@@ -79,7 +79,7 @@ func (r *csvReader) readRow(line string) error {
 		return r.visit(&r.row)
 	}
 	if err != nil {
-		if err := r.readRest(strings.Clone(line)); err != nil {
+		if err := r.readRest(line); err != nil {
 			return &LineError{r.row.Line, err}
 		}
 	}
@@ -111,15 +111,14 @@ func (r *csvReader) readRest(first string) error {
 	likeRows := r.doubtsQuotes && r.splitter.quoted && r.couldBeRow(first)
 	for size := len(first); ; {
 		ending := r.lines.ending
-		next, err := r.lines.next()
+		line, err := r.lines.nextText()
 		if ignoreEOF(err) != nil {
 			return err
 		}
-		size += len(next) + len(ending)
+		size += len(line) + len(ending)
 		if size > r.lines.limit {
 			return fmt.Errorf("%w; is a quote left open?", rowTooLong(r.lines.limit))
 		}
-		line := string(next)
 		if err == nil {
 			err = r.splitter.more(ending, line)
 		}

@@ -16,7 +16,7 @@ type header struct {
 	separator string
 	names     []string // up to the last column that has one
 	width     int      // with the nameless columns after that
-	firstRow  []byte   // in a file with no header, the row that showed the separator
+	firstRow  string   // in a file with no header, the row that showed the separator
 }
 
 // findHeader reads up to the first row that holds all required columns. It returns
@@ -29,7 +29,7 @@ func findHeader(f *File, lines *lines, separators []string, columns *Columns) (h
 		search.separators = append([]string{given}, separators...)
 	}
 	for tried := 0; tried < headerLines; {
-		bytes, err := lines.next()
+		line, err := lines.nextText()
 		if errors.Is(err, io.EOF) {
 			if tried == 0 && (f.MayBeBlank || f.Columns != nil) {
 				return header{}, io.EOF
@@ -38,7 +38,6 @@ func findHeader(f *File, lines *lines, separators []string, columns *Columns) (h
 		} else if err != nil {
 			return header{}, err
 		}
-		line := string(bytes)
 		hint, isHint := strings.CutPrefix(strings.Trim(line, `"`), "sep=")
 		switch {
 		case isHint && tried == 0 && len(hint) == 1 && hint != "\x00":
@@ -115,7 +114,7 @@ func (s *headerSearch) failure() error {
 // headerless picks the separator that gives the first row a cell for each name, or
 // failing that, the most cells.
 func (s *headerSearch) headerless(names []string, line string) header {
-	h, most := header{names: names, width: len(names), firstRow: []byte(line)}, -1
+	h, most := header{names: names, width: len(names), firstRow: line}, -1
 	for _, separator := range s.separators {
 		cells, err := s.split(line, separator)
 		n := len(cells)

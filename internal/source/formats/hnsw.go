@@ -26,7 +26,7 @@ type graphReader struct {
 	*File
 	from *bufio.Reader
 	err  error // the first; after it every read gives zero
-	key  []byte
+	keys cell.Texts
 	skip []byte
 }
 
@@ -67,7 +67,7 @@ func readGraph(f *File, content io.Reader, columns *Columns, visit Visitor) erro
 }
 
 func (g *graphReader) node(cells []cell.Cell) {
-	cells[0] = g.readKey(&g.key)
+	cells[0] = g.readKey()
 	dim := g.count(math.MaxInt32)
 	if dim > g.Limits.Dimensions {
 		g.err = limits.Exceeded("the length of a vector", "dimensions", g.Limits.Dimensions)
@@ -75,7 +75,7 @@ func (g *graphReader) node(cells []cell.Cell) {
 	}
 	cells[1] = floatsCell(cells[1].Items, g.bytes(&g.skip, 4*dim))
 	for neighbours := g.count(math.MaxInt32); neighbours > 0 && g.err == nil; neighbours-- {
-		g.readKey(&g.skip)
+		g.readKey()
 	}
 }
 
@@ -89,11 +89,11 @@ func floatsCell(items []cell.Cell, data []byte) cell.Cell {
 	return cell.Cell{Kind: cell.List, Items: items}
 }
 
-func (g *graphReader) readKey(buffer *[]byte) cell.Cell {
+func (g *graphReader) readKey() cell.Cell {
 	if g.IntKeys {
 		return cell.Cell{Kind: cell.Int, Int: g.varint()}
 	}
-	return cell.Cell{Kind: cell.String, Text: cell.Borrow(g.bytes(buffer, g.count(g.Limits.RowBytes)))}
+	return cell.Cell{Kind: cell.String, Text: g.keys.Of(g.bytes(&g.skip, g.count(g.Limits.RowBytes)))}
 }
 
 func (g *graphReader) varint() (n int64) {

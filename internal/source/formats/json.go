@@ -20,10 +20,10 @@ func CheckObject(text []byte) error {
 	if !json.Valid(text) {
 		var raw json.RawMessage
 		return fmt.Errorf("the row is not valid JSON: %w: %s",
-			json.Unmarshal(text, &raw), cell.Quote(cell.Borrow(text)))
+			json.Unmarshal(text, &raw), cell.Quote(string(text)))
 	}
 	if bytes.TrimSpace(text)[0] != '{' {
-		return fmt.Errorf("the row is not a JSON object: %s", cell.Quote(cell.Borrow(text)))
+		return fmt.Errorf("the row is not a JSON object: %s", cell.Quote(string(text)))
 	}
 	return nil
 }
@@ -94,10 +94,11 @@ func reach(outer cell.Cell, name string, arrays int) (found cell.Cell) {
 
 func readJSON(f *File, text io.Reader, columns *Columns, visit Visitor) error {
 	var row Row
+	var texts cell.Texts
 	return SplitJSON(text, f.Limits.RowBytes, func(text []byte, line int64) error {
 		row.Line, row.Bad = line, CheckObject(text)
 		if row.Bad == nil {
-			row.Cells, row.Bad = columns.Object(row.Cells, cell.Borrow(text))
+			row.Cells, row.Bad = columns.Object(row.Cells, texts.Of(text))
 		}
 		return visit(&row)
 	})

@@ -20,29 +20,22 @@ type splitter struct {
 	backslash bool
 
 	cells  []string
-	text   []byte // of the cells that differ from what was written, or span lines
-	start  int    // of the current cell in text
+	texts  cell.Texts
+	text   []byte // of the current cell, if it differs from what was written or spans lines
 	quoted bool   // the current cell has an open quote
 	lines  int    // of the current row
 }
 
-// first splits the first line of a row. The cells borrow from it, unless the error is errRowGoesOn.
+// first splits the first line of a row.
 func (s *splitter) first(line string) error {
 	s.cells = s.cells[:0]
 	s.text = s.text[:0]
-	s.start = 0
 	s.quoted = false
 	s.lines = 1
-	err := s.split(line, false)
-	if errors.Is(err, errRowGoesOn) {
-		for i := range s.cells {
-			s.cells[i] = strings.Clone(s.cells[i])
-		}
-	}
-	return err
+	return s.split(line, false)
 }
 
-// more goes on with a row after errRowGoesOn. Its cells borrow from the line.
+// more goes on with a row after errRowGoesOn.
 func (s *splitter) more(ending, line string) error {
 	s.lines++
 	s.text = append(s.text, ending...)
@@ -53,7 +46,6 @@ func (s *splitter) split(line string, inCell bool) (err error) {
 	for more := true; more; inCell = false {
 		written := line
 		if !inCell {
-			s.start = len(s.text)
 			line, s.quoted = s.openQuote(line)
 		}
 		if s.quoted {
@@ -65,7 +57,7 @@ func (s *splitter) split(line string, inCell bool) (err error) {
 				continue
 			}
 			// In TSV, which many write with no quoting, "Best" mug is what it says.
-			line, s.text = written, s.text[:s.start]
+			line, s.text = written, s.text[:0]
 			s.quoted = false
 		}
 		if line, more, err = s.bareCell(line); err != nil {
@@ -92,9 +84,9 @@ func (s *splitter) skipSpaces(line string) string {
 
 // endCell ends the current cell with the given text.
 func (s *splitter) endCell(last string) {
-	if len(s.text) > s.start {
+	if len(s.text) > 0 {
 		s.text = append(s.text, last...)
-		last = cell.Borrow(s.text[s.start:])
+		last, s.text = s.texts.Of(s.text), s.text[:0]
 	}
 	s.cells = append(s.cells, last)
 }

@@ -62,6 +62,7 @@ func decode(r io.Reader, name string) (io.Reader, error) {
 // lines reads valid UTF-8 lines of bounded length, ended by LF, CRLF or CR.
 type lines struct {
 	scanner *bufio.Scanner
+	texts   cell.Texts
 	limit   int
 	number  int64
 	ending  string // of the last line
@@ -127,6 +128,12 @@ func (l *lines) next() ([]byte, error) {
 		return nil, &LineError{l.number, errEncoding}
 	}
 	return line, nil
+}
+
+// nextText is next, as a string.
+func (l *lines) nextText() (string, error) {
+	line, err := l.next()
+	return l.texts.Of(line), err
 }
 
 func unreadable(err error) error {

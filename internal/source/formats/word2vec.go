@@ -74,11 +74,10 @@ func (r *wordReader) readBinary(from *bufio.Reader) error {
 		return limits.Exceeded("the length of a vector", "dimensions", r.Limits.Dimensions)
 	}
 	r.row.IsRow = true
-	var word []byte
 	for vector := make([]byte, 4*r.dim); ; {
 		text, err := from.ReadSlice(' ')
-		word = append(word[:0], bytes.TrimSpace(text)...) // some writers end each vector with a line break
-		if errors.Is(err, io.EOF) && len(word) == 0 {
+		word := string(bytes.TrimSpace(text)) // some writers end each vector with a line break
+		if errors.Is(err, io.EOF) && word == "" {
 			return nil
 		}
 		if err == nil {
@@ -92,7 +91,7 @@ func (r *wordReader) readBinary(from *bufio.Reader) error {
 		}
 		r.read++
 		r.row.Line++
-		r.row.Cells[0] = cell.Cell{Kind: cell.String, Text: cell.Borrow(word)}
+		r.row.Cells[0] = cell.Cell{Kind: cell.String, Text: word}
 		r.row.Cells[1] = floatsCell(r.row.Cells[1].Items, vector)
 		if err := r.visit(&r.row); err != nil {
 			return err
@@ -106,11 +105,11 @@ func (r *wordReader) readText(from io.Reader) error {
 		return err
 	}
 	for lines := newLines(text, r.Limits.RowBytes); ; {
-		next, err := lines.next()
+		next, err := lines.nextText()
 		if err != nil {
 			return ignoreEOF(err)
 		}
-		line := strings.Trim(cell.Borrow(next), " \t")
+		line := strings.Trim(next, " \t")
 		if line == "" || lines.number == 1 && r.takeSizes(line) {
 			continue
 		}
