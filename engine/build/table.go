@@ -64,6 +64,9 @@ func (b *builder) planTable(ctx context.Context, name string, t *config.Table) (
 		},
 		report: TableReport{Name: name, Kind: t.Kind},
 	}
+	if job.last.Topic == job.next.Topic {
+		job.next.LenientUntil = job.last.LenientUntil
+	}
 	if len(job.last.Parts) == 0 {
 		job.last.BuiltAt, err = newPositioner(job).startPosition(ctx)
 		if err != nil {

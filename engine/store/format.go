@@ -58,6 +58,9 @@ func decode(data []byte) (*Manifest, error) {
 	if err := json.Unmarshal(body, m); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
+	if bytes.Equal(data, seal(1, body)) {
+		m.stayLenient()
+	}
 	return m, m.validate()
 }
 

@@ -77,3 +77,25 @@ func FuzzManifest(f *testing.F) {
 		}
 	})
 }
+
+func TestATopicOfVersion1IsLenientUntilTheNextRelease(t *testing.T) {
+	m := sample()
+	streamed := m.Tables["t"]
+	streamed.Topic = "updates"
+	m.Tables["streamed"] = streamed
+	first := must(decode(seal(1, must(unseal(must(encode(m)))))))
+	if !first.Tables["streamed"].LenientUntil.After(time.Now()) {
+		t.Error("its messages are no longer read as they were")
+	}
+	want := first.Clone()
+	want.Tables["new"] = streamed
+	second := must(decode(must(encode(must(rebase(first, want, first))))))
+	want = second.Clone()
+	streamed.SourceRows++
+	want.Tables["streamed"] = streamed
+	for _, m := range []*Manifest{second, must(rebase(second, want, second))} {
+		if got := m.Tables["streamed"].LenientUntil; !got.Equal(second.Created) || !m.Tables["new"].LenientUntil.IsZero() {
+			t.Errorf("release %d is lenient until %v, and %v for a new table", m.Release, got, m.Tables["new"].LenientUntil)
+		}
+	}
+}

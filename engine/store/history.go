@@ -42,11 +42,27 @@ type Restored struct {
 	Position position.Position `json:"place"`
 }
 
+// stayLenient has the tables of a manifest of format 1 read their topics as they did, until the next release.
+func (m *Manifest) stayLenient() {
+	for name, t := range m.Tables {
+		if t.Topic != "" {
+			t.LenientUntil = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+			m.Tables[name] = t
+		}
+	}
+}
+
 // keepHistories gives each table of next what leads up to it.
 func keepHistories(current, next *Manifest) {
 	for name, t := range next.Tables {
 		last, existed := current.Tables[name]
-		if !existed {
+		if existed && last.Topic == t.Topic {
+			t.LenientUntil = last.LenientUntil
+		}
+		if t.LenientUntil.After(next.Created) {
+			t.LenientUntil = next.Created
+		}
+		if next.Tables[name] = t; !existed {
 			continue
 		}
 		t.History = last.HistoryBefore(t, next.Created)
@@ -79,7 +95,7 @@ func keepDropped(current, next *Manifest) {
 func withoutHistories(tables map[string]Table) map[string]Table {
 	tables = cloned(tables)
 	for name, t := range tables {
-		t.History, t.Restored = nil, nil
+		t.History, t.Restored, t.LenientUntil = nil, nil, time.Time{}
 		tables[name] = t
 	}
 	return tables

@@ -50,6 +50,10 @@ type Table struct {
 	History  []Replaced `json:"history,omitempty"`
 	Restored *Restored  `json:"restored,omitempty"`
 
+	// LenientUntil is zero unless its topic was read under format 1, which took a time such as 2024 for seconds. Messages
+	// from before it are still read so. Publish keeps it.
+	LenientUntil time.Time `json:"lenient_until,omitzero"`
+
 	Built time.Time    `json:"built"`
 	Parts []table.Part `json:"parts"` // all of them, by number, with no Path
 

@@ -95,6 +95,8 @@ type Decoder struct {
 	limits  limits.Limits
 	schemas []source.UpdateSchema // its history, and then its own
 
+	lenientUntil int64 // in microseconds since 1970
+
 	readers map[writer]*reader
 	last    writer
 	reader  *reader // of last
@@ -102,9 +104,10 @@ type Decoder struct {
 
 // writer is all that is known of who wrote an update.
 type writer struct {
-	schema string // its text in the log, its name in a topic, or empty
-	logged bool
-	caller bool
+	schema  string // its text in the log, its name in a topic, or empty
+	logged  bool
+	caller  bool
+	lenient bool // it wrote to the topic while nodes of the first release may have read it
 
 	// For a message, indexes into Decoder.schemas: of the one in force, and of the oldest within its grace.
 	current, oldest int
@@ -120,7 +123,10 @@ const mostReaders = 256
 
 // NewDecoder makes a decoder that gives updates under the schema of entry.
 func NewDecoder(entry store.Table, lim limits.Limits) *Decoder {
-	return &Decoder{entry: entry, limits: lim, schemas: schemasOf(entry), readers: map[writer]*reader{}}
+	return &Decoder{
+		entry: entry, limits: lim, schemas: schemasOf(entry), readers: map[writer]*reader{},
+		lenientUntil: entry.LenientUntil.Add(Grace).UnixMicro(),
+	}
 }
 
 func schemasOf(entry store.Table) (schemas []source.UpdateSchema) {
@@ -161,6 +167,7 @@ func (d *Decoder) writerOf(s Stored) writer {
 	if w.logged {
 		return w
 	}
+	w.lenient = s.Time < d.lenientUntil
 	for _, replaced := range d.entry.History {
 		if s.Time >= replaced.Until.UnixMicro() {
 			w.current++
@@ -199,7 +206,7 @@ func (d *Decoder) newReader(w writer) (*reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !w.caller {
+	if accepted := w.logged || w.schema != ""; !w.caller && (accepted || w.lenient) {
 		rows.TakeNumbersAsWritten()
 	}
 	format, err := source.NewUpdateDecoder(d.formatOf(w), rows)
