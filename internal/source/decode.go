@@ -121,7 +121,7 @@ func (d *Decoder) noteUnknown(name string) {
 }
 
 // TakeNumbersAsWritten makes the decoder read times such as 2024, and ids in floats too large to be exact,
-// as they stand. It is for stored updates, which earlier versions have read so and no one can correct.
+// as they stand. It is for updates that were accepted, perhaps by an earlier version, which read them so.
 func (d *Decoder) TakeNumbersAsWritten() {
 	d.parser.Lenient = true
 	if d.converting != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/base/value"
+	"github.com/trawl/trawl/internal/source/spec"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -232,5 +233,20 @@ func BenchmarkDecode(b *testing.B) {
 		if _, err := decoder.Decode(row); err != nil {
 			b.Fatal(err)
 		}
+	}
+}
+
+func TestAnEventWithNoKeyNamesTheColumn(t *testing.T) {
+	feed := &spec.Feed{
+		Table: "t", Stream: spec.EventStream{ID: "_id", Columns: []string{"customer", "v", "s"}},
+		From: map[string]string{"k": "customer", "v": "v", "s": "s"},
+	}
+	d, err := NewEventDecoder(kvv(""), "", limits.Default(), Provenance{Accepted: UpdateSchema{Schema: *kvv(""), Feed: feed}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for event, column := range map[string]string{`{"v":1,"s":1}`: `"customer"`, `{"customer":1,"s":1}`: `"v"`} {
+		_, err = d.Decode([]byte(event))
+		expectError(t, err, "the event has no column "+column)
 	}
 }

@@ -270,3 +270,32 @@ func TestUpdatesFollowTheRulesOfFiles(t *testing.T) {
 		t.Errorf("a stored update gave %v, error %v", u, err)
 	}
 }
+
+func TestAnEscapedWordForNullIsText(t *testing.T) {
+	options := Options{Escape: "backslash", NullValues: []string{`\N`}}
+	in, schema := inputOf("t.csv", "id,t\n"+`a,\N`+"\n"+`b,\\N`+"\n"+`\\N,"\\N"`+"\n", options), kv("t:string")
+	const want = `a null, b "\\N", \N "\\N", `
+	got := ""
+	report, err := in.Rows(t.Context(), schema, func(row *table.Row, _ Origin) error {
+		got += fmt.Sprintf("%s %s, ", row.Key, row.Fields[0])
+		return nil
+	})
+	if err != nil || got != want || report.Warnings != nil {
+		t.Errorf("a source gave %s, warnings %q, error %v", got, report.Warnings, err)
+	}
+	got = ""
+	node := NewDecoder(schema, options, limits.Default())
+	_, err = in.UpdateLines(t.Context(), schema, func(line []byte, _ Origin) error {
+		u, err := node.Decode(line)
+		if err == nil {
+			got += fmt.Sprintf("%s %s, ", u.Key, u.Fields[0])
+		}
+		return err
+	})
+	if err != nil || got != want {
+		t.Errorf("a push gave %s, error %v", got, err)
+	}
+	if u, err := node.Decode([]byte(`{"id":"a","t":"\\N"}`)); err != nil || !u.Fields[0].IsNull() {
+		t.Errorf("the word in JSON gave %v, error %v", u.Fields, err)
+	}
+}

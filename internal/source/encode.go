@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -18,6 +19,7 @@ type Encoder struct {
 	shape   *shape
 	members []member
 	ascii   bool
+	nulls   []string
 }
 
 // member is one source column, which several of a shape's columns may read.
@@ -30,7 +32,7 @@ type member struct {
 // NewEncoder makes an encoder for a table. If the table names an encoding, its rows
 // are written in ASCII, which reads the same under that encoding.
 func NewEncoder(schema *table.Schema, options Options) *Encoder {
-	e := &Encoder{shape: newShape(schema), ascii: options.Encoding != ""}
+	e := &Encoder{shape: newShape(schema), ascii: options.Encoding != "", nulls: options.NullValues}
 	columns := e.shape.columns
 	var names []string // of the members
 	add := func(name string, column, part int) {
@@ -81,7 +83,7 @@ func (e *Encoder) AppendUpdate(dst []byte, u *table.Update) []byte {
 	}
 	for _, m := range e.members {
 		if m.part > 0 {
-			dst = append(value.OfString(parts[m.part-1]).AppendJSON(append(dst, m.prefix...)), ',')
+			dst = append(e.appendString(append(dst, m.prefix...), parts[m.part-1]), ',')
 		} else if e.carries(u, m.column) {
 			dst = append(e.appendColumn(append(dst, m.prefix...), &u.Row, m.column), ',')
 		}
@@ -131,9 +133,9 @@ func (e *Encoder) carries(u *table.Update, column int) bool {
 func (e *Encoder) appendColumn(dst []byte, row *table.Row, column int) []byte {
 	switch column {
 	case 0:
-		return value.OfString(row.Key).AppendJSON(dst)
+		return e.appendString(dst, row.Key)
 	case e.shape.value:
-		return value.OfString(row.Value).AppendJSON(dst)
+		return e.appendString(dst, row.Value)
 	case e.shape.score:
 		return value.OfFloat(row.Score).AppendJSON(dst)
 	case e.shape.vector:
@@ -151,7 +153,17 @@ func (e *Encoder) appendColumn(dst []byte, row *table.Row, column int) []byte {
 		v.Float() != row.Score {
 		v = value.OfFloat(row.Score) // duplicates were summed; one column cannot hold both, and the order matters more
 	}
+	if v.Type() == value.String {
+		return e.appendString(dst, v.Str())
+	}
 	return v.AppendJSON(dst)
+}
+
+func (e *Encoder) appendString(dst []byte, text string) []byte {
+	if e.nulls != nil && slices.Contains(e.nulls, strings.TrimSpace(text)) {
+		return cell.AppendEscaped(dst, text)
+	}
+	return value.OfString(text).AppendJSON(dst)
 }
 
 func appendASCII(dst []byte, json string) []byte {

@@ -58,7 +58,7 @@ func (in Input) EventLines(ctx context.Context, tables []Fed, each func(line []b
 			s.report.Filtered++
 			return nil
 		}
-		if err := s.checkTotals(cells); err != nil {
+		if err := s.checkTotals(); err != nil {
 			return err
 		}
 		s.report.Rows++
@@ -112,6 +112,8 @@ func appendCell(dst []byte, c *cell.Cell) []byte {
 	switch {
 	case c.Kind <= cell.Null || c.Kind == cell.Float && (math.IsNaN(c.Float) || math.IsInf(c.Float, 0)):
 		return append(dst, "null"...)
+	case c.Escaped:
+		return cell.AppendEscaped(dst, c.Text)
 	case c.IsText() || c.Kind == cell.Time:
 		return value.OfString(c.String()).AppendJSON(dst)
 	case c.Kind == cell.Array || c.Kind == cell.Object:

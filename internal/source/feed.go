@@ -343,8 +343,14 @@ func (d *Decoder) makeAddition(u *table.Update, cells []cell.Cell, id *cell.Cell
 
 // explain adds, to an error about a column of the table, the name that the sender knows it by.
 func (f *feeder) explain(err error) error {
+	said := err.Error()
+	for _, i := range f.ids {
+		if at := f.sources[i].position; at >= 0 && f.row[i].Kind == cell.Absent && errors.Is(err, errNoID) {
+			err = fmt.Errorf("the event has no column %q", f.wanted.Names[at])
+		}
+	}
 	for column, from := range f.feed.From {
-		if from != column && strings.Contains(err.Error(), fmt.Sprintf("column %q", column)) {
+		if from != column && strings.Contains(said, fmt.Sprintf("column %q", column)) {
 			return fmt.Errorf("table %s, which takes %q from %q: %w", f.feed.Table, column, from, err)
 		}
 	}

@@ -44,12 +44,13 @@ func (s *scan) records(ctx context.Context, l *layout, each func(*Record) error)
 				return nil
 			}
 		}
-		if err := s.checkTotals(cells); err != nil {
+		if err := s.checkTotals(); err != nil {
 			return err
 		}
 		if err := l.readChecked(&s.parser, cells, l.every, record); err != nil {
 			return s.refuse(err)
 		}
+		s.totals.add(l, record.Values)
 		s.warnOfSpellings(l, cells)
 		s.at.Timed = record.Timed
 		record.Origin = s.at
@@ -79,6 +80,7 @@ type layout struct {
 	columns   []Column
 	positions []int     // of each column's cell
 	every     []int     // 0 to len(columns)-1
+	numbers   []int     // the columns that hold one, one for each cell
 	parts     []*layout // for each id of several columns; its own position is that of the first
 	ids       []string  // of such a layout, while they are joined
 }
@@ -91,6 +93,10 @@ func newLayout(columns []Column, wanted *formats.Columns) *layout {
 		}
 		l.positions = append(l.positions, wanted.Add(column.Names()[0], !column.Optional))
 		l.every = append(l.every, i)
+		isNumber := column.Role == Score || column.Role == Field && (column.Type == value.Int || column.Type == value.Float)
+		if isNumber && !slices.ContainsFunc(l.numbers, func(j int) bool { return l.positions[j] == l.positions[i] }) {
+			l.numbers = append(l.numbers, i)
+		}
 	}
 	return l
 }

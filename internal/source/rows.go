@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -97,8 +98,13 @@ func (s *shape) firstEmpty(record *Record) int {
 	return -1
 }
 
+var errNoID = errors.New("the id is empty")
+
 func (s *shape) emptyError(column int) error {
-	what := [...]string{ID: "id", Score: "score", Vector: "vector"}[s.columns[column].Role]
+	if s.columns[column].Role == ID {
+		return fmt.Errorf("column %q: %w", s.columns[column].Name, errNoID)
+	}
+	what := [...]string{Score: "score", Vector: "vector"}[s.columns[column].Role]
 	return fmt.Errorf("column %q: the %s is empty", s.columns[column].Name, what)
 }
 

@@ -25,8 +25,9 @@ type scan struct {
 	at      Origin
 	hint    string // of the file being read, for every fault in it
 
-	idCells []int  // the positions of those that hold ids
-	ifLast  error  // ends the scan if the current row is its file's last
+	idCells []int // the positions of those that hold ids
+	totals  totalsFinder
+	total   string // the label of the current row, if it is one of totals
 	warned  []bool // by column, of a spelling
 }
 
@@ -82,15 +83,19 @@ func (s *scan) readRows(ctx context.Context, file File, counted *countedContent,
 		MayBeBlank: s.hasSeveralFiles(), IntKeys: s.intKeys, Limits: s.Limits,
 	}
 	s.hint = opened.Hint()
+	s.totals = totalsFinder{parser: &s.parser, idCells: s.idCells, skips: s.Options.Totals == "skip"}
 	err := formats.Read(opened, &s.columns, func(row *formats.Row) error {
 		s.at.Line = row.Line
 		s.at.IsRow = row.IsRow
 		s.parser.Semicolons = row.Semicolons
 		s.parser.Reset()
-		s.ifLast = nil
+		s.total = ""
+		if row.Bad == nil && row.Fields != nil && s.Options.Totals != "keep" {
+			s.total = s.totals.label(row)
+		}
 		if row.Bad != nil {
 			stopped = s.refuse(row.Bad)
-		} else if s.Options.Totals == "skip" && s.totalLabel(row.Cells) != nil {
+		} else if s.total != "" && s.totals.skips {
 			s.report.Filtered++
 		} else {
 			stopped = visit(row.Cells)
@@ -103,7 +108,7 @@ func (s *scan) readRows(ctx context.Context, file File, counted *countedContent,
 	})
 	if err == nil || stopped != nil {
 		counted.count(counted.left)
-		return cmp.Or(stopped, s.ifLast)
+		return stopped
 	}
 	if located, ok := errors.AsType[*formats.LineError](err); ok {
 		return fmt.Errorf("%s: %w", Origin{File: file.Name(), Line: located.Line}, err)

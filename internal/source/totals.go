@@ -2,64 +2,148 @@ package source
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/source/cell"
+	"github.com/trawl/trawl/internal/source/formats"
 )
 
 const errTotals = cell.Ambiguous("looks like the label of a spreadsheet's row of totals; " +
 	"set the table's totals to skip if it is one, and to keep if it is data")
 
-// totalWords are what spreadsheets and people call a row of totals.
-var totalWords = []string{
-	"total", "totals", "grand total", "subtotal", "sub total", "sum", "total result", "total général", "total general",
-	"total geral", "totale", "totale complessivo", "totaal", "eindtotaal", "totalt", "summe", "gesamt", "gesamtsumme",
-	"gesamtergebnis", "summa", "итого", "всего", "合計", "合计", "総計", "总计", "합계",
+// totalsFinder tells the rows of totals in one CSV file. A label such as Total is enough. One such as Total sales
+// may also be a name, so its row must add up those above, or end the file and be unlike them.
+type totalsFinder struct {
+	parser  *cell.Parser
+	idCells []int
+	skips   bool
+
+	rows  int         // of data so far
+	sums  []columnSum // by the position of a cell
+	gaps  []bool      // by the file's column: whether a row has left it empty
+	named bool        // an id has been no code
 }
 
-func isTotal(c *cell.Cell) bool {
-	label := c.Text
-	if c.Kind == cell.Typed && strings.HasSuffix(label, ")") { // as in Total (EUR)
-		label, _, _ = strings.Cut(label, "(")
-		label = strings.TrimSpace(label)
-	}
-	// Most ids end in a digit, and are spared the search.
-	if n := len(label); c.Kind != cell.Typed || n < 3 || n > 20 || label[n-1] <= '9' {
-		return false
-	}
-	label = strings.TrimRight(label, " :")
-	return slices.ContainsFunc(totalWords, func(word string) bool { return strings.EqualFold(word, label) })
-}
+// columnSum adds up a column over the file, and since the last row of totals.
+type columnSum struct{ all, group float64 }
 
-// totalLabel finds the cell that makes a row one of totals: an id or, if an id is empty, any cell.
-func (s *scan) totalLabel(cells []cell.Cell) *cell.Cell {
-	for _, position := range s.idCells {
-		if isTotal(&cells[position]) {
-			return &cells[position]
+// label returns what names the row as one of totals, or nothing if it is data.
+func (t *totalsFinder) label(row *formats.Row) string {
+	if t.gaps == nil {
+		t.gaps = make([]bool, len(row.Fields))
+	}
+	newGap, named := false, false
+	for i, field := range row.Fields {
+		newGap = newGap || field == "" && !t.gaps[i]
+	}
+	for _, position := range t.idCells {
+		c := &row.Cells[position]
+		if c.Kind == cell.Typed && isCode(c.Text) {
+			continue
 		}
-		for i := 0; cells[position].Kind == cell.Null && i < len(cells); i++ {
-			if isTotal(&cells[i]) {
-				return &cells[i]
+		named = true
+		labels := []string{c.Text}
+		if c.Kind == cell.Null {
+			labels = row.Fields
+		}
+		for _, label := range labels {
+			if label != "" && t.isTotal(row, label, newGap || !t.named) {
+				for i := range t.sums {
+					t.sums[i].group = 0
+				}
+				return label
 			}
 		}
 	}
-	return nil
+	for i := 0; newGap && i < len(row.Fields); i++ {
+		t.gaps[i] = t.gaps[i] || row.Fields[i] == ""
+	}
+	t.rows++
+	t.named = t.named || named
+	return ""
 }
 
-// checkTotals refuses a row of totals. A label in lower case is as likely a word in a list,
-// so it counts only in the file's last row.
-func (s *scan) checkTotals(cells []cell.Cell) error {
-	label := s.totalLabel(cells)
-	if label == nil || s.Options.Totals != "" {
+// isCode reports whether an id is one word of ASCII with a digit, as most are. They are spared the search.
+func isCode(id string) (hasDigit bool) {
+	for i := range len(id) {
+		if c := id[i]; c-'0' <= 9 {
+			hasDigit = true
+		} else if c == ' ' || c == ':' || c >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return hasDigit
+}
+
+// isTotal takes unlike for whether the row is the first with a gap in some column, or with a name for an id.
+func (t *totalsFinder) isTotal(row *formats.Row, label string, unlike bool) bool {
+	whole, partly := saysTotal(label)
+	unlike = unlike && t.rows > 0
+	first, _ := utf8.DecodeRuneInString(label)
+	switch {
+	case whole: // in lower case it is as likely a word in a list
+		return !unicode.IsLower(first) || t.skips || t.addsUp(row) || row.IsLast()
+	case partly:
+		return t.addsUp(row) || unlike && !hasOtherText(row.Fields, label) && row.IsLast()
+	}
+	return unlike && t.rows > 2 && hasLetters(label) && !strings.ContainsAny(label, "0123456789") &&
+		!hasOtherText(row.Fields, label) && t.addsUp(row) && row.IsLast()
+}
+
+func hasLetters(text string) bool { return strings.ContainsFunc(text, unicode.IsLetter) }
+
+func hasOtherText(fields []string, label string) bool {
+	return slices.ContainsFunc(fields, func(field string) bool {
+		return field != label && hasLetters(field) && !strings.ContainsAny(field, "0123456789")
+	})
+}
+
+// addsUp reports whether a number in the row is the sum of its column, but for the rounding of what is shown.
+func (t *totalsFinder) addsUp(row *formats.Row) bool {
+	for position, sum := range t.sums {
+		if t.rows < 2 || sum.all == 0 {
+			continue
+		}
+		v, err := t.parser.Value(&row.Cells[position], value.Float, "")
+		if err != nil || v.IsNull() || v.Float() == 0 {
+			continue
+		}
+		slack := 1e-9 * math.Abs(v.Float())
+		if sum.all != math.Trunc(sum.all) {
+			slack = min(0.005*float64(t.rows+1), 0.001*math.Abs(v.Float()))
+		}
+		if math.Abs(v.Float()-sum.all) <= slack || math.Abs(v.Float()-sum.group) <= slack {
+			return true
+		}
+	}
+	return false
+}
+
+// add takes the numbers of a row that was read.
+func (t *totalsFinder) add(l *layout, values []value.Value) {
+	if t.rows == 0 {
+		return
+	}
+	if t.sums == nil {
+		t.sums = make([]columnSum, slices.Max(l.positions)+1)
+	}
+	for _, i := range l.numbers {
+		if v := values[i]; !v.IsNull() {
+			sum := &t.sums[l.positions[i]]
+			sum.all, sum.group = sum.all+v.Float(), sum.group+v.Float()
+		}
+	}
+}
+
+// checkTotals refuses the current row if it is one of totals.
+func (s *scan) checkTotals() error {
+	if s.total == "" {
 		return nil
 	}
-	err := fmt.Errorf("%s: %s %w", s.at, cell.Quote(label.Text), errTotals)
-	if first, _ := utf8.DecodeRuneInString(label.Text); unicode.IsLower(first) {
-		s.ifLast = err
-		return nil
-	}
-	return err
+	return fmt.Errorf("%s: %s %w", s.at, cell.Quote(s.total), errTotals)
 }

@@ -15,7 +15,8 @@ import (
 // with no ending, valid until the callback returns. Only the key column is required.
 func (in Input) UpdateLines(ctx context.Context, schema *table.Schema, each func(line []byte, at Origin) error) (Report, error) {
 	s := in.newScan()
-	decoder, encoder := newDecoder(schema, in.Options, &s.columns, &s.parser, in.Limits), NewEncoder(schema, Options{})
+	decoder := newDecoder(schema, in.Options, &s.columns, &s.parser, in.Limits)
+	encoder := NewEncoder(schema, Options{NullValues: in.Options.NullValues})
 	decoder.Ignored = Ignored{}
 	s.use(decoder.layout)
 	latest := latestEntries{}
@@ -23,7 +24,7 @@ func (in Input) UpdateLines(ctx context.Context, schema *table.Schema, each func
 	var line []byte
 	var upserts, idlePatches int
 	err := s.run(ctx, func(cells []cell.Cell) error {
-		if err := s.checkTotals(cells); err != nil && !decoder.failsWhere(cells) {
+		if err := s.checkTotals(); err != nil && !decoder.failsWhere(cells) {
 			return err
 		}
 		u, err := decoder.update(cells)
@@ -36,6 +37,7 @@ func (in Input) UpdateLines(ctx context.Context, schema *table.Schema, each func
 		case err != nil:
 			return s.refuse(err)
 		}
+		s.totals.add(decoder.layout, decoder.record.Values)
 		if keepsLatest && !latest.admits(&u, decoder.record.Timed) {
 			return nil
 		}

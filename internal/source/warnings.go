@@ -55,7 +55,7 @@ func (s *scan) warnOfSpellings(l *layout, cells []cell.Cell) {
 			s.warned[l.positions[i]] = true
 			s.warn(FormattedID+column.Name, l.blame(cells, i, errors.New("is an id that is kept as it is written, "+
 				"so the plain number does not find it; "+DeclareInt)))
-		case (c.Text == `\N` || c.Text == "NULL") && s.parser.OrNull(c) == c:
+		case (c.Text == `\N` || c.Text == "NULL") && !c.Escaped && s.parser.OrNull(c) == c:
 			s.warned[l.positions[i]] = true
 			s.warn("null "+column.Name, l.blame(cells, i, errors.New("was read as text")))
 		}

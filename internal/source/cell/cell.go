@@ -34,12 +34,13 @@ const (
 
 // Cell is one value as its file holds it.
 type Cell struct {
-	Kind   Kind
-	Narrow bool // Float was a float32
-	Text   string
-	Int    int64
-	Float  float64
-	Items  []Cell
+	Kind    Kind
+	Narrow  bool // Float was a float32
+	Escaped bool // a backslash in Text was escaped, so it is no word for null
+	Text    string
+	Int     int64
+	Float   float64
+	Items   []Cell
 }
 
 // IsText reports whether the cell is text that may need parsing.
@@ -140,7 +141,7 @@ func (p *Parser) Reset() {
 
 // OrNull returns a null cell in place of one of the table's words for null.
 func (p *Parser) OrNull(c *Cell) *Cell {
-	if p.NullValues != nil && c.Kind > Null && c.Kind != List &&
+	if p.NullValues != nil && c.Kind > Null && c.Kind != List && !c.Escaped &&
 		slices.Contains(p.NullValues, strings.TrimSpace(c.String())) {
 		return &null
 	}

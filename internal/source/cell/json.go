@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/parquet-go/jsonlite"
+
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 // Members visits the members of an object, or the elements of an array with empty
@@ -41,7 +43,8 @@ func jsonCell(token string, tokens *tokenizer) Cell {
 	case 'f':
 		return Cell{Kind: Bool}
 	case '"':
-		return Cell{Kind: String, Text: unquote(token)}
+		text := unquote(token)
+		return Cell{Kind: String, Text: text, Escaped: len(text) < len(token)-2 && hasEscapedBackslash(token)}
 	case '[':
 		return Cell{Kind: Array, Text: tokens.nested()}
 	case '{':
@@ -81,6 +84,18 @@ func (t *tokenizer) nested() string {
 		}
 	}
 	return from[:len(from)-len(t.rest)]
+}
+
+// escapedBackslash tells the text \N from the word for null, as JSON needs \\ for both.
+const escapedBackslash = `\u005c`
+
+func hasEscapedBackslash(token string) bool {
+	return strings.Contains(token, escapedBackslash) && strings.Contains(strings.ReplaceAll(token, `\\`, ""), escapedBackslash)
+}
+
+// AppendEscaped appends a JSON string that reads as an Escaped cell, if it has a backslash.
+func AppendEscaped(dst []byte, text string) []byte {
+	return append(dst, strings.ReplaceAll(string(value.OfString(text).AppendJSON(nil)), `\\`, escapedBackslash)...)
 }
 
 func unquote(token string) string {

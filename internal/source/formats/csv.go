@@ -36,17 +36,20 @@ func readDelimited(f *File, text io.Reader, separators []string, columns *Column
 		return err
 	}
 	r := &csvReader{header: h, splitter: f.splitter(h.separator), positions: positions, lines: lines, visit: visit}
-	r.row = Row{Cells: make([]cell.Cell, len(positions)), Semicolons: h.separator == ";"}
+	r.row = Row{Cells: make([]cell.Cell, len(positions)), Semicolons: h.separator == ";", IsLast: r.isLast}
 	// Writers that separate by commas or semicolons must quote; many others never do.
 	r.doubtsQuotes = f.Quote == "" && h.separator != "," && h.separator != ";" && len(h.names) > 1
 	for line := h.firstRow; ; {
 		if err := r.readRow(line); err != nil {
 			return err
 		}
-		line, err = lines.nextText()
-		if err != nil {
-			return ignoreEOF(err)
+		if !r.readAhead {
+			r.next, r.nextErr = lines.nextText()
 		}
+		if r.nextErr != nil {
+			return ignoreEOF(r.nextErr)
+		}
+		line, r.readAhead = r.next, false
 	}
 }
 
@@ -69,6 +72,24 @@ type csvReader struct {
 	lines        *lines
 	visit        Visitor
 	row          Row
+
+	next      string // the line after the row
+	nextErr   error
+	readAhead bool // next has been read
+}
+
+// isLast reports whether only rows with no text follow the current one.
+func (r *csvReader) isLast() bool {
+	for !r.readAhead {
+		r.next, r.nextErr = r.lines.nextText()
+		r.readAhead = r.nextErr != nil || !r.isBlank(r.next)
+	}
+	return errors.Is(r.nextErr, io.EOF)
+}
+
+func (r *csvReader) isBlank(line string) bool {
+	s := splitter{separator: r.separator, quote: r.splitter.quote}
+	return s.first(line) == nil && trimAll(s.cells) == 0
 }
 
 func (r *csvReader) readRow(line string) error {
@@ -98,11 +119,12 @@ func (r *csvReader) readRow(line string) error {
 			continue
 		}
 		c := &r.row.Cells[i]
-		c.Kind, c.Text = cell.Typed, fields[position]
+		c.Kind, c.Text, c.Escaped = cell.Typed, fields[position], slices.Contains(r.splitter.escaped, position)
 		if c.Text == "" {
 			c.Kind = cell.Null
 		}
 	}
+	r.row.Fields = fields[:len(r.names)]
 	return r.visit(&r.row)
 }
 

@@ -31,6 +31,10 @@ type Row struct {
 	IsRow      bool  // Line counts rows, as the format has no lines
 	Semicolons bool  // they separate the file's cells
 	Bad        error // why there are no cells; reading can go on
+
+	// Only CSV has these.
+	Fields []string    // the text under each of the header's names, wanted or not
+	IsLast func() bool // reads ahead
 }
 
 // Visitor takes rows. Its error ends the reading, and Read returns it as it is.

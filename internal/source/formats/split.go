@@ -19,16 +19,17 @@ type splitter struct {
 	quote     byte // 0 for none
 	backslash bool
 
-	cells  []string
-	texts  cell.Texts
-	text   []byte // of the current cell, if it differs from what was written or spans lines
-	quoted bool   // the current cell has an open quote
-	lines  int    // of the current row
+	cells   []string
+	escaped []int // the cells in which a backslash was escaped
+	texts   cell.Texts
+	text    []byte // of the current cell, if it differs from what was written or spans lines
+	quoted  bool   // the current cell has an open quote
+	lines   int    // of the current row
 }
 
 // first splits the first line of a row.
 func (s *splitter) first(line string) error {
-	s.cells = s.cells[:0]
+	s.cells, s.escaped = s.cells[:0], s.escaped[:0]
 	s.text = s.text[:0]
 	s.quoted = false
 	s.lines = 1
@@ -82,6 +83,12 @@ func (s *splitter) skipSpaces(line string) string {
 	return line
 }
 
+func (s *splitter) noteEscaped(c byte) {
+	if c == '\\' && (len(s.escaped) == 0 || s.escaped[len(s.escaped)-1] != len(s.cells)) {
+		s.escaped = append(s.escaped, len(s.cells))
+	}
+}
+
 // endCell ends the current cell with the given text.
 func (s *splitter) endCell(last string) {
 	if len(s.text) > 0 {
@@ -97,6 +104,7 @@ func (s *splitter) quotedCell(line string) (rest string, more bool, err error) {
 		escaped := i+1 < len(line) && (line[i] == s.quote && line[i+1] == s.quote ||
 			s.backslash && line[i] == '\\' && (line[i+1] == s.quote || line[i+1] == '\\'))
 		if escaped {
+			s.noteEscaped(line[i+1])
 			s.text = append(s.text, line[:i]...)
 			line, i = line[i+1:], 0
 		} else if line[i] == s.quote {
@@ -144,6 +152,7 @@ func (s *splitter) unescape(line string) (rest string) {
 		s.text = append(s.text, s.separator...)
 		return line[len(s.separator):]
 	case line[0] == '\\' || line[0] == '"' || line[0] == s.quote:
+		s.noteEscaped(line[0])
 		s.text = append(s.text, line[0])
 	case control >= 0 && s.separator == "\t": // as PostgreSQL and MySQL write
 		s.text = append(s.text, "\t\n\r"[control])

@@ -129,7 +129,7 @@ func copyCatalogue(ctx context.Context, o Options, log *eventLog, out *folder, r
 				column.Name, o.Items, column.Doubt)
 		}
 	}
-	encoder := source.NewEncoder(asKept(schema, o, report), source.Options{})
+	encoder := source.NewEncoder(asKept(schema, o, report), source.Options{NullValues: o.Reading.NullValues})
 	unlisted := slices.Clone(log.items.ids)
 	noID := 0
 	err = out.write("sources/items.jsonl", func(w io.Writer) error {
