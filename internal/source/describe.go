@@ -30,11 +30,12 @@ func (in Input) Describe(ctx context.Context, required ...string) ([]Column, err
 	if err != nil {
 		return nil, err
 	}
+	noRows := profiles == nil
 	profiles = append(profiles, make([]profile, len(s.columns.Names)-len(profiles))...)
 	var columns []Column
 	for i, name := range s.columns.Names {
 		t, split, fits := profiles[i].suggest()
-		if slices.Contains(required, name) || (fits && profiles[i].present) {
+		if slices.Contains(required, name) || (fits && (profiles[i].present || noRows)) {
 			columns = append(columns, Column{Name: name, Type: t, Split: split, Doubt: profiles[i].doubt(t)})
 		}
 	}

@@ -54,16 +54,15 @@ func readEvents(ctx context.Context, o Options, out *folder, report *Report) (*e
 		r.weightAt = len(columns)
 		columns = append(columns, source.Column{Name: o.Weight, Type: value.Float, As: fieldName(o.Weight)})
 	}
-	columns, err = withColumnsOf(ctx, in, columns, in.Options.Where)
+	columns, err = withColumnsOf(ctx, in, columns, "--where", in.Options.Where)
 	if err != nil {
-		return nil, fmt.Errorf("--where: %w", err)
+		return nil, err
 	}
 	if r.log.formula {
-		columns, err = withColumnsOf(ctx, in, columns, o.Weight)
-		if err == nil {
-			r.formula, err = spec.NewFormula(o.Weight, columns, in.Limits)
+		if columns, err = withColumnsOf(ctx, in, columns, "--weight", o.Weight); err != nil {
+			return nil, err
 		}
-		if err != nil {
+		if r.formula, err = spec.NewFormula(o.Weight, columns, in.Limits); err != nil {
 			return nil, fmt.Errorf("--weight: %w", err)
 		}
 		defer r.formula.Close()

@@ -122,3 +122,13 @@ func TestTheStreamsWeightIsChecked(t *testing.T) {
 		p.Refused([]string{"check"}, cause)
 	}
 }
+
+func TestAFaultOfTheLogIsNotBlamedOnAnExpression(t *testing.T) {
+	t.Parallel()
+	for log, cause := range map[string]string{"user,item,n\n": "no events", "user,item,n\na,x\n": "line 2"} {
+		result := testbin.New(t, map[string]string{"log.csv": log}).Try(shopArgs("--weight", "n * n")...)
+		if result.Status != 1 || !strings.Contains(result.Stderr, cause) || strings.Contains(result.Stderr, "--weight") {
+			t.Errorf("%q: got %+v", log, result)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package derive
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -43,14 +44,14 @@ func hasColumns(ctx context.Context, in source.Input, idColumns, named []source.
 // withColumnsOf adds the columns that an expression names. No config gives their
 // types, so each is read as what it is compared with, or else as it looks.
 func withColumnsOf(
-	ctx context.Context, in source.Input, columns []source.Column, expression string,
+	ctx context.Context, in source.Input, columns []source.Column, flag, expression string,
 ) ([]source.Column, error) {
 	if expression == "" {
 		return columns, nil
 	}
 	tree, err := parser.Parse(expression)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	uses := columnUses{types: map[string]value.Type{}, operands: map[string]bool{}, times: timeColumns(columns)}
 	ast.Walk(&tree.Node, uses)
@@ -68,7 +69,7 @@ func withColumnsOf(
 			at = slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(name, other) })
 		}
 		if at < 0 {
-			return nil, fault.Unknown("column", name, names)
+			return nil, fmt.Errorf("%s: %w", flag, fault.Unknown("column", name, names))
 		}
 		column := offered[at]
 		if t := uses.types[name]; t != value.Null {
