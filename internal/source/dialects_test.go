@@ -32,6 +32,7 @@ func TestDialects(t *testing.T) {
 		"usual.csv":  {"id,title,n\n1,say \"hi\",1\n2,a\\b:c,\n", Options{Separator: "::"}},
 		"single.csv": {"'id','title','n'\n1,'say \"hi\"',1\n2,'a\\b:c',NA\n", Options{Quote: "'", NullValues: []string{"NA"}}},
 		"total.csv":  {"id,title,n\n1,say \"hi\",1\n,Subtotal,1\n2,a\\b:c,\nTotal:,,1\n", Options{Totals: "skip"}},
+		"sqlcmd.csv": {"id,title,n\n--,-----,-\n1,say \"hi\",1\n2,a\\b:c,\n", Options{}},
 		"null.jsonl": {strings.Replace(want, "null", `"-"`, 1), Options{NullValues: []string{"-"}}},
 	} {
 		t.Run(name, func(t *testing.T) { expectRows(t, inputOf(name, c.text, c.options), kv("title:string n:int"), want) })
@@ -95,6 +96,11 @@ func TestSpreadsheetHabitsDoNotBecomeData(t *testing.T) {
 	expectRows(t, inputOf("t.csv", "id\ntotal\nTotal\n", Options{Totals: "keep"}), kv(""), both)
 	expectRows(t, inputOf("t.jsonl", both, Options{}), kv(""), both)
 	expectRows(t, inputOf("t.csv", "id\ntotal\nTotal\n", Options{Where: `id != "Total"`}), kv(""), `{"id":"total"}`)
+}
+
+func TestASpreadsheetsBoolsInOtherLanguages(t *testing.T) {
+	expectRows(t, inputOf("t.csv", "id;a;b;c;d\n1;WAHR;FAUX;ИСТИНА;FALSO\n", Options{}), kv("a:bool b:bool c:bool d:bool"),
+		`{"id":"1","a":true,"b":false,"c":true,"d":false}`)
 }
 
 func TestDoubtfulSpellingsAreShown(t *testing.T) {

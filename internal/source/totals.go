@@ -13,20 +13,21 @@ import (
 	"github.com/trawl/trawl/internal/source/formats"
 )
 
-const errTotals = cell.Ambiguous("looks like the label of a spreadsheet's row of totals; " +
+const errTotals = cell.Ambiguous("looks like a spreadsheet's row of totals, or a note below its data; " +
 	"set the table's totals to skip if it is one, and to keep if it is data")
 
-// totalsFinder tells the rows of totals in one CSV file. A label such as Total is enough. One such as Total sales
-// may also be a name, so its row must add up those above, or end the file and be unlike them.
+// totalsFinder tells the rows of totals in one CSV file, and the notes below them. A label such as Total is enough.
+// One such as Total sales may also be a name, so its row must add up those above, or be unlike them.
 type totalsFinder struct {
 	parser  *cell.Parser
 	idCells []int
 	skips   bool
 
-	rows  int         // of data so far
-	sums  []columnSum // by the position of a cell
-	gaps  []bool      // by the file's column: whether a row has left it empty
-	named bool        // an id has been no code
+	rows       int         // of data so far
+	sums       []columnSum // by the position of a cell
+	gaps       []bool      // by the file's column: whether a row has left it empty
+	named      bool        // an id has been no code
+	afterTotal bool
 }
 
 // columnSum adds up a column over the file, and since the last row of totals.
@@ -51,20 +52,26 @@ func (t *totalsFinder) label(row *formats.Row) string {
 		if c.Kind == cell.Null {
 			labels = row.Fields
 		}
+		first := true
 		for _, label := range labels {
-			if label != "" && t.isTotal(row, label, newGap || !t.named) {
+			if label == "" {
+				continue
+			}
+			if t.isTotal(row, label, first, newGap) {
 				for i := range t.sums {
 					t.sums[i].group = 0
 				}
+				t.afterTotal = true
 				return label
 			}
+			first = false
 		}
 	}
 	for i := 0; newGap && i < len(row.Fields); i++ {
 		t.gaps[i] = t.gaps[i] || row.Fields[i] == ""
 	}
 	t.rows++
-	t.named = t.named || named
+	t.named, t.afterTotal = t.named || named, false
 	return ""
 }
 
@@ -80,19 +87,32 @@ func isCode(id string) (hasDigit bool) {
 	return hasDigit
 }
 
-// isTotal takes unlike for whether the row is the first with a gap in some column, or with a name for an id.
-func (t *totalsFinder) isTotal(row *formats.Row, label string, unlike bool) bool {
+// isTotal takes leads for whether the label is the id or the row's first text, and newGap for whether the row
+// is the first to leave some column empty.
+func (t *totalsFinder) isTotal(row *formats.Row, label string, leads, newGap bool) bool {
 	whole, partly := saysTotal(label)
-	unlike = unlike && t.rows > 0
-	first, _ := utf8.DecodeRuneInString(label)
-	switch {
-	case whole: // in lower case it is as likely a word in a list
+	if first, _ := utf8.DecodeRuneInString(label); whole { // in lower case it is as likely a word in a list
 		return !unicode.IsLower(first) || t.skips || t.addsUp(row) || row.IsLast()
-	case partly:
-		return t.addsUp(row) || unlike && !hasOtherText(row.Fields, label) && row.IsLast()
 	}
-	return unlike && t.rows > 2 && hasLetters(label) && !strings.ContainsAny(label, "0123456789") &&
-		!hasOtherText(row.Fields, label) && t.addsUp(row) && row.IsLast()
+	if leads && partly && t.addsUp(row) {
+		return true
+	}
+	if !leads || t.rows == 0 || t.named && !newGap || !hasLetters(label) || hasOtherText(row.Fields, label) {
+		return false
+	}
+	apart, foreign := row.AfterBlank || t.afterTotal, newGap && !t.named
+	switch {
+	case partly:
+		return apart || foreign && t.rows > 1 || row.IsLast()
+	case isNote(row.Fields):
+		return apart || foreign && t.rows > 1 && row.IsLast()
+	}
+	return t.rows > 2 && !strings.ContainsAny(label, "0123456789") && t.addsUp(row) && row.IsLast()
+}
+
+// isNote reports whether a row has several words in its first cell, and nothing else.
+func isNote(fields []string) bool {
+	return strings.Contains(fields[0], " ") && strings.Join(fields[1:], "") == ""
 }
 
 func hasLetters(text string) bool { return strings.ContainsFunc(text, unicode.IsLetter) }

@@ -20,6 +20,9 @@ func TestRowsOfTotalsAreFound(t *testing.T) {
 		{codes, "Итого по складу,,1", ""},
 		{codes, ",Total sales,34.5", ""},
 		{codes, "Everything sold,,34.50", ""},
+		{codes, "Average,,11.5\nMaximum,,20", ""},
+		{codes, "Source: ERP export 2024-03-05,,", ""},
+		{names, "\nApplied filters: none,\nExported by Ann,\nPage 1,", ""},
 		{"id,n\n1,5\n", "Sales total,99", ""},
 		{names, "Total sales,34", ""},
 		{names, "All,34", ""},
@@ -52,11 +55,13 @@ func TestNamesLikeTotalsAreData(t *testing.T) {
 		"id,n\n1,5\nSummer dress,\n",
 		"id,n\n1,5\nTotally Spies,\n",
 		"id,n\na,1\nb,1\nc,1\nd,3\n",
+		"id,n\nAlien,1\nHeat,2\nThe Thing,\n",
+		"id,n\nAlien,1\n\nThe Thing,2\n",
 		"id,n\n1,1\n2,1\n3,1\n4,3\n",
 	} {
 		for _, totals := range []string{"", "skip"} {
 			_, report, err := export(inputOf("t.csv", text, Options{Totals: totals}), kv("n:int"))
-			if err != nil || report.Rows != int64(strings.Count(text, "\n")-1) {
+			if err != nil || report.Rows != int64(strings.Count(strings.ReplaceAll(text, "\n\n", "\n"), "\n")-1) {
 				t.Errorf("%q: got %d rows, error %v", text, report.Rows, err)
 			}
 		}

@@ -26,7 +26,8 @@ var totalWords = setOf("total,totals,grand total,subtotal,sub total,sub-total,su
 	"合計,合计,総計,总计,總計,小計,小计,汇总,集計,합계,총계,총합계,소계")
 
 // rareTotalWords also mean other things, so that alone they prove no more than a phrase does.
-var rareTotalWords = setOf("all,overall,result,somme,suma,soma,somma,ergebnis,spolu,итог")
+var rareTotalWords = setOf("all,overall,result,somme,suma,soma,somma,ergebnis,spolu,итог," +
+	"average,mean,median,count,minimum,maximum,durchschnitt,mittelwert,anzahl,moyenne,promedio,gemiddelde,среднее,平均")
 
 // totalStems are joined to other words with no space between.
 var totalStems = bytes.Fields([]byte("gesamt summe 合計 合计 総計 总计 總計 小計 小计 汇总 합계"))

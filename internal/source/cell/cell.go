@@ -187,13 +187,17 @@ func stringValue(c *Cell, t value.Type) (value.Value, error) {
 	return value.OfString(c.String()), nil
 }
 
+// boolWords are pairs of false and true, with those that spreadsheets save in other languages.
+var boolWords = strings.Fields("false true no yes f t n y falsch wahr faux vrai falso verdadero falso verdadeiro " +
+	"falso vero onwaar waar falskt sant falsk sand usann sann epätosi tosi fałsz prawda nepravda pravda hamis igaz " +
+	"ложь истина")
+
 func (p *Parser) boolValue(c *Cell) (value.Value, error) {
 	if c.Kind == Bool {
 		return value.OfBool(c.Int != 0), nil
 	}
-	if c.IsText() {
-		text := strings.TrimSpace(c.Text)
-		for i, word := range [...]string{"false", "true", "no", "yes", "f", "t", "n", "y"} {
+	if text := strings.TrimSpace(c.Text); c.IsText() && !isDigits(text) {
+		for i, word := range boolWords {
 			if strings.EqualFold(text, word) {
 				return value.OfBool(i%2 == 1), nil
 			}

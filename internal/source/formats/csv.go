@@ -72,6 +72,7 @@ type csvReader struct {
 	lines        *lines
 	visit        Visitor
 	row          Row
+	blank        bool // a row with no text has come since
 
 	next      string // the line after the row
 	nextErr   error
@@ -83,6 +84,7 @@ func (r *csvReader) isLast() bool {
 	for !r.readAhead {
 		r.next, r.nextErr = r.lines.nextText()
 		r.readAhead = r.nextErr != nil || !r.isBlank(r.next)
+		r.blank = r.blank || !r.readAhead
 	}
 	return errors.Is(r.nextErr, io.EOF)
 }
@@ -107,7 +109,11 @@ func (r *csvReader) readRow(line string) error {
 	fields := r.splitter.cells
 	filled := trimAll(fields)
 	switch {
-	case filled == 0, filled == len(r.names) && r.repeatsHeader(fields[:filled]):
+	case filled == 0:
+		r.blank = true
+		return nil
+	case filled == len(r.names) && r.repeatsHeader(fields[:filled]), r.row.Fields == nil && isRule(fields):
+		r.blank = false
 		return nil
 	case len(fields) < len(r.names) || filled > r.width:
 		r.row.Bad = fmt.Errorf("the row has %d cells where the header has %d: %s",
@@ -124,7 +130,7 @@ func (r *csvReader) readRow(line string) error {
 			c.Kind = cell.Null
 		}
 	}
-	r.row.Fields = fields[:len(r.names)]
+	r.row.Fields, r.row.AfterBlank, r.blank = fields[:len(r.names)], r.blank, false
 	return r.visit(&r.row)
 }
 
@@ -174,6 +180,11 @@ func (r *csvReader) quotesHint(line string) string {
 func (r *csvReader) repeatsHeader(fields []string) bool {
 	return len(fields) > 1 && strings.EqualFold(fields[1], r.names[1]) &&
 		slices.EqualFunc(fields, r.names, func(field, name string) bool { return alike(letters(field), letters(name)) })
+}
+
+// isRule finds the dashes with which sqlcmd and its like underline a header.
+func isRule(fields []string) bool {
+	return strings.HasPrefix(fields[0], "--") && strings.Trim(strings.Join(fields, ""), "-") == ""
 }
 
 // letters trims all else off a name.

@@ -33,8 +33,9 @@ type Row struct {
 	Bad        error // why there are no cells; reading can go on
 
 	// Only CSV has these.
-	Fields []string    // the text under each of the header's names, wanted or not
-	IsLast func() bool // reads ahead
+	Fields     []string    // the text under each of the header's names, wanted or not
+	AfterBlank bool        // a row with no text came just before
+	IsLast     func() bool // reads ahead
 }
 
 // Visitor takes rows. Its error ends the reading, and Read returns it as it is.
