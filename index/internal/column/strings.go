@@ -123,7 +123,13 @@ type StringWriter struct {
 	dictionary *ids.Dictionary
 	terms      int
 	mostTerms  int
+
+	// Strings wait to be looked up together, so that their cache misses overlap.
+	waiting     []string
+	waitingText []byte
 }
+
+const mostWaiting = 256
 
 // NewStringWriter returns a writer that stores repeats once, if there are at most that many distinct strings.
 func NewStringWriter(g *spool.Group, mostTerms int) *StringWriter {
@@ -135,11 +141,34 @@ func NewStringWriter(g *spool.Group, mostTerms int) *StringWriter {
 }
 
 // Add appends a string.
-func (s *StringWriter) Add(text string) { s.AddNoted(text, new(uint32)) }
+func (s *StringWriter) Add(text string) {
+	if s.codes == nil || len(text) > ids.MaxBytes {
+		s.AddNoted(text, new(uint32))
+		return
+	}
+	start := len(s.waitingText)
+	s.waitingText = append(s.waitingText, text...)
+	if s.waiting = append(s.waiting, partfile.Text(s.waitingText[start:])); len(s.waiting) == mostWaiting {
+		s.addWaiting()
+	}
+}
+
+func (s *StringWriter) addWaiting() {
+	waiting := s.waiting
+	s.waiting, s.waitingText = s.waiting[:0], s.waitingText[:0]
+	var codes [mostWaiting]ids.Handle
+	s.dictionary.AddAll(waiting, codes[:])
+	for i, text := range waiting {
+		s.AddNoted(text, new(uint32(codes[i])+1))
+	}
+}
 
 // AddNoted is Add for a caller that keeps a note, 0 at first, for each distinct string. It spares looking a
 // repeat up.
 func (s *StringWriter) AddNoted(text string, note *uint32) {
+	if len(s.waiting) > 0 {
+		s.addWaiting()
+	}
 	if s.codes != nil && len(text) > ids.MaxBytes {
 		s.spellOut()
 	}
@@ -176,6 +205,9 @@ func (s *StringWriter) spellOut() {
 
 // Write writes the sections under a name.
 func (s *StringWriter) Write(w *partfile.Writer, name string) {
+	if len(s.waiting) > 0 {
+		s.addWaiting()
+	}
 	if s.codes != nil && 2*int64(s.terms) > s.codes.words.Len()/8 {
 		s.spellOut()
 	}

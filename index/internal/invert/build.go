@@ -3,13 +3,13 @@ package invert
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/trawl/trawl/index/internal/blob"
+	"github.com/trawl/trawl/index/internal/terms"
 )
 
 const (
@@ -44,39 +44,37 @@ func (b *KeyBuilder) Build(rows int) ([]byte, error) {
 
 // TermBuilder collects the terms of one field. Its zero value is ready to use.
 type TermBuilder struct {
-	numbers map[string]uint64
-	pairs   []pair
+	terms terms.Sequence
+	rows  []uint32
 }
 
 // Add records that row holds term. Calls may come in any order, and may repeat.
-// The term's bytes must not change before Build.
 func (b *TermBuilder) Add(row uint32, term string) {
-	number, ok := b.numbers[term]
-	if !ok {
-		if b.numbers == nil {
-			b.numbers = map[string]uint64{}
-		}
-		number = uint64(len(b.numbers))
-		b.numbers[term] = number
-	}
-	b.pairs = append(b.pairs, pair{number, row})
+	b.terms.Add(term)
+	b.rows = append(b.rows, row)
 }
 
 // Build returns the index of a field with that many rows, and empties the builder.
 func (b *TermBuilder) Build(rows int) ([]byte, error) {
-	var ix Index
-	ranks := make([]uint64, len(b.numbers))
-	for rank, term := range slices.Sorted(maps.Keys(b.numbers)) {
-		ranks[b.numbers[term]] = uint64(rank)
-		if err := ix.terms.Append([]byte(term)); err != nil {
-			return nil, err
-		}
+	sorted, ranks, err := b.terms.Rank()
+	if err != nil {
+		return nil, err
 	}
-	pairs := b.pairs
-	*b = TermBuilder{}
-	for i := range pairs {
-		pairs[i].key = ranks[pairs[i].key]
+	// A counting sort by term, which leaves fill nothing to move if the rows came in order.
+	starts := make([]int, len(sorted.Ends)+1)
+	for _, rank := range ranks {
+		starts[rank+1]++
 	}
+	for rank := range sorted.Ends {
+		starts[rank+1] += starts[rank]
+	}
+	pairs := make([]pair, len(ranks))
+	for i, rank := range ranks {
+		pairs[starts[rank]] = pair{uint64(rank), b.rows[i]}
+		starts[rank]++
+	}
+	b.rows = nil
+	ix := Index{terms: sorted}
 	if err := ix.fill(pairs, rows, 1); err != nil {
 		return nil, err
 	}

@@ -1,8 +1,6 @@
 package part
 
 import (
-	"strings"
-
 	"github.com/trawl/trawl/index/internal/invert"
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/index/internal/words"
@@ -38,7 +36,7 @@ type termIndexer struct{ invert.TermBuilder }
 
 func (x *termIndexer) add(row uint32, v value.Value) {
 	for i := range v.Len() {
-		x.Add(row, strings.Clone(v.At(i).Str()))
+		x.Add(row, v.At(i).Str())
 	}
 }
 
