@@ -6,6 +6,7 @@ import (
 
 	"github.com/trawl/trawl/index/internal/bitcache"
 	"github.com/trawl/trawl/index/internal/part"
+	"github.com/trawl/trawl/index/internal/words"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/table"
@@ -128,7 +129,8 @@ type rowFilter struct {
 	bits    *bitcache.Bits // nil until the cache has one
 	all     bool           // whether every slot of a part passes
 
-	oneByOne bool // few rows are tested, so no bitset is sought
+	oneByOne   bool // few rows are tested, so no bitset is sought
+	storedPass bool // those of them that no update has touched are known to pass
 
 	// A long list makes a long key, which is worth making again only after as many tests.
 	untold, longKey int
@@ -175,7 +177,8 @@ func (f *rowFilter) expect(tests int) (err error) {
 
 func (t kv) slotsRecipe(m *matcher, cost int) *bitcache.Recipe {
 	return &bitcache.Recipe{
-		Owners: []uint64{t.serial}, Cost: cost,
+		Owners: []uint64{t.serial}, Cost: cost, Ranges: t.wordCuts,
+		List: func(_ int, set []uint64, count int) bitcache.Listing { return words.Allow(set, count) },
 		Build: func(e *bitcache.Editor) (err error) {
 			e.Bits, err = t.passingSlots(m)
 			return err
@@ -192,5 +195,5 @@ func (f *rowFilter) passes(a *arena.Arena, slot uint32) bool {
 	if f.bits != nil {
 		return f.bits.Has(ids.Handle(slot))
 	}
-	return f.all || f.compiled().passesRow(a, f.rowAt(slot))
+	return f.all || f.storedPass && f.changes.Get(slot) == nil || f.compiled().passesRow(a, f.rowAt(slot))
 }

@@ -226,7 +226,12 @@ func (s *searcher) endVisit() error {
 	return spend(s.call, 0)
 }
 
-func (s *searcher) ID(c *table.Call, row int) string { return s.key(c.IDs, s.blockSlots[row]) }
+func (s *searcher) Key(row int) table.Key {
+	if h, held := s.heldHandle(s.blockSlots[row]); held {
+		return table.Key{Handle: h}
+	}
+	return table.Key{ID: s.key(s.call.IDs, s.blockSlots[row])}
+}
 
 func (s *searcher) Handles(c *table.Call) []ids.Handle {
 	return s.handles(s.scratch, c.IDs, s.blockSlots)

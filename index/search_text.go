@@ -57,9 +57,9 @@ func (s *searcher) searchPostings(a *arena.Arena, p *heldPart) error {
 			return err
 		}
 	}
-	var allow []uint64
+	var allow *words.Allowed
 	if s.bits != nil {
-		allow = p.bitsOf(s.bits.Bits)
+		allow = s.bits.Listed[p.index].(*words.Allowed)
 	}
 	var failure error
 	countsAsStored := s.query.Counter != nil && s.changes.Empty() && s.expiry.Field < 0 && !s.text.NeedsText()

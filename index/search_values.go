@@ -28,7 +28,7 @@ func searchByValues(s *searcher) (done bool, err error) {
 		return err != nil, err
 	}
 	slices.Sort(slots)
-	s.oneByOne = true
+	s.oneByOne, s.storedPass = true, isOneTest(s.query.Where)
 	for _, slot := range slices.Compact(slots) {
 		if row := (scored{slot, 1}); int(slot) < s.slotCount() && s.rowAt(slot).exists() && s.mayWin(row) {
 			if err := s.offer(row); err != nil {
@@ -37,6 +37,10 @@ func searchByValues(s *searcher) (done bool, err error) {
 		}
 	}
 	return true, s.flush()
+}
+
+func isOneTest(p *table.Predicate) bool {
+	return p.Test != table.And || len(p.Children) == 1 && isOneTest(&p.Children[0])
 }
 
 // slotsToTest fills room with slots among which are all that pass, unless they would not fit.
@@ -65,8 +69,13 @@ func (f *rowFilter) slotsToTest(m *matcher, room []uint32) (slots []uint32, foun
 	if f.changes.Empty() {
 		return slots, true, nil
 	}
-	slots, found = f.lineage.values.appendSlots(slots, f.Snapshot, m)
-	return slots, found, nil
+	stored := len(slots)
+	if slots, found = f.lineage.values.appendSlots(slots, f.Snapshot, m); !found {
+		return nil, false, nil
+	}
+	// What only a later snapshot has changed is here as it is stored.
+	changed := slices.DeleteFunc(slots[stored:], func(slot uint32) bool { return f.changes.Get(slot) == nil })
+	return slots[:stored+len(changed)], true, nil
 }
 
 // changedValues is an inverted index of a lineage's changed rows, for the fields that have been searched.

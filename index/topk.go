@@ -29,7 +29,7 @@ func (r ranking) compare(a, b scored) int {
 		return 1
 	}
 	s := r.table
-	if max(a.slot, b.slot) < s.partSlots && s.partIndex[a.slot/64] == s.partIndex[b.slot/64] {
+	if max(a.slot, b.slot) < s.partSlots && s.partOf(a.slot) == s.partOf(b.slot) {
 		return cmp.Compare(a.slot, b.slot)
 	}
 	return ids.Compare(s.key(r.space, a.slot), s.key(r.space, b.slot))

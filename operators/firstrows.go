@@ -12,12 +12,13 @@ import (
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
+	"github.com/trawl/trawl/internal/table"
 )
 
 // sortRow is a row or a candidate with the values that it sorts by.
 type sortRow struct {
 	keys  []value.Value
-	id    string
+	id    table.Key
 	score float64
 	index int32 // among those that it was offered with
 }
@@ -30,9 +31,16 @@ type firstRows struct {
 	k          int
 	after      *sortRow
 
-	rows []sortRow // the first k of them, then those offered since; the capacity holds rows to reuse
-	last *sortRow  // once k rows are known, what another must come before
+	memory *arena.Arena // that outlasts the blocks of a search
+	rows   []*sortRow   // the first k of them, then those offered since; the capacity holds rows to reuse
+	last   *sortRow     // once k rows are known, what another must come before
 }
+
+var (
+	firstRowsKind = arena.NewKind[firstRows]()
+	sortRows      = arena.NewKind[sortRow]()
+	sortRowLists  = arena.NewKind[*sortRow]()
+)
 
 // compareValues orders two values of one type, of which neither is null.
 func compareValues(a, b value.Value) int {
@@ -70,27 +78,37 @@ func (f *firstRows) compare(a, b *sortRow) int {
 			return c
 		}
 	}
-	return ids.Compare(a.id, b.id)
+	if a.id.ID == "" && b.id.ID == "" {
+		return f.x.IDs.Compare(a.id.Handle, b.id.Handle)
+	}
+	return ids.Compare(f.idOf(a), f.idOf(b))
+}
+
+func (f *firstRows) idOf(row *sortRow) string {
+	if row.id.ID != "" {
+		return row.id.ID
+	}
+	return f.x.IDs.ID(row.id.Handle)
 }
 
 // offerSubject takes the rows whose score is not NaN.
 func (f *firstRows) offerSubject(rows op.Subject) error {
 	x := f.x
-	id := func(i int) string { return x.IDs.ID(rows.IDs[i]) }
+	id := func(i int) table.Key { return table.Key{Handle: rows.IDs[i]} }
 	if rows.Block != nil {
-		id = func(i int) string { return rows.Block.ID(&x.Call, i) }
+		id = rows.Block.Key
 	}
 	return f.offer(rows.Scores, id, func(key int) (value.Column, error) { return x.Eval(f.keys[key], rows) })
 }
 
 // offerSummary takes what summary gave on some shard.
 func (f *firstRows) offerSummary(b *batch.Batch) error {
-	return f.offer(b.Scores, func(i int) string { return f.x.IDs.ID(b.IDs[i]) },
+	return f.offer(b.Scores, func(i int) table.Key { return table.Key{Handle: b.IDs[i]} },
 		func(key int) (value.Column, error) { return b.Columns[key].Values, nil })
 }
 
 // offer rules out most rows by their first key, and asks for the other keys only if one is left.
-func (f *firstRows) offer(scores []float64, id func(int) string, column func(key int) (value.Column, error)) error {
+func (f *firstRows) offer(scores []float64, id func(int) table.Key, column func(key int) (value.Column, error)) error {
 	leading, err := column(0)
 	if err != nil {
 		return err
@@ -125,14 +143,15 @@ func (f *firstRows) offer(scores []float64, id func(int) string, column func(key
 
 // keep copies a row, whose keys last only as long as its block.
 func (f *firstRows) keep(row *sortRow) error {
-	f.rows = slices.Grow(f.rows, 1)[:len(f.rows)+1]
-	kept := &f.rows[len(f.rows)-1]
-	keys := kept.keys[:0]
-	for _, v := range row.keys {
-		keys = append(keys, v.Clone())
+	if len(f.rows) == cap(f.rows) {
+		f.grow()
 	}
-	*kept = *row
-	kept.keys = keys
+	f.rows = f.rows[:len(f.rows)+1]
+	kept := f.rows[len(f.rows)-1]
+	for key, v := range row.keys {
+		kept.keys[key] = v.Clone()
+	}
+	kept.id, kept.score, kept.index = row.id, row.score, row.index
 	if len(f.rows) >= 2*f.k {
 		f.trim()
 	} else if f.last == nil && len(f.rows) <= f.k {
@@ -141,12 +160,30 @@ func (f *firstRows) keep(row *sortRow) error {
 	return nil
 }
 
+// grow doubles the rows that can be held.
+func (f *firstRows) grow() {
+	const fewest, mostInArena = 16, 1024
+	held, width := len(f.rows), len(f.keys)
+	if held >= mostInArena {
+		f.memory = nil // whose growth would count against limits.scratch_bytes
+	}
+	more := sortRows.Make(f.memory, max(held, fewest))
+	keys := value.Values.Make(f.memory, len(more)*width)
+	all := sortRowLists.Make(f.memory, held+len(more))
+	copy(all, f.rows)
+	for i := range more {
+		more[i].keys = keys[i*width:][:width]
+		all[held+i] = &more[i]
+	}
+	f.rows = all[:held]
+}
+
 // trim sorts the rows and keeps the first k.
 func (f *firstRows) trim() {
-	slices.SortFunc(f.rows, func(a, b sortRow) int { return f.compare(&a, &b) })
+	slices.SortFunc(f.rows, f.compare)
 	if f.k > 0 && len(f.rows) >= f.k {
 		f.rows = f.rows[:f.k]
-		f.last = new(f.rows[f.k-1])
+		f.last = f.rows[f.k-1]
 	}
 }
 
@@ -156,7 +193,10 @@ func (f *firstRows) batch() *batch.Batch {
 	a := f.x.Arena
 	b := batch.New(a, arena.Dirty[ids.Handle](a, len(f.rows)), arena.Dirty[float64](a, len(f.rows)))
 	for i, row := range f.rows {
-		b.IDs[i], b.Scores[i] = f.x.IDs.Handle(row.id), row.score
+		b.IDs[i], b.Scores[i] = row.id.Handle, row.score
+		if row.id.ID != "" {
+			b.IDs[i] = f.x.IDs.Handle(row.id.ID)
+		}
 	}
 	return b
 }

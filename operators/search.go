@@ -113,6 +113,9 @@ func (n *searchNode) runSorted(x *op.Context) (*batch.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(shards) == 1 { // which are in order
+		return batch.New(x.Arena, shards[0].IDs, shards[0].Scores), nil
+	}
 	for _, shard := range shards {
 		if err := first.offerSummary(shard); err != nil {
 			return nil, err

@@ -11,6 +11,7 @@ import (
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/table"
 )
 
 var sortOp = &op.Declaration{
@@ -70,9 +71,10 @@ func compileSort(c op.Compiler, sees op.Sees) *sortSpec {
 
 // begin starts to look for the first k rows of a page.
 func (s *sortSpec) begin(x *op.Context, k int) (_ *firstRows, err error) {
-	first := &firstRows{x: x, keys: s.keys, k: k}
-	for _, order := range s.orders {
-		first.descending = append(first.descending, x.Value(order).Str() == "desc")
+	first := firstRowsKind.New(x.Arena)
+	*first = firstRows{x: x, keys: s.keys, k: k, memory: x.Arena, descending: arena.Dirty[bool](x.Arena, len(s.keys))}
+	for key, order := range s.orders {
+		first.descending[key] = x.Value(order).Str() == "desc"
 	}
 	first.after, err = s.position(x)
 	return first, err
@@ -96,7 +98,10 @@ func (s *sortSpec) position(x *op.Context) (*sortRow, error) {
 		return nil, fault.Bad("after is %.200s, but needs a value for each of the %d keys of sort, and then an id",
 			showTuple(given), len(s.keys))
 	}
-	row := &sortRow{id: id}
+	row := &sortRow{id: table.Key{ID: id}}
+	if id == "" {
+		row.id.Handle = x.IDs.Handle(id)
+	}
 	for i, key := range s.keys {
 		v, err := asKey(given[i], key.Type())
 		if err != nil {

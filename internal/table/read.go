@@ -78,8 +78,15 @@ type Position struct {
 // Block is some rows of a search. It is valid during one call of Judge.
 type Block interface {
 	Handles(c *Call) []ids.Handle
-	ID(c *Call, row int) string // needs no handle, and is valid until the request ends
+	Key(row int) Key
 	Field(c *Call, field int) value.Column
+}
+
+// Key names a row as its table does, so that nothing is looked up: by its ID, which is valid until the request
+// ends, or if that is empty by its Handle.
+type Key struct {
+	ID     string
+	Handle ids.Handle
 }
 
 // Lists reads a kvv table.

@@ -100,6 +100,34 @@ func (n *Ints) gather(picks []Pick, out []int64) {
 	}
 }
 
+// pick sets out to the numbers of some rows, which fit 32 bits.
+//
+//go:noinline
+func (n *Ints) pick(rows, out []uint32) {
+	codes, offset, stride, mask, base, step := n.codes, n.offset, n.stride, n.mask, n.base, n.step
+	out = out[:len(rows)]
+	if base == 0 && step == 1 && offset == 0 {
+		for i, row := range rows {
+			out[i] = uint32(codeAt(codes, uint64(row)*stride) & mask)
+		}
+		return
+	}
+	for i, row := range rows {
+		out[i] = uint32(n.At(row))
+	}
+}
+
+// prefetchRun starts to load the numbers of some ascending rows, if most cache lines between them have one.
+func (n *Ints) prefetchRun(rows []uint32) {
+	if len(rows) == 0 {
+		return
+	}
+	from, to := (n.offset+uint64(rows[0])*n.stride)>>3, (n.offset+uint64(rows[len(rows)-1])*n.stride)>>3
+	if to-from < 64*uint64(len(rows)) {
+		simd.Prefetch(n.codes[from : to+1])
+	}
+}
+
 func (n *Ints) gatherBools(picks []Pick, out []bool) {
 	for _, p := range picks {
 		out[p.At] = n.At(p.Row) != 0

@@ -18,6 +18,9 @@ const (
 	packedBlock = 1 << 12 // rows
 	// More rows would leave the cache before they were read.
 	mostPrefetched = 1 << 12
+
+	countedBlock = 256 // rows
+	mostTallied  = 64  // codes
 )
 
 // PackRows moves the numbers, codes and nulls of some columns of one length into memory, row by row, so that a row's
@@ -87,14 +90,27 @@ func (c *Column) CountCodes(rows []uint32, byCode []int32) {
 		return
 	}
 	// The loads come first, so that their cache misses overlap.
-	var block [256]uint32
-	for chunk := range slices.Chunk(rows, len(block)) {
-		for i, row := range chunk {
-			block[i] = uint32(codes.At(row))
+	var block [countedBlock]uint32
+	var tallies [4][mostTallied]int32 // taken in turn, so that a common code does not wait for its own last count
+	for len(rows) > 0 {
+		n := min(len(rows), len(block))
+		codes.prefetchRun(rows[n:min(len(rows), 2*n)])
+		codes.pick(rows[:n], block[:n])
+		rows = rows[n:]
+		i := 0
+		for ; len(byCode) <= mostTallied && i+4 <= n; i += 4 {
+			four := (*[4]uint32)(block[i:])
+			tallies[0][four[0]%mostTallied]++
+			tallies[1][four[1]%mostTallied]++
+			tallies[2][four[2]%mostTallied]++
+			tallies[3][four[3]%mostTallied]++
 		}
-		for _, code := range block[:len(chunk)] {
+		for _, code := range block[i:n] {
 			byCode[code]++
 		}
+	}
+	for code := range min(len(byCode), mostTallied) {
+		byCode[code] += tallies[0][code] + tallies[1][code] + tallies[2][code] + tallies[3][code]
 	}
 }
 

@@ -10,18 +10,20 @@ import (
 
 	"github.com/trawl/trawl/index/internal/blob"
 	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/simd"
 )
 
 // batchRows is how many rows of the rarest clause are taken through the others at a time.
 const batchRows = 1024
 
-// Search passes to visit, in row order, the rows of one part that meet the clauses and are set in allow (nil
-// allows all). It takes the part's index of each field. It may leave out rows that score below the threshold.
+// Search passes to visit, in row order, the rows of one part that meet the clauses and are allowed.
+// It takes the part's index of each field. It may leave out rows that score below the threshold.
 // Between batches visit is called even if no row is left, so that it can stop the search.
-func (q *Query) Search(a *arena.Arena, indexes []*Index, allow []uint64, threshold float64, visit Visit) error {
+func (q *Query) Search(a *arena.Arena, indexes []*Index, allowed *Allowed, threshold float64, visit Visit) error {
 	if len(q.clauses) == 0 {
 		return nil
 	}
+	allow := allowed.bits()
 	if f := q.fields[0]; len(q.fields) == 1 && f.Weight == 1 && f.Scorer != nil && q.isAnyOf(f.Scorer.words) {
 		return indexes[0].Search(f.Scorer, allow, threshold, visit)
 	}
@@ -30,7 +32,7 @@ func (q *Query) Search(a *arena.Arena, indexes []*Index, allow []uint64, thresho
 		return fmt.Errorf("a bitset of %d words cannot hold the %d rows of a text index", len(allow), indexes[0].Rows())
 	}
 	if x.open() {
-		x.run(allow, visit)
+		x.run(allowed, visit)
 	}
 	if x.damaged {
 		return errPostings
@@ -73,6 +75,22 @@ func (p *postings) has(row uint32) bool {
 	return p.at < len(p.rows) && p.rows[p.at] == row
 }
 
+// keep returns the rows that hold the word, in the array of spare.
+func (p *postings) keep(rows, spare []uint32) []uint32 {
+	const seekedApart = 128 // postings between one row and the next, from which skipping them beats reading them
+	kept := spare[:0]
+	if far := p.at + seekedApart*len(rows); len(rows) > 0 && (far >= len(p.rows) || p.rows[far] >= rows[len(rows)-1]) {
+		count, done, passed := simd.Intersect(rows, p.rows[p.at:], spare)
+		kept, rows, p.at = spare[:count], rows[done:], p.at+passed
+	}
+	for _, row := range rows {
+		if p.has(row) && len(kept) < len(spare) { // damaged postings may repeat a row
+			kept = append(kept, row)
+		}
+	}
+	return kept
+}
+
 type openOption struct {
 	words    []postings // rarest first
 	prefixed []uint64   // nil if it has no prefix
@@ -95,9 +113,12 @@ type openClause struct {
 	most    int // rows that can meet it
 }
 
-// keep returns the rows that meet the clause.
-func (c *openClause) keep(rows []uint32) []uint32 {
-	kept := rows[:0]
+// keep returns the rows that meet the clause, in the array of spare.
+func (c *openClause) keep(rows, spare []uint32) []uint32 {
+	if o := &c.options[0]; len(c.options) == 1 && len(o.words) == 1 && o.prefixed == nil {
+		return o.words[0].keep(rows, spare)
+	}
+	kept := spare[:0]
 	for _, row := range rows {
 		for i := range c.options {
 			if c.options[i].has(row) {
@@ -119,8 +140,18 @@ type intersection struct {
 
 	byRarity []openClause
 	prefixed [][]uint64   // by field
-	lengths  []uint32     // of the rows being scored
 	scored   [][]postings // by field, for each word of its scorer
+
+	// Of the rows being scored.
+	lengths     []uint32
+	holders     []holder
+	frequencies []byte
+}
+
+// holder is one of a batch's rows that holds a word.
+type holder struct {
+	index   uint32
+	posting uint32
 }
 
 func isSet(set []uint64, row uint32) bool { return set[row/64]>>(row%64)&1 == 1 }
@@ -200,13 +231,15 @@ func (x *intersection) open() bool {
 	return !x.damaged
 }
 
-// lead yields, a batch at a time, the allowed rows that may meet the rarest clause: for each option, those of its rarest word.
-func (x *intersection) lead(allow []uint64, yield func(rows []uint32) bool) {
+// lead yields, a batch at a time, the rows that may meet the rarest clause: for each option, those of its rarest word.
+// It leaves out those before the first row that is allowed, and after the last.
+func (x *intersection) lead(allowed *Allowed, yield func(rows []uint32) bool) {
 	options, batch := x.byRarity[0].options, arena.Dirty[uint32](x.arena, batchRows)
 	if len(options) == 1 && len(options[0].words) > 0 {
-		x.leadBy(options[0].words[0].rows, allow, batch, yield)
+		x.leadBy(allowed.clip(options[0].words[0].rows), batch, yield)
 		return
 	}
+	allow := allowed.bits()
 	union := arena.Make[uint64](x.arena, x.words)
 	for _, o := range options {
 		if len(o.words) > 0 {
@@ -238,55 +271,20 @@ func (x *intersection) lead(allow []uint64, yield func(rows []uint32) bool) {
 }
 
 // leadBy is lead for the postings of one word.
-func (x *intersection) leadBy(rows []uint32, allow []uint64, batch []uint32, yield func(rows []uint32) bool) {
+func (x *intersection) leadBy(rows, batch []uint32, yield func(rows []uint32) bool) {
 	limit := uint32(x.indexes[0].Rows())
 	for len(rows) > 0 {
-		// A filter on a date often refuses a long run of rows, which is worth finding if it has many postings.
-		if allow != nil && rows[0] < limit && len(rows) > x.words/4 {
-			empty := slices.IndexFunc(allow[rows[0]/64:x.words], func(word uint64) bool { return word != 0 })
-			if empty < 0 {
-				return
-			}
-			if rows = rows[seek(rows, 0, (rows[0]/64+uint32(empty))*64):]; len(rows) == 0 {
-				return
-			}
+		batch = batch[:copy(batch[:batchRows], rows)]
+		if rows = rows[len(batch):]; len(rows) > 0 {
+			simd.Prefetch(rows[:min(len(rows), batchRows)])
 		}
-		next := rows[:min(len(rows), batchRows)]
-		rows = rows[len(next):]
-		if slices.Max(next) >= limit {
-			x.damaged = true
-			return
-		}
-		n := copy(batch, next)
-		if allow != nil {
-			n = keepAllowed(batch[:n], allow)
-		}
-		if !yield(batch[:n]) {
+		if x.damaged = slices.ContainsFunc(batch, func(row uint32) bool { return row >= limit }); x.damaged || !yield(batch) {
 			return
 		}
 	}
 }
 
-// keepAllowed moves the allowed rows to the front, and counts them. It tests them all first, so that
-// no store's address waits for a cache miss, and there is nothing to move if all pass.
-func keepAllowed(rows []uint32, allow []uint64) (n int) {
-	var passes [batchRows]uint8
-	all := uint64(1)
-	for i, row := range rows {
-		passed := allow[row/64] >> (row % 64) & 1
-		passes[i%batchRows], all = uint8(passed), all&passed
-	}
-	if all == 1 {
-		return len(rows)
-	}
-	for i, row := range rows {
-		rows[n] = row
-		n += int(passes[i%batchRows])
-	}
-	return n
-}
-
-func (x *intersection) run(allow []uint64, visit Visit) {
+func (x *intersection) run(allowed *Allowed, visit Visit) {
 	probed := x.byRarity[1:]
 	if slices.ContainsFunc(x.byRarity[0].options, func(o openOption) bool {
 		return len(o.words) > 1 || len(o.words) == 1 && o.prefixed != nil
@@ -294,10 +292,19 @@ func (x *intersection) run(allow []uint64, visit Visit) {
 		probed = x.byRarity
 	}
 	scores, sums := arena.Dirty[float64](x.arena, batchRows), arena.Dirty[float64](x.arena, batchRows)
-	x.lengths = arena.Dirty[uint32](x.arena, batchRows)
-	x.lead(allow, func(rows []uint32) bool {
+	x.lengths, x.holders = arena.Dirty[uint32](x.arena, batchRows), arena.Dirty[holder](x.arena, batchRows)
+	x.frequencies = arena.Dirty[byte](x.arena, batchRows)
+	spare := arena.Dirty[uint32](x.arena, 2*batchRows)
+	x.lead(allowed, func(rows []uint32) bool {
+		// A test of a bit may miss the cache, so it comes last unless it leaves few rows to probe.
+		if allowed.isSparse() {
+			rows = allowed.keep(rows)
+		}
 		for i := range probed {
-			rows = probed[i].keep(rows)
+			rows = probed[i].keep(rows, spare[i%2*batchRows:][:batchRows])
+		}
+		if allowed.hasGaps() && !allowed.isSparse() {
+			rows = allowed.keep(rows)
 		}
 		x.score(rows, scores[:len(rows)], sums[:len(rows)])
 		_, more := visit(rows, scores[:len(rows)])
@@ -317,15 +324,34 @@ func (x *intersection) score(rows []uint32, scores, sums []float64) {
 			x.lengths[i] = ix.lengths[row]
 		}
 		for w := range x.scored[field] {
-			list := &x.scored[field][w]
-			for i := 0; i < len(rows) && list.at < len(list.rows); i++ {
-				if list.has(rows[i]) {
-					sums[i] += f.Scorer.weight(f.Scorer.idfs[w], ix.frequency(list.first+list.at), x.lengths[i])
-				}
-			}
+			x.addWeights(ix, f.Scorer, w, x.holdersOf(&x.scored[field][w], rows), sums)
 		}
 		for i, row := range rows {
 			scores[i] += f.weigh(sums[i], x.prefixed[field] != nil && isSet(x.prefixed[field], row))
 		}
+	}
+}
+
+func (x *intersection) holdersOf(list *postings, rows []uint32) []holder {
+	holders := x.holders[:0]
+	for i := 0; i < len(rows) && list.at < len(list.rows); i++ {
+		if list.has(rows[i]) {
+			holders = append(holders, holder{uint32(i), uint32(list.first + list.at)})
+		}
+	}
+	return holders
+}
+
+// addWeights adds a word of a scorer to the sums of the rows that hold it.
+func (x *intersection) addWeights(ix *Index, scorer *Scorer, word int, holders []holder, sums []float64) {
+	for i, h := range holders { // apart too
+		x.frequencies[i] = ix.frequencies[h.posting]
+	}
+	for i, h := range holders {
+		frequency := uint32(x.frequencies[i])
+		if frequency == largeFrequency {
+			frequency = ix.listedFrequency(int(h.posting))
+		}
+		sums[h.index] += scorer.weight(scorer.idfs[word], frequency, x.lengths[h.index])
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/trawl/trawl/index/internal/blob"
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/table"
 )
 
 type hit struct {
@@ -207,6 +209,48 @@ func TestMisuseIsAnError(t *testing.T) {
 	}
 }
 
+// allWords returns what an intersection gives.
+func allWords(ix *Index, q *Query, allowed *Allowed) (hits []hit, err error) {
+	all := math.Inf(-1)
+	err = q.Search(new(arena.Arena), []*Index{ix}, allowed, all, func(rows []uint32, scores []float64) (float64, bool) {
+		for i, row := range rows {
+			hits = append(hits, hit{row, scores[i]})
+		}
+		return all, true
+	})
+	return hits, err
+}
+
+func TestAllWordsAgreeWithTheTextsUnderAnyFilter(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 0))
+	texts := randomTexts(r, 8000, 300)
+	ix, found := build(t, texts), 0
+	for range 60 {
+		text := randomText(r, 1+r.IntN(3), 1+r.IntN(300))
+		q := NewQuery(text, table.AllWords, []Field{{Weight: 1, Scorer: scorerFor(t, Distinct(text), ix)}})
+		from, oneIn := r.IntN(len(texts)/2), []int{1, 3, 40}[r.IntN(3)]
+		set, count := make([]uint64, len(texts)/64), 0
+		var want []hit
+		for row, to := from, from+r.IntN(len(texts)-from); row < to; row++ {
+			if r.IntN(oneIn) == 0 {
+				set[row/64] |= 1 << (row % 64)
+				count++
+				if score, matches := q.Score(texts[row:][:1]); matches {
+					want = append(want, hit{uint32(row), score})
+				}
+			}
+		}
+		got, err := allWords(ix, q, Allow(set, count))
+		if err != nil || !slices.Equal(got, want) {
+			t.Fatalf("%q in one of %d rows from %d: got %v (%v), want %v", text, oneIn, from, got, err, want)
+		}
+		found += len(got)
+	}
+	if found < 2000 {
+		t.Fatalf("only %d rows were found, which tests little", found)
+	}
+}
+
 // searchDamaged searches bytes that may be damaged. No row may be out of bounds or out of order.
 func searchDamaged(t *testing.T, data []byte) {
 	ix, err := Open(data)
@@ -218,6 +262,11 @@ func searchDamaged(t *testing.T, data []byte) {
 	scorer, err := NewScorer(query, stats)
 	if err != nil {
 		return
+	}
+	hits, err := allWords(ix, NewQuery("w1 w2 w5", table.AllWords, []Field{{Weight: 1, Scorer: scorer}}), nil)
+	outside := slices.ContainsFunc(hits, func(h hit) bool { return int(h.row) >= ix.Rows() })
+	if outside || err != nil && !errors.Is(err, blob.ErrDamaged) {
+		t.Fatal(hits, err)
 	}
 	for _, threshold := range []float64{0, 1.5} {
 		last := -1

@@ -27,6 +27,7 @@ func exchangeRows([]uint64, int, int)                                           
 func exchangeLanes([]uint64, int, int, *lanePairing)                              {}
 func atLeast([]float64, float64, []int32) int                                     { return 0 }
 func claim(unsafe.Pointer, uint32, int, unsafe.Pointer, []int32) int              { return 0 }
+func intersect(_, _, _ []uint32) (count, fewRead, manyRead int)                   { return 0, 0, 0 }
 func countFinite([]float64) int                                                   { return 0 }
 func dropMissing([]uint64, uint32, unsafe.Pointer, []float64)                     {}
 func weigh(unsafe.Pointer, []float32, float64, float64, unsafe.Pointer, *float64) {}

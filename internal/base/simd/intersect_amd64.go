@@ -1,0 +1,4 @@
+package simd
+
+//go:noescape
+func intersect(few, many, out []uint32) (count, fewRead, manyRead int)
