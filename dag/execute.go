@@ -105,6 +105,9 @@ func (r *run) output(x *op.Context, n *plan.Node, operator op.Run) (*batch.Batch
 	if !x.NodeDeadline.IsZero() && time.Until(x.NodeDeadline) < 0 {
 		return nil, op.ErrNodeTimeout
 	}
+	if r.execution.Alone() {
+		return applyLimit(x, n, out), r.ChargeAlone(out.Len())
+	}
 	return applyLimit(x, n, out), r.Charge(out.Len())
 }
 

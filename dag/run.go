@@ -78,6 +78,7 @@ func newRun(runner *Runner, p *plan.Plan, params int) *run {
 		},
 	}
 	r.execution.Work = r
+	r.execution.NeverSuspends = !slices.ContainsFunc(p.Nodes, func(n *plan.Node) bool { return n.Executor != plan.OnWorker })
 	if slices.ContainsFunc(p.Nodes, func(n *plan.Node) bool { return n.Executor == plan.OnCoroutine }) {
 		r.coroutines = make([]*coroutine, len(p.Nodes))
 		r.execution.Stalled = func() { r.Shards.Flush() }

@@ -43,7 +43,7 @@ type PerRequest struct {
 	Traced   bool          // debug or why is asked for
 	Now      int64         // microseconds
 	Deadline time.Time
-	Spent    atomic.Int64
+	Spent    Counter       // entries
 	Tuples   map[int]Tuple // the parameters that are read as such
 
 	Logged       bool        // its pages go to the served log
@@ -53,6 +53,15 @@ type PerRequest struct {
 
 	state atomic.Uint32
 }
+
+// Counter is an atomic.Int64 to which a goroutine that has it to itself can add without locking the bus.
+type Counter struct{ n int64 }
+
+// Load returns the count.
+func (c *Counter) Load() int64 { return atomic.LoadInt64(&c.n) }
+
+// Store sets the count.
+func (c *Counter) Store(n int64) { atomic.StoreInt64(&c.n, n) }
 
 // A request's state changes once, from running to one of the others.
 const (
@@ -187,7 +196,15 @@ func (x *Context) Work(steps int) error {
 
 // Charge counts entries against the request's limit, without a look at the clock.
 func (r *Request) Charge(entries int) error {
-	if entries > 0 && r.Spent.Add(int64(entries)) > int64(r.Limits.Entries) {
+	if entries > 0 && atomic.AddInt64(&r.Spent.n, int64(entries)) > int64(r.Limits.Entries) {
+		return r.TooManyEntries()
+	}
+	return nil
+}
+
+// ChargeAlone is Charge while no other goroutine works on the request.
+func (r *Request) ChargeAlone(entries int) error {
+	if r.Spent.n += int64(entries); entries > 0 && r.Spent.n > int64(r.Limits.Entries) {
 		return r.TooManyEntries()
 	}
 	return nil

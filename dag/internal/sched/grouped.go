@@ -141,6 +141,15 @@ func (g *group) markBacklog() {
 	g.queue <- task{kind: fromBacklog}
 }
 
+func (s *Grouped) anyIdle() bool {
+	for i := range s.groups {
+		if s.groups[i].idle.Load() > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // offer gives a task to an idle worker, looking from one group on. It never blocks.
 func (s *Grouped) offer(t task, first int) bool {
 	for range s.groups {
@@ -226,7 +235,7 @@ func (s *Grouped) drain(t task, turn *Turn, ready []int32) ([]int32, bool) {
 	for len(ready) > 0 {
 		node := ready[len(ready)-1]
 		ready = ready[:len(ready)-1]
-		for len(ready) > 0 && s.handOff(e, ready[len(ready)-1], home) {
+		for len(ready) > 0 && s.anyIdle() && s.handOff(e, ready[len(ready)-1], home) {
 			ready = ready[:len(ready)-1]
 		}
 		if !e.Work.Run(node, turn.worker) {

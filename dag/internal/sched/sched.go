@@ -46,6 +46,9 @@ type Execution struct {
 	Work  Work
 	Share *Share // may be nil
 
+	// NeverSuspends lets the scheduler do without atomic operations until it hands a node to a second worker.
+	NeverSuspends bool
+
 	// Stalled, unless nil, is called on a worker whenever no node is left to run until a suspended one goes on.
 	Stalled func()
 
@@ -54,12 +57,16 @@ type Execution struct {
 	pending   []int32      // for each node, its inputs that have not ended; atomic
 	remaining atomic.Int32 // nodes that have not ended
 	shedAfter time.Time    // zero unless it had to queue
+	alone     bool
 }
+
+// Alone reports, to a node that is running, that no other goroutine has any part of the execution.
+func (e *Execution) Alone() bool { return e.alone }
 
 func (e *Execution) reset() {
 	e.pending = append(e.pending[:0], e.Graph.Inputs...)
 	e.remaining.Store(int32(e.Graph.Size))
-	e.shedAfter = time.Time{}
+	e.shedAfter, e.alone = time.Time{}, e.NeverSuspends
 	if e.Stalled != nil {
 		e.tasks.Store(1)
 	}
@@ -67,6 +74,14 @@ func (e *Execution) reset() {
 
 // release counts a node's end in its successors, and appends those now ready.
 func (e *Execution) release(node int32, ready []int32) []int32 {
+	if e.alone {
+		for _, next := range e.Graph.Successors[node] {
+			if e.pending[next]--; e.pending[next] == 0 {
+				ready = append(ready, next)
+			}
+		}
+		return ready
+	}
 	for _, next := range e.Graph.Successors[node] {
 		// The last input to end has no one to tell, so a plain load does for it.
 		if pending := &e.pending[next]; atomic.LoadInt32(pending) == 1 || atomic.AddInt32(pending, -1) == 0 {

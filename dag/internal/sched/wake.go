@@ -46,6 +46,9 @@ func (e *Execution) endTask() {
 
 // handOff gives a node to an idle worker, if there is one. Its caller is one of the execution's tasks.
 func (s *Grouped) handOff(e *Execution, node int32, home int) bool {
+	if e.alone { // other workers may be reading it otherwise
+		e.alone = false
+	}
 	e.beginTask()
 	if s.offer(task{execution: e, node: node, kind: runNode}, home) {
 		return true
