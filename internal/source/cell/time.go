@@ -72,6 +72,12 @@ func (p *Parser) countedTime(c *Cell) (value.Value, error) {
 }
 
 func (p *Parser) parseTime(text string) (int64, error) {
+	// Programs mostly write RFC 3339, which the library reads several times faster than any other layout.
+	if day := len(time.DateOnly); len(text) > day && text[day] == 'T' && text[len(text)-1] == 'Z' {
+		if t, err := time.Parse(time.RFC3339, text); err == nil {
+			return t.UnixMicro(), nil
+		}
+	}
 	date, sinceMidnight := text, int64(0)
 	if colon := strings.IndexByte(text, ':'); colon >= 0 {
 		start := colon
