@@ -76,7 +76,15 @@ func (s *Snapshot) Apply(batch []table.Update) (*Snapshot, error) {
 	if i, err := s.Check(batch); err != nil {
 		return nil, fmt.Errorf("update %d: %w", i+1, err)
 	}
-	if s.slotCount()+len(batch) > mostSlots {
+	return s.edit(len(batch), func(a *applier) {
+		a.prefetch(batch)
+		s.kind.apply(a, batch)
+	})
+}
+
+// edit returns the snapshot that some changes make, which add at most so many keys.
+func (s *Snapshot) edit(newKeys int, makeChanges func(*applier)) (*Snapshot, error) {
+	if s.slotCount()+newKeys > mostSlots {
 		return nil, fault.New(fault.TooLarge, "a table is past the limit of %d keys on one node; add shards", mostSlots)
 	}
 	events, err := s.takeEventReader()
@@ -92,8 +100,7 @@ func (s *Snapshot) Apply(batch []table.Update) (*Snapshot, error) {
 		next.branch() // another snapshot has followed s, and appended to its slices
 	}
 	a := &applier{Snapshot: &next, drafter: newDrafter(len(s.schema.Fields)), changing: s.changes.Edit(), events: events}
-	a.prefetch(batch)
-	s.kind.apply(a, batch)
+	makeChanges(a)
 	next.lineage.head.Store(next.puts)
 	next.Retain()
 	return &next, nil
@@ -132,7 +139,7 @@ func (a *applier) claim(t *target) {
 }
 
 // put seals the target's change. It leaves the count of entries to the caller.
-func (a *applier) put(t *target, d *draft) {
+func (a *applier) put(t *target, d *draft) *change {
 	c := a.seal(d)
 	a.claim(t)
 	if t.change == nil {
@@ -147,16 +154,18 @@ func (a *applier) put(t *target, d *draft) {
 	a.changing.Set(t.slot, c)
 	a.changes = a.changing.Map
 	a.puts++
+	return c
 }
 
 // putRow is put for a kind that has one row to a key, which filters may test.
-func (a *applier) putRow(t *target, d *draft) {
-	a.put(t, d)
+func (a *applier) putRow(t *target, d *draft) *change {
+	c := a.put(t, d)
 	a.entryCount = a.rowCount
 	a.trackExpiry(d)
 	h, _ := a.heldHandle(t.slot)
 	a.log = append(a.log, bitcache.Change{Slot: t.slot, Handle: h})
 	a.heldBytes += int64(unsafe.Sizeof(bitcache.Change{}))
+	return c
 }
 
 // updateRow serves the kinds that have one row to a key. It returns the draft of fields that an upsert or a patch

@@ -1,23 +1,25 @@
 package index
 
 import (
-	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/trawl/trawl/index/internal/count"
 	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/simd"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 const rankFanoutBits, rankFanout = 4, 1 << 4
 
-// rankTree holds, for one count of a kv table, a rank that each slot has not exceeded, and above those the highest of
-// every rankFanout, level by level up to one. Ranks only rise until a fold makes a new tree, so one that a later
-// snapshot has raised still holds for an earlier one, and they all share it. To save memory the lowest level has only
-// the slots of the parts: the rank of an added key is read from its row.
+// rankTree holds, for one count of a kv table, a rank that none of every rankFanout slots has exceeded, and above those
+// the highest of every rankFanout, level by level up to one. Ranks only rise until a fold makes a new tree, so one that
+// a later snapshot has raised still holds for an earlier one, and they all share it. Level 0 is left empty, as a slot's
+// own rank is in its row. So the tree is small enough to stay in cache.
 type rankTree [][]atomic.Uint64
 
 func newRankLevel(n int) []atomic.Uint64 {
@@ -28,8 +30,8 @@ func newRankLevel(n int) []atomic.Uint64 {
 	return level
 }
 
-func newRankTree(lowest []atomic.Uint64, slots int) rankTree {
-	t := rankTree{lowest}
+func newRankTree(slots int) rankTree {
+	t := rankTree{nil}
 	for n := slots/rankFanout + 1; ; n = (n + rankFanout - 1) / rankFanout {
 		t = append(t, newRankLevel(n))
 		if n == 1 {
@@ -40,25 +42,8 @@ func newRankTree(lowest []atomic.Uint64, slots int) rankTree {
 
 func (t rankTree) at(level int, i uint32) float64 { return math.Float64frombits(t[level][i].Load()) }
 
-// raise returns the rank that the slot has not exceeded, or for an added key the one that it has now.
-// prefetch also takes noSlot.
-func (t rankTree) prefetch(slot uint32) {
-	if uint(slot) < uint(len(t[0])) {
-		simd.Prefetch(t[0][slot : slot+1])
-	}
-}
-
-func (t rankTree) raise(slot uint32, rank float64) float64 {
-	if int(slot) >= len(t[0]) {
-		t.raiseFrom(1, slot, rank)
-		return rank
-	}
-	t.raiseFrom(0, slot, rank)
-	return t.at(0, slot)
-}
-
-func (t rankTree) raiseFrom(level int, slot uint32, rank float64) {
-	for ; level < len(t); level++ {
+func (t rankTree) raise(slot uint32, rank float64) {
+	for level := 1; level < len(t); level++ {
 		cell := &t[level][slot>>(level*rankFanoutBits)]
 		for old := cell.Load(); math.Float64frombits(old) < rank; old = cell.Load() {
 			cell.CompareAndSwap(old, math.Float64bits(rank))
@@ -79,19 +64,23 @@ type countRanks struct {
 }
 
 // newRanks reads the ranks of the parts' rows.
-func newRanks(f *files) (ranks []countRanks) {
-	for i := range f.counting.counts {
-		r := countRanks{tree: newRankTree(newRankLevel(int(f.partSlots)), int(f.partSlots))}
-		for _, p := range f.parts {
-			for row := range uint32(p.Rows) {
-				r.tree.raise(p.first+row, p.Columns[f.counting.Counts+i].At(nil, row).Float())
+func newRanks(s *Snapshot) (ranks []countRanks) {
+	for i := range s.counting.counts {
+		r, field := countRanks{tree: newRankTree(int(s.partSlots))}, s.counting.Counts+i
+		for _, p := range s.parts {
+			for first := uint32(0); first < uint32(p.Rows); first += rankFanout {
+				highest := math.Inf(-1)
+				for row := first; row < min(first+rankFanout, uint32(p.Rows)); row++ {
+					highest = max(highest, p.Columns[field].At(nil, row).Float())
+				}
+				r.tree.raise(p.first+first, highest)
 			}
 		}
 		for queue := newRankQueue(r.tree, nil); len(queue.nodes) > 0 && len(r.leaders) < mostLeaders; {
 			if n := queue.pop(); n.level > 0 {
-				queue.pushChildren(r.tree, n)
-			} else if !math.IsInf(r.tree.at(0, n.first), -1) {
-				r.leaders = append(r.leaders, rankNode{rank: r.tree.at(0, n.first), first: n.first})
+				queue.pushChildren(s, r.tree, field, n)
+			} else {
+				r.leaders = append(r.leaders, n)
 			}
 		}
 		ranks = append(ranks, r)
@@ -99,22 +88,28 @@ func newRanks(f *files) (ranks []countRanks) {
 	return ranks
 }
 
-// raiseRanks notes the ranks among the new fields of some keys.
-func (a *applier) raiseRanks(keys []countedKey) {
+// rankedRow is a row that has just been put.
+type rankedRow struct {
+	slot   uint32
+	record *value.Record
+}
+
+var rankedRows = arena.NewKind[rankedRow]()
+
+// raiseRanks notes the ranks of some rows, which have different slots.
+func (a *applier) raiseRanks(rows []rankedRow) {
 	a.ranks = slices.Clone(a.ranks)
 	for i := range a.ranks {
 		r, risen := &a.ranks[i], a.events.risen[:0]
 		r.makeRoom(a.slotCount())
-		for j := range keys {
-			r.tree.prefetch(keys[j].slot)
+		for _, row := range rows {
+			cell := row.slot / rankFanout
+			simd.Prefetch(r.tree[1][cell : cell+1])
 		}
-		for j := range keys {
-			k := &keys[j]
-			if !k.changed || !k.counted {
-				continue
-			}
-			rank := r.tree.raise(k.slot, k.aggregate.fields[a.counting.Counts+i].Float())
-			n := rankNode{rank: rank, first: k.slot}
+		for _, row := range rows {
+			rank, _ := row.record.Get(nil, a.counting.Counts+i)
+			n := rankNode{rank: rank.Float(), first: row.slot}
+			r.tree.raise(n.first, n.rank)
 			if len(r.leaders) < mostLeaders || n.before(r.leaders[mostLeaders-1]) {
 				risen = append(risen, n)
 			}
@@ -129,9 +124,9 @@ func (r *countRanks) makeRoom(slots int) {
 	if slots <= size*rankFanout {
 		return
 	}
-	r.tree = newRankTree(old[0], slots+size*rankFanout/2)
+	r.tree = newRankTree(slots + size*rankFanout/2)
 	for known := range uint32(size) {
-		r.tree.raiseFrom(1, known*rankFanout, old.at(1, known))
+		r.tree.raise(known*rankFanout, old.at(1, known))
 	}
 }
 
@@ -140,16 +135,15 @@ func (r *countRanks) promote(risen []rankNode) {
 	if len(risen) == 0 {
 		return
 	}
-	bySlot := func(a, b rankNode) int { return cmp.Compare(a.first, b.first) }
-	slices.SortFunc(risen, bySlot)
+	rose := newSlotSet(risen)
 	var staying [mostLeaders]rankNode
 	old := staying[:0]
 	for _, n := range r.leaders {
-		if _, rose := slices.BinarySearchFunc(risen, n, bySlot); !rose {
+		if !rose.has(n.first) {
 			old = append(old, n)
 		}
 	}
-	slices.SortFunc(risen, func(a, b rankNode) int { return cmp.Or(cmp.Compare(b.rank, a.rank), bySlot(a, b)) })
+	slices.SortFunc(risen, func(a, b rankNode) int { return bit.Of(b.before(a)) - bit.Of(a.before(b)) })
 	r.leaders = make([]rankNode, min(mostLeaders, len(old)+len(risen)))
 	for i := range r.leaders {
 		if len(risen) == 0 || len(old) > 0 && old[0].before(risen[0]) {
@@ -159,6 +153,27 @@ func (r *countRanks) promote(risen []rankNode) {
 		}
 	}
 }
+
+// slotSet is a hash table of slots plus one, with open addressing.
+type slotSet []uint32
+
+func newSlotSet(nodes []rankNode) slotSet {
+	set := make(slotSet, 4<<bits.Len(uint(len(nodes))))
+	for _, n := range nodes {
+		*set.place(n.first) = n.first + 1
+	}
+	return set
+}
+
+func (s slotSet) place(slot uint32) *uint32 {
+	for at := uint64(slot) * 0x9e3779b97f4a7c15 >> 32; ; at++ {
+		if cell := &s[at&uint64(len(s)-1)]; *cell == 0 || *cell == slot+1 {
+			return cell
+		}
+	}
+}
+
+func (s slotSet) has(slot uint32) bool { return *s.place(slot) != 0 }
 
 // rankNode is a cell of a rankTree, which stands for the slots from first on.
 type rankNode struct {
@@ -241,10 +256,8 @@ func (s countSearcher) searchByCount() error {
 		if !s.mayHoldWinner(n, bound) {
 			continue
 		}
-		if n.level == 1 && n.first >= s.partSlots {
-			s.pushAdded(&queue, n.first)
-		} else if n.level > 0 {
-			queue.pushChildren(ranks.tree, n)
+		if n.level > 0 {
+			queue.pushChildren(s.Snapshot, ranks.tree, s.query.CountField, n)
 		} else if _, leads := slices.BinarySearch(offered, n.first); !leads {
 			if err := s.offerCounted(n.first, s.rowAt(n.first)); err != nil {
 				return err
@@ -302,21 +315,21 @@ func (s countSearcher) mayHoldWinner(n rankNode, bound float64) bool {
 	return int(n.first) < s.slotCount() && (bound != s.best.floor() || !s.losesTies(n, bound))
 }
 
-func (q *rankQueue) pushChildren(tree rankTree, n rankNode) {
+// pushChildren is told the field that holds the ranks.
+func (q *rankQueue) pushChildren(s *Snapshot, tree rankTree, field int, n rankNode) {
 	level := int(n.level) - 1
+	if level == 0 {
+		for slot := n.first; slot < n.first+rankFanout; slot++ {
+			if r := s.rowAt(slot); r.isRow() {
+				q.push(rankNode{rank: r.field(nil, field).Float(), first: slot})
+			}
+		}
+		return
+	}
 	from := n.first >> (level * rankFanoutBits)
 	for i := from; i < from+rankFanout && int(i) < len(tree[level]); i++ {
 		if rank := tree.at(level, i); !math.IsInf(rank, -1) {
 			q.push(rankNode{rank, i << (level * rankFanoutBits), uint8(level)})
-		}
-	}
-}
-
-// pushAdded is pushChildren for slots that updates have added.
-func (s countSearcher) pushAdded(q *rankQueue, first uint32) {
-	for slot := first; slot < first+rankFanout; slot++ {
-		if r := s.rowAt(slot); r.exists() {
-			q.push(rankNode{rank: r.field(nil, s.query.CountField).Float(), first: slot})
 		}
 	}
 }

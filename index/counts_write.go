@@ -98,12 +98,16 @@ func (a *applier) applyEvents(batch []table.Update) {
 			a.applyEvent(&keys[at], &batch[i])
 		}
 	}
+	ranked := rankedRows.Make(&r.arena, len(keys))[:0]
 	for i := range keys {
-		if keys[i].changed {
-			a.putCounted(&keys[i])
+		if k := &keys[i]; k.changed && k.counted {
+			c := a.putCounted(k)
+			ranked = append(ranked, rankedRow{k.slot, c.record()})
+		} else if k.changed {
+			a.putRow(&k.target, &draft{tombstones: k.tombstones})
 		}
 	}
-	a.raiseRanks(keys)
+	a.raiseRanks(ranked)
 	r.keys = keys
 }
 
@@ -173,16 +177,12 @@ func (a *applier) applyEvent(k *countedKey, u *table.Update) {
 	k.arrival, k.changed, k.counted = u.Time, true, true
 }
 
-func (a *applier) putCounted(k *countedKey) {
-	if !k.counted {
-		a.putRow(&k.target, &draft{tombstones: k.tombstones})
-		return
-	}
+func (a *applier) putCounted(k *countedKey) *change {
 	a.sealAggregate(&k.aggregate, k.arrival)
 	c := a.newWholeRow(k.aggregate.fields)
 	c.tombstones = k.tombstones
 	a.trackTexts(&k.target, c)
-	a.putRow(&k.target, c)
+	return a.putRow(&k.target, c)
 }
 
 // addEvent adds an event to its entry of the list.

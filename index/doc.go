@@ -17,6 +17,7 @@
 //     expiring.go).
 //   - [Snapshot.Fold] is compaction: it reads parts and overlay in key order (iterator.go) and writes new parts
 //     (fold.go). Where only some fields have changed, it copies the rest (revise.go).
+//     [Snapshot.Rebase] then gives the new parts the rows that have changed meanwhile (rebase.go).
 //
 // A kv table by date has several files for each part, one for each partition (partition.go, partition_build.go,
 // partition_fold.go).

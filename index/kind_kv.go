@@ -31,7 +31,7 @@ func (kvKind) warm(context.Context, *base) error { return nil }
 
 func (kvKind) start(s *Snapshot) {
 	if s.counting != nil {
-		s.ranks = newRanks(s.files)
+		s.ranks = newRanks(s)
 	}
 }
 

@@ -15,20 +15,31 @@ func (a *applier) prefetch(batch []table.Update) {
 	if a.slotOf == nil || len(batch) < 2 {
 		return
 	}
-	scratch, known := arena.Get(), a.dictionary.Snapshot()
+	scratch := arena.Get()
 	defer scratch.Release()
-	keys := arena.Dirty[ids.Handle](scratch, len(batch))[:0]
+	names := arena.Strings.Make(scratch, len(batch))
 	for i := range batch {
-		if h, ok := known.Find(batch[i].Key); ok {
-			keys = append(keys, h)
-		}
+		names[i] = batch[i].Key
 	}
-	slots := a.slots(scratch, nil, keys)
-	changes := changesAt(&a.changes, scratch, slots)
+	a.prefetchKeys(names)
 	if a.schema.Kind == table.KVV {
 		for i := range batch {
-			known.Find(batch[i].Value)
+			names[i] = batch[i].Value
 		}
+		known := a.dictionary.Snapshot()
+		known.FindKnown(names, arena.Dirty[ids.Handle](scratch, len(names)))
+	}
+}
+
+func (a *applier) prefetchKeys(keys []string) {
+	if a.slotOf == nil {
+		return
+	}
+	scratch, known := arena.Get(), a.dictionary.Snapshot()
+	defer scratch.Release()
+	slots := a.slots(scratch, nil, known.FindKnown(keys, arena.Dirty[ids.Handle](scratch, len(keys))))
+	changes := changesAt(&a.changes, scratch, slots)
+	if a.schema.Kind == table.KVV {
 		kvv{a.Snapshot}.prefetch(scratch, slots, changes, prefetchedEntries)
 		return
 	}

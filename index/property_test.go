@@ -132,7 +132,27 @@ func (w *world) fold(s subject) subject {
 	if o.RefreshWords {
 		m.recount()
 	}
-	return w.open(s.options, built, m)
+	folded := w.open(s.options, built, m)
+	if s.CanRebase() && m.schema.TTL == nil {
+		return w.catchUp(folded, s)
+	}
+	return folded
+}
+
+// catchUp has a table take updates while its fold is written, and gives them to the fold in rounds.
+func (w *world) catchUp(folded, live subject) subject {
+	live.Retain()
+	for range w.dice.IntN(4) {
+		later := w.update(live)
+		next := must(folded.Rebase(live.Snapshot, later.Snapshot, func() {}))
+		folded.Release()
+		live.Release()
+		texts := folded.model.texts
+		live, folded.Snapshot, folded.model = later, next, later.model.clone()
+		folded.model.texts = texts
+	}
+	live.Release()
+	return folded
 }
 
 func (w *world) rewarm() {

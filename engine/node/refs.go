@@ -43,12 +43,17 @@ func (r *stateRef) release() {
 }
 
 // apply moves r to the state after some updates. After an error r is as it was.
-func (r *stateRef) apply(updates []table.Update) (err error) {
+func (r *stateRef) apply(updates []table.Update) error {
 	if len(updates) == 0 {
 		return nil
 	}
+	return r.advance(func(s *index.Snapshot) (*index.Snapshot, error) { return s.Apply(updates) })
+}
+
+// advance moves r to the state that is made from it. After an error r is as it was.
+func (r *stateRef) advance(makeNext func(*index.Snapshot) (*index.Snapshot, error)) (err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
-	next, err := r.snapshot.Apply(updates)
+	next, err := makeNext(r.snapshot)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/engine/internal/position"
+	"github.com/trawl/trawl/index"
+	"github.com/trawl/trawl/internal/base/pace"
 )
 
 // A replacement is the next state of some tables, prepared while they went on taking
@@ -63,10 +65,11 @@ type rewrite struct {
 // backlog collects the updates that a table takes while its next state is prepared.
 type backlog struct {
 	table   *liveTable
+	rebases bool     // the changed rows are copied from the table, so no batches are kept
 	batches []stored // guarded by table.mu, as updates is
-	updates int      // in them
+	updates int      // since the last round
 
-	// The table as it was when the backlog began.
+	// The table as it was when the backlog began. If it rebases, base moves on with each round.
 	base     stateRef
 	position position.Position
 	unfolded int64
@@ -75,10 +78,37 @@ type backlog struct {
 }
 
 func (b *backlog) add(batch stored, updates int) {
-	if updates > 0 {
+	if updates > 0 && !b.rebases {
 		b.batches = append(b.batches, batch)
-		b.updates += updates
 	}
+	b.updates += updates
+}
+
+// round is what a table has taken since the round before.
+type round struct {
+	batches []stored
+	updates int
+	state   stateRef
+}
+
+func (b *backlog) takeLocked() round {
+	b.table.mu.AssertHeld()
+	r := round{b.batches, b.updates, b.table.state.clone()}
+	b.batches, b.updates = nil, 0
+	return r
+}
+
+// apply brings the next state up to a round's, and releases that. It gives way to requests if ctx is paced.
+func (b *backlog) apply(ctx context.Context, r round) error {
+	defer r.state.release()
+	if !b.rebases {
+		return applyAgain(ctx, &b.table.chunks, r.batches, &b.next)
+	}
+	err := b.next.advance(func(next *index.Snapshot) (*index.Snapshot, error) {
+		return next.Rebase(b.base.snapshot, r.state.snapshot, func() { _ = pace.Step(ctx) })
+	})
+	b.base, r.state = r.state, b.base
+	return err
 }
 
 func (r *rewrite) add(t *liveTable) (*backlog, error) {
@@ -88,6 +118,7 @@ func (r *rewrite) add(t *liveTable) (*backlog, error) {
 		return nil, errRetired
 	}
 	b := &backlog{table: t, base: t.state.clone(), position: t.position, unfolded: t.unfolded.Load()}
+	b.rebases = b.base.snapshot.CanRebase()
 	t.backlogs = append(t.backlogs, b)
 	r.backlogs = append(r.backlogs, b)
 	return b, nil
@@ -100,13 +131,12 @@ func (r *rewrite) catchUp(ctx context.Context) (near bool, err error) {
 	near = true
 	for _, b := range r.backlogs {
 		b.table.mu.Lock()
-		batches, updates := b.batches, b.updates
-		b.batches, b.updates = nil, 0
+		taken := b.takeLocked()
 		b.table.mu.Unlock()
-		if err := applyAgain(ctx, &b.table.chunks, batches, &b.next); err != nil {
+		if err := b.apply(ctx, taken); err != nil {
 			return false, err
 		}
-		near = near && updates <= fewUpdates
+		near = near && taken.updates <= fewUpdates
 	}
 	return near, nil
 }
@@ -117,7 +147,7 @@ func (r *rewrite) finish(_ context.Context, held *lockSet) error {
 		if b.table.retired {
 			return errRetired
 		}
-		if err := applyAgain(context.Background(), &b.table.chunks, b.batches, &b.next); err != nil {
+		if err := b.apply(context.Background(), b.takeLocked()); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/trawl/trawl/engine/internal/wal"
 )
@@ -60,7 +61,7 @@ func (t *liveTable) applyRecordLocked(record wal.Record, c *checked) (retired bo
 	case held >= record.Stamp:
 		return false, nil
 	case c != nil && c.by == t && t.logName != "" && held >= record.Previous:
-		if len(t.backlogs) > 0 { // which outlast the caller's bytes
+		if slices.ContainsFunc(t.backlogs, func(b *backlog) bool { return !b.rebases }) { // which outlasts the caller's bytes
 			record.Data = bytes.Clone(record.Data)
 		}
 		decoded := c.chunk

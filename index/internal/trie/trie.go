@@ -3,6 +3,8 @@
 package trie
 
 import (
+	"cmp"
+	"iter"
 	"math/bits"
 	"unsafe"
 )
@@ -81,6 +83,25 @@ func (m Map[T]) All(yield func(uint32, *T) bool) {
 					return
 				}
 				left &= left - 1
+			}
+		}
+	}
+}
+
+// Changed yields, in ascending order, the keys whose values are not those of a map that m was made from.
+// It passes over what the two share.
+func (m Map[T]) Changed(earlier Map[T]) iter.Seq[uint32] {
+	return func(yield func(uint32) bool) {
+		for number, t := range m.twigs.All {
+			old := cmp.Or(earlier.twigs.Get(number), &emptyTwig)
+			for i := 0; t != old && i < twigLeaves; i++ {
+				for left := t[i].present; left != 0 && t[i] != old[i]; left &= left - 1 {
+					key := number<<twigBits | uint32(i*leafKeys+bits.TrailingZeros64(left))
+					same := old[i].has(key) && *(**T)(old[i].place(key)) == *(**T)(t[i].place(key))
+					if !same && !yield(key) {
+						return
+					}
+				}
 			}
 		}
 	}

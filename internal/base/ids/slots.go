@@ -3,6 +3,7 @@ package ids
 import (
 	"hash/maphash"
 	"math/bits"
+	"slices"
 	"sync/atomic"
 	"unsafe"
 )
@@ -115,6 +116,25 @@ func (s *Snapshot) findIDs(all []string, handles []Handle, left []uint8) []uint8
 		}
 	}
 	return left
+}
+
+// FindKnown returns the handles of nearly all the known ones among some ids, in an array with room for all.
+// It is for prefetching: the cache misses of the ids overlap.
+func (s *Snapshot) FindKnown(all []string, room []Handle) []Handle {
+	found := room[:0]
+	for some := range slices.Chunk(all, findBatch) {
+		var handles [findBatch]Handle
+		var places [findBatch]uint8
+		missing := s.findIDs(some, handles[:], places[:len(some)])
+		for i := range some {
+			if len(missing) > 0 && int(missing[0]) == i {
+				missing = missing[1:]
+			} else {
+				found = append(found, handles[i])
+			}
+		}
+	}
+	return found
 }
 
 // vacancy returns the slot for a handle, and what to store there.
