@@ -177,7 +177,7 @@ func (a *applier) updateRow(batch []table.Update, i int) (target, *draft) {
 	if !held {
 		return t, nil
 	}
-	found, expiry := t.row, a.schema.ExpiryAsOf(u.Time)
+	found, expiry := t.row, a.schema.ExpiryFor(u)
 	if found.expired(&expiry) {
 		found = row{}
 	}

@@ -21,7 +21,7 @@ type span struct{ first, last int64 }
 // openPartitions readies a table by date. It gives its keys no handles, since that would hold them all in memory.
 func (f *files) openPartitions(o OpenOptions) {
 	if f.schema.Partition != nil {
-		f.schema = f.schema.WithNewest(f.schema.Partition.Newest(o.Files))
+		f.schema = f.schema.WithTimeline(f.schema.Partition.Timeline(o.Files))
 		f.disk, f.warmsPartitions = true, !o.Disk
 	}
 }
@@ -84,8 +84,9 @@ func (a datedApplier) advance(u *table.Update) {
 	if u.Time == 0 { // a build carries it over from a snapshot
 		given = time.Now()
 	}
-	if n := a.schema.Partition.Advance(a.schema.Newest, u.Fields[field], given); n != a.schema.Newest {
-		a.schema = a.schema.WithNewest(n)
+	n := a.schema.Partition.Advance(table.NoPartition, u.Fields[field], given)
+	if next, changed := a.schema.With(n, u); changed {
+		a.schema = a.schema.WithTimeline(next)
 	}
 }
 

@@ -56,7 +56,7 @@ type splitter struct {
 }
 
 func (b *Builder) finishPartitioned(ctx context.Context, numbers []int) (*Built, error) {
-	out := newOutput(b.schema.WithNewest(b.newest), b.output, b.dim, b.added)
+	out := newOutput(b.schema.WithTimeline(table.Timeline{Newest: b.newest}), b.output, b.dim, b.added)
 	return out.runPartitioned(ctx, numbers, func(ctx context.Context, number int) ([]table.Part, error) {
 		s := splitter{
 			output: out, layout: b.layout, reuse: b.reuse, number: number, expiry: b.output.expiry(out.schema),

@@ -130,6 +130,7 @@ func (f *partitionFold) writeAll(ctx context.Context) (files []table.Part, err e
 		}
 	}
 	files[0].Newest = f.schema.Partition.Name(f.schema.Newest)
+	files[0].Earlier = f.schema.Partition.Earlier(f.schema.Timeline, f.out.Now)
 	return files, nil
 }
 

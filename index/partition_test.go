@@ -330,3 +330,56 @@ func TestAReplayedPatchFindsWhatWasKeptInItsDay(t *testing.T) {
 	}
 	expect(t, "moved", s.find(table.Search{Where: timesBetween(march, march)}), []string{"1"})
 }
+
+// Each key has its Kafka partition, whose updates keep their order. Those of one hour come in any order otherwise.
+func TestUpdatesFromATopicGiveTheSameRowsInAnyOrder(t *testing.T) {
+	const hours, kafkaPartitions = 7 * 24, 4
+	begin := time.Date(2024, 4, 10, 0, 0, 0, 0, time.UTC)
+	for seed := range 4 {
+		random, schema := rand.New(rand.NewPCG(uint64(seed), 0)), ordersSchema(table.Partitioning{Every: "day", Keep: 2})
+		if seed%2 == 1 {
+			schema.Version = "v"
+		}
+		behind := time.Duration(seed/2) * 1000 * time.Hour // by which the dates trail the clock
+		sent := make([][kafkaPartitions][]table.Update, hours)
+		for i := range hours * 8 {
+			key, at := random.IntN(orderKeys), begin.Add(time.Duration(i)*time.Hour/8)
+			u := table.Update{Row: order(key, at.Add(time.Duration(random.IntN(30)-28)*time.Hour)), Unordered: true}
+			u.Time, u.Fields[2] = at.Add(behind).UnixMicro(), value.OfInt(random.Int64N(100))
+			if random.IntN(8) == 0 {
+				u.Op = table.Delete
+			} else if schema.Version == "" && random.IntN(3) > 0 {
+				u.Op, u.Given = table.Patch, []bool{random.IntN(3) > 0, false, true}
+			}
+			sent[i/8][key%kafkaPartitions] = append(sent[i/8][key%kafkaPartitions], u)
+		}
+		files := buildRows(t, BuildOptions{Schema: schema, Parts: orderParts}, nil).Parts
+		nodes := []*orderShard{openOrders(t, schema, files), openOrders(t, schema, files), openOrders(t, schema, files)}
+		for hour := range sent {
+			now := begin.Add(behind + time.Duration(hour+1)*time.Hour)
+			var rows []string
+			for i, s := range nodes {
+				for _, partition := range random.Perm(kafkaPartitions) {
+					s.update(sent[hour][partition]...)
+				}
+				if i == 0 && hour%17 == 0 {
+					output := Output{Dir: t.TempDir(), Now: now.Add(-table.KeepGrace)}
+					nodes[i] = openOrders(t, schema, must(s.Fold(t.Context(), FoldOptions{Output: output})).Parts)
+				}
+				var served []string
+				for _, key := range nodes[i].find(table.Search{}) {
+					fields := nodes[i].Lookup(key)[0].Fields
+					served = append(served, fmt.Sprint(key, fields[0].Int(), fields[2].Int()))
+				}
+				if i == 0 {
+					rows = served
+				} else if !slices.Equal(served, rows) {
+					t.Fatalf("seed %d, hour %d: one node has %q, and another %q", seed, hour, rows, served)
+				}
+			}
+		}
+		if folded, never := nodes[0].Stats().Rows, nodes[1].Stats().Rows; folded >= never {
+			t.Errorf("seed %d: folds left %d rows of %d", seed, folded, never)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -15,7 +16,7 @@ import (
 
 func TestATableByDateGivesOneAnswerOnOneNodeAndThreeShards(t *testing.T) {
 	t.Parallel()
-	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "orders")))
+	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(3, "orders")))
 	t.Cleanup(broker.Close)
 	d := newDeployment(t, 3, strings.Replace(shopTables, "parts: 4", "parts: 6", 1)+fmt.Sprintf(`
   orders: {kind: kv, key: id, fields: {at: time}, stream: {topic: orders},
@@ -27,7 +28,9 @@ kafka: {brokers: [%q]}`, broker.ListenAddrs()[0]))
 	const all = `{"id": "out", "op": "search", "table": "orders", "limit": 100}`
 	agrees := func(q node.Querier) bool {
 		found := must(ask(q, dagOf(all))).ids()
-		return len(found) == len(months) && !slices.ContainsFunc(found, func(id string) bool { return months[id] == 0 })
+		kept := maps.Clone(months) // a patch still finds the others, as no day passes
+		maps.DeleteFunc(kept, func(_ string, month int) bool { return month <= newest-3 })
+		return len(found) == len(kept) && !slices.ContainsFunc(found, func(id string) bool { return kept[id] == 0 })
 	}
 	for round := range 6 {
 		batch := `{"id": "typo", "at": "2924-01-01"}` + "\n" + `{"id": "undated"}` + "\n"
@@ -44,11 +47,6 @@ kafka: {brokers: [%q]}`, broker.ListenAddrs()[0]))
 				months[id] = month
 			}
 			newest = max(newest, month)
-			for id, month := range months {
-				if month <= newest-3 {
-					delete(months, id)
-				}
-			}
 		}
 		must(nodes[0].node.Update(t.Context(), "orders", []byte(batch)))
 		eventually(t, "the model's rows on three shards", func() bool { return agrees(nodes[round%3]) })

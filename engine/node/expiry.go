@@ -3,6 +3,8 @@ package node
 import (
 	"context"
 	"time"
+
+	"github.com/trawl/trawl/internal/table"
 )
 
 const (
@@ -36,6 +38,9 @@ func (t *liveTable) expiryTime(ctx context.Context) time.Time {
 	}
 	for _, record := range page.Records {
 		earliest = min(earliest, record.Time)
+	}
+	if dates := t.entry.Schema.Partition; t.reader != nil && dates != nil && dates.Keep > 0 {
+		earliest -= table.KeepGrace.Microseconds()
 	}
 	return time.UnixMicro(earliest).Add(-expirySlack)
 }

@@ -1,8 +1,12 @@
 package node
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/trawl/trawl/engine/build"
 )
@@ -48,4 +52,38 @@ tables:
 	must(build.Run(t.Context(), f.Config, build.Options{KeepUpdates: true}))
 	f.reload()
 	expect("bdfh")
+}
+
+func TestAPatchFromATopicFindsARowForADayAfterItPassedKeep(t *testing.T) {
+	t.Parallel()
+	f := newStreamFixture(t, 2)
+	f.write("t.csv", "id,at\na,2024-01-10\nb,2024-02-10\nc,2024-02-11\nd,2024-02-12\ne,2024-02-13")
+	f.write("trawl.yaml", strings.Replace(fmt.Sprintf(streamConfig, f.broker.ListenAddrs()[0]),
+		"{price: int}", "{at: time}, partition: {by: at, every: month, keep: 2}", 1))
+	f.build(build.Options{})
+	f.reload()
+	want := ""
+	send := func(key, op, date string, age time.Duration) {
+		t.Helper()
+		value := fmt.Appendf(nil, `{"id": %q, "_op": %q, "at": %q}`, key, op, date)
+		record := &kgo.Record{Key: []byte(key), Value: value, Timestamp: time.Now().Add(-age)}
+		f.check(f.producer.ProduceSync(t.Context(), record).FirstErr())
+	}
+	send("march", "upsert", "2024-03-01", 26*time.Hour)
+	send("april", "upsert", "2024-04-01", 23*time.Hour)
+	send("a", "patch", "2024-04-02", 0)
+	snapshot := func() {
+		f.snapshot()
+		f.reload()
+	}
+	for i, then := range []func(){func() {}, func() { f.fold("t"); f.restart() }, snapshot} {
+		then()
+		key := string(rune('b' + i))
+		send(key, "patch", "2024-04-02", 0)
+		want += key + " at:2024-04-02T00:00:00Z, "
+		f.awaitRows(want + "april at:2024-04-01T00:00:00Z, march at:2024-03-01T00:00:00Z")
+	}
+	if rows := f.status("t").Rows; rows != 6 {
+		t.Errorf("the table holds %d rows, want the five that it serves and e, which a patch may yet find", rows)
+	}
 }

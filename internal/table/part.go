@@ -15,6 +15,8 @@ type Part struct {
 	Partition string `json:"partition,omitempty"` // empty in the part's own file
 	Newest    string `json:"newest,omitempty"`    // in the part's own file: the table's newest partition
 	Digest    string `json:"digest,omitempty"`    // of the rows that a build wrote a partition from
+
+	Earlier []Earlier `json:"earlier,omitempty"` // in the part's own file: what Newest was, for updates from a topic
 }
 
 // WordTotals is the size of a text field, as BM25 sees it.

@@ -45,6 +45,9 @@ type Update struct {
 	// version takes it. As a delete with no version it lets the row's own version win again, as in a replay.
 	Captured bool
 
+	// Unordered marks an update from a topic. Nodes differ in its order among those of the topic's other partitions.
+	Unordered bool
+
 	// Time is when it was stored, in microseconds since 1970. A table's ttl and where judge it as of then.
 	Time int64
 }

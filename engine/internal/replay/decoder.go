@@ -156,8 +156,8 @@ func (d *Decoder) appendBy(w writer, dst []table.Update, s Stored) ([]table.Upda
 	first := len(dst)
 	dst, err = r.format.AppendUpdates(dst, s.Key, s.Value)
 	d.ReadClock = r.rows.ReadClock
-	for i := first; i < len(dst) && s.ID != ""; i++ {
-		dst[i].MessageID = s.ID
+	for i := first; i < len(dst) && !w.logged && !w.caller; i++ {
+		dst[i].MessageID, dst[i].Unordered = s.ID, true
 	}
 	return dst, err
 }

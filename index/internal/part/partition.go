@@ -20,11 +20,11 @@ func (r *ResolvedSchema) resolvePartition() error {
 	return nil
 }
 
-// WithNewest returns the schema of a table by date that has reached a partition.
-func (r *ResolvedSchema) WithNewest(newest int) *ResolvedSchema {
+// WithTimeline returns the schema of a table by date that has reached a partition.
+func (r *ResolvedSchema) WithTimeline(t table.Timeline) *ResolvedSchema {
 	next := *r
-	next.Newest = newest
-	next.kept = r.keptAt(newest)
+	next.Timeline = t
+	next.kept = r.keptAt(t.Newest)
 	return &next
 }
 
@@ -36,16 +36,29 @@ func (r *ResolvedSchema) keptAt(newest int) *Expiry {
 	return &Expiry{Field: r.DateField, cutoff: r.Partition.Start(oldest).UnixMicro()}
 }
 
-// ExpiryAsOf is ExpiryAtMicros for updates and folds. To them no partition is the newest before it has begun, so an
-// update that is replayed over a later build finds the rows that were kept in its day.
+// ExpiryFor returns what an update does not find.
+func (r *ResolvedSchema) ExpiryFor(u *table.Update) Expiry {
+	if r.kept != nil && u.Unordered {
+		return r.ttlAt(u.Time).or(r.keptAsOf(u.Time - table.KeepGrace.Microseconds()))
+	}
+	return r.ExpiryAsOf(u.Time)
+}
+
+// ExpiryAsOf is ExpiryAtMicros for updates and folds, which go by the partition that was the newest at their time.
 func (r *ResolvedSchema) ExpiryAsOf(now int64) Expiry {
 	if r.kept == nil || now == 0 {
 		return r.ttlAt(now)
 	}
-	if then := r.Partition.Of(time.UnixMicro(now)); then < r.Newest {
-		return r.ttlAt(now).or(r.keptAt(then))
+	return r.ttlAt(now).or(r.keptAsOf(now))
+}
+
+// keptAsOf takes no partition as the newest before it has begun, so an update that is replayed over a later build
+// finds the rows that were kept in its day.
+func (r *ResolvedSchema) keptAsOf(now int64) *Expiry {
+	if then := min(r.At(now), r.Partition.Of(time.UnixMicro(now))); then < r.Newest {
+		return r.keptAt(then)
 	}
-	return r.ExpiryAtMicros(now)
+	return r.kept
 }
 
 // or returns the stricter of two expiries, which are by the same field.

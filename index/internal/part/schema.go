@@ -26,9 +26,9 @@ type ResolvedSchema struct {
 	TTLField     int // likewise
 
 	// In a table by date.
-	DateField int     // -1 in any other
-	Newest    int     // partition
-	kept      *Expiry // what is past keep; nil if nothing is
+	DateField int // -1 in any other
+	table.Timeline
+	kept *Expiry // what is past keep; nil if nothing is
 
 	// What the layout decides.
 	ManyPerKey    bool        // whether a key has entries, told apart by their values, rather than one row
