@@ -30,6 +30,7 @@ func fallback(name string, members []node.Member, release string) node.Fallback 
 	if !slices.Contains(stuck, self.Shard) { // the replicas of such a shard keep trying
 		f.Wait = fmt.Errorf("%w: shard %d cannot load release %s", node.ErrNotYet, stuck[0], release)
 	}
+	f.Unsettled = f.Release == "" && f.Wait == nil
 	return f
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/trawl/trawl/engine/build"
 	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/discovery"
 )
 
@@ -152,4 +153,38 @@ func TestTheReleaseToFallBackOn(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", members, got, want)
 		}
 	}
+}
+
+func TestAClusterThatStartsOnReleasesThatAShardCannotLoadServesAnEarlierOne(t *testing.T) {
+	t.Parallel()
+	d := newDeployment(t, 2, shopTables)
+	mend := d.publishBroken(2, 1)
+	d.Write("brands.csv", "id,rating\nb0,1\n")
+	must(build.Run(t.Context(), d.config(), build.Options{Names: []string{"brands"}})) // it lacks the same part
+	nodes := []running{d.start(0), d.start(1)}
+	allServe(t, nodes, "000001")
+	if failure := nodes[1].Status().Failure; failure == nil || failure.Release != "000003" {
+		t.Errorf("the shard's failure is %+v", failure)
+	}
+	mend()
+	if err := nodes[1].node.Reload(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	allServe(t, nodes, "000003")
+}
+
+func TestTheOthersGoBackWhenAShardCannotReadAManifest(t *testing.T) {
+	t.Parallel()
+	d := newDeployment(t, 2, shopTables+"swap: rolling")
+	live, mirror := d.config().Store, t.TempDir()
+	linkNew(t, live, mirror, "")
+	mirrored := func(cfg *config.Config) { cfg.Store = mirror }
+	d.publish(2)
+	if err := os.WriteFile(filepath.Join(mirror, "releases", "0000000002.json"), []byte("{"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	nodes := []running{d.start(0), d.start(0)}
+	eventually(t, "shard 0 on the new release", func() bool { return len(nodes[0].node.Held())+len(nodes[1].node.Held()) == 2 })
+	nodes = append(nodes, d.start(1, mirrored))
+	allServe(t, nodes, "000001")
 }

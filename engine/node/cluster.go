@@ -43,6 +43,8 @@ type Cluster interface {
 type Fallback struct {
 	Release string // the one to serve instead; empty if no node holds any
 	Wait    error  // why this node should not roll meanwhile; nil if its own shard is to try again
+
+	Unsettled bool // no node holds another release, and it is for this node's shard to find one
 }
 
 // ErrNotYet is why a rolling swap has not begun.

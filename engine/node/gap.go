@@ -130,30 +130,21 @@ func (n *Node) PublishLoss(ctx context.Context, names []string) (*AcceptedLoss, 
 		}
 		names[i] = view.Catalog().Aliases.Resolve(name)
 	}
-	base := view.release.manifest
-	want := base.Clone()
-	want.Cause = strings.Join(append([]string{"accept-loss"}, names...), " ")
-	outcome := &AcceptedLoss{Release: view.Release(), Gaps: map[string][]string{}}
+	var tables []*liveTable
+	accepted := map[string][]string{}
 	for _, t := range view.release.tables {
 		gaps, named := t.losses.all(), slices.Contains(names, t.name)
 		// A node may have applied records that the topic has since lost, which only that node can see.
 		if len(gaps) > 0 && (named || len(names) == 0) || named && t.reader != nil {
-			outcome.Gaps[t.name] = append([]string{}, gaps...)
-			want.Tables[t.name], err = snapshotWriter{n.store}.writePastGaps(ctx, t, base.Tables[t.name])
-			if err != nil {
-				return nil, fmt.Errorf("table %s: %w", t.name, err)
-			}
+			tables, accepted[t.name] = append(tables, t), append([]string{}, gaps...)
 		}
 	}
-	if len(outcome.Gaps) == 0 {
-		return outcome, nil
-	}
-	published, err := n.store.Publish(ctx, base, want, nil)
+	writer, cause := snapshotWriter{n.store}, strings.Join(append([]string{"accept-loss"}, names...), " ")
+	published, err := writer.publish(ctx, view.release, cause, tables, writer.writePastGaps)
 	if err != nil {
 		return nil, err
 	}
-	outcome.Release = releaseName(published.Release)
-	return outcome, nil
+	return &AcceptedLoss{Release: published.Release, Gaps: accepted}, nil
 }
 
 func (w snapshotWriter) writePastGaps(ctx context.Context, t *liveTable, entry store.Table) (store.Table, error) {

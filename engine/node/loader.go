@@ -195,6 +195,9 @@ func (l *loader) loadCurrent(ctx context.Context) error {
 	defer l.mu.Unlock()
 	defer l.loading.Store(0)
 	manifest, err := l.wantedManifest(ctx)
+	if err != nil && l.follower != nil {
+		err = errors.Join(err, l.follower.cannotRead(ctx))
+	}
 	if err != nil {
 		return l.fail(ctx, "", err)
 	}

@@ -37,8 +37,9 @@ func (o *opener) openRelease(ctx context.Context, manifest *store.Manifest, old 
 		name: releaseName(manifest.Release), manifest: manifest, catalog: catalog,
 		tables: make([]*liveTable, len(catalog.Names)), dictionary: new(ids.Dictionary),
 	}
+	shared := old.sharedWith(manifest)
 	for i, name := range catalog.Names {
-		if t := old.table(name); t != nil && !t.damaged() && t.entry.ServesAs(manifest.Tables[name]) {
+		if t := shared.table(name); t != nil {
 			r.tables[i], r.dictionary = t, old.dictionary
 		}
 	}

@@ -38,12 +38,21 @@ func (r *release) without(other *release) []*liveTable {
 	})
 }
 
+// unchanged returns the table of a name, unless a manifest changes or lacks it.
+func (r *release) unchanged(name string, manifest *store.Manifest) *liveTable {
+	t := r.table(name)
+	if entry, listed := manifest.Tables[name]; t == nil || !listed || !t.entry.ServesAs(entry) {
+		return nil
+	}
+	return t
+}
+
 // sharedWith returns r with only the tables that a manifest can serve as they are.
 func (r *release) sharedWith(manifest *store.Manifest) *release {
 	shared := *r
 	shared.tables = make([]*liveTable, len(r.tables))
-	for i, t := range r.tables {
-		if entry, listed := manifest.Tables[t.name]; listed && !t.damaged() && t.entry.ServesAs(entry) {
+	for i, name := range r.catalog.Names {
+		if t := r.unchanged(name, manifest); t != nil && !t.damaged() {
 			shared.tables[i] = t
 		}
 	}

@@ -15,6 +15,9 @@ import (
 // errRollFailed marks a failure for which the node has left service.
 var errRollFailed = errors.New("the rolling swap failed")
 
+// mostStepsBack bounds the search for a release that loads, during which no new one is noticed. gc keeps so many.
+const mostStepsBack = 4
+
 // follower takes a node from release to release in step with its cluster.
 // All but stranded run under the loader's lock.
 type follower struct {
@@ -41,8 +44,42 @@ func (f *follower) advance(ctx context.Context, manifest *store.Manifest) error 
 		f.cluster.CannotLoad("")
 	case errors.Is(err, ErrNoSpare) || !errors.Is(err, ErrNotYet):
 		f.cluster.CannotLoad(name)
+		if len(f.views.names()) == 0 && wentBack == nil && !failsOnUpdates(err) {
+			wentBack = f.fallBack(ctx, manifest.Release)
+		}
 	}
 	return errors.Join(err, wentBack)
+}
+
+// failsOnUpdates reports whether a load failed on its log or topic, which an earlier release would need too.
+func failsOnUpdates(err error) bool { return errors.Is(err, errGap) || errors.Is(err, errBehind) }
+
+// cannotRead is advance for a release whose manifest could not be read.
+func (f *follower) cannotRead(ctx context.Context) error {
+	latest, err := f.store.Latest(ctx)
+	if err != nil || latest == 0 {
+		return nil //nolint:nilerr // the caller has the same error, and there is no release to speak of
+	}
+	f.cluster.CannotLoad(releaseName(latest))
+	return f.fallBack(ctx, latest)
+}
+
+// fallBack takes the release that the others serve in place of one that this node cannot load. If they have none, as
+// when all have just started, it takes the newest earlier one that loads, and they follow.
+func (f *follower) fallBack(ctx context.Context, failed int) error {
+	f.cluster.Announce(ctx) // which also brings their answers
+	fallback := f.cluster.Fallback(releaseName(failed))
+	if !fallback.Unsettled {
+		return f.goBack(ctx, fallback.Release)
+	}
+	numbers, err := f.store.Releases(ctx)
+	earlier, _ := slices.BinarySearch(numbers, failed)
+	for _, number := range slices.Backward(numbers[max(0, earlier-mostStepsBack):earlier]) {
+		if err = f.goBack(ctx, releaseName(number)); err == nil || failsOnUpdates(err) {
+			break
+		}
+	}
+	return err
 }
 
 // stranded reports whether the other nodes have fallen back on a release that this one lacks.
@@ -63,6 +100,9 @@ func (f *follower) goBack(ctx context.Context, name string) error {
 		return err
 	}
 	manifest, err := f.store.Read(ctx, int(number))
+	if err == nil && f.identity == nil {
+		err = f.admit(ctx, manifest)
+	}
 	if err == nil {
 		err = f.swap(ctx, manifest)
 	}
@@ -85,8 +125,8 @@ func mustRoll(o *Options, manifest *store.Manifest, old *release) bool {
 	if o.Config.Swap != "rolling" || old.manifest.Release == 0 {
 		return false
 	}
-	for name, entry := range manifest.Tables {
-		if t := old.table(name); t == nil || !t.entry.ServesAs(entry) {
+	for name := range manifest.Tables {
+		if old.unchanged(name, manifest) == nil { // a damaged one is mended in place, which needs no spare replica
 			return true
 		}
 	}

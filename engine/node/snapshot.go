@@ -29,29 +29,35 @@ func (n *Node) Snapshot(ctx context.Context) (*Snapshotted, error) {
 		return nil, err
 	}
 	defer view.Unpin()
-	base := view.release.manifest
-	want := base.Clone()
-	want.Cause = "snapshot"
-	for _, t := range view.release.tables {
-		want.Tables[t.name], err = snapshotWriter{n.store}.write(ctx, t, base.Tables[t.name])
-		if err != nil {
+	writer := snapshotWriter{n.store}
+	return writer.publish(ctx, view.release, "snapshot", view.release.tables, writer.write)
+}
+
+// snapshotWriter folds live tables into parts of the store.
+type snapshotWriter struct{ store *store.Store }
+
+// publish writes some of a release's tables anew, and publishes those that have changed.
+func (w snapshotWriter) publish(ctx context.Context, r *release, cause string, tables []*liveTable,
+	write func(context.Context, *liveTable, store.Table) (store.Table, error),
+) (_ *Snapshotted, err error) {
+	want := r.manifest.Clone()
+	want.Cause = cause
+	for _, t := range tables {
+		if want.Tables[t.name], err = write(ctx, t, want.Tables[t.name]); err != nil {
 			return nil, fmt.Errorf("table %s: %w", t.name, err)
 		}
 	}
-	outcome := &Snapshotted{Release: view.Release(), Tables: append([]string{}, want.Changes(base)...)}
+	outcome := &Snapshotted{Release: r.name, Tables: append([]string{}, want.Changes(r.manifest)...)}
 	if len(outcome.Tables) == 0 {
 		return outcome, nil
 	}
-	published, err := n.store.Publish(ctx, base, want, nil)
+	published, err := w.store.Publish(ctx, r.manifest, want, nil)
 	if err != nil {
 		return nil, err
 	}
 	outcome.Release = releaseName(published.Release)
 	return outcome, nil
 }
-
-// snapshotWriter folds live tables into parts of the store.
-type snapshotWriter struct{ store *store.Store }
 
 // write stores a table as it is now, and returns its entry with the new parts.
 func (w snapshotWriter) write(ctx context.Context, t *liveTable, entry store.Table) (store.Table, error) {
