@@ -62,8 +62,9 @@ type manifest struct {
 		Selector struct {
 			MatchLabels map[string]string `yaml:"matchLabels"`
 		}
-		Target   struct{ Name string } `yaml:"scaleTargetRef"`
-		Template struct {
+		ClusterIP string                `yaml:"clusterIP"`
+		Target    struct{ Name string } `yaml:"scaleTargetRef"`
+		Template  struct {
 			Metadata struct{ Labels map[string]string }
 			Spec     struct {
 				Containers []container
@@ -95,6 +96,9 @@ func TestTheManifestsCoverEveryShard(t *testing.T) {
 	cfg, err := config.Load(filepath.Join(dir, "trawl.yaml"))
 	if err != nil {
 		t.Fatal(err)
+	}
+	if ip := all["Service trawl-pods"].Spec.ClusterIP; ip != "None" {
+		t.Errorf("the name for RPC clients does not give the pods' addresses: its clusterIP is %q", ip)
 	}
 	for shard := range cfg.Cluster.Shards {
 		name, label := fmt.Sprintf("trawl-shard-%d", shard), fmt.Sprint(shard)
