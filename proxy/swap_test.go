@@ -159,7 +159,7 @@ func TestAClusterThatStartsOnReleasesThatAShardCannotLoadServesAnEarlierOne(t *t
 	t.Parallel()
 	d := newDeployment(t, 2, shopTables)
 	mend := d.publishBroken(2, 1)
-	d.Write("brands.csv", "id,rating\nb0,1\n")
+	d.Write("brands.csv", "id,rating\nb0,1\nb1,1\nb2,1\n")
 	must(build.Run(t.Context(), d.config(), build.Options{Names: []string{"brands"}})) // it lacks the same part
 	nodes := []running{d.start(0), d.start(1)}
 	allServe(t, nodes, "000001")
