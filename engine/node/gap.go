@@ -26,11 +26,16 @@ func (t *liveTable) checkLog(ctx context.Context, o *Options) error {
 		return err
 	}
 	t.logName = page.Log
-	if o.Config.Cluster != nil || t.entry.Topic != "" && from.Topic != "" { // the table has left its log behind
+	if t.entry.Topic != "" && from.Topic != "" { // the table has left its log behind
 		return nil
 	}
-	var cause string
+	cause, remedy := "", "check --data-dir, restore the log"
 	switch {
+	case o.Config.Cluster != nil: // whose nodes have no log of their own to lose
+		if len(page.Records) == 0 && o.Purpose != Comparing {
+			cause, err = markPastPosition(ctx, t)
+			remedy = "run `trawl snapshot` with that node's data_dir"
+		}
 	case from.Log != "" && from.Log != page.Log:
 		cause = fmt.Sprintf("it holds updates up to %s from an update log that is not in this data_dir, "+
 			"and that log may have taken more", stampText(from.Stamp))
@@ -49,7 +54,7 @@ func (t *liveTable) checkLog(ctx context.Context, o *Options) error {
 		t.losses.set("log", cause)
 		return nil
 	}
-	return gapError(t.name, cause, "check --data-dir, restore the log")
+	return gapError(t.name, cause, remedy)
 }
 
 func gapError(name, cause, remedy string) error {

@@ -168,3 +168,45 @@ func TestABuildAsOfATimeBeforeTheRetentionIsRefused(t *testing.T) {
 	_, err := build.Run(t.Context(), f.config(), build.Options{AsOf: now.Add(-4 * time.Hour)})
 	f.expectFailure("the build", err, "does not reach back")
 }
+
+func TestAClusterDoesNotServeWithoutASingleNodesUpdates(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, pricesConfig, "id,price\na,1")
+	const member = "cluster: {zookeeper: ['127.0.0.1:1']}\ndata_dir: member" // never called
+	join := func(want string) {
+		t.Helper()
+		f.write("trawl.yaml", pricesConfig+member)
+		n := &fixture{Node: must(Open(t.Context(), Options{Config: f.config(), Cluster: loneMember{}})), t: t}
+		defer n.shut()
+		if err := n.Reload(t.Context()); want != "" {
+			n.check(err)
+			n.expectRows("t", want)
+		} else if !errors.Is(err, errGap) || !strings.Contains(err.Error(), "trawl snapshot") {
+			t.Fatalf("the load gave %v", err)
+		}
+		f.write("trawl.yaml", pricesConfig)
+	}
+	f.update("t", `{"id": "b", "price": 2}`)
+	join("")
+	f.snapshot()
+	f.reload()
+	join("a price:1, b price:2")
+	f.update("t", `{"id": "c", "price": 3}`)
+	join("")
+	f.snapshot()
+	f.shut()
+
+	f.write("trawl.yaml", pricesConfig+member)
+	f.write("t.csv", "id,price\na,4")
+	must(build.Run(t.Context(), f.config(), build.Options{}))
+	join("a price:4, b price:2, c price:3")
+
+	f.restart()
+	f.update("t", `{"id": "lost", "price": 0}`)
+	join("")
+	f.write("trawl.yaml", pricesConfig+member)
+	accepting := must(Open(t.Context(), Options{Config: f.config(), Role: OneShot, AcceptLoss: true}))
+	must(accepting.PublishLoss(t.Context(), nil))
+	f.check(accepting.Close())
+	join("a price:4, b price:2, c price:3")
+}

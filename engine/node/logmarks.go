@@ -15,8 +15,8 @@ const (
 	unmarkedLog = "unmarked log" // the subject of a warning
 )
 
-// markLog tells the store, once, that the local log has updates which the table's build lacks.
-// Until a snapshot names the log, nothing else outside data_dir would show its loss.
+// markLog tells the store, once, that the local log has updates which the table's parts lack.
+// Until a snapshot holds them, nothing else outside data_dir would show their loss.
 func (t *liveTable) markLog(ctx context.Context) {
 	if t.entry.Topic != "" || t.logMarked.Load() || time.Now().UnixNano() < t.markAgainAt.Load() {
 		return
@@ -24,13 +24,14 @@ func (t *liveTable) markLog(ctx context.Context) {
 	t.mu.Lock()
 	at := t.position
 	t.mu.Unlock()
-	if at.Log == "" || at.Stamp <= at.After("") {
+	held := t.entry.Position.After(at.Log)
+	if at.Log == "" || at.Stamp <= held {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), markTimeout)
 	defer cancel()
 	mark := store.LogMark{Table: t.name, Stamp: at.Stamp, Log: at.Log}
-	if err := t.store.MarkLog(ctx, mark, at.After("")); err != nil { // no reason to refuse updates
+	if err := t.store.MarkLog(ctx, mark, held); err != nil { // no reason to refuse updates
 		t.markAgainAt.Store(time.Now().Add(markRetry).UnixNano())
 		if t.entry.Position.Log == "" {
 			t.warn(unmarkedLog, "the store could not be told that the update log has updates, "+
@@ -66,6 +67,17 @@ func (t *liveTable) missedMark(ctx context.Context) (cause string, err error) {
 		return fmt.Sprintf("%s, one of them at %s", cause, stampText(mark.Time().UnixMicro())), nil
 	}
 	return "", nil
+}
+
+// markPastPosition describes updates that a single node took and that no snapshot holds, which a cluster would lack.
+func markPastPosition(ctx context.Context, t *liveTable) (cause string, err error) {
+	marks, err := t.store.LogMarks(ctx, t.name)
+	for _, mark := range marks {
+		if at := mark.Time().UnixMicro(); at > t.position.After(t.position.Log) {
+			return "a single node's update log took updates for it, one of them at " + stampText(at), nil
+		}
+	}
+	return "", err
 }
 
 func stampText(stamp int64) string { return time.UnixMicro(stamp).UTC().Format(time.RFC3339) }
