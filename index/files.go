@@ -102,6 +102,8 @@ func openFiles(ctx context.Context, o OpenOptions) (*files, error) {
 	return f, nil
 }
 
+var errTooManyKeys = fault.New(fault.TooLarge, "a table is past the limit of %d keys on one node; add shards", mostSlots)
+
 // layOut gives the parts their slots.
 func (f *files) layOut() error {
 	slices.SortFunc(f.parts, func(a, b *heldPart) int { return table.CompareFiles(a.Info, b.Info) })
@@ -122,10 +124,10 @@ func (f *files) layOut() error {
 		}
 		p.index = i
 		p.first = f.partSlots
-		f.partIndex = append(f.partIndex, slices.Repeat([]uint16{uint16(i)}, wordsFor(p.Rows))...)
-		if 64*len(f.partIndex) > mostSlots {
-			return fault.New(fault.TooLarge, "a table is past the limit of %d keys on one node; add shards", mostSlots)
+		if 64*(len(f.partIndex)+wordsFor(p.Rows)) > mostSlots {
+			return errTooManyKeys
 		}
+		f.partIndex = append(f.partIndex, slices.Repeat([]uint16{uint16(i)}, wordsFor(p.Rows))...)
 		f.partSlots = uint32(64 * len(f.partIndex))
 		f.wordCuts = append(f.wordCuts, len(f.partIndex))
 		f.fileBytes += p.File.Size()

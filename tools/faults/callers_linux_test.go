@@ -140,6 +140,15 @@ func TestStalledCallersShutNobodyOut(t *testing.T) {
 		}
 		wantPeakBelow(t, server, 500)
 	})
+	t.Run("updates", func(t *testing.T) {
+		t.Parallel()
+		server := serve(t)
+		stall(t, server, 2*callers, "/v1/tables/t/updates", almostAll)
+		if status, answer := server.Post("/v1/tables/t/updates", `{"id": "c", "v": [1, 1]}`); status != http.StatusOK {
+			t.Errorf("a small batch: %s", answer)
+		}
+		wantPeakBelow(t, server, 800)
+	})
 	t.Run("RPC", func(t *testing.T) {
 		t.Parallel()
 		server := serve(t)

@@ -98,3 +98,45 @@ func TestResponsesThatNobodyReadsShutNobodyOut(t *testing.T) {
 		t.Errorf("a small request: %s", body)
 	}
 }
+
+// Requests that wait for a feature store hold no worker, so only their number bounds them.
+func TestANodeOfAClusterRuns128RequestsForEachCore(t *testing.T) {
+	t.Parallel()
+	const most, more = 128, 30
+	silent := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer silent.Close()
+	p := testbin.New(t, map[string]string{
+		"trawl.yaml": fmt.Sprintf(`
+cluster: {zookeeper: [%q]}
+limits: {timeout_ms: 60000}
+feature_stores: {slow: {redis: "redis://%s", key: "{id}", fields: {age: int}}}
+tables: {t: {kind: kv, key: id}}`, testbin.StartZooKeeper(t).Address, silent.Addr()),
+		"dags/light.json": `{"nodes": [{"id": "n", "op": "items", "ids": ["a"]}]}`,
+	})
+	p.Env = []string{"GOMAXPROCS=1"}
+	p.Run("build")
+	server := p.Serve()
+	confine(server.Process, 2<<30)
+	const waits = `{"timeout_ms": 60000, "dag": {"fields": ["age"], "nodes": [{"id": "n", "op": "items", "ids": ["a"]}, ` +
+		`{"id": "f", "op": "features", "in": "n", "store": "slow", "fields": ["age"]}]}}`
+	statuses := make(chan int, most+more)
+	for range most + more {
+		go func() {
+			status, _, _ := testbin.Call(http.MethodPost, server.URL+"/v1/query", waits)
+			statuses <- status
+		}()
+	}
+	for range more {
+		if status := <-statuses; status != http.StatusTooManyRequests {
+			t.Fatalf("a request ended with %d while the store was silent", status)
+		}
+	}
+	if status, body := server.Post("/v1/query", `{"dag": "light", "timeout_ms": 10000}`); status != http.StatusOK {
+		t.Errorf("a DAG with less than its share: %s", body)
+	}
+	var status struct{ Cluster struct{ Shed int } }
+	if server.Status(&status); status.Cluster.Shed != more {
+		t.Errorf("%d requests were shed, want %d", status.Cluster.Shed, more)
+	}
+	wantPeakBelow(t, server, 200)
+}
