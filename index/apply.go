@@ -85,7 +85,7 @@ func (s *Snapshot) Apply(batch []table.Update) (*Snapshot, error) {
 // edit returns the snapshot that some changes make, which add at most so many keys.
 func (s *Snapshot) edit(newKeys int, makeChanges func(*applier)) (*Snapshot, error) {
 	if s.slotCount()+newKeys > mostSlots {
-		return nil, fault.New(fault.TooLarge, "a table is past the limit of %d keys on one node; add shards", mostSlots)
+		return nil, errTooManyKeys
 	}
 	events, err := s.takeEventReader()
 	if err != nil {
@@ -199,6 +199,9 @@ func (a *applier) updateRow(batch []table.Update, i int) (target, *draft) {
 	if !a.passesWhere(u, c) {
 		a.leaveOut(&t, version)
 		return t, nil
+	}
+	if u.Op == table.Patch && !found.exists() { // a change event, whose row now lacks what it left out
+		a.notFound = append(a.notFound, i)
 	}
 	c.tombstones = t.tombstones
 	return t, c

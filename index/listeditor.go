@@ -97,7 +97,9 @@ func (e *listEditor) set(u *table.Update) bool {
 	setFields(e.schema, fields, u)
 	if e.passes(u, u.Value, score, fields) {
 		e.insert(u.Value, score, fields, &e.expiry)
-	} else if version != part.NoVersion { // lower versions still lose to it
+		return exists || u.Op != table.Patch
+	}
+	if version != part.NoVersion { // lower versions still lose to it
 		e.addTombstone(u.Value, version-1)
 	}
 	return true

@@ -77,6 +77,10 @@ func TestListsFollowADatabaseThroughTheLifeCycle(t *testing.T) {
 	f.write("t.csv", "id,item,remark,v\n")
 	f.followEvents(strings.Replace(settings, "note: string", "note: {type: string, column: remark}", 1))
 	f.expectRows("t", strings.ReplaceAll(strings.Join(want, ", "), "note", "remark"))
+	f.expectWarning("t", "")
+	f.event(9, "u", "null", `{"id": "u", "item": "i9", "remark": "__debezium_unavailable_value", "v": 1}`)
+	f.restart()
+	f.expectWarning("t", "REPLICA IDENTITY FULL")
 }
 
 func TestEventsReplayedOverANewerSourceEndAsTheDatabaseIs(t *testing.T) {
@@ -91,6 +95,10 @@ func TestEventsReplayedOverANewerSourceEndAsTheDatabaseIs(t *testing.T) {
 	f.event(3, "u", "null", `{"id": "a", "price": 0, "note": "__debezium_unavailable_value"}`)
 	f.restart()
 	f.expectRows("t", "a price:1 note:null, b price:2 note:again, c price:3 note:null")
+	f.expectWarning("t", "REPLICA IDENTITY FULL")
+	if missed := f.status("t").NotFound; missed != 1 {
+		t.Errorf("%d rows are said to lack a value, want c alone", missed)
+	}
 }
 
 func TestAnEnvelopeRereadsItsTopicAndRefusesOtherWriters(t *testing.T) {

@@ -133,6 +133,10 @@ func (t *liveTable) status(stats index.Stats, built time.Time) TableStatus {
 		Damaged: t.damaged(),
 	}
 	s.IgnoredColumns, s.NotFound = t.misses.totals()
+	if s.NotFound > 0 && t.entry.Envelope != "" {
+		s.Warnings = append(s.Warnings, "some change events left out a column of a row that the table did not have, so "+
+			"that value is missing: in PostgreSQL set REPLICA IDENTITY FULL, and then take a new snapshot of the database's table")
+	}
 	if t.reader != nil {
 		s.Stream = new(t.reader.Status())
 	}
