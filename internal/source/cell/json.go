@@ -16,16 +16,12 @@ func Members(text string, visit func(key string, c Cell) error) error {
 	opening, _ := tokens.next()
 	for {
 		token, ok := tokens.next()
-		if token == "," {
-			token, ok = tokens.next()
-		}
 		if !ok || token == "}" || token == "]" {
 			return nil
 		}
 		var key string
 		if opening == "{" {
 			key = unquote(token)
-			tokens.next() // the colon
 			token, _ = tokens.next()
 		}
 		if err := visit(key, jsonCell(token, tokens)); err != nil {
@@ -59,15 +55,14 @@ type tokenizer struct {
 	rest string // and after it
 }
 
+// next passes over commas and colons, which tell nothing in valid JSON.
 func (t *tokenizer) next() (token string, ok bool) {
-	token, ok = jsonlite.Tokenize(t.rest).Next()
-	if ok {
-		t.from = t.rest
-		for t.from[0] != token[0] { // white space
-			t.from = t.from[1:]
-		}
-		t.rest = t.from[len(token):]
+	from := t.rest
+	for from != "" && (from[0] <= ' ' || from[0] == ',' || from[0] == ':') {
+		from = from[1:]
 	}
+	token, ok = jsonlite.Tokenize(from).Next()
+	t.from, t.rest = from, from[len(token):]
 	return token, ok
 }
 
