@@ -33,7 +33,24 @@ func (s *splitter) first(line string) error {
 	s.text = s.text[:0]
 	s.quoted = false
 	s.lines = 1
+	if len(s.separator) == 1 && !s.backslash && strings.IndexByte(line, s.quote) < 0 {
+		s.splitPlain(line)
+		return nil
+	}
 	return s.split(line, false)
+}
+
+// splitPlain is split for most lines, which have nothing but separators to look for.
+func (s *splitter) splitPlain(line string) {
+	cells := s.cells
+	for {
+		end := strings.IndexByte(line, s.separator[0])
+		if end < 0 {
+			s.cells = append(cells, line)
+			return
+		}
+		cells, line = append(cells, line[:end]), line[end+1:]
+	}
 }
 
 // more goes on with a row after errRowGoesOn.
