@@ -9,6 +9,7 @@ import (
 	"github.com/trawl/trawl/dag/internal/plan"
 	"github.com/trawl/trawl/dag/internal/sched"
 	"github.com/trawl/trawl/dag/op"
+	"github.com/trawl/trawl/internal/base/arena"
 )
 
 // coroutine runs nodes that read sharded tables, one after another. A worker switches to it, and gets control back
@@ -16,11 +17,12 @@ import (
 // It implements op.Pacer and table.Waiter.
 type coroutine struct {
 	*op.Context
-	run    *run
-	node   *plan.Node
-	worker int // that the node began on
-	turn   *sched.Turn
-	state  atomic.Int32
+	run     *run
+	node    *plan.Node
+	worker  int // that the node began on
+	turn    *sched.Turn
+	state   atomic.Int32
+	ownTemp *arena.Arena // the context's own Temp, once the node has waited
 
 	next  func() (ended, _ bool)
 	stop  func()
@@ -78,6 +80,11 @@ func (r *run) runCoroutine(n *plan.Node, worker int) (suspended bool) {
 		}
 	}
 	r.coroutines[n.Index] = nil
+	if c.ownTemp != nil {
+		c.Temp.Release()
+		c.Temp, c.ownTemp = c.ownTemp, nil
+		c.Temp.Reset()
+	}
 	c.View = nil
 	spareContexts.Put(c.Context)
 	c.Context, c.run, c.node = nil, nil, nil
@@ -97,7 +104,16 @@ func (c *coroutine) Pace(now time.Time) error {
 func (*coroutine) Rest() {}
 
 // Park implements table.Waiter.
-func (c *coroutine) Park() { c.yield(false) }
+func (c *coroutine) Park() {
+	c.yield(false)
+	// Most of a node's work follows its wait. Those that wake together end one after another, so each finds in the
+	// cache the memory that the last has used.
+	if c.ownTemp == nil {
+		c.ownTemp, c.Temp = c.Temp, wokenArenas.Get()
+	}
+}
+
+var wokenArenas arena.Pool
 
 // Wake implements table.Waiter.
 func (c *coroutine) Wake() {

@@ -16,18 +16,26 @@ type memory struct {
 	early arena.Arena
 }
 
+var workerArenas, callerArenas, nodeArenas arena.Pool
+
 func (m *memory) ofWorker(worker int) *arena.Arena {
 	if m.byWorker[worker] == nil {
-		m.byWorker[worker] = arena.Get()
+		m.byWorker[worker] = workerArenas.Get()
 	}
 	return m.byWorker[worker]
 }
 
-func (m *memory) ofCaller() *arena.Arena { return m.ofWorker(len(m.byWorker) - 1) }
+func (m *memory) ofCaller() *arena.Arena {
+	own := &m.byWorker[len(m.byWorker)-1]
+	if *own == nil {
+		*own = callerArenas.Get()
+	}
+	return *own
+}
 
 // ofNode is called at most once for each node.
 func (m *memory) ofNode(index int) *arena.Arena {
-	m.byNode[index] = arena.Get()
+	m.byNode[index] = nodeArenas.Get()
 	m.anyNode.Store(true)
 	return m.byNode[index]
 }

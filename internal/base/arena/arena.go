@@ -14,19 +14,32 @@ type Arena struct {
 	typed []resetter // by Kind
 	inUse []resetter // of those, so that Reset touches no other
 	grown int
+	pool  *Pool
 }
 
 type resetter interface{ reset(wipe bool) }
 
-var pool = sync.Pool{New: func() any { return new(Arena) }}
+// Pool keeps the arenas of one use. An arena grows to the most that was ever asked of it, so in a pool that small
+// and large uses shared, all would be large. The zero Pool is ready.
+type Pool struct{ idle sync.Pool }
 
-// Get returns an empty arena.
-func Get() *Arena { return pool.Get().(*Arena) }
+// Get returns an empty arena, if it can the one that this core used last, and has in its cache.
+func (p *Pool) Get() *Arena {
+	if a, ok := p.idle.Get().(*Arena); ok {
+		return a
+	}
+	return &Arena{pool: p}
+}
 
-// Release gives the arena back. Nothing taken from it may be used again.
+var common Pool
+
+// Get returns an empty arena from a pool for any use.
+func Get() *Arena { return common.Get() }
+
+// Release gives an arena back to its pool. Nothing taken from it may be used again.
 func (a *Arena) Release() {
 	a.Reset()
-	pool.Put(a)
+	a.pool.idle.Put(a)
 }
 
 // Reset takes back everything handed out.
