@@ -131,7 +131,7 @@ func (f *fragmentRun) runScan(n *plan.Node) error {
 	f.response.Dropped = x.Dropped
 	f.response.Outputs = make([]remote.NodeOutput, len(lists))
 	for i, hits := range lists {
-		handles := arena.Dirty[ids.Handle](x.Temp, len(hits))
+		handles := arena.Dirty[ids.Handle](x.Arena, len(hits))
 		scores := arena.Dirty[float64](x.Arena, len(hits))
 		for row, hit := range hits {
 			handles[row], scores[row] = hit.ID, hit.Score

@@ -35,9 +35,7 @@ func encodeOutput(x *op.Context, n *plan.Node, with projection) (out remote.Node
 }
 
 func packIDs(x *op.Context, handles []ids.Handle) ids.Packed {
-	packed := ids.Packed{Keys: arena.Dirty[uint64](x.Arena, len(handles))[:0]}
-	x.IDs.Pack(&packed, handles)
-	return packed
+	return x.IDs.Pack(handles, arena.Dirty[uint64](x.Arena, len(handles)))
 }
 
 // decodeOutput gives a node the output that it had on another server.

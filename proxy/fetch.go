@@ -42,9 +42,13 @@ var indexesKind = arena.NewKind[[]int32]()
 func (v *view) newFetch(c *table.Call, kind fb.ReadKind, t int, keys []ids.Handle, first int, fields []int) fetch {
 	f := fetch{round: v.newRound(c, kind), indexes: indexesKind.Make(c.Arena, v.Count())}
 	owners, counts := arena.Dirty[int32](c.Arena, len(keys)), arena.Make[int](c.Arena, v.Count())
-	for i, h := range keys {
+	names := arena.Strings.Make(c.Arena, len(keys))
+	for i, h := range keys { // apart from the hashing, so that the cache misses overlap
+		names[i] = c.IDs.ID(h)
+	}
+	for i, name := range names {
 		// Shards divide parts, so a hash's shard is also that of its part.
-		owners[i] = int32(ids.Part(c.IDs.ID(h), v.Count()))
+		owners[i] = int32(ids.Part(name, v.Count()))
 		counts[owners[i]]++
 	}
 	for shard, count := range counts {
@@ -61,8 +65,7 @@ func (v *view) newFetch(c *table.Call, kind fb.ReadKind, t int, keys []ids.Handl
 		if theirs := batch.Gather(c.Arena, keys, indexes); shard == v.shard {
 			f.own = theirs
 		} else if len(theirs) > 0 {
-			packed := ids.Packed{Keys: arena.Dirty[uint64](c.Arena, len(theirs))[:0]}
-			c.IDs.Pack(&packed, theirs)
+			packed := c.IDs.Pack(theirs, arena.Dirty[uint64](c.Arena, len(theirs)))
 			f.add(shard, read{table: t, first: first, keys: packed, fields: wanted})
 		}
 	}
@@ -223,7 +226,8 @@ func putLists(b *wire.Builder, c *table.Call, lists []table.List, entries int, c
 		c.IDs.PackRest(&values, handles, common)
 		handlesAt = wire.PutVector(b, handles)
 	} else {
-		c.IDs.Pack(&values, handles)
+		values = c.IDs.Pack(handles, values.Keys[:entries])
+		values.Handles = nil // which mean other ids to the caller
 	}
 	columnsAt, valuesAt := putColumns(b, columns), b.PutPacked(values)
 	lengthsAt, totalsAt := wire.PutVector(b, lengths), wire.PutVector(b, totals)

@@ -115,8 +115,7 @@ const (
 )
 
 func putFilterPage(b *wire.Builder, c *table.Call, page *filterPage) wire.Offset {
-	packed := ids.Packed{Keys: arena.Dirty[uint64](c.Arena, len(page.keys))[:0]}
-	c.IDs.Pack(&packed, page.keys)
+	packed := c.IDs.Pack(page.keys, arena.Dirty[uint64](c.Arena, len(page.keys)))
 	keys, pass := b.PutPacked(packed), wire.PutVector(b, page.pass)
 	fb.FilterAnswerStart(b.Builder)
 	fb.FilterAnswerAddLineage(b.Builder, page.cursor.lineage)

@@ -10,12 +10,17 @@ import (
 const (
 	packedKeys = iota
 	packedText
+	packedHandles
+	packedDigest
 )
 
 // PutPacked writes a PackedIds.
 func (b *Builder) PutPacked(p ids.Packed) Offset {
 	keys, text := PutVector(b, p.Keys), PutVector(b, p.Text)
+	handles := PutVector(b, p.Handles)
 	fb.PackedIdsStart(b.Builder)
+	fb.PackedIdsAddDigest(b.Builder, p.Digest)
+	fb.PackedIdsAddHandles(b.Builder, handles)
 	fb.PackedIdsAddKeys(b.Builder, keys)
 	fb.PackedIdsAddText(b.Builder, text)
 	return fb.PackedIdsEnd(b.Builder)
@@ -23,7 +28,10 @@ func (b *Builder) PutPacked(p ids.Packed) Offset {
 
 // ReadPacked reads a PackedIds.
 func ReadPacked(t Table) ids.Packed {
-	return ids.Packed{Keys: Vector[uint64](t, packedKeys), Text: Vector[byte](t, packedText)}
+	return ids.Packed{
+		Keys: Vector[uint64](t, packedKeys), Text: Vector[byte](t, packedText),
+		Handles: Vector[ids.Handle](t, packedHandles), Digest: Scalar[uint64](t, packedDigest),
+	}
 }
 
 // The slots of a WordStats.

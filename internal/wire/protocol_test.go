@@ -12,6 +12,7 @@ import (
 // schemas holds the digest of cluster.fbs in each protocol. Lines are added, and never edited.
 var schemas = map[int]string{
 	2: "c43b7acec55c46c8",
+	3: "8589ff40f988bb7f",
 }
 
 func TestAChangedSchemaIsANewProtocol(t *testing.T) {

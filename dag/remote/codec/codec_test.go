@@ -25,7 +25,7 @@ func samples() (*remote.FragmentRequest, *remote.FragmentResult) {
 		Degraded: &fault.Error{Code: fault.Timeout, Message: "late", Node: "a"},
 	}
 	space := new(ids.Space)
-	space.Pack(&output.IDs, []ids.Handle{space.Handle("7"), space.Handle("a-rather-long-id")})
+	output.IDs = space.Pack([]ids.Handle{space.Handle("7"), space.Handle("a-rather-long-id")}, make([]uint64, 2))
 	words := []table.WordStats{{WordTotals: table.WordTotals{Rows: 9, Length: 10}, WordRows: []int64{11}}}
 	request := &remote.FragmentRequest{
 		Kind: remote.Scan, Plan: "plan", Node: "b", Inputs: []remote.NodeOutput{output},

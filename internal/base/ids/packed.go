@@ -2,7 +2,6 @@ package ids
 
 import (
 	"encoding/binary"
-	"slices"
 	"unsafe"
 )
 
@@ -12,13 +11,19 @@ import (
 type Packed struct {
 	Keys []uint64
 	Text []byte
+
+	// The sender's handles, or none. They spare a receiver whose Common has that digest the lookups of those ids.
+	Handles []Handle
+	Digest  uint64
 }
 
-// Pack appends the ids of some handles.
-func (s *Space) Pack(p *Packed, handles []Handle) {
-	at, entries := len(p.Keys), s.known.entries
-	p.Keys = slices.Grow(p.Keys, len(handles))[:at+len(handles)]
-	keys := p.Keys[at:]
+// Pack returns the ids of some handles, which it borrows. room has a place for each.
+func (s *Space) Pack(handles []Handle, room []uint64) Packed {
+	entries, keys := s.known.entries, room[:len(handles)]
+	p := Packed{Keys: keys}
+	if s.known.common.Count > 0 {
+		p.Handles, p.Digest = handles, s.known.common.Digest
+	}
 	for i, h := range handles {
 		if int(h) < len(entries) && entries[h][0] <= inlineBytes {
 			keys[i] = entries[h].number()
@@ -26,6 +31,7 @@ func (s *Space) Pack(p *Packed, handles []Handle) {
 			keys[i] = p.keyOf(s.ID(h))
 		}
 	}
+	return p
 }
 
 func (p *Packed) keyOf(id string) uint64 {
@@ -38,10 +44,20 @@ func (p *Packed) keyOf(id string) uint64 {
 
 // Unpack fills in a handle for each of p's keys, and reports whether all were sound.
 func (s *Space) Unpack(p Packed, handles []Handle) bool {
+	common := s.known.common
+	shared := common.Count > 0 && p.Digest == common.Digest && len(p.Handles) == len(p.Keys)
 	var places [findBatch]uint8
 	for from := 0; from < len(p.Keys); from += findBatch {
 		keys := p.Keys[from:min(len(p.Keys), from+findBatch)]
-		for _, i := range s.known.findMany(keys, handles[from:], places[:len(keys)]) {
+		left := places[:0]
+		for i := range keys {
+			if shared && p.Handles[from+i] < common.Count {
+				handles[from+i] = p.Handles[from+i]
+			} else {
+				left = append(left, uint8(i))
+			}
+		}
+		for _, i := range s.known.findMany(keys, handles[from:], left) {
 			var short entry
 			id, ok := p.id(keys[i], &short)
 			if !ok {

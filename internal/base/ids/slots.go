@@ -68,17 +68,14 @@ func (s *Snapshot) Find(id string) (Handle, bool) {
 	}
 }
 
-// findMany finds most short keys, and returns the places of the others, in the array of left. Its loops do not branch
-// on what they read, so the processor waits for many slots at once.
+// findMany finds most short keys at the places that are left, and returns those of the others, in the same array. Its
+// loops do not branch on what they read, so the processor waits for many slots at once.
 func (s *Snapshot) findMany(keys []uint64, handles []Handle, left []uint8) []uint8 {
-	for i := range left {
-		left[i] = uint8(i)
-	}
-	if len(s.slots) == 0 {
+	if len(s.slots) == 0 || len(left) == 0 {
 		return left
 	}
 	var hashes, held [findBatch]uint64
-	for i := range left {
+	for _, i := range left {
 		hashes[i] = hashKey(keys[i])
 	}
 	slots, count := s.slots, uint64(len(s.entries))
@@ -104,7 +101,7 @@ func (s *Snapshot) findIDs(all []string, handles []Handle, left []uint8) []uint8
 	var keys [findBatch]uint64
 	var missing [findBatch]bool
 	for i, id := range all {
-		keys[i] = keyToHash(id)
+		keys[i], left[i] = keyToHash(id), uint8(i)
 	}
 	for _, i := range s.findMany(keys[:], handles, left) {
 		missing[i] = true

@@ -208,8 +208,48 @@ func (rcv *PackedIds) MutateText(j int, n byte) bool {
 	return false
 }
 
+// / The sender's handles, or none, and the digest of its first ids.
+func (rcv *PackedIds) Handles(j int) uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetUint32(a + flatbuffers.UOffsetT(j*4))
+	}
+	return 0
+}
+
+func (rcv *PackedIds) HandlesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+// / The sender's handles, or none, and the digest of its first ids.
+func (rcv *PackedIds) MutateHandles(j int, n uint32) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateUint32(a+flatbuffers.UOffsetT(j*4), n)
+	}
+	return false
+}
+
+func (rcv *PackedIds) Digest() uint64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.GetUint64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *PackedIds) MutateDigest(n uint64) bool {
+	return rcv._tab.MutateUint64Slot(10, n)
+}
+
 func PackedIdsStart(builder *flatbuffers.Builder) {
-	builder.StartObject(2)
+	builder.StartObject(4)
 }
 func PackedIdsAddKeys(builder *flatbuffers.Builder, keys flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(keys), 0)
@@ -222,6 +262,15 @@ func PackedIdsAddText(builder *flatbuffers.Builder, text flatbuffers.UOffsetT) {
 }
 func PackedIdsStartTextVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(1, numElems, 1)
+}
+func PackedIdsAddHandles(builder *flatbuffers.Builder, handles flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(handles), 0)
+}
+func PackedIdsStartHandlesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func PackedIdsAddDigest(builder *flatbuffers.Builder, digest uint64) {
+	builder.PrependUint64Slot(3, digest, 0)
 }
 func PackedIdsEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
