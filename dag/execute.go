@@ -79,7 +79,7 @@ func panicError(n *plan.Node, cause any) error {
 }
 
 func (r *run) output(x *op.Context, n *plan.Node, operator op.Run) (*batch.Batch, error) {
-	if r.cannotCheck(n) {
+	if r.AnyIncomplete.Load() && r.anyIncomplete(n.Checks) { // so its conditions cannot be checked
 		return batch.None, nil
 	}
 	if n.Guarded {
@@ -106,9 +106,14 @@ func (r *run) output(x *op.Context, n *plan.Node, operator op.Run) (*batch.Batch
 		return nil, op.ErrNodeTimeout
 	}
 	if r.execution.Alone() {
-		return applyLimit(x, n, out), r.ChargeAlone(out.Len())
+		err = r.ChargeAlone(out.Len())
+	} else {
+		err = r.Charge(out.Len())
 	}
-	return applyLimit(x, n, out), r.Charge(out.Len())
+	if n.Limited {
+		out = applyLimit(x, n, out)
+	}
+	return out, err
 }
 
 // admit readies a node to run or, if it is skipped, returns its output.

@@ -19,10 +19,11 @@ type memory struct {
 var workerArenas, callerArenas, nodeArenas arena.Pool
 
 func (m *memory) ofWorker(worker int) *arena.Arena {
-	if m.byWorker[worker] == nil {
-		m.byWorker[worker] = workerArenas.Get()
+	own := &m.byWorker[worker]
+	if *own == nil {
+		*own = workerArenas.Get()
 	}
-	return m.byWorker[worker]
+	return *own
 }
 
 func (m *memory) ofCaller() *arena.Arena {

@@ -4,7 +4,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/trawl/trawl/dag/internal/plan"
 	"github.com/trawl/trawl/dag/internal/sched"
 	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/internal/base/arena"
@@ -32,13 +31,6 @@ func newPaced() *paced {
 }
 
 var sparePaced = sync.Pool{New: func() any { return newPaced() }}
-
-func (p *paced) joinWorker(r *run, n *plan.Node, worker int) *op.Context {
-	p.run = r
-	p.node, p.worker = n.Index, worker
-	p.Join(&r.Request, r.memory.ofWorker(worker))
-	return p.Context
-}
 
 func (p *paced) joinOffWorkers(r *run, memory *arena.Arena) *op.Context {
 	p.run = r
@@ -91,6 +83,10 @@ func (p *paced) leave() {
 		p.View = nil // an idle worker must not keep an old release in memory
 		return
 	}
+	p.leaveOtherWorker()
+}
+
+func (p *paced) leaveOtherWorker() {
 	p.run.memory.putBack(p.gaveWay.Worker(), p.node)
 	p.gaveWay = nil
 	p.retire()

@@ -11,11 +11,6 @@ import (
 // In a partial request, what cannot be checked does not pass. A node is incomplete if a shard did not answer it,
 // or if a node that it depends on is. Nothing can be checked against such a node: it may lack any id.
 
-// cannotCheck reports whether a node's conditions read a node that is incomplete.
-func (r *run) cannotCheck(n *plan.Node) bool {
-	return r.AnyIncomplete.Load() && r.anyIncomplete(n.Checks)
-}
-
 func (r *run) anyIncomplete(nodes []int) bool {
 	return slices.ContainsFunc(nodes, func(node int) bool { return r.Incomplete[node] })
 }

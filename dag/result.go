@@ -108,7 +108,7 @@ func (r *run) collectNotes() {
 		if note.degraded != nil {
 			r.result.Degraded = append(r.result.Degraded, *fault.From(fault.At(name, note.degraded)))
 		}
-		if r.Incomplete[i] && r.cannotCheck(r.plan.Nodes[i]) {
+		if r.Incomplete[i] && r.anyIncomplete(r.plan.Nodes[i].Checks) {
 			r.result.Warnings = append(r.result.Warnings,
 				fmt.Sprintf("node %s: passed nothing, as it checks candidates against a node that lacks a shard", name))
 		}

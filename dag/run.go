@@ -184,7 +184,9 @@ func (r *run) Run(index int32, worker int) (suspended bool) {
 		return true
 	}
 	p := r.runner.workers[worker]
-	x := p.joinWorker(r, n, worker)
+	x := p.Context
+	p.run, p.node, p.worker = r, n.Index, worker
+	x.Join(&r.Request, r.memory.ofWorker(worker))
 	if err := r.executeNode(x, n, n.Run, worker); err != nil {
 		r.fail(err)
 	} else {

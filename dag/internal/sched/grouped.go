@@ -3,6 +3,7 @@ package sched
 import (
 	"cmp"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -219,6 +220,7 @@ func (s *Grouped) run(t task, turn *Turn, ready []int32) []int32 {
 // ended the execution; if not, the execution may be in use elsewhere already.
 func (s *Grouped) drain(t task, turn *Turn, ready []int32) ([]int32, bool) {
 	e, ended, home := t.execution, int32(0), turn.worker%len(s.groups)
+	ready = slices.Grow(ready, len(e.pending)+1)
 	switch t.kind {
 	case startGraph:
 		ready = append(ready, e.Graph.Roots...)

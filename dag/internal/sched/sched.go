@@ -5,6 +5,8 @@ package sched
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/trawl/trawl/internal/base/bit"
 )
 
 // Graph is the order in which nodes may run. It is shared by all its executions.
@@ -75,12 +77,7 @@ func (e *Execution) reset() {
 // release counts a node's end in its successors, and appends those now ready.
 func (e *Execution) release(node int32, ready []int32) []int32 {
 	if e.alone {
-		for _, next := range e.Graph.Successors[node] {
-			if e.pending[next]--; e.pending[next] == 0 {
-				ready = append(ready, next)
-			}
-		}
-		return ready
+		return releaseAlone(e.Graph.Successors[node], e.pending, ready)
 	}
 	for _, next := range e.Graph.Successors[node] {
 		// The last input to end has no one to tell, so a plain load does for it.
@@ -89,4 +86,16 @@ func (e *Execution) release(node int32, ready []int32) []int32 {
 		}
 	}
 	return ready
+}
+
+// releaseAlone needs room in ready for one more than the graph's nodes. It does not branch on the counts, which the
+// processor could not foresee.
+func releaseAlone(successors, pending, ready []int32) []int32 {
+	n, room := len(ready), ready[:cap(ready)]
+	for _, next := range successors {
+		left := pending[next] - 1
+		pending[next], room[n] = left, next
+		n += bit.Of(left == 0)
+	}
+	return room[:n]
 }
