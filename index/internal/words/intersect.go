@@ -63,34 +63,6 @@ func (q *Query) isAnyOf(words []string) bool {
 		!slices.ContainsFunc(q.clauses[0], func(o option) bool { return o.prefix || len(o.words) != 1 })
 }
 
-// postings is a cursor over the rows that hold a word. It only moves forward.
-type postings struct {
-	rows  []uint32
-	first int // the number of its first posting in the index
-	at    int
-}
-
-func (p *postings) has(row uint32) bool {
-	p.at = seek(p.rows, p.at, row)
-	return p.at < len(p.rows) && p.rows[p.at] == row
-}
-
-// keep returns the rows that hold the word, in the array of spare.
-func (p *postings) keep(rows, spare []uint32) []uint32 {
-	const seekedApart = 128 // postings between one row and the next, from which skipping them beats reading them
-	kept := spare[:0]
-	if far := p.at + seekedApart*len(rows); len(rows) > 0 && (far >= len(p.rows) || p.rows[far] >= rows[len(rows)-1]) {
-		count, done, passed := simd.Intersect(rows, p.rows[p.at:], spare)
-		kept, rows, p.at = spare[:count], rows[done:], p.at+passed
-	}
-	for _, row := range rows {
-		if p.has(row) && len(kept) < len(spare) { // damaged postings may repeat a row
-			kept = append(kept, row)
-		}
-	}
-	return kept
-}
-
 type openOption struct {
 	words    []postings // rarest first
 	prefixed []uint64   // nil if it has no prefix
@@ -114,9 +86,9 @@ type openClause struct {
 }
 
 // keep returns the rows that meet the clause, in the array of spare.
-func (c *openClause) keep(rows, spare []uint32) []uint32 {
+func (c *openClause) keep(rows, spare []uint32, room []holder) []uint32 {
 	if o := &c.options[0]; len(c.options) == 1 && len(o.words) == 1 && o.prefixed == nil {
-		return o.words[0].keep(rows, spare)
+		return o.words[0].keep(rows, spare, room)
 	}
 	kept := spare[:0]
 	for _, row := range rows {
@@ -146,12 +118,6 @@ type intersection struct {
 	lengths     []uint32
 	holders     []holder
 	frequencies []byte
-}
-
-// holder is one of a batch's rows that holds a word.
-type holder struct {
-	index   uint32
-	posting uint32
 }
 
 func isSet(set []uint64, row uint32) bool { return set[row/64]>>(row%64)&1 == 1 }
@@ -301,7 +267,7 @@ func (x *intersection) run(allowed *Allowed, visit Visit) {
 			rows = allowed.keep(rows)
 		}
 		for i := range probed {
-			rows = probed[i].keep(rows, spare[i%2*batchRows:][:batchRows])
+			rows = probed[i].keep(rows, spare[i%2*batchRows:][:batchRows], x.holders)
 		}
 		if allowed.hasGaps() && !allowed.isSparse() {
 			rows = allowed.keep(rows)
@@ -324,22 +290,12 @@ func (x *intersection) score(rows []uint32, scores, sums []float64) {
 			x.lengths[i] = ix.lengths[row]
 		}
 		for w := range x.scored[field] {
-			x.addWeights(ix, f.Scorer, w, x.holdersOf(&x.scored[field][w], rows), sums)
+			x.addWeights(ix, f.Scorer, w, x.scored[field][w].holders(rows, x.holders), sums)
 		}
 		for i, row := range rows {
 			scores[i] += f.weigh(sums[i], x.prefixed[field] != nil && isSet(x.prefixed[field], row))
 		}
 	}
-}
-
-func (x *intersection) holdersOf(list *postings, rows []uint32) []holder {
-	holders := x.holders[:0]
-	for i := 0; i < len(rows) && list.at < len(list.rows); i++ {
-		if list.has(rows[i]) {
-			holders = append(holders, holder{uint32(i), uint32(list.first + list.at)})
-		}
-	}
-	return holders
 }
 
 // addWeights adds a word of a scorer to the sums of the rows that hold it.

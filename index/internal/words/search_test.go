@@ -223,10 +223,10 @@ func allWords(ix *Index, q *Query, allowed *Allowed) (hits []hit, err error) {
 
 func TestAllWordsAgreeWithTheTextsUnderAnyFilter(t *testing.T) {
 	r := rand.New(rand.NewPCG(7, 0))
-	texts := randomTexts(r, 8000, 300)
+	texts := randomTexts(r, 8000, 3000)
 	ix, found := build(t, texts), 0
 	for range 60 {
-		text := randomText(r, 1+r.IntN(3), 1+r.IntN(300))
+		text := randomText(r, 1+r.IntN(2), 6) + " " + randomText(r, r.IntN(2), 3000)
 		q := NewQuery(text, table.AllWords, []Field{{Weight: 1, Scorer: scorerFor(t, Distinct(text), ix)}})
 		from, oneIn := r.IntN(len(texts)/2), []int{1, 3, 40}[r.IntN(3)]
 		set, count := make([]uint64, len(texts)/64), 0
