@@ -176,9 +176,8 @@ func (f *rowFilter) expect(tests int) (err error) {
 }
 
 func (t kv) slotsRecipe(m *matcher, cost int) *bitcache.Recipe {
-	return &bitcache.Recipe{
-		Owners: []uint64{t.serial}, Cost: cost, Ranges: t.wordCuts,
-		List: func(_ int, set []uint64, count int) bitcache.Listing { return words.Allow(set, count) },
+	r := &bitcache.Recipe{
+		Owners: []uint64{t.serial}, Cost: cost,
 		Build: func(e *bitcache.Editor) (err error) {
 			e.Bits, err = t.passingSlots(m)
 			return err
@@ -189,6 +188,11 @@ func (t kv) slotsRecipe(m *matcher, cost int) *bitcache.Recipe {
 			}
 		},
 	}
+	if len(t.schema.TextFields) > 0 {
+		r.Ranges = t.wordCuts
+		r.List = func(_ int, set []uint64, count int) bitcache.Listing { return words.Allow(set, count) }
+	}
+	return r
 }
 
 func (f *rowFilter) passes(a *arena.Arena, slot uint32) bool {

@@ -3,7 +3,8 @@ package blob
 import (
 	"fmt"
 	"math"
-	"sort"
+
+	"github.com/trawl/trawl/internal/base/simd"
 )
 
 // Strings is a list of byte strings that takes two sections: where each one ends, and their bytes.
@@ -34,6 +35,20 @@ func (l *Strings) At(i int) []byte {
 
 // Find returns the position of s in a list that is sorted bytewise.
 func (l *Strings) Find(s string) (int, bool) {
-	i := sort.Search(len(l.Ends), func(i int) bool { return string(l.At(i)) >= s })
-	return i, i < len(l.Ends) && string(l.At(i)) == s
+	const nearby = 256 // strings that are loaded at once, as the last steps would each miss the cache
+	from, to := 0, len(l.Ends)
+	for loaded := to <= nearby; from < to; {
+		if !loaded && to-from <= nearby {
+			loaded = true
+			simd.Prefetch(l.Ends[from:to])
+			text, _ := Slice(l.Data, l.Ends[max(from, 1)-1], l.Ends[min(to, len(l.Ends)-1)])
+			simd.Prefetch(text[:min(len(text), 16*nearby)])
+		}
+		if middle := (from + to) / 2; string(l.At(middle)) < s {
+			from = middle + 1
+		} else {
+			to = middle
+		}
+	}
+	return from, from < len(l.Ends) && string(l.At(from)) == s
 }
