@@ -82,6 +82,7 @@ func (g *guard) leftBehind(ctx context.Context, current, next, target *store.Man
 		now, then := current.Tables[name], target.Tables[name]
 		switch {
 		case now.Schema.Dim == 0 || now.Schema.Dim != then.Schema.Dim || now.Built.Equal(then.Built):
+		case now.Sourced && sameParts(now.Parts, then.Parts): // its source was read again, with the same vectors
 		case next.Tables[name].Built.Equal(then.Built):
 			restored = append(restored, name)
 		default:

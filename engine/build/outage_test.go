@@ -55,6 +55,7 @@ func TestVectorsThatADAGUsesTogetherKeepOneDim(t *testing.T) {
 	must(Rollback(t.Context(), p.config(), []string{"items", "users"}, 0, false))
 	p.Write("items.csv", "id,v\na,7 8 9\n")
 	must(Rollback(t.Context(), p.config(), nil, trained, false))
+	p.Write("users.csv", "v,id\n4 5 6,a\n")
 	p.build(Options{})
 	must(Rollback(t.Context(), p.config(), []string{"items"}, 0, false)) // users has not changed
 }
