@@ -59,6 +59,7 @@
 //	invert     the inverted index of a field
 //	words      the tokenizer and its languages, and the BM25 index of a text field
 //	blob       the flat arrays of invert and words
+//	terms      numbers their strings during a build
 //	sorter     the external sort of a build
 //	spool      holds a section until its part is written
 //	count      the arithmetic of windows and half-lives

@@ -1,6 +1,6 @@
-// Package simd holds the inner loops of vector search and of ranking. Each has a portable Go version, which is the
-// reference, and assembly versions for amd64 and, if it is hot in vector search, for arm64. The fastest that the CPU
-// supports is chosen at start.
+// Package simd holds the inner loops of vector search, of ranking and of intersecting postings. Each has a portable Go
+// version, which is the reference, and assembly versions for amd64 and, if it is hot in vector search, for arm64. The
+// fastest that the CPU supports is chosen at start.
 package simd
 
 //go:generate go run -C gen . -out ../kernels_amd64.s -stubs ../kernels_amd64.go -pkg simd
