@@ -2,6 +2,7 @@ package index
 
 import (
 	"fmt"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/trawl/trawl/index/internal/bitcache"
@@ -101,6 +102,7 @@ func (s *Snapshot) edit(newKeys int, makeChanges func(*applier)) (*Snapshot, err
 	}
 	a := &applier{Snapshot: &next, drafter: newDrafter(len(s.schema.Fields)), changing: s.changes.Edit(), events: events}
 	makeChanges(a)
+	a.addPatchColumns()
 	next.lineage.head.Store(next.puts)
 	next.Retain()
 	return &next, nil
@@ -150,7 +152,6 @@ func (a *applier) put(t *target, d *draft) *change {
 	a.heldBytes += c.size()
 	a.rowCount += int64(bit.Of(d.live)) - int64(bit.Of(t.exists()))
 	a.patched |= d.patchedFields()
-	a.replaced = a.replaced || !c.is(isPatch) && t.slot < a.partSlots
 	a.changing.Set(t.slot, c)
 	a.changes = a.changing.Map
 	a.puts++
@@ -160,12 +161,26 @@ func (a *applier) put(t *target, d *draft) *change {
 // putRow is put for a kind that has one row to a key, which filters may test.
 func (a *applier) putRow(t *target, d *draft) *change {
 	c := a.put(t, d)
+	if d.part != nil {
+		a.notePatch(t.slot, d)
+	} else if t.slot < a.partSlots {
+		a.noteReplaced(t.slot)
+	}
 	a.entryCount = a.rowCount
 	a.trackExpiry(d)
 	h, _ := a.heldHandle(t.slot)
 	a.log = append(a.log, bitcache.Change{Slot: t.slot, Handle: h})
 	a.heldBytes += int64(unsafe.Sizeof(bitcache.Change{}))
 	return c
+}
+
+func (a *applier) noteReplaced(slot uint32) {
+	if a.replaced == nil {
+		a.replaced = make([]atomic.Uint64, wordsFor(int(a.partSlots)))
+	}
+	if word, mask := &a.replaced[slot/64], uint64(1)<<(slot%64); word.Load()&mask == 0 {
+		word.Or(mask)
+	}
 }
 
 // updateRow serves the kinds that have one row to a key. It returns the draft of fields that an upsert or a patch

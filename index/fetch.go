@@ -15,7 +15,7 @@ import (
 )
 
 func (t kv) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []value.Column, error) {
-	located := t.locate(c.Arena, t.liveSlots(c, keys), slices.ContainsFunc(fields, t.patched.has))
+	located := t.locateFields(c.Arena, t.liveSlots(c, keys), fields)
 	var start int32
 	for i, end := range located.ends {
 		column.Prefetch(t.parts[i].Columns, fields, located.picks[start:end])
@@ -47,15 +47,58 @@ type located struct {
 	picks   []column.Pick // by part
 	ends    []int32       // of each part's picks
 	changed []changedRow
+	patches []patchedValues // of the rows that are not among those
+}
+
+// locateFields is locate for a reader that knows all its fields.
+func (t kv) locateFields(a *arena.Arena, slots []uint32, fields []int) located {
+	if !slices.ContainsFunc(fields, t.patched.has) {
+		return t.locate(a, slots, false)
+	}
+	patches, unsure, ok := t.readPatches(a, slots, fields)
+	if !ok {
+		return t.locate(a, slots, true)
+	}
+	l := t.locateAmong(a, slots, t.wholeChangesAt(a, slots, unsure))
+	l.patches = patches
+	return l
 }
 
 // locate is told whether any patched field will be read.
 func (t kv) locate(a *arena.Arena, slots []uint32, patched bool) located {
+	if patched {
+		return t.locateAmong(a, slots, changesAt(&t.changes, a, slots))
+	}
+	return t.locateAmong(a, slots, t.wholeChangesAt(a, slots, nil))
+}
+
+// wholeChangesAt is changesAt for the slots whose rows may not be those of the parts, and for any that are marked.
+func (t kv) wholeChangesAt(a *arena.Arena, slots []uint32, marked []bool) []*change {
+	if t.replaced == nil && len(t.added) == 0 && !slices.Contains(marked, true) {
+		return nil
+	}
+	at, some := arena.Dirty[int32](a, len(slots))[:0], arena.Dirty[uint32](a, len(slots))[:0]
+	for i, slot := range slots {
+		replaced := int(slot/64) < len(t.replaced) && t.replaced[slot/64].Load()>>(slot%64)&1 != 0
+		if replaced || t.wasAdded(slot) || marked != nil && marked[i] {
+			at, some = append(at, int32(i)), append(some, slot)
+		}
+	}
+	if len(some) == 0 {
+		return nil
+	}
+	changes := changeLists.Make(a, len(slots))
+	for i, c := range changesAt(&t.changes, a, some) {
+		changes[at[i]] = c
+	}
+	return changes
+}
+
+// locateAmong takes a change or nil for each slot, or no slice.
+func (t kv) locateAmong(a *arena.Arena, slots []uint32, changes []*change) located {
 	l := located{found: arena.Make[bool](a, len(slots)), ends: arena.Make[int32](a, len(t.parts))}
 	picks, n := arena.Dirty[column.Pick](a, len(slots)), 0
-	var changes []*change
-	if patched || t.replaced || len(t.added) > 0 && slices.ContainsFunc(slots, t.wasAdded) {
-		changes = changesAt(&t.changes, a, slots)
+	if changes != nil {
 		l.addChanged(a, changes)
 	}
 	whole := 0
@@ -139,6 +182,11 @@ func (t kv) gather(a *arena.Arena, l *located, field int) value.Column {
 	for i, end := range l.ends {
 		t.parts[i].Columns[field].Gather(a, l.picks[start:end], &out)
 		start = end
+	}
+	for i := range l.patches {
+		if l.patches[i].field == field {
+			l.patches[i].setIn(&out, l.found)
+		}
 	}
 	patched := t.patched.has(field)
 	for _, c := range l.changed {

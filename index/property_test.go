@@ -44,6 +44,13 @@ func TestTablesFollowTheModelWithListsInTrees(t *testing.T) {
 	followTheModel(t, *seeds/2)
 }
 
+func TestTablesFollowTheModelWithPatchColumns(t *testing.T) {
+	rows, patched := leastRowsRead, leastPatched
+	t.Cleanup(func() { leastRowsRead, leastPatched = rows, patched })
+	leastRowsRead, leastPatched = 1, 1
+	followTheModel(t, *seeds/2)
+}
+
 func followTheModel(t *testing.T, seeds uint64) {
 	for seed := range seeds {
 		parts, disk := []int{1, 8}[seed%2], seed/2%4

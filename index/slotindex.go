@@ -3,13 +3,17 @@ package index
 import (
 	"math"
 	"math/bits"
+	"slices"
 
+	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/pages"
 )
 
 // A table gets a slotIndex unless its handles span both this many, and this many times its keys.
 const longSpan, sparseSpan = 1 << 16, 32
+
+const runRanks = 32
 
 // slotIndex leads from a handle to its rank among those of a table's keys, and from that to its slot. With two bits
 // for each handle, the first step stays in cache. A table can often do without either step.
@@ -20,6 +24,10 @@ type slotIndex struct {
 	// For each 32 handles, a bit for each that is a key and, above those, how many keys come before. nil if all are.
 	ranks []uint64
 	slots []uint32 // by rank; nil if each slot is its rank
+
+	// For each runRanks ranks, the slot of the first if the others follow it, and else noSlot. It is small enough for
+	// the cache, and spares reading slots in a table to which a fold has added a few keys. nil if few do.
+	runs []uint32
 }
 
 // rank also returns 0 for a key, and otherwise noSlot. A branch on that would hold up the next cache miss.
@@ -50,9 +58,29 @@ func (x *slotIndex) findAll(keys []ids.Handle, slots []uint32) {
 		slots[i] = slot
 	}
 	for i := 0; x.slots != nil && i < len(slots); i++ {
-		if slots[i] != noSlot {
-			slots[i] = x.slots[slots[i]]
+		switch rank := slots[i]; {
+		case rank == noSlot:
+		case x.runs != nil && x.runs[rank/runRanks] != noSlot:
+			slots[i] = x.runs[rank/runRanks] + rank%runRanks
+		default:
+			slots[i] = x.slots[rank]
 		}
+	}
+}
+
+func (x *slotIndex) findRuns() {
+	runs, broken := make([]uint32, 0, len(x.slots)/runRanks+1), 0
+	for run := range slices.Chunk(x.slots, runRanks) {
+		first := run[0]
+		for i, slot := range run {
+			if slot != run[0]+uint32(i) {
+				first = noSlot
+			}
+		}
+		runs, broken = append(runs, first), broken+bit.Of(first == noSlot)
+	}
+	if 2*broken < len(runs) {
+		x.runs = runs
 	}
 }
 
@@ -91,6 +119,7 @@ func (b *base) indexHandles() (err error) {
 			x.slots[rank] = p.first + uint32(row)
 		}
 	}
+	x.findRuns()
 	return nil
 }
 

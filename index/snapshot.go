@@ -46,9 +46,10 @@ type Snapshot struct {
 	appended  []vector.Appended // the vectors of unindexed, by held part
 
 	// What has happened to rows of the parts. Most streams patch a few fields, and the others are read as ever.
-	patched  fieldSet
-	replaced bool  // or deleted
-	redated  []int // the index of each held partition that has lost a row to another
+	patched      fieldSet
+	patchColumns []patchColumn
+	replaced     []atomic.Uint64 // a bit for each that this or a later snapshot has replaced or deleted; nil for none
+	redated      []int           // the index of each held partition that has lost a row to another
 
 	notFound      []int
 	oldestChanged int64 // no row of the overlay has an earlier time in the field of the ttl
@@ -79,7 +80,7 @@ func newSnapshot(b *base) *Snapshot {
 func (s *Snapshot) branch() {
 	s.lineage = &lineage{serial: serials.Add(1)}
 	s.lineage.head.Store(s.puts)
-	s.log = slices.Clip(s.log)
+	s.log, s.patchColumns = slices.Clip(s.log), nil
 	s.added = slices.Clip(s.added)
 	s.addedIndex = newAddedIndex(s.added)
 	s.unindexed = slices.Clip(s.unindexed)
@@ -116,7 +117,7 @@ func (s *Snapshot) Stats() Stats {
 	return Stats{
 		Rows: s.rowCount, Entries: s.entryCount, Dim: s.dim,
 		FileBytes: s.fileBytes, WarmBytes: s.memory.Bytes + s.packedBytes,
-		ChangedKeys: s.changedKeys, OverlayBytes: s.heldBytes,
+		ChangedKeys: s.changedKeys, OverlayBytes: s.heldBytes + s.patchColumnBytes(),
 		ShouldFold: tooLarge || dense{s}.hasLongSegment() || unindexed > s.kind.mostUnindexed(s.rowCount),
 	}
 }

@@ -26,6 +26,8 @@ type base struct {
 	serial     uint64
 	expiring   expiring
 
+	patchesRead atomic.Uint64 // a fieldSet: those for which readers would have used a patchColumn
+
 	// What a memory table warms.
 	keyHandles  []ids.Handle // by slot
 	lists       []warmLists  // by index of part
