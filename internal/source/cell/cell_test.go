@@ -72,7 +72,7 @@ func TestTimeFormats(t *testing.T) {
 	const day = `"2024-03-05T00:00:00Z"`
 	check(t, Parser{}, value.Time, "", "20240305", "!%Y%m%d", "2024", "!time_format", "202403", "!%Y%m,", "240305",
 		"!%y%m%d", "25032024", "!%d%m%Y", "3252024", "!%m%d%Y", "20240305.0", "!%Y%m%d", "20240305101500", "!time_format",
-		"45356", "!excel", "1000", `"1970-01-01T00:16:40Z"`)
+		"45356", "!excel", "2024.03", "!%Y.%m", "1000", `"1970-01-01T00:16:40Z"`)
 	check(t, Parser{TimeUnit: "s"}, value.Time, "", "2024", `"1970-01-01T00:33:44Z"`)
 	check(t, Parser{TimeFormat: "%Y%m%d"}, value.Time, "", "20240305", day, "20240305.0", day, "2024-03-05", day,
 		"20240230", "!under time_format", "202435", "!under time_format", "1709596800", "!under time_format")

@@ -19,6 +19,9 @@ func notSeconds(count float64) error {
 	if count >= firstDay && count < lastDay+1 {
 		return Ambiguous(fmt.Sprintf("looks like a spreadsheet's day number"+advice, "excel"))
 	}
+	if count >= 1900 && count < 2101 && count != math.Trunc(count) {
+		return Ambiguous(fmt.Sprintf("looks like a year and a month"+advice, "%Y.%m"))
+	}
 	if count < 1000 || count >= 1e8 || count != math.Trunc(count) {
 		return nil
 	}
