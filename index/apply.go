@@ -2,7 +2,6 @@ package index
 
 import (
 	"fmt"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/trawl/trawl/index/internal/bitcache"
@@ -164,7 +163,7 @@ func (a *applier) putRow(t *target, d *draft) *change {
 	if d.part != nil {
 		a.notePatch(t.slot, d)
 	} else if t.slot < a.partSlots {
-		a.noteReplaced(t.slot)
+		a.replaced.add(t.slot, a.partSlots)
 	}
 	a.entryCount = a.rowCount
 	a.trackExpiry(d)
@@ -172,15 +171,6 @@ func (a *applier) putRow(t *target, d *draft) *change {
 	a.log = append(a.log, bitcache.Change{Slot: t.slot, Handle: h})
 	a.heldBytes += int64(unsafe.Sizeof(bitcache.Change{}))
 	return c
-}
-
-func (a *applier) noteReplaced(slot uint32) {
-	if a.replaced == nil {
-		a.replaced = make([]atomic.Uint64, wordsFor(int(a.partSlots)))
-	}
-	if word, mask := &a.replaced[slot/64], uint64(1)<<(slot%64); word.Load()&mask == 0 {
-		word.Or(mask)
-	}
 }
 
 // updateRow serves the kinds that have one row to a key. It returns the draft of fields that an upsert or a patch

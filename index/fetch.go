@@ -79,8 +79,7 @@ func (t kv) wholeChangesAt(a *arena.Arena, slots []uint32, marked []bool) []*cha
 	}
 	at, some := arena.Dirty[int32](a, len(slots))[:0], arena.Dirty[uint32](a, len(slots))[:0]
 	for i, slot := range slots {
-		replaced := int(slot/64) < len(t.replaced) && t.replaced[slot/64].Load()>>(slot%64)&1 != 0
-		if replaced || t.wasAdded(slot) || marked != nil && marked[i] {
+		if t.replaced.mayHave(slot) || t.wasAdded(slot) || marked != nil && marked[i] {
 			at, some = append(at, int32(i)), append(some, slot)
 		}
 	}

@@ -3,7 +3,6 @@ package index
 import (
 	"math"
 	"math/bits"
-	"slices"
 
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/ids"
@@ -13,7 +12,7 @@ import (
 // A table gets a slotIndex unless its handles span both this many, and this many times its keys.
 const longSpan, sparseSpan = 1 << 16, 32
 
-const runRanks = 32
+const runHandles = 256
 
 // slotIndex leads from a handle to its rank among those of a table's keys, and from that to its slot. With two bits
 // for each handle, the first step stays in cache. A table can often do without either step.
@@ -25,8 +24,8 @@ type slotIndex struct {
 	ranks []uint64
 	slots []uint32 // by rank; nil if each slot is its rank
 
-	// For each runRanks ranks, the slot of the first if the others follow it, and else noSlot. It is small enough for
-	// the cache, and spares reading slots in a table to which a fold has added a few keys. nil if few do.
+	// For each runHandles handles, the slot of the first if the others are those of the next slots, and else noSlot. It
+	// stays in the nearest cache, and spares both steps in a table to which a fold has added a few keys. nil if few are.
 	runs []uint32
 }
 
@@ -49,6 +48,22 @@ func (x *slotIndex) find(h ids.Handle) uint32 {
 
 func (x *slotIndex) findAll(keys []ids.Handle, slots []uint32) {
 	slots = slots[:len(keys)]
+	if x.runs == nil {
+		x.findByRank(keys, slots)
+		return
+	}
+	for i, h := range keys {
+		at := uint32(h - x.first)
+		if run := int(at / runHandles); run < len(x.runs) && x.runs[run] != noSlot {
+			slots[i] = x.runs[run] + at%runHandles
+		} else {
+			x.findByRank(keys[i:i+1], slots[i:i+1])
+		}
+	}
+}
+
+func (x *slotIndex) findByRank(keys []ids.Handle, slots []uint32) {
+	slots = slots[:len(keys)]
 	for i, h := range keys {
 		slot := uint32(noSlot)
 		if at := uint32(h - x.first); at < x.span {
@@ -58,28 +73,26 @@ func (x *slotIndex) findAll(keys []ids.Handle, slots []uint32) {
 		slots[i] = slot
 	}
 	for i := 0; x.slots != nil && i < len(slots); i++ {
-		switch rank := slots[i]; {
-		case rank == noSlot:
-		case x.runs != nil && x.runs[rank/runRanks] != noSlot:
-			slots[i] = x.runs[rank/runRanks] + rank%runRanks
-		default:
-			slots[i] = x.slots[rank]
+		if slots[i] != noSlot {
+			slots[i] = x.slots[slots[i]]
 		}
 	}
 }
 
-func (x *slotIndex) findRuns() {
-	runs, broken := make([]uint32, 0, len(x.slots)/runRanks+1), 0
-	for run := range slices.Chunk(x.slots, runRanks) {
-		first := run[0]
-		for i, slot := range run {
-			if slot != run[0]+uint32(i) {
-				first = noSlot
+// findRuns is told how many keys there are.
+func (x *slotIndex) findRuns(keys int) {
+	runs, inRuns := make([]uint32, x.span/runHandles), 0
+	for run := range runs {
+		first := x.first + ids.Handle(run*runHandles)
+		runs[run] = x.find(first)
+		for i := uint32(1); i < runHandles && runs[run] != noSlot; i++ {
+			if x.find(first+ids.Handle(i)) != runs[run]+i {
+				runs[run] = noSlot
 			}
 		}
-		runs, broken = append(runs, first), broken+bit.Of(first == noSlot)
+		inRuns += runHandles * bit.Of(runs[run] != noSlot)
 	}
-	if 2*broken < len(runs) {
+	if 4*inRuns > 3*keys {
 		x.runs = runs
 	}
 }
@@ -108,6 +121,9 @@ func (b *base) indexHandles() (err error) {
 	}
 	b.slotOf, b.inStep = x, rising && x.ranks == nil
 	if rising {
+		if x.ranks != nil {
+			x.findRuns(keys)
+		}
 		return nil
 	}
 	if x.slots, err = pages.Make[uint32](&b.memory, keys); err != nil {
@@ -119,7 +135,7 @@ func (b *base) indexHandles() (err error) {
 			x.slots[rank] = p.first + uint32(row)
 		}
 	}
-	x.findRuns()
+	x.findRuns(keys)
 	return nil
 }
 

@@ -1,6 +1,8 @@
 package index
 
 import (
+	"sync/atomic"
+
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
 )
@@ -89,6 +91,26 @@ func (m *slotMap) handles(a *arena.Arena, space *ids.Space, slots []uint32) []id
 		handles[i] = m.handle(space, slot)
 	}
 	return handles
+}
+
+// slotFilter has a bit for every slotsPerBit slots of the parts, which keeps it in the nearest cache. Bits are only
+// ever set, so snapshots can share it. It is nil while it is empty.
+type slotFilter []atomic.Uint64
+
+const slotsPerBit = 8
+
+func (f *slotFilter) add(slot, partSlots uint32) {
+	if *f == nil {
+		*f = make(slotFilter, wordsFor(int(partSlots/slotsPerBit)))
+	}
+	if at := slot / slotsPerBit; !f.mayHave(slot) {
+		(*f)[at/64].Or(1 << (at % 64))
+	}
+}
+
+func (f *slotFilter) mayHave(slot uint32) bool {
+	at := slot / slotsPerBit
+	return int(at/64) < len(*f) && (*f)[at/64].Load()>>(at%64)&1 != 0
 }
 
 func (m *slotMap) wasAdded(slot uint32) bool { return slot != noSlot && slot >= m.partSlots }

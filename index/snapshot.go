@@ -48,8 +48,8 @@ type Snapshot struct {
 	// What has happened to rows of the parts. Most streams patch a few fields, and the others are read as ever.
 	patched      fieldSet
 	patchColumns []patchColumn
-	replaced     []atomic.Uint64 // a bit for each that this or a later snapshot has replaced or deleted; nil for none
-	redated      []int           // the index of each held partition that has lost a row to another
+	replaced     slotFilter // or deleted
+	redated      []int      // the index of each held partition that has lost a row to another
 
 	notFound      []int
 	oldestChanged int64 // no row of the overlay has an earlier time in the field of the ttl

@@ -129,6 +129,14 @@ func (n *Ints) prefetchRun(rows []uint32) {
 }
 
 func (n *Ints) gatherBools(picks []Pick, out []bool) {
+	codes, offset, stride := n.codes, n.offset, n.stride
+	if n.width == 1 && n.base == 0 && n.step != 0 {
+		for _, p := range picks {
+			bit := offset + uint64(p.Row)*stride
+			out[p.At] = codes[bit>>3]&(1<<(bit&7)) != 0
+		}
+		return
+	}
 	for _, p := range picks {
 		out[p.At] = n.At(p.Row) != 0
 	}
