@@ -175,6 +175,10 @@ func (t kvv) readChanged(c *table.Call, r row, first int, fields []int, out *tab
 		}
 		return
 	}
+	if long == nil && len(fields) == 0 && flat.wide == nil && !t.disk && t.lists[r.under.index].scored {
+		t.joinRuns(c.Arena, r, &flat, n, out)
+		return
+	}
 	l := newList(c.Arena, n)
 	if len(t.schema.Fields) > 0 {
 		l.fields = recordLists.Make(c.Arena, n)[:0]
@@ -192,4 +196,23 @@ func (t kvv) readChanged(c *table.Call, r row, first int, fields []int, out *tab
 		}
 		out.Fields[i] = withoutEmptyNulls(out.Fields[i])
 	}
+}
+
+// joinRuns is loadList for a reader of handles and narrow scores alone, which it copies as they lie.
+func (t kvv) joinRuns(a *arena.Arena, r row, flat *flatList, n int, out *table.List) {
+	first, end := r.under.Lists().Starts.Span(r.number)
+	storedValues, storedScores := t.lists[r.under.index].at(first, end)
+	out.Values, out.Narrow = arena.Dirty[ids.Handle](a, n), arena.Dirty[float32](a, n)
+	var at int
+	var own uint32
+	add := func(values []ids.Handle, scores []float32, from, to uint32) {
+		copy(out.Narrow[at:], scores[from:to])
+		at += copy(out.Values[at:], values[from:to])
+	}
+	for _, run := range flat.runs {
+		add(flat.values, flat.narrow, own, run.after)
+		add(storedValues, storedScores, run.from-uint32(first), run.from-uint32(first)+run.count)
+		own = run.after
+	}
+	add(flat.values, flat.narrow, own, uint32(len(flat.values)))
 }

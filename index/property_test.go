@@ -245,7 +245,8 @@ func (w *world) checkFetch(c *table.Call, keys []ids.Handle) {
 
 func (w *world) checkLists(c *table.Call, keys []ids.Handle) {
 	s, first := w.tables[1], pick(w.dice, 0, 2, math.MaxInt)
-	for i, list := range must(s.Lists().Fetch(c, keys[:30], first, everyField(s.model.schema))) {
+	fields := pick(w.dice, nil, everyField(s.model.schema))
+	for i, list := range must(s.Lists().Fetch(c, keys[:30], first, fields)) {
 		key := c.IDs.ID(keys[i])
 		entries := s.model.list(key)
 		got, want := []any{list.Total}, []any{len(entries)}
@@ -253,6 +254,7 @@ func (w *world) checkLists(c *table.Call, keys []ids.Handle) {
 			got = append(got, show(table.Row{Key: key, Value: c.IDs.ID(h), Score: list.Score(j), Fields: across(list.Fields, j)}))
 		}
 		for _, row := range entries[:min(first, len(entries))] {
+			row.Fields = row.Fields[:len(fields)]
 			want = append(want, show(row))
 		}
 		expect(w, "the list of "+key, got, want)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/trawl/trawl/internal/base/pages"
 )
 
 // A dictionary's slots are a hash table with open addressing. Each holds, from the top, the
@@ -19,6 +21,8 @@ const (
 	farthest     = 1<<distanceBits - 1 // stands for any greater distance too
 
 	findBatch = 256
+	// In so many slots, a lookup would wait for the page table as well.
+	hugeSlots = 1 << 20
 	// quickProbes find all but a few of the ids that a dictionary has.
 	quickProbes = 6
 )
@@ -152,6 +156,9 @@ func (s *Snapshot) place(h Handle) {
 // each of which would wait for its cache miss.
 func (s *Snapshot) rehash(end Handle, slots int) {
 	s.slots = make([]atomic.Uint64, slots)
+	if slots >= hugeSlots {
+		pages.AdviseHuge(s.slots)
+	}
 	for h := range end {
 		slot, content := s.vacancy(h)
 		*(*uint64)(unsafe.Pointer(slot)) = content
