@@ -124,12 +124,16 @@ func (a *applier) locateKey(key string) (target, bool) {
 	known := a.dictionary.Snapshot()
 	t := target{key: key, slot: a.find(&known, key)}
 	t.row = a.rowAt(t.slot)
-	if t.change != nil {
-		t.tombstones = t.change.tombstones()
-	} else if home != nil {
-		t.tombstones = newTombstones(home.Tombstones.Of(key))
-	}
+	t.tombstones = tombstonesOf(t.change, home, key)
 	return t, true
+}
+
+// tombstonesOf takes a key's change and its part, either of which may be nil.
+func tombstonesOf(c *change, home *heldPart, key string) *tombstones {
+	if c == nil && home != nil {
+		return newTombstones(home.Tombstones.Of(key))
+	}
+	return c.tombstones()
 }
 
 // claim gives the target a slot, if it has none.

@@ -36,7 +36,7 @@
 // What differs between kinds of table is behind the interfaces kind (kind.go) and part.Layout; see
 // docs/adding-a-table-kind.md. Each kind has a concrete reader, which answers an interface of package table:
 //
-//   - kv (kind_kv.go) fetches fields (fetch.go), filters (filter.go, matcher.go), searches (search.go,
+//   - kv (kind_kv.go) fetches fields (fetch.go, patchcolumn.go), filters (filter.go, matcher.go), searches (search.go,
 //     search_text.go, wordstats.go, topk.go) and counts (search_count.go).
 //   - kvv (kind_kvv.go) fetches lists (lists.go).
 //   - dense (kind_dense.go) finds nearest neighbours (nearest.go) that pass a filter (nearest_filter.go), whose

@@ -140,7 +140,7 @@ func (w *world) fold(s subject) subject {
 		m.recount()
 	}
 	folded := w.open(s.options, built, m)
-	if s.CanRebase() && m.schema.TTL == nil {
+	if s.ShouldRebase() && m.schema.TTL == nil {
 		return w.catchUp(folded, s)
 	}
 	return folded

@@ -1,6 +1,9 @@
 package index
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -8,14 +11,19 @@ import (
 // rebasedAtOnce rows are looked up together, so that their cache misses overlap.
 const rebasedAtOnce = 256
 
-// CanRebase reports whether Rebase takes the table. A list or a vector is cheaper to update again than to copy.
-func (s *Snapshot) CanRebase() bool { return s.schema.Kind == table.KV && s.schema.Partition == nil }
+// ShouldRebase reports whether Rebase takes the table, and costs less than to apply its updates again. It would have
+// to copy all of a list, and to go through all the ids of a key's events.
+func (s *Snapshot) ShouldRebase() bool {
+	hasIDs := s.counting != nil && (s.newestEventID != 0 ||
+		slices.ContainsFunc(s.parts, func(p *heldPart) bool { return p.Tombstones.Len() > 0 }))
+	return s.schema.Kind == table.KV && s.schema.Partition == nil && !hasIDs
+}
 
 // Rebase returns s, which has the rows of from, with the rows of to. That is a later snapshot of from's parts.
 // It costs in proportion to the keys that differ, however often they were updated, and calls step now and then.
 func (s *Snapshot) Rebase(from, to *Snapshot, step func()) (*Snapshot, error) {
 	return s.edit(to.slotCount()-from.slotCount(), func(a *applier) {
-		r := rebaser{applier: a, to: to}
+		r := rebaser{applier: a, from: from, to: to}
 		known := to.dictionary.Snapshot()
 		for slot := range to.changes.Changed(from.changes) {
 			r.slots, r.keys = append(r.slots, slot), append(r.keys, to.key(&known, slot))
@@ -32,10 +40,10 @@ func (s *Snapshot) Rebase(from, to *Snapshot, step func()) (*Snapshot, error) {
 // rebaser copies rows from another snapshot's overlay.
 type rebaser struct {
 	*applier
-	to     *Snapshot
-	slots  []uint32 // in to
-	keys   []string
-	ranked []rankedRow
+	from, to *Snapshot
+	slots    []uint32 // in to
+	keys     []string
+	ranked   []rankedRow
 }
 
 func (r *rebaser) copyRows() {
@@ -45,7 +53,9 @@ func (r *rebaser) copyRows() {
 		source := r.to.rowAt(slot)
 		t, _ := r.locateKey(r.keys[i]) // both hold the same parts
 		d := r.copyOf(source, &t)
-		d.tombstones = source.change.tombstones()
+		if d.tombstones = source.change.tombstones(); r.counting != nil {
+			d.tombstones = r.withNewIDs(&t, slot, d.tombstones)
+		}
 		if d.live {
 			r.trackTexts(&t, d)
 		}
@@ -58,6 +68,21 @@ func (r *rebaser) copyRows() {
 		r.raiseRanks(r.ranked)
 	}
 	r.slots, r.keys, r.ranked = r.slots[:0], r.keys[:0], r.ranked[:0]
+}
+
+// withNewIDs adds to a target's ids of events those that its key has gained. The others point into the old parts,
+// and some of them the fold has forgotten.
+func (r *rebaser) withNewIDs(t *target, slot uint32, now *tombstones) *tombstones {
+	if now.len() == 0 {
+		return t.tombstones
+	}
+	kept, before := t.tombstones.editable(), tombstonesOf(r.from.changes.Get(slot), r.from.partOfKey(t.key), t.key)
+	for _, id := range now.all() {
+		if !before.cover(id.Value, id.Version) && !kept.cover(id.Value, id.Version) {
+			kept.add(strings.Clone(id.Value), id.Version)
+		}
+	}
+	return kept
 }
 
 // copyOf keeps a patch as one if the target's row still lies in a part. It holds all the earlier patches too.

@@ -78,3 +78,39 @@ func TestARebaseGivesTheCountsOfTheLiveTable(t *testing.T) {
 	expect(t, "the best", best(rebased), best(live))
 	expect(t, "the rows after repeats", contents(t, applied(t, rebased, meanwhile...)), contents(t, applied(t, live, meanwhile...)))
 }
+
+func TestARebaseKeepsNoIDThatItsFoldForgotNorAnyOfTheOldFiles(t *testing.T) {
+	const each = 2 * fewTombstones
+	schema := &table.Schema{Kind: table.KV, Key: "id", Duplicates: keepLast}
+	schema.SetCounting(&table.Counting{Counts: []table.Count{{Name: "sold", Window: 24 * time.Hour}}})
+	dictionary, sent := new(ids.Dictionary), 0
+	events := func(n int, at time.Time) []table.Update {
+		return fill(make([]table.Update, n), func() table.Update {
+			sent++
+			u := table.Update{Row: table.Row{Key: "hot", Fields: make([]value.Value, len(schema.Fields))}, Time: at.UnixMicro()}
+			u.Fields[schema.CountFields().ID] = value.OfString(strconv.Itoa(sent))
+			return u
+		})
+	}
+	open := func(built *Built) *Snapshot {
+		return must(Open(t.Context(), OpenOptions{Schema: schema, Parts: 2, Files: built.Parts, Dictionary: dictionary}))
+	}
+	s := open(buildRows(t, BuildOptions{Output: Output{Now: epoch}, Schema: schema, Parts: 2}, nil))
+	for round := range 4 {
+		at := epoch.Add(time.Duration(round) * 2 * eventIDLife)
+		before, meanwhile := events(each, at), events(1, at)
+		from := must(s.Apply(before))
+		live := must(from.Apply(meanwhile))
+		folded := open(must(from.Fold(t.Context(), FoldOptions{Output: Output{Dir: t.TempDir()}})))
+		next, want := must(folded.Rebase(from, live, func() {})), contents(t, live)
+		for _, old := range []*Snapshot{s, from, live, folded} {
+			old.Release()
+		}
+		s = next
+		repeated := must(s.Apply(append(before, meanwhile...)))
+		expect(t, "the rows after repeats", contents(t, repeated), want)
+		repeated.Release()
+		expect(t, "the count of ids", []int{len(s.Tombstones())}, []int{each + 1})
+	}
+	s.Release()
+}

@@ -118,7 +118,7 @@ func (r *rewrite) add(t *liveTable) (*backlog, error) {
 		return nil, errRetired
 	}
 	b := &backlog{table: t, base: t.state.clone(), position: t.position, unfolded: t.unfolded.Load()}
-	b.rebases = b.base.snapshot.CanRebase()
+	b.rebases = b.base.snapshot.ShouldRebase()
 	t.backlogs = append(t.backlogs, b)
 	r.backlogs = append(r.backlogs, b)
 	return b, nil
