@@ -24,6 +24,7 @@ type totalsFinder struct {
 	skips   bool
 
 	rows       int         // of data so far
+	spaced     int         // of those, how many followed a blank row
 	sums       []columnSum // by the position of a cell
 	gaps       []bool      // by the file's column: whether a row has left it empty
 	named      bool        // an id has been no code
@@ -31,7 +32,10 @@ type totalsFinder struct {
 }
 
 // columnSum adds up a column over the file, and since the last row of totals.
-type columnSum struct{ all, group float64 }
+type columnSum struct {
+	all, group float64
+	terms      int // that are not zero
+}
 
 // label returns what names the row as one of totals, or nothing if it is data.
 func (t *totalsFinder) label(row *formats.Row) string {
@@ -71,6 +75,9 @@ func (t *totalsFinder) label(row *formats.Row) string {
 		t.gaps[i] = t.gaps[i] || row.Fields[i] == ""
 	}
 	t.rows++
+	if row.AfterBlank {
+		t.spaced++
+	}
 	t.named, t.afterTotal = t.named || named, false
 	return ""
 }
@@ -100,7 +107,8 @@ func (t *totalsFinder) isTotal(row *formats.Row, label string, leads, newGap boo
 	if !leads || t.rows == 0 || t.named && !newGap || !hasLetters(label) || hasOtherText(row.Fields, label) {
 		return false
 	}
-	apart, foreign := row.AfterBlank || t.afterTotal, newGap && !t.named
+	doubleSpaced := t.spaced > 0 && 2*t.spaced >= t.rows // as Python's csv module writes on Windows
+	apart, foreign := row.AfterBlank && !doubleSpaced || t.afterTotal, newGap && !t.named
 	switch {
 	case partly:
 		return apart || foreign && t.rows > 1 || row.IsLast()
@@ -126,7 +134,7 @@ func hasOtherText(fields []string, label string) bool {
 // addsUp reports whether a number in the row is the sum of its column, but for the rounding of what is shown.
 func (t *totalsFinder) addsUp(row *formats.Row) bool {
 	for position, sum := range t.sums {
-		if t.rows < 2 || sum.all == 0 {
+		if sum.terms < 2 || sum.all == 0 { // one term is a value that recurs, as in a column of flags
 			continue
 		}
 		v, err := t.parser.Value(&row.Cells[position], value.Float, "")
@@ -153,9 +161,10 @@ func (t *totalsFinder) add(l *layout, values []value.Value) {
 		t.sums = make([]columnSum, slices.Max(l.positions)+1)
 	}
 	for _, i := range l.numbers {
-		if v := values[i]; !v.IsNull() {
+		if v := values[i]; !v.IsNull() && v.Float() != 0 {
 			sum := &t.sums[l.positions[i]]
 			sum.all, sum.group = sum.all+v.Float(), sum.group+v.Float()
+			sum.terms++
 		}
 	}
 }

@@ -58,6 +58,9 @@ func TestNamesLikeTotalsAreData(t *testing.T) {
 		"id,n\nAlien,1\nHeat,2\nThe Thing,\n",
 		"id,n\nAlien,1\n\nThe Thing,2\n",
 		"id,n\n1,1\n2,1\n3,1\n4,3\n",
+		"id,n\nAlien,0\nHeat,1\nRan,0\nTotal Recall,1\nUp,0\n",
+		"id,n\n\nAlien,1\n\nHeat,2\n\nThe Thing,\n\nTotal Recall,\n\nUp,3\n",
+		"id,n\r\r\nAlien,1\r\r\nThe Thing,\r\r\nHeat,2\r\r\n",
 	} {
 		for _, totals := range []string{"", "skip"} {
 			_, report, err := export(inputOf("t.csv", text, Options{Totals: totals}), kv("n:int"))
