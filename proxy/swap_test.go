@@ -188,3 +188,18 @@ func TestTheOthersGoBackWhenAShardCannotReadAManifest(t *testing.T) {
 	nodes = append(nodes, d.start(1, mirrored))
 	allServe(t, nodes, "000001")
 }
+
+func TestAClusterDoesNotFallBackOnAReleaseThatARollbackUndid(t *testing.T) {
+	t.Parallel()
+	d := newDeployment(t, 2, shopTables)
+	d.publish(2)
+	d.publish(3)
+	undone := must(build.Rollback(t.Context(), d.config(), nil, 2, false))
+	s := must(store.Open(t.Context(), d.config().Store, t.TempDir()))
+	defer s.Close()
+	restored := must(s.Read(t.Context(), int(undone.Release))).Tables["items"].Parts
+	if err := os.Remove(must(s.Fetch(t.Context(), restored))[1].Path); err != nil {
+		t.Fatal(err)
+	}
+	allServe(t, []running{d.start(0), d.start(1)}, "000001")
+}

@@ -45,7 +45,7 @@ func (f *follower) advance(ctx context.Context, manifest *store.Manifest) error 
 	case errors.Is(err, ErrNoSpare) || !errors.Is(err, ErrNotYet):
 		f.cluster.CannotLoad(name)
 		if len(f.views.names()) == 0 && wentBack == nil && !failsOnUpdates(err) {
-			wentBack = f.fallBack(ctx, manifest.Release)
+			wentBack = f.fallBack(ctx, manifest)
 		}
 	}
 	return errors.Join(err, wentBack)
@@ -61,22 +61,29 @@ func (f *follower) cannotRead(ctx context.Context) error {
 		return nil //nolint:nilerr // the caller has the same error, and there is no release to speak of
 	}
 	f.cluster.CannotLoad(releaseName(latest))
-	return f.fallBack(ctx, latest)
+	return f.fallBack(ctx, &store.Manifest{Release: latest})
 }
 
 // fallBack takes the release that the others serve in place of one that this node cannot load. If they have none, as
-// when all have just started, it takes the newest earlier one that loads, and they follow.
-func (f *follower) fallBack(ctx context.Context, failed int) error {
+// when all have just started, it takes the newest earlier one that loads and that no rollback undid, and they follow.
+func (f *follower) fallBack(ctx context.Context, failed *store.Manifest) error {
 	f.cluster.Announce(ctx) // which also brings their answers
-	fallback := f.cluster.Fallback(releaseName(failed))
+	fallback := f.cluster.Fallback(releaseName(failed.Release))
 	if !fallback.Unsettled {
 		return f.goBack(ctx, fallback.Release)
 	}
 	numbers, err := f.store.Releases(ctx)
-	earlier, _ := slices.BinarySearch(numbers, failed)
+	earlier, _ := slices.BinarySearch(numbers, failed.Release)
+	newest := cmp.Or(failed.Restores, failed.Release)
 	for _, number := range slices.Backward(numbers[max(0, earlier-mostStepsBack):earlier]) {
+		if number > newest {
+			continue
+		}
 		if err = f.goBack(ctx, releaseName(number)); err == nil || failsOnUpdates(err) {
 			break
+		}
+		if tried, unread := f.store.Read(ctx, number); unread == nil {
+			newest = cmp.Or(tried.Restores, number)
 		}
 	}
 	return err
