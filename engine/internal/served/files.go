@@ -30,9 +30,13 @@ type files struct {
 	path  string // of the current file; empty for none
 	room  int64  // what that may still grow by
 	ended time.Time
+
+	unsynced map[string]bool // files, and the folder if it has a new one
 }
 
-func newFiles(dir string, mostBytes int64) *files { return &files{dir: dir, most: mostBytes} }
+func newFiles(dir string, mostBytes int64) *files {
+	return &files{dir: dir, most: mostBytes, unsynced: map[string]bool{}}
+}
 
 func (f *files) write(_ context.Context, lines [][]byte) (written int, err error) {
 	for written < len(lines) {
@@ -51,6 +55,7 @@ func (f *files) write(_ context.Context, lines [][]byte) (written int, err error
 			return written, err
 		}
 		written += fitting
+		f.unsynced[f.path] = true
 	}
 	return written, nil
 }
@@ -76,6 +81,7 @@ func (f *files) begin(size int64) error {
 	now := time.Now()
 	f.path = filepath.Join(f.dir, now.UTC().Format("20060102T150405.000000000Z")+"-"+rand.Text()[:8]+".jsonl")
 	f.room = size
+	f.unsynced[f.dir] = true
 	f.ended = now.Add(fileTime)
 	return nil
 }
@@ -111,6 +117,20 @@ func appendWhole(path string, text []byte) error {
 		}
 	}
 	return errors.Join(err, file.Close())
+}
+
+func (f *files) sync() (err error) {
+	for path := range f.unsynced {
+		file, failed := os.Open(path)
+		if failed == nil {
+			failed = errors.Join(file.Sync(), file.Close())
+		}
+		if !errors.Is(failed, fs.ErrNotExist) { // it was moved away, or trimmed
+			err = errors.Join(err, failed)
+		}
+	}
+	clear(f.unsynced)
+	return err
 }
 
 func (*files) close() {}

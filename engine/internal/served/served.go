@@ -20,12 +20,17 @@ const (
 
 	// closingTime is how long Close goes on writing what is waiting.
 	closingTime = 2 * time.Second
+
+	// A sync for each write would hold up those of the update log, on the same disk.
+	syncEvery = time.Second
 )
 
 // sink is where lines go. One goroutine uses it.
 type sink interface {
 	// write takes lines that end in a newline, and tells how many of the first it has written.
 	write(ctx context.Context, lines [][]byte) (int, error)
+	// sync makes what has been written survive a loss of power.
+	sync() error
 	close()
 }
 
@@ -102,16 +107,27 @@ func (l *Log) Close() {
 func (l *Log) run(ctx context.Context) {
 	defer close(l.ended)
 	defer l.sink.close()
+	defer l.sync()
 	defer func() { l.dropped.Add(int64(len(l.waiting))) }()
+	tick := time.NewTicker(syncEvery)
+	defer tick.Stop()
 	for ctx.Err() == nil {
 		select {
 		case line := <-l.waiting:
 			l.writeFrom(ctx, line)
+		case <-tick.C:
+			l.sync()
 		case <-l.stop:
 			if len(l.waiting) == 0 {
 				return
 			}
 		}
+	}
+}
+
+func (l *Log) sync() {
+	if err := l.sink.sync(); err != nil {
+		l.warning.Do(func() { l.logger.Warn("the served log cannot be synced", "error", err) })
 	}
 }
 

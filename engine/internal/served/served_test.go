@@ -8,7 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/query"
@@ -77,6 +80,8 @@ func (s stalled) write(_ context.Context, lines [][]byte) (int, error) {
 	return len(lines), nil
 }
 
+func (stalled) sync() error { return nil }
+
 func (stalled) close() {}
 
 func TestNoRequestWaitsForAStalledSink(t *testing.T) {
@@ -117,4 +122,35 @@ func TestWhatCannotBeWrittenIsCounted(t *testing.T) {
 	if written, dropped := add(result("a"), result("b")); written != 0 || dropped != 2 {
 		t.Errorf("with no folder, %d written and %d dropped", written, dropped)
 	}
+}
+
+// syncCounter counts the files and folders that are synced.
+type syncCounter struct {
+	*files
+	synced atomic.Int64
+}
+
+func (s *syncCounter) sync() error {
+	pending := len(s.unsynced)
+	err := s.files.sync()
+	if err == nil {
+		s.synced.Add(int64(pending))
+	}
+	return err
+}
+
+func TestFilesAreSyncedEachSecondAndAtTheEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		to := &syncCounter{files: newFiles(t.TempDir(), 1<<20)}
+		l := start(to, 1000, quiet)
+		l.Add("feed", result("a"))
+		l.Add("feed", result("b"))
+		time.Sleep(3*syncEvery + syncEvery/2)
+		running := to.synced.Load()
+		l.Add("feed", result("c"))
+		l.Close()
+		if closed := to.synced.Load(); running != 2 || closed != 3 {
+			t.Errorf("%d syncs and then %d, want the file and its folder, and then the file", running, closed)
+		}
+	})
 }

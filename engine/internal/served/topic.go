@@ -29,4 +29,6 @@ func (t topic) write(ctx context.Context, lines [][]byte) (int, error) {
 	return len(lines), nil
 }
 
+func (topic) sync() error { return nil } // a write has been acknowledged
+
 func (t topic) close() { t.Close() }
