@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/trawl/trawl/engine/internal/kafka"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -39,8 +40,32 @@ func (t *liveTable) expiryTime(ctx context.Context) time.Time {
 	for _, record := range page.Records {
 		earliest = min(earliest, record.Time)
 	}
-	if dates := t.entry.Schema.Partition; t.reader != nil && dates != nil && dates.Keep > 0 {
-		earliest -= table.KeepGrace.Microseconds()
+	if t.reader != nil && t.dropsPartitions() { // an update may come a day late, and looks a day further back
+		earliest -= 2 * table.KeepGrace.Microseconds()
 	}
 	return time.UnixMicro(earliest).Add(-expirySlack)
+}
+
+func (t *liveTable) dropsPartitions() bool {
+	dates := t.entry.Schema.Partition
+	return dates != nil && dates.Keep > 0
+}
+
+// warnOfLateLocked tells of a message that is too late for KeepGrace. Which rows it finds depends on when this node read
+// it, and so a refusal would too.
+func (t *liveTable) warnOfLateLocked(messages []kafka.Message) {
+	if !t.dropsPartitions() {
+		return
+	}
+	now := time.Now().UnixMilli()
+	for i := range messages {
+		m := &messages[i]
+		if !t.late && t.newestMillis-m.Millis > table.KeepGrace.Milliseconds() {
+			t.late = true
+			t.warn("late", "partition %d, offset %d is stamped more than a day before an update that was read earlier, so nodes "+
+				"may differ over rows that were passing keep: set the topic's message.timestamp.type to LogAppendTime, "+
+				"and then run `trawl snapshot`", m.Partition, m.Offset)
+		}
+		t.newestMillis = max(t.newestMillis, min(m.Millis, now))
+	}
 }

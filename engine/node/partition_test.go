@@ -69,9 +69,10 @@ func TestAPatchFromATopicFindsARowForADayAfterItPassedKeep(t *testing.T) {
 		record := &kgo.Record{Key: []byte(key), Value: value, Timestamp: time.Now().Add(-age)}
 		f.check(f.producer.ProduceSync(t.Context(), record).FirstErr())
 	}
-	send("march", "upsert", "2024-03-01", 26*time.Hour)
-	send("april", "upsert", "2024-04-01", 23*time.Hour)
+	send("march", "upsert", "2024-03-01", 50*time.Hour)
+	send("april", "upsert", "2024-04-01", 30*time.Hour)
 	send("a", "patch", "2024-04-02", 0)
+	send("e", "patch", "2024-04-02", 0)
 	snapshot := func() {
 		f.snapshot()
 		f.reload()
@@ -79,11 +80,16 @@ func TestAPatchFromATopicFindsARowForADayAfterItPassedKeep(t *testing.T) {
 	for i, then := range []func(){func() {}, func() { f.fold("t"); f.restart() }, snapshot} {
 		then()
 		key := string(rune('b' + i))
-		send(key, "patch", "2024-04-02", 0)
+		send(key, "patch", "2024-04-02", 7*time.Hour) // late, so a fold must have kept its row
 		want += key + " at:2024-04-02T00:00:00Z, "
 		f.awaitRows(want + "april at:2024-04-01T00:00:00Z, march at:2024-03-01T00:00:00Z")
 	}
 	if rows := f.status("t").Rows; rows != 6 {
 		t.Errorf("the table holds %d rows, want the five that it serves and e, which a patch may yet find", rows)
 	}
+	f.expectWarning("t", "")
+	send("march", "delete", "2024-03-01", 0)
+	send("march", "upsert", "2024-03-02", 25*time.Hour)
+	f.awaitRows(want + "april at:2024-04-01T00:00:00Z, march at:2024-03-02T00:00:00Z")
+	f.expectWarning("t", "LogAppendTime")
 }

@@ -80,6 +80,7 @@ func (t *liveTable) applyMessages(messages []kafka.Message, at position.Position
 	if t.retired {
 		return nil
 	}
+	t.warnOfLateLocked(messages)
 	return t.applyLocked(stored{messages: messages}, nil, t.position.InTopic(at))
 }
 

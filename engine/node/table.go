@@ -69,6 +69,9 @@ type liveTable struct {
 	retired    bool
 	withheld   bool // its state is about to be published with those of other tables
 
+	newestMillis int64 // of the messages applied; see warnOfLateLocked
+	late         bool
+
 	// Status reads these without waiting for mu.
 	unfolded        atomic.Int64 // updates since the last checkpoint
 	deadLetterCount atomic.Int64
