@@ -67,6 +67,9 @@ func (t *liveTable) follow(ctx context.Context, clients *topics) (err error) {
 		options.From.ReadAt = time.Now().UTC() // no tombstone so far has a row to delete
 	}
 	options.Versioned, options.Warn = t.entry.Schema.Version != "", t.warnOfTopic
+	if len(t.entry.Feeds) > 0 {
+		options.AfterAll = replay.IsUpdate
+	}
 	if t.acceptsLoss {
 		options.SkipGap = t.skipTopicGap
 	}

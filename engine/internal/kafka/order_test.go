@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"hash/fnv"
+	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/trawl/trawl/engine/internal/position"
 	"github.com/trawl/trawl/internal/config"
 )
 
@@ -234,5 +236,25 @@ func TestAReversalThatAStaleProducerExplainsIsAWarning(t *testing.T) {
 	followWith(t, reversedBy(t, time.Second), FollowOptions{Warn: func(_, text string) { doubt = text }}).caughtUp()
 	if !strings.Contains(doubt, "stamped 1s after") {
 		t.Errorf("a producer that may have been stale gave the warning %q", doubt)
+	}
+}
+
+func TestAPickedMessageWaitsForRecordsThatItsReaderHasNotHeardOf(t *testing.T) {
+	_, cluster := startBroker(t, 2)
+	event := kgo.StringRecord("event")
+	event.Partition = 1
+	send(t, newProducer(t, cluster, kgo.RecordPartitioner(kgo.ManualPartitioner())), event)
+	r := &Reader{progress: newProgress(position.Position{}, slog.New(slog.DiscardHandler)), topic: open(t, cluster)}
+	r.options.AfterAll = func(m Message) bool { return m.Schema == "update" }
+	r.setPartitions([]int{0, 1})
+	r.setChecked(0)
+	r.setChecked(1)
+	for schema, waits := range map[string]bool{"update": true, "events": false} {
+		c := &chunk{messages: []Message{{Schema: schema}}, times: []int64{time.Now().UnixMilli()}, next: 1}
+		c.ends = r.endsAfter(t.Context(), []*chunk{c}, new(placement))
+		m := merger{heads: map[int]*chunk{0: c}}
+		if taken, _ := m.take(); (len(taken) == 0) != waits {
+			t.Errorf("%s: %d messages were applied before the other partition's", schema, len(taken))
+		}
 	}
 }

@@ -45,6 +45,8 @@ type FollowOptions struct {
 
 	// Versioned says that the order of a key's updates does not matter.
 	Versioned bool
+	// AfterAll, unless nil, picks the messages that must follow all that was stored before them, in any partition.
+	AfterAll func(Message) bool
 	// Warn, unless nil, hears from any goroutine of what may be wrong, but does not stop the reading.
 	Warn func(subject, text string)
 }
@@ -249,10 +251,14 @@ func (r *Reader) collect(ctx context.Context, held int) (ready []*chunk) {
 }
 
 // endsAfter returns how far the partitions must be read before chunks that have just arrived are
-// applied. The ends last heard of will do, unless keys may have moved: then the brokers are asked.
+// applied. The ends last heard of will do, unless keys may have moved or AfterAll picks a message:
+// then the brokers are asked.
 func (r *Reader) endsAfter(ctx context.Context, ready []*chunk, keys *placement) map[int]int64 {
 	_, settled := r.layout()
-	if settled && !slices.ContainsFunc(ready, func(c *chunk) bool { return keys.misplaced(c.messages) }) {
+	waits := func(c *chunk) bool {
+		return keys.misplaced(c.messages) || r.options.AfterAll != nil && slices.ContainsFunc(c.messages, r.options.AfterAll)
+	}
+	if settled && !slices.ContainsFunc(ready, waits) {
 		return r.knownEnds()
 	}
 	for {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trawl/trawl/engine/internal/kafka"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/source/spec"
 	"github.com/trawl/trawl/internal/table"
@@ -23,6 +24,11 @@ const eventsHeader = "events/"
 func EventsHeader(stream *spec.EventStream) string {
 	data, _ := json.Marshal(stream) // as a manifest holds it
 	return fmt.Sprintf("%s%.8x", eventsHeader, sha256.Sum256(data))
+}
+
+// IsUpdate reports whether a message in a topic of events is an update. Its row's events may lie in any partition.
+func IsUpdate(m kafka.Message) bool {
+	return m.Schema != "" && !strings.HasPrefix(m.Schema, eventsHeader)
 }
 
 // otherTable reads the updates of another table, which stand for nothing in this one.
