@@ -17,6 +17,12 @@ import (
 // longEntries moves into trees when it has had longAfterUpdates, since moving costs as much as many of those.
 var longEntries, longAfterUpdates = 1024, 16
 
+// New entries wait in a small tree until they are so many, and one for every recentShare of the list. They then enter
+// the large tree in order, which copies each of its nodes once, where a batch alone would copy one for each entry.
+var leastRecent = 1024
+
+const recentShare = 16
+
 func newTree[T any](less func(a, b T) bool) *btree.BTreeG[T] {
 	return btree.NewBTreeGOptions(less, btree.Options{Degree: 16, NoLocks: true})
 }
@@ -50,7 +56,9 @@ type longList struct {
 	first        *list    // what it started with, which never changes, and has every handle
 	firstByValue []uint32 // the indexes of that, by handle
 
+	less     func(a, b piece) bool
 	ranked   *btree.BTreeG[piece]
+	recent   *btree.BTreeG[piece]   // the entries that have yet to enter ranked
 	byHandle *btree.BTreeG[scoreOf] // the pieces that are entries
 
 	entries, bytes int
@@ -59,15 +67,16 @@ type longList struct {
 
 // newLongList takes over a list that is not empty.
 func newLongList(first *list, d *ids.Dictionary) *longList {
+	less := func(a, b piece) bool {
+		if a.score != b.score {
+			return a.score > b.score
+		}
+		known := d.Snapshot()
+		return ids.Compare(known.ID(first.handleOf(a)), known.ID(first.handleOf(b))) < 0
+	}
 	l := &longList{
 		first: first, firstByValue: make([]uint32, len(first.values)), entries: len(first.values), oldest: math.MinInt64,
-		ranked: newTree(func(a, b piece) bool {
-			if a.score != b.score {
-				return a.score > b.score
-			}
-			known := d.Snapshot()
-			return ids.Compare(known.ID(first.handleOf(a)), known.ID(first.handleOf(b))) < 0
-		}),
+		less: less, ranked: newTree(less), recent: newTree(less),
 		byHandle: newTree(func(a, b scoreOf) bool { return a.handle < b.handle }),
 	}
 	for i := range l.firstByValue {
@@ -92,7 +101,7 @@ func (l *list) handleOf(p piece) ids.Handle {
 // editable returns a copy that may be changed.
 func (l *longList) editable() *longList {
 	own := *l
-	own.ranked, own.byHandle = copyTree(l.ranked), copyTree(l.byHandle)
+	own.ranked, own.recent, own.byHandle = copyTree(l.ranked), copyTree(l.recent), copyTree(l.byHandle)
 	return &own
 }
 
@@ -117,7 +126,11 @@ func (l *longList) runAround(p piece) (found piece) {
 // find returns an entry, or a run of one.
 func (l *longList) find(h ids.Handle) (piece, bool) {
 	if found, ok := l.byHandle.Get(scoreOf{handle: h}); ok {
-		return l.ranked.Get(piece{score: math.Float64frombits(uint64(found.high)<<32 | uint64(found.low)), at: uint32(h)})
+		wanted := piece{score: math.Float64frombits(uint64(found.high)<<32 | uint64(found.low)), at: uint32(h)}
+		if p, ok := l.recent.Get(wanted); ok {
+			return p, true
+		}
+		return l.ranked.Get(wanted)
 	}
 	i, ok := slices.BinarySearchFunc(l.firstByValue, h, func(at uint32, h ids.Handle) int {
 		return cmp.Compare(l.first.values[at], h)
@@ -132,15 +145,36 @@ func (l *longList) find(h ids.Handle) (piece, bool) {
 
 // last is find for the last entry.
 func (l *longList) last() piece {
-	p, _ := l.ranked.Max()
+	p, has := l.ranked.Max()
 	if p.count > 0 {
-		return l.firstAt(p.at + p.count - 1)
+		p = l.firstAt(p.at + p.count - 1)
+	}
+	if recent, ok := l.recent.Max(); ok && (!has || l.less(p, recent)) {
+		return recent
 	}
 	return p
 }
 
 // each is find for every entry.
 func (l *longList) each(yield func(piece) bool) {
+	recent := l.recent.Iter()
+	more := recent.First()
+	for p := range l.eachRanked {
+		for ; more && l.less(recent.Item(), p); more = recent.Next() {
+			if !yield(recent.Item()) {
+				return
+			}
+		}
+		if !yield(p) {
+			return
+		}
+	}
+	for more && yield(recent.Item()) {
+		more = recent.Next()
+	}
+}
+
+func (l *longList) eachRanked(yield func(piece) bool) {
 	for p := range l.ranked.Scan {
 		if p.count == 0 && !yield(p) {
 			return
@@ -163,23 +197,36 @@ func (l *longList) field(p piece, field int) value.Value {
 
 // add takes an entry that the list does not have.
 func (l *longList) add(p piece) {
-	if around := l.runAround(p); around.count > 0 {
-		before := sort.Search(int(around.count), func(i int) bool { return l.ranked.Less(p, l.firstAt(around.at+uint32(i))) })
-		l.setRun(around.at, around.at+uint32(before))
-		l.setRun(around.at+uint32(before), around.at+around.count)
-	}
-	l.ranked.Set(p)
+	l.recent.Set(p)
 	bits := math.Float64bits(p.score)
 	l.byHandle.Set(scoreOf{ids.Handle(p.at), uint32(bits >> 32), uint32(bits)})
 	l.entries++
 	l.bytes += p.size()
+	if l.recent.Len() >= max(leastRecent, l.entries/recentShare) {
+		for p := range l.recent.Scan {
+			l.rank(p)
+		}
+		l.recent = newTree(l.less)
+	}
+}
+
+// rank puts an entry in ranked, and splits the run that it falls into.
+func (l *longList) rank(p piece) {
+	if around := l.runAround(p); around.count > 0 {
+		before := sort.Search(int(around.count), func(i int) bool { return l.less(p, l.firstAt(around.at+uint32(i))) })
+		l.setRun(around.at, around.at+uint32(before))
+		l.setRun(around.at+uint32(before), around.at+around.count)
+	}
+	l.ranked.Set(p)
 }
 
 // remove takes what find gives.
 func (l *longList) remove(p piece) {
 	l.entries--
 	if p.count == 0 {
-		l.ranked.Delete(p)
+		if _, was := l.recent.Delete(p); !was {
+			l.ranked.Delete(p)
+		}
 		l.byHandle.Delete(scoreOf{handle: ids.Handle(p.at)})
 		l.bytes -= p.size()
 		return

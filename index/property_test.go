@@ -38,9 +38,9 @@ var seeds = flag.Uint64("seeds", 8, "how many runs to hold to the model; eight c
 func TestTablesFollowTheModel(t *testing.T) { followTheModel(t, *seeds) }
 
 func TestTablesFollowTheModelWithListsInTrees(t *testing.T) {
-	entries, updates := longEntries, longAfterUpdates
-	t.Cleanup(func() { longEntries, longAfterUpdates = entries, updates })
-	longEntries, longAfterUpdates = 1, 2
+	entries, updates, recent := longEntries, longAfterUpdates, leastRecent
+	t.Cleanup(func() { longEntries, longAfterUpdates, leastRecent = entries, updates, recent })
+	longEntries, longAfterUpdates, leastRecent = 1, 2, 3
 	followTheModel(t, *seeds/2)
 }
 
