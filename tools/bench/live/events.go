@@ -1,16 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log"
 	"math"
 	"math/rand/v2"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,8 +15,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/trawl/trawl/engine/build"
-	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/sdk"
 	"github.com/trawl/trawl/tools/bench/workload"
 )
@@ -102,19 +97,10 @@ func (c *counted) start(ctx context.Context, dir string) error {
 		lists = fmt.Appendf(lists, "top,%d,%g\n", c.key(rank), 1e5/float64(1+rank))
 	}
 	write := func(name string, text []byte) error { return os.WriteFile(filepath.Join(dir, name), text, 0o666) }
-	err := errors.Join(write("stats.csv", stats), write("lists.csv", lists), write("trawl.yaml", []byte(eventsConfig)))
-	if err != nil {
-		return err
+	err := errors.Join(write("stats.csv", stats), write("lists.csv", lists))
+	if err == nil {
+		c.Node, err = serveNew(ctx, dir, eventsConfig)
 	}
-	path := filepath.Join(dir, "trawl.yaml")
-	cfg, err := config.Load(path)
-	if err != nil {
-		return err
-	}
-	if _, err := build.Run(ctx, cfg, build.Options{}); err != nil {
-		return err
-	}
-	c.Node, err = workload.Serve(ctx, path)
 	return err
 }
 
@@ -130,21 +116,12 @@ func (c *counted) sendAll(ctx context.Context) (sent int, cpu time.Duration, err
 	senders.SetLimit(eventSenders)
 	for ; sent < total && sending.Err() == nil; sent += eventsPerBatch {
 		lines := c.batch(first.Add(50 * time.Minute / time.Duration(total) * time.Duration(sent)))
-		senders.Go(func() error { return c.post(sending, lines) })
+		senders.Go(func() error { return post(sending, c.URL+"/v1/events/log", lines) })
 	}
 	if err := cmp.Or(senders.Wait(), ctx.Err()); err != nil {
 		return 0, 0, err
 	}
-	err = c.Await(ctx, func() error {
-		status, err := c.Status(ctx)
-		for _, t := range status.Tables {
-			if int(t.Unfolded) >= max(500_000, c.keys) {
-				time.Sleep(200 * time.Millisecond) // the node's CPU for a status counts too
-				return errors.New("a fold is due")
-			}
-		}
-		return err
-	})
+	err = awaitFolds(ctx, c.Node, max(foldAfterUpdates, c.keys))
 	after, errAfter := c.Usage()
 	return sent, after.CPU - before.CPU, cmp.Or(err, errAfter)
 }
@@ -160,24 +137,6 @@ func (c *counted) batch(at time.Time) (lines []byte) {
 		lines = fmt.Appendf(lines, `{"item":"%d","type":%q,"qty":%d,"at":%q}`+"\n", key, kind, qty, when)
 	}
 	return lines
-}
-
-func (c *counted) post(ctx context.Context, lines []byte) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.URL+"/v1/events/log", bytes.NewReader(lines))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/x-ndjson")
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("the node refused events: %s", body)
-	}
-	return err
 }
 
 // contender asks for the top of one node, which must lead with the busiest key.

@@ -39,6 +39,7 @@ func main() {
 		{Name: "updates", Run: b.updates},
 		{Name: "vectors", Run: b.vectors},
 		{Name: "events", Run: b.events},
+		{Name: "key", Run: b.oneKey},
 	}
 	items := flag.Int("items", 1_000_000, "how many items")
 	parts := flag.String("parts", all.String(), "what to measure")
@@ -60,7 +61,7 @@ func (b *bench) run(shop workload.Shop, parts workload.Parts, brokerPort int) (e
 	if brokerPort != 0 {
 		return beBroker(ctx, brokerPort)
 	}
-	if parts.String() == "events" { // which needs no shop
+	if name := parts.String(); name == "events" || name == "key" { // which need no shop
 		b.Shop = shop
 		return errors.Join(parts.Run(ctx), b.out.Print(os.Stdout))
 	}

@@ -81,8 +81,7 @@ func (b *bench) capacityUnder(ctx context.Context, t *traffic) (capacity float64
 	return capacity, visible, err
 }
 
-// updates measures the capacity without updates before and after the node that takes them
-// has lived, as that node goes on folding when they stop.
+// updates has a node that takes them and one that does not take turns.
 func (b *bench) updates(ctx context.Context) error {
 	k, err := startBroker(ctx, b.plain.dir)
 	if err != nil {
@@ -91,18 +90,11 @@ func (b *bench) updates(ctx context.Context) error {
 	defer k.Close()
 	var all [runs]updateRun
 	var folds int
-	decoy := b.newTraffic(k, b.plain, rowChanges...)
-	if err := b.withoutUpdates(ctx, decoy, &all); err != nil {
-		return err
-	}
 	err = b.streaming(ctx, k, rowChanges, func(t *traffic) error {
 		defer func() { folds = t.node.folds() }()
-		return b.withUpdates(ctx, t, &all)
+		return b.takeTurns(ctx, t, b.newTraffic(k, b.plain, rowChanges...), &all)
 	})
 	if err != nil {
-		return err
-	}
-	if err := b.withoutUpdates(ctx, decoy, &all); err != nil {
 		return err
 	}
 	b.out.Row(fmt.Sprintf("%d updates a second, %d folds", rowUpdates, folds), "at half: visible p50 ms", "p99 ms",
@@ -119,21 +111,19 @@ func (b *bench) updates(ctx context.Context) error {
 	return nil
 }
 
-func (b *bench) withoutUpdates(ctx context.Context, decoy *traffic, all *[runs]updateRun) error {
-	for i := range all {
-		capacity, _, err := b.capacityUnder(ctx, decoy)
-		if err != nil {
-			return err
-		}
-		all[i].without = append(all[i].without, capacity)
+// capacityWithout freezes the node that takes updates meanwhile, as that would go on folding.
+func (b *bench) capacityWithout(ctx context.Context, updating, decoy *traffic) (capacity float64, err error) {
+	err = updating.node.Frozen(func() (err error) {
+		capacity, _, err = b.capacityUnder(ctx, decoy)
+		return err
+	})
+	if err == nil && decoy.broker.decoyBytes.Swap(0) == 0 {
+		err = errors.New("the broker sent no update on the side without a node that follows it")
 	}
-	if decoy.broker.decoyBytes.Swap(0) == 0 {
-		return errors.New("the broker sent no update on the side without a node that follows it")
-	}
-	return nil
+	return capacity, err
 }
 
-func (b *bench) withUpdates(ctx context.Context, t *traffic, all *[runs]updateRun) error {
+func (b *bench) takeTurns(ctx context.Context, t, decoy *traffic, all *[runs]updateRun) error {
 	for range headStart / rowUpdates {
 		if err := t.produce(ctx, rowUpdates); err != nil {
 			return err
@@ -158,7 +148,11 @@ func (b *bench) withUpdates(ctx context.Context, t *traffic, all *[runs]updateRu
 			return err
 		}
 		r.atFull.Merge(visible)
-		r.with = append(r.with, capacity)
+		without, err := b.capacityWithout(ctx, t, decoy)
+		if err != nil {
+			return err
+		}
+		r.with, r.without = append(r.with, capacity), append(r.without, without)
 	}
 	return nil
 }

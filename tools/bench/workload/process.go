@@ -39,6 +39,14 @@ func Start(command *exec.Cmd, logPath string) (*Process, error) {
 	return p, nil
 }
 
+// Frozen runs some work while the process is stopped.
+func (p *Process) Frozen(work func() error) error {
+	if err := p.command.Process.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	return errors.Join(work(), p.command.Process.Signal(syscall.SIGCONT))
+}
+
 // Await polls until ready returns nil. If the process or ctx ends first, it stops the
 // process and fails.
 func (p *Process) Await(ctx context.Context, ready func() error) error {
