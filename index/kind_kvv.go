@@ -3,6 +3,7 @@ package index
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/internal/base/ids"
@@ -83,6 +84,7 @@ func (kvvKind) read(it *iterator, key string, r row) {
 	l.truncate(0)
 	l.fields = l.fields[:0]
 	it.loadList(l, r, math.MaxInt)
+	it.rows = slices.Grow(it.rows, len(l.scores))
 	for i, score := range l.scores {
 		entry := table.Row{Key: key, Score: score, Fields: value.Values.Make(&it.scratch, len(it.schema.Fields))}
 		l.readFields(&it.scratch, i, entry.Fields)
@@ -101,6 +103,7 @@ func (it *iterator) setValues(handles []ids.Handle) {
 		it.rows[i].Value = it.known.ID(h)
 	}
 	if it.notes != nil {
+		it.rowNotes = slices.Grow(it.rowNotes, len(handles))
 		for _, h := range handles {
 			simd.Prefetch(it.notes[h : h+1])
 			it.rowNotes = append(it.rowNotes, &it.notes[h])

@@ -203,21 +203,27 @@ func (l *longList) add(p piece) {
 	l.entries++
 	l.bytes += p.size()
 	if l.recent.Len() >= max(leastRecent, l.entries/recentShare) {
+		var near btree.PathHint
 		for p := range l.recent.Scan {
-			l.rank(p)
+			l.rank(p, &near)
 		}
 		l.recent = newTree(l.less)
 	}
 }
 
 // rank puts an entry in ranked, and splits the run that it falls into.
-func (l *longList) rank(p piece) {
-	if around := l.runAround(p); around.count > 0 {
+func (l *longList) rank(p piece, near *btree.PathHint) {
+	l.ranked.SetHint(p, near) // first, as copying a node waits for memory once, and searching it at each step
+	var around piece
+	l.ranked.DescendHint(p, func(before piece) bool {
+		around = before
+		return before == p
+	}, near)
+	if around.count > 0 {
 		before := sort.Search(int(around.count), func(i int) bool { return l.less(p, l.firstAt(around.at+uint32(i))) })
 		l.setRun(around.at, around.at+uint32(before))
 		l.setRun(around.at+uint32(before), around.at+around.count)
 	}
-	l.ranked.Set(p)
 }
 
 // remove takes what find gives.
@@ -240,6 +246,7 @@ func (l *longList) remove(p piece) {
 // load gives an empty list the first entries, up to so many.
 func (l *longList) load(out *list, most int) {
 	out.part = l.first.part
+	out.grow(min(most, l.entries))
 	for p := range l.each {
 		switch {
 		case len(out.values) == most:

@@ -53,7 +53,7 @@ func fillOneKey(ctx context.Context, entries int) (time.Duration, error) {
 	for sent := 0; sent < entries && err == nil; {
 		var lines []byte
 		for end := min(entries, sent+entriesPerBatch); sent < end; sent++ {
-			lines = fmt.Appendf(lines, `{"list":1,"item":%d,"score":%d}`+"\n", sent, random.IntN(1_000_000))
+			lines = fmt.Appendf(lines, `{"list":1,"item":%d,"score":%.9f}`+"\n", sent, random.Float64())
 		}
 		err = post(ctx, n.URL+"/v1/tables/lists/updates", lines)
 	}
