@@ -105,10 +105,10 @@ func (r *run) output(x *op.Context, n *plan.Node, operator op.Run) (*batch.Batch
 	if !x.NodeDeadline.IsZero() && time.Until(x.NodeDeadline) < 0 {
 		return nil, op.ErrNodeTimeout
 	}
-	if r.execution.Alone() {
-		err = r.ChargeAlone(out.Len())
-	} else {
+	if !r.execution.Alone() {
 		err = r.Charge(out.Len())
+	} else if !r.ChargeAlone(out.Len()) {
+		err = r.TooManyEntries()
 	}
 	if n.Limited {
 		out = applyLimit(x, n, out)

@@ -19,11 +19,16 @@ type memory struct {
 var workerArenas, callerArenas, nodeArenas arena.Pool
 
 func (m *memory) ofWorker(worker int) *arena.Arena {
-	own := &m.byWorker[worker]
-	if *own == nil {
-		*own = workerArenas.Get()
+	if a := m.byWorker[worker]; a != nil {
+		return a
 	}
-	return *own
+	return m.takeForWorker(worker)
+}
+
+//go:noinline
+func (m *memory) takeForWorker(worker int) *arena.Arena {
+	m.byWorker[worker] = workerArenas.Get()
+	return m.byWorker[worker]
 }
 
 func (m *memory) ofCaller() *arena.Arena {

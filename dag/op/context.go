@@ -177,10 +177,13 @@ func (x *Context) Prefetch(t int) *table.Prefetch {
 // few thousand steps, and whenever it is given none. Hold no lock across it.
 func (x *Context) Work(steps int) error {
 	const stepsPerCheck = 8192
-	x.unchecked += steps
-	if steps > 0 && x.unchecked < stepsPerCheck {
+	if x.unchecked += steps; steps > 0 && x.unchecked < stepsPerCheck {
 		return nil
 	}
+	return x.checkClock() // apart, so that the compiler inlines the rest
+}
+
+func (x *Context) checkClock() error {
 	x.unchecked = 0
 	left := time.Until(x.Deadline) // cheaper than time.Now, which reads two clocks
 	switch {
@@ -202,12 +205,10 @@ func (r *Request) Charge(entries int) error {
 	return nil
 }
 
-// ChargeAlone is Charge while no other goroutine works on the request.
-func (r *Request) ChargeAlone(entries int) error {
-	if r.Spent.n += int64(entries); entries > 0 && r.Spent.n > int64(r.Limits.Entries) {
-		return r.TooManyEntries()
-	}
-	return nil
+// ChargeAlone is Charge while no other goroutine works on the request. It reports whether that is within the limit.
+func (r *Request) ChargeAlone(entries int) bool {
+	r.Spent.n += int64(entries)
+	return entries == 0 || r.Spent.n <= int64(r.Limits.Entries)
 }
 
 // TooManyEntries is the error of a request past its limit of entries.

@@ -44,6 +44,12 @@ func (a *Arena) Release() {
 
 // Reset takes back everything handed out.
 func (a *Arena) Reset() {
+	if a.words.used > 0 || len(a.inUse) > 0 {
+		a.reset()
+	}
+}
+
+func (a *Arena) reset() {
 	a.grown = 0
 	a.words.reset(false)
 	for _, s := range a.inUse {
