@@ -42,8 +42,13 @@ func newRankTree(slots int) rankTree {
 
 func (t rankTree) at(level int, i uint32) float64 { return math.Float64frombits(t[level][i].Load()) }
 
+// raise goes down from the first level that is high enough. So no cell is ever below one under it, whoever else raises.
 func (t rankTree) raise(slot uint32, rank float64) {
-	for level := 1; level < len(t); level++ {
+	level := 1
+	for level < len(t) && t.at(level, slot>>(level*rankFanoutBits)) < rank {
+		level++
+	}
+	for level--; level > 0; level-- {
 		cell := &t[level][slot>>(level*rankFanoutBits)]
 		for old := cell.Load(); math.Float64frombits(old) < rank; old = cell.Load() {
 			cell.CompareAndSwap(old, math.Float64bits(rank))

@@ -10,6 +10,7 @@ import (
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -100,6 +101,9 @@ func (a *applier) applyEvents(batch []table.Update) {
 	}
 	ranked := rankedRows.Make(&r.arena, len(keys))[:0]
 	for i := range keys {
+		if i%putAtOnce == 0 {
+			a.prefetchPuts(keys[i:min(len(keys), i+putAtOnce)])
+		}
 		if k := &keys[i]; k.changed && k.counted {
 			c := a.putCounted(k)
 			ranked = append(ranked, rankedRow{k.slot, c.record()})
@@ -109,6 +113,18 @@ func (a *applier) applyEvents(batch []table.Update) {
 	}
 	a.raiseRanks(ranked)
 	r.keys = keys
+}
+
+// putAtOnce keys have paths in the overlay that fit the nearest cache.
+const putAtOnce = 16
+
+func (a *applier) prefetchPuts(keys []countedKey) {
+	var slots [putAtOnce]uint32
+	var room [2 * putAtOnce]simd.Span
+	for i := range keys {
+		slots[i] = keys[i].slot
+	}
+	a.changes.PrefetchPaths(slots[:len(keys)], room[:])
 }
 
 // locateCounted returns a batch's keys, and which each update has: -1 for one of a part that is not held here.

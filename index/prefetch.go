@@ -43,9 +43,18 @@ func (a *applier) prefetchKeys(keys []string) {
 		kvv{a.Snapshot}.prefetch(scratch, slots, changes, prefetchedEntries)
 		return
 	}
+	spans := arena.Dirty[simd.Span](scratch, len(changes))[:0]
 	for _, c := range changes {
 		if c != nil {
-			simd.Prefetch(unsafe.Slice(c, 1))
+			spans = append(spans, simd.SpanOf(unsafe.Slice(c, 1)))
 		}
 	}
+	simd.PrefetchSpans(spans, 1)
+	spans = spans[:0]
+	for _, c := range changes { // whose heads now tell their sizes
+		if c != nil {
+			spans = append(spans, simd.SpanOf(c.record().Words()))
+		}
+	}
+	simd.PrefetchSpans(spans, prefetchedLines)
 }

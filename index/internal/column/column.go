@@ -3,6 +3,7 @@ package column
 import (
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/base/value"
 )
 
@@ -130,10 +131,29 @@ func (c *Column) Gather(a *arena.Arena, picks []Pick, out *value.Column) {
 	case value.String, value.Text:
 		c.strings.gather(picks, out.Strings)
 	default:
+		c.prefetchLists(a, picks[:min(len(picks), mostPrefetched)])
 		for _, p := range picks {
 			out.Lists[p.At] = c.At(a, p.Row)
 		}
 	}
+}
+
+// prefetchLists starts to load where some lists start, and then their first numbers.
+func (c *Column) prefetchLists(a *arena.Arena, picks []Pick) {
+	spans, elements := arena.Dirty[simd.Span](a, len(picks)), &c.ints
+	for i, p := range picks {
+		spans[i] = c.lists.SpanOf(p.Row)
+	}
+	simd.PrefetchSpans(spans, 1)
+	if c.typ == value.Strings {
+		return
+	} else if c.typ == value.Floats {
+		elements = &c.floats.stored
+	}
+	for i, p := range picks {
+		spans[i] = elements.SpanOf(uint32(c.lists.At(p.Row)))
+	}
+	simd.PrefetchSpans(spans, 1)
 }
 
 // Run picks n rows from one on, for the first n elements of the output.

@@ -7,6 +7,8 @@ import (
 	"iter"
 	"math/bits"
 	"unsafe"
+
+	"github.com/trawl/trawl/internal/base/simd"
 )
 
 const (
@@ -71,6 +73,17 @@ func (m Map[T]) GetAll(keys []uint32, out []*T) {
 	for i, place := range at {
 		at[i] = *(*unsafe.Pointer)(place)
 	}
+}
+
+// PrefetchPaths starts to load what an editor would copy to set some keys. It needs room for two spans each.
+func (m Map[T]) PrefetchPaths(keys []uint32, room []simd.Span) {
+	spans := room[:0]
+	for _, key := range keys {
+		if t := m.twigs.Get(key >> twigBits); t != nil {
+			spans = append(spans, simd.SpanOf(t[:]), simd.SpanOf(t.leaf(key).slice()))
+		}
+	}
+	simd.PrefetchSpans(spans, leafKeys/8)
 }
 
 // All yields the keys in ascending order, with their values.
