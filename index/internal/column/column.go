@@ -147,7 +147,8 @@ func (c *Column) prefetchLists(a *arena.Arena, picks []Pick) {
 	simd.PrefetchSpans(spans, 1)
 	if c.typ == value.Strings {
 		return
-	} else if c.typ == value.Floats {
+	}
+	if c.typ == value.Floats {
 		elements = &c.floats.stored
 	}
 	for i, p := range picks {
