@@ -205,6 +205,36 @@ func (p positioner) guardLog() error {
 		lost.UTC().Format(time.RFC3339))
 }
 
+// guardMarks keeps --as-of from passing a log's mark while later updates lie in that log alone. A node that lacks
+// the log would not miss them.
+func (p positioner) guardMarks(ctx context.Context) error {
+	if p.asOf.IsZero() {
+		return nil
+	}
+	page, err := wal.Unlocked(p.config.DataDir).Read(p.name, p.next.BuiltAt)
+	if err != nil {
+		return err
+	}
+	if len(page.Records) > 0 {
+		stamp := page.Records[len(page.Records)-1].Stamp
+		return p.guard.store.MarkLog(ctx, store.LogMark{Table: p.name, Stamp: stamp, Log: page.Log})
+	}
+	if p.config.Cluster == nil { // the node with the log marks it as it loads the release
+		return nil
+	}
+	marks, err := p.guard.store.LogMarks(ctx, p.name)
+	for _, mark := range marks {
+		at, until := mark.Time(), mark.Time().Add(store.MarkEvery)
+		unheld := at.UnixMicro() > p.last.Position.After(p.last.Position.Log)
+		if mark.Log != page.Log && unheld && !at.After(p.asOf) && until.After(p.asOf) {
+			return p.guard.refuse("a single node's update log took an update of %s just before --as-of, and may have "+
+				"taken later ones, which a cluster would lack. Build with that node's data_dir, or export again and "+
+				"give a time after %s", p.name, until.UTC().Format(time.RFC3339))
+		}
+	}
+	return err
+}
+
 func describePosition(t store.Table) string {
 	switch p := t.Position; {
 	case p.Equal(position.Position{}):

@@ -105,7 +105,10 @@ func (j *tableJob) planSourced(ctx context.Context, t *config.Table) (err error)
 		return err
 	}
 	j.next.Position = j.next.BuiltAt
-	return newPositioner(j).guardLog()
+	if err := newPositioner(j).guardLog(); err != nil {
+		return err
+	}
+	return newPositioner(j).guardMarks(ctx)
 }
 
 // run makes the parts, unless those of the last build will do.

@@ -26,12 +26,9 @@ func (t *liveTable) checkLog(ctx context.Context, o *Options) error {
 		return err
 	}
 	t.logName = page.Log
-	if t.entry.Topic != "" && from.Topic != "" { // the table has left its log behind
-		return nil
-	}
 	cause, remedy := "", "check --data-dir, restore the log"
 	switch {
-	case o.Config.Cluster != nil: // whose nodes have no log of their own to lose
+	case o.Config.Cluster != nil || t.entry.Topic != "" && from.Topic != "": // it has no log of its own to lose
 		if len(page.Records) == 0 && o.Purpose != Comparing {
 			cause, err = markPastPosition(ctx, t)
 			remedy = "run `trawl snapshot` with that node's data_dir"
@@ -153,10 +150,12 @@ func (n *Node) PublishLoss(ctx context.Context, names []string) (*AcceptedLoss, 
 }
 
 func (w snapshotWriter) writePastGaps(ctx context.Context, t *liveTable, entry store.Table) (store.Table, error) {
-	if t.reader == nil {
+	if t.reader == nil || t.losses.has("log") {
 		if err := t.moveIntoLog(ctx); err != nil {
 			return entry, err
 		}
+	}
+	if t.reader == nil {
 		return w.write(ctx, t, entry)
 	}
 	entry, err := w.write(ctx, t, entry)

@@ -2,6 +2,8 @@ package node
 
 import (
 	"errors"
+	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/trawl/trawl/engine/build"
+	"github.com/trawl/trawl/engine/store"
 )
 
 // restartAtGap expects a node that stays unready, and says why and what to do.
@@ -209,4 +212,68 @@ func TestAClusterDoesNotServeWithoutASingleNodesUpdates(t *testing.T) {
 	must(accepting.PublishLoss(t.Context(), nil))
 	f.check(accepting.Close())
 	join("a price:4, b price:2, c price:3")
+}
+
+func TestAClusterMissesNoLoggedUpdateThatFollowsAsOf(t *testing.T) {
+	const member = "\ncluster: {zookeeper: ['127.0.0.1:1']}\ndata_dir: member" // never called
+	// A killed node leaves no mark as it stops.
+	kill := func(f *fixture) {
+		f.table("t").markedStamp.Store(math.MaxInt64)
+		f.shut()
+	}
+	for name, c := range map[string]struct {
+		stop             func(*fixture)
+		aged, streams    bool
+		builder, refusal string
+	}{
+		"stopped, and built elsewhere":          {stop: (*fixture).shut, builder: "\ndata_dir: builder"},
+		"killed, and built beside its log":      {stop: kill},
+		"killed, and built with a stream":       {stop: kill, streams: true},
+		"killed a minute after its mark":        {stop: kill, aged: true, builder: "\ndata_dir: builder"},
+		"killed, and built from the new config": {stop: kill, builder: member, refusal: "may have taken later ones"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f, yaml := newFixture(t, pricesConfig, "id,price\na,1"), pricesConfig
+			if c.streams {
+				yaml = fmt.Sprintf(streamConfig, newStreamFixture(t, 1).broker.ListenAddrs()[0])
+			}
+			f.update("t", `{"id": "b", "price": 2}`)
+			asOf := time.Now()
+			f.write("t.csv", "id,price\na,1\nb,2")
+			if c.aged {
+				f.table("t").markAgainAt.Add(-int64(store.MarkEvery))
+			}
+			f.update("t", `{"id": "c", "price": 3}`)
+			c.stop(f)
+
+			f.write("trawl.yaml", yaml+c.builder)
+			_, err := build.Run(t.Context(), f.config(), build.Options{AsOf: asOf})
+			if c.refusal != "" {
+				f.expectFailure("the build", err, c.refusal)
+				return
+			}
+			f.check(err)
+			f.write("trawl.yaml", yaml+member)
+			n := &fixture{Node: must(Open(t.Context(), Options{Config: f.config(), Cluster: loneMember{}})), t: t}
+			defer n.shut()
+			if err := n.Reload(t.Context()); !errors.Is(err, errGap) {
+				t.Fatalf("a node of the cluster loaded with the error %v", err)
+			}
+
+			if !c.streams {
+				f.write("trawl.yaml", yaml)
+				f.snapshot()
+				n.reload()
+				n.expectRows("t", "a price:1, b price:2, c price:3")
+				return
+			}
+			n.shut()
+			accepting := must(Open(t.Context(), Options{Config: f.config(), Role: OneShot, AcceptLoss: true}))
+			must(accepting.PublishLoss(t.Context(), nil))
+			f.check(accepting.Close())
+			f.write("trawl.yaml", yaml+member+"2")
+			f.asOneShot(func(other *fixture) { other.expectRows("t", "a price:1, b price:2") })
+		})
+	}
 }

@@ -15,23 +15,22 @@ const (
 	unmarkedLog = "unmarked log" // the subject of a warning
 )
 
-// markLog tells the store, once, that the local log has updates which the table's parts lack.
-// Until a snapshot holds them, nothing else outside data_dir would show their loss.
+// markLog tells the store that the local log has updates which the table's parts lack. Until a snapshot holds them,
+// nothing else outside data_dir would show their loss. It does so again and again, as --as-of may pass an old mark.
 func (t *liveTable) markLog(ctx context.Context) {
-	if t.entry.Topic != "" || t.logMarked.Load() || time.Now().UnixNano() < t.markAgainAt.Load() {
+	if t.entry.Topic != "" || time.Now().UnixNano() < t.markAgainAt.Load() {
 		return
 	}
 	t.mu.Lock()
 	at := t.position
 	t.mu.Unlock()
-	held := t.entry.Position.After(at.Log)
-	if at.Log == "" || at.Stamp <= held {
+	if at.Log == "" || at.Stamp <= max(t.entry.Position.After(at.Log), t.markedStamp.Load()) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), markTimeout)
 	defer cancel()
 	mark := store.LogMark{Table: t.name, Stamp: at.Stamp, Log: at.Log}
-	if err := t.store.MarkLog(ctx, mark, held); err != nil { // no reason to refuse updates
+	if err := t.store.MarkLog(ctx, mark); err != nil { // no reason to refuse updates
 		t.markAgainAt.Store(time.Now().Add(markRetry).UnixNano())
 		if t.entry.Position.Log == "" {
 			t.warn(unmarkedLog, "the store could not be told that the update log has updates, "+
@@ -39,8 +38,21 @@ func (t *liveTable) markLog(ctx context.Context) {
 		}
 		return
 	}
-	t.logMarked.Store(true)
+	t.markedStamp.Store(at.Stamp)
+	t.markAgainAt.Store(time.UnixMicro(min(at.Stamp, time.Now().UnixMicro())).Add(store.MarkEvery).UnixNano())
 	t.warnings.set(unmarkedLog, "")
+}
+
+// markLastUpdates marks the log of a node that is stopping.
+func markLastUpdates(tables []*liveTable) {
+	ctx, cancel := context.WithTimeout(context.Background(), markTimeout)
+	defer cancel()
+	for _, t := range tables {
+		if t.markedStamp.Load() != 0 && ctx.Err() == nil {
+			t.markAgainAt.Store(0)
+			t.markLog(ctx)
+		}
+	}
 }
 
 // missedMark describes updates that the store knows of, if the table names no log and this one has none for it.
@@ -69,7 +81,7 @@ func (t *liveTable) missedMark(ctx context.Context) (cause string, err error) {
 	return "", nil
 }
 
-// markPastPosition describes updates that a single node took and that no snapshot holds, which a cluster would lack.
+// markPastPosition describes updates that a single node took and that no snapshot holds, which other nodes would lack.
 func markPastPosition(ctx context.Context, t *liveTable) (cause string, err error) {
 	marks, err := t.store.LogMarks(ctx, t.name)
 	for _, mark := range marks {

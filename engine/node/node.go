@@ -246,6 +246,7 @@ func (n *Node) Close() error { return n.close() }
 func (n *Node) shutDown() error {
 	n.stop()
 	n.background.Wait()
+	markLastUpdates(n.views.currentRelease().tables)
 	n.views.dropAllBut(noRelease())
 	n.runner.Close()
 	if n.Served != nil {

@@ -50,7 +50,7 @@ type liveTable struct {
 	acceptsLoss bool     // it loads across gaps in its updates
 	losses      warnings // the gaps that it has crossed
 
-	logMarked   atomic.Bool  // see markLog
+	markedStamp atomic.Int64 // see markLog
 	markAgainAt atomic.Int64 // in Unix nanoseconds
 
 	life context.Context

@@ -12,6 +12,9 @@ import (
 
 const logsDir = "logs"
 
+// MarkEvery is how long after its mark a log may take updates without leaving a new one.
+const MarkEvery = time.Minute
+
 var logMarkPattern = regexp.MustCompile(`^(.+)\.(\d+)\.([A-Z2-7]+)\.mark$`)
 
 // LogMark says that a local update log has a record of a table. It lies in the store, so that it
@@ -53,8 +56,8 @@ func (s *Store) LogMarks(ctx context.Context, table string) (marks []LogMark, er
 	return marks, nil
 }
 
-// MarkLog stores a mark, unless its log has one for the table that is stamped later than after.
-func (s *Store) MarkLog(ctx context.Context, mark LogMark, after int64) error {
+// MarkLog stores a mark, unless its log has one for the table that is as late.
+func (s *Store) MarkLog(ctx context.Context, mark LogMark) error {
 	marks, err := s.LogMarks(ctx, mark.Table)
 	if err != nil {
 		return err
@@ -64,7 +67,7 @@ func (s *Store) MarkLog(ctx context.Context, mark LogMark, after int64) error {
 		if old.Log != mark.Log {
 			continue
 		}
-		if old.Stamp > after {
+		if old.Stamp >= mark.Stamp {
 			return nil
 		}
 		outdated = append(outdated, old)
