@@ -166,8 +166,12 @@ func TestACompactedHoleIsCrossedInFewFetches(t *testing.T) {
 	broker.Compact()
 	c := newCursor(open(t, cluster), 0, position.Position{Offsets: map[int]int64{0: 1}, ReadAt: time.Now()}, nil)
 	var fetches atomic.Int32
-	broker.ControlKey(int16(kmsg.Fetch), func(kmsg.Request) (kmsg.Response, error, bool) {
+	broker.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		fetches.Add(1)
+		// Kafka's cleaner leaves a batch its last offset, so it answers for all that it had. kfake's shortens it.
+		if p := &request.(*kmsg.FetchRequest).Topics[0].Partitions[0]; p.FetchOffset < int64(len(records)) {
+			p.FetchOffset = 0
+		}
 		return nil, nil, false
 	})
 	var first fetched

@@ -1,8 +1,10 @@
 package kafka
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -19,8 +21,32 @@ import (
 	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
+// mortal is a listener whose connections end with it. kfake goes on answering those of a broker that it has removed.
+type mortal struct {
+	net.Listener
+	life context.Context
+	die  context.CancelFunc
+}
+
+func (m mortal) Accept() (net.Conn, error) {
+	conn, err := m.Listener.Accept()
+	if err == nil {
+		context.AfterFunc(m.life, func() { conn.Close() })
+	}
+	return conn, err
+}
+
+func (m mortal) Close() error {
+	defer m.die()
+	return m.Listener.Close()
+}
+
 func TestTheOtherBrokersAreAskedWhenTheListedOneDies(t *testing.T) {
-	broker, cluster := startBroker(t, 1, kfake.NumBrokers(2))
+	broker, cluster := startBroker(t, 1, kfake.NumBrokers(2), kfake.ListenFn(func(network, address string) (net.Listener, error) {
+		listener, err := net.Listen(network, address)
+		life, die := context.WithCancel(context.Background())
+		return mortal{listener, life, die}, err
+	}))
 	cluster.Brokers = cluster.Brokers[:1]
 	check(t, broker.MoveTopicPartition("t", 0, 0))
 	topic := open(t, cluster)
