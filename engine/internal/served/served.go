@@ -1,10 +1,14 @@
 // Package served writes the served log: a line of JSON for each sampled request, in files or a topic.
-// No request waits for it. What it cannot write, it drops and counts.
+// No request waits for it. What it cannot write, it drops and counts. Lines are numbered, and a last one closes
+// the log, so that its reader can tell what is missing, also after a kill.
 package served
 
 import (
 	"context"
+	"crypto/rand"
+	"fmt"
 	"log/slog"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -41,6 +45,9 @@ type Log struct {
 	logger      *slog.Logger
 	warning     rate.Sometimes
 
+	writer   string       // names this run of the node
+	sequence atomic.Int64 // of the last request that was picked
+
 	waiting          chan []byte
 	waitingBytes     atomic.Int64
 	written, dropped atomic.Int64
@@ -66,8 +73,8 @@ func start(to sink, longestLine int, logger *slog.Logger) *Log {
 	ctx, abandon := context.WithCancel(context.Background())
 	l := &Log{
 		sink: to, longestLine: longestLine, logger: logger, warning: rate.Sometimes{Interval: time.Minute},
-		waiting: make(chan []byte, mostWaitingLines),
-		stop:    make(chan struct{}), ended: make(chan struct{}), abandon: abandon,
+		writer: rand.Text()[:12], waiting: make(chan []byte, mostWaitingLines),
+		stop: make(chan struct{}), ended: make(chan struct{}), abandon: abandon,
 	}
 	go l.run(ctx)
 	return l
@@ -75,11 +82,13 @@ func start(to sink, longestLine int, logger *slog.Logger) *Log {
 
 // Add logs a result that was picked for the log, and keeps none of its memory.
 func (l *Log) Add(dag string, r *query.Result) {
+	sequence := l.sequence.Add(1)
 	if r.Logged.Lost || len(l.waiting) == cap(l.waiting) || l.waitingBytes.Load() >= mostWaitingBytes {
 		l.dropped.Add(1)
 		return
 	}
-	line := append(r.AppendLogLine(make([]byte, 0, 4<<10), dag), '\n')
+	line := r.AppendLogLine(make([]byte, 0, 4<<10), dag)
+	line = l.endLine(line[:len(line)-len("}")], sequence)
 	if len(line) > l.longestLine {
 		l.dropped.Add(1)
 		return
@@ -90,6 +99,12 @@ func (l *Log) Add(dag string, r *query.Result) {
 	default:
 		l.dropped.Add(1)
 	}
+}
+
+// endLine appends the keys by which a reader finds the lines that are missing.
+func (l *Log) endLine(line []byte, sequence int64) []byte {
+	line = append(append(line, `,"writer":"`...), l.writer...)
+	return append(strconv.AppendInt(append(line, `","sequence":`...), sequence, 10), "}\n"...)
 }
 
 // Counts returns how many requests have been written and dropped.
@@ -119,9 +134,21 @@ func (l *Log) run(ctx context.Context) {
 			l.sync()
 		case <-l.stop:
 			if len(l.waiting) == 0 {
+				l.writeClosing(ctx)
 				return
 			}
 		}
+	}
+}
+
+func (l *Log) writeClosing(ctx context.Context) {
+	last := l.sequence.Load()
+	if last == 0 {
+		return
+	}
+	line := fmt.Appendf(nil, `{"time":%q,"closed":true`, time.Now().UTC().Format(time.RFC3339Nano))
+	if _, err := l.sink.write(ctx, [][]byte{l.endLine(line, last)}); err != nil {
+		l.logger.Warn("the served log cannot be closed", "error", err)
 	}
 }
 

@@ -107,6 +107,13 @@ func (a *app) dataset(ctx context.Context, f datasetFlags) error {
 	a.noteLeftOut(r.NoUser, "requests: they have no user")
 	a.noteLeftOut(r.Repeated, "requests: the log has them twice")
 	a.noteLeftOut(r.CutShort, "lines: they are cut short")
+	if r.Missing > 0 {
+		a.out.note("warning: the served log lacks %d lines, which nodes dropped or which are in other files", r.Missing)
+	}
+	for _, run := range r.Unclosed {
+		a.out.note("the log of writer %s is not closed: unless its node still runs, it may have lost lines from %s on",
+			run.Writer, run.Newest.Format(time.RFC3339))
+	}
 	if r.Open > 0 {
 		a.out.note("warning: the events end within --window of %d requests, whose labels may be too low", r.Open)
 	}

@@ -27,6 +27,16 @@ type Report struct {
 	CutShort int `json:"cut_short"` // lines that a node was still writing
 
 	Open int `json:"open"` // requests whose window ends after the last event
+
+	// What the served log has lost, of any DAG. See losses.go.
+	Missing  int64      `json:"missing"`
+	Unclosed []Unclosed `json:"unclosed,omitempty"`
+}
+
+// Unclosed is a run of a node that is still going on or was killed, so that its last lines may be missing.
+type Unclosed struct {
+	Writer string    `json:"writer"`
+	Newest time.Time `json:"newest"` // of its requests
 }
 
 // page is one request's candidates.

@@ -162,7 +162,7 @@ func TestServedPagesAreJoinedWithLaterEvents(t *testing.T) {
 	server.Stop()
 	p.Run("query", "--dag", "feed")
 	log := servedLog(t, p)
-	if some := strings.Count(log, `"dag":"some"`); some < 15 || some > 95 || strings.Count(log, "\n") != 30+some ||
+	if some := strings.Count(log, `"dag":"some"`); some < 15 || some > 95 || strings.Count(log, "\n") != 30+some+1 ||
 		strings.Contains(log, "secret") {
 		t.Fatalf("a quarter of 200 came to %d, in the log\n%s", some, log)
 	}
@@ -201,6 +201,35 @@ func TestServedPagesAreJoinedWithLaterEvents(t *testing.T) {
 	}
 	if got, err := parquet.ReadFile[row](filepath.Join(p.Dir, "out.parquet")); err != nil || !slices.Equal(got, byUser) {
 		t.Errorf("a refused run changed the file: %v", err)
+	}
+}
+
+func TestWhatTheServedLogHasLostIsReported(t *testing.T) {
+	p := shop(t, "served_log: {bytes: 60000}\n")
+	page := func(s *testbin.Server, user string) string {
+		return ask(t, s, fmt.Sprintf(`"dag": "feed", "params": {"user": %q}`, user))
+	}
+	dropped := strings.Repeat("u", 60000)
+	losses := func() (r dataset.Report) {
+		p.JSON(&r, strings.Fields("dataset --out out.parquet --dag feed --events clicks.csv --trace-id request --item what")...)
+		return r
+	}
+	server := p.Serve()
+	p.Write("clicks.csv", "request,what\n"+page(server, "1")+",1\n")
+	for _, user := range []string{dropped, "2", dropped} {
+		page(server, user)
+	}
+	server.Stop()
+	if r := losses(); r.Requests != 2 || r.Missing != 2 || len(r.Unclosed) != 0 {
+		t.Errorf("two lines were dropped, and the report is %+v", r)
+	}
+
+	server = p.Serve()
+	traceID := page(server, "3")
+	server.Await(func() bool { return strings.Contains(servedLog(t, p), traceID) })
+	server.Kill()
+	if r := losses(); r.Requests != 3 || r.Missing != 2 || len(r.Unclosed) != 1 {
+		t.Errorf("a node was killed, and the report is %+v", r)
 	}
 }
 

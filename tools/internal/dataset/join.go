@@ -123,9 +123,14 @@ func (j *Join) survey(ctx context.Context) (isText, served map[string]bool, err 
 func (j *Join) pages(ctx context.Context, report *Report, visit func(*page) error) error {
 	type request struct{ traceID, user string }
 	dags, seen := map[string]bool{}, map[request]bool{}
+	losses := writers{}
 	take := func(line *logged) error {
 		if line == nil {
 			report.CutShort++
+			return nil
+		}
+		losses.add(line)
+		if line.Closed {
 			return nil
 		}
 		dags[line.DAG] = true
@@ -153,6 +158,7 @@ func (j *Join) pages(ctx context.Context, report *Report, visit func(*page) erro
 			return err
 		}
 	}
+	losses.report(report)
 	if !dags[j.DAG] {
 		return fault.Unknown("DAG of the served log", j.DAG, slices.Sorted(maps.Keys(dags)))
 	}

@@ -25,7 +25,9 @@ type logged struct {
 	Time                  time.Time
 	TraceID               string `json:"trace_id"`
 	Release, DAG, Variant string
-	Degraded              bool
+	Degraded, Closed      bool
+	Writer                string
+	Sequence              int64
 	Params                map[string]any
 	Results               map[string][]struct {
 		ID       string
@@ -76,6 +78,7 @@ func parseLine(text []byte) (*logged, error) {
 		return nil, nil
 	case err != nil:
 		return nil, fmt.Errorf("it is no line of a served log: %w", err)
+	case line.Closed && line.Writer != "" && !decoder.More():
 	case line.Time.IsZero() || line.TraceID == "" || line.DAG == "" || line.Results == nil || decoder.More():
 		return nil, errors.New("it is no line of a served log, which is one object with time, trace_id, dag and results")
 	}
