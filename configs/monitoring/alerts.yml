@@ -83,3 +83,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Updates to {{ $labels.table }} cannot be applied; see data_dir/dead-letters"
+
+      - alert: TrawlTableWarning
+        expr: trawl_table_warnings > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.table }} on {{ $labels.instance }} may have wrong rows; /v1/status says why"

@@ -176,7 +176,7 @@ func (r *review) carryTombstones(next store.Table) error {
 		}
 	}
 	r.carries = r.carries || len(deletes) > 0
-	for _, d := range []*draft{r.rebuilt, r.withStale, r.withoutOld} {
+	for _, d := range []*draft{r.rebuilt, r.withDropped, r.withStale, r.withoutOld} {
 		if d == nil {
 			continue
 		}

@@ -1,10 +1,14 @@
 package build
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/trawl/trawl/engine/store"
+	"github.com/trawl/trawl/index"
+	"github.com/trawl/trawl/internal/table"
 )
 
 // judge refuses what would be lost or undone, and settles the conflicts that the terms decide.
@@ -16,6 +20,7 @@ func (r *review) judge(next store.Table) error {
 		if err := r.guardStale(); err != nil {
 			return err
 		}
+		r.reportUndone()
 		before, after := r.served.Stats().Entries, r.rebuilt.Stats().Entries
 		if !rowsMayHalve(&next.Schema, after) {
 			if err := r.guard.half(r.report.Name, before, after); err != nil {
@@ -47,6 +52,40 @@ func (r *review) guardStale() error {
 	return r.guard.refuse("table %s would lose the updates of %s: --as-of %s drops them, but they are newer than a "+
 		"source file, written by %s. Export the source again, or build without --as-of to keep them",
 		r.report.Name, describeRows(lost), r.terms.AsOf.Format(time.RFC3339), r.terms.Oldest.UTC().Format(time.RFC3339))
+}
+
+// reportUndone tells of the rows in which the source does not bear out what --as-of says of it. A later change of the
+// source looks the same as an update that it lacks, so that is no reason to refuse.
+func (r *review) reportUndone() {
+	if r.withDropped == nil {
+		return
+	}
+	undone := diverged(cmp.Or(r.withStale, r.rebuilt), r.withDropped)
+	// An update that adds changes its row each time, and an old one may have been overtaken, so nodes' rows decide.
+	var key string
+	var changed map[string]bool
+	undone = slices.DeleteFunc(undone, func(d difference) bool {
+		if changed == nil || d.key != key {
+			key, changed = d.key, r.changedEntries(d.key)
+		}
+		return !changed[d.value]
+	})
+	r.report.Undone = int64(len(undone))
+	if len(undone) > 0 {
+		r.guard.warn("table %s: --as-of %s drops updates of %s, and the source does not have what they made. If it "+
+			"was exported too early to hold them, build again with an earlier time, which brings them back",
+			r.report.Name, r.terms.AsOf.Format(time.RFC3339), describeRows(undone))
+	}
+}
+
+// changedEntries returns the values of a key's entries that the rebuild changes for nodes, or "" for its row.
+func (r *review) changedEntries(key string) map[string]bool {
+	changed, schema := map[string]bool{}, r.rebuilt.schema
+	for _, d := range compare(r.served, r.rebuilt, key, r.conversion.sameRow) {
+		changed[d.value] = schema.Counting == nil || r.served.schema.Counting == nil || d.from == nil || d.to == nil ||
+			index.CountsBetween(schema, &table.Row{Fields: r.conversion.fields(d.from.Fields)}, d.to, r.rebuilt.now) != nil
+	}
+	return changed
 }
 
 func (r *review) guardConflicts() error {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 
 	"github.com/trawl/trawl/engine/internal/replay"
 	"github.com/trawl/trawl/engine/store"
@@ -21,6 +23,10 @@ func (g *guard) mismatches(ctx context.Context, current, next *store.Manifest) e
 		if !existed || !kept || takesTheSame(last, t) {
 			continue
 		}
+		if column := reusedColumn(&last.Schema, &t.Schema); column != "" && t.Topic != "" && t.Topic == last.Topic {
+			g.warn("table %s now reads the column %q as something else, in every message that is stamped from now on. "+
+				"A producer that still writes it the old way fills the wrong field", name, column)
+		}
 		count, first, err := findMismatches(ctx, g.config, name, last, t)
 		if err != nil {
 			objections = append(objections, g.refuse("table %s changes its schema, and its updates cannot be read "+
@@ -33,10 +39,34 @@ func (g *guard) mismatches(ctx context.Context, current, next *store.Manifest) e
 	return errors.Join(objections...)
 }
 
+// reusedColumn returns a column that goes from one use to another while its first use takes another column, or "".
+func reusedColumn(last, next *table.Schema) string {
+	before, after := columnsByUse(last), columnsByUse(next)
+	for _, use := range slices.Sorted(maps.Keys(before)) {
+		if column := before[use]; column != "" && after[use] != "" && after[use] != column {
+			for other, its := range after {
+				if its == column && before[other] != column {
+					return column
+				}
+			}
+		}
+	}
+	return ""
+}
+
+func columnsByUse(s *table.Schema) map[string]string {
+	columns := map[string]string{"key": s.Key, "value": s.Value, "score": s.Score, "vector": s.Vector}
+	for _, field := range s.Fields {
+		columns["fields."+field.Name] = field.Column
+	}
+	return columns
+}
+
 // takesTheSame reports whether every update that fits one table fits the other.
 func takesTheSame(a, b store.Table) bool {
 	return reflect.DeepEqual(a.UpdateSchema(), b.UpdateSchema()) && a.Options.Where == b.Options.Where &&
-		a.Schema.Dim == b.Schema.Dim && a.Schema.Metric == b.Schema.Metric && (a.Envelope == b.Envelope || a.Topic != b.Topic)
+		a.Schema.Dim == b.Schema.Dim && a.Schema.Metric == b.Schema.Metric &&
+		(a.Envelope == b.Envelope && reflect.DeepEqual(a.Changes, b.Changes) || a.Topic != b.Topic)
 }
 
 // findMismatches passes over the updates that are dead letters already.

@@ -171,6 +171,34 @@ func TestAsOfForEachTable(t *testing.T) {
 	p.holds("u", "a,0,1")
 }
 
+func TestAsOfTellsOfTheUpdatesThatTheSourceLacks(t *testing.T) {
+	for name, c := range map[string]struct{ yaml, update, before, after string }{
+		"rows": {stockTable, `{"id": "%s", "n": 0, "_op": "patch"}`, "%s,5,1", "%s,0,2"},
+		"counts": {
+			"tables:\n  t: {kind: kv, key: id, source: t.csv, time: m, counts: {c: {window: 3650d}}}\n",
+			`{"id": "%s", "m": "2025-01-01"}`, "%s,,2025-01-01", "%[1]s,,2025-01-01\n%[1]s,,2025-01-01",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newShop(t, c.yaml, fmt.Sprintf(c.before, "a"), fmt.Sprintf(c.before, "b"))
+			p.push("t", fmt.Sprintf(c.update, "a"))
+			began := time.Now()
+			p.push("t", fmt.Sprintf(c.update, "b")) // the export has passed this row
+			ended := time.Now()
+			p.export(fmt.Sprintf(c.after, "a"), fmt.Sprintf(c.before, "b"))
+			var late, right Report
+			p.JSON(&late, "build", "--as-of", stamp(ended))
+			if late.Tables[0].Undone != 1 || !strings.Contains(fmt.Sprint(late.Warnings), `1 row (key "b")`) {
+				t.Errorf("a time that is too late gave %+v", late)
+			}
+			p.JSON(&right, "build", "--as-of", stamp(began))
+			if right.Tables[0].Undone != 0 || name == "rows" && !strings.Contains(p.Run("export", "t").Stdout, `"b","n":0`) {
+				t.Errorf("the right time gave %+v", right)
+			}
+		})
+	}
+}
+
 func TestAsOfRefusesAnOldFile(t *testing.T) {
 	p := newShop(t, stockTable, "a,5,1", "b,5,1")
 	var rows []string
@@ -388,6 +416,17 @@ func TestAsOfAfterAProducersClockWasAhead(t *testing.T) {
 	p.export("a,251,1", "b,5,1")
 	p.Run("build", "t", "--as-of", "now")
 	p.holds("t", "a,251,1 b,5,1")
+}
+
+func TestColumnsThatSwapUnderATopicAreAWarning(t *testing.T) {
+	p, _ := newStreamedShop(t, "a,5,1")
+	var renamed, swapped Report
+	p.edit("{n: int, m: int}", "{count: {type: int, column: n}, m: int}")
+	p.JSON(&renamed, "build", "t")
+	want(t, renamed.Warnings, "[]")
+	p.edit("column: n}, m: int}", "column: m}, m: {type: int, column: n}}")
+	p.JSON(&swapped, "build", "t")
+	want(t, strings.Contains(fmt.Sprint(swapped.Warnings), `the column "n" as something else`), "true")
 }
 
 func TestTakingTheStreamOffATable(t *testing.T) {

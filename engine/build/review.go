@@ -28,11 +28,12 @@ type review struct {
 	unlogged  []difference      // what its parts hold that no replay over oldSource brings back
 	gapped    bool              // the log or topic has lost some of the updates since the last build
 
-	// Under the next. The last two are nil while they would be the same as rebuilt.
-	newSource  *draft
-	rebuilt    *draft // what nodes would hold
-	withStale  *draft // rebuilt, had --as-of spared the updates that the files are too old to hold
-	withoutOld *draft // rebuilt, without the updates that may be older than the files
+	// Under the next. The last three are nil while they would be the same as rebuilt.
+	newSource   *draft
+	rebuilt     *draft // what nodes would hold
+	withStale   *draft // rebuilt, had --as-of spared the updates that the files are too old to hold
+	withDropped *draft // rebuilt, had --as-of spared every update
+	withoutOld  *draft // rebuilt, without the updates that may be older than the files
 
 	undated bool            // some of those may be newer too
 	deleted map[string]bool // in a table with a version, the keys that have a delete to replay
@@ -87,7 +88,7 @@ func (r *review) replay(ctx context.Context, next store.Table) error {
 	if err := r.replayOld(ctx, next); err != nil {
 		return err
 	}
-	if !r.mayBeStale() && next.Topic == r.last.Topic {
+	if r.terms.AsOf.IsZero() && next.Topic == r.last.Topic {
 		from = next.Position
 	}
 	return r.replayNew(ctx, next, from)
@@ -208,8 +209,9 @@ func (r *review) replayNew(ctx context.Context, next store.Table, from position.
 type fate uint8
 
 const (
-	skipped fate = iota // the source holds it
-	stale               // skipped, though the source's files are too old to hold it
+	skipped fate = iota // it plays no part
+	vouched             // --as-of says that the source holds it
+	stale               // vouched for, though the source's files are too old to hold it
 	old                 // replayed, though the source may be newer
 	fresh               // replayed, as it is newer than the source
 )
@@ -221,6 +223,8 @@ func (r *review) classify(u *update, next store.Table) {
 		u.fate = skipped // it came during the review, and nodes will replay it
 	case !replayed && r.tooOldFor(u.Key, u.earliest):
 		u.fate = stale
+	case !replayed && !r.terms.AsOf.IsZero():
+		u.fate = vouched
 	case !replayed:
 		u.fate = skipped
 	case u.earliest.After(cutoff) || !r.terms.AsOf.IsZero() && u.earliest.Equal(u.latest):
@@ -255,11 +259,14 @@ func (r *review) apply(batch []update) error {
 		if batch[i].fate == stale && r.withStale == nil {
 			r.withStale = r.drafts.fork(r.rebuilt)
 		}
+		if batch[i].fate == vouched && r.withDropped == nil {
+			r.withDropped = r.drafts.fork(cmp.Or(r.withStale, r.rebuilt))
+		}
 		if batch[i].fate == old && r.withoutOld == nil {
 			r.withoutOld = r.drafts.fork(r.rebuilt)
 		}
 	}
-	for d, least := range map[*draft]fate{r.withStale: stale, r.rebuilt: old, r.withoutOld: fresh} {
+	for d, least := range map[*draft]fate{r.withDropped: vouched, r.withStale: stale, r.rebuilt: old, r.withoutOld: fresh} {
 		if d == nil {
 			continue
 		}

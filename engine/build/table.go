@@ -13,6 +13,7 @@ import (
 	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/source"
+	"github.com/trawl/trawl/internal/source/spec"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -32,6 +33,7 @@ type TableReport struct {
 	FirstBad   []string `json:"first_bad_rows,omitempty"`
 
 	Conflicts int64 `json:"conflicts,omitempty"` // rows that both the source and older updates changed
+	Undone    int64 `json:"undone,omitempty"`    // rows whose updates --as-of dropped, though the source differs
 
 	ResumedParts int `json:"resumed_parts,omitempty"` // taken over from a build that did not publish
 
@@ -60,9 +62,13 @@ func (b *builder) planTable(ctx context.Context, name string, t *config.Table) (
 		last:    b.base.Tables[name],
 		next: store.Table{
 			Schema: t.Schema, Options: t.Options, Mode: t.Mode, Shard: t.Shard, Topic: t.Topic(),
-			Envelope: t.Envelope(), Feeds: t.Feeds, Sourced: len(t.Source) > 0, History: b.base.Tables[name].History,
+			Envelope: t.Envelope(), Changes: t.Changes(), Feeds: t.Feeds, Sourced: len(t.Source) > 0,
+			History: b.base.Tables[name].History,
 		},
 		report: TableReport{Name: name, Kind: t.Kind},
+	}
+	if job.next.Envelope != "" && job.next.Changes.Truncates == "" {
+		b.guard.warn("table %s: %s", name, spec.UnseenTruncates)
 	}
 	if job.last.Topic == job.next.Topic {
 		job.next.LenientUntil = job.last.LenientUntil

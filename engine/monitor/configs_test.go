@@ -39,7 +39,10 @@ func served(t *testing.T) (alone, clustered string) {
 	registry, response := prometheus.NewRegistry(), httptest.NewRecorder()
 	registry.MustRegister(statusCollector(func() node.Status {
 		return node.Status{
-			Tables:  []node.TableStatus{{Name: "t", Stream: &kafka.Status{Lag: 7, GapCount: 2}}},
+			Tables: []node.TableStatus{{
+				Name: "t", Stream: &kafka.Status{Lag: 7, GapCount: 2},
+				Warnings: []string{"late"}, IgnoredColumns: map[string]int64{"a": 1, "b": 2},
+			}},
 			Cluster: &node.ClusterStatus{Calls: 5}, Members: []node.Member{{}, {Unreachable: true}},
 		}
 	}))
@@ -51,6 +54,7 @@ func served(t *testing.T) (alone, clustered string) {
 func TestDashboardAlertsAndDocsNameTheMetricsServed(t *testing.T) {
 	alone, clustered := served(t)
 	expectAll(t, clustered, `trawl_stream_lag_messages{table="t"} 7`, `trawl_stream_gaps_total{table="t"} 2`, "trawl_remote_calls_total 5", "trawl_members_unreachable 1")
+	expectAll(t, clustered, `trawl_table_warnings{table="t"} 1`, `trawl_ignored_columns_total{table="t"} 3`)
 	all, docs := alone+clustered, readRepo(t, "docs/monitoring.md")
 	used := readRepo(t, "configs/monitoring/alerts.yml") + strings.ReplaceAll(readRepo(t, "configs/monitoring/dashboard.json"), `\"`, `"`) + docs
 	for _, use := range regexp.MustCompile(`\b((?:trawl|process)_\w+)(\{[^}]*\})?`).FindAllStringSubmatch(used, -1) {

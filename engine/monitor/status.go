@@ -59,6 +59,12 @@ func (s series) addTable(t node.TableStatus) {
 	s.add("table_unfolded_updates", "Updates not yet folded into the table's indexes.", t.Unfolded)
 	s.add("table_damaged", "1 while a file of the table cannot be read.", oneIf(t.Damaged))
 	s.add("dead_letters_total", "Updates that could not be applied since the table was loaded.", t.DeadLetters)
+	s.add("table_warnings", "Warnings in the table's status.", int64(len(t.Warnings)))
+	var ignored int64
+	for _, times := range t.IgnoredColumns {
+		ignored += times
+	}
+	s.add("ignored_columns_total", "Columns of updates that the table does not have.", ignored)
 	if t.Stream != nil {
 		s.addStream(t.Stream)
 	}

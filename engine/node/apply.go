@@ -117,6 +117,10 @@ type outcome struct {
 	notFound   []int64 // for each patch that found no row, the stamp of its record
 	deadLetter func(replay.Stored, error)
 	truncate   func(replay.Stored) error // unless nil; an error ends the batch
+
+	// Unless nil, these hear of the updates that are applied, and of each patch that found no row.
+	applied func([]table.Update, []replay.Stored)
+	missed  func(replay.Stored)
 }
 
 // applyTo applies the chunk, less the updates that the state refuses.
@@ -133,6 +137,12 @@ func (c *chunk) applyTo(state *stateRef, o *outcome) error {
 			}
 			for _, i := range state.snapshot.NotFound() {
 				o.notFound = append(o.notFound, c.from[next+i].Stamp)
+				if o.missed != nil {
+					o.missed(c.from[next+i])
+				}
+			}
+			if o.applied != nil {
+				o.applied(c.updates[next:end], c.from[next:end])
 			}
 		}
 		o.accepted += end - next
@@ -162,6 +172,9 @@ func (t *liveTable) applyLocked(batch stored, decoded *chunk, after position.Pos
 	state := t.state.clone()
 	defer state.release()
 	o := outcome{deadLetter: t.deadLetter, truncate: t.meetTruncate}
+	if batch.messages != nil {
+		o.applied, o.missed = t.checkOrderLocked, t.warnOfLatePatchLocked
+	}
 	if decoded != nil {
 		err = decoded.applyTo(&state, &o)
 	} else {

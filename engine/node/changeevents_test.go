@@ -16,7 +16,8 @@ import (
 
 // followEvents serves the table t with other settings and an envelope.
 func (f streamFixture) followEvents(settings string) {
-	f.write("trawl.yaml", fmt.Sprintf("kafka: {brokers: [%q]}\ntables:\n  t: {%s, stream: {topic: t, envelope: debezium}}",
+	f.write("trawl.yaml", fmt.Sprintf("kafka: {brokers: [%q]}\ntables:\n  t: {%s, stream: {topic: t, envelope: debezium, "+
+		"truncates: sent}}",
 		f.broker.ListenAddrs()[0], settings))
 	f.build(build.Options{})
 	f.reload()
@@ -53,7 +54,7 @@ func TestListsFollowADatabaseThroughTheLifeCycle(t *testing.T) {
 			f.event(pk, "u", whole(pk, old), whole(pk, next))
 		case choice == 1:
 			next = row{old.user, old.note, step}
-			f.event(pk, "u", "null", text(pk, next, "__debezium_unavailable_value"))
+			f.event(pk, "u", whole(pk, old), text(pk, next, "__debezium_unavailable_value"))
 		default:
 			f.event(pk, "d", whole(pk, old), "null")
 			delete(database, pk)
@@ -78,7 +79,7 @@ func TestListsFollowADatabaseThroughTheLifeCycle(t *testing.T) {
 	f.followEvents(strings.Replace(settings, "note: string", "note: {type: string, column: remark}", 1))
 	f.expectRows("t", strings.ReplaceAll(strings.Join(want, ", "), "note", "remark"))
 	f.expectWarning("t", "")
-	f.event(9, "u", "null", `{"id": "u", "item": "i9", "remark": "__debezium_unavailable_value", "v": 1}`)
+	f.event(9, "u", `{"id": "u", "item": "i9"}`, `{"id": "u", "item": "i9", "remark": "__debezium_unavailable_value", "v": 1}`)
 	f.restart()
 	f.expectWarning("t", "REPLICA IDENTITY FULL")
 }
@@ -91,8 +92,8 @@ func TestEventsReplayedOverANewerSourceEndAsTheDatabaseIs(t *testing.T) {
 	f.produce(`{"id": "b"}`, []byte(`{"op": "d", "before": {"id": "b", "price": 0}}`))
 	f.produce(`{"id": "b"}`, nil)
 	f.event(1, "c", "null", `{"id": "b", "price": 2, "note": "again"}`)
-	f.event(2, "u", "null", `{"id": "c", "price": 3, "note": "__debezium_unavailable_value"}`)
-	f.event(3, "u", "null", `{"id": "a", "price": 0, "note": "__debezium_unavailable_value"}`)
+	f.event(2, "u", `{"id": "c"}`, `{"id": "c", "price": 3, "note": "__debezium_unavailable_value"}`)
+	f.event(3, "u", `{"id": "a"}`, `{"id": "a", "price": 0, "note": "__debezium_unavailable_value"}`)
 	f.restart()
 	f.expectRows("t", "a price:1 note:null, b price:2 note:again, c price:3 note:null")
 	f.expectWarning("t", "REPLICA IDENTITY FULL")
@@ -150,4 +151,28 @@ func TestATruncateStopsTheTable(t *testing.T) {
 	f.reload()
 	f.expectRows("t", "c price:3")
 	f.check(f.Ready())
+}
+
+func TestWhatChangeEventsDoNotSayMustBeStated(t *testing.T) {
+	t.Parallel()
+	f := newStreamFixture(t, 1)
+	state := func(settings string) (warnings string) {
+		f.write("trawl.yaml", fmt.Sprintf("kafka: {brokers: [%q]}\ntables:\n  t: {kind: kv, key: id, fields: {at: time}, "+
+			"stream: {topic: t, envelope: debezium, %s}}", f.broker.ListenAddrs()[0], settings))
+		defer f.reload()
+		return fmt.Sprint(f.build(build.Options{}).Warnings)
+	}
+	if warnings := state(""); !strings.Contains(warnings, "skipped.operations") {
+		t.Errorf("the build warns of %s", warnings)
+	}
+	f.expectWarning("t", "skipped.operations")
+	time.Sleep(2 * time.Millisecond) // Kafka's times are whole milliseconds
+	f.event(1, "c", "null", `{"id": "a", "at": 1000}`)
+	f.eventually("a dead letter", func() bool { return f.status("t").DeadLetters == 1 })
+	f.fold("t")
+	if warnings := state("truncates: never, time_units: {at: ms}"); strings.Contains(warnings, "skipped.operations") {
+		t.Errorf("the build warns of %s", warnings)
+	}
+	f.expectWarning("t", "")
+	f.expectRows("t", "a at:1970-01-01T00:00:01Z, b at:null")
 }

@@ -40,7 +40,7 @@ func checkpointBase(e *store.Table, held []table.Part) string {
 		inputs = append(inputs, e.History)
 	}
 	if e.Envelope != "" {
-		inputs = append(inputs, e.Envelope)
+		inputs = append(inputs, e.Envelope, e.Changes)
 	}
 	text, _ := json.Marshal(inputs) // as a manifest holds them
 	return fmt.Sprintf("%.16x", sha256.Sum256(text))

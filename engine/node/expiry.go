@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/engine/internal/kafka"
+	"github.com/trawl/trawl/engine/internal/replay"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -14,6 +15,8 @@ const (
 
 	// catchUpBeforeFold bounds a fold's wait for the table's topic.
 	catchUpBeforeFold = 2 * time.Second
+
+	stampOnArrival = "set the topic's message.timestamp.type to LogAppendTime, and then run `trawl snapshot`"
 )
 
 // expiryTime returns a time before every update that the table has yet to apply, or else zero. A fold of the
@@ -32,6 +35,7 @@ func (t *liveTable) expiryTime(ctx context.Context) time.Time {
 	}
 	t.mu.Lock()
 	at := t.position
+	t.foldedMillis = earliest / 1000
 	t.mu.Unlock()
 	page, err := t.log.Read(t.name, at)
 	if err != nil || page.More {
@@ -60,12 +64,20 @@ func (t *liveTable) warnOfLateLocked(messages []kafka.Message) {
 	now := time.Now().UnixMilli()
 	for i := range messages {
 		m := &messages[i]
-		if !t.late && t.newestMillis-m.Millis > table.KeepGrace.Milliseconds() {
+		if !t.late && max(t.newestMillis, t.foldedMillis)-m.Millis > table.KeepGrace.Milliseconds() {
 			t.late = true
-			t.warn("late", "partition %d, offset %d is stamped more than a day before an update that was read earlier, so nodes "+
-				"may differ over rows that were passing keep: set the topic's message.timestamp.type to LogAppendTime, "+
-				"and then run `trawl snapshot`", m.Partition, m.Offset)
+			t.warn("late", "partition %d, offset %d is stamped more than a day before an earlier update or fold, so nodes "+
+				"may differ over rows that were passing keep: "+stampOnArrival, m.Partition, m.Offset)
 		}
 		t.newestMillis = max(t.newestMillis, min(m.Millis, now))
+	}
+}
+
+// warnOfLatePatchLocked tells of a patch that found no row, if a fold may have dropped one that was alive at its time.
+func (t *liveTable) warnOfLatePatchLocked(s replay.Stored) {
+	if !t.late && t.entry.Schema.TTL != nil && t.foldedMillis-s.Millis > expirySlack.Milliseconds() {
+		t.late = true
+		t.warn("late", "partition %d, offset %d is a patch that found no row and is stamped before a fold, which may "+
+			"have dropped the row as expired, so nodes may differ over it: "+stampOnArrival, s.Partition, s.Offset)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/trawl/trawl/engine/internal/position"
 	"github.com/trawl/trawl/engine/internal/replay"
 	"github.com/trawl/trawl/internal/config"
+	"github.com/trawl/trawl/internal/source/spec"
 )
 
 // topics holds a client for each topic, which outlives the tables that use it.
@@ -67,6 +68,15 @@ func (t *liveTable) follow(ctx context.Context, clients *topics) (err error) {
 		options.From.ReadAt = time.Now().UTC() // no tombstone so far has a row to delete
 	}
 	options.Versioned, options.Warn = t.entry.Schema.Version != "", t.warnOfTopic
+	if t.entry.Envelope != "" && t.entry.Changes.Truncates == "" {
+		t.warnOfTopic("truncates", spec.UnseenTruncates)
+	}
+	t.mu.Lock()
+	t.crossings = newCrossings(&t.entry)
+	for _, mark := range options.From.Marks {
+		t.newestMillis = max(t.newestMillis, min(mark.Millis, time.Now().UnixMilli()))
+	}
+	t.mu.Unlock()
 	if len(t.entry.Feeds) > 0 {
 		options.AfterAll = replay.IsUpdate
 	}

@@ -70,7 +70,9 @@ type liveTable struct {
 	withheld   bool // its state is about to be published with those of other tables
 
 	newestMillis int64 // of the messages applied; see warnOfLateLocked
+	foldedMillis int64 // when a fold last began that may have dropped expired rows
 	late         bool
+	crossings    *crossings // nil unless it looks for them
 
 	// Status reads these without waiting for mu.
 	unfolded        atomic.Int64 // updates since the last checkpoint

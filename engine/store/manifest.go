@@ -41,7 +41,8 @@ type Table struct {
 	Sourced bool           `json:"sourced"`         // false if updates alone fill it
 
 	// Envelope is the stream format of the topic, for all its messages, if they are not plain rows.
-	Envelope string `json:"envelope,omitempty"`
+	Envelope string       `json:"envelope,omitempty"`
+	Changes  spec.Changes `json:"changes,omitzero"`
 
 	// Feeds is how it takes each stream of events that names it. With a Topic there is at most one, whose topic that is.
 	Feeds []spec.Feed `json:"feeds,omitempty"`

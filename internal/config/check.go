@@ -294,6 +294,8 @@ func (t tableCheck) input() error {
 	case t.Stream == nil:
 	case t.config.Kafka == nil:
 		return t.wrongf("stream", "a stream needs kafka: {brokers: [HOST:PORT]} at the top of the file")
+	case t.Stream.Envelope == "" && !t.Stream.IsZero():
+		return t.wrongf("stream", "truncates and time_units go only with an envelope")
 	case !topicName.MatchString(t.Stream.Topic):
 		return t.wrongf("stream.topic", "a topic's name is 1 to 249 letters, digits, dots, hyphens and underscores")
 	}

@@ -81,6 +81,8 @@ type Stream struct {
 	Shared bool   `yaml:"shared" doc:"Says that other tables are meant to read the topic too, each applying every message."`
 
 	Envelope string `yaml:"envelope" choices:"debezium" doc:"The messages are a database's change events in this format. Default: each is one update."`
+
+	spec.Changes `yaml:",inline"`
 }
 
 // Topic returns the topic of the table's stream or of its events, or "" if it uses the local log.
@@ -97,6 +99,14 @@ func (t *Table) Envelope() string {
 		return ""
 	}
 	return t.Stream.Envelope
+}
+
+// Changes returns what the table's stream says of its change events.
+func (t *Table) Changes() spec.Changes {
+	if t.Stream == nil {
+		return spec.Changes{}
+	}
+	return t.Stream.Changes
 }
 
 // complete fills in the defaults and the schema, whose fields come in the given order.

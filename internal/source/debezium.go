@@ -15,6 +15,7 @@ import (
 	"github.com/trawl/trawl/internal/source/cell"
 	"github.com/trawl/trawl/internal/source/connect"
 	"github.com/trawl/trawl/internal/source/formats"
+	"github.com/trawl/trawl/internal/source/spec"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -28,6 +29,7 @@ const mostDeleted = 4096
 // debezium reads the JSON of Debezium's change events, whole or flattened.
 type debezium struct {
 	rows      *Decoder
+	changes   spec.Changes
 	positions [][]int          // for each column of the shape, where it may lie among a row's cells
 	targets   []connect.Target // for each of a row's cells
 	unwrapper connect.Unwrapper
@@ -40,8 +42,10 @@ type debezium struct {
 	deleted map[string]bool
 }
 
-func newDebezium(rows *Decoder) UpdateDecoder {
-	z := &debezium{rows: rows, targets: make([]connect.Target, len(rows.wanted.Names)), deleted: map[string]bool{}}
+func newDebezium(rows *Decoder, changes spec.Changes) UpdateDecoder {
+	z := &debezium{
+		rows: rows, changes: changes, targets: make([]connect.Target, len(rows.wanted.Names)), deleted: map[string]bool{},
+	}
 	for i, column := range rows.shape.columns {
 		positions := z.rawPositions(rows.layout.positions[i])
 		z.positions = append(z.positions, positions)
@@ -102,6 +106,10 @@ func (z *debezium) appendMessage(dst []table.Update, key, message []byte) ([]tab
 		return z.appendTombstone(dst, key)
 	}
 	e := eventOf(payload, schema)
+	if e.flattened && z.changes.Truncates == "sent" {
+		return nil, errors.New("the record is flattened, which drops truncates, but stream.truncates is sent; " +
+			"send whole events or, if the table is never truncated, set it to never")
+	}
 	switch e.op {
 	case "c", "r", "u":
 		return z.appendChange(dst, key, &e)
@@ -140,10 +148,11 @@ type event struct {
 	postgres      bool
 }
 
-// eventOf takes a record for a flattened one unless it has an op and the shape of an envelope.
+// eventOf takes a record for a flattened one unless it has an op and the shape of an envelope. With no __op,
+// that may be an update.
 func eventOf(payload cell.Cell, schema *connect.Schema) event {
 	whole := event{schema: cmp.Or(schema.Member("after"), schema.Member("before"))}
-	flat := event{op: "c", before: payload, after: payload, schema: schema, flattened: true}
+	flat := event{op: "u", before: payload, after: payload, schema: schema, flattened: true}
 	var nested, others, deleted bool
 	_ = cell.Members(payload.Text, func(name string, c cell.Cell) error { // fails only if this does
 		switch name {
@@ -187,15 +196,42 @@ func (z *debezium) appendChange(dst []table.Update, key []byte, e *event) ([]tab
 	if err != nil && !leftOut {
 		return nil, err
 	}
-	if e.op == "u" && !e.flattened && e.before.Kind == cell.Object {
-		if old, err := z.deletion(key, e); err == nil && (old.Key != u.Key || old.Value != u.Value) {
-			dst = append(dst, old)
+	if e.op == "u" {
+		if dst, err = z.appendMove(dst, key, e, &u); err != nil {
+			return nil, err
 		}
 	}
 	if leftOut {
 		return dst, nil
 	}
 	return append(dst, u), nil
+}
+
+// errMayMove is for an update that would leave its old row behind if it had changed the key or value.
+var errMayMove = errors.New("neither the old row nor the message's key has the columns that identify a row of this " +
+	"table, so a change of them would leave the old row; send whole events with the old row (in PostgreSQL, set " +
+	"REPLICA IDENTITY FULL) or, for flattened rows that are never updated, set add.fields=op")
+
+// appendMove deletes the old row, unless u replaces it.
+func (z *debezium) appendMove(dst []table.Update, key []byte, e *event, u *table.Update) ([]table.Update, error) {
+	isSame := func(old table.Update) bool { return old.Key == u.Key && old.Value == u.Value }
+	if !e.flattened && e.before.Kind == cell.Object {
+		old, err := z.deletion(key, e)
+		if err != nil {
+			return nil, errMayMove
+		}
+		if !isSame(old) {
+			dst = append(dst, old)
+		}
+		return dst, nil
+	}
+	if s := z.rows.shape; s.schema.Key == "_id" && s.value < 0 { // MongoDB's never changes, and is id in the message's key
+		return dst, nil
+	}
+	if named, err := z.identifyByKey(key); err != nil || !isSame(named) {
+		return nil, errMayMove
+	}
+	return dst, nil
 }
 
 func (z *debezium) upsert(e *event) (table.Update, error) {
@@ -331,14 +367,10 @@ func (z *debezium) read(row cell.Cell, schema *connect.Schema, forDelete bool) (
 	if d.unconverted, err = d.wanted.Object(d.unconverted, row.Text); err != nil {
 		return nil, err
 	}
-	timeUnit := d.parser.TimeUnit
-	if d.converting != nil {
-		timeUnit = d.converting.parser.TimeUnit
-	}
 	z.unavailable = z.unavailable[:0]
 	for i, written := range d.unconverted {
 		name := d.wanted.Names[i]
-		decoded, err := connect.Decode(written, schema.Member(name), z.targets[i], timeUnit)
+		decoded, err := connect.Decode(written, schema.Member(name), z.targets[i], z.changes.TimeUnits[name])
 		z.unavailable = append(z.unavailable, errors.Is(err, connect.ErrUnavailable))
 		if err != nil && !z.unavailable[i] && !forDelete && !z.wasIgnored(i) {
 			return nil, fmt.Errorf("column %q: %s %w", name, cell.Quote(written.String()), err)

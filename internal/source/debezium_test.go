@@ -7,6 +7,7 @@ import (
 
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/base/value"
+	"github.com/trawl/trawl/internal/source/spec"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -30,14 +31,19 @@ func matchesEvent(got, want string) bool {
 
 func TestChangeEventsBecomeUpdatesOfOneEntry(t *testing.T) {
 	schema := &table.Schema{Kind: table.KVV, Key: "user", Value: "item"}
-	z := newDebezium(NewDecoder(schema, Options{UnknownColumns: "error"}, limits.Default()))
+	z := newDebezium(NewDecoder(schema, Options{UnknownColumns: "error"}, limits.Default()), spec.Changes{})
 	const row, deleted = `{"user": 1, "item": "a"}`, "{user:1,item:a,_op:delete}"
 	for _, c := range [][3]string{
 		{row, `{"op": "c", "before": null, "after": ` + row + `, "source": {}}`, "{user:1,item:a}"},
 		{row, `{"schema": {"type": "struct"}, "payload": {"op": "r", "after": ` + row + `}}`, "{user:1,item:a}"},
 		{row, `{"op": "u", "before": ` + row + `, "after": ` + row + `}`, "{user:1,item:a}"},
 		{`{"pk": 7}`, `{"op": "u", "before": ` + row + `, "after": {"user": 2, "item": "a"}}`, deleted + "{user:2,item:a}"},
-		{`{"pk": 7}`, `{"op": "u", "before": {"user": 1}, "after": ` + row + `}`, "{user:1,item:a}"},
+		{`{"pk": 7}`, `{"op": "u", "before": {"user": 1}, "after": ` + row + `}`, "error: leave the old row"},
+		{`{"pk": 7}`, `{"op": "u", "before": null, "after": ` + row + `}`, "error: leave the old row"},
+		{row, `{"op": "u", "before": null, "after": ` + row + `}`, "{user:1,item:a}"},
+		{`{"pk": 7}`, row, "error: leave the old row"},
+		{``, row, "error: leave the old row"},
+		{`{"pk": 7}`, `{"user": 1, "item": "a", "__op": "c"}`, "{user:1,item:a}"},
 		{`{"pk": 7}`, `{"op": "d", "before": ` + row + `, "after": null}`, deleted},
 		{`{"pk": 7}`, ``, ""},
 		{`{"pk": 8}`, ``, "error: names no row"},
@@ -94,14 +100,7 @@ func TestChangeEventsValuesAreDecoded(t *testing.T) {
 		{value.Time, named("MicroTimestamp"), `-9223372036832400000`, "0001-01-01T00:00:00Z"},
 		{value.Int, named("MicroTimestamp"), `1529507596945104`, "1529507596945104"},
 		{value.Time, named("ZonedTimestamp"), `"2018-06-20T17:13:16.945104+02:00"`, moment},
-		{value.Time, "", `17702`, "2018-06-20T00:00:00Z"},
 		{value.Time, "", `"2018-06-20Z"`, "2018-06-20T00:00:00Z"},
-		{value.Time, "", `1529507596000`, "2018-06-20T15:13:16Z"},
-		{value.Time, "", `1529507596945104`, moment},
-		{value.Time, "", `1529507596945104000`, moment},
-		{value.Time, "", `253402214400000`, "9999-12-31T00:00:00Z"},
-		{value.Time, "", `9223372036825200000`, "9999-12-31T23:59:59.999999Z"},
-		{value.Time, "", `100000000000000`, "error: time_unit"},
 		{value.Text, "", `"__debezium_unavailable_value"`, kept},
 		{value.String, "", `"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`, kept},
 		{value.Strings, "", `["__debezium_unavailable_value"]`, kept},
@@ -119,9 +118,47 @@ func TestChangeEventsValuesAreDecoded(t *testing.T) {
 		} else if strings.HasPrefix(c.want, "error") {
 			want = c.want
 		}
-		z := newDebezium(NewDecoder(schema, Options{Decimal: ","}, limits.Default()))
-		if got := readEvent(z, schema, "", message); !matchesEvent(got, want) {
+		z := newDebezium(NewDecoder(schema, Options{Decimal: ","}, limits.Default()), spec.Changes{})
+		if got := readEvent(z, schema, "1", message); !matchesEvent(got, want) {
 			t.Errorf("%s as %s gave %q, want %q", message, c.as, got, want)
+		}
+	}
+}
+
+func TestATimeWithNoSchemaHasItsStatedUnitOrIsRefused(t *testing.T) {
+	schema := &table.Schema{Kind: table.KV, Key: "id", Fields: []table.Field{{Name: "v", Column: "v", Type: value.Time}}}
+	for _, c := range [][3]string{
+		{"days", "17702", "{id:1,v:2018-06-20T00:00:00Z}"},
+		{"s", "17702", "{id:1,v:1970-01-01T04:55:02Z}"},
+		{"ms", "1000", "{id:1,v:1970-01-01T00:00:01Z}"},
+		{"ms", "1529507596000", "{id:1,v:2018-06-20T15:13:16Z}"},
+		{"us", "1529507596000", "{id:1,v:1970-01-18T16:51:47.596Z}"},
+		{"ns", "1529507596945104000", "{id:1,v:2018-06-20T15:13:16.945104Z}"},
+		{"us", "9223372036825200000", "{id:1,v:9999-12-31T23:59:59.999999Z}"},
+		{"", "1000", "error: stream.time_units"},
+		{"", "1529507596000", "error: stream.time_units"},
+	} {
+		// The table's time_unit describes its source, whose columns all have one unit.
+		rows := NewDecoder(schema, Options{TimeUnit: "ms"}, limits.Default())
+		z := newDebezium(rows, spec.Changes{TimeUnits: map[string]string{"v": c[0]}})
+		if got := readEvent(z, schema, "", `{"op": "c", "after": {"id": 1, "v": `+c[1]+`}}`); !matchesEvent(got, c[2]) {
+			t.Errorf("%s in %q gave %q, want %q", c[1], c[0], got, c[2])
+		}
+	}
+}
+
+func TestAFlattenedRecordIsRefusedWhereItMayHideAChange(t *testing.T) {
+	for _, c := range []struct{ column, truncates, key, want string }{
+		{"sku", "never", `{"sku": "a"}`, "{sku:a}"},
+		{"sku", "never", `"a"`, "{sku:a}"},
+		{"sku", "never", `7`, "error: leave the old row"},
+		{"sku", "sent", `{"sku": "a"}`, "error: drops truncates"},
+		{"_id", "never", `{"id": "a"}`, "{_id:a}"},
+	} {
+		schema := &table.Schema{Kind: table.KV, Key: c.column}
+		z := newDebezium(NewDecoder(schema, Options{}, limits.Default()), spec.Changes{Truncates: c.truncates})
+		if got := readEvent(z, schema, c.key, `{"`+c.column+`": "a"}`); !matchesEvent(got, c.want) {
+			t.Errorf("%+v gave %q", c, got)
 		}
 	}
 }

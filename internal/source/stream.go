@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/source/spec"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -22,18 +23,18 @@ const RowsFormat = "rows"
 
 // streamFormats registers every stream format. Each is given the table's decoder of JSON
 // rows, to which a format that wraps rows in an envelope can pass them.
-var streamFormats = map[string]func(rows *Decoder) UpdateDecoder{
-	RowsFormat: func(rows *Decoder) UpdateDecoder { return rows },
+var streamFormats = map[string]func(*Decoder, spec.Changes) UpdateDecoder{
+	RowsFormat: func(rows *Decoder, _ spec.Changes) UpdateDecoder { return rows },
 	"debezium": newDebezium,
 }
 
 // NewUpdateDecoder makes a decoder for a table's stream in one of the stream formats.
-func NewUpdateDecoder(format string, rows *Decoder) (UpdateDecoder, error) {
+func NewUpdateDecoder(format string, rows *Decoder, changes spec.Changes) (UpdateDecoder, error) {
 	wrap, known := streamFormats[format]
 	if !known {
 		return nil, fault.Unknown("stream format", format, slices.Sorted(maps.Keys(streamFormats)))
 	}
-	return wrap(rows), nil
+	return wrap(rows, changes), nil
 }
 
 // AppendUpdates implements UpdateDecoder for RowsFormat, where a tombstone deletes its key.

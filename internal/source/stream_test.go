@@ -5,15 +5,16 @@ import (
 	"testing"
 
 	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/source/spec"
 	"github.com/trawl/trawl/internal/table"
 )
 
 func TestAStreamFormatIsChosenByName(t *testing.T) {
 	schema := kv("price:int")
-	if _, err := NewUpdateDecoder("avro", NewDecoder(schema, Options{}, limits.Default())); err == nil || !strings.Contains(err.Error(), "avro") {
+	if _, err := NewUpdateDecoder("avro", NewDecoder(schema, Options{}, limits.Default()), spec.Changes{}); err == nil || !strings.Contains(err.Error(), "avro") {
 		t.Errorf("an unknown format gave %v", err)
 	}
-	decoder, err := NewUpdateDecoder(RowsFormat, NewDecoder(schema, Options{}, limits.Default()))
+	decoder, err := NewUpdateDecoder(RowsFormat, NewDecoder(schema, Options{}, limits.Default()), spec.Changes{})
 	if err != nil {
 		t.Fatal(err)
 	}

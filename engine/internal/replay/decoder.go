@@ -209,7 +209,7 @@ func (d *Decoder) newReader(w writer) (*reader, error) {
 	if accepted := w.logged || w.schema != ""; !w.caller && (accepted || w.lenient) {
 		rows.TakeNumbersAsWritten()
 	}
-	format, err := source.NewUpdateDecoder(d.formatOf(w), rows)
+	format, err := source.NewUpdateDecoder(d.formatOf(w), rows, d.entry.Changes)
 	return &reader{rows, format}, err
 }
 

@@ -36,6 +36,8 @@ tests:
       - {series: 'trawl_stream_gaps_total{job="sick"}', values: 1+0x30}
       - {series: 'trawl_dead_letters_total{job="well"}', values: 3+0x30}
       - {series: 'trawl_dead_letters_total{job="sick"}', values: 0+1x30}
+      - {series: 'trawl_table_warnings{job="well"}', values: 0+0x30}
+      - {series: 'trawl_table_warnings{job="sick"}', values: 1+0x30}
     promql_expr_test:
       - expr: count by (job, alertname) (ALERTS{alertstate="firing"})
         eval_time: 25m
@@ -51,3 +53,4 @@ tests:
           - {labels: '{job="sick", alertname="TrawlStreamBehind"}', value: 1}
           - {labels: '{job="sick", alertname="TrawlStreamGap"}', value: 1}
           - {labels: '{job="sick", alertname="TrawlDeadLetters"}', value: 1}
+          - {labels: '{job="sick", alertname="TrawlTableWarning"}', value: 1}

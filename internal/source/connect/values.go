@@ -35,7 +35,7 @@ var (
 )
 
 // Decode returns a value as a source file would hold it. After an error the cell is absent.
-// timeUnit is the table's setting.
+// timeUnit is what the stream's time_units has for the column.
 func Decode(c cell.Cell, schema *Schema, target Target, timeUnit string) (cell.Cell, error) {
 	if isPlaceholder(c) {
 		return cell.Cell{}, ErrUnavailable

@@ -174,6 +174,7 @@ func tableNotes(t build.TableReport) string {
 		{"resumed parts", int64(t.ResumedParts)},
 		{"reused partitions", t.ReusedPartitions},
 		{"conflicts", t.Conflicts},
+		{"undone", t.Undone},
 		{"duplicates", t.Duplicates},
 		{"left out", t.LeftOut},
 		{"expired", t.Expired},
