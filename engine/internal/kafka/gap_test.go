@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -156,8 +155,7 @@ func TestACompactedHoleIsCrossedInFewFetches(t *testing.T) {
 		records = append(records, recordAt(0, "k", "old"))
 	}
 	producer := newProducer(t, cluster, kgo.ManualFlushing(), kgo.ProducerBatchCompression(kgo.NoCompression()))
-	large := fmt.Sprintf("%*s", 2*mostFetchBytes/3, "") // so that no fetch holds it with the batch before
-	for _, batch := range [][]*kgo.Record{records, {recordAt(0, "k", large)}, {recordAt(0, "z", "z")}} {
+	for _, batch := range [][]*kgo.Record{records, {recordAt(0, "k", "new")}, {recordAt(0, "z", "z")}} {
 		for _, r := range batch {
 			producer.Produce(t.Context(), r, nil)
 		}
@@ -169,8 +167,9 @@ func TestACompactedHoleIsCrossedInFewFetches(t *testing.T) {
 	broker.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		fetches.Add(1)
 		// Kafka's cleaner leaves a batch its last offset, so it answers for all that it had. kfake's shortens it.
+		// A fetch reads one segment, which may end with that batch.
 		if p := &request.(*kmsg.FetchRequest).Topics[0].Partitions[0]; p.FetchOffset < int64(len(records)) {
-			p.FetchOffset = 0
+			p.FetchOffset, p.PartitionMaxBytes = 0, 1
 		}
 		return nil, nil, false
 	})
