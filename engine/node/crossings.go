@@ -35,7 +35,7 @@ func newCrossings(entry *store.Table) *crossings {
 	}
 	return &crossings{
 		counts: entry.Schema.Counting != nil, fed: len(entry.Feeds) > 0, lists: entry.Schema.Kind == table.KVV,
-		seed: maphash.MakeSeed(), recent: map[uint64]latest{},
+		seed: maphash.MakeSeed(), recent: map[uint64]latest{}, older: map[uint64]latest{},
 	}
 }
 
@@ -66,7 +66,8 @@ func (c *crossings) note(row uint64, at arrival, strict bool) bool {
 		seen.strict = at
 	}
 	if len(c.recent) >= recentRows {
-		c.recent, c.older = make(map[uint64]latest, recentRows), c.recent
+		c.recent, c.older = c.older, c.recent
+		clear(c.recent)
 	}
 	c.recent[row] = seen
 	return rival.millis != 0 && rival.partition != at.partition && rival.millis >= at.millis
