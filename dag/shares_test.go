@@ -78,6 +78,38 @@ func TestLightRequestsPassEndlessHeavyOnes(t *testing.T) {
 	heavy.Wait()
 }
 
+func TestAWeightGivesItsDAGMoreTurns(t *testing.T) {
+	const turns = 200
+	var favoured, other atomic.Int32
+	began := make(chan struct{}, 3)
+	var runs atomic.Int32
+	r := newRig(t, limits.Default()).with(map[string]limits.Share{"favoured": {Weight: 100}}, running(func(x *op.Context) (err error) {
+		own := &favoured
+		if runs.Add(1) == 3 {
+			own = &other
+		}
+		for began <- (struct{}{}); err == nil && favoured.Load()+other.Load() < turns; err = x.Work(0) {
+			time.Sleep(time.Millisecond) // a whole slice
+			if runs.Load() == 3 {
+				own.Add(1)
+			}
+		}
+		return err
+	}))
+	var callers sync.WaitGroup
+	for _, name := range []string{"favoured", "favoured", "other"} { // the first two can fill both workers
+		callers.Go(func() {
+			if err := r.askAs(t.Context(), name, chainOf(1, "custom")); err != nil {
+				t.Error(err)
+			}
+		})
+		<-began
+	}
+	if callers.Wait(); other.Load() > turns/5 {
+		t.Errorf("a hundredth of the weight got %d turns of %d", other.Load(), turns)
+	}
+}
+
 func TestNodesThatGiveWayKeepTheirMemory(t *testing.T) {
 	var active, most, mark atomic.Int32
 	r := newRig(t, limits.Default()).with(nil, running(func(x *op.Context) error {
