@@ -3,12 +3,15 @@ package node
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/trawl/trawl/engine/build"
 	"github.com/trawl/trawl/internal/query"
@@ -78,6 +81,34 @@ func TestReplayJudgesTheTTLAsOfEachUpdate(t *testing.T) {
 		if got := f.rows("t"); !strings.HasPrefix(got, "a ") || strings.Contains(got, ",") {
 			t.Fatalf("the rows are %q, and only a was renewed in time", got)
 		}
+	}
+}
+
+func TestAFoldBehindItsTopicKeepsARowThatWasRenewed(t *testing.T) {
+	t.Parallel()
+	f := newStreamFixture(t, 1)
+	f.check(f.change("kind: kv, source: t.csv, key: id, fields: {at: time}, ttl: {field: at, after: 1h}, stream: {topic: t}", "id,at\nb,2200-01-01"))
+	f.reload()
+	send := func(operation string, ago time.Duration) {
+		at := time.Now().Add(-ago)
+		update := fmt.Appendf(nil, `{"id": "a", "at": %d, "_op": %q}`, at.Unix(), operation)
+		f.check(f.producer.ProduceSync(t.Context(), &kgo.Record{Value: update, Timestamp: at}).FirstErr())
+	}
+	send("upsert", 90*time.Minute)
+	f.eventually("the upsert", func() bool { return f.status("t").Unfolded == 1 })
+
+	var down atomic.Bool
+	f.broker.Control(func(kmsg.Request) (kmsg.Response, error, bool) {
+		f.broker.KeepControl()
+		return nil, io.EOF, down.Load()
+	})
+	down.Store(true)
+	f.fold("t")
+	down.Store(false)
+	send("patch", 31*time.Minute)
+	f.eventually("the patch", func() bool { return f.status("t").Unfolded == 1 })
+	if got := f.rows("t"); !strings.HasPrefix(got, "a ") {
+		t.Fatalf("the rows are %q, though a was renewed at 59 minutes", got)
 	}
 }
 
