@@ -169,6 +169,40 @@ func TestStalledCallersShutNobodyOut(t *testing.T) {
 	})
 }
 
+// So few callers fill the room that none of them is shed, which would leave some free.
+func TestStalledCallersLoseTheirRoomToALargeQuery(t *testing.T) {
+	t.Parallel()
+	const callers, allButOne, tries = 8, 16<<20 - 1, 6
+	query := `{"nodes": [{"id": "n", "op": "items", "ids": ["a"]}]}` + strings.Repeat(" ", 15<<20)
+	p := built(t)
+	p.Env = []string{"GOMAXPROCS=2"}
+	server := p.Serve()
+	confine(server.Process, 2<<30)
+
+	read := func() int { return counter(server.Cmd.Process.Pid, "io", "rchar") }
+	before := read()
+	stall(t, server, callers, "/v1/query", allButOne)
+	server.Await(func() bool { return read()-before >= callers*allButOne })
+	status, answer := http.StatusTooManyRequests, ""
+	for try := 0; try < tries && status == http.StatusTooManyRequests; try++ {
+		status, answer = server.Post("/v1/query", `{"timeout_ms": 10000, "dag": `+query+`}`)
+	}
+	if status != http.StatusOK {
+		t.Errorf("over HTTP: %s", answer)
+	}
+
+	stallRPC(t, server.RPC, callers, allButOne)
+	client := must(sdk.New(sdk.Config{Addresses: []string{server.RPC}}))
+	defer client.Close()
+	err := sdk.ErrOverloaded
+	for try := 0; try < tries && errors.Is(err, sdk.ErrOverloaded); try++ {
+		_, err = client.Query(t.Context(), sdk.Request{DAG: query, Timeout: 10 * time.Second})
+	}
+	if err != nil {
+		t.Errorf("over RPC: %v", err)
+	}
+}
+
 func TestSharesComeFromTheConfig(t *testing.T) {
 	t.Parallel()
 	const dag = `{"nodes": [{"id": "n", "op": "items", "ids": ["a"]}]}`

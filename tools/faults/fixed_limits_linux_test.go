@@ -86,12 +86,19 @@ func TestResponsesThatNobodyReadsShutNobodyOut(t *testing.T) {
 	confine(server.Process, 2<<30)
 	request := `{"timeout_ms": 10000, "dag": {"fields": ["t.text"], "outputs": [` + series(10, `"n#"`, ",") + `], "nodes": [` +
 		series(10, `{"id": "n#", "op": "search", "table": "t", "limit": 100}`, ",") + `]}}`
+	const fit = 5 // in the room for responses
+	begun := 0
 	for range 22 {
 		conn := dial(t, server)
 		fmt.Fprintf(conn, "POST /v1/query HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", len(request), request)
-		if line, err := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(line, "200") && !strings.Contains(line, "429") {
+		if line, err := bufio.NewReader(conn).ReadString('\n'); strings.Contains(line, "200") {
+			begun++
+		} else if !strings.Contains(line, "429") {
 			t.Fatalf("a large response began with %q, %v", line, err)
 		}
+	}
+	if begun <= fit {
+		t.Errorf("%d responses began, so none that stalled lost its room", begun)
 	}
 	small := `{"timeout_ms": 10000, "dag": {"nodes": [{"id": "n", "op": "search", "table": "t", "limit": 1}]}}`
 	if status, body := server.Post("/v1/query", small); status != http.StatusOK {

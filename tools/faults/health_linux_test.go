@@ -41,3 +41,33 @@ func TestALogThatCannotGrowShowsUntilItCan(t *testing.T) {
 	}
 	p.Run("verify")
 }
+
+func TestAPartCutShortShowsUntilItIsBuiltAgain(t *testing.T) {
+	t.Parallel()
+	p := built(t)
+	server := p.Serve()
+	for _, part := range must(filepath.Glob(filepath.Join(p.Dir, "store", "objects", "*"))) {
+		check(os.Truncate(part, 0))
+	}
+	for _, want := range []struct {
+		status  int
+		metrics []string
+	}{
+		{http.StatusServiceUnavailable, []string{"trawl_ready 0", `trawl_table_damaged{table="t"} 1`}},
+		{http.StatusOK, []string{"trawl_ready 1", `trawl_table_damaged{table="t"} 0`}},
+	} {
+		if want.status == http.StatusOK {
+			p.Run("build")
+		}
+		server.Await(func() bool {
+			status, _ := server.Get("/readyz")
+			return status == want.status
+		})
+		_, metrics := server.Get("/metrics")
+		for _, line := range want.metrics {
+			if !strings.Contains(metrics, line) {
+				t.Errorf("while /readyz gives %d, the metrics lack %s", want.status, line)
+			}
+		}
+	}
+}
