@@ -9,7 +9,7 @@ GO_MODULES   = $(dir $(shell git ls-files '*go.mod'))
 GO_PACKAGES  = $(GO_MODULES:%=./%...)
 PYTHON_FILES = $(shell git ls-files '*.py' ':!sdk' ':!tools/clients') # lint-clients has the rest
 
-.PHONY: trawl demo test test-arm64 lint lint-go lint-python generate dist clean
+.PHONY: trawl demo test test-arm64 test-limits lint lint-go lint-python generate dist clean
 
 trawl:
 	go build -o trawl ./tools/trawl
@@ -24,6 +24,11 @@ test:
 # Holds the NEON kernels to the portable ones on a Linux machine of another kind. Needs qemu-user.
 test-arm64:
 	GOARCH=arm64 CGO_ENABLED=0 go test -exec qemu-aarch64 ./internal/base/simd
+
+# The limits that no test can reach through the binary, under the caps of tools/faults. Needs prlimit, from util-linux.
+test-limits:
+	GOMAXPROCS=2 go test -exec 'prlimit --data=2147483648 --cpu=30' ./engine/server ./index ./index/internal/part \
+		-run 'IsCutOffAfterAMinute|PastTheLimitOf'
 
 # Needs golangci-lint, ruff, mypy and npm, and what tools/clients.mk does.
 lint: lint-go lint-python lint-console lint-clients

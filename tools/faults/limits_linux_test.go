@@ -76,11 +76,15 @@ func TestRequestsPastALimitAreRefusedByName(t *testing.T) {
 		{"nodes", nested(8, 100)},
 		{"template_depth", nested(9, 1)},
 		{"expression_bytes", column(strings.Repeat(" ", 8<<10) + "1")},
+		{"expression_bytes", strings.Replace(column(sum(9, "$long")), `"dag": {`, `"dag": {"define": {"long": "score`+strings.Repeat(" ", 8000)+`+ 1"}, `, 1)},
 		{"expression_depth", column(strings.Repeat("abs(", 65) + "score" + strings.Repeat(")", 65))},
 		{"limit", over(`"op": "sort", "limit": 100001`)},
+		{"limit", over(`"op": "sort", "offset": 100001`)},
+		{"limit", request(`{"id": "out", "op": "ann", "table": "t", "vector": [1, 1], "ef": 100001}`)},
 		{"timeout_ms", `{"timeout_ms": 10001, "dag": {"nodes": [` + all + `]}}`},
 		{"timeout_ms", over(`"op": "sort", "timeout_ms": 10001`)},
 		{"entries", over(`"op": "x2i", "table": "lists", "by": "'all'"`)},
+		{"entries", strings.Replace(nested(1, 1000), `"in": "s"`, `"in": [`+series(1000, `"s"`, ",")+`]`, 1)},
 		{
 			"ann_triggers", request(`{"id": "in", "op": "items", "ids": [`+series(1025, `"#"`, ",")+`]}`,
 				`{"id": "out", "op": "ann", "table": "t", "in": "in", "limit": 1}`),
@@ -159,6 +163,7 @@ func TestSourcesPastALimitAreRefusedByName(t *testing.T) {
 		"list.json.zst":   {bomb("zst", `[{"id": "a", "v": [`, "1,"), "limits.row_bytes"},
 		"nested.json.zst": {bomb("zst", `[{"id": "a", "v": `, "["), "max depth"},
 		"wide.csv":        {"id,v\na," + series(4097, "1", " "), "limits.dimensions"},
+		"id.csv":          {"id,v\n" + strings.Repeat("x", 513) + ",1 1", "512 bytes"},
 		"row.parquet": {
 			parquetFile(parquetRow{"a", strings.Repeat("1", 16<<20)}, &parquet.Snappy), "limits.row_bytes",
 		},
@@ -175,5 +180,19 @@ func TestSourcesPastALimitAreRefusedByName(t *testing.T) {
 		if status := build.Wait(); status != 1 || !strings.Contains(build.Log(), c.words) {
 			t.Errorf("%s: exit status %d\n%.300s", name, status, build.Log())
 		}
+	}
+}
+
+func TestAModelPastTheLimitOfFeaturesIsRefused(t *testing.T) {
+	t.Parallel()
+	p := testbin.New(t, map[string]string{
+		"trawl.yaml": tables + "models: {m: m.txt}", "t.csv": "id,v\na,1 1\n",
+		"m.txt": "tree\nversion=v4\nnum_class=1\nmax_feature_idx=131072\nfeature_names=" + series(131_073, "f#", " ") + "\n\nend of trees\n",
+	})
+	p.Env = []string{"GOMAXPROCS=2"}
+	build := testbin.Start(t, p.Command("build"))
+	confine(build, 1<<30)
+	if status := build.Wait(); status != 1 || !strings.Contains(build.Log(), "limit of 131072 features") {
+		t.Errorf("exit status %d\n%.300s", status, build.Log())
 	}
 }
