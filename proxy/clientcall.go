@@ -33,7 +33,7 @@ type attempt struct {
 	to      *member
 	indexes []int // in the call, of what it asked; nil if that was all
 	began   time.Time
-	started client.Started
+	started *client.Started
 	live    bool
 	lost    bool  // its connection failed, so it will hear nothing more
 	failure error // the latest of a read
@@ -82,7 +82,7 @@ func (c *clientCall) begin(a *attempt, to *member) {
 	})
 	c.batcher.caller.calls.Add(1)
 	c.batcher.caller.sent.Add(int64(len(message.FinishedBytes())))
-	a.started = to.conn.Start(wire.ShardCallMethod, message, a)
+	a.started = to.conn.Start(message, a)
 }
 
 func (c *clientCall) beginSecond() {
@@ -147,20 +147,19 @@ func (a *attempt) readAt(i int) *pendingRead {
 }
 
 // Reply implements client.Receiver.
-func (a *attempt) Reply(message *wire.Received) (more bool) {
+func (a *attempt) Reply(message *wire.Received) {
 	c, b := a.call, a.call.batcher
 	b.caller.received.Add(int64(len(message.Bytes)))
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !a.live {
-		return true // its stream has been ended
+		return // it has been cancelled
 	}
 	if c.kind != fb.ReadKindChain { // whose members and failures go into traces, which outlive the request
 		b.recycle(message)
 	}
 	reply := wire.Root(message.Bytes)
-	more = reply.Bool(replyMore)
-	a.live = more
+	a.live = reply.Bool(replyMore)
 	if reply.ReplyErr() == nil {
 		reply.Each(replyAnswers, a.take)
 	}
@@ -171,7 +170,6 @@ func (a *attempt) Reply(message *wire.Received) (more bool) {
 	if failure := cmp.Or(failureOf(reply), a.failure); !a.live {
 		a.end(failure)
 	}
-	return more
 }
 
 // take settles the read that an answer is for, unless another replica may do better.

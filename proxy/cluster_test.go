@@ -147,9 +147,10 @@ func TestNodesChooseShardsAndCallUnderTokensAndTLS(t *testing.T) {
 	}
 	conn := must(client.Dial(nodes[0].Status().Members[0].RPC, client.Credentials{Token: "reader", TLS: must(trustInMembers(d.config()))}))
 	defer conn.Close()
-	for _, method := range []string{wire.ShardCallMethod, wire.HeartbeatMethod} {
-		wantError(t, conn.Call(t.Context(), method, nil, nil), fault.Unauthorized, auth.AdminVariable)
-	}
+	wantError(t, conn.Call(t.Context(), wire.HeartbeatMethod, nil, nil), fault.Unauthorized, auth.AdminVariable)
+	one := new(replicas)
+	one.add(&member{conn: conn}, false, false)
+	wantError(t, askOnce(t.Context(), new(caller), one), fault.Unauthorized, auth.AdminVariable)
 
 	odd := d.start(0, func(cfg *config.Config) { cfg.Cluster.Shards = 3 })
 	eventually(t, "a load that fails", func() bool { return odd.Status().Failure != nil })

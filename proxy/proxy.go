@@ -105,7 +105,7 @@ func (p *Proxy) Serve(ctx context.Context, web *server.Server, calls *rpc.Server
 
 func (p *Proxy) join(web *server.Server, calls *rpc.Server) error {
 	// Fragments carry DAGs, so the query token alone must not do: see inline_dags.
-	calls.Handle(wire.ShardCallMethod, auth.Query|auth.Admin, p.cluster.responder.handle)
+	calls.HandleShardCalls(auth.Query|auth.Admin, p.cluster.responder.handle)
 	calls.Handle(wire.HeartbeatMethod, auth.Query|auth.Admin, p.membership.heartbeats.handle)
 	web.ServePeers(calls)
 	return p.membership.join(p.node, calls.Addr(), web.URL())

@@ -25,7 +25,7 @@ import (
 func standIn(t *testing.T, behave func(context.Context) error) (*member, *atomic.Int64) {
 	calls := new(atomic.Int64)
 	s := must(rpc.Listen(rpc.Node{}, rpc.Options{Address: "127.0.0.1:0", Config: &config.Config{Limits: limits.Default()}, Logger: slog.New(slog.DiscardHandler)}))
-	s.Handle(wire.ShardCallMethod, auth.Open, func(ctx context.Context, x *rpc.Exchange) error {
+	s.HandleShardCalls(auth.Open, func(ctx context.Context, x *rpc.Exchange) error {
 		calls.Add(1)
 		b := wire.NewBuilder()
 		finishReply(b, []wire.Offset{putAnswer(b, 0, fb.ReadKindRows, putRows(b, nil, nil), nil)}, false)

@@ -12,11 +12,8 @@ import (
 	"github.com/trawl/trawl/internal/wire"
 )
 
-// sequentialFor is how long a call's reads are done in turn, for one reply. After that a slow one would hold the others
-// back, so each that is left gets a goroutine, and each answer a reply.
-const sequentialFor = 2 * time.Millisecond
-
-// serverCall is one call on the shard that answers it.
+// serverCall is one call on the shard that answers it. Its reads are done in turn, for one reply. Once it is slow, a
+// read would hold the others back, so each that is left gets a goroutine, and each answer a reply.
 type serverCall struct {
 	responder *responder
 	ctx       context.Context
@@ -26,8 +23,8 @@ type serverCall struct {
 	reads     []read
 	began     time.Time
 
-	timer  *time.Timer
-	others sync.WaitGroup // the timer's goroutine, and those that it starts
+	ifSlow func()         // runConcurrently, made once
+	others sync.WaitGroup // its goroutine, and those that it starts
 
 	mu          sync.Mutex
 	begun, done int           // reads
@@ -45,16 +42,15 @@ func (c *serverCall) run() (*wire.Builder, error) {
 	timed := len(c.reads) > 1 && c.exchange != nil
 	if timed {
 		c.others.Add(1)
-		if c.timer == nil {
-			c.timer = time.AfterFunc(sequentialFor, c.runConcurrently)
-		} else {
-			c.timer.Reset(sequentialFor)
+		if c.ifSlow == nil {
+			c.ifSlow = c.runConcurrently
 		}
+		c.exchange.IfSlow(&c.ifSlow)
 	}
 	for i, ok := c.next(); ok; i, ok = c.next() {
 		c.answer(i)
 	}
-	if timed && c.timer.Stop() {
+	if timed && c.exchange.StopSlow() {
 		c.others.Done()
 	}
 	c.others.Wait()
@@ -67,7 +63,7 @@ func (c *serverCall) run() (*wire.Builder, error) {
 
 func (c *serverCall) release() {
 	clear(c.reads)
-	*c = serverCall{reads: c.reads[:0], answers: c.answers[:0], timer: c.timer}
+	*c = serverCall{reads: c.reads[:0], answers: c.answers[:0], ifSlow: c.ifSlow}
 	serverCalls.Put(c)
 }
 

@@ -69,7 +69,7 @@ func (p *public) query(ctx context.Context, x *Exchange) error {
 			return nil
 		}
 		x.replyHold = p.replies.Hold(x.cutOff)
-		return x.replyHold.Encode(x.stream, r.Size, encode)
+		return x.replyHold.Encode(x.stream.ctx, r.Size, encode)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 
+	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/wire"
 )
@@ -18,6 +19,11 @@ import (
 // message unseen, so any number of callers who never finish theirs could each make the node hold one.
 type frames interface {
 	ReadMessageHeader(header []byte) error
+	body
+}
+
+// body is where the bytes of a request come from.
+type body interface {
 	Read(n int) (mem.BufferSlice, error)
 }
 
@@ -31,7 +37,7 @@ func withCutOff(ctx context.Context) context.Context {
 
 // receive reads the next request into the exchange. One that finds no room is skipped, and the reason returned as
 // its refusal. An error ends the stream.
-func (st *stream) receive() (refusal, err error) {
+func (st *grpcStream) receive() (refusal, err error) {
 	if err := st.frames.ReadMessageHeader(st.header[:]); err != nil {
 		return nil, err
 	}
@@ -39,10 +45,22 @@ func (st *stream) receive() (refusal, err error) {
 	if compressed {
 		return nil, status.Error(codes.Unimplemented, "send the message uncompressed")
 	}
-	if most := max(st.server.Config.Limits.RequestBytes, nodeCallBytes) + envelopeBytes; size > most {
-		return nil, status.Errorf(codes.ResourceExhausted,
-			"the message of %d bytes is past the limit of %d (limits.request_bytes)", size, most)
+	if err := st.server.checkSize(size); err != nil {
+		return nil, status.Error(codes.ResourceExhausted, err.Message)
 	}
+	return st.receiveBody(size)
+}
+
+func (s *Server) checkSize(size int) *fault.Error {
+	most := max(s.Config.Limits.RequestBytes, nodeCallBytes) + envelopeBytes
+	if size <= most {
+		return nil
+	}
+	return fault.From(fault.New(fault.TooLarge,
+		"the message of %d bytes is past the limit of %d (limits.request_bytes)", size, most))
+}
+
+func (st *stream) receiveBody(size int) (refusal, err error) {
 	data, err := st.read(min(size, limits.Small))
 	if err == nil && size > limits.Small {
 		data, refusal, err = st.receiveRest(data, size-limits.Small)
@@ -59,7 +77,7 @@ func (st *stream) receiveRest(data mem.BufferSlice, left int) (_ mem.BufferSlice
 	st.exchange.requestHold = hold
 	for ; left > 0; left -= limits.Small {
 		if refusal == nil {
-			refusal = hold.Take(st.Context(), limits.Small)
+			refusal = hold.Take(st.ctx, limits.Small)
 		}
 		if refusal != nil {
 			data.Free()
@@ -78,7 +96,7 @@ func (st *stream) receiveRest(data mem.BufferSlice, left int) (_ mem.BufferSlice
 }
 
 func (st *stream) read(n int) (mem.BufferSlice, error) {
-	data, err := st.frames.Read(n)
+	data, err := st.body.Read(n)
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, status.Error(codes.Internal, "the stream ended within a message")
 	}

@@ -2,7 +2,8 @@
 //
 // Every call is an exchange: a request, then its replies. A stream may carry one
 // exchange after another, which spares each the cost of opening a stream; a unary
-// call is a stream with one.
+// call is a stream with one. Calls between shards come to the same port, on sockets of
+// their own: see package frame.
 package rpc
 
 import (
@@ -21,6 +22,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
@@ -36,6 +38,8 @@ import (
 const (
 	// Fixed windows spare the pings with which gRPC would size them.
 	streamWindow, connectionWindow = 1 << 20, 16 << 20
+
+	headerBytes = 64 << 10
 
 	// envelopeBytes lets a request just past the limit in, to be refused in our own words.
 	envelopeBytes = 64 << 10
@@ -66,7 +70,9 @@ type Server struct {
 	methods  map[string]method // by full name
 	draining chan struct{}
 
-	transfers limits.Transfers
+	shardCalls method
+	sockets    *sockets
+	transfers  limits.Transfers
 }
 
 type method struct {
@@ -76,11 +82,11 @@ type method struct {
 
 // Listen takes the address, ready for Handle and Serve.
 func Listen(node Node, o Options) (*Server, error) {
-	s := &Server{Options: o, methods: map[string]method{}, draining: make(chan struct{})}
+	s := &Server{Options: o, methods: map[string]method{}, draining: make(chan struct{}), sockets: newSockets()}
 	s.transfers = limits.NewTransfers(o.Config.Limits)
 	options := []grpc.ServerOption{
 		grpc.ForceServerCodecV2(wire.Codec{}), grpc.InTapHandle(s.admit),
-		grpc.MaxHeaderListSize(64 << 10),
+		grpc.MaxHeaderListSize(headerBytes),
 		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow),
 		grpc.ConnectionTimeout(10 * time.Second),
 		grpc.KeepaliveParams(keepalive.ServerParameters{
@@ -88,18 +94,19 @@ func Listen(node Node, o Options) (*Server, error) {
 		}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 	}
+	transport := insecure.NewCredentials()
 	if files := o.Config.TLS; files != nil {
 		secure, err := trust.Serving(files.Cert, files.Key, o.Logger)
 		if err != nil {
 			return nil, fmt.Errorf("tls: %w", err)
 		}
-		options = append(options, grpc.Creds(credentials.NewTLS(secure)))
+		transport = credentials.NewTLS(secure)
 	}
 	var err error
 	if s.listener, err = o.Tokens.Listen(o.Address, o.Insecure); err != nil {
 		return nil, err
 	}
-	s.grpc = grpc.NewServer(options...)
+	s.grpc = grpc.NewServer(append(options, grpc.Creds(dispatcher{transport, s}))...)
 	s.handlePublic(node)
 	return s, nil
 }
@@ -110,6 +117,11 @@ func (s *Server) Addr() string { return s.listener.Addr().String() }
 // Handle adds a method of any service, such as "/trawl.v1.Trawl/Query", before Serve.
 func (s *Server) Handle(name string, needs auth.Rights, handle Handler) {
 	s.methods[name] = method{needs, handle}
+}
+
+// HandleShardCalls sets what answers the sockets of other shards, before Serve.
+func (s *Server) HandleShardCalls(needs auth.Rights, handle Handler) {
+	s.shardCalls = method{needs, handle}
 }
 
 // admit checks a stream's token before any of its messages is read.
@@ -148,6 +160,7 @@ func (s *Server) register() {
 // Serve answers until ctx ends, and then finishes the requests that have begun.
 func (s *Server) Serve(ctx context.Context) error {
 	s.register()
+	defer s.sockets.cutOff()
 	failed := make(chan error, 1)
 	go func() { failed <- s.grpc.Serve(s.listener) }()
 	select {
@@ -157,12 +170,15 @@ func (s *Server) Serve(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	close(s.draining)
+	s.sockets.drain()
 	cutOff := time.AfterFunc(limits.DrainTimeout, func() {
 		s.Logger.Warn("cutting off the calls that are still running", "after", limits.DrainTimeout)
+		s.sockets.cutOff()
 		s.grpc.Stop()
 	})
 	defer cutOff.Stop()
 	s.grpc.GracefulStop()
+	s.sockets.serving.Wait()
 	if err := <-failed; !errors.Is(err, grpc.ErrServerStopped) {
 		return err
 	}

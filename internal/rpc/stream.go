@@ -6,6 +6,7 @@ import (
 	"io"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -30,14 +31,21 @@ type Exchange struct {
 	// NotAdmin is the refusal of a caller who lacks the admin token, or nil.
 	NotAdmin error
 
-	stream                 context.Context
-	send                   func(message any) error
+	stream                 *stream
 	cutOff                 context.CancelFunc
+	ifSlow                 atomic.Pointer[func()]
 	requestHold, replyHold *limits.Hold // nil if small
 }
 
 // Send sends a reply at once, ahead of Replies. It is for one goroutine at a time, until the handler returns.
-func (x *Exchange) Send(reply *wire.Builder) error { return x.send(reply) }
+func (x *Exchange) Send(reply *wire.Builder) error { return x.stream.send(reply, false) }
+
+// IfSlow has work start on another goroutine once a call from another shard has taken 2 to 4 ms.
+// The handler must call StopSlow before it returns.
+func (x *Exchange) IfSlow(work *func()) { x.ifSlow.Store(work) }
+
+// StopSlow reports whether it kept the work from starting.
+func (x *Exchange) StopSlow() bool { return x.ifSlow.Swap(nil) != nil }
 
 func (x *Exchange) release() {
 	x.requestHold.Release()
@@ -45,34 +53,46 @@ func (x *Exchange) release() {
 	x.requestHold, x.replyHold = nil, nil
 }
 
-// stream is the server's end of a stream.
+// stream is the server's end of a gRPC stream or of a socket.
 type stream struct {
-	grpc.ServerStream
+	ctx      context.Context
+	send     func(reply *wire.Builder, last bool) error
+	body     body
 	server   *Server
 	method   string
 	handle   Handler
 	exchange Exchange
 
-	frames frames
-	header [5]byte      // of a message: whether it is compressed, and its length
-	room   *limits.Room // for its large requests
+	room *limits.Room // for its large requests
 
 	busy   sync.Mutex
 	closed bool
 }
 
-var errDraining = status.Error(codes.Unavailable, "the node is shutting down")
+// grpcStream is a stream that gRPC carries.
+type grpcStream struct {
+	stream
+	frames frames
+	header [5]byte // of a message: whether it is compressed, and its length
+}
+
+const shuttingDown = "the node is shutting down"
+
+var errDraining = status.Error(codes.Unavailable, shuttingDown)
 
 // serveStream always answers a stream's first request. It waits for later ones on
 // another goroutine, since only its own return can end an idle stream for a drain.
 func (s *Server) serveStream(name string, m method, transport grpc.ServerStream) error {
-	st := &stream{ServerStream: transport, server: s, method: name, handle: m.handle, room: s.transfers.Queries}
+	st := &grpcStream{stream: stream{
+		ctx: transport.Context(), server: s, method: name, handle: m.handle, room: s.transfers.Queries,
+		send: func(reply *wire.Builder, _ bool) error { return transport.SendMsg(reply) },
+	}}
 	if m.needs&auth.Admin != 0 {
 		st.room = s.transfers.Updates
 	}
 	st.frames = grpc.ServerTransportStreamFromContext(transport.Context()).(frames)
-	st.exchange.stream = transport.Context()
-	st.exchange.send = transport.SendMsg
+	st.body = st.frames
+	st.exchange.stream = &st.stream
 	st.exchange.cutOff = transport.Context().Value(cutOffKey{}).(context.CancelFunc)
 	header, _ := metadata.FromIncomingContext(transport.Context())
 	st.exchange.NotAdmin = s.Tokens.Check(authorization(header), auth.Admin)
@@ -92,7 +112,7 @@ func (s *Server) serveStream(name string, m method, transport grpc.ServerStream)
 	return err
 }
 
-func (st *stream) rest() (err error) {
+func (st *grpcStream) rest() (err error) {
 	for err == nil {
 		err = st.next()
 	}
@@ -107,13 +127,18 @@ func (st *stream) close() error {
 	return errDraining
 }
 
-func (st *stream) next() error {
-	x := &st.exchange
-	defer x.release()
-	failure, err := st.receive()
+func (st *grpcStream) next() error {
+	defer st.exchange.release()
+	refusal, err := st.receive()
 	if err != nil {
 		return err
 	}
+	return st.respond(refusal)
+}
+
+// respond answers the request that was received, or sends the failure that refused it.
+func (st *stream) respond(failure error) error {
+	x := &st.exchange
 	st.busy.Lock()
 	defer st.busy.Unlock()
 	if st.closed {
@@ -128,9 +153,9 @@ func (st *stream) next() error {
 		}
 		x.Replies = append(x.Replies[:0], wire.EncodeQueryFailure(failure))
 	}
-	for _, reply := range x.Replies {
+	for i, reply := range x.Replies {
 		x.replyHold.Moving()
-		if err := st.SendMsg(reply); err != nil {
+		if err := st.send(reply, i == len(x.Replies)-1); err != nil {
 			return err
 		}
 	}
@@ -147,5 +172,5 @@ func (st *stream) answer() (err error) {
 		}
 	}()
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
-	return st.handle(st.Context(), &st.exchange)
+	return st.handle(st.ctx, &st.exchange)
 }

@@ -13,6 +13,7 @@ import (
 var schemas = map[int]string{
 	2: "c43b7acec55c46c8",
 	3: "8589ff40f988bb7f",
+	4: "8589ff40f988bb7f",
 }
 
 func TestAChangedSchemaIsANewProtocol(t *testing.T) {

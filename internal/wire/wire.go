@@ -25,7 +25,7 @@ const (
 )
 
 // Codec lets gRPC send a []byte or a finished *Builder, which it then releases, and
-// receive into a *[]byte or a *Received, which the receiver owns.
+// receive into a *[]byte, which the receiver owns.
 type Codec struct{}
 
 // Name is the subtype in the content type.
@@ -48,12 +48,6 @@ func (Codec) Marshal(message any) (mem.BufferSlice, error) {
 
 // Unmarshal copies a message out of gRPC's buffers.
 func (Codec) Unmarshal(data mem.BufferSlice, into any) error {
-	if pooled, ok := into.(*Received); ok {
-		for _, frame := range data {
-			pooled.Bytes = append(pooled.Bytes, frame.ReadOnlyData()...)
-		}
-		return nil
-	}
 	message, ok := into.(*[]byte)
 	if !ok {
 		return fmt.Errorf("a %T cannot take a message", into)

@@ -1,4 +1,4 @@
-// Package client calls nodes over gRPC, for the SDK and for other nodes.
+// Package client calls nodes, for the SDK and for other nodes.
 package client
 
 import (
@@ -60,10 +60,16 @@ type Conn struct {
 	load    atomic.Int32
 	ejected atomic.Int64 // until when, in Unix nanoseconds
 
-	mu        sync.Mutex
-	idle      map[string][]*stream      // for Call, by method
-	idleAsync map[string][]*asyncStream // the same for Start
+	mu   sync.Mutex
+	idle map[string][]*stream // for Call, by method
+
+	// For Start.
+	transport     credentials.TransportCredentials
+	authorization string
+	sockets       socketPool
 }
+
+const connectTimeout = 5 * time.Second
 
 // Fixed windows spare the pings with which gRPC would size them.
 const streamWindow, connectionWindow = 4 << 20, 16 << 20
@@ -87,19 +93,23 @@ func Dial(address string, c Credentials) (*Conn, error) {
 			Backoff: backoff.Config{
 				BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second,
 			},
-			MinConnectTimeout: 5 * time.Second,
+			MinConnectTimeout: connectTimeout,
 		}),
 	}
+	var authorization string
 	if token := strings.TrimSpace(c.Token); token != "" {
-		options = append(options, grpc.WithPerRPCCredentials(bearer{"authorization": "Bearer " + token}))
+		authorization = "Bearer " + token
+		options = append(options, grpc.WithPerRPCCredentials(bearer{"authorization": authorization}))
 	}
 	conn, err := grpc.NewClient("dns:///"+address, options...)
 	if err != nil {
 		return nil, fault.Bad("the address %q: %v", address, err)
 	}
 	conn.Connect()
+	life, stop := context.WithCancel(context.Background())
 	return &Conn{
-		Address: address, grpc: conn, idle: map[string][]*stream{}, idleAsync: map[string][]*asyncStream{},
+		Address: address, grpc: conn, idle: map[string][]*stream{},
+		transport: transport, authorization: authorization, sockets: socketPool{life: life, close: stop},
 	}, nil
 }
 
@@ -112,7 +122,10 @@ func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]strin
 func (bearer) RequireTransportSecurity() bool { return false }
 
 // Close ends the connection and the calls on it.
-func (c *Conn) Close() error { return c.grpc.Close() }
+func (c *Conn) Close() error {
+	c.sockets.close()
+	return c.grpc.Close()
+}
 
 // Load counts the calls under way.
 func (c *Conn) Load() int { return int(c.load.Load()) }

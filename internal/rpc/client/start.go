@@ -2,162 +2,145 @@ package client
 
 import (
 	"context"
-	"errors"
 	"slices"
-
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	"sync"
+	"time"
 
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/wire"
 )
 
+const (
+	// mostDials bounds the sockets that are being opened, so that a frozen node costs no more than these.
+	mostDials = 16
+
+	// A socket that has been spare for so long is closed.
+	spareFor = time.Minute
+)
+
 // Receiver hears how a started call goes, on a goroutine of the connection. It may hear once more after Cancel.
 type Receiver interface {
-	// Reply takes a reply, which is then its own, and reports whether another follows.
-	Reply(*wire.Received) (more bool)
+	// Reply takes a reply, which is then its own.
+	Reply(*wire.Received)
 
 	// Fail ends a call that has not had its last reply.
 	Fail(error)
 }
 
-// ErrStale fails a call whose stream had broken while it was idle, perhaps long before the node came back.
+// ErrStale fails a call whose socket had broken while it was idle, perhaps long before the node came back.
 // It says nothing of the node, so start the call again.
-var ErrStale = fault.New(fault.Unavailable, "a kept stream had ended")
+var ErrStale = fault.New(fault.Unavailable, "a kept socket had closed")
 
-// asyncStream is a kept stream with a goroutine of its own, which waits for its replies for as long as it lasts.
-type asyncStream struct {
-	grpc.ClientStream
-	conn   *Conn
-	method string
-	cancel context.CancelFunc
+// socketPool is a connection's sockets for calls between shards. It has as many as there are calls under way.
+type socketPool struct {
+	life  context.Context
+	close context.CancelFunc
 
-	// Guarded by the connection's mu.
-	receiver Receiver // nil between calls
-	uses     int
-	ended    bool
+	mu      sync.Mutex
+	idle    []*socket  // the longest idle first
+	waiting []*Started // for whichever socket is free first
+	dials   int
 }
 
-// Started is a call that may be under way.
+// Started is a call that may be under way. The pool's lock guards it.
 type Started struct {
-	stream *asyncStream
-	use    int
+	conn    *Conn
+	to      Receiver      // nil once it has ended
+	request *wire.Builder // while it waits
+	socket  *socket
 }
 
-// Start is Call for a caller that has others to make. It does not wait, and takes a finished builder.
-func (c *Conn) Start(method string, request *wire.Builder, to Receiver) Started {
+// Start begins a call to a shard. It does not wait, and takes a finished builder.
+func (c *Conn) Start(request *wire.Builder, to Receiver) *Started {
 	c.load.Add(1)
-	if started := c.takeAsync(method, to); started.stream != nil {
-		// gRPC waits only for a stream's earlier messages, and those have been answered.
-		// An error ends the stream, which its goroutine reports.
-		_ = started.stream.SendMsg(request)
-		return started
+	call, p := &Started{conn: c, to: to}, &c.sockets
+	p.mu.Lock()
+	last := len(p.idle) - 1
+	if last < 0 {
+		defer p.mu.Unlock()
+		call.request = request
+		p.waiting = append(p.waiting, call)
+		c.dialForWaiting()
+		return call
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	s := &asyncStream{conn: c, method: method, cancel: cancel, receiver: to, uses: 1}
-	go s.receive(ctx, request)
-	return Started{s, 1}
+	s := p.idle[last]
+	p.idle = slices.Delete(p.idle, last, last+1)
+	s.begin(call)
+	p.mu.Unlock()
+	s.send(request)
+	return call
 }
 
 // Cancel has the node stop its work on the call, unless that has ended.
-func (s Started) Cancel() {
-	async := s.stream
-	async.conn.mu.Lock()
-	open := async.uses == s.use && async.receiver != nil
-	if open {
-		async.ended = true
-		async.endCall()
-	}
-	async.conn.mu.Unlock()
-	if open {
-		async.cancel()
-	}
-}
-
-func (c *Conn) takeAsync(method string, to Receiver) Started {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	idle := c.idleAsync[method]
-	if len(idle) == 0 {
-		return Started{}
-	}
-	last := len(idle) - 1
-	s := idle[last]
-	idle[last], c.idleAsync[method] = nil, idle[:last]
-	s.receiver = to
-	s.uses++
-	return Started{s, s.uses}
-}
-
-func (s *asyncStream) endCall() {
-	s.receiver = nil
-	s.conn.load.Add(-1)
-}
-
-func (s *asyncStream) receive(ctx context.Context, first *wire.Builder) {
-	defer s.cancel()
-	stream, err := s.conn.grpc.NewStream(ctx, bothWays, s.method)
-	if err != nil {
-		s.fail(err, false)
+func (call *Started) Cancel() {
+	p := &call.conn.sockets
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if call.end() == nil {
 		return
 	}
-	s.ClientStream = stream
-	_ = stream.SendMsg(first) // RecvMsg has the cause
-	for idle := false; ; {
-		reply := wire.NewReceived()
-		if err := stream.RecvMsg(reply); err != nil {
-			s.fail(err, idle && status.Code(err) != codes.ResourceExhausted)
-			return
-		}
-		to := s.currentReceiver()
-		if to == nil {
-			s.fail(errors.New("a reply to no call"), true)
-			return
-		}
-		if idle = !to.Reply(reply); idle && !s.keep() {
-			return
-		}
+	if call.socket != nil {
+		call.socket.cancel()
+	} else {
+		p.waiting = slices.DeleteFunc(p.waiting, func(other *Started) bool { return other == call })
 	}
 }
 
-func (s *asyncStream) currentReceiver() Receiver {
-	s.conn.mu.Lock()
-	defer s.conn.mu.Unlock()
-	return s.receiver
-}
-
-// keep ends a call, and reports whether the stream waits for another.
-func (s *asyncStream) keep() bool {
-	c := s.conn
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if s.ended {
-		return false
-	}
-	s.endCall()
-	if s.uses >= mostUses || len(c.idleAsync[s.method]) >= mostIdle {
-		return false
-	}
-	c.idleAsync[s.method] = append(c.idleAsync[s.method], s)
-	return true
-}
-
-// fail ends the stream, and its call if it has one.
-func (s *asyncStream) fail(err error, stale bool) {
-	c := s.conn
-	c.mu.Lock()
-	to := s.receiver
+// end returns the call's receiver, or nil if it had ended already.
+func (call *Started) end() Receiver {
+	to := call.to
 	if to != nil {
-		s.endCall()
+		call.to = nil
+		call.conn.load.Add(-1)
 	}
-	c.idleAsync[s.method] = slices.DeleteFunc(c.idleAsync[s.method], func(idle *asyncStream) bool { return idle == s })
-	c.mu.Unlock()
-	switch {
-	case to == nil:
-	case stale:
-		to.Fail(ErrStale)
-	default:
-		to.Fail(c.explain(context.Background(), err))
+	return to
+}
+
+// dialForWaiting needs the pool's lock. A dial outlasts its call, or a deadline shorter than a handshake would fail for ever.
+func (c *Conn) dialForWaiting() {
+	for p := &c.sockets; p.dials < min(len(p.waiting), mostDials); p.dials++ {
+		go c.dial()
 	}
+}
+
+func (c *Conn) dial() {
+	s, err := c.openSocket()
+	p := &c.sockets
+	p.mu.Lock()
+	p.dials--
+	if err == nil {
+		request := p.offer(s)
+		c.dialForWaiting()
+		p.mu.Unlock()
+		s.send(request)
+		s.receive()
+		return
+	}
+	var failed []Receiver
+	for _, call := range p.waiting {
+		failed = append(failed, call.end())
+	}
+	p.waiting = nil
+	p.mu.Unlock()
+	for _, to := range failed {
+		to.Fail(c.explainSocket(err))
+	}
+}
+
+// offer needs the pool's lock. It gives a free socket to the first call that waits and returns its request, or else
+// keeps the socket.
+func (p *socketPool) offer(s *socket) *wire.Builder {
+	if len(p.waiting) > 0 {
+		call := p.waiting[0]
+		p.waiting = slices.Delete(p.waiting, 0, 1)
+		s.begin(call)
+		return call.request
+	}
+	s.call, s.idleSince = nil, time.Now()
+	p.idle = append(p.idle, s)
+	if oldest := p.idle[0]; s.idleSince.Sub(oldest.idleSince) > spareFor {
+		p.idle = slices.Delete(p.idle, 0, 1)
+		go oldest.Close()
+	}
+	return nil
 }
