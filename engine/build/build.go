@@ -54,6 +54,8 @@ type builder struct {
 	base    *store.Manifest // the release that it started from
 	guard   *guard
 	sources sources
+
+	distributed bool // its plan has one count of parts for all tables
 }
 
 // Run builds what is named and publishes a release in which the rest is unchanged.

@@ -1,6 +1,7 @@
 package build
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -40,4 +41,24 @@ func TestARenamedFieldIsCarriedOverAndCompared(t *testing.T) {
 	p.refuses("build", `1 row (key "a")`)
 	p.Run("build", "--keep-updates")
 	p.holds("t", "a,0,1 b,5,1 z,9,9")
+}
+
+func TestATableThatEveryNodeHoldsIsOnePartAndKeepsItsSnapshot(t *testing.T) {
+	p := newShop(t, "parts: 4\n"+stockTable, "a,5,1", "b,5,1", "c,5,1")
+	p.push("t", soldOut, banned, added)
+	p.Run("snapshot")
+	p.loseLog()
+	p.Run("accept-loss")
+	was := "kind: kv,"
+	for _, step := range []struct {
+		shard string
+		parts string
+	}{{"none", "1"}, {"key", "4"}} {
+		now := "kind: kv, shard: " + step.shard + ","
+		p.edit(was, now)
+		was = now
+		p.Run("build")
+		want(t, fmt.Sprint(len(p.current().Tables["t"].Parts)), step.parts)
+		p.holds("t", "a,0,1 c,5,1 z,9,9")
+	}
 }

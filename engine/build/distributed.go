@@ -65,6 +65,7 @@ func NewPlan(ctx context.Context, cfg *config.Config, o Options) (*Plan, error) 
 		return nil, err
 	}
 	defer b.close()
+	b.distributed = true
 	want, jobs, err := b.prepare(ctx)
 	if err != nil {
 		return nil, err
@@ -152,7 +153,9 @@ func (p *Plan) Publish(ctx context.Context, cfg *config.Config, made []Made) (*R
 	var jobs []*tableJob
 	for _, planned := range p.Tables {
 		name := planned.Name
-		j := &tableJob{builder: b, terms: p.Terms[name], last: base.Tables[name], next: p.Want.Tables[name], report: planned}
+		j := &tableJob{
+			builder: b, parts: p.Parts, terms: p.Terms[name], last: base.Tables[name], next: p.Want.Tables[name], report: planned,
+		}
 		jobs = append(jobs, j)
 		at := slices.IndexFunc(p.Jobs, func(job Job) bool { return job.Table == name })
 		if at < 0 {

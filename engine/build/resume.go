@@ -29,7 +29,7 @@ type recipe struct {
 func (j *tableJob) recipe() recipe {
 	r := recipe{
 		Program: program(), Schema: j.next.Schema, Options: j.next.Options, Limits: j.config.Limits,
-		Parts: j.config.Parts,
+		Parts: j.parts,
 	}
 	for _, f := range j.files {
 		r.Files = append(r.Files, stateOf(f))

@@ -47,6 +47,7 @@ type TableReport struct {
 type tableJob struct {
 	*builder
 	files  []source.File
+	parts  int
 	terms  Terms
 	last   store.Table // in the base release; it has no parts if the table is new
 	next   store.Table // with a source, its parts are made of that alone, until it is settled
@@ -59,6 +60,7 @@ type tableJob struct {
 func (b *builder) planTable(ctx context.Context, name string, t *config.Table) (job *tableJob, err error) {
 	job = &tableJob{
 		builder: b,
+		parts:   b.config.Parts,
 		last:    b.base.Tables[name],
 		next: store.Table{
 			Schema: t.Schema, Options: t.Options, Mode: t.Mode, Shard: t.Shard, Topic: t.Topic(),
@@ -97,6 +99,9 @@ func (j *tableJob) planSourced(ctx context.Context, t *config.Table) (err error)
 	if err != nil {
 		return err
 	}
+	if j.needsNoParts() {
+		j.parts = 1
+	}
 	j.next.Recipe, err = j.recipe().digest()
 	if err != nil {
 		return err
@@ -115,6 +120,16 @@ func (j *tableJob) planSourced(ctx context.Context, t *config.Table) (err error)
 		return err
 	}
 	return newPositioner(j).guardMarks(ctx)
+}
+
+// mostUnsplitBytes is the largest source of a table that is built whole although the config has more parts.
+const mostUnsplitBytes = 256 << 20
+
+// needsNoParts reports whether the table is one that every node holds and joins, and that a build holds with ease. In
+// one part its rows lie in the order of their handles, and its strings share a dictionary.
+func (j *tableJob) needsNoParts() bool {
+	return j.next.Shard == "none" && j.next.Schema.Kind == table.KV && !j.distributed && !j.readsStream() &&
+		(&source.Input{Files: j.files}).Size() <= mostUnsplitBytes
 }
 
 // run makes the parts, unless those of the last build will do.
@@ -143,7 +158,7 @@ func (j *tableJob) buildFromSource(ctx context.Context) error {
 		return err
 	}
 	j.next.Built = work.Built
-	if missing := work.missing(j.config.Parts); len(missing) > 0 {
+	if missing := work.missing(j.parts); len(missing) > 0 {
 		read := func(parts *index.Builder) (err error) {
 			work.Read, err = j.read(ctx, parts)
 			return err
@@ -217,7 +232,7 @@ func (j *tableJob) writeParts(
 	var reused atomic.Int64
 	defer func() { j.report.ReusedPartitions = reused.Load() }()
 	return storeParts(ctx, j.store, index.BuildOptions{
-		Schema: new(j.next.Schema), Parts: j.config.Parts, Only: only, Reuse: j.reusable(ctx, &reused),
+		Schema: new(j.next.Schema), Parts: j.parts, Only: only, Reuse: j.reusable(ctx, &reused),
 		Output: index.Output{Dir: j.sources.scratch, Now: j.next.Built, Spared: spared, Progress: progress, PartDone: stored},
 	}, fill)
 }
