@@ -125,7 +125,7 @@ func TestChangeEventsValuesAreDecoded(t *testing.T) {
 	}
 }
 
-func TestATimeWithNoSchemaHasItsStatedUnitOrIsRefused(t *testing.T) {
+func TestATimeWithNoSchemaHasItsStatedUnitOrThatOfItsSize(t *testing.T) {
 	schema := &table.Schema{Kind: table.KV, Key: "id", Fields: []table.Field{{Name: "v", Column: "v", Type: value.Time}}}
 	for _, c := range [][3]string{
 		{"days", "17702", "{id:1,v:2018-06-20T00:00:00Z}"},
@@ -135,8 +135,13 @@ func TestATimeWithNoSchemaHasItsStatedUnitOrIsRefused(t *testing.T) {
 		{"us", "1529507596000", "{id:1,v:1970-01-18T16:51:47.596Z}"},
 		{"ns", "1529507596945104000", "{id:1,v:2018-06-20T15:13:16.945104Z}"},
 		{"us", "9223372036825200000", "{id:1,v:9999-12-31T23:59:59.999999Z}"},
-		{"", "1000", "error: stream.time_units"},
-		{"", "1529507596000", "error: stream.time_units"},
+		{"", "17702", "{id:1,v:2018-06-20T00:00:00Z}"},
+		{"", "1529507596000", "{id:1,v:2018-06-20T15:13:16Z}"},
+		{"", "1529507596945104", "{id:1,v:2018-06-20T15:13:16.945104Z}"},
+		{"", "1529507596945104000", "{id:1,v:2018-06-20T15:13:16.945104Z}"},
+		{"", "253402214400000", "{id:1,v:9999-12-31T00:00:00Z}"},
+		{"", "9223372036825200000", "{id:1,v:9999-12-31T23:59:59.999999Z}"},
+		{"", "100000000000000", "error: stream.time_units"},
 	} {
 		// The table's time_unit describes its source, whose columns all have one unit.
 		rows := NewDecoder(schema, Options{TimeUnit: "ms"}, limits.Default())

@@ -3,7 +3,7 @@ package spec
 // Changes is what a table's stream says of its change events that they do not say themselves.
 type Changes struct {
 	Truncates string            `yaml:"truncates" json:"truncates,omitempty" choices:"sent,never" doc:"With an envelope: sent if the connector sends truncates, or never if the database's table has none. Default: a warning."`
-	TimeUnits map[string]string `yaml:"time_units" json:"time_units,omitempty" choices:"days,s,ms,us,ns" doc:"With an envelope and no schemas: by column, what a time that is a number counts since 1970."`
+	TimeUnits map[string]string `yaml:"time_units" json:"time_units,omitempty" choices:"days,s,ms,us,ns" doc:"With an envelope and no schemas: by column, what a time that is a number counts since 1970. Default: by its size."`
 }
 
 // IsZero reports whether nothing is said.
