@@ -9,7 +9,8 @@ import (
 	"github.com/trawl/trawl/internal/base/ids"
 )
 
-// bitmap is which ids pass a filter on a sharded table, on all shards.
+// bitmap is which ids pass a filter on a sharded table, on all shards. A streamed one leaves out this server's
+// shard, which each request must see as its own view has it.
 type bitmap struct {
 	key        string // of the table and the filter
 	table      int
@@ -49,12 +50,16 @@ func (b *bitmap) cursorOf(shard int) cursor {
 	return b.cursors[shard]
 }
 
-// test tells which keys pass.
-func (b *bitmap) test(space *ids.Space, keys []ids.Handle, pass []bool) {
+// test tells which keys pass. own is those that pass by this server's shard alone, or nil if the bitmap has that too.
+func (b *bitmap) test(space *ids.Space, own *ids.Set, keys []ids.Handle, pass []bool) {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	others, differs := b.others.Snapshot(), ids.Set{Bits: b.differs}
 	for i, h := range keys {
+		if own != nil && own.Has(h) != b.rest {
+			pass[i] = !b.rest
+			continue
+		}
 		held := true
 		if h >= b.known {
 			h, held = others.Find(space.ID(h))

@@ -147,6 +147,9 @@ func (c *cluster) loadBitmap(own *node.View, key string, t int, filter []byte) {
 	v.batcher.routes = new(atomic.Pointer[routes])
 	v.batcher.routes.Store(chosen)
 	for shard := range c.shards {
+		if b.streamed && shard == v.shard {
+			continue
+		}
 		if err := v.loadShard(b, shard); err != nil {
 			c.responder.node.Logger.Debug("a filter's bitmap was not loaded", "shard", shard, "error", err)
 			return

@@ -1,15 +1,21 @@
 package proxy
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/trawl/trawl/engine/node"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/query"
 )
 
 // heat asks until a node has so many bitmaps.
@@ -164,5 +170,39 @@ func TestAFilterOfManyPagesNeedsNoCallWithoutAStream(t *testing.T) {
 	heat(t, n, request, 1)
 	if calls := fewestCalls(t, n, request, must(ask(d.alone(), request))); calls != 0 {
 		t.Errorf("a hot filter made %d calls", calls)
+	}
+}
+
+// pinned answers one request from a view that was taken earlier.
+type pinned struct {
+	running
+	own *node.View
+}
+
+func (p pinned) Query(ctx context.Context, req *query.Request, emit func(*query.Result) error) error {
+	v := p.cluster.newView(ctx, p.own, req, nil)
+	return p.node.Run(ctx, req, v.View, v, emit)
+}
+
+func TestAHotFilterSeesTheOwnShardAsItsRequestDoes(t *testing.T) {
+	t.Parallel()
+	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "items")))
+	t.Cleanup(broker.Close)
+	d := newDeployment(t, 2, strings.Replace(shopTables, "invert: [title]", "invert: [title], stream: {topic: items}", 1)+
+		fmt.Sprintf("kafka: {brokers: [%q]}", broker.ListenAddrs()[0]))
+	n := d.startReady(0, 1)[0]
+	request := dagOf(`{"id": "all", "op": "items", "ids": ` + quoted(shopItems) + `},
+		{"id": "out", "op": "filter", "in": "all", "where": "items.price >= 30"}`)
+	heat(t, n, request, 1)
+	before, earlier := must(ask(n, request)).ids(), pinned{n, must(n.pin())}
+
+	own := 0
+	for ids.Part(idOf(own), 2) != 0 {
+		own++
+	}
+	must(n.node.Update(t.Context(), "items", fmt.Appendf(nil, `{"id": %d, "price": 99}`, own)))
+	eventually(t, "the new price", func() bool { return slices.Contains(must(ask(n, request)).ids(), idOf(own)) })
+	if got := must(ask(earlier, request)).ids(); !slices.Equal(got, before) {
+		t.Errorf("a request from before the update got %v, want %v", got, before)
 	}
 }

@@ -52,14 +52,14 @@ func match(c *table.Call, own *node.View, t int, p *table.Predicate) (*ids.Set, 
 }
 
 // filterChanges tells of the rows that have changed since a cursor.
-func filterChanges(c *table.Call, own *node.View, t int, filter func() *table.Predicate, since cursor,
-) (filterPage, error) {
+func filterChanges(c *table.Call, own *node.View, r *read) (filterPage, error) {
+	t, since := r.table, r.cursor
 	page := filterPage{cursor: cursorOf(own, t)}
 	changes := page.cursor.changes - since.changes
 	if page.stale = page.cursor.lineage != since.lineage || changes > 4*idsPerPage; page.stale || changes <= 0 {
 		return page, nil
 	}
-	set, err := match(c, own, t, filter())
+	set, err := match(c, own, t, decodeFilter(r.filter))
 	if set == nil {
 		return filterPage{stale: true}, err
 	}
@@ -99,7 +99,7 @@ func answerFilter(c *table.Call, own *node.View, r *read) (filterPage, error) {
 	if r.whole {
 		return wholeFilter(c, own, r)
 	}
-	return filterChanges(c, own, r.table, func() *table.Predicate { return decodeFilter(r.filter) }, r.cursor)
+	return filterChanges(c, own, r)
 }
 
 // The slots of a FilterAnswer.

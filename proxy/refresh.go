@@ -30,11 +30,17 @@ func (v *view) TestByBitmap(c *table.Call, t int, p *table.Predicate, keys []ids
 		return nil
 	}
 	b.used.Store(time.Now().UnixNano())
-	if b.streamed && !v.refresh(c, b, p) {
-		return nil
+	var own *ids.Set
+	if b.streamed {
+		if !v.refresh(c, b) {
+			return nil
+		}
+		if own, _ = match(c, v.View, t, p); own == nil { // a reader of fields meets the failure too
+			return nil
+		}
 	}
 	pass := arena.Dirty[bool](c.Arena, len(keys))
-	b.test(c.IDs, keys, pass)
+	b.test(c.IDs, own, keys, pass)
 	return pass
 }
 
@@ -87,7 +93,7 @@ func (v *view) beginRefresh(c *table.Call, b *bitmap) *refresh {
 }
 
 // refresh reports whether a bitmap is current. If not, the caller reads fields, and meets any failure there.
-func (v *view) refresh(c *table.Call, b *bitmap, p *table.Predicate) bool {
+func (v *view) refresh(c *table.Call, b *bitmap) bool {
 	if _, uses := b.users.Load(v.dag); !uses {
 		b.users.Store(strings.Clone(v.dag), nil)
 	}
@@ -102,7 +108,7 @@ func (v *view) refresh(c *table.Call, b *bitmap, p *table.Predicate) bool {
 	if decided {
 		return current
 	}
-	current = v.takeChanges(c, r, p)
+	current = v.takeChanges(c, r)
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	r.decided, r.current = true, current
@@ -110,15 +116,16 @@ func (v *view) refresh(c *table.Call, b *bitmap, p *table.Predicate) bool {
 }
 
 // takeChanges applies the answers of a refresh. Several nodes may do so at once.
-func (v *view) takeChanges(c *table.Call, r *refresh, p *table.Predicate) (current bool) {
+func (v *view) takeChanges(c *table.Call, r *refresh) (current bool) {
 	b, current := r.bitmap, true
 	for shard := range r.reads {
+		if shard == v.shard {
+			continue
+		}
 		pending := &r.reads[shard]
 		var page filterPage
 		err := pending.err
-		if shard == v.shard {
-			page, err = filterChanges(c, v.View, b.table, func() *table.Predicate { return p }, pending.cursor)
-		} else if err == nil {
+		if err == nil {
 			answer := forkKind.New(c.Arena).Of(pending.answer)
 			page = readFilterPage(c, answer)
 			err = answer.Err()
