@@ -20,8 +20,10 @@ const sharing = 4
 // The tables of one message are for one goroutine at a time.
 type Table struct {
 	*reader
-	at     int    // 0 if the table is absent
-	vtable []byte // the offsets of its fields
+	at int // 0 if the table is absent
+
+	// Where the offsets of its fields lie. A slice would be a fifth word, and Go keeps only four in registers.
+	vtable, vtableEnd int
 }
 
 type reader struct {
@@ -79,7 +81,7 @@ func (r *reader) table(at int) Table {
 	if !r.Require(size >= 4) || !r.has(vtable, size) || !r.spend(4) {
 		return Table{reader: r}
 	}
-	return Table{r, at, r.data[vtable+4 : vtable+size]}
+	return Table{r, at, vtable + 4, vtable + size}
 }
 
 // vector finds the elements that the offset at a position leads to.
@@ -101,10 +103,11 @@ func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b
 
 // field returns the position of a field, or 0 if it is absent.
 func (t Table) field(slot int) int {
-	if 2*slot+2 > len(t.vtable) {
+	at := t.vtable + 2*slot
+	if at+2 > t.vtableEnd {
 		return 0
 	}
-	if offset := binary.LittleEndian.Uint16(t.vtable[2*slot:]); offset != 0 {
+	if offset := binary.LittleEndian.Uint16(t.data[at:]); offset != 0 {
 		return t.at + int(offset)
 	}
 	return 0

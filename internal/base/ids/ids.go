@@ -37,8 +37,8 @@ func Part(id string, parts int) int {
 	if parts == 1 {
 		return 0
 	}
-	n := int64(parts)
-	return int((Hash(id)%n + n) % n)
+	part := int(Hash(id) % int64(parts))
+	return part + parts&(part>>63)
 }
 
 // Set is a read-only set of handles.
