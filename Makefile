@@ -27,8 +27,8 @@ test-arm64:
 
 # The limits that no test can reach through the binary, under the caps of tools/faults. Needs prlimit, from util-linux.
 test-limits:
-	GOMAXPROCS=2 go test -exec 'prlimit --data=2147483648 --cpu=30' ./engine/server ./index ./index/internal/part \
-		-run 'IsCutOffAfterAMinute|PastTheLimitOf'
+	GOMAXPROCS=2 go test -exec 'prlimit --data=2147483648 --cpu=30' ./engine/server ./proxy ./index \
+		./index/internal/... -run 'IsCutOffAfterAMinute|PastTheLimitOf'
 
 # Needs golangci-lint, ruff, mypy and npm, and what tools/clients.mk does.
 lint: lint-go lint-python lint-console lint-clients
