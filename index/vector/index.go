@@ -30,6 +30,8 @@ type Index struct {
 	graph   *hnsw.Graph
 	lists   *ivf.Lists // beside a graph too, unless that is of format 1
 
+	projection *quant.Projection // nil unless a few directions hold most of the rows' length
+
 	walking, probing tuning // of the graph, and of the lists
 
 	pool parallel.Pool // while it is built
@@ -206,6 +208,7 @@ func Open(spec Spec, vectors []float32, blob []byte) (*Index, error) {
 		if err := x.read(r, header[1]); err != nil {
 			return nil, err
 		}
+		x.projection = x.codes.Project()
 	}
 	return x, nil
 }

@@ -8,18 +8,27 @@ import (
 )
 
 const (
-	// scansBeforeTiling is many times what tiling costs, so a filter that keeps changing loses little by it.
-	scansBeforeTiling = 32
+	// Packing costs about as much as so many scans, so a filter that keeps changing at most doubles its cost.
+	scansBeforeTiling = 8
 	mostTiledBytes    = 4 << 20
+
+	// Bounds cost more to make, and a scan by them begins by projecting the query.
+	scansBeforeBounds = 32
+	leastBoundedRows  = 256
+	// They are dropped for tiles if trialScans scans had to measure over one row in looseShare.
+	trialScans = 32
+	looseShare = 3
 )
 
 // Listed is the rows of an index that pass a selective filter. Once they have been scanned often, it also keeps their
-// codes side by side. It is safe for concurrent use.
+// codes side by side, or else projections that bound their distances. It is safe for concurrent use.
 type Listed struct {
 	rows      []uint32
-	tileBytes int // 0 if they are never tiled
-	scans     atomic.Int64
-	tiles     atomic.Pointer[quant.Tiles]
+	tileBytes int // 0 if they are never packed
+
+	scans, trials, measured atomic.Int64
+	tiles                   atomic.Pointer[quant.Tiles]
+	bounds                  atomic.Pointer[quant.Bounds]
 }
 
 // List lists the count rows of a bitset. It returns nil if that would take more memory than the bits.
@@ -47,13 +56,49 @@ func (l *Listed) Bytes() int {
 	return 4*cap(l.rows) + l.tileBytes
 }
 
-// tiled counts a scan, and returns the tiles if there are any yet. l may be nil.
-func (l *Listed) tiled(codes *quant.Codes) *quant.Tiles {
+// scanPacked offers the nearest rows to s.top, and reports true, if the filter's rows are packed by now.
+func (s *search) scanPacked() bool {
+	l := s.listed
 	if l == nil || l.tileBytes == 0 {
-		return nil
+		return false
 	}
-	if l.tiles.Load() == nil && l.scans.Add(1) == scansBeforeTiling {
+	l.countScan(s.Index)
+	if bounds := l.bounds.Load(); bounds != nil {
+		measured := bounds.Offer(&s.pruner, &s.point, &s.query, &s.top)
+		s.work.Codes += measured
+		l.judgeBounds(s.codes, measured)
+		return true
+	}
+	tiles := l.tiles.Load()
+	if tiles != nil {
+		s.tileDistances = tiles.Measure(&s.query, s.tileDistances)
+		s.work.Codes += len(l.rows)
+		s.top.Offer(s.tileDistances, l.rows)
+	}
+	return tiles != nil
+}
+
+// countScan packs the rows when that is due.
+func (l *Listed) countScan(x *Index) {
+	if l.scans.Load() >= scansBeforeBounds {
+		return
+	}
+	switch scans, bounded := l.scans.Add(1), x.projection != nil && len(l.rows) >= leastBoundedRows; {
+	case bounded && scans == scansBeforeBounds:
+		l.bounds.Store(x.projection.Bounds(l.rows))
+	case !bounded && scans == scansBeforeTiling:
+		l.tiles.Store(x.codes.Tile(l.rows))
+	}
+}
+
+// judgeBounds counts a scan by the bounds, and drops them if they prove too loose.
+func (l *Listed) judgeBounds(codes *quant.Codes, measured int) {
+	if l.trials.Load() >= trialScans {
+		return
+	}
+	total := l.measured.Add(int64(measured))
+	if l.trials.Add(1) == trialScans && looseShare*total > trialScans*int64(len(l.rows)) {
+		l.bounds.Store(nil)
 		l.tiles.Store(codes.Tile(l.rows))
 	}
-	return l.tiles.Load()
 }

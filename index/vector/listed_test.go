@@ -5,12 +5,14 @@ import (
 	"slices"
 	"sync"
 	"testing"
+
+	"github.com/trawl/trawl/index/internal/rank"
 )
 
 func TestTilingAFilterChangesNoAnswer(t *testing.T) {
 	const rows, dim, nth = 4000, 10, 33
 	from := altered(gaussian(rand.New(rand.NewPCG(15, 1)), dim), func(v []float32) { v[2] *= 99 })
-	x, queries := mustBuild(t, Spec{Metric: L2, Dim: dim, Kind: IVF}, draw(from, rows)), draw(from, scansBeforeTiling)
+	x, queries := mustBuild(t, Spec{Metric: L2, Dim: dim, Kind: IVF}, draw(from, rows)), draw(from, 4*scansBeforeTiling)
 	plain := Options{Allow: everyNth(rows, nth)}
 	listed := plain
 	listed.Listed = x.List(plain.Allow, (rows+nth-1)/nth)
@@ -28,5 +30,76 @@ func TestTilingAFilterChangesNoAnswer(t *testing.T) {
 	wg.Wait()
 	if listed.Listed.tiles.Load() == nil {
 		t.Error("the rows were never tiled")
+	}
+}
+
+// Rows are a mix of a few directions, plus noise. In the last case the directions are nearly all of a row's length, but
+// the noise is all that tells rows apart.
+func TestBoundsChangeNoAnswer(t *testing.T) {
+	const rows, dim, allowed, directions = 1100, 256, 700, 6
+	for _, c := range []struct {
+		name                string
+		metric              Metric
+		mean, spread, noise float64
+		wide                float32
+		kept                bool
+	}{
+		{"l2", L2, 0, 1, 0.4, 1, true},
+		{"l2 with no noise", L2, 0, 1, 0, 1, true},
+		{"l2 with a wide dimension", L2, 0, 1, 0.4, 9, true},
+		{"cosine", Cosine, 0.5, 1, 0.4, 1, true},
+		{"dot", Dot, 0.5, 1, 0.4, 1, true},
+		{"dot with a wide dimension", Dot, 0, 1, 0.4, 9, true},
+		{"dot with one shared direction", Dot, 1, 0, 0.8, 1, false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			rng := rand.New(rand.NewPCG(16, 1))
+			basis := draw(gaussian(rng, dim), directions)
+			from := altered(gaussian(rng, dim), func(v []float32) {
+				for d := range v {
+					v[d] *= float32(c.noise)
+				}
+				for direction := range slices.Chunk(basis, dim) {
+					weight := float32(c.mean + c.spread*rng.NormFloat64())
+					for d, x := range direction {
+						v[d] += weight * x
+					}
+				}
+				v[2] *= c.wide
+			})
+			x := mustBuild(t, Spec{Metric: c.metric, Dim: dim, Kind: IVF}, draw(from, rows))
+			if x.projection == nil {
+				t.Fatal("the index has no projection")
+			}
+			allow := make([]uint64, allowed) // long enough to be listed
+			for row := range allowed {
+				allow[row/64] |= 1 << (row % 64)
+			}
+			plain := Options{Allow: allow, Nprobe: rows} // which costs more than a scan
+			listed := plain
+			listed.Listed, listed.work = x.List(allow, allowed), new(rank.Work)
+			const queries = 300
+			measured := 0
+			for i := range queries {
+				query, k := draw(from, 1), 1+i%20
+				want, _ := x.Search(query, k, plain, nil)
+				if got, _ := x.Search(query, k, listed, nil); !slices.Equal(got, want) {
+					t.Fatalf("query %d: got %v, want %v", i, got, want)
+				}
+				measured += listed.work.Codes
+			}
+			bounded, tiled := listed.Listed.bounds.Load() != nil, listed.Listed.tiles.Load() != nil
+			if bounded != c.kept || tiled == c.kept || c.kept && measured > queries*allowed/2 {
+				t.Errorf("bounds %t, tiles %t, and %d rows measured for each query", bounded, tiled, measured/queries)
+			}
+		})
+	}
+}
+
+func TestRowsWithNoMainDirectionsGetNoProjection(t *testing.T) {
+	const rows, dim = 1100, 256
+	x := mustBuild(t, Spec{Metric: L2, Dim: dim, Kind: IVF}, draw(gaussian(rand.New(rand.NewPCG(17, 1)), dim), rows))
+	if x.projection != nil {
+		t.Error("the index has a projection")
 	}
 }

@@ -78,8 +78,11 @@ func (s *search) tryGraph(o *Options, allowed int) bool {
 	k, share := float64(s.k), float64(allowed)/float64(s.rows)
 	n, budget := s.reachFor(share), float64(allowed)/s.candidateWalkCost()
 	for !s.stop.Now() {
+		if s.lists != nil && n > longWalk*max(k, fewHits) {
+			return false
+		}
 		ef := s.efFor(o, n)
-		if ef > min(budget, maxWalk) || s.lists != nil && n > longWalk*max(k, fewHits) {
+		if ef > min(budget, maxWalk) {
 			return false
 		}
 		var found []rank.Key

@@ -76,10 +76,7 @@ func (s *search) scanExact() {
 // scanCodes returns the depth allowed rows whose codes are nearest, sorted.
 func (s *search) scanCodes(depth int) []rank.Key {
 	s.top.Reset(depth)
-	if tiles := s.listed.tiled(s.codes); tiles != nil {
-		s.tileDistances = tiles.Measure(&s.query, s.tileDistances)
-		s.work.Codes += len(s.listed.rows)
-		s.top.Offer(s.tileDistances, s.listed.rows)
+	if s.scanPacked() {
 		return s.top.Keys()
 	}
 	for rows := range s.batches {

@@ -85,6 +85,7 @@ type search struct {
 	scores    [batchRows]float64
 
 	tileDistances []float32
+	pruner        quant.Pruner
 }
 
 var searches = sync.Pool{New: func() any { return new(search) }}

@@ -22,12 +22,28 @@ func (c *Codes) TileBytes(rows int) int {
 
 // Tile copies some rows.
 func (c *Codes) Tile(rows []uint32) *Tiles {
-	t := &Tiles{Codes: c, groups: c.tileGroups(), rows: len(rows), tiles: flat.Make[byte](c.TileBytes(len(rows)))}
-	size := c.TileBytes(simd.BlockRows)
+	t := c.newTiles(len(rows))
 	for i, row := range rows {
-		simd.SetTileRow(t.tiles[i/simd.BlockRows*size:], t.groups, len(c.Wide), i%simd.BlockRows, c.record(int(row)))
+		c.prefetchAfter(rows, i)
+		t.set(i, c.record(int(row)))
 	}
 	return t
+}
+
+func (c *Codes) prefetchAfter(rows []uint32, i int) {
+	const ahead = 12
+	if i+ahead < len(rows) {
+		simd.Prefetch(c.record(int(rows[i+ahead])))
+	}
+}
+
+func (c *Codes) newTiles(rows int) *Tiles {
+	return &Tiles{Codes: c, groups: c.tileGroups(), rows: rows, tiles: flat.Make[byte](c.TileBytes(rows))}
+}
+
+func (t *Tiles) set(i int, record []byte) {
+	tile := t.tiles[i/simd.BlockRows*simd.TileSize(t.groups, len(t.Wide)):]
+	simd.SetTileRow(tile, t.groups, len(t.Wide), i%simd.BlockRows, record)
 }
 
 // Measure returns the distance from q to each row, in the memory of out if that has room.

@@ -26,7 +26,7 @@ func TestSortAndTopMatchTheModel(t *testing.T) {
 		for range rng.IntN(6) {
 			var distances []float32
 			var rows []uint32
-			for range rng.IntN(300) {
+			for range rng.IntN(300 + round%3*500) {
 				d, row := float32(draws[round%len(draws)]()), uint32(len(keys))
 				distances, rows, keys = append(distances, d), append(rows, row), append(keys, NewKey(d, row))
 			}

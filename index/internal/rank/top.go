@@ -17,7 +17,7 @@ type Top struct {
 	distances []float32
 	rows      []uint32
 	count, k  int
-	minima    [simd.MinimaLanes]float32
+	minima    []float32
 	keys      []Key
 	sorter    Sorter
 }
@@ -44,16 +44,34 @@ func (t *Top) Added(n int) {
 
 // Offer offers a batch of candidates.
 func (t *Top) Offer(distances []float32, rows []uint32) {
-	if t.Bound > math.MaxFloat32 && t.k <= simd.MinimaLanes*3/4 && len(rows) >= 2*simd.MinimaLanes {
-		// A bound that k of the lanes' minima lie below lets in few more than k of all.
-		simd.Minima(distances[:len(rows)&^(simd.MinimaLanes-1)], &t.minima)
-		if bound, found := bisect(t.minima[:], t.k, t.slack()/2); found {
-			t.Bound = bound
-		}
+	if t.Bound > math.MaxFloat32 {
+		t.Bound = t.Cutoff(distances[:len(rows)], t.k)
 	}
 	toDistances, toRows := t.Room(len(rows))
 	t.Added(simd.KeepBelow(distances[:len(rows)], rows, t.Bound, toDistances, toRows))
 }
+
+// Cutoff returns a distance below which at least n of some distances lie, and usually few more. It deals them into
+// lanes and bisects the minima of those, so it reads each once. It returns +Inf if they are too few or too alike.
+func (t *Top) Cutoff(distances []float32, n int) float32 {
+	const lanes = simd.MinimaLanes
+	stretches := min(1+2*n/lanes, len(distances)/(2*lanes))
+	if 4*n > 3*stretches*lanes {
+		return float32(math.Inf(1))
+	}
+	t.minima = Resize(t.minima, stretches*lanes)
+	size := len(distances) / lanes / stretches * lanes
+	for i := range stretches {
+		simd.Minima(distances[i*size:][:size], (*[lanes]float32)(t.minima[i*lanes:]))
+	}
+	if cutoff, found := bisect(t.minima, n, 2+n/16); found {
+		return cutoff
+	}
+	return float32(math.Inf(1))
+}
+
+// Keeps returns the k of Reset.
+func (t *Top) Keeps() int { return t.k }
 
 // Held returns the candidates, in any order: the k nearest, and perhaps more.
 func (t *Top) Held() (distances []float32, rows []uint32) {
