@@ -93,7 +93,7 @@ func (c *change) size() int64 {
 	if b := c.box(); b != &noBox {
 		size += int(unsafe.Sizeof(*b)) + 2*b.tombstones.len()*int(unsafe.Sizeof(part.Tombstone{}))
 		if b.long != nil {
-			size += b.long.bytes
+			size += b.long.size()
 		}
 	}
 	return int64(size)

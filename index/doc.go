@@ -13,8 +13,8 @@
 //     warmlists.go, slotindex.go) and returns a [Snapshot] (snapshot.go).
 //   - [Snapshot.Apply] returns a new snapshot that shares the parts and has a larger overlay of updates (apply.go,
 //     prefetch.go, draft.go, change.go, tombstones.go; for lists listeditor.go, entries.go, list.go, flatlist.go,
-//     longlist.go). The old one stays as it was, so readers take no locks. Both pass over expired rows (ttl.go,
-//     expiring.go).
+//     longlist.go, level.go). The old one stays as it was, so readers take no locks. Both pass over expired rows
+//     (ttl.go, expiring.go).
 //   - [Snapshot.Fold] is compaction: it reads parts and overlay in key order (iterator.go) and writes new parts
 //     (fold.go). Where only some fields have changed, it copies the rest (revise.go).
 //     [Snapshot.Rebase] then gives the new parts the rows that have changed meanwhile (rebase.go).

@@ -24,10 +24,9 @@ type entries struct {
 
 // entry is one that was found. It is valid until the list changes, or another is found.
 type entry struct {
-	score  float64
-	fields []value.Value
-	index  int
-	piece  piece
+	score    float64
+	fields   []value.Value
+	position // in arrays, only its index counts
 }
 
 func (e *entries) len() int {
@@ -55,7 +54,14 @@ func (e *entries) empty() {
 	e.fields, e.long, e.updates = e.fields[:0], nil, 0
 }
 
-// countUpdate moves a list that is long and busy into trees.
+// expect counts in advance the updates of a batch, so that a long list is not shifted for the first of them.
+func (e *entries) expect(updates int) {
+	if len(e.values) > longEntries && e.updates+updates >= longAfterUpdates {
+		e.updates = longAfterUpdates
+	}
+}
+
+// countUpdate moves a list that is long and busy into levels.
 func (e *entries) countUpdate() {
 	if len(e.values) <= longEntries {
 		e.dropUnusedFields()
@@ -73,10 +79,9 @@ func (e *entries) countUpdate() {
 		}
 	}
 	if e.list = (list{}); cap(first.values) > 2*len(first.values) { // it was grown for a longer one
-		first.values, first.scores = slices.Clone(first.values), slices.Clone(first.scores)
-		first.sources, first.fields = slices.Clone(first.sources), slices.Clone(first.fields)
+		first = first.clone()
 	}
-	e.long, e.updates = newLongList(&first, e.dictionary), 0
+	e.long, e.updates = newLongList(first, e.dictionary), 0
 }
 
 // dropUnusedFields keeps a short list that a batch updates again and again from holding all the records that it had.
@@ -111,7 +116,7 @@ func (e *entries) find(id string) (entry, bool) {
 		return entry{}, false
 	}
 	e.readFields(nil, i, e.read)
-	return entry{score: e.scores[i], fields: e.read, index: i}, true
+	return entry{score: e.scores[i], fields: e.read, position: position{index: i}}, true
 }
 
 func (e *entries) findLong(h ids.Handle, known bool) (entry, bool) {
@@ -122,44 +127,27 @@ func (e *entries) findLong(h ids.Handle, known bool) (entry, bool) {
 	if !ok {
 		return entry{}, false
 	}
-	for i := range e.read {
-		e.read[i] = e.long.field(found, i)
-	}
-	return entry{score: found.score, fields: e.read, piece: found}, true
+	in := e.long.listAt(found)
+	in.readFields(nil, found.index, e.read)
+	return entry{score: in.scores[found.index], fields: e.read, position: found}, true
 }
 
 func (e *entries) remove(found entry) {
 	e.dirty = true
 	if e.long != nil {
-		e.long.remove(found.piece)
-		return
+		e.long.remove(found.position)
+	} else {
+		e.delete(found.index)
 	}
-	i := found.index
-	e.values = slices.Delete(e.values, i, i+1)
-	e.scores = slices.Delete(e.scores, i, i+1)
-	e.sources = slices.Delete(e.sources, i, i+1)
 }
 
 // removeIf removes the entries that have an unwanted value in a field.
 func (e *entries) removeIf(field int, unwanted func(value.Value) bool) {
 	before := e.len()
 	if e.long != nil {
-		old := e.long
-		e.long = old.editable()
-		for found := range old.each {
-			if unwanted(old.field(found, field)) {
-				e.long.remove(found)
-			}
-		}
+		e.long.removeIf(field, unwanted)
 	} else {
-		kept := 0
-		for i := range e.values {
-			if !unwanted(e.field(nil, i, field)) {
-				e.values[kept], e.scores[kept], e.sources[kept] = e.values[i], e.scores[i], e.sources[i]
-				kept++
-			}
-		}
-		e.truncate(kept)
+		e.list.removeIf(field, unwanted)
 	}
 	e.dirty = e.dirty || e.len() < before
 }
@@ -200,9 +188,7 @@ func (e *entries) insert(id string, score float64, fields []value.Value, expiry 
 	if keep > 0 && at >= keep {
 		return
 	}
-	e.values = slices.Insert(e.values, at, e.dictionary.Add(id))
-	e.scores = slices.Insert(e.scores, at, score)
-	e.sources = slices.Insert(e.sources, at, e.sourceOf(e.records.Pack(fields)))
+	e.list.insert(at, e.dictionary.Add(id), score, e.records.Pack(fields))
 	e.dirty = true
 	if keep > 0 {
 		e.truncate(min(len(e.values), keep))
@@ -212,12 +198,13 @@ func (e *entries) insert(id string, score float64, fields []value.Value, expiry 
 func (e *entries) insertLong(id string, score float64, fields []value.Value, expiry *part.Expiry) {
 	if keep := e.schema.Keep; keep > 0 && e.len() >= keep {
 		last, known := e.long.last(), e.dictionary.Snapshot()
-		if last.score > score || last.score == score && ids.Compare(known.ID(e.long.first.handleOf(last)), id) < 0 {
+		in := e.long.listAt(last)
+		if least := in.scores[last.index]; least > score || least == score && ids.Compare(known.ID(in.values[last.index]), id) < 0 {
 			return
 		}
 		e.long.remove(last)
 	}
-	e.long.add(piece{score: score, fields: e.records.Pack(fields), at: uint32(e.dictionary.Add(id))})
+	e.long.add(e.dictionary.Add(id), score, e.records.Pack(fields))
 	e.dirty = true
 	if expiry.Field >= 0 && !fields[expiry.Field].IsNull() {
 		e.long.oldest = min(e.long.oldest, fields[expiry.Field].Int())

@@ -67,7 +67,11 @@ func (kvvKind) apply(a *applier, batch []table.Update) {
 			continue
 		}
 		e.load(&t)
-		before := e.len()
+		before, updates := e.len(), 1
+		for next := following[i]; next != 0 && updates < longAfterUpdates; next = following[next] {
+			updates++
+		}
+		e.expect(updates)
 		e.apply(batch, i)
 		for next := following[i]; next != 0; next = following[next] {
 			e.apply(batch, next)

@@ -53,6 +53,34 @@ func (l *list) add(h ids.Handle, score float64, source uint32) {
 	l.values, l.scores, l.sources = append(l.values, h), append(l.scores, score), append(l.sources, source)
 }
 
+func (l *list) insert(at int, h ids.Handle, score float64, fields *value.Record) {
+	l.values = slices.Insert(l.values, at, h)
+	l.scores = slices.Insert(l.scores, at, score)
+	l.sources = slices.Insert(l.sources, at, l.sourceOf(fields))
+}
+
+func (l *list) delete(i int) {
+	l.values = slices.Delete(l.values, i, i+1)
+	l.scores = slices.Delete(l.scores, i, i+1)
+	l.sources = slices.Delete(l.sources, i, i+1)
+}
+
+// removeIf removes the entries that have an unwanted value in a field.
+func (l *list) removeIf(field int, unwanted func(value.Value) bool) {
+	kept := 0
+	for i := range l.values {
+		if !unwanted(l.field(nil, i, field)) {
+			l.values[kept], l.scores[kept], l.sources[kept] = l.values[i], l.scores[i], l.sources[i]
+			kept++
+		}
+	}
+	l.truncate(kept)
+}
+
+func (l *list) clone() list {
+	return list{l.part, slices.Clone(l.values), slices.Clone(l.scores), slices.Clone(l.sources), slices.Clone(l.fields)}
+}
+
 func (l *list) record(i int) *value.Record {
 	if l.sources[i] <= ownEntry {
 		return nil

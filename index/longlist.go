@@ -1,262 +1,220 @@
 package index
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"sort"
-	"unsafe"
-
-	"github.com/tidwall/btree"
 
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/value"
 )
 
 // A list is flat, which is the fastest to read, but each update goes through all of it. One that has more than
-// longEntries moves into trees when it has had longAfterUpdates, since moving costs as much as many of those.
+// longEntries becomes a longList when it has had longAfterUpdates, since that takes more memory.
 var longEntries, longAfterUpdates = 1024, 16
 
-// New entries wait in a small tree until they are so many, and one for every recentShare of the list. They then enter
-// the large tree in order, which copies each of its nodes once, where a batch alone would copy one for each entry.
-var leastRecent = 1024
+// New entries become a level once they are mostRecent. Until then each batch copies them.
+var mostRecent = 64
 
-const recentShare = 16
-
-func newTree[T any](less func(a, b T) bool) *btree.BTreeG[T] {
-	return btree.NewBTreeGOptions(less, btree.Options{Degree: 16, NoLocks: true})
-}
-
-// copyTree returns a tree that shares the nodes of another, and copies those that it changes.
-func copyTree[T any](tree *btree.BTreeG[T]) *btree.BTreeG[T] {
-	own := *tree // Copy writes to its receiver, which readers have
-	return own.Copy()
-}
-
-// piece is one entry of a longList, or a run of those that it started with. A run ranks as its first entry.
-type piece struct {
-	score  float64
-	fields *value.Record
-	at     uint32 // the entry's handle, or where the run starts
-	count  uint32 // of a run; 0 for an entry
-}
-
-func (p piece) size() int {
-	return 2*int(unsafe.Sizeof(p)+unsafe.Sizeof(scoreOf{})) + 8*len(p.fields.Words()) // a node may be half empty
-}
-
-// scoreOf has its score in halves, which spares the padding.
-type scoreOf struct {
-	handle    ids.Handle
-	high, low uint32
-}
-
-// longList is a list in copy-on-write B-trees, in which an update costs the logarithm of its length.
+// longList is a log-structured merge tree in memory. An update costs the logarithm of the list's length, and reads and
+// writes arrays in order, where a B-tree would miss the cache.
 type longList struct {
-	first        *list    // what it started with, which never changes, and has every handle
-	firstByValue []uint32 // the indexes of that, by handle
+	dictionary *ids.Dictionary
+	levels     []level // oldest first. A level is merged with those after it once they are half its size
+	recent     list
 
-	less     func(a, b piece) bool
-	ranked   *btree.BTreeG[piece]
-	recent   *btree.BTreeG[piece]   // the entries that have yet to enter ranked
-	byHandle *btree.BTreeG[scoreOf] // the pieces that are entries
-
-	entries, bytes int
-	oldest         int64 // no entry has an earlier time in the field of the ttl
+	entries int
+	oldest  int64 // no entry has an earlier time in the field of the ttl
 }
 
-// newLongList takes over a list that is not empty.
-func newLongList(first *list, d *ids.Dictionary) *longList {
-	less := func(a, b piece) bool {
-		if a.score != b.score {
-			return a.score > b.score
-		}
-		known := d.Snapshot()
-		return ids.Compare(known.ID(first.handleOf(a)), known.ID(first.handleOf(b))) < 0
-	}
-	l := &longList{
-		first: first, firstByValue: make([]uint32, len(first.values)), entries: len(first.values), oldest: math.MinInt64,
-		less: less, ranked: newTree(less), recent: newTree(less),
-		byHandle: newTree(func(a, b scoreOf) bool { return a.handle < b.handle }),
-	}
-	for i := range l.firstByValue {
-		l.firstByValue[i] = uint32(i)
-	}
-	slices.SortFunc(l.firstByValue, func(a, b uint32) int { return cmp.Compare(first.values[a], first.values[b]) })
-	l.setRun(0, uint32(l.entries))
-	l.bytes = 20 * l.entries
-	for _, fields := range first.fields {
-		l.bytes += 8 + 8*len(fields.Words())
-	}
-	return l
-}
+// position is where an entry of a longList lies, until the list changes. The level after the last is recent.
+type position struct{ level, index int }
 
-func (l *list) handleOf(p piece) ids.Handle {
-	if p.count > 0 {
-		return l.values[p.at]
+// newLongList takes over a list that is not empty, and has every handle.
+func newLongList(first list, d *ids.Dictionary) *longList {
+	return &longList{
+		dictionary: d, levels: []level{newLevel(first)}, recent: list{part: first.part},
+		entries: len(first.values), oldest: math.MinInt64,
 	}
-	return ids.Handle(p.at)
 }
 
 // editable returns a copy that may be changed.
 func (l *longList) editable() *longList {
 	own := *l
-	own.ranked, own.recent, own.byHandle = copyTree(l.ranked), copyTree(l.recent), copyTree(l.byHandle)
+	own.levels, own.recent = slices.Clone(l.levels), l.recent.clone()
+	for i := range own.levels {
+		own.levels[i].removed = own.levels[i].removed.Map.Edit()
+	}
 	return &own
 }
 
-// firstAt returns a run of one.
-func (l *longList) firstAt(i uint32) piece { return piece{score: l.first.scores[i], at: i, count: 1} }
-
-func (l *longList) setRun(from, to uint32) {
-	if from < to {
-		l.ranked.Set(piece{score: l.first.scores[from], at: from, count: to - from})
+// size estimates the memory that the list holds.
+func (l *longList) size() int {
+	size := 16 * len(l.recent.values)
+	for _, fields := range l.recent.fields {
+		size += 8 + 8*len(fields.Words())
 	}
+	for i := range l.levels {
+		size += l.levels[i].bytes
+	}
+	return size
 }
 
-// runAround returns the piece that ranks as p or next before it, if that is a run.
-func (l *longList) runAround(p piece) (found piece) {
-	l.ranked.Descend(p, func(before piece) bool {
-		found = before
-		return false
-	})
-	return found
+// listAt returns the arrays that a position's index is for.
+func (l *longList) listAt(p position) *list {
+	if p.level < len(l.levels) {
+		return &l.levels[p.level].list
+	}
+	return &l.recent
 }
 
-// find returns an entry, or a run of one.
-func (l *longList) find(h ids.Handle) (piece, bool) {
-	if found, ok := l.byHandle.Get(scoreOf{handle: h}); ok {
-		wanted := piece{score: math.Float64frombits(uint64(found.high)<<32 | uint64(found.low)), at: uint32(h)}
-		if p, ok := l.recent.Get(wanted); ok {
-			return p, true
-		}
-		return l.ranked.Get(wanted)
+// ranksAfter reports whether entry i of a list comes after one that has a score and a handle.
+func (l *longList) ranksAfter(in *list, i int, score float64, h ids.Handle) bool {
+	if in.scores[i] != score {
+		return in.scores[i] < score
 	}
-	i, ok := slices.BinarySearchFunc(l.firstByValue, h, func(at uint32, h ids.Handle) int {
-		return cmp.Compare(l.first.values[at], h)
-	})
-	if !ok {
-		return piece{}, false
-	}
-	p := l.firstAt(l.firstByValue[i])
-	around := l.runAround(p)
-	return p, p.at-around.at < around.count
+	known := l.dictionary.Snapshot()
+	return known.Compare(in.values[i], h) > 0
 }
 
-// last is find for the last entry.
-func (l *longList) last() piece {
-	p, has := l.ranked.Max()
-	if p.count > 0 {
-		p = l.firstAt(p.at + p.count - 1)
-	}
-	if recent, ok := l.recent.Max(); ok && (!has || l.less(p, recent)) {
-		return recent
-	}
-	return p
-}
-
-// each is find for every entry.
-func (l *longList) each(yield func(piece) bool) {
-	recent := l.recent.Iter()
-	more := recent.First()
-	for p := range l.eachRanked {
-		for ; more && l.less(recent.Item(), p); more = recent.Next() {
-			if !yield(recent.Item()) {
-				return
-			}
-		}
-		if !yield(p) {
-			return
+func (l *longList) find(h ids.Handle) (position, bool) {
+	for i := range l.levels {
+		if index, ok := l.levels[i].find(h); ok {
+			return position{i, index}, true
 		}
 	}
-	for more && yield(recent.Item()) {
-		more = recent.Next()
-	}
+	index := slices.Index(l.recent.values, h)
+	return position{len(l.levels), index}, index >= 0
 }
 
-func (l *longList) eachRanked(yield func(piece) bool) {
-	for p := range l.ranked.Scan {
-		if p.count == 0 && !yield(p) {
-			return
-		}
-		for i := range p.count {
-			if !yield(l.firstAt(p.at + i)) {
-				return
-			}
+// last takes a list that is not empty.
+func (l *longList) last() position {
+	last := position{len(l.levels), len(l.recent.values) - 1}
+	for i := range l.levels {
+		in, level := l.listAt(last), &l.levels[i]
+		if last.index < 0 || l.ranksAfter(&level.list, level.to-1, in.scores[last.index], in.values[last.index]) {
+			last = position{i, level.to - 1}
 		}
 	}
-}
-
-func (l *longList) field(p piece, field int) value.Value {
-	if p.count > 0 {
-		return l.first.field(nil, int(p.at), field)
-	}
-	v, _ := p.fields.Get(nil, field)
-	return v
+	return last
 }
 
 // add takes an entry that the list does not have.
-func (l *longList) add(p piece) {
-	l.recent.Set(p)
-	bits := math.Float64bits(p.score)
-	l.byHandle.Set(scoreOf{ids.Handle(p.at), uint32(bits >> 32), uint32(bits)})
+func (l *longList) add(h ids.Handle, score float64, fields *value.Record) {
+	r := &l.recent
+	r.insert(sort.Search(len(r.values), func(i int) bool { return l.ranksAfter(r, i, score, h) }), h, score, fields)
 	l.entries++
-	l.bytes += p.size()
-	if l.recent.Len() >= max(leastRecent, l.entries/recentShare) {
-		var near btree.PathHint
-		for p := range l.recent.Scan {
-			l.rank(p, &near)
-		}
-		l.recent = newTree(l.less)
-	}
-}
-
-// rank puts an entry in ranked, and splits the run that it falls into.
-func (l *longList) rank(p piece, near *btree.PathHint) {
-	l.ranked.SetHint(p, near) // first, as copying a node waits for memory once, and searching it at each step
-	var around piece
-	l.ranked.DescendHint(p, func(before piece) bool {
-		around = before
-		return before == p
-	}, near)
-	if around.count > 0 {
-		before := sort.Search(int(around.count), func(i int) bool { return l.less(p, l.firstAt(around.at+uint32(i))) })
-		l.setRun(around.at, around.at+uint32(before))
-		l.setRun(around.at+uint32(before), around.at+around.count)
-	}
-}
-
-// remove takes what find gives.
-func (l *longList) remove(p piece) {
-	l.entries--
-	if p.count == 0 {
-		if _, was := l.recent.Delete(p); !was {
-			l.ranked.Delete(p)
-		}
-		l.byHandle.Delete(scoreOf{handle: ids.Handle(p.at)})
-		l.bytes -= p.size()
+	if max(len(r.values), len(r.fields)) < mostRecent {
 		return
 	}
-	around := l.runAround(p)
-	l.ranked.Delete(around)
-	l.setRun(around.at, p.at)
-	l.setRun(p.at+1, around.at+around.count)
+	from, entries := len(l.levels), len(r.values)
+	for from > 0 && l.levels[from-1].left <= 2*entries {
+		from--
+		entries += l.levels[from].left
+	}
+	merged := l.merged(l.levels[from:], r, entries)
+	clear(l.levels[from:])
+	l.levels = append(l.levels[:from], merged)
+	r.truncate(0)
+	r.fields = r.fields[:0]
+}
+
+func (l *longList) merged(levels []level, recent *list, entries int) level {
+	all := newList(nil, entries)
+	l.merge(&all, levels, recent, entries)
+	return newLevel(all)
+}
+
+func (l *longList) remove(p position) {
+	l.entries--
+	if p.level == len(l.levels) {
+		l.recent.delete(p.index)
+		return
+	}
+	l.levels[p.level].remove(p.index)
+	l.shrink(p.level)
+}
+
+// shrink rewrites a level that has lost half of its entries, and drops one that has none left.
+func (l *longList) shrink(i int) {
+	switch left := l.levels[i].left; {
+	case left == 0:
+		l.levels = slices.Delete(l.levels, i, i+1)
+	case 2*left < len(l.levels[i].values):
+		l.levels[i] = l.merged(l.levels[i:i+1], new(list), left)
+	}
+}
+
+// removeIf removes the entries that have an unwanted value in a field.
+func (l *longList) removeIf(field int, unwanted func(value.Value) bool) {
+	l.recent.removeIf(field, unwanted)
+	l.entries = len(l.recent.values)
+	for i := len(l.levels) - 1; i >= 0; i-- {
+		level := &l.levels[i]
+		for at := level.from; at < level.to; at++ {
+			if level.has(at) && unwanted(level.field(nil, at, field)) {
+				level.remove(at)
+			}
+		}
+		l.entries += level.left
+		l.shrink(i)
+	}
 }
 
 // load gives an empty list the first entries, up to so many.
-func (l *longList) load(out *list, most int) {
-	out.part = l.first.part
-	out.grow(min(most, l.entries))
-	for p := range l.each {
-		switch {
-		case len(out.values) == most:
+func (l *longList) load(out *list, most int) { l.merge(out, l.levels, &l.recent, min(most, l.entries)) }
+
+// cursor is the next entries of a level, or of the recent ones, that a merge has yet to take.
+type cursor struct {
+	*list
+	level   *level
+	at, end int
+}
+
+// merge gives an empty list the first n entries of some levels and recent ones, which have that many.
+func (l *longList) merge(out *list, levels []level, recent *list, n int) {
+	var room [16]cursor
+	cursors := room[:0] // by their next entries, the best last
+	// place moves the last cursor to where it belongs, or drops it at its end.
+	place := func() {
+		i := len(cursors) - 1
+		c := cursors[i]
+		if c.at == c.end && c.level != nil {
+			c.at, c.end = c.level.span(c.at)
+		}
+		if c.at == c.end {
+			cursors = cursors[:i]
 			return
-		case p.count == 0:
-			out.add(ids.Handle(p.at), p.score, out.sourceOf(p.fields))
-		case l.first.sources[p.at] < ownEntry:
-			out.add(l.first.values[p.at], p.score, l.first.sources[p.at])
-		default:
-			out.add(l.first.values[p.at], p.score, out.sourceOf(l.first.record(int(p.at))))
+		}
+		for ; i > 0 && !l.ranksAfter(cursors[i-1].list, cursors[i-1].at, c.scores[c.at], c.values[c.at]); i-- {
+			cursors[i] = cursors[i-1]
+		}
+		cursors[i] = c
+	}
+	cursors = append(cursors, cursor{list: recent, end: len(recent.values)})
+	place()
+	for i := range levels {
+		cursors = append(cursors, cursor{&levels[i].list, &levels[i], levels[i].from, levels[i].from})
+		place()
+	}
+
+	out.part = l.recent.part
+	out.grow(n)
+	out.truncate(n)
+	values, scores, sources := out.values[:n], out.scores[:n], out.sources[:n]
+	for done := 0; done < n; place() {
+		c, rival := &cursors[len(cursors)-1], math.Inf(-1)
+		if len(cursors) > 1 {
+			next := &cursors[len(cursors)-2]
+			rival = next.scores[next.at]
+		}
+		for more := true; more; more = done < n && c.at < c.end && c.scores[c.at] > rival {
+			values[done], scores[done], sources[done] = c.values[c.at], c.scores[c.at], c.sources[c.at]
+			if sources[done] > ownEntry {
+				sources[done] = out.sourceOf(c.record(c.at))
+			}
+			done++
+			c.at++
 		}
 	}
 }
@@ -266,5 +224,5 @@ func (l *longList) rewarmed(b *base, translate func([]ids.Handle) []ids.Handle) 
 	all := newList(nil, l.entries)
 	l.load(&all, l.entries)
 	all.values = translate(all.values)
-	return newLongList(&all, b.dictionary)
+	return newLongList(all, b.dictionary)
 }

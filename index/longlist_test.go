@@ -97,7 +97,7 @@ func TestALongListAgreesWithAModel(t *testing.T) {
 			}
 		}
 		if s.changes.Get(0).box().long == nil {
-			t.Fatal("the list never moved into trees")
+			t.Fatal("the list never moved into levels")
 		}
 	}
 }

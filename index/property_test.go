@@ -37,10 +37,10 @@ var seeds = flag.Uint64("seeds", 8, "how many runs to hold to the model; eight c
 
 func TestTablesFollowTheModel(t *testing.T) { followTheModel(t, *seeds) }
 
-func TestTablesFollowTheModelWithListsInTrees(t *testing.T) {
-	entries, updates, recent := longEntries, longAfterUpdates, leastRecent
-	t.Cleanup(func() { longEntries, longAfterUpdates, leastRecent = entries, updates, recent })
-	longEntries, longAfterUpdates, leastRecent = 1, 2, 3
+func TestTablesFollowTheModelWithListsInLevels(t *testing.T) {
+	entries, updates, recent := longEntries, longAfterUpdates, mostRecent
+	t.Cleanup(func() { longEntries, longAfterUpdates, mostRecent = entries, updates, recent })
+	longEntries, longAfterUpdates, mostRecent = 1, 2, 3
 	followTheModel(t, *seeds/2)
 }
 

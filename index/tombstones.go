@@ -30,7 +30,8 @@ func (t *tombstones) grow() {
 	if len(t.few) <= fewTombstones {
 		return
 	}
-	t.many = newTree(func(a, b part.Tombstone) bool { return ids.Compare(a.Value, b.Value) < 0 })
+	byValue := func(a, b part.Tombstone) bool { return ids.Compare(a.Value, b.Value) < 0 }
+	t.many = btree.NewBTreeGOptions(byValue, btree.Options{Degree: 16, NoLocks: true})
 	for _, one := range t.few {
 		t.many.Load(one)
 	}
@@ -79,7 +80,8 @@ func (t *tombstones) editable() *tombstones {
 	case t == nil:
 		return new(tombstones)
 	case t.many != nil:
-		return &tombstones{many: copyTree(t.many)}
+		own := *t.many // Copy writes to its receiver, which readers have
+		return &tombstones{many: own.Copy()}
 	}
 	return &tombstones{few: append(part.Tombstones(nil), t.few...)}
 }
