@@ -350,7 +350,7 @@ func (r *resolver) addEvents(key string, encoded []byte) error {
 		r.rows = append(r.rows, table.Row{Key: key, Value: id, Score: t.score, Fields: t.fields})
 	}
 	slices.SortFunc(r.rows, part.ByScore)
-	r.writer.Add(r.rows, nil, -1)
+	r.writer.Add(r.rows)
 	return r.writer.Advance(read)
 }
 

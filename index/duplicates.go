@@ -70,7 +70,7 @@ func (r *resolver) addKey(key string, encoded []byte) error {
 	if len(r.rows) > 1 {
 		slices.SortFunc(r.rows, part.ByScore)
 	}
-	r.writer.Add(r.rows, nil, -1)
+	r.writer.Add(r.rows)
 	return r.writer.Advance(read)
 }
 

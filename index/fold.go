@@ -101,7 +101,7 @@ func (it *iterator) changesByPart() []partChanges {
 }
 
 func (it *iterator) rewrite(p *heldPart, changes *partChanges, forgets *forgetting, out *part.Writer) error {
-	if it.lists != nil && p.Entries > it.known.Len()/sparseSpan {
+	if it.lists != nil && max(p.Entries, int(it.entryCount)/len(it.parts)) > it.known.Len()/sparseSpan {
 		it.notes = make([]uint32, it.known.Len())
 	}
 	return it.inOrder([]*heldPart{p}, changes.added, it.keyedSlot, func(k keyed) error {
@@ -109,10 +109,15 @@ func (it *iterator) rewrite(p *heldPart, changes *partChanges, forgets *forgetti
 		if k.slot < it.partSlots && it.rowAt(k.slot).indexed() {
 			oldRow = int32(k.slot - p.first)
 		}
-		rows := it.read(k)
-		forgets.trim(rows)
-		out.Add(rows, it.rowNotes, oldRow)
-		return out.Advance(len(rows))
+		for rows := it.read(k); len(rows) > 0; rows = it.readMore(k) {
+			forgets.trim(rows)
+			out.AddSome(rows, it.rowNotes)
+			if err := out.Advance(len(rows)); err != nil {
+				return err
+			}
+		}
+		out.EndKey(k.key, oldRow)
+		return nil
 	})
 }
 

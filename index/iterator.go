@@ -25,6 +25,8 @@ type iterator struct {
 	scratch arena.Arena
 	rows    []table.Row
 	list    list
+	listed  int // how many entries of that have been read
+	atOnce  int // and the most to read in one call
 
 	// In a fold of lists, unless nil: what the writer has noted of each handle, and of the values of rows.
 	notes    []uint32
@@ -32,7 +34,7 @@ type iterator struct {
 }
 
 func newIterator(s *Snapshot) *iterator {
-	return &iterator{Snapshot: s, known: s.dictionary.Snapshot()}
+	return &iterator{Snapshot: s, known: s.dictionary.Snapshot(), atOnce: entriesAtOnce}
 }
 
 func (it *iterator) keyedSlot(slot uint32) keyed { return keyed{it.key(&it.known, slot), slot} }
@@ -73,14 +75,30 @@ func (f *files) inOrder(parts []*heldPart, added []keyed, keyedSlot func(uint32)
 	return nil
 }
 
-// read returns a key's row or entries, if any. They are valid until the next call.
+// read returns a key's row or first entries, if any. They are valid until the next call.
 func (it *iterator) read(k keyed) []table.Row {
-	it.scratch.Reset()
-	it.rows, it.rowNotes = it.rows[:0], it.rowNotes[:0]
+	it.clear()
+	it.list.truncate(0)
+	it.listed = 0
 	if r := it.rowAt(k.slot); r.exists() {
 		it.kind.read(it, k.key, r)
 	}
 	return it.rows
+}
+
+// readMore goes on with a long list, whose rows would take many times its memory at once.
+func (it *iterator) readMore(k keyed) []table.Row {
+	if it.listed == len(it.list.values) {
+		return nil
+	}
+	it.clear()
+	it.readEntries(k.key)
+	return it.rows
+}
+
+func (it *iterator) clear() {
+	it.scratch.Reset()
+	it.rows, it.rowNotes = it.rows[:0], it.rowNotes[:0]
 }
 
 // fields returns those of an existing row.
@@ -110,10 +128,11 @@ func (s *Snapshot) Each(ctx context.Context, visit func(*table.Row) error) (err 
 		added[i] = it.keyedSlot(s.partSlots + uint32(i))
 	}
 	return it.inOrder(s.parts, added, it.keyedSlot, func(k keyed) error {
-		rows := it.read(k)
-		for i := range rows {
-			if err := visit(&rows[i]); err != nil {
-				return err
+		for rows := it.read(k); len(rows) > 0; rows = it.readMore(k) {
+			for i := range rows {
+				if err := visit(&rows[i]); err != nil {
+					return err
+				}
 			}
 		}
 		return ctx.Err()

@@ -26,7 +26,7 @@ type kind interface {
 	// apply lays a checked batch over the table.
 	apply(a *applier, batch []table.Update)
 
-	// read appends to it.rows what an existing key holds.
+	// read appends to it.rows what an existing key holds, or the first entries of its list.
 	read(it *iterator, key string, r row)
 
 	// mostUnindexed is how many unindexed rows a table of so many rows may have before it should fold.

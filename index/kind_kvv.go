@@ -84,13 +84,19 @@ func (kvvKind) apply(a *applier, batch []table.Update) {
 }
 
 func (kvvKind) read(it *iterator, key string, r row) {
-	l := &it.list
-	l.truncate(0)
-	l.fields = l.fields[:0]
-	it.loadList(l, r, math.MaxInt)
-	it.rows = slices.Grow(it.rows, len(l.scores))
-	for i, score := range l.scores {
-		entry := table.Row{Key: key, Score: score, Fields: value.Values.Make(&it.scratch, len(it.schema.Fields))}
+	it.list.fields = it.list.fields[:0]
+	it.loadList(&it.list, r, math.MaxInt)
+	it.readEntries(key)
+}
+
+// entriesAtOnce is how many entries of a list an iterator turns into rows.
+var entriesAtOnce = 512
+
+func (it *iterator) readEntries(key string) {
+	l, from := &it.list, it.listed
+	it.listed += min(len(l.values)-from, it.atOnce)
+	for i := from; i < it.listed; i++ {
+		entry := table.Row{Key: key, Score: l.scores[i], Fields: value.Values.Make(&it.scratch, len(it.schema.Fields))}
 		l.readFields(&it.scratch, i, entry.Fields)
 		if it.disk {
 			entry.Value = it.entryID(&it.known, l, i)
@@ -98,7 +104,7 @@ func (kvvKind) read(it *iterator, key string, r row) {
 		it.rows = append(it.rows, entry)
 	}
 	if !it.disk {
-		it.setValues(l.values) // the file's ids stay out of memory
+		it.setValues(l.values[from:it.listed]) // the file's ids stay out of memory
 	}
 }
 

@@ -96,6 +96,7 @@ func TestALongListAgreesWithAModel(t *testing.T) {
 				t.Fatalf("with keep %d, round %d differs from the model", keep, round)
 			}
 		}
+		expect(t, "the entries looked up", []int{len(s.Lookup("k"))}, []int{len(model)})
 		if s.changes.Get(0).box().long == nil {
 			t.Fatal("the list never moved into levels")
 		}

@@ -2,6 +2,7 @@ package index
 
 import (
 	"iter"
+	"math"
 
 	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/internal/table"
@@ -13,6 +14,7 @@ type Tombstone = part.KeyedTombstone
 // Lookup returns a key's row or entries, which are valid while the snapshot is held. It is too slow for requests.
 func (s *Snapshot) Lookup(key string) []table.Row {
 	it := newIterator(s)
+	it.atOnce = math.MaxInt
 	return it.read(keyed{key, it.find(&it.known, key)})
 }
 

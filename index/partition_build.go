@@ -159,7 +159,7 @@ func (s *splitter) file(ctx context.Context, partition int) (table.Part, error) 
 		scratch.Reset()
 		rows[0] = table.Row{Key: key}
 		ReadRow(encoded, s.schema.Schema, &scratch, &rows[0])
-		w.Add(rows, nil, -1)
+		w.Add(rows)
 		return w.Advance(1)
 	})
 	if err != nil {

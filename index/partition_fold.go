@@ -155,7 +155,7 @@ func (f *partitionFold) write(ctx context.Context, partition int, next *nextFile
 	w := part.NewWriter(ctx, f.schema, options)
 	defer w.Close()
 	for k := range f.merged(partition, next) {
-		w.Add(f.read(k), nil, -1)
+		w.Add(f.read(k))
 		if err := w.Advance(1); err != nil {
 			return table.Part{}, err
 		}

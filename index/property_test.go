@@ -38,9 +38,9 @@ var seeds = flag.Uint64("seeds", 8, "how many runs to hold to the model; eight c
 func TestTablesFollowTheModel(t *testing.T) { followTheModel(t, *seeds) }
 
 func TestTablesFollowTheModelWithListsInLevels(t *testing.T) {
-	entries, updates, recent := longEntries, longAfterUpdates, mostRecent
-	t.Cleanup(func() { longEntries, longAfterUpdates, mostRecent = entries, updates, recent })
-	longEntries, longAfterUpdates, mostRecent = 1, 2, 3
+	entries, updates, recent, atOnce := longEntries, longAfterUpdates, mostRecent, entriesAtOnce
+	t.Cleanup(func() { longEntries, longAfterUpdates, mostRecent, entriesAtOnce = entries, updates, recent, atOnce })
+	longEntries, longAfterUpdates, mostRecent, entriesAtOnce = 1, 2, 3, 2
 	followTheModel(t, *seeds/2)
 }
 

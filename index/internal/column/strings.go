@@ -118,11 +118,13 @@ type StringWriter struct {
 	starts *IntWriter
 	bytes  *spool.Spool
 
-	// While codes is not nil, the strings are only there and in the dictionary.
+	// While codes is not nil, the strings are only there and in the dictionary, or after AddNoted in notedText.
 	codes      *IntWriter
 	dictionary *ids.Dictionary
 	terms      int
 	mostTerms  int
+	notedText  []byte
+	notedEnds  []uint32 // 0, and then where each term ends
 
 	// Strings wait to be looked up together, so that their cache misses overlap.
 	waiting     []string
@@ -142,8 +144,12 @@ func NewStringWriter(g *spool.Group, mostTerms int) *StringWriter {
 
 // Add appends a string.
 func (s *StringWriter) Add(text string) {
-	if s.codes == nil || len(text) > ids.MaxBytes {
-		s.AddNoted(text, new(uint32))
+	if s.codes != nil && len(text) > ids.MaxBytes {
+		s.addWaiting()
+		s.spellOut()
+	}
+	if s.codes == nil {
+		s.store(text)
 		return
 	}
 	start := len(s.waitingText)
@@ -154,39 +160,48 @@ func (s *StringWriter) Add(text string) {
 }
 
 func (s *StringWriter) addWaiting() {
-	waiting := s.waiting
-	s.waiting, s.waitingText = s.waiting[:0], s.waitingText[:0]
+	if len(s.waiting) == 0 {
+		return
+	}
 	var codes [mostWaiting]ids.Handle
-	s.dictionary.AddAll(waiting, codes[:])
-	for i, text := range waiting {
-		s.AddNoted(text, new(uint32(codes[i])+1))
+	s.dictionary.AddAll(s.waiting, codes[:])
+	for _, code := range codes[:len(s.waiting)] {
+		s.codes.Add(int64(code))
+	}
+	s.waiting, s.waitingText = s.waiting[:0], s.waitingText[:0]
+	known := s.dictionary.Snapshot()
+	if s.terms = known.Len(); s.terms > s.mostTerms || known.Bytes() > mostDictionaryBytes {
+		s.spellOut()
 	}
 }
 
-// AddNoted is Add for a caller that keeps a note, 0 at first, for each distinct string. It spares looking a
-// repeat up.
+// AddNoted is Add for a caller that keeps a note, 0 at first, for each distinct string, which spares all hashing.
+// A writer takes only one of the two.
 func (s *StringWriter) AddNoted(text string, note *uint32) {
-	if len(s.waiting) > 0 {
-		s.addWaiting()
-	}
-	if s.codes != nil && len(text) > ids.MaxBytes {
-		s.spellOut()
-	}
 	if s.codes == nil {
 		s.store(text)
 		return
 	}
 	if *note == 0 {
-		*note = uint32(s.dictionary.Add(text)) + 1
-	}
-	code := int(*note - 1)
-	s.codes.Add(int64(code))
-	if code == s.terms {
-		s.terms++
-		if known := s.dictionary.Snapshot(); s.terms > s.mostTerms || known.Bytes() > mostDictionaryBytes {
-			s.spellOut()
+		if s.terms == 0 {
+			s.notedEnds = []uint32{0}
 		}
+		s.notedText = append(s.notedText, text...)
+		s.notedEnds = append(s.notedEnds, uint32(len(s.notedText)))
+		s.terms++
+		*note = uint32(s.terms)
 	}
+	s.codes.Add(int64(*note - 1))
+	if s.terms > s.mostTerms || len(s.notedText) > mostDictionaryBytes {
+		s.spellOut()
+	}
+}
+
+func (s *StringWriter) term(known *ids.Snapshot, code int64) string {
+	if s.notedEnds != nil {
+		return partfile.Text(s.notedText[s.notedEnds[code]:s.notedEnds[code+1]])
+	}
+	return known.ID(ids.Handle(code))
 }
 
 func (s *StringWriter) store(text string) {
@@ -196,26 +211,27 @@ func (s *StringWriter) store(text string) {
 
 // spellOut gives up the dictionary.
 func (s *StringWriter) spellOut() {
+	if s.codes == nil {
+		return
+	}
 	known := s.dictionary.Snapshot()
 	for code := range s.codes.All {
-		s.store(known.ID(ids.Handle(code)))
+		s.store(s.term(&known, code))
 	}
-	s.codes, s.dictionary = nil, nil
+	s.codes, s.dictionary, s.notedText, s.notedEnds = nil, nil, nil, nil
 }
 
 // Write writes the sections under a name.
 func (s *StringWriter) Write(w *partfile.Writer, name string) {
-	if len(s.waiting) > 0 {
-		s.addWaiting()
-	}
+	s.addWaiting()
 	if s.codes != nil && 2*int64(s.terms) > s.codes.words.Len()/8 {
 		s.spellOut()
 	}
 	if s.codes != nil {
 		s.codes.Write(w, name+".codes")
 		known := s.dictionary.Snapshot()
-		for code := range ids.Handle(s.terms) {
-			s.store(known.ID(code))
+		for code := range int64(s.terms) {
+			s.store(s.term(&known, code))
 		}
 	}
 	s.starts.Write(w, name+".starts")

@@ -90,7 +90,11 @@ func (KVV) newWriter(w *Writer) bodyWriter {
 }
 
 func (l *listsWriter) add(row *table.Row, note *uint32) {
-	l.values.AddNoted(row.Value, note)
+	if note != nil {
+		l.values.AddNoted(row.Value, note)
+	} else {
+		l.values.Add(row.Value)
+	}
 	l.scores.Add(row.Score)
 	l.entries++
 }

@@ -50,7 +50,7 @@ type Writer struct {
 	indexes []fieldIndexer // by field; nil for none
 	body    bodyWriter
 	revised []bool // by field, after Revise
-	noNote  uint32 // stands in for the note of an entry that has none
+	kept    int    // rows or entries of the key at hand
 
 	read, unreported, expired int64
 }
@@ -76,28 +76,39 @@ func NewWriter(ctx context.Context, r *ResolvedSchema, o WriterOptions) *Writer 
 // Close frees the scratch files.
 func (w *Writer) Close() { w.spools.Close() }
 
-// Add writes a key's row, or its entries in order, less what ttl and keep drop. A fold may know more: the note of
-// each entry's value, and where the old part has this very vector, or else -1.
-func (w *Writer) Add(rows []table.Row, notes []*uint32, oldRow int32) {
-	kept := 0
+// Add writes a key's row, or its entries in order, less what ttl and keep drop.
+func (w *Writer) Add(rows []table.Row) {
+	if len(rows) > 0 {
+		w.AddSome(rows, nil)
+		w.EndKey(rows[0].Key, -1)
+	}
+}
+
+// AddSome is Add for the next rows of a key, until EndKey. A fold may have a note of each entry's value, and then has
+// one in every call.
+func (w *Writer) AddSome(rows []table.Row, notes []*uint32) {
 	for i := range rows {
 		if w.options.Expiry.Drops(&rows[i]) {
 			w.expired++
-		} else if w.Keep == 0 || kept < w.Keep {
-			w.noNote = 0
-			note := &w.noNote
+		} else if w.Keep == 0 || w.kept < w.Keep {
+			var note *uint32
 			if i < len(notes) {
 				note = notes[i]
 			}
 			w.addRow(&rows[i], note)
-			kept++
+			w.kept++
 		}
 	}
-	if kept == 0 {
+}
+
+// EndKey takes where the old part has this very vector, or else -1.
+func (w *Writer) EndKey(key string, oldRow int32) {
+	if w.kept == 0 {
 		return
 	}
-	w.keys.Add(rows[0].Key)
-	w.hashes.Add(int64(keyHash(ids.Hash(rows[0].Key))))
+	w.kept = 0
+	w.keys.Add(key)
+	w.hashes.Add(int64(keyHash(ids.Hash(key))))
 	w.info.Rows++
 	w.body.endKey(oldRow)
 }
