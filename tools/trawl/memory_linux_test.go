@@ -45,6 +45,10 @@ func TestABatchTakesAtMostTenTimesItsSize(t *testing.T) {
 	}
 	fields := "fields: {" + strings.Join(wide, ", ") + "}"
 	const counts = "counts: {hour: {window: 1h}, week: {window: 7d}, heat: {half_life: 1h}}"
+	var manyCounts []string
+	for i := range 30 {
+		manyCounts = append(manyCounts, fmt.Sprintf("c%d: {window: %dh}", i, i+1))
+	}
 	var tenEntries string
 	for v := range 10 {
 		tenEntries += fmt.Sprintf("#,%d\n", v)
@@ -66,6 +70,10 @@ func TestABatchTakesAtMostTenTimesItsSize(t *testing.T) {
 		},
 		{name: "events", table: "kind: kv, " + counts, line: `{"k":#}`, entriesEach: 1},
 		{name: "events in a list", table: "kind: kvv, value: v, " + counts, line: `{"k":1,"v":#}`, entriesEach: 1},
+		{
+			name: "events of thirty counts", table: "kind: kvv, value: v, counts: {" + strings.Join(manyCounts, ", ") + "}",
+			line: `{"k":1,"v":#}`, entriesEach: 1,
+		},
 		{name: "lists of one", table: "kind: kvv, value: v", line: `{"k":#,"v":1}`, entriesEach: 1},
 		{
 			name: "additions to lists", table: "kind: kvv, value: v", header: "k,v\n", rows: tenEntries,

@@ -196,7 +196,8 @@ func writeValue(dst []uint64, v Value) {
 	}
 }
 
-// sharedWords is the most that a record may have for a RecordBuilder to look for an equal one.
+// sharedWords is the most that a record may have for a RecordBuilder to hash it. A longer one is shared only with the
+// last of those.
 const sharedWords = 64
 
 var recordSeed = maphash.MakeSeed()
@@ -210,6 +211,8 @@ type RecordBuilder struct {
 	// Many updates say the same of different keys. They share a record.
 	recent  [64]*Record
 	scratch [sharedWords]uint64
+
+	lastLong, spare []uint64
 }
 
 // Add gives the next record a value, which it borrows until then. Numbers must ascend.
@@ -250,7 +253,7 @@ func (b *RecordBuilder) size() int { return 1 + len(b.cells) + b.words }
 // Build returns a record of what has been added.
 func (b *RecordBuilder) Build(flags uint8) *Record {
 	if b.size() > sharedWords {
-		return RecordAt(b.BuildWithRoom(flags, 0))
+		return b.buildLong(flags)
 	}
 	words := b.scratch[:b.size()]
 	clear(words)
@@ -260,6 +263,21 @@ func (b *RecordBuilder) Build(flags uint8) *Record {
 		*recent = RecordAt(slices.Clone(words))
 	}
 	return *recent
+}
+
+func (b *RecordBuilder) buildLong(flags uint8) *Record {
+	words := b.spare
+	if len(words) == b.size() {
+		clear(words)
+	} else {
+		words = make([]uint64, b.size())
+	}
+	if b.write(words, flags); slices.Equal(words, b.lastLong) {
+		b.spare = words
+	} else {
+		b.lastLong, b.spare = words, nil
+	}
+	return RecordAt(b.lastLong)
 }
 
 // BuildWithRoom is Build for a caller that puts so many words of its own after the record, in the same block.

@@ -42,4 +42,9 @@ func TestARecordGivesBackItsValues(t *testing.T) {
 	if first := b.Pack(some[:5]); first != b.Pack(some[:5]) || b.Pack(some[:1]) != nil {
 		t.Fatal("equal records are not shared, or nulls take room")
 	}
+	a, z := []Value{OfString(strings.Repeat("a", 999))}, []Value{OfString(strings.Repeat("z", 999))}
+	first, again, other := b.Pack(a), b.Pack(a), b.Pack(z)
+	if got, _ := first.Get(nil, 0); first != again || first == other || !got.Equal(a[0]) {
+		t.Fatal("long records are not shared just when they are equal")
+	}
 }
