@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"net/http"
@@ -21,12 +22,31 @@ func memoryOf(t *testing.T, s *testbin.Server, name string) int {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, rest, _ := strings.Cut(string(status), name+":")
+	return figureOf(t, string(status), name)
+}
+
+func figureOf(t *testing.T, text, name string) int {
+	_, rest, _ := strings.Cut(text, name+":")
 	kilobytes, err := strconv.Atoi(strings.Fields(rest)[0])
 	if err != nil {
 		t.Fatal(err)
 	}
 	return kilobytes << 10
+}
+
+// residentCode returns the bytes of the executable that are resident. How many a page fault brings in depends on how
+// the file came into the page cache.
+func residentCode(t *testing.T, s *testbin.Server) (size int) {
+	dir := fmt.Sprint("/proc/", s.Cmd.Process.Pid)
+	executable, errLink := os.Readlink(dir + "/exe")
+	mappings, err := os.ReadFile(dir + "/smaps")
+	if err := errors.Join(errLink, err); err != nil {
+		t.Fatal(err)
+	}
+	for _, mapping := range strings.Split(string(mappings), executable+"\n")[1:] {
+		size += figureOf(t, mapping, "Rss") - figureOf(t, mapping, "Anonymous")
+	}
+	return size
 }
 
 // repeated fills a pattern with one number after another, in the place of each #, up to a size.
@@ -119,10 +139,10 @@ func TestABatchTakesAtMostTenTimesItsSize(t *testing.T) {
 						t.Fatal(answer)
 					}
 				}
-				send(shape.before + strings.ReplaceAll(shape.line, "#", "0") + shape.after) // which pages in the code
-				idle := memoryOf(t, s, "VmRSS")
+				send(shape.before + strings.ReplaceAll(shape.line, "#", "0") + shape.after) // which fills the pools
+				idle := memoryOf(t, s, "VmRSS") - residentCode(t, s)
 				check := func(when string) {
-					times := float64(memoryOf(t, s, "VmHWM")-idle) / float64(len(batch))
+					times := float64(memoryOf(t, s, "VmHWM")-residentCode(t, s)-idle) / float64(len(batch))
 					t.Logf("%s, %s: %.1f times %d bytes", shape.name, when, times, len(batch))
 					most = max(most, times)
 					var status struct{ Tables []struct{ Entries int } }
