@@ -20,6 +20,9 @@ DATA ramp<>+112(SB)/8, $+0
 DATA ramp<>+120(SB)/8, $+0
 GLOBL ramp<>(SB), RODATA|NOPTR, $128
 
+DATA one<>+0(SB)/8, $(1.0)
+GLOBL one<>(SB), RODATA|NOPTR, $8
+
 DATA counting<>+0(SB)/8, $0x0706050403020100
 DATA counting<>+8(SB)/8, $0x0f0e0d0c0b0a0908
 GLOBL counting<>(SB), RODATA|NOPTR, $16
@@ -285,14 +288,15 @@ GLOBL packing<>(SB), RODATA|NOPTR, $2048
 // func dotAVX2(a []float32, b []float32) float64
 // Requires: AVX, AVX2, FMA3, SSE2
 TEXT ·dotAVX2(SB), NOSPLIT, $0-56
-	MOVQ   a_base+0(FP), AX
-	MOVQ   b_base+24(FP), CX
-	MOVQ   a_len+8(FP), DX
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	JMP    more
+	MOVQ         a_base+0(FP), AX
+	MOVQ         b_base+24(FP), CX
+	MOVQ         a_len+8(FP), DX
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VBROADCASTSD one<>+0(SB), Y4
+	JMP          more
 
 whole:
 	VCVTPS2PD   (AX), Y4
@@ -362,18 +366,19 @@ fold:
 // func dotNormAVX2(a []float32, b []float32) (ab float64, bb float64)
 // Requires: AVX, AVX2, FMA3, SSE2
 TEXT ·dotNormAVX2(SB), NOSPLIT, $0-64
-	MOVQ   a_base+0(FP), AX
-	MOVQ   b_base+24(FP), CX
-	MOVQ   a_len+8(FP), DX
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	JMP    more
+	MOVQ         a_base+0(FP), AX
+	MOVQ         b_base+24(FP), CX
+	MOVQ         a_len+8(FP), DX
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VBROADCASTSD one<>+0(SB), Y8
+	JMP          more
 
 whole:
 	VCVTPS2PD   (AX), Y8
@@ -456,86 +461,87 @@ fold:
 	RET
 
 // func squaredDistanceAVX2(a []float32, b []float32) float64
-// Requires: AVX, AVX2, SSE2
+// Requires: AVX, AVX2, FMA3, SSE2
 TEXT ·squaredDistanceAVX2(SB), NOSPLIT, $0-56
-	MOVQ   a_base+0(FP), AX
-	MOVQ   b_base+24(FP), CX
-	MOVQ   a_len+8(FP), DX
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	JMP    more
+	MOVQ         a_base+0(FP), AX
+	MOVQ         b_base+24(FP), CX
+	MOVQ         a_len+8(FP), DX
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VBROADCASTSD one<>+0(SB), Y4
+	JMP          more
 
 whole:
-	VCVTPS2PD (AX), Y4
-	VCVTPS2PD (CX), Y5
-	VSUBPD    Y5, Y4, Y4
-	VMULPD    Y4, Y4, Y4
-	VADDPD    Y4, Y0, Y0
-	VCVTPS2PD 16(AX), Y4
-	VCVTPS2PD 16(CX), Y5
-	VSUBPD    Y5, Y4, Y4
-	VMULPD    Y4, Y4, Y4
-	VADDPD    Y4, Y1, Y1
-	VCVTPS2PD 32(AX), Y4
-	VCVTPS2PD 32(CX), Y5
-	VSUBPD    Y5, Y4, Y4
-	VMULPD    Y4, Y4, Y4
-	VADDPD    Y4, Y2, Y2
-	VCVTPS2PD 48(AX), Y4
-	VCVTPS2PD 48(CX), Y5
-	VSUBPD    Y5, Y4, Y4
-	VMULPD    Y4, Y4, Y4
-	VADDPD    Y4, Y3, Y3
-	ADDQ      $0x40, AX
-	ADDQ      $0x40, CX
+	VCVTPS2PD    (AX), Y5
+	VCVTPS2PD    (CX), Y6
+	VFNMADD231PD Y4, Y6, Y5
+	VMULPD       Y5, Y5, Y5
+	VADDPD       Y5, Y0, Y0
+	VCVTPS2PD    16(AX), Y5
+	VCVTPS2PD    16(CX), Y6
+	VFNMADD231PD Y4, Y6, Y5
+	VMULPD       Y5, Y5, Y5
+	VADDPD       Y5, Y1, Y1
+	VCVTPS2PD    32(AX), Y5
+	VCVTPS2PD    32(CX), Y6
+	VFNMADD231PD Y4, Y6, Y5
+	VMULPD       Y5, Y5, Y5
+	VADDPD       Y5, Y2, Y2
+	VCVTPS2PD    48(AX), Y5
+	VCVTPS2PD    48(CX), Y6
+	VFNMADD231PD Y4, Y6, Y5
+	VMULPD       Y5, Y5, Y5
+	VADDPD       Y5, Y3, Y3
+	ADDQ         $0x40, AX
+	ADDQ         $0x40, CX
 
 more:
 	SUBQ $0x10, DX
 	JGE  whole
 
 	// The last few elements, padded with zeros.
-	CMPQ       DX, $-16
-	JE         fold
-	LEAQ       ramp<>+0(SB), BX
-	NEGQ       DX
-	VMOVUPS    (BX)(DX*4), X4
-	VMASKMOVPS (AX), X4, X4
-	VCVTPS2PD  X4, Y4
-	VMOVUPS    (BX)(DX*4), X5
-	VMASKMOVPS (CX), X5, X5
-	VCVTPS2PD  X5, Y5
-	VSUBPD     Y5, Y4, Y4
-	VMULPD     Y4, Y4, Y4
-	VADDPD     Y4, Y0, Y0
-	VMOVUPS    16(BX)(DX*4), X4
-	VMASKMOVPS 16(AX), X4, X4
-	VCVTPS2PD  X4, Y4
-	VMOVUPS    16(BX)(DX*4), X5
-	VMASKMOVPS 16(CX), X5, X5
-	VCVTPS2PD  X5, Y5
-	VSUBPD     Y5, Y4, Y4
-	VMULPD     Y4, Y4, Y4
-	VADDPD     Y4, Y1, Y1
-	VMOVUPS    32(BX)(DX*4), X4
-	VMASKMOVPS 32(AX), X4, X4
-	VCVTPS2PD  X4, Y4
-	VMOVUPS    32(BX)(DX*4), X5
-	VMASKMOVPS 32(CX), X5, X5
-	VCVTPS2PD  X5, Y5
-	VSUBPD     Y5, Y4, Y4
-	VMULPD     Y4, Y4, Y4
-	VADDPD     Y4, Y2, Y2
-	VMOVUPS    48(BX)(DX*4), X4
-	VMASKMOVPS 48(AX), X4, X4
-	VCVTPS2PD  X4, Y4
-	VMOVUPS    48(BX)(DX*4), X5
-	VMASKMOVPS 48(CX), X5, X5
-	VCVTPS2PD  X5, Y5
-	VSUBPD     Y5, Y4, Y4
-	VMULPD     Y4, Y4, Y4
-	VADDPD     Y4, Y3, Y3
+	CMPQ         DX, $-16
+	JE           fold
+	LEAQ         ramp<>+0(SB), BX
+	NEGQ         DX
+	VMOVUPS      (BX)(DX*4), X5
+	VMASKMOVPS   (AX), X5, X5
+	VCVTPS2PD    X5, Y5
+	VMOVUPS      (BX)(DX*4), X6
+	VMASKMOVPS   (CX), X6, X6
+	VCVTPS2PD    X6, Y6
+	VFNMADD231PD Y4, Y6, Y5
+	VMULPD       Y5, Y5, Y5
+	VADDPD       Y5, Y0, Y0
+	VMOVUPS      16(BX)(DX*4), X5
+	VMASKMOVPS   16(AX), X5, X5
+	VCVTPS2PD    X5, Y5
+	VMOVUPS      16(BX)(DX*4), X6
+	VMASKMOVPS   16(CX), X6, X6
+	VCVTPS2PD    X6, Y6
+	VFNMADD231PD Y4, Y6, Y5
+	VMULPD       Y5, Y5, Y5
+	VADDPD       Y5, Y1, Y1
+	VMOVUPS      32(BX)(DX*4), X5
+	VMASKMOVPS   32(AX), X5, X5
+	VCVTPS2PD    X5, Y5
+	VMOVUPS      32(BX)(DX*4), X6
+	VMASKMOVPS   32(CX), X6, X6
+	VCVTPS2PD    X6, Y6
+	VFNMADD231PD Y4, Y6, Y5
+	VMULPD       Y5, Y5, Y5
+	VADDPD       Y5, Y2, Y2
+	VMOVUPS      48(BX)(DX*4), X5
+	VMASKMOVPS   48(AX), X5, X5
+	VCVTPS2PD    X5, Y5
+	VMOVUPS      48(BX)(DX*4), X6
+	VMASKMOVPS   48(CX), X6, X6
+	VCVTPS2PD    X6, Y6
+	VFNMADD231PD Y4, Y6, Y5
+	VMULPD       Y5, Y5, Y5
+	VADDPD       Y5, Y3, Y3
 
 fold:
 	VADDPD       Y2, Y0, Y0
@@ -1428,12 +1434,13 @@ done:
 // func dotAVX512(a []float32, b []float32) float64
 // Requires: AVX, AVX2, AVX512F, SSE2
 TEXT ·dotAVX512(SB), NOSPLIT, $0-56
-	MOVQ   a_base+0(FP), AX
-	MOVQ   b_base+24(FP), CX
-	MOVQ   a_len+8(FP), DX
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	JMP    more
+	MOVQ         a_base+0(FP), AX
+	MOVQ         b_base+24(FP), CX
+	MOVQ         a_len+8(FP), DX
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VBROADCASTSD one<>+0(SB), Z2
+	JMP          more
 
 whole:
 	VCVTPS2PD   (AX), Z2
@@ -1483,14 +1490,15 @@ fold:
 // func dotNormAVX512(a []float32, b []float32) (ab float64, bb float64)
 // Requires: AVX, AVX2, AVX512F, SSE2
 TEXT ·dotNormAVX512(SB), NOSPLIT, $0-64
-	MOVQ   a_base+0(FP), AX
-	MOVQ   b_base+24(FP), CX
-	MOVQ   a_len+8(FP), DX
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	JMP    more
+	MOVQ         a_base+0(FP), AX
+	MOVQ         b_base+24(FP), CX
+	MOVQ         a_len+8(FP), DX
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VBROADCASTSD one<>+0(SB), Z4
+	JMP          more
 
 whole:
 	VCVTPS2PD   (AX), Z4
@@ -1551,54 +1559,55 @@ fold:
 // func squaredDistanceAVX512(a []float32, b []float32) float64
 // Requires: AVX, AVX2, AVX512F, SSE2
 TEXT ·squaredDistanceAVX512(SB), NOSPLIT, $0-56
-	MOVQ   a_base+0(FP), AX
-	MOVQ   b_base+24(FP), CX
-	MOVQ   a_len+8(FP), DX
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	JMP    more
+	MOVQ         a_base+0(FP), AX
+	MOVQ         b_base+24(FP), CX
+	MOVQ         a_len+8(FP), DX
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VBROADCASTSD one<>+0(SB), Z2
+	JMP          more
 
 whole:
-	VCVTPS2PD (AX), Z2
-	VCVTPS2PD (CX), Z3
-	VSUBPD    Z3, Z2, Z2
-	VMULPD    Z2, Z2, Z2
-	VADDPD    Z2, Z0, Z0
-	VCVTPS2PD 32(AX), Z2
-	VCVTPS2PD 32(CX), Z3
-	VSUBPD    Z3, Z2, Z2
-	VMULPD    Z2, Z2, Z2
-	VADDPD    Z2, Z1, Z1
-	ADDQ      $0x40, AX
-	ADDQ      $0x40, CX
+	VCVTPS2PD    (AX), Z3
+	VCVTPS2PD    (CX), Z4
+	VFNMADD231PD Z2, Z4, Z3
+	VMULPD       Z3, Z3, Z3
+	VADDPD       Z3, Z0, Z0
+	VCVTPS2PD    32(AX), Z3
+	VCVTPS2PD    32(CX), Z4
+	VFNMADD231PD Z2, Z4, Z3
+	VMULPD       Z3, Z3, Z3
+	VADDPD       Z3, Z1, Z1
+	ADDQ         $0x40, AX
+	ADDQ         $0x40, CX
 
 more:
 	SUBQ $0x10, DX
 	JGE  whole
 
 	// The last few elements, padded with zeros.
-	CMPQ       DX, $-16
-	JE         fold
-	LEAQ       ramp<>+0(SB), BX
-	NEGQ       DX
-	VMOVUPS    (BX)(DX*4), Y2
-	VMASKMOVPS (AX), Y2, Y2
-	VCVTPS2PD  Y2, Z2
-	VMOVUPS    (BX)(DX*4), Y3
-	VMASKMOVPS (CX), Y3, Y3
-	VCVTPS2PD  Y3, Z3
-	VSUBPD     Z3, Z2, Z2
-	VMULPD     Z2, Z2, Z2
-	VADDPD     Z2, Z0, Z0
-	VMOVUPS    32(BX)(DX*4), Y2
-	VMASKMOVPS 32(AX), Y2, Y2
-	VCVTPS2PD  Y2, Z2
-	VMOVUPS    32(BX)(DX*4), Y3
-	VMASKMOVPS 32(CX), Y3, Y3
-	VCVTPS2PD  Y3, Z3
-	VSUBPD     Z3, Z2, Z2
-	VMULPD     Z2, Z2, Z2
-	VADDPD     Z2, Z1, Z1
+	CMPQ         DX, $-16
+	JE           fold
+	LEAQ         ramp<>+0(SB), BX
+	NEGQ         DX
+	VMOVUPS      (BX)(DX*4), Y3
+	VMASKMOVPS   (AX), Y3, Y3
+	VCVTPS2PD    Y3, Z3
+	VMOVUPS      (BX)(DX*4), Y4
+	VMASKMOVPS   (CX), Y4, Y4
+	VCVTPS2PD    Y4, Z4
+	VFNMADD231PD Z2, Z4, Z3
+	VMULPD       Z3, Z3, Z3
+	VADDPD       Z3, Z0, Z0
+	VMOVUPS      32(BX)(DX*4), Y3
+	VMASKMOVPS   32(AX), Y3, Y3
+	VCVTPS2PD    Y3, Z3
+	VMOVUPS      32(BX)(DX*4), Y4
+	VMASKMOVPS   32(CX), Y4, Y4
+	VCVTPS2PD    Y4, Z4
+	VFNMADD231PD Z2, Z4, Z3
+	VMULPD       Z3, Z3, Z3
+	VADDPD       Z3, Z1, Z1
 
 fold:
 	VADDPD        Z1, Z0, Z0

@@ -9,19 +9,19 @@ import (
 const lanes = 16
 
 // floatStep adds the terms of the float64 lanes a and b to one sum for each result.
-type floatStep func(a, b reg.VecVirtual, sums []reg.VecVirtual)
+type floatStep func(a, b, ones reg.VecVirtual, sums []reg.VecVirtual)
 
 func floatKernels(w width) {
-	floatKernel("dot", "float64", 1, w, func(a, b reg.VecVirtual, sums []reg.VecVirtual) {
+	floatKernel("dot", "float64", 1, w, func(a, b, _ reg.VecVirtual, sums []reg.VecVirtual) {
 		VFMADD231PD(a, b, sums[0])
 	})
-	floatKernel("dotNorm", "(ab, bb float64)", 2, w, func(a, b reg.VecVirtual, sums []reg.VecVirtual) {
+	floatKernel("dotNorm", "(ab, bb float64)", 2, w, func(a, b, _ reg.VecVirtual, sums []reg.VecVirtual) {
 		VFMADD231PD(a, b, sums[0])
 		VFMADD231PD(b, b, sums[1])
 	})
-	floatKernel("squaredDistance", "float64", 1, w, func(a, b reg.VecVirtual, sums []reg.VecVirtual) {
-		VSUBPD(b, a, a)
-		VMULPD(a, a, a) // not fused: the square must round as it does in Go
+	floatKernel("squaredDistance", "float64", 1, w, func(a, b, ones reg.VecVirtual, sums []reg.VecVirtual) {
+		VFNMADD231PD(ones, b, a) // a - b. On AMD the units that subtract are busy converting
+		VMULPD(a, a, a)          // not fused: the square must round as it does in Go
 		VADDPD(a, sums[0], sums[0])
 	})
 }
@@ -33,12 +33,14 @@ func floatKernel(name, returns string, results int, w width, step floatStep) {
 	for i := range sums {
 		sums[i] = w.zeros(results)
 	}
+	ones := w.whole()
+	VBROADCASTSD(one, ones)
 	round := func(load func(from reg.Register, offset int) Op) {
 		for i := range sums {
 			x, y := w.whole(), w.whole()
 			VCVTPS2PD(load(a, i*w.bytes/2), x)
 			VCVTPS2PD(load(b, i*w.bytes/2), y)
-			step(x, y, sums[i])
+			step(x, y, ones, sums[i])
 		}
 	}
 	JMP(LabelRef("more"))

@@ -25,6 +25,8 @@ var (
 
 	// ramp is 16 dwords of ones, then 16 of zeros. A load from ramp+64-4n is a mask of n lanes.
 	ramp Mem
+	// one is a float64.
+	one Mem
 	// counting is the bytes 0 to 15.
 	counting Mem
 	// packing has eight bytes for each mask of eight bits: the numbers of the bits that are set.
@@ -36,6 +38,7 @@ func tables() {
 	for i := range 16 {
 		DATA(8*i, I64(i/8-1))
 	}
+	one = ConstData("one", F64(1))
 	counting = GLOBL("counting", RODATA|NOPTR)
 	DATA(0, U64(0x0706050403020100))
 	DATA(8, U64(0x0f0e0d0c0b0a0908))
