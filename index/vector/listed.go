@@ -8,13 +8,12 @@ import (
 )
 
 const (
-	// Packing costs about as much as so many scans, so a filter that keeps changing at most doubles its cost.
-	scansBeforeTiling = 8
-	mostTiledBytes    = 4 << 20
+	// Packing costs about as much as so many scans, so a filter that keeps changing loses little by it.
+	scansBeforePacking = 16
+	mostTiledBytes     = 4 << 20
 
-	// Bounds cost more to make, and a scan by them begins by projecting the query.
-	scansBeforeBounds = 32
-	leastBoundedRows  = 256
+	// Bounds need enough rows to pay for projecting the query.
+	leastBoundedRows = 256
 	// They are dropped for tiles if trialScans scans had to measure over one row in looseShare.
 	trialScans = 32
 	looseShare = 3
@@ -80,13 +79,11 @@ func (s *search) scanPacked() bool {
 
 // countScan packs the rows when that is due.
 func (l *Listed) countScan(x *Index) {
-	if l.scans.Load() >= scansBeforeBounds {
-		return
-	}
-	switch scans, bounded := l.scans.Add(1), x.projection != nil && len(l.rows) >= leastBoundedRows; {
-	case bounded && scans == scansBeforeBounds:
+	switch {
+	case l.scans.Load() >= scansBeforePacking || l.scans.Add(1) != scansBeforePacking:
+	case x.projection != nil && len(l.rows) >= leastBoundedRows:
 		l.bounds.Store(x.projection.Bounds(l.rows))
-	case !bounded && scans == scansBeforeTiling:
+	default:
 		l.tiles.Store(x.codes.Tile(l.rows))
 	}
 }

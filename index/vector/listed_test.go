@@ -12,7 +12,7 @@ import (
 func TestTilingAFilterChangesNoAnswer(t *testing.T) {
 	const rows, dim, nth = 4000, 10, 33
 	from := altered(gaussian(rand.New(rand.NewPCG(15, 1)), dim), func(v []float32) { v[2] *= 99 })
-	x, queries := mustBuild(t, Spec{Metric: L2, Dim: dim, Kind: IVF}, draw(from, rows)), draw(from, 4*scansBeforeTiling)
+	x, queries := mustBuild(t, Spec{Metric: L2, Dim: dim, Kind: IVF}, draw(from, rows)), draw(from, 2*scansBeforePacking)
 	plain := Options{Allow: everyNth(rows, nth)}
 	listed := plain
 	listed.Listed = x.List(plain.Allow, (rows+nth-1)/nth)
