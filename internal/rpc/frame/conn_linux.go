@@ -9,8 +9,8 @@ import (
 	"unsafe"
 )
 
-// rawConn reads and writes without telling the runtime of its system calls, which never block. On a node that was
-// idle, the first that it hears of wakes its monitor thread, and that then polls every 20 µs for a millisecond.
+// rawConn reads and writes without telling the runtime of its system calls, which never block. Between requests the
+// runtime's monitor thread sleeps. Each call that it heard of would wake it, to poll every 20 µs for a millisecond.
 type rawConn struct {
 	net.Conn
 	fd      syscall.RawConn
@@ -45,8 +45,13 @@ func Raw(conn *net.TCPConn) (net.Conn, error) {
 
 func (t *transfer) call(trap, fd uintptr) {
 	left := t.data[t.done:]
-	n, _, errno := syscall.RawSyscall(trap, fd, uintptr(unsafe.Pointer(&left[0])), uintptr(len(left)))
-	if t.errno = errno; errno == 0 {
+	var n uintptr
+	if keepMonitored() {
+		n, _, t.errno = syscall.RawSyscall(trap, fd, uintptr(unsafe.Pointer(&left[0])), uintptr(len(left)))
+	} else {
+		n, _, t.errno = syscall.Syscall(trap, fd, uintptr(unsafe.Pointer(&left[0])), uintptr(len(left)))
+	}
+	if t.errno == 0 {
 		t.done += int(n)
 	}
 }
