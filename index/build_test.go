@@ -148,7 +148,7 @@ func TestOnlyHandlesInUseAreMarked(t *testing.T) {
 		d.Add("dead")
 		s := openRows(t, OpenOptions{Schema: &table.Schema{Kind: table.KVV}, Parts: 1, Disk: disk, Dictionary: d}, []table.Row{{Key: "a", Value: "b"}})
 		used := []uint64{0}
-		applied(t, s, table.Update{Row: table.Row{Key: "c", Value: "d"}}).MarkHandles(used)
+		applied(t, s, table.Update{Row: table.Row{Key: "c", Value: "d"}}).MarkHandles(t.Context(), used)
 		expect(t, "the handles in use", used, map[bool][]uint64{false: {0b11110}, true: {0b110}}[disk])
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/trawl/trawl/index/internal/trie"
 	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/pace"
 )
 
 // A table should fold once its overlay has both so many bytes, and one for every so many of its files. A fold costs
@@ -123,11 +124,15 @@ func (s *Snapshot) Stats() Stats {
 }
 
 // MarkHandles sets the bit of each handle that the table uses, as far as used reaches.
-func (s *Snapshot) MarkHandles(used []uint64) {
+func (s *Snapshot) MarkHandles(ctx context.Context, used []uint64) {
+	marked := 0
 	mark := func(handles []ids.Handle) {
 		for _, h := range handles {
 			if int(h/64) < len(used) {
 				used[h/64] |= 1 << (h % 64)
+			}
+			if marked++; marked%copyBatch == 0 {
+				_ = pace.Step(ctx) // a count that stopped would be too low
 			}
 		}
 	}

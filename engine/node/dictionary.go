@@ -1,10 +1,13 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"math/bits"
+	"slices"
 	"time"
 
+	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/ids"
 )
 
@@ -21,13 +24,13 @@ func (c *compactor) compactDictionaryWhenDue() {
 		if !c.dictionaryIsDue(&last) {
 			continue
 		}
-		if err := c.compactDictionary(c.life); err != nil && c.life.Err() == nil {
+		if err := c.compactDictionary(c.demand.paced(c.life)); err != nil && c.life.Err() == nil {
 			c.logger.Warn("the ids of deleted rows could not be reclaimed", "error", err)
 		}
 	}
 }
 
-// liveCount is how many handles were live, and when. Handles die only in a fold or a
+// liveCount is how many handles were live at least, and when. Handles die only in a fold or a
 // swap, and counting reads every table, so it waits for one of those and for growth.
 type liveCount struct {
 	dictionary *ids.Dictionary
@@ -55,15 +58,24 @@ func (c *compactor) dictionaryIsDue(last *liveCount) bool {
 	if !swapped && (now.foldedAt == last.foldedAt || !tooMany(last.live)) {
 		return false
 	}
-	used := make([]uint64, (total+63)/64)
-	for _, state := range view.states {
-		state.MarkHandles(used)
-	}
-	for _, word := range used {
-		now.live += bits.OnesCount64(word)
+	// Any part of the count is a lower bound, which is mostly enough.
+	used, ctx := make([]uint64, (total+63)/64), c.demand.paced(c.life)
+	for _, state := range slices.SortedFunc(slices.Values(view.states), cheapestToMark) {
+		if !tooMany(now.live) {
+			break
+		}
+		state.MarkHandles(ctx, used)
+		now.live = 0
+		for _, word := range used {
+			now.live += bits.OnesCount64(word)
+		}
 	}
 	*last = now
 	return tooMany(now.live)
+}
+
+func cheapestToMark(a, b *index.Snapshot) int {
+	return cmp.Compare(a.Stats().Entries, b.Stats().Entries)
 }
 
 // compactDictionary moves every table to a new dictionary, which holds only the ids in use.

@@ -149,27 +149,38 @@ func OpenStarts(f *partfile.File, name string, total int) (Ints, error) {
 		return starts, err
 	}
 	ok := starts.count > 0 && starts.At(0) == 0 && starts.At(uint32(starts.count-1)) == int64(total)
-	for i := 1; ok && starts.width > 0 && i < starts.count; i++ {
-		ok = starts.At(uint32(i-1)) <= starts.At(uint32(i))
-	}
-	if !ok {
+	if !ok || starts.width > 0 && !f.All(starts.count-1, starts.rise) {
 		return starts, partfile.Damaged("section %q does not rise from 0 to %d", name, total)
 	}
 	return starts, nil
 }
 
+// rise reports whether none of some numbers is above its next.
+func (n *Ints) rise(from, to int) bool {
+	for last, i := n.At(uint32(from)), from; i < to; i++ {
+		next := n.At(uint32(i + 1))
+		if next < last {
+			return false
+		}
+		last = next
+	}
+	return true
+}
+
 // below reports whether all the numbers are from 0 to limit-1.
-func (n *Ints) below(limit int) bool {
+func (n *Ints) below(f *partfile.File, limit int) bool {
 	count := n.count
 	if n.width == 0 {
 		count = min(count, 1)
 	}
-	for i := range uint32(count) {
-		if uint64(n.At(i)) >= uint64(limit) {
-			return false
+	return f.All(count, func(from, to int) bool {
+		for i := from; i < to; i++ {
+			if uint64(n.At(uint32(i))) >= uint64(limit) {
+				return false
+			}
 		}
-	}
-	return true
+		return true
+	})
 }
 
 // layout finds the base, step and width that hold some numbers.

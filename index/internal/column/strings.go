@@ -30,7 +30,7 @@ func OpenStrings(f *partfile.File, name string) (s Strings, err error) {
 	if !s.coded {
 		return s, nil
 	}
-	if s.codes, err = OpenInts(f, name+".codes"); err == nil && !s.codes.below(s.Terms()) {
+	if s.codes, err = OpenInts(f, name+".codes"); err == nil && !s.codes.below(f, s.Terms()) {
 		err = partfile.Damaged("section %q has a code with no string", name+".codes")
 	}
 	return s, err

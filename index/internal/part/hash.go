@@ -35,13 +35,18 @@ func buildHash(hashes iter.Seq[int64], rows int) hashIndex {
 	return x
 }
 
-func (x hashIndex) check(rows int) error {
+func (x hashIndex) check(f *partfile.File, rows int) error {
 	used := 0
-	for _, cell := range x {
-		if int(cell) > rows {
-			return partfile.Damaged("the hash index names a row that is not there")
+	known := f.All(len(x), func(from, to int) bool {
+		var last uint32
+		for _, cell := range x[from:to] {
+			last = max(last, cell)
+			used += int(min(cell, 1))
 		}
-		used += int(min(cell, 1))
+		return int(last) <= rows
+	})
+	if !known {
+		return partfile.Damaged("the hash index names a row that is not there")
 	}
 	if used != rows || used == len(x) {
 		return partfile.Damaged("the hash index has %d rows in %d cells, for %d keys", used, len(x), rows)

@@ -142,11 +142,17 @@ func (p *Part) read(r *ResolvedSchema, head *description) (err error) {
 
 func openIDs(file *partfile.File, name string) (column.Strings, error) {
 	s, err := column.OpenStrings(file, name)
-	for code := 0; err == nil && code < s.Terms(); code++ {
-		if n := len(s.Term(uint32(code))); n == 0 || n > ids.MaxBytes {
-			err = partfile.Damaged("%q has an id of %d bytes", name, n)
-		}
+	if err != nil {
+		return s, err
 	}
+	file.All(s.Terms(), func(from, to int) bool {
+		for code := from; err == nil && code < to; code++ {
+			if n := len(s.Term(uint32(code))); n == 0 || n > ids.MaxBytes {
+				err = partfile.Damaged("%q has an id of %d bytes", name, n)
+			}
+		}
+		return err == nil
+	})
 	return s, err
 }
 
@@ -156,7 +162,7 @@ func (p *Part) readKeys() (err error) {
 	}
 	p.Rows = p.Keys.Len()
 	p.hash = partfile.View[uint32](p.File.Section(hashSection))
-	return p.hash.check(p.Rows)
+	return p.hash.check(p.File, p.Rows)
 }
 
 func (p *Part) readField(r *ResolvedSchema, i int, carried *table.WordTotals) error {

@@ -27,12 +27,13 @@ import (
 const Version = 1
 
 const (
-	magic       = "TRAWLPRT"
-	headSize    = 16
-	trailerSize = 16
-	alignment   = 64
-	readSize    = 128 << 10
-	touchSize   = 1 << 20
+	magic         = "TRAWLPRT"
+	headSize      = 16
+	trailerSize   = 16
+	alignment     = 64
+	readSize      = 128 << 10
+	touchSize     = 1 << 20
+	checkedAtOnce = 1 << 15
 )
 
 // ErrDamaged is wrapped by the errors that stored bytes cause.
@@ -62,6 +63,18 @@ type File struct {
 	data    []byte
 	trailer [trailerSize]byte // as it was then
 	directory
+	rest func() // gives way to requests, if it was opened beside them
+}
+
+// All reports whether a check holds for the numbers below n. It is for the opening of a file, and gives way between ranges.
+func (f *File) All(n int, holds func(from, to int) bool) bool {
+	for from := 0; from < n; from += checkedAtOnce {
+		if !holds(from, min(n, from+checkedAtOnce)) {
+			return false
+		}
+		f.rest()
+	}
+	return true
 }
 
 // Open maps a file, checks all of it, and decodes into about what Finish was given.
@@ -78,7 +91,7 @@ func Open(ctx context.Context, path string, about any) (*File, error) {
 	if info.Size() < headSize+trailerSize {
 		return nil, Damaged("%d bytes are too few", info.Size())
 	}
-	f := new(File)
+	f := &File{rest: func() { _ = pace.Step(ctx) }}
 	if f.data, err = unix.Mmap(int(source.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED); err != nil {
 		return nil, fmt.Errorf("mapping: %w", err)
 	}
@@ -192,8 +205,15 @@ func (f *File) Settle(ctx context.Context, wanted func(section string) bool) {
 			}
 		} else if from, to := (s.Offset+page-1)/page*page, (s.Offset+s.Length)/page*page; from < to {
 			// This comes last, as a fault maps its neighbours too.
-			defer unix.Madvise(f.data[from:to], unix.MADV_DONTNEED) //nolint:errcheck // only advice
+			defer drop(ctx, f.data[from:to])
 		}
+	}
+}
+
+func drop(ctx context.Context, data []byte) {
+	for chunk := range slices.Chunk(data, touchSize) {
+		_ = unix.Madvise(chunk, unix.MADV_DONTNEED) // only advice
+		_ = pace.Step(ctx)
 	}
 }
 

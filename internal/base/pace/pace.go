@@ -16,15 +16,19 @@ const (
 	// Work is owed a rest once it has lasted a slice. Only so much of it counts, so that
 	// rare requests hardly slow it.
 	slice, mostCounted = 250 * time.Microsecond, 4 * time.Millisecond
+
+	// Requests count as arriving for so long after one. Work that has taken the core on which they are read hears of none.
+	busyFor = 20 * time.Millisecond
 )
 
 type pacer struct {
 	asked func() bool
 	rests time.Duration // for each unit of work
 
-	mu     sync.Mutex
-	rested time.Time
-	slept  time.Duration
+	mu      sync.Mutex
+	rested  time.Time
+	askedAt time.Time
+	slept   time.Duration
 }
 
 type key struct{}
@@ -44,13 +48,20 @@ func Step(ctx context.Context) error {
 	if p, paced := ctx.Value(key{}).(*pacer); paced {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if worked := time.Since(p.rested); worked >= slice && p.asked() {
+		if worked := time.Since(p.rested); worked >= slice && p.busy() {
 			rest := p.rests * min(worked, mostCounted)
 			time.Sleep(rest)
 			p.rested, p.slept = time.Now(), p.slept+rest
 		}
 	}
 	return ctx.Err()
+}
+
+func (p *pacer) busy() bool {
+	if p.asked() {
+		p.askedAt = time.Now()
+	}
+	return time.Since(p.askedAt) < busyFor
 }
 
 // Slept returns how long the Steps of a context have rested.

@@ -29,3 +29,21 @@ func TestWorkRestsOnlyOnASmallBusyMachine(t *testing.T) {
 		})
 	}
 }
+
+func TestWorkGoesOnRestingWhileItKeepsRequestsFromBeingRead(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	synctest.Test(t, func(t *testing.T) {
+		asked := true
+		ctx := With(t.Context(), func() (was bool) {
+			was, asked = asked, false
+			return was
+		})
+		for range 100 {
+			time.Sleep(time.Millisecond)
+			_ = Step(ctx)
+		}
+		if slept := Slept(ctx); slept != 15*time.Millisecond { // three quarters of busyFor
+			t.Errorf("after one request it rested for %v", slept)
+		}
+	})
+}
