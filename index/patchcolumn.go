@@ -9,6 +9,7 @@ import (
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/pages"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/base/value"
 )
 
@@ -30,6 +31,8 @@ type patchCell struct {
 	stamp atomic.Int64 // the count of puts when it was written, or 0 if it never was
 	bits  atomic.Uint64
 }
+
+const patchCellBytes = int(unsafe.Sizeof(patchCell{}))
 
 // nullStamp is newer than every snapshot.
 const nullStamp = math.MaxInt64
@@ -84,7 +87,7 @@ func (s *Snapshot) patchColumn(field int) []patchCell {
 }
 
 func (s *Snapshot) patchColumnBytes() int64 {
-	return int64(len(s.patchColumns)) * int64(s.partSlots) * int64(unsafe.Sizeof(patchCell{}))
+	return int64(len(s.patchColumns)) * int64(s.partSlots) * int64(patchCellBytes)
 }
 
 // notePatch follows the put of a draft that patches a part's row.
@@ -150,8 +153,14 @@ func (t kv) lacksPatchColumns(fields []int, rows int) (lacks bool) {
 	return wanted != 0
 }
 
-// readCells does nothing else, so that the cache misses of many slots overlap.
+// readCells prefetches first, so that the cache misses of many slots overlap.
 func readCells(cells []patchCell, slots []uint32, bits []uint64, stamps []int64) {
+	if len(cells) > 0 {
+		for i, slot := range slots {
+			bits[i] = uint64(min(int(slot), len(cells)-1))
+		}
+		simd.PrefetchRows(unsafe.Slice((*byte)(unsafe.Pointer(&cells[0])), len(cells)*patchCellBytes), patchCellBytes, bits)
+	}
 	for i, slot := range slots {
 		stamps[i] = 0
 		if uint(slot) < uint(len(cells)) {

@@ -18,6 +18,8 @@ type crossings struct {
 
 	seed          maphash.Seed
 	recent, older map[uint64]latest // by the hash of a row, or of a whole list
+
+	newest, newestOlder int64 // timestamps
 }
 
 // latest holds the newest of a row's updates, and the newest of those whose order always matters.
@@ -51,25 +53,29 @@ func (c *crossings) crosses(u *table.Update, from *replay.Stored) bool {
 }
 
 func (c *crossings) note(row uint64, at arrival, strict bool) bool {
-	seen, ok := c.recent[row]
-	if !ok {
-		seen = c.older[row]
+	if len(c.recent) >= recentRows {
+		c.recent, c.older = c.older, c.recent
+		c.newestOlder = c.newest
+		clear(c.recent)
 	}
-	rival := seen.strict
-	if strict {
-		rival = seen.any
-	}
+	c.newest = max(c.newest, at.millis)
+	seen := c.recent[row]
+	crossed := seen.crosses(at, strict) || at.millis <= c.newestOlder && c.older[row].crosses(at, strict)
 	if at.millis >= seen.any.millis {
 		seen.any = at
 	}
 	if strict && at.millis >= seen.strict.millis {
 		seen.strict = at
 	}
-	if len(c.recent) >= recentRows {
-		c.recent, c.older = c.older, c.recent
-		clear(c.recent)
-	}
 	c.recent[row] = seen
+	return crossed
+}
+
+func (l latest) crosses(at arrival, strict bool) bool {
+	rival := l.strict
+	if strict {
+		rival = l.any
+	}
 	return rival.millis != 0 && rival.partition != at.partition && rival.millis >= at.millis
 }
 

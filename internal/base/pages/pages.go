@@ -44,12 +44,12 @@ func Make[T ~uint8 | ~uint32 | ~uint64](g *Group, n int) ([]T, error) {
 	return unsafe.Slice((*T)(unsafe.Pointer(&data[0])), n), nil
 }
 
-// AdviseHuge asks for huge pages under a new array of the Go heap, for one whose life only the collector knows.
+// AdviseHuge asks for huge pages under a new array of zeros in the Go heap, for one whose life only the collector knows.
 func AdviseHuge[T any](array []T) {
 	data := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(array))), len(array)*int(unsafe.Sizeof(array[0])))
 	before := int(-uintptr(unsafe.Pointer(unsafe.SliceData(data))) % huge)
 	if len(data) >= before+huge {
-		adviseHuge(data[before:][:(len(data)-before)/huge*huge])
+		renewHuge(data[before:][:(len(data)-before)/huge*huge])
 	}
 }
 
