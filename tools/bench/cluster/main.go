@@ -64,7 +64,7 @@ func (b *bench) run(parts workload.Parts) error {
 	defer b.zooKeeper.Stop()
 	err = parts.Run(ctx)
 	fmt.Printf("\n%d cores for the nodes, ZooKeeper and their caller together.\n"+
-		"Calls and bytes are those between nodes, less gRPC's framing.\n"+
+		"Calls and bytes are those between nodes, less the frames' headers.\n"+
 		"Apart from its ANN search, a request does the same work at every size of shop.\n\n", runtime.GOMAXPROCS(0))
 	return errors.Join(err, b.out.Print(os.Stdout))
 }
