@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"net"
 	"slices"
 	"time"
@@ -19,6 +20,9 @@ const (
 
 	// A socket is closed if the node takes so long to end a call that was cancelled.
 	cancelTimeout = time.Second
+
+	// The answer to a hello is no longer. Another kind of server may seem to announce gigabytes.
+	refusalBytes = 4 << 10
 )
 
 // socket carries one call at a time, and has a goroutine that reads its replies. See package frame.
@@ -36,7 +40,7 @@ type socket struct {
 
 // openSocket returns one that the node has accepted.
 func (c *Conn) openSocket() (*socket, error) {
-	ctx, cancel := context.WithTimeout(c.sockets.life, connectTimeout)
+	ctx, cancel := context.WithTimeoutCause(c.sockets.life, connectTimeout, errSilent)
 	defer cancel()
 	dialled, err := new(net.Dialer).DialContext(ctx, "tcp", c.Address)
 	if err != nil {
@@ -44,11 +48,11 @@ func (c *Conn) openSocket() (*socket, error) {
 	}
 	abandon := context.AfterFunc(ctx, func() { dialled.Close() })
 	s := &socket{conn: c}
-	if err := s.greet(ctx, dialled.(*net.TCPConn)); err != nil {
+	if err := s.greet(ctx, dialled.(*net.TCPConn)); err != nil && ctx.Err() == nil {
 		return nil, err
 	}
-	if !abandon() {
-		return nil, ctx.Err()
+	if ctx.Err() != nil || !abandon() {
+		return nil, context.Cause(ctx)
 	}
 	return s, nil
 }
@@ -64,20 +68,26 @@ func (s *socket) greet(ctx context.Context, tcp *net.TCPConn) error {
 	if err := frame.Write(s, frame.Hello, []byte(wire.ShardCallMethod+"\n"+s.conn.authorization)); err != nil {
 		return err
 	}
-	refusal, err := s.read()
-	if err != nil || len(refusal.Bytes) == 0 {
+	refusal, err := s.read(refusalBytes)
+	if err != nil || s.header == frame.NewHeader(frame.Last, 0) {
 		return err
 	}
-	return wire.Root(refusal.Bytes).ReplyErr()
+	if err := wire.Root(refusal.Bytes).ReplyErr(); err != nil && !errors.Is(err, wire.ErrDamagedReply) {
+		return err
+	}
+	return errNotAShard
 }
 
-var errNotAShard = errors.New("it does not answer as a node of this version does")
+var (
+	errNotAShard = errors.New("it does not answer as a node of this version does")
+	errSilent    = errors.New("it did not answer a new connection in time")
+)
 
-func (s *socket) read() (*wire.Received, error) {
+func (s *socket) read(most uint32) (*wire.Received, error) {
 	if err := s.header.Read(s); err != nil {
 		return nil, err
 	}
-	if kind := s.header.Kind(); kind != frame.More && kind != frame.Last {
+	if kind := s.header.Kind(); kind != frame.More && kind != frame.Last || s.header.Number() > most {
 		return nil, errNotAShard
 	}
 	reply, size := wire.NewReceived(), int(s.header.Number())
@@ -121,7 +131,7 @@ func (s *socket) receive() {
 	p := &s.conn.sockets
 	defer context.AfterFunc(p.life, func() { s.Close() })()
 	for {
-		reply, err := s.read()
+		reply, err := s.read(math.MaxInt32)
 		p.mu.Lock()
 		if err != nil || s.call == nil {
 			s.fail(err)
