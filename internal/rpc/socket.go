@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/mem"
@@ -188,5 +189,9 @@ func (c *socket) tick() {
 	}
 	if work := c.exchange.ifSlow.Swap(nil); work != nil {
 		go (*work)()
+	}
+	longest := time.Duration(c.server.Config.Limits.TimeoutMS) * time.Millisecond
+	if c.ticks == int((longest+abandonAfter)/tickEvery) {
+		go c.conn.Close()
 	}
 }

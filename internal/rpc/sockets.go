@@ -16,6 +16,10 @@ const (
 
 	// The clock stops after so many ticks with no call.
 	idleTicks = 4
+
+	// A call that outlasts the longest timeout by so much has a caller that is frozen or gone. Its reply would wait for
+	// ever, and hold a release in memory.
+	abandonAfter = 20 * time.Second
 )
 
 // sockets is those that a server has accepted.
