@@ -147,9 +147,6 @@ func (c *cluster) loadBitmap(own *node.View, key string, t int, filter []byte) {
 	v.batcher.routes = new(atomic.Pointer[routes])
 	v.batcher.routes.Store(chosen)
 	for shard := range c.shards {
-		if b.streamed && shard == v.shard {
-			continue
-		}
 		if err := v.loadShard(b, shard); err != nil {
 			c.responder.node.Logger.Debug("a filter's bitmap was not loaded", "shard", shard, "error", err)
 			return
@@ -177,6 +174,9 @@ func (v *view) loadShard(b *bitmap, shard int) error {
 		}
 		if page.stale {
 			return errMovedOn
+		}
+		if b.streamed && shard == v.shard {
+			return nil // the table now has the set that requests will ask it for
 		}
 		// Later pages may be newer than the first. Its changes since will be asked for again, which does no harm.
 		b.cursors[shard] = cmp.Or(b.cursors[shard], page.cursor)

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -10,12 +11,16 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
+	"github.com/trawl/trawl/dag/op"
 	"github.com/trawl/trawl/engine/node"
+	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/table"
 )
 
 // heat asks until a node has so many bitmaps.
@@ -205,4 +210,41 @@ func TestAHotFilterSeesTheOwnShardAsItsRequestDoes(t *testing.T) {
 	if got := must(ask(earlier, request)).ids(); !slices.Equal(got, before) {
 		t.Errorf("a request from before the update got %v, want %v", got, before)
 	}
+}
+
+func TestNoRequestWaitsForAScanOfTheOwnShardForAHotFilter(t *testing.T) {
+	t.Parallel()
+	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "items")))
+	t.Cleanup(broker.Close)
+	d := newDeployment(t, 2, strings.Replace(shopTables, "invert: [title]", "invert: [title], stream: {topic: items}", 1)+
+		fmt.Sprintf("kafka: {brokers: [%q]}", broker.ListenAddrs()[0]))
+	n := d.startReady(0, 1)[0]
+	heat(t, n, dagOf(`{"id": "all", "op": "items", "ids": `+quoted(shopItems)+`},
+		{"id": "out", "op": "filter", "in": "all", "where": "items.price >= 30"}`), 1)
+	hot := n.cluster.bitmaps.all()[0]
+
+	// Two more spellings of it, which no request has tested.
+	p := *decodeFilter(hot.filter)
+	loaded := &table.Predicate{Test: table.And, Children: []table.Predicate{p, p}}
+	folded := &table.Predicate{Test: table.And, Children: []table.Predicate{p, p, p}}
+	load := func(as *table.Predicate) {
+		key := as.AppendKey(binary.AppendUvarint(nil, uint64(hot.table)))
+		n.cluster.loadBitmap(must(n.pin()), string(key), hot.table, encodeFilter(loaded))
+	}
+	v, x := n.cluster.newView(t.Context(), must(n.pin()), new(query.Request), nil), op.NewContext()
+	defer v.Unpin()
+	x.Join(new(op.Request), new(arena.Arena))
+	x.Space.Reset(v.IDs())
+	x.Deadline = time.Now().Add(time.Minute)
+
+	load(loaded)
+	if must(v.View.Rows(hot.table).Match(&x.Call, loaded, 0)) == nil {
+		t.Error("the load left the scan to a request")
+	}
+	load(folded) // whose own set is missing, as after a fold
+	test := func() bool { return v.TestByBitmap(&x.Call, hot.table, folded, []ids.Handle{0}) != nil }
+	if test() {
+		t.Error("a test of one id scanned the shard")
+	}
+	eventually(t, "the bitmap's use, once the tests are worth a scan", test)
 }

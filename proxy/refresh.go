@@ -35,7 +35,8 @@ func (v *view) TestByBitmap(c *table.Call, t int, p *table.Predicate, keys []ids
 		if !v.refresh(c, b) {
 			return nil
 		}
-		if own, _ = match(c, v.View, t, p); own == nil { // a reader of fields meets the failure too
+		// After a fold, requests read fields until a scan is worth its cost. They meet any failure there too.
+		if own, _ = v.View.Rows(t).Match(c, p, len(keys)); own == nil {
 			return nil
 		}
 	}
