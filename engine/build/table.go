@@ -123,7 +123,7 @@ func (j *tableJob) planSourced(ctx context.Context, t *config.Table) (err error)
 }
 
 // mostUnsplitBytes is the largest source of a table that is built whole although the config has more parts.
-const mostUnsplitBytes = 256 << 20
+const mostUnsplitBytes = 128 << 20
 
 // needsNoParts reports whether the table is one that every node holds and joins, and that a build holds with ease. In
 // one part its rows lie in the order of their handles, and its strings share a dictionary.
