@@ -77,6 +77,9 @@ func (u *updater) checkEvents(b *eventBatch, lines []byte) error {
 	if len(tables) == 0 {
 		return notFound("stream of events", b.stream, view.release.manifest.EventStreams())
 	}
+	if err := checkEventMemory(&u.config.Limits, lines, tables...); err != nil {
+		return err
+	}
 	for _, t := range tables {
 		if t.entry.Topic != tables[0].entry.Topic {
 			return fault.Bad("tables %s and %s were built with different topics for the stream %s; build both again",

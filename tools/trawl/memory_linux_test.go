@@ -132,7 +132,7 @@ func TestABatchTakesAtMostTenTimesItsSize(t *testing.T) {
 				if err := os.CopyFS(filepath.Join(dir, "store"), os.DirFS(filepath.Join(p.Dir, "store"))); err != nil {
 					t.Fatal(err)
 				}
-				p.Write("trawl.yaml", fmt.Sprintf("{store: %s/store, data_dir: %[1]s/data, tables: {t: {key: k, %s}}}", dir, shape.table))
+				p.Write("trawl.yaml", fmt.Sprintf("{limits: {request_bytes: 67108864}, store: %s/store, data_dir: %[1]s/data, tables: {t: {key: k, %s}}}", dir, shape.table))
 				s := p.Serve()
 				send := func(batch string) {
 					if status, answer := s.Post("/v1/tables/t/updates", batch); status != http.StatusOK {

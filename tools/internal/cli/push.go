@@ -24,7 +24,8 @@ import (
 
 func init() { register(pushCommand) }
 
-const pushBatchBytes = 1 << 20
+// So many lines stay within the limit on events, however short they are.
+const pushBatchBytes, pushBatchLines = 1 << 20, 20_000
 
 func pushCommand(a *app) *cobra.Command {
 	var flags targetFlags
@@ -66,6 +67,7 @@ type pushing struct {
 	input  source.Input
 
 	batch   []byte
+	lines   int           // in the batch
 	first   source.Origin // of the batch
 	applied table.Applied
 
@@ -260,7 +262,7 @@ func (p *pushing) ignore(columns []string) {
 }
 
 func (p *pushing) add(ctx context.Context, tables target, line []byte, at source.Origin) error {
-	if len(p.batch)+len(line) >= min(pushBatchBytes, p.input.Limits.RequestBytes) {
+	if len(p.batch)+len(line) >= min(pushBatchBytes, p.input.Limits.RequestBytes) || p.lines == pushBatchLines {
 		if err := p.send(ctx, tables); err != nil {
 			return err
 		}
@@ -269,6 +271,7 @@ func (p *pushing) add(ctx context.Context, tables target, line []byte, at source
 		p.first = at
 	}
 	p.batch = append(append(p.batch, line...), '\n')
+	p.lines++
 	return nil
 }
 
@@ -281,7 +284,7 @@ func (p *pushing) send(ctx context.Context, tables target) error {
 	if err != nil {
 		return fmt.Errorf("the batch that starts at %s: %w", p.first, err)
 	}
-	p.batch = p.batch[:0]
+	p.batch, p.lines = p.batch[:0], 0
 	p.applied.Updates += applied.Updates
 	p.applied.NotFound += applied.NotFound
 	p.ignore(applied.IgnoredColumns)
