@@ -217,14 +217,14 @@ func (p positioner) guardMarks(ctx context.Context) error {
 	}
 	if len(page.Records) > 0 {
 		stamp := page.Records[len(page.Records)-1].Stamp
-		return p.guard.store.MarkLog(ctx, store.LogMark{Table: p.name, Stamp: stamp, Log: page.Log})
+		return p.guard.store.MarkLog(ctx, store.LogMark{Table: p.name, Stamp: stamp, Log: page.Log, Open: true})
 	}
-	if p.config.Cluster == nil { // the node with the log marks it as it loads the release
+	if p.config.Cluster == nil { // the node with the log can load the release, and others meet a gap
 		return nil
 	}
 	marks, err := p.guard.store.LogMarks(ctx, p.name)
 	for _, mark := range marks {
-		at, until := mark.Time(), mark.Time().Add(store.MarkEvery)
+		at, until := mark.Time(), mark.Until()
 		unheld := at.UnixMicro() > p.last.Position.After(p.last.Position.Log)
 		if mark.Log != page.Log && unheld && !at.After(p.asOf) && until.After(p.asOf) {
 			return p.guard.refuse("a single node's update log took an update of %s just before --as-of, and may have "+

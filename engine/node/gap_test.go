@@ -3,7 +3,6 @@ package node
 import (
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -214,13 +213,77 @@ func TestAClusterDoesNotServeWithoutASingleNodesUpdates(t *testing.T) {
 	join("a price:4, b price:2, c price:3")
 }
 
+// killAfter stops the node, and undoes what it has done to its log's marks since the call.
+func (f *fixture) killAfter(last func()) {
+	logs, kept := filepath.Join(f.config().Store, "logs"), filepath.Join(f.t.TempDir(), "logs")
+	f.check(os.CopyFS(kept, os.DirFS(logs)))
+	last()
+	f.shut()
+	f.check(os.RemoveAll(logs))
+	f.check(os.CopyFS(logs, os.DirFS(kept)))
+}
+
+// join loads the release as a node of a new cluster does.
+func (f *fixture) join() error {
+	f.write("trawl.yaml", pricesConfig+"\ncluster: {zookeeper: ['127.0.0.1:1']}\ndata_dir: member") // never called
+	defer f.write("trawl.yaml", pricesConfig)
+	n := must(Open(f.t.Context(), Options{Config: f.config(), Cluster: loneMember{}}))
+	defer n.Close()
+	return n.Reload(f.t.Context())
+}
+
+func TestAClusterMissesNoLoggedUpdateThatFollowsASnapshot(t *testing.T) {
+	for _, killed := range []string{"during the snapshot", "after it"} {
+		t.Run(killed, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, pricesConfig, "id,price\na,1")
+			f.update("t", `{"id": "b", "price": 2}`)
+			f.asOneShot(func(snapshot *fixture) {
+				f.update("t", `{"id": "c", "price": 3}`)
+				if killed == "after it" {
+					f.killAfter(func() { must(snapshot.Snapshot(t.Context())) })
+				} else {
+					f.killAfter(func() {})
+					must(snapshot.Snapshot(t.Context()))
+				}
+			})
+			f.expectFailure("a cluster", f.join(), "trawl snapshot")
+			f.snapshot()
+			f.check(f.join())
+		})
+	}
+}
+
+func TestAKilledNodesLastMinuteIsMissedWithItsDataDir(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, pricesConfig, "id,price\na,1")
+	f.update("t", `{"id": "b", "price": 2}`)
+	asOf := time.Now()
+	f.write("t.csv", "id,price\na,1\nb,2")
+	f.update("t", `{"id": "lost", "price": 0}`)
+	f.killAfter(func() {})
+	f.check(os.RemoveAll(f.path("data")))
+	f.build(build.Options{AsOf: asOf})
+	f.restartAtGap("may have taken")
+	f.acceptLoss()
+	f.check(f.join())
+}
+
+func TestAStoppedNodesTablesMoveToAClusterAtOnce(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, pricesConfig, "id,price\na,1")
+	f.update("t", `{"id": "b", "price": 2}`)
+	f.shut()
+	asOf := time.Now()
+	f.write("t.csv", "id,price\na,1\nb,2")
+	f.write("trawl.yaml", pricesConfig+"\ncluster: {zookeeper: ['127.0.0.1:1']}\ndata_dir: builder")
+	f.build(build.Options{AsOf: asOf})
+	f.check(f.join())
+}
+
 func TestAClusterMissesNoLoggedUpdateThatFollowsAsOf(t *testing.T) {
 	const member = "\ncluster: {zookeeper: ['127.0.0.1:1']}\ndata_dir: member" // never called
-	// A killed node leaves no mark as it stops.
-	kill := func(f *fixture) {
-		f.table("t").markedStamp.Store(math.MaxInt64)
-		f.shut()
-	}
+	kill := func(f *fixture) { f.killAfter(func() {}) }
 	for name, c := range map[string]struct {
 		stop             func(*fixture)
 		aged, streams    bool
@@ -229,6 +292,7 @@ func TestAClusterMissesNoLoggedUpdateThatFollowsAsOf(t *testing.T) {
 		"stopped, and built elsewhere":          {stop: (*fixture).shut, builder: "\ndata_dir: builder"},
 		"killed, and built beside its log":      {stop: kill},
 		"killed, and built with a stream":       {stop: kill, streams: true},
+		"killed, and built elsewhere":           {stop: kill, builder: "\ndata_dir: builder"},
 		"killed a minute after its mark":        {stop: kill, aged: true, builder: "\ndata_dir: builder"},
 		"killed, and built from the new config": {stop: kill, builder: member, refusal: "may have taken later ones"},
 	} {

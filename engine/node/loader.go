@@ -221,9 +221,7 @@ func (l *loader) loadCurrent(ctx context.Context) error {
 	if cluster := l.options.Cluster; cluster != nil {
 		cluster.Announce(ctx)
 	} else if l.options.Role == Serving {
-		for _, t := range l.views.currentRelease().tables {
-			t.markLog(ctx)
-		}
+		closeMarks(ctx, l.opener.deps.log, l.views.currentRelease().tables)
 	}
 	return nil
 }

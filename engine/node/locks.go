@@ -14,6 +14,7 @@ const (
 	rankFolding                                // liveTable.folding
 	rankDictionary                             // compactor.dictionaryMu
 	rankSeveral                                // eventLog.several
+	rankMarking                                // liveTable.marking
 	rankTable                                  // liveTable.mu; several only under rankSeveral
 	rankGate                                   // updater.gate
 )

@@ -1,10 +1,13 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/trawl/trawl/engine/internal/wal"
 	"github.com/trawl/trawl/engine/store"
 )
 
@@ -18,41 +21,100 @@ const (
 // markLog tells the store that the local log has updates which the table's parts lack. Until a snapshot holds them,
 // nothing else outside data_dir would show their loss. It does so again and again, as --as-of may pass an old mark.
 func (t *liveTable) markLog(ctx context.Context) {
-	if t.entry.Topic != "" || time.Now().UnixNano() < t.markAgainAt.Load() {
+	due := func() bool { return t.entry.Topic == "" && time.Now().UnixNano() >= t.markAgainAt.Load() }
+	if !due() {
 		return
 	}
+	t.marking.Lock()
+	defer t.marking.Unlock()
 	t.mu.Lock()
 	at := t.position
 	t.mu.Unlock()
-	if at.Log == "" || at.Stamp <= max(t.entry.Position.After(at.Log), t.markedStamp.Load()) {
+	if !due() || at.Log == "" || at.Stamp <= max(t.entry.Position.After(at.Log), t.markedStamp.Load()) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), markTimeout)
 	defer cancel()
-	mark := store.LogMark{Table: t.name, Stamp: at.Stamp, Log: at.Log}
+	if putMark(ctx, t, store.LogMark{Table: t.name, Stamp: at.Stamp, Log: at.Log, Open: true}) {
+		t.markAgainAt.Store(time.UnixMicro(min(at.Stamp, time.Now().UnixMicro())).Add(store.MarkEvery).UnixNano())
+	}
+}
+
+func putMark(ctx context.Context, t *liveTable, mark store.LogMark) (stored bool) {
 	if err := t.store.MarkLog(ctx, mark); err != nil { // no reason to refuse updates
 		t.markAgainAt.Store(time.Now().Add(markRetry).UnixNano())
 		if t.entry.Position.Log == "" {
 			t.warn(unmarkedLog, "the store could not be told that the update log has updates, "+
 				"so its loss would not be noticed before the next snapshot: %v", err)
 		}
-		return
+		return false
 	}
-	t.markedStamp.Store(at.Stamp)
-	t.markAgainAt.Store(time.UnixMicro(min(at.Stamp, time.Now().UnixMicro())).Add(store.MarkEvery).UnixNano())
+	t.markedStamp.Store(mark.Stamp)
 	t.warnings.set(unmarkedLog, "")
+	return true
 }
 
-// markLastUpdates marks the log of a node that is stopping.
-func markLastUpdates(tables []*liveTable) {
-	ctx, cancel := context.WithTimeout(context.Background(), markTimeout)
-	defer cancel()
-	for _, t := range tables {
-		if t.markedStamp.Load() != 0 && ctx.Err() == nil {
-			t.markAgainAt.Store(0)
-			t.markLog(ctx)
+// closeMarks tells the store where the log ends for each table. The next update leaves a new mark.
+func closeMarks(ctx context.Context, log wal.Log, tables []*liveTable) {
+	if shared, ok := log.(wal.Unlocked); ok && len(tables) > 0 {
+		if owner, err := shared.DescribeOwner(); owner != nil || err != nil {
+			return // only the node that takes updates knows which is the last
 		}
 	}
+	for _, t := range tables {
+		if !closeMark(ctx, t) {
+			return
+		}
+	}
+}
+
+// closeMark reports whether the store answered in time.
+func closeMark(ctx context.Context, t *liveTable) bool {
+	ctx, cancel := context.WithTimeout(ctx, markTimeout)
+	defer cancel()
+	t.marking.Lock()
+	defer t.marking.Unlock()
+	t.markAgainAt.Store(0) // first, so that an update which the position lacks is marked
+	t.mu.Lock()
+	at := t.position
+	t.mu.Unlock()
+	if shared, ok := t.log.(wal.Unlocked); ok {
+		if page, err := shared.Read(t.name, at); err != nil || len(page.Records) > 0 {
+			return true // a node has taken more since the table was loaded
+		}
+	}
+	last := store.LogMark{Table: t.name, Log: cmp.Or(at.Log, t.logName), Stamp: at.Stamp}
+	due := t.entry.Topic == "" && at.Stamp > t.entry.Position.After(at.Log)
+	if !due {
+		marks, _ := t.store.LogMarks(ctx, t.name) // one that stays open errs on the safe side
+		for _, mark := range marks {
+			if mark.Open && mark.Log == t.logName && mark.Log == last.Log && mark.Stamp <= at.After(mark.Log) {
+				due, last.Stamp = true, max(last.Stamp, mark.Stamp)
+			}
+		}
+	}
+	if due {
+		putMark(ctx, t, last)
+	}
+	return ctx.Err() == nil
+}
+
+// marked returns the tables whose log this process has marked.
+func marked(tables []*liveTable) []*liveTable {
+	return slices.DeleteFunc(slices.Clone(tables), func(t *liveTable) bool { return t.markedStamp.Load() == 0 })
+}
+
+// unseenUpdates describes the updates that another log may have taken past the table's position, under an open mark.
+func unseenUpdates(t *liveTable, marks []store.LogMark) (cause string) {
+	at := t.position
+	for _, mark := range marks {
+		leftBehind := at.Log != "" && at.Log != mark.Log // as by accept-loss
+		if until := mark.Until().UnixMicro(); mark.Log != t.logName && !leftBehind && until > at.After(at.Log) {
+			return "a single node's update log that is not in this data_dir may have taken updates for it up to " +
+				stampText(until) + ", as that node was killed or has yet to load this release"
+		}
+	}
+	return ""
 }
 
 // missedMark describes updates that the store knows of, if the table names no log and this one has none for it.
@@ -78,7 +140,7 @@ func (t *liveTable) missedMark(ctx context.Context) (cause string, err error) {
 		}
 		return fmt.Sprintf("%s, one of them at %s", cause, stampText(mark.Time().UnixMicro())), nil
 	}
-	return "", nil
+	return unseenUpdates(t, marks), nil
 }
 
 // markPastPosition describes updates that a single node took and that no snapshot holds, which other nodes would lack.
@@ -89,7 +151,7 @@ func markPastPosition(ctx context.Context, t *liveTable) (cause string, err erro
 			return "a single node's update log took updates for it, one of them at " + stampText(at), nil
 		}
 	}
-	return "", err
+	return unseenUpdates(t, marks), err
 }
 
 func stampText(stamp int64) string { return time.UnixMicro(stamp).UTC().Format(time.RFC3339) }

@@ -215,6 +215,9 @@ type logHost struct{ node *Node }
 
 func (h logHost) Appended(name string, record wal.Record) error {
 	_, err := h.node.updater.applyRecord(name, record, nil)
+	if t := h.node.views.currentRelease().table(name); t != nil {
+		t.markLog(h.node.loader.life)
+	}
 	return err
 }
 
@@ -246,7 +249,7 @@ func (n *Node) Close() error { return n.close() }
 func (n *Node) shutDown() error {
 	n.stop()
 	n.background.Wait()
-	markLastUpdates(n.views.currentRelease().tables)
+	closeMarks(context.Background(), n.log, marked(n.views.currentRelease().tables))
 	n.views.dropAllBut(noRelease())
 	n.runner.Close()
 	if n.Served != nil {

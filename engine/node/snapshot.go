@@ -29,6 +29,7 @@ func (n *Node) Snapshot(ctx context.Context) (*Snapshotted, error) {
 		return nil, err
 	}
 	defer view.Unpin()
+	closeMarks(ctx, n.log, view.release.tables) // which a node that was killed has left open
 	writer := snapshotWriter{n.store}
 	return writer.publish(ctx, view.release, "snapshot", view.release.tables, writer.write)
 }

@@ -50,6 +50,7 @@ type liveTable struct {
 	acceptsLoss bool     // it loads across gaps in its updates
 	losses      warnings // the gaps that it has crossed
 
+	marking     invariants.Mutex
 	markedStamp atomic.Int64 // see markLog
 	markAgainAt atomic.Int64 // in Unix nanoseconds
 
@@ -95,6 +96,7 @@ func newLiveTable(deps tableDeps, name string, entry store.Table, lim limits.Lim
 		limits:      lim,
 		position:    entry.Position,
 		firstVector: invariants.Mutex{Rank: rankFirstVector},
+		marking:     invariants.Mutex{Rank: rankMarking},
 		folding:     invariants.Mutex{Rank: rankFolding},
 		mu:          invariants.Mutex{Rank: rankTable, ManyUnder: rankSeveral},
 	}

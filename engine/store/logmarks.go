@@ -12,10 +12,10 @@ import (
 
 const logsDir = "logs"
 
-// MarkEvery is how long after its mark a log may take updates without leaving a new one.
+// MarkEvery is how long after an open mark a log may take updates without leaving a new one.
 const MarkEvery = time.Minute
 
-var logMarkPattern = regexp.MustCompile(`^(.+)\.(\d+)\.([A-Z2-7]+)\.mark$`)
+var logMarkPattern = regexp.MustCompile(`^(.+)\.(\d+)\.([A-Z2-7]+)\.(mark|open)$`)
 
 // LogMark says that a local update log has a record of a table. It lies in the store, so that it
 // outlasts the log.
@@ -23,6 +23,7 @@ type LogMark struct {
 	Table string
 	Stamp int64
 	Log   string
+	Open  bool // records may follow it for MarkEvery with no new mark
 
 	Stored time.Time // by the store's clock
 }
@@ -36,8 +37,20 @@ func (m LogMark) Time() time.Time {
 	return stamp
 }
 
+// Until returns a time after which the log has taken no record without leaving another mark.
+func (m LogMark) Until() time.Time {
+	if m.Open {
+		return m.Time().Add(MarkEvery)
+	}
+	return m.Time()
+}
+
 func (m LogMark) name() string {
-	return fmt.Sprintf("%s/%s.%d.%s.mark", logsDir, m.Table, m.Stamp, m.Log)
+	ending := "mark"
+	if m.Open {
+		ending = "open"
+	}
+	return fmt.Sprintf("%s/%s.%d.%s.%s", logsDir, m.Table, m.Stamp, m.Log, ending)
 }
 
 // LogMarks returns the marks of a table.
@@ -49,14 +62,15 @@ func (s *Store) LogMarks(ctx context.Context, table string) (marks []LogMark, er
 	for _, f := range files {
 		if found := logMarkPattern.FindStringSubmatch(f.name); found != nil && found[1] == table {
 			if stamp, err := strconv.ParseInt(found[2], 10, 64); err == nil {
-				marks = append(marks, LogMark{table, stamp, found[3], f.modified})
+				marks = append(marks, LogMark{table, stamp, found[3], found[4] == "open", f.modified})
 			}
 		}
 	}
 	return marks, nil
 }
 
-// MarkLog stores a mark, unless its log has one for the table that is as late.
+// MarkLog stores a mark, unless its log has one for the table that is as late. A closed mark follows an open one
+// of the same stamp.
 func (s *Store) MarkLog(ctx context.Context, mark LogMark) error {
 	marks, err := s.LogMarks(ctx, mark.Table)
 	if err != nil {
@@ -67,7 +81,7 @@ func (s *Store) MarkLog(ctx context.Context, mark LogMark) error {
 		if old.Log != mark.Log {
 			continue
 		}
-		if old.Stamp >= mark.Stamp {
+		if old.Stamp > mark.Stamp || old.Stamp == mark.Stamp && (mark.Open || !old.Open) {
 			return nil
 		}
 		outdated = append(outdated, old)
