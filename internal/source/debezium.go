@@ -217,21 +217,44 @@ func (z *debezium) appendMove(dst []table.Update, key []byte, e *event, u *table
 	isSame := func(old table.Update) bool { return old.Key == u.Key && old.Value == u.Value }
 	if !e.flattened && e.before.Kind == cell.Object {
 		old, err := z.deletion(key, e)
-		if err != nil {
-			return nil, errMayMove
+		if err == nil && !isSame(old) {
+			return append(dst, old), nil
 		}
-		if !isSame(old) {
-			dst = append(dst, old)
+		if err != nil { // unless an id was zero and stays so, or was null and so made no row
+			old, err = z.identify(e.before, e.schema)
+			if stays := err == nil && isSame(old); !stays && (!errors.Is(err, errUnnamed) || !z.hasNullID()) {
+				return nil, errMayMove
+			}
 		}
 		return dst, nil
 	}
 	if s := z.rows.shape; s.schema.Key == "_id" && s.value < 0 { // MongoDB's never changes, and is id in the message's key
 		return dst, nil
 	}
-	if named, err := z.identifyByKey(key); err != nil || !isSame(named) {
+	if named, err := z.identifyByKey(key); (err != nil || !isSame(named)) && !z.structNames(key, u) {
 		return nil, errMayMove
 	}
 	return dst, nil
+}
+
+// hasNullID reports whether the row last read has a column of its key or value, and leaves it empty.
+func (z *debezium) hasNullID() bool {
+	isNull := func(at int) bool {
+		c := &z.rows.unconverted[at]
+		return c.Kind != cell.Absent && c.IsEmpty()
+	}
+	entry := z.rows.shape.value
+	return slices.ContainsFunc(z.positions[0], isNull) || entry >= 0 && slices.ContainsFunc(z.positions[entry], isNull)
+}
+
+// structNames reports whether a key such as Struct{id=17}, which StringConverter writes, has the ids of an update.
+// Such text has no quotes, so it can bear ids out but not give them.
+func (z *debezium) structNames(key []byte, u *table.Update) bool {
+	columns, isStruct := strings.CutPrefix(string(key), "Struct{")
+	columns = "," + strings.TrimSuffix(columns, "}") + ","
+	has := func(column, id string) bool { return strings.Contains(columns, ","+column+"="+id+",") }
+	s := z.rows.shape
+	return isStruct && has(s.schema.Key, u.Key) && (s.value < 0 || has(s.schema.Value, u.Value))
 }
 
 func (z *debezium) upsert(e *event) (table.Update, error) {

@@ -33,6 +33,7 @@ func TestChangeEventsBecomeUpdatesOfOneEntry(t *testing.T) {
 	schema := &table.Schema{Kind: table.KVV, Key: "user", Value: "item"}
 	z := newDebezium(NewDecoder(schema, Options{UnknownColumns: "error"}, limits.Default()), spec.Changes{})
 	const row, deleted = `{"user": 1, "item": "a"}`, "{user:1,item:a,_op:delete}"
+	const zero, postgres = `{"user": 0, "item": "a"}`, `, "source": {"connector": "postgresql"}}`
 	for _, c := range [][3]string{
 		{row, `{"op": "c", "before": null, "after": ` + row + `, "source": {}}`, "{user:1,item:a}"},
 		{row, `{"schema": {"type": "struct"}, "payload": {"op": "r", "after": ` + row + `}}`, "{user:1,item:a}"},
@@ -41,6 +42,11 @@ func TestChangeEventsBecomeUpdatesOfOneEntry(t *testing.T) {
 		{`{"pk": 7}`, `{"op": "u", "before": {"user": 1}, "after": ` + row + `}`, "error: leave the old row"},
 		{`{"pk": 7}`, `{"op": "u", "before": null, "after": ` + row + `}`, "error: leave the old row"},
 		{row, `{"op": "u", "before": null, "after": ` + row + `}`, "{user:1,item:a}"},
+		{`{"pk": 7}`, `{"op": "u", "before": {"user": null, "item": "a"}, "after": ` + row + `}`, "{user:1,item:a}"},
+		{`{"pk": 7}`, `{"op": "u", "before": ` + zero + `, "after": ` + zero + postgres, "{user:0,item:a}"},
+		{`{"pk": 7}`, `{"op": "u", "before": ` + zero + `, "after": ` + row + postgres, "error: leave the old row"},
+		{`Struct{user=1,item=a}`, `{"op": "u", "before": null, "after": ` + row + `}`, "{user:1,item:a}"},
+		{`Struct{user=11,item=a}`, `{"op": "u", "before": null, "after": ` + row + `}`, "error: leave the old row"},
 		{`{"pk": 7}`, row, "error: leave the old row"},
 		{``, row, "error: leave the old row"},
 		{`{"pk": 7}`, `{"user": 1, "item": "a", "__op": "c"}`, "{user:1,item:a}"},
