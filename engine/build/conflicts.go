@@ -71,9 +71,19 @@ func (r *review) reportUndone() {
 		return !changed[d.value]
 	})
 	r.report.Undone = int64(len(undone))
+	if r.terms.OnConflict == sourceWins && r.oldSource != nil {
+		changed = nil
+		undone = slices.DeleteFunc(undone, func(d difference) bool {
+			if changed == nil || d.key != key {
+				key, changed = d.key, changedInSource(r, d.key)
+			}
+			return changed[d.value]
+		})
+	}
 	if len(undone) > 0 {
 		r.guard.warn("table %s: --as-of %s drops updates of %s, and the source does not have what they made. If it "+
-			"was exported too early to hold them, build again with an earlier time, which brings them back",
+			"was exported too early to hold them, build again with an earlier time, which brings them back. "+
+			"If it has changed those rows since, on_conflict: source in the table's config says so for every build",
 			r.report.Name, r.terms.AsOf.Format(time.RFC3339), describeRows(undone))
 	}
 }
@@ -84,6 +94,15 @@ func (r *review) changedEntries(key string) map[string]bool {
 	for _, d := range compare(r.served, r.rebuilt, key, r.conversion.sameRow) {
 		changed[d.value] = schema.Counting == nil || r.served.schema.Counting == nil || d.from == nil || d.to == nil ||
 			index.CountsBetween(schema, &table.Row{Fields: r.conversion.fields(d.from.Fields)}, d.to, r.rebuilt.now) != nil
+	}
+	return changed
+}
+
+// changedInSource returns the values of a key's entries that the source has changed, or "" for its row.
+func changedInSource(r *review, key string) map[string]bool {
+	changed := map[string]bool{}
+	for _, d := range r.sourceChanges(key) {
+		changed[d.value] = true
 	}
 	return changed
 }
@@ -120,10 +139,7 @@ func (r *review) conflicts() (found []difference) {
 			continue // versions say which is newer, unless the source has dropped the row
 		}
 		if r.oldSource != nil && d.key != key {
-			key, changed = d.key, map[string]bool{}
-			for _, change := range r.sourceChanges(key) {
-				changed[change.value] = true
-			}
+			key, changed = d.key, changedInSource(r, d.key)
 		}
 		if r.oldSource == nil || changed[d.value] {
 			found = append(found, d)

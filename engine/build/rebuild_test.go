@@ -199,6 +199,32 @@ func TestAsOfTellsOfTheUpdatesThatTheSourceLacks(t *testing.T) {
 	}
 }
 
+func TestASourceThatWinsIsNoWarningUnderAsOf(t *testing.T) {
+	p := newShop(t, strings.Replace(stockTable, "key: id", "key: id, on_conflict: source", 1), "a,5,1", "b,5,1")
+	p.push("t", soldOut, banned)
+	asOf := time.Now()
+	p.export("a,250,1", "b,5,1")
+	var r Report
+	p.JSON(&r, "build", "--as-of", stamp(asOf))
+	if r.Tables[0].Undone != 2 || !strings.Contains(fmt.Sprint(r.Warnings), `1 row (key "b")`) {
+		t.Errorf("the source has changed a and not b, and the report is %+v", r)
+	}
+}
+
+func TestABuildTellsOfLoggedUpdatesThatItCannotCheck(t *testing.T) {
+	p := newShop(t, stockTable, "a,5,1", "b,5,1")
+	p.push("t", added)
+	p.Run("snapshot")
+	p.push("t", soldOut)
+	p.export("a,250,1", "b,5,1")
+	p.Write("trawl.yaml", stockTable+"data_dir: elsewhere\n")
+	var r Report
+	p.JSON(&r, "build")
+	if !strings.Contains(fmt.Sprint(r.Warnings), "not checked against") {
+		t.Errorf("the report is %+v", r)
+	}
+}
+
 func TestAsOfRefusesAnOldFile(t *testing.T) {
 	p := newShop(t, stockTable, "a,5,1", "b,5,1")
 	var rows []string

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/engine/internal/position"
+	"github.com/trawl/trawl/engine/internal/wal"
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -64,6 +65,9 @@ func (j *tableJob) review(ctx context.Context, source []table.Part) (store.Table
 	if err := r.replay(ctx, next); err != nil {
 		return next, j.guard.unchecked(ctx, j.report.Name, err)
 	}
+	if err := warnOfOtherLogs(ctx, j, r.mayBeStale()); err != nil {
+		return next, err
+	}
 	if r.rebuilt == nil {
 		return next, nil
 	}
@@ -104,6 +108,30 @@ func (r *review) checkOtherLogs(ctx context.Context) error {
 		if mark.Time().UnixMicro() > r.last.Position.After("") {
 			return fmt.Errorf("it has had updates that the log in %s lacks. Build with the data_dir of the node "+
 				"that took them, or say which wins with --as-of or --keep-updates", r.config.DataDir)
+		}
+	}
+	return err
+}
+
+// warnOfOtherLogs tells of updates that the guards would have looked at, had they been in this data_dir.
+func warnOfOtherLogs(ctx context.Context, j *tableJob, mayBeStale bool) error {
+	settled := !mayBeStale
+	if j.terms.AsOf.IsZero() {
+		settled = j.terms.OnConflict == updatesWin
+	}
+	if settled || j.last.Topic != "" {
+		return nil
+	}
+	name, at := j.report.Name, j.last.Position
+	page, err := wal.Unlocked(j.config.DataDir).Read(name, at)
+	if err != nil {
+		return err
+	}
+	marks, err := j.store.LogMarks(ctx, name)
+	for _, mark := range marks {
+		if mark.Log != page.Log && mark.Time().UnixMicro() > at.After(at.Log) {
+			j.guard.warn("table %s has had updates that the log in %s lacks, so its source is not checked against them. "+
+				"For that, build with the data_dir of the node that took them", name, j.config.DataDir)
 		}
 	}
 	return err
