@@ -44,6 +44,9 @@ func (t *liveTable) checkLog(ctx context.Context, o *Options) error {
 	case len(page.Records) == 0 && o.Purpose != Comparing:
 		cause, err = t.missedMark(ctx)
 	}
+	if cause == "" && err == nil && page.Log != "" && o.Purpose != Comparing {
+		cause, err = markPastLog(ctx, t)
+	}
 	if cause == "" {
 		return err
 	}

@@ -111,6 +111,20 @@ func TestALogThatNoSnapshotNamesIsMissedToo(t *testing.T) {
 	}
 }
 
+func TestAnOlderLogThatHasSomeOfTheUpdatesIsAGap(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, pricesConfig, "id,price\na,1")
+	f.update("t", `{"id": "b", "price": 2}`)
+	backup := must(os.ReadFile(f.path("data/updates.log")))
+	f.update("t", `{"id": "lost", "price": 0}`)
+	f.shut()
+	f.write("data/updates.log", string(backup))
+	f.restartAtGap("older backup")
+	f.acceptLoss()
+	f.restart()
+	f.expectRows("t", "a price:1, b price:2")
+}
+
 func TestAStoreThatTakesNoMarkIsAWarning(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, pricesConfig, "id,price\na,1")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trawl/trawl/engine/internal/position"
 	"github.com/trawl/trawl/engine/internal/wal"
 	"github.com/trawl/trawl/engine/store"
 )
@@ -16,6 +17,8 @@ const (
 	markTimeout, markRetry = 2 * time.Second, time.Minute
 
 	unmarkedLog = "unmarked log" // the subject of a warning
+
+	olderLog = "the update log, as if restored from an older backup, lacks updates that it took"
 )
 
 // markLog tells the store that the local log has updates which the table's parts lack. Until a snapshot holds them,
@@ -136,11 +139,30 @@ func (t *liveTable) missedMark(ctx context.Context) (cause string, err error) {
 		}
 		cause = "an update log that is not in this data_dir took updates for it"
 		if mark.Log == page.Log {
-			cause = "the update log, as if restored from an older backup, lacks updates that it took"
+			cause = olderLog
 		}
 		return fmt.Sprintf("%s, one of them at %s", cause, stampText(mark.Time().UnixMicro())), nil
 	}
 	return unseenUpdates(t, marks), nil
+}
+
+// markPastLog describes updates that this log took and no longer has.
+func markPastLog(ctx context.Context, t *liveTable) (cause string, err error) {
+	marks, err := t.store.LogMarks(ctx, t.name)
+	for _, mark := range marks {
+		at := mark.Time().UnixMicro()
+		if mark.Log != t.logName || at <= t.position.After(mark.Log) {
+			continue
+		}
+		page, err := t.log.Read(t.name, position.Position{Log: mark.Log, Stamp: mark.Stamp})
+		if err != nil {
+			return "", err
+		}
+		if page.Missing {
+			return olderLog + ", one of them at " + stampText(at), nil
+		}
+	}
+	return "", err
 }
 
 // markPastPosition describes updates that a single node took and that no snapshot holds, which other nodes would lack.
