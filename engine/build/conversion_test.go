@@ -62,3 +62,13 @@ func TestATableThatEveryNodeHoldsIsOnePartAndKeepsItsSnapshot(t *testing.T) {
 		p.holds("t", "a,0,1 c,5,1 z,9,9")
 	}
 }
+
+func TestANewCountOverASnapshotIsSaidToLackItsEvents(t *testing.T) {
+	p := newShop(t, stockTable+"  c: {kind: kv, key: id, counts: {day: {window: 1d}}}\n", "a,5,1")
+	p.push("c", `{"id": "a"}`)
+	p.Run("snapshot")
+	p.edit("{day:", "{week: {window: 7d}, day:")
+	if warnings := fmt.Sprint(p.build(Options{}).Warnings); !strings.Contains(warnings, "last snapshot: week]") {
+		t.Errorf("the build warns of %s", warnings)
+	}
+}

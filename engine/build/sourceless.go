@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/trawl/trawl/index"
@@ -36,12 +37,28 @@ func (j *tableJob) planSourceless() error {
 		if err := newConversion(j).check(); err != nil {
 			return fault.Bad("%v; %s", err, conversionAdvice)
 		}
+		if added := newCounts(from, to); added != nil {
+			j.guard.warn("table %s has no source, so these new counts lack the events before its last snapshot: %s",
+				j.report.Name, strings.Join(added, ", "))
+		}
 	}
 	if from.Version != "" && !j.last.Position.Equal(j.last.BuiltAt) {
 		return j.guard.refuse("converting table %s forgets the versions of the rows that were deleted before its "+
 			"snapshot, so an old update that arrives late could bring one back", j.report.Name)
 	}
 	return nil
+}
+
+func newCounts(from, to *table.Schema) (names []string) {
+	if to.Counting == nil {
+		return nil
+	}
+	for _, c := range to.Counting.Counts {
+		if !slices.Contains(from.Counting.Counts, c) {
+			names = append(names, c.Name)
+		}
+	}
+	return names
 }
 
 func (j *tableJob) fitsLastParts() bool {
