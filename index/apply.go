@@ -201,7 +201,11 @@ func (a *applier) updateRow(batch []table.Update, i int) (target, *draft) {
 		return t, nil
 	}
 	version := a.schema.VersionOf(u.Fields)
-	if t.tombstones.cover("", version) || version < current {
+	tombstones := t.tombstones
+	if u.Inserted && tombstones.cover("", version) {
+		tombstones = nil
+	}
+	if tombstones.cover("", version) || version < current {
 		return t, nil
 	}
 	c := a.updated(a.schema, found, u)
@@ -212,7 +216,7 @@ func (a *applier) updateRow(batch []table.Update, i int) (target, *draft) {
 	if u.Op == table.Patch && !found.exists() { // a change event, whose row now lacks what it left out
 		a.notFound = append(a.notFound, i)
 	}
-	c.tombstones = t.tombstones
+	c.tombstones = tombstones
 	return t, c
 }
 

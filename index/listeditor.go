@@ -83,8 +83,14 @@ func (e *listEditor) set(u *table.Update) bool {
 		return false
 	}
 	version := e.schema.VersionOf(u.Fields)
-	if exists && version < e.schema.VersionOf(old.fields) || e.tombstones.cover(u.Value, version) {
+	if exists && version < e.schema.VersionOf(old.fields) {
 		return true
+	}
+	if e.tombstones.cover(u.Value, version) {
+		if !u.Inserted {
+			return true
+		}
+		e.setTombstone(u.Value, version-1)
 	}
 	score, fields := u.Score, e.blankFields()
 	if exists {
@@ -205,9 +211,12 @@ func (e *listEditor) deleteList(u *table.Update) {
 }
 
 func (e *listEditor) addTombstone(id string, version int64) {
-	if e.schema.VersionField < 0 || e.tombstones.cover(id, version) {
-		return
+	if e.schema.VersionField >= 0 && !e.tombstones.cover(id, version) {
+		e.setTombstone(id, version)
 	}
+}
+
+func (e *listEditor) setTombstone(id string, version int64) {
 	if !e.ownsTombstones {
 		e.tombstones, e.ownsTombstones = e.tombstones.editable(), true
 	}

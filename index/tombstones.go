@@ -86,7 +86,7 @@ func (t *tombstones) editable() *tombstones {
 	return &tombstones{few: append(part.Tombstones(nil), t.few...)}
 }
 
-// add records a delete that is not covered yet, and forgets those that it covers.
+// add records a delete in the place of any of the same value, and forgets those that it covers.
 func (t *tombstones) add(value string, version int64) {
 	if t.many != nil && value != "" {
 		t.many.Set(part.Tombstone{Value: value, Version: version})

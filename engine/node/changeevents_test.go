@@ -176,3 +176,27 @@ func TestWhatChangeEventsDoNotSayCanBeStated(t *testing.T) {
 	f.expectWarning("t", "")
 	f.expectRows("t", "a at:1970-01-01T00:00:01Z, b at:null")
 }
+
+func TestARowThatIsInsertedAgainMayStartItsVersionsAnew(t *testing.T) {
+	for _, kind := range []string{"kind: kv, fields: {item: string, v: int}", "kind: kvv, value: item, fields: {v: int}"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			f := newStreamFixture(t, 1)
+			f.write("t.csv", "id,item,v\nb,y,1")
+			f.followEvents(kind + ", source: t.csv, key: id, version: v")
+			row := func(v int) string { return fmt.Sprintf(`{"id": "a", "item": "x", "v": %d}`, v) }
+			f.event(1, "c", "null", row(5))
+			f.event(1, "d", row(5), "null")
+			f.event(1, "u", row(4), row(5)) // delivered again
+			f.restart()
+			f.expectRows("t", "b item:y v:1")
+			f.fold("t")
+			f.event(1, "c", "null", row(1))
+			f.awaitRows("a item:x v:1, b item:y v:1")
+			f.fold("t")
+			f.event(1, "u", row(1), row(2))
+			f.restart()
+			f.expectRows("t", "a item:x v:2, b item:y v:1")
+		})
+	}
+}

@@ -196,6 +196,7 @@ func (z *debezium) appendChange(dst []table.Update, key []byte, e *event) ([]tab
 	if err != nil && !leftOut {
 		return nil, err
 	}
+	u.Inserted = e.op == "c" || e.flattened // which need not say that it is one
 	if e.op == "u" {
 		if dst, err = z.appendMove(dst, key, e, &u); err != nil {
 			return nil, err

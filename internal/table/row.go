@@ -45,6 +45,9 @@ type Update struct {
 	// version takes it. As a delete with no version it lets the row's own version win again, as in a replay.
 	Captured bool
 
+	// Inserted marks a captured insert. Its row is new, so it wins over an earlier delete whatever their versions.
+	Inserted bool
+
 	// Unordered marks an update from a topic. Nodes differ in its order among those of the topic's other partitions.
 	Unordered bool
 
