@@ -1,6 +1,7 @@
 package vector
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -101,5 +102,65 @@ func TestRowsWithNoMainDirectionsGetNoProjection(t *testing.T) {
 	x := mustBuild(t, Spec{Metric: L2, Dim: dim, Kind: IVF}, draw(gaussian(rand.New(rand.NewPCG(17, 1)), dim), rows))
 	if x.projection != nil {
 		t.Error("the index has a projection")
+	}
+}
+
+// With a low ef, the candidates of one scan are the answer, so even their ties must fall alike.
+func TestBoundsGiveTheCandidatesOfAScanOnAwkwardRows(t *testing.T) {
+	const rows, dim, patterns = 2000, 256, 4
+	rng := rand.New(rand.NewPCG(18, 1))
+	pattern := func(flips int) []float32 {
+		v := make([]float32, dim)
+		for d := rng.IntN(patterns); d < dim; d += patterns {
+			v[d] = 1
+		}
+		for range flips {
+			d := rng.IntN(dim)
+			v[d] = 1 - v[d]
+		}
+		return v
+	}
+	binary := func() []float32 { return pattern(12) }
+	scaled := func(by func() float64) func() []float32 {
+		return altered(binary, func(v []float32) {
+			scale := float32(by())
+			for d := range v {
+				v[d] *= scale
+			}
+		})
+	}
+	allow := make([]uint64, rows) // long enough to be listed
+	for row := range rows {
+		allow[row/64] |= 1 << (row % 64)
+	}
+	for _, c := range []struct {
+		name string
+		from func() []float32
+	}{
+		{"zeros and ones", binary},
+		{"few distinct rows", func() []float32 { return pattern(0) }},
+		{"nearly equal rows", altered(func() []float32 { return pattern(0) }, func(v []float32) { v[rng.IntN(dim)] += rng.Float32() / 20 })},
+		{"all lengths", scaled(func() float64 { return math.Pow(10, 40*rng.Float64()-20) })},
+		{"some zeros", scaled(func() float64 { return float64(rng.IntN(3)) })},
+		{"huge wide dimensions", altered(binary, func(v []float32) { v[1], v[2] = 1e6*rng.Float32(), -1e4*rng.Float32() })},
+	} {
+		for _, metric := range []Metric{Dot, Cosine, L2} {
+			x := mustBuild(t, Spec{Metric: metric, Dim: dim, Kind: IVF, Lists: 2}, draw(c.from, rows))
+			listed := x.List(allow, rows)
+			listed.trials.Store(trialScans) // so that loose bounds are kept
+			for depth := 1; depth < 200; depth++ {
+				s := &search{Index: x, allow: allow}
+				x.codes.PlaceQuery(c.from(), &s.point)
+				x.codes.Prepare(&s.point, &s.query)
+				want := slices.Clone(s.scanCodes(depth))
+				if s.listed = listed; !slices.Equal(s.scanCodes(depth), want) {
+					t.Errorf("%s under %s: the %d candidates differ", c.name, metric, depth)
+					break
+				}
+			}
+			if listed.bounds.Load() == nil {
+				t.Errorf("%s under %s: the rows never got bounds", c.name, metric)
+			}
+		}
 	}
 }

@@ -1,6 +1,8 @@
 package quant
 
 import (
+	"math"
+
 	"github.com/trawl/trawl/index/internal/rank"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/simd"
@@ -71,6 +73,7 @@ func (b *Bounds) Offer(p *Pruner, point *Point, q *Query, top *rank.Top) (measur
 		p.rows[count] = p.rows[i]
 		count += bit.Of(bound >= first)
 	}
+	top.Bound = math.Nextafter32(top.Bound, float32(math.Inf(1))) // these may tie with a later row that top has
 	b.measure(p, q, count, top)
 	return measured + count
 }
