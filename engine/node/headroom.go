@@ -8,11 +8,8 @@ import (
 	"github.com/trawl/trawl/engine/internal/wal"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/limits"
+	"github.com/trawl/trawl/internal/table"
 )
-
-// A batch may take batchFactor times the size of the largest. An event of a new key keeps about so many bytes in each
-// of its tables, and so many more for each count.
-const batchFactor, eventBytes, countBytes = 10, 200, 50
 
 // checkEventMemory refuses a batch whose lines are short beside what they leave in their tables. It would reach the
 // log, and so take that memory at every restart.
@@ -25,14 +22,12 @@ func checkEventMemory(l *limits.Limits, batch []byte, tables ...*liveTable) erro
 		events++
 	}
 	for _, t := range tables {
-		need += 2*len(batch) + events*eventBytes // the log copies it twice
-		if counting := t.entry.Schema.Counting; counting != nil {
-			need += events * countBytes * len(counting.Counts)
-		}
+		need += table.EventMemory(&t.entry.Schema, events, len(batch))
 	}
-	if most := batchFactor * max(l.RequestBytes, limits.Default().RequestBytes); need > most {
+	if most := limits.BatchFactor * max(l.RequestBytes, limits.Default().RequestBytes); need > most {
 		return fault.New(fault.TooLarge, "these %d events could take %d MiB, past the limit of %d MiB (%d × "+
-			"limits.request_bytes); send at most %d in a batch", events, need>>20, most>>20, batchFactor, events*most/need)
+			"limits.request_bytes); send at most %d in a batch",
+			events, need>>20, most>>20, limits.BatchFactor, events*most/need)
 	}
 	return nil
 }

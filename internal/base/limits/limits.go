@@ -51,6 +51,9 @@ func (l Limits) CheckRequestSize(bytes int64) error {
 	return nil
 }
 
+// BatchFactor is how many times the size of the largest batch a batch may take in memory.
+const BatchFactor = 10
+
 // Exceeded refuses what is past a limit, naming the setting that raises it.
 func Exceeded(what, setting string, limit int) error {
 	return fault.New(fault.TooLarge, "%s is past the limit of %d (limits.%s)", what, limit, setting)

@@ -16,6 +16,7 @@ import (
 	"github.com/trawl/trawl/engine/node"
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/limits"
 	"github.com/trawl/trawl/internal/config"
 	"github.com/trawl/trawl/internal/source"
 	"github.com/trawl/trawl/internal/source/formats"
@@ -24,8 +25,10 @@ import (
 
 func init() { register(pushCommand) }
 
-// So many lines stay within the limit on events, however short they are.
-const pushBatchBytes, pushBatchLines = 1 << 20, 20_000
+const pushBatchBytes = 1 << 20
+
+// mostPushMemory is what every node allows a batch of events.
+var mostPushMemory = limits.BatchFactor * limits.Default().RequestBytes
 
 func pushCommand(a *app) *cobra.Command {
 	var flags targetFlags
@@ -261,8 +264,20 @@ func (p *pushing) ignore(columns []string) {
 	p.applied.IgnoredColumns = slices.Compact(all)
 }
 
+// fits reports whether a batch is small enough to send.
+func (p *pushing) fits(lines, bytes int) bool {
+	memory := 0
+	if p.fed == nil {
+		memory = table.EventMemory(p.schema, lines, bytes)
+	}
+	for i := range p.fed {
+		memory += table.EventMemory(p.fed[i].Schema, lines, bytes)
+	}
+	return bytes <= min(pushBatchBytes, p.input.Limits.RequestBytes) && memory <= mostPushMemory
+}
+
 func (p *pushing) add(ctx context.Context, tables target, line []byte, at source.Origin) error {
-	if len(p.batch)+len(line) >= min(pushBatchBytes, p.input.Limits.RequestBytes) || p.lines == pushBatchLines {
+	if len(p.batch) > 0 && !p.fits(p.lines+1, len(p.batch)+len(line)+1) {
 		if err := p.send(ctx, tables); err != nil {
 			return err
 		}

@@ -1,8 +1,12 @@
 package cli
 
 import (
+	"fmt"
+	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/trawl/trawl/internal/testutil/testbin"
 )
 
 func TestPushReadsAPipe(t *testing.T) {
@@ -34,4 +38,21 @@ func TestPushHoldsAFileToItsTable(t *testing.T) {
 	p.Refused([]string{"push", "t", "typo.csv"}, `did you mean "price"`)
 	p.Write("deletes.csv", "k,v,_op\nu,a,delete\nu,,delete\n")
 	p.Refused([]string{"push", "l", "deletes.csv"}, "line 3", "whole list")
+}
+
+func TestPushKeepsBatchesWithinTheLimitOnEvents(t *testing.T) {
+	const events = 16_000
+	var counts []string
+	for i := range 110 {
+		counts = append(counts, fmt.Sprintf("c%d: {window: %dh}", i, i+1))
+	}
+	table := "{kind: kv, key: k, counts: {" + strings.Join(counts, ", ") + "}}"
+	p := testbin.New(t, map[string]string{
+		"trawl.yaml": "tables: {t: " + table + ", u: " + table + "}\nevents: {e: {time: at, tables: {t: {}, u: {}}}}",
+		"events.csv": "k,at\n" + strings.Repeat("a,2020-01-01T00:00:00Z\n", events),
+	})
+	p.Run("build")
+	if out := p.Run("push", "events/e", "events.csv").Stdout; !strings.Contains(out, strconv.Itoa(events)) {
+		t.Errorf("push printed %s", out)
+	}
 }
