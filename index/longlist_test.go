@@ -2,12 +2,14 @@ package index
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
@@ -101,4 +103,41 @@ func TestALongListAgreesWithAModel(t *testing.T) {
 			t.Fatal("the list never moved into levels")
 		}
 	}
+}
+
+func TestAFullLongListDropsWhatHasExpiredAsAFlatOneDoes(t *testing.T) {
+	entries, recent := longEntries, mostRecent
+	t.Cleanup(func() { longEntries, mostRecent = entries, recent })
+	mostRecent = 3
+	schema := &table.Schema{
+		Kind: table.KVV, Keep: 40, TTL: &table.TTL{Field: "at", After: 150 * time.Microsecond},
+		Fields: []table.Field{{Name: "at", Type: value.Time}},
+	}
+	history := func(long bool) (lists []string) {
+		if longEntries = entries; long {
+			longEntries = 1
+		}
+		random, now := rand.New(rand.NewPCG(2, 1)), int64(1000)
+		s := must(Open(t.Context(), OpenOptions{Schema: schema, Parts: 1, Dictionary: new(ids.Dictionary)}))
+		t.Cleanup(s.Release)
+		for range 100 {
+			s = applied(t, s, fill(make([]table.Update, 20), func() table.Update {
+				now++
+				return table.Update{Time: now, Row: table.Row{
+					Key: "k", Value: strconv.Itoa(random.IntN(300)), Score: float64(random.IntN(20)),
+					Fields: []value.Value{value.OfTime(now - random.Int64N(160))},
+				}}
+			})...)
+			list := ""
+			for _, row := range s.Lookup("k") {
+				list += fmt.Sprintln(row.Value, row.Score, row.Fields[0].Int())
+			}
+			lists = append(lists, list)
+		}
+		if inLevels := s.changes.Get(0).box().long != nil; inLevels != long {
+			t.Fatalf("the list is in levels: %t", inLevels)
+		}
+		return lists
+	}
+	expect(t, "the lists after each batch", history(true), history(false))
 }
