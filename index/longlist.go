@@ -43,7 +43,7 @@ func (l *longList) editable() *longList {
 	own := *l
 	own.levels, own.recent = slices.Clone(l.levels), l.recent.clone()
 	for i := range own.levels {
-		own.levels[i].removed = own.levels[i].removed.Map.Edit()
+		own.levels[i].removed = own.levels[i].removed.Edit()
 	}
 	return &own
 }
