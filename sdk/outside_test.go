@@ -32,7 +32,8 @@ func runGo(t *testing.T, dir string, args ...string) string {
 func TestTheSDKLinksNoneOfTheEngine(t *testing.T) {
 	allowed := []string{
 		module + "/sdk", module + "/internal/base", module + "/internal/discovery", module + "/internal/query",
-		module + "/internal/rpc/client", module + "/internal/table", module + "/internal/wire",
+		module + "/internal/rpc/client", module + "/internal/rpc/frame",
+		module + "/internal/table", module + "/internal/wire",
 		"github.com/agnivade/levenshtein", "github.com/cespare/xxhash", "github.com/go-zookeeper/zk",
 		"github.com/google/flatbuffers", "golang.org/x", "google.golang.org",
 	}
