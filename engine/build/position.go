@@ -217,7 +217,12 @@ func (p positioner) guardMarks(ctx context.Context) error {
 	}
 	if len(page.Records) > 0 {
 		stamp := page.Records[len(page.Records)-1].Stamp
-		return p.guard.store.MarkLog(ctx, store.LogMark{Table: p.name, Stamp: stamp, Log: page.Log, Open: true})
+		err := p.guard.store.MarkLog(ctx, store.LogMark{Table: p.name, Stamp: stamp, Log: page.Log, Open: true})
+		if errors.Is(err, store.ErrOldMarkStays) {
+			p.guard.warn("table %s: %v", p.name, err)
+			return nil
+		}
+		return err
 	}
 	if p.config.Cluster == nil { // the node with the log can load the release, and others meet a gap
 		return nil

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -44,7 +45,10 @@ func (t *liveTable) markLog(ctx context.Context) {
 }
 
 func putMark(ctx context.Context, t *liveTable, mark store.LogMark) (stored bool) {
-	if err := t.store.MarkLog(ctx, mark); err != nil { // no reason to refuse updates
+	err := t.store.MarkLog(ctx, mark)
+	if errors.Is(err, store.ErrOldMarkStays) {
+		t.logger.Warn(err.Error(), "table", t.name)
+	} else if err != nil { // no reason to refuse updates
 		t.markAgainAt.Store(time.Now().Add(markRetry).UnixNano())
 		if t.entry.Position.Log == "" {
 			t.warn(unmarkedLog, "the store could not be told that the update log has updates, "+
@@ -79,19 +83,19 @@ func closeMark(ctx context.Context, t *liveTable) bool {
 	defer t.marking.Unlock()
 	t.markAgainAt.Store(0) // first, so that an update which the position lacks is marked
 	t.mu.Lock()
-	at := t.position
+	at, logName := t.position, t.logName
 	t.mu.Unlock()
 	if shared, ok := t.log.(wal.Unlocked); ok {
 		if page, err := shared.Read(t.name, at); err != nil || len(page.Records) > 0 {
 			return true // a node has taken more since the table was loaded
 		}
 	}
-	last := store.LogMark{Table: t.name, Log: cmp.Or(at.Log, t.logName), Stamp: at.Stamp}
+	last := store.LogMark{Table: t.name, Log: cmp.Or(at.Log, logName), Stamp: at.Stamp}
 	due := t.entry.Topic == "" && at.Stamp > t.entry.Position.After(at.Log)
 	if !due {
 		marks, _ := t.store.LogMarks(ctx, t.name) // one that stays open errs on the safe side
 		for _, mark := range marks {
-			if mark.Open && mark.Log == t.logName && mark.Log == last.Log && mark.Stamp <= at.After(mark.Log) {
+			if mark.Open && mark.Log == logName && mark.Log == last.Log && mark.Stamp <= at.After(mark.Log) {
 				due, last.Stamp = true, max(last.Stamp, mark.Stamp)
 			}
 		}

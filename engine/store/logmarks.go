@@ -69,6 +69,9 @@ func (s *Store) LogMarks(ctx context.Context, table string) (marks []LogMark, er
 	return marks, nil
 }
 
+// ErrOldMarkStays says that a mark was stored, but not one before it removed. That one is still true.
+var ErrOldMarkStays = errors.New("an outdated mark of the update log could not be removed from the store")
+
 // MarkLog stores a mark, unless its log has one for the table that is as late. A closed mark follows an open one
 // of the same stamp.
 func (s *Store) MarkLog(ctx context.Context, mark LogMark) error {
@@ -90,7 +93,9 @@ func (s *Store) MarkLog(ctx context.Context, mark LogMark) error {
 		return err
 	}
 	for _, old := range outdated {
-		_ = s.files.remove(ctx, old.name()) // one that stays is still true
+		if err := s.files.remove(ctx, old.name()); err != nil {
+			return fmt.Errorf("%w: %w", ErrOldMarkStays, err)
+		}
 	}
 	return nil
 }
