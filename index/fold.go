@@ -60,7 +60,7 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error
 			out.reportIndexed(int64(p.Entries))
 			return p.Info, nil
 		}
-		if err := p.File.Recheck(); err != nil {
+		if err := p.File.Recheck(ctx); err != nil {
 			return table.Part{}, fmt.Errorf("%s: %w", p.Info.Path, err)
 		}
 		options := out.writerOptions(number)

@@ -3,10 +3,12 @@ package index
 import (
 	"context"
 	"slices"
+	"unsafe"
 
 	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -85,11 +87,24 @@ func (t dense) isLatest(i int) bool {
 // latestVectors is a snapshot as the vector.Source of its unindexed rows.
 type latestVectors struct{ dense }
 
-func (s latestVectors) Vector(number uint32) []float32 {
-	if !s.isLatest(int(number)) {
-		return nil
+// Vectors takes each step for all of them in turn, so that their cache misses overlap.
+func (s latestVectors) Vectors(numbers []uint32, out [][]float32) {
+	var slots [vector.FetchedAtOnce]uint32
+	var changes [vector.FetchedAtOnce]*change
+	for i, number := range numbers {
+		slots[i], out[i] = s.unindexed[number].slot, s.unindexed[number].vector
 	}
-	return s.unindexed[number].vector
+	s.changes.GetAll(slots[:len(numbers)], changes[:len(numbers)])
+	for _, c := range changes[:len(numbers)] {
+		if c != nil {
+			simd.Prefetch(unsafe.Slice(c, 1))
+		}
+	}
+	for i, number := range numbers {
+		if changes[i].unindexed() != number+1 {
+			out[i] = nil
+		}
+	}
 }
 
 func (denseKind) check(s *part.ResolvedSchema, u *table.Update, dim int) (int, error) {

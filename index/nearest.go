@@ -197,9 +197,11 @@ func (f *finder) nprobeOfPart() int {
 // findableVectors is a finder as the vector.Source of the unindexed rows that are current and not excluded.
 type findableVectors finder
 
-func (f *findableVectors) Vector(number uint32) []float32 {
-	if _, excluded := slices.BinarySearch(f.excluded, f.unindexed[number].slot); excluded {
-		return nil
+func (f *findableVectors) Vectors(numbers []uint32, out [][]float32) {
+	latestVectors{f.dense}.Vectors(numbers, out)
+	for i, number := range numbers {
+		if _, excluded := slices.BinarySearch(f.excluded, f.unindexed[number].slot); excluded {
+			out[i] = nil
+		}
 	}
-	return latestVectors{f.dense}.Vector(number)
 }

@@ -144,7 +144,7 @@ func (f *partitionFold) write(ctx context.Context, partition int, next *nextFile
 	options.Partition = f.schema.Partition.Name(partition)
 	options.Expiry, options.CarryWords = f.expiry, !f.refresh
 	if old := next.old; old != nil {
-		if err := old.File.Recheck(); err != nil {
+		if err := old.File.Recheck(ctx); err != nil {
 			return table.Part{}, fmt.Errorf("%s: %w", old.Info.Path, err)
 		}
 		options.Old = &old.Part

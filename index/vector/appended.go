@@ -2,10 +2,14 @@ package vector
 
 import (
 	"math"
+	"slices"
+	"unsafe"
 
 	"github.com/trawl/trawl/index/internal/quant"
 	"github.com/trawl/trawl/index/internal/rank"
 	"github.com/trawl/trawl/index/internal/trie"
+	"github.com/trawl/trawl/internal/base/bit"
+	"github.com/trawl/trawl/internal/base/simd"
 )
 
 const (
@@ -15,6 +19,10 @@ const (
 	fewAppended = 128
 	// appendedMargin is how many standard deviations of its codes' error an appended vector is given to reach the hits.
 	appendedMargin = 4
+	// FetchedAtOnce is the most vectors that a Source is asked for.
+	FetchedAtOnce = 32
+	// prefetchedNumbers is how many of a vector are prefetched. The processor sees the rest coming.
+	prefetchedNumbers = 64
 )
 
 // Appended is the vectors that came after an index was built. Each joins the segment of its nearest list, so a search
@@ -35,8 +43,8 @@ type segment struct {
 
 // Source holds appended vectors by their numbers.
 type Source interface {
-	// Vector returns nil for one that is not to be found.
-	Vector(number uint32) []float32
+	// Vectors sets out to at most FetchedAtOnce of them, with nil for one that is not to be found.
+	Vectors(numbers []uint32, out [][]float32)
 }
 
 // Longest returns the most vectors that a segment has held. A search may have to read them all.
@@ -80,9 +88,14 @@ func (a *Appended) Add(x *Index, number uint32, v []float32, writer uint64, curr
 // regrown returns a copy of the current vectors, with room for more.
 func (g *segment) regrown(x *Index, writer uint64, current Source) segment {
 	var kept []int
-	for i, number := range g.numbers {
-		if current.Vector(number) != nil {
-			kept = append(kept, i)
+	var vectors [FetchedAtOnce][]float32
+	for first := 0; first < len(g.numbers); first += FetchedAtOnce {
+		numbers := g.numbers[first:min(len(g.numbers), first+FetchedAtOnce)]
+		current.Vectors(numbers, vectors[:len(numbers)])
+		for i := range numbers {
+			if vectors[i] != nil {
+				kept = append(kept, first+i)
+			}
 		}
 	}
 	room := 4 + len(kept) + len(kept)/2
@@ -127,12 +140,32 @@ func (s *search) searchAppended(o *Options, plan Plan) {
 		}
 	} else {
 		s.searchSegment(o, segments.Get(strays))
-		for _, list := range lists {
-			s.searchSegment(o, segments.Get(list.Row()+1))
-		}
+		s.searchLists(o, lists)
 	}
+	s.scoreNear(o)
 	if len(s.appended) > 0 {
 		s.raiseFloor()
+	}
+}
+
+// searchLists finds some segments before it reads any, so that those cache misses overlap too.
+func (s *search) searchLists(o *Options, lists []rank.Key) {
+	var keys [FetchedAtOnce]uint32
+	var segments [FetchedAtOnce]*segment
+	for some := range slices.Chunk(lists, FetchedAtOnce) {
+		for i, list := range some {
+			keys[i] = list.Row() + 1
+		}
+		clear(segments[:])
+		o.Overlay.segments.GetAll(keys[:len(some)], segments[:len(some)])
+		for _, g := range segments {
+			if g != nil {
+				simd.Prefetch(unsafe.Slice(g, 1))
+			}
+		}
+		for _, g := range segments {
+			s.searchSegment(o, g)
+		}
 	}
 }
 
@@ -151,25 +184,26 @@ func (s *search) listsInReach(o *Options, plan Plan) []rank.Key {
 	return s.lists.Around(&s.prober, &s.query, sample)
 }
 
+// searchSegment tests a filter that passes few first. Any other is tested only on the vectors that are near enough.
 func (s *search) searchSegment(o *Options, g *segment) {
+	passesFew := o.Overlay.Allow != nil && 4*o.Allowed < s.rows
 	for first := 0; g != nil && first < len(g.numbers); first += batchRows {
-		places := s.batch[:0]
-		for i, number := range g.numbers[first:min(len(g.numbers), first+batchRows)] {
-			if o.Overlay.Allow == nil || hasBit(o.Overlay.Allow, number) {
-				places = append(places, uint32(first+i))
-			}
+		places, count := s.batch[:min(len(g.numbers)-first, batchRows)], 0
+		for i := range places {
+			places[count] = uint32(first + i)
+			count += bit.Of(!passesFew || hasBit(o.Overlay.Allow, g.numbers[first+i]))
 		}
-		if s.unpolled += len(places); s.unpolled >= batchRows {
+		if s.unpolled += count; s.unpolled >= batchRows {
 			if s.stop.Now() {
 				return
 			}
 			s.unpolled = 0
 		}
-		s.offerAppended(o, g, places)
+		s.offerAppended(o, g, places[:count])
 	}
 }
 
-// offerAppended scores those of a segment's vectors that their codes do not rule out.
+// offerAppended has those of a segment's vectors scored that their codes do not rule out.
 func (s *search) offerAppended(o *Options, g *segment, places []uint32) {
 	coded, reach := s.codes != nil && !o.Exact && len(places) > 0, math.Inf(1)
 	if coded {
@@ -181,20 +215,38 @@ func (s *search) offerAppended(o *Options, g *segment, places []uint32) {
 		if float64(s.distances[i]) > reach { // an overflow rules nothing out
 			continue
 		}
-		v := o.Overlay.Source.Vector(g.numbers[place])
+		if number := g.numbers[place]; o.Overlay.Allow == nil || hasBit(o.Overlay.Allow, number) {
+			s.near = append(s.near, number)
+		}
+		if len(s.near) == FetchedAtOnce {
+			s.scoreNear(o)
+			if coded {
+				reach = s.reachIn(g)
+			}
+		}
+	}
+}
+
+// scoreNear scores the appended vectors that have gathered, whose cache misses then overlap.
+func (s *search) scoreNear(o *Options) {
+	vectors := s.nearVectors[:len(s.near)]
+	o.Overlay.Source.Vectors(s.near, vectors)
+	for _, v := range vectors {
+		simd.Prefetch(v[:min(len(v), prefetchedNumbers)])
+	}
+	for i, v := range vectors {
 		if v == nil {
 			continue
 		}
 		s.work.Rescored++
 		if score := s.scorer.Score(v); score >= s.floor {
-			s.appended = append(s.appended, Hit{uint32(s.rows) + g.numbers[place], score})
+			s.appended = append(s.appended, Hit{uint32(s.rows) + s.near[i], score})
 		}
-		if len(s.appended) >= s.raiseAt {
-			s.raiseFloor()
-			if coded {
-				reach = s.reachIn(g)
-			}
-		}
+	}
+	clear(vectors)
+	s.near = s.near[:0]
+	if len(s.appended) >= s.raiseAt {
+		s.raiseFloor()
 	}
 }
 

@@ -9,7 +9,11 @@ import (
 // held is a Source.
 type held [][]float32
 
-func (h held) Vector(number uint32) []float32 { return h[number] }
+func (h held) Vectors(numbers []uint32, out [][]float32) {
+	for i, number := range numbers {
+		out[i] = h[number]
+	}
+}
 
 func appendAll(x *Index, vectors []float32) Overlay {
 	all, a := held(slices.Collect(slices.Chunk(vectors, x.spec.Dim))), new(Appended)

@@ -75,6 +75,8 @@ type search struct {
 	appended, kept    []Hit
 	floor             float64 // no lower score matters
 	raiseAt, unpolled int
+	near              []uint32 // the numbers of those yet to be scored
+	nearVectors       [FetchedAtOnce][]float32
 
 	sorter rank.Sorter
 	order  []rank.Key

@@ -118,6 +118,7 @@ func (b *builder) fill(l *Lists, write func(w *worker, row uint32, list int, blo
 		for i, row := range rows {
 			write(&b.workers[worker], row, list, l.block((slot+i)/simd.BlockRows), i%simd.BlockRows)
 		}
+		b.pool.Pause() // a list is hundreds of rows
 	})
 	l.measureSpreads()
 }

@@ -158,9 +158,16 @@ func (f *File) readDirectory() (int64, error) {
 }
 
 // Recheck checks the mapped sections again, so that damage since Open is not copied under fresh checksums.
-func (f *File) Recheck() error {
+func (f *File) Recheck(ctx context.Context) error {
 	for _, s := range f.Sections {
-		if xxhash.Sum64(f.data[s.Offset:][:s.Length]) != s.Checksum {
+		digest := xxhash.New()
+		for chunk := range slices.Chunk(f.data[s.Offset:][:s.Length], touchSize) {
+			_, _ = digest.Write(chunk) // cannot fail
+			if err := pace.Step(ctx); err != nil {
+				return err
+			}
+		}
+		if digest.Sum64() != s.Checksum {
 			return Damaged("section %q has changed since it was opened", s.Name)
 		}
 	}
