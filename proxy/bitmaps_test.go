@@ -23,6 +23,14 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
+// newStreamedShop is two shards whose items follow a topic.
+func newStreamedShop(t *testing.T, partitions int32) *deployment {
+	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(partitions, "items")))
+	t.Cleanup(broker.Close)
+	return newDeployment(t, 2, strings.Replace(shopTables, "invert: [title]", "invert: [title], stream: {topic: items}", 1)+
+		fmt.Sprintf("kafka: {brokers: [%q]}", broker.ListenAddrs()[0]))
+}
+
 // heat asks until a node has so many bitmaps.
 func heat(t *testing.T, n running, request string, bitmaps int) {
 	t.Helper()
@@ -52,10 +60,7 @@ func idOf(i int) string {
 
 func TestHotFiltersFollowUpdatesAndCostNoCalls(t *testing.T) {
 	t.Parallel()
-	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(3, "items")))
-	t.Cleanup(broker.Close)
-	d := newDeployment(t, 2, strings.Replace(shopTables, "invert: [title]", "invert: [title], stream: {topic: items}", 1)+
-		fmt.Sprintf("kafka: {brokers: [%q]}", broker.ListenAddrs()[0]))
+	d := newStreamedShop(t, 3)
 	nodes := d.startReady(0, 1, 1)
 	n := nodes[0]
 
@@ -191,10 +196,7 @@ func (p pinned) Query(ctx context.Context, req *query.Request, emit func(*query.
 
 func TestAHotFilterSeesTheOwnShardAsItsRequestDoes(t *testing.T) {
 	t.Parallel()
-	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "items")))
-	t.Cleanup(broker.Close)
-	d := newDeployment(t, 2, strings.Replace(shopTables, "invert: [title]", "invert: [title], stream: {topic: items}", 1)+
-		fmt.Sprintf("kafka: {brokers: [%q]}", broker.ListenAddrs()[0]))
+	d := newStreamedShop(t, 1)
 	n := d.startReady(0, 1)[0]
 	request := dagOf(`{"id": "all", "op": "items", "ids": ` + quoted(shopItems) + `},
 		{"id": "out", "op": "filter", "in": "all", "where": "items.price >= 30"}`)
@@ -214,10 +216,7 @@ func TestAHotFilterSeesTheOwnShardAsItsRequestDoes(t *testing.T) {
 
 func TestNoRequestWaitsForAScanOfTheOwnShardForAHotFilter(t *testing.T) {
 	t.Parallel()
-	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "items")))
-	t.Cleanup(broker.Close)
-	d := newDeployment(t, 2, strings.Replace(shopTables, "invert: [title]", "invert: [title], stream: {topic: items}", 1)+
-		fmt.Sprintf("kafka: {brokers: [%q]}", broker.ListenAddrs()[0]))
+	d := newStreamedShop(t, 1)
 	n := d.startReady(0, 1)[0]
 	heat(t, n, dagOf(`{"id": "all", "op": "items", "ids": `+quoted(shopItems)+`},
 		{"id": "out", "op": "filter", "in": "all", "where": "items.price >= 30"}`), 1)
