@@ -22,13 +22,14 @@ type FoldOptions struct {
 // partChanges is the share of the overlay that belongs to one part.
 type partChanges struct {
 	any        bool
+	vectors    bool     // some of its own rows have new ones
 	slots      []uint32 // of its own rows
 	added      []keyed
 	tombstones []part.KeyedTombstone
 }
 
 // Fold writes the parts with their updates as new ones. A part that would not change is returned as it was opened,
-// with its old Path. One in which only some fields change keeps its other columns and indexes.
+// with its old Path. One in which only fields and vectors change keeps its other columns and indexes.
 func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	if len(s.parts) == 0 && s.changedKeys > 0 {
@@ -53,7 +54,8 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error
 		same := !changed.any && !p.HasExpired(s.schema.ExpiryAt(o.Now))
 		if !same {
 			revised = it.revisedFields(p, changed, s.schema.ExpiryAt(o.Now))
-			same = revised != nil && !slices.Contains(revised, true) && len(changed.tombstones)+p.Tombstones.Len() == 0
+			same = revised != nil && !slices.Contains(revised, true) && !changed.vectors &&
+				len(changed.tombstones)+p.Tombstones.Len() == 0
 		}
 		if same && lost == nil && !recounts && !forgets.dropsIDs(p) {
 			out.reportWritten(int64(p.Entries))
@@ -69,7 +71,7 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error
 		w := part.NewWriter(ctx, s.schema, options)
 		defer w.Close()
 		if revised != nil {
-			err = it.revise(p, revised, recounts, w)
+			err = it.revise(p, changed, revised, recounts, w)
 		} else {
 			err = it.rewrite(p, changed, forgets, w)
 		}
@@ -88,6 +90,7 @@ func (it *iterator) changesByPart() []partChanges {
 		if slot < it.partSlots {
 			changes = &byPart[it.partIndex[slot/64]]
 			changes.slots = append(changes.slots, slot)
+			changes.vectors = changes.vectors || it.dim > 0 && c.is(isUnindexed)
 		} else {
 			changes = &byPart[it.partOfKey(k.key).index]
 			changes.added = append(changes.added, k)
@@ -108,6 +111,8 @@ func (it *iterator) rewrite(p *heldPart, changes *partChanges, forgets *forgetti
 		oldRow := int32(-1)
 		if k.slot < it.partSlots && it.rowAt(k.slot).indexed() {
 			oldRow = int32(k.slot - p.first)
+		} else if it.dim > 0 {
+			out.NoteCoded(dense{it.Snapshot}.codedOf(k.slot))
 		}
 		for rows := it.read(k); len(rows) > 0; rows = it.readMore(k) {
 			forgets.trim(rows)

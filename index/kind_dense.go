@@ -1,11 +1,13 @@
 package index
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"unsafe"
 
 	"github.com/trawl/trawl/index/internal/part"
+	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/simd"
@@ -80,9 +82,10 @@ func (t dense) unindexedNumber(slot uint32) (number uint32, ok bool) {
 }
 
 // isLatest reports whether unindexed row i is still its slot's latest.
-func (t dense) isLatest(i int) bool {
-	return t.changes.Get(t.unindexed[i].slot).unindexed() == uint32(i+1)
-}
+func (t dense) isLatest(i int) bool { return t.changes.Get(t.unindexed[i].slot).holdsVector(uint32(i)) }
+
+// holdsVector reports whether a change's vector is the unindexed one with a number.
+func (c *change) holdsVector(number uint32) bool { return c.unindexed() == number+1 }
 
 // latestVectors is a snapshot as the vector.Source of its unindexed rows.
 type latestVectors struct{ dense }
@@ -101,7 +104,7 @@ func (s latestVectors) Vectors(numbers []uint32, out [][]float32) {
 		}
 	}
 	for i, number := range numbers {
-		if changes[i].unindexed() != number+1 {
+		if !changes[i].holdsVector(number) {
 			out[i] = nil
 		}
 	}
@@ -131,25 +134,60 @@ func (denseKind) apply(a *applier, batch []table.Update) {
 	}
 }
 
-// setVector gives a change its vector, or the old one for nil. While that stays, the index goes on serving the row.
+// setVector gives a change its vector, or the old one for nil.
 func (a *applier) setVector(t *target, c *draft, v []float32) {
-	if t.exists() && (v == nil || slices.Equal(v, t.vector())) {
-		c.vector, c.unindexed = t.vector(), t.change.unindexed()
-		return
+	if !t.keepsVector(c, v) {
+		a.appendVector(t, c, slices.Clone(v), nil)
 	}
-	c.vector = slices.Clone(v)
-	a.addUnindexed(t, c, unindexedRow{vector: c.vector})
-	home := 0
-	if len(a.parts) > 0 {
-		home = a.partOfKey(t.key).index
+}
+
+// keepsVector gives a change the target's vector, if v is nil or has the same bits. The index then goes on serving the row.
+func (t *target) keepsVector(c *draft, v []float32) bool {
+	if !t.exists() || v != nil && !bytes.Equal(partfile.Bytes(v), partfile.Bytes(t.vector())) {
+		return false
 	}
+	c.vector, c.unindexed = t.vector(), t.change.unindexed()
+	return true
+}
+
+// homeOf returns the index of a key's part.
+func (t dense) homeOf(key string) int {
+	if len(t.parts) <= 1 {
+		return 0
+	}
+	return t.partOfKey(key).index
+}
+
+// appendVector gives a change a new vector, which it keeps. It may come as its part has coded it.
+func (a *applier) appendVector(t *target, c *draft, v []float32, coded vector.Coded) {
+	c.vector = v
+	a.addUnindexed(t, c, unindexedRow{vector: v})
 	vectors := dense{a.Snapshot}
-	a.appended[home].Add(vectors.annOf(home), c.unindexed-1, c.vector, a.lineage.serial, latestVectors{vectors})
-	a.heldBytes += 6*int64(len(v)) + 64 // with its codes, and their room to grow
+	home, number := vectors.homeOf(t.key), c.unindexed-1
+	coded = a.appended[home].Add(vectors.annOf(home), number, v, coded, a.lineage.serial, latestVectors{vectors})
+	a.unindexed[number].coded = coded
+	a.heldBytes += 6*int64(len(v)) + 8*int64(len(coded)) + 64 // with its codes, and their room to grow
 }
 
 func (denseKind) read(it *iterator, key string, r row) {
 	it.rows = append(it.rows, table.Row{Key: key, Vector: r.vector(), Fields: it.fields(r)})
+}
+
+// codedOf returns nil unless a slot has an unindexed vector that its part has coded.
+func (t dense) codedOf(slot uint32) vector.Coded {
+	if number, ok := t.unindexedNumber(slot); ok {
+		return t.unindexed[number].coded
+	}
+	return nil
+}
+
+// reviseVectors gives a writer the unindexed vectors of some of a part's slots, which are in order.
+func (t dense) reviseVectors(p *heldPart, slots []uint32, out *part.Writer) {
+	for _, slot := range slots {
+		if number, ok := t.unindexedNumber(slot); ok {
+			out.ReviseVector(slot-p.first, t.unindexed[number].vector, t.unindexed[number].coded)
+		}
+	}
 }
 
 func (denseKind) mostUnindexed(rows int64) int64 { return max(foldVectors, rows/foldVectorsShare) }

@@ -16,7 +16,7 @@ const rebasedAtOnce = 256
 func (s *Snapshot) ShouldRebase() bool {
 	hasIDs := s.counting != nil && (s.newestEventID != 0 ||
 		slices.ContainsFunc(s.parts, func(p *heldPart) bool { return p.Tombstones.Len() > 0 }))
-	return s.schema.Kind == table.KV && s.schema.Partition == nil && !hasIDs
+	return !s.schema.ManyPerKey && s.schema.Partition == nil && !hasIDs
 }
 
 // Rebase returns s, which has the rows of from, with the rows of to. That is a later snapshot of from's parts.
@@ -24,6 +24,9 @@ func (s *Snapshot) ShouldRebase() bool {
 func (s *Snapshot) Rebase(from, to *Snapshot, step func()) (*Snapshot, error) {
 	return s.edit(to.slotCount()-from.slotCount(), func(a *applier) {
 		r := rebaser{applier: a, from: from, to: to}
+		if s.schema.Kind == table.Dense {
+			r.startVectors()
+		}
 		known := to.dictionary.Snapshot()
 		for slot := range to.changes.Changed(from.changes) {
 			r.slots, r.keys = append(r.slots, slot), append(r.keys, to.key(&known, slot))
@@ -44,10 +47,37 @@ type rebaser struct {
 	slots    []uint32 // in to
 	keys     []string
 	ranked   []rankedRow
+
+	codesAlike []bool // by part of a dense table: whether the new index codes vectors as the old one did
+}
+
+func (r *rebaser) startVectors() {
+	r.dim, r.appended = r.to.dim, slices.Clone(r.appended)
+	for i := range r.appended {
+		r.codesAlike = append(r.codesAlike, dense{r.Snapshot}.annOf(i).CodesAlike(dense{r.to}.annOf(i)))
+	}
+}
+
+// copyVector shares one that is in the overlay, and spares coding it again.
+func (r *rebaser) copyVector(source row, t *target, d *draft) {
+	n := source.change.unindexed()
+	if n == 0 { // it lies in the old part, which is about to be unmapped
+		r.setVector(t, d, source.vector())
+		return
+	}
+	v := r.to.unindexed[n-1]
+	if !r.codesAlike[dense{r.Snapshot}.homeOf(t.key)] {
+		v.coded = nil
+	}
+	if !t.keepsVector(d, v.vector) {
+		r.appendVector(t, d, v.vector, v.coded)
+	}
 }
 
 func (r *rebaser) copyRows() {
-	kv{r.Snapshot}.shortenLog()
+	if r.schema.Kind == table.KV {
+		kv{r.Snapshot}.shortenLog()
+	}
 	r.prefetchKeys(r.keys)
 	for i, slot := range r.slots {
 		source := r.to.rowAt(slot)
@@ -56,7 +86,9 @@ func (r *rebaser) copyRows() {
 		if d.tombstones = source.change.tombstones(); r.counting != nil {
 			d.tombstones = r.withNewIDs(&t, slot, d.tombstones)
 		}
-		if d.live {
+		if d.live && r.schema.Kind == table.Dense {
+			r.copyVector(source, &t, d)
+		} else if d.live {
 			r.trackTexts(&t, d)
 		}
 		r.putRow(&t, d)

@@ -19,7 +19,7 @@ func (it *iterator) revisedFields(p *heldPart, changes *partChanges, expiry part
 	revised := make([]bool, len(it.schema.Fields))
 	for _, slot := range changes.slots {
 		r := it.rowAt(slot)
-		if !r.exists() || r.expired(&expiry) || p.Dim > 0 && !r.indexed() {
+		if !r.exists() || r.expired(&expiry) {
 			return nil
 		}
 		it.scratch.Reset()
@@ -37,8 +37,11 @@ func (it *iterator) revisedFields(p *heldPart, changes *partChanges, expiry part
 	return revised
 }
 
-// revise gives a writer the fields that revisedFields has found.
-func (it *iterator) revise(p *heldPart, fields []bool, recounts bool, out *part.Writer) error {
+// revise gives a writer the fields that revisedFields has found, and any new vectors.
+func (it *iterator) revise(p *heldPart, changes *partChanges, fields []bool, recounts bool, out *part.Writer) error {
+	if changes.vectors {
+		dense{it.Snapshot}.reviseVectors(p, changes.slots, out)
+	}
 	for i := range fields {
 		fields[i] = fields[i] || recounts && p.Texts[i].Carried()
 	}

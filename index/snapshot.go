@@ -23,6 +23,7 @@ const foldBytes, foldBytesShare = 64 << 20, 2
 type unindexedRow struct {
 	slot   uint32
 	vector []float32
+	coded  vector.Coded // by the index of its part, if that has lists
 }
 
 // lineage is a run of snapshots, each made from the one before. They share their growing slices, and cached filters.

@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/trawl/trawl/index/internal/rank"
 )
 
 // held is a Source.
@@ -18,7 +20,7 @@ func (h held) Vectors(numbers []uint32, out [][]float32) {
 func appendAll(x *Index, vectors []float32) Overlay {
 	all, a := held(slices.Collect(slices.Chunk(vectors, x.spec.Dim))), new(Appended)
 	for number, v := range all {
-		a.Add(x, uint32(number), v, 1, all)
+		a.Add(x, uint32(number), v, nil, 1, all)
 	}
 	return Overlay{Appended: a, Source: all}
 }
@@ -88,6 +90,37 @@ func TestAppendedVectorsAreFoundAsRowsAre(t *testing.T) {
 	}
 }
 
+func TestLongSegmentsAreFoundByTheirProductCodes(t *testing.T) {
+	for i, shape := range hardShapes {
+		if raced && i != 2 {
+			continue
+		}
+		rng := rand.New(rand.NewPCG(16, 0))
+		rows, queries := shape.sources(rng, shape.dim)
+		x := mustBuild(t, Spec{Metric: shape.metric, Dim: shape.dim, Kind: IVF}, draw(rows, 6400))
+		extra, asked := draw(rows, 6400), draw(queries, 60)
+		o := Options{Overlay: appendAll(x, extra)}
+		for _, nth := range []int{1, 2} {
+			o.Allowed = x.rows / nth
+			recall, of := appendedRecall(t, x, extra, asked, 20, nth, o)
+			if t.Logf("%s, 1 in %d: %.3f of %d", shape.name, nth, recall, of); of == 0 || recall < 0.95 {
+				t.Fail()
+			}
+		}
+		var with, without rank.Work
+		for query := range slices.Chunk(asked, shape.dim) {
+			var work rank.Work
+			x.Search(query, 20, Options{Overlay: o.Overlay, work: &work}, nil)
+			with.Blocks += work.Blocks
+			x.Search(query, 20, Options{work: &work}, nil)
+			without.Blocks += work.Blocks
+		}
+		if with.Blocks <= without.Blocks {
+			t.Errorf("%s: no block of a segment was scanned", shape.name)
+		}
+	}
+}
+
 func TestSearchesReadFewAppendedVectors(t *testing.T) {
 	const dim, rows, extra = 16, 4000, 4000
 	from := clustered(rand.New(rand.NewPCG(12, 1)), dim, 0.3)
@@ -107,7 +140,7 @@ func TestCopiesOfAppendedKeepTheirOwnVectors(t *testing.T) {
 	var overlays []Overlay
 	for writer, value := range []float32{51, 99} {
 		next, all := *first.Appended, held{{50}, {value}}
-		next.Add(x, 1, all[1], uint64(1+writer), all)
+		next.Add(x, 1, all[1], nil, uint64(1+writer), all)
 		overlays = append(overlays, Overlay{Appended: &next, Source: all})
 	}
 	for i, o := range append(overlays, first) {
@@ -123,28 +156,10 @@ func TestUpdatesOfOneKeyDoNotPileUp(t *testing.T) {
 	var a Appended
 	for number := 1; number < len(all); number++ {
 		all[number-1], all[number] = nil, []float32{float32(number)}
-		a.Add(x, uint32(number), all[number], 1, all)
+		a.Add(x, uint32(number), all[number], nil, 1, all)
 	}
 	got, _ := x.Search([]float32{0}, 9, Options{Overlay: Overlay{Appended: &a, Source: all}}, nil)
 	if a.Longest() > 10 || len(got) != 1 || got[0].Row != 4999 {
 		t.Errorf("a segment held %d, and a search found %v", a.Longest(), got)
-	}
-}
-
-func TestRebuildKeepsCalibrationUntilTheRowsDrift(t *testing.T) {
-	const rows, dim = 1500, 8
-	from := gaussian(rand.New(rand.NewPCG(14, 1)), dim)
-	old := mustBuild(t, Spec{Metric: L2, Dim: dim, Kind: IVF}, draw(from, rows))
-	old.probing[0].least = 77.5 // which calibration never gives
-	oldRow := slices.Repeat([]int32{-1}, rows)
-	for row := range rows * 3 / 4 {
-		oldRow[row] = int32(row)
-	}
-	for keeps, added := range map[bool]source{true: from, false: altered(from, func(v []float32) { v[0] += 9 })} {
-		vectors := slices.Concat(old.vectors[:rows*3/4*dim], draw(added, rows/4))
-		blob, err := Rebuild(old, vectors, oldRow, old.pool)
-		if x := mustOpen(t, old.spec, vectors, blob, err); (x.probing == old.probing) != keeps {
-			t.Errorf("the tuning went from %v to %v", old.probing, x.probing)
-		}
 	}
 }

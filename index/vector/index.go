@@ -53,10 +53,14 @@ func newIndex(spec Spec, vectors []float32) (*Index, error) {
 	if rows*spec.Dim != len(vectors) {
 		return nil, fmt.Errorf("%d numbers do not make vectors of %d", len(vectors), spec.Dim)
 	}
+	return &Index{spec: spec.withDefaults(), vectors: vectors, rows: rows}, checkRows(rows)
+}
+
+func checkRows(rows int) error {
 	if rows > maxRows {
-		return nil, fmt.Errorf("%d vectors in one part; the limit is %d", rows, maxRows)
+		return fmt.Errorf("%d vectors in one part; the limit is %d", rows, maxRows)
 	}
-	return &Index{spec: spec.withDefaults(), vectors: vectors, rows: rows}, nil
+	return nil
 }
 
 // Indexed reports whether searches may be other than exact.
@@ -68,58 +72,37 @@ func Build(spec Spec, vectors []float32, pool parallel.Pool) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return x.build(nil, nil, pool), nil
-}
-
-// Rebuild is Build for vectors that are mostly those of old, whose work it keeps. Row i was row oldRow[i] of old, or
-// is new or changed if that is -1.
-func Rebuild(old *Index, vectors []float32, oldRow []int32, pool parallel.Pool) ([]byte, error) {
-	x, err := newIndex(old.spec, vectors)
-	if err != nil {
-		return nil, err
-	}
-	if len(oldRow) != x.rows {
-		return nil, fmt.Errorf("%d vectors come with %d old rows", x.rows, len(oldRow))
-	}
-	kept, taken := 0, make([]bool, old.rows)
-	for _, was := range oldRow {
-		if was < 0 {
-			continue
-		}
-		if int(was) >= old.rows || taken[was] {
-			return nil, fmt.Errorf("old row %d does not exist or is given twice", was)
-		}
-		taken[was] = true
-		kept++
-	}
-	if !old.Indexed() || 3*kept < 2*old.rows { // too little is left to repair
-		old = nil
-	}
-	return x.build(old, oldRow, pool), nil
-}
-
-func (x *Index) build(old *Index, oldRow []int32, pool parallel.Pool) []byte {
 	x.pool = pool
 	if x.Indexed() {
-		kept := x.buildLists(old, oldRow)
-		if x.spec.Kind == HNSW {
-			x.buildGraph(old, oldRow)
-		}
-		if kept { // the rows are much like those that were calibrated on
-			x.walking, x.probing = old.walking, old.probing
-		} else {
-			x.calibrate()
-		}
+		x.train(nil, nil)
 	}
 	pool.Report(x.rows)
-	return x.encode()
+	return x.encode(), nil
+}
+
+// train makes the codes, the lists and the calibration anew. A graph keeps the links of old, unless that is nil.
+func (x *Index) train(old *hnsw.Graph, oldRow []int32) {
+	x.codes = x.encodeAfresh(x.spec.geometry())
+	x.lists = ivf.Build(x.codes, x.vectors, x.spec.Lists, x.listsPool())
+	if x.spec.Kind == HNSW {
+		x.buildGraph(old, oldRow)
+	}
+	x.calibrate()
+}
+
+func (x *Index) listsPool() parallel.Pool {
+	pool := x.pool
+	if x.spec.Kind == HNSW { // whose links take far longer
+		pool.Progress = nil
+	}
+	return pool
 }
 
 func (x *Index) encodeAfresh(g quant.Geometry) *quant.Codes {
-	return quant.Encode(quant.Train(g, x.vectors), x.vectors, nil, nil, x.pool)
+	return quant.Encode(quant.Train(g, x.vectors), x.rows, x.vector, x.pool)
 }
 
-func (x *Index) buildGraph(old *Index, oldRow []int32) {
+func (x *Index) buildGraph(old *hnsw.Graph, oldRow []int32) {
 	linking := x.codes
 	if x.spec.Metric == Dot {
 		// Linking by dot product would lead only to the longest rows. Euclidean neighbours after inversion in the
@@ -129,26 +112,9 @@ func (x *Index) buildGraph(old *Index, oldRow []int32) {
 	if old == nil {
 		x.graph = hnsw.Build(linking, x.spec.M, x.spec.EfConstruction, x.pool)
 	} else {
-		x.graph = hnsw.Rebuild(old.graph, linking, oldRow, x.spec.EfConstruction, x.pool)
+		x.graph = hnsw.Rebuild(old, linking, oldRow, x.spec.EfConstruction, x.pool)
 	}
 	x.graph.Use(x.codes)
-}
-
-// buildLists also makes the codes. It reports whether it kept what old was trained on.
-func (x *Index) buildLists(old *Index, oldRow []int32) (kept bool) {
-	pool := x.pool
-	if x.spec.Kind == HNSW { // whose links take far longer
-		pool.Progress = nil
-	}
-	if old != nil && old.lists != nil {
-		x.codes = quant.Encode(old.codes.Space, x.vectors, old.codes, oldRow, pool)
-		if x.lists = ivf.Rebuild(old.lists, x.codes, x.vectors, oldRow, pool); x.lists != nil {
-			return true
-		}
-	}
-	x.codes = x.encodeAfresh(x.spec.geometry())
-	x.lists = ivf.Build(x.codes, x.vectors, x.spec.Lists, pool)
-	return false
 }
 
 // tuning returns that of the index's own kind.
@@ -164,21 +130,24 @@ func (x *Index) header() [6]uint32 {
 	return [...]uint32{magic, formatVersion, uint32(s.Metric), uint32(s.Kind), uint32(s.Dim), uint32(x.rows)}
 }
 
-func (x *Index) encode() []byte {
+func (x *Index) encode() []byte { return x.layOut(x.codes.Write).Bytes(x.pool.Pause) }
+
+// layOut takes what writes the records, which a fold does not hold together.
+func (x *Index) layOut(writeRecords func(*flat.Writer)) *flat.Writer {
 	var w flat.Writer
 	header := x.header()
 	flat.Put(&w, header[:])
 	if x.Indexed() {
 		x.tuning().write(&w)
 		x.codes.Space.Write(&w)
-		x.codes.Write(&w)
+		writeRecords(&w)
 		if x.spec.Kind == HNSW {
 			x.graph.Write(&w)
 			x.probing.write(&w)
 		}
 		x.lists.Write(&w)
 	}
-	return w.Bytes(x.pool.Pause)
+	return &w
 }
 
 // Open reads in place what Build made from the same spec and vectors. blob should start on a 64-byte boundary.

@@ -102,16 +102,15 @@ func TestRecallSurvivesReplacingTheCatalogueTenTimes(t *testing.T) {
 				}
 				vectors = append(vectors, v...)
 			}
-			blob, err := Rebuild(x, vectors, oldRow, parallel.Pool{})
-			x = mustOpen(t, spec, vectors, blob, err)
+			x = mustRebuild(t, x, vectors, oldRow)
 		}
 		fresh, loss := mustBuild(t, spec, x.vectors), 0.0
-		for range 200 {
+		for range 800 {
 			query, o := from(), Options{Ef: 20, Nprobe: 10}
 			want := ranking(x, query)[:10]
 			worn, _ := x.Search(query, 10, o, nil)
 			best, _ := fresh.Search(query, 10, o, nil)
-			loss += (checkedRecall(t, x, query, o, best, want) - checkedRecall(t, x, query, o, worn, want)) / 200
+			loss += (checkedRecall(t, x, query, o, best, want) - checkedRecall(t, x, query, o, worn, want)) / 800
 		}
 		growth := float64(len(x.encode())) / float64(len(fresh.encode()))
 		if t.Logf("%s lost %.3f, and is %.2f times the size", kind, loss, growth); loss > 0.02 || growth > 1.5 {
@@ -124,7 +123,7 @@ func TestBadInputIsNamed(t *testing.T) {
 	old := mustBuild(t, Spec{Dim: 1}, []float32{1, 2})
 	_, badM := Build(Spec{Dim: 1, M: 1}, nil, parallel.Pool{})
 	_, ragged := Build(Spec{Dim: 2}, []float32{1}, parallel.Pool{})
-	_, twice := Rebuild(old, []float32{1, 1}, []int32{0, 0}, parallel.Pool{})
+	_, twice := rebuild(old, []float32{1, 1}, []int32{0, 0})
 	_, other := Open(Spec{Dim: 2}, old.vectors, old.encode())
 	for want, err := range map[string]error{"m is 1": badM, "vectors of 2": ragged, "twice": twice, "not built as": other} {
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -76,6 +76,7 @@ type search struct {
 	floor             float64 // no lower score matters
 	raiseAt, unpolled int
 	near              []uint32 // the numbers of those yet to be scored
+	places            []uint32 // in segments, of those whose records are yet to be read
 	nearVectors       [FetchedAtOnce][]float32
 
 	sorter rank.Sorter

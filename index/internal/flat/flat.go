@@ -5,6 +5,8 @@ package flat
 import (
 	"encoding/binary"
 	"errors"
+	"iter"
+	"slices"
 	"unsafe"
 )
 
@@ -43,28 +45,97 @@ func Make[T Number](n int) []T {
 func RoundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
 
 // Writer collects arrays. It copies nothing until Bytes.
-type Writer struct{ arrays [][]byte }
+type Writer struct{ arrays []array }
+
+type array struct {
+	size   int
+	pieces iter.Seq[[]byte]
+}
 
 // Put adds an array.
-func Put[T Number](w *Writer, s []T) { w.arrays = append(w.arrays, Cast[byte](s)) }
+func Put[T Number](w *Writer, s []T) {
+	data := Cast[byte](s)
+	PutPieces(w, len(data), slices.Chunk(data, copyStep))
+}
+
+// PutPieces adds an array of size bytes that do not lie together.
+func PutPieces(w *Writer, size int, pieces iter.Seq[[]byte]) {
+	w.arrays = append(w.arrays, array{size, pieces})
+}
+
+// Pieces yields the block, a little at a time.
+func (w *Writer) Pieces(yield func([]byte) bool) {
+	for _, a := range w.arrays {
+		var head, padding [line]byte
+		binary.LittleEndian.PutUint64(head[:], uint64(a.size))
+		if !yield(head[:]) {
+			return
+		}
+		for piece := range a.pieces {
+			if !yield(piece) {
+				return
+			}
+		}
+		if !yield(padding[:RoundUp(a.size, line)-a.size]) {
+			return
+		}
+	}
+}
 
 // Bytes returns the block. It calls pause every so often.
 func (w *Writer) Bytes(pause func()) []byte {
 	size := 0
 	for _, a := range w.arrays {
-		size += line + RoundUp(len(a), line)
+		size += line + RoundUp(a.size, line)
 	}
-	out := Make[byte](size)
-	rest := out
-	for _, a := range w.arrays {
-		binary.LittleEndian.PutUint64(rest, uint64(len(a)))
-		for at := 0; at < len(a); at += copyStep {
-			copy(rest[line+at:], a[at:min(len(a), at+copyStep)])
-			pause()
-		}
-		rest = rest[line+RoundUp(len(a), line):]
+	return Join(size, w.Pieces, pause)
+}
+
+// Join copies pieces of size bytes in all to one place that starts on a cache line. It calls pause every so often.
+func Join(size int, pieces iter.Seq[[]byte], pause func()) []byte {
+	out := Make[byte](size)[:0]
+	for piece := range Paced(pieces, pause) {
+		out = append(out, piece...)
 	}
 	return out
+}
+
+// Paced yields the same bytes in short pieces, and calls pause every so often.
+func Paced(pieces iter.Seq[[]byte], pause func()) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		unpaused := 0
+		for piece := range pieces {
+			for some := range slices.Chunk(piece, copyStep) {
+				if !yield(some) {
+					return
+				}
+				if unpaused += len(some); unpaused >= copyStep {
+					unpaused = 0
+					pause()
+				}
+			}
+		}
+	}
+}
+
+// Merge yields rows of width bytes. Row i is row oldRow[i] of old or, if that is negative, the next added one. Rows
+// that lay together in old come as one piece.
+func Merge(old []byte, width int, oldRow []int32, added func(n int) []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for row, n, more := 0, 0, true; row < len(oldRow) && more; {
+			first, run := int(oldRow[row]), 1
+			if first < 0 {
+				more = yield(added(n))
+				n++
+			} else {
+				for row+run < len(oldRow) && int(oldRow[row+run]) == first+run {
+					run++
+				}
+				more = yield(old[first*width:][:run*width])
+			}
+			row += run
+		}
+	}
 }
 
 // Reader takes arrays from a block, in the order in which they were put.

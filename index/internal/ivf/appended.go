@@ -2,19 +2,95 @@ package ivf
 
 import (
 	"math"
+	"slices"
 
+	"github.com/trawl/trawl/index/internal/flat"
 	"github.com/trawl/trawl/index/internal/quant"
 	"github.com/trawl/trawl/index/internal/rank"
 	"github.com/trawl/trawl/internal/base/simd"
 )
 
-// A point fits a list if its squared distance from the centroid is at most so many times the median.
-const fitting = 3
+// Blocks holds the product codes of points that were appended to one list. A copy does not see what is appended to the
+// original, and only one of the two may be appended to. The zero Blocks is empty.
+type Blocks struct {
+	full, last []byte // the last is copied for each new point, as searches read whole blocks
+	rows       int
+}
 
-// Assign returns the list that a new point belongs to, and whether it is like the rows that the lists were made for.
-func (l *Lists) Assign(p *Prober, point *quant.Point) (list uint32, fits bool) {
-	list, squaredError := p.assigner.assign(l.euclidean, point)
-	return list, squaredError <= fitting*l.quantizationError
+// Append adds a point.
+func (b *Blocks) Append(l *Lists, c Coded) {
+	b.last = slices.Clone(b.last)
+	block, lane := b.claim(l)
+	l.put(c, block, lane)
+}
+
+func (b *Blocks) claim(l *Lists) (block []byte, lane int) {
+	if lane = b.rows % simd.BlockRows; lane == 0 {
+		b.full, b.last = append(b.full, b.last...), make([]byte, l.blockSize())
+	}
+	b.rows++
+	return b.last, lane
+}
+
+// Only returns a copy of some of the points, which are in order. It may be appended to.
+func (b *Blocks) Only(l *Lists, points []int) (some Blocks) {
+	if len(points) == b.rows {
+		return Blocks{slices.Clip(b.full), b.last, b.rows}
+	}
+	for _, i := range points {
+		from := b.last
+		if at := i / simd.BlockRows * l.blockSize(); at < len(b.full) {
+			from = b.full[at:]
+		}
+		block, lane := some.claim(l)
+		simd.CopyRow(block, lane, from, i%simd.BlockRows, l.book.subspaces, len(l.space.Wide))
+	}
+	return some
+}
+
+// Bytes returns how much a scan reads.
+func (b *Blocks) Bytes() int { return len(b.full) + len(b.last) }
+
+// Prefetch starts to load the last block and the first.
+func (b *Blocks) Prefetch() {
+	simd.Prefetch(b.full[:min(len(b.full), len(b.last))])
+	simd.Prefetch(b.last)
+}
+
+// Reach returns how far a point may seem, by its product codes, and yet be as near as the rows that the last search
+// thought worth measuring.
+func (p *Prober) Reach() float32 {
+	const endless = math.MaxFloat32
+	measured, _ := p.step.Held()
+	if len(measured) < p.step.Keeps() {
+		return endless
+	}
+	_, farthest := simd.Range(measured)
+	return math.Nextafter32(farthest, endless)
+}
+
+// Near appends to dst the numbers of those points of b that seem within reach. They belong to a list that the last
+// search opened, whose query was q.
+func (l *Lists) Near(p *Prober, q *quant.Query, list rank.Key, b *Blocks, reach float32, dst []uint32) []uint32 {
+	base, inFull := l.baseOf(q, list), (b.rows-1)/simd.BlockRows*simd.BlockRows
+	if inFull > 0 {
+		dst = p.appendNear(dst, b.full, inFull, base, reach)
+	}
+	before := len(dst)
+	dst = p.appendNear(dst, b.last, b.rows-inFull, base, reach)
+	for i := before; i < len(dst); i++ {
+		dst[i] += uint32(inFull)
+	}
+	return dst
+}
+
+func (p *Prober) appendNear(dst []uint32, blocks []byte, rows int, base, reach float32) []uint32 {
+	r, room := &p.route, flat.RoundUp(rows, simd.BlockRows)
+	r.visits = r.visits[:0]
+	r.addEveryBlock(0, rows, base)
+	dst, p.distances = slices.Grow(dst, room), rank.Resize(p.distances, room)
+	near := simd.ScanBlocks(&p.query, blocks, r.visits, len(r.visits), reach, p.distances, dst[len(dst):][:room])
+	return dst[:len(dst)+near]
 }
 
 // Opened returns the lists that the last search came to, valid until p is next used.

@@ -21,7 +21,7 @@ type Lists struct {
 	listOf  []uint16 // by row
 	blocks  []byte
 	spreads []float32 // see measureSpreads
-	strain  float32   // rows added since training, each counted more the worse it fits
+	strain  float32   // how far the rows have drifted since training, in rows
 }
 
 // model is what training learns.

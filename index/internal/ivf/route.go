@@ -50,10 +50,7 @@ func (r *route) rankLists(l *Lists, n int) {
 // openNext adds the next list's blocks that have an allowed row.
 func (r *route) openNext(l *Lists, q *quant.Query) {
 	key, before := r.nearest[r.opened], r.rows
-	base := key.Distance() - l.probes.WideTerm(q, key.Row()) // blocks have the rows' own wide dimensions
-	if l.spreads != nil {
-		base += l.spreads[key.Row()]
-	}
+	base := l.baseOf(q, key)
 	if r.allow != nil && r.opened+1 < len(r.nearest) {
 		next, _ := l.members(int(r.nearest[r.opened+1].Row()))
 		simd.Prefetch(next)
@@ -71,6 +68,15 @@ func (r *route) openNext(l *Lists, q *quant.Query) {
 	if r.opened == len(r.nearest) && r.opened < l.count() {
 		r.rankLists(l, 4*r.opened)
 	}
+}
+
+// baseOf returns what a ranked list's centroid adds to the distance of each of its rows.
+func (l *Lists) baseOf(q *quant.Query, list rank.Key) float32 {
+	base := list.Distance() - l.probes.WideTerm(q, list.Row()) // blocks have the rows' own wide dimensions
+	if l.spreads != nil {
+		base += l.spreads[list.Row()]
+	}
+	return base
 }
 
 func (r *route) addEveryBlock(first uint32, rows int, base float32) {

@@ -43,7 +43,7 @@ type Prober struct {
 	keys      []rank.Key
 	distances []float32
 	sorter    rank.Sorter
-	assigner  assigner
+	coder     coder
 }
 
 // mark is how far a search had come after one step.

@@ -16,9 +16,9 @@ const (
 
 // worker is the memory of one building goroutine.
 type worker struct {
-	assigner
+	coder
 	point quant.Point
-	unit  []float32
+	coded Coded
 }
 
 // assigner is the reusable memory of assign.
@@ -75,7 +75,7 @@ func (b *builder) train(count int, progress func(share float64)) {
 	b.book = newCodebook(b.space.Dim)
 	units := make([][]float32, len(sample))
 	for i, row := range sample {
-		b.offset(&b.workers[0], row, int(lists[i]))
+		b.offset(&b.workers[0].coder, b.point(&b.workers[0], row), int(lists[i]))
 		units[i] = slices.Clone(b.workers[0].unit)
 	}
 	b.book.train(b.pool, units)

@@ -3,16 +3,13 @@ package part
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/trawl/trawl/index/internal/partfile"
-	"github.com/trawl/trawl/index/internal/spool"
 	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/pace"
 	"github.com/trawl/trawl/internal/base/pages"
-	"github.com/trawl/trawl/internal/base/parallel"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -123,55 +120,10 @@ func (p *Part) move(ctx context.Context, section string) ([]byte, error) {
 	return to, err
 }
 
-type vectorsWriter struct {
-	writer  *Writer
-	vectors *spool.Spool
-	oldRows []int32 // in a fold
-}
-
 func (Dense) newWriter(w *Writer) bodyWriter {
-	return &vectorsWriter{writer: w, vectors: w.spools.New()}
-}
-
-func (v *vectorsWriter) add(row *table.Row, _ *uint32) { v.vectors.Append(partfile.Bytes(row.Vector)) }
-
-func (v *vectorsWriter) endKey(oldRow int32) {
-	if v.writer.options.Old != nil {
-		v.oldRows = append(v.oldRows, oldRow)
+	v := &vectorsWriter{writer: w, vectors: w.spools.New()}
+	if old := w.options.Old; old != nil && old.Rows > 0 {
+		return &vectorsReviser{vectorsWriter: v, revision: old.Vectors().ANN.Revise()}
 	}
-}
-
-func (v *vectorsWriter) writeSection(file *partfile.Writer, name string, data []byte) {
-	file.Begin(name)
-	for step := range slices.Chunk(data, stepBytes) {
-		file.Append(step)
-		_ = pace.Step(v.writer.ctx) // the writer looks for a reason to stop afterwards
-	}
-}
-
-func (v *vectorsWriter) write(file *partfile.Writer) error {
-	data, err := v.vectors.Whole()
-	if err != nil {
-		return err
-	}
-	v.writeSection(file, vectorsSection, data)
-	w, o := v.writer, &v.writer.options
-	var reported int64
-	pool := parallel.Pool{
-		Size: o.Workers,
-		Rest: func() { _ = pace.Step(w.ctx) }, // an index cannot be stopped midway
-		Progress: func(done int) {
-			o.OnIndexed(int64(done) - reported)
-			reported = int64(done)
-		},
-	}
-	var blob []byte
-	if vectors := partfile.View[float32](data); o.Old != nil && o.Old.Rows > 0 {
-		blob, err = vector.Rebuild(o.Old.Vectors().ANN, vectors, v.oldRows, pool)
-	} else {
-		blob, err = vector.Build(w.specOf(o.Dim), vectors, pool)
-	}
-	v.writeSection(file, annSection, blob)
-	o.OnIndexed(w.read - reported) // the rows that were dropped
-	return err
+	return v
 }

@@ -15,8 +15,8 @@ import (
 // copyBytes is how much of a section is copied between looks at the context.
 const copyBytes = 128 << 10
 
-// Revise stands for every Add, where the new part has the keys and the body of the old one, and one row to a key.
-// Only the given fields are encoded and indexed anew. Finish copies the other sections.
+// Revise stands for every Add, where the new part has the keys of the old one, and one row to a key. Its body is the
+// same too, but for ReviseVector. Only the given fields are encoded and indexed anew. Finish copies the other sections.
 func (w *Writer) Revise(fields []bool, valueOf func(a *arena.Arena, row uint32, field int) value.Value) error {
 	w.revised = fields
 	var scratch arena.Arena
@@ -33,7 +33,9 @@ func (w *Writer) Revise(fields []bool, valueOf func(a *arena.Arena, row uint32, 
 			return err
 		}
 	}
-	w.options.OnIndexed(w.info.Rows)
+	if !w.revisesVectors(annSection) {
+		w.options.OnIndexed(w.info.Rows)
+	}
 	return nil
 }
 
@@ -50,7 +52,7 @@ func (w *Writer) writeRevised(file *partfile.Writer, head *description) error {
 	old := w.options.Old
 	for _, section := range old.File.Sections {
 		field := w.fieldOf(section.Name)
-		if field >= 0 && w.revised[field] || isOfTombstones(section.Name) {
+		if field >= 0 && w.revised[field] || isOfTombstones(section.Name) || w.revisesVectors(section.Name) {
 			continue
 		}
 		file.Begin(section.Name)
@@ -59,6 +61,11 @@ func (w *Writer) writeRevised(file *partfile.Writer, head *description) error {
 			if err := pace.Step(w.ctx); err != nil {
 				return err
 			}
+		}
+	}
+	if w.revisesVectors(vectorsSection) {
+		if err := w.body.write(file); err != nil {
+			return err
 		}
 	}
 	for i, f := range w.Fields {

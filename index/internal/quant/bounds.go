@@ -16,7 +16,7 @@ type Bounds struct {
 	projection *Projection
 	tiles      *Tiles
 	rows       []uint32
-	coarsest   simd.Trailer
+	coarsest   float32 // of the steps
 }
 
 // Bounds projects some rows, which it borrows. It is smaller than their Tiles.
@@ -34,7 +34,7 @@ func (p *Projection) Bounds(rows []uint32) *Bounds {
 		p.place(&q, &simd.TrailerOf(p.from.record(int(row))).Wide, &point)
 		one.Set(0, &point)
 		b.tiles.set(i, one.record(0))
-		b.coarsest.Scale = max(b.coarsest.Scale, one.Step(0))
+		b.coarsest = max(b.coarsest, one.Step(0))
 	}
 	return b
 }
@@ -67,7 +67,7 @@ func (b *Bounds) Offer(p *Pruner, point *Point, q *Query, top *rank.Top) (measur
 	measured = simd.KeepBelow(p.bounds, b.rows, first, p.distances, p.rows)
 	b.measure(p, q, measured, top)
 	reach := float64(min(top.Bound, top.Reach(top.Keeps())))
-	mean, deviation := b.tiles.roundingError(&p.query, &b.coarsest, reach, 0)
+	mean, deviation := b.tiles.MostError(&p.query, b.coarsest, reach)
 	near, count := simd.KeepBelow(p.bounds, b.rows, float32(reach+mean+boundMargin*deviation), p.distances, p.rows), 0
 	for i, bound := range p.distances[:near] {
 		p.rows[count] = p.rows[i]

@@ -2,6 +2,7 @@ package quant
 
 import (
 	"encoding/binary"
+	"iter"
 	"math"
 
 	"github.com/trawl/trawl/index/internal/flat"
@@ -29,20 +30,38 @@ func NewCodes(s *Space, n int) *Codes {
 	return &Codes{Space: s, records: flat.Make[byte](n * s.stride()), stride: s.stride()}
 }
 
-// Encode codes vectors. If old is not nil it has the same space, and row i is copied from its row
-// oldRow[i] unless that is negative.
-func Encode(s *Space, vectors []float32, old *Codes, oldRow []int32, pool parallel.Pool) *Codes {
-	c := NewCodes(s, len(vectors)/s.Dim)
+// Encode codes n vectors.
+func Encode(s *Space, n int, vector func(row int) []float32, pool parallel.Pool) *Codes {
+	c := NewCodes(s, n)
 	points := make([]Point, pool.Workers())
-	pool.For(len(points), c.Len(), func(worker, row int) {
-		if old != nil && oldRow[row] >= 0 {
-			copy(c.record(row), old.record(int(oldRow[row])))
-			return
-		}
-		s.Place(vectors[row*s.Dim:][:s.Dim], &points[worker])
+	pool.For(len(points), n, func(worker, row int) {
+		s.Place(vector(row), &points[worker])
 		c.Set(row, &points[worker])
 	})
 	return c
+}
+
+// Merged is records that have not been copied together. Row i is row OldRow[i] of Old or, if that is negative, the
+// next of Added, which has the same space.
+type Merged struct {
+	Old, Added *Codes
+	OldRow     []int32
+}
+
+func (m Merged) records() (size int, pieces iter.Seq[[]byte]) {
+	return len(m.OldRow) * m.Old.stride, flat.Merge(m.Old.records, m.Old.stride, m.OldRow, m.Added.record)
+}
+
+// Write adds the records to w, as Codes would.
+func (m Merged) Write(w *flat.Writer) {
+	size, pieces := m.records()
+	flat.PutPieces(w, size, pieces)
+}
+
+// Join copies the records together. It calls pause every so often.
+func (m Merged) Join(pause func()) *Codes {
+	size, pieces := m.records()
+	return &Codes{Space: m.Old.Space, records: flat.Join(size, pieces, pause), stride: m.Old.stride}
 }
 
 // Len returns the number of records.
@@ -79,6 +98,9 @@ func (c *Codes) Append(p *Point) {
 
 // AppendRow is Append for a row of other codes in the same space.
 func (c *Codes) AppendRow(from *Codes, row int) { c.records = append(c.records, from.record(row)...) }
+
+// Prefetch starts to load a record.
+func (c *Codes) Prefetch(row uint32) { simd.Prefetch(c.record(int(row))) }
 
 // Step returns what one unit of a row's codes stands for.
 func (c *Codes) Step(row uint32) float32 { return simd.TrailerOf(c.record(int(row))).Scale }
@@ -154,18 +176,17 @@ func (c *Codes) Distances(q *Query, rows []uint32, out []float32) {
 // Rounding to a step errs in each dimension with a variance of step²/12.
 func (c *Codes) Error(q *Query, row uint32, distance float64) (mean, deviation float64) {
 	t := simd.TrailerOf(c.record(int(row)))
-	return c.roundingError(q, t, distance, float64(q.Wide.Of(&t.Wide)))
+	return c.roundingError(q, float64(t.Scale), distance, float64(q.Wide.Of(&t.Wide)))
 }
 
-// MostError bounds Error for all rows whose step is no larger than that of the given one.
-func (c *Codes) MostError(q *Query, coarsest uint32, distance float64) (mean, deviation float64) {
-	return c.roundingError(q, simd.TrailerOf(c.record(int(coarsest))), distance, 0)
+// MostError bounds Error for all rows whose Step is no larger than the given one.
+func (c *Codes) MostError(q *Query, step float32, distance float64) (mean, deviation float64) {
+	return c.roundingError(q, float64(step), distance, 0)
 }
 
 // roundingError takes the share of the distance that lies in the wide dimensions, which are not rounded.
-func (c *Codes) roundingError(q *Query, t *simd.Trailer, distance, wide float64) (mean, deviation float64) {
+func (c *Codes) roundingError(q *Query, step, distance, wide float64) (mean, deviation float64) {
 	dim := float64(c.Dim)
-	step := float64(t.Scale)
 	queryStep := float64(q.step)
 	float32Error := 2e-7 * math.Abs(distance)
 	if c.Product {

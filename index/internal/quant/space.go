@@ -133,6 +133,12 @@ func inverseLength(v []float32) float64 {
 	return 1
 }
 
+// Equal reports whether two spaces map every vector to the same point.
+func (s *Space) Equal(other *Space) bool {
+	return s.Geometry == other.Geometry && s.gain == other.gain && slices.Equal(s.Wide, other.Wide) &&
+		slices.Equal(s.centre, other.centre)
+}
+
 // Place sets p to the point of a stored vector.
 func (s *Space) Place(v []float32, p *Point) {
 	s.place(v, s.Weight(v), s.gain, p)

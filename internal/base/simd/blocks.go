@@ -50,6 +50,27 @@ func SetCode(block []byte, subspace, row int, code byte) {
 	block[subspace*Words+index] |= code << shift
 }
 
+// CopyRow copies a row's codes and columns to a place in another block, where they must be 0 so far.
+func CopyRow(to []byte, toRow int, from []byte, fromRow, subspaces, wide int) {
+	for s := range subspaces {
+		SetCode(to, s, toRow, Code(from, s, fromRow))
+	}
+	for column := range FirstWideColumn + wide {
+		Column(to, subspaces, column)[toRow] = Column(from, subspaces, column)[fromRow]
+	}
+}
+
+// ClearRow sets a row's codes and columns to 0.
+func ClearRow(block []byte, row, subspaces, wide int) {
+	index, shift := nibble(row)
+	for s := range subspaces {
+		block[s*Words+index] &^= 15 << shift
+	}
+	for column := range FirstWideColumn + wide {
+		Column(block, subspaces, column)[row] = 0
+	}
+}
+
 // FillTables sets entry w of each subspace's table to TableZero + scale × query·word w, rounded and kept within a
 // byte. A subspace has span dimensions; words has, for each dimension, its value in each of the 16 words.
 func FillTables(query, words []float32, span int, scale float32, tables []byte) {

@@ -1,0 +1,109 @@
+package vector
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/trawl/trawl/index/internal/flat"
+	"github.com/trawl/trawl/internal/base/parallel"
+)
+
+// rebuild takes for each vector the row that it has in old, or -1. Every other new one comes as it was appended.
+func rebuild(old *Index, vectors []float32, oldRow []int32) ([]byte, error) {
+	r := old.Revise()
+	for row, was := range oldRow {
+		switch v := vectors[row*old.spec.Dim:][:old.spec.Dim]; {
+		case was >= 0:
+			r.Keep(uint32(was))
+		case row%2 == 0:
+			r.Add(v, new(Appended).Add(old, 0, v, nil, 1, nil))
+		default:
+			r.Add(v, nil)
+		}
+	}
+	joined := func() ([]float32, error) {
+		return flat.Cast[float32](flat.Join(4*len(vectors), r.Vectors(), func() {})), nil
+	}
+	pieces, err := r.Build(joined, parallel.Pool{})
+	if err != nil {
+		return nil, err
+	}
+	blob := bytes.Join(slices.Collect(pieces), nil)
+	return append(flat.Make[byte](len(blob))[:0], blob...), nil
+}
+
+func mustRebuild(t *testing.T, old *Index, vectors []float32, oldRow []int32) *Index {
+	t.Helper()
+	blob, err := rebuild(old, vectors, oldRow)
+	return mustOpen(t, old.spec, vectors, blob, err)
+}
+
+// churn removes one row in so many, and puts about as many new ones in other places.
+func churn(t *testing.T, rng *rand.Rand, x *Index, oneIn int, from source) *Index {
+	t.Helper()
+	var vectors []float32
+	var oldRow []int32
+	for row := range x.rows {
+		if rng.IntN(oneIn) != 0 {
+			vectors, oldRow = append(vectors, x.vector(row)...), append(oldRow, int32(row))
+		}
+		if rng.IntN(oneIn) == 0 {
+			vectors, oldRow = append(vectors, from()...), append(oldRow, -1)
+		}
+	}
+	return mustRebuild(t, x, vectors, oldRow)
+}
+
+func keptTraining(old, x *Index) bool { return x.CodesAlike(old) && x.probing == old.probing }
+
+func TestRebuildsTrainAgainOnlyIfTheRowsDrift(t *testing.T) {
+	const rows, dim = 6000, 8
+	rng := rand.New(rand.NewPCG(14, 1))
+	from := gaussian(rng, dim)
+	old := mustBuild(t, Spec{Metric: L2, Dim: dim, Kind: IVF, Lists: 40}, draw(from, rows))
+	old.probing[0].least = 77.5 // which calibration never gives
+	for name, c := range map[string]struct {
+		from   source
+		rounds int
+		keeps  bool
+	}{
+		"alike, six times over":   {from, 24, true},
+		"far away":                {altered(from, func(v []float32) { v[0] += 9 }), 1, false},
+		"more scattered":          {altered(from, func(v []float32) { scale(v, 1.3) }), 8, false},
+		"gathered in a few lists": {altered(from, func(v []float32) { scale(v, 0.01) }), 2, false},
+	} {
+		x := old
+		for range c.rounds {
+			x = churn(t, rng, x, 4, c.from)
+		}
+		if keptTraining(old, x) != c.keeps {
+			t.Errorf("%s: the tuning went from %v to %v", name, old.probing, x.probing)
+		}
+	}
+}
+
+func TestTheRecallPromiseHoldsAfterManyRebuilds(t *testing.T) {
+	for i, shape := range hardShapes {
+		if raced && i > 0 {
+			break
+		}
+		for _, kind := range indexes {
+			t.Run(shape.name+","+kind.String(), func(t *testing.T) {
+				t.Parallel()
+				rng := rand.New(rand.NewPCG(15, uint64(i)))
+				rows, queries := shape.sources(rng, shape.dim)
+				first := mustBuild(t, Spec{Metric: shape.metric, Dim: shape.dim, Kind: kind, EfConstruction: 32}, draw(rows, 4000))
+				x := first
+				for range 12 {
+					x = churn(t, rng, x, 5, rows)
+				}
+				recall := meanRecall(t, x, draw(queries, 100), 20, Options{})
+				if t.Logf("%.3f; kept its training: %v", recall, keptTraining(first, x)); recall < 0.95 {
+					t.Fail()
+				}
+			})
+		}
+	}
+}
