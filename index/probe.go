@@ -2,7 +2,8 @@ package index
 
 import "fmt"
 
-// Probe returns an error if one of the table's mapped files has been cut short. It reads a page of each.
+// Probe returns an error if one of the table's mapped files has been cut short, or a fold has found it changed.
+// It reads a page of each.
 func (f *files) Probe() error {
 	for _, p := range f.parts {
 		if err := p.File.Probe(); err != nil {

@@ -116,7 +116,8 @@ type outcome struct {
 	accepted   int
 	notFound   []int64 // for each patch that found no row, the stamp of its record
 	deadLetter func(replay.Stored, error)
-	truncate   func(replay.Stored) error // unless nil; an error ends the batch
+	truncate   func(replay.Stored) error                   // unless nil; an error ends the batch
+	check      func([]table.Update, []replay.Stored) error // likewise, before they are applied
 
 	// Unless nil, these hear of the updates that are applied, and of each patch that found no row.
 	applied func([]table.Update, []replay.Stored)
@@ -125,6 +126,11 @@ type outcome struct {
 
 // applyTo applies the chunk, less the updates that the state refuses.
 func (c *chunk) applyTo(state *stateRef, o *outcome) error {
+	if o.check != nil {
+		if err := o.check(c.updates, c.from); err != nil {
+			return err
+		}
+	}
 	for next := 0; next < len(c.updates); {
 		end := len(c.updates)
 		if at, refusal := state.snapshot.Check(c.updates[next:]); refusal != nil {
@@ -173,7 +179,7 @@ func (t *liveTable) applyLocked(batch stored, decoded *chunk, after position.Pos
 	defer state.release()
 	o := outcome{deadLetter: t.deadLetter, truncate: t.meetTruncate}
 	if batch.messages != nil {
-		o.applied, o.missed = t.checkOrderLocked, t.warnOfLatePatchLocked
+		o.check, o.applied, o.missed = t.checkCompacted, t.checkOrderLocked, t.warnOfLatePatchLocked
 	}
 	if decoded != nil {
 		err = decoded.applyTo(&state, &o)

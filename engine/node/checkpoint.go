@@ -31,6 +31,7 @@ type checkpoint struct {
 	Position position.Position `json:"place"`
 	Dim      int               `json:"dim,omitempty"`
 	Parts    []table.Part      `json:"parts"`
+	Order    orderNotes        `json:"order,omitzero"`
 }
 
 // checkpointBase names all that a checkpoint of the table is derived from, but for its updates.

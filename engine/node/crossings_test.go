@@ -1,7 +1,11 @@
 package node
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
+	"hash/fnv"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -72,16 +76,125 @@ func TestOnlyUpdatesWhoseOrderMattersCross(t *testing.T) {
 		"events":                  {fed: true, first: x, second: x},
 		"an event and an update":  {fed: true, first: x, second: x, header: "schema", want: true},
 	} {
-		found := newCrossings(new(store.Table))
-		found.counts, found.fed, found.lists = c.counts, c.fed, true
-		found.crosses(&c.first, &replay.Stored{Message: kafka.Message{Millis: 1}})
-		for row := range uint64(recentRows) {
-			found.note(row, arrival{}, false)
+		for between, sure := range map[uint64]crossing{recentRows: crossed, 3 * recentRows: suspected} {
+			found := newCrossings(new(store.Table), nil)
+			found.counts, found.fed, found.lists = c.counts, c.fed, true
+			found.check(&c.first, &replay.Stored{Message: kafka.Message{Millis: 1}})
+			for row := range between {
+				found.note(row, route{}, arrival{})
+			}
+			from := replay.Stored{Message: kafka.Message{Millis: 1, Partition: 1, Schema: c.header}}
+			mayBeOne := sure == suspected && name == "two entries"
+			if got := found.check(&c.second, &from); (got == sure) != (c.want || mayBeOne) {
+				t.Errorf("%s, %d rows apart: found %v", name, between, got)
+			}
 		}
-		from := replay.Stored{Message: kafka.Message{Millis: 1, Partition: 1, Schema: c.header}}
-		if got := found.crosses(&c.second, &from); got != c.want {
-			t.Errorf("%s: crossed is %v", name, got)
+	}
+}
+
+// Each pair of updates is compared, however far apart, with what is found after a checkpoint has cut in between.
+func TestNoCrossingGoesUnreported(t *testing.T) {
+	for seed := range uint64(500) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		live := &liveTable{crossings: newCrossings(new(store.Table), nil)}
+		var sent []replay.Stored
+		for step := range int64(60) {
+			row, form := random.IntN(8), random.IntN(200)/180*random.IntN(30)
+			m := kafka.Message{
+				Key: fmt.Appendf(nil, "f%d/%d", form, row), Value: fmt.Append(nil, row), Partition: (row + form) % 3,
+				Millis: 100 + step - random.Int64N(20), Route: kafka.Route{Partitions: 3, Partitioners: 1},
+			}
+			if random.IntN(40) == 0 {
+				m.Key, m.Partition, m.Route = nil, random.IntN(3), kafka.Route{}
+			}
+			from := replay.Stored{Message: m}
+			if live.crossings.check(&table.Update{Row: table.Row{Key: string(m.Value)}}, &from) != uncrossed {
+				break
+			}
+			for _, earlier := range sent {
+				if bytes.Equal(earlier.Value, m.Value) && earlier.Partition != m.Partition && earlier.Millis >= m.Millis {
+					t.Fatalf("seed %d: %+v has crossed %+v", seed, m, earlier)
+				}
+			}
+			if sent = append(sent, from); random.IntN(3) == 0 {
+				var notes orderNotes
+				if err := json.Unmarshal(must(json.Marshal(live.orderNotesLocked())), &notes); err != nil {
+					t.Fatal(err)
+				}
+				live.crossings = newCrossings(new(store.Table), notes.Routes)
+			}
 		}
+	}
+}
+
+func TestOnlyAMisroutedUpdateIsSuspectedOfCrossingAForgottenOne(t *testing.T) {
+	const rows = 12
+	for name, c := range map[string]struct {
+		settings, key string // of the table, and of a message with the ids %[1]d and %[2]d
+		partitioner   kgo.Partitioner
+	}{
+		"plain":      {"kind: kv, key: id, fields: {item: int}", "%[1]d", nil},
+		"Sarama":     {"kind: kv, key: id, fields: {item: int}", "%[1]d", kgo.StickyKeyPartitioner(kgo.SaramaCompatHasher(fnv32a))},
+		"Connect":    {"kind: kv, key: id, fields: {item: int}", `{"schema":{"version":1},"payload":{"id":%[1]d}}`, nil},
+		"two keys":   {"kind: kv, key: [id, item]", `{"item":%[2]d,"id":%[1]d}`, nil},
+		"by list":    {"kind: kvv, key: id, value: item", "%[1]d", nil},
+		"by entries": {"kind: kvv, key: id, value: item", `{"item":%[2]d,"id":%[1]d}`, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newEmptyStreamFixture(t, c.settings, 3, nil)
+			options := []kgo.Opt{kgo.SeedBrokers(f.broker.ListenAddrs()...), kgo.DefaultProduceTopic("t"), kgo.ProducerLinger(0)}
+			if c.partitioner != nil {
+				options = append(options, kgo.RecordPartitioner(c.partitioner))
+			}
+			producer := must(kgo.NewClient(options...))
+			defer producer.Close()
+			var last *kgo.Record
+			send := func(age time.Duration) {
+				for id := range rows {
+					last = &kgo.Record{
+						Key: fmt.Appendf(nil, c.key, id, 11-id%7), Timestamp: time.Now().Add(-age),
+						Value: fmt.Appendf(nil, `{"id": %d, "item": %d}`, id, 11-id%7),
+					}
+					f.check(producer.ProduceSync(t.Context(), last).FirstErr())
+				}
+				f.check(f.table("t").reader.CatchUp(t.Context(), time.Minute))
+			}
+			send(time.Minute)
+			f.fold("t")
+			f.restart()
+			send(time.Hour)
+			f.expectWarning("t", "")
+
+			f.fold("t")
+			f.restart()
+			f.applyAt((last.Partition+1)%3, time.Hour, string(last.Value))
+			f.expectWarning("t", "may have updates in several partitions")
+			f.fold("t")
+			f.restart()
+			f.expectWarning("t", "may have updates in several partitions")
+		})
+	}
+}
+
+func fnv32a(key []byte) uint32 {
+	h := fnv.New32a()
+	h.Write(key)
+	return h.Sum32()
+}
+
+func BenchmarkCrossings(b *testing.B) {
+	found, random := newCrossings(new(store.Table), nil), rand.New(rand.NewPCG(1, 1))
+	updates, from := make([]table.Update, 1<<18), make([]replay.Stored, 1<<18)
+	for i := range updates {
+		row := random.IntN(1_000_000)
+		updates[i].Key = fmt.Sprint(row)
+		from[i].Message = kafka.Message{Key: []byte(updates[i].Key), Partition: row % 8, Route: kafka.Route{Partitions: 8, Partitioners: 1}}
+	}
+	for n := 0; b.Loop(); n++ {
+		i := n % len(updates)
+		from[i].Millis = int64(1 + n/50)
+		found.check(&updates[i], &from[i])
 	}
 }
 

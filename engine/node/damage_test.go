@@ -61,6 +61,8 @@ func TestAFoldDoesNotCopyDamageUnderFreshChecksums(t *testing.T) {
 	defer file.Close()
 	must(file.WriteAt([]byte("X"), int64(bytes.Index(must(os.ReadFile(path)), []byte("whose")))))
 	f.expectFailure("a fold", f.compactor.fold(t.Context(), f.table("t")), "has changed since it was opened")
+	f.eventually("an unready node", func() bool { return f.Ready() != nil })
+	f.expectFailure("readiness", f.Ready(), "has changed since it was opened")
 }
 
 func TestFoldsGoOnAfterTheCheckpointsAreRemoved(t *testing.T) {

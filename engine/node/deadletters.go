@@ -48,8 +48,13 @@ func (t *liveTable) deadLetter(s replay.Stored, cause error) {
 	} else {
 		l.KeyBase64, l.ValueBase64 = s.Key, s.Value
 	}
-	if err := t.deadLetters.keep(t.name, l); err != nil {
+	discarded, err := t.deadLetters.keep(t.name, l)
+	if err != nil {
 		t.warn("dead letters", "a dead letter could not be kept: %v", err)
+	}
+	if discarded {
+		t.warn("old dead letters", "the oldest dead letters were deleted to make room; to keep the next, move %s.1.jsonl "+
+			"out of data_dir/dead-letters", t.name)
 	}
 }
 
@@ -64,7 +69,8 @@ func newDeadLetters(dataDir string) *deadLetters {
 	return &deadLetters{dir: filepath.Join(dataDir, "dead-letters"), kept: map[string]map[uint64]bool{}}
 }
 
-func (d *deadLetters) keep(name string, l *letter) error {
+// keep reports whether it has deleted older letters.
+func (d *deadLetters) keep(name string, l *letter) (discarded bool, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	path := filepath.Join(d.dir, name+".jsonl")
@@ -72,24 +78,27 @@ func (d *deadLetters) keep(name string, l *letter) error {
 		d.kept[name] = identitiesIn(path)
 	}
 	if d.kept[name][l.identity()] {
-		return nil
+		return false, nil
 	}
 	if err := os.MkdirAll(d.dir, 0o750); err != nil {
-		return err
+		return false, err
 	}
 	if info, err := os.Stat(path); err == nil && info.Size() >= deadLetterBytes {
-		if err := os.Rename(path, filepath.Join(d.dir, name+".1.jsonl")); err != nil {
-			return err
+		older := filepath.Join(d.dir, name+".1.jsonl")
+		_, absent := os.Stat(older)
+		if err := os.Rename(path, older); err != nil {
+			return false, err
 		}
+		discarded = absent == nil
 		clear(d.kept[name])
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o640)
 	if err != nil {
-		return err
+		return discarded, err
 	}
 	err = errors.Join(json.NewEncoder(file).Encode(l), file.Close())
 	d.kept[name][l.identity()] = err == nil
-	return err
+	return discarded, err
 }
 
 // identitiesIn passes over what it cannot read: at worst a letter is kept twice.

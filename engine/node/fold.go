@@ -120,7 +120,7 @@ func (c *compactor) writeCheckpoint(ctx context.Context, b *backlog, now time.Ti
 		return nil, err
 	}
 	base := checkpointBase(&b.table.entry, b.table.held)
-	written := &checkpoint{Base: base, Position: b.position, Dim: built.Dim, Parts: built.Parts}
+	written := &checkpoint{Base: base, Position: b.position, Dim: built.Dim, Parts: built.Parts, Order: b.order}
 	err = c.checkpoints.write(b.table.name, written, scratch)
 	built.Parts = written.Parts
 	return built, err

@@ -151,7 +151,7 @@ func (o *opener) restore(ctx context.Context, t *liveTable) error {
 	if err != nil {
 		return err
 	}
-	t.state, t.position = state, c.Position
+	t.state, t.position, t.order = state, c.Position, c.Order
 	return nil
 }
 

@@ -72,6 +72,7 @@ type backlog struct {
 	// The table as it was when the backlog began. If it rebases, base moves on with each round.
 	base     stateRef
 	position position.Position
+	order    orderNotes
 	unfolded int64
 
 	next stateRef // after the switch over, the state that it replaced
@@ -118,7 +119,7 @@ func (r *rewrite) add(t *liveTable) (*backlog, error) {
 		return nil, errRetired
 	}
 	b := &backlog{table: t, base: t.state.clone(), position: t.position, unfolded: t.unfolded.Load()}
-	b.rebases = b.base.snapshot.ShouldRebase()
+	b.rebases, b.order = b.base.snapshot.ShouldRebase(), t.orderNotesLocked()
 	t.backlogs = append(t.backlogs, b)
 	r.backlogs = append(r.backlogs, b)
 	return b, nil

@@ -72,7 +72,7 @@ func (t *liveTable) follow(ctx context.Context, clients *topics) (err error) {
 		t.warnOfTopic("truncates", spec.UnseenTruncates)
 	}
 	t.mu.Lock()
-	t.crossings = newCrossings(&t.entry)
+	t.watchOrderLocked()
 	for _, mark := range options.From.Marks {
 		t.newestMillis = max(t.newestMillis, min(mark.Millis, time.Now().UnixMilli()))
 	}

@@ -74,6 +74,7 @@ type liveTable struct {
 	foldedMillis int64 // when a fold last began that may have dropped expired rows
 	late         bool
 	crossings    *crossings // nil unless it looks for them
+	order        orderNotes // as they were restored, and any later warning
 
 	// Status reads these without waiting for mu.
 	unfolded        atomic.Int64 // updates since the last checkpoint

@@ -103,3 +103,14 @@ func TestAFoldDropsExpiredRows(t *testing.T) {
 	f.eventually("a fold in the background", func() bool { return f.status("t").Unfolded == 0 })
 	f.expectRows("t", "new at:2999-01-01T00:00:00Z")
 }
+
+func TestDeletingOldDeadLettersIsReported(t *testing.T) {
+	t.Parallel()
+	f := newStreamFixture(t, 1)
+	for _, warning := range []string{"", "", "oldest dead letters were deleted"} {
+		f.produce("k", []byte("not JSON"))
+		f.check(f.table("t").reader.CatchUp(t.Context(), time.Minute))
+		f.expectWarning("t", warning)
+		f.check(os.Truncate(f.path("data/dead-letters/t.jsonl"), deadLetterBytes))
+	}
+}

@@ -35,6 +35,8 @@ type cursor struct {
 	mark   *position.Mark // of the last record before offset, if that is known
 	since  int64          // no record from offset on is older than this, in milliseconds
 
+	compactedTo int64 // where the partition ended when a hole was last crossed
+
 	size       int64
 	epoch      int32
 	verifiedAt time.Time // zero at first, and after an error
@@ -70,6 +72,7 @@ func (c *cursor) advance(ctx context.Context) (fetched, error) {
 		c.verifiedAt = time.Time{}
 		return fetched{}, err
 	}
+	c.markCompacted(&f)
 	c.offset = f.next
 	c.size = f.nextSize(c.size)
 	if f.records > 0 {
@@ -81,6 +84,17 @@ func (c *cursor) advance(ctx context.Context) (fetched, error) {
 		c.since = max(c.since, began.UnixMilli())
 	}
 	return f, nil
+}
+
+// markCompacted marks the messages that may have replaced the records of a hole.
+func (c *cursor) markCompacted(f *fetched) {
+	for i := range f.messages {
+		m := &f.messages[i]
+		m.Compacted = m.Offset < c.compactedTo || len(f.holes) > 0 && m.Offset > f.holes[0].from
+	}
+	if len(f.holes) > 0 {
+		c.compactedTo = f.end
+	}
 }
 
 func (c *cursor) fetchChecked(ctx context.Context) (fetched, error) {
@@ -170,7 +184,8 @@ func (c *cursor) outOfRange(ctx context.Context) (fetched, error) {
 		return f, err
 	}
 	if kept.onlyCompacts {
-		return f, c.checkHoles(ctx, []hole{{from: c.offset}})
+		f.holes = []hole{{from: c.offset}}
+		return f, c.checkHoles(ctx, f.holes)
 	}
 	return f, c.meet("offsets %d to %d were deleted, by retention or by hand, before they were read", c.offset, start-1)
 }

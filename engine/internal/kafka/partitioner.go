@@ -17,6 +17,18 @@ var partitioners = []kafka.Balancer{
 type placement struct {
 	partitions []int
 	possible   []kafka.Balancer // those that fit every message so far
+	unfit      uint8            // a bit for each later one that setRoutes has ruled out
+}
+
+// Route says how a message came to its partition. It is zero if that is not known, as for one with no key.
+type Route struct {
+	Partitions   int32 `json:"partitions"`   // that the topic had
+	Partitioners uint8 `json:"partitioners"` // a bit for each that puts its key there
+}
+
+// Agrees reports whether two routes lead any key to one partition.
+func (r Route) Agrees(other Route) bool {
+	return r.Partitions == other.Partitions && r.Partitioners&other.Partitioners != 0
 }
 
 // setPartitions learns anew once the topic has grown, as producers may have known of that first. It starts with the
@@ -25,7 +37,7 @@ func (p *placement) setPartitions(partitions []int, held map[int]*chunk) {
 	if len(partitions) == len(p.partitions) {
 		return
 	}
-	p.partitions, p.possible = partitions, partitioners
+	p.partitions, p.possible, p.unfit = partitions, partitioners, 0
 	for _, c := range held {
 		p.learn(c.messages)
 	}
@@ -89,4 +101,32 @@ func (p *placement) lastCounts(c *chunk) []int {
 		}
 	}
 	return counts
+}
+
+// setRoutes follows learn and lastCounts. A route names every partitioner that fits, since the first may only by chance.
+func (p *placement) setRoutes(c *chunk) {
+	if !p.known() || len(p.partitions) < 2 {
+		return
+	}
+	first := len(partitioners) - len(p.possible)
+	for i := range c.messages {
+		m, count := &c.messages[i], len(p.partitions)
+		if m.Key == nil {
+			continue
+		}
+		if c.counts != nil {
+			count = p.lastCount(m)
+		}
+		m.Route = Route{int32(count), 1 << first}
+		for other := first + 1; other < len(partitioners); other++ {
+			if p.unfit&(1<<other) != 0 {
+				continue
+			}
+			if partitioners[other].Balance(kafka.Message{Key: m.Key}, p.partitions[:count]...) == m.Partition {
+				m.Route.Partitioners |= 1 << other
+			} else {
+				p.unfit |= 1 << other
+			}
+		}
+	}
 }

@@ -183,6 +183,7 @@ func (r *Reader) deliver(ctx context.Context, apply Apply) {
 		}
 		for _, c := range ready {
 			c.ends, c.counts = ends, keys.lastCounts(c)
+			keys.setRoutes(c)
 			m.heads[c.partition] = c
 		}
 		if messages, moved := m.take(); moved {

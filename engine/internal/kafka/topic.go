@@ -33,6 +33,10 @@ type Message struct {
 	Millis     int64  // the timestamp that its producer gave it
 	Schema     string // the header schemaHeader, if the record has it
 	ID         string // likewise idHeader
+
+	// A Reader sets these.
+	Route     Route
+	Compacted bool // it was in its partition when compaction removed earlier records that were not read
 }
 
 // schemaHeader names the schema under which a node accepted an update.

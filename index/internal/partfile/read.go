@@ -15,6 +15,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sys/unix"
@@ -64,6 +65,8 @@ type File struct {
 	trailer [trailerSize]byte // as it was then
 	directory
 	rest func() // gives way to requests, if it was opened beside them
+
+	changed atomic.Bool // Recheck has found so
 }
 
 // All reports whether a check holds for the numbers below n. It is for the opening of a file, and gives way between ranges.
@@ -168,6 +171,7 @@ func (f *File) Recheck(ctx context.Context) error {
 			}
 		}
 		if digest.Sum64() != s.Checksum {
+			f.changed.Store(true)
 			return Damaged("section %q has changed since it was opened", s.Name)
 		}
 	}
@@ -175,9 +179,12 @@ func (f *File) Recheck(ctx context.Context) error {
 }
 
 // Probe cheaply finds a file that has been cut short since Open. Its end then faults or, within
-// the last page, reads as zeros.
+// the last page, reads as zeros. It also tells of damage that Recheck has found.
 func (f *File) Probe() (err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
+	if f.changed.Load() {
+		return Damaged("it has changed since it was opened; run `trawl verify`")
+	}
 	if !bytes.Equal(f.data[len(f.data)-trailerSize:], f.trailer[:]) {
 		return Damaged("it was cut short or overwritten while in use; run `trawl verify`")
 	}
