@@ -168,7 +168,8 @@ func TestWhatChangeEventsDoNotSayCanBeStated(t *testing.T) {
 	f.expectWarning("t", "skipped.operations")
 	time.Sleep(2 * time.Millisecond) // Kafka's times are whole milliseconds
 	f.event(1, "c", "null", `{"id": "a", "at": 1000}`)
-	f.awaitRows("a at:1972-09-27T00:00:00Z, b at:null")
+	f.eventually("a dead letter", func() bool { return f.status("t").DeadLetters == 1 })
+	f.expectRows("t", "a at:null, b at:null")
 	f.fold("t")
 	if warnings := state("truncates: never, time_units: {at: ms}"); strings.Contains(warnings, "skipped.operations") {
 		t.Errorf("the build warns of %s", warnings)

@@ -295,9 +295,13 @@ func (t tableCheck) input() error {
 	case t.config.Kafka == nil:
 		return t.wrongf("stream", "a stream needs kafka: {brokers: [HOST:PORT]} at the top of the file")
 	case t.Stream.Envelope == "" && !t.Stream.IsZero():
-		return t.wrongf("stream", "truncates and time_units go only with an envelope")
+		return t.wrongf("stream", "truncates, time_units and placeholder go only with an envelope")
 	case !topicName.MatchString(t.Stream.Topic):
 		return t.wrongf("stream.topic", "a topic's name is 1 to 249 letters, digits, dots, hyphens and underscores")
+	default:
+		if _, err := t.Stream.PlaceholderBytes(); err != nil {
+			return t.wrongf("stream.placeholder", "after hex: come two hexadecimal digits for each byte")
+		}
 	}
 	return nil
 }

@@ -33,6 +33,7 @@ type debezium struct {
 	positions [][]int          // for each column of the shape, where it may lie among a row's cells
 	targets   []connect.Target // for each of a row's cells
 	unwrapper connect.Unwrapper
+	values    *connect.Placeholders
 
 	unavailable []bool // for each cell of the row last read
 	notesOthers bool   // of the row being read, unknown columns are counted or refused
@@ -43,8 +44,10 @@ type debezium struct {
 }
 
 func newDebezium(rows *Decoder, changes spec.Changes) UpdateDecoder {
+	placeholder, _ := changes.PlaceholderBytes() // the config's check has refused a bad one
 	z := &debezium{
-		rows: rows, changes: changes, targets: make([]connect.Target, len(rows.wanted.Names)), deleted: map[string]bool{},
+		values: connect.NewPlaceholders(placeholder),
+		rows:   rows, changes: changes, targets: make([]connect.Target, len(rows.wanted.Names)), deleted: map[string]bool{},
 	}
 	for i, column := range rows.shape.columns {
 		positions := z.rawPositions(rows.layout.positions[i])
@@ -394,7 +397,7 @@ func (z *debezium) read(row cell.Cell, schema *connect.Schema, forDelete bool) (
 	z.unavailable = z.unavailable[:0]
 	for i, written := range d.unconverted {
 		name := d.wanted.Names[i]
-		decoded, err := connect.Decode(written, schema.Member(name), z.targets[i], z.changes.TimeUnits[name])
+		decoded, err := z.values.Decode(written, schema.Member(name), z.targets[i], z.changes.TimeUnits[name])
 		z.unavailable = append(z.unavailable, errors.Is(err, connect.ErrUnavailable))
 		if err != nil && !z.unavailable[i] && !forDelete && !z.wasIgnored(i) {
 			return nil, fmt.Errorf("column %q: %s %w", name, cell.Quote(written.String()), err)

@@ -131,7 +131,7 @@ func TestChangeEventsValuesAreDecoded(t *testing.T) {
 	}
 }
 
-func TestATimeWithNoSchemaHasItsStatedUnitOrThatOfItsSize(t *testing.T) {
+func TestATimeWithNoSchemaNeedsItsUnitUnlessItHasOneReading(t *testing.T) {
 	schema := &table.Schema{Kind: table.KV, Key: "id", Fields: []table.Field{{Name: "v", Column: "v", Type: value.Time}}}
 	for _, c := range [][3]string{
 		{"days", "17702", "{id:1,v:2018-06-20T00:00:00Z}"},
@@ -141,11 +141,13 @@ func TestATimeWithNoSchemaHasItsStatedUnitOrThatOfItsSize(t *testing.T) {
 		{"us", "1529507596000", "{id:1,v:1970-01-18T16:51:47.596Z}"},
 		{"ns", "1529507596945104000", "{id:1,v:2018-06-20T15:13:16.945104Z}"},
 		{"us", "9223372036825200000", "{id:1,v:9999-12-31T23:59:59.999999Z}"},
-		{"", "17702", "{id:1,v:2018-06-20T00:00:00Z}"},
-		{"", "1529507596000", "{id:1,v:2018-06-20T15:13:16Z}"},
-		{"", "1529507596945104", "{id:1,v:2018-06-20T15:13:16.945104Z}"},
+		{"", "0", "{id:1,v:1970-01-01T00:00:00Z}"},
+		{"", "17702", "error: stream.time_units"},
+		{"", "1529507596", "error: stream.time_units"},
+		{"", "1529507596000", "error: stream.time_units"},
+		{"", "1529507596945104", "error: stream.time_units"},
 		{"", "1529507596945104000", "{id:1,v:2018-06-20T15:13:16.945104Z}"},
-		{"", "253402214400000", "{id:1,v:9999-12-31T00:00:00Z}"},
+		{"ms", "253402214400000", "{id:1,v:9999-12-31T00:00:00Z}"},
 		{"", "9223372036825200000", "{id:1,v:9999-12-31T23:59:59.999999Z}"},
 		{"", "100000000000000", "error: stream.time_units"},
 	} {
@@ -169,6 +171,30 @@ func TestAFlattenedRecordIsRefusedWhereItMayHideAChange(t *testing.T) {
 		schema := &table.Schema{Kind: table.KV, Key: c.column}
 		z := newDebezium(NewDecoder(schema, Options{}, limits.Default()), spec.Changes{Truncates: c.truncates})
 		if got := readEvent(z, schema, c.key, `{"`+c.column+`": "a"}`); !matchesEvent(got, c.want) {
+			t.Errorf("%+v gave %q", c, got)
+		}
+	}
+}
+
+func TestAConnectorsOwnPlaceholderKeepsTheValue(t *testing.T) {
+	const kept = "{id:1,_op:patch}"
+	for _, c := range []struct {
+		as                         value.Type
+		placeholder, written, want string
+	}{
+		{value.String, "toast", `"toast"`, kept},
+		{value.String, "toast", `"dG9hc3Q="`, kept},
+		{value.String, "toast", `"__debezium_unavailable_value"`, kept},
+		{value.String, "toast", `"b68a35a7-17ad-35b3-af2a-ae46edb4545a"`, kept}, // the default, in a column of UUIDs
+		{value.String, "toast", `"toasted"`, "{id:1,v:toasted}"},
+		{value.String, "", `"toast"`, "{id:1,v:toast}"},
+		{value.String, "", `""`, "{id:1,v:}"},
+		{value.Strings, "hex:746f617374", `["toast"]`, kept},
+		{value.Ints, "hex:01ff", `[1, -1]`, kept},
+	} {
+		schema := &table.Schema{Kind: table.KV, Key: "id", Fields: []table.Field{{Name: "v", Column: "v", Type: c.as}}}
+		z := newDebezium(NewDecoder(schema, Options{}, limits.Default()), spec.Changes{Placeholder: c.placeholder})
+		if got := readEvent(z, schema, "1", `{"op": "u", "after": {"id": 1, "v": `+c.written+`}}`); got != c.want {
 			t.Errorf("%+v gave %q", c, got)
 		}
 	}

@@ -29,8 +29,8 @@ var statedUnits = map[string]time.Duration{
 	"days": day, "s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond,
 }
 
-const errNoUnit = cell.Ambiguous("may be a time near 1970 or one many centuries away, as the message has no schema " +
-	"to give its unit; set the connector's value.converter.schemas.enable to true, or give the column's unit in stream.time_units")
+const errNoUnit = cell.Ambiguous("may count days, seconds or any part of one, as the message has no schema to give its " +
+	"unit; give the column's in stream.time_units, or set the connector's value.converter.schemas.enable to true")
 
 // countedTime returns a number as it is, unless its schema says that it is a time or, with none, the table does.
 func countedTime(c cell.Cell, schema *Schema, target Target, timeUnit string) (cell.Cell, error) {
@@ -46,7 +46,7 @@ func countedTime(c cell.Cell, schema *Schema, target Target, timeUnit string) (c
 		return c, nil
 	}
 	if unit == 0 {
-		if unit = unitBySize(count); unit == 0 {
+		if unit = onlyUnit(count); unit == 0 {
 			return cell.Cell{}, errNoUnit
 		}
 	}
@@ -84,32 +84,12 @@ func isInfinite(count int64) bool {
 	return count == 9223372036825200000 || count == -9223372036832400000
 }
 
-// unitBySize returns the unit that puts a count before the year 2286 and not within months of 1970.
-// It is 0 for a count that one unit puts within years of 1970, and another between 2286 and 9999.
-func unitBySize(count int64) time.Duration {
-	const year2286 = 1e10 // in seconds
-	fits := func(unit time.Duration) bool {
-		return count >= firstMicro/unit.Microseconds() && count <= lastMicro/unit.Microseconds()
+// onlyUnit returns the unit of a count that means the same in every unit which puts it in the years 1 to 9999, or else 0.
+func onlyUnit(count int64) time.Duration {
+	if count == 0 || count < firstMicro || count > lastMicro {
+		return time.Nanosecond
 	}
-	isNear := func(perSecond int64) bool { return count > -year2286*perSecond && count < year2286*perSecond }
-	// The first and last day of the calendar are what people store for never and for ever.
-	isEnd := func(unit time.Duration) bool {
-		micros := count * unit.Microseconds()
-		return micros > lastMicro-day.Microseconds() || micros == firstMicro
-	}
-	switch {
-	case fits(day):
-		return day
-	case isNear(1e3), fits(time.Millisecond) && isEnd(time.Millisecond):
-		return time.Millisecond
-	case fits(time.Millisecond):
-		return 0
-	case isNear(1e6), fits(time.Microsecond) && isEnd(time.Microsecond):
-		return time.Microsecond
-	case fits(time.Microsecond):
-		return 0
-	}
-	return time.Nanosecond
+	return 0
 }
 
 // parseTime reads a ZonedTimestamp, and the forms of time.precision.mode=isostring.

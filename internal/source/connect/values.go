@@ -2,14 +2,11 @@ package connect
 
 import (
 	"encoding/base64"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"math/big"
 	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/trawl/trawl/internal/source/cell"
 )
@@ -36,13 +33,13 @@ var (
 
 // Decode returns a value as a source file would hold it. After an error the cell is absent.
 // timeUnit is what the stream's time_units has for the column.
-func Decode(c cell.Cell, schema *Schema, target Target, timeUnit string) (cell.Cell, error) {
-	if isPlaceholder(c) {
+func (p *Placeholders) Decode(c cell.Cell, schema *Schema, target Target, timeUnit string) (cell.Cell, error) {
+	if p.match(c) {
 		return cell.Cell{}, ErrUnavailable
 	}
 	switch {
 	case c.Kind == cell.Array && schema != nil && schema.Items != nil && schema.Items.Name != "":
-		return decodeItems(c, schema.Items, timeUnit)
+		return p.decodeItems(c, schema.Items, timeUnit)
 	case c.Kind == cell.Object:
 		return variableScale(c)
 	case c.Kind == cell.String && schema != nil && schema.Name == "org.apache.kafka.connect.data.Decimal":
@@ -55,15 +52,15 @@ func Decode(c cell.Cell, schema *Schema, target Target, timeUnit string) (cell.C
 	return c, nil
 }
 
-func decodeItems(array cell.Cell, schema *Schema, timeUnit string) (cell.Cell, error) {
+func (p *Placeholders) decodeItems(array cell.Cell, schema *Schema, timeUnit string) (cell.Cell, error) {
 	list := cell.Cell{Kind: cell.List, Items: elements(array)}
 	for i, item := range list.Items {
 		var err error
-		if list.Items[i], err = Decode(item, schema, Text, timeUnit); err != nil {
+		if list.Items[i], err = p.Decode(item, schema, Text, timeUnit); err != nil {
 			return cell.Cell{}, err
 		}
 	}
-	if spellsPlaceholder(list.Items) {
+	if p.spelledBy(list.Items) {
 		return cell.Cell{}, ErrUnavailable
 	}
 	return list, nil
@@ -122,36 +119,4 @@ func decimal(encoded string, scale json.Number) (cell.Cell, error) {
 	}
 	exact, _ := new(big.Rat).SetString(n.String() + "e" + strconv.Itoa(-places)) // it is a number
 	return cell.Cell{Kind: cell.Number, Text: exact.FloatString(max(places, 0))}, nil
-}
-
-// placeholder is the default of the connectors' unavailable.value.placeholder.
-const placeholder = "__debezium_unavailable_value"
-
-// placeholders is its forms for text, bytes under each binary.handling.mode, a UUID and an hstore.
-var placeholders = []string{
-	placeholder,
-	base64.StdEncoding.EncodeToString([]byte(placeholder)),
-	hex.EncodeToString([]byte(placeholder)),
-	"b68a35a7-17ad-35b3-af2a-ae46edb4545a", // Java's UUID.nameUUIDFromBytes
-	`{"` + placeholder + `":"` + placeholder + `"}`,
-}
-
-func isPlaceholder(c cell.Cell) bool {
-	const longestArray = 8 * len(placeholder) // spares parsing the many that are longer
-	switch {
-	case c.Kind == cell.Array && len(c.Text) <= longestArray:
-		items := elements(c)
-		return len(items) == 1 && items[0].Kind == cell.String && isPlaceholder(items[0]) || spellsPlaceholder(items)
-	case c.Kind == cell.String, c.Kind == cell.Object:
-		return slices.Contains(placeholders, c.Text)
-	}
-	return false
-}
-
-// spellsPlaceholder recognises the form for an array of numbers, which has one for each byte.
-func spellsPlaceholder(items []cell.Cell) bool {
-	return slices.EqualFunc(items, []byte(placeholder), func(item cell.Cell, b byte) bool {
-		whole, fraction, _ := strings.Cut(item.Text, ".")
-		return whole == strconv.Itoa(int(b)) && strings.Trim(fraction, "0") == ""
-	})
 }
