@@ -170,6 +170,7 @@ func (f *fragmentRun) runPeerNodes(ctx context.Context, fragment *plan.Fragment)
 		return err
 	}
 	f.response.Spent = f.Spent.Load() - f.request.Spent
+	f.response.Warnings = f.appendDropped(f.response.Warnings, fragment.Nodes, nil)
 	for _, n := range fragment.Nodes {
 		if err := f.addOutput(n, n.Exported || f.Traced); err != nil {
 			return err

@@ -103,6 +103,9 @@ func (r *Runner) Run(ctx context.Context, request *query.Request, view table.Vie
 	if err != nil {
 		return err
 	}
+	if !request.Now.IsZero() {
+		run.result.Warnings = run.appendDropped(run.result.Warnings, run.plan.Running, run.plan.Fetches)
+	}
 	return respond(&run.result)
 }
 

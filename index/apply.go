@@ -77,6 +77,7 @@ func (s *Snapshot) Apply(batch []table.Update) (*Snapshot, error) {
 		return nil, fmt.Errorf("update %d: %w", i+1, err)
 	}
 	return s.edit(len(batch), func(a *applier) {
+		a.addUpdates(batch)
 		a.prefetch(batch)
 		s.kind.apply(a, batch)
 	})

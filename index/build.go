@@ -40,6 +40,8 @@ type Builder struct {
 	added  int64
 	files  []string // that origins name
 
+	lifetimes []lifetimes // by part
+
 	// In a table with counts.
 	events      *eventReader
 	arrival     int64 // of every event
@@ -62,7 +64,7 @@ func NewBuilder(o BuildOptions) (*Builder, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Builder{schema: r, layout: k.layout(), output: o.Output, dim: r.Dim}
+	b := &Builder{schema: r, layout: k.layout(), output: o.Output, dim: r.Dim, lifetimes: newPartLifetimes(r)}
 	if c := newCounting(o.Schema); c != nil {
 		if b.events, err = c.newEventReader(); err != nil {
 			return nil, err
@@ -101,6 +103,9 @@ func (b *Builder) Add(row *table.Row, at table.Origin) error {
 	}
 	if !b.wanted[b.lastPart] {
 		return nil
+	}
+	if b.lifetimes != nil {
+		b.lifetimes[b.lastPart].addFields(row.Fields, b.arrival)
 	}
 	b.record = part.AppendRow(b.record[:0], b.schema.Schema, b.layout, row)
 	if b.schema.Duplicates == refuseRepeats {
@@ -151,6 +156,7 @@ func (b *Builder) Finish(ctx context.Context) (*Built, error) {
 		return b.finishPartitioned(ctx, numbers)
 	}
 	out := newOutput(b.schema, b.output, b.dim, b.added)
+	out.lifetimes = b.lifetimes
 	return out.run(ctx, numbers, func(ctx context.Context, number int) (table.Part, error) {
 		w := part.NewWriter(ctx, b.schema, out.writerOptions(number))
 		defer w.Close()

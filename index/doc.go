@@ -14,7 +14,7 @@
 //   - [Snapshot.Apply] returns a new snapshot that shares the parts and has a larger overlay of updates (apply.go,
 //     prefetch.go, draft.go, change.go, tombstones.go; for lists listeditor.go, entries.go, list.go, flatlist.go,
 //     longlist.go, level.go). The old one stays as it was, so readers take no locks. Both pass over expired rows
-//     (ttl.go, expiring.go).
+//     (ttl.go, expiring.go), and it notes their times, by which it knows what a past now may miss (dropped.go).
 //   - [Snapshot.Fold] is compaction: it reads parts and overlay in key order (iterator.go) and writes new parts
 //     (fold.go). Where only some fields have changed, it copies the rest (revise.go).
 //     [Snapshot.Rebase] then gives the new parts the rows that have changed meanwhile (rebase.go).

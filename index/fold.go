@@ -30,14 +30,23 @@ type partChanges struct {
 
 // Fold writes the parts with their updates as new ones. A part that would not change is returned as it was opened,
 // with its old Path. One in which only fields and vectors change keeps its other columns and indexes.
-func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (_ *Built, err error) {
+func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (built *Built, err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	if len(s.parts) == 0 && s.changedKeys > 0 {
 		return nil, errors.New("a table that was opened with no parts cannot be folded")
 	}
 	if s.schema.Partition != nil {
-		return foldPartitioned(ctx, s, o)
+		built, err = foldPartitioned(ctx, s, o)
+	} else {
+		built, err = foldParts(ctx, s, o)
 	}
+	if err == nil {
+		passTimesOn(s, built)
+	}
+	return built, err
+}
+
+func foldParts(ctx context.Context, s *Snapshot, o FoldOptions) (*Built, error) {
 	changes, numbers := newIterator(s).changesByPart(), make([]int, len(s.parts))
 	for i, p := range s.parts {
 		numbers[i] = p.Info.Number

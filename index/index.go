@@ -34,6 +34,7 @@ type OpenOptions struct {
 	Schema     *table.Schema
 	Parts      int          // of the whole table
 	Files      []table.Part // those held here, each with its Path; none gives an empty table that cannot fold
+	Times      table.Times  // of the parts that other shards hold
 	Disk       bool
 	Dictionary *ids.Dictionary
 	Cache      *FilterCache // nil makes one for this table
@@ -53,7 +54,10 @@ func Open(ctx context.Context, o OpenOptions) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newSnapshot(b), nil
+	s := newSnapshot(b)
+	s.times = table.TimesOf(o.Schema, o.Files)
+	s.addTimes(o.Times)
+	return s, nil
 }
 
 // Verify checks every byte of a part's file against its description.

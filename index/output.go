@@ -57,6 +57,8 @@ type output struct {
 	dim   int
 	total int64
 
+	lifetimes []lifetimes // by part, in a build
+
 	duplicates, expired atomic.Int64
 
 	partDoneMu       sync.Mutex // apart from progressMu, as PartDone may take long
@@ -115,6 +117,7 @@ func (o *output) finish(w *part.Writer, duplicates, expired int64) (table.Part, 
 	if err != nil {
 		return info, err
 	}
+	info.Times = o.timesOf(info.Number)
 	return info, o.announce(Written{Part: info, Duplicates: duplicates, Expired: expired + w.Expired()})
 }
 

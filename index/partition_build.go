@@ -57,6 +57,7 @@ type splitter struct {
 
 func (b *Builder) finishPartitioned(ctx context.Context, numbers []int) (*Built, error) {
 	out := newOutput(b.schema.WithTimeline(table.Timeline{Newest: b.newest}), b.output, b.dim, b.added)
+	out.lifetimes = b.lifetimes
 	return out.runPartitioned(ctx, numbers, func(ctx context.Context, number int) ([]table.Part, error) {
 		s := splitter{
 			output: out, layout: b.layout, reuse: b.reuse, number: number, expiry: b.output.expiry(out.schema),
@@ -72,7 +73,7 @@ func (b *Builder) finishPartitioned(ctx context.Context, numbers []int) (*Built,
 		if err != nil {
 			return nil, err
 		}
-		written.Duplicates = r.duplicates
+		written.Duplicates, written.Times = r.duplicates, out.timesOf(number)
 		out.reportWritten(written.Duplicates + written.Expired)
 		return written.Files(), out.announce(written)
 	})

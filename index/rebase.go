@@ -36,6 +36,7 @@ func (s *Snapshot) Rebase(from, to *Snapshot, step func()) (*Snapshot, error) {
 			}
 		}
 		r.copyRows()
+		a.addTimes(to.times)
 		a.newestEvent, a.newestEventID = max(a.newestEvent, to.newestEvent), max(a.newestEventID, to.newestEventID)
 	})
 }

@@ -38,6 +38,7 @@ type lineage struct {
 // table snapshots that it reads.
 type Snapshot struct {
 	slotMap
+	lifetimes
 	schema    *part.ResolvedSchema // that of the files, with the newest partition that updates have reached
 	lineage   *lineage
 	changes   trie.Map[change] // by slot
@@ -69,7 +70,7 @@ type Snapshot struct {
 func newSnapshot(b *base) *Snapshot {
 	s := &Snapshot{slotMap: slotMap{base: b}, lineage: &lineage{serial: serials.Add(1)}, dim: b.builtDim}
 	s.newestEvent, s.oldestChanged = math.MinInt64, math.MaxInt64
-	s.schema = b.schema
+	s.schema, s.lifetimes = b.schema, lifetimes{rules: b.schema, counts: b.counting}
 	for _, p := range b.parts {
 		s.rowCount += int64(p.Rows)
 		s.entryCount += int64(p.Entries)

@@ -33,6 +33,9 @@ func (r *review) carry(ctx context.Context, next store.Table) (store.Table, erro
 	}
 	next.SourceParts = next.Parts
 	next.Parts, next.Schema.Dim = built.Parts, built.Dim
+	if r.gapped || len(r.unlogged) > 0 { // no replay tells of the updates that the snapshot had dropped as expired
+		next.Parts = table.WithTimes(&next.Schema, next.Parts, table.TimesOf(&r.last.Schema, r.last.Parts))
+	}
 	end := r.end
 	if next.Topic != "" && next.Topic != r.last.Topic {
 		end = end.InTopic(next.Position)

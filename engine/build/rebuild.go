@@ -84,7 +84,8 @@ func (j *tableJob) settle(ctx context.Context) (store.Table, error) {
 		(sameParts(source, j.last.Parts) || j.intact(ctx, j.last.Parts)) {
 		j.report.Outcome = "unchanged"
 		next := j.next
-		next.Parts, next.Schema.Dim = j.last.Parts, j.last.Schema.Dim
+		next.Parts = table.WithTimes(&next.Schema, j.last.Parts, table.TimesOf(&next.Schema, next.Parts)) // of expired rows
+		next.Schema.Dim = j.last.Schema.Dim
 		next.Position = j.last.Position
 		if next.Topic != "" && next.Topic != j.last.Topic {
 			next.Position.ReadAt = next.BuiltAt.ReadAt

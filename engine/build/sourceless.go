@@ -97,6 +97,7 @@ func (j *tableJob) keepOrConvert(ctx context.Context) error {
 	defer old.Release()
 	return j.write(ctx, func(parts *index.Builder) error {
 		parts.KeepEventIDs(old)
+		parts.KeepTimes(old)
 		return old.Each(ctx, converter(j, parts, where))
 	})
 }

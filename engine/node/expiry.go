@@ -50,6 +50,15 @@ func (t *liveTable) expiryTime(ctx context.Context) time.Time {
 	return time.UnixMicro(earliest).Add(-expirySlack)
 }
 
+// DroppedUntil implements table.View. It does not ask whether a fold has come yet, so that all nodes say the same.
+func (v *View) DroppedUntil(i int) int64 {
+	expired := time.Now().Add(-expirySlack)
+	if built := v.release.tables[i].entry.Built; built.After(expired) {
+		expired = built
+	}
+	return v.states[i].DroppedUntil(expired)
+}
+
 func (t *liveTable) dropsPartitions() bool {
 	dates := t.entry.Schema.Partition
 	return dates != nil && dates.Keep > 0

@@ -184,7 +184,7 @@ func (o *opener) openFiles(ctx context.Context, t *liveTable, files []table.Part
 		return stateRef{}, err
 	}
 	snapshot, err := index.Open(ctx, index.OpenOptions{
-		Schema: &schema, Parts: table.CountParts(t.entry.Parts), Files: files,
+		Schema: &schema, Parts: table.CountParts(t.entry.Parts), Files: files, Times: table.TimesOf(&schema, t.entry.Parts),
 		Disk: t.entry.Mode == "disk" || o.options.OnDisk, Dictionary: t.dictionary, Cache: o.filters, Where: where,
 	})
 	if err != nil {

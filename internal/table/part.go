@@ -11,6 +11,10 @@ type Part struct {
 
 	Words map[string]WordTotals `json:"words,omitempty"` // by inverted text field
 
+	// Times, with those of the table's other parts, covers the times from which its rows and events expire, also of
+	// those that are gone. It is nil if it has no ttl or counts, in a partition, and in a part of the first release.
+	Times Times `json:"times,omitzero"`
+
 	// In a table by date a part has its own file, and one for each partition. Partitions go by their first day.
 	Partition string `json:"partition,omitempty"` // empty in the part's own file
 	Newest    string `json:"newest,omitempty"`    // in the part's own file: the table's newest partition

@@ -59,6 +59,10 @@ type View interface {
 	// Remote reports whether reading the table may wait on the network.
 	Remote(table int) bool
 
+	// DroppedUntil returns the latest now at which the table would have served something that a build or a fold, on any
+	// shard, may have dropped as expired. It is math.MinInt64 if there is none.
+	DroppedUntil(table int) int64
+
 	// Unpin ends the request's use of the view.
 	Unpin()
 }

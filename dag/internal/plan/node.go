@@ -106,6 +106,14 @@ func (n *Node) Compiled() bool { return n.catalog != nil }
 // Scattered reports whether the node runs on each shard, as part of a chain.
 func (n *Node) Scattered() bool { return n.Chain != nil && n.Chain.Scattered }
 
+// LocalTables returns the tables that the node reads in this cluster.
+func (n *Node) LocalTables() []int {
+	if n.Remote {
+		return nil
+	}
+	return n.tables
+}
+
 // TableNames names the tables that the node reads.
 func (n *Node) TableNames() (names []string) {
 	for _, t := range n.tables {

@@ -12,6 +12,7 @@ import (
 // requests run it at once.
 type Plan struct {
 	Nodes   []*Node // each after all that it depends on
+	Running []*Node // those that some output depends on
 	Names   []string
 	Named   map[string]*Node
 	Graph   sched.Graph
@@ -71,6 +72,7 @@ func (p *Plan) schedule() {
 		}
 		p.Graph.Inputs[n.Index] = int32(len(n.After))
 		p.Graph.Size++
+		p.Running = append(p.Running, n)
 	}
 	inputs := make([][]op.Input, len(p.Nodes))
 	for i, n := range p.Nodes {

@@ -110,12 +110,18 @@ func (c Count) Value(state []float64, now int64) float64 {
 
 // Forget returns the end of a state, without what had run out well before a time.
 func (c Count) Forget(state []float64, now int64) []float64 {
-	from := float64(now - c.life - min(c.life, table.FutureSlack.Microseconds()))
+	from := float64(c.KeptFrom(now) - c.life)
 	for len(state) > 1 && state[0] < from {
 		state = state[2:]
 	}
 	return state
 }
+
+// End returns the last time at which an event counts.
+func (c Count) End(at int64) int64 { return c.Until(c.Add(make([]float64, 0, 2), at, 1)) }
+
+// KeptFrom returns the earliest End of what Forget keeps at a time.
+func (c Count) KeptFrom(now int64) int64 { return now - min(c.life, table.FutureSlack.Microseconds()) }
 
 // Until returns the last time at which a state counts, or math.MinInt64 if it is empty.
 func (c Count) Until(state []float64) int64 {

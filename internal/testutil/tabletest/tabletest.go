@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/ids"
@@ -98,6 +99,9 @@ func (v *View) Vectors(t int) table.Vectors { return v.snapshots[t].Vectors() }
 
 // Remote implements table.View.
 func (v *View) Remote(int) bool { return v.Network }
+
+// DroppedUntil implements table.View. Its tables are built at no time, and never folded.
+func (v *View) DroppedUntil(t int) int64 { return v.snapshots[t].DroppedUntil(time.Time{}) }
 
 // Unpin implements table.View.
 func (v *View) Unpin() { v.Unpinned.Add(1) }

@@ -114,6 +114,9 @@ func (a *app) dataset(ctx context.Context, f datasetFlags) error {
 		a.out.note("the log of writer %s is not closed: unless its node still runs, it may have lost lines from %s on",
 			run.Writer, run.Newest.Format(time.RFC3339))
 	}
+	if r.Warning != "" {
+		a.out.note("warning: %s", safe(r.Warning))
+	}
 	if r.Open > 0 {
 		a.out.note("warning: the events end within --window of %d requests, whose labels may be too low", r.Open)
 	}

@@ -152,6 +152,9 @@ func writeEvaluation(w io.Writer, r *eval.Report) {
 		g.add(name, fmt.Sprintf("%.1f%%", 100*r.Channels[name]))
 	}
 	g.write(w)
+	if r.Warned > 0 {
+		fmt.Fprintf(w, "\nwarning, one of those on %d pages: %s\n", r.Warned, safe(r.Warning))
+	}
 }
 
 func writeMeans(w io.Writer, r *eval.Report) {

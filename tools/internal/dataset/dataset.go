@@ -28,6 +28,8 @@ type Report struct {
 
 	Open int `json:"open"` // requests whose window ends after the last event
 
+	Warning string `json:"warning,omitempty"` // the first that a held-out user's page came with
+
 	// What the served log has lost, of any DAG. See losses.go.
 	Missing  int64      `json:"missing"`
 	Unclosed []Unclosed `json:"unclosed,omitempty"`

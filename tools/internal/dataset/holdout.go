@@ -19,6 +19,7 @@ type replayed struct {
 	page
 	isText   map[string]bool
 	degraded bool
+	warning  string
 }
 
 // FromHoldout runs the DAG, whose JSON is o.Text, for each held-out user. A candidate's label is 1 if they went
@@ -37,6 +38,7 @@ func FromHoldout(ctx context.Context, engine eval.Engine, holdout eval.Holdout, 
 			report.Degraded++
 			return nil
 		}
+		report.Warning = cmp.Or(report.Warning, r.warning)
 		if w == nil {
 			if w, err = newWriter(report, r.isText); err != nil {
 				return err
@@ -71,6 +73,9 @@ func copyPage(p eval.Page, k int) replayed {
 	r := replayed{
 		page:   page{user: p.User, release: p.Result.Release},
 		isText: map[string]bool{}, degraded: len(p.Result.Degraded) > 0,
+	}
+	if len(p.Result.Warnings) > 0 {
+		r.warning = p.Result.Warnings[0]
 	}
 	for i, id := range p.Output.IDs[:min(k, len(p.Output.IDs))] {
 		one := row{item: strings.Clone(id), position: int64(i + 1), score: p.Output.Scores[i]}

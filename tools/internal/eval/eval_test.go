@@ -180,3 +180,21 @@ func TestTwoDAGsAreComparedUserByUserAtTheHoldoutsStart(t *testing.T) {
 		t.Errorf("--now was ignored: %+v", r)
 	}
 }
+
+func TestAWarningOfThePagesIsPassedOn(t *testing.T) {
+	p := testbin.New(t, map[string]string{
+		"trawl.yaml": "tables: {seen: {kind: kvv, source: seen.csv, key: user, value: item, fields: {at: time}, ttl: {field: at, after: 24h}}}",
+		"seen.csv":   "user,item,at\n1,a,2020-01-01\n1,b,2200-01-01\n",
+		"dags/page.json": `{"params": {"user": {"type": "string"}}, "features": {"s": "score"},
+			"nodes": [{"id": "page", "op": "list", "table": "seen", "key": "$user"}]}`,
+		"holdout.csv": "user,item,time\n1,b,2020-01-01T12:00:00Z\n",
+	})
+	p.Run("build")
+	for _, command := range [][]string{{"eval"}, {"dataset", "--out", "train.parquet"}} {
+		var r struct{ Warning string }
+		p.JSON(&r, append(command, "--dag", "page", "--holdout", "holdout.csv", "--repeats")...)
+		if !strings.Contains(r.Warning, "table seen may have dropped") {
+			t.Errorf("%s warns of %q", command[0], r.Warning)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -28,6 +29,8 @@ type Report struct {
 	NothingNew int       `json:"nothing_new"` // the users left out, as their history holds all their held-out items
 	ShortPages int       `json:"short_pages"`
 	Degraded   int       `json:"degraded"`
+	Warned     int       `json:"warned"`            // the pages that came with a warning
+	Warning    string    `json:"warning,omitempty"` // the first
 	History    string    `json:"history"`
 	Catalogue  string    `json:"catalogue"`
 	Repeats    bool      `json:"repeats"`
@@ -46,6 +49,7 @@ type outcome struct {
 	page           []string
 	channelHits    map[string]int
 	cold, degraded bool
+	warning        string
 }
 
 func discount(position int) float64 { return 1 / math.Log2(float64(position+2)) }
@@ -53,6 +57,9 @@ func discount(position int) float64 { return 1 / math.Log2(float64(position+2)) 
 func judge(p Page, k int) outcome {
 	page, wanted := p.Output, p.Wanted
 	o := outcome{wanted: len(wanted), channelHits: map[string]int{}, cold: p.Cold, degraded: len(p.Result.Degraded) > 0}
+	if len(p.Result.Warnings) > 0 {
+		o.warning = p.Result.Warnings[0]
+	}
 	var gain, ideal float64
 	for position, id := range page.IDs[:min(k, len(page.IDs))] {
 		o.page = append(o.page, strings.Clone(id))
@@ -98,6 +105,7 @@ func summarise(outcomes []outcome, o Options) (*Report, []string) {
 		r.ColdUsers += count(out.cold)
 		r.ShortPages += count(len(out.page) < o.K)
 		r.Degraded += count(out.degraded)
+		r.Warned, r.Warning = r.Warned+count(out.warning != ""), cmp.Or(r.Warning, out.warning)
 		for name, hits := range out.channelHits {
 			r.Channels[name] += float64(hits)
 		}
