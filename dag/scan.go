@@ -20,11 +20,12 @@ type shardCalls struct{ plan *plan.Plan }
 func (s shardCalls) scan(x *op.Context, node int, probe table.Probe) ([][]table.Hit, error) {
 	n, k := s.plan.Nodes[node], probe.K
 	if probe.Queries != nil && !probe.Exact {
-		probe.K = table.HitsOfShare(k, 1/float64(x.Shards.Count()))
+		probe.Whole = table.Whole{Hits: k, Share: 1 / float64(x.Shards.Count())}
+		probe.K = table.HitsOfShare(k, probe.Whole.Share)
 	}
 	hits, whole, err := s.scanEach(x, n, probe, k)
 	if err == nil && !whole {
-		probe.K = k
+		probe.K, probe.Whole = k, table.Whole{}
 		hits, _, err = s.scanEach(x, n, probe, k)
 	}
 	return hits, err

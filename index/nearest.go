@@ -121,7 +121,7 @@ func (f *finder) find(query []float32, queriesLeft int) error {
 func (f *finder) search(query []float32, depth int) error {
 	f.rows = f.rows[:0]
 	if len(f.appended) == 1 {
-		if err := f.searchPart(0, query, depth); err != nil {
+		if err := f.searchPart(0, query, depth, f.wholeOf(depth, 1)); err != nil {
 			return err
 		}
 		if len(f.unindexed) > 0 {
@@ -132,8 +132,9 @@ func (f *finder) search(query []float32, depth int) error {
 	// A part is asked for its share. If all of that is among the best, it is asked for more.
 	worst, allowed := arena.Dirty[float64](f.call.Arena, len(f.parts)), float64(max(1, f.allowedRows()))
 	for i, count := range f.counts {
-		asked, before := table.HitsOfShare(depth, float64(count)/allowed), len(f.rows)
-		if err := f.searchPart(i, query, asked); err != nil {
+		share := float64(count) / allowed
+		asked, before := table.HitsOfShare(depth, share), len(f.rows)
+		if err := f.searchPart(i, query, asked, f.wholeOf(depth, share)); err != nil {
 			return err
 		}
 		worst[i] = math.NaN() // it has no more to give
@@ -146,12 +147,23 @@ func (f *finder) search(query []float32, depth int) error {
 		if math.IsNaN(score) || len(f.rows) == depth && score < f.rows[depth-1].score {
 			continue
 		}
-		if err := f.searchPart(i, query, depth); err != nil {
+		if err := f.searchPart(i, query, depth, vector.Whole{}); err != nil {
 			return err
 		}
 		f.keepBest(depth)
 	}
 	return spend(f.call, len(f.rows))
+}
+
+// wholeOf describes the search of all shards to a part that has some share of this one's rows, of which depth are wanted.
+func (f *finder) wholeOf(depth int, share float64) vector.Whole {
+	whole := f.query.Whole
+	if whole.Hits == 0 {
+		return vector.Whole{Hits: depth, Share: share}
+	}
+	// What is wanted here beyond K, to make up for rows that will be dropped, is taken to be so on every shard.
+	hits := float64(whole.Hits) + float64(max(0, depth-f.query.K))/whole.Share
+	return vector.Whole{Hits: int(min(hits, math.MaxInt32)), Share: share * whole.Share}
 }
 
 func (f *finder) keepBest(n int) {
@@ -161,8 +173,8 @@ func (f *finder) keepBest(n int) {
 }
 
 // searchPart appends to f.rows the best k allowed rows of a part and its updates, and any that tie with the last.
-func (f *finder) searchPart(i int, query []float32, k int) error {
-	o := vector.Options{Exact: f.query.Exact, Ef: f.query.Ef, Nprobe: f.nprobeOfPart(), Stop: f.stop}
+func (f *finder) searchPart(i int, query []float32, k int, whole vector.Whole) error {
+	o := vector.Options{Exact: f.query.Exact, Ef: f.query.Ef, Nprobe: f.nprobeOfPart(), Whole: whole, Stop: f.stop}
 	o.Overlay = vector.Overlay{Appended: &f.appended[i], Allow: f.allowNew, Source: (*findableVectors)(f)}
 	x, first := f.annOf(i), uint32(0)
 	if x.Len() > 0 {

@@ -143,7 +143,7 @@ func (n *annNode) nearest(x *op.Context, queries [][]float32, k int) ([][]table.
 func (n *annNode) scan(x *op.Context, probe table.Probe) (_ [][]table.Hit, err error) {
 	ask := nearestKind.New(x.Temp)
 	ask.Queries = probe.Queries
-	ask.K = probe.K
+	ask.K, ask.Whole = probe.K, probe.Whole
 	ask.Exact = probe.Exact
 	ask.Ef, ask.Nprobe = int(x.Value(n.ef).Int()), int(x.Value(n.nprobe).Int())
 	ask.Exclude, err = n.filterSpec.excludedIDs(x)

@@ -37,6 +37,9 @@ const (
 	// longWalk is how many times as many rows as are wanted a walk may look for.
 	longWalk = 3
 
+	// leastWatched is the fewest rows by which a search of one part of a table can tell that it has settled.
+	leastWatched = 12
+
 	// maxWalk bounds a walk's candidates, which it keeps in a sorted array.
 	maxWalk = 1 << 15
 )
@@ -166,15 +169,14 @@ func (s *search) probe(o *Options, n float64, allow []uint64, allowed int) []ran
 	e, listRows := s.probing.at(n), float64(s.rows)/count
 	if o.Nprobe > 0 {
 		e.least = float64(o.Nprobe) * math.Sqrt(n/float64(s.k))
-	} else {
-		n = max(n, fewHits)
 	}
 	lists, budget := min(e.least, count), float64(allowed)-count*rankCost
 	bounds := ivf.Effort{
-		Wanted: int(n), Lists: max(1, int(lists)), Fixed: o.Nprobe > 0, Tolerance: e.tolerance,
-		Depth:     int(max(1, e.depth) * 2 * float64(rank.Watched(max(int(n), fewHits/2)))),
+		Lists: max(1, int(lists)), Fixed: o.Nprobe > 0, Tolerance: e.tolerance,
 		MostLists: s.lists.Count(), MostBlocks: math.MaxInt, MostDepth: int(budget / candidateCost),
 	}
+	s.watch(&bounds, n, o.Whole)
+	bounds.Depth = int(max(1, e.depth) * float64(max(bounds.Measured, 2*fewHits)))
 	cost := lists * listRows * listedRowCost
 	if allow != nil {
 		// A filter that is spread evenly needs more lists, by the root of its share. One that fills the lists does not.
@@ -188,6 +190,31 @@ func (s *search) probe(o *Options, n float64, allow []uint64, allowed int) []ran
 		return nil
 	}
 	return s.lists.Search(&s.prober, &s.point, &s.query, allow, bounds, &s.work, s.stop)
+}
+
+// watch sets how many of the n nearest rows matter, how many tell whether the search has settled, and how many are
+// measured at first. The parts of a table divide those among them, so that together they are about as sure as one.
+func (s *search) watch(e *ivf.Effort, n float64, whole Whole) {
+	least := fewHits
+	if e.Fixed {
+		least = 1
+	}
+	e.Wanted = max(int(n), least)
+	e.Watched = rank.Watched(e.Wanted)
+	e.Measured = 2 * e.Watched
+	if whole.Hits == 0 || whole.Share == 1 {
+		return
+	}
+	shareOf := func(rows int) int { return int(math.Ceil(float64(rows) * whole.Share)) }
+	inAll := max(int(min(n*float64(whole.Hits)/float64(s.k), maxRows)), least)
+	e.Watched = min(e.Watched, max(shareOf(rank.Watched(inAll)), leastWatched))
+	if e.Fixed {
+		e.Wanted = min(e.Wanted, shareOf(inAll))
+		e.Measured = max(2*e.Watched, int(1.5*n))
+	} else { // a short sample must reach further to show that the product codes hide nothing
+		e.Wanted = min(e.Wanted, e.Watched)
+		e.Measured = min(e.Measured, max(4*e.Watched, int(1.5*n)))
+	}
 }
 
 // keepAllowed drops the keys that the filter refuses. It also returns how many keys it took to reach k allowed ones.

@@ -32,9 +32,17 @@ type Options struct {
 	Nprobe  int         // IVF: the lists to scan
 	Stop    func() bool // polled in long loops; once it is true the search ends with PlanStopped and no hits
 
+	Whole   Whole   // the search of a table that this one is a part of, if any
 	Overlay Overlay // vectors to search besides the rows
 
 	work *rank.Work // if not nil, it is set to what the search did
+}
+
+// Whole is a search of several parts, each of which is asked for more hits than it is likely to have among the best.
+// Lists spend little on those further hits. The zero Whole says that all hits matter.
+type Whole struct {
+	Hits  int     // that it keeps
+	Share float64 // of its rows that are in this part
 }
 
 // Plan is the way in which a search was answered.

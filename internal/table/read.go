@@ -135,6 +135,7 @@ type Nearest struct {
 	K          int
 	Exact      bool
 	Ef, Nprobe int // 0 leaves the choice to the index
+	Whole      Whole
 
 	// A row must pass all three. Keep, unless nil, is what no index can decide; its
 	// result is valid until its next call.
@@ -149,6 +150,7 @@ type Probe struct {
 	K       int
 	Queries [][]float32
 	Exact   bool
+	Whole   Whole
 	Words   []WordStats // for each searched field
 	Only    string      // unless empty, the one id to score, whatever the node's conditions
 }

@@ -29,8 +29,11 @@ func samples() (*remote.FragmentRequest, *remote.FragmentResult) {
 	words := []table.WordStats{{WordTotals: table.WordTotals{Rows: 9, Length: 10}, WordRows: []int64{11}}}
 	request := &remote.FragmentRequest{
 		Kind: remote.Scan, Plan: "plan", Node: "b", Inputs: []remote.NodeOutput{output},
-		Probe: &table.Probe{K: 3, Queries: [][]float32{{1, 2}, {3, 4}}, Exact: true, Words: words, Only: "7"},
-		Now:   12, Spent: 13, Traced: true, Why: []string{"x"},
+		Probe: &table.Probe{
+			K: 3, Queries: [][]float32{{1, 2}, {3, 4}}, Exact: true, Words: words, Only: "7",
+			Whole: table.Whole{Hits: 16, Share: 0.25},
+		},
+		Now: 12, Spent: 13, Traced: true, Why: []string{"x"},
 	}
 	return request, &remote.FragmentResult{
 		Member: "n", Outputs: request.Inputs, Spent: 14, Dropped: 15, Warnings: []string{"w"},

@@ -75,6 +75,8 @@ const (
 	probeQueries
 	probeWords
 	probeOnly
+	probeWholeHits
+	probeShare
 )
 
 func putProbe(b *wire.Builder, p *table.Probe) wire.Offset {
@@ -86,6 +88,8 @@ func putProbe(b *wire.Builder, p *table.Probe) wire.Offset {
 	only := b.PutString(p.Only)
 	fb.ProbeStart(b.Builder)
 	fb.ProbeAddK(b.Builder, int64(p.K))
+	fb.ProbeAddWholeHits(b.Builder, int64(p.Whole.Hits))
+	fb.ProbeAddShare(b.Builder, p.Whole.Share)
 	fb.ProbeAddQueryCount(b.Builder, uint32(len(p.Queries)))
 	fb.ProbeAddQueries(b.Builder, queries)
 	fb.ProbeAddWords(b.Builder, words)
@@ -100,7 +104,9 @@ func readProbe(t wire.Table) *table.Probe {
 		Exact: t.Bool(probeExact),
 		Words: wire.Tables(t, probeWords, wire.WordStatsOf),
 		Only:  t.String(probeOnly),
+		Whole: table.Whole{Hits: int(wire.Scalar[int64](t, probeWholeHits)), Share: wire.Scalar[float64](t, probeShare)},
 	}
+	t.Require(p.Whole == table.Whole{} || p.Whole.Hits >= p.K && p.Whole.Share > 0 && p.Whole.Share <= 1)
 	count, all := int(wire.Scalar[uint32](t, probeQueryCount)), wire.Vector[float32](t, probeQueries)
 	if t.Require(p.K >= 0 && count <= len(all)) && count > 0 && t.Require(len(all)%count == 0) {
 		p.Queries = slices.Collect(slices.Chunk(all, len(all)/count))

@@ -22,6 +22,8 @@ const (
 // Effort bounds a search.
 type Effort struct {
 	Wanted    int     // how many of the nearest rows matter
+	Watched   int     // how many tell whether the search has settled; see rank.Watched
+	Measured  int     // how many candidates to measure at first
 	Lists     int     // the fewest lists to scan. One without an allowed row does not count
 	Rows      int     // the fewest allowed rows to scan
 	Fixed     bool    // scan no more than those, and put speed before the last of the recall
@@ -55,7 +57,7 @@ type mark struct{ lists, rows, trail int }
 func (l *Lists) Search(p *Prober, point *quant.Point, q *quant.Query, allow []uint64, e Effort, work *rank.Work,
 	stop rank.Stop,
 ) []rank.Key {
-	first := 2 * rank.Watched(e.Wanted)
+	first := e.Measured
 	if e.Fixed {
 		first = max(first, len(l.blocks)/l.count()*e.Lists/l.codes.Stride()/blockBytesPerCodeByte)
 		e.Depth = max(e.Depth, first+first/2)
@@ -87,7 +89,7 @@ func (l *Lists) Search(p *Prober, point *quant.Point, q *quant.Query, allow []ui
 // probe scans lists, nearest first, until the later half of them holds few of the nearest slots. It leaves those in
 // p.top, and reports whether it got that far.
 func (l *Lists) probe(p *Prober, q *quant.Query, e *Effort, stop rank.Stop) bool {
-	r, watched := &p.route, rank.Watched(e.Wanted)
+	r, watched := &p.route, e.Watched
 	p.trail, p.marks = p.trail[:0], append(p.marks[:0], mark{})
 	lists, rows := e.Lists, max(e.Rows, watched)
 	if !e.Fixed {
@@ -128,7 +130,7 @@ func (p *Prober) settled(watched int, tolerance float64) bool {
 // reports whether it came to slots that were no longer worth it.
 func (l *Lists) refine(p *Prober, q *quant.Query, e *Effort, depth int) bool {
 	p.keys, p.distances = p.keys[:0], p.distances[:0]
-	watched := rank.Watched(e.Wanted)
+	watched := e.Watched
 	if e.Fixed {
 		watched = e.Wanted
 	}

@@ -515,8 +515,34 @@ func (rcv *Probe) Only() []byte {
 }
 
 // / Unless absent, the one id to score.
+// / Unless 0, k is only this shard's part of so many hits, and share is its part of the rows.
+func (rcv *Probe) WholeHits() int64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		return rcv._tab.GetInt64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+// / Unless 0, k is only this shard's part of so many hits, and share is its part of the rows.
+func (rcv *Probe) MutateWholeHits(n int64) bool {
+	return rcv._tab.MutateInt64Slot(16, n)
+}
+
+func (rcv *Probe) Share() float64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		return rcv._tab.GetFloat64(o + rcv._tab.Pos)
+	}
+	return 0.0
+}
+
+func (rcv *Probe) MutateShare(n float64) bool {
+	return rcv._tab.MutateFloat64Slot(18, n)
+}
+
 func ProbeStart(builder *flatbuffers.Builder) {
-	builder.StartObject(6)
+	builder.StartObject(8)
 }
 func ProbeAddK(builder *flatbuffers.Builder, k int64) {
 	builder.PrependInt64Slot(0, k, 0)
@@ -541,6 +567,12 @@ func ProbeStartWordsVector(builder *flatbuffers.Builder, numElems int) flatbuffe
 }
 func ProbeAddOnly(builder *flatbuffers.Builder, only flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(5, flatbuffers.UOffsetT(only), 0)
+}
+func ProbeAddWholeHits(builder *flatbuffers.Builder, wholeHits int64) {
+	builder.PrependInt64Slot(6, wholeHits, 0)
+}
+func ProbeAddShare(builder *flatbuffers.Builder, share float64) {
+	builder.PrependFloat64Slot(7, share, 0.0)
 }
 func ProbeEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
