@@ -39,7 +39,8 @@ func (r *Runner) RunFragment(ctx context.Context, request *query.Request, view t
 	if fragment.Kind != remote.Peer {
 		run.caller.maxWait = timeout / queueShare
 	}
-	f := fragmentRun{run: run, x: x, request: fragment, began: began, timeout: timeout}
+	f := fragmentRunKind.New(x.Arena)
+	*f = fragmentRun{run: run, x: x, request: fragment, began: began, timeout: timeout}
 	if err := f.answer(ctx); err != nil {
 		return err
 	}
@@ -55,6 +56,8 @@ type fragmentRun struct {
 	timeout  time.Duration
 	response remote.FragmentResult
 }
+
+var fragmentRunKind = arena.NewKind[fragmentRun]()
 
 func (f *fragmentRun) answer(ctx context.Context) error {
 	defer f.caller.Rest()
@@ -94,17 +97,7 @@ func (f *fragmentRun) takeOver(nodes []*plan.Node, reads []int) error {
 
 // onShard does some work on this shard's own rows, and stops it if ctx ends.
 func (f *fragmentRun) onShard(ctx context.Context, work func() error) error {
-	run := f.run
-	run.holders.Add(1) // for the watcher, which must not stop a later request
-	unwatch := context.AfterFunc(ctx, func() {
-		run.Stop()
-		run.release()
-	})
-	defer func() {
-		if unwatch() {
-			run.release()
-		}
-	}()
+	f.Caller = ctx
 	f.x.View = f.Shards.Own()
 	err := work()
 	f.response.Member = f.Shards.Member()
@@ -129,7 +122,7 @@ func (f *fragmentRun) runScan(n *plan.Node) error {
 		return err
 	}
 	f.response.Dropped = x.Dropped
-	f.response.Outputs = make([]remote.NodeOutput, len(lists))
+	f.response.Outputs = remote.Outputs.Make(x.Arena, len(lists))
 	for i, hits := range lists {
 		handles := arena.Dirty[ids.Handle](x.Arena, len(hits))
 		scores := arena.Dirty[float64](x.Arena, len(hits))

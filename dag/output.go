@@ -87,7 +87,11 @@ func foundBy(x *op.Context, recall *plan.Node, handles []ids.Handle, scores []fl
 
 // newFragment starts the request for a fragment, with the outputs of the nodes that it reads.
 func newFragment(x *op.Context, p *plan.Plan, reads []int, with projection) (*remote.FragmentRequest, error) {
-	fragment := &remote.FragmentRequest{Plan: p.Received, Now: x.Now, Spent: x.Spent.Load(), Traced: x.Traced}
+	fragment := remote.Requests.New(x.Arena)
+	*fragment = remote.FragmentRequest{
+		Plan: p.Received, Now: x.Now, Spent: x.Spent.Load(), Traced: x.Traced,
+		Inputs: remote.Outputs.Make(x.Arena, len(reads))[:0],
+	}
 	for _, i := range reads {
 		input, err := encodeOutput(x, p.Nodes[i], with)
 		if err != nil {

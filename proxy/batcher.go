@@ -42,6 +42,12 @@ type batcher struct {
 	calls   []*clientCall // that may yet be hedged
 	replies []*wire.Received
 
+	// Memory that later requests use again.
+	made      []*clientCall
+	reads     []*pendingRead // of the calls
+	ready     []*fanout
+	cancelled bool // a call may yet hear of its end, so its memory is not free
+
 	timer   *time.Timer // nil until the first submit
 	timerAt time.Time   // zero unless it is set
 	unwatch func() bool
@@ -58,7 +64,6 @@ func (b *batcher) submit(f *fanout, staged bool) {
 	f.waiting = f.room[:0]
 	if b.unwatch == nil {
 		b.unwatch = context.AfterFunc(b.ctx, b.cancel)
-		b.fanouts = make([]*fanout, 0, 8)
 	}
 	if err := b.ctx.Err(); err != nil {
 		f.fail(fault.From(err))
@@ -122,7 +127,7 @@ func (b *batcher) flush() {
 
 func (b *batcher) send() {
 	b.flushAt = time.Time{}
-	ready := make([]*fanout, 0, 16)
+	ready := b.ready[:0]
 	for _, f := range b.fanouts {
 		if f.reached == queued {
 			ready = append(ready, f)
@@ -130,7 +135,7 @@ func (b *batcher) send() {
 	}
 	// A shard answers in turn, so the cheap ones go first.
 	slices.SortStableFunc(ready, func(x, y *fanout) int { return cmp.Compare(x.kind, y.kind) })
-	routes, reads := b.routes.Load(), make([]*pendingRead, 0, len(ready)*b.header.shards)
+	routes, reads := b.routes.Load(), slices.Grow(b.reads, len(ready)*b.header.shards)
 	for shard := range b.header.shards {
 		to, from, size := routes.replicas[assignment{b.header.release, shard}], len(reads), 0
 		for _, f := range ready {
@@ -149,6 +154,18 @@ func (b *batcher) send() {
 	for _, f := range ready {
 		f.reach(sent)
 	}
+	clear(ready)
+	b.ready, b.reads = ready, reads
+}
+
+// newCall returns the memory of a call.
+func (b *batcher) newCall() *clientCall {
+	at := len(b.made)
+	b.made = slices.Grow(b.made, 1)[:at+1]
+	if b.made[at] == nil {
+		b.made[at] = new(clientCall)
+	}
+	return b.made[at]
 }
 
 // launch makes one call, unless there is nothing to ask.
@@ -222,26 +239,27 @@ func (b *batcher) tick() {
 
 // recycle has a reply's memory used again when the request has ended.
 func (b *batcher) recycle(reply *wire.Received) {
-	if b.replies == nil {
-		b.replies = make([]*wire.Received, 0, 8)
-	}
 	if len(b.replies) < recycledReplies {
 		b.replies = append(b.replies, reply)
 	}
 }
 
-// close ends a request whose fanouts have all been removed.
-func (b *batcher) close() {
+// close ends a request whose fanouts have all been removed. It reports whether the batcher can serve another.
+// A tick that comes late does that one no harm.
+func (b *batcher) close() (free bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.unwatch != nil {
-		b.unwatch()
-	}
+	free = (b.unwatch == nil || b.unwatch()) && !b.cancelled
 	if b.timer != nil {
 		b.timer.Stop()
 	}
 	for _, reply := range b.replies {
 		reply.Release()
 	}
-	b.replies, b.flushAt = nil, time.Time{}
+	clear(b.replies)
+	b.replies, b.calls = b.replies[:0], b.calls[:0]
+	b.made, b.reads = b.made[:0], b.reads[:0]
+	b.flushAt, b.timerAt = time.Time{}, time.Time{}
+	b.unwatch = nil
+	return free
 }

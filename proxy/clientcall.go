@@ -33,7 +33,8 @@ type attempt struct {
 	to      *member
 	indexes []int // in the call, of what it asked; nil if that was all
 	began   time.Time
-	started *client.Started
+	started client.Started
+	reader  wire.Reader
 	live    bool
 	lost    bool  // its connection failed, so it will hear nothing more
 	failure error // the latest of a read
@@ -41,7 +42,8 @@ type attempt struct {
 
 // newClientCall begins the first attempt of some reads, which are in order of kind.
 func newClientCall(b *batcher, shard int, to *replicas, reads []*pendingRead) *clientCall {
-	c := &clientCall{batcher: b, shard: shard, to: to, reads: reads, open: len(reads), kind: reads[len(reads)-1].kind}
+	c := b.newCall()
+	*c = clientCall{batcher: b, shard: shard, to: to, reads: reads, open: len(reads), kind: reads[len(reads)-1].kind}
 	var favourite *member
 	for i, r := range reads {
 		r.call, r.index = c, i
@@ -82,7 +84,7 @@ func (c *clientCall) begin(a *attempt, to *member) {
 	})
 	c.batcher.caller.calls.Add(1)
 	c.batcher.caller.sent.Add(int64(len(message.FinishedBytes())))
-	a.started = to.conn.Start(message, a)
+	to.conn.Start(&a.started, message, a)
 }
 
 func (c *clientCall) beginSecond() {
@@ -132,6 +134,7 @@ func (a *attempt) cancel() {
 	if a.live {
 		a.live = false
 		a.started.Cancel()
+		a.call.batcher.cancelled = true
 	}
 }
 
@@ -147,7 +150,7 @@ func (a *attempt) readAt(i int) *pendingRead {
 }
 
 // Reply implements client.Receiver.
-func (a *attempt) Reply(message *wire.Received) {
+func (a *attempt) Reply(message *wire.Received, last bool) {
 	c, b := a.call, a.call.batcher
 	b.caller.received.Add(int64(len(message.Bytes)))
 	b.mu.Lock()
@@ -158,14 +161,13 @@ func (a *attempt) Reply(message *wire.Received) {
 	if c.kind != fb.ReadKindChain { // whose members and failures go into traces, which outlive the request
 		b.recycle(message)
 	}
-	reply := wire.Root(message.Bytes)
-	a.live = reply.Bool(replyMore)
+	reply := a.reader.Root(message.Bytes)
+	a.live = !last
 	if reply.ReplyErr() == nil {
 		reply.Each(replyAnswers, a.take)
 	}
 	if reply.Err() != nil {
-		a.live = false
-		a.started.Cancel()
+		a.cancel()
 	}
 	if failure := cmp.Or(failureOf(reply), a.failure); !a.live {
 		a.end(failure)
@@ -182,7 +184,7 @@ func (a *attempt) take(answer wire.Table) {
 		if c.open == 1 && a == &c.second && c.first.live {
 			c.first.to.conn.Eject()
 		}
-		r.answer, r.from = r.fork.Of(body), a.to
+		r.answer, r.from = r.reader.Fork(body), a.to
 		r.settle(nil)
 	case mayRetry(err) && len(c.to.members) > 1 || a == &c.second:
 		r.err, a.failure = err, err

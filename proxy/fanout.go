@@ -44,7 +44,7 @@ type pendingRead struct {
 	answer wire.Table
 	from   *member
 	err    error // while the read is open, that of its latest attempt
-	fork   wire.Fork
+	reader wire.Reader
 
 	fanout *fanout     // nil unless it is open
 	call   *clientCall // nil until it is sent

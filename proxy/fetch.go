@@ -82,7 +82,7 @@ func readFound(reply wire.Table, slot, n int) []byte {
 
 func (r *rows) fetchFromShards(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []value.Column, error) {
 	f := r.view.newFetch(c, fb.ReadKindRows, r.table, keys, 0, fields)
-	ownFound, ownColumns, err := r.Rows.Fetch(c, f.own, fields)
+	ownFound, ownColumns, err := r.own().Fetch(c, f.own, fields)
 	if err != nil || len(f.own) == len(keys) {
 		return ownFound, ownColumns, err
 	}
@@ -120,15 +120,19 @@ func putRows(b *wire.Builder, found []bool, columns []value.Column) wire.Offset 
 
 // vectors is a sharded dense table. Its Nearest is of this server's shard alone. Shards agree
 // on Dim, since each sees every update.
-type vectors struct {
-	table.Vectors
-	view  *view
-	table int
+type vectors sharded
+
+func (d *vectors) own() table.Vectors { return d.view.View.Vectors(d.table) }
+
+func (d *vectors) Dim() int { return d.own().Dim() }
+
+func (d *vectors) Nearest(c *table.Call, n *table.Nearest) ([][]table.Hit, error) {
+	return d.own().Nearest(c, n)
 }
 
 func (d *vectors) Fetch(c *table.Call, keys []ids.Handle) ([][]float32, error) {
 	f := d.view.newFetch(c, fb.ReadKindVectors, d.table, keys, 0, nil)
-	own, err := d.Vectors.Fetch(c, f.own)
+	own, err := d.own().Fetch(c, f.own)
 	if err != nil || len(f.own) == len(keys) {
 		return own, err
 	}
@@ -164,10 +168,7 @@ func putVectors(b *wire.Builder, a *arena.Arena, vectors [][]float32, dim int) w
 }
 
 // lists is a sharded kvv table.
-type lists struct {
-	view  *view
-	table int
-}
+type lists sharded
 
 func (l *lists) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([]table.List, error) {
 	f := l.view.newFetch(c, fb.ReadKindLists, l.table, keys, first, fields)

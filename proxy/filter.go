@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"math"
 	"math/rand/v2"
 
@@ -129,8 +130,6 @@ func putFilterPage(b *wire.Builder, c *table.Call, page *filterPage) wire.Offset
 	return fb.FilterAnswerEnd(b.Builder)
 }
 
-var forkKind = arena.NewKind[wire.Fork]()
-
 // readFilterPage returns an empty page if the answer is damaged.
 func readFilterPage(c *table.Call, t wire.Table) filterPage {
 	packed, pass := wire.ReadPacked(t.Table(filterKeys)), wire.Vector[byte](t, filterPass)
@@ -176,8 +175,8 @@ func putPredicate(b *wire.Builder, p *table.Predicate) wire.Offset {
 
 // decodeFilter returns nil if the message is damaged.
 func decodeFilter(message []byte) *table.Predicate {
-	const bytesPerKeyByte = 64 // far above what a message takes, and it bounds the depth
-	t := wire.Root(message)
+	const bytesPerKeyByte = 64           // far above what a message takes, and it bounds the depth
+	t := wire.Root(bytes.Clone(message)) // the cache of filters may keep its values
 	if !t.Require(len(message) <= bytesPerKeyByte*longestFilter) {
 		return nil
 	}

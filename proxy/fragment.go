@@ -27,6 +27,6 @@ func (v *view) Scatter(c *table.Call, f *remote.FragmentRequest, own func() erro
 		}
 	}
 	results := resultsKind.Make(c.Arena, v.Count())[:0]
-	err := r.run(own, func(_ int, reply wire.Table) { results = append(results, codec.ReadResult(reply)) })
+	err := r.run(own, func(_ int, reply wire.Table) { results = append(results, codec.ReadResult(c.Arena, reply)) })
 	return results, err
 }

@@ -34,7 +34,7 @@ func sampleCall() []byte {
 }
 
 func TestCallsAndHeartbeatsComeBackWhole(t *testing.T) {
-	h, reads, err := decodeCall(sampleCall(), nil)
+	h, reads, err := decodeCall(wire.Root(sampleCall()), nil)
 	if err != nil || !reflect.DeepEqual(h, sampleHeader) || !reflect.DeepEqual(reads, sampleReads) {
 		t.Errorf("got %+v and %+v (%v)", h, reads, err)
 	}
@@ -64,7 +64,7 @@ func FuzzMessages(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, message []byte) {
-		_, reads, _ := decodeCall(message, nil)
+		_, reads, _ := decodeCall(wire.Root(message), nil)
 		for _, r := range reads {
 			if r.kind >= readKinds {
 				t.Fatalf("a read is of the kind %d", r.kind)

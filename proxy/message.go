@@ -55,8 +55,8 @@ const (
 
 // The slots of a ShardReply and a ShardAnswer, after their failure.
 const (
-	replyMore, replyAnswers = 1, 2
-	answerRead, answerBody  = 1, 3
+	replyAnswers           = 1
+	answerRead, answerBody = 1, 3
 )
 
 // header is a ShardCall without its reads.
@@ -143,8 +143,7 @@ func putRead(b *wire.Builder, r *read) wire.Offset {
 }
 
 // decodeCall appends a ShardCall's reads. All that it returns points into the message.
-func decodeCall(message []byte, reads []read) (header, []read, error) {
-	call := wire.Root(message)
+func decodeCall(call wire.Table, reads []read) (header, []read, error) {
 	h := header{
 		shard:   int(wire.Scalar[int32](call, callShard)),
 		shards:  int(wire.Scalar[int32](call, callShards)),
@@ -195,11 +194,10 @@ func putAnswer(b *wire.Builder, index int, kind fb.ReadKind, body wire.Offset, f
 	return fb.ShardAnswerEnd(b.Builder)
 }
 
-func finishReply(b *wire.Builder, answers []wire.Offset, more bool) {
+func finishReply(b *wire.Builder, answers []wire.Offset) {
 	answersAt := b.PutEach(len(answers), func(i int) wire.Offset { return answers[i] })
 	fb.ShardReplyStart(b.Builder)
 	fb.ShardReplyAddAnswers(b.Builder, answersAt)
-	fb.ShardReplyAddMore(b.Builder, more)
 	b.Finish(fb.ShardReplyEnd(b.Builder))
 }
 

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"cmp"
 	"sync"
 	"time"
@@ -22,15 +23,35 @@ func (c *serverCall) deadline(r *read) time.Time {
 	return c.began.Add(min(r.timeout, longest))
 }
 
+// fragmentMemory holds a decoded fragment and its request.
+type fragmentMemory struct {
+	arena   arena.Arena
+	readers [2]wire.Reader
+	request query.Request
+}
+
+var fragmentMemories = sync.Pool{New: func() any {
+	return &fragmentMemory{request: query.Request{Params: map[string]any{}}}
+}}
+
+func (m *fragmentMemory) release() {
+	m.arena.Reset()
+	m.readers = [2]wire.Reader{}
+	fragmentMemories.Put(m)
+}
+
 // runFragment puts the answer to a scan or a chain, unless it fails.
 func (c *serverCall) runFragment(index int) error {
 	s, r, kind := c.responder, &c.reads[index], remote.Scan
 	if r.kind == fb.ReadKindChain {
 		kind = remote.Chain
 	}
-	message := wire.Root(r.fragment)
-	fragment := codec.ReadRequest(message, kind)
-	request, _, err := wire.DecodeQuery(c.header.request)
+	m := fragmentMemories.Get().(*fragmentMemory)
+	defer m.release()
+	message, request := m.readers[0].Root(r.fragment), &m.request
+	fragment := codec.ReadRequest(&m.arena, message, kind)
+	// The call's bytes are used again, and a plan may keep the strings of parameters.
+	_, err := wire.ReadQuery(m.readers[1].Root(bytes.Clone(c.header.request)), request)
 	if err = cmp.Or(message.Err(), err); err != nil {
 		return err
 	}

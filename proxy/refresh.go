@@ -9,6 +9,7 @@ import (
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/wire"
 	"github.com/trawl/trawl/internal/wire/fb"
 )
 
@@ -127,7 +128,7 @@ func (v *view) takeChanges(c *table.Call, r *refresh) (current bool) {
 		var page filterPage
 		err := pending.err
 		if err == nil {
-			answer := forkKind.New(c.Arena).Of(pending.answer)
+			answer := wire.Readers.New(c.Arena).Fork(pending.answer)
 			page = readFilterPage(c, answer)
 			err = answer.Err()
 		} else if v.partial && r.deadline.Before(time.Now()) {

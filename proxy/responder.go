@@ -78,7 +78,7 @@ func (s *responder) answer(ctx context.Context, message []byte, x *rpc.Exchange)
 	call := serverCalls.Get().(*serverCall)
 	defer call.release()
 	call.responder, call.ctx, call.exchange, call.began = s, ctx, x, time.Now()
-	if call.header, call.reads, err = decodeCall(message, call.reads); err != nil {
+	if call.header, call.reads, err = decodeCall(call.reader.Root(message), call.reads); err != nil {
 		return nil, err
 	}
 	if call.own, err = s.pinFor(call.header); err != nil {

@@ -28,7 +28,7 @@ func standIn(t *testing.T, behave func(context.Context) error) (*member, *atomic
 	s.HandleShardCalls(auth.Open, func(ctx context.Context, x *rpc.Exchange) error {
 		calls.Add(1)
 		b := wire.NewBuilder()
-		finishReply(b, []wire.Offset{putAnswer(b, 0, fb.ReadKindRows, putRows(b, nil, nil), nil)}, false)
+		finishReply(b, []wire.Offset{putAnswer(b, 0, fb.ReadKindRows, putRows(b, nil, nil), nil)})
 		x.Replies = append(x.Replies, b)
 		return behave(ctx)
 	})

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"slices"
+	"time"
 
 	"github.com/trawl/trawl/dag/batch"
 	"github.com/trawl/trawl/internal/base/arena"
@@ -29,11 +30,15 @@ type keptRows struct {
 }
 
 // rows is a sharded kv table. Its Search is of this server's shard alone.
-type rows struct {
-	table.Rows
-	view  *view
-	table int
+type rows sharded
+
+func (r *rows) own() table.Rows { return r.view.View.Rows(r.table) }
+
+func (r *rows) Search(c *table.Call, s *table.Search) ([]table.Hit, error) {
+	return r.own().Search(c, s)
 }
+
+func (r *rows) KeptFrom() time.Time { return r.own().KeptFrom() }
 
 // Match gives no set, so operators rank first and test the best alone, through TestByBitmap or by their fields.
 func (*rows) Match(*table.Call, *table.Predicate, int) (*ids.Set, error) { return nil, nil }

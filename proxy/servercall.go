@@ -19,6 +19,7 @@ type serverCall struct {
 	ctx       context.Context
 	exchange  *rpc.Exchange // nil for a call of one read from this server
 	own       *node.View
+	reader    wire.Reader
 	header    header
 	reads     []read
 	began     time.Time
@@ -57,7 +58,7 @@ func (c *serverCall) run() (*wire.Builder, error) {
 	if c.failure != nil {
 		return nil, c.failure
 	}
-	finishReply(c.reply, c.answers, false)
+	finishReply(c.reply, c.answers)
 	return c.reply, nil
 }
 
@@ -94,7 +95,7 @@ func (c *serverCall) sendAhead() {
 	if len(c.answers) == 0 || c.done == len(c.reads) || c.failure != nil {
 		return
 	}
-	finishReply(c.reply, c.answers, true)
+	finishReply(c.reply, c.answers)
 	c.failure = c.exchange.Send(c.reply)
 	c.reply, c.answers = wire.NewBuilder(), c.answers[:0]
 }

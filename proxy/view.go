@@ -33,12 +33,26 @@ type cluster struct {
 
 // view is one request's view of the cluster. It implements remote.Shards.
 type view struct {
+	requestState
+	batcher batcher
+	tables  []sharded // one for each table of the largest release that it has seen
+}
+
+// sharded is a table as it is read across shards.
+type sharded struct {
+	view  *view
+	table int
+}
+
+var views = sync.Pool{New: func() any { return new(view) }}
+
+// requestState is the part of a view that is zeroed whole between requests.
+type requestState struct {
 	*node.View
 	cluster *cluster
 	shard   int
 	partial bool
 	dag     string // its name, if it is stored
-	batcher batcher
 
 	mu        sync.Mutex
 	lost      map[int]error // the shards that have not answered
@@ -50,13 +64,17 @@ type view struct {
 
 // newView returns a view that owns the pin of own. encoded is the request as it goes along with fragments.
 func (c *cluster) newView(ctx context.Context, own *node.View, req *query.Request, encoded []byte) *view {
-	known := own.IDs()
-	return &view{View: own, cluster: c, shard: c.routes.Load().shard, partial: req.Partial, dag: req.Name, batcher: batcher{
-		caller: &c.caller, routes: c.routes, ctx: ctx, header: header{
-			shards: c.shards, release: own.Release(), stamp: own.Stamp(), traceID: req.TraceID,
-			request: encoded, common: known.Common(),
-		},
-	}}
+	v, known := views.Get().(*view), own.IDs()
+	v.requestState = requestState{View: own, cluster: c, shard: c.routes.Load().shard, partial: req.Partial, dag: req.Name}
+	v.batcher.caller, v.batcher.routes, v.batcher.ctx = &c.caller, c.routes, ctx
+	v.batcher.header = header{
+		shards: c.shards, release: own.Release(), stamp: own.Stamp(), traceID: req.TraceID,
+		request: encoded, common: known.Common(),
+	}
+	for t := len(v.tables); t < len(own.Catalog().Schemas); t++ {
+		v.tables = append(v.tables, sharded{v, t})
+	}
+	return v
 }
 
 // Unpin follows the end of the request's last node.
@@ -64,11 +82,15 @@ func (v *view) Unpin() {
 	for _, r := range v.refreshes {
 		v.batcher.remove(&r.fanout)
 	}
-	v.batcher.close()
+	free := v.batcher.close()
 	for _, memory := range v.arenas {
 		memory.Release()
 	}
 	v.View.Unpin()
+	if free {
+		v.requestState = requestState{}
+		views.Put(v)
+	}
 }
 
 func (v *view) Flush() { v.batcher.flush() }
@@ -81,21 +103,21 @@ func (v *view) Remote(t int) bool { return v.Sharded(t) }
 
 func (v *view) Rows(t int) table.Rows {
 	if v.Sharded(t) {
-		return &rows{v.View.Rows(t), v, t}
+		return (*rows)(&v.tables[t])
 	}
 	return v.View.Rows(t)
 }
 
 func (v *view) Lists(t int) table.Lists {
 	if v.Sharded(t) {
-		return &lists{v, t}
+		return (*lists)(&v.tables[t])
 	}
 	return v.View.Lists(t)
 }
 
 func (v *view) Vectors(t int) table.Vectors {
 	if v.Sharded(t) {
-		return &vectors{v.View.Vectors(t), v, t}
+		return (*vectors)(&v.tables[t])
 	}
 	return v.View.Vectors(t)
 }

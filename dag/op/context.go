@@ -1,6 +1,7 @@
 package op
 
 import (
+	"context"
 	"math"
 	"sync/atomic"
 	"time"
@@ -45,6 +46,9 @@ type PerRequest struct {
 	Deadline time.Time
 	Spent    Counter       // entries
 	Tuples   map[int]Tuple // the parameters that are read as such
+
+	// Caller, unless nil, stops the nodes when it ends. It is for a run that no goroutine waits on.
+	Caller context.Context
 
 	Logged       bool        // its pages go to the served log
 	FeaturesLost atomic.Bool // features that only the log needs could not be had
@@ -187,7 +191,7 @@ func (x *Context) checkClock() error {
 	x.unchecked = 0
 	left := time.Until(x.Deadline) // cheaper than time.Now, which reads two clocks
 	switch {
-	case x.Stopped() || left < 0:
+	case x.Stopped() || left < 0 || x.Caller != nil && x.Caller.Err() != nil:
 		return ErrRequestTimeout
 	case !x.NodeDeadline.IsZero() && time.Until(x.NodeDeadline) < 0:
 		return ErrNodeTimeout

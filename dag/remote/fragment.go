@@ -6,6 +6,7 @@ package remote
 import (
 	"time"
 
+	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/query"
@@ -76,3 +77,9 @@ type NodeOutput struct {
 	Member     string
 	Start, End time.Duration // since the fragment arrived
 }
+
+// Arena kinds for what fragments carry.
+var (
+	Requests = arena.NewKind[FragmentRequest]()
+	Outputs  = arena.NewKind[NodeOutput]()
+)

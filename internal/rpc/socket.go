@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -65,6 +66,7 @@ type socket struct {
 	stream
 	conn   net.Conn
 	next   frame.Header
+	small  []byte // holds one request after another
 	calls  uint32
 	cancel context.CancelFunc // of stream.ctx
 
@@ -162,6 +164,7 @@ func (c *socket) call() error {
 	}
 	c.server.sockets.begin(c)
 	defer c.server.sockets.end(c)
+	defer clear(c.small) // so that whatever keeps a part of it fails at once, in any test
 	return c.respond(refusal)
 }
 
@@ -173,7 +176,8 @@ func (c *socket) receiveRequest(size int) (refusal, err error) {
 	if size > limits.Small {
 		return c.receiveBody(size)
 	}
-	c.exchange.Request = make([]byte, size)
+	c.small = slices.Grow(c.small[:0], size)[:size]
+	c.exchange.Request = c.small
 	_, err = io.ReadFull(c.conn, c.exchange.Request)
 	return nil, err
 }

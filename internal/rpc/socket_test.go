@@ -74,8 +74,8 @@ func (s *shard) serve(t *testing.T) {
 // heard takes a call's replies and failure.
 type heard chan any
 
-func (h heard) Reply(r *wire.Received) { h <- r.Bytes }
-func (h heard) Fail(err error)         { h <- err }
+func (h heard) Reply(r *wire.Received, _ bool) { h <- r.Bytes }
+func (h heard) Fail(err error)                 { h <- err }
 
 // next returns the body of a reply that message made.
 func (h heard) next() ([]byte, error) {
@@ -104,8 +104,9 @@ func echo(_ context.Context, x *rpc.Exchange) error {
 }
 
 func (s *shard) start(body []byte) (heard, *client.Started) {
-	h := make(heard, 4)
-	return h, s.Start(message(body), h)
+	h, call := make(heard, 4), new(client.Started)
+	s.Start(call, message(body), h)
+	return h, call
 }
 
 func (s *shard) call(body []byte) ([]byte, error) {

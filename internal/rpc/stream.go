@@ -25,7 +25,7 @@ type Handler func(ctx context.Context, x *Exchange) error
 
 // Exchange is a request and its replies.
 type Exchange struct {
-	Request []byte // the handler may keep it
+	Request []byte // the handler may keep it, unless it came from another shard
 	Replies []*wire.Builder
 
 	// NotAdmin is the refusal of a caller who lacks the admin token, or nil.

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"unsafe"
 
+	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 )
 
@@ -33,10 +34,26 @@ type reader struct {
 }
 
 // Root returns a message's root table. The message must never change afterwards.
-func Root(message []byte) Table {
-	r := &reader{data: message, budget: sharing * len(message)}
-	return r.table(r.follow(0))
+func Root(message []byte) Table { return new(Reader).Root(message) }
+
+// Reader is the state of one reading of a message, for a caller that makes no garbage.
+type Reader struct{ reader reader }
+
+// Root is the function Root. The tables that r gave before must no longer be read.
+func (r *Reader) Root(message []byte) Table {
+	r.reader = reader{data: message, budget: sharing * len(message)}
+	return r.reader.table(r.reader.follow(0))
 }
+
+// Fork returns a table as r reads it. That lets another goroutine read it, and has damage to it noted apart.
+func (r *Reader) Fork(t Table) Table {
+	r.reader = *t.reader
+	t.reader = &r.reader
+	return t
+}
+
+// Readers allocates readers.
+var Readers = arena.NewKind[Reader]()
 
 // Err returns ErrDamaged if anything read of the message so far was.
 func (r *reader) Err() error {
@@ -174,12 +191,17 @@ func (t Table) Table(slot int) Table {
 
 // Tables decodes a vector of tables, stopping at damage.
 func Tables[T any](t Table, slot int, decode func(Table) T) []T {
+	return TablesIn(nil, arena.Kind[T]{}, t, slot, decode)
+}
+
+// TablesIn is Tables in an arena, which may be nil.
+func TablesIn[T any](a *arena.Arena, kind arena.Kind[T], t Table, slot int, decode func(Table) T) []T {
 	const trusted = 32 // room for more is made only as they prove sound
 	start, n := t.elements(slot, 4)
 	if n == 0 {
 		return nil
 	}
-	list := make([]T, 0, min(n, trusted))
+	list := kind.Make(a, min(n, trusted))[:0]
 	for i := 0; i < n && !t.damaged; i++ {
 		list = append(list, decode(t.table(t.follow(start+4*i))))
 	}
@@ -192,14 +214,4 @@ func (t Table) Each(slot int, visit func(Table)) {
 	for i := 0; i < n && !t.damaged; i++ {
 		visit(t.table(t.follow(start + 4*i)))
 	}
-}
-
-// Fork lets another goroutine read one table of a message, and has damage to it noted apart.
-type Fork struct{ reader reader }
-
-// Of returns the table as the fork reads it.
-func (f *Fork) Of(t Table) Table {
-	f.reader = *t.reader
-	t.reader = &f.reader
-	return t
 }

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/json"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -106,9 +107,17 @@ func plainValue(given any) (value.Value, bool) {
 
 // DecodeQuery reads a QueryRequest, which borrows from the message.
 func DecodeQuery(message []byte) (r *query.Request, callerTimeout time.Duration, err error) {
-	t := Root(message)
-	r = &query.Request{
-		Name: t.String(requestStored), Timeout: Scalar[time.Duration](t, requestTimeout),
+	r = &query.Request{Params: map[string]any{}}
+	callerTimeout, err = ReadQuery(Root(message), r)
+	return r, callerTimeout, err
+}
+
+// ReadQuery is DecodeQuery into a request, whose map of parameters it uses again.
+func ReadQuery(t Table, r *query.Request) (callerTimeout time.Duration, err error) {
+	clear(r.Params)
+	*r = query.Request{
+		Params: r.Params,
+		Name:   t.String(requestStored), Timeout: Scalar[time.Duration](t, requestTimeout),
 		DAG:     strings.Clone(t.String(requestDAG)), // the plan cache keeps it, and should not keep the message
 		Partial: t.Bool(requestPartial), Why: t.Strings(requestWhy), Variant: t.String(requestVariant),
 	}
@@ -119,7 +128,7 @@ func DecodeQuery(message []byte) (r *query.Request, callerTimeout time.Duration,
 		r.Debug = &query.Debug{Candidates: int(Scalar[uint32](t, requestDebug))}
 	}
 	callerTimeout = Scalar[time.Duration](t, requestCallerTimeout)
-	r.Params, err = readParams(t)
+	err = readParams(t, r.Params)
 	switch {
 	case t.Err() != nil:
 		err = t.Err()
@@ -128,43 +137,34 @@ func DecodeQuery(message []byte) (r *query.Request, callerTimeout time.Duration,
 	case r.Timeout < 0 || callerTimeout < 0:
 		err = fault.Bad("the request's timeout is below 0")
 	}
-	return r, callerTimeout, err
+	return callerTimeout, err
 }
 
-type param struct {
-	name  string
-	value value.Value
-}
-
-func readParam(t Table) param {
-	c := ReadColumn(t)
-	if !t.Require(c.Len == 1) {
-		return param{}
-	}
-	return param{c.Name, c.At(nil, 0)}
-}
-
-func readParams(t Table) (map[string]any, error) {
-	params := map[string]any{}
+func readParams(t Table, params map[string]any) (err error) {
 	if text := Vector[byte](t, requestJSONParams); text != nil {
 		var decoded map[string]any
 		if err := query.DecodeJSON(text, &decoded); err != nil {
-			return nil, fault.Bad("json_params: %v", err)
+			return fault.Bad("json_params: %v", err)
 		}
-		if decoded != nil {
-			params = decoded
-		}
+		maps.Copy(params, decoded)
 	}
-	for _, p := range Tables(t, requestParams, readParam) {
-		if _, twice := params[p.name]; twice {
-			return nil, fault.Bad("the parameter %.200q is given twice", p.name)
+	t.Each(requestParams, func(t Table) {
+		if c := ReadColumn(t); t.Require(c.Len == 1) && err == nil {
+			err = addParam(params, c.Name, c.At(nil, 0))
 		}
-		if notFinite(p.value.Float()) || slices.ContainsFunc(p.value.Floats(), notFinite) {
-			return nil, fault.Bad("parameter %.200q: a number is not finite", p.name)
-		}
-		params[p.name] = p.value
+	})
+	return err
+}
+
+func addParam(params map[string]any, name string, v value.Value) error {
+	if _, twice := params[name]; twice {
+		return fault.Bad("the parameter %.200q is given twice", name)
 	}
-	return params, nil
+	if notFinite(v.Float()) || slices.ContainsFunc(v.Floats(), notFinite) {
+		return fault.Bad("parameter %.200q: a number is not finite", name)
+	}
+	params[name] = v
+	return nil
 }
 
 func notFinite(f float64) bool { return math.IsNaN(f) || math.IsInf(f, 0) }

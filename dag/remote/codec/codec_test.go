@@ -50,11 +50,11 @@ func encode[T any](put func(*wire.Builder, T) wire.Offset, v T) []byte {
 func TestFragmentsComeBackWhole(t *testing.T) {
 	request, result := samples()
 	root := wire.Root(encode(PutRequest, request))
-	if got := ReadRequest(root, remote.Scan); root.Err() != nil || !reflect.DeepEqual(got, request) {
+	if got := ReadRequest(nil, root, remote.Scan); root.Err() != nil || !reflect.DeepEqual(got, request) {
 		t.Errorf("got %+v (%v), want %+v", got, root.Err(), request)
 	}
 	root = wire.Root(encode(PutResult, result))
-	if got := ReadResult(root); root.Err() != nil || !reflect.DeepEqual(&got, result) {
+	if got := ReadResult(nil, root); root.Err() != nil || !reflect.DeepEqual(&got, result) {
 		t.Errorf("got %+v (%v), want %+v", got, root.Err(), result)
 	}
 }
@@ -69,7 +69,7 @@ func TestAFragmentIsOfOneKind(t *testing.T) {
 			}
 			for expected := range names {
 				root := wire.Root(message)
-				ReadRequest(root, expected)
+				ReadRequest(nil, root, expected)
 				if sound := kind == expected && (probe != nil) == (kind == remote.Scan); sound != (root.Err() == nil) {
 					t.Errorf("a %s with the probe %v, read as a %s, gave %v", name, probe, names[expected], root.Err())
 				}
@@ -91,11 +91,11 @@ func FuzzFragments(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, message []byte) {
 		root := wire.Root(message)
-		if inputs := ReadRequest(root, remote.Scan).Inputs; root.Err() == nil {
+		if inputs := ReadRequest(nil, root, remote.Scan).Inputs; root.Err() == nil {
 			checkOutputs(t, inputs)
 		}
 		root = wire.Root(message)
-		if outputs := ReadResult(root).Outputs; root.Err() == nil {
+		if outputs := ReadResult(nil, root).Outputs; root.Err() == nil {
 			checkOutputs(t, outputs)
 		}
 	})

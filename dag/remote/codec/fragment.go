@@ -2,14 +2,17 @@
 // alike. Not a stable API.
 //
 // The schema is internal/wire/fb/cluster.fbs. Readers mark damage on the table that they are
-// given, so ask its Err before using what they return, which points into the message.
+// given, so ask its Err before using what they return, which points into the message and
+// into an arena that may be nil.
 package codec
 
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/trawl/trawl/dag/remote"
+	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/table"
 	"github.com/trawl/trawl/internal/wire"
@@ -49,19 +52,20 @@ func PutRequest(b *wire.Builder, f *remote.FragmentRequest) wire.Offset {
 }
 
 // ReadRequest reads a FragmentRequest, which is damaged unless it is of the kind expected.
-func ReadRequest(t wire.Table, expected remote.Kind) *remote.FragmentRequest {
-	f := &remote.FragmentRequest{
+func ReadRequest(a *arena.Arena, t wire.Table, expected remote.Kind) *remote.FragmentRequest {
+	f := remote.Requests.New(a)
+	*f = remote.FragmentRequest{
 		Kind:   wire.Scalar[remote.Kind](t, requestKind),
-		Plan:   t.String(requestPlan),
+		Plan:   strings.Clone(t.String(requestPlan)), // the plan cache keeps it
 		Node:   t.String(requestNode),
-		Inputs: wire.Tables(t, requestInputs, readOutput),
+		Inputs: readOutputs(a, t, requestInputs),
 		Now:    wire.Scalar[int64](t, requestNow),
 		Spent:  max(wire.Scalar[int64](t, requestSpent), 0),
 		Traced: t.Bool(requestTraced),
 		Why:    t.Strings(requestWhy),
 	}
 	if t.Has(requestProbe) {
-		f.Probe = readProbe(t.Table(requestProbe))
+		f.Probe = readProbe(a, t.Table(requestProbe))
 	}
 	t.Require(f.Kind == expected && (f.Probe != nil) == (f.Kind == remote.Scan) && len(f.Why) <= query.MaxWhy)
 	return f
@@ -98,8 +102,11 @@ func putProbe(b *wire.Builder, p *table.Probe) wire.Offset {
 	return fb.ProbeEnd(b.Builder)
 }
 
-func readProbe(t wire.Table) *table.Probe {
-	p := &table.Probe{
+var probeKind = arena.NewKind[table.Probe]()
+
+func readProbe(a *arena.Arena, t wire.Table) *table.Probe {
+	p := probeKind.New(a)
+	*p = table.Probe{
 		K:     int(wire.Scalar[int64](t, probeK)),
 		Exact: t.Bool(probeExact),
 		Words: wire.Tables(t, probeWords, wire.WordStatsOf),
@@ -109,7 +116,7 @@ func readProbe(t wire.Table) *table.Probe {
 	t.Require(p.Whole == table.Whole{} || p.Whole.Hits >= p.K && p.Whole.Share > 0 && p.Whole.Share <= 1)
 	count, all := int(wire.Scalar[uint32](t, probeQueryCount)), wire.Vector[float32](t, probeQueries)
 	if t.Require(p.K >= 0 && count <= len(all)) && count > 0 && t.Require(len(all)%count == 0) {
-		p.Queries = slices.Collect(slices.Chunk(all, len(all)/count))
+		p.Queries = slices.AppendSeq(table.VectorKind.Make(a, count)[:0], slices.Chunk(all, len(all)/count))
 	}
 	return p
 }
@@ -144,10 +151,10 @@ func PutResult(b *wire.Builder, r *remote.FragmentResult) wire.Offset {
 }
 
 // ReadResult reads a FragmentResult.
-func ReadResult(t wire.Table) remote.FragmentResult {
+func ReadResult(a *arena.Arena, t wire.Table) remote.FragmentResult {
 	return remote.FragmentResult{
 		Member:   t.String(resultMember),
-		Outputs:  wire.Tables(t, resultOutputs, readOutput),
+		Outputs:  readOutputs(a, t, resultOutputs),
 		Spent:    wire.Scalar[int64](t, resultSpent),
 		Dropped:  int(wire.Scalar[int64](t, resultDropped)),
 		Warnings: t.Strings(resultWarnings),

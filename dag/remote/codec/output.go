@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/dag/remote"
+	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/query"
 	"github.com/trawl/trawl/internal/wire"
@@ -56,7 +57,13 @@ func putOutput(b *wire.Builder, o *remote.NodeOutput) wire.Offset {
 	return fb.NodeOutputEnd(b.Builder)
 }
 
-func readOutput(t wire.Table) remote.NodeOutput {
+var fieldKind = arena.NewKind[query.Field]()
+
+func readOutputs(a *arena.Arena, t wire.Table, slot int) []remote.NodeOutput {
+	return wire.TablesIn(a, remote.Outputs, t, slot, func(t wire.Table) remote.NodeOutput { return readOutput(a, t) })
+}
+
+func readOutput(a *arena.Arena, t wire.Table) remote.NodeOutput {
 	o := remote.NodeOutput{
 		Node:       t.String(outputNode),
 		IDs:        wire.ReadPacked(t.Table(outputIDs)),
@@ -74,11 +81,12 @@ func readOutput(t wire.Table) remote.NodeOutput {
 	for _, channel := range o.Channels {
 		t.Require(len(channel.Scores) == rows)
 	}
-	for _, column := range wire.Tables(t, outputColumns, wire.ReadColumn) {
-		if t.Require(column.Len == rows) {
-			o.Columns = append(o.Columns, query.Field{Name: column.Name, Values: column.Values(nil)})
+	o.Columns = wire.TablesIn(a, fieldKind, t, outputColumns, func(t wire.Table) (field query.Field) {
+		if column := wire.ReadColumn(t); t.Require(column.Len == rows) {
+			field = query.Field{Name: column.Name, Values: column.Values(a)}
 		}
-	}
+		return field
+	})
 	if err := t.ReplyErr(); err != nil {
 		o.Degraded = fault.From(err)
 	}

@@ -35,7 +35,7 @@ func encodeCall(request []byte, f *remote.FragmentRequest, traceID string, timeo
 // decodeCall returns a request, with the caller's timeout and trace id, and the fragment of it to run.
 func decodeCall(message []byte) (*query.Request, *remote.FragmentRequest, error) {
 	t := wire.Root(message)
-	fragment := codec.ReadRequest(t.Table(callFragment), remote.Peer)
+	fragment := codec.ReadRequest(nil, t.Table(callFragment), remote.Peer)
 	encoded := wire.Vector[byte](t, callRequest)
 	timeout, traceID := wire.Scalar[time.Duration](t, callTimeout), t.String(callTraceID)
 	if err := t.Err(); err != nil {
@@ -58,7 +58,7 @@ func encodeResult(r *remote.FragmentResult) *wire.Builder {
 
 func decodeResult(message []byte) (*remote.FragmentResult, error) {
 	t := wire.Root(message)
-	result := codec.ReadResult(t)
+	result := codec.ReadResult(nil, t)
 	return &result, t.ReplyErr()
 }
 

@@ -138,9 +138,9 @@ func (s *socket) receive() {
 			return
 		}
 		var next *wire.Builder
-		to := s.call.to
+		to, last := s.call.to, s.header.Kind() == frame.Last
 		s.proven = true
-		if s.header.Kind() == frame.Last {
+		if last {
 			if s.call.end() == nil {
 				_ = s.SetDeadline(time.Time{})
 			}
@@ -149,7 +149,7 @@ func (s *socket) receive() {
 		p.mu.Unlock()
 		s.send(next)
 		if to != nil {
-			to.Reply(reply)
+			to.Reply(reply, last)
 		}
 	}
 }

@@ -13,8 +13,8 @@ import (
 // outcomes takes a call's failure, or nil for a reply.
 type outcomes chan error
 
-func (o outcomes) Reply(*wire.Received) { o <- nil }
-func (o outcomes) Fail(err error)       { o <- err }
+func (o outcomes) Reply(*wire.Received, bool) { o <- nil }
+func (o outcomes) Fail(err error)             { o <- err }
 
 // callStranger starts a call to a server that says some words to whoever connects, and no more.
 func callStranger(t *testing.T, words string) error {
@@ -38,7 +38,7 @@ func callStranger(t *testing.T, words string) error {
 	}
 	defer conn.Close()
 	ended := make(outcomes, 1)
-	conn.Start(wire.EncodeQueryFailure(io.EOF), ended)
+	conn.Start(new(Started), wire.EncodeQueryFailure(io.EOF), ended)
 	return <-ended
 }
 

@@ -20,8 +20,8 @@ const (
 
 // Receiver hears how a started call goes, on a goroutine of the connection. It may hear once more after Cancel.
 type Receiver interface {
-	// Reply takes a reply, which is then its own.
-	Reply(*wire.Received)
+	// Reply takes a reply, which is then its own. The last one ends the call.
+	Reply(message *wire.Received, last bool)
 
 	// Fail ends a call that has not had its last reply.
 	Fail(error)
@@ -50,10 +50,12 @@ type Started struct {
 	socket  *socket
 }
 
-// Start begins a call to a shard. It does not wait, and takes a finished builder.
-func (c *Conn) Start(request *wire.Builder, to Receiver) *Started {
+// Start begins a call to a shard. It does not wait, and takes a finished builder. The memory of call may serve
+// another once the receiver has heard of its end, but never after Cancel.
+func (c *Conn) Start(call *Started, request *wire.Builder, to Receiver) {
 	c.load.Add(1)
-	call, p := &Started{conn: c, to: to}, &c.sockets
+	*call = Started{conn: c, to: to}
+	p := &c.sockets
 	p.mu.Lock()
 	last := len(p.idle) - 1
 	if last < 0 {
@@ -61,14 +63,13 @@ func (c *Conn) Start(request *wire.Builder, to Receiver) *Started {
 		call.request = request
 		p.waiting = append(p.waiting, call)
 		c.dialForWaiting()
-		return call
+		return
 	}
 	s := p.idle[last]
 	p.idle = slices.Delete(p.idle, last, last+1)
 	s.begin(call)
 	p.mu.Unlock()
 	s.send(request)
-	return call
 }
 
 // Cancel has the node stop its work on the call, unless that has ended.

@@ -2758,20 +2758,8 @@ func (rcv *ShardReply) Failure(obj *Failure) *Failure {
 	return nil
 }
 
-func (rcv *ShardReply) More() bool {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
-	if o != 0 {
-		return rcv._tab.GetBool(o + rcv._tab.Pos)
-	}
-	return false
-}
-
-func (rcv *ShardReply) MutateMore(n bool) bool {
-	return rcv._tab.MutateBoolSlot(6, n)
-}
-
 func (rcv *ShardReply) Answers(obj *ShardAnswer, j int) bool {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
 	if o != 0 {
 		x := rcv._tab.Vector(o)
 		x += flatbuffers.UOffsetT(j) * 4
@@ -2783,7 +2771,7 @@ func (rcv *ShardReply) Answers(obj *ShardAnswer, j int) bool {
 }
 
 func (rcv *ShardReply) AnswersLength() int {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
 	if o != 0 {
 		return rcv._tab.VectorLen(o)
 	}
@@ -2791,16 +2779,13 @@ func (rcv *ShardReply) AnswersLength() int {
 }
 
 func ShardReplyStart(builder *flatbuffers.Builder) {
-	builder.StartObject(3)
+	builder.StartObject(2)
 }
 func ShardReplyAddFailure(builder *flatbuffers.Builder, failure flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(failure), 0)
 }
-func ShardReplyAddMore(builder *flatbuffers.Builder, more bool) {
-	builder.PrependBoolSlot(1, more, false)
-}
 func ShardReplyAddAnswers(builder *flatbuffers.Builder, answers flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(answers), 0)
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(answers), 0)
 }
 func ShardReplyStartAnswersVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
