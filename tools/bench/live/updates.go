@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"time"
 
 	"github.com/trawl/trawl/tools/bench/report"
 	"github.com/trawl/trawl/tools/bench/workload"
@@ -20,11 +19,6 @@ const (
 	headStart = 1_000_000
 	// The runs take turns, so many each, so that they meet the folds alike.
 	turns = 6
-
-	// Vector updates start at the first rate. It doubles while it is sustained, or else halves until it is. A rate
-	// is sustained if no feed fails and 99 of 100 updates show within freshMS.
-	firstVectorRate, leastVectorRate, mostVectorRate = 5000, 500, 10_000
-	freshMS                                          = 100
 )
 
 // streaming runs work with a new node whose tables follow a broker, and then checks that
@@ -137,7 +131,7 @@ func (b *bench) takeTurns(ctx context.Context, t, decoy *traffic, all *[runs]upd
 	}
 	for turn := range runs * turns {
 		r := &all[turn%runs]
-		visible, feeds, err := b.atHalfUnder(ctx, t, rowUpdates, 1)
+		visible, feeds, err := b.atHalfUnder(ctx, t, rowUpdates)
 		if err != nil {
 			return err
 		}
@@ -157,67 +151,11 @@ func (b *bench) takeTurns(ctx context.Context, t, decoy *traffic, all *[runs]upd
 	return nil
 }
 
-func (b *bench) vectors(ctx context.Context) error {
-	k, err := startBroker(ctx, b.plain.dir)
-	if err != nil {
-		return err
-	}
-	defer k.Close()
-	b.printFreshnessHeader("vector updates a second")
-	return b.streaming(ctx, k, []changes{vectorChanges}, func(t *traffic) (err error) {
-		rates := make([]float64, runs)
-		for i := range rates {
-			if rates[i], err = b.sustainedRate(ctx, t); err != nil {
-				return err
-			}
-		}
-		b.out.Row()
-		b.out.Figure("vector_updates_per_s", report.Median(rates))
-		return nil
-	})
-}
-
-// sustainedRate returns the highest that it finds, or 0.
-func (b *bench) sustainedRate(ctx context.Context, t *traffic) (sustained float64, err error) {
-	for rate, tooHigh := float64(firstVectorRate), 2.0*mostVectorRate; rate > sustained && rate < tooHigh; {
-		visible, feeds, err := b.freshness(ctx, t, rate, 3)
-		switch {
-		case err != nil:
-			return 0, err
-		case feeds.Failed == 0 && visible.Milliseconds(99) <= freshMS:
-			sustained, rate = rate, 2*rate
-		case rate/2 < leastVectorRate:
-			return 0, nil
-		default:
-			tooHigh, rate = rate, rate/2
-		}
-	}
-	return sustained, nil
-}
-
-func (b *bench) printFreshnessHeader(title string) {
-	b.out.Row(title, "visible p50 ms", "visible p99 ms", "feeds failed", "feed p99 ms", "folds so far")
-}
-
-// atHalfUnder measures a rate of updates beside feeds at half of capacity.
-func (b *bench) atHalfUnder(
-	ctx context.Context, t *traffic, rate float64, rounds time.Duration,
-) (visible *load.Histogram, feeds *load.Result, err error) {
+// atHalfUnder measures a rate of updates beside feeds at half of capacity, for a round.
+func (b *bench) atHalfUnder(ctx context.Context, t *traffic, rate float64) (visible *load.Histogram, feeds *load.Result, err error) {
 	visible, err = t.during(ctx, rate, func() (err error) {
-		feeds, err = b.atHalf(ctx, t.node, rounds*b.round)
+		feeds, err = b.atHalf(ctx, t.node, b.round)
 		return err
 	})
-	return visible, feeds, err
-}
-
-// freshness is atHalfUnder, and prints a row.
-func (b *bench) freshness(
-	ctx context.Context, t *traffic, rate float64, rounds time.Duration,
-) (visible *load.Histogram, feeds *load.Result, err error) {
-	visible, feeds, err = b.atHalfUnder(ctx, t, rate, rounds)
-	if err == nil {
-		b.out.Row(fmt.Sprint(rate, ", feeds at half of capacity"), visible.Milliseconds(50), visible.Milliseconds(99),
-			feeds.Failed, feeds.Latency.Milliseconds(99), t.node.folds())
-	}
 	return visible, feeds, err
 }
