@@ -48,6 +48,7 @@ type files struct {
 	disk   bool
 	cache  *bitcache.Cache
 	bases  atomic.Int32 // that use it
+	folded atomic.Bool  // so others of about their size will follow them
 
 	counting     *counting // nil for a table with no counts
 	eventReaders sync.Pool
@@ -138,9 +139,13 @@ func (f *files) layOut() error {
 
 func (f *files) close() {
 	for _, p := range f.parts {
-		if p != nil {
-			p.Close()
+		if p == nil {
+			continue
 		}
+		if f.folded.Load() {
+			p.Packed.Recycle()
+		}
+		p.Close()
 	}
 }
 

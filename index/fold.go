@@ -47,6 +47,7 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (built *Built, err e
 }
 
 func foldParts(ctx context.Context, s *Snapshot, o FoldOptions) (*Built, error) {
+	s.folded.Store(true)
 	changes, numbers := newIterator(s).changesByPart(), make([]int, len(s.parts))
 	for i, p := range s.parts {
 		numbers[i] = p.Info.Number
@@ -76,6 +77,7 @@ func foldParts(ctx context.Context, s *Snapshot, o FoldOptions) (*Built, error) 
 		}
 		options := out.writerOptions(number)
 		options.Old, options.CarryWords = &p.Part, !o.RefreshWords
+		options.ChangedKeys = len(changed.slots) + len(changed.added)
 		options.Tombstones = forgets.recentIDs(it.appendUnchangedTombstones(changed.tombstones, p))
 		w := part.NewWriter(ctx, s.schema, options)
 		defer w.Close()

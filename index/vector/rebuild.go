@@ -19,8 +19,10 @@ type Revision struct {
 	added  []ivf.Added
 }
 
-// Revise starts a revision with no rows.
-func (x *Index) Revise() *Revision { return &Revision{old: x, oldRow: make([]int32, 0, x.rows)} }
+// Revise starts a revision with no rows, and room to add so many.
+func (x *Index) Revise(room int) *Revision {
+	return &Revision{old: x, oldRow: make([]int32, 0, x.rows+room), added: make([]ivf.Added, 0, room)}
+}
 
 // Len returns the number of rows.
 func (r *Revision) Len() int { return len(r.oldRow) }

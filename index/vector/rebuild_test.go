@@ -12,7 +12,7 @@ import (
 
 // rebuild takes for each vector the row that it has in old, or -1. Every other new one comes as it was appended.
 func rebuild(old *Index, vectors []float32, oldRow []int32) ([]byte, error) {
-	r := old.Revise()
+	r := old.Revise(0)
 	for row, was := range oldRow {
 		switch v := vectors[row*old.spec.Dim:][:old.spec.Dim]; {
 		case was >= 0:

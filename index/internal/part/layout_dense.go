@@ -111,7 +111,7 @@ func (v *Vectors) pack(ctx context.Context, p *Part) error {
 // move returns a copy of a section, which takes its place.
 func (p *Part) move(ctx context.Context, section string) ([]byte, error) {
 	from := p.File.Section(section)
-	to, err := pages.Make[byte](&p.Packed, len(from))
+	to, err := pages.Dirty(&p.Packed, len(from))
 	for at := 0; at < len(from) && err == nil; at += stepBytes {
 		copy(to[at:], from[at:min(len(from), at+stepBytes)])
 		err = pace.Step(ctx)
@@ -123,7 +123,7 @@ func (p *Part) move(ctx context.Context, section string) ([]byte, error) {
 func (Dense) newWriter(w *Writer) bodyWriter {
 	v := &vectorsWriter{writer: w, vectors: w.spools.New()}
 	if old := w.options.Old; old != nil && old.Rows > 0 {
-		return &vectorsReviser{vectorsWriter: v, revision: old.Vectors().ANN.Revise()}
+		return &vectorsReviser{vectorsWriter: v, revision: old.Vectors().ANN.Revise(w.options.ChangedKeys)}
 	}
 	return v
 }

@@ -34,6 +34,8 @@ type WriterOptions struct {
 	Old        *Part
 	CarryWords bool
 	Tombstones []KeyedTombstone
+
+	ChangedKeys int // in a fold, at most
 }
 
 // Writer takes a part's keys in order, spools each section, and then writes the file.

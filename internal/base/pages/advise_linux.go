@@ -9,3 +9,6 @@ func renewHuge(zeros []byte) {
 	adviseHuge(zeros)
 	_ = unix.Madvise(zeros, unix.MADV_DONTNEED)
 }
+
+// adviseFree lets the system take the pages if it needs them before they are next written.
+func adviseFree(data []byte) { _ = unix.Madvise(data, unix.MADV_FREE) }

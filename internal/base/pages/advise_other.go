@@ -5,3 +5,5 @@ package pages
 func adviseHuge([]byte) {}
 
 func renewHuge([]byte) {}
+
+func adviseFree([]byte) {}

@@ -22,6 +22,7 @@ const (
 type Group struct {
 	Bytes    int64 // of the arrays
 	mappings [][]byte
+	reusable []*reusable
 }
 
 // Make returns n zeros that last until the group is freed.
@@ -31,18 +32,31 @@ func Make[T ~uint8 | ~uint32 | ~uint64](g *Group, n int) ([]T, error) {
 	if size < leastMapped {
 		return make([]T, n), nil
 	}
-	length, inHuge := size, (size+mostWasted)/huge*huge
-	if inHuge > 0 {
+	data, err := mapZeros(size)
+	if err != nil {
+		return nil, err
+	}
+	adviseHuge(data[:inHugePages(size)])
+	g.mappings = append(g.mappings, data)
+	return unsafe.Slice((*T)(unsafe.Pointer(&data[0])), n), nil
+}
+
+// inHugePages returns how many bytes of an array should lie in huge pages.
+func inHugePages(size int) int { return (size + mostWasted) / huge * huge }
+
+func mapZeros(size int) ([]byte, error) {
+	length := size
+	if inHugePages(size) > 0 {
 		length = (size + huge - 1) / huge * huge // which Linux aligns; what is never touched takes no memory
 	}
 	data, err := unix.Mmap(-1, 0, length, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
 	if err != nil {
 		return nil, fmt.Errorf("allocating %d bytes: %w", size, err)
 	}
-	adviseHuge(data[:inHuge])
-	g.mappings = append(g.mappings, data)
-	return unsafe.Slice((*T)(unsafe.Pointer(&data[0])), n), nil
+	return data, nil
 }
+
+func unmap(data []byte) { _ = unix.Munmap(data) } // fails only for what is not a mapping
 
 // AdviseHuge asks for huge pages under a new array of zeros in the Go heap, for one whose life only the collector knows.
 func AdviseHuge[T any](array []T) {
@@ -56,7 +70,10 @@ func AdviseHuge[T any](array []T) {
 // Free unmaps the arrays.
 func (g *Group) Free() {
 	for _, data := range g.mappings {
-		_ = unix.Munmap(data) // fails only for what is not a mapping
+		unmap(data)
 	}
-	g.mappings = nil
+	for _, r := range g.reusable {
+		unmap(r.data)
+	}
+	g.mappings, g.reusable = nil, nil
 }
