@@ -207,7 +207,7 @@ func TestTablesWithTheSameKeysFilterAlike(t *testing.T) {
 }
 
 func TestVectorUpdatesCallForAFoldOnlyWhenManyOrStrange(t *testing.T) {
-	const rows = 10_000
+	const rows = 20_000
 	d := newDice(2, 0)
 	point := func(n int, around float32) table.Row {
 		return table.Row{Key: strconv.Itoa(n), Vector: fill(make([]float32, 6), func() float32 { return around + d.Float32() })}
@@ -219,7 +219,7 @@ func TestVectorUpdatesCallForAFoldOnlyWhenManyOrStrange(t *testing.T) {
 		updates int
 		around  float32
 		due     bool
-	}{{rows / 4, 0, false}, {rows/4 + 1, 0, true}, {rows / 4, 9, true}} {
+	}{{rows / 8, 0, false}, {rows/8 + 1, 0, true}, {rows / 8, 9, true}} {
 		batch := counted(c.updates, func(n int) table.Update { return table.Update{Row: point(n, c.around)} })
 		if due := applied(t, s, batch...).Stats().ShouldFold; due != c.due {
 			t.Errorf("after %d updates around %v, ShouldFold is %t", c.updates, c.around, due)

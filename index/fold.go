@@ -101,7 +101,7 @@ func (it *iterator) changesByPart() []partChanges {
 		if slot < it.partSlots {
 			changes = &byPart[it.partIndex[slot/64]]
 			changes.slots = append(changes.slots, slot)
-			changes.vectors = changes.vectors || it.dim > 0 && c.is(isUnindexed)
+			changes.vectors = changes.vectors || it.schema.Kind == table.Dense && c.is(isUnindexed)
 		} else {
 			changes = &byPart[it.partOfKey(k.key).index]
 			changes.added = append(changes.added, k)
@@ -122,7 +122,7 @@ func (it *iterator) rewrite(p *heldPart, changes *partChanges, forgets *forgetti
 		oldRow := int32(-1)
 		if k.slot < it.partSlots && it.rowAt(k.slot).indexed() {
 			oldRow = int32(k.slot - p.first)
-		} else if it.dim > 0 {
+		} else if it.schema.Kind == table.Dense {
 			out.NoteCoded(dense{it.Snapshot}.codedOf(k.slot))
 		}
 		for rows := it.read(k); len(rows) > 0; rows = it.readMore(k) {

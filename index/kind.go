@@ -30,7 +30,7 @@ type kind interface {
 	read(it *iterator, key string, r row)
 
 	// mostUnindexed is how many unindexed rows a table of so many rows may have before it should fold.
-	mostUnindexed(rows int64) int64
+	mostUnindexed(s *part.ResolvedSchema, rows int64) int64
 }
 
 // kindOf returns nil for a kind that is not known.

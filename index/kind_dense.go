@@ -15,8 +15,9 @@ import (
 )
 
 // A dense table should fold once it has more than foldVectors unindexed vectors, and either one for every
-// foldVectorsShare rows, or in a single segment one for every foldSegmentShare rows of its part.
-const foldVectors, foldVectorsShare, foldSegmentShare = 2048, 4, 128
+// foldVectorsShare rows, or in a single segment one for every foldSegmentShare rows of its part. Lists alone are so
+// cheap to fold that one for every foldListedShare rows is enough.
+const foldVectors, foldVectorsShare, foldSegmentShare, foldListedShare = 2048, 4, 128, 8
 
 // dense is a snapshot as table.Vectors.
 type dense struct{ *Snapshot }
@@ -190,4 +191,9 @@ func (t dense) reviseVectors(p *heldPart, slots []uint32, out *part.Writer) {
 	}
 }
 
-func (denseKind) mostUnindexed(rows int64) int64 { return max(foldVectors, rows/foldVectorsShare) }
+func (denseKind) mostUnindexed(s *part.ResolvedSchema, rows int64) int64 {
+	if s.VectorSpec.Kind == vector.IVF {
+		return max(foldVectors, rows/foldListedShare)
+	}
+	return max(foldVectors, rows/foldVectorsShare)
+}

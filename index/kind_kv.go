@@ -127,4 +127,6 @@ func (kvKind) read(it *iterator, key string, r row) {
 	it.rows = append(it.rows, table.Row{Key: key, Fields: it.fields(r)})
 }
 
-func (kvKind) mostUnindexed(rows int64) int64 { return max(foldTexts, rows/foldTextsShare) }
+func (kvKind) mostUnindexed(_ *part.ResolvedSchema, rows int64) int64 {
+	return max(foldTexts, rows/foldTextsShare)
+}

@@ -122,4 +122,4 @@ func (it *iterator) setValues(handles []ids.Handle) {
 }
 
 // mostUnindexed sets no bound, as lists have no index to fall behind.
-func (kvvKind) mostUnindexed(int64) int64 { return math.MaxInt64 }
+func (kvvKind) mostUnindexed(*part.ResolvedSchema, int64) int64 { return math.MaxInt64 }

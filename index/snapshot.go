@@ -121,7 +121,7 @@ func (s *Snapshot) Stats() Stats {
 		Rows: s.rowCount, Entries: s.entryCount, Dim: s.dim,
 		FileBytes: s.fileBytes, WarmBytes: s.memory.Bytes + s.packedBytes,
 		ChangedKeys: s.changedKeys, OverlayBytes: s.heldBytes + s.patchColumnBytes(),
-		ShouldFold: tooLarge || dense{s}.hasLongSegment() || unindexed > s.kind.mostUnindexed(s.rowCount),
+		ShouldFold: tooLarge || dense{s}.hasLongSegment() || unindexed > s.kind.mostUnindexed(s.schema, s.rowCount),
 	}
 }
 
