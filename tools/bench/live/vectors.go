@@ -6,13 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/trawl/trawl/tools/bench/report"
 	"github.com/trawl/trawl/tools/internal/load"
 )
 
 const (
 	// Vector updates start at the first rate. It doubles while it is sustained, or else halves until it is. A rate
-	// is sustained if no feed fails and 99 of 100 updates show within freshMS, from one fold's end to the next one's.
+	// is sustained if, in most runs, no feed fails and 99 of 100 updates show within freshMS.
 	firstVectorRate, leastVectorRate, mostVectorRate = 5000, 2500, 10_000
 	freshMS                                          = 100
 
@@ -27,16 +26,13 @@ func (b *bench) vectors(ctx context.Context) error {
 	}
 	defer k.Close()
 	b.out.Row("vector updates a second", "seconds", "folds", "visible p50 ms", "visible p99 ms", "feeds failed", "feed p99 ms")
-	return b.streaming(ctx, k, []changes{vectorChanges}, func(t *traffic) (err error) {
-		rates := make([]float64, runs)
-		for i := range rates {
-			if rates[i], err = b.sustainedRate(ctx, t); err != nil {
-				return err
-			}
+	return b.streaming(ctx, k, []changes{vectorChanges}, func(t *traffic) error {
+		rate, err := b.sustainedRate(ctx, t)
+		if err == nil {
+			b.out.Row()
+			b.out.Figure("vector_updates_per_s", rate)
 		}
-		b.out.Row()
-		b.out.Figure("vector_updates_per_s", report.Median(rates))
-		return nil
+		return err
 	})
 }
 
@@ -58,9 +54,24 @@ func (b *bench) sustainedRate(ctx context.Context, t *traffic) (sustained float6
 	return sustained, nil
 }
 
-// sustains keeps up a rate beside feeds at half of capacity until a fold has ended, and prints a row. The last call
-// returned as one ended too, so a whole fold lies within this one.
+// sustains reports whether the median run holds a rate. It gives up once that cannot be.
 func (b *bench) sustains(ctx context.Context, t *traffic, rate float64) (bool, error) {
+	failed := 0
+	for range runs {
+		holds, err := b.holdsThroughFold(ctx, t, rate)
+		if !holds {
+			failed++
+		}
+		if err != nil || failed > runs/2 {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// holdsThroughFold keeps up a rate beside feeds at half of capacity until a fold has ended, and prints a row. The run
+// before it stopped as one ended too, so a whole fold lies within this one.
+func (b *bench) holdsThroughFold(ctx context.Context, t *traffic, rate float64) (bool, error) {
 	var feeds *load.Result
 	began, before := time.Now(), t.node.folds()
 	visible, err := t.during(ctx, rate, func() (err error) {
