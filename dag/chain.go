@@ -98,7 +98,7 @@ func unite(x *op.Context, results []remote.FragmentResult, i, recall int) (*batc
 			}
 		}
 		// A chain does not branch, so its candidates have one channel: that of its latest recall node.
-		if len(one.Columns) != len(all.Columns) || len(one.Channels) != 1 || !x.IDs.Unpack(one.IDs, all.IDs[at:]) {
+		if len(one.Columns) != len(all.Columns) || len(one.Channels) != 1 || !x.IDs.Unpack(x.Temp, one.IDs, all.IDs[at:]) {
 			return nil, remote.ErrPlanMismatch
 		}
 		for c := range one.Columns {

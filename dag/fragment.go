@@ -129,7 +129,7 @@ func (f *fragmentRun) runScan(n *plan.Node) error {
 		for row, hit := range hits {
 			handles[row], scores[row] = hit.ID, hit.Score
 		}
-		f.response.Outputs[i] = remote.NodeOutput{IDs: packIDs(x, handles), Scores: scores}
+		f.response.Outputs[i] = remote.NodeOutput{IDs: x.IDs.PackNumbered(x.Arena, handles), Scores: scores}
 	}
 	return nil
 }
@@ -179,7 +179,7 @@ func (f *fragmentRun) runPeerNodes(ctx context.Context, fragment *plan.Fragment)
 func (f *fragmentRun) addOutput(n *plan.Node, candidates bool) (err error) {
 	out := remote.NodeOutput{Node: n.Name, Incomplete: f.Incomplete[n.Index]}
 	if candidates {
-		out, err = encodeOutput(f.x, n, projection{columns: f.plan.Wanted, channels: true})
+		out, err = encodeOutput(f.x, n, projection{columns: f.plan.Wanted, channels: true, toPeer: f.request.Kind == remote.Peer})
 	}
 	note, record := f.notes[n.Index], &f.records[n.Index]
 	out.Dropped, out.Skipped = note.dropped, record.skipped

@@ -17,12 +17,18 @@ import (
 type projection struct {
 	columns  []string // those of them that the node has
 	channels bool
+	toPeer   bool // which has another release, and so other numbers for ids
 }
 
 // encodeOutput readies a node's output to go to another server.
 func encodeOutput(x *op.Context, n *plan.Node, with projection) (out remote.NodeOutput, err error) {
 	b := x.Outputs[n.Index]
-	out = remote.NodeOutput{Node: n.Name, IDs: packIDs(x, b.IDs), Scores: b.Scores, Incomplete: x.Incomplete[n.Index]}
+	out = remote.NodeOutput{Node: n.Name, Scores: b.Scores, Incomplete: x.Incomplete[n.Index]}
+	if with.toPeer {
+		out.IDs = x.IDs.Pack(x.Arena, b.IDs)
+	} else {
+		out.IDs = x.IDs.PackNumbered(x.Arena, b.IDs)
+	}
 	for _, name := range with.columns {
 		if t, has := n.ColumnType(name); has {
 			out.Columns = append(out.Columns, query.Field{Name: name, Values: x.Column(b, name, t)})
@@ -34,14 +40,10 @@ func encodeOutput(x *op.Context, n *plan.Node, with projection) (out remote.Node
 	return out, err
 }
 
-func packIDs(x *op.Context, handles []ids.Handle) ids.Packed {
-	return x.IDs.Pack(handles, arena.Dirty[uint64](x.Arena, len(handles)))
-}
-
 // decodeOutput gives a node the output that it had on another server.
 func decodeOutput(x *op.Context, p *plan.Plan, n *plan.Node, out *remote.NodeOutput) error {
 	all := batch.New(x.Arena, arena.Dirty[ids.Handle](x.Arena, len(out.Scores)), out.Scores)
-	if out.Node != n.Name || !x.IDs.Unpack(out.IDs, all.IDs) {
+	if out.Node != n.Name || !x.IDs.Unpack(x.Temp, out.IDs, all.IDs) {
 		return remote.ErrPlanMismatch
 	}
 	if out.Incomplete {

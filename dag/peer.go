@@ -84,7 +84,7 @@ func (p *peerCalls) call(x *op.Context, f *plan.Fragment, due time.Time, why []s
 		return nil, fault.New(fault.Unavailable, "it has not answered since this node started, so its tables are not known")
 	}
 	whole := p.run.plan
-	request, err := newFragment(x, whole, f.Reads, projection{columns: whole.Wanted, channels: true})
+	request, err := newFragment(x, whole, f.Reads, projection{columns: whole.Wanted, channels: true, toPeer: true})
 	if err != nil {
 		return nil, err
 	}

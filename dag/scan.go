@@ -76,7 +76,7 @@ func bestOf(x *op.Context, own []table.Hit, results []remote.FragmentResult, lis
 		handles[i], scores[i] = hit.ID, hit.Score
 	}
 	for i, result := range results {
-		if !x.IDs.Unpack(result.Outputs[list].IDs, handles[ends[i]:]) {
+		if !x.IDs.Unpack(x.Temp, result.Outputs[list].IDs, handles[ends[i]:]) {
 			return nil, 0, remote.ErrPlanMismatch
 		}
 		copy(scores[ends[i]:], result.Outputs[list].Scores)

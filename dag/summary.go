@@ -34,7 +34,7 @@ func (s shardCalls) summarize(x *op.Context, node int, probe table.Probe) ([]*ba
 	for _, result := range results {
 		out := &result.Outputs[0]
 		b := batch.New(x.Arena, arena.Dirty[ids.Handle](x.Arena, len(out.Scores)), out.Scores)
-		if !x.IDs.Unpack(out.IDs, b.IDs) || len(summaries) > 0 && len(out.Columns) != len(summaries[0].Columns) {
+		if !x.IDs.Unpack(x.Temp, out.IDs, b.IDs) || len(summaries) > 0 && len(out.Columns) != len(summaries[0].Columns) {
 			return nil, remote.ErrPlanMismatch
 		}
 		for _, column := range out.Columns {
@@ -52,7 +52,7 @@ func (f *fragmentRun) runSummary(n *plan.Node) error {
 	if err != nil {
 		return err
 	}
-	out := remote.NodeOutput{IDs: packIDs(f.x, b.IDs), Scores: b.Scores}
+	out := remote.NodeOutput{IDs: f.x.IDs.PackNumbered(f.x.Arena, b.IDs), Scores: b.Scores}
 	for _, column := range b.Columns {
 		out.Columns = append(out.Columns, query.Field{Name: column.Name, Values: column.Values})
 	}

@@ -96,27 +96,45 @@ func (b *base) warm(ctx context.Context) (err error) {
 	return b.kind.warm(ctx, b)
 }
 
-// internKeys merges the parts, so that new handles come in the order of ids.
 func (b *base) internKeys(ctx context.Context) error {
 	if len(b.parts) == 1 && !b.parts[0].Keys.Coded() {
 		return b.internTerms(ctx, &b.parts[0].Keys, b.handlesOf(b.parts[0]))
 	}
+	return b.internInOrder(ctx, b.dictionary, func(slots []uint32, handles []ids.Handle) {
+		for i, slot := range slots {
+			b.keyHandles[slot] = handles[i]
+		}
+	})
+}
+
+// NumberKeys adds the keys of a table's files to the dictionary and to a numbering, in the order of ids.
+func NumberKeys(ctx context.Context, o OpenOptions, n *ids.Numbering) (err error) {
+	o.Disk = true // which packs no rows
+	f, err := openFiles(ctx, o)
+	if err != nil {
+		return err
+	}
+	defer f.close()
+	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
+	return f.internInOrder(ctx, o.Dictionary, func(_ []uint32, handles []ids.Handle) { n.Add(handles) })
+}
+
+// internInOrder merges the keys of the parts, so that new handles come in the order of ids, and passes them on in batches.
+func (f *files) internInOrder(ctx context.Context, d *ids.Dictionary, take func(slots []uint32, handles []ids.Handle)) error {
 	var keys []string
 	var slots []uint32
 	handles := make([]ids.Handle, internBatch)
 	flush := func() error {
-		b.dictionary.AddAll(keys, handles)
-		for i, slot := range slots {
-			b.keyHandles[slot] = handles[i]
-		}
+		d.AddAll(keys, handles)
+		take(slots, handles[:len(slots)])
 		keys, slots = keys[:0], slots[:0]
 		return pace.Step(ctx)
 	}
 	stored := func(slot uint32) keyed {
-		p := b.partOf(slot)
+		p := f.partOf(slot)
 		return keyed{p.Keys.At(slot - p.first), slot}
 	}
-	err := b.inOrder(b.parts, nil, stored, func(k keyed) error {
+	err := f.inOrder(f.parts, nil, stored, func(k keyed) error {
 		keys = append(keys, k.key)
 		slots = append(slots, k.slot)
 		if len(keys) < internBatch {

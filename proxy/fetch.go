@@ -26,7 +26,6 @@ const (
 	listsColumns
 	listsNarrow
 	listsWide
-	listsHandles
 )
 
 // fetch is a round that reads some keys of a table.
@@ -65,8 +64,7 @@ func (v *view) newFetch(c *table.Call, kind fb.ReadKind, t int, keys []ids.Handl
 		if theirs := batch.Gather(c.Arena, keys, indexes); shard == v.shard {
 			f.own = theirs
 		} else if len(theirs) > 0 {
-			packed := c.IDs.Pack(theirs, arena.Dirty[uint64](c.Arena, len(theirs)))
-			f.add(shard, read{table: t, first: first, keys: packed, fields: wanted})
+			f.add(shard, read{table: t, first: first, keys: c.IDs.PackNumbered(c.Arena, theirs), fields: wanted})
 		}
 	}
 	return f
@@ -182,7 +180,7 @@ func (l *lists) Fetch(c *table.Call, keys []ids.Handle, first int, fields []int)
 		all[i].Fields = none // for a shard that does not answer
 	}
 	err := f.run(nil, func(shard int, reply wire.Table) {
-		readLists(c, reply, len(fields), f.indexes[shard], all, f.batcher.header.common.Count)
+		readLists(c, reply, len(fields), f.indexes[shard], all)
 	})
 	if err != nil {
 		return nil, err
@@ -204,12 +202,9 @@ func entryColumns(a *arena.Arena, schema *table.Schema, fields []int, n int) []v
 }
 
 // putLists writes lists of so many entries in all, with their scores in the narrowest form
-// that suits them all. The caller has the same handles below common.
-func putLists(b *wire.Builder, c *table.Call, lists []table.List, entries int, columns []value.Column,
-	common ids.Handle,
-) wire.Offset {
+// that suits them all.
+func putLists(b *wire.Builder, c *table.Call, lists []table.List, entries int, columns []value.Column) wire.Offset {
 	lengths, totals := arena.Dirty[uint32](c.Arena, len(lists)), arena.Dirty[uint32](c.Arena, len(lists))
-	values := ids.Packed{Keys: arena.Dirty[uint64](c.Arena, entries)[:0]}
 	handles := arena.Dirty[ids.Handle](c.Arena, entries)[:0]
 	for i := range lists {
 		list := &lists[i]
@@ -222,15 +217,7 @@ func putLists(b *wire.Builder, c *table.Call, lists []table.List, entries int, c
 		totals[i] = uint32(list.Total)
 		handles = append(handles, list.Values...)
 	}
-	var handlesAt wire.Offset
-	if common > 0 {
-		c.IDs.PackRest(&values, handles, common)
-		handlesAt = wire.PutVector(b, handles)
-	} else {
-		values = c.IDs.Pack(handles, values.Keys[:entries])
-		values.Handles = nil // which mean other ids to the caller
-	}
-	columnsAt, valuesAt := putColumns(b, columns), b.PutPacked(values)
+	columnsAt, valuesAt := putColumns(b, columns), b.PutPacked(c.IDs.PackNumbered(c.Arena, handles))
 	lengthsAt, totalsAt := wire.PutVector(b, lengths), wire.PutVector(b, totals)
 	var narrow, wide wire.Offset
 	if slices.ContainsFunc(lists, func(l table.List) bool { return l.Wide != nil }) {
@@ -245,7 +232,6 @@ func putLists(b *wire.Builder, c *table.Call, lists []table.List, entries int, c
 	fb.ListsAnswerAddColumns(b.Builder, columnsAt)
 	fb.ListsAnswerAddNarrowScores(b.Builder, narrow)
 	fb.ListsAnswerAddWideScores(b.Builder, wide)
-	fb.ListsAnswerAddHandles(b.Builder, handlesAt)
 	return fb.ListsAnswerEnd(b.Builder)
 }
 
@@ -264,26 +250,13 @@ func scoresOf[F float32 | float64](a *arena.Arena, lists []table.List, entries i
 	return scores
 }
 
-// readEntries returns the ids of a shard's lists, end to end.
-func readEntries(c *table.Call, reply wire.Table, common ids.Handle) []ids.Handle {
-	packed, handles := wire.ReadPacked(reply.Table(listsValues)), wire.Vector[ids.Handle](reply, listsHandles)
-	unpacked := arena.Dirty[ids.Handle](c.Arena, len(packed.Keys))
-	if handles == nil {
-		reply.Require(c.IDs.Unpack(packed, unpacked))
-		return unpacked
-	}
-	if len(unpacked) > 0 {
-		handles = arena.Clone(c.Arena, handles) // as they will change
-	}
-	reply.Require(c.IDs.UnpackRest(packed, handles, unpacked, common))
-	return handles
-}
-
 // readLists puts a shard's lists at their indexes among all.
-func readLists(c *table.Call, reply wire.Table, fields int, indexes []int32, all []table.List, common ids.Handle) {
+func readLists(c *table.Call, reply wire.Table, fields int, indexes []int32, all []table.List) {
 	lengths, totals := wire.Vector[uint32](reply, listsLengths), wire.Vector[uint32](reply, listsTotals)
 	narrow, wide := wire.Vector[float32](reply, listsNarrow), wire.Vector[float64](reply, listsWide)
-	values, columns := readEntries(c, reply, common), value.Columns.Make(c.Arena, fields)
+	packed := wire.ReadPacked(reply.Table(listsValues))
+	values, columns := arena.Dirty[ids.Handle](c.Arena, packed.Len()), value.Columns.Make(c.Arena, fields)
+	reply.Require(c.IDs.Unpack(c.Arena, packed, values))
 	for i, column := range readColumns(reply, listsColumns, fields, len(values)) {
 		columns[i] = column.Values(c.Arena)
 	}

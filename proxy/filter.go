@@ -116,8 +116,7 @@ const (
 )
 
 func putFilterPage(b *wire.Builder, c *table.Call, page *filterPage) wire.Offset {
-	packed := c.IDs.Pack(page.keys, arena.Dirty[uint64](c.Arena, len(page.keys)))
-	keys, pass := b.PutPacked(packed), wire.PutVector(b, page.pass)
+	keys, pass := b.PutPacked(c.IDs.PackNumbered(c.Arena, page.keys)), wire.PutVector(b, page.pass)
 	fb.FilterAnswerStart(b.Builder)
 	fb.FilterAnswerAddLineage(b.Builder, page.cursor.lineage)
 	fb.FilterAnswerAddChanges(b.Builder, uint32(page.cursor.changes))
@@ -139,7 +138,7 @@ func readFilterPage(c *table.Call, t wire.Table) filterPage {
 		keys:   arena.Dirty[ids.Handle](c.Arena, len(pass)), pass: arena.Dirty[bool](c.Arena, len(pass)),
 		next: int(wire.Scalar[uint32](t, filterNext)),
 	}
-	if !t.Require(len(packed.Keys) == len(pass) && c.IDs.Unpack(packed, page.keys)) {
+	if !t.Require(packed.Len() == len(pass) && c.IDs.Unpack(c.Arena, packed, page.keys)) {
 		return filterPage{}
 	}
 	for i, passes := range pass {

@@ -16,7 +16,7 @@ import (
 
 // These give every field a value of its own.
 var (
-	sampleHeader = header{shard: 2, shards: 3, release: "r", stamp: 4, traceID: "t", request: []byte("q"), common: ids.Common{Count: 12, Digest: 13}}
+	sampleHeader = header{shard: 2, shards: 3, release: "r", stamp: 4, traceID: "t", request: []byte("q")}
 	sampleReads  = []read{
 		{kind: fb.ReadKindLists, timeout: 5, now: 6, table: 7, first: 8, fields: []int32{9},
 			keys: ids.Packed{Keys: []uint64{10}, Text: []byte("k")}},
@@ -51,7 +51,7 @@ func FuzzMessages(f *testing.F) {
 	column := value.Column{Type: value.Int, Len: 2, Null: []bool{false, true}, Ints: []int64{3, 0}}
 	lists := []table.List{{Values: handles, Narrow: []float32{2, 1}, Fields: []value.Column{column}, Total: 9}}
 	b := wire.NewBuilder()
-	b.Finish(putLists(b, c, lists, 2, []value.Column{value.NewColumn(nil, value.Int, 2)}, 1))
+	b.Finish(putLists(b, c, lists, 2, []value.Column{value.NewColumn(nil, value.Int, 2)}))
 	for _, message := range [][]byte{
 		encodeFilter(&table.Predicate{Test: table.AnyOf, Values: []value.Value{value.OfInt(1)}}),
 		b.Take(), sampleCall(), encodeHeartbeat(sampleMember).Take(),
@@ -73,7 +73,7 @@ func FuzzMessages(f *testing.F) {
 		_, _ = decodeHeartbeat(message)
 		wire.WordStatsOf(wire.Root(message))
 		root, read := wire.Root(message), make([]table.List, 1)
-		readLists(&table.Call{IDs: new(ids.Space)}, root, 1, []int32{0}, read, 1)
+		readLists(&table.Call{IDs: new(ids.Space)}, root, 1, []int32{0}, read)
 		readFilterPage(&table.Call{IDs: new(ids.Space)}, wire.Root(message))
 		decodeFilter(message)
 		if root.Err() == nil && read[0].Fields[0].Len != len(read[0].Values) {

@@ -31,8 +31,6 @@ const (
 	callTraceID
 	callRequest
 	callReads
-	callCommonCount
-	callCommonDigest
 )
 
 // The slots of a ShardRead.
@@ -66,7 +64,6 @@ type header struct {
 	stamp         int64
 	traceID       string
 	request       []byte
-	common        ids.Common
 }
 
 // read is a ShardRead, of which each kind fills a few fields.
@@ -86,7 +83,7 @@ type read struct {
 
 // size is roughly the bytes that the read adds to a call.
 func (r *read) size() int {
-	return 8*len(r.keys.Keys) + len(r.keys.Text) + len(r.text) + len(r.fragment) + len(r.filter)
+	return 4*len(r.keys.Numbers) + 8*len(r.keys.Keys) + len(r.keys.Text) + len(r.text) + len(r.fragment) + len(r.filter)
 }
 
 func (r *read) isFragment() bool { return r.kind >= fb.ReadKindScan }
@@ -105,8 +102,6 @@ func encodeCall(h header, n int, readAt func(i int) *read) *wire.Builder {
 	release, traceID := b.PutString(h.release), b.PutString(h.traceID)
 	fb.ShardCallStart(b.Builder)
 	fb.ShardCallAddStamp(b.Builder, h.stamp)
-	fb.ShardCallAddCommonDigest(b.Builder, h.common.Digest)
-	fb.ShardCallAddCommonCount(b.Builder, uint32(h.common.Count))
 	fb.ShardCallAddShard(b.Builder, int32(h.shard))
 	fb.ShardCallAddShards(b.Builder, int32(h.shards))
 	fb.ShardCallAddRelease(b.Builder, release)
@@ -119,7 +114,7 @@ func encodeCall(h header, n int, readAt func(i int) *read) *wire.Builder {
 
 func putRead(b *wire.Builder, r *read) wire.Offset {
 	var keys wire.Offset
-	if len(r.keys.Keys) > 0 {
+	if r.keys.Len() > 0 {
 		keys = b.PutPacked(r.keys)
 	}
 	fields, text, fragment := wire.PutVector(b, r.fields), b.PutString(r.text), b.PutMessage(r.fragment)
@@ -151,9 +146,6 @@ func decodeCall(call wire.Table, reads []read) (header, []read, error) {
 		stamp:   wire.Scalar[int64](call, callStamp),
 		traceID: call.String(callTraceID),
 		request: wire.Vector[byte](call, callRequest),
-		common: ids.Common{
-			Count: wire.Scalar[ids.Handle](call, callCommonCount), Digest: wire.Scalar[uint64](call, callCommonDigest),
-		},
 	}
 	call.Each(callReads, func(t wire.Table) {
 		r := read{

@@ -153,14 +153,14 @@ func (c *serverCall) readTable(index int) error {
 
 // keysAndFields returns what a read asks for, and whether that is sound.
 func (x *readContext) keysAndFields(r *read, schema *table.Schema) (keys []ids.Handle, fields []int, ok bool) {
-	keys, fields = arena.Dirty[ids.Handle](x.Arena, len(r.keys.Keys)), arena.Dirty[int](x.Arena, len(r.fields))
+	keys, fields = arena.Dirty[ids.Handle](x.Arena, r.keys.Len()), arena.Dirty[int](x.Arena, len(r.fields))
 	for i, field := range r.fields {
 		if field < 0 || int(field) >= len(schema.Fields) {
 			return nil, nil, false
 		}
 		fields[i] = int(field)
 	}
-	return keys, fields, x.IDs.Unpack(r.keys, keys)
+	return keys, fields, x.IDs.Unpack(x.Arena, r.keys, keys)
 }
 
 func (c *serverCall) readLists(index int, x *readContext, keys []ids.Handle, fields []int) error {
@@ -178,10 +178,6 @@ func (c *serverCall) readLists(index int, x *readContext, keys []ids.Handle, fie
 		return err
 	}
 	columns := entryColumns(x.Arena, c.own.Catalog().Schemas[r.table], fields, entries)
-	var common ids.Handle
-	if known := c.own.IDs(); known.Common() == c.header.common {
-		common = c.header.common.Count
-	}
-	c.put(index, nil, func(b *wire.Builder) wire.Offset { return putLists(b, &x.Call, lists, entries, columns, common) })
+	c.put(index, nil, func(b *wire.Builder) wire.Offset { return putLists(b, &x.Call, lists, entries, columns) })
 	return nil
 }

@@ -99,18 +99,3 @@ func TestStages(t *testing.T) {
 		}
 	})
 }
-
-func TestListsTravelAsHandlesWhereNodesHaveTheSame(t *testing.T) {
-	t.Parallel()
-	request := dagOf(someItems + `{"id": "out", "op": "x2i", "in": "some", "table": "similar"}`)
-	received := map[string]int64{}
-	for _, shard := range []string{"key", "none"} {
-		d := newDeployment(t, 2, strings.Replace(shopTables, "invert: [title]", "invert: [title], shard: "+shard, 1))
-		n := d.startReady(0, 1)[0]
-		fewestCalls(t, n, request, must(ask(d.alone(), request)))
-		received[shard] = n.cluster.caller.received.Load()
-	}
-	if received["none"] >= received["key"] {
-		t.Errorf("the bytes of lists, by how items is held: %v", received)
-	}
-}

@@ -64,12 +64,11 @@ type requestState struct {
 
 // newView returns a view that owns the pin of own. encoded is the request as it goes along with fragments.
 func (c *cluster) newView(ctx context.Context, own *node.View, req *query.Request, encoded []byte) *view {
-	v, known := views.Get().(*view), own.IDs()
+	v := views.Get().(*view)
 	v.requestState = requestState{View: own, cluster: c, shard: c.routes.Load().shard, partial: req.Partial, dag: req.Name}
 	v.batcher.caller, v.batcher.routes, v.batcher.ctx = &c.caller, c.routes, ctx
 	v.batcher.header = header{
-		shards: c.shards, release: own.Release(), stamp: own.Stamp(), traceID: req.TraceID,
-		request: encoded, common: known.Common(),
+		shards: c.shards, release: own.Release(), stamp: own.Stamp(), traceID: req.TraceID, request: encoded,
 	}
 	for t := len(v.tables); t < len(own.Catalog().Schemas); t++ {
 		v.tables = append(v.tables, sharded{v, t})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/pace"
 )
 
 const (
@@ -60,6 +61,10 @@ func (c *compactor) dictionaryIsDue(last *liveCount) bool {
 	}
 	// Any part of the count is a lower bound, which is mostly enough.
 	used, ctx := make([]uint64, (total+63)/64), c.demand.paced(c.life)
+	for number := range uint32(view.release.numbering.Len()) { // a compaction keeps these, in use or not
+		h := view.release.numbering.Handle(number)
+		used[h/64] |= 1 << (h % 64)
+	}
 	for _, state := range slices.SortedFunc(slices.Values(view.states), cheapestToMark) {
 		if !tooMany(now.live) {
 			break
@@ -90,6 +95,10 @@ func (c *compactor) compactDictionary(ctx context.Context) error {
 	}
 	next := *old.release
 	next.dictionary = new(ids.Dictionary)
+	var err error
+	if next.numbering, err = next.numbering.Move(&old.ids, next.dictionary, func() error { return pace.Step(ctx) }); err != nil {
+		return err
+	}
 	r := &rewrite{publish: func() {
 		for _, t := range next.tables {
 			t.dictionary = next.dictionary
@@ -97,8 +106,7 @@ func (c *compactor) compactDictionary(ctx context.Context) error {
 		c.views.publishRelease(&next, next.tables)
 	}}
 	defer r.close()
-	order, common := loadOrder(next.catalog, old.Sharded)
-	for n, i := range order {
+	for _, i := range loadOrder(next.catalog) {
 		b, err := r.add(next.tables[i])
 		if err != nil {
 			return err
@@ -108,9 +116,6 @@ func (c *compactor) compactDictionary(ctx context.Context) error {
 			return err
 		}
 		b.next = c.views.refs.adopt(snapshot)
-		if n+1 == common {
-			next.dictionary.MarkCommon()
-		}
 	}
 	if err := replaceState(ctx, ofSeveral{r, c.loader.several}, rewriteRounds); err != nil {
 		return err

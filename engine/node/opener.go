@@ -43,18 +43,16 @@ func (o *opener) openRelease(ctx context.Context, manifest *store.Manifest, old 
 			r.tables[i], r.dictionary = t, old.dictionary
 		}
 	}
-	fresh := r.dictionary != old.dictionary
-	order, common := loadOrder(catalog, func(i int) bool { return o.splits(manifest.Tables[catalog.Names[i]]) })
-	for n, i := range order {
+	if err := o.number(ctx, r, old); err != nil {
+		return nil, err
+	}
+	for _, i := range loadOrder(catalog) {
 		if name := catalog.Names[i]; r.tables[i] == nil {
 			r.tables[i], err = o.openTable(ctx, name, manifest.Tables[name], r.dictionary)
 			if err != nil {
 				closeTables(r.without(old))
 				return nil, fmt.Errorf("table %s: %w", name, err)
 			}
-		}
-		if fresh && n+1 == common {
-			r.dictionary.MarkCommon()
 		}
 	}
 	return r, nil

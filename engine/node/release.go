@@ -16,6 +16,7 @@ type release struct {
 	catalog    *table.Catalog
 	tables     []*liveTable // by index in the catalog; shared with releases that agree on them
 	dictionary *ids.Dictionary
+	numbering  *ids.Numbering // nil unless it has sharded tables
 }
 
 func releaseName(number int) string { return store.Number(number).Name() }
@@ -65,21 +66,14 @@ func noRelease() *release {
 }
 
 // loadOrder lists tables in the order in which their ids get handles. Rows come first, so that the ids which filters
-// test get neighbouring ones. If some tables are sharded, common counts those at the start that every node holds whole.
-func loadOrder(catalog *table.Catalog, sharded func(table int) bool) (order []int, common int) {
-	ranks, anySharded := make([]int, len(catalog.Schemas)), false
-	for i, schema := range catalog.Schemas {
-		order = append(order, i)
-		ranks[i] = 1 + slices.Index([]table.Kind{table.KV, table.Dense, table.KVV}, schema.Kind)
-		if schema.Kind == table.KV && !sharded(i) {
-			ranks[i] = 0
-			common++
+// test get neighbouring ones.
+func loadOrder(catalog *table.Catalog) (order []int) {
+	for _, kind := range []table.Kind{table.KV, table.Dense, table.KVV} {
+		for i, schema := range catalog.Schemas {
+			if schema.Kind == kind {
+				order = append(order, i)
+			}
 		}
-		anySharded = anySharded || sharded(i)
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return ranks[a] - ranks[b] })
-	if !anySharded {
-		return order, 0
-	}
-	return order, common
+	return order
 }

@@ -10,17 +10,17 @@ import (
 const (
 	packedKeys = iota
 	packedText
-	packedHandles
+	packedNumbers
 	packedDigest
 )
 
 // PutPacked writes a PackedIds.
 func (b *Builder) PutPacked(p ids.Packed) Offset {
 	keys, text := PutVector(b, p.Keys), PutVector(b, p.Text)
-	handles := PutVector(b, p.Handles)
+	numbers := PutVector(b, p.Numbers)
 	fb.PackedIdsStart(b.Builder)
 	fb.PackedIdsAddDigest(b.Builder, p.Digest)
-	fb.PackedIdsAddHandles(b.Builder, handles)
+	fb.PackedIdsAddNumbers(b.Builder, numbers)
 	fb.PackedIdsAddKeys(b.Builder, keys)
 	fb.PackedIdsAddText(b.Builder, text)
 	return fb.PackedIdsEnd(b.Builder)
@@ -30,7 +30,7 @@ func (b *Builder) PutPacked(p ids.Packed) Offset {
 func ReadPacked(t Table) ids.Packed {
 	return ids.Packed{
 		Keys: Vector[uint64](t, packedKeys), Text: Vector[byte](t, packedText),
-		Handles: Vector[ids.Handle](t, packedHandles), Digest: Scalar[uint64](t, packedDigest),
+		Numbers: Vector[uint32](t, packedNumbers), Digest: Scalar[uint64](t, packedDigest),
 	}
 }
 

@@ -14,7 +14,7 @@ var schemas = map[int]string{
 	2: "c43b7acec55c46c8",
 	3: "8589ff40f988bb7f",
 	4: "8589ff40f988bb7f",
-	5: "869441b5d43c8941",
+	5: "67dcf629c3505de8",
 }
 
 func TestAChangedSchemaIsANewProtocol(t *testing.T) {

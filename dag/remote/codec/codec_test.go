@@ -25,7 +25,7 @@ func samples() (*remote.FragmentRequest, *remote.FragmentResult) {
 		Degraded: &fault.Error{Code: fault.Timeout, Message: "late", Node: "a"},
 	}
 	space := new(ids.Space)
-	output.IDs = space.Pack([]ids.Handle{space.Handle("7"), space.Handle("a-rather-long-id")}, make([]uint64, 2))
+	output.IDs = space.Pack(nil, []ids.Handle{space.Handle("7"), space.Handle("a-rather-long-id")})
 	words := []table.WordStats{{WordTotals: table.WordTotals{Rows: 9, Length: 10}, WordRows: []int64{11}}}
 	request := &remote.FragmentRequest{
 		Kind: remote.Scan, Plan: "plan", Node: "b", Inputs: []remote.NodeOutput{output},
@@ -103,7 +103,7 @@ func FuzzFragments(f *testing.F) {
 
 func checkOutputs(t *testing.T, outputs []remote.NodeOutput) {
 	for _, o := range outputs {
-		lengths := []int{len(o.Scores), len(o.IDs.Keys)}
+		lengths := []int{len(o.Scores), o.IDs.Len()}
 		for _, column := range o.Columns {
 			lengths = append(lengths, column.Values.Len)
 		}
@@ -113,6 +113,6 @@ func checkOutputs(t *testing.T, outputs []remote.NodeOutput) {
 		if slices.Min(lengths) != slices.Max(lengths) {
 			t.Fatalf("the scores, ids, columns and channels number %v", lengths)
 		}
-		new(ids.Space).Unpack(o.IDs, make([]ids.Handle, len(o.Scores)))
+		new(ids.Space).Unpack(nil, o.IDs, make([]ids.Handle, len(o.Scores)))
 	}
 }

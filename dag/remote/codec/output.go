@@ -77,7 +77,7 @@ func readOutput(a *arena.Arena, t wire.Table) remote.NodeOutput {
 		End:        wire.Scalar[time.Duration](t, outputEnd),
 	}
 	rows := len(o.Scores)
-	t.Require(len(o.IDs.Keys) == rows)
+	t.Require(o.IDs.Len() == rows)
 	for _, channel := range o.Channels {
 		t.Require(len(channel.Scores) == rows)
 	}

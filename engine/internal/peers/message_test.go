@@ -23,8 +23,8 @@ func FuzzMessages(f *testing.F) {
 			read = append(read, result.Outputs...)
 		}
 		for _, list := range read {
-			if len(list.IDs.Keys) != len(list.Scores) {
-				t.Errorf("%d ids have %d scores", len(list.IDs.Keys), len(list.Scores))
+			if list.IDs.Len() != len(list.Scores) {
+				t.Errorf("%d ids have %d scores", list.IDs.Len(), len(list.Scores))
 			}
 		}
 	})

@@ -41,7 +41,8 @@ type Snapshot struct {
 	heap    []byte
 	slots   []atomic.Uint64
 	ordered Handle // the handles below it are in the order of their ids
-	common  Common
+
+	numbering *Numbering // see Numbered
 }
 
 // Len counts the ids. Their handles are 0 to Len-1.

@@ -12,7 +12,7 @@ import (
 // MaxBytes is the length of the longest id.
 const MaxBytes = 512
 
-// Handle stands for an id. It is never stored, and is sent only if it is Common.
+// Handle stands for an id. It is never stored or sent.
 // It says nothing of order, except as Space.Ordered tells.
 type Handle uint32
 

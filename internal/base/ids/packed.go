@@ -3,6 +3,8 @@ package ids
 import (
 	"encoding/binary"
 	"unsafe"
+
+	"github.com/trawl/trawl/internal/base/arena"
 )
 
 // Packed is ids in the form in which they travel between processes. Keys is laid out
@@ -12,26 +14,55 @@ type Packed struct {
 	Keys []uint64
 	Text []byte
 
-	// The sender's handles, or none. They spare a receiver whose Common has that digest the lookups of those ids.
-	Handles []Handle
+	// Unless nil, the ids are these. Each is a number of the numbering that has the digest, or else that one's length
+	// plus an index in Keys.
+	Numbers []uint32
 	Digest  uint64
 }
 
-// Pack returns the ids of some handles, which it borrows. room has a place for each.
-func (s *Space) Pack(handles []Handle, room []uint64) Packed {
-	entries, keys := s.known.entries, room[:len(handles)]
-	p := Packed{Keys: keys}
-	if s.known.common.Count > 0 {
-		p.Handles, p.Digest = handles, s.known.common.Digest
+// Len counts the ids.
+func (p *Packed) Len() int {
+	if p.Numbers != nil {
+		return len(p.Numbers)
 	}
+	return len(p.Keys)
+}
+
+// Pack returns the ids of some handles, for any process.
+func (s *Space) Pack(a *arena.Arena, handles []Handle) Packed {
+	p := Packed{Keys: arena.Dirty[uint64](a, len(handles))}
 	for i, h := range handles {
-		if int(h) < len(entries) && entries[h][0] <= inlineBytes {
-			keys[i] = entries[h].number()
-		} else {
-			keys[i] = p.keyOf(s.ID(h))
-		}
+		p.Keys[i] = s.keyOf(&p, h)
 	}
 	return p
+}
+
+// PackNumbered is Pack for a process that has the same Numbering. It spares both a lookup of each id that has a number.
+func (s *Space) PackNumbered(a *arena.Arena, handles []Handle) Packed {
+	n := s.known.numbering
+	if n.Len() == 0 || len(handles) == 0 {
+		return s.Pack(a, handles)
+	}
+	p := Packed{Numbers: arena.Dirty[uint32](a, len(handles)), Digest: n.Digest}
+	for i, h := range handles {
+		if p.Numbers[i] = n.numberOf(h); p.Numbers[i] != noNumber {
+			continue
+		}
+		if p.Keys == nil {
+			p.Keys = arena.Dirty[uint64](a, len(handles)-i)[:0]
+		}
+		p.Numbers[i] = uint32(n.Len() + len(p.Keys))
+		p.Keys = append(p.Keys, s.keyOf(&p, h))
+	}
+	return p
+}
+
+// keyOf adds a long id to p's text.
+func (s *Space) keyOf(p *Packed, h Handle) uint64 {
+	if entries := s.known.entries; int(h) < len(entries) && entries[h][0] <= inlineBytes {
+		return entries[h].number()
+	}
+	return p.keyOf(s.ID(h))
 }
 
 func (p *Packed) keyOf(id string) uint64 {
@@ -42,20 +73,36 @@ func (p *Packed) keyOf(id string) uint64 {
 	return longKey(len(id), len(p.Text)-len(id))
 }
 
-// Unpack fills in a handle for each of p's keys, and reports whether all were sound.
-func (s *Space) Unpack(p Packed, handles []Handle) bool {
-	common := s.known.common
-	shared := common.Count > 0 && p.Digest == common.Digest && len(p.Handles) == len(p.Keys)
+// Unpack fills in a handle for each of p's ids, and reports whether all were sound.
+func (s *Space) Unpack(a *arena.Arena, p Packed, handles []Handle) bool {
+	if p.Numbers == nil {
+		return s.unpackKeys(&p, handles)
+	}
+	n, rest := s.known.numbering, arena.Dirty[Handle](a, len(p.Keys))
+	if n == nil || n.Digest != p.Digest || !s.unpackKeys(&p, rest) {
+		return false
+	}
+	count := uint32(n.Len())
+	for i, number := range p.Numbers {
+		switch {
+		case number < count:
+			handles[i] = n.Handle(number)
+		case int(number-count) < len(rest):
+			handles[i] = rest[number-count]
+		default:
+			return false
+		}
+	}
+	return true
+}
+
+func (s *Space) unpackKeys(p *Packed, handles []Handle) bool {
 	var places [findBatch]uint8
 	for from := 0; from < len(p.Keys); from += findBatch {
 		keys := p.Keys[from:min(len(p.Keys), from+findBatch)]
-		left := places[:0]
-		for i := range keys {
-			if shared && p.Handles[from+i] < common.Count {
-				handles[from+i] = p.Handles[from+i]
-			} else {
-				left = append(left, uint8(i))
-			}
+		left := places[:len(keys)]
+		for i := range left {
+			left[i] = uint8(i)
 		}
 		for _, i := range s.known.findMany(keys, handles[from:], left) {
 			var short entry

@@ -208,8 +208,9 @@ func (rcv *PackedIds) MutateText(j int, n byte) bool {
 	return false
 }
 
-// / The sender's handles, or none, and the digest of its first ids.
-func (rcv *PackedIds) Handles(j int) uint32 {
+// / Unless absent, the ids are these. Each is a number of the release's numbering, which has
+// / this digest, or else that one's length plus an index in keys.
+func (rcv *PackedIds) Numbers(j int) uint32 {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
 	if o != 0 {
 		a := rcv._tab.Vector(o)
@@ -218,7 +219,7 @@ func (rcv *PackedIds) Handles(j int) uint32 {
 	return 0
 }
 
-func (rcv *PackedIds) HandlesLength() int {
+func (rcv *PackedIds) NumbersLength() int {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
 	if o != 0 {
 		return rcv._tab.VectorLen(o)
@@ -226,8 +227,9 @@ func (rcv *PackedIds) HandlesLength() int {
 	return 0
 }
 
-// / The sender's handles, or none, and the digest of its first ids.
-func (rcv *PackedIds) MutateHandles(j int, n uint32) bool {
+// / Unless absent, the ids are these. Each is a number of the release's numbering, which has
+// / this digest, or else that one's length plus an index in keys.
+func (rcv *PackedIds) MutateNumbers(j int, n uint32) bool {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
 	if o != 0 {
 		a := rcv._tab.Vector(o)
@@ -263,10 +265,10 @@ func PackedIdsAddText(builder *flatbuffers.Builder, text flatbuffers.UOffsetT) {
 func PackedIdsStartTextVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(1, numElems, 1)
 }
-func PackedIdsAddHandles(builder *flatbuffers.Builder, handles flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(handles), 0)
+func PackedIdsAddNumbers(builder *flatbuffers.Builder, numbers flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(numbers), 0)
 }
-func PackedIdsStartHandlesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+func PackedIdsStartNumbersVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
 }
 func PackedIdsAddDigest(builder *flatbuffers.Builder, digest uint64) {
@@ -1893,34 +1895,8 @@ func (rcv *ShardCall) ReadsLength() int {
 	return 0
 }
 
-// / The first ids of the caller's dictionary, as package ids describes them.
-func (rcv *ShardCall) CommonCount() uint32 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
-	if o != 0 {
-		return rcv._tab.GetUint32(o + rcv._tab.Pos)
-	}
-	return 0
-}
-
-// / The first ids of the caller's dictionary, as package ids describes them.
-func (rcv *ShardCall) MutateCommonCount(n uint32) bool {
-	return rcv._tab.MutateUint32Slot(18, n)
-}
-
-func (rcv *ShardCall) CommonDigest() uint64 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
-	if o != 0 {
-		return rcv._tab.GetUint64(o + rcv._tab.Pos)
-	}
-	return 0
-}
-
-func (rcv *ShardCall) MutateCommonDigest(n uint64) bool {
-	return rcv._tab.MutateUint64Slot(20, n)
-}
-
 func ShardCallStart(builder *flatbuffers.Builder) {
-	builder.StartObject(9)
+	builder.StartObject(7)
 }
 func ShardCallAddShard(builder *flatbuffers.Builder, shard int32) {
 	builder.PrependInt32Slot(0, shard, 0)
@@ -1948,12 +1924,6 @@ func ShardCallAddReads(builder *flatbuffers.Builder, reads flatbuffers.UOffsetT)
 }
 func ShardCallStartReadsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
-}
-func ShardCallAddCommonCount(builder *flatbuffers.Builder, commonCount uint32) {
-	builder.PrependUint32Slot(7, commonCount, 0)
-}
-func ShardCallAddCommonDigest(builder *flatbuffers.Builder, commonDigest uint64) {
-	builder.PrependUint64Slot(8, commonDigest, 0)
 }
 func ShardCallEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
@@ -2347,38 +2317,8 @@ func (rcv *ListsAnswer) MutateWideScores(j int, n float64) bool {
 	return false
 }
 
-// / If the callee has the caller's common ids, the entries are here. Each is the handle of
-// / one of those, or else their count plus an index in values.
-func (rcv *ListsAnswer) Handles(j int) uint32 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
-	if o != 0 {
-		a := rcv._tab.Vector(o)
-		return rcv._tab.GetUint32(a + flatbuffers.UOffsetT(j*4))
-	}
-	return 0
-}
-
-func (rcv *ListsAnswer) HandlesLength() int {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
-	if o != 0 {
-		return rcv._tab.VectorLen(o)
-	}
-	return 0
-}
-
-// / If the callee has the caller's common ids, the entries are here. Each is the handle of
-// / one of those, or else their count plus an index in values.
-func (rcv *ListsAnswer) MutateHandles(j int, n uint32) bool {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
-	if o != 0 {
-		a := rcv._tab.Vector(o)
-		return rcv._tab.MutateUint32(a+flatbuffers.UOffsetT(j*4), n)
-	}
-	return false
-}
-
 func ListsAnswerStart(builder *flatbuffers.Builder) {
-	builder.StartObject(7)
+	builder.StartObject(6)
 }
 func ListsAnswerAddLengths(builder *flatbuffers.Builder, lengths flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(lengths), 0)
@@ -2412,12 +2352,6 @@ func ListsAnswerAddWideScores(builder *flatbuffers.Builder, wideScores flatbuffe
 }
 func ListsAnswerStartWideScoresVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(8, numElems, 8)
-}
-func ListsAnswerAddHandles(builder *flatbuffers.Builder, handles flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(6, flatbuffers.UOffsetT(handles), 0)
-}
-func ListsAnswerStartHandlesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
-	return builder.StartVector(4, numElems, 4)
 }
 func ListsAnswerEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
