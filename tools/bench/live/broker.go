@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -37,8 +38,9 @@ func beBroker(ctx context.Context, port int) error {
 // broker is this program again, as beBroker, and a producer to it.
 type broker struct {
 	*workload.Process
-	address  string
-	producer *kgo.Client
+	address       string
+	producer      *kgo.Client
+	closeProducer func()
 
 	decoyBytes atomic.Int64 // that fetchDecoys has been sent
 }
@@ -59,17 +61,20 @@ func startBroker(ctx context.Context, dir string) (k *broker, err error) {
 	if err != nil {
 		return nil, err
 	}
+	// An interrupt ends the broker too, and only closing gives up the records that were on their way to it.
+	k.closeProducer = sync.OnceFunc(k.producer.Close)
+	context.AfterFunc(ctx, k.closeProducer)
 	k.Process, err = workload.Start(exec.Command(self, "-"+brokerFlag, port), filepath.Join(dir, "broker.log"))
 	if err == nil {
 		err = k.Await(ctx, func() error { return k.producer.Ping(ctx) })
 	}
 	if err != nil {
-		k.producer.Close()
+		k.closeProducer()
 	}
 	return k, err
 }
 
 func (k *broker) Close() {
-	k.producer.Close()
+	k.closeProducer()
 	k.Stop()
 }

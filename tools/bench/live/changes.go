@@ -66,7 +66,7 @@ var vectorChanges = changes{
 	table: "item_vectors", share: 1,
 	next: func(g *workload.Generator, r *rand.Rand) (int, []byte) {
 		item := 1 + r.IntN(g.Items)
-		return item, vectorUpdate(item, g.ItemVector(item))
+		return item, vectorUpdate(item, g.NewItemVector(r, item))
 	},
 	// The marker lies at an angle to the first axis whose tangent is the batch's number.
 	marker: func(batch int) []byte {

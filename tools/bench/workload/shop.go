@@ -165,6 +165,12 @@ func (g *Generator) ItemVector(item int) []float32 {
 	return g.vector(random(itemVectorStream, item+g.Edition*g.Items), topic)
 }
 
+// NewItemVector draws another vector for an item, as an update would bring.
+func (g *Generator) NewItemVector(r *rand.Rand, item int) []float32 {
+	topic, _ := g.topicAndRank(item)
+	return g.vector(r, topic)
+}
+
 // UserVector returns a user's vector, which lies among the items of their first topic.
 func (g *Generator) UserVector(user int) []float32 {
 	return g.vector(random(userVectorStream, user), g.interests(user)[0])
