@@ -48,7 +48,7 @@ func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (built *Built, err e
 
 func foldParts(ctx context.Context, s *Snapshot, o FoldOptions) (*Built, error) {
 	s.folded.Store(true)
-	changes, numbers := newIterator(s).changesByPart(), make([]int, len(s.parts))
+	changes, numbers := newIterator(s).paced(ctx).changesByPart(), make([]int, len(s.parts))
 	for i, p := range s.parts {
 		numbers[i] = p.Info.Number
 	}
@@ -59,7 +59,7 @@ func foldParts(ctx context.Context, s *Snapshot, o FoldOptions) (*Built, error) 
 		p := s.byNumber[number]
 		_, lost := os.Stat(p.Info.Path) // a checkpoint may be removed while it is mapped
 		recounts := o.RefreshWords && slices.ContainsFunc(p.Texts, func(t part.TextIndex) bool { return t.Carried() })
-		it, changed := newIterator(s), &changes[p.index]
+		it, changed := newIterator(s).paced(ctx), &changes[p.index]
 		var revised []bool
 		same := !changed.any && !p.HasExpired(s.schema.ExpiryAt(o.Now))
 		if !same {
@@ -96,6 +96,7 @@ func foldParts(ctx context.Context, s *Snapshot, o FoldOptions) (*Built, error) 
 func (it *iterator) changesByPart() []partChanges {
 	byPart := make([]partChanges, len(it.parts))
 	for slot, c := range it.changes.All {
+		it.giveWay()
 		k := it.keyedSlot(slot)
 		var changes *partChanges
 		if slot < it.partSlots {

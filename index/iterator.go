@@ -8,6 +8,7 @@ import (
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/pace"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
 )
@@ -31,10 +32,26 @@ type iterator struct {
 	// In a fold of lists, unless nil: what the writer has noted of each handle, and of the values of rows.
 	notes    []uint32
 	rowNotes []*uint32
+
+	rest    func() // unless nil, it gives way to requests
+	visited int
 }
 
 func newIterator(s *Snapshot) *iterator {
 	return &iterator{Snapshot: s, known: s.dictionary.Snapshot(), atOnce: entriesAtOnce}
+}
+
+// paced has the iterator rest as ctx says. It goes on though ctx has ended, which the writer looks for.
+func (it *iterator) paced(ctx context.Context) *iterator {
+	it.rest = func() { _ = pace.Step(ctx) }
+	return it
+}
+
+// giveWay counts a changed key, and now and then rests.
+func (it *iterator) giveWay() {
+	if it.visited++; it.visited%internBatch == 0 && it.rest != nil {
+		it.rest()
+	}
 }
 
 func (it *iterator) keyedSlot(slot uint32) keyed { return keyed{it.key(&it.known, slot), slot} }

@@ -182,15 +182,6 @@ func (t dense) codedOf(slot uint32) vector.Coded {
 	return nil
 }
 
-// reviseVectors gives a writer the unindexed vectors of some of a part's slots, which are in order.
-func (t dense) reviseVectors(p *heldPart, slots []uint32, out *part.Writer) {
-	for _, slot := range slots {
-		if number, ok := t.unindexedNumber(slot); ok {
-			out.ReviseVector(slot-p.first, t.unindexed[number].vector, t.unindexed[number].coded)
-		}
-	}
-}
-
 func (denseKind) mostUnindexed(s *part.ResolvedSchema, rows int64) int64 {
 	if s.VectorSpec.Kind == vector.IVF {
 		return max(foldVectors, rows/foldListedShare)

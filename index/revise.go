@@ -18,6 +18,7 @@ func (it *iterator) revisedFields(p *heldPart, changes *partChanges, expiry part
 	}
 	revised := make([]bool, len(it.schema.Fields))
 	for _, slot := range changes.slots {
+		it.giveWay()
 		r := it.rowAt(slot)
 		if !r.exists() || r.expired(&expiry) {
 			return nil
@@ -40,7 +41,7 @@ func (it *iterator) revisedFields(p *heldPart, changes *partChanges, expiry part
 // revise gives a writer the fields that revisedFields has found, and any new vectors.
 func (it *iterator) revise(p *heldPart, changes *partChanges, fields []bool, recounts bool, out *part.Writer) error {
 	if changes.vectors {
-		dense{it.Snapshot}.reviseVectors(p, changes.slots, out)
+		it.reviseVectors(p, changes.slots, out)
 	}
 	for i := range fields {
 		fields[i] = fields[i] || recounts && p.Texts[i].Carried()
@@ -48,4 +49,14 @@ func (it *iterator) revise(p *heldPart, changes *partChanges, fields []bool, rec
 	return out.Revise(fields, func(a *arena.Arena, row uint32, field int) value.Value {
 		return it.rowAt(p.first+row).field(a, field)
 	})
+}
+
+// reviseVectors gives a writer the unindexed vectors of some of a part's slots, which are in order.
+func (it *iterator) reviseVectors(p *heldPart, slots []uint32, out *part.Writer) {
+	for _, slot := range slots {
+		it.giveWay()
+		if number, ok := (dense{it.Snapshot}).unindexedNumber(slot); ok {
+			out.ReviseVector(slot-p.first, it.unindexed[number].vector, it.unindexed[number].coded)
+		}
+	}
 }

@@ -59,7 +59,7 @@ type Writer struct {
 
 // NewWriter starts a part. The caller must close it.
 func NewWriter(ctx context.Context, r *ResolvedSchema, o WriterOptions) *Writer {
-	g := &spool.Group{Dir: o.Dir}
+	g := &spool.Group{Dir: o.Dir, Rest: func() { _ = pace.Step(ctx) }} // a section cannot be stopped midway
 	w := &Writer{
 		ResolvedSchema: r, options: o, ctx: ctx, spools: g,
 		info: table.Part{

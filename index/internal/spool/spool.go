@@ -28,6 +28,7 @@ func Scratch(dir string) (*os.File, error) {
 // Group is spools that share a folder and are closed together. It is for one goroutine.
 type Group struct {
 	Dir    string
+	Rest   func() // unless nil, it is called between the chunks that are read
 	spools []*Spool
 	err    error
 }
@@ -105,6 +106,9 @@ func (s *Spool) Chunks(yield func([]byte) bool) {
 		}
 		if !yield(chunk) {
 			return
+		}
+		if s.group.Rest != nil {
+			s.group.Rest()
 		}
 	}
 	yield(s.held)
