@@ -13,7 +13,7 @@ import (
 	"github.com/trawl/trawl/engine/internal/position"
 )
 
-// sampleLog has a bucket within its parent's page, a branch page, long records and free pages.
+// sampleLog has a bucket within its parent's page, a branch page, long records, a shared one and free pages.
 type sampleLog struct {
 	data    []byte
 	records map[string][]string
@@ -30,6 +30,9 @@ func newSampleLog(t testing.TB) sampleLog {
 		s.records[table] = append(s.records[table], data)
 		add(o, table, data)
 	}
+	events := strings.Repeat("e", leastSharedBytes)
+	must(o.AppendAll([]Batch{{Table: "long", Data: []byte(events)}, {Table: "short", Data: []byte(events)}}))
+	s.records["long"], s.records["short"] = append(s.records["long"], events), append(s.records["short"], events)
 	s.data = must(os.ReadFile(filepath.Join(dir, fileName)))
 	return s
 }

@@ -2,6 +2,7 @@ package wal
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"os"
@@ -45,16 +46,31 @@ func (b bounds) save(tx *bolt.Tx, table string) error {
 func (f *file) write(batches []*pending) error {
 	return f.update(func(tx *bolt.Tx) error {
 		now := time.Now().UnixMicro() // one for all, so that an event arrives in each of its tables at the same time
-		for _, batch := range batches {
-			if err := f.put(tx, batch, now); err != nil {
+		for rest := batches; len(rest) > 0; {
+			n := sharing(rest)
+			if err := f.putEqual(tx, rest[:n], now); err != nil {
 				return err
 			}
+			rest = rest[n:]
 		}
 		return nil
 	})
 }
 
-func (f *file) put(tx *bolt.Tx, batch *pending, now int64) error {
+// putEqual takes one or more batches that have the same data.
+func (f *file) putEqual(tx *bolt.Tx, batches []*pending, now int64) error {
+	if len(batches) == 1 {
+		return f.put(tx, batches[0], now, plainHeader, batches[0].Data)
+	}
+	key, err := f.putShared(tx, batches[0].Data, len(batches))
+	for i := 0; i < len(batches) && err == nil; i++ {
+		err = f.put(tx, batches[i], now, sharedHeader, key)
+	}
+	return err
+}
+
+// put stores a record that has a kind of header, and then a body.
+func (f *file) put(tx *bolt.Tx, batch *pending, now int64, kind byte, body []byte) error {
 	b, records, err := openTable(tx, batch.Table)
 	if err == nil && records == nil {
 		records, err = tx.CreateBucket(recordsBucket(batch.Table))
@@ -62,7 +78,7 @@ func (f *file) put(tx *bolt.Tx, batch *pending, now int64) error {
 	if err != nil {
 		return err
 	}
-	header, err := f.putHeader(tx, now, batch.Schema)
+	header, err := f.putHeader(tx, kind, now, batch.Schema)
 	if err != nil {
 		return err
 	}
@@ -71,7 +87,7 @@ func (f *file) put(tx *bolt.Tx, batch *pending, now int64) error {
 	batch.record = Record{Stamp: stamp, Previous: b.last, Time: now, Schema: batch.Schema, Data: batch.Data}
 	records.FillPercent = 1 // keys only rise
 	key := stampKey(stamp)
-	if err := records.Put(key, seal(key, b.last, header, batch.Data)); err != nil {
+	if err := records.Put(key, seal(key, b.last, header, body)); err != nil {
 		return err
 	}
 	return bounds{stamp, b.trimmed}.save(tx, batch.Table)
@@ -98,7 +114,8 @@ func (f *file) read(table string, from position.Position) (Page, error) {
 // fill copies the records after a stamp, checking that none is damaged or absent.
 func (p *Page) fill(table string, cursor *bolt.Cursor, after, last int64) error {
 	size := 0
-	headers := headerReader{schemas: cursor.Bucket().Tx().Bucket(schemasBucket)}
+	tx := cursor.Bucket().Tx()
+	headers := headerReader{tx: tx, schemas: tx.Bucket(schemasBucket)}
 	for key, value := cursor.Seek(stampKey(after + 1)); key != nil && size < pageBytes; key, value = cursor.Next() {
 		previous, data, ok := unseal(key, value)
 		if !ok || len(key) != 8 || previous > after || int64(binary.BigEndian.Uint64(key)) <= after {
@@ -110,8 +127,7 @@ func (p *Page) fill(table string, cursor *bolt.Cursor, after, last int64) error 
 		}
 		after = record.Stamp
 		p.Records = append(p.Records, record)
-		size += len(value)
-		releasePages(value)
+		size += sealBytes + headerBytes + len(record.Data)
 	}
 	p.More = after < last
 	if p.More && size < pageBytes {
@@ -121,14 +137,16 @@ func (p *Page) fill(table string, cursor *bolt.Cursor, after, last int64) error 
 	return nil
 }
 
-// releasePages takes a large record, which has been copied from bbolt's mapping, out of this process's resident memory.
-func releasePages(mapped []byte) {
+// copyOut copies a batch from bbolt's mapping, and takes the pages of a large one out of this process's resident memory.
+func copyOut(mapped []byte) []byte {
+	own := bytes.Clone(mapped)
 	if len(mapped) < pageBytes {
-		return
+		return own
 	}
 	page := uintptr(os.Getpagesize())
 	whole := mapped[-uintptr(unsafe.Pointer(&mapped[0]))%page:]
 	_ = unix.Madvise(whole[:uintptr(len(whole))/page*page], unix.MADV_DONTNEED) // they come back if they are read
+	return own
 }
 
 // trim drops a page's worth of the records that all the positions hold, so that no append
@@ -153,7 +171,7 @@ func (f *file) trim(table string, positions []position.Position) (dropped int, e
 			keys = append(keys, key)
 		}
 		for _, key := range keys {
-			if err := records.Delete(key); err != nil {
+			if err := cmp.Or(dropUse(tx, key, records.Get(key)), records.Delete(key)); err != nil {
 				return err
 			}
 			b.trimmed = int64(binary.BigEndian.Uint64(key))

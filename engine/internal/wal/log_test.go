@@ -144,6 +144,43 @@ func TestAnUnlockedLogWorksWithAndWithoutAnOwner(t *testing.T) {
 	}
 }
 
+func TestABatchOfSeveralTablesIsStoredOnceUntilAllHaveTrimmedIt(t *testing.T) {
+	dir, tables := t.TempDir(), []string{"a", "b", "c"}
+	o, want := own(t, dir), []string{strings.Repeat("x", pageBytes), "short", strings.Repeat("y", leastSharedBytes)}
+	ends := map[string][]position.Position{}
+	for _, data := range want {
+		var batches []Batch
+		for _, table := range tables {
+			batches = append(batches, Batch{Table: table, Schema: "of " + table, Data: []byte(data)})
+		}
+		for i, r := range must(o.AppendAll(batches)) {
+			ends[tables[i]] = []position.Position{{Log: o.file.name, Stamp: r.Stamp}}
+		}
+	}
+	expectStored := func(least, most int) {
+		t.Helper()
+		size := 0
+		err := o.file.view(func(tx *bolt.Tx) error {
+			return tx.ForEach(func(_ []byte, b *bolt.Bucket) error {
+				return b.ForEach(func(_, value []byte) error { size += len(value); return nil })
+			})
+		})
+		if err != nil || size < least || size > most {
+			t.Fatalf("the log holds %d bytes, want %d to %d: %v", size, least, most, err)
+		}
+	}
+	for _, table := range tables {
+		expectStored(pageBytes+leastSharedBytes, pageBytes+2*leastSharedBytes)
+		expect(t, o, table, position.Position{}, want...)
+		if page := must(o.Read(table, position.Position{})); len(page.Records) != 1 || page.Records[0].Schema != "of "+table {
+			t.Fatalf("the first page of table %s has %d records, of the schema %q", table, len(page.Records), page.Records[0].Schema)
+		}
+		must(o.file.trim(table, ends[table]))
+		must(o.file.trim(table, ends[table]))
+	}
+	expectStored(0, leastSharedBytes)
+}
+
 // change edits the closed log in dir.
 func change(t *testing.T, dir string, edit func(*bolt.Tx) error) {
 	t.Helper()
@@ -166,8 +203,8 @@ func TestDamageIsAnError(t *testing.T) {
 				case "flipped":
 					return bucket.Put(key, bytes.Replace(bucket.Get(key), []byte("aaaa"), []byte("aaab"), 1))
 				case "newer":
-					want = "format version 3"
-					return tx.Bucket(metaBucket).Put(identityKey, seal(identityKey, 3, []byte("name")))
+					want = "format version 4"
+					return tx.Bucket(metaBucket).Put(identityKey, seal(identityKey, 4, []byte("name")))
 				}
 				return bucket.Delete(key)
 			})

@@ -18,7 +18,7 @@ import (
 
 const (
 	fileName      = "updates.log"
-	formatVersion = 2
+	formatVersion = 3
 )
 
 // file is the open bbolt file.

@@ -66,9 +66,11 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func stampKey(stamp int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(stamp)) }
 
+const sealBytes = 4 + 8
+
 // seal puts a checksum of key and value before a value made of a stamp and some data.
 func seal(key []byte, stamp int64, data ...[]byte) []byte {
-	head := binary.BigEndian.AppendUint64(make([]byte, 4, 12), uint64(stamp))
+	head := binary.BigEndian.AppendUint64(make([]byte, 4, sealBytes), uint64(stamp))
 	value := slices.Concat(append([][]byte{head}, data...)...)
 	binary.BigEndian.PutUint32(value, checksum(key, value[4:]))
 	return value
@@ -76,10 +78,10 @@ func seal(key []byte, stamp int64, data ...[]byte) []byte {
 
 // unseal undoes seal. The data is borrowed from value.
 func unseal(key, value []byte) (stamp int64, data []byte, ok bool) {
-	if len(value) < 12 || binary.BigEndian.Uint32(value) != checksum(key, value[4:]) {
+	if len(value) < sealBytes || binary.BigEndian.Uint32(value) != checksum(key, value[4:]) {
 		return 0, nil, false
 	}
-	return int64(binary.BigEndian.Uint64(value[4:])), value[12:], true
+	return int64(binary.BigEndian.Uint64(value[4:])), value[sealBytes:], true
 }
 
 func checksum(key, rest []byte) uint32 {
