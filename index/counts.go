@@ -32,6 +32,7 @@ type counting struct {
 	counts []count.Count
 	sums   []int // the field that each adds up, or -1
 	order  int   // the count that orders a list, or -1
+	shape  eventShape
 }
 
 // newCounting returns nil for a table with no counts.
@@ -47,6 +48,7 @@ func newCounting(s *table.Schema) *counting {
 			c.order = i
 		}
 	}
+	c.shape = newEventShape(s.Counting.Counts, c.sums)
 	return c
 }
 
@@ -56,6 +58,8 @@ type aggregate struct {
 	fields []value.Value
 	states [][]float64
 	newest int64
+
+	pending pendingEvents // which the overlay may hold in the place of the states
 }
 
 // newAggregate starts from a stored row's fields, which it takes over, or from nothing if they are all null.
@@ -65,9 +69,9 @@ func (c *counting) newAggregate(score float64, fields []value.Value) *aggregate 
 	return t
 }
 
-// start is newAggregate in the memory of an earlier one.
+// start is newAggregate in the memory of an earlier one. It leaves the pending events as they are.
 func (c *counting) start(t *aggregate, score float64, fields []value.Value) {
-	*t = aggregate{score: score, fields: fields, states: t.states, newest: math.MinInt64}
+	t.score, t.fields, t.newest = score, fields, math.MinInt64
 	if t.states == nil {
 		t.states = make([][]float64, len(c.counts))
 	}
@@ -89,6 +93,9 @@ func (c *counting) add(t *aggregate, row *table.Row) {
 		t.newest, t.score = at, row.Score
 		copy(t.fields, row.Fields[:c.Counts])
 	}
+	if t.pending.open = t.pending.open && row.Fields[c.Until].IsNull(); t.pending.open {
+		c.addPending(&t.pending, row)
+	}
 }
 
 // seal completes the aggregate's fields and score, without what had run out by a time.
@@ -98,6 +105,7 @@ func (c *counting) seal(t *aggregate, now int64) {
 		until = max(until, one.Until(t.states[i]))
 		c.setState(t.fields, i, one.Forget(t.states[i], now))
 	}
+	t.pending.sealed = now
 	t.fields[c.Time] = value.OfTime(t.newest)
 	t.fields[c.ID] = value.Value{}
 	t.fields[c.Until] = value.OfTime(max(until, t.newest-1))
@@ -133,12 +141,15 @@ type eventReader struct {
 	columns []value.Value  // as the filters read them
 	row     table.Row
 	pairs   []float64
+	held    []value.Value // see withPending
+	packed  []byte
+	entry   aggregate   // of a list
+	arena   arena.Arena // for the entry, or in a kv table for the batch
 
 	// For the batch at hand, in a kv table.
 	byKey map[string]int // into keys
 	keys  []countedKey
 	risen []rankNode
-	arena arena.Arena
 }
 
 func (c *counting) newEventReader() (*eventReader, error) {

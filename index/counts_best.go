@@ -20,27 +20,44 @@ const rankFanoutBits, rankFanout = 4, 1 << 4
 // the highest of every rankFanout, level by level up to one. Ranks only rise until a fold makes a new tree, so one that
 // a later snapshot has raised still holds for an earlier one, and they all share it. Level 0 is left empty, as a slot's
 // own rank is in its row. So the tree is small enough to stay in cache.
-type rankTree [][]atomic.Uint64
+// It grows by pages, as a copy would hold it twice, and has the levels for any number of slots from the start.
+type rankTree [][]*rankPage
 
-func newRankLevel(n int) []atomic.Uint64 {
-	level := make([]atomic.Uint64, n)
-	for i := range level {
-		level[i].Store(math.Float64bits(math.Inf(-1)))
+const rankLevels, rankPageCells = 1 + 32/rankFanoutBits, 256
+
+type rankPage [rankPageCells]atomic.Uint64
+
+func newRankPage() *rankPage {
+	page := new(rankPage)
+	for i := range page {
+		page[i].Store(math.Float64bits(math.Inf(-1)))
 	}
-	return level
+	return page
 }
 
-func newRankTree(slots int) rankTree {
-	t := rankTree{nil}
-	for n := slots/rankFanout + 1; ; n = (n + rankFanout - 1) / rankFanout {
-		t = append(t, newRankLevel(n))
-		if n == 1 {
-			return t
+// withRoom returns a tree for so many slots, which shares the pages of t. That may be nil.
+func (t rankTree) withRoom(slots int) rankTree {
+	if t != nil && slots < len(t[1])*rankPageCells*rankFanout {
+		return t
+	}
+	larger := make(rankTree, rankLevels)
+	copy(larger, t)
+	for level := 1; level < rankLevels; level++ {
+		larger[level] = slices.Clip(larger[level])
+		for len(larger[level])*rankPageCells <= slots>>(level*rankFanoutBits) {
+			larger[level] = append(larger[level], newRankPage())
 		}
 	}
+	return larger
 }
 
-func (t rankTree) at(level int, i uint32) float64 { return math.Float64frombits(t[level][i].Load()) }
+func (t rankTree) cell(level int, i uint32) *atomic.Uint64 {
+	return &t[level][i/rankPageCells][i%rankPageCells]
+}
+
+func (t rankTree) at(level int, i uint32) float64 {
+	return math.Float64frombits(t.cell(level, i).Load())
+}
 
 // raise goes down from the first level that is high enough. So no cell is ever below one under it, whoever else raises.
 func (t rankTree) raise(slot uint32, rank float64) {
@@ -49,7 +66,7 @@ func (t rankTree) raise(slot uint32, rank float64) {
 		level++
 	}
 	for level--; level > 0; level-- {
-		cell := &t[level][slot>>(level*rankFanoutBits)]
+		cell := t.cell(level, slot>>(level*rankFanoutBits))
 		for old := cell.Load(); math.Float64frombits(old) < rank; old = cell.Load() {
 			cell.CompareAndSwap(old, math.Float64bits(rank))
 		}
@@ -71,7 +88,7 @@ type countRanks struct {
 // newRanks reads the ranks of the parts' rows.
 func newRanks(s *Snapshot) (ranks []countRanks) {
 	for i := range s.counting.counts {
-		r, field := countRanks{tree: newRankTree(int(s.partSlots))}, s.counting.Counts+i
+		r, field := countRanks{tree: rankTree(nil).withRoom(int(s.partSlots))}, s.counting.Counts+i
 		for _, p := range s.parts {
 			for first := uint32(0); first < uint32(p.Rows); first += rankFanout {
 				highest := math.Inf(-1)
@@ -96,7 +113,7 @@ func newRanks(s *Snapshot) (ranks []countRanks) {
 // rankedRow is a row that has just been put.
 type rankedRow struct {
 	slot   uint32
-	record *value.Record
+	fields []value.Value // with its ranks
 }
 
 var rankedRows = arena.NewKind[rankedRow]()
@@ -106,14 +123,12 @@ func (a *applier) raiseRanks(rows []rankedRow) {
 	a.ranks = slices.Clone(a.ranks)
 	for i := range a.ranks {
 		r, risen := &a.ranks[i], a.events.risen[:0]
-		r.makeRoom(a.slotCount())
+		r.tree = r.tree.withRoom(a.slotCount())
 		for _, row := range rows {
-			cell := row.slot / rankFanout
-			simd.Prefetch(r.tree[1][cell : cell+1])
+			simd.Prefetch(unsafe.Slice(r.tree.cell(1, row.slot/rankFanout), 1))
 		}
 		for _, row := range rows {
-			rank, _ := row.record.Get(nil, a.counting.Counts+i)
-			n := rankNode{rank: rank.Float(), first: row.slot}
+			n := rankNode{rank: row.fields[a.counting.Counts+i].Float(), first: row.slot}
 			r.tree.raise(n.first, n.rank)
 			if len(r.leaders) < mostLeaders || n.before(r.leaders[mostLeaders-1]) {
 				risen = append(risen, n)
@@ -121,17 +136,6 @@ func (a *applier) raiseRanks(rows []rankedRow) {
 		}
 		r.promote(risen)
 		a.events.risen = risen
-	}
-}
-
-func (r *countRanks) makeRoom(slots int) {
-	old, size := r.tree, len(r.tree[1])
-	if slots <= size*rankFanout {
-		return
-	}
-	r.tree = newRankTree(slots + size*rankFanout/2)
-	for known := range uint32(size) {
-		r.tree.raise(known*rankFanout, old.at(1, known))
 	}
 }
 
@@ -326,13 +330,13 @@ func (q *rankQueue) pushChildren(s *Snapshot, tree rankTree, field int, n rankNo
 	if level == 0 {
 		for slot := n.first; slot < n.first+rankFanout; slot++ {
 			if r := s.rowAt(slot); r.isRow() {
-				q.push(rankNode{rank: r.field(nil, field).Float(), first: slot})
+				q.push(rankNode{rank: s.countField(q.arena, r, field).Float(), first: slot})
 			}
 		}
 		return
 	}
 	from := n.first >> (level * rankFanoutBits)
-	for i := from; i < from+rankFanout && int(i) < len(tree[level]); i++ {
+	for i := from; i < from+rankFanout; i++ {
 		if rank := tree.at(level, i); !math.IsInf(rank, -1) {
 			q.push(rankNode{rank, i << (level * rankFanoutBits), uint8(level)})
 		}

@@ -43,7 +43,7 @@ func (t kv) fieldAsOf(a *arena.Arena, r row, field int, now int64) value.Value {
 	if c == nil || c.stateOf(field) == field {
 		return r.field(a, field)
 	}
-	return value.OfFloat(c.counts[field-c.Counts].Value(r.field(a, c.stateOf(field)).Floats(), now))
+	return value.OfFloat(c.counts[field-c.Counts].Value(t.countField(a, r, c.stateOf(field)).Floats(), now))
 }
 
 // fetchCounted is Fetch for a table with counts.

@@ -82,6 +82,7 @@ func (a *applier) sealAggregate(t *aggregate, arrival int64) {
 type countedKey struct {
 	target
 	aggregate      aggregate // its memory serves batch after batch
+	held           bool      // its part is here
 	counted        bool      // it has a row
 	arrival        int64
 	changed        bool
@@ -95,7 +96,7 @@ func (a *applier) applyEvents(batch []table.Update) {
 	keys, keyOf := a.locateCounted(batch)
 	a.loadCounted(keys)
 	for i, at := range keyOf {
-		if at >= 0 {
+		if keys[at].held {
 			a.applyEvent(&keys[at], &batch[i])
 		}
 	}
@@ -105,8 +106,8 @@ func (a *applier) applyEvents(batch []table.Update) {
 			a.prefetchPuts(keys[i:min(len(keys), i+putAtOnce)])
 		}
 		if k := &keys[i]; k.changed && k.counted {
-			c := a.putCounted(k)
-			ranked = append(ranked, rankedRow{k.slot, c.record()})
+			a.putCounted(k)
+			ranked = append(ranked, rankedRow{k.slot, k.aggregate.fields})
 		} else if k.changed {
 			a.putRow(&k.target, &draft{tombstones: k.tombstones})
 		}
@@ -127,23 +128,28 @@ func (a *applier) prefetchPuts(keys []countedKey) {
 	a.changes.PrefetchPaths(slots[:len(keys)], room[:])
 }
 
-// locateCounted returns a batch's keys, and which each update has: -1 for one of a part that is not held here.
+// locateCounted returns a batch's keys, and which each update has.
 func (a *applier) locateCounted(batch []table.Update) (keys []countedKey, keyOf []int32) {
 	r := a.events
 	defer clear(r.byKey)
-	keys, keyOf = r.keys[:0], arena.Dirty[int32](&r.arena, len(batch))
+	names, keyOf := arena.Strings.Make(&r.arena, len(batch))[:0], arena.Dirty[int32](&r.arena, len(batch))
 	for i := range batch {
 		key := batch[i].Key
 		at, met := r.byKey[key]
 		if !met {
-			at = -1
-			if t, held := a.locateKey(key); held {
-				at, keys = len(keys), slices.Grow(keys, 1)[:len(keys)+1]
-				keys[at] = countedKey{target: t, aggregate: keys[at].aggregate, counted: t.exists()}
-			}
+			at, names = len(names), append(names, key)
 			r.byKey[key] = at
 		}
 		keyOf[i] = int32(at)
+	}
+	a.prefetchKeys(names)
+	keys = slices.Grow(r.keys[:0], len(names))[:len(names)]
+	for i, key := range names {
+		k := &keys[i]
+		if k.target, k.held = a.locateKey(key); !k.held {
+			k.slot = noSlot
+		}
+		k.counted, k.changed, k.ownsTombstones = k.exists(), false, false
 	}
 	return keys, keyOf
 }
@@ -151,11 +157,19 @@ func (a *applier) locateCounted(batch []table.Update) (keys []countedKey, keyOf 
 // loadCounted reads one field of all the keys at a time, so that their cache misses overlap.
 func (a *applier) loadCounted(keys []countedKey) {
 	scratch, t := &a.events.arena, kv{a.Snapshot}
-	slots := arena.Dirty[uint32](scratch, len(keys))
+	slots, changes := arena.Dirty[uint32](scratch, len(keys)), changeLists.Make(scratch, len(keys))
 	for i := range keys {
-		slots[i] = keys[i].slot
+		k, p := &keys[i], &keys[i].aggregate.pending
+		switch a.counting.resume(p, k.liveRecord(), k.part, k.number); {
+		case p.count == 0:
+			slots[i], changes[i] = k.slot, k.change
+		case p.part == 0:
+			slots[i] = noSlot
+		default: // the part's row, to which the events add
+			slots[i] = k.slot
+		}
 	}
-	located := t.locate(scratch, slots, true)
+	located := t.locateAmong(scratch, slots, changes)
 	columns := value.Columns.Make(scratch, a.counting.Time+1)
 	for field := range columns {
 		if a.counting.stateOf(field) == field { // a rank follows from its state
@@ -163,16 +177,18 @@ func (a *applier) loadCounted(keys []countedKey) {
 		}
 	}
 	for i := range keys {
-		fields := keys[i].blankFields(len(a.schema.Fields))
+		k := &keys[i]
+		fields := k.aggregate.blankFields(len(a.schema.Fields))
 		for field := range columns {
 			fields[field] = columns[field].At(i)
 		}
-		a.counting.start(&keys[i].aggregate, 0, fields)
+		a.counting.start(&k.aggregate, 0, fields)
+		a.counting.catchUp(&k.aggregate, k.liveRecord())
 	}
 }
 
-func (k *countedKey) blankFields(n int) []value.Value {
-	fields := slices.Grow(k.aggregate.fields[:0], n)[:n]
+func (t *aggregate) blankFields(n int) []value.Value {
+	fields := slices.Grow(t.fields[:0], n)[:n]
 	clear(fields)
 	return fields
 }
@@ -181,7 +197,8 @@ func (a *applier) applyEvent(k *countedKey, u *table.Update) {
 	if u.Op == table.Delete {
 		if a.admit(u, "", &k.tombstones, &k.ownsTombstones) {
 			k.changed, k.counted = k.changed || k.counted || k.ownsTombstones, false
-			a.counting.start(&k.aggregate, 0, k.blankFields(len(a.schema.Fields)))
+			a.counting.start(&k.aggregate, 0, k.aggregate.blankFields(len(a.schema.Fields)))
+			a.counting.resume(&k.aggregate.pending, nil, nil, 0)
 		}
 		return
 	}
@@ -193,12 +210,12 @@ func (a *applier) applyEvent(k *countedKey, u *table.Update) {
 	k.arrival, k.changed, k.counted = u.Time, true, true
 }
 
-func (a *applier) putCounted(k *countedKey) *change {
+func (a *applier) putCounted(k *countedKey) {
 	a.sealAggregate(&k.aggregate, k.arrival)
-	c := a.newWholeRow(k.aggregate.fields)
+	c := a.newWholeRow(a.events.heldFields(&k.aggregate, &a.busyBytes))
 	c.tombstones = k.tombstones
 	a.trackTexts(&k.target, c)
-	return a.putRow(&k.target, c)
+	a.putRow(&k.target, c)
 }
 
 // addEvent adds an event to its entry of the list.
@@ -208,16 +225,23 @@ func (e *listEditor) addEvent(u *table.Update) {
 		return
 	}
 	e.countUpdate()
-	fields := e.blankFields()
+	t, scratch := &e.events.entry, &e.events.arena
+	scratch.Reset()
+	fields := t.blankFields(e.width)
 	old, exists := e.find(u.Value)
+	copy(fields, old.fields)
+	e.counting.resume(&t.pending, old.record, old.part, old.number)
+	for field := e.counting.States; t.pending.count > 0 && field <= e.counting.Time; field++ {
+		fields[field] = e.storedField(scratch, &t.pending, field)
+	}
+	e.counting.start(t, old.score, fields)
+	e.counting.catchUp(t, old.record)
 	if exists {
-		copy(fields, old.fields)
 		e.remove(old)
 	}
-	t := e.counting.newAggregate(old.score, fields)
 	e.counting.add(t, event)
 	e.sealAggregate(t, u.Time)
-	e.insert(u.Value, t.score, t.fields, &e.expiry)
+	e.insert(u.Value, t.score, e.events.heldFields(t, &e.busyBytes), &e.expiry)
 }
 
 // forgetTime returns the time by which a table forgets what has run out: a little before its newest event.

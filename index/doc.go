@@ -45,9 +45,9 @@
 // # Counts
 //
 // In a kv or kvv table with counts, rows and updates are events. A row holds each count's state in fields of its own
-// (counts.go), into which builds and updates merge events and which folds trim (counts_write.go). Readers turn a
-// state into its value at the request's time (counts_read.go), and find the best keys by a tree of upper bounds
-// (counts_best.go).
+// (counts.go), into which builds and updates merge events and which folds trim (counts_write.go). In the overlay, a
+// row that has had few events holds those instead (counts_pending.go). Readers turn a state into its value at the
+// request's time (counts_read.go), and find the best keys by a tree of upper bounds (counts_best.go).
 //
 // # Sub-folders
 //

@@ -75,17 +75,20 @@ func (r *drafter) newWholeRow(fields []value.Value) *draft {
 func (r *drafter) updated(schema *part.ResolvedSchema, old row, u *table.Update) *draft {
 	d := r.newWholeRow(r.blankFields())
 	if u.Op == table.Patch {
-		d.part, d.number, d.given = old.stored(), old.number, r.given
-		clear(d.given)
-		if old.change.is(isLive) {
-			old.change.record().Each(nil, len(d.fields), func(i int, v value.Value) { d.fields[i], d.given[i] = v, true })
-		}
+		r.makePatch(d, old, old.liveRecord())
 		for i := range min(len(u.Fields), len(u.Given)) {
 			d.given[i] = d.given[i] || u.Given[i]
 		}
 	}
 	setFields(schema, d.fields, u)
 	return d
+}
+
+// makePatch has a blank draft patch the part's row that lies under another, if any, with the fields of a record or nil.
+func (r *drafter) makePatch(d *draft, over row, fields *value.Record) {
+	d.part, d.number, d.given = over.stored(), over.number, r.given
+	clear(d.given)
+	fields.Each(nil, len(d.fields), func(i int, v value.Value) { d.fields[i], d.given[i] = v, true })
 }
 
 // setFields sets the fields that an update gives.

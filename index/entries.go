@@ -27,6 +27,11 @@ type entry struct {
 	score    float64
 	fields   []value.Value
 	position // in arrays, only its index counts
+
+	// Where its fields lie.
+	record *value.Record
+	part   *heldPart
+	number uint32
 }
 
 func (e *entries) len() int {
@@ -115,8 +120,16 @@ func (e *entries) find(id string) (entry, bool) {
 	if i < 0 {
 		return entry{}, false
 	}
-	e.readFields(nil, i, e.read)
-	return entry{score: e.scores[i], fields: e.read, position: position{index: i}}, true
+	return e.entryAt(&e.list, position{index: i}), true
+}
+
+func (e *entries) entryAt(in *list, at position) entry {
+	in.readFields(nil, at.index, e.read)
+	found := entry{score: in.scores[at.index], fields: e.read, position: at, record: in.record(at.index)}
+	if source := in.sources[at.index]; source < ownEntry {
+		found.part, found.number = in.part, source
+	}
+	return found
 }
 
 func (e *entries) findLong(h ids.Handle, known bool) (entry, bool) {
@@ -127,9 +140,7 @@ func (e *entries) findLong(h ids.Handle, known bool) (entry, bool) {
 	if !ok {
 		return entry{}, false
 	}
-	in := e.long.listAt(found)
-	in.readFields(nil, found.index, e.read)
-	return entry{score: in.scores[found.index], fields: e.read, position: found}, true
+	return e.entryAt(e.long.listAt(found), found), true
 }
 
 func (e *entries) remove(found entry) {

@@ -187,6 +187,12 @@ func (t kv) gather(a *arena.Arena, l *located, field int) value.Column {
 			l.patches[i].setIn(&out, l.found)
 		}
 	}
+	if t.counting.isMerged(field) {
+		for _, c := range l.changed {
+			out.Set(int(c.at), t.mergedField(a, c.record, field))
+		}
+		return withoutEmptyNulls(out)
+	}
 	patched := t.patched.has(field)
 	for _, c := range l.changed {
 		if !c.whole && !patched {

@@ -191,8 +191,13 @@ func (t kvv) readChanged(c *table.Call, r row, first int, fields []int, out *tab
 	}
 	out.Values, out.Wide, out.Fields = l.values, l.scores, t.newColumns(c.Arena, fields, n)
 	for i, field := range fields {
+		merged := t.counting.isMerged(field)
 		for entry := range n {
-			out.Fields[i].Set(entry, l.field(c.Arena, entry, field))
+			if merged && l.record(entry) != nil {
+				out.Fields[i].Set(entry, t.mergedField(c.Arena, l.record(entry), field))
+			} else {
+				out.Fields[i].Set(entry, l.field(c.Arena, entry, field))
+			}
 		}
 		out.Fields[i] = withoutEmptyNulls(out.Fields[i])
 	}

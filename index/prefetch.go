@@ -12,7 +12,7 @@ import (
 // prefetch starts to load what some updates will read. Alone, each would wait for its key's handle, then its slot, its
 // change and its list. Here each of those steps has a short loop, in which the cache misses of all overlap.
 func (a *applier) prefetch(batch []table.Update) {
-	if a.slotOf == nil || len(batch) < 2 {
+	if a.slotOf == nil || len(batch) < 2 || a.counting != nil && a.schema.Kind == table.KV { // locateCounted takes each key once
 		return
 	}
 	scratch := arena.Get()

@@ -87,20 +87,48 @@ func (r *rebaser) copyRows() {
 		if d.tombstones = source.change.tombstones(); r.counting != nil {
 			d.tombstones = r.withNewIDs(&t, slot, d.tombstones)
 		}
+		if d.live && r.counting != nil {
+			r.movePending(d, &t, slot)
+		}
 		if d.live && r.schema.Kind == table.Dense {
 			r.copyVector(source, &t, d)
 		} else if d.live {
 			r.trackTexts(&t, d)
 		}
-		r.putRow(&t, d)
+		c := r.putRow(&t, d)
 		if d.live && r.counting != nil {
-			r.ranked = append(r.ranked, rankedRow{t.slot, source.change.record()})
+			fields := value.Values.Make(&r.events.arena, len(d.fields))
+			c.record().Read(&r.events.arena, fields)
+			r.mergePending(&r.events.arena, fields)
+			r.ranked = append(r.ranked, rankedRow{t.slot, fields})
 		}
 	}
 	if r.counting != nil {
 		r.raiseRanks(r.ranked)
+		r.events.arena.Reset()
 	}
 	r.slots, r.keys, r.ranked = r.slots[:0], r.keys[:0], r.ranked[:0]
+}
+
+// movePending has the events that add to a row of the old parts add to the target instead, less those that it has had.
+// The row has been neither deleted nor merged since, so any that from has are the first of them.
+func (r *rebaser) movePending(d *draft, t *target, slot uint32) {
+	c := r.counting
+	all, _ := c.pendingOf(r.to.changes.Get(slot).record())
+	if all.part == 0 {
+		return
+	}
+	var had, moved pendingEvents
+	c.resume(&had, r.from.rowAt(slot).liveRecord(), nil, 0)
+	c.resume(&moved, t.liveRecord(), t.part, t.number)
+	c.shape.each(&all, func(at int64, event []byte) {
+		if had.count--; had.count < 0 {
+			moved.next(at)
+			moved.events = append(moved.events, event...)
+		}
+	})
+	moved.sealed = all.sealed
+	d.fields = r.events.withPending(d.fields, &moved)
 }
 
 // withNewIDs adds to a target's ids of events those that its key has gained. The others point into the old parts,
@@ -128,9 +156,7 @@ func (r *rebaser) copyOf(source row, t *target) *draft {
 	case source.under == nil:
 		source.change.record().Read(nil, d.fields)
 	case t.stored() != nil:
-		d.part, d.number, d.given = t.stored(), t.number, r.given
-		clear(d.given)
-		source.change.record().Each(nil, len(d.fields), func(i int, v value.Value) { d.fields[i], d.given[i] = v, true })
+		r.makePatch(d, t.row, source.change.record())
 	default:
 		for i := range d.fields {
 			d.fields[i] = source.field(nil, i)

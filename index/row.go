@@ -30,6 +30,14 @@ func (s *Snapshot) rowWith(c *change, slot uint32) row {
 
 func (r row) exists() bool { return r.part != nil || r.change.is(isLive) }
 
+// liveRecord returns nil unless the row is in the overlay.
+func (r row) liveRecord() *value.Record {
+	if !r.change.is(isLive) {
+		return nil
+	}
+	return r.change.record()
+}
+
 // stored returns the part that has all or some of the row, or nil.
 func (r row) stored() *heldPart {
 	if r.part != nil {
@@ -41,6 +49,7 @@ func (r row) stored() *heldPart {
 // indexed reports whether the row exists, and its part's word or vector index holds for it.
 func (r row) indexed() bool { return r.exists() && !r.change.is(isUnindexed) }
 
+// field is not for those that counting.isMerged names.
 func (r row) field(a *arena.Arena, field int) value.Value {
 	if r.change != nil {
 		if v, has := r.change.record().Get(a, field); has {

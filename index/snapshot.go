@@ -61,6 +61,7 @@ type Snapshot struct {
 	ranks         []countRanks // by count, in kv
 	newestEvent   int64        // in the overlay
 	newestEventID int64        // when the last event with an _id arrived there
+	busyBytes     int          // see mostBusyBytes
 
 	dim                    int
 	rowCount, entryCount   int64

@@ -1,0 +1,294 @@
+package index
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"slices"
+	"unsafe"
+
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/value"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// The states of all its counts may be a hundred times the size of an event. So a row or entry of the overlay that has
+// had few events holds just those, and readers merge them into the states that its part has, if any. Its record then
+// has no ranks, states or time. The events are in the field of the _id, which is otherwise never stored.
+
+// A row gets its states once they take at most stateBytesPerEvent for each of its events. The first rows that have had
+// busyEvents get them sooner, up to mostBusyBytes in an overlay, as they are the ones that requests read most.
+var stateBytesPerEvent, busyEvents, mostBusyBytes = 48, 4, 2 << 20
+
+// pendingEvents is the events of a row or entry that are not merged into its states.
+type pendingEvents struct {
+	part   int    // the index of the part that has those, plus one; 0 if it had none
+	number uint32 // in that part
+	sealed int64  // the time by which the states forget what has run out
+	first  int64  // the time of the first event
+
+	// Each event is a bit for each count that has a where, and a varint for each field that is summed. Between two
+	// events is the difference of their times.
+	events []byte
+
+	// Only while events are added.
+	open  bool // they are all that the row has had since its part, or its delete
+	count int
+	last  int64
+}
+
+// eventShape says what a pending event holds for each count.
+type eventShape struct {
+	whereBits []int // by count; -1 for one with no where
+	maskBytes int
+	summed    []int // the fields
+	amounts   []int // by count, the index into summed; -1 for one that adds 1
+}
+
+func newEventShape(counts []table.Count, sums []int) (s eventShape) {
+	wheres := 0
+	for i, field := range sums {
+		s.whereBits = append(s.whereBits, -1)
+		if counts[i].Where != "" {
+			s.whereBits[i] = wheres
+			wheres++
+		}
+		if field >= 0 && !slices.Contains(s.summed, field) {
+			s.summed = append(s.summed, field)
+		}
+		s.amounts = append(s.amounts, slices.Index(s.summed, field))
+	}
+	s.maskBytes = (wheres + 7) / 8
+	return s
+}
+
+// amount returns what a pending event adds to a count.
+func (s *eventShape) amount(event []byte, i int) float64 {
+	if at := s.whereBits[i]; at >= 0 && event[at/8]>>(at%8)&1 == 0 {
+		return 0
+	}
+	if s.amounts[i] < 0 {
+		return 1
+	}
+	reversed, _ := binary.Uvarint(event[varintsEnd(event, s.maskBytes, s.amounts[i]):])
+	return math.Float64frombits(bits.ReverseBytes64(reversed))
+}
+
+// varintsEnd returns the offset after n varints that start at another.
+func varintsEnd(data []byte, at, n int) int {
+	for ; n > 0; at++ {
+		if data[at] < 0x80 {
+			n--
+		}
+	}
+	return at
+}
+
+// each yields the time and bytes of the events, of which there is at least one, in the order of their arrival.
+func (s *eventShape) each(p *pendingEvents, yield func(at int64, event []byte)) {
+	for at, rest := p.first, p.events; ; {
+		end := varintsEnd(rest, s.maskBytes, len(s.summed))
+		if yield(at, rest[:end]); end == len(rest) {
+			return
+		}
+		step, size := binary.Varint(rest[end:])
+		at, rest = at+step, rest[end+size:]
+	}
+}
+
+// next starts an event, whose bytes the caller appends.
+func (p *pendingEvents) next(at int64) {
+	if p.count == 0 {
+		p.first = at
+	} else {
+		p.events = binary.AppendVarint(p.events, at-p.last)
+	}
+	p.count, p.last = p.count+1, at
+}
+
+// addPending takes an event as eventReader.read gives it.
+func (c *counting) addPending(p *pendingEvents, event *table.Row) {
+	p.next(event.Fields[c.Time].Int())
+	mask := len(p.events)
+	p.events = append(p.events, make([]byte, c.shape.maskBytes)...)
+	for i, at := range c.shape.whereBits {
+		if at >= 0 && event.Fields[c.States+i].Len() > 0 {
+			p.events[mask+at/8] |= 1 << (at % 8)
+		}
+	}
+	for _, field := range c.shape.summed { // a round number ends in zero bytes
+		p.events = binary.AppendUvarint(p.events, bits.ReverseBytes64(math.Float64bits(event.Fields[field].Float())))
+	}
+}
+
+// pack gives its times as differences from the row's _until, which are short. It appends to dst.
+func (p *pendingEvents) pack(dst []byte, until int64) []byte {
+	dst = binary.AppendUvarint(dst, uint64(p.part))
+	if p.part > 0 {
+		dst = binary.AppendUvarint(dst, uint64(p.number))
+	}
+	dst = binary.AppendUvarint(dst, uint64(until-p.sealed))
+	return append(binary.AppendVarint(dst, p.first-p.sealed), p.events...)
+}
+
+// unpackPending borrows from packed.
+func unpackPending(packed, until value.Value) (p pendingEvents) {
+	rest := unsafe.Slice(unsafe.StringData(packed.Str()), len(packed.Str()))
+	next := func() uint64 {
+		n, size := binary.Uvarint(rest)
+		rest = rest[size:]
+		return n
+	}
+	if p.part = int(next()); p.part > 0 {
+		p.number = uint32(next())
+	}
+	p.sealed = until.Int() - int64(next())
+	after, size := binary.Varint(rest)
+	p.first, p.events = p.sealed+after, rest[size:]
+	return p
+}
+
+// pendingOf reports false for a record that has its states.
+func (c *counting) pendingOf(r *value.Record) (pendingEvents, bool) {
+	packed, has := r.Get(nil, c.ID)
+	if !has {
+		return pendingEvents{}, false
+	}
+	until, _ := r.Get(nil, c.Until)
+	return unpackPending(packed, until), true
+}
+
+// resume makes p ready for more events of a row or entry: one that a record of the overlay holds, or else a part,
+// or neither.
+func (c *counting) resume(p *pendingEvents, r *value.Record, stored *heldPart, number uint32) {
+	own := p.events[:0]
+	*p = pendingEvents{}
+	if r != nil {
+		var has bool
+		if *p, has = c.pendingOf(r); !has {
+			p.events = own
+			return
+		}
+		c.shape.each(p, func(at int64, _ []byte) { p.count, p.last = p.count+1, at })
+	} else if stored != nil {
+		p.part, p.number = stored.index+1, number
+	}
+	p.events, p.open = append(own, p.events...), true
+}
+
+// catchUp adds the pending events to an aggregate that has started from the part's row, and takes their record's fields.
+func (c *counting) catchUp(t *aggregate, r *value.Record) {
+	if t.pending.count == 0 {
+		return
+	}
+	r.Read(nil, t.fields[:c.Counts])
+	c.shape.each(&t.pending, func(at int64, event []byte) {
+		for i := range t.states {
+			t.states[i] = c.addToState(t.states[i], i, at, event)
+		}
+		t.newest = max(t.newest, at)
+	})
+}
+
+// addToState rounds as the event did when it came. It reuses state.
+func (c *counting) addToState(state []float64, i int, at int64, event []byte) []float64 {
+	if amount := c.shape.amount(event, i); amount != 0 {
+		return c.counts[i].Add(state, int64(float64(at)), amount)
+	}
+	return state
+}
+
+// storedField returns a field of the row to which some events add.
+func (f *files) storedField(a *arena.Arena, p *pendingEvents, field int) value.Value {
+	if p.part == 0 {
+		return value.Value{}
+	}
+	return f.parts[p.part-1].Columns[field].At(a, p.number)
+}
+
+func (f *files) mergedState(a *arena.Arena, p *pendingEvents, i int) []float64 {
+	const mostPairs = 64 // more than a window has
+	c := f.counting
+	stored := f.storedField(a, p, c.States+i).Floats()
+	state := append(arena.Dirty[float64](a, len(stored)+2*min(1+len(p.events), mostPairs))[:0], stored...)
+	c.shape.each(p, func(at int64, event []byte) { state = c.addToState(state, i, at, event) })
+	return c.counts[i].Forget(state, p.sealed)
+}
+
+func (f *files) mergedTime(p *pendingEvents) value.Value {
+	newest := p.first
+	if stored := f.storedField(nil, p, f.counting.Time); !stored.IsNull() {
+		newest = stored.Int()
+	}
+	f.counting.shape.each(p, func(at int64, _ []byte) { newest = max(newest, at) })
+	return value.OfTime(newest)
+}
+
+// isMerged reports whether a field is a rank, a state or the time, which a record with pending events lacks.
+func (c *counting) isMerged(field int) bool { return c != nil && field >= c.Counts && field <= c.Time }
+
+// mergedField reads such a field of a live row or entry of the overlay.
+func (f *files) mergedField(a *arena.Arena, r *value.Record, field int) value.Value {
+	if v, has := r.Get(a, field); has {
+		return v
+	}
+	c := f.counting
+	switch p, _ := c.pendingOf(r); {
+	case field == c.Time:
+		return f.mergedTime(&p)
+	case field >= c.States:
+		return value.OfFloats(f.mergedState(a, &p, field-c.States))
+	default:
+		return value.OfFloat(c.counts[field-c.Counts].Rank(f.mergedState(a, &p, field-c.Counts)))
+	}
+}
+
+// countField reads such a field of a row that exists.
+func (f *files) countField(a *arena.Arena, r row, field int) value.Value {
+	if r.part != nil {
+		return r.part.Columns[field].At(a, r.number)
+	}
+	return f.mergedField(a, r.change.record(), field)
+}
+
+// mergePending turns the fields of any row or entry into those that a part would hold.
+func (f *files) mergePending(a *arena.Arena, fields []value.Value) {
+	c := f.counting
+	if c == nil || fields[c.ID].IsNull() {
+		return
+	}
+	p := unpackPending(fields[c.ID], fields[c.Until])
+	for i := range c.counts {
+		c.setState(fields, i, f.mergedState(a, &p, i))
+	}
+	fields[c.Time], fields[c.ID] = f.mergedTime(&p), value.Value{}
+}
+
+// heldFields returns the fields that the overlay holds for a sealed aggregate, valid until the next call.
+func (r *eventReader) heldFields(t *aggregate, busyBytes *int) []value.Value {
+	if !t.pending.open {
+		return t.fields
+	}
+	const countBytes = 32 // of a record, besides the pairs
+	size := 0
+	for _, state := range t.states {
+		size += countBytes + 8*len(state)
+	}
+	if size <= stateBytesPerEvent*t.pending.count {
+		return t.fields
+	}
+	if t.pending.count >= busyEvents && *busyBytes+size <= mostBusyBytes {
+		*busyBytes += size
+		return t.fields
+	}
+	return r.withPending(t.fields, &t.pending)
+}
+
+// withPending returns a row's fields with some events in the place of its states, valid until the next call.
+func (r *eventReader) withPending(fields []value.Value, p *pendingEvents) []value.Value {
+	r.held = append(r.held[:0], fields...)
+	clear(r.held[r.Counts:r.ID])
+	r.packed = p.pack(r.packed[:0], fields[r.Until].Int())
+	r.held[r.ID] = value.OfString(unsafe.String(unsafe.SliceData(r.packed), len(r.packed)))
+	return r.held
+}
