@@ -45,14 +45,15 @@ func (r *release) fedBy(stream string) (tables []*liveTable) {
 func (u *updater) sendEvents(ctx context.Context, stream string, lines []byte) (none table.Applied, err error) {
 	b := &eventBatch{stream: stream}
 	defer b.release()
-	if err := u.checkEvents(b, lines); err != nil {
+	events := 0
+	for range replay.Lines(wal.Record{Data: lines}) {
+		events++
+	}
+	if err := u.checkEvents(b, lines, events); err != nil {
 		return none, err
 	}
 	first := b.checked[0]
-	reply := table.Applied{IgnoredColumns: first.reply.IgnoredColumns}
-	for range replay.Lines(first.batch) {
-		reply.Updates++
-	}
+	reply := table.Applied{Updates: events, IgnoredColumns: first.reply.IgnoredColumns}
 	switch {
 	case reply.Updates == 0:
 	case first.by.entry.Topic != "":
@@ -67,7 +68,7 @@ func (u *updater) sendEvents(ctx context.Context, stream string, lines []byte) (
 }
 
 // checkEvents refuses a batch if any line is wrong for any of the stream's tables.
-func (u *updater) checkEvents(b *eventBatch, lines []byte) error {
+func (u *updater) checkEvents(b *eventBatch, lines []byte, events int) error {
 	view, err := u.views.pin()
 	if err != nil {
 		return err
@@ -77,7 +78,7 @@ func (u *updater) checkEvents(b *eventBatch, lines []byte) error {
 	if len(tables) == 0 {
 		return notFound("stream of events", b.stream, view.release.manifest.EventStreams())
 	}
-	if err := checkEventMemory(&u.config.Limits, lines, tables...); err != nil {
+	if err := u.config.Limits.CheckEvents(events, len(lines), len(tables)); err != nil {
 		return err
 	}
 	for _, t := range tables {

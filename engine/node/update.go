@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -58,7 +57,7 @@ func (u *updater) update(ctx context.Context, name string, batch []byte) (none t
 	}
 	t := view.release.tables[i]
 	name = t.name // the batch stays with this table if an alias is switched meanwhile
-	if err := cmp.Or(checkTakesUpdates(t.name, &t.entry), checkEventMemory(&u.config.Limits, batch, t)); err != nil {
+	if err := checkTakesUpdates(t.name, &t.entry); err != nil {
 		view.Unpin()
 		return none, err
 	}

@@ -76,16 +76,6 @@ func (s *Schema) CountFields() CountFields {
 	return CountFields{Counts: end - 3 - 2*n, States: end - 3 - n, Time: end - 3, ID: end - 2, Until: end - 1}
 }
 
-// EventMemory estimates what a batch of events takes in a table, if each has a new key.
-func EventMemory(s *Schema, events, batchBytes int) int {
-	const eventBytes, countBytes = 200, 50
-	each := eventBytes
-	if s.Counting != nil {
-		each += countBytes * len(s.Counting.Counts)
-	}
-	return 2*batchBytes + events*each // the log copies the batch twice
-}
-
 // Readable returns the fields that requests may read. They are the first of Fields.
 func (s *Schema) Readable() []Field { return s.Fields[:s.CountFields().States] }
 

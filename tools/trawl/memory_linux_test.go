@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/trawl/trawl/internal/testutil/testbin"
 )
@@ -58,28 +59,75 @@ func repeated(pattern string, size int) (text string, times int) {
 	return b.String(), times
 }
 
+// batchShape is a batch of lines that are all alike, and its table.
+type batchShape struct {
+	name, table   string
+	tables        int    // so many alike, which a stream feeds; 0 for one that takes updates
+	header, rows  string // of a source, which has rows for every line of the batch
+	before, after string // around the lines
+	line          string
+	entriesEach   int // that a table has in the end, for each line
+}
+
+// config returns the keys of trawl.yaml, and the path to which the batch goes.
+func (s batchShape) config() (config, path string) {
+	if s.tables == 0 {
+		return "tables: {t: {key: k, " + s.table + "}}", "/v1/tables/t/updates"
+	}
+	var tables, fed string
+	for i := range s.tables {
+		tables, fed = fmt.Sprintf("%st%d: {key: k, %s}, ", tables, i, s.table), fmt.Sprintf("%st%d: {}, ", fed, i)
+	}
+	return "tables: {" + tables + "}, events: {e: {time: t, tables: {" + fed + "}}}", "/v1/events/e"
+}
+
+// eventShapes has the shortest events that there are. Those with times of their own share no memory.
+func eventShapes() (shapes []batchShape) {
+	add := func(name, table string, s batchShape) {
+		s.name, s.table, s.entriesEach = name, table, 1
+		shapes = append(shapes, s)
+	}
+	stored := fmt.Sprintf("#,1,%d\n", time.Now().Unix())
+	for _, n := range []int{3, 10, 30} {
+		counts := "time: t, counts: {heat: {half_life: 1h}"
+		for i := 1; i < n; i++ {
+			counts += fmt.Sprintf(", c%d: {window: %dd}", i, i)
+		}
+		name, rows, lists := fmt.Sprint(n, " counts, "), "kind: kv, "+counts+"}", "kind: kvv, value: v, score: heat, "+counts+"}"
+		add(name+"new keys with times", rows, batchShape{line: `{"k":#,"t":0.#}`})
+		add(name+"new lists", lists, batchShape{line: `{"k":#,"v":1}`})
+		if n == 10 {
+			continue
+		}
+		add(name+"new keys", rows, batchShape{line: `{"k":#}`})
+		add(name+"new lists with times", lists, batchShape{line: `{"k":#,"v":1,"t":0.#}`})
+		add(name+"one list with times", lists, batchShape{line: `{"k":1,"v":#,"t":0.#}`})
+		if n == 30 {
+			add(name+"three for each key", rows, batchShape{line: `{"k":#,"t":0.#}` + "\n" + `{"k":#}` + "\n" + `{"k":#,"t":9e5}`})
+			continue
+		}
+		add(name+"stored keys", rows, batchShape{header: "k,v,t\n", rows: stored, line: `{"k":#}`})
+		add(name+"stored lists", lists, batchShape{header: "k,v,t\n", rows: stored, line: `{"k":#,"v":1}`})
+		for _, tables := range []int{3, 10} {
+			add(fmt.Sprint(name, tables, " tables"), rows, batchShape{tables: tables, line: `{"k":#,"t":0.#}`})
+		}
+	}
+	add("ids, sums and wheres", "kind: kv, time: t, fields: {n: int}, counts: {a: {window: 1h, sum: n}, b: {half_life: 1h, where: n > 0}}",
+		batchShape{line: `{"k":#,"t":0.#,"n":1,"_id":1}`})
+	return shapes
+}
+
 func TestABatchTakesAtMostTenTimesItsSize(t *testing.T) {
 	var wide []string
 	for i := range 50 {
 		wide = append(wide, fmt.Sprintf("f%d: int", i))
 	}
 	fields := "fields: {" + strings.Join(wide, ", ") + "}"
-	const counts = "counts: {hour: {window: 1h}, week: {window: 7d}, heat: {half_life: 1h}}"
-	var manyCounts []string
-	for i := range 30 {
-		manyCounts = append(manyCounts, fmt.Sprintf("c%d: {window: %dh}", i, i+1))
-	}
 	var tenEntries string
 	for v := range 10 {
 		tenEntries += fmt.Sprintf("#,%d\n", v)
 	}
-	for _, shape := range []struct {
-		name, table   string
-		header, rows  string // of a source, which has rows for every line of the batch
-		before, after string // around the lines
-		line          string
-		entriesEach   int // that the table has in the end, for each line
-	}{
+	shapes := []batchShape{
 		{name: "sparse rows", table: "kind: kv, " + fields, line: `{"k":#,"f1":#}`, entriesEach: 1},
 		{name: "bare keys", table: "kind: kv, fields: {s: text}, invert: [s]", line: `{"k":#}`, entriesEach: 1},
 		{name: "texts", table: "kind: kv, fields: {s: text}, invert: [s]", line: `{"k":#,"s":"x"}`, entriesEach: 1},
@@ -87,12 +135,6 @@ func TestABatchTakesAtMostTenTimesItsSize(t *testing.T) {
 		{
 			name: "patches", table: "kind: kv, fields: {a: int, s: string}", header: "k,a,s\n",
 			rows: "#,1," + strings.Repeat("s", 200) + "\n", line: `{"k":#,"a":#,"_op":"patch"}`, entriesEach: 1,
-		},
-		{name: "events", table: "kind: kv, " + counts, line: `{"k":#}`, entriesEach: 1},
-		{name: "events in a list", table: "kind: kvv, value: v, " + counts, line: `{"k":1,"v":#}`, entriesEach: 1},
-		{
-			name: "events of thirty counts", table: "kind: kvv, value: v, counts: {" + strings.Join(manyCounts, ", ") + "}",
-			line: `{"k":1,"v":#}`, entriesEach: 1,
 		},
 		{name: "lists of one", table: "kind: kvv, value: v", line: `{"k":#,"v":1}`, entriesEach: 1},
 		{
@@ -107,13 +149,15 @@ func TestABatchTakesAtMostTenTimesItsSize(t *testing.T) {
 			name: "one long field", table: "kind: kv, fields: {a: ints}", line: `#,`,
 			before: `{"k":1,"a":[`, after: `0]}`, entriesEach: -1,
 		},
-	} {
+	}
+	for _, shape := range append(shapes, eventShapes()...) {
 		t.Run(shape.name, func(t *testing.T) {
 			t.Parallel()
 			if shape.before == "" {
 				shape.line += "\n"
 			}
-			batch, lines := repeated(shape.line, *batchBytes-len(shape.before))
+			size := min(*batchBytes, 20<<20/max(1, shape.tables)) // a stream refuses more
+			batch, lines := repeated(shape.line, size-len(shape.before))
 			batch = shape.before + batch + shape.after
 			p := testbin.New(t, nil)
 			if shape.header != "" {
@@ -124,7 +168,8 @@ func TestABatchTakesAtMostTenTimesItsSize(t *testing.T) {
 				p.Write("t.csv", string(source))
 				shape.table += ", source: t.csv"
 			}
-			p.Write("trawl.yaml", "tables: {t: {key: k, "+shape.table+"}}")
+			config, path := shape.config()
+			p.Write("trawl.yaml", "{"+config+"}")
 			p.Run("build")
 
 			measure := func() (most float64) {
@@ -132,10 +177,10 @@ func TestABatchTakesAtMostTenTimesItsSize(t *testing.T) {
 				if err := os.CopyFS(filepath.Join(dir, "store"), os.DirFS(filepath.Join(p.Dir, "store"))); err != nil {
 					t.Fatal(err)
 				}
-				p.Write("trawl.yaml", fmt.Sprintf("{limits: {request_bytes: 67108864}, store: %s/store, data_dir: %[1]s/data, tables: {t: {key: k, %s}}}", dir, shape.table))
+				p.Write("trawl.yaml", fmt.Sprintf("{store: %q, data_dir: %q, %s}", dir+"/store", dir+"/data", config))
 				s := p.Serve()
 				send := func(batch string) {
-					if status, answer := s.Post("/v1/tables/t/updates", batch); status != http.StatusOK {
+					if status, answer := s.Post(path, batch); status != http.StatusOK {
 						t.Fatal(answer)
 					}
 				}
@@ -147,8 +192,10 @@ func TestABatchTakesAtMostTenTimesItsSize(t *testing.T) {
 					most = max(most, times)
 					var status struct{ Tables []struct{ Entries int } }
 					s.Status(&status)
-					if got, want := status.Tables[0].Entries, lines*shape.entriesEach; got != want && (want >= 0 || got != 1) {
-						t.Errorf("%s: the table has %d entries, after %d lines", when, got, lines)
+					for _, table := range status.Tables {
+						if got, want := table.Entries, lines*shape.entriesEach; got != want && (want >= 0 || got != 1) {
+							t.Errorf("%s: a table has %d entries, after %d lines", when, got, lines)
+						}
 					}
 					s.Kill()
 				}
@@ -158,10 +205,13 @@ func TestABatchTakesAtMostTenTimesItsSize(t *testing.T) {
 				check("replayed")
 				return most
 			}
+			// Each further table of a stream has a row of its own for each event.
+			const rowBytes = 100
+			allowed := 10 + float64(max(0, shape.tables-1)*lines*rowBytes)/float64(len(batch))
 			// On a busy machine the collector can be late, which adds garbage to what the batch itself takes.
-			for try := 1; measure() > 10; try++ {
+			for try := 1; measure() > allowed; try++ {
 				if try == 3 {
-					t.Fatal("the batch took more than ten times its size, three times over")
+					t.Fatalf("the batch took more than %.1f times its size, three times over", allowed)
 				}
 			}
 		})

@@ -51,8 +51,17 @@ func (l Limits) CheckRequestSize(bytes int64) error {
 	return nil
 }
 
-// BatchFactor is how many times the size of the largest batch a batch may take in memory.
-const BatchFactor = 10
+// CheckEvents refuses a batch of events that its tables, each with a row for every event, could not hold in the memory
+// that the largest batch may take in one. It would reach the log, and so take that memory at every restart.
+func (l Limits) CheckEvents(events, bytes, tables int) error {
+	const rowBytes, batchFactor = 150, 10
+	need, most := tables*(bytes+events*rowBytes), batchFactor*max(l.RequestBytes, Default().RequestBytes)
+	if tables < 2 || need <= most {
+		return nil
+	}
+	return fault.New(fault.TooLarge, "these %d events could take %d MiB in their %d tables, past the limit of %d MiB (%d × "+
+		"limits.request_bytes); send at most %d in a batch", events, need>>20, tables, most>>20, batchFactor, events*most/need)
+}
 
 // Exceeded refuses what is past a limit, naming the setting that raises it.
 func Exceeded(what, setting string, limit int) error {

@@ -27,9 +27,6 @@ func init() { register(pushCommand) }
 
 const pushBatchBytes = 1 << 20
 
-// mostPushMemory is what every node allows a batch of events.
-var mostPushMemory = limits.BatchFactor * limits.Default().RequestBytes
-
 func pushCommand(a *app) *cobra.Command {
 	var flags targetFlags
 	var format string
@@ -266,14 +263,8 @@ func (p *pushing) ignore(columns []string) {
 
 // fits reports whether a batch is small enough to send.
 func (p *pushing) fits(lines, bytes int) bool {
-	memory := 0
-	if p.fed == nil {
-		memory = table.EventMemory(p.schema, lines, bytes)
-	}
-	for i := range p.fed {
-		memory += table.EventMemory(p.fed[i].Schema, lines, bytes)
-	}
-	return bytes <= min(pushBatchBytes, p.input.Limits.RequestBytes) && memory <= mostPushMemory
+	return bytes <= min(pushBatchBytes, p.input.Limits.RequestBytes) &&
+		limits.Default().CheckEvents(lines, bytes, len(p.fed)) == nil // which every node allows
 }
 
 func (p *pushing) add(ctx context.Context, tables target, line []byte, at source.Origin) error {
