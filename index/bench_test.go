@@ -3,9 +3,12 @@ package index
 import (
 	"math"
 	"strconv"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -95,4 +98,44 @@ func BenchmarkLists(b *testing.B) {
 		}
 	})
 	b.Run("fold", func(b *testing.B) { benchmarkFold(b, s) })
+}
+
+// BenchmarkListFold folds 100,000 new entries into 10 million, and opens the new part as a node does.
+func BenchmarkListFold(b *testing.B) {
+	const lists, items, updates = 200_000, 500_000, 100_000
+	for name, fields := range map[string][]table.Field{"plain": nil, "with a time": {{Name: "at", Type: value.Time}}} {
+		b.Run(name, func(b *testing.B) {
+			d, names := newDice(1, 0), counted(items, strconv.Itoa)
+			entry := func(key int, age float32) table.Row {
+				row := table.Row{Key: names[key], Value: names[d.IntN(1+d.IntN(items))], Score: float64(d.Float32() - age)}
+				for range fields {
+					row.Fields = append(row.Fields, value.OfTime(epoch.UnixMicro()+int64(1e6*row.Score)*1e6))
+				}
+				return row
+			}
+			o := OpenOptions{Schema: &table.Schema{Kind: table.KVV, Keep: benchListSize, Fields: fields}, Parts: 1, Dictionary: new(ids.Dictionary)}
+			builder := must(NewBuilder(BuildOptions{Output: Output{Dir: b.TempDir()}, Schema: o.Schema, Parts: 1}))
+			for i := range lists * benchListSize {
+				check(builder.Add(new(entry(i/benchListSize, 1)), table.Origin{}))
+			}
+			o.Files = must(builder.Finish(b.Context())).Parts
+			opened := must(Open(b.Context(), o))
+			defer opened.Release()
+			s := must(opened.Apply(counted(updates, func(int) table.Update { return table.Update{Row: entry(d.IntN(lists), 0)} })))
+			defer s.Release()
+			dir, began := b.TempDir(), cpuTime()
+			for b.Loop() {
+				o.Folded = must(s.Fold(b.Context(), FoldOptions{Output: Output{Dir: dir}}))
+				o.Files = o.Folded.Parts
+				must(Open(b.Context(), o)).Release()
+			}
+			b.ReportMetric((cpuTime()-began).Seconds()*1000/float64(b.N), "cpu-ms/op")
+		})
+	}
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

@@ -16,7 +16,8 @@
 //     longlist.go, level.go). The old one stays as it was, so readers take no locks. Both pass over expired rows
 //     (ttl.go, expiring.go), and it notes their times, by which it knows what a past now may miss (dropped.go).
 //   - [Snapshot.Fold] is compaction: it reads parts and overlay in key order (iterator.go) and writes new parts
-//     (fold.go). Where only some fields have changed, it copies the rest (revise.go).
+//     (fold.go). Where only some fields have changed, it copies the rest (revise.go), and of lists it copies
+//     the entries that stay (splice.go).
 //     [Snapshot.Rebase] then gives the new parts the rows that have changed meanwhile (rebase.go).
 //
 // A kv table by date has several files for each part, one for each partition (partition.go, partition_build.go,

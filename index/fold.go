@@ -25,11 +25,13 @@ type partChanges struct {
 	vectors    bool     // some of its own rows have new ones
 	slots      []uint32 // of its own rows
 	added      []keyed
+	entries    int // of lists, that the overlay itself holds
 	tombstones []part.KeyedTombstone
 }
 
 // Fold writes the parts with their updates as new ones. A part that would not change is returned as it was opened,
-// with its old Path. One in which only fields and vectors change keeps its other columns and indexes.
+// with its old Path. One in which only fields and vectors change keeps its other columns and indexes,
+// and one of lists copies the entries that it still has.
 func (s *Snapshot) Fold(ctx context.Context, o FoldOptions) (built *Built, err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	if len(s.parts) == 0 && s.changedKeys > 0 {
@@ -54,7 +56,8 @@ func foldParts(ctx context.Context, s *Snapshot, o FoldOptions) (*Built, error) 
 	}
 	forgets := newForgetting(s, &o.Output)
 	out := newOutput(s.schema, o.Output, s.dim, s.entryCount)
-	return out.run(ctx, numbers, func(ctx context.Context, number int) (_ table.Part, err error) {
+	origin := &listOrigin{base: s.base, parts: make([]*spliced, len(s.parts))}
+	built, err := out.run(ctx, numbers, func(ctx context.Context, number int) (_ table.Part, err error) {
 		defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 		p := s.byNumber[number]
 		_, lost := os.Stat(p.Info.Path) // a checkpoint may be removed while it is mapped
@@ -70,6 +73,7 @@ func foldParts(ctx context.Context, s *Snapshot, o FoldOptions) (*Built, error) 
 		if same && lost == nil && !recounts && !forgets.dropsIDs(p) {
 			out.reportWritten(int64(p.Entries))
 			out.reportIndexed(int64(p.Entries))
+			origin.parts[p.index] = unchangedLists(p)
 			return p.Info, nil
 		}
 		if err := p.File.Recheck(ctx); err != nil {
@@ -81,9 +85,12 @@ func foldParts(ctx context.Context, s *Snapshot, o FoldOptions) (*Built, error) 
 		options.Tombstones = forgets.recentIDs(it.appendUnchangedTombstones(changed.tombstones, p))
 		w := part.NewWriter(ctx, s.schema, options)
 		defer w.Close()
-		if revised != nil {
+		switch {
+		case revised != nil:
 			err = it.revise(p, changed, revised, recounts, w)
-		} else {
+		case canSplice(s, p, changed, &o.Output):
+			origin.parts[p.index], err = spliceLists(it, p, changed, w)
+		default:
 			err = it.rewrite(p, changed, forgets, w)
 		}
 		if err != nil {
@@ -91,6 +98,10 @@ func foldParts(ctx context.Context, s *Snapshot, o FoldOptions) (*Built, error) 
 		}
 		return out.finish(w, 0, 0)
 	})
+	if err == nil && s.lists != nil {
+		built.origin = origin
+	}
+	return built, err
 }
 
 func (it *iterator) changesByPart() []partChanges {
@@ -108,6 +119,9 @@ func (it *iterator) changesByPart() []partChanges {
 			changes.added = append(changes.added, k)
 		}
 		changes.any = true
+		if it.schema.ManyPerKey {
+			changes.entries += c.ownEntries()
+		}
 		for _, t := range c.tombstones().all() {
 			changes.tombstones = append(changes.tombstones, part.KeyedTombstone{Key: k.key, Tombstone: t})
 		}

@@ -39,6 +39,10 @@ type OpenOptions struct {
 	Dictionary *ids.Dictionary
 	Cache      *FilterCache // nil makes one for this table
 
+	// Folded, unless nil, is the fold whose parts Files are. Their lists then take the handles of the snapshot that was
+	// folded, which must not be released before Open returns.
+	Folded *Built
+
 	// Where, unless nil, tells whether a row or entry may stay as an update has left it, at the update's time.
 	Where func(row *table.Row, now int64) bool
 }
@@ -50,7 +54,11 @@ func Open(ctx context.Context, o OpenOptions) (*Snapshot, error) {
 		return nil, err
 	}
 	f.where = o.Where
-	b, err := newBase(ctx, f, o.Dictionary)
+	var origin *listOrigin
+	if o.Folded != nil {
+		origin = o.Folded.origin
+	}
+	b, err := newBase(ctx, f, o.Dictionary, origin)
 	if err != nil {
 		return nil, err
 	}

@@ -48,6 +48,8 @@ type Built struct {
 	Duplicates int64
 	Expired    int64
 	Dim        int
+
+	origin *listOrigin // after a fold of a memory table's lists
 }
 
 // output is what the parts of one build or fold share.

@@ -88,7 +88,7 @@ func (w *world) build(o OpenOptions) subject {
 }
 
 func (w *world) open(o OpenOptions, built *Built, m *model) subject {
-	o.Files, o.Dictionary = built.Parts, w.dictionary
+	o.Files, o.Folded, o.Dictionary = built.Parts, built, w.dictionary
 	return subject{must(Open(w.Context(), o)), m, o}
 }
 

@@ -31,6 +31,7 @@ type base struct {
 	// What a memory table warms.
 	keyHandles  []ids.Handle // by slot
 	lists       []warmLists  // by index of part
+	origin      *listOrigin  // while they are warmed, unless nil
 	slotOf      *slotIndex   // nil where the hash indexes serve
 	firstHandle ids.Handle
 	endHandle   ids.Handle
@@ -41,8 +42,12 @@ type base struct {
 	refs atomic.Int64
 }
 
-func newBase(ctx context.Context, f *files, d *ids.Dictionary) (*base, error) {
+func newBase(ctx context.Context, f *files, d *ids.Dictionary, origin *listOrigin) (*base, error) {
 	b := &base{files: f, dictionary: d, serial: serials.Add(1)}
+	if origin != nil && origin.base.dictionary == d {
+		b.origin = origin
+		defer func() { b.origin = nil }()
+	}
 	f.bases.Add(1)
 	b.Retain()
 	if err := b.prepare(ctx); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"unsafe"
 
+	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/pace"
 	"github.com/trawl/trawl/internal/base/pages"
@@ -33,18 +34,14 @@ func (b *base) warmListsOf(ctx context.Context, p *heldPart) (w warmLists, err e
 	if w.words, err = pages.Make[ids.Handle](&b.memory, size); err != nil {
 		return w, err
 	}
-	// Terms are looked up once each, and their handles then copied to the entries.
 	var scratch pages.Group
 	defer scratch.Free()
-	terms, err := pages.Make[ids.Handle](&scratch, stored.Values.Terms())
-	if err == nil {
-		err = b.internTerms(ctx, &stored.Values, terms)
-	}
+	fill, err := b.handleSource(ctx, p, &scratch)
 	var paced int64
 	for row := uint32(0); int(row) < p.Rows && err == nil; row++ {
 		from, to := stored.Starts.Span(row)
 		handles, scores := w.at(from, to)
-		stored.Values.Translate(uint32(from), terms, handles)
+		fill(uint32(from), handles)
 		if w.scored {
 			copy(scores, stored.Scores.Singles[from:])
 		}
@@ -53,4 +50,57 @@ func (b *base) warmListsOf(ctx context.Context, p *heldPart) (w warmLists, err e
 		}
 	}
 	return w, err
+}
+
+// handleSource returns what gives the handles of a part's entries, list after list.
+func (b *base) handleSource(ctx context.Context, p *heldPart, scratch *pages.Group) (func(from uint32, out []ids.Handle), error) {
+	if o := b.origin; o != nil && o.parts[p.index] != nil {
+		c := handleCopier{spliced: *o.parts[p.index], old: &o.base.lists[p.index], starts: &o.base.parts[p.index].Lists().Starts}
+		return c.fill, nil
+	}
+	// Terms are looked up once each, and their handles then copied to the entries.
+	values := &p.Lists().Values
+	terms, err := pages.Make[ids.Handle](scratch, values.Terms())
+	if err == nil {
+		err = b.internTerms(ctx, values, terms)
+	}
+	return func(from uint32, out []ids.Handle) { values.Translate(from, terms, out) }, err
+}
+
+// listOrigin is where the parts of a fold have their entries from.
+type listOrigin struct {
+	base  *base
+	parts []*spliced // by index of part; nil for one that was written anew
+}
+
+// handleCopier goes through the pieces of a splice, and the old part's lists in step.
+type handleCopier struct {
+	spliced
+	piece column.Piece // what is left of the one at hand
+
+	old      *warmLists
+	starts   *column.Ints
+	row      uint32 // the next one
+	from, to int64  // the entries of the one before
+}
+
+func (c *handleCopier) fill(_ uint32, out []ids.Handle) {
+	for len(out) > 0 {
+		var n int
+		switch p := &c.piece; {
+		case p.Count > 0:
+			for ; c.to <= int64(p.From); c.row++ {
+				c.from, c.to = c.to, c.starts.At(c.row+1)
+			}
+			handles, _ := c.old.at(c.from, c.to)
+			n = copy(out[:min(len(out), int(p.Count))], handles[int64(p.From)-c.from:])
+			p.From, p.Count = p.From+uint32(n), p.Count-uint32(n)
+		case p.Added > 0:
+			n = copy(out, c.added[:p.Added])
+			c.added, p.Added = c.added[n:], p.Added-uint32(n)
+		default:
+			c.piece, c.pieces = c.pieces[0], c.pieces[1:]
+		}
+		out = out[n:]
+	}
 }

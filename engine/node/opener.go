@@ -170,20 +170,21 @@ func (o *opener) openStored(ctx context.Context, t *liveTable, parts []table.Par
 		files = append(files, part)
 	}
 	slices.SortFunc(files, table.CompareFiles)
-	return o.openFiles(ctx, t, files, dim)
+	return o.openFiles(ctx, t, &index.Built{Parts: files, Dim: dim})
 }
 
 // openFiles opens parts that have their paths, under the table's dictionary.
-func (o *opener) openFiles(ctx context.Context, t *liveTable, files []table.Part, dim int) (stateRef, error) {
+func (o *opener) openFiles(ctx context.Context, t *liveTable, built *index.Built) (stateRef, error) {
 	schema := t.entry.Schema
-	schema.Dim = dim
+	schema.Dim = built.Dim
 	where, err := source.NewRowTest(&schema, t.entry.Options.Where, t.limits)
 	if err != nil {
 		return stateRef{}, err
 	}
 	snapshot, err := index.Open(ctx, index.OpenOptions{
-		Schema: &schema, Parts: table.CountParts(t.entry.Parts), Files: files, Times: table.TimesOf(&schema, t.entry.Parts),
-		Disk: t.entry.Mode == "disk" || o.options.OnDisk, Dictionary: t.dictionary, Cache: o.filters, Where: where,
+		Schema: &schema, Parts: table.CountParts(t.entry.Parts), Files: built.Parts, Folded: built,
+		Times: table.TimesOf(&schema, t.entry.Parts),
+		Disk:  t.entry.Mode == "disk" || o.options.OnDisk, Dictionary: t.dictionary, Cache: o.filters, Where: where,
 	})
 	if err != nil {
 		return stateRef{}, err

@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/index/internal/spool"
@@ -83,6 +84,18 @@ func (n *Ints) readCodes(from int, out []uint64) {
 		out[i] = codeAt(codes, bit) & mask
 		bit += stride
 	}
+}
+
+// read returns some numbers in a buffer.
+func (n *Ints) read(from, count uint32, buffer *[blockValues]int64) []int64 {
+	out := buffer[:count]
+	codes, stride, mask, base, step := n.codes, n.stride, n.mask, n.base, n.step
+	bit := n.offset + uint64(from)*stride
+	for i := range out {
+		out[i] = base + step*int64(codeAt(codes, bit)&mask)
+		bit += stride
+	}
+	return out
 }
 
 // codeAt returns at least widestShifted bits from one on.
@@ -173,13 +186,15 @@ func (n *Ints) below(f *partfile.File, limit int) bool {
 	if n.width == 0 {
 		count = min(count, 1)
 	}
+	var buffer [blockValues]int64
 	return f.All(count, func(from, to int) bool {
-		for i := from; i < to; i++ {
-			if uint64(n.At(uint32(i))) >= uint64(limit) {
-				return false
+		var most uint64
+		for ; from < to; from += blockValues {
+			for _, number := range n.read(uint32(from), uint32(min(to-from, blockValues)), &buffer) {
+				most = max(most, uint64(number))
 			}
 		}
-		return true
+		return most < uint64(limit)
 	})
 }
 
@@ -214,30 +229,17 @@ func (l *layout) width() int {
 func pack(
 	w *partfile.Writer, name string, words *spool.Spool, l layout, width int, form uint32, convert func(uint64) int64,
 ) {
-	step := max(l.step, 1)
-	head := []uint64{uint64(words.Len() / 8), uint64(l.least), step, uint64(width) | uint64(form)<<32}
-	w.Section(name, partfile.Bytes(head))
-	var pending uint64
-	var used int
-	var out []uint64
+	p := newPacker(w, name, int(words.Len()/8), l, width, form)
+	var block [blockValues]int64
 	for chunk := range words.Chunks {
-		out = out[:0]
-		for _, word := range partfile.View[uint64](chunk) {
-			code := uint64(convert(word) - l.least)
-			if step > 1 {
-				code /= step
+		for some := range slices.Chunk(partfile.View[uint64](chunk), len(block)) {
+			for i, word := range some {
+				block[i] = convert(word)
 			}
-			pending |= code << used
-			used += width
-			if used >= 64 {
-				used -= 64
-				out = append(out, pending)
-				pending = code >> (width - used)
-			}
+			p.add(block[:len(some)])
 		}
-		w.Append(partfile.Bytes(out))
 	}
-	w.Append(partfile.Bytes([]uint64{pending, 0})[:(used+7)/8+intsTail])
+	p.end()
 }
 
 // IntWriter collects whole numbers.

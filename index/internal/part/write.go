@@ -51,8 +51,9 @@ type Writer struct {
 	columns []*column.Writer
 	indexes []fieldIndexer // by field; nil for none
 	body    bodyWriter
-	revised []bool // by field, after Revise
-	kept    int    // rows or entries of the key at hand
+	revised []bool       // by field, after Revise
+	spliced *ListSplicer // after SpliceLists
+	kept    int          // rows or entries of the key at hand
 
 	read, unreported, expired int64
 }
@@ -183,6 +184,8 @@ func (w *Writer) writeSections(file *partfile.Writer, head *description) error {
 	write := w.writeAdded
 	if w.revised != nil {
 		write = w.writeRevised
+	} else if w.spliced != nil {
+		write = w.spliced.write
 	}
 	if err := write(file, head); err != nil {
 		return err
@@ -195,8 +198,7 @@ func (w *Writer) writeSections(file *partfile.Writer, head *description) error {
 
 // writeAdded writes all sections but the tombstones.
 func (w *Writer) writeAdded(file *partfile.Writer, head *description) error {
-	w.keys.Write(file, keysSection)
-	file.Section(hashSection, partfile.Bytes(buildHash(w.hashes.All, int(w.info.Rows))))
+	w.writeKeys(file)
 	if err := w.body.write(file); err != nil {
 		return err
 	}
@@ -206,6 +208,11 @@ func (w *Writer) writeAdded(file *partfile.Writer, head *description) error {
 		}
 	}
 	return nil
+}
+
+func (w *Writer) writeKeys(file *partfile.Writer) {
+	w.keys.Write(file, keysSection)
+	file.Section(hashSection, partfile.Bytes(buildHash(w.hashes.All, int(w.info.Rows))))
 }
 
 func (w *Writer) writeField(file *partfile.Writer, field int, head *description) error {
