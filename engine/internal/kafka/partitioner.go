@@ -108,25 +108,35 @@ func (p *placement) setRoutes(c *chunk) {
 	if !p.known() || len(p.partitions) < 2 {
 		return
 	}
-	first := len(partitioners) - len(p.possible)
 	for i := range c.messages {
-		m, count := &c.messages[i], len(p.partitions)
-		if m.Key == nil {
-			continue
-		}
-		if c.counts != nil {
-			count = p.lastCount(m)
-		}
-		m.Route = Route{int32(count), 1 << first}
-		for other := first + 1; other < len(partitioners); other++ {
-			if p.unfit&(1<<other) != 0 {
-				continue
-			}
-			if partitioners[other].Balance(kafka.Message{Key: m.Key}, p.partitions[:count]...) == m.Partition {
-				m.Route.Partitioners |= 1 << other
-			} else {
-				p.unfit |= 1 << other
-			}
+		if m := &c.messages[i]; m.Key != nil {
+			m.Route = p.routeOf(m, c.counts == nil)
 		}
 	}
+}
+
+// routeOf takes whether the first possible partitioner is known to put the message there today.
+func (p *placement) routeOf(m *Message, placed bool) Route {
+	first, today := len(partitioners)-len(p.possible), Route{Partitions: int32(len(p.partitions))}
+	count := len(p.partitions)
+	if !placed {
+		count = p.lastCount(m)
+	}
+	if count == len(p.partitions) {
+		today.Partitioners = 1 << first
+	}
+	for other := first + 1; other < len(partitioners); other++ {
+		if p.unfit&(1<<other) != 0 {
+			continue
+		}
+		if partitioners[other].Balance(kafka.Message{Key: m.Key}, p.partitions...) == m.Partition {
+			today.Partitioners |= 1 << other
+		} else {
+			p.unfit |= 1 << other
+		}
+	}
+	if today.Partitioners == 0 {
+		return Route{int32(count), 1 << first}
+	}
+	return today
 }
