@@ -92,6 +92,7 @@ func (b *base) warm(ctx context.Context) (err error) {
 	if b.keyHandles, err = pages.Make[ids.Handle](&b.memory, int(b.partSlots)); err != nil {
 		return err
 	}
+	b.dictionary.Reserve(int(b.partSlots))
 	if err := b.internKeys(ctx); err != nil {
 		return err
 	}
@@ -121,6 +122,7 @@ func NumberKeys(ctx context.Context, o OpenOptions, n *ids.Numbering) (err error
 	}
 	defer f.close()
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
+	o.Dictionary.Reserve(int(f.partSlots))
 	return f.internInOrder(ctx, o.Dictionary, func(_ []uint32, handles []ids.Handle) { n.Add(handles) })
 }
 

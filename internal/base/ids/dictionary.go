@@ -3,6 +3,7 @@ package ids
 import (
 	"cmp"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 	"strings"
 	"sync"
@@ -85,7 +86,7 @@ func (s *Snapshot) add(id string) Handle {
 		s.ordered++
 	}
 	if 3*len(s.entries) > 2*len(s.slots) {
-		s.rehash(h, max(64, 2*len(s.slots)))
+		s.rehash(h, max(fewestSlots, 2*len(s.slots)))
 	}
 	s.place(h)
 	return h
@@ -97,6 +98,16 @@ func (s *Snapshot) add(id string) Handle {
 type Dictionary struct {
 	mu  sync.Mutex
 	now Snapshot
+}
+
+// Reserve makes room for so many ids in a dictionary that has none yet, which then need not be placed again as it grows.
+func (d *Dictionary) Reserve(count int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.now.entries) == 0 && count > 0 {
+		d.now.entries = make([]entry, 0, count)
+		d.now.rehash(0, max(fewestSlots, 1<<bits.Len(uint(3*count/2))))
+	}
 }
 
 // Add returns the handle of an id of at most MaxBytes, copying the id if it is new.

@@ -54,6 +54,7 @@ func TestNumbersStandForTheSameIDsWhateverTheirHandles(t *testing.T) {
 		numbered := draw(2000)
 		open := func(digest uint64, earlier []string, moved bool) *Space {
 			d, n, handles := new(Dictionary), &Numbering{Digest: digest}, make([]Handle, len(numbered))
+			d.Reserve(r.IntN(3) * r.IntN(3000))
 			d.AddAll(earlier, make([]Handle, len(earlier)))
 			d.AddAll(numbered, handles)
 			n.Add(handles)

@@ -20,7 +20,8 @@ const (
 	distanceBits = 64 - hashBits
 	farthest     = 1<<distanceBits - 1 // stands for any greater distance too
 
-	findBatch = 256
+	fewestSlots = 64
+	findBatch   = 256
 	// In so many slots, a lookup would wait for the page table as well.
 	hugeSlots = 1 << 20
 	// quickProbes find all but a few of the ids that a dictionary has.
