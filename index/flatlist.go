@@ -24,11 +24,11 @@ type flatList struct {
 	values  []ids.Handle
 	narrow  []float32 // the scores, unless they need wide
 	wide    []float64
-	starts  []uint32 // of each entry's record, or noRecord, and then the size of all; nil if none has fields
+	starts  []uint32 // of each entry's record, in words before the end of all, or noRecord; nil if none has fields
 	records []uint64
 }
 
-const noRecord = 1<<32 - 1
+const noRecord = 0
 
 // cutter cuts a block into arrays. With no block it only measures.
 type cutter struct {
@@ -54,13 +54,14 @@ func (c *cutter) words() int { return int(c.bytes+7) / 8 }
 // cutArrays sets all but the records.
 func (l *flatList) cutArrays(c *cutter, head listHead, flags uint8) {
 	l.runs, l.values = cut[run](c, head.runs), cut[ids.Handle](c, head.own)
-	if flags&hasWideScores != 0 {
-		l.wide = cut[float64](c, head.own)
-	} else {
+	if flags&hasWideScores == 0 {
 		l.narrow = cut[float32](c, head.own)
 	}
 	if flags&hasRecords != 0 {
-		l.starts = cut[uint32](c, head.own+1)
+		l.starts = cut[uint32](c, head.own)
+	}
+	if flags&hasWideScores != 0 { // last, so that a list of one needs no padding
+		l.wide = cut[float64](c, head.own)
 	}
 }
 
@@ -71,8 +72,11 @@ func (c *change) readList(l *flatList) (words int) {
 	if c.is(hasList) {
 		l.cutArrays(&at, cut[listHead](&at, 1)[0], c.Flags())
 	}
-	if l.starts != nil {
-		l.records = cut[uint64](&at, l.starts[len(l.values)])
+	for _, start := range l.starts {
+		if start != noRecord {
+			l.records = cut[uint64](&at, start)
+			break
+		}
 	}
 	return at.words()
 }
@@ -101,7 +105,7 @@ func (l *flatList) record(i int) *value.Record {
 	if l.starts == nil || l.starts[i] == noRecord {
 		return nil
 	}
-	return value.RecordAt(l.records[l.starts[i]:])
+	return value.RecordAt(l.records[len(l.records)-int(l.starts[i]):])
 }
 
 // rewarmed returns a change whose list has other handles.
@@ -180,7 +184,7 @@ func (l *list) measure() (head listHead, flags uint8, recordWords uint32) {
 	return head, flags, recordWords
 }
 
-// fill writes arrays that were cut to measure. Neighbours that have equal fields share a record.
+// fill writes zeroed arrays that were cut to measure. Neighbours that have equal fields share a record.
 func (l *list) fill(out *flatList) {
 	var own, runs, words int
 	var last []uint64
@@ -203,13 +207,8 @@ func (l *list) fill(out *flatList) {
 			if !slices.Equal(record, last) {
 				words, last = words+copy(out.records[words:], record), record
 			}
-			out.starts[own] = uint32(words - len(last))
-		} else if out.starts != nil {
-			out.starts[own] = noRecord
+			out.starts[own] = uint32(len(out.records) - words + len(last))
 		}
 		own++
-	}
-	if out.starts != nil {
-		out.starts[own] = uint32(words)
 	}
 }
