@@ -82,20 +82,16 @@ func Build(spec Spec, vectors []float32, pool parallel.Pool) ([]byte, error) {
 
 // train makes the codes, the lists and the calibration anew. A graph keeps the links of old, unless that is nil.
 func (x *Index) train(old *hnsw.Graph, oldRow []int32) {
-	x.codes = x.encodeAfresh(x.spec.geometry())
-	x.lists = ivf.Build(x.codes, x.vectors, x.spec.Lists, x.listsPool())
-	if x.spec.Kind == HNSW {
-		x.buildGraph(old, oldRow)
-	}
-	x.calibrate()
-}
-
-func (x *Index) listsPool() parallel.Pool {
 	pool := x.pool
 	if x.spec.Kind == HNSW { // whose links take far longer
 		pool.Progress = nil
 	}
-	return pool
+	x.codes = x.encodeAfresh(x.spec.geometry())
+	x.lists = ivf.Build(x.codes, x.vectors, x.spec.Lists, pool)
+	if x.spec.Kind == HNSW {
+		x.buildGraph(old, oldRow)
+	}
+	x.calibrate()
 }
 
 func (x *Index) encodeAfresh(g quant.Geometry) *quant.Codes {

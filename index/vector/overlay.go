@@ -42,7 +42,7 @@ func (s *search) searchAppended(o *Options, plan Plan) {
 		}
 	} else {
 		s.searchSegment(o, segments.Get(strays))
-		s.searchLists(o, lists, plan == PlanIVF && !s.passesFew(o))
+		s.searchLists(o, lists, plan == PlanIVF && !o.passesFew(s.rows))
 	}
 	s.scoreNear(o)
 	if len(s.appended) > 0 {
@@ -130,7 +130,7 @@ func (s *search) stopsAfter(count int) bool {
 	return false
 }
 
-func (s *search) passesFew(o *Options) bool { return o.Overlay.Allow != nil && 4*o.Allowed < s.rows }
+func (o *Options) passesFew(rows int) bool { return o.Overlay.Allow != nil && 4*o.Allowed < rows }
 
 // listsInReach returns the lists that may hold a hit, or nil for all. Those that were enough for the index's own rows
 // are enough for the appended ones.
@@ -149,7 +149,7 @@ func (s *search) listsInReach(o *Options, plan Plan) []rank.Key {
 
 // searchSegment tests a filter that passes few first. Any other is tested only on the vectors that are near enough.
 func (s *search) searchSegment(o *Options, g *segment) {
-	passesFew := s.passesFew(o)
+	passesFew := o.passesFew(s.rows)
 	for first := 0; g != nil && first < len(g.numbers); first += batchRows {
 		places, count := s.batch[:min(len(g.numbers)-first, batchRows)], 0
 		for i := range places {
@@ -226,15 +226,15 @@ func (s *search) raiseFloor() {
 	if len(s.hits) == s.k {
 		s.floor = s.hits[s.k-1].Score
 	}
-	s.hits = s.above(append(s.hits[:0], s.kept[:own]...))
-	s.appended = s.above(s.appended)
+	s.hits = above(s.floor, append(s.hits[:0], s.kept[:own]...))
+	s.appended = above(s.floor, s.appended)
 	s.raiseAt = 2 * max(s.k, len(s.appended))
 }
 
-func (s *search) above(hits []Hit) []Hit {
+func above(floor float64, hits []Hit) []Hit {
 	kept := hits[:0]
 	for _, hit := range hits {
-		if hit.Score >= s.floor {
+		if hit.Score >= floor {
 			kept = append(kept, hit)
 		}
 	}

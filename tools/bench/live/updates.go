@@ -131,7 +131,7 @@ func (b *bench) takeTurns(ctx context.Context, t, decoy *traffic, all *[runs]upd
 	}
 	for turn := range runs * turns {
 		r := &all[turn%runs]
-		visible, feeds, err := b.atHalfUnder(ctx, t, rowUpdates)
+		visible, feeds, err := b.atHalfUnder(ctx, t)
 		if err != nil {
 			return err
 		}
@@ -151,9 +151,9 @@ func (b *bench) takeTurns(ctx context.Context, t, decoy *traffic, all *[runs]upd
 	return nil
 }
 
-// atHalfUnder measures a rate of updates beside feeds at half of capacity, for a round.
-func (b *bench) atHalfUnder(ctx context.Context, t *traffic, rate float64) (visible *load.Histogram, feeds *load.Result, err error) {
-	visible, err = t.during(ctx, rate, func() (err error) {
+// atHalfUnder measures rowUpdates beside feeds at half of capacity, for a round.
+func (b *bench) atHalfUnder(ctx context.Context, t *traffic) (visible *load.Histogram, feeds *load.Result, err error) {
+	visible, err = t.during(ctx, rowUpdates, func() (err error) {
 		feeds, err = b.atHalf(ctx, t.node, b.round)
 		return err
 	})
