@@ -22,8 +22,8 @@ const (
 	// sharedBytes is the size past which a call takes no more reads, so that sharing breaks no limit.
 	sharedBytes = 1 << 20
 
-	// recycledReplies bounds the replies that a request holds on to, in order to use their memory again.
-	recycledReplies = 64
+	// recycledCalls bounds the calls, and the replies, that a request holds on to in order to use their memory again.
+	recycledCalls = 64
 )
 
 var errLate = fault.From(context.DeadlineExceeded)
@@ -43,10 +43,10 @@ type batcher struct {
 	replies []*wire.Received
 
 	// Memory that later requests use again.
-	made      []*clientCall
-	reads     []*pendingRead // of the calls
-	ready     []*fanout
-	cancelled bool // a call may yet hear of its end, so its memory is not free
+	made      []*clientCall  // by this request; those of earlier ones lie past its length
+	reads     []*pendingRead // of the calls, end to end
+	ready     []*fanout      // for send alone
+	cancelled bool           // some call was, and may yet hear a reply, so the memory is not free
 
 	timer   *time.Timer // nil until the first submit
 	timerAt time.Time   // zero unless it is set
@@ -161,6 +161,9 @@ func (b *batcher) send() {
 // newCall returns the memory of a call.
 func (b *batcher) newCall() *clientCall {
 	at := len(b.made)
+	if at == recycledCalls {
+		return new(clientCall)
+	}
 	b.made = slices.Grow(b.made, 1)[:at+1]
 	if b.made[at] == nil {
 		b.made[at] = new(clientCall)
@@ -239,13 +242,13 @@ func (b *batcher) tick() {
 
 // recycle has a reply's memory used again when the request has ended.
 func (b *batcher) recycle(reply *wire.Received) {
-	if len(b.replies) < recycledReplies {
+	if len(b.replies) < recycledCalls {
 		b.replies = append(b.replies, reply)
 	}
 }
 
 // close ends a request whose fanouts have all been removed. It reports whether the batcher can serve another.
-// A tick that comes late does that one no harm.
+// A late tick does the next request no harm, since it does only what is due.
 func (b *batcher) close() (free bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -257,6 +260,7 @@ func (b *batcher) close() (free bool) {
 		reply.Release()
 	}
 	clear(b.replies)
+	clear(b.reads)
 	b.replies, b.calls = b.replies[:0], b.calls[:0]
 	b.made, b.reads = b.made[:0], b.reads[:0]
 	b.flushAt, b.timerAt = time.Time{}, time.Time{}

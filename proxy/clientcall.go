@@ -172,6 +172,7 @@ func (a *attempt) Reply(message *wire.Received, last bool) {
 	if failure := cmp.Or(failureOf(reply), a.failure); !a.live {
 		a.end(failure)
 	}
+	a.reader = wire.Reader{} // or a pooled call would keep the message in memory
 }
 
 // take settles the read that an answer is for, unless another replica may do better.

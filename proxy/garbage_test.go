@@ -1,8 +1,12 @@
 package proxy
 
 import (
+	"context"
 	"math"
+	"runtime"
+	"slices"
 	"testing"
+	"weak"
 
 	"github.com/trawl/trawl/internal/query"
 )
@@ -30,5 +34,38 @@ func TestCallsMakeLittleGarbage(t *testing.T) {
 	// A shard copies the request, its DAG and each parameter, which its caches may keep.
 	if each := (allocations[4] - allocations[2]) / 2; each > 5 {
 		t.Errorf("one more call takes %v allocations; by shards: %v", each, allocations)
+	}
+}
+
+// The load of a bitmap makes a call for each page, and a pooled view may serve for as long as the node does.
+func TestABatcherHoldsFewRepliesAndNoneOnceClosed(t *testing.T) {
+	replica, _ := standIn(t, func(context.Context) error { return nil })
+	one := new(replicas)
+	one.add(replica, false, false)
+	b := batcherOf(t.Context(), new(caller), one)
+	var replies []weak.Pointer[byte]
+	for range 4 * recycledCalls {
+		r := readOnce(b)
+		if r.err != nil {
+			t.Fatal(r.err)
+		}
+		replies = append(replies, weak.Make(&readFound(r.answer, rowsFound, 1)[0]))
+	}
+	replies = replies[:len(replies)-1] // which the socket's goroutine may still hold
+	held := func() int {
+		runtime.GC()
+		runtime.GC() // as pools keep things for one collection
+		replies = slices.DeleteFunc(replies, func(reply weak.Pointer[byte]) bool { return reply.Value() == nil })
+		return len(replies)
+	}
+	if n := held(); n > recycledCalls {
+		t.Errorf("a request holds %d replies", n)
+	}
+	b.close()
+	if n := held(); n > 0 {
+		t.Errorf("%d replies outlast their request", n)
+	}
+	if n := cap(b.made); n > 2*recycledCalls {
+		t.Errorf("room for %d calls outlasts their request", n)
 	}
 }

@@ -28,7 +28,7 @@ func standIn(t *testing.T, behave func(context.Context) error) (*member, *atomic
 	s.HandleShardCalls(auth.Open, func(ctx context.Context, x *rpc.Exchange) error {
 		calls.Add(1)
 		b := wire.NewBuilder()
-		finishReply(b, []wire.Offset{putAnswer(b, 0, fb.ReadKindRows, putRows(b, nil, nil), nil)})
+		finishReply(b, []wire.Offset{putAnswer(b, 0, fb.ReadKindRows, putRows(b, []bool{true}, nil), nil)})
 		x.Replies = append(x.Replies, b)
 		return behave(ctx)
 	})
@@ -39,17 +39,28 @@ func standIn(t *testing.T, behave func(context.Context) error) (*member, *atomic
 	return &member{conn: conn}, calls
 }
 
-// askOnce sends one read to some replicas, and returns its error.
-func askOnce(ctx context.Context, c *caller, to *replicas) error {
+// batcherOf returns the batcher of a request to one shard.
+func batcherOf(ctx context.Context, c *caller, to *replicas) *batcher {
 	b := &batcher{caller: c, routes: new(atomic.Pointer[routes]), ctx: ctx, header: header{shards: 1}}
-	defer b.close()
 	b.routes.Store(&routes{replicas: map[assignment]*replicas{{}: to}})
+	return b
+}
+
+// readOnce sends one read, and returns it settled.
+func readOnce(b *batcher) *pendingRead {
 	p := &fanout{deadline: time.Now().Add(time.Minute), reads: make([]pendingRead, 1)}
 	p.include(0)
 	b.submit(p, false)
 	b.await(p, settled, &blockingWaiter{call: new(table.Call), wake: make(chan struct{}, 1)})
 	b.remove(p)
-	return p.reads[0].err
+	return &p.reads[0]
+}
+
+// askOnce sends one read to some replicas, and returns its error.
+func askOnce(ctx context.Context, c *caller, to *replicas) error {
+	b := batcherOf(ctx, c, to)
+	defer b.close()
+	return readOnce(b).err
 }
 
 func TestACancelledRequestStopsItsCalls(t *testing.T) {
