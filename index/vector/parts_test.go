@@ -10,21 +10,52 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// searchParts returns the recall and the work of default searches that ask each part for its share of k.
-func searchParts(parts []*Index, queries []float32, k int, whole Whole) (recall float64, all rank.Work) {
+// refusing returns a filter for each part, which together refuse the n rows nearest to a query.
+func refusing(parts []*Index, query []float32, n int) [][]uint64 {
+	allow := make([][]uint64, len(parts))
+	if n == 0 {
+		return allow
+	}
+	near := make([][]Hit, len(parts))
+	for i, x := range parts {
+		near[i], _ = x.Search(query, n, Options{Exact: true}, nil)
+	}
+	last := slices.SortedFunc(slices.Values(slices.Concat(near...)), byScore)[n-1].Score
+	for i, x := range parts {
+		allow[i] = make([]uint64, (x.Len()+63)/64)
+		for row := range x.Len() {
+			allow[i][row/64] |= 1 << (row % 64)
+		}
+		for _, hit := range near[i] {
+			if hit.Score >= last {
+				allow[i][hit.Row/64] &^= 1 << (hit.Row % 64)
+			}
+		}
+	}
+	return allow
+}
+
+func byScore(a, b Hit) int { return cmp.Compare(b.Score, a.Score) }
+
+// searchParts returns the recall and the work of default searches that ask each part for its share of k, among the
+// rows that are left without so many of the nearest.
+func searchParts(parts []*Index, queries []float32, k, refused int, whole Whole) (recall float64, all rank.Work) {
+	var allow [][]uint64
 	best := func(query []float32, asked int, o Options) (hits []Hit) {
-		for _, x := range parts {
+		for i, x := range parts {
+			o.Allow = allow[i]
 			hits, _ = x.Search(query, asked, o, hits)
 			if o.work != nil {
 				all.Blocks += o.work.Blocks
 				all.Codes += o.work.Codes - x.lists.Count()
 			}
 		}
-		slices.SortFunc(hits, func(a, b Hit) int { return cmp.Compare(b.Score, a.Score) })
+		slices.SortFunc(hits, byScore)
 		return hits[:k]
 	}
 	dim := parts[0].spec.Dim
 	for query := range slices.Chunk(queries, dim) {
+		allow = refusing(parts, query, refused)
 		last := best(query, k, Options{Exact: true})[k-1].Score
 		asked := table.HitsOfShare(k, 1/float64(len(parts)))
 		for _, hit := range best(query, asked, Options{Whole: whole, work: new(rank.Work)}) {
@@ -49,13 +80,30 @@ func TestPartsDivideASearchAndKeepItsRecall(t *testing.T) {
 		asked := draw(queries, 100)
 		for _, count := range []int{2, 8} {
 			for _, k := range []int{5, 20, 100} {
-				recall, divided := searchParts(parts[:count], asked, k, Whole{Hits: k, Share: 1 / float64(count)})
-				_, apart := searchParts(parts[:count], asked, k, Whole{})
+				recall, divided := searchParts(parts[:count], asked, k, 0, Whole{Hits: k, Share: 1 / float64(count)})
+				_, apart := searchParts(parts[:count], asked, k, 0, Whole{})
 				t.Logf("%s, %d parts: recall@%d is %.3f, for %+v in place of %+v", shape.name, count, k, recall, divided, apart)
 				if recall < 0.95 || count == 8 && (divided.Blocks > apart.Blocks || 3*divided.Codes > 2*apart.Codes) {
 					t.Fail()
 				}
 			}
 		}
+	}
+}
+
+func TestPartsKeepTheirRecallUnderAFilterThatRefusesWhatIsNear(t *testing.T) {
+	if raced {
+		t.Skip("too slow under the race detector")
+	}
+	const k, refused = 20, 3000
+	shape := hardShapes[2]
+	rows, queries := shape.sources(rand.New(rand.NewPCG(*seedFlag+3, 0)), shape.dim)
+	parts := make([]*Index, 8)
+	for i := range parts {
+		parts[i] = mustBuild(t, Spec{Metric: shape.metric, Dim: shape.dim, Kind: IVF}, draw(rows, 16000))
+	}
+	recall, _ := searchParts(parts, draw(queries, 100), k, refused, Whole{Hits: k, Share: 1 / float64(len(parts))})
+	if t.Logf("recall is %.3f", recall); recall < 0.95 {
+		t.Fail()
 	}
 }

@@ -175,7 +175,12 @@ func (s *search) probe(o *Options, n float64, allow []uint64, allowed int) []ran
 		Lists: max(1, int(lists)), Fixed: o.Nprobe > 0, Tolerance: e.tolerance,
 		MostLists: s.lists.Count(), MostBlocks: math.MaxInt, MostDepth: int(budget / candidateCost),
 	}
-	s.watch(&bounds, n, o.Whole)
+	whole := o.Whole
+	if allow != nil && !bounds.Fixed {
+		// If a filter refuses what is near, the hits lie thinly over many lists, and a few watched rows settle too soon.
+		whole = Whole{}
+	}
+	s.watch(&bounds, n, whole)
 	bounds.Depth = int(max(1, e.depth) * float64(max(bounds.Measured, 2*fewHits)))
 	cost := lists * listRows * listedRowCost
 	if allow != nil {
