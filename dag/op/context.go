@@ -47,7 +47,8 @@ type PerRequest struct {
 	Spent    Counter       // entries
 	Tuples   map[int]Tuple // the parameters that are read as such
 
-	// Caller, unless nil, stops the nodes when it ends. It is for a run that no goroutine waits on.
+	// Caller, unless nil, stops the nodes at their next look at the clock once it has ended. It is for a shard's
+	// fragment, which has no other goroutine to call Stop.
 	Caller context.Context
 
 	Logged       bool        // its pages go to the served log
