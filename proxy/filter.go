@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"math"
 	"math/rand/v2"
 
@@ -172,10 +171,10 @@ func putPredicate(b *wire.Builder, p *table.Predicate) wire.Offset {
 	return fb.PredicateEnd(b.Builder)
 }
 
-// decodeFilter returns nil if the message is damaged.
+// decodeFilter returns a predicate that points into the message, or nil if that is damaged.
 func decodeFilter(message []byte) *table.Predicate {
-	const bytesPerKeyByte = 64           // far above what a message takes, and it bounds the depth
-	t := wire.Root(bytes.Clone(message)) // the cache of filters may keep its values
+	const bytesPerKeyByte = 64 // far above what a message takes, and it bounds the depth
+	t := wire.Root(message)
 	if !t.Require(len(message) <= bytesPerKeyByte*longestFilter) {
 		return nil
 	}

@@ -26,13 +26,11 @@ func (c *serverCall) deadline(r *read) time.Time {
 // fragmentMemory holds a decoded fragment and its request.
 type fragmentMemory struct {
 	arena   arena.Arena
-	readers [2]wire.Reader
+	readers [2]wire.Reader // of the fragment, and of the request
 	request query.Request
 }
 
-var fragmentMemories = sync.Pool{New: func() any {
-	return &fragmentMemory{request: query.Request{Params: map[string]any{}}}
-}}
+var fragmentMemories = sync.Pool{New: func() any { return new(fragmentMemory) }}
 
 func (m *fragmentMemory) release() {
 	m.arena.Reset()

@@ -76,7 +76,7 @@ func (c *cluster) newView(ctx context.Context, own *node.View, req *query.Reques
 	return v
 }
 
-// Unpin follows the end of the request's last node.
+// Unpin follows the end of the request's last node. Another request may then have the view.
 func (v *view) Unpin() {
 	for _, r := range v.refreshes {
 		v.batcher.remove(&r.fanout)

@@ -107,13 +107,16 @@ func plainValue(given any) (value.Value, bool) {
 
 // DecodeQuery reads a QueryRequest, which borrows from the message.
 func DecodeQuery(message []byte) (r *query.Request, callerTimeout time.Duration, err error) {
-	r = &query.Request{Params: map[string]any{}}
+	r = new(query.Request)
 	callerTimeout, err = ReadQuery(Root(message), r)
 	return r, callerTimeout, err
 }
 
-// ReadQuery is DecodeQuery into a request, whose map of parameters it uses again.
+// ReadQuery is DecodeQuery into a request, whose map of parameters it empties and uses again.
 func ReadQuery(t Table, r *query.Request) (callerTimeout time.Duration, err error) {
+	if r.Params == nil {
+		r.Params = map[string]any{}
+	}
 	clear(r.Params)
 	*r = query.Request{
 		Params: r.Params,
