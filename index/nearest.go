@@ -155,7 +155,8 @@ func (f *finder) search(query []float32, depth int) error {
 	return spend(f.call, len(f.rows))
 }
 
-// wholeOf describes the search of all shards to a part that has some share of this one's rows, of which depth are wanted.
+// wholeOf returns the search of the whole table, on all shards, as one part sees it. The part has some share of this
+// shard's allowed rows, of which the best depth are wanted.
 func (f *finder) wholeOf(depth int, share float64) vector.Whole {
 	whole := f.query.Whole
 	if whole.Hits == 0 {

@@ -13,7 +13,8 @@ import (
 )
 
 // number gives a release the numbering by which its shards exchange ids: the keys that the build wrote to the kv tables
-// that every node keeps in memory, in order. It is the same on every node, whatever that has served or folded before.
+// that every node keeps in memory, in order. It reads the release's files and no checkpoint, so it is the same on every
+// node, whatever that has served or folded before.
 func (o *opener) number(ctx context.Context, r, old *release) error {
 	var numbered []string
 	digest, anySharded := xxhash.New(), false
