@@ -68,7 +68,10 @@ func (f replayFlags) check() (now time.Time, err error) {
 	if !(min(f.MinFill, f.MaxSlowdown) >= 0) || f.MaxFailures < 0 {
 		return now, usagef("--min-fill, --max-slowdown and --max-failures must be 0 or more")
 	}
-	now, err = time.Parse(time.RFC3339, cmp.Or(f.now, time.Now().UTC().Format(time.RFC3339)))
+	if f.now == "" {
+		return now, nil
+	}
+	now, err = time.Parse(time.RFC3339, f.now)
 	if err != nil {
 		return now, usagef("--now needs a time such as 2026-01-31T12:00:00Z")
 	}
@@ -94,6 +97,9 @@ func (a *app) replay(ctx context.Context, f replayFlags, path string, stdin io.R
 		return err
 	}
 	defer closeSides()
+	if f.now == "" { // by which both sides have dropped all that they will
+		now = time.Now().UTC().Truncate(time.Microsecond)
+	}
 	report, err := replay.Run(ctx, lines, base, changed, now)
 	if err != nil {
 		return err
@@ -102,6 +108,12 @@ func (a *app) replay(ctx context.Context, f replayFlags, path string, stdin io.R
 	if report.Base.Failed > 0 {
 		a.out.note("warning: %d requests fail on the base, and are not compared; the first is %s",
 			report.Base.Failed, safe(report.Base.FirstFailure))
+	}
+	for i, side := range []replay.Totals{report.Base, report.Changed} {
+		if side.Warned > 0 {
+			a.out.note("warning: %d requests have a warning on the %s; the first is %s",
+				side.Warned, []string{"base", "changed side"}[i], safe(side.FirstWarning))
+		}
 	}
 	err = a.out.print(report, func(w io.Writer) { writeReplay(w, report) })
 	if err != nil || len(report.Refusals) == 0 {

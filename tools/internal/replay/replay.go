@@ -27,6 +27,7 @@ type Side struct {
 type answer struct {
 	outputs map[string][]string // the ids, by node
 	trouble error               // a failure, or that of an optional node
+	warning string              // the first
 	took    time.Duration
 }
 
@@ -50,6 +51,9 @@ func (s *Side) ask(ctx context.Context, request query.Request, now time.Time) (a
 				ids[i] = strings.Clone(id)
 			}
 			a.outputs[out.Node] = ids
+		}
+		if len(r.Warnings) > 0 {
+			a.warning = strings.Clone(r.Warnings[0])
 		}
 		if len(r.Degraded) > 0 {
 			a.trouble = errors.New(r.Degraded[0].Message)
@@ -81,12 +85,15 @@ func Run(ctx context.Context, lines []requestlog.Line, base, changed *Side, now 
 		}
 		r.add(line.Number, before, after)
 	}
+	const noCandidates = "there is nothing to compare with, as the base returns no candidate for any request"
 	switch {
 	case r.Base.Failed == len(lines):
 		return nil, fmt.Errorf("there is nothing to compare with, as every request fails on the base: %s",
 			r.Base.FirstFailure)
+	case r.Base.Candidates == 0 && r.Base.Warned > 0:
+		return nil, fmt.Errorf("%s, and warns at %s", noCandidates, r.Base.FirstWarning)
 	case r.Base.Candidates == 0:
-		return nil, errors.New("there is nothing to compare with, as the base returns no candidate for any request")
+		return nil, errors.New(noCandidates)
 	}
 	r.conclude()
 	return r, nil

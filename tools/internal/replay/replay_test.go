@@ -123,3 +123,20 @@ func TestARetailFeedWithAWrongFilterIsRefused(t *testing.T) {
 		t.Errorf("the release with the wrong filter: %+v", refusal)
 	}
 }
+
+func TestWarningsAreShown(t *testing.T) {
+	t.Parallel()
+	p := testbin.New(t, map[string]string{
+		"trawl.yaml":    "tables: {t: {kind: kv, source: t.csv, key: id, fields: {at: time}, ttl: {field: at, after: 1h}}}\n",
+		"t.csv":         "id,at\nold,2020-01-01T00:00:00Z\nnew," + time.Now().Format(time.RFC3339),
+		"dags/all.json": `{"nodes": [{"id": "page", "op": "get", "table": "t", "keys": ["old", "new"]}]}`,
+		"r.jsonl":       `{"dag": "all"}` + "\n" + `{"dag": "all", "now": "2020-01-01T00:30:00Z"}`,
+	})
+	p.Run("build")
+	r := p.Try("replay", "r.jsonl", "--dag", "all")
+	for _, side := range []string{"base", "changed side"} {
+		if want := "warning: 1 requests have a warning on the " + side + "; the first is line 2: table t may have dropped"; !strings.Contains(r.Stderr, want) {
+			t.Errorf("%+v lacks %q", r, want)
+		}
+	}
+}

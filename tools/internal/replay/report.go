@@ -39,6 +39,8 @@ type Totals struct {
 	Empty        int     `json:"empty"` // answers with no candidate at all
 	Failed       int     `json:"failed"`
 	FirstFailure string  `json:"first_failure,omitempty"`
+	Warned       int     `json:"warned"` // answers that came with a warning
+	FirstWarning string  `json:"first_warning,omitempty"`
 	P50          float64 `json:"p50_ms"`
 	P99          float64 `json:"p99_ms"`
 
@@ -54,8 +56,8 @@ type Difference struct {
 }
 
 func (r *Report) add(line int, before, after answer) {
-	r.Base.addFailure(line, before)
-	r.Changed.addFailure(line, after)
+	r.Base.addTrouble(line, before)
+	r.Changed.addTrouble(line, after)
 	if before.outputs == nil {
 		return
 	}
@@ -102,7 +104,11 @@ func inCommon(before, after map[string][]string) (count int) {
 	return count
 }
 
-func (t *Totals) addFailure(line int, a answer) {
+func (t *Totals) addTrouble(line int, a answer) {
+	if a.warning != "" {
+		t.Warned++
+		t.FirstWarning = cmp.Or(t.FirstWarning, fmt.Sprintf("line %d: %s", line, a.warning))
+	}
 	if a.outputs == nil {
 		t.Failed++
 		t.FirstFailure = cmp.Or(t.FirstFailure, fmt.Sprintf("line %d: %v", line, a.trouble))
