@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -75,6 +76,8 @@ func (h history) read(
 	if err != nil || h.topic == "" {
 		return logged, err
 	}
+	var compacted error
+	compaction := replay.NewCompactionCheck(&as)
 	streamed, err := h.readTopic(ctx, from, func(messages []kafka.Message) error {
 		var batch []update
 		now := time.Now()
@@ -84,11 +87,15 @@ func (h history) read(
 				at.earliest, at.latest = written, written
 			}
 			batch = appendStored(batch, at, m)
+			if compacted == nil {
+				compacted = compaction.FirstGap(decoded, &m)
+			}
 		}
 		return visit(batch)
 	})
 	return replay.Reading{
-		End: logged.End.InTopic(streamed.End), Gap: errors.Join(logged.Gap, streamed.Gap), Foreign: logged.Foreign,
+		End: logged.End.InTopic(streamed.End), Gap: errors.Join(logged.Gap, cmp.Or(streamed.Gap, compacted)),
+		Foreign: logged.Foreign,
 	}, err
 }
 

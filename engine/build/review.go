@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/trawl/trawl/engine/internal/position"
+	"github.com/trawl/trawl/engine/internal/replay"
 	"github.com/trawl/trawl/engine/internal/wal"
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/table"
@@ -221,16 +222,27 @@ func (r *review) replayNew(ctx context.Context, next store.Table, from position.
 	}
 	r.rebuilt = r.drafts.fork(r.newSource)
 	next.History = r.last.HistoryBefore(next, time.Now())
-	_, err = r.history.read(ctx, next, from, func(batch []update) error {
+	read, err := r.history.read(ctx, next, from, func(batch []update) error {
 		for i := range batch {
 			r.classify(&batch[i], next)
 		}
 		return r.apply(batch)
 	})
+	if err == nil && !r.terms.AsOf.IsZero() && (read.Gap != nil || len(next.Position.Compacted) > 0) {
+		err = r.checkTopicAfterAsOf(ctx, next)
+	}
 	if err != nil {
 		return err
 	}
 	return r.replayUnlogged()
+}
+
+// checkTopicAfterAsOf fails at a gap that --as-of does not cover. Nodes would not meet one that the build carried past.
+func (r *review) checkTopicAfterAsOf(ctx context.Context, next store.Table) error {
+	if err := replay.CheckTopic(ctx, r.config, next); err != nil {
+		return fmt.Errorf("%w; export the source again and give --as-of a later time", err)
+	}
+	return nil
 }
 
 // fate is what a rebuild does with an update.

@@ -2,6 +2,7 @@ package node
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"hash/fnv"
@@ -217,5 +218,24 @@ func TestAnUpdateThatIsStampedBeforeAFoldIsReported(t *testing.T) {
 			f.applyAt(0, c.age, fmt.Sprintf(`{"id": "a", "at": %q, "_op": "patch"}`, time.Now().Format(time.RFC3339)))
 			f.expectWarning("t", "LogAppendTime")
 		})
+	}
+}
+
+func TestKeysThatAreMadeOfTheirIDsInOneWayHaveOneForm(t *testing.T) {
+	for name, key := range map[string]func(id int) []byte{
+		"a prefix":          func(id int) []byte { return fmt.Appendf(nil, "user%d", id) },
+		"LongSerializer":    func(id int) []byte { return binary.BigEndian.AppendUint64(nil, uint64(id)) },
+		"IntegerSerializer": func(id int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(id)) },
+	} {
+		var forms keyForms
+		want := forms.of(key(7), "7", "")
+		for _, id := range []int{0, -3, 48, 70_000} {
+			if forms.of(key(id), fmt.Sprint(id), "") != want || forms.of(key(id), "5", "") == want {
+				t.Errorf("%s: the form of %d", name, id)
+			}
+		}
+		if want == forms.of([]byte("7"), "7", "") {
+			t.Errorf("%s has the form of a plain key", name)
+		}
 	}
 }

@@ -76,3 +76,20 @@ func TestANowThatMayMissWhatWasDroppedHasAWarning(t *testing.T) {
 		})
 	}
 }
+
+func TestACommandsTablesDropNothingOnceTheyAreLoaded(t *testing.T) {
+	t.Parallel()
+	ended := time.Now().Add(-expirySlack + 2*time.Second).Truncate(time.Microsecond)
+	f := newFixture(t, "tables: {t: {kind: kv, key: id, fields: {at: time}, ttl: {field: at, after: 1h}}}", "")
+	f.update("t", fmt.Sprintf(`{"id": "a", "at": %q}`, ended.Add(-time.Hour).Format(time.RFC3339Nano)))
+	f.asOneShot(func(command *fixture) {
+		view := must(command.Pin())
+		defer view.Unpin()
+		view.release.tables[0].entry.Built = time.Time{} // as if long ago
+		first := view.DroppedUntil(0)
+		time.Sleep(time.Until(ended.Add(expirySlack + time.Millisecond)))
+		if later := view.DroppedUntil(0); later != first {
+			t.Errorf("it was whole after %d, and then after %d", first, later)
+		}
+	})
+}

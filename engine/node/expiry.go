@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -52,8 +53,9 @@ func (t *liveTable) expiryTime(ctx context.Context) time.Time {
 
 // DroppedUntil implements table.View. It does not ask whether a fold has come yet, so that all nodes say the same.
 func (v *View) DroppedUntil(i int) int64 {
-	expired := time.Now().Add(-expirySlack)
-	if built := v.release.tables[i].entry.Built; built.After(expired) {
+	t := v.release.tables[i]
+	expired := cmp.Or(t.loadedAt, time.Now()).Add(-expirySlack)
+	if built := t.entry.Built; built.After(expired) {
 		expired = built
 	}
 	return v.states[i].DroppedUntil(expired)

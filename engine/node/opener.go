@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/index"
@@ -107,6 +108,9 @@ func (o *opener) openTable(
 	}
 	t.life, t.stop = context.WithCancel(o.life)
 	t.acceptsLoss = o.options.AcceptLoss
+	if o.options.Role == OneShot {
+		t.loadedAt = time.Now()
+	}
 	if err := t.checkLog(ctx, o.options); err != nil {
 		t.close()
 		return nil, err

@@ -2,11 +2,14 @@ package node
 
 import (
 	"bytes"
+	"encoding/binary"
+	"strconv"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/trawl/trawl/engine/internal/kafka"
+	"github.com/trawl/trawl/engine/internal/replay"
 )
 
 // route is how a row led to a partition: by the form of its message's key, and then by a partitioner.
@@ -82,18 +85,43 @@ func (f *keyForms) of(messageKey []byte, key, value string) uint64 {
 	if len(messageKey) == 0 || string(messageKey) == key {
 		return 0
 	}
+	if isBinaryOf(messageKey, key) {
+		return uint64(len(messageKey))
+	}
 	f.rest = append(f.rest[:0], messageKey...)
-	if !f.blank(key, 1) && f.joined {
+	switch {
+	case f.blank(key, 1):
+	case f.joined:
 		for column := range strings.SplitSeq(key, ":") {
 			f.blank(column, 1)
 		}
+	default: // as in user17
+		f.blankAt(bytes.LastIndex(f.rest, []byte(key)), key, 1)
 	}
 	f.blank(value, 2)
 	return xxhash.Sum64(f.rest)
 }
 
+// isBinaryOf reports whether a message's key is an id as Kafka's IntegerSerializer or LongSerializer writes it.
+func isBinaryOf(messageKey []byte, id string) bool {
+	var number int64
+	switch len(messageKey) {
+	case 4:
+		number = int64(int32(binary.BigEndian.Uint32(messageKey)))
+	case 8:
+		number = int64(binary.BigEndian.Uint64(messageKey))
+	default:
+		return false
+	}
+	var digits [20]byte
+	return string(strconv.AppendInt(digits[:0], number, 10)) == id
+}
+
 func (f *keyForms) blank(id string, mark byte) bool {
-	at := lastWord(f.rest, id)
+	return f.blankAt(replay.LastWord(f.rest, id), id, mark)
+}
+
+func (f *keyForms) blankAt(at int, id string, mark byte) bool {
 	if at < 0 {
 		return false
 	}
@@ -102,24 +130,4 @@ func (f *keyForms) blank(id string, mark byte) bool {
 	}
 	f.rest = append(append(f.rest[:at], mark), f.rest[at+len(id):]...)
 	return true
-}
-
-// lastWord returns where an id last stands in a message's key, other than within a longer one, or -1.
-// A schema comes before the ids.
-func lastWord(messageKey []byte, id string) int {
-	within := func(i int) bool {
-		if i < 0 || i >= len(messageKey) {
-			return false
-		}
-		b := messageKey[i]
-		return b >= '0' && b <= '9' || b|0x20 >= 'a' && b|0x20 <= 'z' || b >= 0x80
-	}
-	for end := len(messageKey); id != ""; {
-		at := bytes.LastIndex(messageKey[:end], []byte(id))
-		if at < 0 || !within(at-1) && !within(at+len(id)) {
-			return at
-		}
-		end = at + len(id) - 1
-	}
-	return -1
 }

@@ -64,8 +64,12 @@ func (t *liveTable) follow(ctx context.Context, clients *topics) (err error) {
 		t.warn("topic", "the release's position lies in topic %q, so topic %q is read from its start", other, t.entry.Topic)
 		options.From = position.Position{}
 	}
-	if len(options.From.Offsets) == 0 && t.state.snapshot.Stats().Rows == 0 {
-		options.From.ReadAt = time.Now().UTC() // no tombstone so far has a row to delete
+	t.compaction.Entry = &t.entry
+	if t.state.snapshot.Stats().Rows == 0 {
+		t.compaction.EmptyAt = time.Now()
+		if len(options.From.Offsets) == 0 {
+			options.From.ReadAt = time.Now().UTC() // no tombstone so far has a row to delete
+		}
 	}
 	options.Versioned, options.Warn = t.entry.Schema.Version != "", t.warnOfTopic
 	if t.entry.Envelope != "" && t.entry.Changes.Truncates == "" {

@@ -47,6 +47,9 @@ type liveTable struct {
 	topic  *kafka.Topic // nil without a stream, as reader is
 	reader *kafka.Reader
 
+	compaction replay.CompactionCheck
+	loadedAt   time.Time // zero unless it is a one-shot node's, which never folds it
+
 	acceptsLoss bool     // it loads across gaps in its updates
 	losses      warnings // the gaps that it has crossed
 

@@ -47,7 +47,7 @@ type cursor struct {
 func newCursor(t *Topic, partition int, from position.Position, skip func(*GapError)) *cursor {
 	c := &cursor{
 		topic: t, partition: partition, skip: skip, offset: from.Offsets[partition], size: leastFetchBytes,
-		since: max(0, from.AsOf.UnixMilli(), from.ReadAt.UnixMilli()),
+		since: max(0, from.AsOf.UnixMilli(), from.ReadAt.UnixMilli()), compactedTo: from.Compacted[partition],
 	}
 	if mark, ok := from.Marks[partition]; ok {
 		c.mark = &mark

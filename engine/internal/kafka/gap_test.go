@@ -202,3 +202,24 @@ func TestATopicCannotVouchForATimeBeforeItsRetention(t *testing.T) {
 	}
 	must(PositionAt(t.Context(), cluster, "t", time.Now()))
 }
+
+func TestATimeThatFallsInAHoleIsNotTakenToFollowIt(t *testing.T) {
+	broker, cluster := startBroker(t, 1)
+	recreate(t, broker, 1, map[string]string{"cleanup.policy": "compact", "delete.retention.ms": "600000"})
+	producer := newProducer(t, cluster)
+	for _, r := range []*kgo.Record{recordAt(30, "a", "1"), recordAt(20, "b", ""), recordAt(5, "c", "2"), recordAt(2, "d", "3")} {
+		send(t, producer, r)
+	}
+	broker.Compact()
+	_, err := PositionAt(t.Context(), cluster, "t", time.Now().Add(-25*time.Minute))
+	if _, expired := errors.AsType[*ExpiredError](err); !expired {
+		t.Errorf("a time before a tombstone that is gone gave %v", err)
+	}
+	for minutes, compacted := range map[time.Duration]bool{7: true, 3: false} {
+		at := must(PositionAt(t.Context(), cluster, "t", time.Now().Add(-minutes*time.Minute)))
+		f := followWith(t, open(t, cluster), FollowOptions{From: at})
+		if first := f.caughtUp()[0]; first.Compacted != compacted || len(f.at.Compacted) > 0 {
+			t.Errorf("from %d minutes ago it read %+v, up to %+v", minutes, first, f.at)
+		}
+	}
+}

@@ -19,6 +19,8 @@ type chunk struct {
 	mark      *position.Mark // of the last record before next, if that is known
 	applied   chan struct{}  // closed once all of it is
 
+	compactedTo int64 // that of the cursor at next
+
 	// ends is where the partitions ended when it had arrived. What lies past them is newer.
 	ends map[int]int64
 }
@@ -80,6 +82,7 @@ func (m *merger) take() (messages []Message, moved bool) {
 	m.at.Offsets, m.at.Marks = map[int]int64{}, map[int]position.Mark{}
 	maps.Copy(m.at.Offsets, before.Offsets)
 	maps.Copy(m.at.Marks, before.Marks)
+	m.at.Compacted = maps.Clone(before.Compacted)
 	for {
 		waiting := m.dropEmpty()
 		if len(waiting) == 0 {
@@ -92,6 +95,19 @@ func (m *merger) take() (messages []Message, moved bool) {
 		messages = merged
 	}
 	return messages, !maps.Equal(m.at.Offsets, before.Offsets) || !maps.Equal(m.at.Marks, before.Marks)
+}
+
+// moveTo moves at to an offset in a chunk.
+func (m *merger) moveTo(c *chunk, offset int64) {
+	m.at.Offsets[c.partition] = offset
+	if offset >= c.compactedTo {
+		delete(m.at.Compacted, c.partition)
+		return
+	}
+	if m.at.Compacted == nil {
+		m.at.Compacted = map[int]int64{}
+	}
+	m.at.Compacted[c.partition] = c.compactedTo
 }
 
 // release tells the fetchers that what has been taken is applied.
@@ -109,7 +125,7 @@ func (m *merger) dropEmpty() (waiting []*chunk) {
 			waiting = append(waiting, c)
 			continue
 		}
-		m.at.Offsets[partition] = c.next
+		m.moveTo(c, c.next)
 		if c.mark != nil {
 			m.at.Marks[partition] = *c.mark
 		} else {
@@ -146,9 +162,9 @@ func (m *merger) mergeUntilOneEnds(waiting []*chunk, messages []Message) []Messa
 			break
 		}
 	}
-	for _, message := range last {
+	for i, message := range last {
 		if message != nil {
-			m.at.Offsets[message.Partition] = message.Offset + 1
+			m.moveTo(waiting[i], message.Offset+1)
 			m.at.Marks[message.Partition] = markOf(*message)
 		}
 	}

@@ -120,6 +120,9 @@ func (r *Reader) fetchPartition(ctx context.Context, partition int) {
 				partition: partition, messages: f.messages, times: mergeTimes(f.messages, time.Now()),
 				next: c.offset, mark: c.mark, applied: make(chan struct{}),
 			}
+			if c.skip == nil { // a loss that has been accepted is not met again
+				next.compactedTo = c.compactedTo
+			}
 			r.send(ctx, sent, next)
 			sent = next
 		}

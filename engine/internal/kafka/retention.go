@@ -69,17 +69,17 @@ func (c *retentionCache) get(ctx context.Context, t *Topic) (retention, error) {
 	return c.retention, nil
 }
 
-// ExpiredError says that a topic cannot vouch for a time: records have been deleted, and none
-// that is left is earlier, so some of them may have been later.
+// ExpiredError says that a topic cannot vouch for a time: records have been deleted just before the
+// first that is not earlier, so some of them may have been later.
 type ExpiredError struct {
 	Topic  string
 	At     time.Time
-	Starts map[int]int64 // the first offset of each such partition
+	Starts map[int]int64 // the offset after them, in each such partition
 }
 
 func (e *ExpiredError) Error() string {
 	partition := slices.Min(slices.Collect(maps.Keys(e.Starts)))
-	return fmt.Sprintf("topic %q does not reach back to %s: partition %d has lost its records before offset %d, "+
+	return fmt.Sprintf("topic %q does not reach back to %s: partition %d has lost records just before offset %d, "+
 		"and some may have been later", e.Topic, e.At.Format(time.RFC3339), partition, e.Starts[partition])
 }
 
@@ -132,6 +132,7 @@ func (t *Topic) positionAt(ctx context.Context, at time.Time) (position.Position
 		p.Offsets[partition] = min(ends[partition], offset)
 	}
 	expired := &ExpiredError{Topic: t.name, At: at, Starts: map[int]int64{}}
+	afterHole := map[int]int64{} // the offsets that follow compacted records, whose times are not known
 	for partition, offset := range p.Offsets {
 		start := starts[partition]
 		if offset > start {
@@ -141,17 +142,35 @@ func (t *Topic) positionAt(ctx context.Context, at time.Time) (position.Position
 			}
 			if f.records > 0 && f.first.Offset < offset {
 				p.Marks[partition] = markOf(f.first)
+			} else {
+				afterHole[partition] = offset
 			}
 		} else if emptyNow := recent && start == ends[partition]; start > 0 && !emptyNow {
 			expired.Starts[partition] = start
 		}
 	}
-	if len(expired.Starts) == 0 {
+	if len(expired.Starts)+len(afterHole) == 0 {
 		return p, nil
 	}
 	kept, err := t.retention(ctx)
-	if err != nil || kept.onlyCompacts && time.Since(at).Milliseconds() < kept.tombstoneMillis {
+	if err != nil {
 		return p, err
+	}
+	if kept.onlyCompacts {
+		maps.Copy(afterHole, expired.Starts)
+		clear(expired.Starts)
+	}
+	p.Compacted = map[int]int64{}
+	for partition, offset := range afterHole {
+		if offset < ends[partition] {
+			p.Compacted[partition] = ends[partition]
+		}
+		if time.Since(at).Milliseconds() >= kept.tombstoneMillis {
+			expired.Starts[partition] = offset
+		}
+	}
+	if len(expired.Starts) == 0 {
+		return p, nil
 	}
 	return p, expired
 }

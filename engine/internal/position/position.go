@@ -25,6 +25,10 @@ type Position struct {
 	// partition is still the one that was read.
 	Marks map[int]Mark `json:"marks,omitempty"`
 
+	// Compacted gives, for each partition in which the reader had crossed a hole, the offset before which later
+	// records may stand in the place of that hole's. It is dropped once Offsets has reached it.
+	Compacted map[int]int64 `json:"compacted,omitempty"`
+
 	// ReadAt is a time at which the topic had nothing more to give. A tombstone that is not
 	// held stays in a compacted topic for delete.retention.ms after it.
 	ReadAt time.Time `json:"read_at,omitzero"`
@@ -40,6 +44,7 @@ type Mark struct {
 // InTopic returns p, moved to where q stands in a topic.
 func (p Position) InTopic(q Position) Position {
 	p.Topic, p.Offsets, p.Marks, p.ReadAt = q.Topic, q.Offsets, q.Marks, q.ReadAt
+	p.Compacted = q.Compacted
 	return p
 }
 
@@ -47,6 +52,7 @@ func (p Position) InTopic(q Position) Position {
 func (p Position) Clone() Position {
 	p.Offsets = maps.Clone(p.Offsets)
 	p.Marks = maps.Clone(p.Marks)
+	p.Compacted = maps.Clone(p.Compacted)
 	return p
 }
 

@@ -57,8 +57,19 @@ func CheckTopic(ctx context.Context, cfg *config.Config, entry store.Table) erro
 	if entry.Topic == "" {
 		return nil
 	}
-	read, err := ReadTopic(ctx, cfg.Kafka, entry.Topic, entry.Position, topicTimeout,
-		func([]kafka.Message) error { return nil })
+	decoder, compaction := NewDecoder(entry, cfg.Limits), NewCompactionCheck(&entry)
+	read, err := ReadTopic(ctx, cfg.Kafka, entry.Topic, entry.Position, topicTimeout, func(messages []kafka.Message) error {
+		for m := range Messages(messages) {
+			if !m.Compacted {
+				continue
+			}
+			updates, _ := decoder.Append(nil, m) // a node makes a dead letter of what does not fit
+			if gap := compaction.FirstGap(updates, &m); gap != nil {
+				return gap
+			}
+		}
+		return nil
+	})
 	return cmp.Or(err, read.Gap)
 }
 
