@@ -135,7 +135,8 @@ func TestWarningsAreShown(t *testing.T) {
 	p.Run("build")
 	r := p.Try("replay", "r.jsonl", "--dag", "all")
 	for _, side := range []string{"base", "changed side"} {
-		if want := "warning: 1 requests have a warning on the " + side + "; the first is line 2: table t may have dropped"; !strings.Contains(r.Stderr, want) {
+		want := "warning: 1 requests have a warning on the " + side + "; the first is line 2: table t may have dropped"
+		if !strings.Contains(r.Stderr, want) {
 			t.Errorf("%+v lacks %q", r, want)
 		}
 	}
