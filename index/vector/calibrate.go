@@ -2,7 +2,6 @@ package vector
 
 import (
 	"math"
-	"math/rand/v2"
 
 	"github.com/trawl/trawl/index/internal/rank"
 	"github.com/trawl/trawl/internal/base/simd"
@@ -36,7 +35,7 @@ type outcome struct {
 // calibrate finds, for few hits and for many, about the cheapest effort at which every kind of query reaches
 // calibrationRecall. Searches widen themselves, so a hard kind seldom makes the usual ones cost much more.
 func (x *Index) calibrate() {
-	sampler := querySampler{x, rand.New(rand.NewPCG(4, uint64(x.rows)))}
+	sampler := x.sampler()
 	var trials []*trial
 	for _, draw := range sampler.kinds() {
 		trials = append(trials, x.newTrial(draw))

@@ -93,6 +93,24 @@ func TestDefaultRecallOnQueriesUnlikeTheRows(t *testing.T) {
 	}
 }
 
+func TestDefaultRecallOnRareTopicsUnderAFilterThatRefusesTheirRows(t *testing.T) {
+	if raced {
+		t.Skip("too slow under the race detector")
+	}
+	shape := hardShapes[1]
+	rows, queries := shape.sources(rand.New(rand.NewPCG(*seedFlag+3, 0)), shape.dim)
+	vectors, asked := draw(rows, 30_000), draw(queries, 60)
+	for _, kind := range indexes {
+		x := mustBuild(t, Spec{Metric: shape.metric, Dim: shape.dim, Kind: kind, EfConstruction: 32}, vectors)
+		for _, refused := range []int{30, 100, 300, 1000} {
+			recall, _ := searchParts([]*Index{x}, asked, 20, refused, Whole{})
+			if t.Logf("%s, without the nearest %d: recall is %.3f", kind, refused, recall); recall < 0.95 {
+				t.Fail()
+			}
+		}
+	}
+}
+
 func meanRecall(t *testing.T, x *Index, queries []float32, k int, o Options) (recall float64) {
 	t.Helper()
 	exact := o

@@ -31,6 +31,7 @@ type Index struct {
 	lists   *ivf.Lists // beside a graph too, unless that is of format 1
 
 	projection *quant.Projection // nil unless a few directions hold most of the rows' length
+	sparse     bool              // see querySampler.sparse
 
 	walking, probing tuning // of the graph, and of the lists
 
@@ -174,6 +175,7 @@ func Open(spec Spec, vectors []float32, blob []byte) (*Index, error) {
 			return nil, err
 		}
 		x.projection = x.codes.Project()
+		x.sparse = x.sampler().sparse()
 	}
 	return x, nil
 }

@@ -36,9 +36,14 @@ const (
 	denseShare = 0.5
 	// longWalk is how many times as many rows as are wanted a walk may look for.
 	longWalk = 3
+	// longProbe is the same for the lists, where they must not apply the filter.
+	longProbe = 20
 
 	// leastWatched is the fewest rows by which a search of one part of a table can tell that it has settled.
 	leastWatched = 12
+
+	// A long scan keeps a candidate for so many rows, which costs it little and may spare it a second pass.
+	rowsPerCandidate = 256
 
 	// maxWalk bounds a walk's candidates, which it keeps in a sorted array.
 	maxWalk = 1 << 15
@@ -140,6 +145,9 @@ func (x *Index) candidateWalkCost() float64 {
 // them all for a few more hits. Otherwise, or if the filter refuses too many of those, the lists apply it to each row.
 func (s *search) tryLists(o *Options, allowed int) bool {
 	share := float64(allowed) / float64(s.rows)
+	if s.allow != nil && s.sparse && o.Nprobe == 0 {
+		return s.tryListsUnfiltered(o, allowed)
+	}
 	if s.allow != nil && share >= denseShare && s.graph == nil {
 		n := s.reachFor(share)
 		found := s.probe(o, n, nil, allowed)
@@ -158,6 +166,31 @@ func (s *search) tryLists(o *Options, allowed int) bool {
 		}
 		if s.rescore(found) || o.Nprobe > 0 {
 			return true
+		}
+	}
+	return false
+}
+
+// tryListsUnfiltered looks for ever more of the nearest rows, as tryGraph does, until k of them are allowed. It is for
+// sparse rows. Past those that are mostly about a topic, the ones that touch on it lie thinly in all lists, and a search
+// for the few that a filter leaves would end before it had met any.
+func (s *search) tryListsUnfiltered(o *Options, allowed int) bool {
+	likely := s.reachFor(float64(allowed) / float64(s.rows))
+	for n := likely; n <= longProbe*float64(max(s.k, fewHits)) && !s.stop.Now(); {
+		found := s.probe(o, n, nil, allowed)
+		if found == nil {
+			return false
+		}
+		o.Whole = Whole{} // as under any filter that refuses what is near
+		switch passing, reached := s.keepAllowed(found); {
+		case len(passing) < s.k:
+			n = 4 * max(n, float64(len(found)))
+		case float64(reached) > max(1.25*likely, n/3): // a search misses mostly the last of its rows
+			n = 4 * float64(reached)
+		case s.rescore(passing):
+			return true
+		default:
+			n *= 3
 		}
 	}
 	return false
@@ -248,7 +281,7 @@ func (s *search) tryScan(o *Options, allowed int) bool {
 		s.rescore(s.scanCodes(max(o.Ef, s.k)))
 		return true
 	}
-	for ; depth < allowed/2; depth *= 8 {
+	for depth = max(depth, allowed/rowsPerCandidate); depth < allowed/2; depth *= 8 {
 		if s.rescore(s.scanCodes(depth)) {
 			return true
 		}

@@ -13,6 +13,10 @@ type querySampler struct {
 	rng   *rand.Rand
 }
 
+func (x *Index) sampler() querySampler {
+	return querySampler{x, rand.New(rand.NewPCG(4, uint64(x.rows)))}
+}
+
 // kinds returns ways to make up queries like those that a table gets, the most usual first.
 func (s querySampler) kinds() []func() []float32 {
 	kinds := []func() []float32{
