@@ -2,6 +2,7 @@ package index
 
 import (
 	"fmt"
+	"strings"
 	"unsafe"
 
 	"github.com/trawl/trawl/index/internal/bitcache"
@@ -40,6 +41,21 @@ func (c *Checker) Check(u *table.Update) (err error) {
 
 // NotFound returns, of the batch that made the snapshot, the indexes of the patches that found no row or entry.
 func (s *Snapshot) NotFound() []int { return s.notFound }
+
+// Outranked is an update that was passed over for an earlier one of a higher version.
+type Outranked struct {
+	Key  string // empty if there was none
+	Time int64
+}
+
+// Outranked returns the latest such update of the batch that made the snapshot.
+func (s *Snapshot) Outranked() Outranked { return s.outranked }
+
+func (a *applier) noteOutranked(u *table.Update) {
+	if a.schema.VersionField >= 0 && u.Time >= a.outranked.Time {
+		a.outranked = Outranked{strings.Clone(u.Key), u.Time}
+	}
+}
 
 // checkUpdate returns the table's dim after the update.
 func (f *files) checkUpdate(u *table.Update, dim int) (int, error) {
@@ -96,7 +112,7 @@ func (s *Snapshot) edit(newKeys int, makeChanges func(*applier)) (*Snapshot, err
 		defer s.eventReaders.Put(events)
 	}
 	next := *s
-	next.notFound = nil
+	next.notFound, next.outranked = nil, Outranked{}
 	if !s.lineage.head.CompareAndSwap(s.puts, -1) {
 		next.branch() // another snapshot has followed s, and appended to its slices
 	}
@@ -207,6 +223,7 @@ func (a *applier) updateRow(batch []table.Update, i int) (target, *draft) {
 		tombstones = nil
 	}
 	if tombstones.cover("", version) || version < current {
+		a.noteOutranked(u)
 		return t, nil
 	}
 	c := a.updated(a.schema, found, u)
@@ -262,7 +279,9 @@ func (a *applier) addUnindexed(t *target, c *draft, r unindexedRow) {
 func (a *applier) deleteRow(t *target, u *table.Update, current int64) {
 	version, given := a.schema.GivenVersion(u.Fields)
 	switch {
-	case !given && !t.exists(), given && (version < current || t.tombstones.cover("", version)):
+	case given && version < current:
+		a.noteOutranked(u)
+	case !given && !t.exists(), given && t.tombstones.cover("", version):
 	case a.schema.VersionField < 0:
 		a.putRow(t, new(draft))
 	case !given && u.Captured:

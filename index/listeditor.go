@@ -84,10 +84,12 @@ func (e *listEditor) set(u *table.Update) bool {
 	}
 	version := e.schema.VersionOf(u.Fields)
 	if exists && version < e.schema.VersionOf(old.fields) {
+		e.noteOutranked(u)
 		return true
 	}
 	if e.tombstones.cover(u.Value, version) {
 		if !u.Inserted {
+			e.noteOutranked(u)
 			return true
 		}
 		e.setTombstone(u.Value, version-1)
@@ -170,6 +172,7 @@ func (e *listEditor) deleteEntry(u *table.Update) {
 	if old, exists := e.findLive(u.Value); exists {
 		current := e.schema.VersionOf(old.fields)
 		if given && version < current {
+			e.noteOutranked(u)
 			return
 		}
 		version = max(version, current)

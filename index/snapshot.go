@@ -55,6 +55,7 @@ type Snapshot struct {
 	redated      []int      // the index of each held partition that has lost a row to another
 
 	notFound      []int
+	outranked     Outranked
 	oldestChanged int64 // no row of the overlay has an earlier time in the field of the ttl
 
 	// In a table with counts.

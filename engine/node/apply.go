@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/trawl/trawl/engine/internal/position"
 	"github.com/trawl/trawl/engine/internal/replay"
 	"github.com/trawl/trawl/engine/internal/wal"
+	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/pace"
 	"github.com/trawl/trawl/internal/source"
@@ -122,6 +124,8 @@ type outcome struct {
 	// Unless nil, these hear of the updates that are applied, and of each patch that found no row.
 	applied func([]table.Update, []replay.Stored)
 	missed  func(replay.Stored)
+
+	outranked index.Outranked // the last
 }
 
 // applyTo applies the chunk, less the updates that the state refuses.
@@ -147,6 +151,7 @@ func (c *chunk) applyTo(state *stateRef, o *outcome) error {
 					o.missed(c.from[next+i])
 				}
 			}
+			o.outranked = cmp.Or(state.snapshot.Outranked(), o.outranked)
 			if o.applied != nil {
 				o.applied(c.updates[next:end], c.from[next:end])
 			}
@@ -194,6 +199,9 @@ func (t *liveTable) applyLocked(batch stored, decoded *chunk, after position.Pos
 	t.state, state = state, t.state
 	t.position = after
 	t.unfolded.Add(int64(o.accepted))
+	if batch.messages != nil {
+		t.warnOfOutrankedLocked(o.outranked)
+	}
 	t.misses.add(decoded.ignored, o.notFound)
 	for _, b := range t.backlogs {
 		b.add(batch, o.accepted)

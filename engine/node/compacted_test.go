@@ -183,3 +183,41 @@ func TestCompactionIsAGapWhereAChangeEventMayHaveMovedARow(t *testing.T) {
 		})
 	}
 }
+
+func TestVersionsOutOfOrderOnACompactedTopicAreReported(t *testing.T) {
+	const rows, lists = "kind: kv, key: id", "kind: kvv, key: id, value: a"
+	const high, deleted = `{"id": "k", "a": 1, "v": 9}`, `{"id": "k", "a": 1, "v": 9, "_op": "delete"}`
+	for _, kind := range []string{rows, lists} {
+		for name, updates := range map[string][2]string{
+			"two upserts":            {high, `{"id": "k", "a": 1, "v": 2}`},
+			"a delete after a row":   {high, `{"id": "k", "a": 1, "v": 2, "_op": "delete"}`},
+			"a row after its delete": {deleted, high},
+		} {
+			t.Run(kind+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				policy := map[string]string{"cleanup.policy": "compact,delete"}
+				f := newEmptyStreamFixture(t, kind+", version: v, fields: {v: int}", 1, policy)
+				time.Sleep(2 * time.Millisecond) // a record's time is in whole milliseconds
+				f.produce("k", []byte(updates[0]))
+				f.produce("k", []byte(updates[0]))
+				f.eventually("a repeated update", func() bool { return f.status("t").Unfolded == 2 })
+				live := f.table("t")
+				live.mu.Lock()
+				if !live.outrankedAt.IsZero() {
+					t.Error("a repeated update was taken for one out of order")
+				}
+				live.mu.Unlock()
+				f.produce("k", []byte(updates[1]))
+				f.eventually("a warning", func() bool { return strings.Contains(fmt.Sprint(f.status("t").Warnings), `"k" came after`) })
+			})
+		}
+	}
+}
+
+func TestVersionsMayComeOutOfOrderOnOtherTopics(t *testing.T) {
+	t.Parallel()
+	f := newEmptyStreamFixture(t, "kind: kv, key: id, version: v, fields: {v: int}", 1, nil)
+	if f.table("t").topic.MayCompact(t.Context()) {
+		t.Error("a topic with Kafka's defaults is taken to be compacted")
+	}
+}

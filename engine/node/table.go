@@ -76,6 +76,7 @@ type liveTable struct {
 	newestMillis int64 // of the messages applied; see warnOfLateLocked
 	foldedMillis int64 // when a fold last began that may have dropped expired rows
 	late         bool
+	outrankedAt  time.Time  // when warnOfOutrankedLocked last asked the brokers
 	crossings    *crossings // nil unless it looks for them
 	order        orderNotes // as they were restored, and any later warning
 

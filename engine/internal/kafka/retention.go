@@ -19,9 +19,9 @@ import (
 
 // retention is how a topic removes records.
 type retention struct {
-	onlyCompacts    bool
-	tombstoneMillis int64
-	assumed         bool // the login may not see the settings
+	compacts, onlyCompacts bool
+	tombstoneMillis        int64
+	assumed                bool // the login may not see the settings
 }
 
 // retention gives Kafka's defaults to a user who may not see the topic's settings.
@@ -43,6 +43,7 @@ func (t *Topic) retention(ctx context.Context) (retention, error) {
 		kept.assumed = resource.Error != nil
 		for _, entry := range resource.ConfigEntries {
 			if entry.ConfigName == policy {
+				kept.compacts = strings.Contains(entry.ConfigValue, "compact")
 				kept.onlyCompacts = strings.TrimSpace(entry.ConfigValue) == "compact"
 			} else if millis, err := strconv.ParseInt(entry.ConfigValue, 10, 64); err == nil && entry.ConfigName == tombstones {
 				kept.tombstoneMillis = millis
@@ -50,6 +51,12 @@ func (t *Topic) retention(ctx context.Context) (retention, error) {
 		}
 	}
 	return kept, nil
+}
+
+// MayCompact reports false only if the brokers say that the topic is not compacted.
+func (t *Topic) MayCompact(ctx context.Context) bool {
+	kept, err := t.retention(ctx)
+	return kept.compacts || kept.assumed || err != nil
 }
 
 // retentionCache spares a call for each fetch of a compacted topic.
