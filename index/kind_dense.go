@@ -14,10 +14,13 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// A dense table should fold once it has more than foldVectors unindexed vectors, and either one for every
-// foldVectorsShare rows, or in a single segment one for every foldSegmentShare rows of its part. Lists alone are so
-// cheap to fold that one for every foldListedShare rows is enough.
-const foldVectors, foldVectorsShare, foldSegmentShare, foldListedShare = 2048, 4, 128, 8
+// A dense table should fold once it has more than foldVectors unindexed vectors, and one for every so many rows.
+const (
+	foldVectors      = 2048
+	foldVectorsShare = 4
+	foldIVFShare     = 8   // as ivf is cheap to fold
+	foldSegmentShare = 128 // of a part's rows, for the vectors of a single segment
+)
 
 // dense is a snapshot as table.Vectors.
 type dense struct{ *Snapshot }
@@ -184,7 +187,7 @@ func (t dense) codedOf(slot uint32) vector.Coded {
 
 func (denseKind) mostUnindexed(s *part.ResolvedSchema, rows int64) int64 {
 	if s.VectorSpec.Kind == vector.IVF {
-		return max(foldVectors, rows/foldListedShare)
+		return max(foldVectors, rows/foldIVFShare)
 	}
 	return max(foldVectors, rows/foldVectorsShare)
 }

@@ -1,6 +1,7 @@
 package vector
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -38,6 +39,14 @@ func (r *Revision) Add(v []float32, coded Coded) {
 
 func (r *Revision) addedVector(n int) []float32 { return r.added[n].Vector }
 
+func (r *Revision) vector(row uint32) []float32 {
+	if was := r.oldRow[row]; was >= 0 {
+		return r.old.vector(int(was))
+	}
+	n, _ := slices.BinarySearchFunc(r.added, row, func(a ivf.Added, row uint32) int { return cmp.Compare(a.Row, row) })
+	return r.addedVector(n)
+}
+
 // Vectors yields the bytes of the vectors, end to end.
 func (r *Revision) Vectors() iter.Seq[[]byte] {
 	added := func(n int) []byte { return flat.Cast[byte](r.addedVector(n)) }
@@ -60,7 +69,7 @@ func (r *Revision) newRows() ([]int32, error) {
 }
 
 // Build yields the bytes of an index of the rows, which are valid for as long as the old index is. It keeps that one's
-// training and calibration unless the rows have drifted, and then codes only the added rows. joined returns Vectors in
+// training unless the rows have drifted, and its calibration unless that would miss rows. joined returns Vectors in
 // one piece, which only some builds need.
 func (r *Revision) Build(joined func() ([]float32, error), pool parallel.Pool) (iter.Seq[[]byte], error) {
 	old, x := r.old, &Index{spec: r.old.spec, rows: r.Len(), pool: pool}
@@ -78,7 +87,8 @@ func (r *Revision) Build(joined func() ([]float32, error), pool parallel.Pool) (
 	if old.lists != nil {
 		x.lists = ivf.Rebuild(old.lists, old.vectors, x.rows, newRow, r.added, pool)
 	}
-	if x.lists == nil || x.spec.Kind == HNSW && x.spec.Metric == Dot {
+	recalibrates := x.lists != nil && r.needsCalibration(x)
+	if x.lists == nil || recalibrates || x.spec.Kind == HNSW && x.spec.Metric == Dot {
 		if x.vectors, err = joined(); err != nil {
 			return nil, err
 		}
@@ -94,7 +104,14 @@ func (r *Revision) Build(joined func() ([]float32, error), pool parallel.Pool) (
 		x.codes = records.Join(pool.Pause)
 		x.buildGraph(r.graphToRepair(), r.oldRow)
 	}
-	return x.layOut(records.Write).Pieces, nil
+	if !recalibrates {
+		return x.layOut(records.Write).Pieces, nil
+	}
+	tuned, err := x.recalibrated(x.layOut(records.Write).Bytes(pool.Pause))
+	if err != nil {
+		return nil, err
+	}
+	return tuned.layOut(tuned.codes.Write).Pieces, nil
 }
 
 // graphToRepair returns nil if there is none, or too little of it is left.

@@ -107,3 +107,63 @@ func TestTheRecallPromiseHoldsAfterManyRebuilds(t *testing.T) {
 		}
 	}
 }
+
+// Too few rows change for the lists to be trained again, but they are the hits of many queries.
+func TestTheRecallPromiseHoldsAsStraysGather(t *testing.T) {
+	const rows, dim = 16000, 32
+	for name, c := range map[string]struct {
+		metric Metric
+		length float64
+		zeros  int // of ten rows
+	}{
+		"off every topic":              {Cosine, 1, 0},
+		"longer":                       {Dot, 1.5, 0},
+		"among rows that are mostly 0": {Dot, 1, 6},
+	} {
+		if raced && c.metric == Dot {
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			rng := rand.New(rand.NewPCG(17, 1))
+			anywhere := gaussian(rng, dim)
+			usual := altered(clustered(rng, dim, 0.3), func(v []float32) {
+				if rng.IntN(10) < c.zeros {
+					clear(v)
+				}
+			})
+			updated := altered(usual, func(v []float32) {
+				if rng.IntN(25) == 0 {
+					copy(v, anywhere())
+					scale(v, c.length)
+				}
+			})
+			x, queries := mustBuild(t, Spec{Metric: c.metric, Dim: dim, Kind: IVF}, draw(usual, rows)), draw(anywhere, 100)
+			for round := range 6 {
+				x = churn(t, rng, x, 6, updated)
+				recall := meanRecall(t, x, queries, 20, Options{})
+				if t.Logf("recall is %.3f after %d rebuilds", recall, round+1); recall < 0.95 {
+					t.Fail()
+				}
+			}
+		})
+	}
+}
+
+func TestTheRecallPromiseHoldsAsAGraphWears(t *testing.T) {
+	if raced {
+		t.Skip("too slow with the race detector")
+	}
+	t.Parallel()
+	const dim = 32
+	rng := rand.New(rand.NewPCG(18, 1))
+	rows, queries := clustered(rng, dim, 0.3), draw(gaussian(rng, dim), 100)
+	x := mustBuild(t, Spec{Metric: Cosine, Dim: dim, Kind: HNSW, EfConstruction: 32}, draw(rows, 12000))
+	for round := range 12 {
+		x = churn(t, rng, x, 4, rows)
+		recall := meanRecall(t, x, queries, 20, Options{})
+		if t.Logf("recall is %.3f after %d rebuilds", recall, round+1); recall < 0.95 {
+			t.Fail()
+		}
+	}
+}
