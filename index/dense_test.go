@@ -130,6 +130,53 @@ func TestIndexedVectorsFollowTheModelThroughFolds(t *testing.T) {
 	}
 }
 
+// The table starts empty. Its parts gain an index, and lose it again, while the dictionary is replaced during each fold.
+func TestVectorsFollowTheModelAsPartsGrowAndShrink(t *testing.T) {
+	for i, kind := range []string{"ivf", "hnsw"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			const parts = 2
+			c := newCatalogue(uint64(i), 4000, 12, 20, kind, table.Dot)
+			for _, centre := range c.centres {
+				centre[0] *= 50 // which makes it a wide dimension
+			}
+			w, o := &world{T: t, dictionary: new(ids.Dictionary)}, OpenOptions{Schema: c.schema, Parts: parts}
+			m, _, _ := buildModel(c.schema, nil, epoch)
+			s, rows := w.open(o, buildRows(t, BuildOptions{Schema: c.schema, Parts: parts}, nil), m), 0
+			resize := func(s *Snapshot, to int) *Snapshot {
+				defer s.Release()
+				batch := counted(to/10, func(int) table.Update { return table.Update{Row: c.row(c.IntN(min(to, max(1, rows))))} })
+				for ; rows < to; rows++ {
+					batch = append(batch, table.Update{Row: c.row(rows)})
+				}
+				for ; rows > to; rows-- {
+					batch = append(batch, table.Update{Op: table.Delete, Row: c.row(rows - 1)})
+				}
+				for _, u := range batch {
+					m.apply(u)
+				}
+				return must(s.Apply(batch))
+			}
+			for _, size := range [][2]int{{0, 500}, {1900, 2400}, {2500, 2600}, {2700, 1800}, {1700, 2300}, {2400, 0}, {0, 100}} {
+				from := resize(s.Snapshot, size[0])
+				built := must(from.Fold(t.Context(), FoldOptions{Output: Output{Dir: t.TempDir()}}))
+				w.dictionary = new(ids.Dictionary)
+				live, next := resize(must(from.Rewarm(t.Context(), w.dictionary)), size[1]), w.open(o, built, m)
+				s.Snapshot = must(next.Rebase(from, live, func() {}))
+				for _, old := range []*Snapshot{from, live, next.Snapshot} {
+					old.Release()
+				}
+				if rows == 0 {
+					expect(t, "the rows", contents(t, s.Snapshot), nil)
+				} else if recall := c.recallOf(t, s); recall < 0.95 {
+					t.Errorf("recall is %.3f with %d rows folded and %d now", recall, size[0], size[1])
+				}
+			}
+			s.Release()
+		})
+	}
+}
+
 func BenchmarkVectors(b *testing.B) {
 	c := newCatalogue(1, benchItems, 64, 1000, "ivf", table.Cosine)
 	o := OpenOptions{Schema: c.schema, Parts: 1, Dictionary: new(ids.Dictionary)}
