@@ -3,6 +3,7 @@ package index
 import (
 	"fmt"
 	"strings"
+	"time"
 	"unsafe"
 
 	"github.com/trawl/trawl/index/internal/bitcache"
@@ -109,6 +110,7 @@ func (s *Snapshot) edit(newKeys int, makeChanges func(*applier)) (*Snapshot, err
 		return nil, err
 	}
 	if events != nil {
+		events.clock = time.Now().UnixMicro()
 		defer s.eventReaders.Put(events)
 	}
 	next := *s

@@ -98,12 +98,12 @@ func (c *counting) add(t *aggregate, row *table.Row) {
 	}
 }
 
-// seal completes the aggregate's fields and score, without what had run out by a time.
-func (c *counting) seal(t *aggregate, now int64) {
+// seal completes the aggregate's fields and score, without what drop says had run out by a time.
+func (c *counting) seal(t *aggregate, now int64, drop func(count.Count, []float64, int64) []float64) {
 	until := int64(math.MinInt64)
 	for i, one := range c.counts {
 		until = max(until, one.Until(t.states[i]))
-		c.setState(t.fields, i, one.Forget(t.states[i], now))
+		c.setState(t.fields, i, drop(one, t.states[i], now))
 	}
 	t.pending.sealed = now
 	t.fields[c.Time] = value.OfTime(t.newest)
@@ -140,6 +140,7 @@ type eventReader struct {
 	filters []*spec.Filter // by count; nil for none
 	columns []value.Value  // as the filters read them
 	row     table.Row
+	clock   int64 // when the batch at hand began
 	pairs   []float64
 	held    []value.Value // see withPending
 	packed  []byte

@@ -212,7 +212,7 @@ func (f *files) mergedState(a *arena.Arena, p *pendingEvents, i int) []float64 {
 	stored := f.storedField(a, p, c.States+i).Floats()
 	state := append(arena.Dirty[float64](a, len(stored)+2*min(1+len(p.events), mostPairs))[:0], stored...)
 	c.shape.each(p, func(at int64, event []byte) { state = c.addToState(state, i, at, event) })
-	return c.counts[i].Forget(state, p.sealed)
+	return c.counts[i].Shorten(state, p.sealed)
 }
 
 func (f *files) mergedTime(p *pendingEvents) value.Value {

@@ -22,7 +22,7 @@ func countedSchema(kind table.Kind, counts int) *table.Schema {
 	for i := range counts {
 		one := table.Count{Name: fmt.Sprint("c", i), Sum: []string{"", "x", "n"}[i%3]}
 		if span := time.Duration(1+i*i) * 10 * time.Minute; i%4 == 1 {
-			one.HalfLife = 3 * span // what has run out may still add a billionth to a late event
+			one.HalfLife = span / 4 // so that late events come for what has run out
 		} else {
 			one.Window = span
 		}
@@ -153,5 +153,30 @@ func TestARebaseLeavesEventsPending(t *testing.T) {
 			t.Errorf("the overlay has grown from %d bytes to %d", most, got)
 		}
 		live = rebased
+	}
+}
+
+// oneEventEach returns an event for each of some keys, which has its time of arrival.
+func oneEventEach(schema *table.Schema, keys int, arrival time.Time) []table.Update {
+	return counted(keys, func(key int) table.Update {
+		row := table.Row{Key: strconv.Itoa(key), Fields: make([]value.Value, len(schema.Fields))}
+		return table.Update{Row: row, Time: arrival.UnixMicro()}
+	})
+}
+
+func TestAnArrivalAheadOfTheClockForgetsNothingThatCounts(t *testing.T) {
+	now := time.Now()
+	for _, counts := range []int{1, 30} { // whose row holds its states, or its events
+		schema := countedSchema(table.KV, counts)
+		s := openBuilt(t, schema, buildRows(t, BuildOptions{Output: Output{Now: now}, Schema: schema, Parts: 2}, nil), new(ids.Dictionary))
+		for _, arrival := range []time.Time{now, now.Add(24 * time.Hour), now} {
+			s = applied(t, s, oneEventEach(schema, 1, arrival)...)
+		}
+		c := newCall(s.dictionary)
+		c.Time = now.UnixMicro()
+		_, columns, err := s.Rows().Fetch(c, []ids.Handle{c.IDs.Handle("0")}, []int{schema.Field("c0")})
+		if check(err); columns[0].Floats[0] != 2 {
+			t.Errorf("with %d counts, the window has %v of its 2 events", counts, columns[0].Floats[0])
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trawl/trawl/index/internal/count"
 	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
@@ -69,9 +70,9 @@ func (a *applier) admit(u *table.Update, given string, seen **tombstones, owned 
 	return true
 }
 
-// sealAggregate completes an aggregate whose last event arrived at a time.
+// sealAggregate completes an aggregate whose last event arrived at a time, which in a topic may be any.
 func (a *applier) sealAggregate(t *aggregate, arrival int64) {
-	a.counting.seal(t, min(t.newest, arrival))
+	a.counting.seal(t, min(t.newest, arrival, a.events.clock), count.Count.Shorten)
 	for i, f := range a.schema.Fields[:a.counting.Counts] {
 		t.fields[i] = asStored(f.Type, t.fields[i])
 	}
@@ -370,7 +371,7 @@ func (r *resolver) addEvents(key string, encoded []byte) error {
 	}
 	r.rows = r.rows[:0]
 	for id, t := range aggregates {
-		c.seal(t, now)
+		c.seal(t, now, count.Count.Forget)
 		r.rows = append(r.rows, table.Row{Key: key, Value: id, Score: t.score, Fields: t.fields})
 	}
 	slices.SortFunc(r.rows, part.ByScore)

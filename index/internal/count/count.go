@@ -117,6 +117,15 @@ func (c Count) Forget(state []float64, now int64) []float64 {
 	return state
 }
 
+// Shorten is Forget for a state that takes more events. It keeps a half-life, whose size is fixed and to which a late
+// event still adds. So a count does not depend on the moments at which it was shortened.
+func (c Count) Shorten(state []float64, now int64) []float64 {
+	if c.halfLife != 0 {
+		return state
+	}
+	return c.Forget(state, now)
+}
+
 // End returns the last time at which an event counts.
 func (c Count) End(at int64) int64 { return c.Until(c.Add(make([]float64, 0, 2), at, 1)) }
 
