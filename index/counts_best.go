@@ -328,9 +328,11 @@ func (s countSearcher) mayHoldWinner(n rankNode, bound float64) bool {
 func (q *rankQueue) pushChildren(s *Snapshot, tree rankTree, field int, n rankNode) {
 	level := int(n.level) - 1
 	if level == 0 {
+		scratch := arena.Get() // for merged states, which would add up over a long search
+		defer scratch.Release()
 		for slot := n.first; slot < n.first+rankFanout; slot++ {
 			if r := s.rowAt(slot); r.isRow() {
-				q.push(rankNode{rank: s.countField(q.arena, r, field).Float(), first: slot})
+				q.push(rankNode{rank: s.countField(scratch, r, field).Float(), first: slot})
 			}
 		}
 		return

@@ -22,10 +22,14 @@ var stateBytesPerEvent, busyEvents, mostBusyBytes = 48, 4, 2 << 20
 
 // pendingEvents is the events of a row or entry that are not merged into its states.
 type pendingEvents struct {
-	part   int    // the index of the part that has those, plus one; 0 if it had none
-	number uint32 // in that part
-	sealed int64  // the time by which the states forget what has run out
-	first  int64  // the time of the first event
+	stored bool  // a part has those; else it had none
+	sealed int64 // the time by which the states forget what has run out
+	first  int64 // the time of the first event
+
+	// Where the stored states lie. For a row these are not packed, as its slot tells, and so rows that have had the
+	// same events share a record.
+	part   int
+	number uint32
 
 	// Each event is a bit for each count that has a where, and a varint for each field that is summed. Between two
 	// events is the difference of their times.
@@ -121,26 +125,31 @@ func (c *counting) addPending(p *pendingEvents, event *table.Row) {
 	}
 }
 
-// pack gives its times as differences from the row's _until, which are short. It appends to dst.
-func (p *pendingEvents) pack(dst []byte, until int64) []byte {
-	dst = binary.AppendUvarint(dst, uint64(p.part))
-	if p.part > 0 {
-		dst = binary.AppendUvarint(dst, uint64(p.number))
+// packPending gives the times as differences from the row's _until, which are short. It appends to dst.
+func (c *counting) packPending(dst []byte, p *pendingEvents, until int64) []byte {
+	switch {
+	case !p.stored:
+		dst = append(dst, 0)
+	case c.schema.Kind == table.KV:
+		dst = append(dst, 1)
+	default:
+		dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(p.part+1)), uint64(p.number))
 	}
 	dst = binary.AppendUvarint(dst, uint64(until-p.sealed))
 	return append(binary.AppendVarint(dst, p.first-p.sealed), p.events...)
 }
 
 // unpackPending borrows from packed.
-func unpackPending(packed, until value.Value) (p pendingEvents) {
+func (c *counting) unpackPending(packed, until value.Value) (p pendingEvents) {
 	rest := unsafe.Slice(unsafe.StringData(packed.Str()), len(packed.Str()))
 	next := func() uint64 {
 		n, size := binary.Uvarint(rest)
 		rest = rest[size:]
 		return n
 	}
-	if p.part = int(next()); p.part > 0 {
-		p.number = uint32(next())
+	part := int(next())
+	if p.stored = part > 0; p.stored && c.schema.Kind != table.KV {
+		p.part, p.number = part-1, uint32(next())
 	}
 	p.sealed = until.Int() - int64(next())
 	after, size := binary.Varint(rest)
@@ -155,7 +164,7 @@ func (c *counting) pendingOf(r *value.Record) (pendingEvents, bool) {
 		return pendingEvents{}, false
 	}
 	until, _ := r.Get(nil, c.Until)
-	return unpackPending(packed, until), true
+	return c.unpackPending(packed, until), true
 }
 
 // resume makes p ready for more events of a row or entry: one that a record of the overlay holds, or else a part,
@@ -171,7 +180,7 @@ func (c *counting) resume(p *pendingEvents, r *value.Record, stored *heldPart, n
 		}
 		c.shape.each(p, func(at int64, _ []byte) { p.count, p.last = p.count+1, at })
 	} else if stored != nil {
-		p.part, p.number = stored.index+1, number
+		p.stored, p.part, p.number = true, stored.index, number
 	}
 	p.events, p.open = append(own, p.events...), true
 }
@@ -198,12 +207,20 @@ func (c *counting) addToState(state []float64, i int, at int64, event []byte) []
 	return state
 }
 
+// locateStored completes the events of a row, which has a slot. An entry has noSlot.
+func (f *files) locateStored(p *pendingEvents, slot uint32) {
+	if p.stored && slot != noSlot {
+		part := f.partOf(slot)
+		p.part, p.number = part.index, slot-part.first
+	}
+}
+
 // storedField returns a field of the row to which some events add.
 func (f *files) storedField(a *arena.Arena, p *pendingEvents, field int) value.Value {
-	if p.part == 0 {
+	if !p.stored {
 		return value.Value{}
 	}
-	return f.parts[p.part-1].Columns[field].At(a, p.number)
+	return f.parts[p.part].Columns[field].At(a, p.number)
 }
 
 func (f *files) mergedState(a *arena.Arena, p *pendingEvents, i int) []float64 {
@@ -228,12 +245,14 @@ func (f *files) mergedTime(p *pendingEvents) value.Value {
 func (c *counting) isMerged(field int) bool { return c != nil && field >= c.Counts && field <= c.Time }
 
 // mergedField reads such a field of a live row or entry of the overlay.
-func (f *files) mergedField(a *arena.Arena, r *value.Record, field int) value.Value {
+func (f *files) mergedField(a *arena.Arena, r *value.Record, slot uint32, field int) value.Value {
 	if v, has := r.Get(a, field); has {
 		return v
 	}
 	c := f.counting
-	switch p, _ := c.pendingOf(r); {
+	p, _ := c.pendingOf(r)
+	f.locateStored(&p, slot)
+	switch {
 	case field == c.Time:
 		return f.mergedTime(&p)
 	case field >= c.States:
@@ -248,16 +267,17 @@ func (f *files) countField(a *arena.Arena, r row, field int) value.Value {
 	if r.part != nil {
 		return r.part.Columns[field].At(a, r.number)
 	}
-	return f.mergedField(a, r.change.record(), field)
+	return f.mergedField(a, r.change.record(), r.slot, field)
 }
 
 // mergePending turns the fields of any row or entry into those that a part would hold.
-func (f *files) mergePending(a *arena.Arena, fields []value.Value) {
+func (f *files) mergePending(a *arena.Arena, fields []value.Value, slot uint32) {
 	c := f.counting
 	if c == nil || fields[c.ID].IsNull() {
 		return
 	}
-	p := unpackPending(fields[c.ID], fields[c.Until])
+	p := c.unpackPending(fields[c.ID], fields[c.Until])
+	f.locateStored(&p, slot)
 	for i := range c.counts {
 		c.setState(fields, i, f.mergedState(a, &p, i))
 	}
@@ -288,7 +308,7 @@ func (r *eventReader) heldFields(t *aggregate, busyBytes *int) []value.Value {
 func (r *eventReader) withPending(fields []value.Value, p *pendingEvents) []value.Value {
 	r.held = append(r.held[:0], fields...)
 	clear(r.held[r.Counts:r.ID])
-	r.packed = p.pack(r.packed[:0], fields[r.Until].Int())
+	r.packed = r.packPending(r.packed[:0], p, fields[r.Until].Int())
 	r.held[r.ID] = value.OfString(unsafe.String(unsafe.SliceData(r.packed), len(r.packed)))
 	return r.held
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -178,5 +179,46 @@ func TestAnArrivalAheadOfTheClockForgetsNothingThatCounts(t *testing.T) {
 		if check(err); columns[0].Floats[0] != 2 {
 			t.Errorf("with %d counts, the window has %v of its 2 events", counts, columns[0].Floats[0])
 		}
+	}
+}
+
+// storedWithOneEventMore returns a table whose part has a full window for each key, and its overlay one event.
+func storedWithOneEventMore(t *testing.T, keys int) *Snapshot {
+	schema := countedSchema(table.KV, 1)
+	var pairs []float64
+	for bucket := range 60 {
+		pairs = append(pairs, float64(epoch.Add(time.Duration(bucket-60)*10*time.Second).UnixMicro()), 1)
+	}
+	rows := counted(keys, func(key int) table.Row {
+		fields, at := make([]value.Value, len(schema.Fields)), schema.CountFields()
+		fields[at.States], fields[at.Until] = value.OfFloats(pairs), value.OfTime(epoch.UnixMicro())
+		return table.Row{Key: strconv.Itoa(key), Fields: fields}
+	})
+	s := openBuilt(t, schema, buildRows(t, BuildOptions{Output: Output{Now: epoch}, Schema: schema, Parts: 2}, rows), new(ids.Dictionary))
+	return applied(t, s, oneEventEach(schema, keys, epoch)...)
+}
+
+func TestASearchByACountDoesNotKeepTheStatesThatItMerges(t *testing.T) {
+	const keys = 5000
+	s := storedWithOneEventMore(t, keys)
+	c, judged := newCall(s.dictionary), 0
+	c.Time = epoch.UnixMicro()
+	refuse := func(_ table.Block, scores []float64) error {
+		judged += copy(scores, slices.Repeat([]float64{math.NaN()}, len(scores)))
+		return nil
+	}
+	must(s.Rows().Search(c, &table.Search{K: 1, Rescores: true, ByCount: true, CountField: s.counting.Counts, Judge: refuse}))
+	if judged != keys || c.Arena.Grown() > 100*keys {
+		t.Errorf("a search that judged %d of %d rows took %d bytes", judged, keys, c.Arena.Grown())
+	}
+}
+
+func TestStoredRowsWithTheSameEventsShareTheirChange(t *testing.T) {
+	s, changes := storedWithOneEventMore(t, 100), map[*change]bool{}
+	for _, c := range s.changes.All {
+		changes[c] = true
+	}
+	if len(changes) != 1 {
+		t.Errorf("the rows have %d changes", len(changes))
 	}
 }

@@ -164,7 +164,7 @@ func (a *applier) loadCounted(keys []countedKey) {
 		switch a.counting.resume(p, k.liveRecord(), k.part, k.number); {
 		case p.count == 0:
 			slots[i], changes[i] = k.slot, k.change
-		case p.part == 0:
+		case !p.stored:
 			slots[i] = noSlot
 		default: // the part's row, to which the events add
 			slots[i] = k.slot

@@ -32,6 +32,7 @@ func (t kv) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []val
 type changedRow struct {
 	record *value.Record
 	at     int32
+	slot   uint32
 	whole  bool // and else a patch
 }
 
@@ -98,7 +99,7 @@ func (t kv) locateAmong(a *arena.Arena, slots []uint32, changes []*change) locat
 	l := located{found: arena.Make[bool](a, len(slots)), ends: arena.Make[int32](a, len(t.parts))}
 	picks, n := arena.Dirty[column.Pick](a, len(slots)), 0
 	if changes != nil {
-		l.addChanged(a, changes)
+		l.addChanged(a, slots, changes)
 	}
 	whole := 0
 	for _, c := range l.changed {
@@ -127,7 +128,7 @@ func changesAt(overlay *trie.Map[change], a *arena.Arena, slots []uint32) []*cha
 }
 
 // addChanged leaves in changes only those that hide their part's row.
-func (l *located) addChanged(a *arena.Arena, changes []*change) {
+func (l *located) addChanged(a *arena.Arena, slots []uint32, changes []*change) {
 	present, n := arena.Dirty[int32](a, len(changes)+1), 0
 	for i, c := range changes {
 		present[n] = int32(i)
@@ -143,7 +144,7 @@ func (l *located) addChanged(a *arena.Arena, changes []*change) {
 			changes[i] = nil
 		}
 		if c.is(isLive) {
-			l.changed = append(l.changed, changedRow{c.record(), i, !c.is(isPatch)})
+			l.changed = append(l.changed, changedRow{c.record(), i, slots[i], !c.is(isPatch)})
 		}
 	}
 }
@@ -189,7 +190,7 @@ func (t kv) gather(a *arena.Arena, l *located, field int) value.Column {
 	}
 	if t.counting.isMerged(field) {
 		for _, c := range l.changed {
-			out.Set(int(c.at), t.mergedField(a, c.record, field))
+			out.Set(int(c.at), t.mergedField(a, c.record, c.slot, field))
 		}
 		return withoutEmptyNulls(out)
 	}

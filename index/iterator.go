@@ -127,7 +127,7 @@ func (it *iterator) fields(r row) []value.Value {
 	for i := range fields {
 		fields[i] = r.field(&it.scratch, i)
 	}
-	it.mergePending(&it.scratch, fields)
+	it.mergePending(&it.scratch, fields, r.slot)
 	return fields
 }
 

@@ -98,7 +98,7 @@ func (it *iterator) readEntries(key string) {
 	for i := from; i < it.listed; i++ {
 		entry := table.Row{Key: key, Score: l.scores[i], Fields: value.Values.Make(&it.scratch, len(it.schema.Fields))}
 		l.readFields(&it.scratch, i, entry.Fields)
-		it.mergePending(&it.scratch, entry.Fields)
+		it.mergePending(&it.scratch, entry.Fields, noSlot)
 		if it.disk {
 			entry.Value = it.entryID(&it.known, l, i)
 		}

@@ -194,7 +194,7 @@ func (t kvv) readChanged(c *table.Call, r row, first int, fields []int, out *tab
 		merged := t.counting.isMerged(field)
 		for entry := range n {
 			if merged && l.record(entry) != nil {
-				out.Fields[i].Set(entry, t.mergedField(c.Arena, l.record(entry), field))
+				out.Fields[i].Set(entry, t.mergedField(c.Arena, l.record(entry), noSlot, field))
 			} else {
 				out.Fields[i].Set(entry, l.field(c.Arena, entry, field))
 			}

@@ -99,7 +99,7 @@ func (r *rebaser) copyRows() {
 		if d.live && r.counting != nil {
 			fields := value.Values.Make(&r.events.arena, len(d.fields))
 			c.record().Read(&r.events.arena, fields)
-			r.mergePending(&r.events.arena, fields)
+			r.mergePending(&r.events.arena, fields, t.slot)
 			r.ranked = append(r.ranked, rankedRow{t.slot, fields})
 		}
 	}
@@ -115,7 +115,7 @@ func (r *rebaser) copyRows() {
 func (r *rebaser) movePending(d *draft, t *target, slot uint32) {
 	c := r.counting
 	all, _ := c.pendingOf(r.to.changes.Get(slot).record())
-	if all.part == 0 {
+	if !all.stored {
 		return
 	}
 	var had, moved pendingEvents

@@ -11,6 +11,7 @@ type row struct {
 	part   *heldPart // nil if it has a change
 	under  *heldPart // what the change patches, if it does
 	number uint32    // in either part
+	slot   uint32
 }
 
 // rowAt also takes noSlot, and the slots that only later snapshots have.
@@ -19,13 +20,13 @@ func (s *Snapshot) rowAt(slot uint32) row { return s.rowWith(s.changes.Get(slot)
 // rowWith is rowAt for a slot whose change, or nil, has been looked up.
 func (s *Snapshot) rowWith(c *change, slot uint32) row {
 	if slot >= s.partSlots || c != nil && !c.is(isPatch) {
-		return row{change: c}
+		return row{change: c, slot: slot}
 	}
 	p := s.partOf(slot)
 	if c != nil {
-		return row{change: c, under: p, number: slot - p.first}
+		return row{change: c, under: p, number: slot - p.first, slot: slot}
 	}
-	return row{part: p, number: slot - p.first}
+	return row{part: p, number: slot - p.first, slot: slot}
 }
 
 func (r row) exists() bool { return r.part != nil || r.change.is(isLive) }
