@@ -46,9 +46,10 @@
 // # Counts
 //
 // In a kv or kvv table with counts, rows and updates are events. A row holds each count's state in fields of its own
-// (counts.go), into which builds and updates merge events and which folds trim (counts_write.go). In the overlay, a
-// row that has had few events holds those instead (counts_pending.go). Readers turn a state into its value at the
-// request's time (counts_read.go), and find the best keys by a tree of upper bounds (counts_best.go).
+// (counts.go), into which builds and updates merge events (counts_write.go) and which folds trim (counts_forget.go).
+// In the overlay, a row that has had few events holds those instead (counts_pending.go), and they are merged when it
+// is read (counts_merge.go). Readers turn a state into its value at the request's time (counts_read.go), and find the
+// best keys (counts_best.go) by a tree of upper bounds (counts_ranks.go).
 //
 // # Sub-folders
 //

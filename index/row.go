@@ -50,7 +50,7 @@ func (r row) stored() *heldPart {
 // indexed reports whether the row exists, and its part's word or vector index holds for it.
 func (r row) indexed() bool { return r.exists() && !r.change.is(isUnindexed) }
 
-// field is not for those that counting.isMerged names.
+// field reads any but a count's rank or state and the time of the newest event, for which there is countField.
 func (r row) field(a *arena.Arena, field int) value.Value {
 	if r.change != nil {
 		if v, has := r.change.record().Get(a, field); has {
