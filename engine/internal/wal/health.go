@@ -16,8 +16,8 @@ func (o *Owner) noteWrite(group []*pending, err error) {
 		return
 	}
 	failed := &failedWrite{err: err}
-	for _, p := range group {
-		failed.bytes += len(p.Data)
+	for rest := group; len(rest) > 0; rest = rest[sharing(rest):] {
+		failed.bytes += len(rest[0].Data)
 	}
 	o.failed.Store(failed)
 }

@@ -223,3 +223,39 @@ func FuzzUnseal(f *testing.F) {
 		}
 	})
 }
+
+func TestALogOfVersion2RisesWithItsFirstSharedBatch(t *testing.T) {
+	dir, events := t.TempDir(), strings.Repeat("e", leastSharedBytes)
+	o := own(t, dir)
+	add(o, "a", "old")
+	must(0, o.Close())
+	change(t, dir, func(tx *bolt.Tx) error { // version 2 differs only in having no shared batches
+		return tx.Bucket(metaBucket).Put(identityKey, seal(identityKey, 2, []byte(o.file.name)))
+	})
+	expectVersion := func(want int64) {
+		t.Helper()
+		change(t, dir, func(tx *bolt.Tx) error {
+			if got, _, _ := unseal(identityKey, tx.Bucket(metaBucket).Get(identityKey)); got != want {
+				t.Errorf("the log has version %d, want %d", got, want)
+			}
+			return nil
+		})
+	}
+	log := Unlocked(dir)
+	add(log, "a", events)
+	expectVersion(2)
+	must(log.AppendAll([]Batch{{Table: "a", Data: []byte(events)}, {Table: "b", Data: []byte(events)}}))
+	expectVersion(3)
+	expect(t, log, "a", position.Position{}, "old", events, events)
+	expect(t, log, "b", position.Position{}, events)
+	must(0, Verify(t.Context(), dir))
+}
+
+func TestAProbeAsksRoomForOneCopyOfASharedBatch(t *testing.T) {
+	o, events := own(t, t.TempDir()), bytes.Repeat([]byte("e"), leastSharedBytes)
+	o.file.unsure = os.ErrInvalid // so that the write fails
+	_, err := o.AppendAll([]Batch{{Table: "a", Data: events}, {Table: "b", Data: events}, {Table: "c", Data: []byte("x")}})
+	if got := o.failed.Load().bytes; err == nil || got != len(events)+1 {
+		t.Errorf("it asks for %d bytes, after %v", got, err)
+	}
+}

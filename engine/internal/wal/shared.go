@@ -14,7 +14,7 @@ const leastSharedBytes = 4 << 10
 
 var sharedBucket, usesBucket = []byte("shared"), []byte("uses")
 
-// sharing counts the first of some batches that can be stored as one, which is at least one.
+// sharing returns how many batches, from the first on, are stored as one. It is at least 1.
 func sharing(batches []*pending) int {
 	n, data := 1, batches[0].Data
 	for n < len(batches) && len(data) >= leastSharedBytes && bytes.Equal(batches[n].Data, data) {
