@@ -38,12 +38,14 @@ tables:
     fields: {title: {type: text, language: english}, added: time}
     invert: [title]
     partition: {by: added, every: month, hot: 1}
+  viewed: {kind: kv, key: item, time: at, counts: {n: {window: 30d}}}
 aliases: {sales: orders}
+events: {views: {time: at, tables: {shown: {}, viewed: {}}}}
 `,
 	"items.csv": "id,title,tags,price,live,added,edition\n1,Red mug,gift|new,2.5,true,2011-12-01,1\n" +
 		"2,Blue mug,gift,4,false,2011-12-02,1\n3,Red lamp,,9,true,2011-12-03,1\n4,Old mug,gift,1,true,2011-01-01,1\n",
 	"similar.csv": "item,other,weight\n1,2,0.5\n1,3,0.1\n2,3,2\n",
-	"dags/all.json": `{"outputs": ["mugs", "related", "near", "close", "worn", "sold"], "fields": ["items.tags", "items.live", "items.added"], "nodes": [
+	"dags/all.json": `{"outputs": ["mugs", "related", "near", "close", "worn", "sold"], "fields": ["viewed.n", "items.tags", "items.live", "items.added"], "nodes": [
   {"id": "mugs", "op": "search", "table": "items", "text": "mug", "field": "title", "where": "'gift' in items.tags && items.price < 5"},
   {"id": "related", "op": "x2i", "in": "mugs", "table": "similar"},
   {"id": "worn", "op": "list", "table": "shown", "key": "u"},
@@ -99,6 +101,10 @@ func recordVersion(t *testing.T, to string) {
 	update(t, server, "items", `{"id": 4, "title": "Stale mug", "tags": ["gift"], "price": 1, "edition": 2}`)
 	update(t, server, "similar", `{"item": 1, "other": 9, "weight": 7}`)
 	update(t, server, "shown", `{"user": "u", "item": 1, "at": "2011-12-02"}`)
+	views := strings.Repeat(`{"user": "u", "item": 2, "at": "2011-12-03"}`+"\n", 100) // enough for the log to share them
+	if status, body := server.Post("/v1/events/views", views); status != http.StatusOK {
+		t.Fatal(body)
+	}
 	p.Write("answer.json", storedAnswer(t, server))
 	server.Stop()
 	rewriteSealed(t, p, "data/store.id", p.Dir, "/srv/shop")
