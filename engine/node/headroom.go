@@ -7,7 +7,7 @@ import (
 
 // The collector lets the heap grow to twice what is live, so a large batch would take twice the memory that it needs.
 // While one is handled it allows only tightPercent more. That costs little, as an overlay has few pointers to follow.
-const largeBatchBytes, tightPercent = 1 << 20, 15
+const largeBatchBytes, tightPercent = 1 << 20, 10
 
 // headroom is the process's, as the collector is.
 var headroom struct {
