@@ -111,7 +111,7 @@ func (s *Snapshot) edit(newKeys int, makeChanges func(*applier)) (*Snapshot, err
 	}
 	if events != nil {
 		events.clock = time.Now().UnixMicro()
-		defer s.eventReaders.Put(events)
+		defer s.putEventReader(events)
 	}
 	next := *s
 	next.notFound, next.outranked = nil, Outranked{}

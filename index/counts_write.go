@@ -3,6 +3,7 @@ package index
 import (
 	"slices"
 	"strings"
+	"weak"
 
 	"github.com/trawl/trawl/index/internal/count"
 	"github.com/trawl/trawl/index/internal/part"
@@ -33,11 +34,15 @@ func (f *files) takeEventReader() (*eventReader, error) {
 	if f.counting == nil {
 		return nil, nil
 	}
-	if r, ok := f.eventReaders.Get().(*eventReader); ok {
-		return r, nil
+	if idle := f.idleEvents.Swap(nil); idle != nil {
+		if r := idle.Value(); r != nil {
+			return r, nil
+		}
 	}
 	return f.counting.newEventReader()
 }
+
+func (f *files) putEventReader(r *eventReader) { f.idleEvents.Store(new(weak.Make(r))) }
 
 // readEvent returns what an update adds, or nil.
 func (a *applier) readEvent(u *table.Update) *table.Row {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sync"
 	"sync/atomic"
+	"weak"
 
 	"golang.org/x/sync/errgroup"
 
@@ -50,8 +50,11 @@ type files struct {
 	bases  atomic.Int32 // that use it
 	folded atomic.Bool  // so others of about their size will follow them
 
-	counting     *counting // nil for a table with no counts
-	eventReaders sync.Pool
+	counting *counting // nil for a table with no counts
+
+	// The reader of the last batch, until the collector takes it. A table has one writer, but it moves between cores,
+	// and a sync.Pool would keep megabytes for it on each.
+	idleEvents atomic.Pointer[weak.Pointer[eventReader]]
 
 	warmsPartitions bool // those that are hot
 
