@@ -107,3 +107,22 @@ func TestPartsKeepTheirRecallUnderAFilterThatRefusesWhatIsNear(t *testing.T) {
 		t.Fail()
 	}
 }
+
+func TestOneOfManyPartsWalksItsGraphOnlyIfAskedTo(t *testing.T) {
+	const dim = 16
+	rng := rand.New(rand.NewPCG(1, 2))
+	x := mustBuild(t, Spec{Metric: L2, Dim: dim, Kind: HNSW, EfConstruction: 32}, draw(around(rng, draw(gaussian(rng, dim), 50), dim, 0.3, rng.IntN), 8000))
+	for _, c := range []struct {
+		options Options
+		want    Plan
+	}{
+		{Options{}, PlanHNSW},
+		{Options{Whole: Whole{Hits: 10, Share: 0.5}}, PlanHNSW},
+		{Options{Whole: Whole{Hits: 10, Share: 0.125}}, PlanIVF},
+		{Options{Whole: Whole{Hits: 10, Share: 0.125}, Ef: 20}, PlanHNSW},
+	} {
+		if hits, plan := x.Search(x.vector(7), 5, c.options, nil); plan != c.want || hits[0].Row != 7 {
+			t.Errorf("%+v gave %v by %s, want row 7 first by %s", c.options, hits, plan, c.want)
+		}
+	}
+}
