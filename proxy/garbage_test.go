@@ -9,9 +9,13 @@ import (
 	"weak"
 
 	"github.com/trawl/trawl/internal/query"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 func TestCallsMakeLittleGarbage(t *testing.T) {
+	if testenv.Raced {
+		t.Skip("the race detector empties pools at random")
+	}
 	request := &query.Request{Params: map[string]any{"most": 50}, DAG: `{"params": {"most": {"type": "int"}}, "nodes": [` + someItems + `
 		{"id": "a", "op": "x2i", "in": "some", "table": "similar"},
 		{"id": "b", "op": "x2i", "in": "some", "table": "similar", "limit": 5},
@@ -25,9 +29,9 @@ func TestCallsMakeLittleGarbage(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		// Heartbeats allocate too, and the race detector empties pools at random.
+		// Heartbeats allocate too.
 		allocations[shards] = math.Inf(1)
-		for range 2000 {
+		for range 200 {
 			allocations[shards] = min(allocations[shards], testing.AllocsPerRun(1, run))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/trawl/trawl/index/internal/rank"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 // held is a Source.
@@ -66,7 +67,7 @@ func TestAppendedVectorsAreFoundAsRowsAre(t *testing.T) {
 	}
 	far := func(v []float32) { v[0] += 30 }
 	for i, shape := range append(hardShapes[1:3:3], clusters) {
-		if raced && i != 2 {
+		if testenv.Raced && i != 2 {
 			continue
 		}
 		rng := rand.New(rand.NewPCG(11, 0))
@@ -92,7 +93,7 @@ func TestAppendedVectorsAreFoundAsRowsAre(t *testing.T) {
 
 func TestLongSegmentsAreFoundByTheirProductCodes(t *testing.T) {
 	for i, shape := range hardShapes {
-		if raced && i != 2 {
+		if testenv.Raced && i != 2 {
 			continue
 		}
 		rng := rand.New(rand.NewPCG(16, 0))

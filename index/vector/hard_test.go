@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 // sparsePositive sets some dimensions, which pick chooses.
@@ -74,7 +76,7 @@ var hardShapes = []struct {
 
 func TestDefaultRecallOnQueriesUnlikeTheRows(t *testing.T) {
 	for i, shape := range hardShapes {
-		if raced && i != 2 {
+		if testenv.Raced && i != 2 {
 			continue
 		}
 		rows, queries := shape.sources(rand.New(rand.NewPCG(*seedFlag+3, 0)), shape.dim)
@@ -94,7 +96,7 @@ func TestDefaultRecallOnQueriesUnlikeTheRows(t *testing.T) {
 }
 
 func TestDefaultRecallOnRareTopicsUnderAFilterThatRefusesTheirRows(t *testing.T) {
-	if raced {
+	if testenv.Raced {
 		t.Skip("too slow under the race detector")
 	}
 	shape := hardShapes[1]

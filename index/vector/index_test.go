@@ -12,6 +12,7 @@ import (
 
 	"github.com/trawl/trawl/index/internal/flat"
 	"github.com/trawl/trawl/internal/base/parallel"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 func TestSimilarityMatchesTheModelAtAnyScale(t *testing.T) {
@@ -90,7 +91,7 @@ func TestRecallSurvivesReplacingTheCatalogueTenTimes(t *testing.T) {
 		from, spec := gaussian(rng, dim), Spec{Metric: L2, Dim: dim, Kind: kind, M: 5, EfConstruction: 24}
 		x := mustBuild(t, spec, draw(from, rows))
 		for step := range 10 * steps {
-			if raced && step == steps {
+			if testenv.Raced && step == steps {
 				break
 			}
 			var vectors []float32
@@ -113,7 +114,9 @@ func TestRecallSurvivesReplacingTheCatalogueTenTimes(t *testing.T) {
 			loss += (checkedRecall(t, x, query, o, best, want) - checkedRecall(t, x, query, o, worn, want)) / 800
 		}
 		growth := float64(len(x.encode())) / float64(len(fresh.encode()))
-		if t.Logf("%s lost %.3f, and is %.2f times the size", kind, loss, growth); loss > 0.02 || growth > 1.5 {
+		// Only the fresh centroids were fitted to these very rows, which at a dozen to a list is worth about 0.02.
+		most := map[Kind]float64{HNSW: 0.02, IVF: 0.03}[kind]
+		if t.Logf("%s lost %.3f, and is %.2f times the size", kind, loss, growth); loss > most || growth > 1.5 {
 			t.Fail()
 		}
 	}
@@ -140,7 +143,7 @@ func FuzzOpen(f *testing.F) {
 		built[kind == IVF] = mustBuild(f, Spec{Metric: L2, Dim: 6, Kind: kind, M: 4, EfConstruction: 16}, vectors)
 	}
 	for i := range 300 {
-		if raced && i == 50 {
+		if testenv.Raced && i == 50 {
 			break
 		}
 		f.Add(i%2 == 0, rng.Uint32()>>(i%3*11), []byte{byte(rng.Uint32()), 0, 0xc0, 0x7f}[:1+i%4], uint16(i%50/49*i))

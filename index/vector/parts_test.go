@@ -8,6 +8,7 @@ import (
 
 	"github.com/trawl/trawl/index/internal/rank"
 	"github.com/trawl/trawl/internal/table"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 // refusing returns a filter for each part, which together refuse the n rows nearest to a query.
@@ -68,7 +69,7 @@ func searchParts(parts []*Index, queries []float32, k, refused int, whole Whole)
 }
 
 func TestPartsDivideASearchAndKeepItsRecall(t *testing.T) {
-	if raced {
+	if testenv.Raced {
 		t.Skip("too slow under the race detector")
 	}
 	for _, shape := range hardShapes {
@@ -92,7 +93,7 @@ func TestPartsDivideASearchAndKeepItsRecall(t *testing.T) {
 }
 
 func TestPartsKeepTheirRecallUnderAFilterThatRefusesWhatIsNear(t *testing.T) {
-	if raced {
+	if testenv.Raced {
 		t.Skip("too slow under the race detector")
 	}
 	const k, refused = 20, 3000

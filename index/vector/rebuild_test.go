@@ -8,6 +8,7 @@ import (
 
 	"github.com/trawl/trawl/index/internal/flat"
 	"github.com/trawl/trawl/internal/base/parallel"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 // rebuild takes for each vector the row that it has in old, or -1. Every other new one comes as it was appended.
@@ -86,7 +87,7 @@ func TestRebuildsTrainAgainOnlyIfTheRowsDrift(t *testing.T) {
 
 func TestTheRecallPromiseHoldsAfterManyRebuilds(t *testing.T) {
 	for i, shape := range hardShapes {
-		if raced && i > 0 {
+		if testenv.Raced && i > 0 {
 			break
 		}
 		for _, kind := range indexes {
@@ -120,7 +121,7 @@ func TestTheRecallPromiseHoldsAsStraysGather(t *testing.T) {
 		"longer":                       {Dot, 1.5, 0},
 		"among rows that are mostly 0": {Dot, 1, 6},
 	} {
-		if raced && c.metric == Dot {
+		if testenv.Raced && c.metric == Dot {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
@@ -151,7 +152,7 @@ func TestTheRecallPromiseHoldsAsStraysGather(t *testing.T) {
 }
 
 func TestTheRecallPromiseHoldsAsAGraphWears(t *testing.T) {
-	if raced {
+	if testenv.Raced {
 		t.Skip("too slow with the race detector")
 	}
 	t.Parallel()

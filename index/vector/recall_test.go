@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 var (
@@ -59,7 +61,7 @@ func TestRecallPromise(t *testing.T) {
 	rng := rand.New(rand.NewPCG(*seedFlag, 0))
 	used := map[Plan]int{}
 	for i, shape := range shapes(rng, *dimFlag) {
-		if raced && i > 0 {
+		if testenv.Raced && i > 0 {
 			break
 		}
 		vectors, queries := draw(shape.rows, *rowsFlag), draw(shape.queries, 60)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/trawl/trawl/index/internal/flat"
 	"github.com/trawl/trawl/index/internal/rank"
+	"github.com/trawl/trawl/internal/testutil/testenv"
 )
 
 // meanCost returns the counted work of a query, in rows of a scan.
@@ -31,7 +32,7 @@ func leastWidth(t *testing.T, x *Index, queries []float32, k int, recall float64
 }
 
 func TestSearchesDoLittleNeedlessWork(t *testing.T) {
-	if raced {
+	if testenv.Raced {
 		t.Skip("too slow under the race detector")
 	}
 	const dim, categories, clusters, clusterRows = 24, 10, 50, 200

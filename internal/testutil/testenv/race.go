@@ -1,12 +1,12 @@
-package vector
+package testenv
 
 import (
 	"runtime/debug"
 	"slices"
 )
 
-// raced cuts the long tests short, since the race detector slows them tenfold.
-var raced = func() bool {
+// Raced tells whether the race detector is on, which slows tests tenfold and empties pools at random.
+var Raced = func() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }()
