@@ -2,7 +2,6 @@ package vector
 
 import (
 	"math"
-	"math/rand/v2"
 
 	"github.com/trawl/trawl/index/internal/ivf"
 	"github.com/trawl/trawl/internal/base/bit"
@@ -24,7 +23,7 @@ func (r *Revision) needsCalibration(x *Index) bool {
 	strays := x.lists.Strays(x.pool.Pause)
 	lists := *r.old
 	lists.graph = nil
-	sampler := querySampler{r.old, rand.New(rand.NewPCG(4, uint64(r.old.rows)))}
+	sampler := r.old.sampler()
 	for _, draw := range sampler.kinds() {
 		var queries [trialQueries][]float32
 		for i := range queries {
