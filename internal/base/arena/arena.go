@@ -66,6 +66,9 @@ func (a *Arena) Grown() int {
 	return a.grown
 }
 
+// Slices of alignedWords or more start on a cache line, as blocks of that size do. A SIMD load across two costs double.
+const alignedWords, lineWords = 64, 8
+
 // Dirty returns n elements with arbitrary contents. T must hold no pointers, as
 // the collector does not see them here: use a Kind for those.
 func Dirty[T any](a *Arena, n int) []T {
@@ -73,7 +76,11 @@ func Dirty[T any](a *Arena, n int) []T {
 		return make([]T, n)
 	}
 	var zero T
-	words := a.words.take((n*int(unsafe.Sizeof(zero))+7)/8, &a.grown)
+	count := (n*int(unsafe.Sizeof(zero)) + 7) / 8
+	if count >= alignedWords {
+		a.words.used = min(len(a.words.block), (a.words.used+lineWords-1)&^(lineWords-1))
+	}
+	words := a.words.take(count, &a.grown)
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(words))), n)
 }
 
