@@ -10,7 +10,9 @@ import (
 	"testing"
 
 	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/base/value"
 )
 
@@ -22,10 +24,13 @@ func TestRankAgreesWithSorting(t *testing.T) {
 		func() float64 {
 			return []float64{0, math.Copysign(0, -1), math.NaN(), 1e300, 1 + r.Float64()*1e-14}[r.IntN(5)]
 		},
+		func() float64 { return 1 / float64(61+r.IntN(250)) },
+		func() float64 { return []float64{r.ExpFloat64(), math.NaN()}[min(r.IntN(30), 1)] },
+		func() float64 { return []float64{math.Inf(1), math.Inf(-1), r.NormFloat64()}[min(r.IntN(8), 2)] },
 	}
-	for round := range 300 {
+	for round := range 1500 {
 		var space ids.Space
-		n, draw := r.IntN(1<<r.IntN(12)), draws[round%len(draws)]
+		n, draw := r.IntN(1<<(r.IntN(13)+3*bit.Of(round%50 == 0))), draws[round%len(draws)]
 		handles, scores, want := make([]ids.Handle, n), make([]float64, n), []int32{}
 		id := func(number int) string { return fmt.Sprint([]string{"", "", "a-prefix"}[round%7%3], number*number*977) }
 		var known ids.Dictionary
@@ -45,6 +50,9 @@ func TestRankAgreesWithSorting(t *testing.T) {
 			return cmp.Or(cmp.Compare(scores[b], scores[a]), ids.Compare(space.ID(handles[a]), space.ID(handles[b])))
 		})
 		k := r.IntN(2 + 2*n>>r.IntN(8))
+		if round%2 == 0 { // at the edge of the network's room
+			k = 64<<r.IntN(7) + 1 - r.IntN(8)
+		}
 		if got := Rank(nil, &space, handles, scores, k); !slices.Equal(got, want[:min(k, len(want))]) {
 			t.Fatalf("round %d: the best %d of %d are %v, want %v", round, k, n, got, want[:min(k, len(want))])
 		}
@@ -70,6 +78,58 @@ func TestIndexNumbersHandlesInOrderOfArrival(t *testing.T) {
 		}
 		if index.Len() != len(want) || index.Find(1) != -1 {
 			t.Fatalf("%d handles, want %d; an absent one is at %d", index.Len(), len(want), index.Find(1))
+		}
+	}
+}
+
+func TestFloorLeavesLittleMoreThanIsWanted(t *testing.T) {
+	if !simd.Sorts() {
+		t.Skip("this processor has no sorting network")
+	}
+	r, fitted := rand.New(rand.NewPCG(9, 10)), 0
+	for range 200 {
+		scores := make([]float64, 1300)
+		for i := range scores {
+			scores[i] = r.Float64() / float64(1+r.IntN(50))
+		}
+		_, count := findFloor(scores, 250)
+		fitted += bit.Of(count >= 250 && count <= 256)
+	}
+	if fitted < 160 {
+		t.Errorf("only %d floors of 200 left from 250 to 256 scores", fitted)
+	}
+}
+
+func TestUniteKeepsEachIDsRowsInOrder(t *testing.T) {
+	r := rand.New(rand.NewPCG(11, 12))
+	for round := range 100 {
+		var inputs []*Batch
+		var distinct, all []ids.Handle
+		want := map[ids.Handle][]origin{}
+		for input := range int32(r.IntN(9)) {
+			var handles []ids.Handle
+			pool := 1 + r.IntN(300) + 30_000*bit.Of(round < 5)
+			for row, number := range r.Perm(pool)[r.IntN(pool/2+2):] {
+				h := ids.Handle(number)
+				if want[h] == nil {
+					distinct = append(distinct, h)
+				}
+				handles, want[h] = append(handles, h), append(want[h], origin{input: input, row: int32(row)})
+			}
+			inputs, all = append(inputs, New(nil, handles, make([]float64, len(handles)))), append(all, handles...)
+		}
+		b, numbers := Unite(nil, nil, 0, inputs)
+		if !slices.Equal(b.IDs, distinct) || !slices.Equal(Gather(nil, b.IDs, numbers), all) {
+			t.Fatalf("round %d: the ids or their numbers are wrong", round)
+		}
+		for i, h := range b.IDs {
+			var got []origin
+			for at := b.union.first[i]; got == nil || at != 0; at = b.union.origins[at].next {
+				got = append(got, origin{input: b.union.origins[at].input, row: b.union.origins[at].row})
+			}
+			if !slices.Equal(got, want[h]) {
+				t.Fatalf("round %d: %d came from %v, want %v", round, h, got, want[h])
+			}
 		}
 	}
 }
@@ -124,7 +184,7 @@ func TestRepeatsLeadToEachHandlesFirstRow(t *testing.T) {
 		for i := range handles {
 			handles[i] = ids.Handle(r.IntN(1+2*len(handles)>>(round%6)) << (round % 23))
 			if at, seen := first[handles[i]]; seen {
-				want = append(want, Repeated{int32(i), at})
+				want = append(want, Repeated{Row: int32(i), First: at})
 			} else {
 				first[handles[i]] = int32(i)
 			}

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"math"
 	"math/bits"
 
 	"github.com/trawl/trawl/internal/base/arena"
@@ -9,53 +10,41 @@ import (
 	"github.com/trawl/trawl/internal/base/simd"
 )
 
-// A sorting network's key has, from the top, the first bits of a score, the first bits of a handle, and a row.
-const (
-	rowBits    = 12
-	handleBits = 14
-	scoreShift = rowBits + handleBits
+// The network takes from so many rows to so many. Outside that, other sorts are as fast.
+const leastInNetwork, mostInNetwork = 12, 1 << 12
 
-	// The network takes from so many rows to so many. Outside that, other sorts are as fast.
-	leastInNetwork, mostInNetwork = 12, 1 << rowBits
-)
-
-func fitsNetwork(rows int) bool {
-	return rows >= leastInNetwork && rows <= mostInNetwork && simd.Sorts()
+// fitsNetwork reports whether the network sorts some of so many rows.
+func fitsNetwork(some, rows int) bool {
+	return some >= leastInNetwork && some <= mostInNetwork && rows < 1<<simd.ScoreShift && simd.Sorts()
 }
 
-func networkKey(score float64, handle uint64, row int) uint64 {
-	return simd.KeyFlag | descending(score)>>(64-simd.KeyBits+scoreShift)<<scoreShift | handle<<rowBits | uint64(row)
-}
-
-// sortByNetwork returns some rows among which are the best k, and whether they are in the one order. Keys leave bits
-// out, so rarely they are only close to it.
-func sortByNetwork(temp *arena.Arena, space *ids.Space, handles []ids.Handle, scores []float64, rows []int32, k int,
+// sortByNetwork takes the count rows that reach a floor. It returns some among which are the best k, and whether they
+// are in the one order. Keys leave bits out, so rarely they are only close to it.
+func sortByNetwork(temp *arena.Arena, space *ids.Space, handles []ids.Handle, scores []float64, floor float64, count, k int,
 ) (best []int32, exact bool) {
-	const lastHandle = 1<<handleBits - 1
 	ordered := space.Ordered()
-	dropped := uint(max(0, bits.Len32(uint32(ordered))-handleBits)) & 31
-	keys := arena.Dirty[uint64](temp, simd.SortRoom(len(rows)))[:len(rows)]
-	for i, row := range rows {
-		keys[i] = networkKey(scores[row], min(uint64(handles[row]>>dropped), lastHandle), i)
-	}
-	sorted := arena.Dirty[uint64](temp, len(rows))
-	simd.Sort(keys, sorted)
-	for k < len(sorted) && sorted[k]>>scoreShift == sorted[k-1]>>scoreShift {
+	layout := simd.KeyLayout{IndexBits: bits.Len(uint(len(scores)))}
+	layout.Dropped = max(0, bits.Len32(uint32(ordered))+layout.IndexBits-simd.ScoreShift)
+	keys := arena.Dirty[uint64](temp, simd.SortRoom(count)+8)
+	simd.ScoreKeys(scores, handles, floor, layout, keys)
+	sorted := simd.Sort(keys[:count], arena.Dirty[uint64](temp, simd.SortRoom(count)))
+	for k < count && sorted[k]>>simd.ScoreShift == sorted[k-1]>>simd.ScoreShift {
 		k++
 	}
 	// Only neighbours whose keys agree in the score can be out of order.
 	best = arena.Dirty[int32](temp, k)
-	alike, n, before := arena.Dirty[int32](temp, k), 0, uint64(0)
-	for i, key := range sorted[:k] {
-		best[i], alike[n] = rows[key%mostInNetwork], int32(i)
-		n += bit.Of((key^before)>>scoreShift == 0)
-		before = key
+	tied := simd.KeyIndexes(sorted[:k], layout, best)
+	return best, !tied || inOrder(best, handles, scores, ordered)
+}
+
+// inOrder reports whether some rows are in the one order, as far as handles below ordered can tell.
+func inOrder(rows []int32, handles []ids.Handle, scores []float64, ordered ids.Handle) bool {
+	handles = handles[:len(scores)]
+	lastScore, lastHandle, right := math.NaN(), ids.Handle(0), 0
+	for _, row := range rows {
+		score, h := scores[row], handles[row]
+		right += bit.Of(lastScore > score) | bit.Of(lastScore >= score)&bit.Of(lastHandle < h)&bit.Of(h < ordered)
+		lastScore, lastHandle = score, h
 	}
-	wrong := 0
-	for _, i := range alike[:n] {
-		a, b := best[i-1], best[i]
-		byID := bit.Of(handles[a] < handles[b]) & bit.Of(handles[b] < ordered)
-		wrong |= bit.Of(scores[a] < scores[b]) | bit.Of(scores[a] <= scores[b])&^byID
-	}
-	return best, wrong == 0
+	return right == len(rows)-1
 }

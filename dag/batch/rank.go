@@ -1,7 +1,6 @@
 package batch
 
 import (
-	"math"
 	"math/bits"
 
 	"github.com/trawl/trawl/internal/base/arena"
@@ -16,21 +15,21 @@ import (
 // It sorts only the likely winners: in SIMD registers where it can, and otherwise by dealing them into buckets by
 // their bits, of which it sorts those that reach into the first k. Neither way branches much on what it compares.
 func Rank(temp *arena.Arena, space *ids.Space, handles []ids.Handle, scores []float64, k int) []int32 {
-	floor := likelyFloor(scores, k)
-	rows := atLeast(temp, scores, floor)
-	if len(rows) < max(k, 1) && !math.IsInf(floor, -1) {
-		rows = atLeast(temp, scores, math.Inf(-1))
-	}
-	k = min(k, len(rows))
-	if k > 0 && fitsNetwork(len(rows)) {
+	floor, count := findFloor(scores, k)
+	k = min(k, count)
+	var rows []int32
+	if k > 0 && fitsNetwork(count, len(scores)) {
 		var exact bool
-		if rows, exact = sortByNetwork(temp, space, handles, scores, rows, k); exact {
+		if rows, exact = sortByNetwork(temp, space, handles, scores, floor, count, k); exact {
 			return rows[:k]
 		}
+	} else {
+		rows = arena.Dirty[int32](temp, len(scores))
+		rows = rows[:simd.AtLeast(scores, floor, rows)]
 	}
 	items := arena.Dirty[ranked](temp, len(rows))
 	for i, row := range rows {
-		items[i] = ranked{descending(scores[row]), row, handles[row]}
+		items[i] = ranked{simd.Descending(scores[row]), row, handles[row]}
 	}
 	rows = rows[:k]
 	items = items[:sortByKey(temp, items, k)]
@@ -39,30 +38,6 @@ func Rank(temp *arena.Arena, space *ids.Space, handles []ids.Handle, scores []fl
 		rows[i] = items[i].row
 	}
 	return rows
-}
-
-// likelyFloor guesses, from a sample, a score that a few more than k reach.
-func likelyFloor(scores []float64, k int) float64 {
-	const samples = 64
-	if len(scores) < 4*samples || 3*k > len(scores) {
-		return math.Inf(-1)
-	}
-	stride := len(scores) / samples
-	var keys, sorted [samples]uint64
-	for i := range keys {
-		score := scores[i*stride]
-		keys[i] = networkKey(score, 0, i) | uint64(-bit.Of(math.IsNaN(score)))&(simd.KeyFlag-mostInNetwork)
-	}
-	expected := float64(k) / float64(stride)
-	rank := int(expected + 2*math.Sqrt(expected) + 1)
-	simd.Sort(keys[:], sorted[:rank+1])
-	return scores[int(sorted[rank]%mostInNetwork)*stride]
-}
-
-// atLeast returns the indexes of the scores that reach a floor, which no NaN does.
-func atLeast(temp *arena.Arena, scores []float64, floor float64) []int32 {
-	rows := arena.Dirty[int32](temp, len(scores))
-	return rows[:simd.AtLeast(scores, floor, rows)]
 }
 
 // Sorted reports whether candidates are in the one order already.
@@ -79,12 +54,6 @@ type ranked struct {
 	key uint64
 	row int32
 	id  ids.Handle
-}
-
-// descending maps a higher score to a lower key. Adding zero turns -0 into 0.
-func descending(score float64) uint64 {
-	b := math.Float64bits(score + 0)
-	return b ^ uint64(^int64(b)>>63)>>1
 }
 
 const (

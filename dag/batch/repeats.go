@@ -10,7 +10,7 @@ import (
 )
 
 // Repeated is a row whose handle an earlier one has, and the first of those.
-type Repeated struct{ Row, First int32 }
+type Repeated = simd.Clash
 
 // Repeats lists the rows whose handle has come before. Those of one handle are in order. Over many rows it tells
 // work of its steps, and stops at its error.
@@ -30,7 +30,7 @@ func Repeats(temp *arena.Arena, handles []ids.Handle, work func(steps int) error
 				*first = int32(from + i)
 				distinct++
 			} else {
-				found[count] = Repeated{int32(from + i), *first}
+				found[count] = Repeated{Row: int32(from + i), First: *first}
 				count++
 			}
 		}
@@ -45,27 +45,33 @@ func Repeats(temp *arena.Arena, handles []ids.Handle, work func(steps int) error
 // slot, the earliest last. A row that then finds another handle's there tries again, with another hash, among the
 // few like it.
 func repeatsByClaims(temp *arena.Arena, handles []ids.Handle) []Repeated {
-	slots, factor := arena.Dirty[uint16](temp, 1<<slotBits(len(handles))+1), uint32(goldenRatio)
-	shift := (32 - slotBits(len(handles))) & 31
-	left := arena.Dirty[int32](temp, len(handles))
-	n := simd.Claim(handles, factor, shift, slots, left)
-	left = left[:n]
-	found, count := arena.Dirty[Repeated](temp, n), 0
-	for len(left) > 0 {
-		n = 0
-		for _, row := range left {
-			h := handles[row]
-			first := int32(slots[uint32(h)*factor>>shift])
-			same := bit.Of(handles[first] == h)
-			found[count], left[n] = Repeated{row, first}, row
-			count += same & bit.Of(first != row)
-			n += 1 - same
+	width, factor := slotBits(len(handles)), uint32(goldenRatio)
+	slots, found := arena.Dirty[uint16](temp, 1<<width), arena.Dirty[Repeated](temp, len(handles))
+	clashes := arena.Dirty[Repeated](temp, len(handles))
+	clashes = clashes[:simd.Claim(handles, factor, 32-width, slots, clashes)]
+	count, rows, others := 0, arena.Dirty[int32](temp, len(clashes)), arena.Dirty[ids.Handle](temp, len(clashes))
+	for len(clashes) > 0 {
+		same := splitClashes(handles, clashes, found[count:], rows)
+		count, rows = count+same, rows[:len(clashes)-same]
+		for i, row := range rows {
+			others[i] = handles[row]
 		}
-		left = left[:n]
 		factor *= goldenRatio
-		for i := n - 1; i >= 0; i-- {
-			slots[uint32(handles[left[i]])*factor>>shift] = uint16(left[i])
+		clashes = clashes[:simd.Claim(others[:len(rows)], factor, 32-width, slots, clashes)]
+		for i, c := range clashes {
+			clashes[i] = Repeated{Row: rows[c.Row], First: rows[c.First]}
 		}
 	}
 	return found[:count]
+}
+
+// splitClashes puts those of one handle in repeats, and returns how many. The rows of the rest go in others.
+//
+//go:noinline
+func splitClashes(handles []ids.Handle, clashes, repeats []Repeated, others []int32) (same int) {
+	for i, c := range clashes {
+		repeats[same], others[i-same] = c, c.Row
+		same += bit.Of(handles[c.Row] == handles[c.First])
+	}
+	return same
 }

@@ -1,6 +1,11 @@
 package batch
 
-import "github.com/trawl/trawl/internal/base/arena"
+import (
+	"slices"
+
+	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/ids"
+)
 
 // union records which rows of several inputs each distinct id came from. The
 // inputs' rows are numbered through, one input after another.
@@ -28,22 +33,37 @@ func Unite(a, temp *arena.Arena, node int, inputs []*Batch) (*Batch, []int32) {
 	u := unions.New(a)
 	u.inputs, u.node = inputs, node
 	u.origins = arena.Dirty[origin](a, total)
-	numbers := arena.Dirty[int32](temp, total)
-	index, at := NewIndex(temp, total), 0
-	for _, in := range inputs {
-		index.AddAll(in.IDs, numbers[at:])
-		at += in.Len()
-	}
-	u.first = arena.Make[int32](a, index.Len())
-	for input := len(inputs) - 1; input >= 0; input-- {
-		for row := inputs[input].Len() - 1; row >= 0; row-- {
-			at--
-			number := numbers[at]
-			u.origins[at] = origin{int32(input), int32(row), u.first[number]}
-			u.first[number] = int32(at)
+	all := arena.Dirty[ids.Handle](temp, total)[:0]
+	for input, in := range inputs {
+		origins := u.origins[len(all):][:in.Len()]
+		for row := range origins {
+			origins[row] = origin{input: int32(input), row: int32(row)}
 		}
+		all = append(all, in.IDs...)
 	}
-	b := New(a, arena.Clone(a, index.IDs()), arena.Make[float64](a, index.Len()))
+	repeats, _ := Repeats(temp, all, func(int) error { return nil })
+	numbers := arena.Make[int32](temp, total) // at first 1 for a repeat
+	for _, r := range slices.Backward(repeats) {
+		first := &u.origins[r.First]
+		u.origins[r.Row].next, first.next = first.next, r.Row
+		numbers[r.Row] = 1
+	}
+	distinct := total - len(repeats)
+	u.first = numberFirsts(numbers, arena.Dirty[int32](a, distinct+1))
+	for _, r := range repeats {
+		numbers[r.Row] = numbers[r.First]
+	}
+	b := New(a, Gather(a, all, u.first), arena.Make[float64](a, distinct))
 	b.union = u
 	return b, numbers
+}
+
+// numberFirsts numbers the rows that are marked 0, and lists them in firsts, which needs room for one more.
+func numberFirsts(marks, firsts []int32) []int32 {
+	var next int32
+	for row, repeats := range marks {
+		marks[row], firsts[next] = next, int32(row)
+		next += 1 - repeats
+	}
+	return firsts[:next]
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 
 	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/base/value"
 )
 
@@ -45,9 +46,9 @@ func aggregateFloats(o op, list value.Value) float64 {
 	case o != opSum && list.Len() == 0:
 		return math.NaN()
 	case o == opLeast:
-		return finite(slices.Min(list.Floats()))
+		return simd.Finite(slices.Min(list.Floats()))
 	case o == opGreatest:
-		return finite(slices.Max(list.Floats()))
+		return simd.Finite(slices.Max(list.Floats()))
 	}
 	sum := 0.0
 	for i := range list.Len() {
@@ -56,7 +57,7 @@ func aggregateFloats(o op, list value.Value) float64 {
 	if o == opMean {
 		sum /= float64(list.Len())
 	}
-	return finite(sum)
+	return simd.Finite(sum)
 }
 
 func aggregateInts(o op, list []int64) (result int64, null bool) {

@@ -11,6 +11,7 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/base/value"
 )
 
@@ -51,7 +52,7 @@ func (e *evaluator) calendar(n *node) value.Column {
 				return e.fail(unknownZone(name.Str()), value.Int)
 			}
 		}
-		second := math.Floor(seconds[row&stride(seconds)])
+		second := math.Floor(seconds[row&simd.IndexMask(seconds)])
 		switch {
 		case zone == nil || !(math.Abs(second) <= mostSeconds):
 			out.Null[row] = true

@@ -80,14 +80,6 @@ func floatColumn(f []float64) value.Column {
 	return value.Column{Type: value.Float, Len: len(f), Floats: f}
 }
 
-// stride returns the mask m for which s[i&m] is row i, be s a scalar or not.
-func stride[T any](s []T) int {
-	if len(s) == 1 {
-		return 0
-	}
-	return -1
-}
-
 func repeat[T bool | float64](a *arena.Arena, v T, n int) []T {
 	out := arena.Dirty[T](a, n)
 	for i := range out {

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/base/value"
 )
 
@@ -35,7 +36,7 @@ func (e *evaluator) logic(n *node) []bool {
 		return e.truth(n.args[1])
 	}
 	y := e.truth(n.args[1])
-	out, my := arena.Dirty[bool](e.arena, len(x)), stride(y)
+	out, my := arena.Dirty[bool](e.arena, len(x)), simd.IndexMask(y)
 	if n.op == opAnd {
 		for i, a := range x {
 			b := y[i&my] // loaded first, so that && needs no branch
@@ -65,12 +66,12 @@ func (e *evaluator) compare(n *node) []bool {
 		a, b := comparableFloats(e.arena, x, y)
 		compareAll(n.op, out, a, b)
 	case x.Type == value.Bool:
-		mx, my := stride(x.Bools), stride(y.Bools)
+		mx, my := simd.IndexMask(x.Bools), simd.IndexMask(y.Bools)
 		for i := range out {
 			out[i] = x.Bools[i&mx] == y.Bools[i&my]
 		}
 	default:
-		mx, my := stride(x.Lists), stride(y.Lists)
+		mx, my := simd.IndexMask(x.Lists), simd.IndexMask(y.Lists)
 		for i := range out {
 			out[i] = equalLists(x.Lists[i&mx], y.Lists[i&my])
 		}
@@ -81,7 +82,7 @@ func (e *evaluator) compare(n *node) []bool {
 }
 
 func compareAll[T cmp.Ordered](o op, out []bool, x, y []T) {
-	mx, my := stride(x), stride(y)
+	mx, my := simd.IndexMask(x), simd.IndexMask(y)
 	switch o {
 	case opEqual:
 		for i := range out {
@@ -124,8 +125,8 @@ func rounds(c *value.Column) bool {
 
 func orders(a *arena.Arena, x []int64, y []float64) []float64 {
 	out := arena.Dirty[float64](a, max(len(x), len(y)))
-	mx := stride(x)
-	my := stride(y)
+	mx := simd.IndexMask(x)
+	my := simd.IndexMask(y)
 	for i := range out {
 		out[i] = y[i&my]
 		if !math.IsNaN(out[i]) {
@@ -162,7 +163,7 @@ func (e *evaluator) coalesce(n *node) value.Column {
 	x := e.as(n.args[0], n.typ)
 	if n.typ == value.Float && x.Len > 1 {
 		y := e.floats(n.args[1])
-		my := stride(y)
+		my := simd.IndexMask(y)
 		for i, f := range x.Floats {
 			if math.IsNaN(f) {
 				x.Floats[i] = y[i&my]
@@ -218,7 +219,7 @@ func merge(a *arena.Arena, marks []bool, x, y *value.Column) value.Column {
 }
 
 func pick[T any](out []T, marks []bool, x, y []T) []T {
-	mx, my := stride(x), stride(y)
+	mx, my := simd.IndexMask(x), simd.IndexMask(y)
 	for i, marked := range marks {
 		if marked {
 			out[i] = x[i&mx]

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/base/value"
 )
 
@@ -19,7 +20,7 @@ func (e *evaluator) distance(n *node) value.Column {
 	}
 	out := arena.Dirty[float64](e.arena, rows)
 	for row := range out {
-		at := func(i int) float64 { return degrees[i][row&stride(degrees[i])] }
+		at := func(i int) float64 { return degrees[i][row&simd.IndexMask(degrees[i])] }
 		out[row] = haversine(at(0), at(1), at(2), at(3))
 	}
 	return floatColumn(out)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/base/value"
 )
 
@@ -116,9 +117,7 @@ func (e *evaluator) load(n *node) value.Column {
 		return cast(e.arena, c, n.typ)
 	}
 	out := arena.Dirty[float64](e.arena, c.Len)
-	for i, f := range c.Floats[:len(out)] {
-		out[i] = finite(f)
-	}
+	simd.Calculate(simd.Add, out, c.Floats[:len(out)], []float64{0}) // which makes them Finite
 	fillWhere(out, c.Null, math.NaN())
 	return floatColumn(out)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/base/value"
 )
 
@@ -135,7 +136,7 @@ func findAll[T comparable](
 		}
 		return
 	}
-	mx := stride(x)
+	mx := simd.IndexMask(x)
 	for i := range out {
 		out[i] = slices.Contains(elements(a, lists[i]), x[i&mx])
 	}

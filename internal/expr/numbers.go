@@ -5,12 +5,9 @@ import (
 	"math/bits"
 
 	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/base/value"
 )
-
-// finite turns an infinity into NaN without a branch, and -0 into 0. Callers
-// round a product with float64(), so that no CPU fuses it with this sum.
-func finite(f float64) float64 { return f + (f - f) } //nolint:staticcheck // f - f is NaN for an infinity
 
 func (e *evaluator) floats(n *node) []float64 { return e.as(n, value.Float).Floats }
 
@@ -74,34 +71,26 @@ func unaryFloats(o op, out, x []float64) {
 		}
 	case opLog:
 		for i, f := range x {
-			out[i] = finite(math.Log(f))
+			out[i] = simd.Finite(math.Log(f))
 		}
 	case opExp:
 		for i, f := range x {
-			out[i] = finite(math.Exp(f))
+			out[i] = simd.Finite(math.Exp(f))
 		}
 	}
 }
 
 func binaryFloats(o op, out, x, y []float64) {
-	mx, my := stride(x), stride(y)
+	mx, my := simd.IndexMask(x), simd.IndexMask(y)
 	switch o {
 	case opAdd:
-		for i := range out {
-			out[i] = finite(x[i&mx] + y[i&my])
-		}
+		simd.Calculate(simd.Add, out, x, y)
 	case opSubtract:
-		for i := range out {
-			out[i] = finite(x[i&mx] - y[i&my])
-		}
+		simd.Calculate(simd.Subtract, out, x, y)
 	case opMultiply:
-		for i := range out {
-			out[i] = finite(float64(x[i&mx] * y[i&my]))
-		}
+		simd.Calculate(simd.Multiply, out, x, y)
 	case opDivide:
-		for i := range out {
-			out[i] = finite(float64(x[i&mx] / y[i&my]))
-		}
+		simd.Calculate(simd.Divide, out, x, y)
 	case opMin:
 		for i := range out {
 			out[i] = min(x[i&mx], y[i&my])
@@ -116,7 +105,7 @@ func binaryFloats(o op, out, x, y []float64) {
 			if base, exponent := x[i&mx], y[i&my]; math.IsNaN(base) || math.IsNaN(exponent) {
 				out[i] = math.NaN()
 			} else {
-				out[i] = finite(math.Pow(base, exponent))
+				out[i] = simd.Finite(math.Pow(base, exponent))
 			}
 		}
 	}
@@ -141,7 +130,7 @@ func (e *evaluator) intArithmetic(n *node) value.Column {
 }
 
 func binaryInts(o op, out []int64, overflow []bool, x, y []int64) {
-	mx, my := stride(x), stride(y)
+	mx, my := simd.IndexMask(x), simd.IndexMask(y)
 	overflow = overflow[:len(out)]
 	switch o {
 	case opAdd:

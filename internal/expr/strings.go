@@ -8,6 +8,7 @@ import (
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/base/value"
 )
 
@@ -43,9 +44,9 @@ func (e *evaluator) concat(n *node) value.Column {
 	for row := range out.Strings {
 		for i := range parts {
 			if part := &parts[i]; part.Type == value.Int {
-				text = strconv.AppendInt(text, part.Ints[row&stride(part.Ints)], 10)
+				text = strconv.AppendInt(text, part.Ints[row&simd.IndexMask(part.Ints)], 10)
 			} else {
-				text = append(text, part.Strings[row&stride(part.Strings)]...)
+				text = append(text, part.Strings[row&simd.IndexMask(part.Strings)]...)
 			}
 		}
 		out.Strings[row], text = unsafe.String(unsafe.SliceData(text), len(text)), text[len(text):]

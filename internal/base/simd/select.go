@@ -22,6 +22,18 @@ func AtLeast(scores []float64, floor float64, rows []int32) (count int) {
 	return count
 }
 
+// CountAtLeast counts the scores that AtLeast would list.
+func CountAtLeast(scores []float64, floor float64) (count int) {
+	n := wholeEights(len(scores))
+	if n > 0 {
+		count = countAtLeast(scores[:n], floor)
+	}
+	for _, score := range scores[n:] {
+		count += bit.Of(score >= floor)
+	}
+	return count
+}
+
 // CountFinite counts the scores that are neither NaN nor infinite.
 func CountFinite(scores []float64) (count int) {
 	n := wholeEights(len(scores))
@@ -62,12 +74,14 @@ func Weigh[N ~uint32](numbers []N, scores []float32, weight, start float64, outN
 	}
 }
 
+// Clash is an index, and the earliest one with the same slot.
+type Clash struct{ Row, First int32 }
+
 // Claim has each number write its index to the slot number × factor >> shift, where the earliest stays. It lists the
-// indexes that did not stay, in order, and returns how many. slots needs one more than the shift can reach, and lost
-// room for all, which are at most 65,536.
-func Claim[N ~uint32](numbers []N, factor uint32, shift int, slots []uint16, lost []int32) int {
+// indexes that did not stay, in order, and returns how many. lost needs room for all, which are at most 65,536.
+func Claim[N ~uint32](numbers []N, factor uint32, shift int, slots []uint16, lost []Clash) int {
 	shift &= 31
-	slots, lost = slots[:1<<(32-shift)+1], lost[:len(numbers)]
+	slots, lost = slots[:1<<(32-shift)], lost[:len(numbers)]
 	n, count := wholeEights(len(numbers)), 0
 	for i := len(numbers) - 1; i >= n; i-- {
 		slots[uint32(numbers[i])*factor>>shift] = uint16(i)
@@ -76,8 +90,9 @@ func Claim[N ~uint32](numbers []N, factor uint32, shift int, slots []uint16, los
 		count = claim(unsafe.Pointer(&numbers[0]), factor, shift, unsafe.Pointer(&slots[0]), lost[:n])
 	}
 	for i := n; i < len(numbers); i++ {
-		lost[count] = int32(i)
-		count += bit.Of(slots[uint32(numbers[i])*factor>>shift] != uint16(i))
+		first := int(slots[uint32(numbers[i])*factor>>shift])
+		lost[count] = Clash{int32(i), int32(first)}
+		count += bit.Of(first != i)
 	}
 	return count
 }

@@ -43,6 +43,20 @@ func exchangeRows(keys []uint64, top, mask int) {
 	}
 }
 
+// exchangeRowsTwice is exchangeRows, and then the same with top/2 for both.
+func exchangeRowsTwice(keys []uint64, top, mask int) {
+	if active == avx2 {
+		exchangeRowsTwiceAVX2(keys, top, mask)
+	} else {
+		exchangeRowsTwiceAVX512(keys, top, mask)
+	}
+}
+
+// readLanePair fills the halves of out with two lanes that lie side by side in rows of so many bytes.
+//
+//go:noescape
+func readLanePair(keys *uint64, row int, out []uint64)
+
 // exchangeLanes orders the lanes of each row before end with their partners in the row at its offset ^ mask.
 func exchangeLanes(keys []uint64, end, mask int, pairs *lanePairing) {
 	if active == avx2 {
@@ -51,6 +65,49 @@ func exchangeLanes(keys []uint64, end, mask int, pairs *lanePairing) {
 		exchangeLanesAVX512(keys, end, mask, pairs)
 	}
 }
+
+func scoreKeys(scores []float64, numbers unsafe.Pointer, floor float64, indexBits, dropped int, last uint32, keys []uint64) int {
+	if active == avx2 {
+		return scoreKeysAVX2(scores, numbers, floor, indexBits, dropped, last, keys)
+	}
+	return scoreKeysAVX512(scores, numbers, floor, indexBits, dropped, last, keys)
+}
+
+func countAtLeast(scores []float64, floor float64) int {
+	if active == avx2 {
+		return countAtLeastAVX2(scores, floor)
+	}
+	return countAtLeastAVX512(scores, floor)
+}
+
+// quadPlaces is bitPlaces for four lanes of two halves each.
+//
+//nolint:unused // keys_amd64.s reads it
+var quadPlaces = func() (all [16][8]uint8) {
+	for mask := range all {
+		for i, place := range bitPlaces[mask][:4] {
+			all[mask][2*i], all[mask][2*i+1] = 2*place, 2*place+1
+		}
+	}
+	return all
+}()
+
+//go:noescape
+func scoreKeysAVX2(scores []float64, numbers unsafe.Pointer, floor float64, indexBits, dropped int, last uint32, keys []uint64) int
+
+//go:noescape
+func scoreKeysAVX512(scores []float64, numbers unsafe.Pointer, floor float64, indexBits, dropped int, last uint32, keys []uint64) int
+
+// keyIndexes also reads the key after the last.
+//
+//go:noescape
+func keyIndexes(keys []uint64, mask uint32, out []int32) bool
+
+//go:noescape
+func countAtLeastAVX2(scores []float64, floor float64) int
+
+//go:noescape
+func countAtLeastAVX512(scores []float64, floor float64) int
 
 //go:noescape
 func sortEightsAVX2(keys []uint64)
@@ -71,7 +128,13 @@ func exchangeRowsAVX2(keys []uint64, top, mask int)
 func exchangeRowsAVX512(keys []uint64, top, mask int)
 
 //go:noescape
+func exchangeRowsTwiceAVX2(keys []uint64, top, mask int)
+
+//go:noescape
 func exchangeLanesAVX2(keys []uint64, end, mask int, pairs *lanePairing)
+
+//go:noescape
+func exchangeRowsTwiceAVX512(keys []uint64, top, mask int)
 
 //go:noescape
 func exchangeLanesAVX512(keys []uint64, end, mask int, pairs *lanePairing)
@@ -91,7 +154,13 @@ func dropMissing(words []uint64, rest uint32, numbers unsafe.Pointer, scores []f
 func weigh(numbers unsafe.Pointer, scores []float32, weight, start float64, outNumbers unsafe.Pointer, out *float64)
 
 //go:noescape
-func claim(numbers unsafe.Pointer, factor uint32, shift int, slots unsafe.Pointer, lost []int32) int
+func claim(numbers unsafe.Pointer, factor uint32, shift int, slots unsafe.Pointer, lost []Clash) int
+
+//go:noescape
+func calculate(o Operation, out []float64, x *float64, xStep uintptr, y *float64, yStep uintptr)
+
+//go:noescape
+func prefetchWords(words unsafe.Pointer, last uint32, numbers unsafe.Pointer, count int, first uint32, shift int)
 
 //go:noescape
 func prefetchRows(rows *byte, size int, picks []uint64)

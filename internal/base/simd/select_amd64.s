@@ -1,5 +1,14 @@
 #include "textflag.h"
 
+// TOTAL sets AX to the sum of the lanes of Y0 and Y1.
+#define TOTAL \
+	VPADDQ       Y1, Y0, Y0; \
+	VEXTRACTI128 $1, Y0, X1; \
+	VPADDQ       X1, X0, X0; \
+	VPSHUFD      $0x0e, X0, X1; \
+	VPADDQ       X1, X0, X0; \
+	VMOVQ        X0, AX
+
 TEXT ·atLeast(SB), NOSPLIT, $0-64
 	MOVQ         scores_base+0(FP), AX
 	MOVQ         scores_len+8(FP), CX
@@ -33,6 +42,59 @@ next:
 	VZEROUPPER
 	RET
 
+TEXT ·countAtLeastAVX2(SB), NOSPLIT, $0-40
+	MOVQ         scores_base+0(FP), AX
+	MOVQ         scores_len+8(FP), CX
+	VBROADCASTSD floor+24(FP), Y4
+	LEAQ         (AX)(CX*8), CX
+	VPXOR        X0, X0, X0
+	VPXOR        X1, X1, X1
+
+next:
+	VCMPPD $2, (AX), Y4, Y2
+	VCMPPD $2, 32(AX), Y4, Y3
+	VPSUBQ Y2, Y0, Y0
+	VPSUBQ Y3, Y1, Y1
+	ADDQ   $64, AX
+	CMPQ   AX, CX
+	JB     next
+	TOTAL
+	MOVQ   AX, ret+32(FP)
+	VZEROUPPER
+	RET
+
+TEXT ·countAtLeastAVX512(SB), NOSPLIT, $0-40
+	MOVQ         scores_base+0(FP), AX
+	MOVQ         scores_len+8(FP), CX
+	VBROADCASTSD floor+24(FP), Z4
+	LEAQ         -64(AX)(CX*8), CX // the last eight
+	VPXOR        X0, X0, X0
+	VPXOR        X1, X1, X1
+	VPTERNLOGQ   $0xff, Z2, Z2, Z2
+	JMP          test
+
+next:
+	VCMPPD $2, (AX), Z4, K1
+	VCMPPD $2, 64(AX), Z4, K2
+	VPSUBQ Z2, Z0, K1, Z0
+	VPSUBQ Z2, Z1, K2, Z1
+	SUBQ   $-128, AX
+
+test:
+	CMPQ   AX, CX
+	JB     next
+	JA     done
+	VCMPPD $2, (AX), Z4, K1
+	VPSUBQ Z2, Z0, K1, Z0
+
+done:
+	VPADDQ        Z1, Z0, Z0
+	VEXTRACTI64X4 $1, Z0, Y1
+	TOTAL
+	MOVQ          AX, ret+32(FP)
+	VZEROUPPER
+	RET
+
 TEXT ·countFinite(SB), NOSPLIT, $0-32
 	MOVQ  scores_base+0(FP), AX
 	MOVQ  scores_len+8(FP), CX
@@ -52,14 +114,8 @@ next:
 	ADDQ    $64, AX
 	CMPQ    AX, CX
 	JB      next
-
-	VPADDQ       Y1, Y0, Y0
-	VEXTRACTI128 $1, Y0, X1
-	VPADDQ       X1, X0, X0
-	VPSHUFD      $0x0e, X0, X1
-	VPADDQ       X1, X0, X0
-	VMOVQ        X0, AX
-	MOVQ         AX, ret+24(FP)
+	TOTAL
+	MOVQ    AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
@@ -137,6 +193,13 @@ next:
 	LEAL  k(SI), R11; \
 	MOVW  R11, (BX)(R10*2)
 
+// READ puts the row in a number's slot in a lane of X6.
+#define READ(k) \
+	MOVL    (4*k)(AX)(SI*4), R10; \
+	IMULL   R9, R10; \
+	SHRL    CX, R10; \
+	VPINSRW $k, (BX)(R10*2), X6, X6
+
 TEXT ·claim(SB), NOSPLIT, $0-64
 	MOVQ numbers+0(FP), AX
 	MOVL factor+8(FP), R9
@@ -155,39 +218,55 @@ write:
 	TESTQ SI, SI
 	JNZ   write
 
-	LEAQ         ·bitPlaces(SB), R8
-	VMOVD        R9, X0
-	VPBROADCASTD X0, Y0
-	VMOVD        CX, X1
-	VPMOVZXBD    (255*8)(R8), Y2 // 0 to 7
-	VPXOR        X3, X3, X3      // the first index of the round
-	VPCMPEQD     Y4, Y4, Y4
-	VPSRLD       $16, Y4, Y5
-	VPSLLD       $3, Y4, Y4      // -8
-	XORL         R13, R13
+	LEAQ      ·bitPlaces(SB), R8
+	VPMOVZXBD (255*8)(R8), Y2 // the rows of the round
+	VPCMPEQD  Y4, Y4, Y4
+	VPSLLD    $3, Y4, Y4      // -8
+	XORL      R13, R13
 
 read:
-	VPMULLD    (AX)(SI*4), Y0, Y6
-	VPSRLD     X1, Y6, Y6
-	VPCMPEQD   Y7, Y7, Y7
-	VPXOR      X8, X8, X8
-	VPGATHERDD Y7, (BX)(Y6*2), Y8
-	VPAND      Y5, Y8, Y8
-	VPADDD     Y2, Y3, Y6
-	VPCMPEQD   Y6, Y8, Y8
-	VMOVMSKPS  Y8, DX
-	XORL       $255, DX
-	VPMOVZXBD  (R8)(DX*8), Y6
-	VPADDD     Y3, Y6, Y6
-	VMOVDQU    Y6, (DI)(R13*4)
+	VPXOR      X6, X6, X6
+	READ(0); READ(1); READ(2); READ(3); READ(4); READ(5); READ(6); READ(7)
+	VPMOVZXWD  X6, Y6
+	VPCMPGTD   Y6, Y2, Y7
+	VMOVMSKPS  Y7, DX
+	VPMOVZXBD  (R8)(DX*8), Y7
+	VPSLLD     $16, Y6, Y6
+	VPOR       Y2, Y6, Y6
+	VPERMD     Y6, Y7, Y6
+	VEXTRACTI128 $1, Y6, X7
+	VPMOVZXWD  X6, Y6
+	VPMOVZXWD  X7, Y7
+	VMOVDQU    Y6, (DI)(R13*8)
+	VMOVDQU    Y7, 32(DI)(R13*8)
 	POPCNTL    DX, DX
 	ADDQ       DX, R13
-	VPSUBD     Y4, Y3, Y3
+	VPSUBD     Y4, Y2, Y2
 	ADDQ       $8, SI
 	CMPQ       SI, R12
 	JB         read
 	MOVQ       R13, ret+56(FP)
 	VZEROUPPER
+	RET
+
+TEXT ·prefetchWords(SB), NOSPLIT, $0-48
+	MOVQ words+0(FP), AX
+	MOVL last+8(FP), BX
+	MOVQ numbers+16(FP), SI
+	MOVQ count+24(FP), DI
+	MOVL first+32(FP), R8
+	MOVQ shift+40(FP), CX
+
+next:
+	MOVL       (SI), DX
+	SUBL       R8, DX
+	SHRL       CX, DX
+	CMPL       DX, BX
+	CMOVLHI    BX, DX
+	PREFETCHT0 (AX)(DX*8)
+	ADDQ       $4, SI
+	DECQ       DI
+	JNZ        next
 	RET
 
 TEXT ·prefetchRows(SB), NOSPLIT, $0-40

@@ -15,8 +15,8 @@ func TestSortAgreesWithTheLibrary(t *testing.T) {
 			for i := range keys {
 				keys[i] = KeyFlag | rng.Uint64N(1<<width)
 			}
-			want, got := slices.Sorted(slices.Values(keys)), make([]uint64, n>>rng.IntN(2))
-			if Sort(keys, got); !slices.Equal(got, want[:len(got)]) {
+			want := slices.Sorted(slices.Values(keys))
+			if got := Sort(keys, make([]uint64, cap(keys))); !slices.Equal(got, want) {
 				t.Fatalf("%d keys of %d bits are out of order", n, width)
 			}
 		}
@@ -50,6 +50,9 @@ func TestAtLeastAndCountFinite(t *testing.T) {
 			room := slices.Repeat([]int32{-1}, len(scores)+1)
 			if got := room[:AtLeast(scores, floor, room)]; !slices.Equal(got, want) || room[len(scores)] != -1 {
 				t.Fatalf("of %v, %v reach %v, want %v", scores, room, floor, want)
+			}
+			if got := CountAtLeast(scores, floor); got != len(want) {
+				t.Fatalf("of %v, %d reach %v, want %d", scores, got, floor, len(want))
 			}
 			if got := CountFinite(scores); got != finite {
 				t.Fatalf("of %v, %d are finite, want %d", scores, got, finite)
@@ -107,16 +110,16 @@ func TestClaim(t *testing.T) {
 	eachLevel(t, func(t *testing.T, rng *rand.Rand) {
 		for n := range 200 {
 			numbers, factor, shift := make([]uint32, n), rng.Uint32()|1, 23+rng.IntN(9)
-			first, want := map[uint32]int{}, []int32{}
+			first, want := map[uint32]int{}, []Clash{}
 			for i := range numbers {
 				numbers[i] = rng.Uint32()
-				if _, taken := first[numbers[i]*factor>>shift]; taken {
-					want = append(want, int32(i))
+				if at, taken := first[numbers[i]*factor>>shift]; taken {
+					want = append(want, Clash{int32(i), int32(at)})
 				} else {
 					first[numbers[i]*factor>>shift] = i
 				}
 			}
-			slots, lost := slices.Repeat([]uint16{7}, 1<<(32-shift)+1), make([]int32, n)
+			slots, lost := slices.Repeat([]uint16{7}, 1<<(32-shift)), make([]Clash, n)
 			if lost = lost[:Claim(numbers, factor, shift, slots, lost)]; !slices.Equal(lost, want) {
 				t.Fatalf("of %d, %v lost their slot, want %v", n, lost, want)
 			}

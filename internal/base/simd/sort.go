@@ -23,13 +23,12 @@ func Sorts() bool { return keyLanes() > 0 }
 // SortRoom returns the capacity that Sort needs for n keys. Its time depends on that alone.
 func SortRoom(n int) int { return 1 << bits.Len(uint(max(n, networkRows*8)-1)) }
 
-// Sort fills out with the least of keys, in order. It overwrites keys, up to SortRoom.
-func Sort(keys, out []uint64) {
+// Sort returns keys in order, in their memory or in that of sorted. It overwrites both, up to SortRoom.
+func Sort(keys, sorted []uint64) []uint64 {
 	lanes := keyLanes()
 	if lanes == 0 {
 		slices.Sort(keys)
-		copy(out, keys)
-		return
+		return keys
 	}
 	count := len(keys)
 	keys = keys[:SortRoom(count)]
@@ -38,36 +37,36 @@ func Sort(keys, out []uint64) {
 	}
 	sortLanes(keys, lanes)
 	rows := len(keys) / lanes
-	for lane := 0; len(out) > 0; lane++ {
-		some := out[:min(len(out), rows)]
-		for row := range some {
-			some[row] = keys[row*lanes+lane]
-		}
-		out = out[len(some):]
+	for lane := 0; lane*rows < count; lane += 2 {
+		readLanePair(&keys[lane], 8*lanes, sorted[lane*rows:][:2*rows])
 	}
+	return sorted[:count]
 }
 
 // sortLanes is a bitonic sort whose order runs down the first lane of all rows, and then down the next. Only its last
 // merges compare one lane with another.
 func sortLanes(keys []uint64, lanes int) {
 	row, size := 8*lanes, 8*len(keys) // in bytes
-	finish := func(distance int) {
-		for ; distance >= networkRows*row; distance /= 2 {
-			exchangeRows(keys, distance, distance)
+	// merge goes from the step with a distance and a mask down to neighbours, two steps in a pass while it can.
+	merge := func(distance, mask int) {
+		for ; distance >= 2*networkRows*row; distance, mask = distance/4, distance/4 {
+			exchangeRowsTwice(keys, distance, mask)
+		}
+		if distance >= networkRows*row {
+			exchangeRows(keys, distance, mask)
 		}
 		mergeEights(keys)
 	}
 	sortEights(keys)
 	for run := networkRows * row; run < size; run *= 2 {
-		exchangeRows(keys, run, 2*run-row)
-		finish(run / 2)
+		merge(run, 2*run-row)
 	}
 	for run := 1; run < lanes; run *= 2 {
 		exchangeLanes(keys, size/2, size-row, &lanePairs[2*run-1])
 		for distance := run / 2; distance > 0; distance /= 2 {
 			exchangeLanes(keys, size, 0, &lanePairs[distance])
 		}
-		finish(size / 2)
+		merge(size/2, size/2)
 	}
 }
 

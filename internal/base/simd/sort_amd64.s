@@ -50,6 +50,29 @@ next: \
 	JB      next; \
 	VZEROUPPER
 
+// It takes keys in AX, their count in CX, top in R8 and mask in R9, and four rows in a round: SI, which lacks both bits,
+// DX, which has the lower, and their partners. Of those, the lesser goes to the one that lacks the lower bit.
+#define EXCHANGE_ROWS_TWICE \
+	SHLQ $3, CX; \
+	XORL SI, SI; \
+	MOVQ R8, R10; SHRQ $1, R10; \
+	ORQ  R10, R8; \
+	MOVQ R10, R11; NOTQ R11; \
+next: \
+	LEAQ    (SI)(R10*1), DX; \
+	MOVQ    SI, DI; XORQ R9, DI; \
+	MOVQ    DX, BX; XORQ R9, BX; \
+	VMOVUPD (AX)(SI*1), V0; VMOVUPD (AX)(DI*1), V1; VMOVUPD (AX)(DX*1), V2; VMOVUPD (AX)(BX*1), V3; \
+	VMINPD  V0, V1, V4; VMAXPD V0, V1, V5; VMINPD V2, V3, V6; VMAXPD V2, V3, V7; \
+	VMINPD  V4, V6, V0; VMAXPD V4, V6, V1; VMINPD V5, V7, V2; VMAXPD V5, V7, V3; \
+	ANDQ    R11, DI; ORQ R10, BX; \
+	VMOVUPD V0, (AX)(SI*1); VMOVUPD V1, (AX)(DX*1); VMOVUPD V2, (AX)(DI*1); VMOVUPD V3, (AX)(BX*1); \
+	LEAQ    ROW(SI)(R8*1), SI; \
+	ORQ     R8, SI; XORQ R8, SI; \
+	CMPQ    SI, CX; \
+	JB      next; \
+	VZEROUPPER
+
 // It takes keys in AX, end in CX, mask in R9 and pairs in R8.
 #define EXCHANGE_LANES \
 	VMOVUPD (R8), V6; \
@@ -98,6 +121,14 @@ TEXT ·exchangeRowsAVX2(SB), NOSPLIT, $0-40
 	MOVQ top+24(FP), R8
 	MOVQ mask+32(FP), R9
 	EXCHANGE_ROWS
+	RET
+
+TEXT ·exchangeRowsTwiceAVX2(SB), NOSPLIT, $0-40
+	MOVQ keys_base+0(FP), AX
+	MOVQ keys_len+8(FP), CX
+	MOVQ top+24(FP), R8
+	MOVQ mask+32(FP), R9
+	EXCHANGE_ROWS_TWICE
 	RET
 
 TEXT ·exchangeLanesAVX2(SB), NOSPLIT, $0-48
@@ -152,10 +183,43 @@ TEXT ·exchangeRowsAVX512(SB), NOSPLIT, $0-40
 	EXCHANGE_ROWS
 	RET
 
+TEXT ·exchangeRowsTwiceAVX512(SB), NOSPLIT, $0-40
+	MOVQ keys_base+0(FP), AX
+	MOVQ keys_len+8(FP), CX
+	MOVQ top+24(FP), R8
+	MOVQ mask+32(FP), R9
+	EXCHANGE_ROWS_TWICE
+	RET
+
 TEXT ·exchangeLanesAVX512(SB), NOSPLIT, $0-48
 	MOVQ keys_base+0(FP), AX
 	MOVQ end+24(FP), CX
 	MOVQ mask+32(FP), R9
 	MOVQ pairs+40(FP), R8
 	EXCHANGE_LANES
+	RET
+
+TEXT ·readLanePair(SB), NOSPLIT, $0-40
+	MOVQ keys+0(FP), AX
+	MOVQ row+8(FP), BX
+	MOVQ out_base+16(FP), DI
+	MOVQ out_len+24(FP), CX
+	SHLQ $2, CX // the bytes of one lane
+	LEAQ (DI)(CX*1), SI
+	LEAQ (BX)(BX*2), DX
+
+next:
+	VMOVUPD     (AX), X0
+	VMOVUPD     (AX)(BX*1), X1
+	VINSERTF128 $1, (AX)(BX*2), Y0, Y0
+	VINSERTF128 $1, (AX)(DX*1), Y1, Y1
+	VUNPCKLPD   Y1, Y0, Y2
+	VUNPCKHPD   Y1, Y0, Y3
+	VMOVUPD     Y2, (DI)
+	VMOVUPD     Y3, (DI)(CX*1)
+	LEAQ        (AX)(BX*4), AX
+	ADDQ        $32, DI
+	CMPQ        DI, SI
+	JB          next
+	VZEROUPPER
 	RET

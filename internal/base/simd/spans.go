@@ -19,6 +19,14 @@ func PrefetchSpans(spans []Span, lines int) {
 	}
 }
 
+// PrefetchWords asks the CPU to start loading the word (number - first) >> shift for each of some numbers. It need
+// not exist.
+func PrefetchWords[W ~uint64 | ~[8]byte, N ~uint32](words []W, numbers []N, first N, shift int) {
+	if len(words) > 0 && len(numbers) > 0 {
+		prefetchWords(unsafe.Pointer(&words[0]), uint32(len(words)-1), unsafe.Pointer(&numbers[0]), len(numbers), uint32(first), shift)
+	}
+}
+
 // PrefetchRows asks the CPU to start loading some rows of so many bytes, each at most a cache line. A row's number is
 // the lower half of its pick.
 func PrefetchRows(rows []byte, size int, picks []uint64) {
