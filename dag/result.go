@@ -22,13 +22,16 @@ var (
 	fetchedKind = arena.NewKind[[]value.Column]()
 )
 
+// More than prefetchedIDs would leave the cache before they were read.
+const prefetchedIDs = 1 << 10
+
 // collect gathers the answer once every node has ended.
 func (r *run) collect(x *op.Context) error {
 	r.result.Outputs = outputKind.Make(x.Arena, len(r.plan.Outputs))
 	for i, out := range r.plan.Outputs {
 		b, to := r.Outputs[out.Last.Index], &r.result.Outputs[i]
 		to.Node = out.Node.Name
-		to.IDs, to.Scores = x.Column(b, "id", value.String).Strings, b.Scores
+		x.IDs.Prefetch(b.IDs[:min(b.Len(), prefetchedIDs)])
 		limit := r.Count(out.Node.Limit)
 		to.Short = b.Len() < limit && limit < op.All
 		channels, err := channelsOf(x, b)
@@ -39,6 +42,7 @@ func (r *run) collect(x *op.Context) error {
 		if err := collectFields(x, r.plan, b, out.Fields, to); err != nil {
 			return err
 		}
+		to.IDs, to.Scores = x.Column(b, "id", value.String).Strings, b.Scores
 		r.result.Size = to.AddSize(r.result.Size, r.Limits.ResponseBytes)
 		if r.result.Size > r.Limits.ResponseBytes {
 			return limits.Exceeded("the size of the response", "response_bytes", r.Limits.ResponseBytes)

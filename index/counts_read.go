@@ -29,12 +29,21 @@ func (c *counting) stateOf(field int) int {
 }
 
 // gatherAsOf is gather for a request, which sees counts as of its time.
-func (t kv) gatherAsOf(a *arena.Arena, l *located, field int, now int64) value.Column {
-	if t.counting == nil || t.counting.stateOf(field) == field {
-		return t.gather(a, l, field)
+func (t kv) gatherAsOf(a *arena.Arena, l *located, fields []int, now int64) []value.Column {
+	if t.counting == nil {
+		return t.gather(a, l, fields)
 	}
-	states := t.gather(a, l, t.counting.stateOf(field))
-	return t.counting.valuesOf(a, field, &states, now)
+	stored := arena.Dirty[int](a, len(fields))
+	for i, field := range fields {
+		stored[i] = t.counting.stateOf(field)
+	}
+	columns := t.gather(a, l, stored)
+	for i, field := range fields {
+		if stored[i] != field {
+			columns[i] = t.counting.valuesOf(a, field, &columns[i], now)
+		}
+	}
+	return columns
 }
 
 // fieldAsOf is gatherAsOf for one row that exists.

@@ -177,7 +177,7 @@ func (a *applier) loadCounted(keys []countedKey) {
 	columns := value.Columns.Make(scratch, a.counting.Time+1)
 	for field := range columns {
 		if a.counting.stateOf(field) == field { // a rank follows from its state
-			columns[field] = t.gather(scratch, &located, field)
+			columns[field] = t.gather(scratch, &located, []int{field})[0]
 		}
 	}
 	for i := range keys {

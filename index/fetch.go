@@ -16,16 +16,7 @@ import (
 
 func (t kv) Fetch(c *table.Call, keys []ids.Handle, fields []int) ([]bool, []value.Column, error) {
 	located := t.locateFields(c.Arena, t.liveSlots(c, keys), fields)
-	var start int32
-	for i, end := range located.ends {
-		column.Prefetch(t.parts[i].Columns, fields, located.picks[start:end])
-		start = end
-	}
-	columns := value.Columns.Make(c.Arena, len(fields))
-	for i, field := range fields {
-		columns[i] = t.gatherAsOf(c.Arena, &located, field, c.Time)
-	}
-	return located.found, columns, spend(c, 0)
+	return located.found, t.gatherAsOf(c.Arena, &located, fields, c.Time), spend(c, 0)
 }
 
 // changedRow is a row of the overlay, and its index in the output.
@@ -171,28 +162,38 @@ func (f *files) groupByPart(a *arena.Arena, picks []column.Pick, ends []int32) [
 	return grouped
 }
 
-func (t kv) gather(a *arena.Arena, l *located, field int) value.Column {
-	out := value.NewColumn(a, t.schema.Fields[field].Type, len(l.found))
-	if l.missing {
-		for i, found := range l.found {
-			out.Null[i] = !found
+func (t kv) gather(a *arena.Arena, l *located, fields []int) []value.Column {
+	columns := value.Columns.Make(a, len(fields))
+	for i, field := range fields {
+		columns[i] = value.NewColumn(a, t.schema.Fields[field].Type, len(l.found))
+		for at := 0; l.missing && at < len(l.found); at++ {
+			columns[i].Null[at] = !l.found[at]
 		}
 	}
 	var start int32
 	for i, end := range l.ends {
-		t.parts[i].Columns[field].Gather(a, l.picks[start:end], &out)
+		column.GatherAll(a, t.parts[i].Columns, fields, l.picks[start:end], columns)
 		start = end
 	}
+	for i, field := range fields {
+		t.setChanged(a, l, field, &columns[i])
+		columns[i] = withoutEmptyNulls(columns[i])
+	}
+	return columns
+}
+
+// setChanged writes what updates have given a field over the values of the parts.
+func (t kv) setChanged(a *arena.Arena, l *located, field int, out *value.Column) {
 	for i := range l.patches {
 		if l.patches[i].field == field {
-			l.patches[i].setIn(&out, l.found)
+			l.patches[i].setIn(out, l.found)
 		}
 	}
 	if t.counting.isMerged(field) {
 		for _, c := range l.changed {
 			out.Set(int(c.at), t.mergedField(a, c.record, c.slot, field))
 		}
-		return withoutEmptyNulls(out)
+		return
 	}
 	patched := t.patched.has(field)
 	for _, c := range l.changed {
@@ -203,7 +204,6 @@ func (t kv) gather(a *arena.Arena, l *located, field int) value.Column {
 			out.Set(int(c.at), v)
 		}
 	}
-	return withoutEmptyNulls(out)
 }
 
 func withoutEmptyNulls(c value.Column) value.Column {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/internal/base/arena"
+	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/base/value"
@@ -38,65 +39,89 @@ func (t kvv) fetchStored(c *table.Call, keys []ids.Handle, first int, fields []i
 
 func (t kvv) fetch(c *table.Call, keys []ids.Handle, first int, fields []int) ([]table.List, error) {
 	lists := table.ListKind.Make(c.Arena, len(keys))
-	unmetered := 0
-	slots := t.slots(c.Arena, c.IDs, keys)
-	changes := changesAt(&t.changes, c.Arena, slots)
-	rowOf := func(i int) row {
-		if changes == nil {
-			return t.rowWith(nil, slots[i])
-		}
-		return t.rowWith(changes[i], slots[i])
-	}
-	t.prefetch(c.Arena, slots[:min(len(slots), prefetchedLists)], changes, first)
-	for i := range slots {
-		switch r := rowOf(i); {
-		case r.part != nil:
-			t.readPart(c, r, first, fields, &lists[i])
-		case r.exists():
-			t.readChanged(c, r, first, fields, &lists[i])
-		default:
-			lists[i].Fields = t.newColumns(c.Arena, fields, 0)
-		}
-		unmetered += len(lists[i].Values)
-		if unmetered >= meterEvery {
+	for from := 0; from < len(keys); from += prefetchedLists {
+		if from > 0 {
 			if err := spend(c, 0); err != nil {
 				return nil, err
 			}
-			unmetered = 0
+		}
+		to := min(len(keys), from+prefetchedLists)
+		if err := t.fetchSome(c, t.slots(c.Arena, c.IDs, keys[from:to]), first, fields, lists[from:to]); err != nil {
+			return nil, err
 		}
 	}
 	return lists, nil
 }
 
-// prefetch starts to load the first entries of some lists. Each step has a short loop of its own, in which the cache
-// misses of all the lists overlap.
-func (t kvv) prefetch(a *arena.Arena, slots []uint32, changes []*change, first int) {
-	spans := arena.Dirty[simd.Span](a, 2*len(slots))[:0]
-	stored := arena.Dirty[uint32](a, len(slots))[:0]
+func (t kvv) fetchSome(c *table.Call, slots []uint32, first int, fields []int, lists []table.List) error {
+	changes := changesAt(&t.changes, c.Arena, slots)
+	t.prefetch(c.Arena, slots, changes, first, lists)
+	unmetered := 0
 	for i, slot := range slots {
-		if changes != nil && changes[i] != nil {
-			spans = append(spans, simd.SpanOf(unsafe.Slice(changes[i], 1)))
+		var changed *change
+		if changes != nil {
+			changed = changes[i]
 		}
-		if slot < t.partSlots {
-			p := t.partOf(slot)
-			spans, stored = append(spans, p.Lists().Starts.SpanOf(slot-p.first)), append(stored, slot)
+		out := &lists[i]
+		if changed == nil && len(fields) == 0 && (slot == noSlot || out.Narrow != nil) {
+			continue // prefetch has found all that there is
 		}
+		*out = table.List{}
+		switch r := t.rowWith(changed, slot); {
+		case r.part != nil:
+			t.readPart(c, r, first, fields, out)
+		case r.exists():
+			t.readChanged(c, r, first, fields, out)
+		default:
+			out.Fields = t.newColumns(c.Arena, fields, 0)
+		}
+		unmetered += len(out.Values)
+		if unmetered >= meterEvery {
+			if err := spend(c, 0); err != nil {
+				return err
+			}
+			unmetered = 0
+		}
+	}
+	return nil
+}
+
+// prefetch starts to load the first entries of some lists. Each step has a short loop of its own, in which the cache
+// misses of all the lists overlap. It leaves in lists what the parts hold in memory: handles, and any narrow scores.
+func (t kvv) prefetch(a *arena.Arena, slots []uint32, changes []*change, first int, lists []table.List) {
+	spans := arena.Dirty[simd.Span](a, 2*len(slots))[:0]
+	for _, c := range changes {
+		if c != nil {
+			spans = append(spans, simd.SpanOf(unsafe.Slice(c, 1)))
+		}
+	}
+	stored, n := arena.Dirty[int32](a, len(slots)), 0
+	for i, slot := range slots {
+		stored[n] = int32(i)
+		n += bit.Of(slot < t.partSlots)
+	}
+	stored = stored[:n]
+	for _, i := range stored {
+		p := t.partOf(slots[i])
+		spans = append(spans, p.Lists().Starts.SpanOf(slots[i]-p.first))
 	}
 	simd.PrefetchSpans(spans, 2)
 	if t.disk {
 		return
 	}
 	spans = spans[:0]
-	for _, slot := range stored {
-		p := t.partOf(slot)
-		from, to := p.Lists().Starts.Span(slot - p.first)
+	for _, i := range stored {
+		p, out := t.partOf(slots[i]), &lists[i]
+		from, to := p.Lists().Starts.Span(slots[i] - p.first)
 		values, scores := t.lists[p.index].at(from, to)
 		n := min(first, len(values))
-		spans = append(spans, simd.SpanOf(values[:n]))
-		if doubles := p.Lists().Scores.Doubles; doubles != nil {
+		out.Values, out.Total = values[:n:n], len(values)
+		spans = append(spans, simd.SpanOf(out.Values))
+		if scores != nil {
+			out.Narrow = scores[:n:n]
+			spans = append(spans, simd.SpanOf(out.Narrow))
+		} else if doubles := p.Lists().Scores.Doubles; doubles != nil {
 			spans = append(spans, simd.SpanOf(doubles[from:][:n]))
-		} else if scores != nil {
-			spans = append(spans, simd.SpanOf(scores[:n]))
 		}
 	}
 	simd.PrefetchSpans(spans, prefetchedLines)

@@ -7,6 +7,7 @@ import (
 	"github.com/trawl/trawl/index/internal/bitcache"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -20,13 +21,7 @@ const (
 )
 
 func (f *finder) prepare() error {
-	f.excluded = f.excluded[:0]
-	for _, slot := range f.slots(&f.scratch, f.call.IDs, f.query.Exclude) {
-		if slot != noSlot {
-			f.excluded = append(f.excluded, slot)
-		}
-	}
-	slices.Sort(f.excluded)
+	f.findExcluded()
 	for _, c := range f.query.Where {
 		if _, ok := cacheable(c); ok {
 			f.local++
@@ -46,6 +41,20 @@ func (f *finder) prepare() error {
 	current, err := f.allowed(nil, bitcache.Now)
 	f.use(current)
 	return err
+}
+
+func (f *finder) findExcluded() {
+	slots := f.slots(&f.scratch, f.call.IDs, f.query.Exclude)
+	keys := arena.Dirty[uint64](&f.scratch, simd.SortRoom(len(slots)))[:0]
+	for _, slot := range slots {
+		if slot != noSlot {
+			keys = append(keys, simd.KeyFlag|uint64(slot))
+		}
+	}
+	f.excluded = f.excluded[:0]
+	for _, key := range simd.Sort(keys, arena.Dirty[uint64](&f.scratch, cap(keys))) {
+		f.excluded = append(f.excluded, uint32(key))
+	}
 }
 
 func (f *finder) coverLocal(demand int) error {

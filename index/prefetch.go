@@ -40,7 +40,7 @@ func (a *applier) prefetchKeys(keys []string) {
 	slots := a.slots(scratch, nil, known.FindKnown(keys, arena.Dirty[ids.Handle](scratch, len(keys))))
 	changes := changesAt(&a.changes, scratch, slots)
 	if a.schema.Kind == table.KVV {
-		kvv{a.Snapshot}.prefetch(scratch, slots, changes, prefetchedEntries)
+		kvv{a.Snapshot}.prefetch(scratch, slots, changes, prefetchedEntries, table.ListKind.Make(scratch, len(slots)))
 		return
 	}
 	spans := arena.Dirty[simd.Span](scratch, len(changes))[:0]

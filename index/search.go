@@ -241,5 +241,5 @@ func (s *searcher) Field(_ *table.Call, field int) value.Column {
 	if s.located.found == nil {
 		s.located = s.locate(s.scratch, s.blockSlots, s.patched != 0)
 	}
-	return s.gatherAsOf(s.scratch, &s.located, field, s.call.Time)
+	return s.gatherAsOf(s.scratch, &s.located, []int{field}, s.call.Time)[0]
 }

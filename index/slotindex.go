@@ -7,12 +7,16 @@ import (
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/pages"
+	"github.com/trawl/trawl/internal/base/simd"
 )
 
 // A table gets a slotIndex unless its handles span both this many, and this many times its keys.
 const longSpan, sparseSpan = 1 << 16, 32
 
 const runHandles = 256
+
+// The cache misses of fewKeys overlap without a prefetch.
+const fewKeys = 8
 
 // slotIndex leads from a handle to its rank among those of a table's keys, and from that to its slot. With two bits
 // for each handle, the first step stays in cache. A table can often do without either step.
@@ -49,6 +53,9 @@ func (x *slotIndex) find(h ids.Handle) uint32 {
 func (x *slotIndex) findAll(keys []ids.Handle, slots []uint32) {
 	slots = slots[:len(keys)]
 	if x.runs == nil {
+		if len(keys) > fewKeys {
+			simd.PrefetchWords(x.ranks, keys, x.first, 5)
+		}
 		x.findByRank(keys, slots)
 		return
 	}

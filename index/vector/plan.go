@@ -146,11 +146,16 @@ func (s *search) keepAllowed(keys []rank.Key) (passing []rank.Key, reached int) 
 	if s.allow == nil {
 		return keys, s.k
 	}
-	count := 0
-	for _, key := range keys { // with no branch, so that the reads of the bits overlap
+	// The bits are read first, so that their cache misses overlap. Behind a store whose place hangs on the last, none would.
+	s.passes = rank.Resize(s.passes, len(keys))
+	allow, passes, count := s.allow, s.passes[:len(keys)], 0
+	for i, key := range keys {
+		passes[i] = hasBit(allow, key.Row())
+	}
+	for i, key := range keys {
 		reached += bit.Of(count < s.k)
 		keys[count] = key
-		count += bit.Of(hasBit(s.allow, key.Row()))
+		count += bit.Of(passes[i])
 	}
 	return keys[:count], reached
 }

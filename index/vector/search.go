@@ -78,6 +78,7 @@ type search struct {
 	hits   []Hit
 
 	candidates []rank.Key // those last rescored
+	passes     []bool
 
 	// Of the appended vectors.
 	appended, kept    []Hit

@@ -3,6 +3,7 @@ package vector
 import (
 	"math"
 
+	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/simd"
 )
 
@@ -45,15 +46,23 @@ func (s Scorer) Score(v []float32) float64 {
 // ScoreRows sets out[i] to the similarity of row rows[i] of vectors, which lie end to end.
 func (s Scorer) ScoreRows(vectors []float32, rows []uint32, out []float64) {
 	dim := len(s.query)
-	const ahead = 8
+	const ahead = 16
 	fetched := dim
 	if dim > 128 { // the CPU's own prefetcher does the rest of a long row for less
 		fetched = 32
 	}
-	next := 0
+	var spans [ahead]simd.Span
+	prefetch := func(from int) {
+		some := rows[min(len(rows), from):min(len(rows), from+ahead)]
+		for i, row := range some {
+			spans[i] = simd.SpanOf(vectors[int(row)*dim:][:fetched])
+		}
+		simd.PrefetchSpans(spans[:len(some)], (fetched+15)/16+bit.Of(dim%16 != 0))
+	}
+	prefetch(0)
 	for i, row := range rows {
-		for ; next < min(len(rows), i+ahead+1); next++ {
-			simd.Prefetch(vectors[int(rows[next])*dim:][:fetched])
+		if i%ahead == 0 {
+			prefetch(i + ahead)
 		}
 		out[i] = s.Score(vectors[int(row)*dim:][:dim])
 	}

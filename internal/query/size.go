@@ -3,6 +3,7 @@ package query
 import (
 	"math"
 
+	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/value"
 )
 
@@ -24,9 +25,7 @@ func (o *Output) addSize(size, most int, measure func([]string) int) int {
 	for _, channel := range o.Channels {
 		size += 8 * rows // over RPC, each candidate has a score in each channel
 		for _, score := range channel.Scores {
-			if !math.IsNaN(score) {
-				size += len(channel.Name) + numberBytes
-			}
+			size += bit.Of(!math.IsNaN(score)) * (len(channel.Name) + numberBytes)
 		}
 	}
 	for i := 0; i < len(o.Fields) && size <= most; i++ {

@@ -91,20 +91,23 @@ func (f *Floats) gather(picks []Pick, out []float64) {
 	}
 }
 
-// decode gathers the stored numbers first, in the shortest loop that can wait for them, and then converts them.
+// decode gathers the codes first, in the shortest loop that can wait for them, and then converts them.
 func (f *Floats) decode(picks []Pick, out []float64) {
 	numbers := partfile.View[int64](partfile.Bytes(out))
-	f.stored.gather(picks, numbers)
-	switch f.form {
+	f.stored.gatherCodes(picks, numbers)
+	switch base, step := f.stored.base, f.stored.step; f.form {
 	case formDouble:
+		for _, p := range picks {
+			numbers[p.At] = base + step*numbers[p.At]
+		}
 	case formSingle:
 		for _, p := range picks {
-			out[p.At] = float64(math.Float32frombits(uint32(numbers[p.At])))
+			out[p.At] = float64(math.Float32frombits(uint32(base + step*numbers[p.At])))
 		}
 	default:
 		scale := powersOfTen[f.form-formDecimal]
 		for _, p := range picks {
-			out[p.At] = float64(numbers[p.At]) / scale
+			out[p.At] = float64(base+step*numbers[p.At]) / scale
 		}
 	}
 }

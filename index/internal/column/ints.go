@@ -107,9 +107,21 @@ func codeAt(codes []byte, bit uint64) uint64 {
 func (n *Ints) Span(i uint32) (from, to int64) { return n.At(i), n.At(i + 1) }
 
 func (n *Ints) gather(picks []Pick, out []int64) {
-	codes, offset, stride, mask, base, step := n.codes, n.offset, n.stride, n.mask, n.base, n.step // in registers
+	n.gatherCodes(picks, out)
+	if base, step := n.base, n.step; base != 0 || step != 1 {
+		for _, p := range picks {
+			out[p.At] = base + step*out[p.At]
+		}
+	}
+}
+
+// gatherCodes leaves out base and step, so that all that its loop needs stays in registers.
+//
+//go:noinline
+func (n *Ints) gatherCodes(picks []Pick, out []int64) {
+	codes, offset, stride, mask := n.codes[:len(n.codes):len(n.codes)], n.offset, n.stride, n.mask
 	for _, p := range picks {
-		out[p.At] = base + step*int64(codeAt(codes, offset+uint64(p.Row)*stride)&mask)
+		out[p.At] = int64(codeAt(codes, offset+uint64(p.Row)*stride) & mask)
 	}
 }
 

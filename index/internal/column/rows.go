@@ -6,16 +6,19 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/pace"
 	"github.com/trawl/trawl/internal/base/pages"
 	"github.com/trawl/trawl/internal/base/simd"
+	"github.com/trawl/trawl/internal/base/value"
 )
 
 const (
 	// mostRowBits bounds what a scan of one field reads besides it.
-	mostRowBits = 256
-	packedBlock = 1 << 12 // rows
+	mostRowBits  = 256
+	packedBlock  = 1 << 12 // rows
+	gatheredRows = 64
 	// More rows would leave the cache before they were read.
 	mostPrefetched = 1 << 12
 
@@ -62,9 +65,28 @@ func PackRows(ctx context.Context, memory *pages.Group, columns []*Column) (move
 	return moved, nil
 }
 
-// Prefetch starts to load the packed rows that hold some fields, in a loop much shorter than any that reads them.
-func Prefetch(columns []*Column, fields []int, picks []Pick) {
-	if len(picks) == 0 || len(picks) > mostPrefetched {
+// GatherAll is Gather for some fields of a part. Those in packed rows go a few rows at a time, which then stay in the
+// nearest cache for all of them, while the next rows are on their way.
+func GatherAll(a *arena.Arena, columns []*Column, fields []int, picks []Pick, out []value.Column) {
+	prefetchPacked(columns, fields, picks[:min(len(picks), 2*gatheredRows)])
+	for i, field := range fields {
+		if columns[field].packed == nil {
+			columns[field].Gather(a, picks, &out[i])
+		}
+	}
+	for from := 0; from < len(picks); from += gatheredRows {
+		for i, field := range fields {
+			if columns[field].packed != nil {
+				columns[field].Gather(a, picks[from:min(len(picks), from+gatheredRows)], &out[i])
+			}
+		}
+		prefetchPacked(columns, fields, picks[min(len(picks), from+2*gatheredRows):min(len(picks), from+3*gatheredRows)])
+	}
+}
+
+// prefetchPacked starts to load the packed rows that hold some fields, in a loop much shorter than any that reads them.
+func prefetchPacked(columns []*Column, fields []int, picks []Pick) {
+	if len(picks) == 0 {
 		return
 	}
 	var last *byte

@@ -73,10 +73,13 @@ func TestPackedRowsReadAsTheColumnsDid(t *testing.T) {
 		for i, row := range r.Perm(n) {
 			picks[i].Row = uint32(row)
 		}
-		for i, c := range columns {
-			Prefetch(columns, []int{i}, picks)
-			gathered := value.NewColumn(nil, types[i], n)
-			c.Gather(nil, picks, &gathered)
+		fields, all := r.Perm(len(columns)), make([]value.Column, len(columns))
+		for at, i := range fields {
+			all[at] = value.NewColumn(nil, types[i], n)
+		}
+		GatherAll(nil, columns, fields, picks, all)
+		for field, i := range fields {
+			c, gathered := columns[i], all[field]
 			for at, p := range picks {
 				if v := want[i][p.Row]; !c.At(nil, p.Row).Equal(v) || !gathered.At(at).Equal(v) {
 					t.Fatalf("round %d: row %d of column %d is %v, or gathered %v; want %v",

@@ -98,10 +98,14 @@ func (s *Strings) gather(picks []Pick, out []string) {
 		block := picks[:min(len(picks), len(codes))]
 		for i, p := range block {
 			codes[i] = p.Row
-			if s.coded {
-				codes[i] = uint32(s.codes.At(p.Row))
-			}
 		}
+		if s.coded {
+			s.codes.pick(codes[:len(block)], codes[:])
+		}
+		for i := range block {
+			texts[i] = s.starts.SpanOf(codes[i])
+		}
+		simd.PrefetchSpans(texts[:len(block)], 1)
 		for i, p := range block {
 			text := s.bytes[s.starts.At(codes[i]):s.starts.At(codes[i]+1)]
 			out[p.At], texts[i] = partfile.Text(text), simd.SpanOf(text)

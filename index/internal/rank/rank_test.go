@@ -27,7 +27,7 @@ func TestSortAndTopMatchTheModel(t *testing.T) {
 			var distances []float32
 			var rows []uint32
 			for range rng.IntN(300 + round%3*500) {
-				d, row := float32(draws[round%len(draws)]()), uint32(len(keys))
+				d, row := float32(draws[round%len(draws)]()), uint32(len(keys))<<(round%7*3)
 				distances, rows, keys = append(distances, d), append(rows, row), append(keys, NewKey(d, row))
 			}
 			top.Offer(distances, rows)

@@ -3,6 +3,8 @@ package rank
 import (
 	"math"
 	"slices"
+
+	"github.com/trawl/trawl/internal/base/simd"
 )
 
 const (
@@ -10,16 +12,19 @@ const (
 	fewKeys = 16
 	// maxBucket is the most keys of one bucket that are put in order by insertion.
 	maxBucket = 48
+	// mostInNetwork is the most keys that a sorting network is faster for.
+	mostInNetwork = 1 << 10
 )
 
 // Sorter is the reusable memory of Sort.
 type Sorter struct {
 	buckets, starts []uint32
 	dealt           []Key
+	short           []uint64
 }
 
-// Sort sorts keys. It deals them into buckets by distance, which leaves few out of order. That is several times faster
-// than comparing, where every other branch is mispredicted.
+// Sort sorts keys in SIMD registers, or else deals them into buckets by distance, which leaves few out of order. Both
+// are several times faster than comparing, where every other branch is mispredicted.
 func (s *Sorter) Sort(keys []Key) {
 	if len(keys) <= fewKeys {
 		for i, carried := range keys {
@@ -28,6 +33,9 @@ func (s *Sorter) Sort(keys []Key) {
 			}
 			keys[i] = carried
 		}
+		return
+	}
+	if len(keys) <= mostInNetwork && simd.Sorts() && s.sortByNetwork(keys) {
 		return
 	}
 	if !s.deal(keys) {
@@ -45,6 +53,26 @@ func (s *Sorter) Sort(keys []Key) {
 			keys[i], keys[i-1] = keys[i-1], key
 		}
 	}
+}
+
+// sortByNetwork reports false, and sorts nothing, if a row is too high for the network's keys.
+func (s *Sorter) sortByNetwork(keys []Key) bool {
+	const lowBits = simd.KeyBits - 32
+	room := simd.SortRoom(len(keys))
+	s.short = Resize(s.short, 2*room)
+	short := s.short[:len(keys)]
+	var all uint32
+	for i, key := range keys {
+		short[i] = simd.KeyFlag | uint64(key>>32)<<lowBits | uint64(uint32(key))
+		all |= uint32(key)
+	}
+	if all>>lowBits != 0 {
+		return false
+	}
+	for i, key := range simd.Sort(short, s.short[room:]) {
+		keys[i] = Key(key>>lowBits<<32 | key&(1<<lowBits-1))
+	}
+	return true
 }
 
 // deal fills s.dealt, unless the distances are too uneven.

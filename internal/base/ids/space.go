@@ -1,6 +1,10 @@
 package ids
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/trawl/trawl/internal/base/simd"
+)
 
 // local marks the handles that last for one request.
 const local Handle = 1 << 31
@@ -35,6 +39,9 @@ func (s *Space) ID(h Handle) string {
 	own := s.own.Snapshot()
 	return own.ID(h &^ local)
 }
+
+// Prefetch starts to load the ids of some handles.
+func (s *Space) Prefetch(handles []Handle) { simd.PrefetchWords(s.known.entries, handles, 0, 0) }
 
 // Compare orders two handles by their ids.
 func (s *Space) Compare(a, b Handle) int {
