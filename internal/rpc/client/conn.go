@@ -23,6 +23,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/rpc/frame"
 	"github.com/trawl/trawl/internal/wire"
 )
 
@@ -50,6 +51,21 @@ func (r renewing) ClientHandshake(ctx context.Context, host string, raw net.Conn
 }
 
 func (r renewing) Clone() credentials.TransportCredentials { return r }
+
+// rawTransport has gRPC read and write as the sockets between shards do, which wakes fewer threads.
+type rawTransport struct {
+	credentials.TransportCredentials
+}
+
+func (r rawTransport) ClientHandshake(ctx context.Context, host string, dialled net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	raw, err := frame.Raw(dialled.(*net.TCPConn))
+	if err != nil {
+		return nil, nil, err
+	}
+	return r.TransportCredentials.ClientHandshake(ctx, host, raw)
+}
+
+func (r rawTransport) Clone() credentials.TransportCredentials { return r }
 
 // Conn is a connection to one node, which is made again whenever it breaks. It is safe
 // for concurrent use, and its errors have a fault code.
@@ -83,6 +99,7 @@ func Dial(address string, c Credentials) (*Conn, error) {
 			transport = renewing{transport, c.RenewTLS}
 		}
 	}
+	transport = rawTransport{transport}
 	options := []grpc.DialOption{
 		grpc.WithTransportCredentials(transport), grpc.WithNoProxy(), grpc.WithIdleTimeout(0),
 		grpc.WithDisableServiceConfig(), grpc.WithDefaultServiceConfig(`{"loadBalancingConfig":[{"round_robin":{}}]}`),

@@ -58,11 +58,11 @@ func (c *Conn) openSocket() (*socket, error) {
 }
 
 func (s *socket) greet(ctx context.Context, tcp *net.TCPConn) error {
-	raw, err := frame.Raw(tcp)
-	if err = errors.Join(err, tcp.SetWriteBuffer(sendBufferBytes)); err != nil {
+	err := tcp.SetWriteBuffer(sendBufferBytes)
+	if err != nil {
 		return err
 	}
-	if s.Conn, _, err = s.conn.transport.ClientHandshake(ctx, s.conn.Address, raw); err != nil {
+	if s.Conn, _, err = s.conn.transport.ClientHandshake(ctx, s.conn.Address, tcp); err != nil {
 		return err
 	}
 	if err := frame.Write(s, frame.Hello, []byte(wire.ShardCallMethod+"\n"+s.conn.authorization)); err != nil {
