@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/trawl/trawl/internal/base/arena"
@@ -15,6 +16,38 @@ import (
 	"github.com/trawl/trawl/internal/base/simd"
 	"github.com/trawl/trawl/internal/base/value"
 )
+
+// dirtied empties an arena, and leaves ones in the memory that it hands out next.
+func dirtied(a *arena.Arena) *arena.Arena {
+	a.Reset()
+	words := arena.Dirty[uint64](a, 1<<16)
+	for i := range words {
+		words[i] = math.MaxUint64
+	}
+	a.Reset()
+	return a
+}
+
+func TestTiesAmongManyScoresNeedNoSecondSort(t *testing.T) {
+	if !simd.Sorts() {
+		t.Skip("this processor has no sorting network")
+	}
+	r := rand.New(rand.NewPCG(13, 14))
+	var space ids.Space
+	handles, scores := make([]ids.Handle, 16_000), make([]float64, 16_000)
+	var known ids.Dictionary
+	for number := range handles {
+		known.Add(strconv.Itoa(number))
+	}
+	space.Reset(known.Snapshot())
+	for i, number := range r.Perm(len(handles)) {
+		handles[i], scores[i] = ids.Handle(number), float64(r.IntN(100))
+	}
+	floor, count := findFloor(scores, 250)
+	if _, exact := sortByNetwork(nil, &space, handles, scores, floor, count, 250); !exact {
+		t.Errorf("the keys of %d rows did not tell their ids apart", count)
+	}
+}
 
 func TestRankAgreesWithSorting(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
@@ -28,6 +61,7 @@ func TestRankAgreesWithSorting(t *testing.T) {
 		func() float64 { return []float64{r.ExpFloat64(), math.NaN()}[min(r.IntN(30), 1)] },
 		func() float64 { return []float64{math.Inf(1), math.Inf(-1), r.NormFloat64()}[min(r.IntN(8), 2)] },
 	}
+	var temp arena.Arena
 	for round := range 1500 {
 		var space ids.Space
 		n, draw := r.IntN(1<<(r.IntN(13)+3*bit.Of(round%50 == 0))), draws[round%len(draws)]
@@ -53,7 +87,7 @@ func TestRankAgreesWithSorting(t *testing.T) {
 		if round%2 == 0 { // at the edge of the network's room
 			k = 64<<r.IntN(7) + 1 - r.IntN(8)
 		}
-		if got := Rank(nil, &space, handles, scores, k); !slices.Equal(got, want[:min(k, len(want))]) {
+		if got := Rank(dirtied(&temp), &space, handles, scores, k); !slices.Equal(got, want[:min(k, len(want))]) {
 			t.Fatalf("round %d: the best %d of %d are %v, want %v", round, k, n, got, want[:min(k, len(want))])
 		}
 	}
@@ -102,6 +136,7 @@ func TestFloorLeavesLittleMoreThanIsWanted(t *testing.T) {
 
 func TestUniteKeepsEachIDsRowsInOrder(t *testing.T) {
 	r := rand.New(rand.NewPCG(11, 12))
+	var kept, temp arena.Arena
 	for round := range 100 {
 		var inputs []*Batch
 		var distinct, all []ids.Handle
@@ -118,7 +153,7 @@ func TestUniteKeepsEachIDsRowsInOrder(t *testing.T) {
 			}
 			inputs, all = append(inputs, New(nil, handles, make([]float64, len(handles)))), append(all, handles...)
 		}
-		b, numbers := Unite(nil, nil, 0, inputs)
+		b, numbers := Unite(dirtied(&kept), dirtied(&temp), 0, inputs)
 		if !slices.Equal(b.IDs, distinct) || !slices.Equal(Gather(nil, b.IDs, numbers), all) {
 			t.Fatalf("round %d: the ids or their numbers are wrong", round)
 		}
@@ -189,7 +224,7 @@ func TestRepeatsLeadToEachHandlesFirstRow(t *testing.T) {
 				first[handles[i]] = int32(i)
 			}
 		}
-		got, err := Repeats(nil, handles, func(int) error { return nil })
+		got, err := Repeats(dirtied(new(arena.Arena)), handles, func(int) error { return nil })
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -27,7 +27,7 @@ func cutAt(scores []float64, score float64) cut { return cut{score, simd.CountAt
 // a sample is narrowed down until no more pass than the room for k holds.
 func findFloor(scores []float64, k int) (floor float64, count int) {
 	room := simd.SortRoom(k)
-	narrows := fitsNetwork(k, len(scores)) && len(scores) > room
+	narrows := fitsNetwork(k) && len(scores) > room
 	if len(scores) < 4*floorSamples || 3*k > len(scores) && !narrows {
 		return math.Inf(-1), simd.CountAtLeast(scores, math.Inf(-1))
 	}

@@ -13,21 +13,25 @@ import (
 // The network takes from so many rows to so many. Outside that, other sorts are as fast.
 const leastInNetwork, mostInNetwork = 12, 1 << 12
 
-// fitsNetwork reports whether the network sorts some of so many rows.
-func fitsNetwork(some, rows int) bool {
-	return some >= leastInNetwork && some <= mostInNetwork && rows < 1<<simd.ScoreShift && simd.Sorts()
+func fitsNetwork(rows int) bool {
+	return rows >= leastInNetwork && rows <= mostInNetwork && simd.Sorts()
 }
 
 // sortByNetwork takes the count rows that reach a floor. It returns some among which are the best k, and whether they
 // are in the one order. Keys leave bits out, so rarely they are only close to it.
 func sortByNetwork(temp *arena.Arena, space *ids.Space, handles []ids.Handle, scores []float64, floor float64, count, k int,
 ) (best []int32, exact bool) {
+	if len(scores) > mostInNetwork { // their indexes would leave a key too few bits to break ties with
+		rows := atLeast(temp, scores, floor)
+		best, exact = sortByNetwork(temp, space, Gather(temp, handles, rows), Gather(temp, scores, rows), floor, count, k)
+		return Gather(temp, rows, best), exact
+	}
 	ordered := space.Ordered()
-	layout := simd.KeyLayout{IndexBits: bits.Len(uint(len(scores)))}
+	layout := simd.KeyLayout{IndexBits: bits.Len(uint(len(scores) - 1))}
 	layout.Dropped = max(0, bits.Len32(uint32(ordered))+layout.IndexBits-simd.ScoreShift)
 	keys := arena.Dirty[uint64](temp, simd.SortRoom(count)+8)
-	simd.ScoreKeys(scores, handles, floor, layout, keys)
-	sorted := simd.Sort(keys[:count], arena.Dirty[uint64](temp, simd.SortRoom(count)))
+	keys = keys[:simd.ScoreKeys(scores, handles, floor, layout, keys)]
+	sorted := simd.Sort(keys, arena.Dirty[uint64](temp, simd.SortRoom(count)))
 	for k < count && sorted[k]>>simd.ScoreShift == sorted[k-1]>>simd.ScoreShift {
 		k++
 	}

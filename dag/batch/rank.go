@@ -15,17 +15,16 @@ import (
 // It sorts only the likely winners: in SIMD registers where it can, and otherwise by dealing them into buckets by
 // their bits, of which it sorts those that reach into the first k. Neither way branches much on what it compares.
 func Rank(temp *arena.Arena, space *ids.Space, handles []ids.Handle, scores []float64, k int) []int32 {
-	floor, count := findFloor(scores, k)
+	floor, count := findFloor(scores, min(k, len(scores)))
 	k = min(k, count)
 	var rows []int32
-	if k > 0 && fitsNetwork(count, len(scores)) {
+	if k > 0 && fitsNetwork(count) {
 		var exact bool
 		if rows, exact = sortByNetwork(temp, space, handles, scores, floor, count, k); exact {
 			return rows[:k]
 		}
 	} else {
-		rows = arena.Dirty[int32](temp, len(scores))
-		rows = rows[:simd.AtLeast(scores, floor, rows)]
+		rows = atLeast(temp, scores, floor)
 	}
 	items := arena.Dirty[ranked](temp, len(rows))
 	for i, row := range rows {
@@ -38,6 +37,12 @@ func Rank(temp *arena.Arena, space *ids.Space, handles []ids.Handle, scores []fl
 		rows[i] = items[i].row
 	}
 	return rows
+}
+
+// atLeast returns the indexes of the scores that reach a floor, which no NaN does.
+func atLeast(temp *arena.Arena, scores []float64, floor float64) []int32 {
+	rows := arena.Dirty[int32](temp, len(scores))
+	return rows[:simd.AtLeast(scores, floor, rows)]
 }
 
 // Sorted reports whether candidates are in the one order already.
