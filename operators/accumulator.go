@@ -42,6 +42,17 @@ func newAccumulator(x *op.Context, lists []table.List, excluded []ids.Handle, su
 	return a
 }
 
+// prefetchAhead starts to load a list that will soon be added. Its table has asked for all at once, but some processors
+// drop much of such a burst.
+func prefetchAhead(lists []table.List) {
+	const ahead, entries = 3, 64
+	if ahead < len(lists) {
+		list := &lists[ahead]
+		simd.Prefetch(list.Values[:min(len(list.Values), entries)])
+		simd.Prefetch(list.Narrow[:min(len(list.Narrow), entries)])
+	}
+}
+
 // add counts each entry of a list as weight times its score.
 func (a *accumulator) add(list *table.List, weight float64, source int32) {
 	from, to := len(a.handles), len(a.handles)+len(list.Values)

@@ -94,6 +94,7 @@ func (n *x2iNode) run(x *op.Context) (*batch.Batch, error) {
 		if err := x.Work(len(lists[i].Values) + 1); err != nil {
 			return nil, err
 		}
+		prefetchAhead(lists[i:])
 		acc.add(&lists[i], triggers.Scores[sources[i]], sources[i])
 	}
 	found, err := acc.combine(x)
