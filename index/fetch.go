@@ -166,8 +166,14 @@ func (t kv) gather(a *arena.Arena, l *located, fields []int) []value.Column {
 	columns := value.Columns.Make(a, len(fields))
 	for i, field := range fields {
 		columns[i] = value.NewColumn(a, t.schema.Fields[field].Type, len(l.found))
-		for at := 0; l.missing && at < len(l.found); at++ {
-			columns[i].Null[at] = !l.found[at]
+		switch nulls := columns[i].Null; {
+		case !l.missing:
+		case i > 0:
+			copy(nulls, columns[0].Null)
+		default:
+			for at, found := range l.found {
+				nulls[at] = !found
+			}
 		}
 	}
 	var start int32

@@ -44,6 +44,9 @@ func (f *finder) prepare() error {
 }
 
 func (f *finder) findExcluded() {
+	if f.excluded = f.excluded[:0]; len(f.query.Exclude) == 0 {
+		return
+	}
 	slots := f.slots(&f.scratch, f.call.IDs, f.query.Exclude)
 	keys := arena.Dirty[uint64](&f.scratch, simd.SortRoom(len(slots)))[:0]
 	for _, slot := range slots {
@@ -51,7 +54,6 @@ func (f *finder) findExcluded() {
 			keys = append(keys, simd.KeyFlag|uint64(slot))
 		}
 	}
-	f.excluded = f.excluded[:0]
 	for _, key := range simd.Sort(keys, arena.Dirty[uint64](&f.scratch, cap(keys))) {
 		f.excluded = append(f.excluded, uint32(key))
 	}
@@ -122,7 +124,7 @@ func (f *finder) ownAllow() {
 func (f *finder) forbid(slot uint32) {
 	if slot < f.partSlots && hasBit(f.allow, slot) {
 		f.allow[slot/64] &^= 1 << (slot % 64)
-		f.counts[f.partIndex[slot/64]]--
+		f.counts[f.partOf(slot).index]--
 	}
 }
 

@@ -246,7 +246,8 @@ func (w *world) checkFetch(c *table.Call, keys []ids.Handle) {
 func (w *world) checkLists(c *table.Call, keys []ids.Handle) {
 	s, first := w.tables[1], pick(w.dice, 0, 2, math.MaxInt)
 	fields := pick(w.dice, nil, everyField(s.model.schema))
-	for i, list := range must(s.Lists().Fetch(c, keys[:30], first, fields)) {
+	keys = slices.Repeat(keys[:30], pick(w.dice, 1, 1, 1, 18)) // some fetches take several rounds of prefetching
+	for i, list := range must(s.Lists().Fetch(c, keys, first, fields)) {
 		key := c.IDs.ID(keys[i])
 		entries := s.model.list(key)
 		got, want := []any{list.Total}, []any{len(entries)}
