@@ -56,7 +56,7 @@ func findFloor(scores []float64, k int) (floor float64, count int) {
 
 // between guesses the score that count reach. Towards the best scores, counts tend to fall by ratios, not by steps.
 func between(low, high cut, count int) float64 {
-	fall := func(to int) float64 { return math.Log(float64(low.count)/float64(max(to, 1))) }
+	fall := func(to int) float64 { return math.Log(float64(low.count) / float64(max(to, 1))) }
 	return low.score + (high.score-low.score)*fall(count)/fall(high.count)
 }
 

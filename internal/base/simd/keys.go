@@ -7,8 +7,8 @@ import (
 	"github.com/trawl/trawl/internal/base/bit"
 )
 
-// A score's key has, from the top, KeyFlag, the first bits of the score, and ScoreShift bits that break ties: some of
-// a number, and then the score's index.
+// ScoreShift is how many bits of a score's key break ties: some of a number, and then the score's index. Above them
+// lie the first bits of the score, and KeyFlag.
 const ScoreShift = 26
 
 // KeyLayout says how a key's lowest ScoreShift bits are filled.
