@@ -18,7 +18,7 @@ const (
 	// mostRowBits bounds what a scan of one field reads besides it.
 	mostRowBits  = 256
 	packedBlock  = 1 << 12 // rows
-	gatheredRows = 64
+	gatheredRows = 16
 	// More rows would leave the cache before they were read.
 	mostPrefetched = 1 << 12
 
