@@ -9,6 +9,7 @@ import (
 	"github.com/trawl/trawl/index/internal/bitcache"
 	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/index/internal/trie"
+	"github.com/trawl/trawl/index/vector"
 	"github.com/trawl/trawl/internal/base/bit"
 	"github.com/trawl/trawl/internal/base/fault"
 	"github.com/trawl/trawl/internal/table"
@@ -83,8 +84,9 @@ type applier struct {
 	*Snapshot
 	drafter
 	changing   trie.Editor[change]
-	groupWords int          // in the last of newTexts.groups, if that is this batch's own
-	events     *eventReader // in a table with counts
+	groupWords int                // in the last of newTexts.groups, if that is this batch's own
+	events     *eventReader       // in a table with counts
+	appenders  []*vector.Appender // by part of a dense table, as they are needed
 }
 
 // Apply returns the snapshot after the whole batch, which it copies. Updates of keys in parts that are not held

@@ -125,7 +125,7 @@ func (denseKind) check(s *part.ResolvedSchema, u *table.Update, dim int) (int, e
 }
 
 func (denseKind) apply(a *applier, batch []table.Update) {
-	a.appended = slices.Clone(a.appended)
+	a.startAppending()
 	for i := range batch {
 		u := &batch[i]
 		if u.Op == table.Upsert || u.Captured && u.Vector != nil {
@@ -136,6 +136,10 @@ func (denseKind) apply(a *applier, batch []table.Update) {
 			a.putRow(&t, c)
 		}
 	}
+}
+
+func (a *applier) startAppending() {
+	a.appended, a.appenders = slices.Clone(a.appended), make([]*vector.Appender, len(a.appended))
 }
 
 // setVector gives a change its vector, or the old one for nil.
@@ -168,7 +172,10 @@ func (a *applier) appendVector(t *target, c *draft, v []float32, coded vector.Co
 	a.addUnindexed(t, c, unindexedRow{vector: v})
 	vectors := dense{a.Snapshot}
 	home, number := vectors.homeOf(t.key), c.unindexed-1
-	coded = a.appended[home].Add(vectors.annOf(home), number, v, coded, a.lineage.serial, latestVectors{vectors})
+	if a.appenders[home] == nil {
+		a.appenders[home] = a.appended[home].Appender(a.lineage.serial)
+	}
+	coded = a.appenders[home].Add(vectors.annOf(home), number, v, coded, latestVectors{vectors})
 	a.unindexed[number].coded = coded
 	a.heldBytes += 6*int64(len(v)) + 8*int64(len(coded)) + 64 // with its codes, and their room to grow
 }

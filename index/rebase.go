@@ -53,7 +53,8 @@ type rebaser struct {
 }
 
 func (r *rebaser) startVectors() {
-	r.dim, r.appended = r.to.dim, slices.Clone(r.appended)
+	r.dim = r.to.dim
+	r.startAppending()
 	for i := range r.appended {
 		r.codesAlike = append(r.codesAlike, dense{r.Snapshot}.annOf(i).CodesAlike(dense{r.to}.annOf(i)))
 	}

@@ -21,7 +21,7 @@ type Appended struct {
 	count, longest int
 }
 
-// segment never changes, but its successor may append to its slices.
+// segment never changes after its batch, but its successor may append to its slices.
 type segment struct {
 	writer   uint64
 	numbers  []uint32
@@ -47,10 +47,23 @@ func (x *Index) CodesAlike(other *Index) bool {
 	return x.lists != nil && other.lists != nil && x.lists.CodesAlike(other.lists)
 }
 
+// Appender adds a batch of vectors, and copies each segment only once. Its Appended must not be copied or searched
+// before the last Add.
+type Appender struct {
+	*Appended
+	writer uint64
+	editor trie.Editor[segment]
+	shared trie.Map[segment] // a segment that differs from the one here is the appender's own
+}
+
+// Appender starts a batch. Of two copies of a, only one may be added to under the same writer.
+func (a *Appended) Appender(writer uint64) *Appender {
+	return &Appender{a, writer, a.segments.Edit(), a.segments}
+}
+
 // Add appends a vector to those of x, and returns it coded, if x has lists. That spares the work if it is passed again.
-// Of two copies of a, only one may be added to under the same writer. When a segment has to grow, it drops the vectors
-// that current no longer has.
-func (a *Appended) Add(x *Index, number uint32, v []float32, coded Coded, writer uint64, current Source) Coded {
+// When a segment has to grow, it drops the vectors that current no longer has.
+func (a *Appender) Add(x *Index, number uint32, v []float32, coded Coded, current Source) Coded {
 	w := searches.Get().(*search)
 	defer searches.Put(w)
 	key := uint32(strays)
@@ -63,13 +76,10 @@ func (a *Appended) Add(x *Index, number uint32, v []float32, coded Coded, writer
 	if coded != nil && coded.Fits() {
 		key = coded.List() + 1
 	}
-	var next segment
-	if old := a.segments.Get(key); old != nil {
-		next = *old
-	}
-	if next.writer != writer || len(next.numbers) == cap(next.numbers) {
+	next := a.own(key)
+	if next.writer != a.writer || len(next.numbers) == cap(next.numbers) {
 		a.count -= len(next.numbers)
-		next = next.regrown(x, writer, current)
+		*next = next.regrown(x, a.writer, current)
 		a.count += len(next.numbers)
 	}
 	next.numbers = append(next.numbers, number)
@@ -80,12 +90,25 @@ func (a *Appended) Add(x *Index, number uint32, v []float32, coded Coded, writer
 	if key != strays {
 		next.blocks.Append(x.lists, coded)
 	}
-	editor := a.segments.Edit()
-	editor.Set(key, &next)
-	a.segments = editor.Map
 	a.count++
 	a.longest = max(a.longest, len(next.numbers))
 	return coded
+}
+
+// own returns a segment that no search sees yet.
+func (a *Appender) own(key uint32) *segment {
+	g := a.editor.Get(key)
+	if g != a.shared.Get(key) {
+		return g
+	}
+	next := new(segment)
+	if g != nil {
+		*next = *g
+		next.blocks = g.blocks.Successor()
+	}
+	a.editor.Set(key, next)
+	a.segments = a.editor.Map
+	return next
 }
 
 // regrown returns a copy of the current vectors, with room for more.

@@ -20,8 +20,12 @@ func (h held) Vectors(numbers []uint32, out [][]float32) {
 
 func appendAll(x *Index, vectors []float32) Overlay {
 	all, a := held(slices.Collect(slices.Chunk(vectors, x.spec.Dim))), new(Appended)
+	var batch *Appender
 	for number, v := range all {
-		a.Add(x, uint32(number), v, nil, 1, all)
+		if number%300 == 0 {
+			batch = a.Appender(1)
+		}
+		batch.Add(x, uint32(number), v, nil, all)
 	}
 	return Overlay{Appended: a, Source: all}
 }
@@ -141,7 +145,7 @@ func TestCopiesOfAppendedKeepTheirOwnVectors(t *testing.T) {
 	var overlays []Overlay
 	for writer, value := range []float32{51, 99} {
 		next, all := *first.Appended, held{{50}, {value}}
-		next.Add(x, 1, all[1], nil, uint64(1+writer), all)
+		next.Appender(uint64(1+writer)).Add(x, 1, all[1], nil, all)
 		overlays = append(overlays, Overlay{Appended: &next, Source: all})
 	}
 	for i, o := range append(overlays, first) {
@@ -157,7 +161,7 @@ func TestUpdatesOfOneKeyDoNotPileUp(t *testing.T) {
 	var a Appended
 	for number := 1; number < len(all); number++ {
 		all[number-1], all[number] = nil, []float32{float32(number)}
-		a.Add(x, uint32(number), all[number], nil, 1, all)
+		a.Appender(1).Add(x, uint32(number), all[number], nil, all)
 	}
 	got, _ := x.Search([]float32{0}, 9, Options{Overlay: Overlay{Appended: &a, Source: all}}, nil)
 	if a.Longest() > 10 || len(got) != 1 || got[0].Row != 4999 {

@@ -81,6 +81,7 @@ func (s *search) searchLists(o *Options, lists []rank.Key, byBlocks bool) {
 func (s *search) searchBlocks(o *Options, lists []rank.Key, segments []*segment) {
 	var ends [FetchedAtOnce + 1]int
 	reach, places := s.prober.Reach(), s.places[:0]
+	prefetchPages(segments)
 	prefetched := 0
 	for i, g := range segments {
 		for ; prefetched < min(len(segments), i+blocksAhead); prefetched++ {
@@ -111,6 +112,20 @@ func (s *search) searchBlocks(o *Options, lists []rank.Key, segments []*segment)
 			s.offerAppended(o, g, some)
 		}
 	}
+}
+
+// prefetchPages asks for the first line of each segment's blocks. They lie all over the heap, and so the walks of the
+// page table overlap.
+func prefetchPages(segments []*segment) {
+	var spans [2 * FetchedAtOnce]simd.Span
+	n := 0
+	for _, g := range segments {
+		if g.hasShortBlocks() {
+			spans[n], spans[n+1] = g.blocks.Spans()
+			n += 2
+		}
+	}
+	simd.PrefetchSpans(spans[:n], 1)
 }
 
 // hasShortBlocks reports whether a segment, which may be nil, has blocks that are shorter than its records.

@@ -13,13 +13,15 @@ import (
 // Blocks holds the product codes of points that were appended to one list. A copy does not see what is appended to the
 // original, and only one of the two may be appended to. The zero Blocks is empty.
 type Blocks struct {
-	full, last []byte // the last is copied for each new point, as searches read whole blocks
+	full, last []byte // a successor has its own last, as searches read whole blocks
 	rows       int
 }
 
+// Successor returns a copy that may be appended to while b is searched.
+func (b *Blocks) Successor() Blocks { return Blocks{b.full, slices.Clone(b.last), b.rows} }
+
 // Append adds a point.
 func (b *Blocks) Append(l *Lists, c Coded) {
-	b.last = slices.Clone(b.last)
 	block, lane := b.claim(l)
 	l.put(c, block, lane)
 }
@@ -32,7 +34,7 @@ func (b *Blocks) claim(l *Lists) (block []byte, lane int) {
 	return b.last, lane
 }
 
-// Only returns a copy of some of the points, which are in order. It may be appended to.
+// Only returns some of the points, which are in order. It may be appended to in place of b.
 func (b *Blocks) Only(l *Lists, points []int) (some Blocks) {
 	if len(points) == b.rows {
 		return Blocks{slices.Clip(b.full), b.last, b.rows}
@@ -50,6 +52,9 @@ func (b *Blocks) Only(l *Lists, points []int) (some Blocks) {
 
 // Bytes returns how much a scan reads.
 func (b *Blocks) Bytes() int { return len(b.full) + len(b.last) }
+
+// Spans returns where the blocks lie.
+func (b *Blocks) Spans() (full, last simd.Span) { return simd.SpanOf(b.full), simd.SpanOf(b.last) }
 
 // Prefetch starts to load the last block and the first.
 func (b *Blocks) Prefetch() {

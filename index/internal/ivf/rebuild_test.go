@@ -119,6 +119,7 @@ func TestCopiesOfBlocksKeepTheirOwnPoints(t *testing.T) {
 			next.Blocks = from.Only(x.Lists, kept)
 		}
 		c := x.codeOf(draw())
+		next.Blocks = next.Successor()
 		next.Append(x.Lists, c)
 		versions = append(versions, version{next.Blocks, append(slices.Clip(next.points), c)})
 	}
