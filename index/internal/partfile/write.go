@@ -14,6 +14,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
+// A file goes to the disk as it is written. All at once, in the final sync, it would hold up everything else.
+const flushEvery = 4 << 20
+
 // Writer writes a file from start to end. A failure to write shows in Finish.
 type Writer struct {
 	file     *os.File
@@ -21,6 +24,7 @@ type Writer struct {
 	whole    hash.Hash
 	current  *xxhash.Digest
 	size     int64
+	flushed  int64 // how much the disk has been told to take
 	sections []section
 }
 
@@ -52,6 +56,11 @@ func (w *Writer) Append(data []byte) {
 	_, _ = w.out.Write(data) // Flush reports the first failure
 	_, _ = w.current.Write(data)
 	w.size += int64(len(data))
+	if w.size-w.flushed >= flushEvery {
+		to := (w.size - int64(w.out.Buffered())) &^ (flushEvery/2 - 1) // no page that will be written again
+		startFlush(w.file, w.flushed, to)
+		w.flushed = to
+	}
 }
 
 // Section writes a whole section.
