@@ -28,13 +28,13 @@ type Overlay struct {
 	Source Source
 }
 
-// searchAppended leaves in s.appended those that score no less than the k-th best of all. The caller breaks ties.
+// searchAppended leaves in s.hits those that score no less than the k-th best of all. The caller breaks ties.
 func (s *search) searchAppended(o *Options, plan Plan) {
 	s.floor = math.Inf(-1)
 	if len(s.hits) == s.k {
 		s.floor = s.hits[s.k-1].Score
 	}
-	s.raiseAt = 2 * s.k
+	s.appended, s.raiseAt = s.appended[:0], 2*s.k
 	segments := o.Overlay.segments
 	if lists := s.listsInReach(o, plan); lists == nil {
 		for _, g := range segments.All {
@@ -232,26 +232,15 @@ func (s *search) reachIn(g *segment) float64 {
 	return distance + mean + appendedMargin*deviation
 }
 
-// raiseFloor sets the floor to the k-th best score so far, and drops the hits below it.
+// raiseFloor merges the appended hits with the others, sets the floor to the k-th best score, and drops those below it.
 func (s *search) raiseFloor() {
-	own := len(s.hits)
-	s.kept = append(s.kept[:0], s.hits...)
-	s.hits = append(s.hits, s.appended...)
-	s.keepBest()
-	if len(s.hits) == s.k {
+	s.hits, s.appended = append(s.hits, s.appended...), s.appended[:0]
+	s.sortHits()
+	if len(s.hits) >= s.k {
 		s.floor = s.hits[s.k-1].Score
 	}
-	s.hits = above(s.floor, append(s.hits[:0], s.kept[:own]...))
-	s.appended = above(s.floor, s.appended)
-	s.raiseAt = 2 * max(s.k, len(s.appended))
-}
-
-func above(floor float64, hits []Hit) []Hit {
-	kept := hits[:0]
-	for _, hit := range hits {
-		if hit.Score >= floor {
-			kept = append(kept, hit)
-		}
+	for len(s.hits) > s.k && s.hits[len(s.hits)-1].Score < s.floor {
+		s.hits = s.hits[:len(s.hits)-1]
 	}
-	return kept
+	s.raiseAt = max(2*s.k, len(s.hits))
 }

@@ -81,7 +81,7 @@ type search struct {
 	passes     []bool
 
 	// Of the appended vectors.
-	appended, kept    []Hit
+	appended          []Hit   // not yet among the hits
 	floor             float64 // no lower score matters
 	raiseAt, unpolled int
 	near              []uint32 // the numbers of those yet to be scored
@@ -105,8 +105,8 @@ var searches = sync.Pool{New: func() any { return new(search) }}
 // Search appends to dst the k allowed rows most similar to query, by score descending and then by row. It gives fewer
 // only if fewer are allowed. query must be finite and as long as the vectors.
 //
-// With an Overlay, the hits among its vectors come last and in any order, each as Len + its number. There may then be
-// more than k, if several tie for the last place.
+// With an Overlay, each of its vectors is a row: Len + its number. There may then be more than k hits, if several tie
+// for the last place.
 func (x *Index) Search(query []float32, k int, o Options, dst []Hit) ([]Hit, Plan) {
 	appended := 0
 	if o.Overlay.Appended != nil {
@@ -127,7 +127,6 @@ func (x *Index) Search(query []float32, k int, o Options, dst []Hit) ([]Hit, Pla
 	s.listed = o.Listed
 	s.stop = o.Stop
 	s.work = rank.Work{}
-	s.appended = s.appended[:0]
 	plan := s.run(query, &o)
 	if appended > 0 {
 		s.searchAppended(&o, plan)
@@ -138,7 +137,7 @@ func (x *Index) Search(query []float32, k int, o Options, dst []Hit) ([]Hit, Pla
 	if s.stop.Now() {
 		plan = PlanStopped
 	} else {
-		dst = append(append(dst, s.hits...), s.appended...)
+		dst = append(dst, s.hits...)
 	}
 	s.Index = nil
 	s.scorer = Scorer{}
@@ -164,8 +163,14 @@ func (x *Index) allowed(o *Options) int {
 	return min(count, x.rows)
 }
 
-// keepBest sorts the hits and keeps k. It sorts by float32 keys, which is faster and nearly always enough.
+// keepBest sorts the hits and keeps k.
 func (s *search) keepBest() {
+	s.sortHits()
+	s.hits = s.hits[:min(len(s.hits), s.k)]
+}
+
+// sortHits sorts by float32 keys, which is faster and nearly always enough.
+func (s *search) sortHits() {
 	s.order = rank.Resize(s.order, len(s.hits))
 	for i, hit := range s.hits {
 		s.order[i] = rank.NewKey(float32(-hit.Score), uint32(i))
@@ -179,5 +184,5 @@ func (s *search) keepBest() {
 	if !sorted {
 		slices.SortFunc(hits, func(a, b Hit) int { return bit.Of(b.beats(a)) - bit.Of(a.beats(b)) })
 	}
-	s.hits, s.spare = hits[:min(len(hits), s.k)], s.hits
+	s.hits, s.spare = hits, s.hits
 }
