@@ -52,6 +52,14 @@ func (r *Runner) Close() {
 	})
 }
 
+// Backlog estimates how long the workers would take over the work that waits for them.
+func (r *Runner) Backlog() time.Duration {
+	if r.grouped == nil {
+		return 0
+	}
+	return r.grouped.Backlog()
+}
+
 // Run answers a request from a view, calling respond unless it fails. It unpins
 // the view exactly once, perhaps after it returns: a node that has run out of
 // time can outlive the response.

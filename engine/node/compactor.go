@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/trawl/trawl/dag"
 	"github.com/trawl/trawl/engine/internal/invariants"
 	"github.com/trawl/trawl/internal/base/pace"
 )
@@ -37,7 +38,16 @@ func (c *compactor) wait(d time.Duration) bool {
 }
 
 // demand tells background work that requests are arriving.
-type demand struct{ asked atomic.Bool }
+type demand struct {
+	asked  atomic.Bool
+	runner *dag.Runner
+}
+
+// Asked implements pace.Demand.
+func (d *demand) Asked() bool { return d.asked.Swap(false) }
+
+// Backlog implements pace.Demand.
+func (d *demand) Backlog() time.Duration { return d.runner.Backlog() }
 
 // note reads first, so that cores do not contend for the flag's cache line.
 func (d *demand) note() {
@@ -47,6 +57,4 @@ func (d *demand) note() {
 }
 
 // paced returns a context for background work, which gives way to requests.
-func (d *demand) paced(ctx context.Context) context.Context {
-	return pace.With(ctx, func() bool { return d.asked.Swap(false) })
-}
+func (d *demand) paced(ctx context.Context) context.Context { return pace.With(ctx, d) }

@@ -164,7 +164,7 @@ func openLog(o Options) (wal.Log, error) {
 // assemble makes the node's parts, and gives each what it needs.
 func (n *Node) assemble(letters *deadLetters) {
 	life, stop := context.WithCancel(context.Background())
-	n.stop = stop
+	n.stop, n.demand.runner = stop, n.runner
 	n.views = &viewSet{keepsOld: n.Cluster != nil, refs: new(refCount)}
 	checkpoints := newCheckpoints(n.Config.DataDir)
 	opener := &opener{

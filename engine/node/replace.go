@@ -48,7 +48,6 @@ func replaceState(ctx context.Context, r replacement, mostRounds int) error {
 
 const (
 	rewriteRounds = 16
-	pacedRounds   = 2 // the later ones hurry, or they might never catch up
 	fewUpdates    = 256
 )
 
@@ -58,7 +57,6 @@ var errRetired = errors.New("a newer release has replaced the table")
 // table, gives the backlog its next state, calls replaceState, and in any case closes it.
 type rewrite struct {
 	backlogs []*backlog
-	rounds   int    // of catching up, so far
 	publish  func() // called with the tables locked and in their next states
 }
 
@@ -74,6 +72,9 @@ type backlog struct {
 	position position.Position
 	order    orderNotes
 	unfolded int64
+
+	lastRound int  // how many updates it took
+	hurries   bool // once rounds that give way to requests have stopped gaining on the updates
 
 	next stateRef // after the switch over, the state that it replaced
 }
@@ -112,6 +113,15 @@ func (b *backlog) apply(ctx context.Context, r round) error {
 	return err
 }
 
+// pacing returns the context for a round.
+func (b *backlog) pacing(ctx context.Context, r round) context.Context {
+	b.hurries = b.hurries || b.lastRound > 0 && 2*r.updates > b.lastRound
+	if b.lastRound = r.updates; b.hurries {
+		return context.Background()
+	}
+	return ctx
+}
+
 func (r *rewrite) add(t *liveTable) (*backlog, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -126,15 +136,12 @@ func (r *rewrite) add(t *liveTable) (*backlog, error) {
 }
 
 func (r *rewrite) catchUp(ctx context.Context) (near bool, err error) {
-	if r.rounds++; r.rounds > pacedRounds {
-		ctx = context.Background()
-	}
 	near = true
 	for _, b := range r.backlogs {
 		b.table.mu.Lock()
 		taken := b.takeLocked()
 		b.table.mu.Unlock()
-		if err := b.apply(ctx, taken); err != nil {
+		if err := b.apply(b.pacing(ctx, taken), taken); err != nil {
 			return false, err
 		}
 		near = near && taken.updates <= fewUpdates

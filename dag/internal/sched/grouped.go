@@ -87,6 +87,14 @@ func (s *Grouped) start(worker int) {
 // Workers implements Scheduler.
 func (s *Grouped) Workers() int { return len(s.turns) }
 
+// Backlog estimates how long the workers would take over the tasks that wait.
+func (s *Grouped) Backlog() (total time.Duration) {
+	for i := range s.groups {
+		total += s.groups[i].backlog.cost()
+	}
+	return total / time.Duration(s.Workers())
+}
+
 // Close implements Scheduler.
 func (s *Grouped) Close() {
 	for i := range s.groups {

@@ -96,6 +96,16 @@ func (b *backlog) admit(a *account, t task, workers int, maxWait time.Duration) 
 	return true
 }
 
+// cost estimates the time that its tasks will take.
+func (b *backlog) cost() (total time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, a := range b.waiting {
+		total += time.Duration(int64(a.len()) * a.cost.Load())
+	}
+	return total
+}
+
 // resume queues work that has begun.
 func (b *backlog) resume(a *account, t task) {
 	b.mu.Lock()

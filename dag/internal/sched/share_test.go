@@ -35,6 +35,26 @@ func TestTheBacklogSharesTimeByWeight(t *testing.T) {
 	}
 }
 
+func TestTheBacklogIsWhatWaitsTimesItsCostOverTheWorkers(t *testing.T) {
+	s := &Grouped{groups: make([]group, 2), turns: make([]*Turn, 8)}
+	heavy, light := s.NewShare(1), s.NewShare(5)
+	heavy.accounts[0].cost.Store(int64(10 * time.Millisecond))
+	light.accounts[1].cost.Store(int64(time.Millisecond))
+	for range 8 {
+		s.groups[0].backlog.resume(&heavy.accounts[0], task{})
+		s.groups[1].backlog.resume(&light.accounts[1], task{})
+	}
+	if got := s.Backlog(); got != 11*time.Millisecond {
+		t.Errorf("the backlog is %v", got)
+	}
+	for range 8 {
+		s.groups[0].backlog.pop()
+	}
+	if got := s.Backlog(); got != time.Millisecond {
+		t.Errorf("without the heavy tasks it is %v", got)
+	}
+}
+
 func TestIdlenessEarnsLittleCredit(t *testing.T) {
 	var b backlog
 	busy, idle := &account{weight: 1}, &account{weight: 1}

@@ -19,28 +19,40 @@ const (
 
 	// Requests count as arriving for so long after one. Work that has taken the core on which they are read hears of none.
 	busyFor = 20 * time.Millisecond
+
+	// Work stands still while requests have a long backlog, and makes that up while they have none. It falls only so far
+	// behind: the later a fold ends, the more each request costs.
+	longBacklog, mostBehind = 5 * time.Millisecond, 2 * time.Second
 )
 
+// Demand is what work gives way to.
+type Demand interface {
+	// Asked reports whether any request has arrived since it was last called.
+	Asked() bool
+	// Backlog estimates how long the requests that wait will take.
+	Backlog() time.Duration
+}
+
 type pacer struct {
-	asked func() bool
+	demand Demand
 	rests time.Duration // for each unit of work
 
 	mu      sync.Mutex
 	rested  time.Time
 	askedAt time.Time
 	slept   time.Duration
+	behind  time.Duration // how much more it has rested than it was due to
 }
 
 type key struct{}
 
-// With returns a context whose Steps rest while requests arrive. asked reports whether any
-// has since it was last called.
-func With(ctx context.Context, asked func() bool) context.Context {
+// With returns a context whose Steps rest while requests arrive.
+func With(ctx context.Context, demand Demand) context.Context {
 	rests := time.Duration(coresEach/runtime.GOMAXPROCS(0) - 1)
 	if rests <= 0 {
 		return ctx
 	}
-	return context.WithValue(ctx, key{}, &pacer{asked: asked, rests: rests, rested: time.Now()})
+	return context.WithValue(ctx, key{}, &pacer{demand: demand, rests: rests, rested: time.Now()})
 }
 
 // Step is ctx.Err for a loop that may be paced. Call it every 100 µs or so.
@@ -49,16 +61,31 @@ func Step(ctx context.Context) error {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if worked := time.Since(p.rested); worked >= slice && p.busy() {
-			rest := p.rests * min(worked, mostCounted)
-			time.Sleep(rest)
-			p.rested, p.slept = time.Now(), p.slept+rest
+			p.rest(p.rests * min(worked, mostCounted))
 		}
 	}
 	return ctx.Err()
 }
 
+func (p *pacer) rest(due time.Duration) {
+	if p.behind > 0 && p.demand.Backlog() == 0 {
+		spared := min(p.behind, due*2/3) // some rest lets requests be read
+		p.behind, due = p.behind-spared, due-spared
+	}
+	p.sleep(due)
+	for ; p.behind < mostBehind && p.demand.Backlog() > longBacklog; p.behind += longBacklog {
+		p.sleep(longBacklog)
+	}
+	p.rested = time.Now()
+}
+
+func (p *pacer) sleep(d time.Duration) {
+	time.Sleep(d)
+	p.slept += d
+}
+
 func (p *pacer) busy() bool {
-	if p.asked() {
+	if p.demand.Asked() {
 		p.askedAt = time.Now()
 	}
 	return time.Since(p.askedAt) < busyFor
