@@ -113,10 +113,10 @@ func (b *backlog) apply(ctx context.Context, r round) error {
 	return err
 }
 
-// pacing returns the context for a round.
+// pacing returns the context for a round. The last must be quick, as what comes during it is applied under lock.
 func (b *backlog) pacing(ctx context.Context, r round) context.Context {
 	b.hurries = b.hurries || b.lastRound > 0 && 2*r.updates > b.lastRound
-	if b.lastRound = r.updates; b.hurries {
+	if b.lastRound = r.updates; b.hurries || r.updates <= fewUpdates {
 		return context.Background()
 	}
 	return ctx

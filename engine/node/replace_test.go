@@ -14,4 +14,7 @@ func TestRoundsGiveWayOnlyWhileTheyGainOnTheUpdates(t *testing.T) {
 	if want := []bool{true, true, true, true, false, false}; !slices.Equal(paced, want) {
 		t.Errorf("got %v, want %v", paced, want)
 	}
+	if new(backlog).pacing(t.Context(), round{updates: fewUpdates}) == t.Context() {
+		t.Error("the last round gives way")
+	}
 }

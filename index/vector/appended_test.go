@@ -1,6 +1,7 @@
 package vector
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -47,6 +48,11 @@ func appendedRecall(t *testing.T, x *Index, extra, queries []float32, k, nth int
 	for query := range slices.Chunk(queries, x.spec.Dim) {
 		want, _ := whole.Search(query, k, Options{Allow: everyNth(whole.rows, nth)}, nil)
 		got, _ := x.Search(query, k, o, nil)
+		for i := 1; i < len(got); i++ {
+			if !got[i-1].beats(got[i]) {
+				t.Fatalf("hit %d of %v is out of order", i, got)
+			}
+		}
 		for _, hit := range want {
 			if int(hit.Row) >= x.rows {
 				of++
@@ -153,6 +159,27 @@ func TestCopiesOfAppendedKeepTheirOwnVectors(t *testing.T) {
 		if got, _ := x.Search([]float32{52}, 1, Options{Overlay: o}, nil); !slices.Equal(got, want) {
 			t.Errorf("copy %d: got %v, want %v", i, got, want)
 		}
+	}
+}
+
+func TestALaterBatchLeavesTheBlocksOfAnEarlierOneAlone(t *testing.T) {
+	const dim, rows = 16, 1100
+	from := gaussian(rand.New(rand.NewPCG(14, 1)), dim)
+	x, vectors := mustBuild(t, Spec{Metric: L2, Dim: dim, Kind: IVF}, draw(from, rows)), draw(from, 600)
+	first := appendAll(x, vectors[:300*dim])
+	blocks := func() (text string) {
+		for _, g := range first.segments.All {
+			text += fmt.Sprint(g.blocks)
+		}
+		return text
+	}
+	before, next, all := blocks(), *first.Appended, held(slices.Collect(slices.Chunk(vectors, dim)))
+	batch := next.Appender(1)
+	for number := 300; number < len(all); number++ {
+		batch.Add(x, uint32(number), all[number], nil, all)
+	}
+	if blocks() != before {
+		t.Error("the earlier blocks have changed")
 	}
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/trawl/trawl/internal/base/simd"
 )
 
-// Blocks holds the product codes of points that were appended to one list. A copy does not see what is appended to the
-// original, and only one of the two may be appended to. The zero Blocks is empty.
+// Blocks holds the product codes of points that were appended to one list. While it is searched, only one Successor
+// may be appended to. The zero Blocks is empty.
 type Blocks struct {
 	full, last []byte // a successor has its own last, as searches read whole blocks
 	rows       int
@@ -20,7 +20,7 @@ type Blocks struct {
 // Successor returns a copy that may be appended to while b is searched.
 func (b *Blocks) Successor() Blocks { return Blocks{b.full, slices.Clone(b.last), b.rows} }
 
-// Append adds a point.
+// Append adds a point. Any plain copy of b may see its codes.
 func (b *Blocks) Append(l *Lists, c Coded) {
 	block, lane := b.claim(l)
 	l.put(c, block, lane)

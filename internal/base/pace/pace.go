@@ -35,7 +35,7 @@ type Demand interface {
 
 type pacer struct {
 	demand Demand
-	rests time.Duration // for each unit of work
+	rests  time.Duration // for each unit of work
 
 	mu      sync.Mutex
 	rested  time.Time
@@ -60,28 +60,29 @@ func Step(ctx context.Context) error {
 	if p, paced := ctx.Value(key{}).(*pacer); paced {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if worked := time.Since(p.rested); worked >= slice && p.busy() {
-			p.rest(p.rests * min(worked, mostCounted))
+		switch worked := time.Since(p.rested); {
+		case worked < slice:
+		case p.busy():
+			p.rest(ctx, p.rests*min(worked, mostCounted))
+		default:
+			p.behind = 0 // it now goes at full speed
 		}
 	}
 	return ctx.Err()
 }
 
-func (p *pacer) rest(due time.Duration) {
+func (p *pacer) rest(ctx context.Context, due time.Duration) {
 	if p.behind > 0 && p.demand.Backlog() == 0 {
 		spared := min(p.behind, due*2/3) // some rest lets requests be read
 		p.behind, due = p.behind-spared, due-spared
 	}
-	p.sleep(due)
-	for ; p.behind < mostBehind && p.demand.Backlog() > longBacklog; p.behind += longBacklog {
-		p.sleep(longBacklog)
+	time.Sleep(due)
+	p.rested, p.slept = time.Now(), p.slept+due
+	for p.behind < mostBehind && p.demand.Backlog() > longBacklog && ctx.Err() == nil {
+		time.Sleep(longBacklog)
+		stood := time.Since(p.rested) // a busy node wakes it late
+		p.rested, p.slept, p.behind = p.rested.Add(stood), p.slept+stood, p.behind+stood
 	}
-	p.rested = time.Now()
-}
-
-func (p *pacer) sleep(d time.Duration) {
-	time.Sleep(d)
-	p.slept += d
 }
 
 func (p *pacer) busy() bool {
