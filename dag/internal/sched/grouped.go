@@ -112,8 +112,7 @@ func (s *Grouped) Submit(e *Execution, maxWait time.Duration) {
 	if s.offer(t, first) {
 		return
 	}
-	// The estimate of the wait may be wrong, so the worker looks at the clock too.
-	e.shedAfter = time.Now().Add(2 * maxWait)
+	e.shedAfter = time.Now().Add(e.Share.accounts[first].patience(maxWait))
 	if !s.admit(e.Share, t, first, maxWait) {
 		e.Work.Done(true)
 	}

@@ -12,6 +12,10 @@ import (
 // credit is how far a share that asked for little may lag behind the others, and so go first.
 const credit = 4 * slice
 
+// A queue may hold work for twice its maxWait, during so many times that. A pause of the process or the machine leaves
+// a backlog that a node with time to spare soon works off, and only one that lasts shows that it has none.
+const burstWaits = 20
+
 // Share is a claim on the workers. While several have work waiting, each gets time in proportion to its weight.
 type Share struct{ accounts []account } // by group
 
@@ -32,6 +36,7 @@ type account struct {
 	// The backlog's lock guards these.
 	used         time.Duration // the workers' time over the weight, counted only while tasks wait
 	begun, fresh lane          // what has begun holds memory, so it goes first
+	longSince    time.Time     // when the wait first passed a maxWait; zero if it has not since the lanes were empty
 	_            cpu.CacheLinePad
 }
 
@@ -40,6 +45,23 @@ func (a *account) len() int { return a.begun.len() + a.fresh.len() }
 // usual caps a time by what tasks have lately taken: it may be one in which the process did not run.
 func (a *account) usual(took time.Duration) time.Duration {
 	return min(took, 8*time.Duration(a.cost.Load())+2*slice)
+}
+
+// tooLong reports whether new work should be shed for the wait that it may expect.
+func (a *account) tooLong(wait, maxWait time.Duration) bool {
+	if wait <= maxWait {
+		return false
+	}
+	now := time.Now()
+	if a.longSince.IsZero() {
+		a.longSince = now
+	}
+	return wait > 2*maxWait || now.Sub(a.longSince) > burstWaits*maxWait
+}
+
+// patience is how long queued work may really wait, as the estimate may be wrong. Long tasks must start sooner.
+func (a *account) patience(maxWait time.Duration) time.Duration {
+	return max(2*maxWait, 3*maxWait-time.Duration(a.cost.Load()))
 }
 
 func (a *account) noteCost(took time.Duration) {
@@ -89,7 +111,7 @@ func (b *backlog) admit(a *account, t task, workers int, maxWait time.Duration) 
 	}
 	wait := time.Duration(int64(ahead) * a.cost.Load() / int64(workers) * weights / a.weight)
 	crowds := b.tasks >= queueLength/2 && ahead*len(b.waiting) >= b.tasks || b.tasks >= queueLength*3/4
-	if crowds || ahead > workers && wait > maxWait {
+	if crowds || ahead > workers && a.tooLong(wait, maxWait) {
 		return false
 	}
 	b.add(a, &a.fresh, t)
@@ -115,7 +137,7 @@ func (b *backlog) resume(a *account, t task) {
 
 func (b *backlog) add(a *account, to *lane, t task) {
 	if a.len() == 0 {
-		a.used = max(a.used, b.clock-credit)
+		a.used, a.longSince = max(a.used, b.clock-credit), time.Time{}
 		b.waiting = append(b.waiting, a)
 	}
 	to.push(t)

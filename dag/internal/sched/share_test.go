@@ -3,6 +3,7 @@ package sched
 import (
 	"math/rand/v2"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -81,13 +82,48 @@ func TestSheddingFallsOnTheShareThatQueues(t *testing.T) {
 		for b.admit(heavy, task{}, 1, 100*slice) {
 			queued++
 		}
-		if want := map[time.Duration]int{0: queueLength / 2, slice: 101}[cost]; queued != want {
+		if want := map[time.Duration]int{0: queueLength / 2, slice: 201}[cost]; queued != want {
 			t.Errorf("at a cost of %v, %d were queued, not %d", cost, queued, want)
 		}
 		for range 10 {
 			if !b.admit(light, task{}, 1, 100*slice) || b.admit(heavy, task{}, 1, 100*slice) {
 				t.Fatalf("at a cost of %v, the wrong share was shed", cost)
 			}
+		}
+	}
+}
+
+func TestABurstMayWaitTwiceAsLongAsALastingQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const maxWait = 25 * slice
+		var b backlog
+		a := &account{weight: 1}
+		a.cost.Store(int64(slice))
+		refill := func(left, want int, when string) {
+			for a.len() > left {
+				b.pop()
+			}
+			for b.admit(a, task{}, 1, maxWait) {
+			}
+			if a.len() != want {
+				t.Errorf("%s, %d are queued, not %d", when, a.len(), want)
+			}
+		}
+		refill(0, 51, "at first")
+		time.Sleep(burstWaits * maxWait)
+		refill(1, 51, "at the end of the burst")
+		time.Sleep(slice)
+		refill(1, 26, "after the burst")
+		refill(0, 51, "once the queue has been empty")
+	})
+}
+
+func TestQueuedWorkIsLeftTimeToRun(t *testing.T) {
+	for cost, want := range map[time.Duration]time.Duration{slice: 74 * slice, 10 * slice: 65 * slice, 90 * slice: 50 * slice} {
+		var a account
+		a.cost.Store(int64(cost))
+		if got := a.patience(25 * slice); got != want {
+			t.Errorf("work of %v may wait %v, not %v", cost, got, want)
 		}
 	}
 }
