@@ -87,35 +87,51 @@ func (j join) list(part int, words []uint64, count int) bitcache.Listing {
 
 func (j join) build(e *bitcache.Editor) error {
 	vectors := &j[0]
-	e.Bits = vectors.everyPartSlot(nil)
+	// What follows the slots is never nil, which would allow all.
+	e.Bits = append(vectors.everyPartSlot(nil), make([]uint64, 1+len(vectors.unindexed)/64)...)
 	for slot, c := range vectors.changes.All {
-		e.Put(slot, slot < vectors.partSlots && row{change: c}.indexed())
+		if slot < vectors.partSlots {
+			e.Put(slot, row{change: c}.indexed())
+		}
+		if n := c.unindexed(); n > 0 {
+			e.Put(vectors.partSlots+n-1, true)
+		}
 	}
 	for i := 1; i < len(j); i++ {
-		passing, err := kv{j[i].Snapshot}.passingSlots(&j[i].matcher)
-		if err != nil {
+		if err := vectors.clearFailing(e.Bits, &j[i]); err != nil {
 			return err
 		}
-		if vectors.sharesSlots(&j[i].slotMap) {
-			for at := range e.Bits {
-				e.Bits[at] &= passing[at]
-			}
-			continue
-		}
-		withoutRow := j[i].matcher.passesRow(nil, row{})
-		for _, p := range vectors.parts {
-			for slot := p.first; slot < p.first+uint32(p.Rows); slot++ {
-				passes := withoutRow
-				if theirs := vectors.slotIn(&j[i], slot); theirs != noSlot {
-					passes = hasBit(passing, theirs)
-				}
-				e.Bits[slot/64] &^= uint64(bit.Of(!passes)) << (slot % 64)
-			}
-		}
 	}
-	e.Bits = append(e.Bits, 0) // so that what follows the slots is never nil, which would allow all
-	for i := range vectors.unindexed {
-		e.Put(vectors.partSlots+uint32(i), dense{vectors.Snapshot}.isLatest(i) && j.passes(vectors.unindexed[i].slot))
+	return nil
+}
+
+// clearFailing clears, in the bits of a dense table, those whose keys fail another table's condition.
+func (s *side) clearFailing(bits []uint64, other *side) error {
+	passing, err := kv{other.Snapshot}.passingSlots(&other.matcher)
+	if err != nil {
+		return err
+	}
+	withoutRow := other.matcher.passesRow(nil, row{})
+	decide := func(at, theirs uint32) {
+		passes := withoutRow
+		if theirs != noSlot {
+			passes = hasBit(passing, theirs)
+		}
+		bits[at/64] &^= uint64(bit.Of(!passes)) << (at % 64)
+	}
+	for i := range s.unindexed {
+		decide(s.partSlots+uint32(i), s.slotIn(other, s.unindexed[i].slot))
+	}
+	if s.sharesSlots(&other.slotMap) {
+		for at := range s.partIndex {
+			bits[at] &= passing[at]
+		}
+		return nil
+	}
+	for _, p := range s.parts {
+		for slot := p.first; slot < p.first+uint32(p.Rows); slot++ {
+			decide(slot, s.slotIn(other, slot))
+		}
 	}
 	return nil
 }
