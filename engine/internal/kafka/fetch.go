@@ -24,6 +24,9 @@ const (
 	batchesPerFetch                 = 256
 	leastFetchBytes, mostFetchBytes = 16 << 10, 1 << 20
 
+	// usualMessages is the most that room is made for ahead of them.
+	usualMessages = 1024
+
 	// logAppendTime is the attribute of a batch whose time is the broker's.
 	logAppendTime protocol.Attributes = 1 << 3
 )
@@ -94,6 +97,7 @@ func readReply(reply *fetchapi.ResponsePartition, offset int64) (fetched, error)
 	if stream == nil {
 		return f, nil
 	}
+	f.messages = make([]Message, 0, min(max(0, f.end-offset), usualMessages))
 	aborts := newAborts(reply.AbortedTransactions)
 	for i, records := range stream.Records {
 		b := headerOf(records)

@@ -141,9 +141,12 @@ func (m *merger) dropEmpty() (waiting []*chunk) {
 // mergeUntilOneEnds appends messages until a chunk is empty, or the oldest has to wait.
 func (m *merger) mergeUntilOneEnds(waiting []*chunk, messages []Message) []Message {
 	blocked, last := make([]bool, len(waiting)), make([]*Message, len(waiting))
+	ready := 0
 	for i, c := range waiting {
 		blocked[i] = m.awaitsOthers(c)
+		ready += len(c.messages)
 	}
+	messages = slices.Grow(messages, min(ready, usualMessages))
 	for {
 		oldest := 0 // on a tie the lower partition, which a key is likelier to have left
 		for i, c := range waiting {
