@@ -35,7 +35,6 @@ const (
 type box struct {
 	change     // only its flags
 	flat       *change
-	vector     []float32
 	tombstones *tombstones // if they are many
 	long       *longList
 }

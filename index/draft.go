@@ -18,7 +18,6 @@ type draft struct {
 	given  []bool
 
 	unindexed  uint32
-	vector     []float32
 	tombstones *tombstones
 	list       *entries
 }
@@ -124,7 +123,7 @@ func (r *drafter) seal(d *draft) *change {
 		r.records.Add(unindexedNumber, value.OfInt(int64(d.unindexed)))
 		flags |= isUnindexed
 	}
-	b := box{vector: d.vector}
+	var b box
 	if d.tombstones.len() > fewTombstones {
 		b.tombstones = d.tombstones
 	} else if d.tombstones.len() > 0 {
@@ -139,7 +138,7 @@ func (r *drafter) seal(d *draft) *change {
 	if d.list != nil {
 		b.long = d.list.long
 	}
-	if b.vector == nil && b.tombstones == nil && b.long == nil {
+	if b.tombstones == nil && b.long == nil {
 		return b.flat
 	}
 	b.Record = value.EmptyRecord(b.flat.Flags() | isBoxed)

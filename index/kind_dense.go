@@ -38,19 +38,22 @@ func (t dense) Dim() int { return t.dim }
 func (t dense) Fetch(c *table.Call, keys []ids.Handle) ([][]float32, error) {
 	vectors := table.VectorKind.Make(c.Arena, len(keys))
 	for i, slot := range t.liveSlots(c, keys) {
-		vectors[i] = t.rowAt(slot).vector()
+		vectors[i] = t.vectorOf(t.rowAt(slot))
 	}
 	return vectors, spend(c, 0)
 }
 
-func (r row) vector() []float32 {
-	switch {
-	case r.part != nil:
-		return r.part.Vectors().At(r.number)
-	case r.exists():
-		return r.change.box().vector
+// vectorOf returns nil for a row that does not exist. A change only numbers its vector, and so holds no pointer for the
+// collector to follow.
+func (s *Snapshot) vectorOf(r row) []float32 {
+	if !r.exists() {
+		return nil
 	}
-	return nil
+	if n := r.change.unindexed(); n > 0 {
+		return s.unindexed[n-1].vector
+	}
+	p := s.partOf(r.slot)
+	return p.Vectors().At(r.slot - p.first)
 }
 
 type denseKind struct{}
@@ -144,17 +147,17 @@ func (a *applier) startAppending() {
 
 // setVector gives a change its vector, or the old one for nil.
 func (a *applier) setVector(t *target, c *draft, v []float32) {
-	if !t.keepsVector(c, v) {
-		a.appendVector(t, c, slices.Clone(v), nil)
+	if !a.keepsVector(t, c, v) {
+		a.appendVector(t, c, a.lineage.vectors.Clone(v), nil)
 	}
 }
 
 // keepsVector gives a change the target's vector, if v is nil or has the same bits. The index then goes on serving the row.
-func (t *target) keepsVector(c *draft, v []float32) bool {
-	if !t.exists() || v != nil && !bytes.Equal(partfile.Bytes(v), partfile.Bytes(t.vector())) {
+func (a *applier) keepsVector(t *target, c *draft, v []float32) bool {
+	if !t.exists() || v != nil && !bytes.Equal(partfile.Bytes(v), partfile.Bytes(a.vectorOf(t.row))) {
 		return false
 	}
-	c.vector, c.unindexed = t.vector(), t.change.unindexed()
+	c.unindexed = t.change.unindexed()
 	return true
 }
 
@@ -168,12 +171,11 @@ func (t dense) homeOf(key string) int {
 
 // appendVector gives a change a new vector, which it keeps. It may come as its part has coded it.
 func (a *applier) appendVector(t *target, c *draft, v []float32, coded vector.Coded) {
-	c.vector = v
 	a.addUnindexed(t, c, unindexedRow{vector: v})
 	vectors := dense{a.Snapshot}
 	home, number := vectors.homeOf(t.key), c.unindexed-1
 	if a.appenders[home] == nil {
-		a.appenders[home] = a.appended[home].Appender(a.lineage.serial)
+		a.appenders[home] = a.appended[home].Appender(a.lineage.serial, &a.lineage.coded)
 	}
 	coded = a.appenders[home].Add(vectors.annOf(home), number, v, coded, latestVectors{vectors})
 	a.unindexed[number].coded = coded
@@ -181,7 +183,7 @@ func (a *applier) appendVector(t *target, c *draft, v []float32, coded vector.Co
 }
 
 func (denseKind) read(it *iterator, key string, r row) {
-	it.rows = append(it.rows, table.Row{Key: key, Vector: r.vector(), Fields: it.fields(r)})
+	it.rows = append(it.rows, table.Row{Key: key, Vector: it.vectorOf(r), Fields: it.fields(r)})
 }
 
 // codedOf returns nil unless a slot has an unindexed vector that its part has coded.

@@ -64,14 +64,14 @@ func (r *rebaser) startVectors() {
 func (r *rebaser) copyVector(source row, t *target, d *draft) {
 	n := source.change.unindexed()
 	if n == 0 { // it lies in the old part, which is about to be unmapped
-		r.setVector(t, d, source.vector())
+		r.setVector(t, d, r.to.vectorOf(source))
 		return
 	}
 	v := r.to.unindexed[n-1]
 	if !r.codesAlike[dense{r.Snapshot}.homeOf(t.key)] {
 		v.coded = nil
 	}
-	if !t.keepsVector(d, v.vector) {
+	if !r.keepsVector(t, d, v.vector) {
 		r.appendVector(t, d, v.vector, v.coded)
 	}
 }

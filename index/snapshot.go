@@ -11,6 +11,7 @@ import (
 	"github.com/trawl/trawl/index/internal/part"
 	"github.com/trawl/trawl/index/internal/trie"
 	"github.com/trawl/trawl/index/vector"
+	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/pace"
 )
@@ -31,6 +32,10 @@ type lineage struct {
 	serial uint64
 	head   atomic.Int64 // the last one's puts
 	values changedValues
+
+	// The vectors of unindexed and their codes, which would cost the collector far more one by one.
+	vectors arena.Blocks[float32]
+	coded   arena.Blocks[uint32]
 }
 
 // Snapshot is a table's parts with an overlay of updates. It never changes, and is safe for concurrent use.

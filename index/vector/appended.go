@@ -4,6 +4,7 @@ import (
 	"github.com/trawl/trawl/index/internal/ivf"
 	"github.com/trawl/trawl/index/internal/quant"
 	"github.com/trawl/trawl/index/internal/trie"
+	"github.com/trawl/trawl/internal/base/arena"
 )
 
 const (
@@ -52,13 +53,15 @@ func (x *Index) CodesAlike(other *Index) bool {
 type Appender struct {
 	*Appended
 	writer uint64
+	memory *arena.Blocks[uint32]
 	editor trie.Editor[segment]
 	shared trie.Map[segment] // a segment that differs from the one here is the appender's own
 }
 
-// Appender starts a batch. Of two copies of a, only one may be added to under the same writer.
-func (a *Appended) Appender(writer uint64) *Appender {
-	return &Appender{a, writer, a.segments.Edit(), a.segments}
+// Appender starts a batch, whose Coded vectors lie in some memory. Of two copies of a, only one may be added to under
+// the same writer.
+func (a *Appended) Appender(writer uint64, memory *arena.Blocks[uint32]) *Appender {
+	return &Appender{a, writer, memory, a.segments.Edit(), a.segments}
 }
 
 // Add appends a vector to those of x, and returns it coded, if x has lists. That spares the work if it is passed again.
@@ -71,7 +74,7 @@ func (a *Appender) Add(x *Index, number uint32, v []float32, coded Coded, curren
 		x.codes.Place(v, &w.point)
 	}
 	if x.lists != nil && coded == nil {
-		coded = x.lists.Code(&w.prober, &w.point)
+		coded = a.memory.Clone(x.lists.Code(&w.prober, &w.point))
 	}
 	if coded != nil && coded.Fits() {
 		key = coded.List() + 1

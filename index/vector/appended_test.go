@@ -24,7 +24,7 @@ func appendAll(x *Index, vectors []float32) Overlay {
 	var batch *Appender
 	for number, v := range all {
 		if number%300 == 0 {
-			batch = a.Appender(1)
+			batch = a.Appender(1, nil)
 		}
 		batch.Add(x, uint32(number), v, nil, all)
 	}
@@ -151,7 +151,7 @@ func TestCopiesOfAppendedKeepTheirOwnVectors(t *testing.T) {
 	var overlays []Overlay
 	for writer, value := range []float32{51, 99} {
 		next, all := *first.Appended, held{{50}, {value}}
-		next.Appender(uint64(1+writer)).Add(x, 1, all[1], nil, all)
+		next.Appender(uint64(1+writer), nil).Add(x, 1, all[1], nil, all)
 		overlays = append(overlays, Overlay{Appended: &next, Source: all})
 	}
 	for i, o := range append(overlays, first) {
@@ -174,7 +174,7 @@ func TestALaterBatchLeavesTheBlocksOfAnEarlierOneAlone(t *testing.T) {
 		return text
 	}
 	before, next, all := blocks(), *first.Appended, held(slices.Collect(slices.Chunk(vectors, dim)))
-	batch := next.Appender(1)
+	batch := next.Appender(1, nil)
 	for number := 300; number < len(all); number++ {
 		batch.Add(x, uint32(number), all[number], nil, all)
 	}
@@ -188,7 +188,7 @@ func TestUpdatesOfOneKeyDoNotPileUp(t *testing.T) {
 	var a Appended
 	for number := 1; number < len(all); number++ {
 		all[number-1], all[number] = nil, []float32{float32(number)}
-		a.Appender(1).Add(x, uint32(number), all[number], nil, all)
+		a.Appender(1, nil).Add(x, uint32(number), all[number], nil, all)
 	}
 	got, _ := x.Search([]float32{0}, 9, Options{Overlay: Overlay{Appended: &a, Source: all}}, nil)
 	if a.Longest() > 10 || len(got) != 1 || got[0].Row != 4999 {

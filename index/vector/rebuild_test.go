@@ -19,7 +19,7 @@ func rebuild(old *Index, vectors []float32, oldRow []int32) ([]byte, error) {
 		case was >= 0:
 			r.Keep(uint32(was))
 		case row%2 == 0:
-			r.Add(v, new(Appended).Appender(1).Add(old, 0, v, nil, nil))
+			r.Add(v, new(Appended).Appender(1, nil).Add(old, 0, v, nil, nil))
 		default:
 			r.Add(v, nil)
 		}

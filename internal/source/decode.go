@@ -43,7 +43,7 @@ func (g Ignored) Add(name string, times int64) {
 // Decoder turns JSON rows into updates of one table. It is not safe for concurrent use.
 type Decoder struct {
 	// The caller may set these between rows.
-	Arena   *arena.Arena      // holds the updates' Fields; with none, they own their memory
+	Arena   *arena.Arena      // holds the updates' Fields and Vector; with none, they own their memory
 	Now     int64             // the updates' Time
 	Ignored Ignored           // unless nil, counts the columns that are ignored
 	Renamed func(name string) // unless nil, hears of each column that was found through Provenance.Also
@@ -248,7 +248,9 @@ func (d *Decoder) read(cells []cell.Cell, columns []int) (table.Row, error) {
 		return table.Row{}, d.shape.emptyError(0)
 	}
 	row.Key, row.Value = strings.Clone(row.Key), strings.Clone(row.Value)
-	row.Vector = slices.Clone(row.Vector)
+	if row.Vector != nil {
+		row.Vector = arena.Clone(d.Arena, row.Vector)
+	}
 	fields := value.Values.Make(d.Arena, len(row.Fields))
 	for i, v := range row.Fields {
 		fields[i] = cell.Own(v)

@@ -45,11 +45,15 @@ func (m *model) columnsAndCodes(c Coded) (columns, codes []uint32) {
 // coder is the reusable memory of code.
 type coder struct {
 	assigner
-	unit []float32
+	unit  []float32
+	coded Coded
 }
 
-// Code codes a new point for its nearest list.
-func (l *Lists) Code(p *Prober, point *quant.Point) Coded { return l.code(&p.coder, point) }
+// Code codes a new point for its nearest list. The result is valid until p is next used.
+func (l *Lists) Code(p *Prober, point *quant.Point) Coded {
+	p.coder.coded = l.code(&p.coder, point, p.coder.coded)
+	return p.coder.coded
+}
 
 // CodesAlike reports whether both code every point the same, as they do if one was rebuilt from the other.
 func (l *Lists) CodesAlike(other *Lists) bool {
@@ -57,9 +61,10 @@ func (l *Lists) CodesAlike(other *Lists) bool {
 		slices.Equal(l.book.words, other.book.words) && slices.Equal(l.centroids, other.centroids)
 }
 
-func (m *model) code(w *coder, point *quant.Point) Coded {
+// code uses the memory of c, if that has room.
+func (m *model) code(w *coder, point *quant.Point, c Coded) Coded {
 	list, squaredError := w.assign(m.euclidean, point)
-	c := m.encode(w, point, int(list), nil)
+	c = m.encode(w, point, int(list), c)
 	c[codedList] = list + MaxLists*uint32(bit.Of(squaredError <= fitting*m.quantizationError))
 	c[codedStrain] = math.Float32bits(m.strainOf(point, int(list)))
 	return c

@@ -62,7 +62,7 @@ func (r *rebuilder) join() (strain float64) {
 	r.pool.For(len(r.workers), len(r.added), func(worker, i int) {
 		if a, w := &r.added[i], &r.workers[worker]; a.Coded == nil {
 			r.space.Place(a.Vector, &w.point)
-			a.Coded = r.code(&w.coder, &w.point)
+			a.Coded = r.code(&w.coder, &w.point, nil)
 		}
 	})
 	for some := range slices.Chunk(r.added, countedAtOnce) {
