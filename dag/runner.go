@@ -34,7 +34,7 @@ type Runner struct {
 	closing  sync.Once
 }
 
-// queueShare is the part of its time that a request may expect to spend queued.
+// queueShare is the part of its time that a request may expect to spend in a queue that lasts.
 // Past that it is shed, while its caller can still try elsewhere.
 const queueShare = 4
 

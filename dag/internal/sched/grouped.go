@@ -112,7 +112,6 @@ func (s *Grouped) Submit(e *Execution, maxWait time.Duration) {
 	if s.offer(t, first) {
 		return
 	}
-	e.shedAfter = time.Now().Add(e.Share.accounts[first].patience(maxWait))
 	if !s.admit(e.Share, t, first, maxWait) {
 		e.Work.Done(true)
 	}

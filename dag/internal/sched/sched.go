@@ -29,7 +29,7 @@ type Work interface {
 
 // Scheduler runs executions.
 type Scheduler interface {
-	// Submit starts an execution, or sheds it if it would wait longer than maxWait. In a burst it may wait twice that.
+	// Submit starts an execution, or sheds it if it is expected to wait longer than maxWait, or in a burst twice that.
 	Submit(e *Execution, maxWait time.Duration)
 
 	// Resume ends a suspended node. It is not called from a worker.

@@ -12,8 +12,8 @@ import (
 // credit is how far a share that asked for little may lag behind the others, and so go first.
 const credit = 4 * slice
 
-// A queue may hold work for twice its maxWait, during so many times that. A pause of the process or the machine leaves
-// a backlog that a node with time to spare soon works off, and only one that lasts shows that it has none.
+// A queue is a burst, in which work may wait longer, until it has stood for so many times maxWait. A pause of the process
+// or the machine leaves a backlog that a node with time to spare soon works off. Only one that lasts shows that it has none.
 const burstWaits = 20
 
 // Share is a claim on the workers. While several have work waiting, each gets time in proportion to its weight.
@@ -36,7 +36,7 @@ type account struct {
 	// The backlog's lock guards these.
 	used         time.Duration // the workers' time over the weight, counted only while tasks wait
 	begun, fresh lane          // what has begun holds memory, so it goes first
-	longSince    time.Time     // when the wait first passed a maxWait; zero if it has not since the lanes were empty
+	stoodSince   time.Time     // when both were last empty
 	_            cpu.CacheLinePad
 }
 
@@ -47,21 +47,12 @@ func (a *account) usual(took time.Duration) time.Duration {
 	return min(took, 8*time.Duration(a.cost.Load())+2*slice)
 }
 
-// tooLong reports whether new work should be shed for the wait that it may expect.
-func (a *account) tooLong(wait, maxWait time.Duration) bool {
-	if wait <= maxWait {
-		return false
+// mostWaits returns how long new work may expect to wait, and how long it may really wait, as that estimate may be wrong.
+func (a *account) mostWaits(now time.Time, maxWait time.Duration) (expected, actual time.Duration) {
+	if a.len() > 0 && now.Sub(a.stoodSince) > burstWaits*maxWait {
+		return maxWait, 2 * maxWait
 	}
-	now := time.Now()
-	if a.longSince.IsZero() {
-		a.longSince = now
-	}
-	return wait > 2*maxWait || now.Sub(a.longSince) > burstWaits*maxWait
-}
-
-// patience is how long queued work may really wait, as the estimate may be wrong. Long tasks must start sooner.
-func (a *account) patience(maxWait time.Duration) time.Duration {
-	return max(2*maxWait, 3*maxWait-time.Duration(a.cost.Load()))
+	return 2 * maxWait, max(2*maxWait, 3*maxWait-time.Duration(a.cost.Load())) // a long task must start sooner
 }
 
 func (a *account) noteCost(took time.Duration) {
@@ -103,6 +94,7 @@ type backlog struct {
 
 // admit queues new work, unless its own share's tasks would keep it waiting too long, or fill the queue.
 func (b *backlog) admit(a *account, t task, workers int, maxWait time.Duration) bool {
+	now := time.Now()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	ahead, weights := a.len(), int64(0)
@@ -111,8 +103,12 @@ func (b *backlog) admit(a *account, t task, workers int, maxWait time.Duration) 
 	}
 	wait := time.Duration(int64(ahead) * a.cost.Load() / int64(workers) * weights / a.weight)
 	crowds := b.tasks >= queueLength/2 && ahead*len(b.waiting) >= b.tasks || b.tasks >= queueLength*3/4
-	if crowds || ahead > workers && a.tooLong(wait, maxWait) {
+	expected, actual := a.mostWaits(now, maxWait)
+	if crowds || ahead > workers && wait > expected {
 		return false
+	}
+	if t.execution != nil {
+		t.execution.shedAfter = now.Add(actual)
 	}
 	b.add(a, &a.fresh, t)
 	return true
@@ -137,7 +133,7 @@ func (b *backlog) resume(a *account, t task) {
 
 func (b *backlog) add(a *account, to *lane, t task) {
 	if a.len() == 0 {
-		a.used, a.longSince = max(a.used, b.clock-credit), time.Time{}
+		a.used, a.stoodSince = max(a.used, b.clock-credit), time.Now()
 		b.waiting = append(b.waiting, a)
 	}
 	to.push(t)

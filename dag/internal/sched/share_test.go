@@ -118,16 +118,6 @@ func TestABurstMayWaitTwiceAsLongAsALastingQueue(t *testing.T) {
 	})
 }
 
-func TestQueuedWorkIsLeftTimeToRun(t *testing.T) {
-	for cost, want := range map[time.Duration]time.Duration{slice: 74 * slice, 10 * slice: 65 * slice, 90 * slice: 50 * slice} {
-		var a account
-		a.cost.Store(int64(cost))
-		if got := a.patience(25 * slice); got != want {
-			t.Errorf("work of %v may wait %v, not %v", cost, got, want)
-		}
-	}
-}
-
 func TestAWaiterThatLeavesKeepsNoWorker(t *testing.T) {
 	s := NewGrouped(1)
 	defer s.Close()

@@ -98,7 +98,7 @@ func (t *Turn) Begin(cancel <-chan struct{}, maxWait time.Duration) bool {
 		if !t.scheduler.admit(t.share, asked, first, maxWait) {
 			return false
 		}
-		late = time.After(t.share.accounts[first].patience(maxWait))
+		late = time.After(2 * maxWait)
 	}
 	return t.await(w, cancel, late)
 }
