@@ -120,7 +120,9 @@ func (s *side) clearFailing(bits []uint64, other *side) error {
 		bits[at/64] &^= uint64(bit.Of(!passes)) << (at % 64)
 	}
 	for i := range s.unindexed {
-		decide(s.partSlots+uint32(i), s.slotIn(other, s.unindexed[i].slot))
+		if at := s.partSlots + uint32(i); hasBit(bits, at) {
+			decide(at, s.slotIn(other, s.unindexed[i].slot))
+		}
 	}
 	if s.sharesSlots(&other.slotMap) {
 		for at := range s.partIndex {

@@ -121,8 +121,13 @@ func (w *world) step() {
 
 func (w *world) update(s subject) subject {
 	batch := fill(make([]table.Update, w.dice.IntN(30)), func() table.Update { return w.dice.update(s.model.schema) })
-	s.Snapshot, s.model = must(s.Apply(batch)), s.model.clone()
-	for _, u := range batch {
+	lent := slices.Clone(batch)
+	for i := range lent {
+		lent[i].Vector = slices.Clone(lent[i].Vector)
+	}
+	s.Snapshot, s.model = must(s.Apply(lent)), s.model.clone()
+	for i, u := range batch {
+		clear(lent[i].Vector) // as a node reuses their memory
 		s.model.apply(u)
 	}
 	return s

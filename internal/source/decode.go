@@ -238,7 +238,7 @@ func (d *Decoder) readRecord(cells []cell.Cell, columns []int) error {
 	return d.layout.readChecked(d.parser, cells, columns, &d.record)
 }
 
-// read returns a row, made of some columns, that borrows nothing.
+// read returns a row, made of some columns, that borrows only from the arena.
 func (d *Decoder) read(cells []cell.Cell, columns []int) (table.Row, error) {
 	if err := d.readRecord(cells, columns); err != nil {
 		return table.Row{}, err

@@ -144,7 +144,9 @@ func (m *merger) mergeUntilOneEnds(waiting []*chunk, messages []Message) []Messa
 	ready := 0
 	for i, c := range waiting {
 		blocked[i] = m.awaitsOthers(c)
-		ready += len(c.messages)
+		if !blocked[i] {
+			ready += len(c.messages)
+		}
 	}
 	messages = slices.Grow(messages, min(ready, usualMessages))
 	for {

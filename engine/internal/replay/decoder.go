@@ -78,7 +78,7 @@ func Describe(schema source.UpdateSchema) (text, name string) {
 
 // Decoder reads stored updates for one table of a release. It is not safe for concurrent use.
 type Decoder struct {
-	Arena   *arena.Arena   // holds the updates' Fields; with none, they own their memory
+	Arena   *arena.Arena   // holds the updates' Fields and Vector; with none, they own their memory
 	Ignored source.Ignored // unless nil, counts the columns that are ignored
 
 	// Outdated, unless nil, hears of each column that is read only by the Grace after a release.
