@@ -205,7 +205,10 @@ func (s *Grouped) run(t task, turn *Turn, ready []int32) []int32 {
 	turn.share, turn.since = e.Share, time.Now()
 	shed := t.kind == startGraph && !e.shedAfter.IsZero() && turn.since.After(e.shedAfter)
 	done := shed
-	if !shed {
+	if shed {
+		g, a := turn.account()
+		g.backlog.noteShed(a, turn.since)
+	} else {
 		ready, done = s.drain(t, turn, ready)
 		turn.endTask()
 	}

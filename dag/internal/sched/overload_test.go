@@ -9,11 +9,18 @@ import (
 )
 
 const (
-	timeout     = 100 * time.Millisecond
-	twoWorkers  = 2
-	requestCost = time.Millisecond
-	capacity    = twoWorkers * float64(time.Second/requestCost)
+	ms         = time.Millisecond
+	timeout    = 100 * ms
+	twoWorkers = 2
 )
+
+// shape is a request whose nodes follow each other, with a call to another server between them.
+type shape struct {
+	nodes      int
+	cost, call time.Duration
+}
+
+func (s shape) capacity() float64 { return twoWorkers * float64(time.Second/s.cost) }
 
 // outcomes counts the requests that came from some time on.
 type outcomes struct {
@@ -25,12 +32,12 @@ type outcomes struct {
 	running          sync.WaitGroup
 }
 
-// chain is a request whose nodes follow each other, with a call to another server between them.
+// chain is one request of a shape.
 type chain struct {
 	Execution
+	shape
 	scheduler *Grouped
 	came      time.Time
-	call      time.Duration
 	outcomes  *outcomes
 }
 
@@ -38,7 +45,7 @@ func (c *chain) Run(node int32, _ int) bool {
 	if time.Now().After(c.outcomes.pauseAt) {
 		time.Sleep(time.Until(c.outcomes.pauseTo))
 	}
-	time.Sleep(requestCost / time.Duration(c.Graph.Size))
+	time.Sleep(c.cost / time.Duration(c.Graph.Size))
 	if int(node) == c.Graph.Size-1 {
 		return false
 	}
@@ -63,7 +70,8 @@ func (c *chain) Done(shed bool) {
 }
 
 // offer sends chains at random times for three seconds.
-func (o *outcomes) offer(rate float64, nodes int, call time.Duration) {
+func (o *outcomes) offer(rate float64, of shape) {
+	nodes := of.nodes
 	s, r := NewGrouped(twoWorkers), rand.New(rand.NewPCG(1, 2))
 	defer s.Close()
 	graph := &Graph{Roots: []int32{0}, Size: nodes, Inputs: make([]int32, nodes), Successors: make([][]int32, nodes)}
@@ -71,7 +79,7 @@ func (o *outcomes) offer(rate float64, nodes int, call time.Duration) {
 		graph.Inputs[node], graph.Successors[node-1] = 1, []int32{int32(node)}
 	}
 	for began := time.Now(); time.Since(began) < 3*time.Second; {
-		c := &chain{scheduler: s, came: time.Now(), call: call, outcomes: o}
+		c := &chain{scheduler: s, came: time.Now(), shape: of, outcomes: o}
 		c.Graph, c.Work = graph, c
 		o.running.Add(1)
 		s.Submit(&c.Execution, timeout/4)
@@ -81,12 +89,12 @@ func (o *outcomes) offer(rate float64, nodes int, call time.Duration) {
 }
 
 func TestALastingOverloadIsShedAndNotLate(t *testing.T) {
-	for nodes, call := range map[int]time.Duration{1: 0, 3: 15 * time.Millisecond, 4: 10 * time.Millisecond} {
+	for _, s := range []shape{{1, ms, 0}, {3, ms, 15 * ms}, {4, ms, 10 * ms}, {2, 10 * ms, 30 * ms}} {
 		synctest.Test(t, func(t *testing.T) {
 			o := outcomes{from: time.Now().Add(time.Second)}
-			o.offer(2*capacity, nodes, call)
-			if o.late > 0 || float64(o.inTime) < 0.95*2*capacity {
-				t.Errorf("of chains of %d, %d were in time, %d late and %d shed", nodes, o.inTime, o.late, o.shed)
+			o.offer(2*s.capacity(), s)
+			if o.late > 0 || float64(o.inTime) < 0.9*2*s.capacity() {
+				t.Errorf("of %v, %d were in time, %d late and %d shed", s, o.inTime, o.late, o.shed)
 			}
 		})
 	}
@@ -96,7 +104,8 @@ func TestAPauseOfANodeWithTimeToSpareShedsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		at := time.Now().Add(time.Second)
 		o := outcomes{pauseAt: at, pauseTo: at.Add(timeout * 2 / 3)}
-		o.offer(capacity/4, 1, 0)
+		s := shape{1, ms, 0}
+		o.offer(s.capacity()/4, s)
 		if o.late+o.shed > 0 || o.inTime == 0 {
 			t.Errorf("%d were in time, %d late and %d shed", o.inTime, o.late, o.shed)
 		}

@@ -36,7 +36,9 @@ type account struct {
 	// The backlog's lock guards these.
 	used         time.Duration // the workers' time over the weight, counted only while tasks wait
 	begun, fresh lane          // what has begun holds memory, so it goes first
-	stoodSince   time.Time     // when both were last empty
+	emptyAt      time.Time     // when both last were
+	shedAt       time.Time
+	burstAt      time.Time // when the last burst began
 	_            cpu.CacheLinePad
 }
 
@@ -49,7 +51,13 @@ func (a *account) usual(took time.Duration) time.Duration {
 
 // mostWaits returns how long new work may expect to wait, and how long it may really wait, as that estimate may be wrong.
 func (a *account) mostWaits(now time.Time, maxWait time.Duration) (expected, actual time.Duration) {
-	if a.len() > 0 && now.Sub(a.stoodSince) > burstWaits*maxWait {
+	if a.len() == 0 {
+		a.emptyAt = now
+	}
+	if a.emptyAt.Sub(a.shedAt) > burstWaits*maxWait { // shedding alone can empty a queue of a few long tasks
+		a.burstAt = a.emptyAt
+	}
+	if now.Sub(a.burstAt) > burstWaits*maxWait {
 		return maxWait, 2 * maxWait
 	}
 	return 2 * maxWait, max(2*maxWait, 3*maxWait-time.Duration(a.cost.Load())) // a long task must start sooner
@@ -105,6 +113,7 @@ func (b *backlog) admit(a *account, t task, workers int, maxWait time.Duration) 
 	crowds := b.tasks >= queueLength/2 && ahead*len(b.waiting) >= b.tasks || b.tasks >= queueLength*3/4
 	expected, actual := a.mostWaits(now, maxWait)
 	if crowds || ahead > workers && wait > expected {
+		a.shedAt = now
 		return false
 	}
 	if t.execution != nil {
@@ -112,6 +121,13 @@ func (b *backlog) admit(a *account, t task, workers int, maxWait time.Duration) 
 	}
 	b.add(a, &a.fresh, t)
 	return true
+}
+
+// noteShed hears of work that was shed after it had been admitted.
+func (b *backlog) noteShed(a *account, now time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	a.shedAt = now
 }
 
 // cost estimates the time that its tasks will take.
@@ -133,7 +149,7 @@ func (b *backlog) resume(a *account, t task) {
 
 func (b *backlog) add(a *account, to *lane, t task) {
 	if a.len() == 0 {
-		a.used, a.stoodSince = max(a.used, b.clock-credit), time.Now()
+		a.used, a.emptyAt = max(a.used, b.clock-credit), time.Now()
 		b.waiting = append(b.waiting, a)
 	}
 	to.push(t)

@@ -114,8 +114,20 @@ func TestABurstMayWaitTwiceAsLongAsALastingQueue(t *testing.T) {
 		refill(1, 51, "at the end of the burst")
 		time.Sleep(slice)
 		refill(1, 26, "after the burst")
-		refill(0, 51, "once the queue has been empty")
+		refill(0, 26, "when the queue has been empty, but soon after shedding")
+		time.Sleep(burstWaits*maxWait + slice)
+		refill(0, 51, "when it has been empty long after")
 	})
+}
+
+func TestInABurstLongWorkMustStartSooner(t *testing.T) {
+	for cost, want := range map[time.Duration]time.Duration{slice: 74 * slice, 10 * slice: 65 * slice, 90 * slice: 50 * slice} {
+		var a account
+		a.cost.Store(int64(cost))
+		if _, got := a.mostWaits(time.Now(), 25*slice); got != want {
+			t.Errorf("work of %v may wait %v, not %v", cost, got, want)
+		}
+	}
 }
 
 func TestAWaiterThatLeavesKeepsNoWorker(t *testing.T) {

@@ -89,7 +89,8 @@ func (t *Turn) giveUpWorker() {
 	t.worker = noWorker
 }
 
-// Begin borrows a worker for new work. It reports false if the work is shed, as by Submit, or cancelled.
+// Begin borrows a worker for new work. It reports false if the work is shed or cancelled. It is admitted as by Submit,
+// but even in a burst waits at most twice maxWait.
 func (t *Turn) Begin(cancel <-chan struct{}, maxWait time.Duration) bool {
 	w := newWaiter()
 	asked, first := task{waiter: w, kind: lendWorker}, t.scheduler.nextGroup()
