@@ -93,7 +93,7 @@ func TestALastingOverloadIsShedAndNotLate(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			o := outcomes{from: time.Now().Add(time.Second)}
 			o.offer(2*s.capacity(), s)
-			if o.late > 0 || float64(o.inTime) < 0.9*2*s.capacity() {
+			if o.late > 0 || float64(o.inTime) < 0.95*2*s.capacity() {
 				t.Errorf("of %v, %d were in time, %d late and %d shed", s, o.inTime, o.late, o.shed)
 			}
 		})
