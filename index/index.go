@@ -37,6 +37,7 @@ type OpenOptions struct {
 	Times      table.Times  // of the parts that other shards hold
 	Disk       bool
 	Dictionary *ids.Dictionary
+	Numbers    *Numbers     // may be nil
 	Cache      *FilterCache // nil makes one for this table
 
 	// Folded, unless nil, is the fold whose parts Files are. Their lists then take the handles of the snapshot that was
@@ -58,7 +59,7 @@ func Open(ctx context.Context, o OpenOptions) (*Snapshot, error) {
 	if o.Folded != nil {
 		origin = o.Folded.origin
 	}
-	b, err := newBase(ctx, f, o.Dictionary, origin)
+	b, err := newBase(ctx, f, o.Dictionary, origin, o.Numbers)
 	if err != nil {
 		return nil, err
 	}

@@ -171,7 +171,7 @@ func (s *Snapshot) MarkHandles(ctx context.Context, used []uint64) {
 
 // Rewarm returns the same contents under the handles of another dictionary.
 func (s *Snapshot) Rewarm(ctx context.Context, d *ids.Dictionary) (*Snapshot, error) {
-	b, err := newBase(ctx, s.files, d, nil)
+	b, err := newBase(ctx, s.files, d, nil, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -29,10 +29,11 @@ type base struct {
 	patchesRead atomic.Uint64 // a fieldSet: those for which readers would have used a patchColumn
 
 	// What a memory table warms.
-	keyHandles  []ids.Handle // by slot
-	lists       []warmLists  // by index of part
-	origin      *listOrigin  // while they are warmed, unless nil
-	slotOf      *slotIndex   // nil where the hash indexes serve
+	keyHandles  []ids.Handle   // by slot
+	lists       []warmLists    // by index of part
+	origin      *listOrigin    // while they are warmed, unless nil
+	numbered    *numberedParts // likewise
+	slotOf      *slotIndex     // nil where the hash indexes serve
 	firstHandle ids.Handle
 	endHandle   ids.Handle
 	inStep      bool // each slot is its handle less firstHandle
@@ -42,7 +43,7 @@ type base struct {
 	refs atomic.Int64
 }
 
-func newBase(ctx context.Context, f *files, d *ids.Dictionary, origin *listOrigin) (*base, error) {
+func newBase(ctx context.Context, f *files, d *ids.Dictionary, origin *listOrigin, numbers *Numbers) (*base, error) {
 	b := &base{files: f, dictionary: d, serial: serials.Add(1)}
 	if origin != nil && origin.base.dictionary == d {
 		b.origin = origin
@@ -50,15 +51,22 @@ func newBase(ctx context.Context, f *files, d *ids.Dictionary, origin *listOrigi
 	}
 	f.bases.Add(1)
 	b.Retain()
-	if err := b.prepare(ctx); err != nil {
+	if err := b.prepare(ctx, numbers); err != nil {
 		b.Release()
 		return nil, err
 	}
 	return b, nil
 }
 
-func (b *base) prepare(ctx context.Context) (err error) {
+func (b *base) prepare(ctx context.Context, numbers *Numbers) (err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
+	if b.numbered, err = b.openNumbers(ctx, numbers); err != nil {
+		return err
+	}
+	defer func() {
+		b.numbered.close()
+		b.numbered = nil
+	}()
 	if !b.disk {
 		if err := b.warm(ctx); err != nil {
 			return err
@@ -92,8 +100,7 @@ func (b *base) warm(ctx context.Context) (err error) {
 	if b.keyHandles, err = pages.Make[ids.Handle](&b.memory, int(b.partSlots)); err != nil {
 		return err
 	}
-	b.dictionary.Reserve(int(b.partSlots))
-	if err := b.internKeys(ctx); err != nil {
+	if err := b.handleKeys(ctx); err != nil {
 		return err
 	}
 	if err := b.indexHandles(); err != nil {
@@ -102,46 +109,36 @@ func (b *base) warm(ctx context.Context) (err error) {
 	return b.kind.warm(ctx, b)
 }
 
-func (b *base) internKeys(ctx context.Context) error {
-	if len(b.parts) == 1 && !b.parts[0].Keys.Coded() {
-		return b.internTerms(ctx, &b.parts[0].Keys, b.handlesOf(b.parts[0]))
-	}
-	return b.internInOrder(ctx, b.dictionary, func(slots []uint32, handles []ids.Handle) {
-		for i, slot := range slots {
-			b.keyHandles[slot] = handles[i]
-		}
-	})
-}
-
-// NumberKeys adds the keys of a table's files to the dictionary and to a numbering, in the order of ids.
-func NumberKeys(ctx context.Context, o OpenOptions, n *ids.Numbering) (err error) {
-	o.Disk = true // which packs no rows
-	f, err := openFiles(ctx, o)
-	if err != nil {
+// handleKeys sets keyHandles.
+func (b *base) handleKeys(ctx context.Context) error {
+	if done, err := b.numberKeys(ctx); done || err != nil {
 		return err
 	}
-	defer f.close()
-	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
-	o.Dictionary.Reserve(int(f.partSlots))
-	return f.internInOrder(ctx, o.Dictionary, func(_ []uint32, handles []ids.Handle) { n.Add(handles) })
+	b.dictionary.Reserve(int(b.partSlots))
+	if len(b.parts) == 1 && !b.parts[0].Keys.Coded() {
+		return addTerms(ctx, &b.parts[0].Keys, b.dictionary.AddAll, b.handlesOf(b.parts[0]))
+	}
+	return b.internInOrder(ctx)
 }
 
-// internInOrder merges the keys of the parts, so that new handles come in the order of ids, and passes them on in batches.
-func (f *files) internInOrder(ctx context.Context, d *ids.Dictionary, take func(slots []uint32, handles []ids.Handle)) error {
+// internInOrder merges the keys of the parts, so that new handles come in the order of ids.
+func (b *base) internInOrder(ctx context.Context) error {
 	var keys []string
 	var slots []uint32
 	handles := make([]ids.Handle, internBatch)
 	flush := func() error {
-		d.AddAll(keys, handles)
-		take(slots, handles[:len(slots)])
+		b.dictionary.AddAll(keys, handles)
+		for i, slot := range slots {
+			b.keyHandles[slot] = handles[i]
+		}
 		keys, slots = keys[:0], slots[:0]
 		return pace.Step(ctx)
 	}
 	stored := func(slot uint32) keyed {
-		p := f.partOf(slot)
+		p := b.partOf(slot)
 		return keyed{p.Keys.At(slot - p.first), slot}
 	}
-	err := f.inOrder(f.parts, nil, stored, func(k keyed) error {
+	err := b.inOrder(b.parts, nil, stored, func(k keyed) error {
 		keys = append(keys, k.key)
 		slots = append(slots, k.slot)
 		if len(keys) < internBatch {
@@ -152,13 +149,13 @@ func (f *files) internInOrder(ctx context.Context, d *ids.Dictionary, take func(
 	return cmp.Or(err, flush())
 }
 
-// internTerms sets out to the handles of the strings that are stored.
-func (b *base) internTerms(ctx context.Context, from *column.Strings, out []ids.Handle) error {
+// addTerms sets out to the handles that a dictionary's method gives the strings that are stored.
+func addTerms(ctx context.Context, from *column.Strings, add func([]string, []ids.Handle), out []ids.Handle) error {
 	batch := make([]string, internBatch)
 	for at := 0; at < len(out); at += internBatch {
 		batch = batch[:min(internBatch, len(out)-at)]
 		from.ReadTerms(uint32(at), batch)
-		b.dictionary.AddAll(batch, out[at:])
+		add(batch, out[at:])
 		if err := pace.Step(ctx); err != nil {
 			return err
 		}

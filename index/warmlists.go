@@ -58,11 +58,11 @@ func (b *base) handleSource(ctx context.Context, p *heldPart, scratch *pages.Gro
 		c := handleCopier{spliced: *o.parts[p.index], old: &o.base.lists[p.index], starts: &o.base.parts[p.index].Lists().Starts}
 		return c.fill, nil
 	}
-	// Terms are looked up once each, and their handles then copied to the entries.
+	// Terms get their handles once each, which are then copied to the entries.
 	values := &p.Lists().Values
 	terms, err := pages.Make[ids.Handle](scratch, values.Terms())
 	if err == nil {
-		err = b.internTerms(ctx, values, terms)
+		err = b.numberValues(ctx, p, terms)
 	}
 	return func(from uint32, out []ids.Handle) { values.Translate(from, terms, out) }, err
 }

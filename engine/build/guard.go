@@ -24,6 +24,8 @@ type guard struct {
 	external External
 	force    bool
 	warnings []string
+
+	mendsTables bool // the command makes or restores tables, as one does to replace damaged files
 }
 
 func (g *guard) warn(format string, args ...any) {
@@ -40,18 +42,28 @@ func (g *guard) refuse(format string, args ...any) error {
 	return fault.Bad("%s. Nothing was published; --force publishes it anyway", fmt.Sprintf(format, args...))
 }
 
+func (g *guard) check(ctx context.Context, current, next *store.Manifest) error {
+	if err := g.dimensions(ctx, current, next); err != nil {
+		return err
+	}
+	if next.Restores > 0 { // going back to fewer rows is what was asked for
+		return errors.Join(g.dags(ctx, current, next), g.mismatches(ctx, current, next))
+	}
+	return errors.Join(g.drops(current, next), g.dags(ctx, current, next), g.mismatches(ctx, current, next),
+		g.rows(current, next), g.switches(current, next))
+}
+
 func (g *guard) publish(ctx context.Context, base, want *store.Manifest) (*Report, error) {
 	var previous *store.Manifest
 	published, err := g.store.Publish(ctx, base, want, func(current, next *store.Manifest) error {
 		previous = current
-		if err := g.dimensions(ctx, current, next); err != nil {
+		if err := g.check(ctx, current, next); err != nil {
 			return err
 		}
-		if next.Restores > 0 { // going back to fewer rows is what was asked for
-			return errors.Join(g.dags(ctx, current, next), g.mismatches(ctx, current, next))
+		if g.mendsTables {
+			g.store.DropDamagedNumbering(ctx, next)
 		}
-		return errors.Join(g.drops(current, next), g.dags(ctx, current, next), g.mismatches(ctx, current, next),
-			g.rows(current, next), g.switches(current, next))
+		return g.store.NumberIDs(ctx, current, next)
 	})
 	if err != nil {
 		return nil, err

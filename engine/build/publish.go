@@ -11,6 +11,7 @@ import (
 
 // publish settles each table, and publishes them. It settles one again if a snapshot of it gets in first.
 func (b *builder) publish(ctx context.Context, want *store.Manifest, jobs []*tableJob) (*Report, error) {
+	b.guard.mendsTables = len(jobs) > 0
 	for unsettled := jobs; ; {
 		for _, job := range unsettled {
 			start := time.Now()

@@ -39,7 +39,7 @@ func Rollback(ctx context.Context, cfg *config.Config, names []string, to int, f
 	}
 	want := base.Clone()
 	want.Cause = strings.Join(append([]string{"rollback"}, names...), " ") + fmt.Sprintf(" --to %d", target.Release)
-	want.Restores = target.Release
+	want.Restores, want.Numbering = target.Release, target.Numbering
 	err = errors.Join(
 		replace(want.Tables, chosen.tables, target.Tables, asItWas),
 		replace(want.DAGs, chosen.dags, target.DAGs, asItWas),
@@ -53,7 +53,7 @@ func Rollback(ctx context.Context, cfg *config.Config, names []string, to int, f
 		keepSnapshots(want, base, undone.Changes(target))
 	}
 	// A whole release was accepted once, so nothing stands in the way back to it.
-	g := (&guard{store: s, limits: cfg.Limits, force: force || whole}).withExternal(cfg)
+	g := (&guard{store: s, limits: cfg.Limits, force: force || whole, mendsTables: true}).withExternal(cfg)
 	if !whole {
 		if err := g.leftBehind(ctx, base, want, target); err != nil {
 			return nil, err

@@ -63,6 +63,11 @@ func noteUsers(users map[store.Object]string, m *store.Manifest) {
 			users[store.ObjectOf(part)] = fmt.Sprintf("release %d, table %s, part %d", m.Release, name, part.Number)
 		}
 	}
+	for _, t := range m.Numbering {
+		for _, object := range t.Objects() {
+			users[object] = fmt.Sprintf("release %d, the numbering of table %s", m.Release, t.Name)
+		}
+	}
 	for name, object := range m.Models {
 		users[object] = fmt.Sprintf("release %d, model %s", m.Release, name)
 	}

@@ -141,7 +141,7 @@ func TestACheckpointBetweenAHoleAndAPatchKeepsTheGap(t *testing.T) {
 	// As a node does that folds while it catches up.
 	f.Node = must(Open(t.Context(), Options{Config: f.config()}))
 	f.expectFailure("the load", f.Reload(t.Context()), "does not replace them")
-	live := must(f.loader.opener.openTable(t.Context(), "t", must(f.store.Current(t.Context())).Tables["t"], new(ids.Dictionary)))
+	live := must(f.loader.opener.openTable(t.Context(), "t", must(f.store.Current(t.Context())).Tables["t"], new(ids.Dictionary), tableNumbers{}))
 	f.expectFailure("catching up", live.reader.CatchUp(t.Context(), time.Minute), "does not replace them")
 	r := new(rewrite)
 	b := must(r.add(live))

@@ -61,8 +61,9 @@ func (c *compactor) dictionaryIsDue(last *liveCount) bool {
 	}
 	// Any part of the count is a lower bound, which is mostly enough.
 	used, ctx := make([]uint64, (total+63)/64), c.demand.paced(c.life)
-	for number := range uint32(view.release.numbering.Len()) { // a compaction keeps these, in use or not
-		h := view.release.numbering.Handle(number)
+	kept := c.keptIDs(view.release)
+	for number := range uint32(kept.Len()) {
+		h := kept.Handle(number)
 		used[h/64] |= 1 << (h % 64)
 	}
 	for _, state := range slices.SortedFunc(slices.Values(view.states), cheapestToMark) {
@@ -77,6 +78,14 @@ func (c *compactor) dictionaryIsDue(last *liveCount) bool {
 	}
 	*last = now
 	return tooMany(now.live)
+}
+
+// keptIDs returns those that a compaction keeps, in use or not, as other shards may send their numbers.
+func (c *compactor) keptIDs(r *release) loadedIDs {
+	if c.opener.options.Cluster == nil {
+		return loadedIDs{}
+	}
+	return r.ids
 }
 
 func cheapestToMark(a, b *index.Snapshot) int {
@@ -95,8 +104,9 @@ func (c *compactor) compactDictionary(ctx context.Context) error {
 	}
 	next := *old.release
 	next.dictionary = new(ids.Dictionary)
+	next.ids = c.keptIDs(old.release)
 	var err error
-	if next.numbering, err = next.numbering.Move(&old.ids, next.dictionary, func() error { return pace.Step(ctx) }); err != nil {
+	if next.ids.Numbering, err = next.ids.Move(&old.ids, next.dictionary, func() error { return pace.Step(ctx) }); err != nil {
 		return err
 	}
 	r := &rewrite{publish: func() {

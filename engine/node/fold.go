@@ -92,7 +92,7 @@ func (c *compactor) fold(ctx context.Context, t *liveTable) error {
 
 	c.dictionaryMu.RLock()
 	defer c.dictionaryMu.RUnlock()
-	b.next, err = c.opener.openFiles(ctx, t, built)
+	b.next, err = c.opener.openFiles(ctx, t, built, nil)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -12,45 +13,99 @@ import (
 	"github.com/trawl/trawl/internal/table"
 )
 
-// number gives a release the numbering by which its shards exchange ids: the keys that the build wrote to the kv tables
-// that every node keeps in memory, in order. It reads the release's files and no checkpoint, so it is the same on every
-// node, whatever that has served or folded before.
-func (o *opener) number(ctx context.Context, r, old *release) error {
-	var numbered []string
-	digest, anySharded := xxhash.New(), false
-	for _, name := range r.catalog.Names {
-		entry := r.manifest.Tables[name]
-		if o.splits(entry) {
-			anySharded = true
-		} else if entry.Schema.Kind == table.KV && entry.Mode != "disk" && entry.Schema.Partition == nil {
-			numbered = append(numbered, name)
-			for _, part := range entry.Parts {
-				fmt.Fprintln(digest, name, part.Checksum)
-			}
-		}
-	}
-	if !anySharded {
-		return nil
-	}
-	if r.dictionary == old.dictionary && old.numbering != nil && old.numbering.Digest == digest.Sum64() {
-		r.numbering = old.numbering
-		return nil
-	}
-	r.numbering = &ids.Numbering{Digest: digest.Sum64()}
-	for _, name := range numbered {
-		if err := o.numberKeys(ctx, r, r.manifest.Tables[name]); err != nil {
-			return fmt.Errorf("table %s: %w", name, err)
-		}
-	}
-	return nil
+// loadedIDs is the ids that a node has loaded from its release's numbering. That is the same on every node of a
+// cluster, whatever it has served or folded before, so shards exchange ids by their places in it.
+type loadedIDs struct {
+	*ids.Numbering
+	starts map[store.Object]uint32 // of each file's ids
 }
 
-func (o *opener) numberKeys(ctx context.Context, r *release, entry store.Table) error {
-	files, err := o.store.Fetch(ctx, entry.Parts)
+// loads reports whether the node loads the ids of a table of the numbering. Of a sharded table it holds only its share,
+// unless lists name most of them anyway.
+func (o *opener) loads(m *store.Manifest, i int) bool {
+	t := m.Numbering[i]
+	return t.Count > 0 && (!o.splits(m.Tables[t.Name]) || m.Numbering.IsListed(i))
+}
+
+// loadIDs puts the ids of a release's numbering into its dictionary, and returns their handles by number if
+// any table may need them.
+func (o *opener) loadIDs(ctx context.Context, r, old *release) ([]ids.Handle, error) {
+	m := r.manifest
+	if len(m.Numbering) == 0 || o.options.OnDisk || o.options.Only != "" {
+		return nil, nil
+	}
+	digest, count := xxhash.New(), 0
+	for i, t := range m.Numbering {
+		if o.loads(m, i) {
+			fmt.Fprintln(digest, t.IDs.SHA256)
+			count += t.Count
+		}
+	}
+	had, add := old.ids, r.dictionary.AddAll
+	if r.dictionary != old.dictionary { // it is empty, and a numbering has no id twice
+		had, add = loadedIDs{}, r.dictionary.AddDistinct
+		r.dictionary.Reserve(count)
+	}
+	if had.Numbering != nil && had.Digest == digest.Sum64() && !slices.Contains(r.tables, nil) {
+		r.ids = had
+		return nil, nil
+	}
+	r.ids = loadedIDs{&ids.Numbering{Digest: digest.Sum64()}, map[store.Object]uint32{}}
+	byNumber := slices.Repeat([]ids.Handle{index.NoHandle}, m.Numbering.Len())
+	for i, rest := 0, byNumber; i < len(m.Numbering); i++ {
+		t := m.Numbering[i]
+		handles := rest[:t.Count]
+		if rest = rest[t.Count:]; !o.loads(m, i) {
+			continue
+		}
+		if start, loaded := had.starts[t.IDs]; loaded {
+			for j := range handles {
+				handles[j] = had.Handle(start + uint32(j))
+			}
+		} else if err := o.readIDs(ctx, t, add, handles); err != nil {
+			return nil, fmt.Errorf("the ids of table %s: %w", t.Name, err)
+		}
+		r.ids.starts[t.IDs] = uint32(r.ids.Len())
+		r.ids.Add(handles)
+	}
+	return byNumber, nil
+}
+
+func (o *opener) readIDs(ctx context.Context, t store.NumberedTable, add func([]string, []ids.Handle), handles []ids.Handle) error {
+	files, err := o.store.Fetch(ctx, []table.Part{t.IDsFile()})
 	if err != nil {
 		return err
 	}
-	return index.NumberKeys(ctx, index.OpenOptions{
-		Schema: &entry.Schema, Parts: table.CountParts(entry.Parts), Files: files, Dictionary: r.dictionary, Cache: o.filters,
-	}, r.numbering)
+	return index.LoadIDs(ctx, files[0], add, handles)
+}
+
+// tableNumbers is what a release's numbering has for one table. The zero value has nothing.
+type tableNumbers struct {
+	parts    []store.NumberedPart
+	byNumber []ids.Handle
+}
+
+func numbersOf(m *store.Manifest, name string, byNumber []ids.Handle) tableNumbers {
+	i := slices.IndexFunc(m.Numbering, func(t store.NumberedTable) bool { return t.Name == name })
+	if i < 0 || byNumber == nil {
+		return tableNumbers{}
+	}
+	return tableNumbers{m.Numbering[i].Parts, byNumber}
+}
+
+// fetch returns the numbers of those of some parts that have any, as the ones that a fold wrote do not.
+func (n tableNumbers) fetch(ctx context.Context, from *store.Store, parts []table.Part) (*index.Numbers, error) {
+	opened, numbers := among(parts), &index.Numbers{Files: map[string]table.Part{}, Handles: n.byNumber}
+	wanted := slices.DeleteFunc(slices.Clone(n.parts), func(p store.NumberedPart) bool {
+		return !opened(table.Part{Checksum: p.Part})
+	})
+	files := make([]table.Part, len(wanted))
+	for i, p := range wanted {
+		files[i] = p.File()
+	}
+	files, err := from.Fetch(ctx, files)
+	for i, p := range wanted {
+		numbers.Files[p.Part] = files[i]
+	}
+	return numbers, err
 }

@@ -19,8 +19,8 @@ func (firstShard) Shard(context.Context) (int, error) { return 0, nil }
 func (f *fixture) numbered() (all []string) {
 	view := must(f.Pin())
 	defer view.Unpin()
-	for number := range uint32(view.release.numbering.Len()) {
-		all = append(all, strings.Clone(view.ids.ID(view.release.numbering.Handle(number))))
+	for number := range uint32(view.release.ids.Len()) {
+		all = append(all, strings.Clone(view.ids.ID(view.release.ids.Handle(number))))
 	}
 	return all
 }

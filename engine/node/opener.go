@@ -44,12 +44,13 @@ func (o *opener) openRelease(ctx context.Context, manifest *store.Manifest, old 
 			r.tables[i], r.dictionary = t, old.dictionary
 		}
 	}
-	if err := o.number(ctx, r, old); err != nil {
+	byNumber, err := o.loadIDs(ctx, r, old)
+	if err != nil {
 		return nil, err
 	}
 	for _, i := range loadOrder(catalog) {
 		if name := catalog.Names[i]; r.tables[i] == nil {
-			r.tables[i], err = o.openTable(ctx, name, manifest.Tables[name], r.dictionary)
+			r.tables[i], err = o.openTable(ctx, name, manifest.Tables[name], r.dictionary, numbersOf(manifest, name, byNumber))
 			if err != nil {
 				closeTables(r.without(old))
 				return nil, fmt.Errorf("table %s: %w", name, err)
@@ -81,7 +82,7 @@ func (o *opener) openCatalog(ctx context.Context, manifest *store.Manifest, old 
 // openTable opens a table from its checkpoint or else its release, and starts to follow
 // its topic. It has yet to catch up.
 func (o *opener) openTable(
-	ctx context.Context, name string, entry store.Table, dictionary *ids.Dictionary,
+	ctx context.Context, name string, entry store.Table, dictionary *ids.Dictionary, numbers tableNumbers,
 ) (*liveTable, error) {
 	held, err := o.heldParts(ctx, entry)
 	if err != nil {
@@ -97,11 +98,11 @@ func (o *opener) openTable(
 		}
 		return current.Tables[name]
 	}
-	if err := o.restore(ctx, t); err != nil {
+	if err := o.restore(ctx, t, numbers); err != nil {
 		t.logger.Warn("ignoring a checkpoint, and replaying from the release instead", "table", name, "error", err)
 	}
 	if !t.state.held() {
-		t.state, err = o.openStored(ctx, t, t.held, entry.Schema.Dim)
+		t.state, err = o.openStored(ctx, t, t.held, entry.Schema.Dim, numbers)
 		if err != nil {
 			return nil, err
 		}
@@ -144,12 +145,12 @@ func (o *opener) splits(entry store.Table) bool {
 }
 
 // restore gives a table the state of its checkpoint, if it has one.
-func (o *opener) restore(ctx context.Context, t *liveTable) error {
+func (o *opener) restore(ctx context.Context, t *liveTable, numbers tableNumbers) error {
 	c, err := o.checkpoints.read(t.name, checkpointBase(&t.entry, t.held))
 	if c == nil {
 		return err
 	}
-	state, err := o.openStored(ctx, t, c.Parts, c.Dim)
+	state, err := o.openStored(ctx, t, c.Parts, c.Dim, numbers)
 	if err != nil {
 		return err
 	}
@@ -159,7 +160,7 @@ func (o *opener) restore(ctx context.Context, t *liveTable) error {
 
 // openStored opens parts that lie in the store or among the checkpoints. Opening checks
 // their sections; a checkpoint's file must also be the one that it names.
-func (o *opener) openStored(ctx context.Context, t *liveTable, parts []table.Part, dim int) (stateRef, error) {
+func (o *opener) openStored(ctx context.Context, t *liveTable, parts []table.Part, dim int, numbers tableNumbers) (stateRef, error) {
 	inRelease := among(t.entry.Parts)
 	inCheckpoint := func(part table.Part) bool { return !inRelease(part) }
 	files, err := o.store.Fetch(ctx, slices.DeleteFunc(slices.Clone(parts), inCheckpoint))
@@ -174,11 +175,15 @@ func (o *opener) openStored(ctx context.Context, t *liveTable, parts []table.Par
 		files = append(files, part)
 	}
 	slices.SortFunc(files, table.CompareFiles)
-	return o.openFiles(ctx, t, &index.Built{Parts: files, Dim: dim})
+	fetched, err := numbers.fetch(ctx, o.store, parts)
+	if err != nil {
+		return stateRef{}, err
+	}
+	return o.openFiles(ctx, t, &index.Built{Parts: files, Dim: dim}, fetched)
 }
 
 // openFiles opens parts that have their paths, under the table's dictionary.
-func (o *opener) openFiles(ctx context.Context, t *liveTable, built *index.Built) (stateRef, error) {
+func (o *opener) openFiles(ctx context.Context, t *liveTable, built *index.Built, numbers *index.Numbers) (stateRef, error) {
 	schema := t.entry.Schema
 	schema.Dim = built.Dim
 	where, err := source.NewRowTest(&schema, t.entry.Options.Where, t.limits)
@@ -186,7 +191,7 @@ func (o *opener) openFiles(ctx context.Context, t *liveTable, built *index.Built
 		return stateRef{}, err
 	}
 	snapshot, err := index.Open(ctx, index.OpenOptions{
-		Schema: &schema, Parts: table.CountParts(t.entry.Parts), Files: built.Parts, Folded: built,
+		Schema: &schema, Parts: table.CountParts(t.entry.Parts), Files: built.Parts, Folded: built, Numbers: numbers,
 		Times: table.TimesOf(&schema, t.entry.Parts),
 		Disk:  t.entry.Mode == "disk" || o.options.OnDisk, Dictionary: t.dictionary, Cache: o.filters, Where: where,
 	})

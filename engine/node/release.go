@@ -16,7 +16,7 @@ type release struct {
 	catalog    *table.Catalog
 	tables     []*liveTable // by index in the catalog; shared with releases that agree on them
 	dictionary *ids.Dictionary
-	numbering  *ids.Numbering // nil unless it has sharded tables
+	ids        loadedIDs
 }
 
 func releaseName(number int) string { return store.Number(number).Name() }

@@ -52,7 +52,9 @@ func (w snapshotWriter) publish(ctx context.Context, r *release, cause string, t
 	if len(outcome.Tables) == 0 {
 		return outcome, nil
 	}
-	published, err := w.store.Publish(ctx, r.manifest, want, nil)
+	published, err := w.store.Publish(ctx, r.manifest, want, func(current, next *store.Manifest) error {
+		return w.store.NumberIDs(ctx, current, next)
+	})
 	if err != nil {
 		return nil, err
 	}

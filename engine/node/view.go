@@ -35,7 +35,7 @@ func newView(refs *refCount, r *release, old *View, changed ...*liveTable) *View
 		}
 		v.states[i].Retain()
 	}
-	v.ids = r.dictionary.Snapshot().Numbered(r.numbering)
+	v.ids = r.dictionary.Snapshot().Numbered(r.ids.Numbering)
 	v.pins.Store(1)
 	refs.Add(1)
 	return v

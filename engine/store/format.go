@@ -14,7 +14,8 @@ import (
 )
 
 // Format is the version of the manifests that this code writes, and the newest it reads.
-const Format = 2
+// The checksum leaves it out, so it skips 3, which one flipped bit would make an earlier version.
+const Format = 4
 
 // ErrDamaged marks a manifest that is not as it was written.
 var ErrDamaged = errors.New("it is damaged")
@@ -93,7 +94,7 @@ func (m *Manifest) validate() error {
 			return fmt.Errorf("%q of %d bytes is not an object", object.SHA256, object.Bytes)
 		}
 	}
-	return m.CheckAliases()
+	return errors.Join(m.Numbering.validate(), m.CheckAliases())
 }
 
 // same reports whether a and b would be stored alike.

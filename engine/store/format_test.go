@@ -47,8 +47,8 @@ func TestEveryByteOfAManifestIsChecked(t *testing.T) {
 }
 
 func TestANewerFormatIsRefusedByName(t *testing.T) {
-	_, err := decode(bytes.Replace(must(encode(sample())), []byte(`"format": 2`), []byte(`"format": 3`), 1))
-	wantError(t, err, "format version 3")
+	_, err := decode(bytes.Replace(must(encode(sample())), []byte(`"format": 4`), []byte(`"format": 5`), 1))
+	wantError(t, err, "format version 5")
 }
 
 func TestAManifestOfVersion1Opens(t *testing.T) {

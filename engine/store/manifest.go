@@ -27,6 +27,9 @@ type Manifest struct {
 	Experiments map[string]experiment.Experiment `json:"experiments,omitempty"`
 	Aliases     table.Aliases                    `json:"aliases,omitempty"`
 
+	// Numbering is nil if no one has numbered the ids of these very tables. Publish keeps one that fits them.
+	Numbering Numbering `json:"numbering,omitempty"`
+
 	// Dropped has, by name, the tables with a topic that a build has ever dropped. Publish keeps it.
 	Dropped map[string]Dropped `json:"dropped,omitempty"`
 }
@@ -102,7 +105,7 @@ func (t Table) ServesAs(other Table) bool {
 func (m *Manifest) Clone() *Manifest {
 	return &Manifest{
 		Release: m.Release, Tables: cloned(m.Tables), DAGs: cloned(m.DAGs), Models: cloned(m.Models),
-		Experiments: cloned(m.Experiments), Aliases: cloned(m.Aliases),
+		Experiments: cloned(m.Experiments), Aliases: cloned(m.Aliases), Numbering: m.Numbering,
 	}
 }
 
@@ -114,7 +117,7 @@ func cloned[V any](from map[string]V) map[string]V {
 
 // Objects lists every object that the release needs, once each.
 func (m *Manifest) Objects() []Object {
-	all := slices.Collect(maps.Values(m.Models))
+	all := slices.AppendSeq(m.Numbering.objects(), maps.Values(m.Models))
 	for _, t := range m.Tables {
 		for _, part := range slices.Concat(t.Parts, t.SourceParts) {
 			all = append(all, ObjectOf(part))

@@ -17,7 +17,7 @@ import (
 // ErrConflict marks a change to something that another publisher has changed meanwhile.
 var ErrConflict = errors.New("nothing was published; run the command again")
 
-// Guard may refuse to let next follow current.
+// Guard may refuse to let next follow current, or else give it a numbering.
 type Guard func(current, next *Manifest) error
 
 // Publish makes the next release from want, a changed clone of base. If others have
@@ -70,6 +70,12 @@ func rebase(base, want, current *Manifest) (*Manifest, error) {
 	applyChanges(next.Models, base.Models, want.Models)
 	applyChanges(next.Experiments, base.Experiments, want.Experiments)
 	applyChanges(next.Aliases, base.Aliases, want.Aliases)
+	next.Numbering = nil
+	for _, numbering := range []Numbering{current.Numbering, want.Numbering} {
+		if numbering.fits(next) {
+			next.Numbering = numbering
+		}
+	}
 	return next, next.validate()
 }
 

@@ -8,7 +8,7 @@ import (
 // Protocol is the version of the messages between nodes: fb/cluster.fbs, and the JSON and
 // the remote plans that they carry. Members announce it, and call only those that have the
 // same, so messages need not stay compatible. Raise it whenever one changes in form or meaning.
-const Protocol = 5
+const Protocol = 6
 
 // The calls between nodes. Their names hold the protocol, because an address may pass to a
 // node of another version before ZooKeeper says so.

@@ -15,6 +15,7 @@ var schemas = map[int]string{
 	3: "8589ff40f988bb7f",
 	4: "8589ff40f988bb7f",
 	5: "67dcf629c3505de8",
+	6: "67dcf629c3505de8",
 }
 
 func TestAChangedSchemaIsANewProtocol(t *testing.T) {

@@ -54,7 +54,7 @@ func (KVV) decode(d Decoder, _ int, row *table.Row) []byte {
 
 func (KVV) open(p *Part, _ *ResolvedSchema, _ int) (err error) {
 	l := new(Lists)
-	if l.Values, err = openIDs(p.File, valuesSection); err != nil {
+	if l.Values, err = OpenIDSection(p.File, valuesSection); err != nil {
 		return err
 	}
 	if l.Scores, err = column.OpenFloats(p.File, scoresSection); err != nil {

@@ -14,7 +14,6 @@ import (
 	"github.com/trawl/trawl/index/internal/partfile"
 	"github.com/trawl/trawl/internal/base/arena"
 	"github.com/trawl/trawl/internal/base/fault"
-	"github.com/trawl/trawl/internal/base/ids"
 	"github.com/trawl/trawl/internal/base/pages"
 	"github.com/trawl/trawl/internal/base/value"
 	"github.com/trawl/trawl/internal/table"
@@ -140,24 +139,8 @@ func (p *Part) read(r *ResolvedSchema, head *description) (err error) {
 	return err
 }
 
-func openIDs(file *partfile.File, name string) (column.Strings, error) {
-	s, err := column.OpenStrings(file, name)
-	if err != nil {
-		return s, err
-	}
-	file.All(s.Terms(), func(from, to int) bool {
-		for code := from; err == nil && code < to; code++ {
-			if n := len(s.Term(uint32(code))); n == 0 || n > ids.MaxBytes {
-				err = partfile.Damaged("%q has an id of %d bytes", name, n)
-			}
-		}
-		return err == nil
-	})
-	return s, err
-}
-
 func (p *Part) readKeys() (err error) {
-	if p.Keys, err = openIDs(p.File, keysSection); err != nil {
+	if p.Keys, err = OpenIDSection(p.File, keysSection); err != nil {
 		return err
 	}
 	p.Rows = p.Keys.Len()

@@ -82,7 +82,7 @@ func openTombstones(file *partfile.File) (x TombstoneIndex, err error) {
 	if x.versions, err = column.OpenInts(file, tombstoneVersionsSection); err != nil {
 		return x, err
 	}
-	if x.keys, err = openIDs(file, tombstoneKeysSection); err != nil {
+	if x.keys, err = OpenIDSection(file, tombstoneKeysSection); err != nil {
 		return x, err
 	}
 	if x.values, err = column.OpenStrings(file, tombstoneValuesSection); err != nil {

@@ -73,6 +73,14 @@ func (s *Snapshot) Compare(a, b Handle) int {
 
 // add appends an id that Find does not know.
 func (s *Snapshot) add(id string) Handle {
+	h := s.addEntry(id)
+	s.makeRoom(h)
+	s.place(h)
+	return h
+}
+
+// addEntry gives an id a handle, by which it cannot be found yet.
+func (s *Snapshot) addEntry(id string) Handle {
 	var e entry
 	if len(id) <= inlineBytes {
 		e[0] = byte(copy(e[1:], id))
@@ -85,12 +93,17 @@ func (s *Snapshot) add(id string) Handle {
 	if s.ordered == h && (h == 0 || s.Compare(h-1, h) < 0) {
 		s.ordered++
 	}
-	if 3*len(s.entries) > 2*len(s.slots) {
-		s.rehash(h, max(fewestSlots, 2*len(s.slots)))
-	}
-	s.place(h)
 	return h
 }
+
+// makeRoom grows the slots for all entries, of which those below a handle have been placed.
+func (s *Snapshot) makeRoom(placed Handle) {
+	if 3*len(s.entries) > 2*len(s.slots) {
+		s.rehash(placed, slotsFor(len(s.entries)))
+	}
+}
+
+func slotsFor(count int) int { return max(fewestSlots, 1<<bits.Len(uint(3*count/2))) }
 
 // Dictionary gives ids their handles, and never takes one back: dead handles are
 // reclaimed by warming the tables against a new dictionary. The zero Dictionary
@@ -106,7 +119,7 @@ func (d *Dictionary) Reserve(count int) {
 	defer d.mu.Unlock()
 	if len(d.now.entries) == 0 && count > 0 {
 		d.now.entries = make([]entry, 0, count)
-		d.now.rehash(0, max(fewestSlots, 1<<bits.Len(uint(3*count/2))))
+		d.now.rehash(0, slotsFor(count))
 	}
 }
 
@@ -132,6 +145,19 @@ func (d *Dictionary) AddAll(all []string, handles []Handle) {
 		}
 		handles = handles[len(some):]
 	}
+}
+
+// AddDistinct is AddAll for ids that differ from each other and from all that the dictionary has, so it looks none up.
+// No snapshot may be read meanwhile.
+func (d *Dictionary) AddDistinct(all []string, handles []Handle) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	first := Handle(len(d.now.entries))
+	for i, id := range all {
+		handles[i] = d.now.addEntry(id)
+	}
+	d.now.makeRoom(first)
+	d.now.placeAll(first, Handle(len(d.now.entries)))
 }
 
 // findInStep finds ids for as long as most have the handle after that of the one before, which takes no hashing and

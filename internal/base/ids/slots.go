@@ -153,14 +153,19 @@ func (s *Snapshot) place(h Handle) {
 	slot.Store(content)
 }
 
-// rehash places the handles below end in new slots. No one else has those yet, so it spares itself atomic stores,
-// each of which would wait for its cache miss.
+// rehash places the handles below end in new slots.
 func (s *Snapshot) rehash(end Handle, slots int) {
 	s.slots = make([]atomic.Uint64, slots)
 	if slots >= hugeSlots {
 		pages.AdviseHuge(s.slots)
 	}
-	for h := range end {
+	s.placeAll(0, end)
+}
+
+// placeAll is for slots that no one else reads yet. It spares itself atomic stores, each of which would wait for its
+// cache miss.
+func (s *Snapshot) placeAll(from, end Handle) {
+	for h := from; h < end; h++ {
 		slot, content := s.vacancy(h)
 		*(*uint64)(unsafe.Pointer(slot)) = content
 	}

@@ -90,12 +90,20 @@ func (d *deployment) publish(ctx context.Context, from *store.Manifest) error {
 	if err != nil {
 		return err
 	}
+	want, err := d.replacing(ctx, base, from)
+	if err == nil {
+		_, err = d.store.Publish(ctx, base, want, nil)
+	}
+	return err
+}
+
+// replacing returns base with the tables and DAGs of another release, and numbers its ids unless that one's numbering fits.
+func (d *deployment) replacing(ctx context.Context, base, from *store.Manifest) (*store.Manifest, error) {
 	want := base.Clone()
-	want.Cause = "bench"
+	want.Cause, want.Numbering = "bench", from.Numbering
 	maps.Copy(want.Tables, from.Tables)
 	maps.Copy(want.DAGs, from.DAGs)
-	_, err = d.store.Publish(ctx, base, want, nil)
-	return err
+	return want, d.store.NumberIDs(ctx, base, want)
 }
 
 // folds counts the times that the node has folded updates into a table.

@@ -94,7 +94,10 @@ func (b *bench) editions(ctx context.Context) (both [2]edition, err error) {
 	if err != nil {
 		return both, err
 	}
-	both[1].release, err = b.plain.link(ctx, next)
+	rebuilt, err := b.plain.link(ctx, next)
+	if err == nil { // numbering is the build's work, as the parts are
+		both[1].release, err = b.plain.replacing(ctx, both[0].release, rebuilt)
+	}
 	return both, err
 }
 

@@ -75,7 +75,7 @@ func (s Shop) Build(ctx context.Context, only ...string) (Built, error) {
 		}
 	}
 	if dags != nil {
-		err = Cached(filepath.Join(dir, "dags"), fmt.Sprint(dags), func() error { return b.build(ctx, "dags") })
+		err = Cached(filepath.Join(dir, "dags"), fmt.Sprint(store.Format, dags), func() error { return b.build(ctx, "dags") })
 	}
 	return b, err
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/trawl/trawl/engine/store"
 )
 
 // Layout is another way to store a shop's tables.
@@ -55,5 +57,5 @@ func (b Built) Variant(ctx context.Context, l Layout) (Variant, error) {
 	if l.OnlyItems {
 		return v, nil
 	}
-	return v, Cached(filepath.Join(v.Dir, "dags"), fmt.Sprint(DAGs()), func() error { return v.build(ctx, "dags") })
+	return v, Cached(filepath.Join(v.Dir, "dags"), fmt.Sprint(store.Format, DAGs()), func() error { return v.build(ctx, "dags") })
 }

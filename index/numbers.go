@@ -1,0 +1,199 @@
+package index
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"runtime/debug"
+
+	"github.com/trawl/trawl/index/internal/column"
+	"github.com/trawl/trawl/index/internal/part"
+	"github.com/trawl/trawl/index/internal/partfile"
+	"github.com/trawl/trawl/internal/base/fault"
+	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/pace"
+	"github.com/trawl/trawl/internal/table"
+)
+
+// A release's numbering has two kinds of file, which docs/format-numbering.md describes. A table's file of ids lists
+// those that it is the first to have. A part's file of numbers has one for each key, and for each term of its values.
+const idsSection, keyNumbersSection, valueNumbersSection = "ids", "keys", "values"
+
+// noNumber is stored for an id that the numbering had no room for.
+const noNumber = -1
+
+// NoHandle stands in Numbers.Handles for an id that has not been loaded.
+const NoHandle ids.Handle = math.MaxUint32
+
+// Numbers spares a memory table the lookup of each id that its release has numbered.
+type Numbers struct {
+	Files   map[string]table.Part // of numbers, each with its Path, by the checksum of its part
+	Handles []ids.Handle          // by number, in the table's dictionary
+}
+
+// openChecked maps a file of a numbering. Its contents cannot tell it from another release's, so its checksum must.
+func openChecked(ctx context.Context, file table.Part, read func(*partfile.File) error) (*partfile.File, error) {
+	if err := Verify(ctx, file); err != nil {
+		return nil, err
+	}
+	f, err := partfile.Open(ctx, file.Path, new(struct{}))
+	if err == nil {
+		if err = read(f); err != nil {
+			f.Close()
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Path, err)
+	}
+	return f, nil
+}
+
+// idsFile is a mapped file of ids.
+type idsFile struct {
+	*partfile.File
+	ids column.Strings
+}
+
+// openIDs takes a file whose Rows count its ids.
+func openIDs(ctx context.Context, file table.Part) (f idsFile, err error) {
+	f.File, err = openChecked(ctx, file, func(mapped *partfile.File) (err error) {
+		if f.ids, err = part.OpenIDSection(mapped, idsSection); err == nil && int64(f.ids.Terms()) != file.Rows {
+			return partfile.Damaged("it has %d ids, not %d", f.ids.Terms(), file.Rows)
+		}
+		return err
+	})
+	return f, err
+}
+
+// LoadIDs reads a file of ids, whose Rows count them, and sets their handles. add is one of a dictionary's methods.
+func LoadIDs(ctx context.Context, file table.Part, add func([]string, []ids.Handle), handles []ids.Handle) (err error) {
+	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
+	f, err := openIDs(ctx, file)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return addTerms(ctx, &f.ids, add, handles[:file.Rows])
+}
+
+// numbersFile is a mapped file of numbers.
+type numbersFile struct {
+	*partfile.File
+	keys, values column.Ints
+}
+
+func openNumbers(ctx context.Context, file table.Part) (*numbersFile, error) {
+	f, err := new(numbersFile), error(nil)
+	f.File, err = openChecked(ctx, file, func(mapped *partfile.File) (err error) {
+		if f.keys, err = column.OpenInts(mapped, keyNumbersSection); err == nil {
+			f.values, err = column.OpenInts(mapped, valueNumbersSection)
+		}
+		return err
+	})
+	return f, err
+}
+
+// numberedParts is the numbers of a base's parts, while it is warmed. A nil one has none.
+type numberedParts struct {
+	handles []ids.Handle
+	files   []*numbersFile // by index of part; nil for one that has none
+}
+
+func (f *files) openNumbers(ctx context.Context, n *Numbers) (*numberedParts, error) {
+	if n == nil || f.disk {
+		return nil, nil
+	}
+	numbered := &numberedParts{handles: n.Handles, files: make([]*numbersFile, len(f.parts))}
+	for i, p := range f.parts {
+		file, has := n.Files[p.Info.Checksum]
+		if !has {
+			continue
+		}
+		opened, err := openNumbers(ctx, file)
+		if err == nil {
+			numbered.files[i] = opened
+			if opened.keys.Len() != p.Rows || f.schema.ManyPerKey && opened.values.Len() != p.Lists().Values.Terms() {
+				err = fmt.Errorf("%s: %w", file.Path, partfile.Damaged("it does not have a number for each id of its part"))
+			}
+		}
+		if err != nil {
+			numbered.close()
+			return nil, err
+		}
+	}
+	return numbered, nil
+}
+
+func (n *numberedParts) close() {
+	for i := 0; n != nil && i < len(n.files); i++ {
+		if n.files[i] != nil {
+			n.files[i].Close()
+		}
+	}
+}
+
+func (n *numberedParts) of(p *heldPart) *numbersFile {
+	if n == nil {
+		return nil
+	}
+	return n.files[p.index]
+}
+
+// translate sets out to the handles of some numbers from one on, or to NoHandle, and reports whether all have one.
+func (n *numberedParts) translate(numbers *column.Ints, from int, out []ids.Handle) bool {
+	highest := ids.Handle(0)
+	for i := range out {
+		out[i] = NoHandle
+		if number := uint64(numbers.At(uint32(from + i))); number < uint64(len(n.handles)) {
+			out[i] = n.handles[number]
+		}
+		highest = max(highest, out[i])
+	}
+	return highest != NoHandle
+}
+
+// numberKeys gives the keys their handles by number. It reports false if any has none, as new handles must come in the
+// order of all the parts' keys.
+func (b *base) numberKeys(ctx context.Context) (bool, error) {
+	for _, p := range b.parts {
+		file, handles := b.numbered.of(p), b.handlesOf(p)
+		for at := 0; at < p.Rows; at += copyBatch {
+			if file == nil || !b.numbered.translate(&file.keys, at, handles[at:min(p.Rows, at+copyBatch)]) {
+				return false, nil
+			}
+			if err := pace.Step(ctx); err != nil {
+				return false, err
+			}
+		}
+	}
+	return true, nil
+}
+
+// numberValues gives the terms of a part's values their handles, and looks up those that have none by number.
+func (b *base) numberValues(ctx context.Context, p *heldPart, out []ids.Handle) error {
+	file, terms := b.numbered.of(p), &p.Lists().Values
+	if file == nil {
+		return addTerms(ctx, terms, b.dictionary.AddAll, out)
+	}
+	missing, found := make([]string, 0, internBatch), make([]ids.Handle, internBatch)
+	for at := 0; at < len(out); at += internBatch {
+		if some := out[at:min(len(out), at+internBatch)]; !b.numbered.translate(&file.values, at, some) {
+			missing = missing[:0]
+			for i, h := range some {
+				if h == NoHandle {
+					missing = append(missing, terms.Term(uint32(at+i)))
+				}
+			}
+			b.dictionary.AddAll(missing, found)
+			for i, next := 0, 0; next < len(missing); i++ {
+				if some[i] == NoHandle {
+					some[i], next = found[next], next+1
+				}
+			}
+		}
+		if err := pace.Step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
