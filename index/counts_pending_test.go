@@ -69,7 +69,7 @@ func readCounts(t *testing.T, s *Snapshot, keys int, now time.Time) []string {
 }
 
 // liveThroughEvents returns what a table reads as after each of some seeded steps.
-func liveThroughEvents(t *testing.T, kind table.Kind, seed uint64) (reads [][]string, overlayBytes int64) {
+func liveThroughEvents(t *testing.T, kind table.Kind, seed uint64, restarts bool) (reads [][]string, overlayBytes int64) {
 	random, schema, now := rand.New(rand.NewPCG(seed, 13)), countedSchema(kind, 13), epoch
 	keys := map[table.Kind]int{table.KV: 3 * mostLeaders, table.KVV: 30}[kind]
 	events := func() []table.Update {
@@ -99,6 +99,9 @@ func liveThroughEvents(t *testing.T, kind table.Kind, seed uint64) (reads [][]st
 		case step%3 == 2:
 			built := must(s.Fold(t.Context(), FoldOptions{Output: Output{Dir: t.TempDir()}}))
 			s = openBuilt(t, schema, built, s.dictionary)
+		case step%6 == 1 && restarts:
+			s = throughDelta(t, s, OpenOptions{Schema: schema, Parts: 2, Dictionary: new(ids.Dictionary)})
+			t.Cleanup(s.Release)
 		case step%6 == 4:
 			s = must(s.Rewarm(t.Context(), new(ids.Dictionary)))
 			t.Cleanup(s.Release)
@@ -115,9 +118,9 @@ func TestPendingEventsReadAsTheirStatesDo(t *testing.T) {
 	for seed := range uint64(2) {
 		kind := []table.Kind{table.KV, table.KVV}[seed%2]
 		stateBytesPerEvent = 1 << 20 // so that no event is pending
-		want, stateBytes := liveThroughEvents(t, kind, seed)
+		want, stateBytes := liveThroughEvents(t, kind, seed, false)
 		stateBytesPerEvent = perEvent
-		got, pendingBytes := liveThroughEvents(t, kind, seed)
+		got, pendingBytes := liveThroughEvents(t, kind, seed, false)
 		for step := range want {
 			expect(t, fmt.Sprintf("with seed %d, after step %d, the table", seed, step), got[step], want[step])
 		}

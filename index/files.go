@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"sync/atomic"
 	"weak"
@@ -33,6 +34,15 @@ type heldPart struct {
 	partition  int // table.NoPartition for a part's own file
 	span       span
 	partitions []*heldPart // of a part's own file, oldest first
+}
+
+// findFiles fails if the part's file or base has gone, as a checkpoint's may while it is mapped.
+func (p *heldPart) findFiles() error {
+	_, err := os.Stat(p.Info.Path)
+	if err == nil && p.Info.Base != nil {
+		_, err = os.Stat(p.Info.Base.Path)
+	}
+	return err
 }
 
 // bitsOf returns this part's share of a bitset of slots.
@@ -134,7 +144,7 @@ func (f *files) layOut() error {
 		f.partIndex = append(f.partIndex, slices.Repeat([]uint16{uint16(i)}, wordsFor(p.Rows))...)
 		f.partSlots = uint32(64 * len(f.partIndex))
 		f.wordCuts = append(f.wordCuts, len(f.partIndex))
-		f.fileBytes += p.File.Size()
+		f.fileBytes += p.File.TotalSize()
 		f.packedBytes += p.Packed.Bytes
 	}
 	return nil

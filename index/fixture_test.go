@@ -4,6 +4,8 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/trawl/trawl/internal/base/ids"
@@ -12,6 +14,32 @@ import (
 )
 
 var writeFixtures = flag.Bool("write-fixtures", false, "write the parts under testdata, for a new format version only")
+
+// A checkpoint's part over a base, and its delta, must stay readable too.
+func TestVersion1CheckpointFilesStillRead(t *testing.T) {
+	row := func(key int, n int64) table.Row {
+		return table.Row{Key: strconv.Itoa(key), Fields: []value.Value{value.OfInt(n), value.OfString(strings.Repeat("x", 600))}}
+	}
+	stored := func(name string) *table.Part { return &table.Part{Path: filepath.Join("testdata", "v1-"+name+".trawl")} }
+	o := OpenOptions{Parts: 1, Dictionary: new(ids.Dictionary), Schema: &table.Schema{Kind: table.KV, Fields: []table.Field{
+		{Name: "n", Type: value.Int}, {Name: "text", Type: value.String},
+	}}}
+	if *writeFixtures {
+		s := applied(t, openRows(t, o, []table.Row{row(1, 1), row(2, 2), row(3, 3)}), table.Update{Row: row(1, 4)})
+		o.Files = must(s.Fold(t.Context(), FoldOptions{Output: Output{Dir: t.TempDir()}, SharesFiles: true})).Parts
+		s = applied(t, must(Open(t.Context(), o)), table.Update{Row: row(5, 5)}, table.Update{Op: table.Delete, Row: row(2, 0)})
+		delta := must(s.WriteDelta(t.Context(), t.TempDir())).Delta
+		for name, file := range map[string]*table.Part{"base": o.Files[0].Base, "revised": &o.Files[0], "delta": delta} {
+			check(os.WriteFile(stored(name).Path, must(os.ReadFile(file.Path)), 0o600))
+		}
+	}
+	o.Files = []table.Part{{Path: stored("revised").Path, Base: stored("base")}}
+	opened := must(Open(t.Context(), o))
+	defer opened.Release()
+	s := must(opened.ApplyDelta(t.Context(), *stored("delta")))
+	defer s.Release()
+	expect(t, "the rows", contents(t, s), []string{show(row(1, 4)), show(row(3, 3)), show(row(5, 5))})
+}
 
 // Stores outlive programs: the parts under testdata must stay readable.
 func TestVersion1PartsStillRead(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"runtime/debug"
 	"slices"
 
@@ -17,6 +16,7 @@ import (
 type FoldOptions struct {
 	Output
 	RefreshWords bool // recount BM25's statistics, as a snapshot does and a checkpoint must not
+	SharesFiles  bool // a new part may have a Base, as a checkpoint's may and a store's must not
 }
 
 // partChanges is the share of the overlay that belongs to one part.
@@ -60,17 +60,17 @@ func foldParts(ctx context.Context, s *Snapshot, o FoldOptions) (*Built, error) 
 	built, err := out.run(ctx, numbers, func(ctx context.Context, number int) (_ table.Part, err error) {
 		defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 		p := s.byNumber[number]
-		_, lost := os.Stat(p.Info.Path) // a checkpoint may be removed while it is mapped
+		reusable := p.findFiles() == nil && (o.SharesFiles || p.Info.Base == nil)
 		recounts := o.RefreshWords && slices.ContainsFunc(p.Texts, func(t part.TextIndex) bool { return t.Carried() })
 		it, changed := newIterator(s).paced(ctx), &changes[p.index]
 		var revised []bool
 		same := !changed.any && !p.HasExpired(s.schema.ExpiryAt(o.Now))
-		if !same {
+		if !same || !reusable {
 			revised = it.revisedFields(p, changed, s.schema.ExpiryAt(o.Now))
 			same = revised != nil && !slices.Contains(revised, true) && !changed.vectors &&
 				len(changed.tombstones)+p.Tombstones.Len() == 0
 		}
-		if same && lost == nil && !recounts && !forgets.dropsIDs(p) {
+		if same && reusable && !recounts && !forgets.dropsIDs(p) {
 			out.reportWritten(int64(p.Entries))
 			out.reportIndexed(int64(p.Entries))
 			origin.parts[p.index] = unchangedLists(p)
@@ -81,6 +81,7 @@ func foldParts(ctx context.Context, s *Snapshot, o FoldOptions) (*Built, error) 
 		}
 		options := out.writerOptions(number)
 		options.Old, options.CarryWords = &p.Part, !o.RefreshWords
+		options.SharesOld = o.SharesFiles && reusable
 		options.ChangedKeys = len(changed.slots) + len(changed.added)
 		options.Tombstones = forgets.recentIDs(it.appendUnchangedTombstones(changed.tombstones, p))
 		w := part.NewWriter(ctx, s.schema, options)

@@ -49,6 +49,8 @@ type Built struct {
 	Expired    int64
 	Dim        int
 
+	Delta *table.Part // after WriteDelta, unless no row has changed
+
 	origin *listOrigin // after a fold of a memory table's lists
 }
 

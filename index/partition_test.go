@@ -115,7 +115,7 @@ func (s *orderShard) update(batch ...table.Update) {
 }
 
 func (s *orderShard) fold(t *testing.T, snapshot bool) []table.Part {
-	return must(s.Fold(t.Context(), FoldOptions{Output{Dir: t.TempDir(), Now: ordersNow}, snapshot})).Parts
+	return must(s.Fold(t.Context(), FoldOptions{Output: Output{Dir: t.TempDir(), Now: ordersNow}, RefreshWords: snapshot})).Parts
 }
 
 func (s *orderShard) find(q table.Search) (found []string) {

@@ -112,6 +112,8 @@ func (w *world) step() {
 		before.tables[i].Release()
 		if w.dice.oneIn(4) {
 			w.tables[i] = w.fold(w.tables[i])
+		} else if w.dice.oneIn(4) {
+			w.tables[i] = w.restart(w.tables[i])
 		}
 	}
 	if w.dice.oneIn(5) {
@@ -136,7 +138,7 @@ func (w *world) update(s subject) subject {
 func (w *world) fold(s subject) subject {
 	defer s.Release()
 	w.now = w.now.Add(3 * time.Hour)
-	o := FoldOptions{Output: Output{Dir: w.TempDir(), Now: w.now}, RefreshWords: w.dice.oneIn(3)}
+	o := FoldOptions{Output: Output{Dir: w.TempDir(), Now: w.now}, RefreshWords: w.dice.oneIn(3), SharesFiles: !w.dice.oneIn(3)}
 	built, m := must(s.Fold(w.Context(), o)), s.model.clone()
 	if expired := m.expire(w.now); built.Expired != expired {
 		w.Fatalf("%d expired, want %d", built.Expired, expired)
@@ -149,6 +151,13 @@ func (w *world) fold(s subject) subject {
 		return w.catchUp(folded, s)
 	}
 	return folded
+}
+
+// restart opens a table again from its parts and a delta.
+func (w *world) restart(s subject) subject {
+	defer s.Release()
+	s.options.Dictionary = w.dictionary
+	return subject{throughDelta(w.T, s.Snapshot, s.options), s.model, s.options}
 }
 
 // catchUp has a table take updates while its fold is written, and gives them to the fold in rounds.

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/google/renameio/v2"
 
@@ -20,7 +21,7 @@ import (
 )
 
 const (
-	checkpointFormat = 2
+	checkpointFormat = 3
 	scratchFolder    = ".scratch" // no table can have this name
 )
 
@@ -31,7 +32,16 @@ type checkpoint struct {
 	Position position.Position `json:"place"`
 	Dim      int               `json:"dim,omitempty"`
 	Parts    []table.Part      `json:"parts"`
+	Delta    *table.Part       `json:"delta,omitempty"` // the rows that differ from those of the parts
 	Order    orderNotes        `json:"order,omitzero"`
+}
+
+// files returns the parts, their bases and the delta.
+func (c *checkpoint) files() (all []*table.Part) {
+	for i := range c.Parts {
+		all = append(all, &c.Parts[i], c.Parts[i].Base)
+	}
+	return slices.DeleteFunc(append(all, c.Delta), func(file *table.Part) bool { return file == nil })
 }
 
 // checkpointBase names all that a checkpoint of the table is derived from, but for its updates.
@@ -102,8 +112,8 @@ func (cs *checkpoints) write(name string, c *checkpoint, scratch string) error {
 	if err := os.MkdirAll(filepath.Join(cs.dir, name), 0o750); err != nil {
 		return err
 	}
-	for i := range c.Parts {
-		if part := &c.Parts[i]; filepath.Dir(part.Path) == scratch {
+	for _, part := range c.files() {
+		if filepath.Dir(part.Path) == scratch {
 			from := part.Path
 			part.Path = cs.partPath(name, *part)
 			if err := os.Rename(from, part.Path); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/trawl/trawl/engine/build"
+	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/ids"
 )
 
@@ -148,7 +149,9 @@ func TestACheckpointBetweenAHoleAndAPatchKeepsTheGap(t *testing.T) {
 	if b.position.Offsets[0] < 2 {
 		t.Fatalf("it has not passed the hole: %+v", b.position)
 	}
-	must(f.compactor.writeCheckpoint(t.Context(), b, time.Time{}))
+	must(f.compactor.writeCheckpoint(b, func(dir string) (*index.Built, error) {
+		return b.base.snapshot.Fold(t.Context(), index.FoldOptions{Output: index.Output{Dir: dir}})
+	}))
 	r.close()
 	live.close()
 	f.restartAtGap("does not replace them")

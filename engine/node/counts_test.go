@@ -199,10 +199,15 @@ func TestCountsEqualPlainSums(t *testing.T) {
 			switch then {
 			case 0:
 				f.restart()
-			case 1, 2:
+			case 1:
 				for _, name := range countTables {
 					f.fold(name)
 				}
+			case 2:
+				for _, name := range countTables {
+					f.delta(name)
+				}
+				f.restart()
 			case 3:
 				f.snapshot()
 				f.reload()

@@ -31,13 +31,13 @@ func (c *compactor) compactDictionaryWhenDue() {
 	}
 }
 
-// liveCount is how many handles were live at least, and when. Handles die only in a fold or a
-// swap, and counting reads every table, so it waits for one of those and for growth.
+// liveCount is how many handles were live at least, and when. Counting reads every table, so it waits for a swap,
+// or for a checkpoint and growth.
 type liveCount struct {
-	dictionary *ids.Dictionary
-	live       int
-	release    string
-	foldedAt   int64
+	dictionary     *ids.Dictionary
+	live           int
+	release        string
+	checkpointedAt int64
 }
 
 func (c *compactor) dictionaryIsDue(last *liveCount) bool {
@@ -51,12 +51,12 @@ func (c *compactor) dictionaryIsDue(last *liveCount) bool {
 	defer view.Unpin()
 	now := liveCount{dictionary: view.release.dictionary, release: view.Release()}
 	for _, t := range view.release.tables {
-		now.foldedAt = max(now.foldedAt, t.foldedAt.Load())
+		now.checkpointedAt = max(now.checkpointedAt, t.checkpointedAt.Load())
 	}
 	total := view.ids.Len()
 	tooMany := func(live int) bool { return total-live >= max(fewestDead, total/3) }
 	swapped := now.dictionary != last.dictionary || now.release != last.release
-	if !swapped && (now.foldedAt == last.foldedAt || !tooMany(last.live)) {
+	if !swapped && (now.checkpointedAt == last.checkpointedAt || !tooMany(last.live)) {
 		return false
 	}
 	// Any part of the count is a lower bound, which is mostly enough.

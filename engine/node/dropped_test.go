@@ -59,7 +59,7 @@ func TestANowThatMayMissWhatWasDroppedHasAWarning(t *testing.T) {
 			f.expectDroppedUntil(time.Time{}, `{"id": "out", "op": "items", "ids": ["a"]}`)
 
 			f.update("t", line("b", second))
-			for _, then := range []func(){func() {}, func() { f.fold("t") }, f.restart, f.snapshot, f.reload, f.restart} {
+			for _, then := range []func(){func() {}, func() { f.delta("t"); f.restart() }, func() { f.fold("t") }, f.restart, f.snapshot, f.reload, f.restart} {
 				then()
 				f.expectDroppedUntil(second.Add(time.Hour), c.node)
 			}

@@ -190,6 +190,7 @@ func TestEachEventCountsOnceInEveryTable(t *testing.T) {
 				f.expectShop(want, kafka)
 				switch then {
 				case 0:
+					f.delta(shopTables[round%len(shopTables)])
 					f.restart()
 				case 1:
 					for _, name := range shopTables {

@@ -204,6 +204,7 @@ func (w *world) step() string {
 		{"push", 1, func() { w.asOneShot(w.sendUpdates) }},
 		{"push while down", 1, func() { w.shut(); w.asOneShot(w.sendUpdates); w.restart() }},
 		{"fold", 4, func() { w.fold(w.someTable()) }},
+		{"save a delta", 4, func() { w.delta(w.someTable()) }},
 		{"compact the dictionary", 1, func() { w.check(w.compactor.compactDictionary(w.t.Context())) }},
 		{"restart", 2, w.restart},
 		{"build", 1, func() { w.rebuild(modelSourced, w.random.IntN(2) == 0); w.reload() }},

@@ -3,11 +3,14 @@ package node
 import (
 	"context"
 	"fmt"
+	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/trawl/trawl/engine/build"
+	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/internal/base/ids"
 )
 
@@ -61,4 +64,110 @@ func TestAReleaseKeepsItsNumbersThroughFoldsRestartsAndCompaction(t *testing.T) 
 	}
 	f.check(f.compactor.compactDictionary(t.Context()))
 	expect("a compaction")
+}
+
+const numberedConfig = `
+tables:
+  t: {kind: kv, source: t.csv, key: id, fields: {price: int}}
+  lists: {kind: kvv, source: lists.csv, key: id, value: item}
+  later: {kind: kvv, source: later.csv, key: id, value: item}
+`
+
+func newNumberedFixture(t *testing.T, more string) *fixture {
+	f := &fixture{t: t, dir: t.TempDir()}
+	t.Cleanup(f.shut)
+	f.write("trawl.yaml", numberedConfig+more)
+	f.write("t.csv", "id,price\nb,2\na,1\nc,3")
+	f.write("lists.csv", "id,item\nu,a\nu,b\nv,x")
+	f.write("later.csv", "id,item\na,c\na,y")
+	f.build(build.Options{})
+	return f
+}
+
+func (f *fixture) expectNumbered(want string) {
+	f.t.Helper()
+	if got := strings.Join(f.numbered(), " "); got != want {
+		f.t.Fatalf("the numbered ids are %q, want %q", got, want)
+	}
+}
+
+func TestASwapJoinsNewNumbersToTheIDsThatUpdatesBrought(t *testing.T) {
+	t.Parallel()
+	f := newNumberedFixture(t, "")
+	f.restart()
+	f.expectNumbered("a b c y u v x")
+	f.update("lists", `{"id": "u", "item": "d"}`)
+	for _, c := range []struct{ csv, numbered, prices string }{
+		{"id,price\nd,4\nb,5\nx,6", "b d x a c y u v", "b:5 d:4"},
+		{"id,price\nd,7\nb,8\nx,9", "b d x a c y u v", "b:8 d:7"},
+	} {
+		f.write("t.csv", c.csv)
+		f.build(build.Options{Names: []string{"t"}})
+		f.reload()
+		f.expectNumbered(c.numbered)
+		var prices []string
+		for _, found := range must(f.ask(`{"nodes": [{"id": "out", "op": "list", "table": "lists", "key": "u"}], "fields": ["t.price"]}`)) {
+			if price := found.Fields["t.price"]; price != nil {
+				prices = append(prices, fmt.Sprint(found.ID, ":", price))
+			}
+		}
+		if slices.Sort(prices); strings.Join(prices, " ") != c.prices {
+			t.Fatalf("the list joins to %q, want %q", prices, c.prices)
+		}
+		f.check(f.compactor.compactDictionary(t.Context()))
+	}
+}
+
+func TestAShardLoadsTheIDsOfAShardedTableOnlyIfListsNameMostOfThem(t *testing.T) {
+	t.Parallel()
+	f := newNumberedFixture(t, "parts: 2\ncluster: {zookeeper: ['127.0.0.1:1'], shards: 2}\n")
+	f.write("trawl.yaml", strings.ReplaceAll(string(must(os.ReadFile(f.path("trawl.yaml")))), "key: id,", "key: id, shard: key,"))
+	f.write("later.csv", "id,item\na,c")
+	f.build(build.Options{})
+	f.Node = must(Open(t.Context(), Options{Config: f.config(), Cluster: firstShard{}}))
+	f.eventually("a start", func() bool { return f.Ready() == nil })
+	f.expectNumbered("a b c")
+}
+
+func TestABuildNumbersFromTheLastReleaseAsItWouldFromTheParts(t *testing.T) {
+	t.Parallel()
+	f := newNumberedFixture(t, "")
+	f.restart()
+	f.write("t.csv", "id,price\nd,4\nu,5")
+	f.build(build.Options{Names: []string{"t"}})
+	before, current := must(f.store.Read(t.Context(), 1)), must(f.store.Current(t.Context()))
+	fromParts, fromLast := current.Clone(), current.Clone()
+	fromParts.Numbering, fromLast.Numbering = nil, nil
+	f.check(f.store.NumberIDs(t.Context(), new(store.Manifest), fromParts))
+	f.shut()
+	for _, name := range []string{"lists", "later"} {
+		f.check(os.Remove(f.path("store/" + store.ObjectOf(current.Tables[name].Parts[0]).Name())))
+	}
+	f.check(must(store.Open(t.Context(), f.path("store"), "")).NumberIDs(t.Context(), before, fromLast))
+	if !reflect.DeepEqual(fromLast.Numbering, fromParts.Numbering) || !reflect.DeepEqual(current.Numbering, fromParts.Numbering) {
+		t.Fatalf("the numberings differ:\n%+v\n%+v\n%+v", current.Numbering, fromParts.Numbering, fromLast.Numbering)
+	}
+}
+
+func TestADamagedNumberingIsNamedAndABuildMendsIt(t *testing.T) {
+	t.Parallel()
+	f := newNumberedFixture(t, "")
+	s := must(store.Open(t.Context(), f.path("store"), ""))
+	for _, numbered := range must(s.Current(t.Context())).Numbering {
+		for _, object := range numbered.Objects() {
+			f.shut()
+			path := f.path("store/" + object.Name())
+			data := must(os.ReadFile(path))
+			data[len(data)/2] ^= 1
+			f.check(os.Remove(path))
+			f.check(os.WriteFile(path, data, 0o666))
+			_, err := build.Verify(t.Context(), s, nil, func(string, int64, int64) {})
+			f.expectFailure("verify", err, "the numbering of table")
+			f.Node = must(Open(t.Context(), Options{Config: f.config()}))
+			f.expectFailure("the load", f.Reload(t.Context()), object.SHA256)
+			f.build(build.Options{Names: []string{"t"}})
+			f.reload()
+			f.expectNumbered("a b c y u v x")
+		}
+	}
 }

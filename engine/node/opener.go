@@ -102,7 +102,7 @@ func (o *opener) openTable(
 		t.logger.Warn("ignoring a checkpoint, and replaying from the release instead", "table", name, "error", err)
 	}
 	if !t.state.held() {
-		t.state, err = o.openStored(ctx, t, t.held, entry.Schema.Dim, numbers)
+		t.state, err = o.openStored(ctx, t, &checkpoint{Parts: slices.Clone(t.held), Dim: entry.Schema.Dim}, numbers)
 		if err != nil {
 			return nil, err
 		}
@@ -150,36 +150,53 @@ func (o *opener) restore(ctx context.Context, t *liveTable, numbers tableNumbers
 	if c == nil {
 		return err
 	}
-	state, err := o.openStored(ctx, t, c.Parts, c.Dim, numbers)
+	state, err := o.openStored(ctx, t, c, numbers)
 	if err != nil {
 		return err
+	}
+	if c.Delta != nil {
+		if err := state.advance(func(s *index.Snapshot) (*index.Snapshot, error) { return s.ApplyDelta(ctx, *c.Delta) }); err != nil {
+			state.release()
+			return err
+		}
 	}
 	t.state, t.position, t.order = state, c.Position, c.Order
 	return nil
 }
 
-// openStored opens parts that lie in the store or among the checkpoints. Opening checks
+// openStored opens the parts of a checkpoint, and gives all its files their paths.
+func (o *opener) openStored(ctx context.Context, t *liveTable, c *checkpoint, numbers tableNumbers) (stateRef, error) {
+	if err := o.locate(ctx, t, c.files()); err != nil {
+		return stateRef{}, err
+	}
+	fetched, err := numbers.fetch(ctx, o.store, c.Parts)
+	if err != nil {
+		return stateRef{}, err
+	}
+	return o.openFiles(ctx, t, &index.Built{Parts: c.Parts, Dim: c.Dim}, fetched)
+}
+
+// locate sets the paths of files that lie in the store or among the checkpoints. Opening checks
 // their sections; a checkpoint's file must also be the one that it names.
-func (o *opener) openStored(ctx context.Context, t *liveTable, parts []table.Part, dim int, numbers tableNumbers) (stateRef, error) {
+func (o *opener) locate(ctx context.Context, t *liveTable, files []*table.Part) error {
 	inRelease := among(t.entry.Parts)
-	inCheckpoint := func(part table.Part) bool { return !inRelease(part) }
-	files, err := o.store.Fetch(ctx, slices.DeleteFunc(slices.Clone(parts), inCheckpoint))
-	if err != nil {
-		return stateRef{}, err
-	}
-	for _, part := range slices.DeleteFunc(slices.Clone(parts), inRelease) {
-		part.Path = o.checkpoints.partPath(t.name, part)
-		if err := index.Verify(ctx, part); err != nil {
-			return stateRef{}, err
+	var stored []*table.Part
+	var wanted []table.Part
+	for _, file := range files {
+		if inRelease(*file) {
+			stored, wanted = append(stored, file), append(wanted, *file)
+			continue
 		}
-		files = append(files, part)
+		file.Path = o.checkpoints.partPath(t.name, *file)
+		if err := index.Verify(ctx, *file); err != nil {
+			return err
+		}
 	}
-	slices.SortFunc(files, table.CompareFiles)
-	fetched, err := numbers.fetch(ctx, o.store, parts)
-	if err != nil {
-		return stateRef{}, err
+	fetched, err := o.store.Fetch(ctx, wanted)
+	for i, file := range stored {
+		file.Path = fetched[i].Path
 	}
-	return o.openFiles(ctx, t, &index.Built{Parts: files, Dim: dim}, fetched)
+	return err
 }
 
 // openFiles opens parts that have their paths, under the table's dictionary.

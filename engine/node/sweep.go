@@ -43,8 +43,8 @@ func (cs *checkpoints) sweep(name string, current *checkpoint) error {
 	var needed []string
 	for _, c := range kept {
 		needed = append(needed, filepath.Base(cs.path(name, c.Base)))
-		for _, part := range c.Parts {
-			needed = append(needed, filepath.Base(cs.partPath(name, part)))
+		for _, part := range c.files() {
+			needed = append(needed, filepath.Base(cs.partPath(name, *part)))
 		}
 	}
 	return cs.removeOwn(name, needed)

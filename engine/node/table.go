@@ -84,6 +84,7 @@ type liveTable struct {
 	unfolded        atomic.Int64 // updates since the last checkpoint
 	deadLetterCount atomic.Int64
 	foldedAt        atomic.Int64 // or loaded at, in Unix nanoseconds
+	checkpointedAt  atomic.Int64 // likewise, by a fold or a delta
 	outdated        atomic.Bool  // it has warned of a renamed column
 	misses          misses
 	warnings        warnings
@@ -114,6 +115,7 @@ func newLiveTable(deps tableDeps, name string, entry store.Table, lim limits.Lim
 	}
 	t.chunks.idle.New = func() any { return t.newChunk() }
 	t.foldedAt.Store(time.Now().UnixNano())
+	t.checkpointedAt.Store(t.foldedAt.Load())
 	return t
 }
 

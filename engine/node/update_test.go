@@ -99,7 +99,7 @@ func TestAFoldDropsExpiredRows(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "tables: {t: {kind: kv, key: id, fields: {at: time}, ttl: {field: at, after: 1h}}}", "")
 	f.update("t", fmt.Sprintf(`{"id": "old", "at": %d}`, time.Now().Add(-2*time.Hour).Unix()), `{"id": "new", "at": "2999-01-01T00:00:00Z"}`)
-	f.table("t").foldedAt.Store(time.Now().Add(-foldAfter).UnixNano())
+	f.table("t").checkpointedAt.Store(time.Now().Add(-foldAfter).UnixNano())
 	f.eventually("a fold in the background", func() bool { return f.status("t").Unfolded == 0 })
 	f.expectRows("t", "new at:2999-01-01T00:00:00Z")
 }

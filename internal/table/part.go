@@ -15,6 +15,9 @@ type Part struct {
 	// those that are gone. It is nil if it has no ttl or counts, in a partition, and in a part of the first release.
 	Times Times `json:"times,omitzero"`
 
+	// Base, unless nil, is the file that has the sections which this one lacks. Only a checkpoint's part has one.
+	Base *Part `json:"base,omitempty"`
+
 	// In a table by date a part has its own file, and one for each partition. Partitions go by their first day.
 	Partition string `json:"partition,omitempty"` // empty in the part's own file
 	Newest    string `json:"newest,omitempty"`    // in the part's own file: the table's newest partition

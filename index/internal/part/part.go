@@ -103,9 +103,9 @@ type Part struct {
 // Open checks a part's file against the schema, and maps it.
 func Open(ctx context.Context, r *ResolvedSchema, info table.Part) (*Part, error) {
 	var head description
-	file, err := partfile.Open(ctx, info.Path, &head)
+	file, err := openFile(ctx, info, &head)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", info.Path, err)
+		return nil, err
 	}
 	p := &Part{Info: info, File: file}
 	if err := p.read(r, &head); err != nil {
@@ -113,6 +113,31 @@ func Open(ctx context.Context, r *ResolvedSchema, info table.Part) (*Part, error
 		return nil, fmt.Errorf("%s: %w", info.Path, err)
 	}
 	return p, nil
+}
+
+// CheckStored checks the part as its files are now, and leaves none of their pages in this process.
+func (p *Part) CheckStored(ctx context.Context) error {
+	file, err := openFile(ctx, p.Info, new(description))
+	if err == nil {
+		file.Close()
+	}
+	return err
+}
+
+func openFile(ctx context.Context, info table.Part, head *description) (*partfile.File, error) {
+	file, err := partfile.Open(ctx, info.Path, head)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", info.Path, err)
+	}
+	base := info.Base
+	if base == nil {
+		base = new(table.Part)
+	}
+	if err := file.OpenBase(ctx, base.Path); err != nil {
+		file.Close()
+		return nil, fmt.Errorf("%s: %w", info.Path, err)
+	}
+	return file, nil
 }
 
 func (p *Part) read(r *ResolvedSchema, head *description) (err error) {

@@ -35,7 +35,8 @@ type WriterOptions struct {
 	CarryWords bool
 	Tombstones []KeyedTombstone
 
-	ChangedKeys int // in a fold, at most
+	ChangedKeys int  // in a fold, at most
+	SharesOld   bool // after Revise, the file may leave sections in that of Old
 }
 
 // Writer takes a part's keys in order, spools each section, and then writes the file.
@@ -46,14 +47,16 @@ type Writer struct {
 	spools  *spool.Group
 	info    table.Part
 
-	keys    *column.StringWriter
-	hashes  *column.IntWriter
-	columns []*column.Writer
-	indexes []fieldIndexer // by field; nil for none
-	body    bodyWriter
-	revised []bool       // by field, after Revise
-	spliced *ListSplicer // after SpliceLists
-	kept    int          // rows or entries of the key at hand
+	keys      *column.StringWriter
+	hashes    *column.IntWriter
+	columns   []*column.Writer
+	indexes   []fieldIndexer // by field; nil for none
+	body      bodyWriter
+	revised   []bool               // by field, after Revise
+	spliced   *ListSplicer         // after SpliceLists
+	deleted   *column.StringWriter // after AddDeleted
+	inherited []string             // the sections that stay in the base
+	kept      int                  // rows or entries of the key at hand
 
 	read, unreported, expired int64
 }
@@ -163,7 +166,7 @@ func (w *Writer) Finish() (table.Part, error) {
 	if err := w.poll(); err != nil {
 		return w.info, err
 	}
-	file, err := partfile.Create(w.info.Path)
+	file, err := w.create()
 	if err != nil {
 		return w.info, err
 	}
@@ -192,6 +195,9 @@ func (w *Writer) writeSections(file *partfile.Writer, head *description) error {
 	}
 	if len(w.options.Tombstones) > 0 {
 		writeTombstones(file, w.spools, w.options.Tombstones)
+	}
+	if w.deleted != nil {
+		w.deleted.Write(file, deletedSection)
 	}
 	return w.spools.Err()
 }

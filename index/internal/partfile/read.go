@@ -55,6 +55,7 @@ type section struct {
 type directory struct {
 	About    json.RawMessage `json:"about"`
 	Sections []section       `json:"sections"`
+	Inherits *inheritance    `json:"base,omitempty"`
 }
 
 func padding(offset int64) int64 { return -offset & (alignment - 1) }
@@ -64,6 +65,7 @@ type File struct {
 	data    []byte
 	trailer [trailerSize]byte // as it was then
 	directory
+	base *File  // after OpenBase, if it inherits
 	rest func() // gives way to requests, if it was opened beside them
 
 	changed atomic.Bool // Recheck has found so
@@ -138,7 +140,8 @@ func (f *File) check(ctx context.Context, source *os.File, about any) error {
 
 // readDirectory returns where the directory starts.
 func (f *File) readDirectory() (int64, error) {
-	if string(f.data[:len(magic)]) != magic {
+	start := string(f.data[:len(magic)])
+	if start != magic && start != magicWithBase {
 		return 0, Damaged("it does not start with %s", magic)
 	}
 	if version := binary.LittleEndian.Uint64(f.data[len(magic):]); version != Version {
@@ -157,11 +160,19 @@ func (f *File) readDirectory() (int64, error) {
 	if err := json.Unmarshal(text, &f.directory); err != nil {
 		return 0, Damaged("the directory cannot be read: %v", err)
 	}
+	if (start == magicWithBase) != (f.Inherits != nil) {
+		return 0, Damaged("the directory is not that of a file which starts with %s", start)
+	}
 	return int64(end - len(text)), nil
 }
 
 // Recheck checks the mapped sections again, so that damage since Open is not copied under fresh checksums.
 func (f *File) Recheck(ctx context.Context) error {
+	if f.base != nil {
+		if err := f.base.Recheck(ctx); err != nil {
+			return err
+		}
+	}
 	for _, s := range f.Sections {
 		digest := xxhash.New()
 		for chunk := range slices.Chunk(f.data[s.Offset:][:s.Length], touchSize) {
@@ -188,6 +199,9 @@ func (f *File) Probe() (err error) {
 	if !bytes.Equal(f.data[len(f.data)-trailerSize:], f.trailer[:]) {
 		return Damaged("it was cut short or overwritten while in use; run `trawl verify`")
 	}
+	if f.base != nil {
+		return f.base.Probe()
+	}
 	return nil
 }
 
@@ -196,6 +210,9 @@ func (f *File) Size() int64 { return int64(len(f.data)) }
 
 // Section returns the bytes of a section, which start on a 64-byte boundary, or nil if there is none.
 func (f *File) Section(name string) []byte {
+	if f.inherits(name) {
+		return f.base.Section(name)
+	}
 	i := slices.IndexFunc(f.Sections, func(s section) bool { return s.Name == name })
 	if i < 0 {
 		return nil
@@ -207,6 +224,9 @@ func (f *File) Section(name string) []byte {
 // Settle leaves resident the sections that are wanted, and takes the other pages out of this process.
 // They come back from the file if they are read.
 func (f *File) Settle(ctx context.Context, wanted func(section string) bool) {
+	if f.base != nil {
+		f.base.Settle(ctx, func(section string) bool { return f.inherits(section) && wanted(section) })
+	}
 	page := int64(os.Getpagesize())
 	for _, s := range f.Sections {
 		data := f.data[s.Offset/page*page : s.Offset+s.Length]
@@ -239,8 +259,13 @@ func touch(data []byte, page int) (sum byte) {
 	return sum
 }
 
-// Close unmaps the file.
-func (f *File) Close() { _ = unix.Munmap(f.data) } // fails only for what is not a mapping
+// Close unmaps the file, and its base.
+func (f *File) Close() {
+	_ = unix.Munmap(f.data) // fails only for what is not a mapping
+	if f.base != nil {
+		f.base.Close()
+	}
+}
 
 // Checksum reads a file, and returns its size and SHA-256.
 func Checksum(ctx context.Context, path string) (int64, string, error) {

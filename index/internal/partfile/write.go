@@ -26,10 +26,13 @@ type Writer struct {
 	size     int64
 	flushed  int64 // how much the disk has been told to take
 	sections []section
+	inherits *inheritance
 }
 
 // Create starts a file. It replaces an older one without writing into it, as that one may be mapped.
-func Create(path string) (*Writer, error) {
+func Create(path string) (*Writer, error) { return create(path, magic) }
+
+func create(path string, start string) (*Writer, error) {
 	if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
@@ -39,7 +42,7 @@ func Create(path string) (*Writer, error) {
 	}
 	w := &Writer{file: file, whole: sha256.New(), current: xxhash.New()}
 	w.out = bufio.NewWriterSize(io.MultiWriter(file, w.whole), 256<<10)
-	w.Append(binary.LittleEndian.AppendUint64([]byte(magic), Version))
+	w.Append(binary.LittleEndian.AppendUint64([]byte(start), Version))
 	return w, nil
 }
 
@@ -79,7 +82,7 @@ func (w *Writer) endSection() {
 // Finish writes the directory, with about in it, and syncs. It returns the file's size and SHA-256.
 func (w *Writer) Finish(about any) (size int64, checksum string, err error) {
 	w.endSection()
-	contents := directory{Sections: w.sections}
+	contents := directory{Sections: w.sections, Inherits: w.inherits}
 	if contents.About, err = json.Marshal(about); err != nil {
 		return 0, "", err
 	}
