@@ -86,11 +86,10 @@ type tableNumbers struct {
 }
 
 func numbersOf(m *store.Manifest, name string, byNumber []ids.Handle) tableNumbers {
-	i := slices.IndexFunc(m.Numbering, func(t store.NumberedTable) bool { return t.Name == name })
-	if i < 0 || byNumber == nil {
+	if byNumber == nil {
 		return tableNumbers{}
 	}
-	return tableNumbers{m.Numbering[i].Parts, byNumber}
+	return tableNumbers{m.Numbering.PartsOf(name), byNumber}
 }
 
 // fetch returns the numbers of those of some parts that have any, as the ones that a fold wrote do not.

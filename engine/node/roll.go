@@ -10,6 +10,7 @@ import (
 
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/index"
+	"github.com/trawl/trawl/internal/table"
 )
 
 // errRollFailed marks a failure for which the node has left service.
@@ -163,7 +164,7 @@ func (f *follower) roll(ctx context.Context, manifest *store.Manifest, old *rele
 	return err
 }
 
-// checkFiles fetches and verifies the parts to load, so that a node does not leave service for a file that is missing.
+// checkFiles fetches and verifies the files to load, so that a node does not leave service for one that is missing.
 func (f *follower) checkFiles(ctx context.Context, manifest *store.Manifest, unchanged *release) error {
 	if f.checked != nil && sameRelease(f.checked, manifest) {
 		return nil
@@ -173,20 +174,38 @@ func (f *follower) checkFiles(ctx context.Context, manifest *store.Manifest, unc
 		if unchanged.table(name) != nil {
 			continue
 		}
-		if err := f.checkTable(ctx, manifest.Tables[name]); err != nil {
+		if err := f.checkTable(ctx, manifest, name); err != nil {
 			return fmt.Errorf("table %s: %w", name, err)
+		}
+	}
+	for i, t := range manifest.Numbering {
+		if !f.opener.loads(manifest, i) {
+			continue
+		}
+		if err := f.verify(ctx, []table.Part{t.IDsFile()}); err != nil {
+			return fmt.Errorf("the ids of table %s: %w", t.Name, err)
 		}
 	}
 	f.checked = manifest
 	return nil
 }
 
-func (f *follower) checkTable(ctx context.Context, entry store.Table) error {
-	held, err := f.opener.heldParts(ctx, entry)
+func (f *follower) checkTable(ctx context.Context, manifest *store.Manifest, name string) error {
+	held, err := f.opener.heldParts(ctx, manifest.Tables[name])
 	if err != nil {
 		return err
 	}
-	files, err := f.store.Fetch(ctx, held)
+	files, holds := slices.Clone(held), among(held)
+	for _, p := range manifest.Numbering.PartsOf(name) {
+		if holds(table.Part{Checksum: p.Part}) {
+			files = append(files, p.File())
+		}
+	}
+	return f.verify(ctx, files)
+}
+
+func (f *follower) verify(ctx context.Context, files []table.Part) error {
+	files, err := f.store.Fetch(ctx, files)
 	for _, file := range files {
 		err = errors.Join(err, index.Verify(ctx, file))
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -74,4 +75,25 @@ func TestANodeThatCannotGoBackSlowsDownAndStaysInService(t *testing.T) {
 	if rows := f.rows("t"); rows != "a price:3" || member.out.Load() {
 		t.Errorf("after %v it has %q, and is out: %v", err, rows, member.out.Load())
 	}
+}
+
+func TestANodeDoesNotLeaveServiceForAMissingNumbering(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, pricesConfig, "id,price\na,1")
+	f.joinRolling(pricesConfig)
+	f.loader.mu.Lock()
+	defer f.loader.mu.Unlock()
+	f.rebuildWith("b,2\nc,3")
+	next := must(f.loader.store.Current(t.Context()))
+	for _, object := range next.Numbering[0].Objects() {
+		path := f.path("store/" + object.Name())
+		f.check(os.Rename(path, f.path("aside")))
+		err := f.loader.follower.advance(t.Context(), next)
+		if f.expectFailure("the roll", err, object.SHA256); errors.Is(err, errRollFailed) {
+			t.Errorf("the node left service: %v", err)
+		}
+		f.check(os.Rename(f.path("aside"), path))
+	}
+	f.check(f.loader.follower.advance(t.Context(), next))
+	f.expectRows("t", "b price:2, c price:3")
 }

@@ -70,6 +70,14 @@ func (n Numbering) Len() (count int) {
 	return count
 }
 
+// PartsOf returns nil for a table that has no numbers.
+func (n Numbering) PartsOf(name string) []NumberedPart {
+	if i := slices.IndexFunc(n, func(t NumberedTable) bool { return t.Name == name }); i >= 0 {
+		return n[i].Parts
+	}
+	return nil
+}
+
 // IsListed reports whether some one part's lists hold most of the ids of the table that has an index.
 func (n Numbering) IsListed(index int) bool {
 	return slices.ContainsFunc(n[index:], func(t NumberedTable) bool { return slices.Contains(t.Lists, index) })
