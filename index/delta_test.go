@@ -87,11 +87,17 @@ func TestADeltaCopiesNothingFromADamagedPart(t *testing.T) {
 	o := OpenOptions{Schema: &table.Schema{Kind: table.KV, Fields: []table.Field{{Name: "n", Type: value.Int}}}, Parts: 1, Dictionary: new(ids.Dictionary)}
 	row := table.Row{Key: "a", Fields: []value.Value{value.OfInt(1)}}
 	s := applied(t, openRows(t, o, []table.Row{row}), table.Update{Op: table.Patch, Row: row})
+	sound := must(os.ReadFile(s.parts[0].Info.Path))
 	file := must(os.OpenFile(s.parts[0].Info.Path, os.O_WRONLY, 0))
 	defer file.Close()
 	must(file.WriteAt([]byte{0xff}, 64))
 	_, err := s.WriteDelta(t.Context(), t.TempDir())
 	wantError(t, err, "checksum")
+
+	check(os.Remove(file.Name())) // a build puts a sound file in its place, and the damaged one stays mapped
+	check(os.WriteFile(file.Name(), sound, 0o600))
+	_, err = s.WriteDelta(t.Context(), t.TempDir())
+	wantError(t, err, "changed since it was opened")
 }
 
 func TestAFoldLeavesUnchangedSectionsInTheOldFile(t *testing.T) {

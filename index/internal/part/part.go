@@ -115,13 +115,18 @@ func Open(ctx context.Context, r *ResolvedSchema, info table.Part) (*Part, error
 	return p, nil
 }
 
-// CheckStored checks the part as its files are now, and leaves none of their pages in this process.
+// CheckStored checks the part as its files are now. It leaves none of their pages in this process, unless others have
+// taken their names, as when a build mends them.
 func (p *Part) CheckStored(ctx context.Context) error {
 	file, err := openFile(ctx, p.Info, new(description))
-	if err == nil {
-		file.Close()
+	if err != nil {
+		return err
 	}
-	return err
+	defer file.Close()
+	if file.SameAs(p.File) {
+		return nil
+	}
+	return p.File.Recheck(ctx)
 }
 
 func openFile(ctx context.Context, info table.Part, head *description) (*partfile.File, error) {

@@ -63,6 +63,7 @@ func padding(offset int64) int64 { return -offset & (alignment - 1) }
 // File is a mapped file whose checksums were right when it was opened.
 type File struct {
 	data    []byte
+	stat    os.FileInfo
 	trailer [trailerSize]byte // as it was then
 	directory
 	base *File  // after OpenBase, if it inherits
@@ -96,7 +97,7 @@ func Open(ctx context.Context, path string, about any) (*File, error) {
 	if info.Size() < headSize+trailerSize {
 		return nil, Damaged("%d bytes are too few", info.Size())
 	}
-	f := &File{rest: func() { _ = pace.Step(ctx) }}
+	f := &File{stat: info, rest: func() { _ = pace.Step(ctx) }}
 	if f.data, err = unix.Mmap(int(source.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED); err != nil {
 		return nil, fmt.Errorf("mapping: %w", err)
 	}
@@ -203,6 +204,14 @@ func (f *File) Probe() (err error) {
 		return f.base.Probe()
 	}
 	return nil
+}
+
+// SameAs reports whether both map the very same file and base, and not just ones of the same names.
+func (f *File) SameAs(other *File) bool {
+	if f == nil || other == nil {
+		return f == other
+	}
+	return os.SameFile(f.stat, other.stat) && f.base.SameAs(other.base)
 }
 
 // Size is the length of the file.
