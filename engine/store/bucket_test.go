@@ -20,7 +20,7 @@ func TestS3(t *testing.T) {
 		return address(fmt.Sprintf("stores/%d", stores))
 	})
 	for name, test := range map[string]func(*testing.T, *Store){
-		"cache": testCache, "dead-lease": testDeadLease, "lost-answer": testLostAnswer,
+		"cache": testCache, "dead-lease": testDeadLease, "lost-answer": testLostAnswer, "numbering": testNumberingCachesNothing,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := must(Open(t.Context(), address(name), t.TempDir()))
@@ -74,6 +74,29 @@ func testCache(t *testing.T, s *Store) {
 		left[0].name != current.Objects()[0].SHA256 {
 		t.Errorf("the cache holds %v", left)
 	}
+}
+
+// Nothing trims the cache of a machine that only builds.
+func testNumberingCachesNothing(t *testing.T, s *Store) {
+	current := new(Manifest)
+	for _, name := range []string{"b", "a", "c"} {
+		next := withPart(t, s, current, name)
+		if err := s.NumberIDs(t.Context(), current, next); err != nil {
+			t.Fatal(err)
+		}
+		current = next
+	}
+	left := append(must(s.local.list(t.Context(), objectsDir)), must(s.local.list(t.Context(), scratchDir))...)
+	if len(left) > 0 || len(current.Numbering) != 3 {
+		t.Errorf("the numbering is %+v, and the cache holds %v", current.Numbering, left)
+	}
+}
+
+// withPart is withTable for a part whose ids can be read.
+func withPart(t *testing.T, s *Store, base *Manifest, name string) *Manifest {
+	want := withTable(t, s, base, name, string(must(os.ReadFile("../../index/testdata/v1-base.trawl"))))
+	want.Tables[name].Parts[0].Rows = 3
+	return want
 }
 
 func testSources(t *testing.T, address func(string) string) {

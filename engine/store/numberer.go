@@ -22,7 +22,7 @@ func (s *Store) NumberIDs(ctx context.Context, current, next *Manifest) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	n := &numberer{store: s, release: next, numbers: index.Numberer{Dir: scratch, MostIDs: mostNumberedIDs}}
+	n := &numberer{store: s, release: next, downloads: folder(scratch), numbers: index.Numberer{Dir: scratch, MostIDs: mostNumberedIDs}}
 	defer n.oldIDs.Close()
 	n.openOld(ctx, current.Numbering)
 	for _, name := range next.toNumber() {
@@ -52,6 +52,8 @@ type numberer struct {
 	numbers index.Numberer
 	made    Numbering
 
+	downloads folder
+
 	old      Numbering // as far as its ids could be read
 	oldIDs   index.NumberedIDs
 	oldParts map[string]NumberedPart
@@ -61,7 +63,7 @@ func (n *numberer) openOld(ctx context.Context, old Numbering) {
 	n.oldParts = map[string]NumberedPart{}
 	for _, t := range old {
 		if t.Count > 0 {
-			file, err := n.store.fetchOne(ctx, t.IDsFile())
+			file, err := n.fetch(ctx, t.IDsFile())
 			if err != nil || n.oldIDs.Add(ctx, file) != nil {
 				return
 			}
@@ -115,7 +117,7 @@ func (n *numberer) unchanged(ctx context.Context, name string) (NumberedTable, b
 func (n *numberer) keep(ctx context.Context, t NumberedTable) (err error) {
 	file := t.IDsFile()
 	if t.Count > 0 {
-		if file, err = n.store.fetchOne(ctx, file); err != nil {
+		if file, err = n.fetch(ctx, file); err != nil {
 			return err
 		}
 	}
@@ -125,20 +127,26 @@ func (n *numberer) keep(ctx context.Context, t NumberedTable) (err error) {
 // open reads a part itself only if the old numbering cannot give its ids.
 func (n *numberer) open(ctx context.Context, part table.Part) (*index.PartIDs, error) {
 	if old, has := n.oldParts[part.Checksum]; has {
-		if file, err := n.store.fetchOne(ctx, old.File()); err == nil {
+		if file, err := n.fetch(ctx, old.File()); err == nil {
 			if opened, err := n.oldIDs.OpenPartIDs(ctx, file); err == nil {
 				return opened, nil
 			}
 		}
 	}
-	file, err := n.store.fetchOne(ctx, part)
+	file, err := n.fetch(ctx, part)
 	if err != nil {
 		return nil, err
 	}
 	return index.OpenPartIDs(ctx, file)
 }
 
-func (s *Store) fetchOne(ctx context.Context, file table.Part) (table.Part, error) {
-	files, err := s.Fetch(ctx, []table.Part{file})
-	return files[0], err
+// fetch is Store.Fetch, but adds nothing to the cache, which on a machine with no node would only grow.
+func (n *numberer) fetch(ctx context.Context, file table.Part) (table.Part, error) {
+	s, object := n.store, ObjectOf(file)
+	for _, at := range []folder{s.local, n.downloads} {
+		if file.Path = at.path(object.Name()); !s.remote || copyChecked(ctx, io.Discard, at, object) == nil {
+			return file, nil
+		}
+	}
+	return file, cacheObject(ctx, s.files, n.downloads, object)
 }
