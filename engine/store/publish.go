@@ -38,6 +38,8 @@ func (s *Store) Publish(ctx context.Context, base, want *Manifest, guard Guard) 
 		} else if !errors.Is(err, fs.ErrExist) {
 			return nil, fmt.Errorf("publishing release %d: %w", next.Release, err)
 		}
+		numbered := *want // which spares the next attempt that work, if it has the same tables
+		numbered.Numbering, want = next.Numbering, &numbered
 		current, err = s.Current(ctx)
 		if err != nil {
 			return nil, err

@@ -165,6 +165,24 @@ func testRacingReplacements(t *testing.T, open opener) {
 	}
 }
 
+// Numbering may take longer than others leave between their releases, so to start over could never end.
+func TestAPublisherThatLosesARaceKeepsItsNumbering(t *testing.T) {
+	s, base := must(Open(t.Context(), t.TempDir(), "")), new(Manifest)
+	numberings := 0
+	published := must(s.Publish(t.Context(), base, withPart(t, s, base, "t"), func(current, next *Manifest) error {
+		if next.Numbering == nil {
+			numberings++
+		}
+		if current.Release < 2 {
+			must(s.Publish(t.Context(), current, current.Clone(), nil))
+		}
+		return s.NumberIDs(t.Context(), current, next)
+	}))
+	if published.Release != 3 || published.Numbering.Len() != 3 || numberings != 1 {
+		t.Errorf("release %d has %d ids, which were numbered %d times", published.Release, published.Numbering.Len(), numberings)
+	}
+}
+
 func tomorrow() time.Time { return time.Now().Add(KeepFor + time.Minute) }
 
 func testGC(t *testing.T, open opener) {
