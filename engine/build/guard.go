@@ -62,6 +62,8 @@ func (g *guard) publish(ctx context.Context, base, want *store.Manifest) (*Repor
 		}
 		if g.mendsTables {
 			g.store.DropDamagedNumbering(ctx, next)
+		} else if current.Numbering == nil { // of an earlier format: to publish a DAG should not take reading every table
+			return nil
 		}
 		return g.store.NumberIDs(ctx, current, next)
 	})

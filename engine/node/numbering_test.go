@@ -171,3 +171,25 @@ func TestADamagedNumberingIsNamedAndABuildMendsIt(t *testing.T) {
 		}
 	}
 }
+
+func TestADAGIsPublishedOnAnUnnumberedReleaseWithoutReadingItsParts(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, pricesConfig, "id,price\na,1")
+	base := must(f.store.Current(t.Context()))
+	base.Numbering = nil // as in an earlier format
+	part := f.path("store/" + store.ObjectOf(base.Tables["t"].Parts[0]).Name())
+	must(f.store.Publish(t.Context(), base, base.Clone(), nil))
+	f.check(os.Rename(part, f.path("aside")))
+	f.publishDAG()
+	f.check(os.Rename(f.path("aside"), part))
+	f.build(build.Options{})
+	if ids := must(f.store.Current(t.Context())).Numbering.Len(); ids != 1 {
+		t.Fatalf("a build of the tables numbered %d ids", ids)
+	}
+}
+
+func (f *fixture) publishDAG() {
+	f.t.Helper()
+	f.write("dags/one.json", `{"nodes": [{"id": "out", "op": "items", "ids": ["a"]}]}`)
+	f.build(build.Options{Names: []string{"dags/one"}})
+}
