@@ -46,7 +46,8 @@ func (o *opener) loadIDs(ctx context.Context, r, old *release) ([]ids.Handle, er
 		had, add = loadedIDs{}, r.dictionary.AddDistinct
 		r.dictionary.Reserve(count)
 	}
-	if had.Numbering != nil && had.Digest == digest.Sum64() && !slices.Contains(r.tables, nil) {
+	// With no table to open, only other shards need the ids.
+	if !slices.Contains(r.tables, nil) && (o.options.Cluster == nil || had.Numbering != nil && had.Digest == digest.Sum64()) {
 		r.ids = had
 		return nil, nil
 	}

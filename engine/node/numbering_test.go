@@ -193,3 +193,16 @@ func (f *fixture) publishDAG() {
 	f.write("dags/one.json", `{"nodes": [{"id": "out", "op": "items", "ids": ["a"]}]}`)
 	f.build(build.Options{Names: []string{"dags/one"}})
 }
+
+func TestASwapThatLoadsNoTableBringsBackNoReclaimedIDs(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, pricesConfig, "id,price\na,1\nb,2")
+	f.update("t", `{"id": "b", "_op": "delete"}`)
+	f.fold("t")
+	f.check(f.compactor.compactDictionary(t.Context()))
+	f.publishDAG()
+	f.reload()
+	if ids := f.views.current.Load().ids.Len(); ids != 1 {
+		t.Fatalf("the dictionary has %d ids", ids)
+	}
+}
