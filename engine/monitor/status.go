@@ -56,7 +56,7 @@ func (s series) addTable(t node.TableStatus) {
 	s.add("table_file_bytes", "The size of the table's parts.", t.Bytes)
 	s.add("table_memory_bytes", "The table's memory beside its parts.", t.MemoryBytes)
 	s.add("table_age_seconds", "The time since the table was built.", t.AgeSeconds)
-	s.add("table_unfolded_updates", "Updates not yet folded into the table's indexes.", t.Unfolded)
+	s.add("table_unfolded_updates", "Updates since the table's last checkpoint.", t.Unfolded)
 	s.add("table_damaged", "1 while a file of the table cannot be read.", oneIf(t.Damaged))
 	s.add("dead_letters_total", "Updates that could not be applied since the table was loaded.", t.DeadLetters)
 	s.add("table_warnings", "Warnings in the table's status.", int64(len(t.Warnings)))
