@@ -20,7 +20,9 @@ func TestVersion1CheckpointFilesStillRead(t *testing.T) {
 	row := func(key int, n int64) table.Row {
 		return table.Row{Key: strconv.Itoa(key), Fields: []value.Value{value.OfInt(n), value.OfString(strings.Repeat("x", 600))}}
 	}
-	stored := func(name string) *table.Part { return &table.Part{Path: filepath.Join("testdata", "v1-"+name+".trawl")} }
+	stored := func(name string) *table.Part {
+		return &table.Part{Path: filepath.Join("testdata", "v1-"+name+".trawl")}
+	}
 	o := OpenOptions{Parts: 1, Dictionary: new(ids.Dictionary), Schema: &table.Schema{Kind: table.KV, Fields: []table.Field{
 		{Name: "n", Type: value.Int}, {Name: "text", Type: value.String},
 	}}}
