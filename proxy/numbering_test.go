@@ -27,14 +27,16 @@ func bytesOfLists(t *testing.T, d *deployment, n running) int64 {
 
 func TestListsTravelAsNumbersWhateverTheirNodesHaveServed(t *testing.T) {
 	t.Parallel()
+	onDisk := newDeployment(t, 2, strings.ReplaceAll(shopTables, "kind:", "mode: disk, kind:"))
+	spelled := bytesOfLists(t, onDisk, onDisk.startReady(0, 1)[0])
 	sharded := newDeployment(t, 2, strings.Replace(shopTables, "invert: [title]", "invert: [title], shard: key", 1))
-	spelled := bytesOfLists(t, sharded, sharded.startReady(0, 1)[0])
+	listed := bytesOfLists(t, sharded, sharded.startReady(0, 1)[0])
 
 	d := newDeployment(t, 2, strings.Replace(shopTables, "invert: [title]", "invert: [title], shard: none", 1))
 	nodes := d.startReady(0, 1)
 	numbered := bytesOfLists(t, d, nodes[0])
-	if numbered >= spelled {
-		t.Errorf("lists take %d bytes with items on every node, and %d with it sharded", numbered, spelled)
+	if max(numbered, listed) >= spelled {
+		t.Errorf("lists take %d bytes with items on every node, %d with it sharded, and %d as text", numbered, listed, spelled)
 	}
 
 	// New ids sort among the old ones, so a node that swaps has other handles than one that starts.

@@ -113,7 +113,12 @@ func TestANodeRefusesAnotherStoreOfTheSameRelease(t *testing.T) {
 	server := p.Serve()
 	p.Write("t.csv", "id,price\nother,9\n")
 	p.Run("build", "-c", "trial.yaml")
-	p.check(errors.Join(os.CopyFS(p.path("backup"), os.DirFS(p.path("store"))), os.CopyFS(p.path("store/objects"), os.DirFS(p.path("trial/objects")))))
+	p.check(os.CopyFS(p.path("backup"), os.DirFS(p.path("store"))))
+	objects, err := os.ReadDir(p.path("trial/objects"))
+	for _, object := range objects { // the stores have some in common
+		err = errors.Join(err, os.Rename(p.path("trial/objects/"+object.Name()), p.path("store/objects/"+object.Name())))
+	}
+	p.check(err)
 	const first = "/releases/0000000001.json"
 	says := func(words string) bool {
 		_, status := server.Get("/v1/status")

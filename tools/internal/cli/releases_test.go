@@ -71,7 +71,7 @@ func walkLifeCycle(t *testing.T, p *testbin.Project) {
 	}
 	var verified build.Verified
 	p.JSON(&verified, "verify")
-	if verified.Release != 3 || verified.Files != 2 {
+	if verified.Release != 3 || verified.Files != 4 { // the manifest, the part, and its ids and numbers
 		t.Errorf("verify found %+v", verified)
 	}
 }
@@ -116,8 +116,11 @@ func flipAByte(t *testing.T, pattern string) {
 func TestDamageIsNamedAndRepaired(t *testing.T) {
 	p := pricesProject(t)
 	p.Run("build")
-	flipAByte(t, filepath.Join(p.Dir, "store/objects/*"))
-	p.Refused([]string{"verify"}, "table t, part 0", "damaged")
+	objects, _ := filepath.Glob(filepath.Join(p.Dir, "store/objects/*"))
+	for _, path := range objects {
+		flipAByte(t, path)
+	}
+	p.Refused([]string{"verify"}, "table t, part 0", "the numbering of table t", "damaged")
 	p.Run("build")
 	p.Run("verify")
 
