@@ -107,24 +107,38 @@ func (it *iterator) writeDelta(ctx context.Context, dir string, changed []keyed,
 	return w.Finish()
 }
 
-// ApplyDelta returns s, which has taken no update, with the rows of a delta that was written on the same parts.
-func (s *Snapshot) ApplyDelta(ctx context.Context, file table.Part) (next *Snapshot, err error) {
+// Delta is the mapped file of a delta.
+type Delta struct{ part *part.Part }
+
+// OpenDelta checks and maps what WriteDelta wrote for a table. The caller closes it.
+func OpenDelta(ctx context.Context, schema *table.Schema, file table.Part) (*Delta, error) {
+	_, resolved, err := resolve(schema, 1)
+	if err != nil {
+		return nil, err
+	}
+	if resolved, err = resolved.DeltaSchema(); err != nil {
+		return nil, err
+	}
+	opened, err := part.Open(ctx, resolved, file)
+	if err != nil {
+		return nil, err
+	}
+	return &Delta{opened}, nil
+}
+
+// Close unmaps the file.
+func (d *Delta) Close() { d.part.Close() }
+
+// ApplyDelta returns s, which has taken no update, with a copy of the rows of a delta that was written on the same parts.
+func (s *Snapshot) ApplyDelta(ctx context.Context, d *Delta) (next *Snapshot, err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
-	schema, err := s.schema.DeltaSchema()
-	if err != nil {
-		return nil, err
-	}
-	delta, err := part.Open(ctx, schema, file)
-	if err != nil {
-		return nil, err
-	}
-	defer delta.Close()
+	delta := d.part
 	deleted, err := delta.Deleted()
 	if err != nil {
 		return nil, err
 	}
 	if delta.Rows > 0 && delta.Dim != s.dim {
-		return nil, fmt.Errorf("%s: its vectors have %d numbers, and the table's %d", file.Path, delta.Dim, s.dim)
+		return nil, fmt.Errorf("%s: its vectors have %d numbers, and the table's %d", delta.Info.Path, delta.Dim, s.dim)
 	}
 	return s.edit(delta.Rows+len(deleted), func(a *applier) {
 		r := deltaReader{applier: a, delta: delta, lists: newListEditor(a)}

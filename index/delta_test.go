@@ -22,7 +22,13 @@ func throughDelta(t *testing.T, s *Snapshot, o OpenOptions) *Snapshot {
 		return opened
 	}
 	defer opened.Release()
-	return must(opened.ApplyDelta(t.Context(), *built.Delta))
+	return withDelta(t, opened, *built.Delta)
+}
+
+func withDelta(t *testing.T, s *Snapshot, file table.Part) *Snapshot {
+	delta := must(OpenDelta(t.Context(), s.schema.Schema, file))
+	defer delta.Close()
+	return must(s.ApplyDelta(t.Context(), delta))
 }
 
 func TestCountsReadAlikeThroughADelta(t *testing.T) {

@@ -38,7 +38,7 @@ func TestVersion1CheckpointFilesStillRead(t *testing.T) {
 	o.Files = []table.Part{{Path: stored("revised").Path, Base: stored("base")}}
 	opened := must(Open(t.Context(), o))
 	defer opened.Release()
-	s := must(opened.ApplyDelta(t.Context(), *stored("delta")))
+	s := withDelta(t, opened, *stored("delta"))
 	defer s.Release()
 	expect(t, "the rows", contents(t, s), []string{show(row(1, 4)), show(row(3, 3)), show(row(5, 5))})
 }

@@ -151,29 +151,38 @@ func (o *opener) restore(ctx context.Context, t *liveTable, numbers tableNumbers
 		return err
 	}
 	state, err := o.openStored(ctx, t, c, numbers)
-	if err != nil {
-		return err
+	if err == nil {
+		t.state, t.position, t.order = state, c.Position, c.Order
 	}
-	if c.Delta != nil {
-		if err := state.advance(func(s *index.Snapshot) (*index.Snapshot, error) { return s.ApplyDelta(ctx, *c.Delta) }); err != nil {
-			state.release()
-			return err
-		}
-	}
-	t.state, t.position, t.order = state, c.Position, c.Order
-	return nil
+	return err
 }
 
-// openStored opens the parts of a checkpoint, and gives all its files their paths.
+// openStored opens the files of a checkpoint, or of a release as one that has only parts.
 func (o *opener) openStored(ctx context.Context, t *liveTable, c *checkpoint, numbers tableNumbers) (stateRef, error) {
 	if err := o.locate(ctx, t, c.files()); err != nil {
 		return stateRef{}, err
+	}
+	var delta *index.Delta
+	if c.Delta != nil { // first, as a serving node may replace it while a command warms the parts
+		var err error
+		if delta, err = index.OpenDelta(ctx, &t.entry.Schema, *c.Delta); err != nil {
+			return stateRef{}, err
+		}
+		defer delta.Close()
 	}
 	fetched, err := numbers.fetch(ctx, o.store, c.Parts)
 	if err != nil {
 		return stateRef{}, err
 	}
-	return o.openFiles(ctx, t, &index.Built{Parts: c.Parts, Dim: c.Dim}, fetched)
+	state, err := o.openFiles(ctx, t, &index.Built{Parts: c.Parts, Dim: c.Dim}, fetched)
+	if err != nil || delta == nil {
+		return state, err
+	}
+	if err := state.advance(func(s *index.Snapshot) (*index.Snapshot, error) { return s.ApplyDelta(ctx, delta) }); err != nil {
+		state.release()
+		return stateRef{}, err
+	}
+	return state, nil
 }
 
 // locate sets the paths of files that lie in the store or among the checkpoints. Opening checks
