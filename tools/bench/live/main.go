@@ -38,6 +38,7 @@ func main() {
 		{Name: "swaps", Run: b.swaps},
 		{Name: "updates", Run: b.updates},
 		{Name: "vectors", Run: b.vectors},
+		{Name: "checkpoints", Run: b.checkpoints},
 		{Name: "events", Run: b.events},
 		{Name: "key", Run: b.oneKey},
 	}

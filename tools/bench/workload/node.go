@@ -54,7 +54,7 @@ func ServeUnder(ctx context.Context, wrapper []string, config string, flags ...s
 		}
 	}()
 	args := append([]string{
-		"serve", "-c", config, "--http", address, "--rpc", rpc, "--data-dir", filepath.Join(n.dir, "data"),
+		"serve", "-c", config, "--http", address, "--rpc", rpc, "--data-dir", n.DataDir(),
 	}, flags...)
 	args = slices.Concat(wrapper, []string{binary}, args)
 	n.Process, err = Start(exec.Command(args[0], args[1:]...), filepath.Join(n.dir, "log"))
@@ -76,6 +76,9 @@ func ServeUnder(ctx context.Context, wrapper []string, config string, flags ...s
 	}
 	return n, err
 }
+
+// DataDir returns the node's data_dir.
+func (n *Node) DataDir() string { return filepath.Join(n.dir, "data") }
 
 // Call returns the body of an HTTP route that takes none.
 func (n *Node) Call(ctx context.Context, method, path string) ([]byte, error) {
