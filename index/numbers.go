@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"runtime/debug"
+	"sort"
 
 	"github.com/trawl/trawl/index/internal/column"
 	"github.com/trawl/trawl/index/internal/part"
@@ -22,13 +23,26 @@ const idsSection, keyNumbersSection, valueNumbersSection = "ids", "keys", "value
 // noNumber is stored for an id that the numbering had no room for.
 const noNumber = -1
 
-// NoHandle stands in Numbers.Handles for an id that has not been loaded.
-const NoHandle ids.Handle = math.MaxUint32
+// noHandle stands for an id that has no number, or has not been loaded.
+const noHandle ids.Handle = math.MaxUint32
 
 // Numbers spares a memory table the lookup of each id that its release has numbered.
 type Numbers struct {
-	Files   map[string]table.Part // of numbers, each with its Path, by the checksum of its part
-	Handles []ids.Handle          // by number, in the table's dictionary
+	Files  map[string]table.Part // of numbers, each with its Path, by the checksum of its part
+	Loaded *ids.Numbering        // in the table's dictionary
+	Ranges []NumberRange         // of the release's numbers that Loaded has, in order
+}
+
+// NumberRange says where a node has loaded so many numbers of its release, from one on.
+type NumberRange struct{ First, Count, LoadedAt uint32 }
+
+// rangeOf returns an empty one for a number that has not been loaded.
+func (n *Numbers) rangeOf(number int64) NumberRange {
+	i := sort.Search(len(n.Ranges), func(i int) bool { return int64(n.Ranges[i].First+n.Ranges[i].Count) > number })
+	if i == len(n.Ranges) || number < int64(n.Ranges[i].First) {
+		return NumberRange{}
+	}
+	return n.Ranges[i]
 }
 
 // openChecked maps a file of a numbering. Its contents cannot tell it from another release's, so its checksum must.
@@ -65,15 +79,19 @@ func openIDs(ctx context.Context, file table.Part) (f idsFile, err error) {
 	return f, err
 }
 
-// LoadIDs reads a file of ids, whose Rows count them, and sets their handles. add is one of a dictionary's methods.
-func LoadIDs(ctx context.Context, file table.Part, add func([]string, []ids.Handle), handles []ids.Handle) (err error) {
+// LoadIDs adds the ids of a file, whose Rows count them, to a dictionary by one of its methods, and to a numbering.
+func LoadIDs(ctx context.Context, file table.Part, add func([]string, []ids.Handle), to *ids.Numbering) (err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
 	f, err := openIDs(ctx, file)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	return addTerms(ctx, &f.ids, add, handles[:file.Rows])
+	handles := make([]ids.Handle, internBatch)
+	return eachBatch(ctx, &f.ids, func(_ int, batch []string) {
+		add(batch, handles)
+		to.Add(handles[:len(batch)])
+	})
 }
 
 // numbersFile is a mapped file of numbers.
@@ -95,15 +113,15 @@ func openNumbers(ctx context.Context, file table.Part) (*numbersFile, error) {
 
 // numberedParts is the numbers of a base's parts, while it is warmed. A nil one has none.
 type numberedParts struct {
-	handles []ids.Handle
-	files   []*numbersFile // by index of part; nil for one that has none
+	*Numbers
+	files []*numbersFile // by index of part; nil for one that has none
 }
 
 func (f *files) openNumbers(ctx context.Context, n *Numbers) (*numberedParts, error) {
 	if n == nil || f.disk {
 		return nil, nil
 	}
-	numbered := &numberedParts{handles: n.Handles, files: make([]*numbersFile, len(f.parts))}
+	numbered := &numberedParts{Numbers: n, files: make([]*numbersFile, len(f.parts))}
 	for i, p := range f.parts {
 		file, has := n.Files[p.Info.Checksum]
 		if !has {
@@ -139,17 +157,21 @@ func (n *numberedParts) of(p *heldPart) *numbersFile {
 	return n.files[p.index]
 }
 
-// translate sets out to the handles of some numbers from one on, or to NoHandle, and reports whether all have one.
+// translate sets out to the handles of some numbers from one on, or to noHandle, and reports whether all have one.
 func (n *numberedParts) translate(numbers *column.Ints, from int, out []ids.Handle) bool {
-	highest := ids.Handle(0)
+	all, last := true, NumberRange{}
 	for i := range out {
-		out[i] = NoHandle
-		if number := uint64(numbers.At(uint32(from + i))); number < uint64(len(n.handles)) {
-			out[i] = n.handles[number]
+		number := numbers.At(uint32(from + i))
+		if uint64(number-int64(last.First)) >= uint64(last.Count) {
+			last = n.rangeOf(number)
 		}
-		highest = max(highest, out[i])
+		if last.Count == 0 {
+			out[i], all = noHandle, false
+		} else {
+			out[i] = n.Loaded.Handle(last.LoadedAt + uint32(number) - last.First)
+		}
 	}
-	return highest != NoHandle
+	return all
 }
 
 // numberKeys gives the keys their handles by number. It reports false if any has none, as new handles must come in the
@@ -173,20 +195,20 @@ func (b *base) numberKeys(ctx context.Context) (bool, error) {
 func (b *base) numberValues(ctx context.Context, p *heldPart, out []ids.Handle) error {
 	file, terms := b.numbered.of(p), &p.Lists().Values
 	if file == nil {
-		return addTerms(ctx, terms, b.dictionary.AddAll, out)
+		return b.internTerms(ctx, terms, out)
 	}
 	missing, found := make([]string, 0, internBatch), make([]ids.Handle, internBatch)
 	for at := 0; at < len(out); at += internBatch {
 		if some := out[at:min(len(out), at+internBatch)]; !b.numbered.translate(&file.values, at, some) {
 			missing = missing[:0]
 			for i, h := range some {
-				if h == NoHandle {
+				if h == noHandle {
 					missing = append(missing, terms.Term(uint32(at+i)))
 				}
 			}
 			b.dictionary.AddAll(missing, found)
 			for i, next := 0, 0; next < len(missing); i++ {
-				if some[i] == NoHandle {
+				if some[i] == noHandle {
 					some[i], next = found[next], next+1
 				}
 			}

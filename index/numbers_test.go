@@ -2,7 +2,6 @@ package index
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/trawl/trawl/internal/base/ids"
@@ -30,27 +29,26 @@ func newNumberedRelease(t *testing.T, seed uint64, mostIDs int) (r numberedRelea
 	return r
 }
 
-// load adds to a dictionary the ids of all tables but one, and returns their handles by number.
-func (r numberedRelease) load(t *testing.T, add func([]string, []ids.Handle), but int) (handles []ids.Handle) {
+// load adds to a dictionary the ids of all tables but one.
+func (r numberedRelease) load(t *testing.T, add func([]string, []ids.Handle), but int) *Numbers {
+	n, first := &Numbers{Files: map[string]table.Part{}, Loaded: new(ids.Numbering)}, uint32(0)
 	for i, numbered := range r.numbered {
-		own := slices.Repeat([]ids.Handle{NoHandle}, int(numbered.IDs.Rows))
-		if i != but && len(own) > 0 {
-			check(LoadIDs(t.Context(), numbered.IDs, add, own))
+		count := uint32(numbered.IDs.Rows)
+		if i != but && count > 0 {
+			n.Ranges = append(n.Ranges, NumberRange{first, count, uint32(n.Loaded.Len())})
+			check(LoadIDs(t.Context(), numbered.IDs, add, n.Loaded))
 		}
-		handles = append(handles, own...)
+		first += count
+		for j, file := range r.tables[i].Files {
+			n.Files[file.Checksum] = numbered.Numbers[j]
+		}
 	}
-	return handles
+	return n
 }
 
-func (r numberedRelease) open(t *testing.T, i int, d *ids.Dictionary, handles []ids.Handle) *Snapshot {
+func (r numberedRelease) open(t *testing.T, i int, d *ids.Dictionary, numbers *Numbers) *Snapshot {
 	o := r.tables[i]
-	o.Dictionary = d
-	if handles != nil {
-		o.Numbers = &Numbers{Files: map[string]table.Part{}, Handles: handles}
-		for j, file := range o.Files {
-			o.Numbers.Files[file.Checksum] = r.numbered[i].Numbers[j]
-		}
-	}
+	o.Dictionary, o.Numbers = d, numbers
 	s := must(Open(t.Context(), o))
 	t.Cleanup(s.Release)
 	return s
@@ -65,9 +63,9 @@ func TestNumberedTablesReadAsOthersDo(t *testing.T) {
 			d.Add("from an update")
 			add = d.AddAll
 		}
-		handles := r.load(t, add, notLoaded)
+		numbers := r.load(t, add, notLoaded)
 		for i := range r.tables {
-			got, want := r.open(t, i, d, handles), r.open(t, i, new(ids.Dictionary), nil)
+			got, want := r.open(t, i, d, numbers), r.open(t, i, new(ids.Dictionary), nil)
 			expect(t, fmt.Sprint("with seed ", seed, ", table ", i), contents(t, got), contents(t, want))
 		}
 		known := d.Snapshot()
@@ -82,9 +80,9 @@ func TestNumberedTablesReadAsOthersDo(t *testing.T) {
 func TestNumberedTablesLookUpNoIDAndGetTheHandlesThatLookupsWould(t *testing.T) {
 	for seed := range uint64(4) {
 		r, looked, untouched := newNumberedRelease(t, seed, 1<<20), new(ids.Dictionary), new(ids.Dictionary)
-		handles := r.load(t, new(ids.Dictionary).AddDistinct, -1)
+		numbers := r.load(t, new(ids.Dictionary).AddDistinct, -1)
 		for i := range r.tables {
-			got, want := r.open(t, i, untouched, handles), r.open(t, i, looked, nil)
+			got, want := r.open(t, i, untouched, numbers), r.open(t, i, looked, nil)
 			expect(t, "the handles of keys", got.keyHandles, want.keyHandles)
 			for j := range want.lists {
 				expect(t, "the lists", got.lists[j].words, want.lists[j].words)

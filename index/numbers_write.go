@@ -40,7 +40,7 @@ type NumberedTable struct {
 func (n *Numberer) Keep(ctx context.Context, file table.Part) error {
 	if file.Rows > 0 {
 		n.dictionary.Reserve(int(file.Rows))
-		if err := LoadIDs(ctx, file, n.dictionary.AddDistinct, make([]ids.Handle, file.Rows)); err != nil {
+		if err := LoadIDs(ctx, file, n.dictionary.AddDistinct, new(ids.Numbering)); err != nil {
 			return err
 		}
 	}
@@ -125,7 +125,7 @@ func (n *Numberer) addKeys(ctx context.Context, parts []*PartIDs) error {
 	return nil
 }
 
-// number gives NoHandle for a new id that there is no room for.
+// number gives noHandle for a new id that there is no room for.
 func (n *Numberer) number(all []string, numbers []ids.Handle) {
 	if int(n.next())+len(all) <= n.MostIDs {
 		n.dictionary.AddAll(all, numbers)
@@ -140,7 +140,7 @@ func (n *Numberer) number(all []string, numbers []ids.Handle) {
 			numbers[i] = n.dictionary.Add(id)
 			known = n.dictionary.Snapshot()
 		default:
-			numbers[i] = NoHandle
+			numbers[i] = noHandle
 		}
 	}
 }
@@ -158,7 +158,7 @@ func (n *Numberer) writeNumbers(
 		}
 		n.number(batch, numbers)
 		for _, number := range numbers[:len(batch)] {
-			if number == NoHandle {
+			if number == noHandle {
 				out.Add(noNumber)
 				continue
 			}

@@ -116,7 +116,7 @@ func (b *base) handleKeys(ctx context.Context) error {
 	}
 	b.dictionary.Reserve(int(b.partSlots))
 	if len(b.parts) == 1 && !b.parts[0].Keys.Coded() {
-		return addTerms(ctx, &b.parts[0].Keys, b.dictionary.AddAll, b.handlesOf(b.parts[0]))
+		return b.internTerms(ctx, &b.parts[0].Keys, b.handlesOf(b.parts[0]))
 	}
 	return b.internInOrder(ctx)
 }
@@ -149,13 +149,18 @@ func (b *base) internInOrder(ctx context.Context) error {
 	return cmp.Or(err, flush())
 }
 
-// addTerms sets out to the handles that a dictionary's method gives the strings that are stored.
-func addTerms(ctx context.Context, from *column.Strings, add func([]string, []ids.Handle), out []ids.Handle) error {
+// internTerms sets out to the handles of the strings that are stored.
+func (b *base) internTerms(ctx context.Context, from *column.Strings, out []ids.Handle) error {
+	return eachBatch(ctx, from, func(at int, batch []string) { b.dictionary.AddAll(batch, out[at:]) })
+}
+
+// eachBatch visits the strings that are stored, some at a time.
+func eachBatch(ctx context.Context, from *column.Strings, visit func(at int, batch []string)) error {
 	batch := make([]string, internBatch)
-	for at := 0; at < len(out); at += internBatch {
-		batch = batch[:min(internBatch, len(out)-at)]
+	for at := 0; at < from.Terms(); at += internBatch {
+		batch = batch[:min(internBatch, from.Terms()-at)]
 		from.ReadTerms(uint32(at), batch)
-		add(batch, out[at:])
+		visit(at, batch)
 		if err := pace.Step(ctx); err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/trawl/trawl/engine/store"
 	"github.com/trawl/trawl/index"
 	"github.com/trawl/trawl/internal/base/ids"
+	"github.com/trawl/trawl/internal/base/pace"
 	"github.com/trawl/trawl/internal/table"
 )
 
@@ -27,18 +28,18 @@ func (o *opener) loads(m *store.Manifest, i int) bool {
 	return t.Count > 0 && (!o.splits(m.Tables[t.Name]) || m.Numbering.IsListed(i))
 }
 
-// loadIDs puts the ids of a release's numbering into its dictionary, and returns their handles by number if
-// any table may need them.
-func (o *opener) loadIDs(ctx context.Context, r, old *release) ([]ids.Handle, error) {
+// loadIDs puts the ids of a release's numbering into its dictionary. It reports whether tables can be opened by them.
+func (o *opener) loadIDs(ctx context.Context, r, old *release) (bool, error) {
 	m := r.manifest
 	if len(m.Numbering) == 0 || o.options.OnDisk || o.options.Only != "" {
-		return nil, nil
+		return false, nil
 	}
+	var wanted []store.NumberedTable
 	digest, count := xxhash.New(), 0
 	for i, t := range m.Numbering {
 		if o.loads(m, i) {
 			fmt.Fprintln(digest, t.IDs.SHA256)
-			count += t.Count
+			wanted, count = append(wanted, t), count+t.Count
 		}
 	}
 	had, add := old.ids, r.dictionary.AddAll
@@ -46,66 +47,70 @@ func (o *opener) loadIDs(ctx context.Context, r, old *release) ([]ids.Handle, er
 		had, add = loadedIDs{}, r.dictionary.AddDistinct
 		r.dictionary.Reserve(count)
 	}
-	// With no table to open, only other shards need the ids.
-	if !slices.Contains(r.tables, nil) && (o.options.Cluster == nil || had.Numbering != nil && had.Digest == digest.Sum64()) {
+	same := had.Numbering != nil && had.Digest == digest.Sum64()
+	if same || o.options.Cluster == nil && !slices.Contains(r.tables, nil) { // only a table to open or a shard needs them
 		r.ids = had
-		return nil, nil
+		return same, nil
 	}
-	r.ids = loadedIDs{&ids.Numbering{Digest: digest.Sum64()}, map[store.Object]uint32{}}
-	byNumber := slices.Repeat([]ids.Handle{index.NoHandle}, m.Numbering.Len())
-	for i, rest := 0, byNumber; i < len(m.Numbering); i++ {
-		t := m.Numbering[i]
-		handles := rest[:t.Count]
-		if rest = rest[t.Count:]; !o.loads(m, i) {
-			continue
-		}
-		if start, loaded := had.starts[t.IDs]; loaded {
-			for j := range handles {
-				handles[j] = had.Handle(start + uint32(j))
-			}
-		} else if err := o.readIDs(ctx, t, add, handles); err != nil {
-			return nil, fmt.Errorf("the ids of table %s: %w", t.Name, err)
-		}
+	r.ids = loadedIDs{&ids.Numbering{Digest: digest.Sum64(), Room: count}, map[store.Object]uint32{}}
+	for _, t := range wanted {
 		r.ids.starts[t.IDs] = uint32(r.ids.Len())
-		r.ids.Add(handles)
+		var err error
+		if start, loaded := had.starts[t.IDs]; loaded {
+			err = r.ids.AddFrom(had.Numbering, start, t.Count, func() error { return pace.Step(ctx) })
+		} else {
+			err = o.readIDs(ctx, t, add, r.ids.Numbering)
+		}
+		if err != nil {
+			return false, fmt.Errorf("the ids of table %s: %w", t.Name, err)
+		}
 	}
-	return byNumber, nil
+	return true, nil
 }
 
-func (o *opener) readIDs(ctx context.Context, t store.NumberedTable, add func([]string, []ids.Handle), handles []ids.Handle) error {
+func (o *opener) readIDs(ctx context.Context, t store.NumberedTable, add func([]string, []ids.Handle), to *ids.Numbering) error {
 	files, err := o.store.Fetch(ctx, []table.Part{t.IDsFile()})
 	if err != nil {
 		return err
 	}
-	return index.LoadIDs(ctx, files[0], add, handles)
+	return index.LoadIDs(ctx, files[0], add, to)
 }
 
 // tableNumbers is what a release's numbering has for one table. The zero value has nothing.
 type tableNumbers struct {
-	parts    []store.NumberedPart
-	byNumber []ids.Handle
+	index.Numbers // with no Files yet
+	parts         []store.NumberedPart
 }
 
-func numbersOf(m *store.Manifest, name string, byNumber []ids.Handle) tableNumbers {
-	if byNumber == nil {
-		return tableNumbers{}
+// numbersOf is for a release whose ids have been loaded.
+func (r *release) numbersOf(name string) tableNumbers {
+	n, first := tableNumbers{index.Numbers{Loaded: r.ids.Numbering}, r.manifest.Numbering.PartsOf(name)}, 0
+	for _, t := range r.manifest.Numbering {
+		if start, loaded := r.ids.starts[t.IDs]; loaded {
+			n.Ranges = append(n.Ranges, index.NumberRange{First: uint32(first), Count: uint32(t.Count), LoadedAt: start})
+		}
+		first += t.Count
 	}
-	return tableNumbers{m.Numbering.PartsOf(name), byNumber}
+	return n
 }
 
 // fetch returns the numbers of those of some parts that have any, as the ones that a fold wrote do not.
 func (n tableNumbers) fetch(ctx context.Context, from *store.Store, parts []table.Part) (*index.Numbers, error) {
-	opened, numbers := among(parts), &index.Numbers{Files: map[string]table.Part{}, Handles: n.byNumber}
-	wanted := slices.DeleteFunc(slices.Clone(n.parts), func(p store.NumberedPart) bool {
-		return !opened(table.Part{Checksum: p.Part})
-	})
+	wanted := numbersFor(n.parts, parts)
 	files := make([]table.Part, len(wanted))
 	for i, p := range wanted {
 		files[i] = p.File()
 	}
 	files, err := from.Fetch(ctx, files)
+	n.Files = map[string]table.Part{}
 	for i, p := range wanted {
-		numbers.Files[p.Part] = files[i]
+		n.Files[p.Part] = files[i]
 	}
-	return numbers, err
+	return &n.Numbers, err
+}
+
+// numbersFor returns those of a table's numbers that are of some parts.
+func numbersFor(all []store.NumberedPart, parts []table.Part) []store.NumberedPart {
+	held := among(parts)
+	return slices.DeleteFunc(slices.Clone(all), func(p store.NumberedPart) bool { return !held(table.Part{Checksum: p.Part}) })
 }

@@ -44,13 +44,17 @@ func (o *opener) openRelease(ctx context.Context, manifest *store.Manifest, old 
 			r.tables[i], r.dictionary = t, old.dictionary
 		}
 	}
-	byNumber, err := o.loadIDs(ctx, r, old)
+	numbered, err := o.loadIDs(ctx, r, old)
 	if err != nil {
 		return nil, err
 	}
 	for _, i := range loadOrder(catalog) {
 		if name := catalog.Names[i]; r.tables[i] == nil {
-			r.tables[i], err = o.openTable(ctx, name, manifest.Tables[name], r.dictionary, numbersOf(manifest, name, byNumber))
+			var numbers tableNumbers
+			if numbered {
+				numbers = r.numbersOf(name)
+			}
+			r.tables[i], err = o.openTable(ctx, name, manifest.Tables[name], r.dictionary, numbers)
 			if err != nil {
 				closeTables(r.without(old))
 				return nil, fmt.Errorf("table %s: %w", name, err)

@@ -195,11 +195,9 @@ func (f *follower) checkTable(ctx context.Context, manifest *store.Manifest, nam
 	if err != nil {
 		return err
 	}
-	files, holds := slices.Clone(held), among(held)
-	for _, p := range manifest.Numbering.PartsOf(name) {
-		if holds(table.Part{Checksum: p.Part}) {
-			files = append(files, p.File())
-		}
+	files := slices.Clone(held)
+	for _, p := range numbersFor(manifest.Numbering.PartsOf(name), held) {
+		files = append(files, p.File())
 	}
 	return f.verify(ctx, files)
 }

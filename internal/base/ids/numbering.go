@@ -10,6 +10,7 @@ const noNumber = math.MaxUint32
 // handles they have there. Numbers can then travel in place of those ids. A nil Numbering has none.
 type Numbering struct {
 	Digest uint64 // tells it from one of other ids
+	Room   int    // how many it is to have, if that is known
 
 	// Below same, an id's number is its handle. That is all of them if they were the first in the dictionary.
 	same    uint32
@@ -25,6 +26,9 @@ func (n *Numbering) Add(handles []Handle) {
 		case n.handles == nil && uint32(h) == n.same:
 			n.same++
 		default:
+			if room := n.Room - int(n.same); n.handles == nil && room > 0 {
+				n.handles, n.numbers = make([]Handle, 0, room), make([]uint32, 0, room)
+			}
 			at := int(uint32(h) - n.same)
 			for len(n.numbers) <= at {
 				n.numbers = append(n.numbers, noNumber)
@@ -33,6 +37,23 @@ func (n *Numbering) Add(handles []Handle) {
 			n.handles = append(n.handles, h)
 		}
 	}
+}
+
+// AddFrom numbers so many ids of another numbering under the same dictionary, from a number on. It ends with an error
+// of step, which it calls every so often.
+func (n *Numbering) AddFrom(other *Numbering, first uint32, count int, step func() error) error {
+	var handles [16 * findBatch]Handle
+	for done := 0; done < count; done += len(handles) {
+		some := handles[:min(len(handles), count-done)]
+		for i := range some {
+			some[i] = other.Handle(first + uint32(done+i))
+		}
+		n.Add(some)
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Len counts the ids. Their numbers are 0 to Len-1.
@@ -68,7 +89,7 @@ func (n *Numbering) Move(from *Snapshot, to *Dictionary, step func() error) (*Nu
 		return nil, nil
 	}
 	const batch = 4 * findBatch
-	moved, names, handles := &Numbering{Digest: n.Digest}, make([]string, batch), make([]Handle, batch)
+	moved, names, handles := &Numbering{Digest: n.Digest, Room: n.Len()}, make([]string, batch), make([]Handle, batch)
 	for first := 0; first < n.Len(); first += batch {
 		names = names[:min(batch, n.Len()-first)]
 		for i := range names {

@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -77,7 +79,7 @@ func (d *deployment) link(ctx context.Context, shop workload.Built) (*store.Mani
 		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 			return nil, err
 		}
-		if err := os.Link(filepath.Join(shop.Dir, "store", object.Name()), path); err != nil {
+		if err := os.Link(filepath.Join(shop.Dir, "store", object.Name()), path); err != nil && !errors.Is(err, fs.ErrExist) {
 			return nil, err
 		}
 	}

@@ -75,7 +75,7 @@ func (s Shop) Build(ctx context.Context, only ...string) (Built, error) {
 		}
 	}
 	if dags != nil {
-		err = Cached(filepath.Join(dir, "dags"), fmt.Sprint(store.Format, dags), func() error { return b.build(ctx, "dags") })
+		err = Cached(filepath.Join(dir, "dags"), fmt.Sprint(dags), func() error { return b.build(ctx, "dags") })
 	}
 	return b, err
 }
@@ -104,8 +104,13 @@ func (b Built) refresh(ctx context.Context, t table, sample Built) error {
 	}); err != nil {
 		return err
 	}
-	recipe := t.settings + manifest.Tables[t.name].Parts[0].Checksum
+	recipe := t.recipe(manifest)
 	return Cached(filepath.Join(b.Dir, t.name), recipe, func() error { return b.build(ctx, t.name) })
+}
+
+// recipe changes with the form in which a build stores the table, as a release that has it shows.
+func (t table) recipe(m *store.Manifest) string {
+	return fmt.Sprint(store.Format, t.settings, m.Tables[t.name].Parts[0].Checksum)
 }
 
 func (b Built) source(t table) string { return filepath.Join(b.Dir, "sources", t.name+".parquet") }

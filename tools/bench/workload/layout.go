@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-
-	"github.com/trawl/trawl/engine/store"
 )
 
 // Layout is another way to store a shop's tables.
@@ -47,8 +45,7 @@ func (b Built) Variant(ctx context.Context, l Layout) (Variant, error) {
 		return v, err
 	}
 	for _, t := range chosen {
-		recipe := t.settings + manifest.Tables[t.name].Parts[0].Checksum
-		if err := Cached(filepath.Join(v.Dir, t.name), recipe, func() error {
+		if err := Cached(filepath.Join(v.Dir, t.name), t.recipe(manifest), func() error {
 			return v.build(ctx, t.name)
 		}); err != nil {
 			return v, fmt.Errorf("table %s: %w", t.name, err)
@@ -57,5 +54,5 @@ func (b Built) Variant(ctx context.Context, l Layout) (Variant, error) {
 	if l.OnlyItems {
 		return v, nil
 	}
-	return v, Cached(filepath.Join(v.Dir, "dags"), fmt.Sprint(store.Format, DAGs()), func() error { return v.build(ctx, "dags") })
+	return v, Cached(filepath.Join(v.Dir, "dags"), fmt.Sprint(DAGs()), func() error { return v.build(ctx, "dags") })
 }
