@@ -32,8 +32,19 @@ type NumberedTable struct {
 	IDs     table.Part   // its Rows count them; zero if the table has no new id
 	Numbers []table.Part // by part
 
-	// Lists has the index of each table so far, this one too, of whose ids some one part lists more than half.
-	Lists []int
+	// Lists has, by the index of a table so far, the most of its ids that one part's lists name. It is nil if they name none.
+	Lists map[int]int
+}
+
+func (t *NumberedTable) noteListed(byOnePart []int) {
+	for i, count := range byOnePart {
+		if count > t.Lists[i] {
+			if t.Lists == nil {
+				t.Lists = map[int]int{}
+			}
+			t.Lists[i] = count
+		}
+	}
 }
 
 // Keep takes the next table as an earlier numbering has it, in which the same ids came before.
@@ -60,9 +71,8 @@ func (n *Numberer) Add(ctx context.Context, parts []*PartIDs) (t NumberedTable, 
 	if err := n.addKeys(ctx, parts); err != nil {
 		return t, err
 	}
-	mostListed := make([]int, len(n.ends)+1)
 	for _, p := range parts {
-		listed := make([]int, len(mostListed))
+		listed := make([]int, len(n.ends)+1)
 		file, err := n.write(func(w *partfile.Writer, spools *spool.Group) error {
 			if err := n.writeNumbers(ctx, w, spools, keyNumbersSection, p.keys, nil); err != nil {
 				return err
@@ -73,18 +83,9 @@ func (n *Numberer) Add(ctx context.Context, parts []*PartIDs) (t NumberedTable, 
 			return t, err
 		}
 		t.Numbers = append(t.Numbers, file)
-		for i := range listed {
-			mostListed[i] = max(mostListed[i], listed[i])
-		}
+		t.noteListed(listed)
 	}
 	n.ends = append(n.ends, n.next())
-	start := ids.Handle(0)
-	for i, end := range n.ends {
-		if 2*mostListed[i] > int(end-start) {
-			t.Lists = append(t.Lists, i)
-		}
-		start = end
-	}
 	t.IDs, err = n.writeIDs(first)
 	return t, err
 }

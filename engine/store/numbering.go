@@ -24,8 +24,8 @@ type NumberedTable struct {
 	IDs   Object         `json:"ids,omitzero"` // those ids, if there are any
 	Parts []NumberedPart `json:"parts"`        // that have rows
 
-	// Lists has the index of each table, up to this one, of whose ids some one part lists more than half.
-	Lists []int `json:"lists,omitempty"`
+	// Lists has, by the index of a table up to this one, the most of its ids that one part's lists name.
+	Lists map[int]int `json:"lists,omitempty"`
 }
 
 // NumberedPart is the numbers of a part's ids.
@@ -78,9 +78,13 @@ func (n Numbering) PartsOf(name string) []NumberedPart {
 	return nil
 }
 
-// IsListed reports whether some one part's lists hold most of the ids of the table that has an index.
+// IsListed reports whether the lists of one part of each table may name most ids of the table that has an index.
 func (n Numbering) IsListed(index int) bool {
-	return slices.ContainsFunc(n[index:], func(t NumberedTable) bool { return slices.Contains(t.Lists, index) })
+	named := 0
+	for _, t := range n[index:] {
+		named += t.Lists[index]
+	}
+	return 2*named > n[index].Count
 }
 
 func (n Numbering) validate() error {

@@ -43,16 +43,23 @@ func (s *Space) PackNumbered(a *arena.Arena, handles []Handle) Packed {
 	if n.Len() == 0 || len(handles) == 0 {
 		return s.Pack(a, handles)
 	}
-	p := Packed{Numbers: arena.Dirty[uint32](a, len(handles)), Digest: n.Digest}
+	p, others := Packed{Numbers: arena.Dirty[uint32](a, len(handles)), Digest: n.Digest}, 0
 	for i, h := range handles {
-		if p.Numbers[i] = n.numberOf(h); p.Numbers[i] != noNumber {
-			continue
+		if p.Numbers[i] = n.numberOf(h); p.Numbers[i] == noNumber {
+			others++
 		}
-		if p.Keys == nil {
-			p.Keys = arena.Dirty[uint64](a, len(handles)-i)[:0]
+	}
+	if 2*others > len(handles) { // each of those would take a number beside its key
+		return s.Pack(a, handles)
+	}
+	if others > 0 {
+		p.Keys = arena.Dirty[uint64](a, others)[:0]
+	}
+	for i := 0; len(p.Keys) < others; i++ {
+		if p.Numbers[i] == noNumber {
+			p.Numbers[i] = uint32(n.Len() + len(p.Keys))
+			p.Keys = append(p.Keys, s.keyOf(&p, handles[i]))
 		}
-		p.Numbers[i] = uint32(n.Len() + len(p.Keys))
-		p.Keys = append(p.Keys, s.keyOf(&p, h))
 	}
 	return p
 }

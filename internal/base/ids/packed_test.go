@@ -75,6 +75,9 @@ func TestNumbersStandForTheSameIDsWhateverTheirHandles(t *testing.T) {
 			open(1, slices.Concat(numbered[:r.IntN(2000)], draw(9)), false),
 		}
 		from, to, sent := spaces[r.IntN(len(spaces))], spaces[r.IntN(len(spaces))], draw(1+r.IntN(600))
+		for i := range sent[:r.IntN(len(sent))] {
+			sent[i] = numbered[r.IntN(len(numbered))]
+		}
 		handles, unnumbered := make([]Handle, len(sent)), 0
 		for i, id := range sent {
 			handles[i] = from.Handle(id)
@@ -82,10 +85,16 @@ func TestNumbersStandForTheSameIDsWhateverTheirHandles(t *testing.T) {
 				unnumbered++
 			}
 		}
-		p := from.PackNumbered(nil, handles)
+		p, spelled := from.PackNumbered(nil, handles), 2*unnumbered > len(sent)
+		if spelled { // as numbers would only add to them
+			unnumbered = len(sent)
+		}
 		same := func(h Handle, id string) bool { return h == to.Handle(id) }
 		if len(p.Keys) != unnumbered || !to.Unpack(nil, p, handles) || !slices.EqualFunc(handles, sent, same) {
 			t.Fatalf("seed %d: %d ids were spelled out in place of %d, or some changed", seed, len(p.Keys), unnumbered)
+		}
+		if spelled {
+			continue
 		}
 		if open(2, nil, false).Unpack(nil, p, handles) || new(Space).Unpack(nil, p, handles) {
 			t.Fatalf("seed %d: the numbers of another numbering were taken", seed)
