@@ -118,6 +118,24 @@ func TestASwapJoinsNewNumbersToTheIDsThatUpdatesBrought(t *testing.T) {
 	}
 }
 
+func TestASwapReadsNoIDsThatItHasLoaded(t *testing.T) {
+	t.Parallel()
+	f := newNumberedFixture(t, "")
+	f.restart()
+	f.write("later.csv", "id,item\na,z\na,y")
+	f.build(build.Options{Names: []string{"later"}})
+	numbering := must(f.store.Current(t.Context())).Numbering
+	for _, unchanged := range []store.NumberedTable{numbering[0], numbering[2]} {
+		f.check(os.Remove(f.path("store/" + unchanged.IDs.Name())))
+	}
+	f.reload()
+	f.expectNumbered("a b c y z u v x")
+	found := must(f.ask(`{"nodes": [{"id": "out", "op": "list", "table": "later", "key": "a"}]}`))
+	if len(found) != 2 || found[0].ID != "y" || found[1].ID != "z" {
+		t.Fatalf("the list is %+v", found)
+	}
+}
+
 func TestAShardLoadsTheIDsOfAShardedTableOnlyIfListsNameMostOfThem(t *testing.T) {
 	t.Parallel()
 	f := newNumberedFixture(t, "parts: 2\ncluster: {zookeeper: ['127.0.0.1:1'], shards: 2}\n")
