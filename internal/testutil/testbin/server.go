@@ -16,21 +16,27 @@ import (
 	"time"
 )
 
-// FreeAddress returns a loopback address on which nothing listens. Its port lies below those
-// that the system gives to outgoing connections, which could take it before it is used.
+// FreeAddress is FindFreeAddress for a test.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
+	address, err := FindFreeAddress()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return address
+}
+
+// FindFreeAddress returns a loopback address on which nothing listens. Its port lies below those
+// that the system gives to outgoing connections, which could take it before it is used.
+func FindFreeAddress() (_ string, err error) {
 	const lowest, count = 10_000, 22_000
-	var err error
 	for range 100 {
 		var listener net.Listener
 		if listener, err = net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", lowest+(firstPort+portsGiven.Add(1))%count)); err == nil {
-			defer listener.Close()
-			return listener.Addr().String()
+			return listener.Addr().String(), listener.Close()
 		}
 	}
-	t.Fatal(err)
-	return ""
+	return "", err
 }
 
 var (

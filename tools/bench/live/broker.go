@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/trawl/trawl/internal/testutil/testbin"
 	"github.com/trawl/trawl/tools/bench/workload"
 )
 
@@ -47,7 +48,7 @@ type broker struct {
 
 func startBroker(ctx context.Context, dir string) (k *broker, err error) {
 	k = new(broker)
-	k.address, err = workload.FreeAddress()
+	k.address, err = testbin.FindFreeAddress()
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/trawl/trawl/internal/testutil/testbin"
 	"github.com/trawl/trawl/tools/bench/workload"
 )
 
@@ -66,8 +67,8 @@ type openSearch struct {
 
 // startOpenSearch runs the OpenSearch of a conda environment, with all its files in dir.
 func startOpenSearch(ctx context.Context, environment, dir string) (*openSearch, error) {
-	address, errHTTP := workload.FreeAddress()
-	transport, errTransport := workload.FreeAddress()
+	address, errHTTP := testbin.FindFreeAddress()
+	transport, errTransport := testbin.FindFreeAddress()
 	_, httpPort, _ := net.SplitHostPort(address)
 	_, transportPort, _ := net.SplitHostPort(transport)
 	home, config := filepath.Join(environment, "libexec", "opensearch"), filepath.Join(dir, "config")

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/trawl/trawl/internal/testutil/testbin"
 	"github.com/trawl/trawl/internal/testutil/zookeeper"
 	"github.com/trawl/trawl/sdk"
 )
@@ -23,7 +24,7 @@ type ZooKeeper struct {
 // StartZooKeeper starts a server that keeps its files, and its clusters' configs, in a folder.
 func StartZooKeeper(ctx context.Context, dir string) (z *ZooKeeper, err error) {
 	z = &ZooKeeper{dir: dir}
-	z.address, err = FreeAddress()
+	z.address, err = testbin.FindFreeAddress()
 	if err != nil {
 		return nil, err
 	}

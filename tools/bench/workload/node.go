@@ -38,8 +38,8 @@ func Serve(ctx context.Context, config string, flags ...string) (*Node, error) {
 // ServeUnder is Serve through a command that executes its last arguments, such as one that sets a limit.
 func ServeUnder(ctx context.Context, wrapper []string, config string, flags ...string) (_ *Node, err error) {
 	binary, errBinary := Binary()
-	address, errHTTP := FreeAddress()
-	rpc, errRPC := FreeAddress()
+	address, errHTTP := testbin.FindFreeAddress()
+	rpc, errRPC := testbin.FindFreeAddress()
 	if err := errors.Join(errBinary, errHTTP, errRPC); err != nil {
 		return nil, err
 	}

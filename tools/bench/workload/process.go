@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"syscall"
@@ -100,13 +99,4 @@ func usageOf(pid int) (Usage, error) {
 		return Usage{}, err
 	}
 	return Usage{time.Duration((times.User + times.System) * float64(time.Second)), int64(memory.RSS)}, nil
-}
-
-// FreeAddress returns a loopback address on which nothing listens.
-func FreeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/trawl/trawl/internal/testutil/testbin"
 	"github.com/trawl/trawl/tools/bench/workload"
 )
 
@@ -36,7 +37,7 @@ func StartRedis(ctx context.Context, program string, shop workload.Shop) (*Redis
 }
 
 func start(ctx context.Context, program, dir string) (*Redis, error) {
-	address, err := workload.FreeAddress()
+	address, err := testbin.FindFreeAddress()
 	if err != nil {
 		return nil, err
 	}
