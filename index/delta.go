@@ -23,9 +23,9 @@ const deltaShare, deltaUnindexedShare = 32, 16
 // SuitsDelta reports whether so little has changed that WriteDelta should stand in for Fold. A table by date never
 // does, as its folds write only the partitions that have changed.
 func (s *Snapshot) SuitsDelta(ctx context.Context) bool {
-	room, unindexed := s.entryCount/deltaShare-s.changedKeys, int64(len(s.unindexed)+len(s.newTexts.slots))
+	room := s.entryCount/deltaShare - s.changedKeys
 	if room < 0 || s.schema.Partition != nil || s.Stats().ShouldFold ||
-		unindexed > s.kind.mostUnindexed(s.schema, s.rowCount)/deltaUnindexedShare {
+		s.unindexedRows() > s.kind.mostUnindexed(s.schema, s.rowCount)/deltaUnindexedShare {
 		return false
 	}
 	it := newIterator(s).paced(ctx)

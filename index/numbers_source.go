@@ -31,7 +31,7 @@ func (p *PartIDs) Close() { p.file.Close() }
 // OpenPartIDs reads the ids from a part itself.
 func OpenPartIDs(ctx context.Context, file table.Part) (_ *PartIDs, err error) {
 	defer fault.CatchMapped(&err, debug.SetPanicOnFault(true))
-	stored, err := part.OpenIDs(ctx, file.Path)
+	stored, err := part.OpenIDs(ctx, file)
 	if err != nil {
 		return nil, err
 	}

@@ -122,15 +122,17 @@ type Stats struct {
 
 // Stats returns the size of the snapshot.
 func (s *Snapshot) Stats() Stats {
-	unindexed := int64(len(s.unindexed) + len(s.newTexts.slots))
 	tooLarge := s.heldBytes > max(foldBytes, s.fileBytes/foldBytesShare)
 	return Stats{
 		Rows: s.rowCount, Entries: s.entryCount, Dim: s.dim,
 		FileBytes: s.fileBytes, WarmBytes: s.memory.Bytes + s.packedBytes,
 		ChangedKeys: s.changedKeys, OverlayBytes: s.heldBytes + s.patchColumnBytes(),
-		ShouldFold: tooLarge || dense{s}.hasLongSegment() || unindexed > s.kind.mostUnindexed(s.schema, s.rowCount),
+		ShouldFold: tooLarge || dense{s}.hasLongSegment() || s.unindexedRows() > s.kind.mostUnindexed(s.schema, s.rowCount),
 	}
 }
+
+// unindexedRows counts the vectors and texts that no part has indexed, void ones too.
+func (s *Snapshot) unindexedRows() int64 { return int64(len(s.unindexed) + len(s.newTexts.slots)) }
 
 // MarkHandles sets the bit of each handle that the table uses, as far as used reaches.
 func (s *Snapshot) MarkHandles(ctx context.Context, used []uint64) {

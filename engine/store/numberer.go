@@ -36,13 +36,13 @@ func (s *Store) NumberIDs(ctx context.Context, current, next *Manifest) error {
 
 // DropDamagedNumbering has NumberIDs write a release's numbering again if any of its files is damaged or missing.
 func (s *Store) DropDamagedNumbering(ctx context.Context, m *Manifest) {
-	if slices.ContainsFunc(m.Numbering.objects(), func(o Object) bool { return !s.isSound(ctx, o) }) {
+	if !s.areSound(ctx, m.Numbering.objects()) {
 		m.Numbering = nil
 	}
 }
 
-func (s *Store) isSound(ctx context.Context, o Object) bool {
-	return s.Verify(ctx, o, io.Discard) == nil
+func (s *Store) areSound(ctx context.Context, objects []Object) bool {
+	return !slices.ContainsFunc(objects, func(o Object) bool { return s.Verify(ctx, o, io.Discard) != nil })
 }
 
 // numberer makes one release's numbering.
@@ -111,7 +111,7 @@ func (n *numberer) unchanged(ctx context.Context, name string) (NumberedTable, b
 		!slices.EqualFunc(n.made, n.old[:at], func(a, b NumberedTable) bool { return a.IDs == b.IDs }) {
 		return NumberedTable{}, false
 	}
-	return n.old[at], !slices.ContainsFunc(n.old[at].Objects(), func(o Object) bool { return !n.store.isSound(ctx, o) })
+	return n.old[at], n.store.areSound(ctx, n.old[at].Objects())
 }
 
 func (n *numberer) keep(ctx context.Context, t NumberedTable) (err error) {

@@ -18,11 +18,11 @@ type IDs struct {
 }
 
 // OpenIDs checks and maps a file. The caller closes it.
-func OpenIDs(ctx context.Context, path string) (*IDs, error) {
+func OpenIDs(ctx context.Context, info table.Part) (*IDs, error) {
 	var head description
-	file, err := partfile.Open(ctx, path, &head)
+	file, err := openFile(ctx, info, &head)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, err
 	}
 	p := &IDs{File: file}
 	if p.Keys, err = OpenIDSection(file, keysSection); err == nil && head.Kind == table.KVV {
@@ -31,7 +31,7 @@ func OpenIDs(ctx context.Context, path string) (*IDs, error) {
 	}
 	if err != nil {
 		file.Close()
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", info.Path, err)
 	}
 	return p, nil
 }
